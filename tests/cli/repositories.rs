@@ -37,6 +37,7 @@ fn cloned(mut project: Project, flags: &[&str]) -> Project {
     project
 }
 
+/// Whether git can run `args`. In CI it must.
 fn has(project: &Project, args: &[&str]) -> bool {
     let has = project
         .program("git")
@@ -46,6 +47,8 @@ fn has(project: &Project, args: &[&str]) -> bool {
         .status
         .success();
     if !has {
+        let is_ci = std::env::var_os("CI").is_some();
+        assert!(!is_ci, "CI needs a git that can run {args:?}");
         eprintln!("skipped: this git cannot run {args:?}");
     }
     has

@@ -112,10 +112,6 @@ impl<'a> Trial<'a> {
 
     fn command(&self, life: &str) -> Command {
         let mut command = self.project.command(&[self.args, &["--json"]].concat());
-        // With fixed dates, the same fix is the same commit.
-        for date in ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"] {
-            command.env(date, "2026-01-01T00:00Z");
-        }
         command.env("LIFE", life);
         command
     }

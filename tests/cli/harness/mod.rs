@@ -168,6 +168,10 @@ impl Project {
             .env("HOME", self.top.join("home"))
             .env("T", &self.top)
             .env("GIT_CONFIG_NOSYSTEM", "1");
+        // With fixed dates, the same work is the same commit.
+        for date in ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"] {
+            command.env(date, "2026-01-01T00:00Z");
+        }
         command
     }
 

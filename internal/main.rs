@@ -4,6 +4,7 @@
 mod calls;
 mod cli;
 mod config;
+mod engine;
 mod git;
 mod measure;
 mod pipeline;
@@ -12,9 +13,12 @@ mod record;
 mod report;
 mod review;
 mod runner;
+mod runs;
+mod settings;
 mod shared;
 mod store;
 mod validate;
+mod verdicts;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -4,8 +4,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::CallName;
 use crate::record::{Agent, Awaiting, Cause, Stop};
-use crate::review::brief::Reader;
+use crate::review::brief::PromptLimits;
 use crate::runner::{Access, Admitted};
 use crate::shared::{Role, text};
 
@@ -61,6 +62,14 @@ impl Call {
         self.key.join(self.answer_file)
     }
 
+    pub(super) fn name(&self) -> CallName {
+        CallName {
+            key: self.key.clone(),
+            title: self.title.clone(),
+            agent: Self::unanswered(&self.agent).label(),
+        }
+    }
+
     pub(super) fn checkout(&self) -> Option<&Path> {
         match &self.access {
             Access::Text => None,
@@ -69,8 +78,8 @@ impl Call {
     }
 
     /// What an agent can take in, for writing its brief.
-    pub fn reader(agent: &Admitted) -> Reader {
-        Reader {
+    pub fn limits(agent: &Admitted) -> PromptLimits {
+        PromptLimits {
             tools: agent.runner().has_tools(),
             limit: agent.prompt_limit(),
         }

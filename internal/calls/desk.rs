@@ -5,10 +5,11 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use futures_util::future::LocalBoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 
-use super::ledger::{Answer, Event, Ledger, Usage};
-use super::{Call, Ceiling, Outcome, Progress, Slot, State};
+use super::ledger::{Answer, Entry, Ledger, Usage};
+use super::{Call, Ceiling, Ending, Event, Outcome, Reporter, Slot, State};
 use crate::config::Pace;
 use crate::process;
 use crate::record::{Awaiting, Spent};
@@ -16,7 +17,7 @@ use crate::review::brief;
 use crate::runner::{Failure, Reply, Request};
 use crate::shared::limits::{MIB, RETURN_BYTES};
 use crate::shared::{Error, Result, RunnerKind};
-use crate::store::{self, RunDir};
+use crate::store::RunDir;
 
 /// Answers that come this close together are synced and reported as one.
 const GATHER: Duration = Duration::from_millis(40);
@@ -32,15 +33,16 @@ pub enum Mode {
     Collect,
 }
 
-pub struct Desk<'a> {
+pub struct Desk {
     pub(super) dir: RunDir,
     pub(super) pace: Pace,
     pub(super) mode: Mode,
     pub(super) ledger: Ledger,
     pub(super) handed: Option<Awaiting>,
-    progress: &'a dyn Progress,
+    reporter: Reporter,
     env: Vec<(String, String)>,
-    /// Keys that this process has looked at, whose failures therefore stand.
+    /// Calls this process has already seen. A failed call is retried only on first sight, so at most
+    /// once per process.
     seen: HashSet<PathBuf>,
 }
 
@@ -49,6 +51,17 @@ type Read<'r, T> = &'r dyn Fn(&Call, &str) -> Result<T, String>;
 
 type OnAnswers<'r, T> = &'r mut dyn FnMut(&[Slot<T>], Spent) -> Result<()>;
 
+/// A call's position in its batch, the seconds that it took, and what came back.
+type Running<'c> = LocalBoxFuture<'c, (usize, f64, Reply)>;
+
+/// Calls that are asked together. `slots` and `due` have an entry for each.
+struct Batch<'c, T> {
+    calls: &'c [Call],
+    slots: Vec<Slot<T>>,
+    due: Vec<Option<Attempt>>,
+    running: FuturesUnordered<Running<'c>>,
+}
+
 /// An open call's next attempt.
 #[derive(Default)]
 pub(super) struct Attempt {
@@ -56,16 +69,16 @@ pub(super) struct Attempt {
     pub problem: Option<String>,
 }
 
-impl<'a> Desk<'a> {
+impl Desk {
     /// The caller holds the lock on `dir`.
-    pub fn open(dir: &RunDir, pace: &Pace, mode: Mode, progress: &'a dyn Progress) -> Result<Self> {
+    pub fn open(dir: &RunDir, pace: &Pace, mode: Mode, reporter: &Reporter) -> Result<Self> {
         Ok(Self {
             ledger: Ledger::open(&dir.path)?,
             dir: dir.clone(),
             pace: pace.clone(),
             mode,
             handed: None,
-            progress,
+            reporter: reporter.clone(),
             env: Vec::new(),
             seen: HashSet::new(),
         })
@@ -74,6 +87,10 @@ impl<'a> Desk<'a> {
     /// Sets variables for every child.
     pub fn set_env(&mut self, env: Vec<(String, String)>) {
         self.env = env;
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode
     }
 
     pub fn spent(&self) -> Spent {
@@ -114,14 +131,14 @@ impl<'a> Desk<'a> {
         self.ledger
             .keys_under(key)
             .iter()
-            .try_for_each(|key| self.ledger.record(key, Event::Reset))
+            .try_for_each(|key| self.ledger.record(key, Entry::Reset))
     }
 
     /// Sets aside what came back for `key`, so that even a call whose failure stands is asked again.
     pub fn forgive(&mut self, key: &Path) -> Result<()> {
         let history = self.ledger.history(key);
         if self.mode != Mode::Collect && history.is_some_and(|it| !it.answers.is_empty()) {
-            self.ledger.record(key, Event::Reset)?;
+            self.ledger.record(key, Entry::Reset)?;
         }
         Ok(())
     }
@@ -140,47 +157,21 @@ impl<'a> Desk<'a> {
             slots.push(slot);
             due.push(attempt);
         }
-        let mut running = FuturesUnordered::new();
-        let mut out: Vec<&Call> = Vec::new();
-        let mut unreported = false;
-        loop {
-            for (position, call) in calls.iter().enumerate() {
-                if due[position].is_some() && self.may_launch(call, &out) {
-                    let prompt = self.begin(call, &due[position].take().unwrap_or_default())?;
-                    self.progress.started(call);
-                    out.push(call);
-                    running.push(launch(
-                        position, call, prompt, &self.dir, &self.pace, &self.env,
-                    ));
-                }
+        let mut batch = Batch {
+            calls,
+            slots,
+            due,
+            running: FuturesUnordered::new(),
+        };
+        if let Err(error) = self.run(&mut batch, read, on_answers).await {
+            // The calls under way are paid for, so their answers go into the ledger all the same.
+            while let Some((position, seconds, reply)) = batch.running.next().await {
+                let _ = self.end(&calls[position], seconds, reply);
             }
-            let next = if unreported {
-                tokio::time::timeout(GATHER, running.next()).await
-            } else {
-                Ok(running.next().await)
-            };
-            let Ok(next) = next else {
-                self.ledger.sync()?;
-                on_answers(&slots, self.spent())?;
-                unreported = false;
-                continue;
-            };
-            let Some((position, seconds, reply)) = next else {
-                break;
-            };
-            let call = &calls[position];
-            out.retain(|other| other.key != call.key);
-            if self.end(call, seconds, reply)? {
-                (slots[position], due[position]) = self.standing(call, read)?;
-                self.report(call, seconds, &slots[position], due[position].as_ref());
-                unreported = true;
-            } else {
-                self.progress.ended(call, seconds, Err("interrupted"));
-            }
+            let _ = self.ledger.sync();
+            return Err(error);
         }
-        if unreported {
-            self.ledger.sync()?;
-        }
+        let Batch { mut slots, due, .. } = batch;
         if process::is_interrupted() {
             on_answers(&slots, self.spent())?;
             return Err(Error::interrupted());
@@ -193,66 +184,112 @@ impl<'a> Desk<'a> {
         Ok(Outcome { slots, ceiling })
     }
 
-    /// [`Self::standing`], after forgiving a failure from before this process.
-    fn resume<T>(&mut self, call: &Call, read: Read<'_, T>) -> Result<(Slot<T>, Option<Attempt>)> {
-        let standing = self.standing(call, read)?;
-        let is_first_look = self.seen.insert(call.key.clone());
-        if matches!(standing.0.state, State::Failed)
-            && is_first_look
-            && call.retry
-            && self.mode != Mode::Collect
-        {
-            self.ledger.record(&call.key, Event::Reset)?;
-            return self.standing(call, read);
-        }
-        Ok(standing)
-    }
-
-    /// Where the ledger says that a call stands, and the attempt that is due. The answer's copy on
-    /// disk is brought up to date on the way.
-    fn standing<T>(&self, call: &Call, read: Read<'_, T>) -> Result<(Slot<T>, Option<Attempt>)> {
-        let mut slot = Slot {
-            state: State::Open,
-            agent: self.ledger.agent(call),
-        };
-        let answers = self
-            .ledger
-            .history(&call.key)
-            .map_or(&[][..], |history| &history.answers);
-        let error = match answers.last() {
-            None => return Ok((slot, Some(Attempt::default()))),
-            Some(Answer::Error(error)) => error.clone(),
-            Some(Answer::Text(text)) => {
-                let value = read(call, text);
-                let is_last_word = value.is_ok() || answers.len() > 1;
-                let copy = if is_last_word {
-                    call.answer_path()
-                } else {
-                    call.key.join("unreadable.md")
-                };
-                store::write(&self.dir.path.join(copy), text)?;
-                match value {
-                    Ok(value) => {
-                        slot.state = State::Answered {
-                            value,
-                            text: text.clone(),
-                        };
-                        return Ok((slot, None));
-                    }
-                    Err(problem) if is_last_word => format!("unreadable twice: {problem}"),
-                    Err(problem) => {
-                        return Ok((
-                            slot,
-                            Some(Attempt {
-                                problem: Some(problem),
-                            }),
-                        ));
-                    }
+    /// Starts the calls that are due as room allows, and takes in their answers until none runs.
+    async fn run<T: Display>(
+        &mut self,
+        batch: &mut Batch<'_, T>,
+        read: Read<'_, T>,
+        on_answers: OnAnswers<'_, T>,
+    ) -> Result<()> {
+        let Batch {
+            calls,
+            slots,
+            due,
+            running,
+        } = batch;
+        let mut out: Vec<&Call> = Vec::new();
+        let mut unreported = false;
+        loop {
+            for (position, call) in calls.iter().enumerate() {
+                if let Some(attempt) = due[position].take_if(|_| self.may_launch(call, &out)) {
+                    let prompt = self.begin(call, &attempt)?;
+                    out.push(call);
+                    let call = launch(position, call, prompt, &self.dir, &self.pace, &self.env);
+                    running.push(Box::pin(call));
                 }
             }
+            let next = if unreported {
+                tokio::time::timeout(GATHER, running.next()).await
+            } else {
+                Ok(running.next().await)
+            };
+            let Ok(next) = next else {
+                self.ledger.sync()?;
+                on_answers(slots, self.spent())?;
+                unreported = false;
+                continue;
+            };
+            let Some((position, seconds, reply)) = next else {
+                return if unreported {
+                    self.ledger.sync()
+                } else {
+                    Ok(())
+                };
+            };
+            let call = &calls[position];
+            out.retain(|other| other.key != call.key);
+            if self.end(call, seconds, reply)? {
+                (slots[position], due[position]) = self.classify(call, read);
+                self.write_answer_copy(call, due[position].as_ref())?;
+                self.report(call, seconds, &slots[position], due[position].as_ref());
+                unreported = true;
+            } else {
+                let (call, ending) = (call.name(), Ending::Interrupted);
+                self.reporter.emit(Event::CallEnded {
+                    call,
+                    seconds,
+                    ending,
+                });
+            }
+        }
+    }
+
+    /// Where a call stands when a batch begins. A failure from before this process is forgiven.
+    fn resume<T>(&mut self, call: &Call, read: Read<'_, T>) -> Result<(Slot<T>, Option<Attempt>)> {
+        let (slot, attempt) = self.classify(call, read);
+        self.write_answer_copy(call, attempt.as_ref())?;
+        let is_first_sight = self.seen.insert(call.key.clone());
+        let is_retried = is_first_sight && call.retry && self.mode != Mode::Collect;
+        if matches!(slot.state, State::Failed) && is_retried {
+            self.ledger.record(&call.key, Entry::Reset)?;
+            return Ok(self.classify(call, read));
+        }
+        Ok((slot, attempt))
+    }
+
+    /// Where the ledger says that a call stands, and the attempt that is due.
+    fn classify<T>(&self, call: &Call, read: Read<'_, T>) -> (Slot<T>, Option<Attempt>) {
+        let mut agent = self.ledger.agent(call);
+        let history = self.ledger.history(&call.key);
+        let answers = history.map_or(&[][..], |history| &history.answers);
+        let mut failed = |error| {
+            agent.error = Some(error);
+            (State::Failed, None)
         };
-        (slot.state, slot.agent.error) = (State::Failed, Some(error));
-        Ok((slot, None))
+        let (state, attempt) = match answers.last() {
+            None => (State::Open, Some(Attempt::default())),
+            Some(Answer::Error(error)) => failed(error.clone()),
+            Some(Answer::Text(text)) => match read(call, text) {
+                Ok(value) => {
+                    let text = text.clone();
+                    (State::Answered { value, text }, None)
+                }
+                Err(problem) if answers.len() > 1 => failed(format!("unreadable twice: {problem}")),
+                Err(problem) => {
+                    let problem = Some(problem);
+                    (State::Open, Some(Attempt { problem }))
+                }
+            },
+        };
+        (Slot { state, agent }, attempt)
+    }
+
+    /// Copies the last answer out of the ledger, for people to read. One that is to be asked for
+    /// again gets a name of its own.
+    fn write_answer_copy(&self, call: &Call, due: Option<&Attempt>) -> Result<()> {
+        let file = due.map_or_else(|| call.answer_path(), |_| call.key.join("unreadable.md"));
+        let text = self.last_answer(&call.key);
+        text.map_or(Ok(()), |text| self.dir.write(file, text))
     }
 
     pub(super) fn ceiling(&self) -> Option<Ceiling> {
@@ -303,13 +340,14 @@ impl<'a> Desk<'a> {
             &brief::return_line(&self.dir.path.join(call.answer_path())),
         ]
         .concat();
-        store::write(&self.dir.path.join(&path), &text)?;
+        self.dir.write(&path, &text)?;
         Ok((text, path))
     }
 
     fn begin(&mut self, call: &Call, attempt: &Attempt) -> Result<String> {
         let (prompt, _) = self.write_brief(call, attempt)?;
-        self.ledger.record(&call.key, Event::Started)?;
+        self.ledger.record(&call.key, Entry::Started)?;
+        self.reporter.emit(Event::CallStarted { call: call.name() });
         Ok(prompt)
     }
 
@@ -320,12 +358,12 @@ impl<'a> Desk<'a> {
             Err(Failure::NotStarted(error)) => {
                 return self
                     .ledger
-                    .record(&call.key, Event::NotStarted { error })
+                    .record(&call.key, Entry::NotStarted { error })
                     .map(|()| true);
             }
             Err(Failure::Failed { cause, partial }) => {
                 if !partial.is_empty() {
-                    store::write(&self.dir.path.join(call.key.join("partial.md")), partial)?;
+                    self.dir.write(call.key.join("partial.md"), partial)?;
                 }
                 Answer::Error(cause)
             }
@@ -342,36 +380,41 @@ impl<'a> Desk<'a> {
             cost_usd: reply.cost_usd,
         };
         self.ledger
-            .record(&call.key, Event::Ended { answer, usage })
+            .record(&call.key, Entry::Ended { answer, usage })
             .map(|()| true)
     }
 
     fn report<T: Display>(&self, call: &Call, seconds: f64, slot: &Slot<T>, due: Option<&Attempt>) {
         let agent = &slot.agent;
-        let result = match (
-            &slot.state,
-            due.and_then(|attempt| attempt.problem.as_ref()),
-        ) {
-            (State::Answered { value, .. }, _) => Ok(value.to_string()),
-            (_, Some(problem)) => Err(format!("unreadable, asking once more: {problem}")),
-            _ => Err(agent.error.clone().unwrap_or_default()),
+        let ending = match (&slot.state, due.and_then(|attempt| attempt.problem.clone())) {
+            (State::Answered { value, .. }, _) => Ending::Answered {
+                summary: value.to_string(),
+            },
+            (_, Some(problem)) => Ending::Unreadable { problem },
+            _ => Ending::Failed {
+                error: agent.error.clone().unwrap_or_default(),
+            },
         };
-        self.progress
-            .ended(call, seconds, result.as_deref().map_err(String::as_str));
+        let is_answered = matches!(ending, Ending::Answered { .. });
+        self.reporter.emit(Event::CallEnded {
+            call: call.name(),
+            seconds,
+            ending,
+        });
         if let Some(reported) = agent
             .model_reported
             .as_ref()
             .filter(|_| !agent.model_confirmed)
         {
-            self.progress.warn(&format!(
+            self.reporter.warn(format!(
                 "{} was asked, but {reported} answered",
                 agent.label()
             ));
         }
-        if result.is_ok() && agent.cost_usd.is_none() && self.pace.budget_usd.value.is_some() {
+        if is_answered && agent.cost_usd.is_none() && self.pace.budget_usd.value.is_some() {
             let most = self.pace.max_calls.value;
             let runner = call.agent.runner();
-            self.progress.warn(&format!(
+            self.reporter.warn(format!(
                 "the {runner} runner reported no cost, so the budget cannot see its calls; max_calls ({most}) still holds"
             ));
         }

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::desk::Attempt;
-use super::ledger::{Answer, Event, Usage};
+use super::ledger::{Answer, Entry, Usage};
 use super::{Call, Desk, Mode, Slot, State};
 use crate::record::Awaiting;
 use crate::shared::{Result, RunnerKind};
 
-impl Desk<'_> {
+impl Desk {
     /// The piece of work that this process handed out last.
     pub fn handed(&self) -> Option<&Awaiting> {
         self.handed.as_ref()
@@ -19,7 +19,7 @@ impl Desk<'_> {
         let key = entry.return_path.parent().unwrap_or(Path::new(""));
         self.ledger.record(
             key,
-            Event::Ended {
+            Entry::Ended {
                 answer: Answer::Text(text),
                 usage: Usage::default(),
             },
@@ -71,7 +71,7 @@ impl Desk<'_> {
             if hand {
                 // An earlier attempt's text is in the ledger, and must not pass for the new return.
                 let _ = std::fs::remove_file(self.dir.path.join(&entry.return_path));
-                self.ledger.record(&call.key, Event::Started)?;
+                self.ledger.record(&call.key, Entry::Started)?;
                 self.handed = Some(entry.clone());
                 out += 1;
             }

@@ -16,12 +16,12 @@ use crate::store::Journal;
 struct Line {
     key: PathBuf,
     #[serde(flatten)]
-    event: Event,
+    entry: Entry,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub(super) enum Event {
+pub(super) enum Entry {
     Started,
     Ended {
         answer: Answer,
@@ -84,10 +84,10 @@ impl Ledger {
         Ok(ledger)
     }
 
-    pub fn record(&mut self, key: &Path, event: Event) -> Result<()> {
+    pub fn record(&mut self, key: &Path, entry: Entry) -> Result<()> {
         let line = Line {
             key: key.to_owned(),
-            event,
+            entry,
         };
         self.journal.append(&line)?;
         self.apply(line);
@@ -96,19 +96,19 @@ impl Ledger {
 
     fn apply(&mut self, line: Line) {
         let history = self.histories.entry(line.key).or_default();
-        let was_out = std::mem::replace(&mut history.is_out, matches!(line.event, Event::Started));
-        match line.event {
-            Event::Started => self.started += 1,
-            Event::Ended { answer, usage } => {
+        let was_out = std::mem::replace(&mut history.is_out, matches!(line.entry, Entry::Started));
+        match line.entry {
+            Entry::Started => self.started += 1,
+            Entry::Ended { answer, usage } => {
                 self.started += u32::from(!was_out);
                 history.answers.push(answer);
                 history.usage.push(usage);
             }
-            Event::NotStarted { error } => {
+            Entry::NotStarted { error } => {
                 self.started = self.started.saturating_sub(1);
                 history.answers.push(Answer::Error(error));
             }
-            Event::Reset => history.answers.clear(),
+            Entry::Reset => history.answers.clear(),
         }
     }
 

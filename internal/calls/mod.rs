@@ -5,10 +5,12 @@
 
 mod call;
 mod desk;
+mod event;
 mod host;
 mod ledger;
-mod progress;
+mod reporter;
 
 pub use call::{Call, Ceiling, Done, Outcome, Slot, State};
 pub use desk::{Desk, Mode};
-pub use progress::Progress;
+pub use event::{CallName, Ending, Event, Work};
+pub use reporter::{Question, Reporter, Ui, events_after};

@@ -1,15 +1,12 @@
-//! The commands, and the flags that they share.
+//! The commands.
 
-use std::path::PathBuf;
+use clap::{Parser, Subcommand};
 
-use clap::{ArgAction, Args, Parser, Subcommand};
-
+use super::flags::Global;
 use super::{
-    calibrate, completions, config, doctor, hook, init, manage, pipeline, receipt, record, run,
-    schema, stats, status, verify,
+    calibrate, completions, config, doctor, hook, init, jobs, manage, pipeline, receipt, record,
+    run, schema, stats, status, verify,
 };
-use crate::config::{Flags, Timeout};
-use crate::shared::RunId;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,26 +38,6 @@ pub struct Cli {
     pub global: Global,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Every command")]
-pub struct Global {
-    /// Run as if started in DIR
-    #[arg(short = 'C', value_name = "DIR", global = true)]
-    pub dir: Option<PathBuf>,
-    /// Act on this run [default: this worktree's latest]
-    #[arg(long, value_name = "ID", global = true, id = "run_id")]
-    pub run: Option<RunId>,
-    /// Print one JSON document, also on a refusal
-    #[arg(long, global = true)]
-    pub json: bool,
-    /// Show no progress
-    #[arg(short, long, global = true)]
-    pub quiet: bool,
-    /// Trace what is being done, on stderr
-    #[arg(short, long, global = true, action = ArgAction::Count)]
-    pub verbose: u8,
-}
-
 #[derive(Subcommand)]
 pub enum Command {
     /// Show where a run stands, its findings, and what to type next
@@ -71,6 +48,10 @@ pub enum Command {
     Fix(manage::FixArgs),
     /// Fast-forward the branch to a head that passed
     Land,
+    /// Follow a run in the background, and exit with its code
+    Wait(jobs::WaitArgs),
+    /// Stop a run that is under way; it can be resumed
+    Cancel,
     /// Give an unfinished run up
     Abort,
     /// Remove implement's checkouts and landed branches; records stay
@@ -105,40 +86,7 @@ pub enum Command {
     Schema(schema::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
-}
-
-/// The flags that also apply to a run that resumes.
-#[derive(Args, Clone, Default, PartialEq)]
-#[command(next_help_heading = "Pace")]
-pub struct PaceArgs {
-    /// Agents at work at once
-    #[arg(long, value_name = "N")]
-    pub sub_agents: Option<u32>,
-    /// Time for each agent or check, such as 15m
-    #[arg(long, value_name = "TIME")]
-    pub timeout: Option<Timeout>,
-    /// Start nothing new past this reported cost
-    #[arg(long, value_name = "X")]
-    pub budget_usd: Option<f64>,
-    /// Start nothing new past this many calls
-    #[arg(long, value_name = "N")]
-    pub max_calls: Option<u32>,
-}
-
-impl PaceArgs {
-    pub fn flags(&self) -> Flags {
-        let Self {
-            sub_agents,
-            timeout,
-            budget_usd,
-            max_calls,
-        } = *self;
-        Flags {
-            sub_agents,
-            timeout,
-            budget_usd,
-            max_calls,
-            ..Flags::default()
-        }
-    }
+    /// What --detach starts
+    #[command(hide = true)]
+    WorkDetached,
 }

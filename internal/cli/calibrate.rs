@@ -4,16 +4,12 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::args::PaceArgs;
 use super::context::Context;
 use super::exit::Exit;
-use super::settings;
-use crate::calls::Progress;
-use crate::config::{Flags, Layer, ReviewSet};
-use crate::measure::calibrate::{self, Setup};
-use crate::measure::{Corpus, Harvest};
-use crate::shared::{Class, Error, Result, Role, Stage, text};
-use crate::store::Home;
+use super::flags::PaceArgs;
+use crate::config::Flags;
+use crate::engine::{Calibrated, Calibration};
+use crate::shared::{Error, Result, text};
 use crate::{process, report};
 
 const EXAMPLES: &str = "\
@@ -62,64 +58,29 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     if let Some(Action::Harvest { limit }) = args.action {
         return harvest(context, limit);
     }
-    let terminal = &context.terminal;
-    // The starter corpus, or one of files, needs no repository.
-    let repo = context.repo().ok();
-    let flags = Flags {
-        judge: args.judge.clone(),
-        reviewers: Vec::from_iter(args.reviewers.clone()),
-        ..args.pace.flags()
-    };
-    let resolved = settings::layers(repo.as_ref(), None, &flags)?.resolve()?;
-    resolved.warnings.iter().for_each(|it| terminal.warn(it));
-    let candidates = candidates(&args, &resolved.settings.review)?;
-    let setup = Setup {
-        resolved: &resolved,
-        corpus: Corpus::load(args.corpus.as_deref())?,
-        repo: repo.as_ref(),
-        home: &Home::locate()?,
+    let request = Calibration {
+        flags: Flags {
+            judge: args.judge,
+            reviewers: Vec::from_iter(args.reviewers),
+            ..args.pace.flags()
+        },
+        corpus: args.corpus,
         again: args.again,
-        progress: terminal,
     };
     process::listen_for_interrupts();
-    let (passed, sitting) = match candidates {
-        Candidates::Judge(class) => {
-            let (result, sitting) = calibrate::judge(&setup, class).await?;
+    let (calibrated, sitting) = context.engine.calibrate(&request).await?;
+    let passed = match calibrated {
+        Calibrated::Judge(result) => {
             show(context, &result, report::stats::judge_score);
-            (result.score.passed, sitting)
+            result.score.passed
         }
-        Candidates::Reviewers(role, classes) => {
-            let (result, sitting) = calibrate::reviewers(setup, role, classes).await?;
+        Calibrated::Reviewers(result) => {
             show(context, &result, report::stats::reviewer_scores);
-            (true, sitting)
+            true
         }
     };
     sitting.close().map_err(Error::mid_run)?;
     Ok(if passed { Exit::Done } else { Exit::Failed })
-}
-
-enum Candidates<'a> {
-    Judge(&'a Class),
-    Reviewers(&'a Role, &'a [Class]),
-}
-
-/// Whom the flags name. The settings have already checked and clamped them.
-fn candidates<'a>(args: &Args, set: &'a ReviewSet) -> Result<Candidates<'a>> {
-    let judge = args.judge.as_ref().and(set.judge.value.as_ref());
-    let flagged = |role: &'a Role| {
-        let list = set
-            .reviewers
-            .get(role)
-            .filter(|list| list.layer == Layer::Flag)?;
-        Some(Candidates::Reviewers(role, &list.value))
-    };
-    let named = judge
-        .map(Candidates::Judge)
-        .or_else(|| set.roles.value.iter().find_map(flagged));
-    named.ok_or_else(|| {
-        let hint = "give --judge CLASS or --reviewers A,B, as in `implement calibrate --judge top`";
-        Error::refused(Stage::Usage, "there is no model to calibrate", hint)
-    })
 }
 
 fn show<T: Serialize>(context: &Context, result: &T, as_text: fn(&T, Option<usize>) -> String) {
@@ -133,8 +94,7 @@ fn show<T: Serialize>(context: &Context, result: &T, as_text: fn(&T, Option<usiz
 
 fn harvest(context: &Context, limit: usize) -> Result<Exit> {
     let terminal = &context.terminal;
-    let harvest = Harvest::gather(&context.repo()?, limit)?;
-    harvest.warnings.iter().for_each(|it| terminal.warn(it));
+    let harvest = context.engine.harvest(limit)?;
     show(context, &harvest, |harvest, _| {
         let line = |case| text::printable_json(&serde_json::json!(case).to_string()) + "\n";
         harvest.cases.iter().map(line).collect()

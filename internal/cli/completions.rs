@@ -1,9 +1,7 @@
 //! `implement completions`.
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::args::Cli;
 use super::context::Context;
 use super::exit::Exit;
 
@@ -22,10 +20,10 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(context: &Context, args: &Args) -> Exit {
+pub fn run(context: &Context, args: &Args, mut command: clap::Command) -> Exit {
     // Not straight to stdout, where the generator would panic on a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "implement", &mut script);
+    clap_complete::generate(args.shell, &mut command, "implement", &mut script);
     let (script, terminal) = (String::from_utf8_lossy(&script), &context.terminal);
     if terminal.json {
         terminal.print_json(&serde_json::json!({ "script": script }));

@@ -1,19 +1,11 @@
-//! `implement doctor`: whether each class can run, and the cure where it cannot.
-
-use std::collections::BTreeMap;
-
-use futures_util::future::join_all;
-use serde::Serialize;
+//! `implement doctor`.
 
 use super::context::Context;
 use super::exit::Exit;
-use super::settings;
-use crate::calls::Progress;
-use crate::config::{Flags, Settings};
+use crate::engine::{Checkup, Diagnosis};
 use crate::process;
 use crate::report::{Page, Tone};
-use crate::runner::{self, Admitted, Failure, Setup, Wanted};
-use crate::shared::{Class, Error, Result, Route, RunnerKind, Stage};
+use crate::shared::{Error, Result, RunnerKind};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,147 +14,16 @@ pub struct Args {
     live: bool,
 }
 
-#[derive(Serialize)]
-struct Findings {
-    classes: Vec<Checkup>,
-    /// The first problem of a class in use, in the form of any other refusal.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<Error>,
-}
-
-#[derive(Serialize)]
-struct Checkup {
-    class: Class,
-    model: Route,
-    /// Whether it reviews, fixes or judges under the present settings.
-    in_use: bool,
-    runner: Option<RunnerKind>,
-    #[serde(flatten)]
-    setup: Setup,
-    version: Option<String>,
-    /// Null unless `--live` had an answer.
-    live: Option<Answer>,
-    problem: Option<Error>,
-    #[serde(skip)]
-    seat: Option<Admitted>,
-}
-
-#[derive(Clone, Serialize)]
-struct Answer {
-    model_reported: Option<String>,
-    model_confirmed: bool,
-}
-
 pub async fn run(context: &Context, args: &Args) -> Result<Exit> {
     process::listen_for_interrupts();
-    let repo = context.repo().ok();
-    let resolved = settings::layers(repo.as_ref(), None, &Flags::default())?.resolve()?;
-    for warning in &resolved.warnings {
-        context.terminal.warn(warning);
-    }
-    let settings = &resolved.settings;
-    let mut checkups = Vec::new();
-    for class in settings.review.classes_in_order() {
-        checkups.push(examine(settings, class, settings.review.model(class)?));
-    }
-    let mut classes = join_all(checkups).await;
-    if args.live {
-        call_each_model(settings, &mut classes).await;
-    }
-    if process::is_interrupted() {
-        return Err(Error::interrupted());
-    }
-    let mut in_use = classes.iter().filter(|checkup| checkup.in_use);
-    let error = in_use.find_map(|checkup| checkup.problem.clone());
-    let findings = Findings { classes, error };
+    let findings = context.engine.doctor(args.live).await?;
     context
         .terminal
         .show(&findings, |page| describe(page, &findings, args));
     Ok(findings.error.map_or(Exit::Done, |_| Exit::Refused))
 }
 
-async fn examine(settings: &Settings, class: &Class, model: &Route) -> Checkup {
-    let set = &settings.review;
-    let reviewers = set.reviewers.values().flat_map(|list| &list.value);
-    let mut in_use = reviewers.chain(&set.fixer.value).chain(&set.judge.value);
-    let wanted = Wanted {
-        class: Some(class.clone()),
-        model: Some(model.clone()),
-        via: None,
-        host_run: false,
-    };
-    let (seat, version, problem) = match runner::admit(&settings.machine, wanted) {
-        Ok(seat) => {
-            let (version, problem) = (seat.version().await, seat.available().await.err());
-            (Some(seat), version, problem)
-        }
-        Err(refusal) => (None, None, Some(refusal)),
-    };
-    Checkup {
-        class: class.clone(),
-        model: model.clone(),
-        in_use: in_use.any(|used| used == class),
-        runner: seat.as_ref().map(Admitted::runner),
-        setup: seat.as_ref().map(Admitted::setup).unwrap_or_default(),
-        version,
-        live: None,
-        problem,
-        seat,
-    }
-}
-
-/// One call for each model, however many classes share it, and one at a time, which any
-/// provider's `concurrency` allows.
-async fn call_each_model(settings: &Settings, classes: &mut [Checkup]) {
-    let mut results: BTreeMap<Route, Result<Answer>> = BTreeMap::new();
-    for checkup in classes
-        .iter_mut()
-        .filter(|checkup| checkup.problem.is_none())
-    {
-        let Some(seat) = checkup
-            .seat
-            .as_ref()
-            .filter(|seat| seat.runner() != RunnerKind::Host)
-        else {
-            continue;
-        };
-        let result = match results.get(seat.route()) {
-            Some(known) => known.clone(),
-            None => call(settings, seat).await,
-        };
-        results.insert(seat.route().clone(), result.clone());
-        match result {
-            Ok(answer) => checkup.live = Some(answer),
-            Err(problem) => checkup.problem = Some(problem),
-        }
-    }
-}
-
-async fn call(settings: &Settings, seat: &Admitted) -> Result<Answer> {
-    let reply = seat.greet(settings.pace.timeout.value.0).await;
-    let cause = match reply.text {
-        Ok(text) if text.trim().is_empty() => "its reply was empty".into(),
-        Ok(_) => {
-            let reported = reply.model_reported;
-            return Ok(Answer {
-                model_confirmed: reported.as_ref().is_some_and(|model| seat.confirms(model)),
-                model_reported: reported,
-            });
-        }
-        Err(Failure::Interrupted) => return Err(Error::interrupted()),
-        Err(Failure::NotStarted(cause) | Failure::Failed { cause, .. }) => cause,
-    };
-    Err(Error::refused(
-        Stage::Review,
-        format!("{} did not answer: {cause}", seat.route()),
-        format!(
-            "check the key or login, and the model's name in {}",
-            settings.machine.file
-        ),
-    ))
-}
-
-fn describe(page: &mut Page, findings: &Findings, args: &Args) {
+fn describe(page: &mut Page, findings: &Diagnosis, args: &Args) {
     let rows: Vec<_> = findings.classes.iter().map(row).collect();
     page.table(0, &rows);
     // Classes that share a runner tend to share its problem, and one cure serves them all.

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use crate::record::{Run, Status};
+use crate::record::{Status, Stored};
 use crate::shared::ErrorKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +24,7 @@ impl From<Exit> for ExitCode {
 impl From<ErrorKind> for Exit {
     fn from(kind: ErrorKind) -> Self {
         match kind {
-            ErrorKind::Refused => Self::Refused,
+            ErrorKind::Refused | ErrorKind::OverLimit => Self::Refused,
             ErrorKind::Busy => Self::Busy,
             ErrorKind::Unfinished => Self::Unfinished,
             ErrorKind::Interrupted => Self::Interrupted,
@@ -43,12 +43,13 @@ impl From<Status> for Exit {
     }
 }
 
-impl From<&Run> for Exit {
-    fn from(run: &Run) -> Self {
-        if run.status == Status::Passed && !run.landed {
-            Self::Unfinished
-        } else {
-            run.status.into()
+impl From<&Stored> for Exit {
+    fn from(record: &Stored) -> Self {
+        match record {
+            Stored::Validate(run) if run.status == Status::Passed && !run.landed => {
+                Self::Unfinished
+            }
+            _ => record.status().into(),
         }
     }
 }

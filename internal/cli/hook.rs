@@ -1,22 +1,13 @@
-//! `implement hook`: a pre-push hook that verifies the pushed branches. A hook that is already
-//! there is kept beside ours, still runs first, and is put back on uninstalling.
-
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+//! `implement hook`.
 
 use serde_json::json;
 
 use super::context::Context;
 use super::exit::Exit;
 use super::verify;
-use crate::git::Repo;
+use crate::engine::HookChange;
 use crate::report::Tone;
-use crate::shared::{CommitId, Error, Result, Stage, text};
-use crate::{store, validate};
-
-const SCRIPT: &str = include_str!("pre-push.sh");
-const SIGNATURE: &str = "# Installed by `implement hook install`";
+use crate::shared::{Error, Result, Stage};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -28,167 +19,23 @@ pub enum Action {
     PrePush,
 }
 
-struct Hook {
-    path: PathBuf,
-    /// Where the user's own hook is kept while ours is installed.
-    kept: PathBuf,
-}
-
-fn exists(path: &Path) -> bool {
-    path.symlink_metadata().is_ok()
-}
-
-fn by_hand(message: String) -> Error {
-    let hint = "have your pre-push hook run `implement hook pre-push` itself, with git's list of refs on stdin";
-    Error::refused(Stage::Repository, message, hint)
-}
-
-impl Hook {
-    fn of(repo: &Repo) -> Result<Self> {
-        let dir = repo.hooks_dir()?;
-        Ok(Self {
-            path: dir.join("pre-push"),
-            kept: dir.join("pre-push.before-implement"),
-        })
-    }
-
-    fn script(&self) -> String {
-        String::from_utf8_lossy(&fs::read(&self.path).unwrap_or_default()).into_owned()
-    }
-
-    fn is_ours(&self) -> bool {
-        self.script()
-            .lines()
-            .nth(1)
-            .is_some_and(|line| line.starts_with(SIGNATURE))
-    }
-
-    /// Whether ours has lines in it that we did not write.
-    fn was_edited(&self) -> bool {
-        let fixed = |script: &str| {
-            script
-                .lines()
-                .filter(|line| !line.starts_with("implement="))
-                .collect::<String>()
-        };
-        self.is_ours() && fixed(&self.script()) != fixed(SCRIPT)
-    }
-
-    fn failed(&self, cause: &std::io::Error) -> Error {
-        Error::io(Stage::Repository, "write", &self.path, cause)
-    }
-
-    fn install(&self, repo: &Repo) -> Result<&'static str> {
-        let shown = self.path.display();
-        if repo.shares_hooks()? {
-            return Err(by_hand(format!(
-                "core.hooksPath makes {shown} the hook of all your repositories"
-            )));
-        }
-        if !self.is_ours() && repo.tracks(&self.path)? {
-            return Err(by_hand(format!("{shown} is a file of the repository")));
-        }
-        if self.was_edited() {
-            return Ok("The hook is installed already, with edits of yours");
-        }
-        if exists(&self.path) && !self.is_ours() {
-            // Hook managers such as husky pick what to run by the hook's own file name.
-            let script = self.script();
-            if ["basename", "${0##", "$PROGRAM_NAME", "husky", "\"$0\")/h\""]
-                .iter()
-                .any(|sign| script.contains(sign))
-            {
-                return Err(by_hand(format!(
-                    "{shown} may depend on its own file name, so it cannot be moved aside"
-                )));
-            }
-            if exists(&self.kept) {
-                return Err(by_hand(format!(
-                    "both {shown} and {} are hooks of yours",
-                    self.kept.display()
-                )));
-            }
-            fs::rename(&self.path, &self.kept).map_err(|cause| self.failed(&cause))?;
-        }
-        let program = std::env::current_exe().unwrap_or_else(|_| "implement".into());
-        store::write_atomic(
-            &self.path,
-            SCRIPT.replace("@PROGRAM@", &text::shell_word(&program.to_string_lossy())),
-        )?;
-        fs::set_permissions(&self.path, fs::Permissions::from_mode(0o755))
-            .map_err(|cause| self.failed(&cause))?;
-        Ok(if exists(&self.kept) {
-            "Installed the hook; your own still runs first"
-        } else {
-            "Installed the hook"
-        })
-    }
-
-    fn uninstall(&self) -> Result<&'static str> {
-        if self.was_edited() {
-            let message = format!(
-                "{} has been edited since it was installed",
-                self.path.display()
-            );
-            return Err(Error::refused(
-                Stage::Repository,
-                message,
-                "take the implement lines out of it by hand",
-            ));
-        }
-        if exists(&self.path) && !self.is_ours() || !exists(&self.path) && !exists(&self.kept) {
-            return Ok("The hook is not installed");
-        }
-        let (removed, done) = if exists(&self.kept) {
-            (
-                fs::rename(&self.kept, &self.path),
-                "Removed the hook, and put your own back",
-            )
-        } else {
-            (fs::remove_file(&self.path), "Removed the hook")
-        };
-        removed.map(|()| done).map_err(|cause| self.failed(&cause))
-    }
-}
-
 pub fn run(context: &Context, action: &Action) -> Result<Exit> {
-    let repo = context.repo()?;
-    let hook = Hook::of(&repo)?;
-    let done = match action {
-        Action::Install => hook.install(&repo)?,
-        Action::Uninstall => hook.uninstall()?,
-        Action::PrePush => return verify_push(context, &repo),
+    let change = match action {
+        Action::Install => context.engine.install_hook()?,
+        Action::Uninstall => context.engine.uninstall_hook()?,
+        Action::PrePush => return verify_push(context),
     };
-    let result = json!({ "path": hook.path.to_string_lossy(), "installed": hook.is_ours() });
-    context.terminal.show(&result, |page| {
-        page.prose(0, Tone::Plain, &format!("{done}: {}", hook.path.display()))
+    let HookChange { done, path, .. } = &change;
+    (context.terminal).show(&change, |page| {
+        page.prose(0, Tone::Plain, &format!("{done}: {path}"))
     });
     Ok(Exit::Done)
 }
 
-fn verify_push(context: &Context, repo: &Repo) -> Result<Exit> {
-    let lines = std::io::read_to_string(std::io::stdin())
+fn verify_push(context: &Context) -> Result<Exit> {
+    let refs = std::io::read_to_string(std::io::stdin())
         .map_err(|cause| Error::io(Stage::Usage, "read", "stdin".as_ref(), &cause))?;
-    let mut results = Vec::new();
-    for line in lines.lines() {
-        let [.., local, remote_ref, remote] = line.split(' ').collect::<Vec<_>>()[..] else {
-            continue;
-        };
-        // Tags and deletions bring no new work to a branch.
-        let Some(branch) = remote_ref
-            .strip_prefix("refs/heads/")
-            .filter(|_| local.contains(|digit| digit != '0'))
-        else {
-            continue;
-        };
-        let commit = repo.resolve(local, "the pushed commit")?;
-        if let Some(base) = unpublished_since(repo, branch, &commit, remote)? {
-            results.push((
-                branch,
-                validate::verify(repo, &commit, &base, &verify::roles(repo, None)?)?,
-            ));
-        }
-    }
+    let results = context.engine.verify_push(&refs)?;
     let is_verified = results.iter().all(|(_, result)| result.verified);
     context.terminal.show(
         &json!({ "verified": is_verified, "branches": results }),
@@ -204,22 +51,4 @@ fn verify_push(context: &Context, repo: &Repo) -> Result<Exit> {
     } else {
         Exit::Failed
     })
-}
-
-/// The base that a pushed commit must be covered from; `None` if the remote's default branch has it.
-fn unpublished_since(
-    repo: &Repo,
-    branch: &str,
-    commit: &CommitId,
-    remote: &str,
-) -> Result<Option<CommitId>> {
-    let default = repo.default_branch()?;
-    let theirs = if branch == default.name {
-        repo.find(remote)?
-    } else {
-        None
-    };
-    let is_published = theirs.is_some() || default.is_remote;
-    let base = repo.merge_base(&theirs.unwrap_or(default.commit), commit, &default.name)?;
-    Ok(Some(base).filter(|base| !(is_published && base == commit)))
 }

@@ -3,16 +3,15 @@
 use clap::ArgAction;
 use clap::builder::BoolishValueParser;
 
-use super::args::PaceArgs;
-use super::context::{Context, LoopFront};
+use super::context::Context;
 use super::exit::Exit;
-use super::run::{show, show_step};
+use super::flags::PaceArgs;
+use super::jobs::{self, show};
 use crate::config::Flags;
-use crate::process;
-use crate::record::{self, Mark, Stored, Wanted};
+use crate::engine::{Job, Options, Request};
+use crate::record::Mark;
 use crate::report::Tone;
-use crate::shared::{Error, FindingId, Result, Stage};
-use crate::validate::{self, Options};
+use crate::shared::{FindingId, Result};
 
 #[derive(clap::Args)]
 pub struct FixArgs {
@@ -49,8 +48,6 @@ pub struct OverrideArgs {
 }
 
 pub async fn fix(context: &Context, args: FixArgs) -> Result<Exit> {
-    let repo = context.repo()?;
-    let dir = context.run_to_change(&repo)?;
     let flags = Flags {
         fix_rounds: args.fix_rounds,
         ..args.pace.flags()
@@ -60,44 +57,26 @@ pub async fn fix(context: &Context, args: FixArgs) -> Result<Exit> {
         no_checks: args.no_checks,
         ..Options::default()
     };
-    process::listen_for_interrupts();
-    let ended = validate::extend(
-        &repo,
-        &dir,
-        &options,
-        &LoopFront {
-            context,
-            trust_checks: args.trust_checks,
-        },
-    )
-    .await?;
-    Ok(if ended.run.host_run {
-        show_step(context, &ended)
-    } else {
-        show(context, &ended)
-    })
+    let request = Request {
+        options,
+        run: context.run().cloned(),
+        trust_checks: args.trust_checks,
+        ..Request::default()
+    };
+    jobs::run(context, &Job::Fix(request), false).await
 }
 
 pub fn land(context: &Context) -> Result<Exit> {
-    let repo = context.repo()?;
-    Ok(show(
-        context,
-        &validate::land(&repo, &context.run_dir(&repo, Wanted::Validate)?)?,
-    ))
+    Ok(show(context, &context.engine.land(context.run())?))
 }
 
 pub fn abort(context: &Context) -> Result<Exit> {
-    let repo = context.repo()?;
-    let dir = context.run_dir(&repo, Wanted::Any)?;
-    if matches!(record::load(&dir), Ok(Stored::Pipeline(_))) {
-        return super::pipeline::abort(context, &dir);
-    }
-    show(context, &validate::abort(&repo, &dir)?);
+    show(context, &context.engine.abort(context.run())?);
     Ok(Exit::Done)
 }
 
 pub fn clean(context: &Context) -> Result<Exit> {
-    let cleaned = validate::clean(&context.repo()?)?;
+    let cleaned = context.engine.clean()?;
     context.terminal.show(&cleaned, |page| {
         let checkouts = cleaned
             .checkouts
@@ -125,42 +104,29 @@ pub fn clean(context: &Context) -> Result<Exit> {
 }
 
 pub fn mark(context: &Context, args: MarkArgs) -> Result<Exit> {
-    let repo = context.repo()?;
-    let dir = context.run_to_change(&repo)?;
-    let ended = validate::mark(
-        &repo,
-        &dir,
-        args.finding,
-        Mark {
-            value: args.value,
-            reason: args.reason,
-        },
-    )?;
-    context
-        .terminal
-        .show(&ended.run.published(&dir.path), |page| {
-            page.prose(
-                0,
-                Tone::Plain,
-                &format!("Marked {} of run {} {}.", args.finding, dir.id, args.value),
-            );
-        });
+    let MarkArgs {
+        finding,
+        value,
+        reason,
+    } = args;
+    let view = context
+        .engine
+        .mark(context.run(), finding, Mark { value, reason })?;
+    context.terminal.show(&view.record, |page| {
+        let run = view.record.id();
+        page.prose(
+            0,
+            Tone::Plain,
+            &format!("Marked {finding} of run {run} {value}."),
+        );
+    });
     Ok(Exit::Done)
 }
 
 pub fn overrule(context: &Context, args: &OverrideArgs) -> Result<Exit> {
-    let reason = args.reason.trim();
-    if reason.is_empty() {
-        return Err(Error::refused(
-            Stage::Usage,
-            "an override needs a reason",
-            "say why with --reason TEXT",
-        ));
-    }
-    let repo = context.repo()?;
     show(
         context,
-        &validate::overrule(&repo, &context.run_to_change(&repo)?, reason)?,
+        &context.engine.overrule(context.run(), &args.reason)?,
     );
     Ok(Exit::Done)
 }

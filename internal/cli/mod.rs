@@ -7,26 +7,30 @@ mod config;
 mod context;
 mod doctor;
 mod exit;
+mod flags;
 mod hook;
 mod init;
-mod init_machine;
+mod jobs;
 mod manage;
+mod person;
 mod pipeline;
+mod progress;
 mod receipt;
 mod record;
 mod run;
 mod schema;
-mod settings;
 mod stats;
 mod status;
 mod terminal;
 mod verify;
 
 use std::process::ExitCode;
+use std::rc::Rc;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::shared::{Error, Result, Stage};
+use crate::{engine, process};
 use args::{Cli, Command};
 use context::Context;
 use exit::Exit;
@@ -52,13 +56,13 @@ pub fn main() -> ExitCode {
             .with_max_level(level)
             .init();
     }
-    let context = Context::new(cli.global);
+    let terminal = Rc::new(Terminal::new(cli.global.json, cli.global.quiet));
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build();
     let result = match runtime {
         Ok(runtime) => {
-            let result = runtime.block_on(dispatch(&context, cli.command, cli.run));
+            let result = runtime.block_on(dispatch(cli, Rc::clone(&terminal)));
             // A name lookup that is still blocking must not hold up Ctrl-C.
             runtime.shutdown_background();
             result
@@ -69,12 +73,12 @@ pub fn main() -> ExitCode {
             "raise `ulimit -n`",
         )),
     };
-    context.terminal.finish(result).into()
+    terminal.finish(result).into()
 }
 
-async fn dispatch(context: &Context, command: Option<Command>, bare: run::Args) -> Result<Exit> {
-    context.enter()?;
-    let Some(command) = command else {
+async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
+    let (context, bare) = (&Context::enter(cli.global, terminal)?, cli.run);
+    let Some(command) = cli.command else {
         return run::run(context, bare, false).await;
     };
     if bare != run::Args::default() {
@@ -92,6 +96,14 @@ async fn dispatch(context: &Context, command: Option<Command>, bare: run::Args) 
         Command::Record(args) => record::run(context, &args),
         Command::Fix(args) => manage::fix(context, args).await,
         Command::Land => manage::land(context),
+        Command::Wait(args) => jobs::wait(context, &args),
+        Command::Cancel => jobs::cancel(context),
+        Command::WorkDetached => {
+            process::listen_for_interrupts();
+            engine::work_detached(context::here())
+                .await
+                .map(|()| Exit::Done)
+        }
         Command::Abort => manage::abort(context),
         Command::Clean => manage::clean(context),
         Command::Stats(args) => stats::run(context, &args),
@@ -104,7 +116,7 @@ async fn dispatch(context: &Context, command: Option<Command>, bare: run::Args) 
         Command::Config(args) => config::run(context, &args),
         Command::Init(args) => init::run(context, &args).await,
         Command::Schema(args) => Ok(schema::run(context, &args)),
-        Command::Completions(args) => Ok(completions::run(context, &args)),
+        Command::Completions(args) => Ok(completions::run(context, &args, Cli::command())),
         Command::Hook(action) => hook::run(context, &action),
     }
 }

@@ -3,19 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::Serialize;
-
-use super::args::PaceArgs;
-use super::context::{Context, LoopFront};
+use super::context::Context;
 use super::exit::Exit;
+use super::flags::PaceArgs;
+use super::jobs;
 use crate::config::Flags;
-use crate::process;
-use crate::record::{Awaiting, Run, Status};
-use crate::report::{self, Now};
-use crate::runner::Via;
+use crate::engine::{Job, Options, Request, Scope, Via};
+use crate::report;
 use crate::shared::limits::SETTINGS_BYTES;
 use crate::shared::{Error, Result, Role, Stage, text};
-use crate::validate::{self, Drive, Ended, Options, Scope};
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[group(id = "review")]
@@ -81,6 +77,9 @@ pub struct Args {
     /// Ask afresh, abandoning an unfinished run
     #[arg(long, help_heading = "How")]
     again: bool,
+    /// Start it in the background, and return at once
+    #[arg(long, conflicts_with = "dry_run", help_heading = "How")]
+    detach: bool,
 
     /// Fix rounds before the run fails
     #[arg(long, value_name = "N", help_heading = "Pace")]
@@ -173,87 +172,26 @@ impl Args {
 }
 
 pub async fn run(context: &Context, args: Args, step: bool) -> Result<Exit> {
-    let (options, repo, terminal) = (args.options()?, context.repo()?, &context.terminal);
-    let front = LoopFront {
-        context,
-        trust_checks: args.trust_checks,
-    };
-    if args.dry_run {
-        if context.global.run.is_some() {
-            let message = "--dry-run shows a new run, so it cannot go with --run";
-            return Err(Error::refused(
-                Stage::Usage,
-                message,
-                "`implement status --run ID` shows a stored one",
-            ));
-        }
-        let preview = validate::preview(&repo, &options, step, &front)?;
-        if terminal.json {
-            terminal.print_json(&preview);
-        } else {
-            terminal.print(&report::preview_text(&preview, terminal.width()));
-        }
-        return Ok(Exit::Done);
-    }
-    process::listen_for_interrupts();
-    let drive = Drive {
+    let request = Request {
+        options: args.options()?,
+        run: context.run().cloned(),
         step,
         again: args.again,
-        run: context.global.run.clone(),
+        trust_checks: args.trust_checks,
     };
-    let ended = validate::run(&repo, &options, &drive, &front).await?;
-    Ok(if step {
-        show_step(context, &ended)
-    } else {
-        show(context, &ended)
-    })
-}
-
-/// Prints a run that a command has just acted on, and gives the run's exit code.
-pub fn show(context: &Context, ended: &Ended) -> Exit {
-    let (run, terminal) = (ended.run.published(&ended.dir.path), &context.terminal);
-    if terminal.json {
-        terminal.print_json(&run);
-    } else {
-        // A blank line sets the result off from the progress above it.
-        let gap = if terminal.width().is_some() { "\n" } else { "" };
-        terminal.print(&format!(
-            "{gap}{}",
-            report::run_text(&run, &Now::default(), terminal.width())
-        ));
+    if step && args.detach {
+        let message = "`step` hands work to its caller, so it cannot go with --detach";
+        return Err(Error::refused(Stage::Usage, message, "leave --detach away"));
     }
-    Exit::from(&run)
-}
-
-pub fn show_step(context: &Context, ended: &Ended) -> Exit {
-    #[derive(Serialize)]
-    struct Step<'a> {
-        #[serde(flatten)]
-        run: &'a Run,
-        handed: Option<&'a Awaiting>,
-        ceiling_reached: bool,
+    if !args.dry_run {
+        return jobs::run(context, &Job::Review(request), args.detach).await;
     }
-    let run = ended.run.published(&ended.dir.path);
-    if context.terminal.json {
-        let position = ended
-            .run
-            .awaiting
-            .iter()
-            .position(|entry| Some(entry) == ended.handed.as_ref());
-        let handed = position.and_then(|position| run.awaiting.get(position));
-        let ceiling_reached =
-            handed.is_none() && run.awaiting.len() >= run.pace.sub_agents.value as usize;
-        context.terminal.print_json(&Step {
-            run: &run,
-            handed,
-            ceiling_reached,
-        });
-    } else {
-        show(context, ended);
+    if request.run.is_some() {
+        let message = "--dry-run shows a new run, so it cannot go with --run";
+        let hint = "`implement status --run ID` shows a stored one";
+        return Err(Error::refused(Stage::Usage, message, hint));
     }
-    if matches!(run.status, Status::Running | Status::Awaiting) {
-        Exit::Done
-    } else {
-        Exit::from(&run)
-    }
+    let preview = context.engine.preview(&request)?;
+    (context.terminal).show(&preview, |page| report::preview_text(page, &preview));
+    Ok(Exit::Done)
 }

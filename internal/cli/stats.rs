@@ -4,11 +4,9 @@ use std::path::PathBuf;
 
 use super::context::Context;
 use super::exit::Exit;
-use crate::calls::Progress;
-use crate::measure::stats::{Since, Stats};
+use crate::engine::Since;
 use crate::report;
 use crate::shared::{Error, Result, Stage};
-use crate::store::Store;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,25 +34,9 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
         let message = "--html and --json ask for two different outputs";
         return Err(Error::refused(Stage::Usage, message, "give one of them"));
     }
-    let stats = match (&args.files[..], &context.global.run) {
-        ([], None) => Stats::of_runs(&Store::new(&context.repo()?.common_dir).all()?, args.since),
-        ([], Some(id)) => Stats::of_runs(
-            &[Store::new(&context.repo()?.common_dir).named(id)?],
-            args.since,
-        ),
-        (files, None) => Stats::of_files(files, args.since)?,
-        (_, Some(_)) => {
-            let message = "--run names a run of this repository, and files were given too";
-            return Err(Error::refused(
-                Stage::Usage,
-                message,
-                "give one or the other",
-            ));
-        }
-    };
-    for skipped in &stats.skipped {
-        terminal.warn(&format!("skipped a run: {}", skipped.message));
-    }
+    let stats = context
+        .engine
+        .stats(&args.files, context.run(), args.since)?;
     if terminal.json {
         terminal.print_json(&stats);
     } else if args.html {

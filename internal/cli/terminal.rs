@@ -1,17 +1,15 @@
 //! Results to stdout; progress, warnings and errors to stderr.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::MultiProgress;
 use serde::Serialize;
 
 use super::exit::Exit;
-use crate::calls::{Call, Progress};
 use crate::process;
 use crate::report::{Page, Tone};
 use crate::shared::{Error, Result, text};
@@ -21,10 +19,9 @@ const WIDEST: usize = 120;
 
 pub struct Terminal {
     pub json: bool,
-    quiet: bool,
+    pub quiet: bool,
     /// The live lines, when stderr is a terminal.
-    live: Option<MultiProgress>,
-    bars: RefCell<HashMap<PathBuf, ProgressBar>>,
+    pub live: Option<MultiProgress>,
     warned: RefCell<HashSet<String>>,
     /// Whether a result could not be written, other than to a reader that had seen enough.
     lost_output: Cell<bool>,
@@ -41,7 +38,6 @@ impl Terminal {
             json,
             quiet,
             live: is_live.then(MultiProgress::new),
-            bars: RefCell::default(),
             warned: RefCell::default(),
             lost_output: Cell::new(false),
         }
@@ -62,7 +58,8 @@ impl Terminal {
     }
 
     fn write(&self, out: &mut dyn Write, result: &str) {
-        match out.write_all(result.as_bytes()).and_then(|()| out.flush()) {
+        let write = || out.write_all(result.as_bytes()).and_then(|()| out.flush());
+        match process::while_printing(write) {
             Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
                 self.lost_output.set(true);
                 self.line(
@@ -112,9 +109,11 @@ impl Terminal {
 
     fn aside(&self, styled: &str) {
         let write = || drop(anstream::stderr().write_all(styled.as_bytes()));
-        self.live
-            .as_ref()
-            .map_or_else(write, |live| live.suspend(write));
+        process::while_printing(|| {
+            self.live
+                .as_ref()
+                .map_or_else(write, |live| live.suspend(write))
+        });
     }
 
     fn line(&self, tone: Tone, label: &str, words: &str) {
@@ -123,6 +122,28 @@ impl Terminal {
             tone.paint(label),
             text::printable(words).replace('\n', "\n  ")
         ));
+    }
+
+    pub fn note(&self, words: &str) {
+        if !self.quiet {
+            self.aside(&(text::printable(words) + "\n"));
+        }
+    }
+
+    /// A line of progress whose cells have tones.
+    pub fn row(&self, cells: &[(Tone, &str)]) {
+        if !self.quiet {
+            let mut page = Page::new(columns(io::stderr()));
+            page.row(2, cells);
+            self.aside(&page.finish());
+        }
+    }
+
+    /// A warning that repeats is shown once.
+    pub fn warn(&self, words: &str) {
+        if self.warned.borrow_mut().insert(words.to_owned()) {
+            self.line(Tone::Warning, "warning:", words);
+        }
     }
 
     /// Whether a person is there to answer a question.
@@ -147,10 +168,6 @@ impl Terminal {
 
     /// Reports how a command ended, and gives its exit code.
     pub fn finish(&self, result: Result<Exit>) -> Exit {
-        self.bars
-            .take()
-            .values()
-            .for_each(ProgressBar::finish_and_clear);
         match result {
             Ok(Exit::Done) if self.lost_output.get() => Exit::Unfinished,
             Ok(exit) => exit,
@@ -162,76 +179,6 @@ impl Terminal {
                 }
                 error.kind.into()
             }
-        }
-    }
-}
-
-fn seat(call: &Call) -> String {
-    format!(
-        "{:17}  {:24}",
-        call.title,
-        Call::unanswered(&call.agent).label()
-    )
-}
-
-impl Progress for Terminal {
-    fn started(&self, call: &Call) {
-        let name = text::printable(&seat(call));
-        match &self.live {
-            Some(live) => {
-                let style = ProgressStyle::with_template("{spinner} {msg}  {elapsed}");
-                let bar = live.add(ProgressBar::new_spinner()).with_message(name);
-                bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-                bar.enable_steady_tick(Duration::from_millis(120));
-                self.bars.borrow_mut().insert(call.key.clone(), bar);
-            }
-            None => self.note(&format!("  {name}  started")),
-        }
-    }
-
-    fn ended(&self, call: &Call, seconds: f64, result: std::result::Result<&str, &str>) {
-        if let Some((bar, live)) = self
-            .bars
-            .borrow_mut()
-            .remove(&call.key)
-            .zip(self.live.as_ref())
-        {
-            bar.finish_and_clear();
-            live.remove(&bar);
-        }
-        if self.quiet {
-            return;
-        }
-        let (tone, words) = match result {
-            Ok(words) => (
-                crate::review::Verdict::from_word(words)
-                    .map_or(Tone::Plain, |verdict| Tone::of(Some(verdict.passed()))),
-                words,
-            ),
-            Err(words) => (Tone::Warning, words),
-        };
-        let mut page = Page::new(columns(io::stderr()));
-        let time = format!("{:>4}", text::duration(seconds));
-        page.row(
-            2,
-            &[
-                (Tone::Plain, &seat(call)),
-                (Tone::Dim, &time),
-                (tone, &text::one_line(words, 300)),
-            ],
-        );
-        self.aside(&page.finish());
-    }
-
-    fn note(&self, words: &str) {
-        if !self.quiet {
-            self.aside(&(text::printable(words) + "\n"));
-        }
-    }
-
-    fn warn(&self, words: &str) {
-        if self.warned.borrow_mut().insert(words.to_owned()) {
-            self.line(Tone::Warning, "warning:", words);
         }
     }
 }

@@ -2,12 +2,9 @@
 
 use super::context::Context;
 use super::exit::Exit;
-use super::settings;
-use crate::config::Flags;
-use crate::git::Repo;
+use crate::engine::{Standing, Verification};
 use crate::report::{Page, Tone};
-use crate::shared::{CommitId, Result, Role};
-use crate::validate::{self, Standing, Verification};
+use crate::shared::Result;
 
 #[derive(clap::Args)]
 #[group(id = "verify")]
@@ -24,18 +21,8 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<Exit> {
-    let repo = context.repo()?;
-    let commit = repo.resolve(&args.revision, "the revision")?;
-    let base = match &args.base {
-        Some(named) => repo.merge_base(&repo.resolve(named, "--base")?, &commit, named)?,
-        None => default_base(&repo, &commit)?,
-    };
-    let verification = validate::verify(
-        &repo,
-        &commit,
-        &base,
-        &roles(&repo, args.config_ref.as_deref())?,
-    )?;
+    let (base, config_ref) = (args.base.as_deref(), args.config_ref.as_deref());
+    let verification = context.engine.verify(&args.revision, base, config_ref)?;
     context
         .terminal
         .show(&verification, |page| describe(page, &verification));
@@ -44,20 +31,6 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
     } else {
         Exit::Failed
     })
-}
-
-fn default_base(repo: &Repo, commit: &CommitId) -> Result<CommitId> {
-    let default = repo.default_branch()?;
-    repo.merge_base(&default.commit, commit, &default.name)
-}
-
-pub fn roles(repo: &Repo, config_ref: Option<&str>) -> Result<Vec<Role>> {
-    Ok(settings::layers(Some(repo), config_ref, &Flags::default())?
-        .resolve()?
-        .settings
-        .review
-        .roles
-        .value)
 }
 
 pub fn describe(page: &mut Page, verification: &Verification) {

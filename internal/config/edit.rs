@@ -22,7 +22,15 @@ pub struct Assignment {
 impl Assignment {
     /// Reads a key and a value as they are typed at a shell.
     pub fn new(key: &str, typed: &str, layer: Layer) -> Result<Self> {
-        let path = key_path(key.trim())?;
+        let (mut path, mut typed) = (key_path(key.trim())?, typed);
+        // `ROLE=A,B`, as --reviewers takes it.
+        if path == ["review", "reviewers"]
+            && let Some((role, classes)) = typed.split_once('=')
+            && let Ok(role) = role.parse::<Role>()
+        {
+            path.push(role.to_string());
+            typed = classes;
+        }
         if layer != Layer::Machine && keys::is_machine_only(&path) {
             let message = format!("only a machine may set `{}`", keys::dotted(&path));
             let hint = "add --machine to write it to this machine's file";

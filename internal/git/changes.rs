@@ -1,15 +1,48 @@
 //! What an agent or a check has done to the files of our checkout.
 
-use super::checkout::{Checkout, remove};
+use std::path::{Path, PathBuf};
+
+use super::checkout::{Checkout, remove, unwritable};
 use super::program::{fields, os_string};
+use super::snapshot::copy_with_time;
 use crate::shared::{CommitId, Result, text};
 
-/// How the working tree differs from the commit it was put at.
+/// How the working tree differs from what we last left there.
 #[derive(Default)]
-struct Differences {
-    head: Option<CommitId>,
-    tracked: Vec<String>,
-    untracked: Vec<String>,
+pub struct Differences {
+    pub(super) modified: Vec<PathBuf>,
+    pub(super) deleted: Vec<PathBuf>,
+    /// A nested repository is one entry, which ends with a slash.
+    pub(super) untracked: Vec<PathBuf>,
+    /// An ignored directory is one entry: looking inside would take as long as a build.
+    pub(super) ignored: Vec<PathBuf>,
+}
+
+pub(super) fn bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_encoded_bytes()
+}
+
+fn names<'p>(paths: impl IntoIterator<Item = &'p PathBuf>) -> Vec<String> {
+    let name = |path: &PathBuf| path.to_string_lossy().into_owned();
+    paths.into_iter().map(name).collect()
+}
+
+impl Differences {
+    /// The commit's own files that were changed or deleted.
+    pub fn tracked(&self) -> Vec<String> {
+        names(self.modified.iter().chain(&self.deleted))
+    }
+
+    /// The files that were changed or added.
+    pub(super) fn written(&self) -> impl Iterator<Item = &PathBuf> {
+        let new = self.untracked.iter();
+        (self.modified.iter()).chain(new.filter(|path| !bytes(path).ends_with(b"/")))
+    }
+
+    pub(super) fn nested_repositories(&self) -> impl Iterator<Item = &PathBuf> {
+        let new = self.untracked.iter();
+        new.filter(|path| bytes(path).ends_with(b"/"))
+    }
 }
 
 /// What an agent left behind, as a tree.
@@ -20,42 +53,33 @@ pub struct Edited {
 }
 
 impl Checkout {
-    fn differences(&self) -> Result<Differences> {
+    pub fn differences(&self) -> Result<Differences> {
         let git = self
             .git()
-            .args(["status", "--porcelain=v2", "-z", "--branch", "--no-renames"]);
-        let output = git
-            .args(["--untracked-files=all", "--ignore-submodules=all"])
-            .bytes()?;
-        let mut differences = Differences::default();
-        let name = |path: &[u8]| String::from_utf8_lossy(path).into_owned();
+            .args(["status", "--porcelain=v2", "-z", "--no-renames"]);
+        let git = git.args(["--untracked-files=all", "--ignored=matching"]);
+        let output = git.arg("--ignore-submodules=all").bytes()?;
+        let mut found = Differences::default();
         for entry in fields(&output) {
-            let words = |count| {
-                entry
-                    .splitn(count, |byte| *byte == b' ')
-                    .collect::<Vec<_>>()
+            let words: Vec<&[u8]> = entry.splitn(9, |byte| *byte == b' ').collect();
+            // The first letter of a state compares our index with the user's HEAD, which is no
+            // concern here. The second compares it with the files.
+            let (list, path) = match (entry, &words[..]) {
+                ([b'?', b' ', path @ ..], _) => (&mut found.untracked, path),
+                ([b'!', b' ', path @ ..], _) => (&mut found.ignored, path),
+                (_, [b"1", [_, b'.'], ..]) => continue,
+                (_, [b"1", [_, b'D'], .., path]) => (&mut found.deleted, *path),
+                (_, [b"1", _, _, _, was, is, _, blob, path]) => {
+                    if was == is && self.holds(path, blob)? {
+                        continue;
+                    }
+                    (&mut found.modified, *path)
+                }
+                _ => continue,
             };
-            let path = match (&words(3)[..], &words(9)[..]) {
-                ([b"#", b"branch.oid", head], _) => {
-                    differences.head = String::from_utf8_lossy(head).parse().ok();
-                    continue;
-                }
-                ([b"#", ..], _) => continue,
-                ([b"?", ..], _) => {
-                    differences.untracked.extend(entry.get(2..).map(name));
-                    continue;
-                }
-                (_, [b"1", b".M", _, was, _, is, blob, _, path])
-                    if was == is && self.holds(path, blob)? =>
-                {
-                    continue;
-                }
-                (_, [b"1", .., path]) => Some(*path),
-                _ => words(11).pop(),
-            };
-            differences.tracked.extend(path.map(name));
+            list.push(os_string(path).into());
         }
-        Ok(differences)
+        Ok(found)
     }
 
     /// Whether a file has exactly a blob's bytes. Git calls an untouched file modified when it was
@@ -71,118 +95,60 @@ impl Checkout {
 
     /// What has been changed since [`Self::move_to`] `commit`, in words; empty if nothing has.
     pub fn changes_since(&self, commit: &CommitId) -> Result<Vec<String>> {
-        self.mend()?;
-        if self.hides_changes()? {
-            return Ok(vec!["the index".into()]);
-        }
         let found = self.differences()?;
-        let mut changes = [found.tracked, found.untracked].concat();
-        changes.extend((found.head.as_ref() != Some(commit)).then(|| "HEAD".into()));
-        changes.extend(self.edited_submodules(commit)?);
+        let mut changes = [found.tracked(), names(&found.untracked)].concat();
+        changes.extend((self.own_head()?.as_ref() != Some(commit)).then(|| "HEAD".into()));
+        changes.extend(names(&self.filled_submodules()?));
         Ok(changes)
     }
 
-    /// The files of the commit that have been changed since [`Self::move_to`].
-    pub fn changed_files(&self) -> Result<Vec<String>> {
-        self.mend()?;
-        Ok(self.differences()?.tracked)
+    /// Stores the files as they were `found` among the user's objects, and returns their tree.
+    pub(super) fn store_files(&self, found: &Differences) -> Result<String> {
+        let index = self.home.join("scratch-index");
+        remove(&index.with_extension("lock"))?;
+        copy_with_time(&self.index(), &index).map_err(|cause| unwritable(&index, &cause))?;
+        let git = || self.git().env("GIT_INDEX_FILE", &index);
+        git().unstage(&Vec::from_iter(found.deleted.iter().map(|it| bytes(it))))?;
+        git().stage(&Vec::from_iter(found.written().map(|it| bytes(it))))?;
+        git().arg("write-tree").text()
     }
 
     /// The files as an agent left them after starting from `parent`. Whatever it did with commits
-    /// and the index is set aside, so history stays ours. Safe to call again after a crash.
+    /// is set aside, so history stays ours. Safe to call again after a crash.
     pub fn edited(&self, parent: &CommitId) -> Result<Edited> {
-        self.mend()?;
-        let mut notes = Vec::new();
-        let head = self
-            .git()
-            .args(["rev-parse", "--verify", "--quiet", "HEAD"])
-            .answer()?;
-        if let Some(head) = head
-            .and_then(|head| head.parse::<CommitId>().ok())
-            .filter(|head| head != parent)
-        {
-            let did = if self.repo.is_ancestor(parent, &head)? {
-                "committed by itself"
-            } else {
-                "rewrote history"
+        let (found, mut notes) = (self.differences()?, Vec::new());
+        if let Some(head) = self.own_head()?.filter(|head| head != parent) {
+            let git = self.own_git().args(["merge-base", "--is-ancestor"]);
+            let did = match git.args([parent.as_str(), head.as_str()]).answer()? {
+                Some(_) => "committed by itself",
+                None => "rewrote history",
             };
             notes.push(format!(
                 "it {did}; the files it left were committed on {} instead",
                 parent.short()
             ));
         }
-        // A scratch index and diff leave the evidence above in place until the turn is recorded.
-        let index = self.home.join("scratch-index");
-        remove(&index)?;
-        remove(&index.with_extension("lock"))?;
-        let git = || self.git().env("GIT_INDEX_FILE", &index);
-        git().args(["read-tree", parent.as_str()]).run()?;
-        git()
-            .args(["update-index", "-q", "--ignore-submodules", "--refresh"])
-            .answer()?;
-        let tracked = git()
-            .args([
-                "diff-files",
-                "-z",
-                "--raw",
-                "--no-abbrev",
-                "--ignore-submodules=all",
-            ])
-            .bytes()?;
-        let untracked = git()
-            .args(["ls-files", "-z", "--others", "--exclude-standard"])
-            .bytes()?;
-        let (mut gone, mut present) = (Vec::new(), Vec::new());
-        let mut entries = fields(&tracked);
-        while let Some((header, path)) = entries.next().zip(entries.next()) {
-            match header[1..].split(|byte| *byte == b' ').collect::<Vec<_>>()[..] {
-                [.., b"D"] => gone.push(path),
-                [was, is, blob, ..] if was == is && self.holds(path, blob)? => {}
-                _ => present.push(path),
-            }
-        }
-        let (nested, new): (Vec<&[u8]>, Vec<&[u8]>) =
-            fields(&untracked).partition(|path| path.ends_with(b"/"));
-        present.extend(new);
-        git().unstage(&gone)?;
-        git().stage(&present)?;
-        let nested = nested
-            .iter()
-            .map(|path| String::from_utf8_lossy(path).into_owned());
-        for path in self.edited_submodules(parent)?.into_iter().chain(nested) {
+        let submodules = self.filled_submodules()?;
+        for path in names(submodules.iter().chain(found.nested_repositories())) {
             notes.push(format!(
                 "its edits in {path} were not committed: that is a submodule, another repository"
             ));
         }
-        let ignored: Vec<_> = self
-            .new_ignored()?
-            .iter()
-            .map(|path| path.display().to_string())
-            .collect();
+        let ignored = text::one_line(&names(self.new_ignored(&found)).join(", "), 200);
         if !ignored.is_empty() {
-            let names = text::one_line(&ignored.join(", "), 200);
             notes.push(format!(
-                "it made files that git ignores, which were not committed: {names}"
+                "it made files that git ignores, which were not committed: {ignored}"
             ));
         }
-        Ok(Edited {
-            tree: git().arg("write-tree").text()?,
-            notes,
-        })
+        let tree = self.store_files(&found)?;
+        Ok(Edited { tree, notes })
     }
 
-    /// The patch from `parent` to a tree, for `git apply`.
-    pub fn patch(&self, parent: &CommitId, tree: &str) -> Result<Vec<u8>> {
-        self.git()
-            .args([
-                "diff-tree",
-                "-r",
-                "--patch",
-                "--binary",
-                parent.as_str(),
-                tree,
-                "--",
-            ])
-            .bytes()
+    /// The first of `paths` that git would leave out of a commit.
+    pub fn first_ignored<'p>(&self, paths: impl Iterator<Item = &'p str>) -> Option<String> {
+        let git = self.git().args(["check-ignore", "-z", "--stdin"]);
+        let git = git.input(paths.collect::<Vec<_>>().join("\0"));
+        let ignored = git.answer().ok()??;
+        ignored.split('\0').next().map(str::to_owned)
     }
 }

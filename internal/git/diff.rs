@@ -8,7 +8,7 @@ use globset::GlobSet;
 use super::objects::{Objects, SYMLINK, unreadable};
 use super::program::fields;
 use crate::shared::limits::{DIFF_BYTES, MIB};
-use crate::shared::{CommitId, Content, Error, FileChange, Result, Stage, text};
+use crate::shared::{CommitId, Content, Error, FileChange, Result, text};
 
 const EXECUTABLE: i32 = 0o100_755;
 const SUBMODULE: i32 = 0o160_000;
@@ -173,8 +173,7 @@ impl Objects {
                 *room -= hunks.len();
                 Ok(Content::Text(hunks))
             }
-            None => Err(Error::refused(
-                Stage::Repository,
+            None => Err(Error::over_limit(
                 format!(
                     "the diff is over the limit of {} MiB, at {}",
                     DIFF_BYTES / MIB,

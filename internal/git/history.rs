@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::landing::is_fix_branch;
 use super::program::{commit_id, fields};
 use super::repo::Repo;
 use crate::shared::{CommitId, Error, Result, Stage};
@@ -37,7 +38,7 @@ impl Repo {
             return Ok(Some(found));
         }
         let mut branches = self.refs(["refs/heads/"])?;
-        branches.retain(|(name, _)| !name.starts_with("refs/heads/implement/"));
+        branches.retain(|(name, _)| !is_fix_branch(name));
         let first = self.first_branch_ever()?;
         if let Some(position) = branches
             .iter()
@@ -202,7 +203,7 @@ impl Repo {
 
     /// The local branches whose tip is `commit`.
     pub fn branches_at(&self, commit: &CommitId) -> Result<Vec<String>> {
-        let branches = self.branches_under("")?.into_iter();
+        let branches = self.branches()?.into_iter();
         Ok(branches
             .filter(|(_, tip)| tip == commit)
             .map(|(name, _)| name)

@@ -5,20 +5,26 @@ use std::path::PathBuf;
 
 use super::program::{Git, complaint, os_string};
 use super::repo::{Head, Repo};
-use crate::shared::{CommitId, Result};
+use crate::shared::{CommitId, Result, RunId};
+
+/// Whether a whole ref name is that of a branch which holds a run's fixes.
+pub(super) fn is_fix_branch(reference: &str) -> bool {
+    let branch = reference.strip_prefix("refs/heads/");
+    branch.and_then(RunId::of_fix_branch).is_some()
+}
 
 impl Repo {
-    pub fn set_branch(&self, branch: &str, commit: &CommitId, lock: &File) -> Result<()> {
-        let git = self.git().args([
-            "update-ref",
-            &format!("refs/heads/{branch}"),
-            commit.as_str(),
-        ]);
-        git.uninterruptible(lock).run()
+    /// Makes a branch that does not exist yet, and says whether git allowed it.
+    pub fn create_branch(&self, branch: &str, commit: &CommitId, lock: &File) -> Result<bool> {
+        let reference = format!("refs/heads/{branch}");
+        let git = self
+            .git()
+            .args(["update-ref", &reference, commit.as_str(), ""]);
+        Ok(git.uninterruptible(lock).answer()?.is_some())
     }
 
-    /// The branches whose names start with `prefix`, and their tips.
-    pub fn branches_under(&self, prefix: &str) -> Result<Vec<(String, CommitId)>> {
+    /// The local branches, and their tips.
+    pub fn branches(&self) -> Result<Vec<(String, CommitId)>> {
         let git = self
             .git()
             .args(["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)"]);
@@ -27,7 +33,7 @@ impl Repo {
                 .and_then(|(name, tip)| Some((name.to_owned(), tip.parse().ok()?)))
         };
         Ok(git
-            .arg(format!("refs/heads/{prefix}"))
+            .arg("refs/heads/")
             .text()?
             .lines()
             .filter_map(parse)
@@ -43,9 +49,7 @@ impl Repo {
             commit.as_str(),
         ]);
         let holders = git.args(["refs/heads/", "refs/remotes/"]).text()?;
-        Ok(holders
-            .lines()
-            .any(|name| !name.starts_with("refs/heads/implement/")))
+        Ok(holders.lines().any(|name| !is_fix_branch(name)))
     }
 
     /// The top directory of every worktree.

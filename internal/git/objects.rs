@@ -82,7 +82,7 @@ impl Objects {
                 FILE_BYTES / MIB
             );
             let hint = "list it under review.exclude in .abcd/config.toml";
-            return Err(Error::refused(Stage::Repository, message, hint));
+            return Err(Error::over_limit(message, hint));
         }
         self.store.find_blob(oid).map_err(unreadable)
     }
@@ -101,6 +101,11 @@ impl Objects {
     /// The id of a commit's tree: two commits with the same one hold the same files.
     pub fn tree_id(&self, commit: &CommitId) -> Result<String> {
         Ok(self.root(commit)?.to_string())
+    }
+
+    /// Whether the repository still has a commit. Git prunes those that no ref reaches.
+    pub fn has_commit(&self, commit: &CommitId) -> bool {
+        self.oid(commit.as_str()).is_ok_and(|oid| self.has(oid))
     }
 
     /// Whether a few first parents lead from `head` to `base`. That is the usual branch, whose merge

@@ -94,6 +94,27 @@ impl Repo {
         })
     }
 
+    /// The tree of `onto` with the change from `from` to `to` made in it; `None` if that conflicts.
+    pub fn replay(
+        &self,
+        from: &CommitId,
+        to: &CommitId,
+        onto: &CommitId,
+    ) -> Result<Option<String>> {
+        let scratch = tempfile::tempdir()
+            .map_err(|cause| Error::io(Stage::State, "write", &std::env::temp_dir(), &cause))?;
+        let git = || {
+            let git = self.git().setting("core.splitIndex=false");
+            git.env("GIT_INDEX_FILE", scratch.path().join("index"))
+        };
+        let diff = git().args(["diff-tree", "-r", "--patch", "--binary"]);
+        let patch = diff.args([from.as_str(), to.as_str(), "--"]).bytes()?;
+        git().args(["read-tree", onto.as_str()]).run()?;
+        let apply = git().args(["apply", "--cached", "--whitespace=nowarn"]);
+        let applied = apply.input(patch).answer()?;
+        applied.map(|_| git().arg("write-tree").text()).transpose()
+    }
+
     /// In a pre-commit hook, `git commit -a` stages into an index of its own and names it to us.
     fn index_file(&self) -> PathBuf {
         let named = std::env::var_os("GIT_INDEX_FILE").map(|path| self.root.join(path));
@@ -105,7 +126,7 @@ impl Repo {
 }
 
 /// Git compares the index's own time with its files' to notice edits made in the same instant.
-fn copy_with_time(from: &Path, to: &Path) -> io::Result<()> {
+pub(super) fn copy_with_time(from: &Path, to: &Path) -> io::Result<()> {
     fs::copy(from, to)?;
     File::options()
         .write(true)

@@ -3,9 +3,9 @@
 
 use std::path::PathBuf;
 
-use super::checkout::{Checkout, plain, remove};
+use super::checkout::{Checkout, make_dirs, plain, remove};
 use super::program::{Git, fields, os_string};
-use crate::shared::{CommitId, Error, Result, Stage};
+use crate::shared::{Error, Result, Stage};
 
 struct Submodule {
     path: PathBuf,
@@ -13,19 +13,17 @@ struct Submodule {
 }
 
 impl Checkout {
-    fn submodules(&self, commit: &CommitId) -> Result<Vec<Submodule>> {
+    /// Those of the commit that the checkout holds.
+    fn submodules(&self) -> Result<Vec<Submodule>> {
         if !self.path().join(".gitmodules").exists() {
             return Ok(Vec::new());
         }
-        let listing = self
-            .git()
-            .args(["ls-tree", "-r", "-d", "-z", commit.as_str()])
-            .bytes()?;
+        let listing = self.git().args(["ls-files", "--stage", "-z"]).bytes()?;
         let parse = |entry: &[u8]| {
             let mut parts = entry
-                .strip_prefix(b"160000 commit ")?
+                .strip_prefix(b"160000 ")?
                 .splitn(2, |byte| *byte == b'\t');
-            let commit = String::from_utf8_lossy(parts.next()?).into_owned();
+            let commit = String::from_utf8_lossy(parts.next()?.strip_suffix(b" 0")?).into_owned();
             Some(Submodule {
                 commit,
                 path: os_string(parts.next()?).into(),
@@ -34,41 +32,29 @@ impl Checkout {
         Ok(fields(&listing).filter_map(parse).collect())
     }
 
-    fn is_filled(&self, submodule: &Submodule) -> bool {
-        self.path()
-            .join(&submodule.path)
-            .read_dir()
-            .is_ok_and(|mut entries| entries.next().is_some())
+    /// The paths of the submodules that have files in them.
+    pub(super) fn filled_submodules(&self) -> Result<Vec<PathBuf>> {
+        let is_filled = |path: &PathBuf| {
+            let entries = self.path().join(path).read_dir();
+            entries.is_ok_and(|mut entries| entries.next().is_some())
+        };
+        let paths = self.submodules()?.into_iter().map(|it| it.path);
+        Ok(paths.filter(is_filled).collect())
     }
 
-    pub(super) fn edited_submodules(&self, commit: &CommitId) -> Result<Vec<String>> {
-        let filled = self
-            .submodules(commit)?
-            .into_iter()
-            .filter(|submodule| self.is_filled(submodule));
-        Ok(filled
-            .map(|submodule| submodule.path.to_string_lossy().into_owned())
-            .collect())
-    }
-
-    pub(super) fn empty_submodules(&self, commit: &CommitId) -> Result<()> {
-        for submodule in self
-            .submodules(commit)?
-            .iter()
-            .filter(|submodule| self.is_filled(submodule))
-        {
-            let dir = self.path().join(&submodule.path);
+    pub(super) fn empty_submodules(&self) -> Result<()> {
+        for path in self.filled_submodules()? {
+            let dir = self.path().join(path);
             remove(&dir)?;
-            std::fs::create_dir(&dir)
-                .map_err(|cause| Error::io(Stage::State, "write", &dir, &cause))?;
+            make_dirs(&dir)?;
         }
         Ok(())
     }
 
     /// Writes out each submodule's files for checks to build with, from the user's own clone of it.
     /// Nothing is fetched: one that the user has not initialised stays empty.
-    pub fn fill_submodules(&self, commit: &CommitId) -> Result<()> {
-        for submodule in self.submodules(commit)? {
+    pub fn fill_submodules(&self) -> Result<()> {
+        for submodule in self.submodules()? {
             let theirs = self.repo.root.join(&submodule.path);
             if !theirs.join(".git").exists() {
                 continue;

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use super::brief::{self, Job, Named};
 use super::plan::Seat;
-use super::session::save;
-use super::walk::{Document, Flow, Halt, Walk};
-use crate::calls::{Call, Slot, State};
+use super::walk::{Document, Walk};
+use crate::calls::{Call, Event, Slot, State};
 use crate::record::{Cause, Contribution, PipelineRun, Stop};
 use crate::review::without_thinking;
+use crate::runs::Halt;
 
 /// One seat's work in a round.
 pub struct Ask {
@@ -74,7 +74,7 @@ impl Walk<'_> {
         self.phase_dir().join(seat)
     }
 
-    fn call(&mut self, job: Job, ask: &Ask) -> Flow<Call> {
+    fn call(&mut self, job: Job, ask: &Ask) -> Result<Call, Halt> {
         let (phase, agent) = (self.phase(), ask.seat.admit(&self.plan.machine)?);
         let brief = brief::write(phase, job, &ask.texts, &agent)?;
         Ok(Call {
@@ -93,8 +93,9 @@ impl Walk<'_> {
         job: Job,
         asks: &[Ask],
         read: &dyn Fn(&str) -> Result<T, String>,
-    ) -> Flow<Vec<Slot<T>>> {
-        let calls: Vec<Call> = (asks.iter().map(|ask| self.call(job, ask))).collect::<Flow<_>>()?;
+    ) -> Result<Vec<Slot<T>>, Halt> {
+        let calls: Vec<Call> =
+            (asks.iter().map(|ask| self.call(job, ask))).collect::<Result<_, Halt>>()?;
         self.desk.set_env(vec![
             ("IMPLEMENT_PHASE".into(), self.phase().id.clone()),
             ("IMPLEMENT_STEP".into(), job.name().into()),
@@ -104,41 +105,39 @@ impl Walk<'_> {
             .zip(&calls)
             .map(|(ask, call)| unanswered(ask, call));
         let position = self.products.len();
-        let seats = seats_of(self.run, position, job);
+        let seats = seats_of(&mut self.held.run, position, job);
         let first = seats.len();
         seats.extend(entries);
         let enter = |run: &mut PipelineRun, slots: &[Slot<T>]| {
             let seats = seats_of(run, position, job).iter_mut().skip(first);
             seats.zip(slots).for_each(|(seat, slot)| update(seat, slot));
         };
-        let (dir, lock) = (self.dir, self.lock);
-        self.run.spent = self.desk.spent();
-        let calls_before = self.run.spent.calls;
+        self.held.run.spent = self.desk.spent();
+        let calls_before = self.held.run.spent.calls;
         if !calls.iter().any(|call| self.desk.has_begun(&call.key)) {
             self.is_live = true;
-            save(dir, lock, self.run)?;
+            self.held.save()?;
+            if self.round().seats().count() == calls.len() {
+                let (phase, round) = (Some(self.phase().id.clone()), self.round().round);
+                self.held.reporter.emit(Event::RoundOpened { phase, round });
+            }
         }
         let mut on_answers = |slots: &[Slot<T>], spent| {
-            enter(self.run, slots);
-            self.run.spent = spent;
-            save(dir, lock, self.run)
+            enter(&mut self.held.run, slots);
+            self.held.run.spent = spent;
+            self.held.save()
         };
         let outcome = (self.desk)
             .ask(&calls, &|_, text| read(text), &mut on_answers)
             .await?;
-        enter(self.run, &outcome.slots);
+        enter(&mut self.held.run, &outcome.slots);
         self.is_live |= self.desk.spent().calls > calls_before;
-        let awaiting = outcome.awaiting();
-        if let Some(ceiling) = outcome.ceiling.filter(|_| awaiting.is_empty()) {
-            return Err(Halt::Unfinished(ceiling.into()));
-        }
-        if !outcome.is_settled() {
-            let first = awaiting.first().map(|entry| entry.index);
-            let ask = asks.iter().find(|ask| Some(ask.index) == first);
+        if let Some(first) = outcome.awaiting().first() {
+            let ask = asks.iter().find(|ask| ask.index == first.index);
             let texts = ask.map(|ask| ask.texts.clone()).unwrap_or_default();
             *self.awaited_texts = [self.posed(Vec::new()), texts].concat();
-            return Err(Halt::Waiting(awaiting));
         }
+        Halt::unless_settled(&outcome)?;
         let needed = asks
             .iter()
             .zip(&outcome.slots)
@@ -169,7 +168,7 @@ impl Walk<'_> {
     }
 
     /// [`Self::ask`] for texts; a spare seat that failed gives none, and is dropped aloud.
-    pub async fn documents(&mut self, job: Job, asks: &[Ask]) -> Flow<Vec<Document>> {
+    pub async fn documents(&mut self, job: Job, asks: &[Ask]) -> Result<Vec<Document>, Halt> {
         let slots = self.ask(job, asks, &Prose::read).await?;
         Ok(self.keep(asks, slots))
     }
@@ -193,9 +192,9 @@ impl Walk<'_> {
     }
 
     /// Has one seat write one text.
-    pub async fn document(&mut self, job: Job, ask: Ask) -> Flow<Document> {
+    pub async fn document(&mut self, job: Job, ask: Ask) -> Result<Document, Halt> {
         let written = self.documents(job, &[ask]).await?.pop();
-        written.ok_or(Halt::Waiting(Vec::new()))
+        written.ok_or(Halt::Awaiting(Vec::new()))
     }
 }
 

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use crate::shared::limits::{INPUT_BYTES, MIB};
 use crate::shared::{Error, Result, Stage, text};
@@ -19,13 +20,13 @@ static ATTEMPT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)\{\{\s*inputs?\.[^{}]*\}{0,2}").expect("a valid pattern"));
 
 /// An input as it was typed.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Input {
     pub(super) key: String,
     pub(super) value: Value,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Value {
     Text(String),
     File(PathBuf),

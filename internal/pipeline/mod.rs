@@ -7,8 +7,10 @@
 mod artifact;
 mod ask;
 mod brief;
+mod catalog;
 mod inputs;
 mod marks;
+mod output;
 mod panel;
 mod plan;
 mod planner;
@@ -21,9 +23,12 @@ mod vote;
 mod walk;
 mod yaml;
 
+pub use catalog::Catalog;
 pub use inputs::Input;
-pub use planner::{Planned, plan};
-pub use roster::is_person;
-pub use session::Session;
+pub use planner::Planned;
+pub use session::Pipeline;
 pub use source::{DIRECTORY, Source};
-pub use start::Command;
+pub use start::{Command, Driving, abort, plan, resume, run};
+
+/// A pipeline run, under its lock.
+type Held = crate::runs::Held<crate::record::PipelineRun>;

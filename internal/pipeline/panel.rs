@@ -3,10 +3,11 @@
 use super::ask::{Ask, Prose};
 use super::brief::{Job, Named};
 use super::plan::{MERGES, Seat};
-use super::walk::{Document, Flow, Halt, Product, Walk};
+use super::walk::{Document, Product, Walk};
 use super::{marks, score};
 use crate::calls::State;
 use crate::record::Cause;
+use crate::runs::Halt;
 use crate::shared::text;
 
 /// A panel goes on without a seat that fails, as long as this many have answered.
@@ -80,7 +81,7 @@ impl Walk<'_> {
         seats
     }
 
-    pub async fn refine(&mut self, seats: &[Seat]) -> Flow<Product> {
+    pub async fn refine(&mut self, seats: &[Seat]) -> Result<Product, Halt> {
         let steps = [
             (Job::Improve, "improved question"),
             (Job::Challenge, "critique and merged question"),
@@ -100,7 +101,7 @@ impl Walk<'_> {
         Ok(product)
     }
 
-    pub async fn fan_out(&mut self, seats: &[Seat]) -> Flow<Product> {
+    pub async fn fan_out(&mut self, seats: &[Seat]) -> Result<Product, Halt> {
         self.open_round(Some(Job::Answer));
         let question = self.background(None);
         let ask = |(index, seat)| Ask {
@@ -114,7 +115,7 @@ impl Walk<'_> {
 
     /// Asks for documents, and stops if too few come. A failure stands only once enough others have
     /// answered; until then, resuming asks that seat again.
-    async fn enough_of(&mut self, job: Job, asks: &[Ask]) -> Flow<Vec<Document>> {
+    async fn enough_of(&mut self, job: Job, asks: &[Ask]) -> Result<Vec<Document>, Halt> {
         let keys: Vec<_> = asks.iter().map(|ask| self.key(job, ask.index)).collect();
         let (answered, others): (Vec<_>, Vec<_>) = keys.iter().partition(|key| {
             let answer = self.desk.last_answer(key);
@@ -136,7 +137,7 @@ impl Walk<'_> {
         }
     }
 
-    pub async fn cross_review(&mut self, scorers: &[Seat]) -> Flow<Product> {
+    pub async fn cross_review(&mut self, scorers: &[Seat]) -> Result<Product, Halt> {
         let (question, answers) = self.papers();
         let count = answers.len();
         let with_question = |texts: Vec<Named>| [question.clone(), texts].concat();
@@ -205,7 +206,7 @@ impl Walk<'_> {
     }
 
     /// Scores decide nothing, so one that cannot be had is noted and not waited for.
-    async fn score(&mut self, asks: &[Ask]) -> Flow<()> {
+    async fn score(&mut self, asks: &[Ask]) -> Result<(), Halt> {
         let slots = self.ask(Job::Score, asks, &score::read).await?;
         for (ask, slot) in asks.iter().zip(slots) {
             if let Some((error, document)) = slot.agent.error.as_ref().zip(ask.texts.last()) {
@@ -220,7 +221,7 @@ impl Walk<'_> {
     }
 
     /// Models favour what they read first, so each merge starts one document further on.
-    pub async fn merge(&mut self, seats: &[Seat]) -> Flow<Product> {
+    pub async fn merge(&mut self, seats: &[Seat]) -> Result<Product, Halt> {
         self.open_round(Some(Job::Merge));
         let (question, documents) = self.papers();
         if documents.len() < MERGES {
@@ -243,7 +244,7 @@ impl Walk<'_> {
         Ok(several(merges, question))
     }
 
-    pub async fn arbitrate(&mut self, seats: &[Seat]) -> Flow<Product> {
+    pub async fn arbitrate(&mut self, seats: &[Seat]) -> Result<Product, Halt> {
         self.open_round(Some(Job::Arbitrate));
         let (question, documents) = self.papers();
         let texts = [question.clone(), contents(&documents)].concat();

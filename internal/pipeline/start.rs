@@ -1,92 +1,217 @@
 //! What `pipeline run` means this time: a new run, an unfinished one, or one already answered.
 
-use std::time::Duration;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::inputs::{Input, Value};
-use super::{Planned, Session};
-use crate::calls::Progress;
+use super::walk::unreached;
+use super::{Catalog, Held, Pipeline, Planned, Source, output, planner};
+use crate::calls::{Event, Reporter};
 use crate::config::Flags;
 use crate::git::Repo;
-use crate::record::{self, PipelineRun, Status, Stored};
-use crate::shared::{Result, text};
+use crate::record::{self, Kind, PipelineRun, SCHEMA_VERSION, Spent, Status};
+use crate::runs::{self, Ended, Flow, Patience};
+use crate::settings;
+use crate::shared::{Error, Result, text};
 use crate::store::{RunDir, Store};
 
 /// A `pipeline run` command.
-pub struct Command<'a> {
-    /// The same for every way of naming one pipeline.
-    pub pipeline: &'a str,
-    pub inputs: &'a [Input],
-    pub flags: &'a Flags,
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Command {
+    /// Its name or its path, as typed.
+    pub pipeline: String,
+    pub inputs: Vec<Input>,
+    pub config_ref: Option<String>,
     pub again: bool,
+    pub driving: Driving,
 }
 
-impl Command<'_> {
+/// What may differ each time that a run is driven.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Driving {
+    pub pace: Flags,
+    /// The file that gets the last phase's text.
+    pub output: Option<PathBuf>,
+}
+
+impl Command {
     /// What makes two commands the same one, whatever their files now hold.
-    fn digest(&self) -> String {
+    fn digest(&self, catalog: &Catalog) -> String {
         let typed = self.inputs.iter().map(|input| match &input.value {
             Value::Text(text) => (&input.key, false, text.into()),
             Value::File(path) => (&input.key, true, path.to_string_lossy()),
         });
         let mut typed: Vec<_> = typed.collect();
         typed.sort();
-        text::digest(serde_json::json!([self.pipeline, typed]).to_string())
+        text::digest(serde_json::json!([catalog.identity(&self.pipeline), typed]).to_string())
     }
 
-    /// The run that answers this command. `plan` reads the files as they are now.
-    pub fn session(
-        &self,
-        repo: &Repo,
-        plan: impl FnOnce() -> Result<Planned>,
-        progress: &dyn Progress,
-    ) -> Result<Session> {
-        let (digest, planned) = (self.digest(), plan());
-        let latest = latest_for(repo, &digest)?;
-        if let Some((dir, run)) = latest.as_ref().filter(|_| !self.again) {
-            let is_same = (planned.as_ref()).is_ok_and(|now| now.plan.digest() == run.plan_digest);
-            if run.status.is_open() && !is_same {
-                progress.warn(&format!(
-                    "the pipeline, its files or the settings have changed since run {} began, and \
-                     it goes on with what it began with; --again takes the changes",
-                    run.run
-                ));
-            }
-            if run.status.is_open() || (is_same && run.status != Status::Abandoned) {
-                return Session::resume(repo, dir, self.flags, progress);
-            }
-        }
-        let planned = planned?;
-        planned.warnings.iter().for_each(|it| progress.warn(it));
-
-        let _starting = Store::new(&repo.common_dir).lock_starts()?;
-        match latest_for(repo, &digest)? {
-            // The same command, typed at the same moment, got there first.
-            Some((dir, _)) if latest.is_none_or(|(seen, _)| seen.id != dir.id) => {
-                return Session::resume(repo, &dir, self.flags, progress);
-            }
-            Some((dir, run)) if run.status.is_open() => {
-                Session::open(&dir, Duration::ZERO)?.abandon("it was given up for --again")?;
-                progress.note(&format!("run {} is abandoned", dir.id));
-            }
-            _ => {}
-        }
-        Session::start(repo, planned, digest, progress)
+    /// Plans the run from the files as they are now.
+    pub fn plan(&self, repo: &Repo) -> Result<Planned> {
+        let config_ref = self.config_ref.as_deref();
+        let source = Catalog::new(repo, config_ref).find(&self.pipeline)?;
+        plan(
+            repo,
+            &source,
+            Some(&self.inputs),
+            config_ref,
+            &self.driving.pace,
+        )
     }
+}
+
+/// Plans a pipeline under the settings in force. Without `inputs` the plan is good only to look at.
+pub fn plan(
+    repo: &Repo,
+    source: &Source,
+    inputs: Option<&[Input]>,
+    config_ref: Option<&str>,
+    flags: &Flags,
+) -> Result<Planned> {
+    let resolved = settings::resolve(Some(repo), config_ref, flags)?;
+    let mut planned = planner::plan(source, inputs, repo, &resolved.settings)?;
+    planned.warnings.extend(resolved.warnings);
+    Ok(planned)
+}
+
+pub async fn run(repo: &Repo, command: &Command, reporter: &Reporter) -> Result<Ended> {
+    let driving = &command.driving;
+    output::check(driving.output.as_deref())?;
+    let digest = command.digest(&Catalog::new(repo, command.config_ref.as_deref()));
+    let (planned, latest) = (command.plan(repo), latest_for(repo, &digest)?);
+    if let Some((dir, run)) = latest.as_ref().filter(|_| !command.again) {
+        let is_same = (planned.as_ref()).is_ok_and(|now| now.plan.digest() == run.plan_digest);
+        if run.status.is_open() && !is_same {
+            reporter.warn(format!(
+                "the pipeline, its files or the settings have changed since run {} began, and \
+                 it goes on with what it began with; --again takes the changes",
+                run.run
+            ));
+        }
+        if run.status.is_open() || (is_same && run.status != Status::Abandoned) {
+            return resume(repo, dir, driving, reporter).await;
+        }
+    }
+    let planned = planned?;
+    planned.warnings.iter().for_each(|it| reporter.warn(it));
+
+    let starting = Store::new(&repo.common_dir).lock_starts()?;
+    match latest_for(repo, &digest)? {
+        // The same command, typed at the same moment, got there first.
+        Some((dir, _)) if latest.is_none_or(|(seen, _)| seen.id != dir.id) => {
+            drop(starting);
+            return resume(repo, &dir, driving, reporter).await;
+        }
+        Some((dir, run)) if run.status.is_open() => {
+            abandon(&dir, "it was given up for --again", reporter)?;
+            reporter.note(format!("run {} is abandoned", dir.id));
+        }
+        _ => {}
+    }
+    let (mut held, mut pipeline) = begin(repo, planned, digest, reporter)?;
+    drop(starting);
+    pipeline.drive(&mut held).await?;
+    output::deliver(&held, driving.output.as_deref(), reporter).map_err(Error::mid_run)?;
+    Ok(held.end())
+}
+
+/// Freezes a plan as a new run.
+fn begin(
+    repo: &Repo,
+    planned: Planned,
+    command_digest: String,
+    reporter: &Reporter,
+) -> Result<(Held, Pipeline)> {
+    let Planned { plan, pace, .. } = planned;
+    let mut held = Held::create(repo, reporter, |run| PipelineRun {
+        schema_version: SCHEMA_VERSION,
+        kind: Kind::Pipeline,
+        run,
+        pipeline: plan.id.clone(),
+        name: plan.name.clone(),
+        source: plan.source.clone(),
+        command_digest,
+        plan_digest: plan.digest(),
+        status: Status::Running,
+        stop: None,
+        worktree: repo.root.clone(),
+        started: Timestamp::now(),
+        updated: Timestamp::now(),
+        pace,
+        spent: Spent::default(),
+        awaiting: Vec::new(),
+        phases: plan.phases.iter().map(unreached).collect(),
+    })?;
+    held.begin(repo, &plan)?;
+    let pipeline = Pipeline::new(plan);
+    let (run, work) = (held.dir.id.clone(), pipeline.work());
+    held.reporter.emit(Event::RunStarted { run, work });
+    Ok((held, pipeline))
+}
+
+/// Goes on with a run, or hands over the text of one that has ended.
+pub async fn resume(
+    repo: &Repo,
+    dir: &RunDir,
+    driving: &Driving,
+    reporter: &Reporter,
+) -> Result<Ended> {
+    output::check(driving.output.as_deref())?;
+    let mut held = Held::lock(dir, Patience::None, reporter)?;
+    let (mut pipeline, was_open) = (Pipeline::open(repo, &held)?, held.run.status.is_open());
+    if was_open {
+        pipeline.ensure_ready(&held.run)?;
+        driving.pace.apply_pace(&mut held.run.pace)?;
+        held.reopen(repo)?;
+        let (run, work) = (dir.id.clone(), Some(pipeline.work()));
+        held.reporter.emit(Event::RunResumed { run, work });
+    } else {
+        reporter.note(format!(
+            "run {} has ended, so nobody is asked; --again asks afresh",
+            dir.id
+        ));
+    }
+    let now = repo.head().ok().map(|head| &head.commit);
+    if let Some(judged) = pipeline.plan.head().filter(|judged| Some(*judged) != now) {
+        reporter.warn(format!(
+            "run {} judges the diff up to {}, and HEAD has moved since; `implement pipeline run` with --again takes the new one",
+            dir.id,
+            judged.short()
+        ));
+    }
+    if was_open {
+        pipeline.drive(&mut held).await?;
+        output::deliver(&held, driving.output.as_deref(), reporter).map_err(Error::mid_run)?;
+    } else {
+        output::deliver(&held, driving.output.as_deref(), reporter)?;
+        held.make_latest(repo)?;
+    }
+    Ok(held.end())
+}
+
+pub fn abort(dir: &RunDir, reporter: &Reporter) -> Result<Ended> {
+    abandon(dir, "it was given up with `implement abort`", reporter)
+}
+
+fn abandon(dir: &RunDir, why: &str, reporter: &Reporter) -> Result<Ended> {
+    let mut held = Held::lock(dir, Patience::None, reporter)?;
+    held.abandon(|_| why.to_owned())?;
+    Ok(held.end())
 }
 
 /// This worktree's latest run of a command.
 fn latest_for(repo: &Repo, digest: &str) -> Result<Option<(RunDir, PipelineRun)>> {
-    let store = Store::new(&repo.common_dir);
-    let here = store.worktree_name(&repo.git_dir);
-    let of_command = |dir: RunDir| match record::load(&dir) {
-        Ok(Stored::Pipeline(run)) if run.command_digest == digest => Some((dir, *run)),
-        _ => None,
-    };
-    let mut ids = store.listed(|entries| {
-        let ours = entries.filter(|entry| entry.is_pipeline && entry.worktree == here);
-        ours.map(|entry| entry.run).collect::<Vec<_>>()
+    let mut dirs = runs::listed(repo, |entries| {
+        let pipelines = entries.filter(|entry| entry.is_pipeline);
+        pipelines.map(|entry| entry.dir(repo)).collect::<Vec<_>>()
     })?;
     // Resuming lists a run again, so the index's order is not that of starting.
-    ids.sort_unstable();
-    ids.dedup();
-    Ok(ids.iter().rev().find_map(|id| of_command(store.dir(id))))
+    dirs.sort_unstable_by(|a, b| b.id.cmp(&a.id));
+    dirs.dedup_by(|a, b| a.id == b.id);
+    Ok(dirs.into_iter().find_map(|dir| {
+        let run = record::load_pipeline(&dir).ok()?;
+        (run.command_digest == digest).then_some((dir, run))
+    }))
 }

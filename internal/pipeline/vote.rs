@@ -6,10 +6,11 @@ use std::fmt;
 use super::ask::{Ask, Entry};
 use super::brief::{Job, Named};
 use super::plan::{Artifact, Jury, Seat};
-use super::walk::{Flow, Product, Walk};
-use crate::calls::State;
+use super::walk::{Product, Walk};
+use crate::calls::{Event, State};
 use crate::record::{Cause, Contribution, Objection};
 use crate::review::{Reading, Verdict, Vote, read_return};
+use crate::runs::Halt;
 use crate::shared::{FindingId, Lineage};
 
 struct Ballot(Verdict, Reading);
@@ -54,7 +55,7 @@ struct Case<'c> {
     files: BTreeSet<String>,
 }
 
-enum Ruling {
+enum JuryOutcome {
     Passed,
     /// What the failing reviewers said must change.
     Objections(Vec<Named>),
@@ -63,7 +64,12 @@ enum Ruling {
 }
 
 impl Walk<'_> {
-    pub async fn write(&mut self, doer: &Seat, jury: Option<&Jury>, rounds: u32) -> Flow<Product> {
+    pub async fn write(
+        &mut self,
+        doer: &Seat,
+        jury: Option<&Jury>,
+        rounds: u32,
+    ) -> Result<Product, Halt> {
         let (background, id) = (self.background(None), &self.phase().id);
         let (mut job, mut feedback) = (Job::Write, Vec::new());
         loop {
@@ -71,8 +77,8 @@ impl Walk<'_> {
             let ask = Ask::new(doer, 0, [&background[..], &feedback].concat()).writing(id);
             let draft = self.document(job, ask).await?;
             let text = &draft.content.text;
-            let ruling = match jury {
-                None => Ruling::Passed,
+            let outcome = match jury {
+                None => JuryOutcome::Passed,
                 Some(jury) => {
                     let case = Case {
                         texts: [&background[..], std::slice::from_ref(&draft.content)].concat(),
@@ -82,21 +88,21 @@ impl Walk<'_> {
                     self.vote(jury, &case).await?
                 }
             };
-            match ruling {
-                Ruling::Passed => return Ok(Product::of(draft, self.posed(Vec::new()))),
-                Ruling::Objections(objections) if self.round().round < rounds => {
+            match outcome {
+                JuryOutcome::Passed => return Ok(Product::of(draft, self.posed(Vec::new()))),
+                JuryOutcome::Objections(objections) if self.round().round < rounds => {
                     feedback = [vec![Named::new("your last draft", text)], objections].concat();
                     job = Job::Redraft;
                     for note in std::mem::take(&mut self.round().notes) {
                         self.note(note);
                     }
                 }
-                ruling => return self.turn_down(text, &ruling, rounds),
+                outcome => return self.turn_down(text, &outcome, rounds),
             }
         }
     }
 
-    pub async fn judge(&mut self, artifact: &Artifact, jury: &Jury) -> Flow<Product> {
+    pub async fn judge(&mut self, artifact: &Artifact, jury: &Jury) -> Result<Product, Halt> {
         self.open_round(None);
         let (product, mut texts, files) = match artifact {
             Artifact::Phase { position, name } => {
@@ -127,14 +133,19 @@ impl Walk<'_> {
             files,
         };
         match self.vote(jury, &case).await? {
-            Ruling::Passed => Ok(product),
-            ruling => self.turn_down(&product.text, &ruling, 1),
+            JuryOutcome::Passed => Ok(product),
+            outcome => self.turn_down(&product.text, &outcome, 1),
         }
     }
 
-    fn turn_down(&mut self, text: &str, ruling: &Ruling, rounds: u32) -> Flow<Product> {
-        match (ruling, rounds) {
-            (Ruling::NoQuorum, _) => {
+    fn turn_down(
+        &mut self,
+        text: &str,
+        outcome: &JuryOutcome,
+        rounds: u32,
+    ) -> Result<Product, Halt> {
+        match (outcome, rounds) {
+            (JuryOutcome::NoQuorum, _) => {
                 self.fail(text, Cause::Quorum, "got too few approvals that count")
             }
             (_, 1) => self.fail(text, Cause::NoFix, "was not approved"),
@@ -145,7 +156,7 @@ impl Walk<'_> {
         }
     }
 
-    async fn vote(&mut self, jury: &Jury, case: &Case<'_>) -> Flow<Ruling> {
+    async fn vote(&mut self, jury: &Jury, case: &Case<'_>) -> Result<JuryOutcome, Halt> {
         let mut votes = self.poll(&jury.voters, case).await?;
         let is_split = votes.iter().any(|vote| vote.passed) && !votes.iter().all(|it| it.passed);
         let mut notes = Vec::new();
@@ -178,13 +189,13 @@ impl Walk<'_> {
             .filter(|it| it.passed == Some(false));
         let objections: Vec<Named> = failing.map(objections_of).collect();
         Ok(match objections[..] {
-            _ if passed => Ruling::Passed,
-            [] => Ruling::NoQuorum,
-            _ => Ruling::Objections(objections),
+            _ if passed => JuryOutcome::Passed,
+            [] => JuryOutcome::NoQuorum,
+            _ => JuryOutcome::Objections(objections),
         })
     }
 
-    async fn poll(&mut self, seats: &[(u32, Seat)], case: &Case<'_>) -> Flow<Vec<Vote>> {
+    async fn poll(&mut self, seats: &[(u32, Seat)], case: &Case<'_>) -> Result<Vec<Vote>, Halt> {
         let ask = |(index, seat): &(u32, Seat)| Ask::new(seat, *index as usize, case.texts.clone());
         let asks: Vec<Ask> = seats.iter().map(ask).collect();
         let read = |text: &str| Ballot::read(text, &case.files);
@@ -198,11 +209,19 @@ impl Walk<'_> {
     }
 
     fn close_round(&mut self, passed: bool) {
-        let rounds = self.run.phases.iter().flat_map(|phase| &phase.rounds);
+        let rounds = self.held.run.phases.iter().flat_map(|phase| &phase.rounds);
         let findings = rounds
             .flat_map(|it| &it.reviewers)
             .flat_map(|it| &it.findings);
         let given = findings.filter(|finding| finding.id.is_some()).count() as u32;
+        if self.is_live {
+            let (phase, round) = (Some(self.phase().id.clone()), self.round().round);
+            self.held.reporter.emit(Event::RoundClosed {
+                phase,
+                round,
+                passed,
+            });
+        }
         let round = self.round();
         round.passed = Some(passed);
         round.reviewers.sort_by_key(|seat| seat.index);

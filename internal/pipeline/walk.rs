@@ -6,29 +6,13 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::Held;
 use super::brief::{Job, Named};
 use super::plan::{Phase, Plan, Seat, Work};
-use crate::calls::{Desk, Progress};
-use crate::record::{self, Awaiting, Cause, PhaseRound, PipelineRun, Stop};
-use crate::shared::{Error, Lineage, Route};
-use crate::store::{self, Lock, RunDir};
-
-/// Why a walk ended before the last phase had passed.
-pub enum Halt {
-    Failed(Stop),
-    Unfinished(Stop),
-    /// With nothing awaited, there is work that this walk was not to start.
-    Waiting(Vec<Awaiting>),
-    Error(Error),
-}
-
-impl From<Error> for Halt {
-    fn from(error: Error) -> Self {
-        Self::Error(error)
-    }
-}
-
-pub type Flow<T> = Result<T, Halt>;
+use crate::calls::Desk;
+use crate::record::{self, Cause, PhaseRound, Stop};
+use crate::runs::Halt;
+use crate::shared::{Lineage, Route};
 
 /// What a phase hands to later ones.
 #[derive(Clone, Default)]
@@ -51,11 +35,8 @@ pub struct Document {
 
 pub struct Walk<'a> {
     pub plan: &'a Plan,
-    pub run: &'a mut PipelineRun,
-    pub dir: &'a RunDir,
-    pub lock: &'a Lock,
-    pub desk: Desk<'a>,
-    pub progress: &'a dyn Progress,
+    pub held: &'a mut Held,
+    pub desk: &'a mut Desk,
     /// One for each phase that has passed.
     pub products: Vec<Product>,
     /// The models that the run has had to go on without.
@@ -66,8 +47,8 @@ pub struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub async fn phases(&mut self) -> Flow<()> {
-        self.run.phases = self.plan.phases.iter().map(unreached).collect();
+    pub async fn phases(&mut self) -> Result<(), Halt> {
+        self.held.run.phases = self.plan.phases.iter().map(unreached).collect();
         for phase in &self.plan.phases {
             let product = match &phase.work {
                 Work::Write { doer, jury, rounds } => {
@@ -91,7 +72,7 @@ impl<'a> Walk<'a> {
     }
 
     pub fn entry(&mut self) -> &mut record::Phase {
-        &mut self.run.phases[self.products.len()]
+        &mut self.held.run.phases[self.products.len()]
     }
 
     pub fn round(&mut self) -> &mut PhaseRound {
@@ -115,14 +96,16 @@ impl<'a> Walk<'a> {
     /// Puts a note on the round's record, and says it aloud unless an earlier walk has.
     pub fn note(&mut self, note: String) {
         if self.is_live {
-            self.progress.note(&format!("{}: {note}", self.phase().id));
+            self.held
+                .reporter
+                .note(format!("{}: {note}", self.phase().id));
         }
         self.round().notes.push(note);
     }
 
-    fn close(&mut self, text: &str, passed: bool) -> Flow<()> {
+    fn close(&mut self, text: &str, passed: bool) -> Result<(), Halt> {
         let file = self.phase_dir().join("output.md");
-        store::write(&self.dir.path.join(&file), text)?;
+        self.held.dir.write(&file, text)?;
         let entry = self.entry();
         (entry.output, entry.output_file) = (Some(text.into()), Some(file));
         entry.passed = Some(passed);
@@ -130,7 +113,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Ends the phase, and so the run, with `text` not passed.
-    pub fn fail<T>(&mut self, text: &str, cause: Cause, why: &str) -> Flow<T> {
+    pub fn fail<T>(&mut self, text: &str, cause: Cause, why: &str) -> Result<T, Halt> {
         self.close(text, false)?;
         let message = format!("phase {} {why}", self.phase().id);
         Err(Halt::Failed(Stop { cause, message }))

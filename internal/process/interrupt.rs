@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGALRM, SIGHUP, SIGINT, SIGTERM};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 
@@ -11,12 +11,18 @@ use tokio::sync::Notify;
 static DELIVERED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static WAITING: Notify = Notify::const_new();
 
+static PRINTING: AtomicBool = AtomicBool::new(false);
+
 /// From now on these signals ask us to stop instead of killing us. Call it once, in the runtime.
 pub fn listen_for_interrupts() {
+    // SAFETY: the handler uses only an atomic, `alarm` and `_exit`, which are safe in one.
+    let _ = unsafe { signal_hook::low_level::register(SIGALRM, exit_if_stuck) };
     let hangup = (!is_under_nohup()).then_some(SIGHUP);
     for number in [SIGINT, SIGTERM].into_iter().chain(hangup) {
         // Handlers run in the order they were added: the flag is set before anyone is woken.
         let listening = signal_hook::flag::register(number, Arc::clone(&DELIVERED))
+            // SAFETY: as above.
+            .and_then(|_| unsafe { signal_hook::low_level::register(number, look_again_soon) })
             .and_then(|_| signal(SignalKind::from_raw(number)));
         match listening {
             Ok(mut deliveries) => {
@@ -28,6 +34,28 @@ pub fn listen_for_interrupts() {
             Err(cause) => tracing::warn!("cannot listen for signal {number}: {cause}"),
         }
     }
+}
+
+fn look_again_soon() {
+    // SAFETY: `alarm` has no preconditions.
+    unsafe { libc::alarm(1) };
+}
+
+/// Runs each second after an interrupt. A write to a pipe that nobody reads never returns, so the
+/// orderly stop would never come. Every run survives being ended like this.
+fn exit_if_stuck() {
+    if PRINTING.load(Ordering::SeqCst) {
+        signal_hook::low_level::exit(130);
+    }
+    look_again_soon();
+}
+
+/// Runs a write to stdout or stderr, which an interrupt may end the process in.
+pub fn while_printing<T>(print: impl FnOnce() -> T) -> T {
+    PRINTING.store(true, Ordering::SeqCst);
+    let result = print();
+    PRINTING.store(false, Ordering::SeqCst);
+    result
 }
 
 pub fn is_interrupted() -> bool {

@@ -1,16 +1,19 @@
 //! Running other programs: a clean environment, a deadline, and nothing left behind.
 
 mod capture;
+mod deadline;
 mod family;
 mod interrupt;
 mod marker;
 mod supervise;
 
 use std::ffi::OsStr;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 pub use capture::{Output, Watch};
-pub use interrupt::{interrupted, is_interrupted, listen_for_interrupts};
+pub use deadline::deadline;
+pub use interrupt::{interrupted, is_interrupted, listen_for_interrupts, while_printing};
 pub use marker::sweep;
 pub use supervise::{Child, End, Finished, run};
 
@@ -41,5 +44,14 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     for variable in REPOSITORY_VARIABLES {
         command.env_remove(variable);
     }
+    command
+}
+
+/// A command whose process outlives us and our terminal, in a session of its own.
+pub fn detached(program: impl AsRef<OsStr>) -> Command {
+    let mut command = command(program);
+    command.stderr(Stdio::null());
+    // SAFETY: `setsid` is one system call, which is safe between `fork` and `exec`.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
     command
 }

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::capture::{Capture, Output, Watch};
 use super::family::Family;
-use super::{interrupted, is_interrupted};
+use super::{deadline, interrupted, is_interrupted};
 
 /// Between SIGTERM and SIGKILL. Agents use it to end the commands they started.
 const GRACE: Duration = Duration::from_secs(1);
@@ -72,7 +72,7 @@ pub async fn run(child: Child<'_>) -> io::Result<Finished> {
         biased;
         status = process.wait() => End::Exited(status?),
         () = interrupted() => End::Interrupted,
-        () = sleep(child.timeout) => End::TimedOut,
+        () = deadline(child.timeout) => process.try_wait()?.map_or(End::TimedOut, End::Exited),
         end = feed(stdin, &child.input) => end,
         end = first(stdout.read(), stderr.read()) => end,
     };

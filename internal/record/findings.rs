@@ -15,6 +15,8 @@ pub enum Fate {
     Applied,
     Rejected,
     Struck,
+    /// Raised by a reviewer who passed the commit, so never put to the fixer.
+    Noted,
 }
 
 impl Fate {
@@ -30,6 +32,7 @@ impl Fate {
             Self::Applied => "applied",
             Self::Rejected => "rejected",
             Self::Struck => "struck",
+            Self::Noted => "noted",
         }
     }
 }
@@ -69,6 +72,9 @@ impl Run {
                     Some(Resolution::Rejected) => Fate::Rejected,
                     Some(Resolution::Struck) => Fate::Struck,
                     Some(Resolution::Unknown) => Fate::Unknown,
+                    None if position + 1 < self.rounds.len() && by.passed == Some(true) => {
+                        Fate::Noted
+                    }
                     None if position + 1 < self.rounds.len() => Fate::Unknown,
                     None if was_rejected && failed => Fate::NeedsHuman,
                     None => Fate::Stands,

@@ -166,6 +166,12 @@ impl PhaseKind {
 }
 
 impl PhaseRound {
+    /// Its step, or else `round 2`.
+    pub fn name(&self) -> String {
+        let numbered = || format!("round {}", self.round);
+        self.step.clone().unwrap_or_else(numbered)
+    }
+
     pub fn seats(&self) -> impl Iterator<Item = &Contribution> {
         self.doers.iter().chain(&self.reviewers)
     }

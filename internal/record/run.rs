@@ -66,11 +66,24 @@ pub enum Subject {
     Uncommitted,
 }
 
+impl Subject {
+    pub fn is_snapshot(self) -> bool {
+        matches!(self, Self::Staged | Self::Uncommitted)
+    }
+}
+
 /// Why a run stopped short of a landed pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Stop {
     pub cause: Cause,
     pub message: String,
+}
+
+impl Stop {
+    pub fn new(cause: Cause, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { cause, message }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -87,6 +100,8 @@ pub enum Cause {
     Quorum,
     /// The implementer or the fixer left no change that a reviewer could read.
     NothingToRead,
+    /// The implementer's or the fixer's change was over a limit, so it was not committed.
+    Oversized,
     NoVerdict,
     /// The fixer or the implementer did not finish its turn.
     NoEdit,
@@ -138,6 +153,13 @@ pub struct Run {
     pub checks_skipped: bool,
     /// The round at which it was last given more fix rounds.
     pub extended_at: Option<u32>,
+    /// The branch that holds its fixes, where that is not `implement/<run>`.
+    #[serde(
+        default,
+        rename = "fix_branch",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub other_fix_branch: Option<String>,
     /// The schema version it was first written in, if that was an older one.
     pub migrated_from: Option<u32>,
     pub pace: Pace,
@@ -292,7 +314,7 @@ pub struct Finding {
     pub text: String,
     /// Everyone in the round who cited this file and line.
     pub cited_by: Vec<Seat>,
-    /// Null until a fix round or a strike.
+    /// Null until a fixer has been given it, or a judge has struck it.
     pub resolution: Option<Resolution>,
     pub reason: Option<String>,
     /// The finding of an earlier round that this one raises again.

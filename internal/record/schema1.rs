@@ -83,6 +83,7 @@ pub(super) fn migrate(bytes: &[u8]) -> serde_json::Result<Run> {
         no_fix: false,
         checks_skipped: false,
         extended_at: None,
+        other_fix_branch: None,
         migrated_from: Some(1),
         // Schema 1 has no timeout or ceilings; a run that goes on takes them from the settings.
         pace: Pace {

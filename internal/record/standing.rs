@@ -1,9 +1,7 @@
 //! Where a run stands: its commits, its open round, and what it holds.
 
-use std::path::Path;
-
-use super::{Awaiting, Cause, ChangedFile, Coverage, Round, Run, Status};
-use crate::shared::{CommitId, Error, Stage};
+use super::{Cause, ChangedFile, Coverage, Round, Run, Status, Subject};
+use crate::shared::CommitId;
 
 impl Run {
     /// Why the run stopped, if it has.
@@ -36,7 +34,11 @@ impl Run {
 
     /// The branch that holds the loop's commits.
     pub fn fix_branch(&self) -> String {
-        format!("implement/{}", self.run)
+        let usual = || self.run.fix_branches().next();
+        self.other_fix_branch
+            .clone()
+            .or_else(usual)
+            .unwrap_or_default()
     }
 
     /// Whether the loop made commits that the user's branch was not given.
@@ -67,6 +69,25 @@ impl Run {
         }
     }
 
+    /// Whether it failed on something that a fixer could mend: findings, objections or checks.
+    pub fn can_be_fixed(&self) -> bool {
+        let last = self.rounds.last();
+        self.status == Status::Failed
+            && self.cause() != Some(Cause::Quorum)
+            && last.is_some_and(|round| round.passed == Some(false))
+    }
+
+    /// The command that takes the run further.
+    pub fn resume_command(&self) -> String {
+        match self.subject {
+            _ if self.host_run => "implement step".to_owned(),
+            Subject::Branch => "implement".to_owned(),
+            Subject::Head | Subject::Staged | Subject::Uncommitted => {
+                format!("implement --run {}", self.run)
+            }
+        }
+    }
+
     /// The command that brings this run's commits to a branch that has moved on, if it made any.
     pub fn recovery_command(&self) -> Option<String> {
         let range = format!("{}..{}", self.start_head.short(), self.fix_branch());
@@ -91,18 +112,4 @@ impl Round {
             fix: None,
         }
     }
-}
-
-/// The refusal of a receipt for `path`, which is none of `awaiting`.
-pub fn not_awaited(path: &Path, awaiting: &[Awaiting]) -> Error {
-    let paths: Vec<String> = awaiting
-        .iter()
-        .map(|entry| entry.return_path.display().to_string())
-        .collect();
-    let hint = match &paths[..] {
-        [] => "no return is awaited; `implement step` hands out the next piece of work".to_owned(),
-        paths => format!("use an awaited path: {}", paths.join(", ")),
-    };
-    let message = format!("nobody awaits a return at {}", path.display());
-    Error::refused(Stage::Receipt, message, hint)
 }

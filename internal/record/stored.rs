@@ -4,16 +4,67 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, PipelineRun, Run, SCHEMA_VERSION, schema1};
-use crate::shared::{Error, Result, Stage};
+use super::{Awaiting, Kind, PipelineRun, Run, SCHEMA_VERSION, Status, schema1};
+use crate::shared::{Error, Result, RunId, Stage};
 use crate::store::{self, Lock, RunDir};
 
 /// The record of a run: the review of a branch, or a pipeline.
-#[derive(schemars::JsonSchema)]
+#[derive(Serialize, schemars::JsonSchema)]
 #[serde(untagged)]
 pub enum Stored {
     Validate(Box<Run>),
     Pipeline(Box<PipelineRun>),
+}
+
+impl Stored {
+    pub fn id(&self) -> &RunId {
+        match self {
+            Self::Validate(run) => &run.run,
+            Self::Pipeline(run) => &run.run,
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        match self {
+            Self::Validate(run) => run.status,
+            Self::Pipeline(run) => run.status,
+        }
+    }
+
+    pub fn awaiting(&self) -> &[Awaiting] {
+        match self {
+            Self::Validate(run) => &run.awaiting,
+            Self::Pipeline(run) => &run.awaiting,
+        }
+    }
+
+    /// The command that takes the run further.
+    pub fn resume_command(&self) -> String {
+        match self {
+            Self::Validate(run) => run.resume_command(),
+            Self::Pipeline(_) => "implement pipeline resume".into(),
+        }
+    }
+
+    /// The record as scripts see it, with absolute paths.
+    pub fn published(&self, dir: &Path) -> Self {
+        match self {
+            Self::Validate(run) => run.published(dir).into(),
+            Self::Pipeline(run) => run.published(dir).into(),
+        }
+    }
+}
+
+impl From<Run> for Stored {
+    fn from(run: Run) -> Self {
+        Self::Validate(Box::new(run))
+    }
+}
+
+impl From<PipelineRun> for Stored {
+    fn from(run: PipelineRun) -> Self {
+        Self::Pipeline(Box::new(run))
+    }
 }
 
 /// What every version of the state begins with.
@@ -109,13 +160,13 @@ struct Version {
 
 /// Replaces a run's state; only the holder of its lock may. An older version is kept beside it.
 pub fn save(dir: &RunDir, _: &Lock, state: &impl Serialize) -> Result<()> {
-    let path = dir.state_file();
+    let path = dir.place(dir.state_file())?;
     let old = std::fs::read(&path).unwrap_or_default();
     if let Ok(Version {
         schema_version: version @ ..2,
     }) = serde_json::from_slice(&old)
     {
-        store::write_atomic(&dir.path.join(format!("state.v{version}.json")), old)?;
+        store::write_atomic(&dir.place(format!("state.v{version}.json"))?, old)?;
     }
     store::write_json(&path, state)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Now;
+use crate::record::RunView;
 use crate::record::{
     Agent, Cause, Coverage, Fate, Finding, Raised, Reviewer, Round, Run, Status, Subject,
 };
@@ -40,15 +40,17 @@ pub enum Group {
     Unknown,
     Rejected,
     Struck,
+    Noted,
 }
 
 impl Group {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::Standing,
         Self::Applied,
         Self::Unknown,
         Self::Rejected,
         Self::Struck,
+        Self::Noted,
     ];
 
     pub fn of(raised: &Raised) -> Self {
@@ -58,6 +60,7 @@ impl Group {
             Fate::Unknown => Self::Unknown,
             Fate::Rejected => Self::Rejected,
             Fate::Struck => Self::Struck,
+            Fate::Noted => Self::Noted,
         }
     }
 
@@ -68,10 +71,11 @@ impl Group {
             Self::Unknown => "unknown",
             Self::Rejected => "rejected",
             Self::Struck => "struck",
+            Self::Noted => "noted",
         }
     }
 
-    pub fn counts(findings: &[Raised]) -> [(&'static str, usize); 5] {
+    pub fn counts(findings: &[Raised]) -> [(&'static str, usize); 6] {
         Self::ALL.map(|group| (group.name(), group.count(findings)))
     }
 
@@ -116,7 +120,7 @@ pub fn caveats(run: &Run) -> Vec<String> {
 
 /// For a report that is passed on, where a verdict on an older commit could be taken for one on the
 /// branch.
-pub fn headline_now(run: &Run, now: &Now) -> String {
+pub fn headline_now(run: &Run, now: &RunView) -> String {
     match now.moved_to {
         Some(_) => format!("Stale ({})", headline(run).to_lowercase()),
         None => headline(run).into(),
@@ -124,7 +128,7 @@ pub fn headline_now(run: &Run, now: &Now) -> String {
 }
 
 /// [`caveats`], after the news that the branch has moved.
-pub fn caveats_now(run: &Run, now: &Now) -> Vec<String> {
+pub fn caveats_now(run: &Run, now: &RunView) -> Vec<String> {
     let moved = now.moved_to.iter().map(|commit| {
         let commit = commit.short();
         format!("The branch has since moved to {commit}, which this run does not cover.")

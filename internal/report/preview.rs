@@ -2,16 +2,46 @@
 
 use super::overview::coverage;
 use super::page::{Page, Tone};
+use crate::calls::Work;
 use crate::record::Coverage;
 use crate::shared::text;
 use crate::validate::{Preview, PreviewSeat};
 
-pub fn preview_text(preview: &Preview, width: Option<usize>) -> String {
-    let mut page = Page::new(width);
+/// `feature: base 1a2b3c4d, head 5e6f7a8b, 3 files, at most 19 calls`, or `2 phases, at most 7 calls`.
+pub fn work_text(work: &Work) -> String {
+    let (what, most_calls) = match work {
+        Work::Review {
+            branch,
+            base,
+            head,
+            files,
+            most_calls,
+        } => {
+            let (name, files) = (
+                branch.as_deref().unwrap_or("HEAD"),
+                text::count(*files, "file"),
+            );
+            (
+                format!(
+                    "{name}: base {}, head {}, {files}",
+                    base.short(),
+                    head.short()
+                ),
+                most_calls,
+            )
+        }
+        Work::Pipeline {
+            phases, most_calls, ..
+        } => (text::count(*phases, "phase"), most_calls),
+    };
+    format!("{what}, at most {}", text::count(*most_calls, "call"))
+}
+
+pub fn preview_text(page: &mut Page, preview: &Preview) {
     page.prose(
         0,
         Tone::Strong,
-        &format!("Would review {}", preview.summary()),
+        &format!("Would review {}", work_text(&preview.work())),
     );
     page.blank();
     let row = |seat: &PreviewSeat| {
@@ -63,5 +93,4 @@ pub fn preview_text(preview: &Preview, width: Option<usize>) -> String {
         Tone::Dim,
         "This was a dry run: nothing was called or written.",
     );
-    page.finish()
 }

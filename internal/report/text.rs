@@ -2,28 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use super::outcome::{next_steps, outcome};
+use super::outcome::outcome;
 use super::overview::{caveats, cost, replies, seat_name, subject, unanswered, usage};
 use super::page::{Page, Tone};
-use crate::record::{Agent, Fate, Raised, Round, Run, Status, Turn};
+use super::steps::{after_moving, next_steps};
+use crate::record::{Agent, Fate, Raised, Round, Run, RunView, Status, Turn};
 use crate::shared::limits::RETURN_BYTES;
 use crate::shared::{CommitId, text};
 
 /// Of a long text, this many lines are shown; the record has all of it.
 const MOST_LINES: usize = 14;
 
-/// What has happened since the record was written.
-#[derive(Default)]
-pub struct Now {
-    /// The commit that the branch has moved to since the run looked at it.
-    pub moved_to: Option<CommitId>,
-    /// Whether a process is driving the run.
-    pub is_driven: bool,
-}
-
 /// `run` has absolute paths.
-pub fn run_text(run: &Run, now: &Now, width: Option<usize>) -> String {
-    let mut page = Page::new(width);
+pub fn run_text(page: &mut Page, run: &Run, now: &RunView) {
     let range = format!("{}..{}", run.base.short(), run.head.short());
     page.row(
         0,
@@ -40,13 +31,13 @@ pub fn run_text(run: &Run, now: &Now, width: Option<usize>) -> String {
             .iter()
             .for_each(|note| page.prose(4, Tone::Warning, note));
         if turn.commit.is_none() {
-            quote_file(&mut page, &turn.report);
+            quote_file(page, &turn.report);
         }
     }
-    run.rounds.iter().for_each(|one| round(&mut page, one));
-    findings(&mut page, run);
-    unlocated(&mut page, run);
-    awaited(&mut page, run);
+    run.rounds.iter().for_each(|one| round(page, one));
+    findings(page, run);
+    unlocated(page, run);
+    awaited(page, run);
 
     page.blank();
     caveats(run)
@@ -77,29 +68,22 @@ pub fn run_text(run: &Run, now: &Now, width: Option<usize>) -> String {
                 commit.short()
             ),
         );
-        let recover = run
-            .recovery_command()
-            .map(|command| (command, "take its fixes"));
-        steps = recover
-            .into_iter()
-            .chain([("implement".into(), "review what the branch holds now")])
-            .collect();
+        steps = after_moving(run);
     }
     if !now.is_driven {
         page.blank();
         page.prose(0, Tone::Plain, "Next:");
         let (receipts, steps): (Vec<_>, Vec<_>) =
-            steps.into_iter().partition(|(_, why)| why.is_empty());
+            steps.into_iter().partition(|step| step.why.is_empty());
         receipts
             .iter()
-            .for_each(|(command, _)| page.row(2, &[(Tone::Strong, command)]));
+            .for_each(|step| page.row(2, &[(Tone::Strong, &step.command)]));
         let rows: Vec<_> = steps
             .into_iter()
-            .map(|(command, why)| vec![(Tone::Strong, command), (Tone::Dim, why.into())])
+            .map(|step| vec![(Tone::Strong, step.command), (Tone::Dim, step.why.into())])
             .collect();
         page.table(2, &rows);
     }
-    page.finish()
 }
 
 fn agent_row(role: &str, agent: &Agent, result: (Tone, String)) -> Vec<(Tone, String)> {
@@ -235,7 +219,7 @@ fn cited_line(page: &mut Page, same: &[Raised]) {
         Fate::NeedsHuman | Fate::Stands => Tone::Bad,
         Fate::Applied => Tone::Good,
         Fate::Unknown => Tone::Warning,
-        Fate::Rejected | Fate::Struck => Tone::Plain,
+        Fate::Rejected | Fate::Struck | Fate::Noted => Tone::Plain,
     };
     let remarks = [
         Some(format!("round {}", first.round.round)),

@@ -71,7 +71,7 @@ pub(super) async fn ask(seat: &Admitted, request: &Request<'_>) -> Result<Reply,
         biased;
         () = process::interrupted() => return Err(Failure::Interrupted),
         answer = persist(post, &url, PATIENCE.min(request.timeout)) => answer?,
-        () = tokio::time::sleep(request.timeout) => return Err(Failure::because(request.too_late())),
+        () = process::deadline(request.timeout) => return Err(Failure::because(request.too_late())),
     };
     Ok(completion::read(&answer, request.prompt))
 }

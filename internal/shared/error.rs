@@ -3,15 +3,18 @@
 use std::io;
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// How a command ended, which decides its exit code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ErrorKind {
     /// Nothing was written and nothing was started.
+    #[default]
     Refused,
+    /// A refusal of something that is too large.
+    OverLimit,
     /// Another process or run holds what this one needs.
     Busy,
     /// A run met trouble on its way; its last good state is on disk.
@@ -20,7 +23,7 @@ pub enum ErrorKind {
 }
 
 /// The part of the work that refused. Scripts read it from `--json`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Stage {
     Usage,
@@ -34,7 +37,7 @@ pub enum Stage {
     Corpus,
 }
 
-#[derive(Clone, Debug, Serialize, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     #[serde(skip)]
@@ -53,6 +56,13 @@ impl Error {
             stage,
             message: message.into(),
             hint: hint.into(),
+        }
+    }
+
+    pub fn over_limit(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self {
+            kind: ErrorKind::OverLimit,
+            ..Self::refused(Stage::Repository, message, hint)
         }
     }
 
@@ -91,7 +101,7 @@ impl Error {
 
     /// The same error met after a run has begun, when "nothing was written" no longer holds.
     pub fn mid_run(mut self) -> Self {
-        if self.kind == ErrorKind::Refused {
+        if matches!(self.kind, ErrorKind::Refused | ErrorKind::OverLimit) {
             self.kind = ErrorKind::Unfinished;
         }
         self

@@ -124,6 +124,22 @@ impl RunId {
         let fraction = i64::from(now.subsec_nanosecond()) * 0x1_0000 / 1_000_000_000;
         Self(format!("{}-{fraction:04x}", now.strftime("%Y%m%d-%H%M%S")))
     }
+
+    /// The names that the branch of this run's fixes may have, the usual one first. The others
+    /// serve where a branch named `implement` exists, or somebody has taken the usual one over.
+    pub fn fix_branches(&self) -> impl Iterator<Item = String> {
+        let numbered = (2..10).map(move |number| format!("implement-{self}.{number}"));
+        let first = [format!("implement/{self}"), format!("implement-{self}")];
+        first.into_iter().chain(numbered)
+    }
+
+    /// The run that would give `branch` as a name to its fixes.
+    pub fn of_fix_branch(branch: &str) -> Option<Self> {
+        let rest = branch.strip_prefix("implement")?.strip_prefix(['/', '-'])?;
+        let id = rest.split('.').next()?;
+        let is_dated = id.get(..8)?.bytes().all(|byte| byte.is_ascii_digit());
+        id.parse().ok().filter(|_| is_dated)
+    }
 }
 
 impl CommitId {

@@ -3,22 +3,35 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use sha2::{Digest, Sha256};
 
 use super::limits::MIB;
 
-/// `text` without anything a terminal would obey: control characters other than line feed and
-/// tab, and the marks that reorder text.
+/// The commands that GitHub Actions and Azure Pipelines obey when they stand in a job's log.
+static LOG_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^([^\S\n]*:)(:[\w-]+(?:[^\S\n].*?)?::)|(##)((?:vso)?\[)")
+        .expect("a valid pattern")
+});
+
+/// `text` without anything that a terminal or a CI log would obey. Control characters other than
+/// line feed and tab are replaced, as are the marks that reorder text; a log command gets a space.
 pub fn printable(text: &str) -> String {
-    text.replace("\r\n", "\n")
+    let plain: String = text
+        .replace("\r\n", "\n")
         .chars()
         .map(|c| match c {
             '\n' | '\t' => c,
             _ if c.is_control() || reorders(c) => char::REPLACEMENT_CHARACTER,
             _ => c,
         })
-        .collect()
+        .collect();
+    if !plain.contains("::") && !plain.contains("##") {
+        return plain;
+    }
+    LOG_COMMAND.replace_all(&plain, "$1$3 $2$4").into_owned()
 }
 
 /// `text` as one printable line of at most `most` characters.
@@ -126,8 +139,8 @@ fn reorders(c: char) -> bool {
     matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// JSON with the same meaning and nothing that a terminal would obey. The format itself only
-/// escapes the first 32 control characters.
+/// JSON with the same meaning and nothing that a terminal or a CI log would obey. The format itself
+/// only escapes the first 32 control characters.
 pub fn printable_json(json: &str) -> String {
     let mut safe = String::with_capacity(json.len());
     for c in json.chars() {
@@ -137,5 +150,6 @@ pub fn printable_json(json: &str) -> String {
             safe.push(c);
         }
     }
-    safe
+    safe.replace("##[", "#\\u0023[")
+        .replace("##vso[", "#\\u0023vso[")
 }

@@ -1,13 +1,13 @@
-//! Writing files.
+//! Writing files, and the directories above them.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::shared::{Error, Result, Stage};
 
-pub(super) fn in_new_dir<T>(path: &Path, write: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
+fn in_new_dir<T>(path: &Path, write: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
     let dir = path
         .parent()
         .filter(|dir| !dir.as_os_str().is_empty())
@@ -45,4 +45,30 @@ pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
         path,
         json.map_err(|cause| Error::io(Stage::State, "write", path, &cause.into()))?,
     )
+}
+
+/// `path`, then `NAME-2.EXT`, `NAME-3.EXT` and so on.
+fn numbered(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let later = (2..).map(|number| {
+        let mut name = path.file_stem().unwrap_or_default().to_owned();
+        name.push(format!("-{number}"));
+        let extension = path.extension().unwrap_or_default();
+        path.with_file_name(name).with_added_extension(extension)
+    });
+    std::iter::once(path.to_owned()).chain(later)
+}
+
+/// Saves somebody's work at `path`, or under a numbered name if other work is there already.
+/// Returns where it is.
+pub fn keep(path: &Path, bytes: &[u8]) -> Result<PathBuf> {
+    let is_free = |path: &PathBuf| fs::read(path).map_or(true, |kept| kept == bytes);
+    let free = numbered(path).find(is_free).unwrap_or_default();
+    write_atomic(&free, bytes).map(|()| free)
+}
+
+/// Makes a new directory at `path`, or under a numbered name if that is taken.
+pub(super) fn new_dir(path: &Path) -> Result<PathBuf> {
+    let free = numbered(path).find(|path| !path.exists());
+    let free = free.unwrap_or_default();
+    in_new_dir(&free, |_| fs::create_dir(&free)).map(|()| free)
 }

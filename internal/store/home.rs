@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::files::write_atomic;
+use super::files::{new_dir, write_atomic};
 use crate::shared::{Error, Result, Stage, text};
 
 pub struct Home(PathBuf);
@@ -40,6 +40,11 @@ impl Home {
             .join(format!("{name}-{}", &key[..12]))
     }
 
+    /// The home that [`Self::checkout`] gave `place` in.
+    pub fn of_checkout(place: &Path) -> Self {
+        Self(place.ancestors().nth(2).unwrap_or(place).to_owned())
+    }
+
     /// The places of all our checkouts, of any repository.
     pub fn checkouts(&self) -> Vec<PathBuf> {
         let entries = self
@@ -58,6 +63,11 @@ impl Home {
             .join("checkouts")
             .canonicalize()
             .is_ok_and(|checkouts| dir.starts_with(checkouts))
+    }
+
+    /// A new directory for work that has to be moved out of a checkout. Nothing ever removes it.
+    pub fn make_keep(&self, name: &str) -> Result<PathBuf> {
+        new_dir(&self.0.join("kept").join(name))
     }
 
     /// A directory for one kind of state, such as `calibration`.

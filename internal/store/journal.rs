@@ -1,5 +1,6 @@
 //! A file of JSON lines that only grows.
 
+use std::cell::OnceCell;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -7,17 +8,19 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::files::in_new_dir;
 use crate::shared::{Error, Result, Stage};
 
 pub struct Journal {
     path: PathBuf,
+    /// Kept open, so that entries still reach the file after its directory has been moved.
+    file: OnceCell<File>,
 }
 
 impl Journal {
     pub fn at(path: &Path) -> Self {
         Self {
             path: path.to_owned(),
+            file: OnceCell::new(),
         }
     }
 
@@ -41,18 +44,22 @@ impl Journal {
     /// Adds an entry in one write. It survives the death of this process at once, and a loss of
     /// power after [`Self::sync`].
     pub fn append(&self, entry: &impl Serialize) -> Result<()> {
-        in_new_dir(&self.path, |_| {
+        self.write(|mut file| {
             // Starting with the line break keeps this entry apart from a torn one before it.
-            let line = [b"\n", &serde_json::to_vec(entry)?[..]].concat();
-            File::options()
-                .create(true)
-                .append(true)
-                .open(&self.path)?
-                .write_all(&line)
+            file.write_all(&[b"\n", &serde_json::to_vec(entry)?[..]].concat())
         })
     }
 
     pub fn sync(&self) -> Result<()> {
-        in_new_dir(&self.path, |_| File::open(&self.path)?.sync_data())
+        self.write(File::sync_data)
+    }
+
+    fn write(&self, write: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
+        let written = match self.file.get() {
+            Some(file) => write(file),
+            None => (File::options().create(true).append(true).open(&self.path))
+                .and_then(|file| write(self.file.get_or_init(|| file))),
+        };
+        written.map_err(|cause| Error::io(Stage::State, "write", &self.path, &cause))
     }
 }

@@ -6,12 +6,13 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::files::write;
+use rustix::process::Pid;
+
 use crate::shared::{Error, Result, Stage};
 
-/// How long to wait for a holder who has not signed: one that is just starting, or the last `git`
-/// command of one that was killed.
-const UNSIGNED_WAIT: Duration = Duration::from_secs(5);
+/// How long to wait for a holder who has not signed: one that is just starting, a queue of
+/// receipts, or the last `git` command of a process that was killed.
+const UNSIGNED_WAIT: Duration = Duration::from_secs(10);
 
 pub struct Lock {
     file: File,
@@ -23,12 +24,12 @@ fn signature_in(dir: &Path) -> PathBuf {
 }
 
 /// The live process that signed for `dir`, and what it said it is doing.
-fn holder(dir: &Path) -> Option<String> {
+fn signer(dir: &Path) -> Option<(Pid, String)> {
     let signature = fs::read_to_string(signature_in(dir)).ok()?;
     let (pid, doing) = signature.split_once(' ')?;
-    let alive =
-        rustix::process::test_kill_process(rustix::process::Pid::from_raw(pid.parse().ok()?)?);
-    (alive != Err(rustix::io::Errno::SRCH)).then(|| format!("process {pid} ({doing})"))
+    let pid = Pid::from_raw(pid.parse().ok().filter(|pid| *pid > 0)?)?;
+    let is_alive = rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH);
+    is_alive.then(|| (pid, doing.to_owned()))
 }
 
 impl Lock {
@@ -40,15 +41,15 @@ impl Lock {
         loop {
             match file.try_lock() {
                 Ok(()) => {
-                    return Ok(Self {
-                        file,
-                        signature: signature_in(dir),
-                    });
+                    // A killed holder's process id may by now be somebody else's.
+                    let signature = signature_in(dir);
+                    let _ = fs::remove_file(&signature);
+                    return Ok(Self { file, signature });
                 }
                 Err(TryLockError::Error(cause)) => return Err(failed(cause)),
                 Err(TryLockError::WouldBlock) => {}
             }
-            let holder = holder(dir);
+            let holder = signer(dir).map(|(pid, doing)| format!("process {pid} ({doing})"));
             if started.elapsed()
                 >= if holder.is_some() {
                     patience
@@ -64,14 +65,18 @@ impl Lock {
         }
     }
 
-    /// Whether a live process has signed for `dir`. Looking takes no lock, so it stops nobody.
-    pub fn is_held(dir: &Path) -> bool {
-        holder(dir).is_some()
+    /// The process that has signed for `dir` and really holds it. Process ids are used again, so
+    /// the signature alone does not show that.
+    pub fn holder(dir: &Path) -> Option<Pid> {
+        let (pid, _) = signer(dir)?;
+        let attempt = File::open(dir).ok()?.try_lock_shared();
+        matches!(attempt, Err(TryLockError::WouldBlock)).then_some(pid)
     }
 
     /// Says who holds the lock, for the message that others get.
     pub fn sign(&self, doing: &str) -> Result<()> {
-        write(&self.signature, format!("{} {doing}", std::process::id()))
+        fs::write(&self.signature, format!("{} {doing}", std::process::id()))
+            .map_err(|cause| Error::io(Stage::State, "write", &self.signature, &cause))
     }
 
     /// The open lock. It stays held for as long as a child has a copy of it.

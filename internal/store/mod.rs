@@ -6,8 +6,8 @@ mod journal;
 mod lock;
 mod runs;
 
-pub use files::{write, write_atomic, write_json};
+pub use files::{keep, write, write_atomic, write_json};
 pub use home::Home;
 pub use journal::Journal;
 pub use lock::Lock;
-pub use runs::{Listed, RunDir, Store};
+pub use runs::{RunDir, Store};

@@ -4,11 +4,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
+use super::files;
 use super::journal::Journal;
 use super::lock::Lock;
 use crate::shared::{Error, Result, RunId, Stage, did_you_mean};
+
+const PLAN_FILE: &str = "plan.json";
 
 pub struct Store {
     root: PathBuf,
@@ -19,16 +23,6 @@ pub struct Store {
 pub struct RunDir {
     pub id: RunId,
     pub path: PathBuf,
-}
-
-/// A run's line in the index, which finds the latest without opening the others.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Listed {
-    pub run: RunId,
-    /// See [`Store::worktree_name`].
-    pub worktree: String,
-    pub branch: Option<String>,
-    pub is_pipeline: bool,
 }
 
 impl Store {
@@ -100,43 +94,41 @@ impl Store {
         Ok(dirs)
     }
 
-    fn index(&self) -> Journal {
+    /// The list of runs in the order that they were started or resumed.
+    pub fn index(&self) -> Journal {
         Journal::at(&self.root.join("index.jsonl"))
     }
 
-    /// Hands `visit` the index, newest run first.
-    pub fn listed<R>(
-        &self,
-        visit: impl FnOnce(&mut dyn Iterator<Item = Listed>) -> R,
-    ) -> Result<R> {
-        self.index().read(|entries| visit(&mut entries.rev()))
-    }
-
-    /// Makes `entry` the latest. A run that is missing from the index is still found, more slowly.
-    pub fn list(&self, entry: &Listed) -> Result<()> {
-        self.index().append(entry)
+    /// Makes the directory of runs, but never the git directory above it.
+    fn make_runs_dir(&self) -> Result<PathBuf> {
+        let runs = self.root.join("runs");
+        make_dir(&self.root)?;
+        make_dir(&runs).map(|_| runs)
     }
 
     /// Held from looking for a run to starting it, so that one command typed twice starts one run.
     pub fn lock_starts(&self) -> Result<Lock> {
-        let runs = self.root.join("runs");
-        super::files::in_new_dir(&runs, |_| std::fs::create_dir_all(&runs))?;
-        Lock::take(&runs, "the list of runs", Duration::ZERO)
+        Lock::take(&self.make_runs_dir()?, "the list of runs", Duration::ZERO)
     }
 
     /// Makes the directory for a run that starts now, under an id that no other run has.
     pub fn create(&self) -> Result<RunDir> {
+        self.make_runs_dir()?;
         loop {
             let dir = self.dir(&RunId::at(jiff::Timestamp::now()));
-            let is_new =
-                super::files::in_new_dir(&dir.path, |_| match std::fs::create_dir(&dir.path) {
-                    Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-                    made => made.map(|()| true),
-                })?;
-            if is_new {
+            if make_dir(&dir.path)? {
                 return Ok(dir);
             }
         }
+    }
+}
+
+/// Makes one directory, and says whether it is new.
+fn make_dir(path: &Path) -> Result<bool> {
+    match std::fs::create_dir(path) {
+        Ok(()) => Ok(true),
+        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        Err(cause) => Err(Error::io(Stage::State, "write", path, &cause)),
     }
 }
 
@@ -149,9 +141,39 @@ impl RunDir {
         self.state_file().exists()
     }
 
-    /// Takes the right to write this run. The run's own agents and checks never get it, not even
-    /// by outliving the process that started them.
-    pub fn lock(&self, patience: Duration) -> Result<Lock> {
+    /// The place of a file that is about to be written. The run's own directory is never made
+    /// again: if the repository has moved, that would leave a false git directory behind.
+    pub fn place(&self, file: impl AsRef<Path>) -> Result<PathBuf> {
+        if self.path.is_dir() {
+            return Ok(self.path.join(file));
+        }
+        let message = format!("{} has been moved or deleted", self.path.display());
+        let hint = "run the same command where the repository is now; the answers so far are kept";
+        Err(Error::refused(Stage::State, message, hint))
+    }
+
+    /// Writes a file that can be made again, such as a brief.
+    pub fn write(&self, file: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<()> {
+        files::write(&self.place(file)?, bytes)
+    }
+
+    /// Saves what the run froze when it started.
+    pub fn write_plan(&self, plan: &impl Serialize) -> Result<()> {
+        files::write_json(&self.place(PLAN_FILE)?, plan)
+    }
+
+    pub fn read_plan<T: DeserializeOwned>(&self) -> Result<T> {
+        let path = self.path.join(PLAN_FILE);
+        let plan = std::fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
+        plan.map_err(|cause| Error {
+            hint: "restore that file, or start afresh with --again".into(),
+            ..Error::io(Stage::State, "read", &path, &cause)
+        })
+    }
+
+    /// Refuses if this process is one of the run's own agents or checks. They may never change the
+    /// run, not even by outliving the process that started them.
+    pub fn ensure_outsider(&self) -> Result<()> {
         if std::env::var("IMPLEMENT_RUN").is_ok_and(|run| run == self.id.as_str()) {
             let message = format!(
                 "run {} holds this process: it is one of that run's agents or checks",
@@ -162,6 +184,12 @@ impl RunDir {
                 "an agent or check cannot change the run that started it",
             ));
         }
+        Ok(())
+    }
+
+    /// Takes the right to write this run.
+    pub fn lock(&self, patience: Duration) -> Result<Lock> {
+        self.ensure_outsider()?;
         Lock::take(&self.path, &format!("run {}", self.id), patience)
     }
 }

@@ -3,11 +3,12 @@
 use std::path::Path;
 use std::time::Instant;
 
-use super::session::{Flow, Session, current};
-use crate::git::Checkout;
+use super::session::{Session, current};
+use crate::calls::Event;
 use crate::process::{self, Child, End, Output};
 use crate::record::{Cause, Check};
 use crate::runner::key_variables;
+use crate::runs::Halt;
 use crate::shared::{CommitId, Error, Result, Stage, text};
 
 /// The end of the output is kept: that is where tools put their summary.
@@ -21,15 +22,9 @@ struct Ran {
 }
 
 impl Session<'_> {
-    pub(super) async fn check(&mut self) -> Result<Flow> {
+    pub(super) async fn check(&mut self) -> Result<(), Halt> {
         let run = &self.held.run;
-        let ran = self.run_checks(&run.head, run.checks(), "").await?;
-        // Putting them back between checks would defeat a check that looks for just such changes.
-        let changed = self
-            .workspace
-            .kept_for(Path::new(WORK))
-            .map(|checkout| checkout.changed_files());
-        let changed = changed.transpose()?.filter(|files| !files.is_empty());
+        let (ran, changed) = self.run_checks(&run.head, run.checks(), false).await?;
         let obstacle = match ran.iter().find(|ran| ran.timed_out) {
             Some(late) => Some(format!(
                 "the check `{}` timed out after {}",
@@ -39,22 +34,22 @@ impl Session<'_> {
         };
         let round = current(&mut self.held.run)?;
         round.checks = ran.into_iter().map(|ran| ran.check).collect();
-        if let Some(files) = changed.filter(|_| obstacle.is_none()) {
-            let files = text::one_line(&files.join(", "), 200);
+        if !changed.is_empty() && obstacle.is_none() {
+            let files = text::one_line(&changed.join(", "), 200);
             let note = format!(
                 "the checks changed {files}, so they may have run on other code than the commit's"
             );
-            self.progress.warn(&note);
+            self.held.reporter.warn(&note);
             round.notes.push(note);
         }
         if let Some(obstacle) = obstacle {
-            return Ok(Flow::unfinished(Cause::Checks, obstacle));
+            return Err(Halt::unfinished(Cause::Checks, obstacle));
         }
         if round.checks.iter().any(|check| !check.passed) {
             (round.passed, round.closed) = (Some(false), Some(jiff::Timestamp::now()));
+            self.announce_closing()?;
         }
-        self.save()?;
-        Ok(Flow::Continue)
+        Ok(self.save()?)
     }
 
     /// A check that fails without the change is not the change's fault, and no fixer is paid for it.
@@ -73,8 +68,8 @@ impl Session<'_> {
             return Ok(None);
         };
         // The checks before it run too, since one may install what it needs.
-        let at_base = self
-            .run_checks(&run.base, &run.checks()[..=last_failed], " at the base")
+        let (at_base, _) = self
+            .run_checks(&run.base, &run.checks()[..=last_failed], true)
             .await?;
         let both = at_base
             .iter()
@@ -93,44 +88,50 @@ impl Session<'_> {
         }))
     }
 
+    /// Runs `commands` on `commit`, and returns the tracked files that they changed as well.
     async fn run_checks(
         &self,
         commit: &CommitId,
         commands: &[String],
-        place: &str,
-    ) -> Result<Vec<Ran>> {
-        let checkout = self.workspace.set_up(Path::new(WORK), commit)?;
-        checkout.fill_submodules(commit)?;
-        let mut all = Vec::new();
-        for command in commands {
-            let name = text::one_line(command, 60);
-            self.progress.note(&format!("check `{name}`{place} ..."));
-            let ran = self.run_check(&checkout, command).await?;
-            let (result, timed_out) = (
-                if ran.check.passed { "passed" } else { "failed" },
-                ran.timed_out,
-            );
-            self.progress.note(&format!(
-                "check `{name}`{place} {result} in {}",
-                text::duration(ran.check.seconds)
-            ));
-            all.push(ran);
-            if timed_out {
+        at_base: bool,
+    ) -> Result<(Vec<Ran>, Vec<String>)> {
+        let checkout = &self.workspace.checkout;
+        self.set_up(Path::new(WORK), commit)?;
+        checkout.fill_submodules()?;
+        // Putting files back between checks would defeat a check that looks for just such changes.
+        let ran = self.run_in_turn(commands, at_base).await;
+        // What checks leave behind is nobody's work, and their ignored files are caches.
+        let found = checkout.differences()?;
+        checkout.move_to(commit, &found)?;
+        Ok((ran?, found.tracked()))
+    }
+
+    async fn run_in_turn(&self, commands: &[String], at_base: bool) -> Result<Vec<Ran>> {
+        let (reporter, mut all) = (&self.held.reporter, Vec::new());
+        for script in commands {
+            let command = script.clone();
+            reporter.emit(Event::CheckStarted { command, at_base });
+            let Ran { check, timed_out } = all.push_mut(self.run_check(script).await?);
+            reporter.emit(Event::CheckEnded {
+                command: script.clone(),
+                at_base,
+                passed: check.passed,
+                seconds: check.seconds,
+            });
+            if *timed_out {
                 break;
             }
         }
         Ok(all)
     }
 
-    async fn run_check(&self, checkout: &Checkout, script: &str) -> Result<Ran> {
+    async fn run_check(&self, script: &str) -> Result<Ran> {
         let run = &self.held.run;
         let mut command = process::command("sh");
         command
             .arg("-c")
             .arg(format!("exec 2>&1\n{script}"))
-            .current_dir(checkout.path());
-        command
-            .envs(checkout.child_env())
+            .current_dir(self.workspace.path())
             .env("IMPLEMENT_RUN", run.run.as_str());
         for key in key_variables(&self.plan.machine) {
             command.env_remove(key);

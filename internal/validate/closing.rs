@@ -132,11 +132,11 @@ fn link_repeats(round: &mut Round, earlier: &[Round], objects: &Objects) -> Resu
             });
             let candidates =
                 nearby.flat_map(|(line, olds)| olds.iter().map(move |old| (line, old)));
-            // A neighbouring line is the same finding only if that one is unmended and worded alike.
+            // Another complaint about the same line is a new finding. So is the same complaint about a
+            // neighbouring line, once the first has been mended.
             let repeats = candidates.filter(|(line, old)| {
-                *line == finding.at.line
-                    || (old.finding.resolution != Some(Resolution::Applied)
-                        && is_alike(&old.finding.text, &finding.text))
+                (*line == finding.at.line || old.finding.resolution != Some(Resolution::Applied))
+                    && is_alike(&old.finding.text, &finding.text)
             });
             let best = repeats.max_by_key(|(line, old)| {
                 let is_same_role = *old.role == seat.role;
@@ -168,5 +168,5 @@ fn is_alike(a: &str, b: &str) -> bool {
             .collect()
     };
     let (a, b) = (words(a), words(b));
-    !a.is_empty() && 2 * a.intersection(&b).count() >= a.union(&b).count()
+    2 * a.intersection(&b).count() >= a.union(&b).count()
 }

@@ -1,23 +1,20 @@
 //! The turns that change code: the implementer's and the fixer's. The agent edits; the loop commits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::edits::Edits;
 use super::evidence::{Evidence, item, outcome};
-use super::session::{Flow, Session, TASK_DIR, current, fix_dir};
+use super::session::{Session, TASK_DIR, current, fix_dir};
 use crate::calls::{Call, Done, State};
-use crate::git::Checkout;
 use crate::record::{Cause, Resolution, Round, Run, Turn};
-use crate::review::brief::{Item, Reader, Task, Work};
+use crate::review::brief::{Item, PromptLimits, Task, Work};
 use crate::review::{Answer, FixStatus, read_report};
 use crate::runner::{Access, Admitted, key_masks};
+use crate::runs::Halt;
 use crate::shared::{Error, FindingId, Location, Result, Role, RunnerKind, Stage, text};
 
 /// An implementer without tools is shown at most this many files.
 const MOST_SOURCES: usize = 300;
-
-/// A turn's end: its record and report, or the reason that it has not ended.
-type Taken = std::result::Result<(Turn, String), Flow>;
 
 fn needed(agent: Option<&Admitted>) -> Result<Admitted> {
     let hint = "name a class for review.fixer, then run `implement --again`";
@@ -27,33 +24,24 @@ fn needed(agent: Option<&Admitted>) -> Result<Admitted> {
 }
 
 impl Session<'_> {
-    pub(super) async fn implement(&mut self) -> Result<Flow> {
+    pub(super) async fn implement(&mut self) -> Result<(), Halt> {
         let (agent, evidence) = (needed(self.crew.implementer.as_ref())?, self.evidence()?);
-        let brief = task_brief(&evidence, Call::reader(&agent))?;
-        let task = evidence.about.task.as_deref().unwrap_or_default().trim();
-        let subject = text::one_line(task.lines().next().unwrap_or_default(), 72);
-        let message = if subject == task {
-            subject
-        } else {
-            format!("{subject}\n\n{}", text::printable(task))
-        };
+        let brief = task_brief(&evidence, Call::limits(&agent))?;
+        let message = task_message(evidence.about.task.as_deref().unwrap_or_default());
         let call = Call {
             round: 0,
             ..Call::new(TASK_DIR, &agent, &Role::implementer(), brief)
         };
-        match self.take_turn(call, &|_| message.clone()).await? {
-            Ok((turn, _)) => self.held.run.implementer = Some(turn),
-            Err(flow) => return Ok(flow),
-        }
-        self.save()?;
-        Ok(Flow::Continue)
+        let (turn, _) = self.take_turn(call, &|_| message.clone()).await?;
+        self.held.run.implementer = Some(turn);
+        Ok(self.save()?)
     }
 
-    pub(super) async fn fix(&mut self) -> Result<Flow> {
+    pub(super) async fn fix(&mut self) -> Result<(), Halt> {
         let (agent, evidence) = (needed(self.crew.fixer.as_ref())?, self.evidence()?);
         let round = current(&mut self.held.run)?.clone();
         let findings = items_to_fix(&self.held.run, &round);
-        let brief = fix_brief(&evidence, &round, &findings, Call::reader(&agent))?;
+        let brief = fix_brief(&evidence, &round, &findings, Call::limits(&agent))?;
         let places: Vec<(FindingId, Location)> = findings
             .into_iter()
             .map(|item| (item.id, item.at))
@@ -63,10 +51,7 @@ impl Session<'_> {
             ..Call::new(fix_dir(round.round), &agent, &Role::fixer(), brief)
         };
         let message = |report: &str| commit_message(&round, &places, &read_report(report, &places));
-        let (mut turn, report) = match self.take_turn(call, &message).await? {
-            Ok(taken) => taken,
-            Err(flow) => return Ok(flow),
-        };
+        let (mut turn, report) = self.take_turn(call, &message).await?;
         if let Some(commit) = &turn.commit {
             let tree = evidence.objects.tree_id(commit)?;
             let is_same = |old: &&Round| {
@@ -88,15 +73,20 @@ impl Session<'_> {
             turn,
             read_report(&report, &places),
         );
-        self.save()?;
-        Ok(Flow::Continue)
+        Ok(self.save()?)
     }
 
-    /// Has an agent edit the run's newest commit, and commits what it changed.
-    async fn take_turn(&mut self, call: Call, message: &dyn Fn(&str) -> String) -> Result<Taken> {
+    /// Has an agent edit the run's newest commit, and commits what it changed. Returns the turn's
+    /// record and its report.
+    async fn take_turn(
+        &mut self,
+        call: Call,
+        message: &dyn Fn(&str) -> String,
+    ) -> Result<(Turn, String), Halt> {
         let parent = self.held.run.tip().clone();
         let has_tools = call.agent.runner().has_tools();
-        let checkout = self.checkout_for(&call)?;
+        let checkout = &self.workspace.checkout;
+        self.ready_checkout(&call)?;
         let access = if has_tools {
             Access::Edit(checkout.path().to_owned())
         } else {
@@ -108,7 +98,7 @@ impl Session<'_> {
             retry: self.retry,
             ..call
         };
-        self.desk.set_env(checkout.child_env());
+        self.desk.set_env(checkout.agent_env()?);
         let key_masks = key_masks(&self.plan.machine);
         let read = |_: &Call, text: &str| {
             if has_tools {
@@ -130,82 +120,70 @@ impl Session<'_> {
             .desk
             .ask(std::slice::from_ref(&call), &read, &mut |_, _| Ok(()))
             .await?;
-        if let Some(flow) = Flow::of_unsettled(&outcome) {
-            return Ok(Err(flow));
-        }
+        Halt::unless_settled(&outcome)?;
         let slot = outcome.slots.swap_remove(0);
         let State::Answered {
             text: mut report, ..
         } = slot.state
         else {
-            let mut why = format!(
-                "the {} did not finish: {}",
-                call.role,
-                slot.agent.error.unwrap_or_default()
+            let kept = self.workspace.give_up_turn(&self.held.run, &call.key)?;
+            let (error, kept) = (
+                slot.agent.error.unwrap_or_default(),
+                kept.clause("its edits so far"),
             );
-            if let Some(kept) = self
-                .workspace
-                .keep_edits(&call.key, &parent, &self.held.dir)?
-            {
-                why += &format!("; its edits so far are in {}", kept.display());
-            }
-            return Ok(Err(Flow::unfinished(Cause::NoEdit, why)));
+            let why = format!("the {} did not finish: {error}{kept}", call.role);
+            return Err(Halt::unfinished(Cause::NoEdit, why));
         };
         if !has_tools {
             report = Edits::apply(&report, checkout.path())?;
         }
         let mut edited = checkout.edited(&parent)?;
-        let mut commit = None;
-        if edited.tree != self.evidence()?.objects.tree_id(&parent)? {
-            let (made, unsigned) =
-                self.repo
-                    .commit_tree(&edited.tree, &parent, &(message(&report) + "\n"))?;
-            self.repo
-                .set_branch(&self.held.run.fix_branch(), &made, self.held.lock.file())?;
-            edited.notes.extend(unsigned);
-            commit = Some(made);
+        let commit = self.commit(&call, &mut edited, &message(&report))?;
+        for note in &edited.notes {
+            self.held.reporter.warn(format!("{}: {note}", call.role));
         }
-        edited
-            .notes
-            .iter()
-            .for_each(|note| self.progress.warn(&format!("{}: {note}", call.role)));
-        let (brief, path) = (call.brief_path(), call.answer_path());
-        Ok(Ok((
-            Turn {
-                agent: slot.agent,
-                brief,
-                report: path,
-                commit,
-                restores: None,
-                notes: edited.notes,
-            },
-            report,
-        )))
+        let turn = Turn {
+            agent: slot.agent,
+            brief: call.brief_path(),
+            report: call.answer_path(),
+            commit,
+            restores: None,
+            notes: edited.notes,
+        };
+        Ok((turn, report))
     }
 
-    /// The checkout as the turn left it if those edits are whole, or still being made by the host.
-    /// Otherwise it is put back, so that half a fix is never built on.
-    fn checkout_for(&mut self, call: &Call) -> Result<Checkout> {
+    /// Leaves the checkout as the turn left it if those edits are whole, or still being made by the
+    /// host. Otherwise it is put back, so that half a fix is never built on.
+    fn ready_checkout(&mut self, call: &Call) -> Result<()> {
         let runner = call.agent.runner();
         let is_standing = match runner {
             RunnerKind::Http => false,
             RunnerKind::Host => self.desk.has_begun(&call.key),
             _ => self.desk.last_answer(&call.key).is_some(),
         };
-        if let Some(kept) = self.workspace.kept_for(&call.key).filter(|_| is_standing) {
-            return Ok(kept);
+        if is_standing && self.workspace.is_set_up_for(&self.label(&call.key))? {
+            return Ok(());
         }
         // A report is worth nothing without the edits that it speaks of.
         if runner.has_tools() {
             self.desk.void(&call.key)?;
         }
-        let checkout = self.workspace.set_up(&call.key, self.held.run.tip())?;
-        checkout.watch_ignored()?;
-        Ok(checkout)
+        self.set_up(&call.key, self.held.run.tip())
     }
 }
 
-pub(super) fn task_brief(evidence: &Evidence, reader: Reader) -> Result<String> {
+/// The message of the commit that does `task`.
+pub(super) fn task_message(task: &str) -> String {
+    let task = task.trim();
+    let subject = text::one_line(task.lines().next().unwrap_or_default(), 72);
+    if subject == task {
+        return subject;
+    }
+    format!("{subject}\n\n{}", text::printable(task))
+}
+
+fn task_brief(evidence: &Evidence, reader: PromptLimits) -> Result<String> {
     let mut listing = if reader.tools {
         Vec::new()
     } else {
@@ -255,7 +233,7 @@ fn fix_brief(
     evidence: &Evidence,
     round: &Round,
     findings: &[Item],
-    reader: Reader,
+    reader: PromptLimits,
 ) -> Result<String> {
     let failed = round
         .checks
@@ -316,13 +294,12 @@ fn commit_message(
         .to_owned()
 }
 
-/// Joins a report to the round's findings. The tree has the last word on whether anything was applied.
+/// Joins a report to the findings that the fixer was given.
+/// The tree has the last word on whether anything was applied.
 fn join(round: &mut Round, mut turn: Turn, mut answers: BTreeMap<FindingId, Answer>) {
     let mut claimed = false;
-    for finding in round
-        .findings_mut()
-        .filter(|finding| finding.resolution.is_none())
-    {
+    let given: BTreeSet<_> = round.to_fix().map(|finding| finding.id).collect();
+    for finding in round.findings_mut().filter(|it| given.contains(&it.id)) {
         let answer = finding.id.and_then(|id| answers.remove(&id));
         let (status, reason) = answer.map_or((FixStatus::Unknown, None), |answer| {
             (answer.status, answer.reason)

@@ -11,7 +11,7 @@ use super::plan::Plan;
 use crate::calls::Call;
 use crate::git::{Context, Objects, Repo, side_by_side};
 use crate::record::{ChangedFile, Coverage, Finding, Run};
-use crate::review::brief::{self, About, Briefs, Item, Reader, Review, RoleBrief, Source};
+use crate::review::brief::{self, About, Briefs, Item, PromptLimits, Review, RoleBrief, Source};
 use crate::shared::{CommitId, Content, FileChange, Result};
 
 pub(super) struct Evidence {
@@ -51,7 +51,7 @@ impl Evidence {
     }
 
     /// The diff with as much code around each hunk as `reader` needs.
-    pub fn files_for(&self, reader: Reader) -> Result<&[FileChange]> {
+    pub fn files_for(&self, reader: PromptLimits) -> Result<&[FileChange]> {
         if reader.tools {
             return Ok(&self.files);
         }
@@ -87,7 +87,11 @@ impl Evidence {
     }
 
     /// The text files among `paths`, for a reader that cannot open them.
-    pub fn sources<'p>(&self, paths: impl Iterator<Item = &'p str>, reader: Reader) -> Vec<Source> {
+    pub fn sources<'p>(
+        &self,
+        paths: impl Iterator<Item = &'p str>,
+        reader: PromptLimits,
+    ) -> Vec<Source> {
         let mut seen = BTreeSet::new();
         let source = |path: &str| {
             let bytes = self.objects.file(&self.head, path).ok()??;
@@ -108,7 +112,7 @@ impl Evidence {
         member: &Member,
         patch_file: &Path,
     ) -> Result<Briefs> {
-        let reader = Call::reader(&member.agent);
+        let reader = Call::limits(&member.agent);
         let role = RoleBrief::new(
             &member.role,
             plan.role_texts.get(&member.role).map(String::as_str),
@@ -143,7 +147,7 @@ pub(super) fn item(finding: &Finding, history: Option<String>) -> Option<Item> {
 pub(super) fn outcome(finding: &Finding) -> String {
     let resolution = finding
         .resolution
-        .map_or("unknown", |resolution| resolution.name());
+        .map_or("not sent to the fixer", |resolution| resolution.name());
     finding
         .reason
         .as_ref()

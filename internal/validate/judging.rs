@@ -6,12 +6,13 @@ use std::fmt;
 
 use super::evidence::{Evidence, item};
 use super::next::disputed;
-use super::session::{Flow, Session, current, round_dir};
+use super::session::{Session, current, round_dir};
 use crate::calls::{Call, State};
 use crate::record::{Hearing, Judgement, Resolution, Round};
 use crate::review::brief::{self, Item};
 use crate::review::{Ruling, read_rulings, without_thinking};
 use crate::runner::{Access, Admitted};
+use crate::runs::Halt;
 use crate::shared::{FindingId, Result, Role};
 
 /// The findings struck in one hearing, with the reasons.
@@ -32,7 +33,7 @@ fn findings_of(round: &Round, role: &Role) -> Vec<Item> {
 }
 
 impl Session<'_> {
-    pub(super) async fn judge(&mut self) -> Result<Flow> {
+    pub(super) async fn judge(&mut self) -> Result<(), Halt> {
         let evidence = self.evidence()?;
         let round = current(&mut self.held.run)?.clone();
         let work = round_dir(round.round).join("judge");
@@ -60,11 +61,7 @@ impl Session<'_> {
             heard.push((role, findings.iter().map(|finding| finding.id).collect()));
         }
         if calls.iter().any(|call| call.access != Access::Text) {
-            let kept = self.workspace.kept_for(&work);
-            self.desk.set_env(
-                kept.map_or_else(|| self.workspace.set_up(&work, &round.head), Ok)?
-                    .child_env(),
-            );
+            self.open_to_readers(&work, &round.head)?;
         }
         let read = |call: &Call, text: &str| {
             let rulings = read_rulings(text, &heard[call.index as usize].1);
@@ -75,9 +72,7 @@ impl Session<'_> {
             Ok(Strikes(rulings.into_iter().filter_map(strike).collect()))
         };
         let outcome = self.desk.ask(&calls, &read, &mut |_, _| Ok(())).await?;
-        if let Some(flow) = Flow::of_unsettled(&outcome) {
-            return Ok(flow);
-        }
+        Halt::unless_settled(&outcome)?;
         let (mut strikes, mut hearings) = (BTreeMap::new(), Vec::new());
         for ((call, slot), (role, heard)) in calls.iter().zip(outcome.slots).zip(heard) {
             if let State::Answered { value, .. } = slot.state {
@@ -102,8 +97,7 @@ impl Session<'_> {
                 (finding.resolution, finding.reason) = (Some(Resolution::Struck), Some(reason));
             }
         }
-        self.save()?;
-        Ok(Flow::Continue)
+        Ok(self.save()?)
     }
 
     fn judge_brief(
@@ -135,7 +129,7 @@ impl Session<'_> {
                 .flat_map(|route| [route.to_string(), route.model().to_owned()]);
             hidden.extend(asked.chain(seat.agent.model_reported.clone()));
         }
-        let reader = Call::reader(judge);
+        let reader = Call::limits(judge);
         let sources = evidence.sources(
             findings.iter().map(|finding| finding.at.file.as_str()),
             reader,

@@ -1,205 +1,129 @@
-//! The commands that act on a run that exists: `receipt`, `fix`, `land`, `abort`, `override` and `mark`.
+//! The short commands that act on a review: `land`, `abort`, `override` and `mark`.
 
-use std::path::Path;
-
-use super::holding::{Ended, Taken, hold, home_of, take};
+use super::Held;
+use super::locks::{Locked, lock_run, lock_run_and_worktree};
+use super::next::{Move, next};
 use super::plan::Plan;
-use super::session::Session;
-use super::{Front, Options, resuming};
-use crate::calls::{Mode, Progress};
-use crate::config::{Flags, Layer, Sourced};
-use crate::git::Repo;
-use crate::record::{self, Cause, Mark, Override, Run, Status, Subject};
-use crate::shared::{CommitId, Error, FindingId, Result, Stage, limits};
+use super::session::{TASK_DIR, fix_dir};
+use super::workspace::Workspace;
+use crate::calls::Reporter;
+use crate::git::{Head, Repo};
+use crate::record::{Cause, Mark, Override, Run, Status, Stop, Subject};
+use crate::runs::Ended;
+use crate::shared::{CommitId, Error, FindingId, Result, Stage};
 use crate::store::RunDir;
 
-fn wrong_state(run: &Run, needs: &str) -> Error {
-    let message = format!("run {} is {}, and {needs}", run.run, run.status.name());
-    Error::refused(
-        Stage::State,
-        message,
-        "`implement status` says what to type next",
-    )
-}
-
 /// Where the run's branch is now, or a detached HEAD.
-fn users_tip(repo: &Repo, run: &Run) -> Result<Option<CommitId>> {
+pub(super) fn users_tip(repo: &Repo, run: &Run) -> Result<Option<CommitId>> {
     let branch = run.branch.as_ref();
     branch.map_or_else(|| repo.find("HEAD"), |branch| repo.branch_tip(branch))
 }
 
-/// Takes back the return that is awaited at `path`. `text` is only read once that is certain.
-pub async fn receive(
-    repo: &Repo,
-    dir: &RunDir,
-    path: &Path,
-    text: impl FnOnce() -> Result<String>,
-    progress: &dyn Progress,
-) -> Result<Ended> {
-    let awaited = |run: &Run| {
-        let found = run
-            .awaiting
-            .iter()
-            .find(|entry| entry.return_path == path)
-            .cloned();
-        found.ok_or_else(|| {
-            record::not_awaited(&dir.path.join(path), &run.published(&dir.path).awaiting)
-        })
-    };
-    awaited(&record::load_validate(dir)?)?;
-    // Read before locking: it may come from a slow pipe.
-    let text = text()?;
-    let held = hold(repo, dir)?;
-    let entry = awaited(&held.run)?;
-    let plan = Plan::load(dir, &held.run)?
-        .ok_or_else(|| wrong_state(&held.run, "has handed nothing out"))?;
-    let repo = home_of(repo, &held.run);
-    let mut session = Session::open(&repo, held, plan, Mode::Collect, progress)?;
-    session.desk.receive(&entry, text)?;
-    session.drive().await
+/// Refuses a run whose newest commit git has pruned, since nothing could be built on it.
+pub(super) fn ensure_commits(repo: &Repo, run: &Run) -> Result<()> {
+    if repo.objects()?.has_commit(run.tip()) {
+        return Ok(());
+    }
+    let message = format!(
+        "the commit {} of run {} is no longer in this repository",
+        run.tip().short(),
+        run.run
+    );
+    Err(Error::refused(
+        Stage::State,
+        message,
+        "start afresh with `implement --again`",
+    ))
 }
 
-/// Gives a failed run more fix rounds: `flags.fix_rounds`, or as many as it began with.
-pub async fn extend(
-    repo: &Repo,
-    dir: &RunDir,
-    options: &Options,
-    front: &dyn Front,
-) -> Result<Ended> {
-    let Taken {
-        repo,
-        worktree,
-        mut held,
-    } = take(repo, dir)?;
+/// Refuses more fixes once somebody has committed on top of the last one: they would leave that out.
+pub(super) fn ensure_fix_branch_is_ours(repo: &Repo, run: &Run) -> Result<()> {
+    let branch = run.fix_branch();
+    match repo.branch_tip(&branch)? {
+        Some(tip) if !repo.is_ancestor(&tip, run.tip())? => Err(Error::refused(
+            Stage::State,
+            format!("{branch} has commits that run {} did not make", run.run),
+            format!("take them with `git merge --ff-only {branch}`, and run `implement`"),
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Brings the user's branch to the passed head, or notes in the record what is in the way.
+pub(super) fn fast_forward(repo: &Repo, held: &mut Held) -> Result<()> {
     let run = &mut held.run;
-    let cause = run.cause();
-    let last = run
-        .rounds
-        .last()
-        .filter(|round| round.passed == Some(false));
-    let Some(round) = last.filter(|_| run.status == Status::Failed && cause != Some(Cause::Quorum))
-    else {
-        return Err(wrong_state(
-            run,
-            "only a run that failed on findings or checks can be fixed",
-        ));
+    let from = Head {
+        commit: run.start_head.clone(),
+        branch: run.branch.clone(),
     };
-    if run.subject != Subject::Branch {
-        let message = format!(
-            "run {} reviewed a snapshot or a --head, which cannot take fixes",
-            run.run
-        );
-        return Err(Error::refused(
-            Stage::State,
-            message,
-            "commit the work on a branch, check it out, and run `implement`",
-        ));
-    }
-    let tip = users_tip(&repo, run)?;
-    let Some(tip) = tip.filter(|tip| [&run.start_head, &run.head, run.tip()].contains(&tip)) else {
-        let recovery = run
-            .recovery_command()
-            .map(|command| format!("take its fixes with `{command}`, and "))
-            .unwrap_or_default();
-        let message = format!("the branch has moved since run {} failed", run.run);
-        return Err(Error::refused(
-            Stage::State,
-            message,
-            format!("{recovery}run `implement` to review what it holds now"),
-        ));
+    let landed = match run.subject {
+        Subject::Branch => repo.fast_forward(&from, &run.head, held.lock.file())?,
+        Subject::Head | Subject::Staged | Subject::Uncommitted => Ok(()),
     };
-    let used = round.round.saturating_sub(u32::from(round.fix.is_none()));
-    let began_with = Some(run.pace.fix_rounds.value).filter(|_| run.extended_at.is_none());
-    let more = options.flags.fix_rounds.or(began_with).unwrap_or(3).max(1);
-    if used >= limits::ROUNDS {
-        let message = format!(
-            "run {} has had {used} fix rounds, which is the limit",
-            run.run
-        );
-        return Err(Error::refused(
-            Stage::State,
-            message,
-            "mend the rest by hand, and run `implement`",
-        ));
-    }
-    run.extended_at = Some(round.round);
-    let value = used.saturating_add(more).min(limits::ROUNDS);
-    run.pace.fix_rounds = Sourced {
-        value,
-        layer: Layer::Flag,
-        origin: Some("implement fix".into()),
-    };
-    if run.no_fix {
-        let was_declined = Plan::load(dir, run)?.is_some_and(|plan| plan.options.no_checks);
-        run.checks_skipped &= options.no_checks || was_declined;
-        run.no_fix = false;
-    }
-    if tip == run.head {
-        run.start_head = tip;
-    }
-    let mode = if run.host_run {
-        Mode::Step
-    } else {
-        Mode::Drive
-    };
-    let options = Options {
-        flags: Flags {
-            fix_rounds: None,
-            ..options.flags.clone()
-        },
-        ..options.clone()
-    };
-    resuming::resume(&repo, &worktree, held, &options, mode, front).await
+    run.landed = landed.is_ok();
+    run.stop = landed.err().map(|why| Stop::new(Cause::CannotLand, why));
+    Ok(())
 }
 
-pub fn land(repo: &Repo, dir: &RunDir) -> Result<Ended> {
-    let Taken {
+/// Lands a run that has passed before.
+pub(super) fn land_again(repo: &Repo, held: &mut Held) -> Result<()> {
+    ensure_commits(repo, &held.run)?;
+    fast_forward(repo, held).map_err(Error::mid_run)?;
+    let stop = held.run.stop.take();
+    held.stop(Status::Passed, stop).map_err(Error::mid_run)
+}
+
+pub fn land(repo: &Repo, dir: &RunDir, reporter: &Reporter) -> Result<Ended> {
+    let Locked {
         repo,
         worktree: _worktree,
         mut held,
-    } = take(repo, dir)?;
+    } = lock_run_and_worktree(repo, dir, reporter)?;
     if held.run.status != Status::Passed || held.run.subject != Subject::Branch {
-        return Err(wrong_state(
-            &held.run,
-            "only a branch that passed can be landed",
-        ));
+        return Err(held.wrong_status("only a branch that passed can be landed"));
     }
     let is_held = |tip| repo.is_ancestor(&held.run.head, &tip);
     if !held.run.landed || users_tip(&repo, &held.run)?.map(is_held).transpose()? != Some(true) {
-        held.land(&repo).map_err(Error::mid_run)?;
+        land_again(&repo, &mut held)?;
     }
     Ok(held.end())
 }
 
-pub fn abort(repo: &Repo, dir: &RunDir) -> Result<Ended> {
-    let Taken {
-        repo,
-        worktree: _worktree,
-        mut held,
-    } = take(repo, dir)?;
-    match held.run.status {
-        Status::Abandoned => {}
-        status if status.is_open() => drop(held.abandon(&repo, "it was aborted")?),
-        _ => {
-            return Err(wrong_state(
-                &held.run,
-                "only an unfinished run can be aborted",
-            ));
-        }
-    }
-    Ok(held.end())
+/// Gives the run up, keeping the edits of a turn that was under way.
+pub(super) fn abandon(repo: &Repo, held: &mut Held, why: &str) -> Result<()> {
+    held.abandon(|Held { run, dir, .. }| {
+        let turn = match next(run) {
+            Move::Implement => Some(TASK_DIR.into()),
+            Move::Fix => run.rounds.last().map(|round| fix_dir(round.round)),
+            _ => None,
+        };
+        let plan = Plan::load(dir, run).ok().flatten();
+        let keep = |turn| Workspace::of(repo, run, plan.as_ref())?.give_up_turn(run, turn);
+        // Trouble here must not keep a run from being given up. The edits then stay where they are.
+        let kept = turn
+            .as_deref()
+            .and_then(|turn| keep(turn).ok())
+            .unwrap_or_default();
+        format!("{why}{}", kept.clause("the edits of its last turn"))
+    })
+}
+
+pub fn abort(repo: &Repo, dir: &RunDir, reporter: &Reporter) -> Result<Ended> {
+    let mut locked = lock_run_and_worktree(repo, dir, reporter)?;
+    abandon(&locked.repo, &mut locked.held, "it was aborted")?;
+    Ok(locked.held.end())
 }
 
 /// Records that a person accepts a failed run's commit, as the user's branch holds it.
-pub fn overrule(repo: &Repo, dir: &RunDir, reason: &str) -> Result<Ended> {
-    let Taken {
+pub fn overrule(repo: &Repo, dir: &RunDir, reason: &str, reporter: &Reporter) -> Result<Ended> {
+    let Locked {
         repo,
         worktree: _worktree,
         mut held,
-    } = take(repo, dir)?;
+    } = lock_run_and_worktree(repo, dir, reporter)?;
     let run = &mut held.run;
     if run.status != Status::Failed {
-        return Err(wrong_state(run, "only a failed run can be overridden"));
+        return Err(held.wrong_status("only a failed run can be overridden"));
     }
     let now = users_tip(&repo, run)?;
     let was_judged =
@@ -214,18 +138,21 @@ pub fn overrule(repo: &Repo, dir: &RunDir, reason: &str) -> Result<Ended> {
         commit,
         at,
     });
-    run.status = Status::Overridden;
-    held.save()?;
+    let stop = run.stop.take();
+    held.stop(Status::Overridden, stop)?;
     Ok(held.end())
 }
 
-pub fn mark(repo: &Repo, dir: &RunDir, id: FindingId, mark: Mark) -> Result<Ended> {
-    let mut held = hold(repo, dir)?;
+pub fn mark(
+    repo: &Repo,
+    dir: &RunDir,
+    id: FindingId,
+    mark: Mark,
+    reporter: &Reporter,
+) -> Result<Ended> {
+    let mut held = lock_run(repo, dir, reporter)?;
     if held.run.is_in_schema_1() && held.run.status.is_open() {
-        return Err(wrong_state(
-            &held.run,
-            "an older implement may still be using it",
-        ));
+        return Err(held.wrong_status("an older implement may still be using it"));
     }
     let known = held
         .run

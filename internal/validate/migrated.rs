@@ -90,5 +90,7 @@ pub(super) fn adopt(
         options: options.clone(),
         machine: settings.machine,
         role_texts,
+        fix_rounds: Some(run.pace.fix_rounds.value),
+        checkout: None,
     })
 }

@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Flags;
+use crate::calls::Mode;
+use crate::config::{Flags, Resolved};
+use crate::git::Repo;
 use crate::record::Subject;
 use crate::runner::Via;
-use crate::shared::Role;
+use crate::settings;
+use crate::shared::{Result, Role, RunId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -30,6 +33,7 @@ impl Scope {
     }
 }
 
+/// What is to be reviewed, and how. A run keeps the options that it started with.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Options {
@@ -43,7 +47,30 @@ pub struct Options {
     pub config_ref: Option<String>,
 }
 
+/// One command that starts a review or goes on with one.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Request {
+    pub options: Options,
+    /// The run to go on with, in place of this branch's.
+    pub run: Option<RunId>,
+    /// Whether this is `implement step`.
+    pub step: bool,
+    pub again: bool,
+    pub trust_checks: bool,
+}
+
+impl Request {
+    pub(super) fn mode(&self) -> Mode {
+        if self.step { Mode::Step } else { Mode::Drive }
+    }
+}
+
 impl Options {
+    /// The settings as the files and these options give them now.
+    pub(super) fn settings(&self, repo: &Repo) -> Result<Resolved> {
+        settings::resolve(Some(repo), self.config_ref.as_deref(), &self.flags)
+    }
+
     /// Only a branch can take fixes.
     pub(super) fn may_fix(&self) -> bool {
         !self.no_fix && self.scope == Scope::Branch

@@ -10,18 +10,19 @@ use serde_json::json;
 use super::Options;
 use crate::config::{Machine, ReviewSet};
 use crate::record::Run;
-use crate::shared::{Class, Error, Result, Role, Stage};
-use crate::store::{self, RunDir};
+use crate::shared::{Class, Result, Role};
+use crate::store::RunDir;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Plan {
     pub options: Options,
     pub machine: Machine,
     pub role_texts: BTreeMap<Role, String>,
-}
-
-fn path(dir: &RunDir) -> PathBuf {
-    dir.path.join("plan.json")
+    /// The fix rounds that the run began with.
+    pub fix_rounds: Option<u32>,
+    /// Where the run's checkout is kept. A later command may have another `XDG_STATE_HOME`, or find
+    /// the repository moved, and must still find the edits there.
+    pub checkout: Option<PathBuf>,
 }
 
 impl Plan {
@@ -30,18 +31,11 @@ impl Plan {
         if run.is_in_schema_1() {
             return Ok(None);
         }
-        let read = std::fs::read(path(dir)).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
-        read.map(Some).map_err(|cause| Error {
-            hint: "restore that file, or start afresh with `implement --again`".into(),
-            ..Error::io(Stage::State, "read", &path(dir), &cause)
-        })
+        dir.read_plan().map(Some)
     }
 
-    pub fn save(&self, dir: &RunDir) -> Result<()> {
-        store::write_json(&path(dir), self)
-    }
-
-    /// Every setting that could change a run's outcome, without where it came from or how fast it goes.
+    /// Every setting that could change what a run's models say, without where it came from or how
+    /// fast it goes.
     pub fn meaning(&self, run: &Run) -> serde_json::Value {
         let set: &ReviewSet = &run.review;
         let seat = |class: &Class| {
@@ -62,7 +56,6 @@ impl Plan {
             set.judge.value.as_ref().map(seat),
             set.fixer.value.as_ref().map(seat),
             [
-                json!(run.checks()),
                 json!(set.exclude.value),
                 json!(set.require.value),
                 json!(set.cross_lineage.value)

@@ -1,17 +1,17 @@
 //! Everything that can refuse a new run, done before anything is written or anyone is called.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
 
 use serde::Serialize;
 
 use super::crew::Crew;
 use super::evidence::Evidence;
 use super::plan::Plan;
+use super::session::Review;
 use super::target::Target;
 use super::workspace::Workspace;
-use super::{Front, Options, Scope};
-use crate::calls::Call;
+use super::{Options, Request, Scope};
+use crate::calls::{Call, Reporter, Work};
 use crate::config::{Layer, Pace, ReviewSet};
 use crate::git::{Repo, side_by_side};
 use crate::record::{Agent, ChangedFile, Kind, Run, SCHEMA_VERSION, Spent, Status, Subject};
@@ -53,13 +53,7 @@ pub struct PreviewSeat {
 }
 
 impl Draft {
-    pub fn new(
-        repo: &Repo,
-        options: &Options,
-        target: Target,
-        host_run: bool,
-        front: &dyn Front,
-    ) -> Result<Self> {
+    pub fn new(repo: &Repo, options: &Options, target: Target, host_run: bool) -> Result<Self> {
         if options.task.is_some() && options.scope != Scope::Branch {
             let message =
                 "--task writes a change, which --staged, --uncommitted and --head cannot take";
@@ -69,10 +63,8 @@ impl Draft {
                 "check the branch out, and leave that flag away",
             ));
         }
-        let (base, resolved) = side_by_side(
-            || target.base(repo, options),
-            || front.settings(repo, options),
-        );
+        let (base, resolved) =
+            side_by_side(|| target.base(repo, options), || options.settings(repo));
         let resolved = resolved?;
         let (settings, now) = (resolved.settings, jiff::Timestamp::now());
         let run = Run {
@@ -97,6 +89,7 @@ impl Draft {
             checks_skipped: !settings.review.checks.value.is_empty()
                 && (options.no_checks || !options.may_fix()),
             extended_at: None,
+            other_fix_branch: None,
             migrated_from: None,
             pace: settings.pace,
             review: settings.review,
@@ -110,6 +103,8 @@ impl Draft {
             options: options.clone(),
             machine: settings.machine,
             role_texts: resolved.role_texts,
+            fix_rounds: Some(run.pace.fix_rounds.value),
+            checkout: Some(Home::locate()?.checkout(&repo.root)),
         };
         Ok(Self {
             run,
@@ -119,19 +114,19 @@ impl Draft {
     }
 
     /// Admits the crew and reads the change. Refuses what no review could decide.
-    pub fn examine(&self, repo: &Repo, front: &dyn Front) -> Result<(Crew, Rc<Evidence>, Preview)> {
+    pub fn examine(&self, repo: &Repo, reporter: &Reporter) -> Result<(Review, Preview)> {
         let (run, home) = (&self.run, Home::locate()?);
         self.warnings
             .iter()
-            .for_each(|warning| front.progress().warn(warning));
+            .for_each(|warning| reporter.warn(warning));
         if !run.withheld.is_empty() {
-            front.progress().warn(&format!(
+            reporter.warn(format!(
                 "withheld, because named like secrets: {}",
                 run.withheld.join(", ")
             ));
         }
-        let crew = Crew::admit(run, &self.plan)?;
-        crew.vet(run, &self.plan, &home)?;
+        let mut review = Review::new(repo, run, self.plan.clone())?;
+        review.crew.vet(run, &self.plan, &home)?;
         let evidence = Evidence::gather(repo, run, &run.head)?;
         if let Some(why) = evidence.unreadable().filter(|_| run.task.is_none()) {
             let message = format!(
@@ -150,7 +145,7 @@ impl Draft {
             .iter()
             .any(|file| file.path.starts_with(".abcd/") || file.summary.contains("from .abcd/"))
         {
-            front.progress().warn(&match &self.plan.options.config_ref {
+            reporter.warn(match &self.plan.options.config_ref {
                 Some(reference) => format!("this change touches .abcd/; by --config-ref it is held to the settings of {reference}"),
                 None => format!(
                     "this change touches .abcd/, so it may set its own review; `--config-ref {}` uses the base's settings",
@@ -158,8 +153,9 @@ impl Draft {
                 ),
             });
         }
-        let preview = self.preview(&crew, &evidence, &Workspace::new(repo, &home, &run.run))?;
-        Ok((crew, Rc::new(evidence), preview))
+        let preview = self.preview(&review.crew, &evidence, &review.workspace)?;
+        review.evidence = Some(evidence.into());
+        Ok((review, preview))
     }
 
     fn preview(&self, crew: &Crew, evidence: &Evidence, workspace: &Workspace) -> Result<Preview> {
@@ -237,46 +233,36 @@ fn cure_for_nothing(run: &Run, evidence: &Evidence) -> &'static str {
 }
 
 impl Preview {
-    /// `feature: 1a2b3c4d..5e6f7a8b, 3 files, at most 19 calls`
-    pub fn summary(&self) -> String {
-        let (files, calls) = (
-            text::count(self.files.len(), "file"),
-            text::count(self.most_calls as usize, "call"),
-        );
-        let name = self.branch.as_deref().unwrap_or("HEAD");
-        format!(
-            "{name}: base {}, head {}, {files}, at most {calls}",
-            self.base.short(),
-            self.head.short()
-        )
+    pub fn work(&self) -> Work {
+        Work::Review {
+            branch: self.branch.clone(),
+            base: self.base.clone(),
+            head: self.head.clone(),
+            files: self.files.len(),
+            most_calls: self.most_calls as usize,
+        }
     }
 }
 
-pub fn preview(
-    repo: &Repo,
-    options: &Options,
-    host_run: bool,
-    front: &dyn Front,
-) -> Result<Preview> {
-    let draft = Draft::new(
-        repo,
-        options,
-        Target::find(repo, &options.scope)?,
-        host_run,
-        front,
-    )?;
-    let (crew, _, preview) = draft.examine(repo, front)?;
+pub fn preview(repo: &Repo, request: &Request, reporter: &Reporter) -> Result<Preview> {
+    let target = Target::find(repo, &request.options.scope)?;
+    let draft = Draft::new(repo, &request.options, target, request.step)?;
+    let (Review { crew, .. }, preview) = draft.examine(repo, reporter)?;
     for error in crew.all().filter_map(|agent| agent.ready().err()) {
-        front
-            .progress()
-            .warn(&format!("{}; {}", error.message, error.hint));
+        reporter.warn(format!("{}; {}", error.message, error.hint));
     }
     Ok(preview)
 }
 
 /// Refuses a run that would have to stop for want of a program, a key, an identity or consent.
 /// Consent comes last, so that it is only written down for a run that then starts.
-pub(super) fn ensure_ready(repo: &Repo, run: &Run, crew: &Crew, front: &dyn Front) -> Result<()> {
+pub(super) fn ensure_ready(
+    repo: &Repo,
+    run: &Run,
+    crew: &Crew,
+    request: &Request,
+    reporter: &Reporter,
+) -> Result<()> {
     crew.all().try_for_each(Admitted::ready)?;
     if run.task.is_some() || (!run.no_fix && run.pace.fix_rounds.value > 0) {
         repo.identity()?;
@@ -288,6 +274,17 @@ pub(super) fn ensure_ready(repo: &Repo, run: &Run, crew: &Crew, front: &dyn Fron
     {
         return Ok(());
     }
-    front.confirm_checks(&checks.value, checks.place())?;
+    let list = checks
+        .value
+        .iter()
+        .map(|check| format!("\n  {}", text::spelt_out(check)));
+    let (origin, list) = (checks.place(), list.collect::<String>());
+    let what = format!("{origin} has checks that would run on this machine, unsandboxed:{list}");
+    if request.trust_checks {
+        reporter.note(format!("trusting the checks of {origin}:{list}"));
+    } else if !reporter.ui.trust(&what)? {
+        let hint = "allow them with --trust-checks, or skip them with --no-checks";
+        return Err(Error::refused(Stage::Checks, what, hint));
+    }
     home.trust(&repo.common_dir, &checks.value)
 }

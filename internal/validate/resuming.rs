@@ -1,17 +1,19 @@
 //! Going on with an open run, which keeps the settings that it started with.
 
-use super::crew::Crew;
-use super::holding::{Ended, Held, claim, ensure_checkout_free};
+use super::committing::move_fix_branch;
+use super::editing::task_message;
+use super::locks::{Locked, ensure_checkout_free};
 use super::plan::Plan;
 use super::preflight::ensure_ready;
-use super::session::Session;
-use super::{Front, Options, Scope, migrated};
-use crate::calls::Mode;
+use super::session::Review;
+use super::target::Target;
+use super::{Held, Options, Request, Scope, manage, migrated};
+use crate::calls::{Event, Reporter};
 use crate::git::Repo;
-use crate::process;
-use crate::record::{Run, Status};
+use crate::record::{Cause, Run};
+use crate::runs::Ended;
 use crate::shared::{Error, Result, Stage};
-use crate::store::{Home, Lock};
+use crate::store::Home;
 
 pub(super) fn differs(run: &Run, what: &str) -> Error {
     let message = format!(
@@ -53,7 +55,10 @@ fn first_difference(
                 .iter()
                 .any(|(role, via)| plan.options.routes.get(role) != Some(via)),
         ),
-        ("--no-fix", options.no_fix && !run.no_fix),
+        (
+            "--no-fix",
+            options.no_fix && !run.no_fix && !plan.options.no_fix,
+        ),
         ("--no-checks", options.no_checks && !run.checks().is_empty()),
         (
             "--config-ref",
@@ -66,60 +71,97 @@ fn first_difference(
     }
 }
 
+/// Goes on with a run. `reporter` hears what comes before anything is written.
 pub(super) async fn resume(
-    repo: &Repo,
-    worktree: &Lock,
-    mut held: Held,
-    options: &Options,
-    mode: Mode,
-    front: &dyn Front,
+    locked: Locked,
+    request: &Request,
+    reporter: &Reporter,
 ) -> Result<Ended> {
-    let (plan, is_adopted) = match Plan::load(&held.dir, &held.run)? {
-        Some(plan) => (plan, false),
-        None => {
-            held.run.host_run = mode == Mode::Step;
-            (
-                migrated::adopt(repo, &mut held.run, options, front.settings(repo, options)?)?,
-                true,
-            )
-        }
-    };
-    if let Some(flag) = first_difference(repo, &held.run, &plan, options)?.filter(|_| !is_adopted) {
-        return Err(differs(&held.run, flag));
-    }
-    options.flags.apply_pace(&mut held.run.pace)?;
-    let latest = ensure_checkout_free(repo, Some(&held.dir))?;
-    let crew = Crew::admit(&held.run, &plan)?;
-    if is_adopted {
-        crew.vet(&held.run, &plan, &Home::locate()?)?;
-    }
-    ensure_ready(repo, &held.run, &crew, front)?;
-
-    claim(
+    let Locked {
         repo,
         worktree,
-        &held,
-        latest.is_none_or(|latest| latest.id != held.dir.id) || is_adopted,
-    )?;
+        mut held,
+    } = locked;
+    let (options, run) = (&request.options, &mut held.run);
+    manage::ensure_commits(&repo, run)?;
+    let is_adopted = run.is_in_schema_1();
+    let plan = match Plan::load(&held.dir, run)? {
+        Some(plan) => plan,
+        None => {
+            run.host_run = request.step;
+            migrated::adopt(&repo, run, options, options.settings(&repo)?)?
+        }
+    };
+    if run.cause() == Some(Cause::Checks) {
+        take_corrected_checks(&repo, run, &plan, options)?;
+    }
+    if let Some(flag) = first_difference(&repo, run, &plan, options)?.filter(|_| !is_adopted) {
+        return Err(differs(run, flag));
+    }
+    options.flags.apply_pace(&mut run.pace)?;
+    ensure_checkout_free(&repo, Some(&held.dir))?;
+    let mut review = Review::new(&repo, run, plan)?;
     if is_adopted {
-        plan.save(&held.dir)?;
+        review.crew.vet(run, &review.plan, &Home::locate()?)?;
     }
-    if mode != Mode::Step {
-        front
-            .progress()
-            .note(&format!("resuming run {}", held.run.run));
+    ensure_ready(&repo, run, &review.crew, request, reporter)?;
+
+    worktree.sign(&format!("run {}", run.run))?;
+    let checkout = Some(review.workspace.home.clone());
+    if std::mem::replace(&mut review.plan.checkout, checkout) != review.plan.checkout {
+        held.dir.write_plan(&review.plan)?;
     }
-    process::sweep(held.run.run.as_str());
-    let mut session = Session::open(repo, held, plan, mode, front.progress())?;
-    let run = &mut session.held.run;
-    (run.status, run.stop) = (
-        if run.awaiting.is_empty() {
-            Status::Running
-        } else {
-            Status::Awaiting
-        },
-        None,
-    );
-    session.save().map_err(Error::mid_run)?;
-    session.drive().await
+    held.reopen(&repo)?;
+    if !request.step {
+        let run = held.dir.id.clone();
+        held.reporter.emit(Event::RunResumed { run, work: None });
+    }
+    held.drive(&mut review, request.mode()).await?;
+    Ok(held.end())
+}
+
+/// A run that its checks stopped may have stopped because one is wrong. It takes them from the
+/// settings again, so that correcting one does not cost the work done so far.
+fn take_corrected_checks(repo: &Repo, run: &mut Run, plan: &Plan, options: &Options) -> Result<()> {
+    run.review.checks = plan.options.settings(repo)?.settings.review.checks;
+    run.checks_skipped = options.no_checks && !run.review.checks.value.is_empty();
+    if let Some(round) = run.rounds.last_mut() {
+        round.checks.clear();
+    }
+    Ok(())
+}
+
+/// The correction of a check may itself be a commit. If the run has got no further than its
+/// implementer's work, that work is moved onto the new commit, unless the two conflict.
+pub(super) fn follow_branch(
+    repo: &Repo,
+    held: &mut Held,
+    target: &Target,
+    options: &Options,
+) -> Result<()> {
+    let run = &held.run;
+    let is_waiting = run.cause() == Some(Cause::Checks) && run.rounds.len() <= 1;
+    let Some(task) = options
+        .task
+        .as_ref()
+        .filter(|_| is_waiting && options.task == run.task)
+    else {
+        return Ok(());
+    };
+    if !repo.objects()?.has_commit(run.tip()) {
+        return Ok(());
+    }
+    let Some(tree) = repo.replay(&run.start_head, run.tip(), &target.head)? else {
+        return Ok(());
+    };
+    let base = target.base(repo, options)?;
+    let (commit, _) = repo.commit_tree(&tree, &target.head, &(task_message(task) + "\n"))?;
+    move_fix_branch(repo, held, &target.head, &commit)?;
+    let run = &mut held.run;
+    (run.base, run.start_head, run.head) = (base, target.head.clone(), target.head.clone());
+    run.rounds.clear();
+    if let Some(turn) = &mut run.implementer {
+        turn.commit = Some(commit);
+    }
+    held.save()
 }

@@ -5,16 +5,17 @@ use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use super::Held;
 use super::closing;
 use super::crew::Member;
 use super::evidence::Evidence;
-use super::holding::Held;
-use super::session::{Flow, Session, current, round_dir};
-use crate::calls::{Call, Mode, Slot, State};
+use super::session::{Session, current, round_dir};
+use crate::calls::{Call, Event, Mode, Slot, State};
 use crate::git::Files;
 use crate::record::{Agent, Cause, Finding, Reviewer, Stop};
 use crate::review::{Reading, Tree, Verdict, read_return};
 use crate::runner::Access;
+use crate::runs::Halt;
 use crate::shared::{Result, text};
 use crate::store;
 
@@ -60,32 +61,34 @@ fn seat_dir(round: u32, member: &Member) -> PathBuf {
 }
 
 impl Session<'_> {
-    pub(super) async fn review(&mut self) -> Result<Flow> {
+    pub(super) async fn review(&mut self) -> Result<(), Halt> {
         let evidence = self.evidence()?;
         if let Some(why) = evidence.unreadable() {
             let message = format!("nothing is left to review: {why}");
-            return Ok(Flow::Failed(Stop {
-                cause: Cause::NothingToRead,
-                message,
-            }));
+            return Err(Halt::Failed(Stop::new(Cause::NothingToRead, message)));
         }
         self.seat_everyone()?;
         // A reviewer of a process that died may have changed the checkout.
         if self.held.run.awaiting.is_empty() && self.desk.begun() > 0 {
             self.void_if_changed(&evidence)?;
         }
-        let asked = self.ask_reviewers(&evidence).await;
-        let awaits = matches!(&asked, Ok(Some(Flow::Await(awaiting))) if !awaiting.is_empty());
-        if !awaits {
-            if self.mode == Mode::Collect && !self.changes(&evidence)?.is_empty() {
-                return Ok(Flow::Continue);
+        match self.ask_reviewers(&evidence).await {
+            Err(Halt::Awaiting(entries)) if !entries.is_empty() => {
+                return Err(Halt::Awaiting(entries));
             }
-            if let Some(changed) = self.void_if_changed(&evidence)? {
-                return asked.map(|_| Flow::unfinished(Cause::CheckoutChanged, changed));
+            Err(Halt::Error(error)) => {
+                // Resuming looks at the checkout again, so the first error is the one to report.
+                let _ = self.void_if_changed(&evidence);
+                return Err(error.into());
             }
-        }
-        if let Some(flow) = asked? {
-            return Ok(flow);
+            // A receipt leaves it to the next step to set approvals aside, and to say so.
+            _ if self.desk.mode() == Mode::Collect && !self.changes(&evidence)?.is_empty() => {
+                return Ok(());
+            }
+            asked => match self.void_if_changed(&evidence)? {
+                Some(changed) => return Err(Halt::unfinished(Cause::CheckoutChanged, changed)),
+                None => asked?,
+            },
         }
         let silent = current(&mut self.held.run)?
             .reviewers
@@ -93,31 +96,34 @@ impl Session<'_> {
             .filter(|seat| seat.passed.is_none())
             .count();
         if silent > 0 {
-            return Ok(Flow::unfinished(
+            return Err(Halt::unfinished(
                 Cause::NoVerdict,
                 format!("no verdict from {}", text::count(silent, "reviewer")),
             ));
         }
-        closing::close(&mut self.held.run, &self.crew, &evidence.objects)?;
+        closing::close(&mut self.held.run, self.crew, &evidence.objects)?;
+        self.announce_closing()?;
         let round = current(&mut self.held.run)?;
-        round.notes.iter().for_each(|note| self.progress.note(note));
+        round
+            .notes
+            .iter()
+            .for_each(|note| self.held.reporter.note(note));
         // A pass is written a moment later, together with its landing.
         if round.passed == Some(false) || self.held.run.has_unlanded_commits() {
             self.save()?;
         }
-        Ok(Flow::Continue)
+        Ok(())
     }
 
     /// Gives every member of the crew a seat in the round, keeping the verdicts that are there.
     fn seat_everyone(&mut self) -> Result<()> {
         let round = current(&mut self.held.run)?;
         if round.reviewers.is_empty() {
-            let seats = text::count(self.crew.reviewers.len(), "reviewer");
-            self.progress.note(&format!(
-                "round {}: {seats} on {}",
-                round.round,
-                round.head.short()
-            ));
+            self.held.reporter.emit(Event::ReviewersSeated {
+                round: round.round,
+                head: round.head.clone(),
+                reviewers: self.crew.reviewers.len(),
+            });
         }
         for member in &self.crew.reviewers {
             let path = seat_dir(round.round, member).join("return.md");
@@ -153,17 +159,16 @@ impl Session<'_> {
             let Some(position) = round.reviewers.iter().position(is_open) else {
                 continue;
             };
-            let briefs = evidence.briefs(run, &self.plan, member, &patch_file)?;
+            let briefs = evidence.briefs(run, self.plan, member, &patch_file)?;
             let (first, count, dir) = (
                 batch.calls.len(),
                 briefs.parts.len(),
                 seat_dir(round.round, member),
             );
             if count > 1 {
-                store::write(
-                    &self.held.dir.path.join(&dir).join("brief.md"),
-                    briefs.parts.join("\n\n"),
-                )?;
+                self.held
+                    .dir
+                    .write(dir.join("brief.md"), briefs.parts.join("\n\n"))?;
             }
             for (part, brief) in (1..).zip(briefs.parts) {
                 let (key, title) = match count {
@@ -199,8 +204,8 @@ impl Session<'_> {
         Ok(batch)
     }
 
-    /// Asks the seats with no verdict. `Some` if they could not all be heard out.
-    async fn ask_reviewers(&mut self, evidence: &Evidence) -> Result<Option<Flow>> {
+    /// Asks the seats with no verdict. It halts if they could not all be heard out.
+    async fn ask_reviewers(&mut self, evidence: &Evidence) -> Result<(), Halt> {
         let batch = self.batch(evidence)?;
         let round = current(&mut self.held.run)?;
         let work = round_dir(round.round);
@@ -212,9 +217,7 @@ impl Session<'_> {
             seat.brief = Some(seat.return_path.with_file_name("brief.md"));
         }
         if batch.calls.iter().any(|call| call.access != Access::Text) {
-            let kept = self.workspace.kept_for(&work);
-            let checkout = kept.map_or_else(|| self.workspace.set_up(&work, &evidence.head), Ok)?;
-            self.desk.set_env(checkout.child_env());
+            self.open_to_readers(&work, &evidence.head)?;
         }
         if let Some(patch) = &batch.patch {
             // Replaced whole, since a host's reviewer may be reading it.
@@ -233,12 +236,12 @@ impl Session<'_> {
                 .map_err(|problem| problem.to_string())?;
             Ok(Heard { verdict, reading })
         };
-        let held = &mut self.held;
+        let held = &mut *self.held;
         let seat_answers = |held: &mut Held, slots: &[Slot<Heard>]| -> Result<()> {
             for (position, calls) in &batch.seats {
                 let seat = &mut current(&mut held.run)?.reviewers[*position];
                 if let Some(joined) = hear(seat, &slots[calls.clone()]) {
-                    store::write(&held.dir.path.join(&seat.return_path), joined)?;
+                    held.dir.write(&seat.return_path, joined)?;
                 }
             }
             Ok(())
@@ -249,16 +252,14 @@ impl Session<'_> {
             held.save()
         };
         let outcome = self.desk.ask(&batch.calls, &read, &mut on_answers).await?;
-        seat_answers(&mut self.held, &outcome.slots)?;
+        seat_answers(self.held, &outcome.slots)?;
         self.held.run.spent = self.desk.spent();
-        Ok(Flow::of_unsettled(&outcome))
+        Halt::unless_settled(&outcome)
     }
 
     fn changes(&mut self, evidence: &Evidence) -> Result<Vec<String>> {
-        self.workspace.changes(
-            &round_dir(current(&mut self.held.run)?.round),
-            &evidence.head,
-        )
+        let work = round_dir(current(&mut self.held.run)?.round);
+        self.workspace.changes(&self.label(&work), &evidence.head)
     }
 
     /// If a reviewer changed the checkout, the others may have approved something that is not the
@@ -273,9 +274,9 @@ impl Session<'_> {
             text::one_line(&changes.join(", "), 200)
         );
         let fails_regardless =
-            closing::decide(&self.held.run, &self.crew).is_some_and(|decision| !decision.passed);
+            closing::decide(&self.held.run, self.crew).is_some_and(|decision| !decision.passed);
         let round = current(&mut self.held.run)?;
-        let note = format!("{message}; the change was discarded");
+        let note = format!("{message}; the change was taken out");
         if !round.notes.contains(&note) {
             round.notes.push(note);
         }
@@ -304,7 +305,7 @@ impl Session<'_> {
         }
         // The evidence is only cleared away once what follows from it is on disk.
         self.save()?;
-        self.workspace.set_up(&work, &evidence.head)?;
+        self.set_up(&work, &evidence.head)?;
         Ok((!fails_regardless).then_some(message))
     }
 }

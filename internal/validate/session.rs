@@ -1,149 +1,113 @@
-//! The driver: one process's hold on a run, making its moves and writing its record.
+//! The loop as a [`Flow`]: making a run's moves and writing its record.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::Held;
 use super::crew::Crew;
 use super::evidence::Evidence;
-use super::holding::{Ended, Held};
+use super::locks::repo_of_run;
+use super::manage;
 use super::next::{Move, next};
 use super::plan::Plan;
-use super::workspace::Workspace;
-use crate::calls::{Desk, Mode, Outcome, Progress};
+use super::workspace::{Kept, Label, Workspace};
+use crate::calls::{Desk, Event, Mode};
 use crate::git::Repo;
 use crate::process;
-use crate::record::{Awaiting, Cause, Round, Run, Status, Stop};
-use crate::shared::{Error, ErrorKind, Result, Stage};
-use crate::store::Home;
+use crate::record::{Round, Run, Status};
+use crate::runs::{Flow, Halt};
+use crate::shared::{CommitId, Error, Result, Stage};
 
-/// How a move ended.
-pub(super) enum Flow {
-    Continue,
-    /// Work is with the host.
-    Await(Vec<Awaiting>),
-    Unfinished(Stop),
-    Failed(Stop),
+/// What the review of a branch needs in order to advance.
+pub struct Review {
+    pub(super) repo: Repo,
+    pub(super) plan: Plan,
+    pub(super) crew: Crew,
+    pub(super) workspace: Workspace,
+    /// Whether the run had already been reported as unfinished.
+    pub(super) was_unfinished: bool,
+    pub(super) evidence: Option<Rc<Evidence>>,
 }
 
-impl Flow {
-    pub fn unfinished(cause: Cause, message: impl Into<String>) -> Self {
-        Self::Unfinished(Stop {
-            cause,
-            message: message.into(),
+impl Review {
+    pub(super) fn new(repo: &Repo, run: &Run, plan: Plan) -> Result<Self> {
+        Ok(Self {
+            repo: repo.clone(),
+            crew: Crew::admit(run, &plan)?,
+            workspace: Workspace::of(repo, run, Some(&plan))?,
+            was_unfinished: run.status == Status::Unfinished,
+            evidence: None,
+            plan,
         })
     }
+}
 
-    /// Why a batch could not be seen through, if it could not.
-    pub fn of_unsettled<T>(outcome: &Outcome<T>) -> Option<Self> {
-        let awaiting = outcome.awaiting();
-        match outcome.ceiling {
-            _ if outcome.is_settled() => None,
-            Some(ceiling) if awaiting.is_empty() => Some(Self::Unfinished(ceiling.into())),
-            _ => Some(Self::Await(awaiting)),
-        }
+impl Flow for Review {
+    type Record = Run;
+
+    fn open(repo: &Repo, held: &Held) -> Result<Self> {
+        Self::new(
+            &repo_of_run(repo, &held.run),
+            &held.run,
+            held.dir.read_plan()?,
+        )
+    }
+
+    async fn advance(&mut self, held: &mut Held, desk: &mut Desk) -> Result<(), Halt> {
+        let mut session = Session {
+            repo: &self.repo,
+            plan: &self.plan,
+            crew: &self.crew,
+            workspace: &self.workspace,
+            retry: desk.mode() == Mode::Drive || self.was_unfinished,
+            evidence: self.evidence.take(),
+            held,
+            desk,
+        };
+        session.advance().await
     }
 }
 
 pub(super) struct Session<'a> {
     pub repo: &'a Repo,
-    pub held: Held,
-    pub plan: Plan,
-    pub crew: Crew,
-    pub desk: Desk<'a>,
-    pub workspace: Workspace,
-    pub progress: &'a dyn Progress,
-    pub mode: Mode,
+    pub held: &'a mut Held,
+    pub plan: &'a Plan,
+    pub crew: &'a Crew,
+    pub desk: &'a mut Desk,
+    pub workspace: &'a Workspace,
     /// Whether seats that failed before are asked again. A host is first told that the run is
     /// unfinished; asking again is then its own choice.
     pub retry: bool,
     pub evidence: Option<Rc<Evidence>>,
 }
 
-impl<'a> Session<'a> {
-    pub fn open(
-        repo: &'a Repo,
-        held: Held,
-        plan: Plan,
-        mode: Mode,
-        progress: &'a dyn Progress,
-    ) -> Result<Self> {
-        Ok(Self {
-            crew: Crew::admit(&held.run, &plan)?,
-            desk: Desk::open(&held.dir, &held.run.pace, mode, progress)?,
-            workspace: Workspace::new(repo, &Home::locate()?, &held.run.run),
-            retry: mode == Mode::Drive || held.run.status == Status::Unfinished,
-            evidence: None,
-            repo,
-            held,
-            plan,
-            progress,
-            mode,
-        })
-    }
-
-    /// Makes moves until the run ends or has to wait.
-    pub async fn drive(mut self) -> Result<Ended> {
-        let stop = match self.advance().await {
-            Ok(()) => None,
-            Err(error) if error.kind == ErrorKind::Interrupted => Some((Cause::Interrupted, error)),
-            Err(error) => Some((Cause::Error, error.mid_run())),
-        };
-        if let Some((cause, error)) = stop {
-            // If this cannot be written either, the last good state stands and resumes just as well.
-            let _ = self.pause(Flow::unfinished(cause, &error.message));
-            return Err(error);
-        }
-        let handed = self.desk.handed().cloned();
-        Ok(Ended {
-            handed,
-            ..self.held.end()
-        })
-    }
-
-    async fn advance(&mut self) -> Result<()> {
+impl Session<'_> {
+    async fn advance(&mut self) -> Result<(), Halt> {
         loop {
             if process::is_interrupted() {
-                return Err(Error::interrupted());
+                return Err(Error::interrupted().into());
             }
             let next = next(&self.held.run);
             tracing::debug!(?next);
-            let flow = match next {
-                Move::Implement => self.implement().await?,
+            let made = match next {
+                Move::Implement => self.implement().await,
                 Move::OpenRound => self.open_round(),
-                Move::Check => self.check().await?,
-                Move::Review => self.review().await?,
-                Move::Judge => self.judge().await?,
-                Move::Fix => self.fix().await?,
-                Move::Land => return self.held.land(self.repo),
-                Move::Fail(stop) => Flow::Failed(stop),
+                Move::Check => self.check().await,
+                Move::Review => self.review().await,
+                Move::Judge => self.judge().await,
+                Move::Fix => self.fix().await,
+                Move::Land => return Ok(manage::fast_forward(self.repo, self.held)?),
+                Move::Fail(stop) => Err(Halt::Failed(stop)),
             };
-            match flow {
+            match made {
                 // A receipt records what it was given, and leaves the next move to the next step.
-                Flow::Continue | Flow::Unfinished(_) if self.mode == Mode::Collect => {
-                    return self.pause(Flow::Await(Vec::new()));
+                Ok(()) | Err(Halt::Unfinished(_)) if self.desk.mode() == Mode::Collect => {
+                    return Err(Halt::Awaiting(Vec::new()));
                 }
-                Flow::Continue => self.held.run.awaiting.clear(),
-                flow => return self.pause(flow),
+                Ok(()) => self.held.run.awaiting.clear(),
+                halt => return halt,
             }
         }
-    }
-
-    fn pause(&mut self, flow: Flow) -> Result<()> {
-        let run = &mut self.held.run;
-        (run.status, run.stop, run.awaiting) = match flow {
-            Flow::Await(awaiting) if !awaiting.is_empty() => (Status::Awaiting, None, awaiting),
-            Flow::Continue | Flow::Await(_) => (Status::Running, None, Vec::new()),
-            // Work that is with the host stays with it through an interrupt or an error.
-            Flow::Unfinished(Stop {
-                cause: Cause::Interrupted | Cause::Error,
-                ..
-            }) if !run.awaiting.is_empty() => {
-                (Status::Awaiting, None, std::mem::take(&mut run.awaiting))
-            }
-            Flow::Unfinished(stop) => (Status::Unfinished, Some(stop), Vec::new()),
-            Flow::Failed(stop) => (Status::Failed, Some(stop), Vec::new()),
-        };
-        self.save()
     }
 
     pub fn save(&mut self) -> Result<()> {
@@ -151,15 +115,48 @@ impl<'a> Session<'a> {
         self.held.save()
     }
 
-    fn open_round(&mut self) -> Flow {
+    fn open_round(&mut self) -> Result<(), Halt> {
         let run = &mut self.held.run;
         run.head = run.tip().clone();
-        let number = run
-            .rounds
-            .last()
-            .map_or(1, |round| round.round.saturating_add(1));
-        run.rounds.push(Round::open(number, run.head.clone()));
-        Flow::Continue
+        let last = run.rounds.last().map_or(0, |round| round.round);
+        let round = last.saturating_add(1);
+        run.rounds.push(Round::open(round, run.head.clone()));
+        self.held
+            .reporter
+            .emit(Event::RoundOpened { phase: None, round });
+        Ok(())
+    }
+
+    pub fn announce_closing(&mut self) -> Result<()> {
+        let Round { round, passed, .. } = *current(&mut self.held.run)?;
+        let passed = passed == Some(true);
+        self.held.reporter.emit(Event::RoundClosed {
+            phase: None,
+            round,
+            passed,
+        });
+        Ok(())
+    }
+
+    pub fn label(&self, work: &Path) -> Label {
+        Label::new(&self.held.run, work)
+    }
+
+    /// Gives the checkout exactly the files of `commit`, for `work`.
+    pub fn set_up(&self, work: &Path, commit: &CommitId) -> Result<()> {
+        let mut kept = Kept::default();
+        let result = self.workspace.set_up(&self.label(work), commit, &mut kept);
+        kept.announce(&self.held.reporter);
+        result
+    }
+
+    /// Readies the checkout for agents that read `commit`. Some may be at work in it already.
+    pub fn open_to_readers(&mut self, work: &Path, commit: &CommitId) -> Result<()> {
+        if !self.workspace.is_set_up_for(&self.label(work))? {
+            self.set_up(work, commit)?;
+        }
+        self.desk.set_env(self.workspace.checkout.agent_env()?);
+        Ok(())
     }
 
     /// The evidence for the run's newest commit.

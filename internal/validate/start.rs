@@ -1,109 +1,142 @@
 //! `implement` and `implement step`: resume the open run, repeat a finished one, or start anew.
 
-use std::time::Duration;
-
-use super::holding::{Ended, Held, Taken, claim, ensure_checkout_free, hold, lock_worktree, take};
+use super::locks::{Locked, ensure_checkout_free, lock_run, lock_run_and_worktree, lock_worktree};
 use super::plan::Plan;
-use super::preflight::{Draft, Preview, ensure_ready};
-use super::repeating::{has_failed_since, has_judged, repeat};
-use super::resuming::{differs, resume};
-use super::session::{Session, round_dir};
+use super::preflight::{Draft, ensure_ready};
+use super::repeating::{answers, repeat};
+use super::resuming::{differs, follow_branch, resume};
+use super::session::round_dir;
 use super::target::Target;
-use super::workspace::Workspace;
-use super::{Front, Options};
-use crate::calls::{Mode, Progress};
+use super::workspace::{Kept, Label};
+use super::{Held, Options, Request, manage};
+use crate::calls::{Event, Reporter};
+use crate::config::Flags;
 use crate::git::{Repo, side_by_side};
-use crate::record::{self, Cause, Run, Status, Subject, Wanted};
+use crate::record::{self, Cause, Run, Status, Subject};
+use crate::runs::{self, Ended, Listed};
 use crate::shared::{Error, Result, Role, RunId, Stage, text};
-use crate::store::{Home, Lock, Store};
+use crate::store::{Lock, Store};
 
-/// How a run is to be driven.
-pub struct Drive {
-    /// Whether this is `implement step`.
-    pub step: bool,
-    pub again: bool,
-    pub run: Option<RunId>,
-}
-
-impl Drive {
-    fn mode(&self) -> Mode {
-        if self.step { Mode::Step } else { Mode::Drive }
+pub async fn run(repo: &Repo, request: &Request, reporter: &Reporter) -> Result<Ended> {
+    if let Some(id) = &request.run {
+        return run_named(repo, id, request, reporter).await;
     }
-}
-
-pub async fn run(
-    repo: &Repo,
-    options: &Options,
-    drive: &Drive,
-    front: &dyn Front,
-) -> Result<Ended> {
-    if let Some(id) = &drive.run {
-        if drive.again {
-            let message = "--again starts a new run, so it cannot go with --run";
-            return Err(Error::refused(
-                Stage::Usage,
-                message,
-                "leave one of them away",
-            ));
-        }
-        let Taken {
-            repo,
-            worktree,
-            mut held,
-        } = take(repo, &Store::new(&repo.common_dir).named(id)?)?;
-        if held.run.status.is_open() {
-            return resume(&repo, &worktree, held, options, drive.mode(), front).await;
-        }
-        return repeat(&repo, &mut held, front).map(|()| held.end());
-    }
-
     let worktree = lock_worktree(repo)?;
-    let inherited = if drive.step && !drive.again {
-        hosts_options(repo, options)?
-    } else {
-        None
+    let mut request = request.clone();
+    if request.step
+        && !request.again
+        && let Some(kept) = hosts_options(repo, &request.options)?
+    {
+        request.options = kept;
+    }
+    let (options, request) = (&request.options, &request);
+    let locked = |worktree, held| Locked {
+        repo: repo.clone(),
+        worktree,
+        held,
     };
-    let options = inherited.as_ref().unwrap_or(options);
     let target = Target::find(repo, &options.scope)?;
-    let mut previous = match record::latest(repo, Wanted::OnBranch(target.branch.as_deref()))? {
-        // A damaged run, or a newer version's, is left as it is.
-        Some(dir) if drive.again && record::load(&dir).is_err() => None,
-        Some(dir) => Some(hold(repo, &dir)?),
-        None => None,
-    };
-    let goes_on = |held: &mut Held| {
-        !drive.again && held.run.status.is_open() && !has_moved(&held.run, &target, options)
-    };
-    if let Some(held) = previous.take_if(goes_on) {
+    let mut previous = previous(repo, &target, request, reporter)?;
+    let is_open = |held: &&mut Held| !request.again && held.run.status.is_open();
+    if let Some(held) = previous.as_mut().filter(is_open) {
         if held.run.subject != options.scope.subject() {
             return Err(differs(&held.run, "what is to be reviewed"));
         }
-        return resume(repo, &worktree, held, options, drive.mode(), front).await;
+        if has_moved(&held.run, &target) {
+            follow_branch(repo, held, &target, options)?;
+        }
+        let goes_on = !has_moved(&held.run, &target) && repo.objects()?.has_commit(held.run.tip());
+        if let Some(held) = previous.take_if(|_| goes_on) {
+            return resume(locked(worktree, held), request, reporter).await;
+        }
     }
 
-    let draft = Draft::new(repo, options, target, drive.step, front)?;
-    let is_answered = |held: &mut Held| {
-        !drive.again && has_judged(held, &draft) && !has_failed_since(repo, &held.run)
-    };
-    if let Some(mut held) = previous.take_if(is_answered) {
-        let (old, new) = (&mut held.run, draft.run);
-        let may_go_on = match old.cause() {
-            Some(Cause::FixRounds) => new.pace.fix_rounds.value > old.pace.fix_rounds.value,
-            Some(Cause::NoFix) => !new.no_fix,
-            _ => false,
-        };
-        if may_go_on && old.status == Status::Failed {
-            (old.pace.fix_rounds, old.no_fix) = (new.pace.fix_rounds, new.no_fix);
-            return resume(repo, &worktree, held, options, drive.mode(), front).await;
+    let draft = Draft::new(repo, options, target, request.step)?;
+    match previous {
+        Some(mut held) if !request.again && answers(repo, &held, &draft)? => {
+            if allow_more_fixes(&mut held.run, draft.run) {
+                manage::ensure_fix_branch_is_ours(repo, &held.run)?;
+                return resume(locked(worktree, held), request, reporter).await;
+            }
+            repeat(repo, &mut held, reporter).map(|()| held.end())
         }
-        return repeat(repo, &mut held, front).map(|()| held.end());
+        previous => begin(repo, &worktree, draft, previous, request, reporter).await,
     }
-    begin(repo, &worktree, draft, previous, drive.mode(), front).await
+}
+
+async fn run_named(
+    repo: &Repo,
+    id: &RunId,
+    request: &Request,
+    reporter: &Reporter,
+) -> Result<Ended> {
+    if request.again {
+        let message = "--again starts a new run, so it cannot go with --run";
+        return Err(Error::refused(
+            Stage::Usage,
+            message,
+            "leave one of them away",
+        ));
+    }
+    let dir = Store::new(&repo.common_dir).named(id)?;
+    let mut locked = lock_run_and_worktree(repo, &dir, reporter)?;
+    if locked.held.run.status.is_open() {
+        return resume(locked, request, reporter).await;
+    }
+    repeat(&locked.repo, &mut locked.held, reporter).map(|()| locked.held.end())
+}
+
+/// The run that this command may resume, repeat or replace: the branch's latest if that is open, and
+/// otherwise its latest of the same subject. A snapshot that has stopped never hides another run.
+fn previous(
+    repo: &Repo,
+    target: &Target,
+    request: &Request,
+    reporter: &Reporter,
+) -> Result<Option<Held>> {
+    let subject = request.options.scope.subject();
+    let is_on_branch = |entry: &Listed| entry.is_on(target.branch.as_deref());
+    let is_in_the_way = |entry: &Listed| {
+        record::load_validate(&entry.dir(repo)).is_ok_and(|run| {
+            run.holds_checkout() || (run.status.is_open() && !run.subject.is_snapshot())
+        })
+    };
+    let found = match runs::latest(repo, is_on_branch)? {
+        Some(entry) if entry.subject(repo) != subject && !is_in_the_way(&entry) => {
+            runs::latest(repo, |entry| {
+                is_on_branch(entry) && entry.subject(repo) == subject
+            })?
+        }
+        found => found,
+    };
+    match found.map(|entry| entry.dir(repo)) {
+        // A damaged run, or a newer version's, is left as it is.
+        Some(dir) if request.again && record::load(&dir).is_err() => Ok(None),
+        dir => dir.map(|dir| lock_run(repo, &dir, reporter)).transpose(),
+    }
+}
+
+/// Lets a failed run go on if the new command allows fixes that it was not allowed.
+fn allow_more_fixes(old: &mut Run, new: Run) -> bool {
+    let is_allowed = match old.cause() {
+        _ if old.status != Status::Failed || new.no_fix => false,
+        Some(Cause::FixRounds) => new.pace.fix_rounds.value > old.pace.fix_rounds.value,
+        Some(Cause::NoFix) => true,
+        _ => false,
+    };
+    if is_allowed {
+        (old.pace.fix_rounds, old.no_fix) = (new.pace.fix_rounds, false);
+        (old.review.checks, old.checks_skipped) = (new.review.checks, new.checks_skipped);
+    }
+    is_allowed
 }
 
 /// A bare `step` goes on with the flags that started the host's run, and so also learns how it ended.
 fn hosts_options(repo: &Repo, options: &Options) -> Result<Option<Options>> {
-    let Some(dir) = record::latest(repo, Wanted::Validate)?.filter(|_| !options.shapes_the_run())
+    let latest = runs::latest(repo, |entry| !entry.is_pipeline)?;
+    let Some(dir) = latest
+        .filter(|_| !options.shapes_the_run())
+        .map(|it| it.dir(repo))
     else {
         return Ok(None);
     };
@@ -119,23 +152,24 @@ fn hosts_options(repo: &Repo, options: &Options) -> Result<Option<Options>> {
     let is_current =
         target.branch == run.branch && (run.status.is_open() || target.head == *run.users_commit());
     let (mut kept, typed) = (plan.options, options.flags.clone());
-    kept.flags = crate::config::Flags {
+    kept.flags = Flags {
         reviewers: kept.flags.reviewers,
         judge: kept.flags.judge,
         fixer: kept.flags.fixer,
         ..typed
     };
+    // `fix` and a resume can have changed these since.
+    (kept.no_fix, kept.no_checks) = (kept.no_fix && run.no_fix, run.checks_skipped && !run.no_fix);
     Ok(is_current.then_some(kept))
 }
 
-fn has_moved(run: &Run, target: &Target, options: &Options) -> bool {
+fn has_moved(run: &Run, target: &Target) -> bool {
     let awaits_edits = run
         .awaiting
         .iter()
         .any(|entry| entry.role == Role::fixer() || entry.role == Role::implementer());
     let is_known = [&run.start_head, &run.head, run.tip()].contains(&&target.head);
-    // Another kind of subject is a differing flag, not a move.
-    run.subject == options.scope.subject() && !awaits_edits && !is_known
+    !awaits_edits && !is_known
 }
 
 async fn begin(
@@ -143,64 +177,55 @@ async fn begin(
     worktree: &Lock,
     draft: Draft,
     previous: Option<Held>,
-    mode: Mode,
-    front: &dyn Front,
+    request: &Request,
+    reporter: &Reporter,
 ) -> Result<Ended> {
     ensure_checkout_free(repo, previous.as_ref().map(|held| &held.dir))?;
-    let (crew, evidence, preview) = draft.examine(repo, front)?;
-    let Draft { mut run, plan, .. } = draft;
-    ensure_ready(repo, &run, &crew, front)?;
+    let (mut review, preview) = draft.examine(repo, reporter)?;
+    let draft = draft.run;
+    ensure_ready(repo, &draft, &review.crew, request, reporter)?;
 
     if let Some(previous) = previous {
-        supersede(repo, previous, &run, front)?;
+        supersede(repo, previous, &draft, reporter)?;
     }
-    let dir = Store::new(&repo.common_dir).create()?;
-    run.run = dir.id.clone();
-    let mut held = Held {
-        lock: dir.lock(Duration::ZERO)?,
-        dir,
-        run,
-    };
-    // The checkout is set up while the state is synced. If that fails, the round tries again and says why.
-    let (workspace, head) = (
-        Workspace::new(repo, &Home::locate()?, &held.run.run),
-        held.run.head.clone(),
+    let mut held = Held::create(repo, reporter, |run| Run { run, ..draft })?;
+    worktree.sign(&format!("run {}", held.dir.id))?;
+    let run = &held.run;
+    let has_tools = review
+        .crew
+        .reviewers
+        .iter()
+        .any(|member| member.agent.runner().has_tools());
+    let reads_first = has_tools && run.task.is_none() && run.checks().is_empty();
+    let (label, head, mut kept) = (
+        Label::new(run, round_dir(1)),
+        run.head.clone(),
+        Kept::default(),
     );
-    let reviews_first = held.run.task.is_none() && held.run.checks().is_empty();
-    let is_needed = reviews_first
-        && crew
-            .reviewers
-            .iter()
-            .any(|member| member.agent.runner().has_tools());
+    let (workspace, plan) = (&review.workspace, &review.plan);
+    // The checkout is set up while the state is synced. If that fails, the round tries again and says why.
     let (_, written) = side_by_side(
-        || is_needed.then(|| workspace.set_up(&round_dir(1), &head)),
+        || reads_first.then(|| workspace.set_up(&label, &head, &mut kept)),
         || {
-            claim(repo, worktree, &held, true)?;
-            plan.save(&held.dir)?;
-            held.save()?;
-            announce(repo, &held.run, &preview, front.progress())
+            held.begin(repo, plan)?;
+            let (run, work) = (held.dir.id.clone(), preview.work());
+            held.reporter.emit(Event::RunStarted { run, work });
+            warn_of_uncommitted_edits(repo, &held).map_err(Error::mid_run)
         },
     );
-    if written.is_err() {
-        let _ = std::fs::remove_dir_all(&held.dir.path);
-    }
+    kept.announce(&held.reporter);
     written?;
-
-    let mut session =
-        Session::open(repo, held, plan, mode, front.progress()).map_err(Error::mid_run)?;
-    session.evidence = Some(evidence);
-    session.drive().await
+    held.drive(&mut review, request.mode()).await?;
+    Ok(held.end())
 }
 
-/// Says what a new run reviews, and what it does not.
-fn announce(repo: &Repo, run: &Run, preview: &Preview, progress: &dyn Progress) -> Result<()> {
-    progress.note(&format!("reviewing {}", preview.summary()));
-    if run.subject != Subject::Branch {
+fn warn_of_uncommitted_edits(repo: &Repo, held: &Held) -> Result<()> {
+    if held.run.subject != Subject::Branch {
         return Ok(());
     }
     let names = text::one_line(&repo.uncommitted_paths()?.join(", "), 300);
     if !names.is_empty() {
-        progress.warn(&format!(
+        held.reporter.warn(format!(
             "uncommitted edits are not reviewed (--uncommitted does): {names}"
         ));
     }
@@ -208,10 +233,15 @@ fn announce(repo: &Repo, run: &Run, preview: &Preview, progress: &dyn Progress) 
 }
 
 /// Abandons the branch's earlier run if it is open, and says where its fixes are.
-fn supersede(repo: &Repo, mut previous: Held, new: &Run, front: &dyn Front) -> Result<()> {
+fn supersede(repo: &Repo, mut previous: Held, new: &Run, reporter: &Reporter) -> Result<()> {
     let old = &previous.run;
     let recovery = match old.recovery_command() {
-        Some(command) if !repo.is_ancestor(old.tip(), &new.head)? => Some(command),
+        Some(command)
+            if repo.objects()?.has_commit(old.tip())
+                && !repo.is_ancestor(old.tip(), &new.head)? =>
+        {
+            Some(command)
+        }
         _ => None,
     };
     if old.status.is_open() {
@@ -220,13 +250,12 @@ fn supersede(repo: &Repo, mut previous: Held, new: &Run, front: &dyn Front) -> R
         } else {
             "the branch has moved"
         };
-        let why = previous.abandon(repo, why)?;
-        front
-            .progress()
-            .warn(&format!("run {} is abandoned: {why}", previous.dir.id));
+        manage::abandon(repo, &mut previous, why)?;
+        let why = previous.run.stop.as_ref().map_or(why, |stop| &stop.message);
+        reporter.warn(format!("run {} is abandoned: {why}", previous.dir.id));
     }
     if let Some(command) = recovery {
-        front.progress().warn(&format!(
+        reporter.warn(format!(
             "run {} made fixes that this branch lacks; recover them with: {command}",
             previous.run.run
         ));

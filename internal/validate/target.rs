@@ -2,13 +2,8 @@
 
 use super::{Options, Scope};
 use crate::git::{Repo, Snapshot};
-use crate::record::{self, Status, Subject};
 use crate::shared::{CommitId, Result};
-use crate::store::Store;
-
-/// How far back the last passed commit is looked for, in runs and in commits.
-const RECENT_RUNS: usize = 200;
-const RECENT_COMMITS: usize = 2000;
+use crate::verdicts::History;
 
 pub(super) struct Target {
     pub branch: Option<String>,
@@ -55,10 +50,12 @@ impl Target {
         if base != self.head || self.branch.as_ref() != Some(&default.name) {
             return Ok(base);
         }
-        if options.task.is_some() {
-            return Ok(self.base_of_same_task(repo, options)?.unwrap_or(base));
+        let history = History::load(repo)?;
+        if let Some(task) = &options.task {
+            // A task that has just landed here is recognised, not written a second time.
+            return Ok(history.base_of_task(&self.head, task).unwrap_or(base));
         }
-        match self.last_passed(repo)? {
+        match history.last_passed(repo, &self.head)? {
             Some(passed) => Ok(passed),
             None => repo.find(&format!("{}~1", self.head))?.ok_or_else(|| {
                 repo.missing_history(&format!(
@@ -67,41 +64,5 @@ impl Target {
                 ))
             }),
         }
-    }
-
-    fn recent_passes(repo: &Repo) -> Result<impl Iterator<Item = record::Run>> {
-        let dirs = Store::new(&repo.common_dir)
-            .all()?
-            .into_iter()
-            .take(RECENT_RUNS);
-        let runs = dirs.filter_map(|dir| record::load_validate(&dir).ok());
-        Ok(runs.filter(|run| {
-            run.status == Status::Passed && matches!(run.subject, Subject::Branch | Subject::Head)
-        }))
-    }
-
-    /// A task that has just landed here is recognised, not written a second time.
-    fn base_of_same_task(&self, repo: &Repo, options: &Options) -> Result<Option<CommitId>> {
-        let latest = Self::recent_passes(repo)?.next();
-        Ok(latest
-            .filter(|run| run.head == self.head && run.task == options.task)
-            .map(|run| run.base))
-    }
-
-    /// The nearest commit that passed; if that is the head itself, the base that it passed against.
-    fn last_passed(&self, repo: &Repo) -> Result<Option<CommitId>> {
-        let passes: Vec<_> = Self::recent_passes(repo)?
-            .map(|run| (run.head, run.base))
-            .collect();
-        if passes.is_empty() {
-            return Ok(None);
-        }
-        let ancestry = repo.ancestry(&self.head, RECENT_COMMITS)?;
-        let nearest = ancestry
-            .iter()
-            .find_map(|commit| passes.iter().find(|(head, _)| head == commit));
-        Ok(nearest
-            .map(|(head, base)| if *head == self.head { base } else { head })
-            .cloned())
     }
 }

@@ -150,7 +150,7 @@ fn a_check_does_not_pass_on_an_ignored_file_that_the_fixer_made() {
     let project = checked(
         "'mkdir -p build; echo x >> build/runs; wc -l < build/runs > $T/runs; test -e lib/helper || ! grep BUG app.txt'",
     );
-    project.commit(".gitignore", "lib/\nbuild/\n");
+    project.write(".git/info/exclude", "lib/\nbuild/\n");
     project.agent("is fixer && mkdir lib && touch lib/helper; pass");
     project
         .run(&["--trust-checks", "--fix-rounds", "1"])

@@ -45,7 +45,7 @@ fn a_repeat_is_known_after_its_line_has_moved() {
         r#"is fixer && { printf 'a\nb\nc\nd\ne\nf\n' | cat - app.txt > new && mv new app.txt; answer 'applied - tried'; }
            is security-reviewer && pass
            [ $ROUND = 1 ] && fail 'app.txt:3 has a bug'
-           fail 'app.txt:9 is still wrong' 'app.txt:3 has a bug'"#,
+           fail 'app.txt:9 still has a bug' 'app.txt:3 has a bug'"#,
     );
     let record = project.json(&["--reviewers", "middle", "--fix-rounds", "1"], 1);
     assert_eq!(
@@ -235,9 +235,17 @@ fn clean_removes_the_checkout_and_landed_branches_only() {
     project.commit("app.txt", "a BUG\n");
     project.agent("is fixer && echo x >> app.txt && answer applied; fail 'app.txt:1 no'");
     let failed = project.json(&["--fix-rounds", "1"], 1);
-    assert_eq!(project.git(&["worktree", "list"]).lines().count(), 2);
+    let checkouts = || {
+        project
+            .top
+            .join("home/.local/state/abcd/checkouts")
+            .read_dir()
+            .unwrap()
+            .count()
+    };
+    assert_eq!(checkouts(), 1);
     project.run(&["clean"]).code(0).prints("have not landed");
-    assert_eq!(project.git(&["worktree", "list"]).lines().count(), 1);
+    assert_eq!(checkouts(), 0);
     let left = project.git(&[
         "branch",
         "--list",

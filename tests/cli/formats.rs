@@ -23,7 +23,7 @@ pub fn eventful() -> Project {
             printf 'F2: applied - mended\nF3: rejected - it is checked above\n'; exit
         fi
         [ $ROUND = 1 ] && is ruthless-reviewer 0 && fail 'app.txt:1 is imagined' 'app.txt:3 has a bug'
-        [ $ROUND = 1 ] && is security-reviewer 0 && fail 'app.txt:4 is unsafe' 'app.txt:2 leaks'
+        [ $ROUND = 1 ] && is security-reviewer 0 && fail 'app.txt:4 overflows {HOSTILE}' 'app.txt:2 leaks'
         is ruthless-reviewer 1 && [ $ROUND = 2 ] && fail 'app.txt:6 overflows {HOSTILE}'
         pass"
     ));

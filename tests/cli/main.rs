@@ -2,6 +2,7 @@
 
 mod admission;
 mod agents;
+mod background;
 mod briefs;
 mod calibrate;
 mod checks;
@@ -17,7 +18,9 @@ mod host;
 mod http;
 mod judge;
 mod layout;
+mod lifecycle;
 mod limits;
+mod lost_work;
 mod misbehaving;
 mod pages;
 mod panel;

@@ -247,17 +247,15 @@ fn another_branchs_run_is_not_taken_for_this_ones() {
     project.run(&["--no-fix"]).code(1);
     project.git(&["checkout", "-q", "feature"]);
     for command in [
-        &["override", "--reason", "fine"][..],
-        &["fix"],
+        &["record"][..],
         &["mark", "F1", "true"],
+        &["override", "--reason", "fine"],
     ] {
-        assert!(project.refused(command, "usage").contains(&ours));
+        assert_eq!(project.json(command, 0)["run"], ours);
     }
+    project.git(&["checkout", "-q", "main"]);
     project
-        .run(&["record"])
+        .run(&["status"])
         .code(0)
-        .says("of the branch other, not feature");
-    project
-        .run(&["override", "--reason", "fine", "--run", &ours])
-        .code(0);
+        .says("of the branch other, not main");
 }

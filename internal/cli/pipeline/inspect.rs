@@ -1,15 +1,11 @@
 //! `pipeline list`, `pipeline check` and `--dry-run`. They write nothing and call nobody.
 
-use serde::Serialize;
 use serde_json::json;
 
-use super::{Catalog, Files, plan};
-use crate::calls::Progress;
 use crate::cli::context::Context;
 use crate::cli::exit::Exit;
-use crate::config::Flags;
-use crate::git::Repo;
-use crate::pipeline::{DIRECTORY, Input, Planned, Source};
+use crate::cli::flags::ConfigRef;
+use crate::engine::{Input, PIPELINES, PipelineEntry, Planned};
 use crate::report::{Page, Tone};
 use crate::shared::{Result, text};
 
@@ -22,92 +18,43 @@ pub struct CheckArgs {
     #[arg(long = "input", value_name = "KEY=VALUE|KEY=@FILE")]
     inputs: Vec<Input>,
     #[command(flatten)]
-    files: Files,
+    files: ConfigRef,
 }
 
-#[derive(Serialize)]
-struct Listed {
-    name: String,
-    id: Option<String>,
-    source: Option<String>,
-    description: Option<String>,
-    /// Why it cannot be read.
-    error: Option<String>,
-}
-
-impl Listed {
-    fn of(name: String, source: Result<Source>) -> Self {
-        let path = source.as_ref().ok().map(|source| source.path.clone());
-        let (id, description, error) = match source.and_then(|source| source.heading()) {
-            Ok((id, description)) => (Some(id), description, None),
-            Err(error) => (None, None, Some(error.message)),
-        };
-        Self {
-            name,
-            id,
-            source: path,
-            description,
-            error,
-        }
-    }
-
-    fn write(&self, page: &mut Page) {
-        let other_name = self.id.as_ref().filter(|id| **id != self.name);
-        let id = other_name.map(|id| format!("id {id}")).unwrap_or_default();
-        let source = self.source.as_deref().unwrap_or_default();
-        page.row(
-            0,
-            &[
-                (Tone::Strong, &self.name),
-                (Tone::Dim, source),
-                (Tone::Dim, &id),
-            ],
-        );
-        let description = self.description.as_deref().unwrap_or_default();
-        page.prose(2, Tone::Plain, &text::one_line(description, 300));
-        page.prose(2, Tone::Bad, self.error.as_deref().unwrap_or_default());
-    }
-}
-
-pub fn list(context: &Context, repo: &Repo, files: &Files) -> Result<Exit> {
-    let mut sources = Catalog::new(repo, files).of_repository()?;
-    for bundled in Source::bundled() {
-        if sources.iter().all(|(name, _)| *name != bundled.name) {
-            sources.push((bundled.name.clone(), Ok(bundled)));
-        }
-    }
-    let listed: Vec<Listed> = sources
-        .into_iter()
-        .map(|(name, it)| Listed::of(name, it))
-        .collect();
-    context
-        .terminal
-        .show(&json!({ "pipelines": listed }), |page| {
-            listed.iter().for_each(|one| one.write(page));
-        });
+pub fn list(context: &Context, files: &ConfigRef) -> Result<Exit> {
+    let listed = context.engine.pipelines(files.config_ref.as_deref())?;
+    (context.terminal).show(&json!({ "pipelines": listed }), |page| {
+        listed.iter().for_each(|one| entry(page, one));
+    });
     Ok(Exit::Done)
 }
 
-pub fn check(context: &Context, repo: &Repo, args: &CheckArgs) -> Result<Exit> {
-    let catalog = Catalog::new(repo, &args.files);
-    let sources = match &args.pipeline {
-        Some(typed) => vec![catalog.find(typed)],
-        None => catalog
-            .of_repository()?
-            .into_iter()
-            .map(|(_, it)| it)
-            .collect(),
-    };
-    let inputs = Some(&args.inputs[..]).filter(|inputs| !inputs.is_empty());
-    let check =
-        |source: Result<Source>| plan(repo, &source?, inputs, &args.files, &Flags::default());
-    let plans: Vec<Planned> = sources.into_iter().map(check).collect::<Result<_>>()?;
+fn entry(page: &mut Page, entry: &PipelineEntry) {
+    let other_name = entry.id.as_ref().filter(|id| **id != entry.name);
+    let id = other_name.map(|id| format!("id {id}")).unwrap_or_default();
+    let source = entry.source.as_deref().unwrap_or_default();
+    page.row(
+        0,
+        &[
+            (Tone::Strong, &entry.name),
+            (Tone::Dim, source),
+            (Tone::Dim, &id),
+        ],
+    );
+    let description = entry.description.as_deref().unwrap_or_default();
+    page.prose(2, Tone::Plain, &text::one_line(description, 300));
+    page.prose(2, Tone::Bad, entry.error.as_deref().unwrap_or_default());
+}
+
+pub fn check(context: &Context, args: &CheckArgs) -> Result<Exit> {
+    let (name, config_ref) = (args.pipeline.as_deref(), args.files.config_ref.as_deref());
+    let plans = context
+        .engine
+        .check_pipelines(name, &args.inputs, config_ref)?;
     Ok(show(context, &plans))
 }
 
 pub fn show(context: &Context, plans: &[Planned]) -> Exit {
-    let warnings = plans.iter().flat_map(|planned| &planned.warnings);
-    warnings.for_each(|warning| context.terminal.warn(warning));
     let entry = |Planned { plan, needs, .. }: &Planned| {
         let phases = plan.outline().into_iter();
         let phases =
@@ -119,7 +66,7 @@ pub fn show(context: &Context, plans: &[Planned]) -> Exit {
         .terminal
         .show(&json!({ "pipelines": entries }), |page| {
             if plans.is_empty() {
-                page.prose(0, Tone::Plain, &format!("{DIRECTORY}/ has no pipelines."));
+                page.prose(0, Tone::Plain, &format!("{PIPELINES}/ has no pipelines."));
             }
             plans.iter().for_each(|planned| outline(page, planned));
         });

@@ -11,7 +11,7 @@ use super::{Candidate, Setup, Summary};
 use crate::calls::{Call, State};
 use crate::git::Context;
 use crate::record::Calibration;
-use crate::review::brief::{Hearing, Item, Reader, Source};
+use crate::review::brief::{Hearing, Item, PromptLimits, Source};
 use crate::review::{Ruling, judge_template_hash, read_rulings};
 use crate::shared::{Class, Error, FindingId, Result, Role};
 
@@ -35,11 +35,11 @@ pub async fn judge(setup: &Setup<'_>, class: &Class) -> Result<(JudgeResult, Sit
         Sitting::open(setup, std::slice::from_ref(&agent), &json!("judge"))?;
     for shortfall in corpus_shortfalls(&Vec::from_iter(&setup.corpus.cases)) {
         setup
-            .progress
-            .warn(&format!("this score cannot pass: {shortfall}"));
+            .reporter
+            .warn(format!("this score cannot pass: {shortfall}"));
     }
     for question in &mut questions {
-        let brief = brief(question, Call::reader(&agent))?;
+        let brief = brief(question, Call::limits(&agent))?;
         question.add_call(&agent, &Role::judge(), 0, brief);
     }
     let (answered, spent) = sitting.ask(setup, questions, &|_, text| read(text)).await?;
@@ -58,7 +58,7 @@ pub async fn judge(setup: &Setup<'_>, class: &Class) -> Result<(JudgeResult, Sit
         summary: setup.summary(&sitting, &answered, spent),
     };
     match silence(&answered).or_else(|| corpus_shortfalls(&cases).pop()) {
-        Some(why) => setup.progress.warn(&format!(
+        Some(why) => setup.reporter.warn(format!(
             "this score says nothing of the judge, and is not recorded: {why}"
         )),
         None => result.record().save(setup.home).map_err(Error::mid_run)?,
@@ -66,7 +66,7 @@ pub async fn judge(setup: &Setup<'_>, class: &Class) -> Result<(JudgeResult, Sit
     Ok((result, sitting))
 }
 
-fn brief(question: &Question, reader: Reader) -> Result<String> {
+fn brief(question: &Question, reader: PromptLimits) -> Result<String> {
     let (claim, scratch) = (&question.case.claim, &question.scratch);
     let source = |text| Source {
         path: claim.at.file.clone(),

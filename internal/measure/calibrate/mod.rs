@@ -22,7 +22,7 @@ pub use sitting::Sitting;
 use self::sitting::Answered;
 use super::corpus::{Corpus, Label};
 use super::usage::{Meter, Usage};
-use crate::calls::{Progress, Slot};
+use crate::calls::{Reporter, Slot};
 use crate::config::Resolved;
 use crate::git::Repo;
 use crate::record::Spent;
@@ -38,7 +38,7 @@ pub struct Setup<'a> {
     pub home: &'a Home,
     /// Whether to set aside the answers of an unfinished calibration.
     pub again: bool,
-    pub progress: &'a dyn Progress,
+    pub reporter: &'a Reporter,
 }
 
 /// What every calibration reports, whatever it scored.

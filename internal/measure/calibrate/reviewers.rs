@@ -94,9 +94,9 @@ fn keep_whole_labels(setup: &mut Setup) -> Result<()> {
     }
     if dropped > 0 {
         let cases = count(dropped, "`claim_only` case");
-        setup.progress.note(&format!(
-            "leaving out {cases}, which can only score a judge"
-        ));
+        setup
+            .reporter
+            .note(format!("leaving out {cases}, which can only score a judge"));
     }
     Ok(())
 }
@@ -112,7 +112,7 @@ fn add_calls(
     let attachments = sitting.attachments(question);
     let patch_file = attachments.join("change.patch");
     for (index, agent) in agents.iter().enumerate() {
-        let reader = Call::reader(agent);
+        let reader = Call::limits(agent);
         let review = Review {
             role: brief,
             about: &about,

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::Setup;
 use super::scratch::{Scratch, Sides};
-use crate::calls::{Call, Ceiling, Desk, Mode, Progress, Slot};
+use crate::calls::{Call, Ceiling, Desk, Mode, Reporter, Slot};
 use crate::config::{Layer, Pace};
 use crate::measure::corpus::Case;
 use crate::process;
@@ -165,6 +165,7 @@ impl Sitting {
         }
         remove(&scratch_dir)?;
         create(&scratch_dir)?;
+        create(&path)?;
         let id = name
             .parse()
             .map_err(|cause| Error::refused(Stage::State, cause, "please report this as a bug"))?;
@@ -194,7 +195,7 @@ impl Sitting {
         read: Read<'_, T>,
     ) -> Result<(Vec<Answered<'a, T>>, Spent)> {
         let pace = self.announce(setup, &mut questions)?;
-        let mut desk = Desk::open(&self.dir, &pace, Mode::Drive, setup.progress)?;
+        let mut desk = Desk::open(&self.dir, &pace, Mode::Drive, setup.reporter)?;
         let batch_size = CASES_PER_SLOT * pace.sub_agents.value.max(1) as usize;
         let mut answered = Vec::new();
         while !questions.is_empty() {
@@ -212,7 +213,7 @@ impl Sitting {
     /// Numbers the calls, tells the person how many are left, and gives the pace to make them at.
     fn announce(&self, setup: &Setup, questions: &mut [Question]) -> Result<Pace> {
         let mut pace = setup.resolved.settings.pace.clone();
-        let desk = Desk::open(&self.dir, &pace, Mode::Collect, setup.progress)?;
+        let desk = Desk::open(&self.dir, &pace, Mode::Collect, setup.reporter)?;
         let cases = count(questions.len(), "case");
         let mut calls: Vec<&mut Call> = questions.iter_mut().flat_map(|it| &mut it.calls).collect();
         let all = calls.len();
@@ -234,12 +235,12 @@ impl Sitting {
         } else {
             String::new()
         };
-        setup.progress.note(&format!(
+        setup.reporter.note(format!(
             "{} to make on {cases}{resumed}, {} at a time; an unreadable answer is asked for once more",
             count(left, "call"),
             pace.sub_agents.value,
         ));
-        fit_ceiling(&mut pace, desk.begun() as usize, left, all, setup.progress);
+        fit_ceiling(&mut pace, desk.begun() as usize, left, all, setup.reporter);
         Ok(pace)
     }
 
@@ -257,12 +258,12 @@ impl Drop for Sitting {
 
 /// The bundled ceiling is sized for a review, so it gives way to the number just announced. One that
 /// a person set holds, and they hear now if it will stop the calibration short.
-fn fit_ceiling(pace: &mut Pace, begun: usize, left: usize, all: usize, progress: &dyn Progress) {
+fn fit_ceiling(pace: &mut Pace, begun: usize, left: usize, all: usize, reporter: &Reporter) {
     let most = &mut pace.max_calls;
     if most.layer == Layer::Bundled {
         most.value = u32::try_from(begun + 2 * all).unwrap_or(u32::MAX);
     } else if left > 0 && begun + left > most.value as usize {
-        progress.warn(&format!(
+        reporter.warn(format!(
             "max_calls is {} ({}), so this will stop short; it needs --max-calls {} or more",
             most.value,
             most.place(),
@@ -272,7 +273,7 @@ fn fit_ceiling(pace: &mut Pace, begun: usize, left: usize, all: usize, progress:
 }
 
 async fn ask_batch<'a, T: Display>(
-    desk: &mut Desk<'_>,
+    desk: &mut Desk,
     mut batch: Vec<Question<'a>>,
     read: Read<'_, T>,
 ) -> Result<Vec<Answered<'a, T>>> {

@@ -10,7 +10,7 @@ use crate::report::prose::pieces;
 use crate::shared::Result;
 
 pub fn pipeline_html(run: &PipelineRun) -> Result<String> {
-    let counts = overview::counts(&overview::findings(run));
+    let counts = overview::counts(&run.remarks());
     let counts = counts.map(|(name, count)| (name.to_owned(), count.into()));
     let view = json!({
         "run": run.run,
@@ -46,7 +46,7 @@ fn phase(phase: &Phase) -> Value {
 
 fn round(round: &PhaseRound) -> Value {
     json!({
-        "name": overview::round_name(round),
+        "name": round.name(),
         "notes": round.notes,
         "seats": round.seats().map(seat).collect::<Vec<_>>(),
     })

@@ -5,17 +5,18 @@ use serde_json::{Value, json};
 use super::page;
 use super::parts::{agent, moment, pass_tone, spent};
 use crate::git::Objects;
+use crate::record::RunView;
 use crate::record::{Fate, Raised, Reviewer, Round, Run, Status, Turn};
+use crate::report::outcome::outcome;
 use crate::report::overview::{self, Group};
 use crate::report::prose::pieces;
 use crate::report::sources::Sources;
-use crate::report::{Now, outcome};
 use crate::shared::{Result, text};
 
 /// Lines shown on each side of a cited one.
 const CONTEXT_LINES: usize = 4;
 
-pub fn run_html(run: &Run, now: &Now, objects: &Objects) -> Result<String> {
+pub fn run_html(run: &Run, now: &RunView, objects: &Objects) -> Result<String> {
     let mut findings = run.findings();
     findings.sort_by_key(|raised| Group::of(raised) as usize);
     let seats = seats(run);
@@ -66,7 +67,7 @@ fn tone(group: Group) -> &'static str {
         Group::Standing => "bad",
         Group::Applied => "good",
         Group::Unknown => "warn",
-        Group::Rejected => "plain",
+        Group::Rejected | Group::Noted => "plain",
         Group::Struck => "other",
     }
 }

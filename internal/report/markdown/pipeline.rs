@@ -2,17 +2,18 @@
 
 use super::comment::{Asked, Comment};
 use super::escape::{code, quoted_code, words};
-use crate::record::PipelineRun;
-use crate::report::pipeline::overview::{self, Raised};
+use crate::record::{PipelineRun, Remark};
+use crate::report::pipeline::overview;
 
 pub fn pipeline_markdown(run: &PipelineRun) -> String {
-    let findings = overview::findings(run);
-    let (standing, earlier): (Vec<_>, Vec<_>) = findings.iter().partition(|it| it.stands);
+    let findings = run.remarks();
+    let counts = overview::counts(&findings);
+    let (standing, earlier): (Vec<_>, Vec<_>) = findings.into_iter().partition(|it| it.stands);
     let asked = asked(run);
     Comment::fitted(|comment| {
         comment.paragraph(&format!("## Pipeline: {}", overview::headline(run)));
         comment.paragraph(&words(&overview::outcome(run)));
-        comment.counts(&overview::counts(&findings));
+        comment.counts(&counts);
         comment.notes(&overview::caveats(run));
         if !standing.is_empty() {
             comment.paragraph(&format!("### Standing ({})", standing.len()));
@@ -36,10 +37,10 @@ pub fn pipeline_markdown(run: &PipelineRun) -> String {
     })
 }
 
-fn finding(comment: &mut Comment, raised: &Raised) -> String {
-    let id = raised.finding.id.map(|id| format!("**{id}** · "));
-    let heading = id.unwrap_or_default() + &words(&raised.source());
-    comment.quote(&heading, &raised.finding.text)
+fn finding(comment: &mut Comment, remark: &Remark) -> String {
+    let id = remark.id.map(|id| format!("**{id}** · "));
+    let heading = id.unwrap_or_default() + &words(&remark.source());
+    comment.quote(&heading, remark.text)
 }
 
 fn asked(run: &PipelineRun) -> Vec<Asked<'_>> {
@@ -47,7 +48,7 @@ fn asked(run: &PipelineRun) -> Vec<Asked<'_>> {
     for phase in &run.phases {
         for round in &phase.rounds {
             rows.extend(round.seats().map(|seat| Asked {
-                when: format!("{}, {}", phase.id, overview::round_name(round)),
+                when: format!("{}, {}", phase.id, round.name()),
                 role: seat.role.as_str(),
                 agent: &seat.agent,
                 answer: overview::answer(seat),

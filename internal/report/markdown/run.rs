@@ -2,12 +2,13 @@
 
 use super::comment::{Asked, Comment};
 use super::escape::{code, quoted_code, words};
+use crate::record::RunView;
 use crate::record::{Fate, Raised, Round, Run};
+use crate::report::outcome::outcome;
 use crate::report::overview::{self, Group};
-use crate::report::{Now, outcome};
 use crate::shared::text;
 
-pub fn run_markdown(run: &Run, now: &Now) -> String {
+pub fn run_markdown(run: &Run, now: &RunView) -> String {
     let findings = run.findings();
     let mut notes = overview::caveats_now(run, now);
     notes.extend(
@@ -54,6 +55,7 @@ fn list(comment: &mut Comment, group: Group, findings: &[Raised]) {
         Group::Unknown => "Outcome unknown",
         Group::Rejected => "Rejected by the fixer",
         Group::Struck => "Struck by the judge",
+        Group::Noted => "Noted, and not sent to the fixer",
     };
     let title = format!("{title} ({})", members.len());
     let entries = |comment: &mut Comment| comment.entries(&members, "finding", finding);

@@ -1,47 +1,10 @@
 //! What every report says about a pipeline run, in the same words.
 
-use crate::record::{Contribution, Objection, Phase, PhaseRound, PipelineRun, Status};
+use crate::record::{Contribution, Phase, PhaseRound, PipelineRun, Remark, Status};
 use crate::report::overview::{listed, unconfirmed};
 use crate::shared::text;
 
-/// A finding with where it came from.
-#[derive(Clone, Copy)]
-pub struct Raised<'a> {
-    pub phase: &'a Phase,
-    pub round: &'a PhaseRound,
-    pub by: &'a Contribution,
-    pub finding: &'a Objection,
-    /// Whether it is about its phase's latest draft.
-    pub stands: bool,
-}
-
-impl Raised<'_> {
-    /// `design, round 1: top (anthropic/opus)`.
-    pub fn source(&self) -> String {
-        let (round, by) = (round_name(self.round), self.by.agent.label());
-        format!("{}, {round}: {by}", self.phase.id)
-    }
-}
-
-pub fn findings(run: &PipelineRun) -> Vec<Raised<'_>> {
-    let mut raised = Vec::new();
-    for phase in &run.phases {
-        for (position, round) in phase.rounds.iter().enumerate() {
-            for by in &round.reviewers {
-                raised.extend(by.findings.iter().map(|finding| Raised {
-                    phase,
-                    round,
-                    by,
-                    finding,
-                    stands: position + 1 == phase.rounds.len(),
-                }));
-            }
-        }
-    }
-    raised
-}
-
-pub fn counts(findings: &[Raised]) -> [(&'static str, usize); 2] {
+pub fn counts(findings: &[Remark]) -> [(&'static str, usize); 2] {
     let standing = findings.iter().filter(|it| it.stands).count();
     [
         ("standing", standing),
@@ -106,11 +69,6 @@ pub fn standing(phase: &Phase) -> &'static str {
         None if phase.rounds.is_empty() => "not reached",
         None => "open",
     }
-}
-
-pub fn round_name(round: &PhaseRound) -> String {
-    let numbered = || format!("round {}", round.round);
-    round.step.clone().unwrap_or_else(numbered)
 }
 
 /// A seat's verdict, or the name of what it wrote or scored; `None` if it has not answered.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::overview::{answer, outcome, round_name, scored, standing, unread};
+use super::overview::{answer, outcome, scored, standing, unread};
 use crate::record::{Cause, Contribution, Objection, PhaseRound, PipelineRun, Status};
 use crate::report::overview::{cost_of, doubt, usage};
 use crate::report::page::{Page, Tone};
@@ -38,7 +38,7 @@ pub fn pipeline_text(page: &mut Page, run: &PipelineRun, is_driven: bool) {
         page.table(2, &rows.collect::<Vec<_>>());
         for round in &phase.rounds {
             for note in &round.notes {
-                let round = round_name(round);
+                let round = round.name();
                 page.prose(2, Tone::Warning, &format!("{round}: {note}"));
             }
             for seat in &round.reviewers {

@@ -5,12 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::log::{Level, Located, Log};
-use crate::record::{PhaseKind, PipelineRun};
-use crate::report::pipeline::overview::{self, Raised};
-use crate::shared::Location;
+use crate::record::PipelineRun;
+use crate::report::pipeline::overview;
 
 pub fn pipeline_sarif(run: &PipelineRun) -> Value {
-    let findings = overview::findings(run);
+    let findings = run.remarks();
     let caveats = overview::caveats(run).into_iter();
     let mut log = Log {
         id: format!("implement-pipeline/{}/{}", run.pipeline, run.run),
@@ -22,35 +21,28 @@ pub fn pipeline_sarif(run: &PipelineRun) -> Value {
         results: Vec::new(),
         notifications: caveats.map(|caveat| (Level::Warning, caveat)).collect(),
     };
-    for raised in findings.iter().filter(|it| it.stands) {
-        let Raised { by, finding, .. } = raised;
-        let level = match by.passed {
-            Some(false) => Level::Error,
-            _ => Level::Warning,
+    for remark in findings.iter().filter(|it| it.stands) {
+        let level = if remark.blocks {
+            Level::Error
+        } else {
+            Level::Warning
         };
-        match place(raised) {
-            Some(at) => log.results.push(Located {
-                id: finding.id,
-                role: &by.role,
-                model: by.agent.model_asked.as_ref(),
-                at,
-                code: None,
-                level,
-                outcome: "standing",
-                said: &finding.text,
-                context: format!("Raised in {}.", raised.source()),
-                suppression: None,
-            }),
-            None => {
-                (log.notifications).push((level, format!("{}: {}", raised.source(), finding.text)))
-            }
-        }
+        let Some(at) = remark.at.clone() else {
+            (log.notifications).push((level, format!("{}: {}", remark.source(), remark.text)));
+            continue;
+        };
+        log.results.push(Located {
+            id: remark.id,
+            role: remark.role,
+            model: remark.by.model_asked.as_ref(),
+            at,
+            code: None,
+            level,
+            outcome: "standing",
+            said: remark.text,
+            context: format!("Raised in {}.", remark.source()),
+            suppression: None,
+        });
     }
     log.into_json()
-}
-
-/// Only a `review_only` phase reads something that may be in the repository. The others read drafts.
-fn place(raised: &Raised) -> Option<Location> {
-    let (file, line) = raised.finding.file.clone().zip(raised.finding.line)?;
-    (raised.phase.kind == PhaseKind::ReviewOnly).then_some(Location { file, line })
 }

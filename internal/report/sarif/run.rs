@@ -6,10 +6,11 @@ use serde_json::Value;
 
 use super::log::{Level, Located, Log};
 use crate::git::Objects;
+use crate::record::RunView;
 use crate::record::{Fate, Raised, Run};
+use crate::report::outcome::outcome;
 use crate::report::overview::{self, Group};
 use crate::report::sources::Sources;
-use crate::report::{Now, outcome};
 use crate::shared::{FindingId, Location, text};
 
 /// A finding at its place in the user's commit.
@@ -21,7 +22,7 @@ struct Placed<'a> {
     code: Option<String>,
 }
 
-pub fn run_sarif(run: &Run, now: &Now, objects: &Objects) -> Value {
+pub fn run_sarif(run: &Run, now: &RunView, objects: &Objects) -> Value {
     let findings = run.findings();
     let mut placed = place(run, &findings, &mut Sources::new(objects));
     placed.sort_by_key(|it| it.raised.fate);
@@ -129,7 +130,7 @@ fn context(run: &Run, placed: &Placed) -> String {
     said.join(" ")
 }
 
-fn notifications(run: &Run, now: &Now) -> Vec<(Level, String)> {
+fn notifications(run: &Run, now: &RunView) -> Vec<(Level, String)> {
     let caveats = overview::caveats_now(run, now).into_iter();
     let mut said: Vec<_> = caveats.map(|caveat| (Level::Warning, caveat)).collect();
     if let Some(round) = overview::unanswered(run) {

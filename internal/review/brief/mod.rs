@@ -23,7 +23,7 @@ const COMMON: &str = include_str!("../templates/common.md");
 
 /// What the agent that gets a brief can take in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Reader {
+pub struct PromptLimits {
     /// Whether it can open files itself.
     pub tools: bool,
     /// The bytes of brief that fit.

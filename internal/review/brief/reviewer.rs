@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::fit::{self, SLACK, Shown};
-use super::{About, Item, Reader, list, render};
+use super::{About, Item, PromptLimits, list, render};
 use crate::shared::{Error, FileChange, Result, Role, Stage};
 
 /// A part with less diff than this would be nearly all instructions.
@@ -62,7 +62,7 @@ pub struct Briefs {
 }
 
 impl Review<'_> {
-    pub fn briefs(&self, reader: Reader) -> Result<Briefs> {
+    pub fn briefs(&self, reader: PromptLimits) -> Result<Briefs> {
         let limit = reader.limit.saturating_sub(SLACK);
         let brief = |about: &About,
                      earlier: &str,

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::fit::{self, WRAPPING};
-use super::{About, COMMON, Item, Reader, Source, list, render};
+use super::{About, COMMON, Item, PromptLimits, Source, list, render};
 use crate::shared::{CommitId, FileChange, Location, Result, text};
 
 const JUDGE: &str = include_str!("../templates/judge.md");
@@ -29,7 +29,7 @@ pub struct Work<'a> {
 /// The code and the diff, in the room that the rest of a brief leaves. An agent with tools opens
 /// the code itself.
 fn evidence(
-    reader: Reader,
+    reader: PromptLimits,
     taken: usize,
     items: &[Item],
     files: &[FileChange],
@@ -51,7 +51,7 @@ fn evidence(
 }
 
 /// Findings, each cut to its share of a third of the limit.
-fn findings(items: &[Item], reader: Reader) -> String {
+fn findings(items: &[Item], reader: PromptLimits) -> String {
     list(items, (reader.limit / 3 / items.len().max(1)).max(200))
 }
 
@@ -62,7 +62,7 @@ impl Work<'_> {
         about: &About,
         files: &[FileChange],
         sources: &[Source],
-        reader: Reader,
+        reader: PromptLimits,
     ) -> Result<String> {
         let about = about.within(reader.limit / 16);
         let findings = findings(self.findings, reader);
@@ -92,7 +92,7 @@ pub struct Task<'a> {
 }
 
 impl Task<'_> {
-    pub fn brief(&self, reader: Reader) -> Result<String> {
+    pub fn brief(&self, reader: PromptLimits) -> Result<String> {
         let task = self.about.task.as_deref().unwrap_or_default();
         let about = About {
             task: None,
@@ -129,7 +129,7 @@ pub struct Hearing<'a> {
 }
 
 impl Hearing<'_> {
-    pub fn brief(&self, reader: Reader) -> Result<String> {
+    pub fn brief(&self, reader: PromptLimits) -> Result<String> {
         let each = reader.limit / 4 / self.returns.len().max(1);
         let returns: Vec<String> = self
             .returns

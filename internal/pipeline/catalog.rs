@@ -2,10 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Files;
-use crate::cli::settings::Abcd;
-use crate::git::Repo;
-use crate::pipeline::{DIRECTORY, Source};
+use super::source::{DIRECTORY, Source};
+use crate::git::{OwnFiles, Repo};
 use crate::shared::limits::SETTINGS_BYTES;
 use crate::shared::{Error, Result, Stage, did_you_mean, text};
 
@@ -30,14 +28,13 @@ fn plain(name: &str) -> String {
 }
 
 impl<'a> Catalog<'a> {
-    pub fn new(repo: &'a Repo, files: &'a Files) -> Self {
-        let config_ref = files.config_ref.as_deref();
+    pub fn new(repo: &'a Repo, config_ref: Option<&'a str>) -> Self {
         Self { repo, config_ref }
     }
 
     /// The repository's pipelines by name. One that cannot be read does not hide the others.
     pub fn of_repository(&self) -> Result<Vec<(String, Result<Source>)>> {
-        let files = Abcd::open(self.repo, self.config_ref)?.names(DIRECTORY)?;
+        let files = OwnFiles::open(self.repo, self.config_ref)?.names(DIRECTORY)?;
         let read = |file: &String| {
             let source = self.read(&Path::new(DIRECTORY).join(file));
             Some((stem(file)?.to_owned(), source))
@@ -109,7 +106,7 @@ impl<'a> Catalog<'a> {
         let text = if path.is_absolute() {
             text::read_file(path, SETTINGS_BYTES).map_err(failed)?
         } else {
-            let text = Abcd::open(self.repo, at)?.text(&name);
+            let text = OwnFiles::open(self.repo, at)?.text(&name);
             let text = text.map_err(|error| Error {
                 stage: Stage::Pipeline,
                 ..error

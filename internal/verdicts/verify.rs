@@ -1,12 +1,11 @@
-//! Whether a commit has passed, from the stored runs alone. A doubt is never a pass.
+//! Whether passes cover a commit, from a base on.
 
-use jiff::Timestamp;
 use serde::Serialize;
 
+use super::history::{History, Judged, Verdict};
 use crate::git::Repo;
-use crate::record::{self, Coverage, Round, Run, Stored};
+use crate::record::{self, Coverage};
 use crate::shared::{CommitId, Result, Role, RunId, RunnerKind, text};
-use crate::store::Store;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -38,44 +37,6 @@ pub struct Verification {
     pub newest: Option<RunId>,
 }
 
-/// One judgement of one commit.
-struct Verdict<'a> {
-    run: &'a Run,
-    commit: &'a CommitId,
-    at: Option<Timestamp>,
-    kind: Judged<'a>,
-}
-
-enum Judged<'a> {
-    Pass(&'a Round),
-    Fail,
-    Override(&'a record::Override),
-}
-
-fn verdicts(run: &Run) -> impl Iterator<Item = Verdict<'_>> {
-    let rounds = run.rounds.iter().filter_map(move |round| {
-        let kind = match round.passed {
-            Some(true) => Judged::Pass(round),
-            Some(false) => Judged::Fail,
-            // A reviewer's objection counts against an older pass, even while its round is open.
-            None => round.failing().next().map(|_| Judged::Fail)?,
-        };
-        Some(Verdict {
-            run,
-            commit: &round.head,
-            at: round.closed.or(run.started),
-            kind,
-        })
-    });
-    let overruled = run.overruled.iter();
-    rounds.chain(overruled.map(move |by| Verdict {
-        run,
-        commit: &by.commit,
-        at: Some(by.at),
-        kind: Judged::Override(by),
-    }))
-}
-
 struct Verifier<'a> {
     repo: &'a Repo,
     base: &'a CommitId,
@@ -87,103 +48,91 @@ struct Verifier<'a> {
 /// The verdicts that cover a range, newest first, or why there are none.
 type Chain<'v> = std::result::Result<Vec<&'v Verdict<'v>>, (Standing, String)>;
 
-/// Verifies `commit` against `base` for `roles`.
-pub fn verify(
-    repo: &Repo,
-    commit: &CommitId,
-    base: &CommitId,
-    roles: &[Role],
-) -> Result<Verification> {
-    let (mut runs, mut unreadable) = (Vec::new(), Vec::new());
-    for dir in Store::new(&repo.common_dir)
-        .all()?
-        .into_iter()
-        .filter(|dir| dir.has_state())
-        .rev()
-    {
-        match record::load(&dir) {
-            Ok(Stored::Validate(run)) => runs.push(*run),
-            Ok(Stored::Pipeline(_)) => {}
-            Err(error) => unreadable.push((dir.id, error)),
+impl History {
+    /// Verifies `commit` against `base` for `roles`.
+    pub fn verify(
+        &self,
+        repo: &Repo,
+        commit: &CommitId,
+        base: &CommitId,
+        roles: &[Role],
+    ) -> Result<Verification> {
+        let verdicts = self.verdicts();
+        let base = if base == commit {
+            reviewed_from(&verdicts, commit)
+        } else {
+            base
+        };
+        let verifier = Verifier {
+            repo,
+            base,
+            roles,
+            verdicts,
+        };
+        let mut chain = verifier.cover(commit)?;
+        if let Some(hidden) = verifier.hidden_change(&chain, commit)? {
+            chain = Err((Standing::Partial, hidden));
         }
-    }
-    let mut verdicts: Vec<Verdict> = runs.iter().flat_map(verdicts).collect();
-    verdicts.sort_by_key(|verdict| verdict.at);
-    verdicts.reverse();
-    let base = if base == commit {
-        reviewed_from(&verdicts, commit)
-    } else {
-        base
-    };
-    let verifier = Verifier {
-        repo,
-        base,
-        roles,
-        verdicts,
-    };
-    let mut chain = verifier.cover(commit)?;
-    if let Some(hidden) = verifier.hidden_change(&chain, commit)? {
-        chain = Err((Standing::Partial, hidden));
-    }
-    if let Some(((id, error), newest)) = unreadable
-        .last()
-        .zip(chain.as_ref().ok().and_then(|chain| chain.first()))
-        && *id > newest.run.run
-    {
-        chain = Err((
-            Standing::Missing,
-            format!("a newer run may have failed it, and cannot be read: {error}"),
-        ));
-    }
-    let (status, message) = match &chain {
-        Ok(chain)
-            if chain
-                .iter()
-                .any(|verdict| matches!(verdict.kind, Judged::Override(_))) =>
+        if let Some(((id, error), newest)) = self
+            .unreadable
+            .as_ref()
+            .zip(chain.as_ref().ok().and_then(|chain| chain.first()))
+            && *id > newest.run.run
         {
-            (
-                Standing::Overridden,
-                format!("{} is accepted by an override", commit.short()),
-            )
+            chain = Err((
+                Standing::Missing,
+                format!("a newer run may have failed it, and cannot be read: {error}"),
+            ));
         }
-        Ok(_) => (
-            Standing::Passed,
-            format!(
-                "{} passed, from the base {} on",
-                commit.short(),
-                base.short()
+        let (status, message) = match &chain {
+            Ok(chain)
+                if chain
+                    .iter()
+                    .any(|verdict| matches!(verdict.kind, Judged::Override(_))) =>
+            {
+                (
+                    Standing::Overridden,
+                    format!("{} is accepted by an override", commit.short()),
+                )
+            }
+            Ok(_) => (
+                Standing::Passed,
+                format!(
+                    "{} passed, from the base {} on",
+                    commit.short(),
+                    base.short()
+                ),
             ),
-        ),
-        Err(failure) => failure.clone(),
-    };
-    let chain = chain.unwrap_or_default();
-    Ok(Verification {
-        verified: !chain.is_empty(),
-        status,
-        commit: commit.clone(),
-        base: base.clone(),
-        message,
-        runs: chain
-            .iter()
-            .map(|verdict| verdict.run.run.clone())
-            .collect(),
-        notes: chain
-            .iter()
-            .flat_map(|verdict| verifier.caveats(verdict))
-            .collect(),
-        newest: verifier
-            .on(commit)
-            .next()
-            .map(|verdict| verdict.run.run.clone()),
-    })
+            Err(failure) => failure.clone(),
+        };
+        let chain = chain.unwrap_or_default();
+        Ok(Verification {
+            verified: !chain.is_empty(),
+            status,
+            commit: commit.clone(),
+            base: base.clone(),
+            message,
+            runs: chain
+                .iter()
+                .map(|verdict| verdict.run.run.clone())
+                .collect(),
+            notes: chain
+                .iter()
+                .flat_map(|verdict| verifier.caveats(verdict))
+                .collect(),
+            newest: verifier
+                .on(commit)
+                .next()
+                .map(|verdict| verdict.run.run.clone()),
+        })
+    }
 }
 
 /// The base for a commit that is its own, as on the default branch: that of its newest review, or
 /// an earlier one for as long as the base itself has failed.
 fn reviewed_from<'a>(verdicts: &[Verdict<'a>], commit: &'a CommitId) -> &'a CommitId {
     let newest = |commit: &CommitId| verdicts.iter().find(|verdict| verdict.commit == commit);
-    let failed =
-        |later: &&Verdict| newest(&later.run.base).filter(|it| matches!(it.kind, Judged::Fail));
+    let failed = |later: &&Verdict| newest(&later.run.base).filter(|it| it.is_failure());
     let reviews = std::iter::successors(newest(commit), failed).take(verdicts.len());
     reviews.last().map_or(commit, |verdict| &verdict.run.base)
 }
@@ -214,7 +163,7 @@ impl Verifier<'_> {
         };
         for (age, verdict) in self
             .on(commit)
-            .take_while(|verdict| !matches!(verdict.kind, Judged::Fail))
+            .take_while(|verdict| !verdict.is_failure())
             .enumerate()
         {
             if let Some(role) = self.missing_role(verdict) {
@@ -278,8 +227,7 @@ impl Verifier<'_> {
                     .branch
                     .as_ref()
                     .is_some_and(|branch| branches.contains(branch));
-            !matches!(verdict.kind, Judged::Fail)
-                && (history.contains(verdict.commit) || is_on_branch)
+            !verdict.is_failure() && (history.contains(verdict.commit) || is_on_branch)
         };
         let name = commit.short();
         Ok(match self.verdicts.iter().find(is_related) {
@@ -319,9 +267,7 @@ impl Verifier<'_> {
             .reviewers
             .iter()
             .any(|seat| seat.agent.runner == Some(RunnerKind::Host));
-        let has_failed = self
-            .on(verdict.commit)
-            .any(|other| matches!(other.kind, Judged::Fail));
+        let has_failed = self.on(verdict.commit).any(|other| other.is_failure());
         let caveats = [
             (
                 is_hosts,

@@ -1,44 +1,41 @@
 //! Asking the person in a `human` seat, at the terminal.
 
-use crate::cli::terminal::Terminal;
-use crate::pipeline::{Session, is_person};
-use crate::record::{Awaiting, PhaseRound};
+use super::terminal::Terminal;
+use crate::engine::Question;
 use crate::report::{self, Tone};
 use crate::review::Verdict;
 use crate::shared::{Result, Role};
 
-/// The return that a person gives for the first seat awaited. `None` if there is no such seat, or
-/// nobody is there, or they leave it for later.
-pub fn ask(terminal: &Terminal, session: &Session) -> Result<Option<(Awaiting, String)>> {
-    let is_theirs = |entry: &&Awaiting| entry.model.as_ref().is_some_and(is_person);
-    let entry = session.run.awaiting.first().filter(is_theirs);
-    let round = session.run.reached().and_then(|phase| phase.rounds.last());
-    let Some((entry, round)) = entry.zip(round).filter(|_| terminal.is_attended()) else {
-        return Ok(None);
-    };
-    let is_vote = round.step.is_none() && !round.reviewers.is_empty();
-    show_case(terminal, session, round, entry);
-    let answer = if is_vote {
-        vote(terminal)?
-    } else {
-        let brief = session.dir.path.join(&entry.brief);
-        let question = format!(
-            "The job is in {}\nWrite your text, and end it with a line of one `.`",
-            brief.display()
-        );
-        Some(lines_until(terminal, &question, ".")?.join("\n")).filter(|it| !it.trim().is_empty())
-    };
-    Ok(answer.map(|answer| (entry.clone(), answer)))
+/// The return that the person gives; `None` if they leave it for later.
+pub fn ask(terminal: &Terminal, question: &Question) -> Result<Option<String>> {
+    show_case(terminal, question);
+    if question.round.step.is_none() && !question.round.reviewers.is_empty() {
+        return vote(terminal);
+    }
+    let job = format!(
+        "The job is in {}\nWrite your text, and end it with a line of one `.`",
+        question.brief.display()
+    );
+    let text = lines_until(terminal, &job, ".")?.join("\n");
+    Ok(Some(text).filter(|text| !text.trim().is_empty()))
 }
 
-fn show_case(terminal: &Terminal, session: &Session, round: &PhaseRound, entry: &Awaiting) {
+fn show_case(
+    terminal: &Terminal,
+    Question {
+        entry,
+        round,
+        texts,
+        ..
+    }: &Question,
+) {
     terminal.tell(|page| {
-        for (number, shown) in (1..).zip(&session.awaited_texts) {
-            let is_judged = entry.role == Role::reviewer() && number == session.awaited_texts.len();
+        for (number, (name, text)) in (1..).zip(texts) {
+            let is_judged = entry.role == Role::reviewer() && number == texts.len();
             let what = if is_judged { "To review" } else { "Background" };
             page.blank();
-            page.prose(0, Tone::Strong, &format!("{what}: {}", shown.name));
-            for paragraph in shown.text.split("\n\n") {
+            page.prose(0, Tone::Strong, &format!("{what}: {name}"));
+            for paragraph in text.split("\n\n") {
                 page.prose(2, Tone::Plain, paragraph);
                 page.blank();
             }

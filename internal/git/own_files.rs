@@ -1,20 +1,19 @@
-//! Reading a repository's `.abcd/`, from the working tree or at `--config-ref`.
+//! Files that a repository keeps for us, such as `.abcd/`: in the working tree, or at a commit.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::config::{Flags, Layers, REPOSITORY_FILE, RepositoryFiles};
-use crate::git::{Objects, Repo};
-use crate::shared::limits::{ROLES, SETTINGS_BYTES};
+use super::objects::Objects;
+use super::repo::Repo;
+use crate::shared::limits::SETTINGS_BYTES;
 use crate::shared::{CommitId, Error, Result, Stage, text};
 
-/// The repository's files as the settings see them.
-pub struct Abcd<'a> {
+pub struct OwnFiles<'a> {
     repo: &'a Repo,
     at: Option<(Objects, CommitId)>,
 }
 
-impl<'a> Abcd<'a> {
+impl<'a> OwnFiles<'a> {
     pub fn open(repo: &'a Repo, config_ref: Option<&str>) -> Result<Self> {
         let at = config_ref.map(|reference| {
             Ok::<_, Error>((repo.objects()?, repo.resolve(reference, "--config-ref")?))
@@ -88,50 +87,13 @@ fn check_inside(repo: &Repo, path: &str, real: &Path) -> Result<()> {
     ))
 }
 
-/// Where to write the repository's file `path`. Links are followed, but never out of the repository.
-pub fn writable(repo: &Repo, path: &str) -> Result<PathBuf> {
-    let file = repo.root.join(path);
-    if let Some(nearest) = file.ancestors().find_map(|it| it.canonicalize().ok()) {
-        check_inside(repo, path, &nearest)?;
-    }
-    Ok(file.canonicalize().unwrap_or(file))
-}
-
-/// The settings' layers; outside a repository, without its layer.
-pub fn layers(repo: Option<&Repo>, config_ref: Option<&str>, flags: &Flags) -> Result<Layers> {
-    Layers::load(repository_files(repo, config_ref)?, flags)
-}
-
-pub fn repository_files(repo: Option<&Repo>, config_ref: Option<&str>) -> Result<RepositoryFiles> {
-    let mut files = RepositoryFiles {
-        reference: config_ref.map(str::to_owned),
-        ..RepositoryFiles::default()
-    };
-    if let Some(repo) = repo {
-        let abcd = Abcd::open(repo, config_ref)?;
-        files.config = abcd.text(REPOSITORY_FILE)?;
-        let names = abcd.names(".abcd/roles")?;
-        let roles: Vec<&str> = names
-            .iter()
-            .filter_map(|name| name.strip_suffix(".md"))
-            .collect();
-        if roles.len() > ROLES {
-            let message = format!(
-                ".abcd/roles has {} roles, and the limit is {ROLES}",
-                roles.len()
-            );
-            return Err(Error::refused(
-                Stage::Review,
-                message,
-                "remove the roles that you do not need",
-            ));
+impl Repo {
+    /// Where to write the repository's file `path`. Links are followed, but never out of the repository.
+    pub fn writable(&self, path: &str) -> Result<PathBuf> {
+        let file = self.root.join(path);
+        if let Some(nearest) = file.ancestors().find_map(|it| it.canonicalize().ok()) {
+            check_inside(self, path, &nearest)?;
         }
-        for role in roles {
-            files.roles.extend(
-                abcd.text(&format!(".abcd/roles/{role}.md"))?
-                    .map(|text| (role.to_owned(), text)),
-            );
-        }
+        Ok(file.canonicalize().unwrap_or(file))
     }
-    Ok(files)
 }

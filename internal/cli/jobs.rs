@@ -1,0 +1,119 @@
+//! Running a job here or in the background, `wait` and `cancel`, and showing how a run stands.
+
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::context::Context;
+use super::exit::Exit;
+use crate::config::Timeout;
+use crate::engine::{Job, PipelineCommand};
+use crate::process;
+use crate::record::{Awaiting, PipelineRun, Run, RunView, Status, Stored};
+use crate::report::{self, Tone};
+use crate::shared::{Result, text};
+
+#[derive(clap::Args)]
+pub struct WaitArgs {
+    /// Stop waiting after this long, such as 10m, and exit 4; the run goes on
+    #[arg(long, value_name = "TIME")]
+    timeout: Option<Timeout>,
+}
+
+pub async fn run(context: &Context, job: &Job, detach: bool) -> Result<Exit> {
+    if detach {
+        let run = context.engine.spawn(job)?;
+        context.terminal.show(&json!({ "run": run }), |page| {
+            let next = format!(
+                "`implement wait --run {run}` follows it, and `implement cancel` stops it."
+            );
+            page.prose(
+                0,
+                Tone::Plain,
+                &format!("Run {run} is in the background. {next}"),
+            );
+        });
+        return Ok(Exit::Done);
+    }
+    process::listen_for_interrupts();
+    let view = context.engine.run(job).await?;
+    Ok(match (job, &view.record) {
+        (
+            Job::Pipeline(PipelineCommand { driving, .. }) | Job::ResumePipeline { driving, .. },
+            Stored::Pipeline(run),
+        ) => show_pipeline(context, run, driving.output.as_deref()),
+        (Job::Review(request), Stored::Validate(run)) if request.step => {
+            show_step(context, run, &view)
+        }
+        (Job::Fix(_), Stored::Validate(run)) if run.host_run => show_step(context, run, &view),
+        _ => show(context, &view),
+    })
+}
+
+pub fn wait(context: &Context, args: &WaitArgs) -> Result<Exit> {
+    let view = context
+        .engine
+        .wait(context.run(), args.timeout.map(|it| it.0))?;
+    Ok(match &view.record {
+        Stored::Pipeline(run) if !view.is_driven => show_pipeline(context, run, None),
+        _ => show(context, &view),
+    })
+}
+
+pub fn cancel(context: &Context) -> Result<Exit> {
+    show(context, &context.engine.cancel(context.run())?);
+    Ok(Exit::Done)
+}
+
+/// Prints a run that a command has just acted on, and gives the run's exit code.
+pub fn show(context: &Context, view: &RunView) -> Exit {
+    let terminal = &context.terminal;
+    if !terminal.json && terminal.width().is_some() {
+        // A blank line sets the result off from the progress above it.
+        terminal.print("\n");
+    }
+    terminal.show(&view.record, |page| report::text(page, view));
+    Exit::from(&view.record)
+}
+
+fn show_step(context: &Context, run: &Run, view: &RunView) -> Exit {
+    #[derive(Serialize)]
+    struct Step<'a> {
+        #[serde(flatten)]
+        run: &'a Run,
+        handed: Option<&'a Awaiting>,
+        ceiling_reached: bool,
+    }
+    if context.terminal.json {
+        let handed = view.handed.as_ref();
+        let ceiling_reached =
+            handed.is_none() && run.awaiting.len() >= run.pace.sub_agents.value as usize;
+        context.terminal.print_json(&Step {
+            run,
+            handed,
+            ceiling_reached,
+        });
+    } else {
+        show(context, view);
+    }
+    match run.status {
+        Status::Running | Status::Awaiting => Exit::Done,
+        _ => Exit::from(&view.record),
+    }
+}
+
+/// A pipeline's text goes to stdout, unless `output` has it, so its outcome goes to stderr.
+fn show_pipeline(context: &Context, run: &PipelineRun, output: Option<&Path>) -> Exit {
+    let terminal = &context.terminal;
+    if terminal.json {
+        terminal.print_json(run);
+    } else if let Some(text) = run.deliverable().filter(|_| output.is_none()) {
+        let gap = terminal.width().map_or("", |_| "\n");
+        terminal.print(&format!("{gap}{}\n", text::printable(text.trim_end())));
+    }
+    if run.status != Status::Passed || !context.global.quiet {
+        terminal.tell(|page| report::pipeline_ending(page, run, output));
+    }
+    run.status.into()
+}

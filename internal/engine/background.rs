@@ -1,0 +1,118 @@
+//! Runs in the background. Each is a process of its own, since the adoption of orphans and the
+//! interrupt flag are process-wide, and it outlives whoever started it.
+//!
+//! The new process reads its [`Job`] from stdin, and writes [`Notice`]s to stdout until the run has
+//! begun. From then on, it speaks only through the run's files.
+
+use std::cell::Cell;
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Engine, Event, Job, Ui};
+use crate::process;
+use crate::record::RunView;
+use crate::runs::{self, Choice};
+use crate::shared::{Error, ErrorKind, Result, RunId, Stage};
+
+/// The hidden command that calls [`work_detached`].
+const COMMAND: &str = "work-detached";
+
+#[derive(Serialize, Deserialize)]
+enum Notice {
+    Event(Event),
+    /// The run is under way, or had ended already.
+    Begun(RunId),
+    Refused(ErrorKind, Error),
+}
+
+impl Engine {
+    /// Starts the job in the background. A refusal comes back here.
+    pub fn spawn(&self, job: &Job) -> Result<RunId> {
+        let failed = |cause: io::Error| {
+            let message = format!("cannot start a run in the background: {cause}");
+            Error::refused(Stage::State, message, "run it without --detach to see why")
+        };
+        let mut command = process::detached(std::env::current_exe().map_err(failed)?);
+        command.arg(COMMAND).current_dir(&self.dir);
+        let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = piped.spawn().map_err(failed)?;
+        let (stdin, stdout) = (child.stdin.take(), child.stdout.take());
+        // A server that lives on must not collect the remains of runs that have ended.
+        std::thread::spawn(move || child.wait());
+        if let Some(stdin) = stdin {
+            serde_json::to_writer(stdin, job).map_err(|cause| failed(cause.into()))?;
+        }
+        for line in stdout
+            .into_iter()
+            .flat_map(|pipe| BufReader::new(pipe).lines())
+        {
+            match serde_json::from_str(&line.map_err(failed)?).map_err(|it| failed(it.into()))? {
+                Notice::Event(event) => self.reporter.emit(event),
+                Notice::Begun(run) => return Ok(run),
+                Notice::Refused(kind, error) => return Err(Error { kind, ..error }),
+            }
+        }
+        Err(failed(io::Error::other("its process ended without a word")))
+    }
+
+    /// Shows a run's events until nobody drives it any more, or `limit` has passed.
+    pub fn wait(&self, run: Option<&RunId>, limit: Option<Duration>) -> Result<RunView> {
+        let dir = self.select(&self.repo()?, run, Choice::Any)?;
+        runs::follow(&dir, &*self.reporter.ui, limit)?;
+        self.view(Some(&dir.id))
+    }
+
+    /// Stops a run that another process drives. It can be resumed.
+    pub fn cancel(&self, run: Option<&RunId>) -> Result<RunView> {
+        let dir = self.select(&self.repo()?, run, Choice::Any)?;
+        if !runs::cancel(&dir)? {
+            self.reporter
+                .note(format!("no process is driving run {}", dir.id));
+        }
+        self.view(Some(&dir.id))
+    }
+}
+
+/// The front end of a run in the background.
+#[derive(Default)]
+struct Starter {
+    has_begun: Cell<bool>,
+}
+
+impl Starter {
+    fn tell(&self, notice: &Notice) {
+        if let (false, Ok(line)) = (self.has_begun.get(), serde_json::to_string(notice)) {
+            // Whoever started the run may have gone, which is no reason to stop it.
+            let _ = writeln!(io::stdout(), "{line}");
+        }
+    }
+}
+
+impl Ui for Starter {
+    fn event(&self, event: &Event) {
+        self.tell(&Notice::Event(event.clone()));
+        if let Event::RunStarted { run, .. } | Event::RunResumed { run, .. } = event {
+            self.tell(&Notice::Begun(run.clone()));
+            self.has_begun.set(true);
+        }
+    }
+}
+
+/// The other end of [`Engine::spawn`].
+pub async fn work_detached(dir: PathBuf) -> Result<()> {
+    let job = serde_json::from_reader(io::stdin()).map_err(|cause| {
+        let message = format!("`{COMMAND}` got no job: {cause}");
+        Error::refused(Stage::Usage, message, "use `implement --detach`")
+    })?;
+    let starter = Rc::new(Starter::default());
+    starter.tell(&match Engine::open(dir, starter.clone()).run(&job).await {
+        Ok(view) => Notice::Begun(view.record.id().clone()),
+        Err(error) => Notice::Refused(error.kind, error),
+    });
+    Ok(())
+}

@@ -1,0 +1,169 @@
+//! Installing the pre-push hook. A hook that is already there is kept beside ours, still runs
+//! first, and is put back on uninstalling.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::Engine;
+use crate::git::Repo;
+use crate::shared::{Error, Result, Stage, text};
+use crate::store;
+
+const SCRIPT: &str = include_str!("pre-push.sh");
+const SIGNATURE: &str = "# Installed by `implement hook install`";
+
+#[derive(Serialize)]
+pub struct HookChange {
+    pub path: String,
+    pub installed: bool,
+    /// What was done, as a sentence.
+    #[serde(skip)]
+    pub done: &'static str,
+}
+
+impl Engine {
+    pub fn install_hook(&self) -> Result<HookChange> {
+        let repo = self.repo()?;
+        let hook = Hook::of(&repo)?;
+        hook.install(&repo).map(|done| hook.after(done))
+    }
+
+    pub fn uninstall_hook(&self) -> Result<HookChange> {
+        let hook = Hook::of(&self.repo()?)?;
+        hook.uninstall().map(|done| hook.after(done))
+    }
+}
+
+struct Hook {
+    path: PathBuf,
+    /// Where the user's own hook is kept while ours is installed.
+    kept: PathBuf,
+}
+
+fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+fn by_hand(message: String) -> Error {
+    let hint = "have your pre-push hook run `implement hook pre-push` itself, with git's list of refs on stdin";
+    Error::refused(Stage::Repository, message, hint)
+}
+
+impl Hook {
+    fn of(repo: &Repo) -> Result<Self> {
+        let dir = repo.hooks_dir()?;
+        Ok(Self {
+            path: dir.join("pre-push"),
+            kept: dir.join("pre-push.before-implement"),
+        })
+    }
+
+    fn after(&self, done: &'static str) -> HookChange {
+        HookChange {
+            path: self.path.to_string_lossy().into_owned(),
+            installed: self.is_ours(),
+            done,
+        }
+    }
+
+    fn script(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.path).unwrap_or_default()).into_owned()
+    }
+
+    fn is_ours(&self) -> bool {
+        self.script()
+            .lines()
+            .nth(1)
+            .is_some_and(|line| line.starts_with(SIGNATURE))
+    }
+
+    /// Whether ours has lines in it that we did not write.
+    fn was_edited(&self) -> bool {
+        let fixed = |script: &str| {
+            script
+                .lines()
+                .filter(|line| !line.starts_with("implement="))
+                .collect::<String>()
+        };
+        self.is_ours() && fixed(&self.script()) != fixed(SCRIPT)
+    }
+
+    fn failed(&self, cause: &std::io::Error) -> Error {
+        Error::io(Stage::Repository, "write", &self.path, cause)
+    }
+
+    fn install(&self, repo: &Repo) -> Result<&'static str> {
+        let shown = self.path.display();
+        if repo.shares_hooks()? {
+            return Err(by_hand(format!(
+                "core.hooksPath makes {shown} the hook of all your repositories"
+            )));
+        }
+        if !self.is_ours() && repo.tracks(&self.path)? {
+            return Err(by_hand(format!("{shown} is a file of the repository")));
+        }
+        if self.was_edited() {
+            return Ok("The hook is installed already, with edits of yours");
+        }
+        if exists(&self.path) && !self.is_ours() {
+            // Hook managers such as husky pick what to run by the hook's own file name.
+            let script = self.script();
+            if ["basename", "${0##", "$PROGRAM_NAME", "husky", "\"$0\")/h\""]
+                .iter()
+                .any(|sign| script.contains(sign))
+            {
+                return Err(by_hand(format!(
+                    "{shown} may depend on its own file name, so it cannot be moved aside"
+                )));
+            }
+            if exists(&self.kept) {
+                return Err(by_hand(format!(
+                    "both {shown} and {} are hooks of yours",
+                    self.kept.display()
+                )));
+            }
+            fs::rename(&self.path, &self.kept).map_err(|cause| self.failed(&cause))?;
+        }
+        let program = std::env::current_exe().unwrap_or_else(|_| "implement".into());
+        store::write_atomic(
+            &self.path,
+            SCRIPT.replace("@PROGRAM@", &text::shell_word(&program.to_string_lossy())),
+        )?;
+        fs::set_permissions(&self.path, fs::Permissions::from_mode(0o755))
+            .map_err(|cause| self.failed(&cause))?;
+        Ok(if exists(&self.kept) {
+            "Installed the hook; your own still runs first"
+        } else {
+            "Installed the hook"
+        })
+    }
+
+    fn uninstall(&self) -> Result<&'static str> {
+        if self.was_edited() {
+            let message = format!(
+                "{} has been edited since it was installed",
+                self.path.display()
+            );
+            return Err(Error::refused(
+                Stage::Repository,
+                message,
+                "take the implement lines out of it by hand",
+            ));
+        }
+        if exists(&self.path) && !self.is_ours() || !exists(&self.path) && !exists(&self.kept) {
+            return Ok("The hook is not installed");
+        }
+        let (removed, done) = if exists(&self.kept) {
+            (
+                fs::rename(&self.kept, &self.path),
+                "Removed the hook, and put your own back",
+            )
+        } else {
+            (fs::remove_file(&self.path), "Removed the hook")
+        };
+        removed.map(|()| done).map_err(|cause| self.failed(&cause))
+    }
+}

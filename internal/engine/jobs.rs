@@ -1,0 +1,50 @@
+//! The operations that call models.
+
+use serde::{Deserialize, Serialize};
+
+use super::Engine;
+use super::stored_runs::view_of;
+use crate::pipeline::{self, Driving};
+use crate::record::RunView;
+use crate::runs::Choice;
+use crate::shared::{Result, RunId};
+use crate::validate::{self, Preview, Request};
+
+/// Work that starts a run or takes one further. It is a value, so another process can be given it.
+#[derive(Serialize, Deserialize)]
+pub enum Job {
+    /// Reviews the branch: anew, by resuming its open run, or by repeating a finished one.
+    Review(Request),
+    /// Gives a failed review more fix rounds.
+    Fix(Request),
+    Pipeline(pipeline::Command),
+    ResumePipeline {
+        run: Option<RunId>,
+        driving: Driving,
+    },
+}
+
+impl Engine {
+    /// Does the job in this process, until the run ends or has to wait.
+    pub async fn run(&self, job: &Job) -> Result<RunView> {
+        let (repo, reporter) = (&self.repo()?, &self.reporter);
+        let ended = match job {
+            Job::Review(request) => validate::run(repo, request, reporter).await,
+            Job::Fix(request) => {
+                let dir = self.select(repo, request.run.as_ref(), Choice::Branch)?;
+                validate::extend(repo, &dir, request, reporter).await
+            }
+            Job::Pipeline(command) => pipeline::run(repo, command, reporter).await,
+            Job::ResumePipeline { run, driving } => {
+                let dir = self.select(repo, run.as_ref(), Choice::Pipeline)?;
+                pipeline::resume(repo, &dir, driving, reporter).await
+            }
+        };
+        ended.map(view_of)
+    }
+
+    /// What a review would do. It writes nothing and calls nobody.
+    pub fn preview(&self, request: &Request) -> Result<Preview> {
+        validate::preview(&self.repo()?, request, &self.reporter)
+    }
+}

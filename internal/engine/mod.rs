@@ -1,0 +1,58 @@
+//! Every operation of the program, as values in and values out. A front end parses a request, calls
+//! one method here, and shows what comes back. Progress reaches it as events, through its [`Ui`].
+
+mod background;
+mod doctor;
+mod gate;
+mod hook;
+mod init;
+mod jobs;
+mod measuring;
+mod pipelines;
+mod settings;
+mod stored_runs;
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+pub use background::work_detached;
+pub use doctor::{Checkup, Diagnosis};
+pub use hook::HookChange;
+pub use init::{CodingAgent, MachineSetup};
+pub use jobs::Job;
+pub use measuring::{Calibrated, Calibration};
+pub use pipelines::PipelineEntry;
+pub use stored_runs::{Format, Report, RunSummary};
+
+use crate::calls::Reporter;
+pub use crate::calls::{CallName, Ending, Event, Question, Ui, Work};
+use crate::git::Repo;
+pub use crate::measure::stats::Since;
+pub use crate::pipeline::{
+    Command as PipelineCommand, DIRECTORY as PIPELINES, Driving, Input, Planned,
+};
+pub use crate::runner::Via;
+use crate::shared::Result;
+pub use crate::validate::{Options, Request, Scope};
+pub use crate::verdicts::{Standing, Verification};
+
+pub struct Engine {
+    /// A directory in the repository. Some operations need no repository.
+    dir: PathBuf,
+    reporter: Reporter,
+}
+
+impl Engine {
+    pub fn open(dir: PathBuf, ui: Rc<dyn Ui>) -> Self {
+        let reporter = Reporter::new(ui);
+        Self { dir, reporter }
+    }
+
+    fn repo(&self) -> Result<Repo> {
+        Repo::discover(&self.dir)
+    }
+
+    fn warn_of(&self, warnings: &[String]) {
+        warnings.iter().for_each(|it| self.reporter.warn(it));
+    }
+}

@@ -1,0 +1,81 @@
+//! Listing and checking pipelines. Nothing here writes or calls.
+
+use serde::Serialize;
+
+use super::Engine;
+use crate::config::Flags;
+use crate::pipeline::{self, Catalog, Command, Input, Planned, Source};
+use crate::shared::Result;
+
+#[derive(Serialize)]
+pub struct PipelineEntry {
+    pub name: String,
+    pub id: Option<String>,
+    pub source: Option<String>,
+    pub description: Option<String>,
+    /// Why it cannot be read.
+    pub error: Option<String>,
+}
+
+impl PipelineEntry {
+    fn of((name, source): (String, Result<Source>)) -> Self {
+        let path = source.as_ref().ok().map(|source| source.path.clone());
+        let (id, description, error) = match source.and_then(|source| source.heading()) {
+            Ok((id, description)) => (Some(id), description, None),
+            Err(error) => (None, None, Some(error.message)),
+        };
+        Self {
+            name,
+            id,
+            source: path,
+            description,
+            error,
+        }
+    }
+}
+
+impl Engine {
+    /// The repository's pipelines, and the bundled ones that they do not replace.
+    pub fn pipelines(&self, config_ref: Option<&str>) -> Result<Vec<PipelineEntry>> {
+        let mut sources = Catalog::new(&self.repo()?, config_ref).of_repository()?;
+        for bundled in Source::bundled() {
+            if sources.iter().all(|(name, _)| *name != bundled.name) {
+                sources.push((bundled.name.clone(), Ok(bundled)));
+            }
+        }
+        Ok(sources.into_iter().map(PipelineEntry::of).collect())
+    }
+
+    /// Plans the pipeline `name`, or each of the repository's. With `inputs`, it reads artifacts too.
+    pub fn check_pipelines(
+        &self,
+        name: Option<&str>,
+        inputs: &[Input],
+        config_ref: Option<&str>,
+    ) -> Result<Vec<Planned>> {
+        let repo = self.repo()?;
+        let catalog = Catalog::new(&repo, config_ref);
+        let sources = match name {
+            Some(name) => vec![catalog.find(name)],
+            None => catalog
+                .of_repository()?
+                .into_iter()
+                .map(|(_, it)| it)
+                .collect(),
+        };
+        let inputs = Some(inputs).filter(|inputs| !inputs.is_empty());
+        let plan = |source: Result<Source>| {
+            pipeline::plan(&repo, &source?, inputs, config_ref, &Flags::default())
+        };
+        let plans: Vec<Planned> = sources.into_iter().map(plan).collect::<Result<_>>()?;
+        plans.iter().for_each(|it| self.warn_of(&it.warnings));
+        Ok(plans)
+    }
+
+    /// What a command would run.
+    pub fn preview_pipeline(&self, command: &Command) -> Result<Planned> {
+        let planned = command.plan(&self.repo()?)?;
+        self.warn_of(&planned.warnings);
+        Ok(planned)
+    }
+}

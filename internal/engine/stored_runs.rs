@@ -1,0 +1,332 @@
+//! Looking at stored runs, and the changes to them that call no model.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::Engine;
+use crate::git::{Checkout, Repo};
+use crate::pipeline::{self, Pipeline};
+use crate::record::{self, Kind, Mark, Run, RunView, Status, Stored, Subject};
+use crate::report;
+use crate::runs::{self, Choice, Ended};
+use crate::shared::{CommitId, Error, FindingId, Result, RunId, Stage};
+use crate::store::{Home, RunDir, Store};
+use crate::validate::{self, Cleaned, Review};
+
+/// A line of the list of runs.
+#[derive(Serialize)]
+pub struct RunSummary {
+    pub run: RunId,
+    pub kind: Kind,
+    pub status: Status,
+    /// The branch, or the pipeline's id.
+    pub branch: Option<String>,
+    pub head: Option<CommitId>,
+    pub rounds: usize,
+    /// How many of its findings stand.
+    pub standing: usize,
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    /// Everything, for scripts and `implement stats`
+    Json,
+    /// A pull request comment
+    #[value(alias = "md")]
+    Markdown,
+    /// Findings on the diff, for code scanning or an editor
+    Sarif,
+    /// One self-contained page
+    Html,
+}
+
+pub enum Report {
+    Record(Stored),
+    Json(serde_json::Value),
+    Text(String),
+}
+
+/// What became of a return that was handed back.
+pub struct Receipt {
+    pub view: RunView,
+    pub verdict: Option<String>,
+    /// Why it was not taken.
+    pub problem: Option<String>,
+    /// Whether it is asked for once more.
+    pub is_awaited: bool,
+}
+
+pub(super) fn view_of(
+    Ended {
+        dir,
+        record,
+        handed,
+    }: Ended,
+) -> RunView {
+    let position = record
+        .awaiting()
+        .iter()
+        .position(|it| Some(it) == handed.as_ref());
+    let record = record.published(&dir.path);
+    RunView {
+        handed: position.map(|position| record.awaiting()[position].clone()),
+        record,
+        moved_to: None,
+        is_driven: false,
+    }
+}
+
+fn no_run(choice: Choice) -> Error {
+    let (what, hint) = match choice {
+        Choice::Pipeline => ("pipeline run", "`implement pipeline run NAME` starts one"),
+        Choice::Any | Choice::Branch => ("run", "`implement` starts one"),
+    };
+    Error::refused(
+        Stage::State,
+        format!("this worktree has no {what} yet"),
+        hint,
+    )
+}
+
+impl Engine {
+    /// The run that a command acts on, with a warning if that is another branch's.
+    pub(super) fn select(
+        &self,
+        repo: &Repo,
+        run: Option<&RunId>,
+        choice: Choice,
+    ) -> Result<RunDir> {
+        self.select_if_any(repo, run, choice)?
+            .ok_or_else(|| no_run(choice))
+    }
+
+    fn select_if_any(
+        &self,
+        repo: &Repo,
+        run: Option<&RunId>,
+        choice: Choice,
+    ) -> Result<Option<RunDir>> {
+        let Some(selected) = runs::select(repo, run, choice)? else {
+            return Ok(None);
+        };
+        if let Some(mismatch) = selected.mismatch {
+            self.reporter.warn(format!(
+                "{mismatch}; `implement status --all` lists the runs for --run"
+            ));
+        }
+        Ok(Some(selected.dir))
+    }
+
+    /// A run as it stands. It takes no lock and writes nothing.
+    pub fn view(&self, run: Option<&RunId>) -> Result<RunView> {
+        self.find(run)?.ok_or_else(|| no_run(Choice::Any))
+    }
+
+    /// [`Self::view`], or `None` if the worktree has no run yet.
+    pub fn find(&self, run: Option<&RunId>) -> Result<Option<RunView>> {
+        let repo = self.repo()?;
+        let dir = self.select_if_any(&repo, run, Choice::Any)?;
+        dir.map(|dir| Self::read(&repo, &dir)).transpose()
+    }
+
+    fn read(repo: &Repo, dir: &RunDir) -> Result<RunView> {
+        let (mut record, mut moved) = (record::load(dir)?, None);
+        if let Stored::Validate(run) = &mut record {
+            validate::recall_findings(repo, dir, run)?;
+            moved = moved_to(repo, run)?;
+        }
+        Ok(RunView {
+            is_driven: record.status().is_open() && runs::is_driven(dir),
+            record: record.published(&dir.path),
+            moved_to: moved,
+            handed: None,
+        })
+    }
+
+    pub fn report(&self, run: Option<&RunId>, format: Format) -> Result<Report> {
+        let repo = self.repo()?;
+        let view = Self::read(&repo, &self.select(&repo, run, Choice::Any)?)?;
+        Ok(match format {
+            Format::Json => Report::Record(view.record),
+            Format::Markdown => Report::Text(report::markdown(&view)),
+            Format::Sarif => Report::Json(report::sarif(&view, &repo.objects()?)),
+            Format::Html => Report::Text(report::html(&view, &repo.objects()?)?),
+        })
+    }
+
+    /// Every run of the repository, newest first.
+    pub fn list(&self) -> Result<Vec<RunSummary>> {
+        let dirs = Store::new(&self.repo()?.common_dir).all()?;
+        let load = |dir| record::load(dir).inspect_err(|error| self.reporter.warn(&error.message));
+        let records = dirs.iter().filter(|dir| dir.has_state()).flat_map(load);
+        Ok(records.map(RunSummary::of).collect())
+    }
+
+    /// Takes back the return that is awaited at `path`. `text` reads it, given where it should be,
+    /// and is called only if it is awaited.
+    pub async fn receive(
+        &self,
+        run: Option<&RunId>,
+        path: &Path,
+        text: impl FnOnce(&Path) -> Result<String>,
+    ) -> Result<Receipt> {
+        let (repo, reporter) = (self.users_repo()?, &self.reporter);
+        let found = run_containing(&repo, &self.dir.join(path));
+        let (dir, path) = match found.filter(|(dir, _)| run.is_none_or(|id| *id == dir.id)) {
+            Some(found) => found,
+            None => match runs::select(&repo, run, Choice::Any)? {
+                Some(selected) => (selected.dir, path.to_owned()),
+                None => {
+                    return Err(Error {
+                        stage: Stage::Receipt,
+                        ..no_run(Choice::Any)
+                    });
+                }
+            },
+        };
+        let whole = dir.path.join(&path);
+        let text = || text(&whole);
+        let view = view_of(match record::load(&dir)? {
+            Stored::Validate(_) => {
+                runs::receive::<Review>(&repo, &dir, &path, text, reporter).await?
+            }
+            Stored::Pipeline(_) => {
+                runs::receive::<Pipeline>(&repo, &dir, &path, text, reporter).await?
+            }
+        });
+        let seat = view.seat_at(&whole);
+        Ok(Receipt {
+            verdict: seat.and_then(|(_, verdict)| verdict).map(str::to_owned),
+            problem: seat.and_then(|(agent, _)| agent.error.clone()),
+            is_awaited: view
+                .record
+                .awaiting()
+                .iter()
+                .any(|it| it.return_path == whole),
+            view,
+        })
+    }
+
+    /// The user's repository, even for a host that types its command inside our checkout.
+    fn users_repo(&self) -> Result<Repo> {
+        let repo = self.repo()?;
+        let is_ours = Home::locate()?.is_checkout(&repo.root);
+        let worktree = is_ours.then(|| Checkout::worktree_of(&repo.root)).flatten();
+        worktree.map_or(Ok(repo), |root| Repo::discover(&root))
+    }
+
+    /// Gives a run up. That cannot be undone, so another branch's run has to be named, unless it
+    /// holds the checkout and so is in this branch's way.
+    pub fn abort(&self, run: Option<&RunId>) -> Result<RunView> {
+        let repo = self.repo()?;
+        let selected = runs::select(&repo, run, Choice::Any)?.ok_or_else(|| no_run(Choice::Any))?;
+        let (record, dir) = (record::load(&selected.dir)?, selected.dir);
+        match (selected.mismatch, &record) {
+            (None, _) => {}
+            (Some(mismatch), Stored::Validate(run)) if run.holds_checkout() => {
+                self.reporter.warn(mismatch)
+            }
+            (Some(mismatch), _) => {
+                let hint = format!("to give that one up, name it with --run {}", dir.id);
+                return Err(Error::refused(Stage::Usage, mismatch, hint));
+            }
+        }
+        let ended = match record {
+            Stored::Validate(_) => validate::abort(&repo, &dir, &self.reporter),
+            Stored::Pipeline(_) => pipeline::abort(&dir, &self.reporter),
+        };
+        ended.map(view_of)
+    }
+
+    pub fn land(&self, run: Option<&RunId>) -> Result<RunView> {
+        let repo = self.repo()?;
+        let dir = self.select(&repo, run, Choice::Branch)?;
+        validate::land(&repo, &dir, &self.reporter).map(view_of)
+    }
+
+    pub fn mark(&self, run: Option<&RunId>, finding: FindingId, mark: Mark) -> Result<RunView> {
+        let repo = self.repo()?;
+        let dir = self.select(&repo, run, Choice::Any)?;
+        validate::mark(&repo, &dir, finding, mark, &self.reporter).map(view_of)
+    }
+
+    pub fn overrule(&self, run: Option<&RunId>, reason: &str) -> Result<RunView> {
+        let reason = reason.trim();
+        if reason.is_empty() {
+            let hint = "say why with --reason TEXT";
+            return Err(Error::refused(
+                Stage::Usage,
+                "an override needs a reason",
+                hint,
+            ));
+        }
+        let repo = self.repo()?;
+        let mut dir = self.select(&repo, run, Choice::Any)?;
+        let latest = record::load_validate(&dir)?;
+        // A snapshot is meant only if it failed and its edits are still there.
+        if latest.subject.is_snapshot()
+            && (latest.status != Status::Failed || repo.uncommitted_paths()?.is_empty())
+        {
+            dir = self.select(&repo, run, Choice::Branch)?;
+        }
+        validate::overrule(&repo, &dir, reason, &self.reporter).map(view_of)
+    }
+
+    pub fn clean(&self) -> Result<Cleaned> {
+        validate::clean(&self.repo()?)
+    }
+}
+
+/// The run that `path` lies in, and the path inside it.
+fn run_containing(repo: &Repo, path: &Path) -> Option<(RunDir, PathBuf)> {
+    let real = path.parent()?.canonicalize().ok()?.join(path.file_name()?);
+    let dir = Store::new(&repo.common_dir).containing(&real)?;
+    let inside = real.strip_prefix(dir.path.canonicalize().ok()?).ok()?;
+    Some((dir, inside.to_owned()))
+}
+
+/// Where the run's branch is now, if the run says nothing about that commit.
+fn moved_to(repo: &Repo, run: &Run) -> Result<Option<CommitId>> {
+    let checked_out = repo.head().ok().filter(|head| head.branch == run.branch);
+    let tip = match (run.subject, checked_out, &run.branch) {
+        (Subject::Staged | Subject::Uncommitted, ..)
+        | (Subject::Head, _, None)
+        | (_, None, None) => None,
+        (_, Some(head), _) => Some(head.commit.clone()),
+        (_, None, Some(branch)) => repo.branch_tip(branch)?,
+    };
+    let is_known = |tip: &CommitId| {
+        *tip == run.head || (!run.landed && [&run.start_head, run.tip()].contains(&tip))
+    };
+    Ok(tip.filter(|tip| !is_known(tip)))
+}
+
+impl RunSummary {
+    fn of(record: Stored) -> Self {
+        let standing = record.remarks().iter().filter(|it| it.stands).count();
+        match record {
+            Stored::Validate(run) => Self {
+                run: run.run,
+                kind: run.kind,
+                status: run.status,
+                branch: run.branch,
+                head: Some(run.head),
+                rounds: run.rounds.len(),
+                standing,
+                cost_usd: run.spent.cost_usd,
+            },
+            Stored::Pipeline(run) => Self {
+                run: run.run,
+                kind: run.kind,
+                status: run.status,
+                branch: Some(run.pipeline),
+                head: None,
+                rounds: run.phases.iter().map(|phase| phase.rounds.len()).sum(),
+                standing,
+                cost_usd: run.spent.cost_usd,
+            },
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Work in our checkout that no commit of the user's repository has. Putting the checkout back
+//! would destroy it, so it is gathered first.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::changes::{Differences, bytes};
+use super::checkout::{Checkout, make_dirs, remove, unwritable, write};
+use super::program::fields;
+use crate::shared::{CommitId, Result};
+
+pub struct Leftovers {
+    /// The edited and new files, for `git apply`.
+    pub patch: Vec<u8>,
+    /// Stashes and commits of the checkout's own repository that its HEAD does not reach.
+    pub commits: Vec<u8>,
+    /// What no patch can hold: new ignored files, and other repositories.
+    pub paths: Vec<PathBuf>,
+}
+
+/// Starts each entry in the list of the ignored files that may stay.
+const MARK: &[u8] = b"!! ";
+
+impl Checkout {
+    /// `known` is a commit that may already have the files, as when they are a fix that we committed.
+    pub fn leftovers(&self, found: &Differences, known: Option<&CommitId>) -> Result<Leftovers> {
+        let mut paths = self.filled_submodules()?;
+        paths.extend(found.nested_repositories().cloned());
+        for path in self.new_ignored(found) {
+            if self.is_installed(path) {
+                remove(&self.path().join(path))?;
+            } else {
+                paths.push(path.clone());
+            }
+        }
+        Ok(Leftovers {
+            patch: self.patch(found, known)?,
+            commits: self.stray_commits()?,
+            paths,
+        })
+    }
+
+    fn patch(&self, found: &Differences, known: Option<&CommitId>) -> Result<Vec<u8>> {
+        if found.written().next().is_none() {
+            return Ok(Vec::new());
+        }
+        let (before, after) = (
+            self.store_files(&Differences::default())?,
+            self.store_files(found)?,
+        );
+        let objects = self.repo.objects()?;
+        if known.is_some_and(|commit| objects.tree_id(commit).is_ok_and(|tree| tree == after)) {
+            return Ok(Vec::new());
+        }
+        let git = self.git().args(["diff-tree", "-r", "--patch", "--binary"]);
+        git.args([&before, &after, "--"]).bytes()
+    }
+
+    fn stray_commits(&self) -> Result<Vec<u8>> {
+        if !self.own_git_dir().join("logs").exists() {
+            return Ok(Vec::new());
+        }
+        let git = self
+            .own_git()
+            .args(["rev-list", "--reverse", "--all", "--reflog"]);
+        let listing = git
+            .args(["--not", "--alternate-refs", "HEAD", "--"])
+            .text()?;
+        let objects = self.repo.objects()?;
+        let is_theirs = |id: &str| objects.oid(id).is_ok_and(|oid| objects.has(oid));
+        let strays = listing.lines().filter(|id| !is_theirs(id));
+        let input: String = strays.flat_map(|id| [id, "\n"]).collect();
+        let git = self
+            .own_git()
+            .args(["diff-tree", "--stdin", "--root", "--pretty"]);
+        let git = git.args(["-r", "--patch", "--binary", "--diff-merges=first-parent"]);
+        git.input(input).bytes()
+    }
+
+    /// Moves `paths` out of the checkout, to the same places under `dir`.
+    pub fn move_out(&self, paths: &[PathBuf], dir: &Path) -> Result<()> {
+        for path in paths {
+            let path: PathBuf = path.components().collect();
+            let to = dir.join(&path);
+            make_dirs(to.parent().unwrap_or(dir))?;
+            fs::rename(self.path().join(path), &to).map_err(|cause| unwritable(&to, &cause))?;
+        }
+        Ok(())
+    }
+
+    /// Moves the whole working tree into `dir`, for when git cannot tell what has changed in it.
+    pub fn move_all_out(&self, dir: &Path) -> Result<()> {
+        self.unregister()?;
+        fs::rename(self.path(), dir).map_err(|cause| unwritable(dir, &cause))?;
+        remove(&self.index())
+    }
+
+    /// Notes the ignored files that were `found` and are still there as ones that may stay.
+    pub(super) fn note_ignored(&self, found: &Differences) -> Result<()> {
+        let exists = |path: &&PathBuf| self.path().join(path).symlink_metadata().is_ok();
+        let entries = found.ignored.iter().filter(exists);
+        let entries = entries.flat_map(|path| [MARK, bytes(path), b"\0"].concat());
+        write(&self.home.join("ignored"), entries.collect::<Vec<u8>>())
+    }
+
+    /// The ignored files that no check made, less the caches of build tools. No commit has them, so
+    /// they must be gone before a check or a reviewer could pass on the strength of them.
+    pub(super) fn new_ignored<'f>(&self, found: &'f Differences) -> Vec<&'f PathBuf> {
+        let Ok(noted) = fs::read(self.home.join("ignored")) else {
+            return Vec::new();
+        };
+        let noted: HashSet<&[u8]> = fields(&noted)
+            .filter_map(|it| it.strip_prefix(MARK))
+            .collect();
+        let is_cache = |path: &Path| {
+            path.ends_with("__pycache__") || self.path().join(path).join("CACHEDIR.TAG").exists()
+        };
+        let new = found
+            .ignored
+            .iter()
+            .filter(|path| !noted.contains(bytes(path)));
+        new.filter(|path| !is_cache(path)).collect()
+    }
+
+    /// Whether a package manager filled this directory. It is large, and is nobody's work.
+    fn is_installed(&self, path: &Path) -> bool {
+        path.ends_with("node_modules") || self.path().join(path).join("pyvenv.cfg").exists()
+    }
+}

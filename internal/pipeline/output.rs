@@ -1,0 +1,72 @@
+//! `--output`: writing a run's text to the user's file, without losing what is in it.
+
+use std::fs;
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use super::Held;
+use crate::calls::Reporter;
+use crate::shared::{Error, Result, Stage};
+use crate::store;
+
+/// A place that cannot take the text is better found before the calls are paid for.
+pub fn check(path: Option<&Path>) -> Result<()> {
+    let Some(path) = path else { return Ok(()) };
+    let nearest = path.ancestors().skip(1).find(|dir| dir.exists());
+    if path.is_dir() || nearest.is_some_and(|dir| !dir.is_dir()) {
+        let message = format!("--output {} cannot be a file", path.display());
+        return Err(Error::refused(
+            Stage::Usage,
+            message,
+            "name a file in a directory",
+        ));
+    }
+    Ok(())
+}
+
+/// Writes the run's text, if it has one to hand over. A file that was edited after the run began is
+/// left alone. An older one is replaced, and a copy of it is kept with the run.
+pub fn deliver(held: &Held, path: Option<&Path>, reporter: &Reporter) -> Result<()> {
+    let Some((path, text)) = path.zip(held.run.deliverable()) else {
+        return Ok(());
+    };
+    let (text, shown) = (format!("{}\n", text.trim_end()), path.display());
+    let failed = |cause| Error::io(Stage::State, "read", path, &cause);
+    match path.metadata() {
+        // Such as /dev/stdout.
+        Ok(found) if !found.is_file() => store::write(path, text)?,
+        Ok(found) => {
+            let old = fs::read(path).map_err(failed)?;
+            if !old.is_empty() && old != text.as_bytes() {
+                if Timestamp::try_from(found.modified().map_err(failed)?)
+                    .is_ok_and(|at| at > held.run.started)
+                {
+                    return Err(edited_since(held, path));
+                }
+                let name = Path::new("replaced").join(path.file_name().unwrap_or_default());
+                let copy = store::keep(&held.dir.place(name)?, &old)?;
+                reporter.warn(format!(
+                    "what {shown} held before is kept in {}",
+                    copy.display()
+                ));
+            }
+            store::write_atomic(&path.canonicalize().map_err(failed)?, text)?;
+        }
+        Err(_) => store::write_atomic(path, text)?,
+    }
+    reporter.note(format!("wrote {shown}"));
+    Ok(())
+}
+
+fn edited_since(held: &Held, path: &Path) -> Error {
+    let id = &held.dir.id;
+    let message = format!(
+        "{} has been edited since run {id} began, so it is left as it is",
+        path.display()
+    );
+    let hint = format!(
+        "get the run's text with `implement pipeline resume --run {id}`, which also takes another --output"
+    );
+    Error::refused(Stage::Usage, message, hint)
+}

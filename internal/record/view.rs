@@ -1,0 +1,31 @@
+//! A run of either kind as the front ends get it.
+
+use super::{Agent, Awaiting, Stored};
+use crate::shared::CommitId;
+
+/// A record, and what is true of it now.
+pub struct RunView {
+    /// With absolute paths.
+    pub record: Stored,
+    /// The commit that the branch has moved to, if the run says nothing about it.
+    pub moved_to: Option<CommitId>,
+    /// Whether a process is driving the run.
+    pub is_driven: bool,
+    /// The piece of work that this command handed to the host.
+    pub handed: Option<Awaiting>,
+}
+
+impl RunView {
+    /// The seat whose return is at `path`: who sat there, and its verdict.
+    pub fn seat_at(&self, path: &std::path::Path) -> Option<(&Agent, Option<&str>)> {
+        match &self.record {
+            Stored::Validate(run) => (run.rounds.iter().flat_map(|round| &round.reviewers))
+                .find(|seat| seat.return_path == path)
+                .map(|seat| (&seat.agent, seat.verdict.as_deref())),
+            Stored::Pipeline(run) => (run.phases.iter().flat_map(|phase| &phase.rounds))
+                .flat_map(|round| round.seats())
+                .find(|seat| seat.return_path == path)
+                .map(|seat| (&seat.agent, seat.verdict.as_deref())),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! `implement fix`: more fix rounds for a run that has failed.
+
+use super::Request;
+use super::locks::lock_run_and_worktree;
+use super::manage::{ensure_fix_branch_is_ours, users_tip};
+use super::plan::Plan;
+use super::resuming::resume;
+use crate::calls::Reporter;
+use crate::config::{Layer, Sourced};
+use crate::git::Repo;
+use crate::record::Subject;
+use crate::runs::Ended;
+use crate::shared::{Error, Result, Stage, limits};
+use crate::store::RunDir;
+
+/// Gives a failed run more fix rounds: those of the request, or as many as it began with.
+pub async fn extend(
+    repo: &Repo,
+    dir: &RunDir,
+    request: &Request,
+    reporter: &Reporter,
+) -> Result<Ended> {
+    let mut request = request.clone();
+    let mut locked = lock_run_and_worktree(repo, dir, reporter)?;
+    let (repo, held, options) = (&locked.repo, &mut locked.held, &mut request.options);
+    let run = &mut held.run;
+    let Some(round) = run.rounds.last().filter(|_| run.can_be_fixed()) else {
+        return Err(held.wrong_status("only a run that failed on findings or checks can be fixed"));
+    };
+    if run.subject != Subject::Branch {
+        let message = format!(
+            "run {} reviewed a snapshot or a --head, which cannot take fixes",
+            run.run
+        );
+        return Err(Error::refused(
+            Stage::State,
+            message,
+            "commit the work on a branch, check it out, and run `implement`",
+        ));
+    }
+    let tip = users_tip(repo, run)?;
+    let Some(tip) = tip.filter(|tip| [&run.start_head, &run.head, run.tip()].contains(&tip)) else {
+        let recovery = run
+            .recovery_command()
+            .map(|command| format!("take its fixes with `{command}`, and "))
+            .unwrap_or_default();
+        let message = format!("the branch has moved since run {} failed", run.run);
+        return Err(Error::refused(
+            Stage::State,
+            message,
+            format!("{recovery}run `implement` to review what it holds now"),
+        ));
+    };
+    ensure_fix_branch_is_ours(repo, run)?;
+    let plan = Plan::load(dir, run)?;
+    let used = round.round.saturating_sub(u32::from(round.fix.is_none()));
+    let unextended = Some(run.pace.fix_rounds.value).filter(|_| run.extended_at.is_none());
+    let began_with = plan
+        .as_ref()
+        .and_then(|plan| plan.fix_rounds)
+        .or(unextended);
+    let more = options
+        .flags
+        .fix_rounds
+        .take()
+        .or(began_with)
+        .unwrap_or(3)
+        .max(1);
+    if used >= limits::ROUNDS {
+        let message = format!(
+            "run {} has had {used} fix rounds, which is the limit",
+            run.run
+        );
+        return Err(Error::refused(
+            Stage::State,
+            message,
+            "mend the rest by hand, and run `implement`",
+        ));
+    }
+    run.extended_at = Some(round.round);
+    let value = used.saturating_add(more).min(limits::ROUNDS);
+    run.pace.fix_rounds = Sourced {
+        value,
+        layer: Layer::Flag,
+        origin: Some("implement fix".into()),
+    };
+    if run.no_fix {
+        let was_declined = plan.is_some_and(|plan| plan.options.no_checks);
+        run.checks_skipped &= options.no_checks || was_declined;
+        run.no_fix = false;
+    }
+    if tip == run.head {
+        run.start_head = tip;
+    }
+    request.step = run.host_run;
+    resume(locked, &request, reporter).await
+}

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use crate::record::{Status, Stored};
+use crate::record::{Run, RunView, Status, Stored};
 use crate::shared::ErrorKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,13 +43,14 @@ impl From<Status> for Exit {
     }
 }
 
-impl From<&Stored> for Exit {
-    fn from(record: &Stored) -> Self {
-        match record {
-            Stored::Validate(run) if run.status == Status::Passed && !run.landed => {
+impl From<&RunView> for Exit {
+    fn from(view: &RunView) -> Self {
+        let is_held = |run: &Run| run.landed && view.moved_to.is_none();
+        match &view.record {
+            Stored::Validate(run) if run.status == Status::Passed && !is_held(run) => {
                 Self::Unfinished
             }
-            _ => record.status().into(),
+            record => record.status().into(),
         }
     }
 }

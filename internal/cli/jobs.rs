@@ -1,14 +1,12 @@
 //! Running a job here or in the background, `wait` and `cancel`, and showing how a run stands.
 
-use std::path::Path;
-
 use serde::Serialize;
 use serde_json::json;
 
 use super::context::Context;
 use super::exit::Exit;
 use crate::config::Timeout;
-use crate::engine::{Job, PipelineCommand};
+use crate::engine::Job;
 use crate::process;
 use crate::record::{Awaiting, PipelineRun, Run, RunView, Status, Stored};
 use crate::report::{self, Tone};
@@ -22,8 +20,8 @@ pub struct WaitArgs {
 }
 
 pub async fn run(context: &Context, job: &Job, detach: bool) -> Result<Exit> {
-    if detach {
-        let run = context.engine.spawn(job)?;
+    // A run that has ended already costs nothing, and its outcome must not pass for a start.
+    if detach && let Some(run) = context.engine.spawn(job)? {
         context.terminal.show(&json!({ "run": run }), |page| {
             let next = format!(
                 "`implement wait --run {run}` follows it, and `implement cancel` stops it."
@@ -39,10 +37,7 @@ pub async fn run(context: &Context, job: &Job, detach: bool) -> Result<Exit> {
     process::listen_for_interrupts();
     let view = context.engine.run(job).await?;
     Ok(match (job, &view.record) {
-        (
-            Job::Pipeline(PipelineCommand { driving, .. }) | Job::ResumePipeline { driving, .. },
-            Stored::Pipeline(run),
-        ) => show_pipeline(context, run, driving.output.as_deref()),
+        (_, Stored::Pipeline(run)) => show_pipeline(context, run),
         (Job::Review(request), Stored::Validate(run)) if request.step => {
             show_step(context, run, &view)
         }
@@ -51,12 +46,13 @@ pub async fn run(context: &Context, job: &Job, detach: bool) -> Result<Exit> {
     })
 }
 
-pub fn wait(context: &Context, args: &WaitArgs) -> Result<Exit> {
+pub async fn wait(context: &Context, args: &WaitArgs) -> Result<Exit> {
     let view = context
         .engine
-        .wait(context.run(), args.timeout.map(|it| it.0))?;
+        .wait(context.run(), args.timeout.map(|it| it.0))
+        .await?;
     Ok(match &view.record {
-        Stored::Pipeline(run) if !view.is_driven => show_pipeline(context, run, None),
+        Stored::Pipeline(run) if !view.is_driven => show_pipeline(context, run),
         _ => show(context, &view),
     })
 }
@@ -74,7 +70,7 @@ pub fn show(context: &Context, view: &RunView) -> Exit {
         terminal.print("\n");
     }
     terminal.show(&view.record, |page| report::text(page, view));
-    Exit::from(&view.record)
+    Exit::from(view)
 }
 
 fn show_step(context: &Context, run: &Run, view: &RunView) -> Exit {
@@ -99,21 +95,21 @@ fn show_step(context: &Context, run: &Run, view: &RunView) -> Exit {
     }
     match run.status {
         Status::Running | Status::Awaiting => Exit::Done,
-        _ => Exit::from(&view.record),
+        _ => Exit::from(view),
     }
 }
 
-/// A pipeline's text goes to stdout, unless `output` has it, so its outcome goes to stderr.
-fn show_pipeline(context: &Context, run: &PipelineRun, output: Option<&Path>) -> Exit {
+/// A pipeline's text goes to stdout, unless a file has it, so its outcome goes to stderr.
+fn show_pipeline(context: &Context, run: &PipelineRun) -> Exit {
     let terminal = &context.terminal;
     if terminal.json {
         terminal.print_json(run);
-    } else if let Some(text) = run.deliverable().filter(|_| output.is_none()) {
+    } else if let Some(text) = run.deliverable().filter(|_| run.output.is_none()) {
         let gap = terminal.width().map_or("", |_| "\n");
         terminal.print(&format!("{gap}{}\n", text::printable(text.trim_end())));
     }
     if run.status != Status::Passed || !context.global.quiet {
-        terminal.tell(|page| report::pipeline_ending(page, run, output));
+        terminal.tell(|page| report::pipeline_ending(page, run));
     }
     run.status.into()
 }

@@ -96,7 +96,7 @@ async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
         Command::Record(args) => record::run(context, &args),
         Command::Fix(args) => manage::fix(context, args).await,
         Command::Land => manage::land(context),
-        Command::Wait(args) => jobs::wait(context, &args),
+        Command::Wait(args) => jobs::wait(context, &args).await,
         Command::Cancel => jobs::cancel(context),
         Command::WorkDetached => {
             process::listen_for_interrupts();

@@ -13,9 +13,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Engine, Event, Job, Ui};
+use super::stored_runs::no_run;
+use super::{Driving, Engine, Event, Job, Ui};
 use crate::process;
-use crate::record::RunView;
+use crate::record::{RunView, Stored};
 use crate::runs::{self, Choice};
 use crate::shared::{Error, ErrorKind, Result, RunId, Stage};
 
@@ -25,14 +26,16 @@ const COMMAND: &str = "work-detached";
 #[derive(Serialize, Deserialize)]
 enum Notice {
     Event(Event),
-    /// The run is under way, or had ended already.
     Begun(RunId),
+    /// The job was one that an earlier run had already done.
+    NothingToDo,
     Refused(ErrorKind, Error),
 }
 
 impl Engine {
-    /// Starts the job in the background. A refusal comes back here.
-    pub fn spawn(&self, job: &Job) -> Result<RunId> {
+    /// Starts the job in the background. A refusal comes back here. `None` means that a run has
+    /// already done it, so [`Self::run`] gives its outcome at no cost.
+    pub fn spawn(&self, job: &Job) -> Result<Option<RunId>> {
         let failed = |cause: io::Error| {
             let message = format!("cannot start a run in the background: {cause}");
             Error::refused(Stage::State, message, "run it without --detach to see why")
@@ -53,7 +56,8 @@ impl Engine {
         {
             match serde_json::from_str(&line.map_err(failed)?).map_err(|it| failed(it.into()))? {
                 Notice::Event(event) => self.reporter.emit(event),
-                Notice::Begun(run) => return Ok(run),
+                Notice::Begun(run) => return Ok(Some(run)),
+                Notice::NothingToDo => return Ok(None),
                 Notice::Refused(kind, error) => return Err(Error { kind, ..error }),
             }
         }
@@ -61,10 +65,24 @@ impl Engine {
     }
 
     /// Shows a run's events until nobody drives it any more, or `limit` has passed.
-    pub fn wait(&self, run: Option<&RunId>, limit: Option<Duration>) -> Result<RunView> {
-        let dir = self.select(&self.repo()?, run, Choice::Any)?;
+    /// Its exit code speaks for this branch, so another branch's run has to be named.
+    pub async fn wait(&self, run: Option<&RunId>, limit: Option<Duration>) -> Result<RunView> {
+        let repo = self.repo()?;
+        let dir = runs::select(&repo, run, Choice::Any)?
+            .ok_or_else(|| no_run(Choice::Any))?
+            .own()?;
         runs::follow(&dir, &*self.reporter.ui, limit)?;
-        self.view(Some(&dir.id))
+        let view = self.view(Some(&dir.id))?;
+        match &view.record {
+            // The run had nobody to tell if its text could not be written, so that is done again.
+            Stored::Pipeline(run) if run.output.is_some() && run.deliverable().is_some() => {
+                let (run, driving) = (Some(dir.id), Driving::default());
+                self.run(&Job::ResumePipeline { run, driving })
+                    .await
+                    .map_err(Error::mid_run)
+            }
+            _ => Ok(view),
+        }
     }
 
     /// Stops a run that another process drives. It can be resumed.
@@ -111,7 +129,7 @@ pub async fn work_detached(dir: PathBuf) -> Result<()> {
     })?;
     let starter = Rc::new(Starter::default());
     starter.tell(&match Engine::open(dir, starter.clone()).run(&job).await {
-        Ok(view) => Notice::Begun(view.record.id().clone()),
+        Ok(_) => Notice::NothingToDo,
         Err(error) => Notice::Refused(error.kind, error),
     });
     Ok(())

@@ -29,7 +29,7 @@ pub use crate::calls::{CallName, Ending, Event, Question, Ui, Work};
 use crate::git::Repo;
 pub use crate::measure::stats::Since;
 pub use crate::pipeline::{
-    Command as PipelineCommand, DIRECTORY as PIPELINES, Driving, Input, Planned,
+    Command as PipelineCommand, DIRECTORY as PIPELINES, Driving, Input, Output, Planned,
 };
 pub use crate::runner::Via;
 use crate::shared::Result;

@@ -78,7 +78,7 @@ pub(super) fn view_of(
     }
 }
 
-fn no_run(choice: Choice) -> Error {
+pub(super) fn no_run(choice: Choice) -> Error {
     let (what, hint) = match choice {
         Choice::Pipeline => ("pipeline run", "`implement pipeline run NAME` starts one"),
         Choice::Any | Choice::Branch => ("run", "`implement` starts one"),
@@ -219,20 +219,17 @@ impl Engine {
 
     /// Gives a run up. That cannot be undone, so another branch's run has to be named, unless it
     /// holds the checkout and so is in this branch's way.
-    pub fn abort(&self, run: Option<&RunId>) -> Result<RunView> {
+    pub fn abort(&self, run_id: Option<&RunId>) -> Result<RunView> {
         let repo = self.repo()?;
-        let selected = runs::select(&repo, run, Choice::Any)?.ok_or_else(|| no_run(Choice::Any))?;
-        let (record, dir) = (record::load(&selected.dir)?, selected.dir);
-        match (selected.mismatch, &record) {
-            (None, _) => {}
-            (Some(mismatch), Stored::Validate(run)) if run.holds_checkout() => {
-                self.reporter.warn(mismatch)
+        let selected =
+            runs::select(&repo, run_id, Choice::Any)?.ok_or_else(|| no_run(Choice::Any))?;
+        let record = record::load(&selected.dir)?;
+        let dir = match &record {
+            Stored::Validate(run) if run.holds_checkout() => {
+                self.select(&repo, run_id, Choice::Any)?
             }
-            (Some(mismatch), _) => {
-                let hint = format!("to give that one up, name it with --run {}", dir.id);
-                return Err(Error::refused(Stage::Usage, mismatch, hint));
-            }
-        }
+            _ => selected.own()?,
+        };
         let ended = match record {
             Stored::Validate(_) => validate::abort(&repo, &dir, &self.reporter),
             Stored::Pipeline(_) => pipeline::abort(&dir, &self.reporter),
@@ -243,7 +240,9 @@ impl Engine {
     pub fn land(&self, run: Option<&RunId>) -> Result<RunView> {
         let repo = self.repo()?;
         let dir = self.select(&repo, run, Choice::Branch)?;
-        validate::land(&repo, &dir, &self.reporter).map(view_of)
+        validate::land(&repo, &dir, &self.reporter)?;
+        // The branch may have moved on since the pass.
+        self.view(Some(&dir.id))
     }
 
     pub fn mark(&self, run: Option<&RunId>, finding: FindingId, mark: Mark) -> Result<RunView> {

@@ -10,6 +10,8 @@ use crate::shared::{CommitId, Result, text};
 /// How the working tree differs from what we last left there.
 #[derive(Default)]
 pub struct Differences {
+    /// False if nobody has looked, as when there was no working tree.
+    is_known: bool,
     pub(super) modified: Vec<PathBuf>,
     pub(super) deleted: Vec<PathBuf>,
     /// A nested repository is one entry, which ends with a slash.
@@ -28,6 +30,10 @@ fn names<'p>(paths: impl IntoIterator<Item = &'p PathBuf>) -> Vec<String> {
 }
 
 impl Differences {
+    pub(super) fn is_clean(&self) -> bool {
+        self.is_known && self.modified.is_empty() && self.deleted.is_empty()
+    }
+
     /// The commit's own files that were changed or deleted.
     pub fn tracked(&self) -> Vec<String> {
         names(self.modified.iter().chain(&self.deleted))
@@ -59,7 +65,10 @@ impl Checkout {
             .args(["status", "--porcelain=v2", "-z", "--no-renames"]);
         let git = git.args(["--untracked-files=all", "--ignored=matching"]);
         let output = git.arg("--ignore-submodules=all").bytes()?;
-        let mut found = Differences::default();
+        let mut found = Differences {
+            is_known: true,
+            ..Differences::default()
+        };
         for entry in fields(&output) {
             let words: Vec<&[u8]> = entry.splitn(9, |byte| *byte == b' ').collect();
             // The first letter of a state compares our index with the user's HEAD, which is no
@@ -116,7 +125,9 @@ impl Checkout {
     /// The files as an agent left them after starting from `parent`. Whatever it did with commits
     /// is set aside, so history stays ours. Safe to call again after a crash.
     pub fn edited(&self, parent: &CommitId) -> Result<Edited> {
-        let (found, mut notes) = (self.differences()?, Vec::new());
+        let (mut found, mut notes) = (self.differences()?, Vec::new());
+        let hidden = self.hidden_by_sparse_checkout()?;
+        found.deleted.retain(|path| !hidden.contains(path));
         if let Some(head) = self.own_head()?.filter(|head| head != parent) {
             let git = self.own_git().args(["merge-base", "--is-ancestor"]);
             let did = match git.args([parent.as_str(), head.as_str()]).answer()? {

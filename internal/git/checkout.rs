@@ -103,7 +103,7 @@ impl Checkout {
     fn read_tree(&self, flags: &[&str], commit: &CommitId) -> Result<()> {
         // Only a process that was killed leaves this behind.
         remove(&self.index().with_extension("lock"))?;
-        let git = self.git().args(["read-tree", "--reset"]).args(flags);
+        let git = self.git().arg("read-tree").args(flags);
         git.arg(commit.as_str()).run()
     }
 
@@ -111,9 +111,17 @@ impl Checkout {
     /// stay, since they are the checks' caches.
     pub fn move_to(&self, commit: &CommitId, found: &Differences) -> Result<()> {
         make_dirs(&self.path)?;
+        // A merge looks only at the files that differ between the commits, but refuses to overwrite.
+        let merged = || found.is_clean() && self.read_tree(&["-m", "-u"], commit).is_ok();
         let (made, moved) = side_by_side(
             || self.make_own_repository(commit),
-            || self.read_tree(&["-u"], commit),
+            || {
+                if merged() {
+                    Ok(())
+                } else {
+                    self.read_tree(&["--reset", "-u"], commit)
+                }
+            },
         );
         moved.and(made)?;
         self.lend_index()?;
@@ -129,7 +137,7 @@ impl Checkout {
 
     /// Notes that `commit` has the files as they are now, so that only later edits count as changes.
     pub fn note_committed(&self, commit: &CommitId) -> Result<()> {
-        self.read_tree(&[], commit)
+        self.read_tree(&["--reset"], commit)
     }
 
     /// Takes over files that came from `commit` and have no index, leaving every edit in place. The
@@ -137,7 +145,7 @@ impl Checkout {
     pub fn take_over(&self, commit: &CommitId) -> Result<()> {
         self.unregister()?;
         self.make_own_repository(commit)?;
-        self.read_tree(&[], commit)?;
+        self.read_tree(&["--reset"], commit)?;
         let refresh = ["update-index", "-q", "--ignore-submodules", "--refresh"];
         self.git().args(refresh).answer()?;
         self.lend_index()

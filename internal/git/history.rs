@@ -212,6 +212,9 @@ impl Repo {
 
     /// The messages of the commits after `base`, oldest first.
     pub fn messages(&self, base: &CommitId, head: &CommitId) -> Result<Vec<String>> {
+        if let Some(messages) = self.objects()?.messages_just_after(base, head) {
+            return Ok(messages);
+        }
         let output = self
             .git()
             .args([

@@ -7,15 +7,16 @@ use std::path::{Path, PathBuf};
 
 use super::changes::{Differences, bytes};
 use super::checkout::{Checkout, make_dirs, remove, unwritable, write};
-use super::program::fields;
+use super::program::{fields, os_string};
 use crate::shared::{CommitId, Result};
 
 pub struct Leftovers {
     /// The edited and new files, for `git apply`.
     pub patch: Vec<u8>,
-    /// Stashes and commits of the checkout's own repository that its HEAD does not reach.
+    /// What only the checkout's own repository has: stashes, staged files, and commits that its
+    /// HEAD does not reach.
     pub commits: Vec<u8>,
-    /// What no patch can hold: new ignored files, and other repositories.
+    /// What no patch can hold: new ignored files, other repositories, and what LFS keeps outside git.
     pub paths: Vec<PathBuf>,
 }
 
@@ -34,11 +35,54 @@ impl Checkout {
                 paths.push(path.clone());
             }
         }
+        let patch = self.patch(found, known)?;
+        let commits = [self.stray_commits()?, self.staged()?].concat();
+        if !patch.is_empty() {
+            paths.extend(self.filtered(found)?);
+        }
+        let large_files = Path::new(".git/lfs/objects");
+        if !commits.is_empty() && self.path().join(large_files).exists() {
+            paths.push(large_files.into());
+        }
         Ok(Leftovers {
-            patch: self.patch(found, known)?,
-            commits: self.stray_commits()?,
+            patch,
+            commits,
             paths,
         })
+    }
+
+    /// The written files that a filter such as LFS turns into something else in a patch.
+    fn filtered(&self, found: &Differences) -> Result<Vec<PathBuf>> {
+        let written: Vec<&[u8]> = found.written().map(|path| bytes(path)).collect();
+        let git = self.git().args(["check-attr", "-z", "--stdin", "filter"]);
+        let output = git.input(written.join(&0)).bytes()?;
+        let fields: Vec<&[u8]> = fields(&output).collect();
+        let filtered = fields
+            .chunks_exact(3)
+            .filter(|entry| !entry[2].starts_with(b"uns"));
+        Ok(filtered.map(|entry| os_string(entry[0]).into()).collect())
+    }
+
+    fn staged(&self) -> Result<Vec<u8>> {
+        let objects = self.own_git_dir().join("objects").read_dir();
+        if objects.into_iter().flatten().count() <= 1 {
+            return Ok(Vec::new());
+        }
+        let diff = |form: [&str; 2]| {
+            self.own_git()
+                .args(["diff-index", "--cached"])
+                .args(form)
+                .args(["HEAD", "--"])
+        };
+        let (listing, objects) = (
+            diff(["--raw", "--diff-filter=d"]).text()?,
+            self.repo.objects()?,
+        );
+        let mut blobs = listing.lines().filter_map(|line| line.split(' ').nth(3));
+        if blobs.all(|id| objects.has_id(id)) {
+            return Ok(Vec::new());
+        }
+        diff(["--patch", "--binary"]).bytes()
     }
 
     fn patch(&self, found: &Differences, known: Option<&CommitId>) -> Result<Vec<u8>> {
@@ -50,7 +94,10 @@ impl Checkout {
             self.store_files(found)?,
         );
         let objects = self.repo.objects()?;
-        if known.is_some_and(|commit| objects.tree_id(commit).is_ok_and(|tree| tree == after)) {
+        let (head, is_same) = (self.own_head()?, |commit| {
+            objects.has_commit(commit) && objects.tree_id(commit).is_ok_and(|tree| tree == after)
+        });
+        if known.into_iter().chain(&head).any(is_same) {
             return Ok(Vec::new());
         }
         let git = self.git().args(["diff-tree", "-r", "--patch", "--binary"]);
@@ -68,8 +115,7 @@ impl Checkout {
             .args(["--not", "--alternate-refs", "HEAD", "--"])
             .text()?;
         let objects = self.repo.objects()?;
-        let is_theirs = |id: &str| objects.oid(id).is_ok_and(|oid| objects.has(oid));
-        let strays = listing.lines().filter(|id| !is_theirs(id));
+        let strays = listing.lines().filter(|id| !objects.has_id(id));
         let input: String = strays.flat_map(|id| [id, "\n"]).collect();
         let git = self
             .own_git()
@@ -107,15 +153,15 @@ impl Checkout {
     /// The ignored files that no check made, less the caches of build tools. No commit has them, so
     /// they must be gone before a check or a reviewer could pass on the strength of them.
     pub(super) fn new_ignored<'f>(&self, found: &'f Differences) -> Vec<&'f PathBuf> {
-        let Ok(noted) = fs::read(self.home.join("ignored")) else {
-            return Vec::new();
-        };
+        let noted = fs::read(self.home.join("ignored")).unwrap_or_default();
         let noted: HashSet<&[u8]> = fields(&noted)
             .filter_map(|it| it.strip_prefix(MARK))
             .collect();
-        let is_cache = |path: &Path| {
-            path.ends_with("__pycache__") || self.path().join(path).join("CACHEDIR.TAG").exists()
+        let is_tagged = |dir: &Path| {
+            dir != Path::new("") && self.path().join(dir).join("CACHEDIR.TAG").exists()
         };
+        let is_cache =
+            |path: &Path| path.ends_with("__pycache__") || path.ancestors().any(is_tagged);
         let new = found
             .ignored
             .iter()

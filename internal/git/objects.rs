@@ -105,7 +105,11 @@ impl Objects {
 
     /// Whether the repository still has a commit. Git prunes those that no ref reaches.
     pub fn has_commit(&self, commit: &CommitId) -> bool {
-        self.oid(commit.as_str()).is_ok_and(|oid| self.has(oid))
+        self.has_id(commit.as_str())
+    }
+
+    pub(super) fn has_id(&self, id: &str) -> bool {
+        self.oid(id).is_ok_and(|oid| self.has(oid))
     }
 
     /// Whether a few first parents lead from `head` to `base`. That is the usual branch, whose merge
@@ -116,6 +120,32 @@ impl Objects {
         std::iter::successors(head, parent)
             .take(NEAR_COMMITS)
             .any(|oid| Some(oid) == base)
+    }
+
+    /// The messages after `base`, oldest first, if a few plain commits lead from it to `head`.
+    pub(super) fn messages_just_after(
+        &self,
+        base: &CommitId,
+        head: &CommitId,
+    ) -> Option<Vec<String>> {
+        let (base, mut next) = (self.oid(base.as_str()).ok()?, self.oid(head.as_str()).ok()?);
+        let mut messages = Vec::new();
+        while next != base {
+            let commit = self.store.find_commit(next).ok()?;
+            let is_plain =
+                commit.parent_count() == 1 && commit.header_field_bytes("encoding").is_err();
+            if !is_plain || messages.len() == NEAR_COMMITS {
+                return None;
+            }
+            messages.insert(
+                0,
+                String::from_utf8_lossy(commit.message_bytes())
+                    .trim()
+                    .to_owned(),
+            );
+            next = commit.parent_id(0).ok()?;
+        }
+        Some(messages)
     }
 
     /// The object, kind and mode at `path`.

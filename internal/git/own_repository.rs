@@ -4,12 +4,13 @@
 //! and tags. Whatever is then done to its refs, stash or settings stays in it. It is a few small
 //! files, so it is written afresh for each piece of work, which is faster than `git init`.
 
+use std::collections::HashSet;
 use std::env;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::checkout::{Checkout, PLAIN, make_dirs, remove, unwritable, write};
-use super::program::Git;
+use super::program::{Git, fields, os_string};
 use super::snapshot::copy_with_time;
 use crate::shared::{CommitId, Result};
 
@@ -23,7 +24,7 @@ const SETTINGS: [&str; 6] = [
     "maintenance.auto=false",
 ];
 
-/// Sends every push to an address that does not exist.
+/// Sends a push to an address that does not exist.
 const NO_PUSH: &str = "[url \"/dev/null/no-push-from-this-checkout/\"]\npushInsteadOf = \"\"\n";
 
 /// Lines of a git settings file that set `section.key` to `value`.
@@ -35,6 +36,15 @@ fn setting(name: &str, value: impl AsRef<Path>) -> Vec<u8> {
         lines.push(*byte);
     }
     [&lines, &b"\"\n"[..]].concat()
+}
+
+/// The user's global settings files. `~` is left for git to expand.
+fn global_settings() -> Vec<PathBuf> {
+    let xdg = env::var_os("XDG_CONFIG_HOME").map_or("~/.config".into(), PathBuf::from);
+    env::var_os("GIT_CONFIG_GLOBAL").map_or_else(
+        || vec![xdg.join("git/config"), "~/.gitconfig".into()],
+        |file| vec![file.into()],
+    )
 }
 
 impl Checkout {
@@ -64,12 +74,12 @@ impl Checkout {
                 write(&ours.join(name), bytes)?;
             }
         }
-        write(&ours.join("config"), self.own_settings())?;
+        write(&ours.join("config"), self.own_settings()?)?;
         self.copy_refs()?;
         write(&ours.join("HEAD"), format!("{commit}\n"))
     }
 
-    fn own_settings(&self) -> Vec<u8> {
+    fn own_settings(&self) -> Result<Vec<u8>> {
         let format: &[&str] = if self.repo.sha256 {
             &[
                 "core.repositoryFormatVersion=1",
@@ -78,13 +88,19 @@ impl Checkout {
         } else {
             &["core.repositoryFormatVersion=0"]
         };
-        let mut file = setting("include.path", self.repo.common_dir.join("config"));
+        let theirs = self
+            .conditional_settings()?
+            .into_iter()
+            .chain([self.repo.common_dir.join("config")]);
+        let mut file: Vec<u8> = theirs
+            .flat_map(|file| setting("include.path", file))
+            .collect();
         file.extend(setting("core.worktree", self.path()));
         for line in format.iter().chain(&PLAIN).chain(&SETTINGS) {
             let (name, value) = line.split_once('=').unwrap_or_default();
             file.extend(setting(name, value));
         }
-        [&file, NO_PUSH.as_bytes()].concat()
+        Ok([&file, NO_PUSH.as_bytes()].concat())
     }
 
     /// Reviewers compare with `main`, and builds take their version from a tag.
@@ -125,14 +141,45 @@ impl Checkout {
         Ok(git.answer()?.and_then(|head| head.parse().ok()))
     }
 
+    /// The files that are missing only because an agent has made its checkout sparse.
+    pub(super) fn hidden_by_sparse_checkout(&self) -> Result<HashSet<PathBuf>> {
+        if !self.own_git_dir().join("info/sparse-checkout").exists() {
+            return Ok(HashSet::new());
+        }
+        let listing = self.own_git().args(["ls-files", "-t", "-z"]).bytes()?;
+        let hidden = fields(&listing).filter_map(|entry| entry.strip_prefix(b"S "));
+        Ok(hidden.map(|path| os_string(path).into()).collect())
+    }
+
+    /// The files that the user's global settings include for their repository. Conditions on its
+    /// place or its branch would not hold for ours.
+    fn conditional_settings(&self) -> Result<Vec<PathBuf>> {
+        let home = env::home_dir().unwrap_or_default();
+        let whole = |file: PathBuf| {
+            file.strip_prefix("~")
+                .map_or(file.clone(), |rest| home.join(rest))
+        };
+        let global: Vec<PathBuf> = global_settings().into_iter().map(whole).collect();
+        let mut texts = global.iter().flat_map(fs::read_to_string);
+        if !texts.any(|text| text.to_lowercase().contains("[includeif")) {
+            return Ok(Vec::new());
+        }
+        let git = self
+            .repo
+            .git()
+            .args(["config", "--global", "--includes", "--list", "-z"]);
+        let listing = git.args(["--show-origin", "--name-only"]).bytes()?;
+        let origins = fields(&listing).filter_map(|field| field.strip_prefix(b"file:"));
+        let mut files: Vec<PathBuf> = origins.map(|file| os_string(file).into()).collect();
+        files.retain(|file| !global.contains(file));
+        files.dedup();
+        Ok(files)
+    }
+
     /// Variables for an agent, under which `git config --global` writes to a file of ours that
     /// includes the user's.
     pub fn agent_env(&self) -> Result<Vec<(String, String)>> {
-        let xdg = env::var_os("XDG_CONFIG_HOME").map_or("~/.config".into(), PathBuf::from);
-        let theirs = env::var_os("GIT_CONFIG_GLOBAL").map_or_else(
-            || vec![xdg.join("git/config"), "~/.gitconfig".into()],
-            |file| vec![file.into()],
-        );
+        let theirs = global_settings();
         let includes = theirs.iter().flat_map(|file| setting("include.path", file));
         let ours = self.home.join("global-config");
         write(&ours, includes.collect::<Vec<u8>>())?;

@@ -43,8 +43,8 @@ impl Checkout {
     }
 
     pub(super) fn empty_submodules(&self) -> Result<()> {
-        for path in self.filled_submodules()? {
-            let dir = self.path().join(path);
+        for submodule in self.submodules()? {
+            let dir = self.path().join(submodule.path);
             remove(&dir)?;
             make_dirs(&dir)?;
         }

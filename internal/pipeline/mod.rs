@@ -25,6 +25,7 @@ mod yaml;
 
 pub use catalog::Catalog;
 pub use inputs::Input;
+pub use output::Output;
 pub use planner::Planned;
 pub use session::Pipeline;
 pub use source::{DIRECTORY, Source};

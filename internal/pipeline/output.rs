@@ -1,34 +1,55 @@
 //! `--output`: writing a run's text to the user's file, without losing what is in it.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::Held;
 use crate::calls::Reporter;
 use crate::shared::{Error, Result, Stage};
 use crate::store;
 
-/// A place that cannot take the text is better found before the calls are paid for.
-pub fn check(path: Option<&Path>) -> Result<()> {
-    let Some(path) = path else { return Ok(()) };
-    let nearest = path.ancestors().skip(1).find(|dir| dir.exists());
-    if path.is_dir() || nearest.is_some_and(|dir| !dir.is_dir()) {
-        let message = format!("--output {} cannot be a file", path.display());
-        return Err(Error::refused(
-            Stage::Usage,
-            message,
-            "name a file in a directory",
-        ));
+/// Where a run's text goes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Output {
+    /// To whoever asked, in the record.
+    Caller,
+    File(PathBuf),
+}
+
+impl Output {
+    /// The file's whole path, which means the same to a later command.
+    pub(super) fn file(&self) -> Option<PathBuf> {
+        match self {
+            Self::Caller => None,
+            Self::File(path) => Some(std::path::absolute(path).unwrap_or(path.clone())),
+        }
     }
-    Ok(())
+
+    /// A place that cannot take the text is better found before the calls are paid for.
+    pub(super) fn check(&self) -> Result<()> {
+        let Self::File(path) = self else {
+            return Ok(());
+        };
+        let nearest = path.ancestors().skip(1).find(|dir| dir.exists());
+        if path.is_dir() || nearest.is_some_and(|dir| !dir.is_dir()) {
+            let message = format!("--output {} cannot be a file", path.display());
+            return Err(Error::refused(
+                Stage::Usage,
+                message,
+                "name a file in a directory",
+            ));
+        }
+        Ok(())
+    }
 }
 
 /// Writes the run's text, if it has one to hand over. A file that was edited after the run began is
 /// left alone. An older one is replaced, and a copy of it is kept with the run.
-pub fn deliver(held: &Held, path: Option<&Path>, reporter: &Reporter) -> Result<()> {
-    let Some((path, text)) = path.zip(held.run.deliverable()) else {
+pub fn deliver(held: &Held, reporter: &Reporter) -> Result<()> {
+    let Some((path, text)) = held.run.output.as_deref().zip(held.run.deliverable()) else {
         return Ok(());
     };
     let (text, shown) = (format!("{}\n", text.trim_end()), path.display());
@@ -66,7 +87,7 @@ fn edited_since(held: &Held, path: &Path) -> Error {
         path.display()
     );
     let hint = format!(
-        "get the run's text with `implement pipeline resume --run {id}`, which also takes another --output"
+        "get the run's text with `implement pipeline resume --run {id} --output FILE`, or `--output -` to print it"
     );
     Error::refused(Stage::Usage, message, hint)
 }

@@ -1,13 +1,11 @@
 //! What `pipeline run` means this time: a new run, an unfinished one, or one already answered.
 
-use std::path::PathBuf;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::inputs::{Input, Value};
 use super::walk::unreached;
-use super::{Catalog, Held, Pipeline, Planned, Source, output, planner};
+use super::{Catalog, Held, Output, Pipeline, Planned, Source, output, planner};
 use crate::calls::{Event, Reporter};
 use crate::config::Flags;
 use crate::git::Repo;
@@ -32,8 +30,8 @@ pub struct Command {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Driving {
     pub pace: Flags,
-    /// The file that gets the last phase's text.
-    pub output: Option<PathBuf>,
+    /// Where the last phase's text goes; `None` leaves that as the run has it.
+    pub output: Option<Output>,
 }
 
 impl Command {
@@ -78,7 +76,7 @@ pub fn plan(
 
 pub async fn run(repo: &Repo, command: &Command, reporter: &Reporter) -> Result<Ended> {
     let driving = &command.driving;
-    output::check(driving.output.as_deref())?;
+    driving.output.iter().try_for_each(Output::check)?;
     let digest = command.digest(&Catalog::new(repo, command.config_ref.as_deref()));
     let (planned, latest) = (command.plan(repo), latest_for(repo, &digest)?);
     if let Some((dir, run)) = latest.as_ref().filter(|_| !command.again) {
@@ -110,10 +108,10 @@ pub async fn run(repo: &Repo, command: &Command, reporter: &Reporter) -> Result<
         }
         _ => {}
     }
-    let (mut held, mut pipeline) = begin(repo, planned, digest, reporter)?;
+    let (mut held, mut pipeline) = begin(repo, planned, digest, driving, reporter)?;
     drop(starting);
     pipeline.drive(&mut held).await?;
-    output::deliver(&held, driving.output.as_deref(), reporter).map_err(Error::mid_run)?;
+    output::deliver(&held, reporter).map_err(Error::mid_run)?;
     Ok(held.end())
 }
 
@@ -122,6 +120,7 @@ fn begin(
     repo: &Repo,
     planned: Planned,
     command_digest: String,
+    driving: &Driving,
     reporter: &Reporter,
 ) -> Result<(Held, Pipeline)> {
     let Planned { plan, pace, .. } = planned;
@@ -139,6 +138,7 @@ fn begin(
         worktree: repo.root.clone(),
         started: Timestamp::now(),
         updated: Timestamp::now(),
+        output: driving.output.as_ref().and_then(Output::file),
         pace,
         spent: Spent::default(),
         awaiting: Vec::new(),
@@ -158,9 +158,12 @@ pub async fn resume(
     driving: &Driving,
     reporter: &Reporter,
 ) -> Result<Ended> {
-    output::check(driving.output.as_deref())?;
+    driving.output.iter().try_for_each(Output::check)?;
     let mut held = Held::lock(dir, Patience::None, reporter)?;
     let (mut pipeline, was_open) = (Pipeline::open(repo, &held)?, held.run.status.is_open());
+    if let Some(output) = &driving.output {
+        held.run.output = output.file();
+    }
     if was_open {
         pipeline.ensure_ready(&held.run)?;
         driving.pace.apply_pace(&mut held.run.pace)?;
@@ -183,9 +186,9 @@ pub async fn resume(
     }
     if was_open {
         pipeline.drive(&mut held).await?;
-        output::deliver(&held, driving.output.as_deref(), reporter).map_err(Error::mid_run)?;
+        output::deliver(&held, reporter).map_err(Error::mid_run)?;
     } else {
-        output::deliver(&held, driving.output.as_deref(), reporter)?;
+        output::deliver(&held, reporter)?;
         held.make_latest(repo)?;
     }
     Ok(held.end())

@@ -33,6 +33,9 @@ pub struct PipelineRun {
     /// When the state was last written.
     #[schemars(with = "String")]
     pub updated: Timestamp,
+    /// The file that gets its text, if `--output` named one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<PathBuf>,
     pub pace: Pace,
     pub spent: Spent,
     pub awaiting: Vec<Awaiting>,

@@ -3,7 +3,7 @@
 use super::index::{Listed, latest};
 use crate::git::Repo;
 use crate::record::Subject;
-use crate::shared::{Result, RunId};
+use crate::shared::{Error, Result, RunId, Stage};
 use crate::store::{RunDir, Store};
 
 /// The kinds of run that a command can act on.
@@ -19,6 +19,16 @@ pub struct Selected {
     pub dir: RunDir,
     /// Says so if it is another branch's run, chosen because this branch has none.
     pub mismatch: Option<String>,
+}
+
+impl Selected {
+    /// The run, for a command that must not act on another branch's unless that is named.
+    pub fn own(self) -> Result<RunDir> {
+        let hint = format!("if you mean that run, name it with --run {}", self.dir.id);
+        self.mismatch.map_or(Ok(self.dir), |mismatch| {
+            Err(Error::refused(Stage::Usage, mismatch, hint))
+        })
+    }
 }
 
 /// The run that was named, or else this worktree's latest. Another branch's run is passed over as

@@ -12,6 +12,7 @@ use crate::record::{Cause, Mark, Override, Run, Status, Stop, Subject};
 use crate::runs::Ended;
 use crate::shared::{CommitId, Error, FindingId, Result, Stage};
 use crate::store::RunDir;
+use crate::verdicts::History;
 
 /// Where the run's branch is now, or a detached HEAD.
 pub(super) fn users_tip(repo: &Repo, run: &Run) -> Result<Option<CommitId>> {
@@ -81,6 +82,14 @@ pub fn land(repo: &Repo, dir: &RunDir, reporter: &Reporter) -> Result<Ended> {
     } = lock_run_and_worktree(repo, dir, reporter)?;
     if held.run.status != Status::Passed || held.run.subject != Subject::Branch {
         return Err(held.wrong_status("only a branch that passed can be landed"));
+    }
+    if History::load(&repo)?.contradicts(&held.run) {
+        let message = format!("a later review has failed what run {} passed", dir.id);
+        return Err(Error::refused(
+            Stage::State,
+            message,
+            "run `implement` to review the branch again",
+        ));
     }
     let is_held = |tip| repo.is_ancestor(&held.run.head, &tip);
     if !held.run.landed || users_tip(&repo, &held.run)?.map(is_held).transpose()? != Some(true) {

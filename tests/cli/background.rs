@@ -102,3 +102,38 @@ fn cancel_spares_a_process_that_only_has_the_old_drivers_id() {
     bystander.kill().unwrap();
     bystander.wait().unwrap();
 }
+
+#[test]
+fn neither_detach_nor_wait_exits_0_for_a_branch_that_has_not_passed() {
+    let project = Project::new();
+    project.run(&["--no-fix"]).code(1);
+    project.run(&["--no-fix", "--detach"]).code(1);
+    project.run(&[]).code(0);
+    project.commit("app.txt", "another BUG\n");
+    for command in ["wait", "land"] {
+        project.run(&[command]).code(4).prints("stale");
+    }
+    project.git(&["checkout", "-qb", "other"]);
+    assert!(project.refused(&["wait"], "usage").contains("--run"));
+}
+
+#[test]
+fn a_pipeline_remembers_its_output_and_wait_reports_one_that_was_edited() {
+    let project = Project::new();
+    project.write(
+        "../one.yaml",
+        "id: one\nphases: [{ id: a, kind: plan, doer: { class: top } }]",
+    );
+    project
+        .agent("exit 1")
+        .run(&["pipeline", "run", "../one.yaml", "-o", "out.md"])
+        .code(4);
+    project.agent("touch $T/started; wait_for go; echo Text.");
+    project.run(&["pipeline", "resume", "--detach"]).code(0);
+    project.wait_for("started");
+    project.write("out.md", "my edit\n").signal("go");
+    project.run(&["wait"]).code(4).says("has been edited");
+    std::fs::remove_file(project.repo.join("out.md")).unwrap();
+    project.run(&["pipeline", "resume"]).code(0);
+    assert_eq!(project.read("out.md"), "Text.\n");
+}

@@ -200,6 +200,7 @@ fn every_kind_of_work_in_the_checkout_is_kept_by_clean_and_by_the_next_run() {
         "echo precious >> app.txt; git stash -q",
         "echo precious > new.txt; git stash -qu",
         "git checkout -qb side; echo precious >> app.txt; git commit -qam Mine; git checkout -q @{-1}",
+        "echo precious > new.txt; git add new.txt; rm new.txt",
         "git init -q inner; echo precious > inner/file",
         "echo precious >> app.txt; echo rubbish > ../index",
     ];
@@ -271,16 +272,19 @@ fn nothing_that_an_agent_does_with_git_reaches_the_users_repository() {
 fn a_checkout_of_the_first_release_gives_up_its_edits() {
     for command in ["--again", "clean"] {
         let (project, id) = restored("passed");
+        project.write(".git/info/exclude", "*.log");
         let tree = old_checkout(&project, &id, "round-2");
+        fs::remove_file(tree.with_file_name("ignored")).unwrap();
         Ran::of(
             project
-                .shell("echo precious >> app.txt; git commit -qam Mine; echo dear > new")
+                .shell("echo precious >> app.txt; git commit -qam Mine; echo dear > new; echo costly > a.log")
                 .current_dir(tree),
         )
         .code(0);
         let ran = project.run(&[command]).code(0);
         names_a_copy_of(&ran, &project, "+precious");
         names_a_copy_of(&ran, &project, "+dear");
+        names_a_copy_of(&ran, &project, "costly");
         assert_eq!(project.git(&["worktree", "list"]).lines().count(), 1);
     }
 }
@@ -359,4 +363,50 @@ fn moving_the_repository_during_a_round_loses_no_answer() {
         Value::from([left.to_str().unwrap()])
     );
     assert!(!left.exists());
+}
+
+#[test]
+fn what_is_nobodys_work_is_not_reported_as_kept() {
+    for act in [
+        "git checkout -q main",
+        "mkdir .cache; echo '*' > .cache/.gitignore; touch .cache/CACHEDIR.TAG",
+    ] {
+        let project = Project::new();
+        project.run(&[]).code(0);
+        Ran::of(project.shell(act).current_dir(checkout(&project))).code(0);
+        project.run(&["clean"]).code(0).omits("Kept");
+    }
+}
+
+#[test]
+fn a_filtered_file_is_kept_with_its_real_bytes() {
+    let project = Project::new();
+    project.git(&["config", "filter.pointer.clean", "cksum"]);
+    project.commit(".gitattributes", "*.big filter=pointer\n");
+    project.run(&[]).code(0);
+    put(&checkout(&project).join("data.big"), "precious\n");
+    names_a_copy_of(&project.run(&["clean"]).code(0), &project, "precious");
+}
+
+#[test]
+fn files_that_a_fixer_hides_with_a_sparse_checkout_are_not_deleted() {
+    let project = Project::new();
+    project.commit("far/away.txt", "far\n");
+    project.agent(&format!(
+        "is fixer && git sparse-checkout set near; {HONEST}"
+    ));
+    project.run(&[]).code(0);
+    assert_eq!(project.read("far/away.txt"), "far\n");
+}
+
+#[test]
+fn checks_get_the_settings_that_git_includes_for_the_users_repository() {
+    let project = Project::new();
+    project.write("../home/work", "[team]\nname = ours\n");
+    let key = format!("includeIf.gitdir:{}/.path", project.repo.display());
+    project.git(&["config", "--global", &key, "~/work"]);
+    project
+        .machine("[review]\nchecks = ['git config team.name']")
+        .run(&[])
+        .code(0);
 }

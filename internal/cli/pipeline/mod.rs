@@ -8,7 +8,7 @@ use super::context::Context;
 use super::exit::Exit;
 use super::flags::{ConfigRef, PaceArgs};
 use super::jobs;
-use crate::engine::{Driving, Input, Job, PipelineCommand};
+use crate::engine::{Driving, Input, Job, Output, PipelineCommand};
 use crate::shared::{Error, Result, Stage};
 
 #[derive(clap::Subcommand)]
@@ -76,6 +76,8 @@ async fn start(context: &Context, args: RunArgs) -> Result<Exit> {
             hint,
         ));
     }
+    let mut driving = args.resume.driving();
+    driving.output.get_or_insert(Output::Caller);
     let command = PipelineCommand {
         pipeline: args.pipeline,
         inputs: args
@@ -85,7 +87,7 @@ async fn start(context: &Context, args: RunArgs) -> Result<Exit> {
             .collect::<Result<_>>()?,
         config_ref: args.files.config_ref,
         again: args.again,
-        driving: args.resume.driving(),
+        driving,
     };
     if args.dry_run {
         return Ok(inspect::show(
@@ -100,7 +102,13 @@ impl ResumeArgs {
     fn driving(&self) -> Driving {
         Driving {
             pace: self.pace.flags(),
-            output: self.output.clone().filter(|path| path.as_os_str() != "-"),
+            output: self.output.clone().map(|path| {
+                if path.as_os_str() == "-" {
+                    Output::Caller
+                } else {
+                    Output::File(path)
+                }
+            }),
         }
     }
 }

@@ -48,12 +48,12 @@ pub fn pipeline_text(page: &mut Page, run: &PipelineRun, is_driven: bool) {
     }
     conclusion(page, run);
     if !is_driven {
-        next(page, run, None);
+        next(page, run);
     }
 }
 
 /// What a person needs once the progress lines have gone by: what stands, and what to type.
-pub fn pipeline_ending(page: &mut Page, run: &PipelineRun, output: Option<&Path>) {
+pub fn pipeline_ending(page: &mut Page, run: &PipelineRun) {
     let last = run.reached().and_then(|phase| phase.rounds.last());
     if let Some(round) = last.filter(|round| round.passed == Some(false)) {
         let failing = round.reviewers.iter().filter(|it| it.passed == Some(false));
@@ -63,7 +63,7 @@ pub fn pipeline_ending(page: &mut Page, run: &PipelineRun, output: Option<&Path>
     }
     conclusion(page, run);
     if run.deliverable().is_none() {
-        next(page, run, output);
+        next(page, run);
     }
 }
 
@@ -161,14 +161,9 @@ fn conclusion(page: &mut Page, run: &PipelineRun) {
     }
 }
 
-fn next(page: &mut Page, run: &PipelineRun, output: Option<&Path>) {
+fn next(page: &mut Page, run: &PipelineRun) {
     let word = |path: &Path| text::shell_word(&path.to_string_lossy());
-    let output = output.map(|path| format!(" --output {}", word(path)));
-    let resume = format!(
-        "implement pipeline resume --run {}{}",
-        run.run,
-        output.unwrap_or_default()
-    );
+    let resume = format!("implement pipeline resume --run {}", run.run);
     let mut steps: Vec<(String, String)> = Vec::new();
     for entry in &run.awaiting {
         let who = entry

@@ -7,8 +7,9 @@ use std::rc::Rc;
 use super::CallName;
 use crate::record::{Agent, Awaiting, Cause, Stop};
 use crate::review::brief::PromptLimits;
+use crate::review::{Asked, Return, Tree, Words, read_return};
 use crate::runner::{Access, Admitted};
-use crate::shared::{Role, text};
+use crate::shared::{Role, RunnerKind, Severity, text};
 
 #[derive(Clone)]
 pub struct Call {
@@ -20,6 +21,10 @@ pub struct Call {
     pub agent: Admitted,
     /// The return path is added to it.
     pub brief: Rc<str>,
+    /// Whether a verdict is asked for, in the form of a typed return.
+    pub is_review: bool,
+    /// The code that ends the diff, if that is among the attachments.
+    pub patch_code: Option<String>,
     pub access: Access,
     pub attachments: Option<PathBuf>,
     pub role: Role,
@@ -44,6 +49,8 @@ impl Call {
             answer_file: "return.md",
             agent: agent.clone(),
             brief: brief.into(),
+            is_review: false,
+            patch_code: None,
             access: Access::Text,
             attachments: None,
             role: role.clone(),
@@ -60,6 +67,21 @@ impl Call {
 
     pub fn answer_path(&self) -> PathBuf {
         self.key.join(self.answer_file)
+    }
+
+    /// What to add for a person when a script's or their own return cannot be read.
+    pub(super) fn hint(&self) -> &'static str {
+        match self.agent.runner() {
+            RunnerKind::Command | RunnerKind::Host
+                if self.is_review && self.patch_code.is_some() =>
+            {
+                r#". To pass, end with {"patch_code": "CODE", "verdict": "pass"}"#
+            }
+            RunnerKind::Command | RunnerKind::Host if self.is_review => {
+                r#". To pass, end with {"verdict": "pass"}"#
+            }
+            _ => "",
+        }
     }
 
     pub(super) fn name(&self) -> CallName {
@@ -94,6 +116,52 @@ impl Call {
             model_asked: Some(agent.route().clone()),
             ..Agent::default()
         }
+    }
+}
+
+/// An answer, for the caller to make a value of.
+#[derive(Clone, Copy)]
+pub struct Said<'a> {
+    pub call: &'a Call,
+    pub text: &'a str,
+    /// The call's answers before this one, those that were set aside included.
+    pub earlier: &'a [String],
+}
+
+impl Said<'_> {
+    /// Reads it as a reviewer's return.
+    pub fn as_return(
+        &self,
+        tree: &dyn Tree,
+        block_on: Severity,
+        words: Words,
+    ) -> Result<Return, Problem> {
+        let asked = Asked {
+            tree,
+            checkout: self.call.checkout(),
+            brief: &self.call.brief,
+            patch_code: self.call.patch_code.as_deref(),
+            block_on,
+            words,
+        };
+        read_return(self.text, self.earlier, &asked).map_err(|why| match why.is_final() {
+            true => Problem::Final(why.to_string()),
+            false => Problem::Unreadable(why.to_string()),
+        })
+    }
+}
+
+/// Why an answer gives no value.
+pub enum Problem {
+    /// It is asked for once more, with these words.
+    Unreadable(String),
+    /// Asking again would not help.
+    Final(String),
+}
+
+impl From<String> for Problem {
+    fn from(problem: String) -> Self {
+        Self::Unreadable(problem)
     }
 }
 
@@ -161,8 +229,13 @@ impl From<Ceiling> for Stop {
             Ceiling::Budget { spent, budget } => Self {
                 cause: Cause::Budget,
                 message: format!(
-                    "the budget of {} is reached ({} spent)",
+                    "the budget of {} is {} ({} spent)",
                     text::dollars(budget),
+                    if spent > budget {
+                        "exceeded"
+                    } else {
+                        "reached"
+                    },
                     text::dollars(spent)
                 ),
             },

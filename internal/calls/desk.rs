@@ -9,14 +9,14 @@ use futures_util::future::LocalBoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 
 use super::ledger::{Answer, Entry, Ledger, Usage};
-use super::{Call, Ceiling, Ending, Event, Outcome, Reporter, Slot, State};
+use super::{Call, Ending, Event, Outcome, Problem, Reporter, Said, Slot, State};
 use crate::config::Pace;
 use crate::process;
 use crate::record::{Awaiting, Spent};
-use crate::review::brief;
+use crate::review::{brief, return_schema};
 use crate::runner::{Failure, Reply, Request};
 use crate::shared::limits::{MIB, RETURN_BYTES};
-use crate::shared::{Error, Result, RunnerKind};
+use crate::shared::{Error, Result, Route, RunnerKind};
 use crate::store::RunDir;
 
 /// Answers that come this close together are synced and reported as one.
@@ -39,15 +39,18 @@ pub struct Desk {
     pub(super) mode: Mode,
     pub(super) ledger: Ledger,
     pub(super) handed: Option<Awaiting>,
-    reporter: Reporter,
+    pub(super) reporter: Reporter,
+    /// The models that have answered without a cost.
+    pub(super) unpriced: HashSet<Route>,
     env: Vec<(String, String)>,
     /// Calls this process has already seen. A failed call is retried only on first sight, so at most
     /// once per process.
     seen: HashSet<PathBuf>,
+    is_sequence: bool,
 }
 
 /// Makes a value of an answer, or says what was wrong with it.
-type Read<'r, T> = &'r dyn Fn(&Call, &str) -> Result<T, String>;
+type Read<'r, T> = &'r dyn Fn(Said) -> Result<T, Problem>;
 
 type OnAnswers<'r, T> = &'r mut dyn FnMut(&[Slot<T>], Spent) -> Result<()>;
 
@@ -81,12 +84,29 @@ impl Desk {
             reporter: reporter.clone(),
             env: Vec::new(),
             seen: HashSet::new(),
+            unpriced: HashSet::new(),
+            is_sequence: false,
         })
     }
 
     /// Sets variables for every child.
     pub fn set_env(&mut self, env: Vec<(String, String)>) {
         self.env = env;
+    }
+
+    /// Declares that each batch is built on the answers to those before it. When an earlier one has to
+    /// be asked again, the answers to later ones are then about another text, and are set aside.
+    pub fn set_sequence(&mut self) {
+        self.is_sequence = true;
+    }
+
+    fn void_unseen(&mut self) -> Result<()> {
+        for key in self.ledger.keys_under(Path::new("")) {
+            if !self.seen.contains(&key) && self.has_begun(&key) {
+                self.ledger.record(&key, Entry::Reset)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn mode(&self) -> Mode {
@@ -157,6 +177,9 @@ impl Desk {
             slots.push(slot);
             due.push(attempt);
         }
+        if self.is_sequence && due.iter().any(Option::is_some) {
+            self.void_unseen()?;
+        }
         let mut batch = Batch {
             calls,
             slots,
@@ -204,8 +227,8 @@ impl Desk {
                 if let Some(attempt) = due[position].take_if(|_| self.may_launch(call, &out)) {
                     let prompt = self.begin(call, &attempt)?;
                     out.push(call);
-                    let call = launch(position, call, prompt, &self.dir, &self.pace, &self.env);
-                    running.push(Box::pin(call));
+                    let call = self.launch(position, call, prompt);
+                    running.push(call);
                 }
             }
             let next = if unreported {
@@ -262,6 +285,9 @@ impl Desk {
         let mut agent = self.ledger.agent(call);
         let history = self.ledger.history(&call.key);
         let answers = history.map_or(&[][..], |history| &history.answers);
+        let earlier = history
+            .and_then(|it| it.texts.split_last())
+            .map_or(&[][..], |(_, earlier)| earlier);
         let mut failed = |error| {
             agent.error = Some(error);
             (State::Failed, None)
@@ -269,13 +295,20 @@ impl Desk {
         let (state, attempt) = match answers.last() {
             None => (State::Open, Some(Attempt::default())),
             Some(Answer::Error(error)) => failed(error.clone()),
-            Some(Answer::Text(text)) => match read(call, text) {
+            Some(Answer::Text(text)) => match read(Said {
+                call,
+                text,
+                earlier,
+            }) {
                 Ok(value) => {
                     let text = text.clone();
                     (State::Answered { value, text }, None)
                 }
-                Err(problem) if answers.len() > 1 => failed(format!("unreadable twice: {problem}")),
-                Err(problem) => {
+                Err(Problem::Final(problem)) => failed(problem),
+                Err(Problem::Unreadable(problem)) if answers.len() > 1 => {
+                    failed(format!("unreadable twice: {problem}{}", call.hint()))
+                }
+                Err(Problem::Unreadable(problem)) => {
                     let problem = Some(problem);
                     (State::Open, Some(Attempt { problem }))
                 }
@@ -290,35 +323,6 @@ impl Desk {
         let file = due.map_or_else(|| call.answer_path(), |_| call.key.join("unreadable.md"));
         let text = self.last_answer(&call.key);
         text.map_or(Ok(()), |text| self.dir.write(file, text))
-    }
-
-    pub(super) fn ceiling(&self) -> Option<Ceiling> {
-        let over = |budget: f64| {
-            let spent = self.spent().cost_usd.unwrap_or(0.0);
-            (spent >= budget).then_some(Ceiling::Budget { spent, budget })
-        };
-        let most = self.pace.max_calls.value;
-        self.pace
-            .budget_usd
-            .value
-            .and_then(over)
-            .or((self.ledger.started() >= most).then_some(Ceiling::Calls(most)))
-    }
-
-    fn may_launch(&self, call: &Call, out: &[&Call]) -> bool {
-        let provider = call.agent.route().provider();
-        let with_provider = out
-            .iter()
-            .filter(|other| other.agent.route().provider() == provider);
-        self.mode != Mode::Collect
-            && call.agent.runner() != RunnerKind::Host
-            && out.len() < self.pace.sub_agents.value.max(1) as usize
-            && call
-                .agent
-                .concurrency()
-                .is_none_or(|most| with_provider.count() < most as usize)
-            && !process::is_interrupted()
-            && self.ceiling().is_none()
     }
 
     /// Writes an attempt's brief, and returns its text and its path in the run.
@@ -337,7 +341,10 @@ impl Desk {
         let text = [
             &call.brief[..],
             &again,
-            &brief::return_line(&self.dir.path.join(call.answer_path())),
+            &brief::return_line(
+                &self.dir.path.join(call.answer_path()),
+                call.agent.runner() == RunnerKind::Host,
+            ),
         ]
         .concat();
         self.dir.write(&path, &text)?;
@@ -380,11 +387,23 @@ impl Desk {
             cost_usd: reply.cost_usd,
         };
         self.ledger
-            .record(&call.key, Entry::Ended { answer, usage })
-            .map(|()| true)
+            .record(&call.key, Entry::Ended { answer, usage })?;
+        if !reply.earlier.is_empty() {
+            self.dir.write(
+                call.key.join("earlier-messages.md"),
+                reply.earlier.join("\n\n---\n\n"),
+            )?;
+        }
+        Ok(true)
     }
 
-    fn report<T: Display>(&self, call: &Call, seconds: f64, slot: &Slot<T>, due: Option<&Attempt>) {
+    fn report<T: Display>(
+        &mut self,
+        call: &Call,
+        seconds: f64,
+        slot: &Slot<T>,
+        due: Option<&Attempt>,
+    ) {
         let agent = &slot.agent;
         let ending = match (&slot.state, due.and_then(|attempt| attempt.problem.clone())) {
             (State::Answered { value, .. }, _) => Ending::Answered {
@@ -411,44 +430,37 @@ impl Desk {
                 agent.label()
             ));
         }
-        if is_answered && agent.cost_usd.is_none() && self.pace.budget_usd.value.is_some() {
-            let most = self.pace.max_calls.value;
-            let runner = call.agent.runner();
-            self.reporter.warn(format!(
-                "the {runner} runner reported no cost, so the budget cannot see its calls; max_calls ({most}) still holds"
-            ));
+        if is_answered {
+            self.mind_the_budget(call, agent.cost_usd);
         }
     }
-}
 
-/// The future borrows only the call, which leaves the desk free to record other answers meanwhile.
-fn launch<'c>(
-    position: usize,
-    call: &'c Call,
-    prompt: String,
-    dir: &RunDir,
-    pace: &Pace,
-    env: &[(String, String)],
-) -> impl Future<Output = (usize, f64, Reply)> + use<'c> {
-    let (run, timeout, env) = (dir.id.clone(), pace.timeout.value.0, env.to_vec());
-    async move {
-        let started = Instant::now();
-        let request = Request {
-            prompt: &prompt,
-            access: call.access.clone(),
-            attachments: call.attachments.as_deref(),
-            run: &run,
-            role: &call.role,
-            index: call.index,
-            round: call.round,
-            timeout,
-            env: &env,
-        };
-        let reply = call.agent.ask(request).await;
-        (
-            position,
-            started.elapsed().as_millis() as f64 / 1000.0,
-            reply,
-        )
+    /// The future borrows only the call, which leaves the desk free to record other answers meanwhile.
+    fn launch<'c>(&self, position: usize, call: &'c Call, prompt: String) -> Running<'c> {
+        let (run, timeout) = (self.dir.id.clone(), self.pace.timeout.value.0);
+        let (env, budget_usd) = (self.env.clone(), self.budget_left());
+        Box::pin(async move {
+            let started = Instant::now();
+            let schema = call.is_review.then(return_schema);
+            let request = Request {
+                prompt: &prompt,
+                schema: schema.as_ref(),
+                budget_usd,
+                access: call.access.clone(),
+                attachments: call.attachments.as_deref(),
+                run: &run,
+                role: &call.role,
+                index: call.index,
+                round: call.round,
+                timeout,
+                env: &env,
+            };
+            let reply = call.agent.ask(request).await;
+            (
+                position,
+                started.elapsed().as_millis() as f64 / 1000.0,
+                reply,
+            )
+        })
     }
 }

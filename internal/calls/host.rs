@@ -78,7 +78,7 @@ impl Desk {
             slot.agent.error = attempt
                 .problem
                 .as_ref()
-                .map(|problem| format!("unreadable: {problem}"));
+                .map(|problem| format!("unreadable: {problem}{}", call.hint()));
             slot.state = State::Awaited(entry);
         }
         Ok(())

@@ -55,6 +55,8 @@ pub(super) struct Usage {
 pub(super) struct History {
     /// Since the last reset.
     pub answers: Vec<Answer>,
+    /// Every text that has come back, whatever has been reset.
+    pub texts: Vec<String>,
     /// Whether the last attempt started and has not ended.
     pub is_out: bool,
     usage: Vec<Usage>,
@@ -101,6 +103,9 @@ impl Ledger {
             Entry::Started => self.started += 1,
             Entry::Ended { answer, usage } => {
                 self.started += u32::from(!was_out);
+                if let Answer::Text(text) = &answer {
+                    history.texts.push(text.clone());
+                }
                 history.answers.push(answer);
                 history.usage.push(usage);
             }
@@ -127,6 +132,12 @@ impl Ledger {
             .filter(|key| key.starts_with(dir))
             .cloned()
             .collect()
+    }
+
+    /// The highest cost that a call has reported.
+    pub fn dearest(&self) -> Option<f64> {
+        let usage = self.histories.values().flat_map(|history| &history.usage);
+        usage.filter_map(|usage| usage.cost_usd).reduce(f64::max)
     }
 
     pub fn started(&self) -> u32 {

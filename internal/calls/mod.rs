@@ -4,13 +4,14 @@
 //! costs only what has not been answered, which is all that resuming a run takes.
 
 mod call;
+mod ceilings;
 mod desk;
 mod event;
 mod host;
 mod ledger;
 mod reporter;
 
-pub use call::{Call, Ceiling, Done, Outcome, Slot, State};
+pub use call::{Call, Ceiling, Done, Outcome, Problem, Said, Slot, State};
 pub use desk::{Desk, Mode};
 pub use event::{CallName, Ending, Event, Work};
 pub use reporter::{Question, Reporter, Ui, events_after};

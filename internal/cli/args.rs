@@ -82,7 +82,7 @@ pub enum Command {
     Step(run::Args),
     /// Hand back a return that is awaited
     Receipt(receipt::Args),
-    /// Print the JSON Schema of the settings or of the record
+    /// Print the JSON Schema of the settings, the record or a return
     Schema(schema::Args),
     /// Print a shell's completion script
     Completions(completions::Args),

@@ -34,7 +34,10 @@ fn describe(page: &mut Page, findings: &Diagnosis, args: &Args) {
         .collect();
     for alike in problems.chunk_by(|one, other| one.hint == other.hint) {
         page.blank();
-        for problem in alike {
+        for problem in alike
+            .chunk_by(|a, b| a.message == b.message)
+            .map(|same| same[0])
+        {
             page.prose(0, Tone::Warning, &problem.message);
         }
         page.prose(2, Tone::Plain, &alike[0].hint);

@@ -59,8 +59,7 @@ fn describe(page: &mut Page, written: &MachineSetup) {
     page.blank();
     if let Some(tokens) = written.ollama_context_tokens {
         let advice = format!(
-            "Ollama cuts prompts to its own, often smaller, window: start it with \
-             OLLAMA_CONTEXT_LENGTH={tokens}, or lower `context_tokens` to match."
+            "Ollama is asked for a window of {tokens} tokens. If that takes too much memory, lower `context_tokens`."
         );
         page.prose(0, Tone::Warning, &advice);
     }

@@ -79,7 +79,7 @@ fn vote(terminal: &Terminal) -> Result<Option<String>> {
         .map(|it| format!("- {}\n", it.trim()))
         .collect();
     Ok(Some(format!(
-        "## Findings\n\n{findings}\n## Verdict\n\nREQUEST CHANGES\n"
+        "## Verdict\n\nREQUEST CHANGES\n\n## Findings\n\n{findings}"
     )))
 }
 

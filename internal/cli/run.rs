@@ -11,7 +11,7 @@ use crate::config::Flags;
 use crate::engine::{Job, Options, Request, Scope, Via};
 use crate::report;
 use crate::shared::limits::SETTINGS_BYTES;
-use crate::shared::{Error, Result, Role, Stage, text};
+use crate::shared::{Error, Result, Role, Severity, Stage, text};
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[group(id = "review")]
@@ -65,6 +65,9 @@ pub struct Args {
     /// One review round: no fixer, and no checks
     #[arg(long, help_heading = "How")]
     no_fix: bool,
+    /// The least severity that fails a reviewer: high, medium or low
+    #[arg(long, value_name = "SEVERITY", help_heading = "How")]
+    block_on: Option<Severity>,
     /// Agree to run the repository's checks, without being asked
     #[arg(long, help_heading = "How")]
     trust_checks: bool,
@@ -156,6 +159,7 @@ impl Args {
             judge,
             fixer,
             fix_rounds,
+            block_on: self.block_on,
             ..self.pace.flags()
         };
         Ok(Options {

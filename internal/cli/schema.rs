@@ -9,6 +9,7 @@ use super::context::Context;
 use super::exit::Exit;
 use crate::config::SettingsFile;
 use crate::record::Stored;
+use crate::review::return_schema;
 
 #[derive(clap::Args)]
 #[group(id = "schema")]
@@ -24,6 +25,8 @@ enum Subject {
     Settings,
     /// What `implement record --json` prints
     Record,
+    /// What a reviewer is asked to answer with
+    Return,
 }
 
 pub fn run(context: &Context, args: &Args) -> Exit {
@@ -34,15 +37,16 @@ pub fn run(context: &Context, args: &Args) -> Exit {
             "implement settings",
             draft.with_transform(RecursiveTransform(without_null)),
         ),
+        Subject::Return => return_schema(),
         Subject::Record => schema::<Stored>("implement record", draft.for_serialize()),
     });
     Exit::Done
 }
 
-fn schema<T: JsonSchema>(title: &str, settings: SchemaSettings) -> Schema {
+fn schema<T: JsonSchema>(title: &str, settings: SchemaSettings) -> Value {
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     schema.insert("title".into(), title.into());
-    schema
+    schema.to_value()
 }
 
 /// TOML has no null: a key that is not set is left out.

@@ -17,10 +17,38 @@ pub(super) const BY_PROGRAM: [(&str, &str); 3] = [
 
 /// The class map for this machine.
 pub(super) fn installed_classes() -> &'static str {
+    let openrouter = is_set("OPENROUTER_API_KEY");
+    let is_usable = |program: &str| program != "gemini" || !openrouter || gemini_has_login();
     classes_for(
-        |program| which::which(program).is_ok(),
-        env::var_os("OPENROUTER_API_KEY").is_some_and(|key| !key.is_empty()),
+        |program| which::which(program).is_ok() && is_usable(program),
+        openrouter,
     )
+}
+
+fn is_set(variable: &str) -> bool {
+    env::var_os(variable).is_some_and(|value| !value.is_empty())
+}
+
+/// Whether gemini has a key or a chosen way to sign in. With neither, it exits without a call.
+pub fn gemini_has_login() -> bool {
+    let home = env::var_os("GEMINI_CLI_HOME")
+        .map(Into::into)
+        .or_else(env::home_dir);
+    let mentions = |file: &str, words: &str| {
+        let text = home
+            .as_ref()
+            .and_then(|home| std::fs::read_to_string(home.join(file)).ok());
+        text.is_some_and(|text| text.contains(words))
+    };
+    let variables = [
+        "GEMINI_API_KEY",
+        "GOOGLE_API_KEY",
+        "GOOGLE_GENAI_USE_VERTEXAI",
+        "GOOGLE_GENAI_USE_GCA",
+    ];
+    variables.into_iter().any(is_set)
+        || mentions(".gemini/settings.json", "\"selectedType\"")
+        || mentions(".gemini/.env", "_API_KEY")
 }
 
 /// With nothing installed the map is claude's: a host can still follow it, and admission tells

@@ -139,7 +139,7 @@ fn key_path(typed: &str) -> Result<Vec<String>> {
     let split = |parts: usize| -> Vec<String> {
         let names = typed.splitn(parts, '.').enumerate();
         let names = names.map(|(depth, name)| (depth, name.trim().trim_matches(['"', '\''])));
-        // Only a pin lies this deep, and a model's name keeps its case.
+        // Only the name of a model or a header lies this deep, and it keeps its case.
         let fold = |(depth, name): (usize, &str)| match depth {
             3 => name.to_owned(),
             _ => name.to_lowercase(),
@@ -152,7 +152,8 @@ fn key_path(typed: &str) -> Result<Vec<String>> {
         .ok_or_else(|| {
             let path = split(usize::MAX);
             let below: Vec<&str> = KEYS
-                .into_iter()
+                .iter()
+                .copied()
                 .filter(|key| keys::leads_to(&path, key))
                 .collect();
             let hint = match below.as_slice() {

@@ -9,7 +9,7 @@ use super::settings::Timeout;
 use super::values::{
     Approvals, Between, Budget, ByRole, CommandLine, Commands, Judge, List, Loose, VariableName,
 };
-use crate::shared::{Class, Lineage, Role, Route, RunnerKind, limits};
+use crate::shared::{Class, Lineage, Role, Route, RunnerKind, Severity, limits};
 
 /// Every seat of the largest round.
 const MOST_AT_ONCE: u32 = limits::ROLES as u32 * limits::REVIEWERS_PER_ROLE;
@@ -48,6 +48,8 @@ pub struct ReviewTable {
     pub checks: Option<Commands>,
     /// Files that a brief names without their diff, written as in `.gitignore`.
     pub exclude: Option<List<String>>,
+    /// The least severity of a finding that fails a reviewer.
+    pub block_on: Option<Loose<Severity>>,
     /// Approvals needed in each role, or "all": one value, or a table by role.
     pub require: Option<ByRole<Approvals>>,
     /// Whether approvals must span two model families other than the fixer's.
@@ -99,6 +101,11 @@ pub struct ProviderTable {
     pub base_url: Option<Loose<String>>,
     /// For `http`: the name of the variable that holds the key, never the key.
     pub api_key_env: Option<VariableName>,
+    /// For `http`: the most tokens that a reply may have.
+    pub max_tokens: Option<Between<1, 1_000_000_000>>,
+    /// For `http`: further headers. `${NAME}` in a value stands for that variable, which is then
+    /// hidden as a key is.
+    pub headers: Option<BTreeMap<String, Loose<String>>>,
     /// For `http`: from a model to the only upstream endpoint that may serve it.
     pub pins: Option<BTreeMap<String, Loose<String>>>,
 }

@@ -9,7 +9,7 @@ use super::file::{ReviewTable, SettingsFile};
 use super::settings::{Layer, Pace, ReviewSet, Sourced, Timeout};
 use super::stack::{Source, Stack};
 use super::values::{ByRole, List, Loose};
-use crate::shared::{Class, Error, Result, Role, Stage};
+use crate::shared::{Class, Error, Result, Role, Severity, Stage};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Flags {
@@ -17,6 +17,7 @@ pub struct Flags {
     pub reviewers: Vec<String>,
     pub judge: Option<String>,
     pub fixer: Option<String>,
+    pub block_on: Option<Severity>,
     pub fix_rounds: Option<u32>,
     pub sub_agents: Option<u32>,
     pub timeout: Option<Timeout>,
@@ -64,6 +65,11 @@ impl Flags {
                 "--fixer",
                 (flags.fixer()).is_some_and(|given| given.value != set.fixer.value),
             ),
+            (
+                "--block-on",
+                self.block_on
+                    .is_some_and(|given| given != set.block_on.value),
+            ),
         ];
         let first = differences.into_iter().find(|(_, differs)| *differs);
         Ok(first.map(|(flag, _)| flag))
@@ -82,6 +88,13 @@ impl Flags {
         sources.extend(source("--fixer", self.fixer.as_deref(), |file, fixer| {
             file.review.fixer = Some(fixer);
         })?);
+        sources.extend(source(
+            "--block-on",
+            self.block_on.map(Severity::name),
+            |file, least| {
+                file.review.block_on = Some(least);
+            },
+        )?);
         Ok(sources)
     }
 

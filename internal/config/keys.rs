@@ -3,7 +3,7 @@
 use crate::shared::did_you_mean;
 
 /// Every key, in the order that listings use. A part in capitals is a name of the user's choice.
-pub(super) const KEYS: [&str; 28] = [
+pub(super) const KEYS: &[&str] = &[
     "review.roles",
     "review.reviewers",
     "review.reviewers.ROLE",
@@ -12,6 +12,7 @@ pub(super) const KEYS: [&str; 28] = [
     "review.max_reviewers",
     "review.checks",
     "review.exclude",
+    "review.block_on",
     "review.require",
     "review.require.ROLE",
     "review.cross_lineage",
@@ -31,6 +32,8 @@ pub(super) const KEYS: [&str; 28] = [
     "providers.NAME.context_tokens",
     "providers.NAME.base_url",
     "providers.NAME.api_key_env",
+    "providers.NAME.max_tokens",
+    "providers.NAME.headers.HEADER",
     "providers.NAME.pins.MODEL",
 ];
 

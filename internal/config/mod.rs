@@ -18,7 +18,7 @@ mod tests;
 mod values;
 mod vendors;
 
-pub use bundled::STARTER;
+pub use bundled::{STARTER, gemini_has_login};
 pub use edit::Assignment;
 pub use file::SettingsFile;
 pub use flags::Flags;

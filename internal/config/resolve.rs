@@ -65,6 +65,7 @@ impl Layers {
             max_reviewers: stack.max_reviewers(),
             checks: checks.unwrap_or_default(),
             exclude: exclude.unwrap_or_default(),
+            block_on: stack.block_on().unwrap_or_default(),
             require: self.per_role(&roles.value, |f| f.review.require.as_ref(), |n| n.0),
             cross_lineage: self.per_role(&roles.value, |f| f.review.cross_lineage.as_ref(), |b| *b),
             classes: stack.classes(),
@@ -166,6 +167,10 @@ fn provider(table: ProviderTable) -> Option<Provider> {
         context_tokens: table.context_tokens.map(|tokens| tokens.0),
         base_url: table.base_url.map(|url| url.0),
         api_key_env: table.api_key_env.map(|name| name.0),
+        max_tokens: table.max_tokens.map(|tokens| tokens.0),
+        headers: (table.headers.into_iter().flatten())
+            .map(|(name, value)| (name, value.0))
+            .collect(),
         pins: pins.map(|(model, endpoint)| (model, endpoint.0)).collect(),
     })
 }

@@ -7,7 +7,9 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::shared::{Class, Error, Lineage, Role, Route, RunnerKind, Stage, did_you_mean};
+use crate::shared::{
+    Class, Error, Lineage, Role, Route, RunnerKind, Severity, Stage, did_you_mean,
+};
 
 /// Where a value came from. A later layer overrides an earlier one.
 #[derive(
@@ -137,6 +139,9 @@ pub struct ReviewSet {
     pub max_reviewers: Sourced<u32>,
     pub checks: Sourced<Vec<String>>,
     pub exclude: Sourced<Vec<String>>,
+    /// The least severity that fails a seat.
+    #[serde(default)]
+    pub block_on: Sourced<Severity>,
     /// Approvals needed in each role; null is all of them.
     pub require: Sourced<PerRole<Option<u32>>>,
     pub cross_lineage: Sourced<PerRole<bool>>,
@@ -228,4 +233,10 @@ pub struct Provider {
     pub api_key_env: Option<String>,
     /// Model to the only upstream endpoint that may serve it.
     pub pins: BTreeMap<String, String>,
+    // A pipeline's plan is known by its digest, so a later field is left out while it is unset.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<u32>,
+    /// Values may name variables, as `${NAME}`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
 }

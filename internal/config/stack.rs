@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::file::SettingsFile;
 use super::settings::{Layer, Sourced, Timeout};
 use super::values::ByRole;
-use crate::shared::{Class, Role, Route};
+use crate::shared::{Class, Role, Route, Severity};
 
 /// A file or a flag, and what it sets.
 pub(super) type Source = Sourced<SettingsFile>;
@@ -75,6 +75,10 @@ impl Stack {
 
     pub fn fixer(&self) -> Option<Sourced<Option<Class>>> {
         self.pick(|file| Some(Some(file.review.fixer.clone()?.0)))
+    }
+
+    pub fn block_on(&self) -> Option<Sourced<Severity>> {
+        self.pick(|file| Some(file.review.block_on.as_ref()?.0))
     }
 
     pub fn classes(&self) -> BTreeMap<Class, Sourced<Route>> {

@@ -79,7 +79,8 @@ async fn examine(settings: &Settings, class: &Class, model: &Route) -> Checkup {
     let (seat, version, problem) = match runner::admit(&settings.machine, wanted) {
         Ok(seat) => {
             let (version, problem) = (seat.version().await, seat.available().await.err());
-            (Some(seat), version, problem)
+            let too_old = version.as_ref().and_then(|it| seat.check_version(it).err());
+            (Some(seat), version, problem.or(too_old))
         }
         Err(refusal) => (None, None, Some(refusal)),
     };

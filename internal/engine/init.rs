@@ -24,6 +24,8 @@ const COMMANDS: [(&str, &str); 3] = [
     ),
 ];
 
+const UNHOSTED: &str = include_str!("../../commands/implement-unhosted.md");
+
 const HEADER: &str = "\
 # How this machine reaches models. `implement doctor` checks it.
 # Mix families with `implement --reviewers A,B`, or for good with `review.reviewers`.
@@ -41,15 +43,27 @@ pub enum CodingAgent {
 type File = (String, String);
 
 impl CodingAgent {
-    fn file(self, (name, text): (&str, &str)) -> File {
+    fn files(self, (name, text): (&str, &str)) -> Vec<File> {
         match self {
-            Self::Claude => (format!(".claude/commands/{name}.md"), text.into()),
-            Self::Opencode => (format!(".opencode/commands/{name}.md"), text.into()),
-            // A skill is given no arguments.
-            Self::Codex => (
-                format!(".agents/skills/{name}/SKILL.md"),
-                text.replace("$ARGUMENTS", "those in their message."),
-            ),
+            Self::Claude => vec![(format!(".claude/commands/{name}.md"), text.into())],
+            // Its sub-agents cannot be given a model, so it cannot host the loop.
+            Self::Opencode => {
+                let text = if name == "implement" { UNHOSTED } else { text };
+                vec![(format!(".opencode/commands/{name}.md"), text.into())]
+            }
+            // A skill is given no arguments, and only the second file keeps the model from using it unasked.
+            Self::Codex => {
+                let skill = text.replace("$ARGUMENTS", "those in their message.");
+                let policy = "policy:\n  allow_implicit_invocation: false\n";
+                let mut files = vec![(format!(".agents/skills/{name}/SKILL.md"), skill)];
+                if text.contains("disable-model-invocation: true") {
+                    files.push((
+                        format!(".agents/skills/{name}/agents/openai.yaml"),
+                        policy.into(),
+                    ));
+                }
+                files
+            }
         }
     }
 }
@@ -75,7 +89,7 @@ impl Engine {
     /// of the files is there with another text, it writes none.
     pub fn init(&self, agent: Option<CodingAgent>) -> Result<Installed> {
         let files = match agent {
-            Some(agent) => COMMANDS.map(|command| agent.file(command)).to_vec(),
+            Some(agent) => COMMANDS.map(|command| agent.files(command)).concat(),
             None => vec![(REPOSITORY_FILE.into(), STARTER.into())],
         };
         let repo = self.repo()?;

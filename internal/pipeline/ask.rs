@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::brief::{self, Job, Named};
 use super::plan::Seat;
 use super::walk::{Document, Walk};
-use crate::calls::{Call, Event, Slot, State};
+use crate::calls::{Call, Event, Problem, Said, Slot, State};
 use crate::record::{Cause, Contribution, PipelineRun, Stop};
 use crate::review::without_thinking;
 use crate::runs::Halt;
@@ -50,11 +50,13 @@ pub trait Entry: Display {
 pub struct Prose(pub String);
 
 impl Prose {
-    pub fn read(text: &str) -> Result<Self, String> {
-        match without_thinking(text).trim() {
-            "" => Err("the answer is empty".into()),
-            text => Ok(Self(text.into())),
-        }
+    pub fn of(answer: &str) -> Option<Self> {
+        let text = without_thinking(answer).trim().to_owned();
+        (!text.is_empty()).then_some(Self(text))
+    }
+
+    pub fn read(said: Said) -> Result<Self, Problem> {
+        Self::of(said.text).ok_or_else(|| Problem::Unreadable("the answer is empty".into()))
     }
 }
 
@@ -82,6 +84,7 @@ impl Walk<'_> {
             round: self.round().round,
             title: format!("{}: {}", phase.id, job.name()),
             retry: !ask.is_spare,
+            is_review: job == Job::Vote,
             ..Call::new(self.key(job, ask.index), &agent, &job.role(), brief)
         })
     }
@@ -92,7 +95,7 @@ impl Walk<'_> {
         &mut self,
         job: Job,
         asks: &[Ask],
-        read: &dyn Fn(&str) -> Result<T, String>,
+        read: &dyn Fn(Said) -> Result<T, Problem>,
     ) -> Result<Vec<Slot<T>>, Halt> {
         let calls: Vec<Call> =
             (asks.iter().map(|ask| self.call(job, ask))).collect::<Result<_, Halt>>()?;
@@ -127,9 +130,7 @@ impl Walk<'_> {
             self.held.run.spent = spent;
             self.held.save()
         };
-        let outcome = (self.desk)
-            .ask(&calls, &|_, text| read(text), &mut on_answers)
-            .await?;
+        let outcome = (self.desk).ask(&calls, read, &mut on_answers).await?;
         enter(&mut self.held.run, &outcome.slots);
         self.is_live |= self.desk.spent().calls > calls_before;
         if let Some(first) = outcome.awaiting().first() {

@@ -9,7 +9,7 @@ use crate::runner::Admitted;
 use crate::shared::{Error, Result, Role, Stage};
 
 /// What our own words add to a brief, about.
-pub const FRAME: usize = 1500;
+pub const FRAME: usize = 2800;
 /// Room for the return path, and for a second ask.
 const SLACK: usize = 900;
 
@@ -91,7 +91,7 @@ pub fn write(phase: &Phase, job: Job, texts: &[Named], agent: &Admitted) -> Resu
     let values = json!({
         "title": phase.title.as_ref().unwrap_or(&phase.id).split_whitespace().collect::<Vec<_>>(),
         "task": phase.task.trim(), "quote_task": job.quotes_task(),
-        "texts": texts, "job": job.wording().1,
+        "texts": texts, "job": job.wording().1, "is_vote": job == Job::Vote,
     });
     let brief = render(include_str!("templates/brief.md"), values)?;
     check_fits(brief.len(), &phase.id, agent).map(|()| brief)

@@ -5,7 +5,7 @@ use super::brief::{Job, Named};
 use super::plan::{MERGES, Seat};
 use super::walk::{Document, Product, Walk};
 use super::{marks, score};
-use crate::calls::State;
+use crate::calls::{Said, State};
 use crate::record::Cause;
 use crate::runs::Halt;
 use crate::shared::text;
@@ -117,10 +117,9 @@ impl Walk<'_> {
     /// answered; until then, resuming asks that seat again.
     async fn enough_of(&mut self, job: Job, asks: &[Ask]) -> Result<Vec<Document>, Halt> {
         let keys: Vec<_> = asks.iter().map(|ask| self.key(job, ask.index)).collect();
-        let (answered, others): (Vec<_>, Vec<_>) = keys.iter().partition(|key| {
-            let answer = self.desk.last_answer(key);
-            answer.is_some_and(|text| Prose::read(text).is_ok())
-        });
+        let (answered, others): (Vec<_>, Vec<_>) = keys
+            .iter()
+            .partition(|key| self.desk.last_answer(key).and_then(Prose::of).is_some());
         if answered.len() < QUORUM {
             others
                 .into_iter()
@@ -207,7 +206,8 @@ impl Walk<'_> {
 
     /// Scores decide nothing, so one that cannot be had is noted and not waited for.
     async fn score(&mut self, asks: &[Ask]) -> Result<(), Halt> {
-        let slots = self.ask(Job::Score, asks, &score::read).await?;
+        let read = |said: Said| Ok(score::read(said.text)?);
+        let slots = self.ask(Job::Score, asks, &read).await?;
         for (ask, slot) in asks.iter().zip(slots) {
             if let Some((error, document)) = slot.agent.error.as_ref().zip(ask.texts.last()) {
                 let scorer = slot.agent.label();

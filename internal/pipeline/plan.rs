@@ -7,7 +7,7 @@ use crate::config::Machine;
 use crate::record::PhaseKind;
 use crate::review::Gate;
 use crate::runner::{Admitted, Wanted, admit};
-use crate::shared::{Class, CommitId, Lineage, Result, Route, text};
+use crate::shared::{Class, CommitId, Lineage, Result, Route, Severity, text};
 
 /// How many merges a `merge` phase asks for.
 pub const MERGES: usize = 3;
@@ -20,6 +20,13 @@ pub struct Plan {
     pub(super) machine: Machine,
     pub(super) inputs: Values,
     pub(super) phases: Vec<Phase>,
+    /// Left out at its usual value, so that the digests of earlier plans hold.
+    #[serde(default, skip_serializing_if = "is_usual")]
+    pub(super) block_on: Severity,
+}
+
+fn is_usual(block_on: &Severity) -> bool {
+    *block_on == Severity::default()
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

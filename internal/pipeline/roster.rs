@@ -203,5 +203,7 @@ fn person() -> Provider {
         base_url: None,
         api_key_env: None,
         pins: BTreeMap::new(),
+        max_tokens: None,
+        headers: Default::default(),
     }
 }

@@ -27,7 +27,9 @@ impl Flow for Pipeline {
     async fn advance(&mut self, held: &mut Held, desk: &mut Desk) -> Result<(), Halt> {
         held.run.status = Status::Running;
         held.run.awaiting.clear();
+        desk.set_sequence();
         let mut walk = Walk {
+            recorded: std::mem::take(&mut held.run.phases),
             plan: &self.plan,
             held,
             desk,

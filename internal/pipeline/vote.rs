@@ -1,49 +1,86 @@
 //! The phases with a gate: a doer's drafts, or an artifact, before a jury.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
+use std::path::PathBuf;
 
 use super::ask::{Ask, Entry};
 use super::brief::{Job, Named};
 use super::plan::{Artifact, Jury, Seat};
 use super::walk::{Product, Walk};
-use crate::calls::{Event, State};
+use crate::calls::{Event, Said, State};
 use crate::record::{Cause, Contribution, Objection};
-use crate::review::{Reading, Verdict, Vote, read_return};
+use crate::review::{Point, Return, Vote, Words};
 use crate::runs::Halt;
 use crate::shared::{FindingId, Lineage};
 
-struct Ballot(Verdict, Reading);
+/// A reviewer's vote, as the record keeps it.
+#[derive(Clone)]
+struct Ballot {
+    verdict: String,
+    passed: bool,
+    findings: Vec<Objection>,
+    notes: Option<String>,
+}
 
 impl Ballot {
-    fn read(text: &str, files: &BTreeSet<String>) -> Result<Self, String> {
-        let reading = read_return(text, files, None);
-        let verdict = reading.verdict.clone().map_err(|why| why.to_string())?;
-        Ok(Self(verdict, reading))
+    fn of(found: Return, case: &Case) -> Self {
+        let finding = |mut point: Point| {
+            if let Some(at) = point
+                .at
+                .take_if(|at| case.lines.is_some_and(|lines| at.line as usize > lines))
+            {
+                point.text += &format!("\n(It cites {at}, but there is no such line.)");
+            }
+            Objection {
+                id: None,
+                line: point.at.as_ref().map(|at| at.line),
+                file: point.at.map(|at| at.file),
+                end_line: point.end_line,
+                severity: point.severity,
+                blocking: point.blocking,
+                title: point.title,
+                text: point.text,
+            }
+        };
+        Self {
+            verdict: found.verdict.word().into(),
+            passed: found.verdict.passed(),
+            findings: found.points.into_iter().map(finding).collect(),
+            notes: found.notes,
+        }
+    }
+
+    fn recorded(seat: &Contribution) -> Option<Self> {
+        let unnumbered = |finding: &Objection| Objection {
+            id: None,
+            ..finding.clone()
+        };
+        Some(Self {
+            verdict: seat.verdict.clone()?,
+            passed: seat.passed?,
+            findings: seat.findings.iter().map(unnumbered).collect(),
+            notes: seat.notes.clone(),
+        })
     }
 }
 
 impl fmt::Display for Ballot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.word())
+        f.write_str(&self.verdict)
     }
 }
 
 impl Entry for Ballot {
     fn enter(&self, seat: &mut Contribution) {
-        let Self(verdict, reading) = self;
-        let cited = reading.findings.iter().map(|it| (Some(&it.at), &it.text));
-        let uncited = reading.objections.iter().map(|text| (None, text));
-        let findings = cited.chain(uncited).map(|(at, text)| Objection {
-            id: None,
-            file: at.map(|at| at.file.clone()),
-            line: at.map(|at| at.line),
-            text: text.clone(),
-        });
-        seat.findings = findings.collect();
-        seat.verdict = Some(verdict.word().into());
-        seat.passed = Some(verdict.passed());
-        seat.notes = reading.notes.clone();
+        let Self {
+            verdict,
+            passed,
+            findings,
+            notes,
+        } = self.clone();
+        (seat.verdict, seat.passed) = (Some(verdict), Some(passed));
+        (seat.findings, seat.notes) = (findings, notes);
     }
 }
 
@@ -53,6 +90,8 @@ struct Case<'c> {
     texts: Vec<Named>,
     author: Option<&'c Lineage>,
     files: BTreeSet<String>,
+    /// How many lines it has, if it is one file.
+    lines: Option<usize>,
 }
 
 enum JuryOutcome {
@@ -84,6 +123,7 @@ impl Walk<'_> {
                         texts: [&background[..], std::slice::from_ref(&draft.content)].concat(),
                         author: draft.family.as_ref(),
                         files: BTreeSet::new(),
+                        lines: None,
                     };
                     self.vote(jury, &case).await?
                 }
@@ -131,6 +171,12 @@ impl Walk<'_> {
             texts,
             author,
             files,
+            lines: match artifact {
+                Artifact::Fixed(exhibit) => {
+                    exhibit.numbered.as_ref().map(|text| text.lines().count())
+                }
+                Artifact::Phase { .. } => None,
+            },
         };
         match self.vote(jury, &case).await? {
             JuryOutcome::Passed => Ok(product),
@@ -198,14 +244,37 @@ impl Walk<'_> {
     async fn poll(&mut self, seats: &[(u32, Seat)], case: &Case<'_>) -> Result<Vec<Vote>, Halt> {
         let ask = |(index, seat): &(u32, Seat)| Ask::new(seat, *index as usize, case.texts.clone());
         let asks: Vec<Ask> = seats.iter().map(ask).collect();
-        let read = |text: &str| Ballot::read(text, &case.files);
+        let (cast, block_on) = (self.votes_cast(), self.plan.block_on);
+        let read = |said: Said| match cast.get(&said.call.answer_path()) {
+            Some(ballot) => Ok(ballot.clone()),
+            None => Ok(Ballot::of(
+                said.as_return(&case.files, block_on, Words::VOTE)?,
+                case,
+            )),
+        };
         let slots = self.ask(Job::Vote, &asks, &read).await?;
         let votes = asks.iter().zip(slots).map(|(ask, slot)| Vote {
             who: slot.agent.label(),
-            passed: matches!(&slot.state, State::Answered { value, .. } if value.0.passed()),
+            passed: matches!(&slot.state, State::Answered { value, .. } if value.passed),
             lineage: slot.agent.lineage.filter(|_| !ask.seat.is_any),
         });
         Ok(votes.collect())
+    }
+
+    /// The votes that the record has for this phase, by return path. They are not read again: under
+    /// other rules one might come out otherwise, and later phases were built on it.
+    fn votes_cast(&self) -> HashMap<PathBuf, Ballot> {
+        let phase = self.recorded.get(self.products.len());
+        let seats = phase
+            .iter()
+            .flat_map(|it| &it.rounds)
+            .flat_map(|it| &it.reviewers);
+        let stands = |seat: &&Contribution| {
+            (seat.return_path.parent()).is_some_and(|key| self.desk.last_answer(key).is_some())
+        };
+        let ballot =
+            |seat: &Contribution| Some((seat.return_path.clone(), Ballot::recorded(seat)?));
+        seats.filter(stands).filter_map(ballot).collect()
     }
 
     fn close_round(&mut self, passed: bool) {
@@ -233,7 +302,23 @@ impl Walk<'_> {
 }
 
 fn objections_of(reviewer: &Contribution) -> Named {
-    let item = |finding: &Objection| format!("- {}\n", finding.text.replace('\n', "\n  "));
-    let text: String = reviewer.findings.iter().map(item).collect();
+    let item = |finding: &Objection| {
+        // Prose has its place among its words already.
+        let place = finding
+            .file
+            .as_ref()
+            .zip(finding.line)
+            .filter(|_| finding.title.is_some());
+        let place = place
+            .map(|(file, line)| format!("{file}:{line} "))
+            .unwrap_or_default();
+        format!("- {place}{}\n", finding.text.replace('\n', "\n  "))
+    };
+    let text: String = reviewer
+        .findings
+        .iter()
+        .filter(|it| it.blocking)
+        .map(item)
+        .collect();
     Named::new(format!("objections of reviewer {}", reviewer.index), text)
 }

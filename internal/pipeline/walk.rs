@@ -37,6 +37,8 @@ pub struct Walk<'a> {
     pub plan: &'a Plan,
     pub held: &'a mut Held,
     pub desk: &'a mut Desk,
+    /// The phases as the last walk left them.
+    pub recorded: Vec<record::Phase>,
     /// One for each phase that has passed.
     pub products: Vec<Product>,
     /// The models that the run has had to go on without.

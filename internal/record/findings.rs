@@ -1,10 +1,14 @@
 //! A run's findings and what became of each. Every report asks here, so their counts agree.
 
+use std::collections::BTreeSet;
+
 use super::{Finding, Resolution, Reviewer, Round, Run, Status};
-use crate::shared::{FindingId, Location};
+use crate::review::Point;
+use crate::shared::FindingId;
+use crate::shared::Severity;
 
 /// What became of a finding, as a reader should take it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Fate {
     /// The fixer rejected it, a reviewer raised it again, and the run failed.
     NeedsHuman,
@@ -15,7 +19,7 @@ pub enum Fate {
     Applied,
     Rejected,
     Struck,
-    /// Raised by a reviewer who passed the commit, so never put to the fixer.
+    /// It does not block, so it is never put to the fixer.
     Noted,
 }
 
@@ -72,9 +76,7 @@ impl Run {
                     Some(Resolution::Rejected) => Fate::Rejected,
                     Some(Resolution::Struck) => Fate::Struck,
                     Some(Resolution::Unknown) => Fate::Unknown,
-                    None if position + 1 < self.rounds.len() && by.passed == Some(true) => {
-                        Fate::Noted
-                    }
+                    None if !finding.blocking => Fate::Noted,
                     None if position + 1 < self.rounds.len() => Fate::Unknown,
                     None if was_rejected && failed => Fate::NeedsHuman,
                     None => Fate::Stands,
@@ -116,10 +118,10 @@ impl Round {
             .filter(|reviewer| reviewer.passed == Some(false))
     }
 
-    /// What a fixer is to answer: the failing reviewers' findings, less the struck ones.
+    /// What a fixer is to answer: the findings that block, less the struck ones.
     pub fn to_fix(&self) -> impl Iterator<Item = &Finding> {
         let findings = self.failing().flat_map(|reviewer| &reviewer.findings);
-        findings.filter(|finding| finding.resolution != Some(Resolution::Struck))
+        findings.filter(|it| it.blocking && it.resolution != Some(Resolution::Struck))
     }
 }
 
@@ -138,18 +140,60 @@ impl Reviewer {
 }
 
 impl Finding {
-    /// A finding of a round that is still open.
-    pub fn new(at: Location, in_tree: bool, text: String) -> Self {
-        Self {
+    /// A finding of a round that is still open; `None` for a point with no place.
+    pub fn of(point: &Point) -> Option<Self> {
+        Some(Self {
             id: None,
-            at,
-            in_tree,
-            text,
+            at: point.at.clone()?,
+            end_line: point.end_line,
+            in_tree: point.in_tree,
+            past_end: false,
+            severity: point.severity,
+            blocking: point.blocking,
+            title: point.title.clone(),
+            text: point.text.clone(),
             cited_by: Vec::new(),
             resolution: None,
             reason: None,
-            repeat_of: None,
+            repeat_of: point.repeat_of,
             mark: None,
-        }
+        })
     }
+
+    /// Whether two findings make the same complaint, by their titles or by all their words.
+    pub fn is_worded_like(&self, other: &Self) -> bool {
+        let titles = self.title.as_ref().zip(other.title.as_ref());
+        titles.is_some_and(|(a, b)| is_alike(a, b)) || is_alike(&self.text, &other.text)
+    }
+
+    /// Sorts the gravest first. A finding from prose comes between high and medium ones.
+    pub fn gravity(&self) -> impl Ord + use<> {
+        (
+            !self.blocking,
+            self.severity != Some(Severity::High),
+            self.severity.map(std::cmp::Reverse),
+        )
+    }
+}
+
+/// Whether two texts share at least half of their words, citations aside.
+fn is_alike(a: &str, b: &str) -> bool {
+    let words = |text: &str| -> BTreeSet<String> {
+        let prose = text
+            .split_whitespace()
+            .filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
+        prose
+            .map(|word| {
+                word.trim_matches(|c: char| !c.is_alphabetic())
+                    .to_lowercase()
+            })
+            .filter(|word| word.len() > 2)
+            .collect()
+    };
+    let (ours, theirs) = (words(a), words(b));
+    let (shared, all) = (
+        ours.intersection(&theirs).count(),
+        ours.union(&theirs).count(),
+    );
+    a == b || (all > 0 && 2 * shared >= all)
 }

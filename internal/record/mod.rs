@@ -1,6 +1,7 @@
 //! What a run stores and shows: state types, their schema versions, and calibration records.
 
 mod calibration;
+mod defects;
 mod findings;
 mod pipeline;
 mod remarks;
@@ -12,6 +13,7 @@ mod stored;
 mod view;
 
 pub use calibration::Calibration;
+pub use defects::Defect;
 pub use findings::{Fate, Raised};
 pub use pipeline::{Contribution, Objection, Phase, PhaseKind, PhaseRound, PipelineRun, Score};
 pub use remarks::Remark;

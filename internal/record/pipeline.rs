@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Agent, Awaiting, Kind, Spent, Status, Stop};
 use crate::config::Pace;
-use crate::shared::{FindingId, Role, RunId};
+use crate::shared::{FindingId, Role, RunId, Severity};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PipelineRun {
@@ -106,7 +106,7 @@ pub struct Contribution {
     /// The verdict word in capitals; null with no verdict, and for a seat that gives none.
     pub verdict: Option<String>,
     pub passed: Option<bool>,
-    /// What a reviewer says must change.
+    /// The defects that a reviewer found.
     pub findings: Vec<Objection>,
     /// Remarks that the reviewer did not count as findings.
     pub notes: Option<String>,
@@ -120,6 +120,13 @@ pub struct Objection {
     pub id: Option<FindingId>,
     pub file: Option<String>,
     pub line: Option<u32>,
+    /// Null from prose, as are the severity and the title.
+    pub end_line: Option<u32>,
+    pub severity: Option<Severity>,
+    /// Whether it fails its seat, and so goes back to the doer.
+    #[serde(default)]
+    pub blocking: bool,
+    pub title: Option<String>,
     pub text: String,
 }
 

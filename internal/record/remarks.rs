@@ -1,7 +1,7 @@
 //! The findings of either kind of run, as one list.
 
 use super::{Agent, PhaseKind, PipelineRun, Run, Stored};
-use crate::shared::{FindingId, Location, Role};
+use crate::shared::{FindingId, Location, Role, Severity};
 
 /// What can be said of a finding whichever kind of run raised it.
 pub struct Remark<'a> {
@@ -14,7 +14,8 @@ pub struct Remark<'a> {
     pub by: &'a Agent,
     /// Such as `round 2`, or `design, round 1`.
     pub when: String,
-    /// Whether its reviewer failed the work.
+    pub severity: Option<Severity>,
+    /// Whether it fails its seat.
     pub blocks: bool,
     /// Whether it is about the latest version of the work, and has not been answered.
     pub stands: bool,
@@ -45,7 +46,8 @@ impl Run {
             role: &raised.by.role,
             by: &raised.by.agent,
             when: format!("round {}", raised.round.round),
-            blocks: raised.by.passed == Some(false),
+            severity: raised.finding.severity,
+            blocks: raised.finding.blocking,
             stands: raised.fate.stands(),
         });
         remarks.collect()
@@ -70,13 +72,15 @@ impl PipelineRun {
                             role: &seat.role,
                             by: &seat.agent,
                             when: format!("{}, {}", phase.id, round.name()),
-                            blocks: seat.passed == Some(false),
+                            severity: finding.severity,
+                            blocks: finding.blocking,
                             stands: number == phase.rounds.len(),
                         }
                     }));
                 }
             }
         }
+        remarks.sort_by_key(|it| (!it.blocks, std::cmp::Reverse(it.severity)));
         remarks
     }
 }

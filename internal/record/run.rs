@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{Pace, ReviewSet};
 use crate::shared::{
-    Class, CommitId, FindingId, Lineage, Location, Role, Route, RunId, RunnerKind, Tokens,
+    Class, CommitId, FindingId, Lineage, Location, Role, Route, RunId, RunnerKind, Severity, Tokens,
 };
 
 pub const SCHEMA_VERSION: u32 = 2;
@@ -268,11 +268,19 @@ pub struct ChangedFile {
 #[serde(rename_all = "lowercase")]
 pub enum Coverage {
     Shown,
+    /// Given to some reviewer as a patch file, being too large for its brief.
+    Offered,
     /// Matched by `review.exclude`.
     Excluded,
     Binary,
     /// A lock file left out of some reviewer's brief for size.
     Dropped,
+}
+
+impl Coverage {
+    pub fn is_read(self) -> bool {
+        matches!(self, Self::Shown | Self::Offered)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -310,7 +318,18 @@ pub struct Finding {
     /// In the round's head.
     #[serde(flatten)]
     pub at: Location,
+    /// Null from prose, as are the severity and the title.
+    pub end_line: Option<u32>,
     pub in_tree: bool,
+    /// True if the file has fewer lines than `line`.
+    #[serde(default)]
+    pub past_end: bool,
+    pub severity: Option<Severity>,
+    /// Whether it fails its seat, and so goes to the fixer.
+    #[serde(default)]
+    pub blocking: bool,
+    pub title: Option<String>,
+    /// All that the reviewer said of it, the title included.
     pub text: String,
     /// Everyone in the round who cited this file and line.
     pub cited_by: Vec<Seat>,

@@ -1,6 +1,6 @@
 //! Where a run stands: its commits, its open round, and what it holds.
 
-use super::{Cause, ChangedFile, Coverage, Round, Run, Status, Subject};
+use super::{Cause, ChangedFile, Round, Run, Status, Subject};
 use crate::shared::CommitId;
 
 impl Run {
@@ -16,9 +16,7 @@ impl Run {
             .last()
             .into_iter()
             .flat_map(|round| &round.files);
-        files
-            .filter(|file| file.coverage != Coverage::Shown)
-            .collect()
+        files.filter(|file| !file.coverage.is_read()).collect()
     }
 
     /// The newest commit of this run: the last one that the loop made, else the user's.

@@ -17,6 +17,26 @@ pub enum Stored {
 }
 
 impl Stored {
+    /// A finding with no severity blocks if its seat failed. The first release stored neither.
+    fn with_blocking(mut self) -> Self {
+        match &mut self {
+            Self::Validate(run) => {
+                for seat in run.rounds.iter_mut().flat_map(|it| &mut it.reviewers) {
+                    let ungraded = seat.findings.iter_mut().filter(|it| it.severity.is_none());
+                    ungraded.for_each(|it| it.blocking = seat.passed == Some(false));
+                }
+            }
+            Self::Pipeline(run) => {
+                let rounds = run.phases.iter_mut().flat_map(|it| &mut it.rounds);
+                for seat in rounds.flat_map(|it| &mut it.reviewers) {
+                    let ungraded = seat.findings.iter_mut().filter(|it| it.severity.is_none());
+                    ungraded.for_each(|it| it.blocking = seat.passed == Some(false));
+                }
+            }
+        }
+        self
+    }
+
     pub fn id(&self) -> &RunId {
         match self {
             Self::Validate(run) => &run.run,
@@ -140,12 +160,12 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<Stored> {
         (1, _) => Ok(Stored::Validate(Box::new(
             schema1::migrate(bytes).map_err(invalid)?,
         ))),
-        (2, Some(Kind::Validate)) => Ok(Stored::Validate(
-            serde_json::from_slice(bytes).map_err(invalid)?,
-        )),
-        (2, Some(Kind::Pipeline)) => Ok(Stored::Pipeline(
-            serde_json::from_slice(bytes).map_err(invalid)?,
-        )),
+        (2, Some(Kind::Validate)) => {
+            Ok(Stored::Validate(serde_json::from_slice(bytes).map_err(invalid)?).with_blocking())
+        }
+        (2, Some(Kind::Pipeline)) => {
+            Ok(Stored::Pipeline(serde_json::from_slice(bytes).map_err(invalid)?).with_blocking())
+        }
         _ => Err(damaged(format!(
             "schema version {version} has no such kind of run"
         ))),

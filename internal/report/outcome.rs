@@ -1,7 +1,7 @@
 //! A run's outcome in one line.
 
 use super::overview::headline;
-use crate::record::{Run, Status};
+use crate::record::{Fate, Raised, Run, Status};
 use crate::shared::text;
 
 /// `Failed: the review failed after 3 fix rounds; 2 findings stand; 1 changed file was not read.`
@@ -30,11 +30,14 @@ pub fn outcome(run: &Run) -> String {
         ),
         (_, None) => format!("{rounds} so far"),
     };
-    let standing = run
-        .findings()
+    let findings = run.findings();
+    let standing = findings
         .iter()
         .filter(|raised| raised.fate.stands())
         .count();
+    let is_noted =
+        |it: &&Raised| it.fate == Fate::Noted && it.round.round as usize == run.rounds.len();
+    let noted = findings.iter().filter(is_noted).count();
     let unread = run.unread().len() + run.withheld.len();
     let counts = [
         (
@@ -45,6 +48,7 @@ pub fn outcome(run: &Run) -> String {
                 if standing == 1 { "stands" } else { "stand" }
             ),
         ),
+        (noted, format!("{} noted", text::count(noted, "finding"))),
         (
             unread,
             format!("{} not read", text::count(unread, "changed file")),

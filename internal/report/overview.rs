@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::record::RunView;
 use crate::record::{
-    Agent, Cause, Coverage, Fate, Finding, Raised, Reviewer, Round, Run, Status, Subject,
+    Agent, Cause, Coverage, Defect, Fate, Finding, Raised, Reviewer, Round, Run, Status, Subject,
 };
-use crate::shared::{RunnerKind, text};
+use crate::shared::{RunnerKind, Severity, text};
 
 /// The status in a word or two. Only a pass that the user's commit holds is plain `Passed`.
 pub fn headline(run: &Run) -> &'static str {
@@ -109,6 +109,12 @@ pub fn caveats(run: &Run) -> Vec<String> {
             "Withheld because they are named like secrets",
             run.withheld.clone(),
         ),
+        (run.review.block_on.value != Severity::default()).then(|| {
+            format!(
+                "Findings block from {} severity up (review.block_on).",
+                run.review.block_on.value
+            )
+        }),
         run.checks_skipped
             .then(|| "The repository's checks were not run.".into()),
         unconfirmed(heard.map(|seat| &seat.agent)),
@@ -164,6 +170,7 @@ pub fn listed(heading: &str, names: Vec<String>) -> Option<String> {
 pub fn coverage(coverage: Coverage) -> &'static str {
     match coverage {
         Coverage::Shown => "read",
+        Coverage::Offered => "offered as a file",
         Coverage::Excluded => "excluded",
         Coverage::Binary => "binary",
         Coverage::Dropped => "dropped for size",
@@ -206,23 +213,60 @@ pub fn seat_name(seat: &Reviewer) -> String {
     format!("{}, {}", seat.role, seat.agent.label())
 }
 
-/// The other reviewers of its round who cited a finding's line.
-pub fn also_cited_by<'a>(raised: &Raised<'a>) -> Vec<&'a Reviewer> {
-    let cited = |seat: &&Reviewer| {
-        let mut citers = raised.finding.cited_by.iter();
-        citers.any(|by| by.role == seat.role && by.index == seat.index)
+/// Who raised a defect, each with the id of its finding: `F1 from ruthless-reviewer, top (a/b)`.
+pub fn raisers(defect: &Defect) -> Vec<String> {
+    let raiser = |raised: &Raised| {
+        let id = raised
+            .finding
+            .id
+            .map(|id| format!("{id} "))
+            .unwrap_or_default();
+        format!("{id}from {}", seat_name(raised.by))
     };
-    let others = raised
-        .round
-        .reviewers
-        .iter()
-        .filter(|seat| !std::ptr::eq(*seat, raised.by));
-    others.filter(cited).collect()
+    defect.all().map(raiser).collect()
 }
 
-/// A finding's words, for a report that gives its place beside them.
+/// A finding's words, for a report that gives its place and its title beside them.
 pub fn said(finding: &Finding) -> &str {
-    super::text::without_citation(&finding.text, &finding.at.to_string())
+    let after_title = finding
+        .title
+        .as_ref()
+        .and_then(|title| finding.text.strip_prefix(title));
+    after_title.map_or_else(
+        || without_citation(&finding.text, &finding.at.to_string()),
+        str::trim_start,
+    )
+}
+
+/// A finding's words less the citation that they start with, which is already in the line above.
+fn without_citation<'t>(words: &'t str, at: &str) -> &'t str {
+    let rest = words
+        .trim_start_matches(['`', '*'])
+        .strip_prefix(at)
+        .map(|rest| rest.trim_start_matches(['`', '*']));
+    match rest.filter(|rest| {
+        rest.starts_with([' ', ':']) && !rest.trim_start_matches(':').starts_with(char::is_numeric)
+    }) {
+        Some(rest) => rest.trim_start_matches([' ', ':', '-', '—', '–']),
+        None => words,
+    }
+}
+
+/// Why a finding's place cannot be shown.
+pub fn misplaced(finding: &Finding) -> Option<&'static str> {
+    match (finding.in_tree, finding.past_end) {
+        (false, _) => Some("no such file"),
+        (_, true) => Some("no such line"),
+        _ => None,
+    }
+}
+
+/// What the latest round's reviewers noted that is no defect, each with its seat's name.
+pub fn notes(run: &Run) -> Vec<(String, &str)> {
+    let seats = run.rounds.last().into_iter().flat_map(|it| &it.reviewers);
+    seats
+        .filter_map(|seat| Some((seat_name(seat), seat.notes.as_deref()?)))
+        .collect()
 }
 
 /// What others have said about a finding: who, and their words.

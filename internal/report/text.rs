@@ -1,14 +1,12 @@
 //! A run as text for a terminal.
 
-use std::collections::BTreeMap;
-
 use super::outcome::outcome;
-use super::overview::{caveats, cost, replies, seat_name, subject, unanswered, usage};
+use super::overview::{self, caveats, cost, replies, seat_name, subject, unanswered, usage};
 use super::page::{Page, Tone};
 use super::steps::{after_moving, next_steps};
-use crate::record::{Agent, Fate, Raised, Round, Run, RunView, Status, Turn};
+use crate::record::{Agent, Defect, Fate, Raised, Round, Run, RunView, Status, Turn};
 use crate::shared::limits::RETURN_BYTES;
-use crate::shared::{CommitId, text};
+use crate::shared::{CommitId, Severity, text};
 
 /// Of a long text, this many lines are shown; the record has all of it.
 const MOST_LINES: usize = 14;
@@ -185,102 +183,68 @@ fn round(page: &mut Page, round: &Round) {
         .for_each(|note| page.prose(2, Tone::Warning, &note));
 }
 
+/// What stands comes last, nearest to the prompt.
 fn findings(page: &mut Page, run: &Run) {
-    let mut by_file: BTreeMap<&str, Vec<Raised>> = BTreeMap::new();
-    for raised in run.findings() {
-        by_file
-            .entry(&raised.finding.at.file)
-            .or_default()
-            .push(raised);
-    }
-    let mut files: Vec<Vec<Raised>> = by_file.into_values().collect();
-    // What stands comes last, nearest to the prompt.
-    files.sort_by_key(|file| file.iter().any(|raised| raised.fate.stands()));
-    let place = |raised: &Raised| {
-        (
-            raised.fate.stands(),
-            raised.round.round,
-            raised.finding.at.line,
-            raised.fate,
-        )
-    };
-    for mut file in files {
-        file.sort_by_key(place);
+    let mut defects = run.defects();
+    defects.sort_by_key(|it| it.first.fate.stands());
+    defects.iter().for_each(|one| defect(page, one));
+    for (who, words) in overview::notes(run) {
         page.blank();
-        file.chunk_by(|a, b| place(a) == place(b))
-            .for_each(|same| cited_line(page, same));
+        page.prose(0, Tone::Dim, &format!("Notes from {who}:"));
+        quote(page, 2, words);
     }
 }
 
-/// The findings of one round that cite one line and met one fate.
-fn cited_line(page: &mut Page, same: &[Raised]) {
-    let Some(first) = same.first() else { return };
-    let tone = match first.fate {
+fn defect(page: &mut Page, defect: &Defect) {
+    let Raised {
+        finding,
+        fate,
+        round,
+        ..
+    } = defect.first;
+    let tone = match fate {
         Fate::NeedsHuman | Fate::Stands => Tone::Bad,
         Fate::Applied => Tone::Good,
         Fate::Unknown => Tone::Warning,
         Fate::Rejected | Fate::Struck | Fate::Noted => Tone::Plain,
     };
     let remarks = [
-        Some(format!("round {}", first.round.round)),
-        first.finding.repeat_of.map(|id| format!("repeats {id}")),
-        (!first.finding.in_tree).then(|| "no such file in the commit".into()),
+        Some(format!("round {}", round.round)),
+        finding.repeat_of.map(|id| format!("repeats {id}")),
+        overview::misplaced(finding).map(|what| format!("{what} in the commit")),
     ];
     let remarks = remarks.into_iter().flatten().collect::<Vec<_>>().join(", ");
-    let at = first.finding.at.to_string();
+    page.blank();
     page.row(
         0,
         &[
-            (Tone::Strong, &at),
-            (tone, first.fate.name()),
+            (Tone::Strong, &finding.at.to_string()),
+            (tone, finding.severity.map_or("", Severity::name)),
+            (tone, fate.name()),
             (Tone::Dim, &remarks),
         ],
     );
-    // Those who said the same, and were answered the same, are listed over one copy of it.
-    let said = |raised: &Raised<'_>| {
-        (
-            without_citation(&raised.finding.text, &at).to_owned(),
-            raised.finding.reason.clone(),
-        )
-    };
-    for alike in same
-        .chunk_by(|a, b| said(a) == said(b) && a.finding.mark.is_none() && b.finding.mark.is_none())
-    {
-        for raised in alike {
-            let id = raised
-                .finding
-                .id
-                .map(|id| format!("{id} "))
-                .unwrap_or_default();
-            page.prose(2, Tone::Dim, &format!("{id}from {}", seat_name(raised.by)));
-        }
-        let words = without_citation(&alike[0].finding.text, &at);
-        if first.fate.stands() {
-            quote(page, 4, words);
-        } else {
-            page.prose(4, Tone::Plain, &text::one_line(words, 220));
-        }
-        for (who, words) in replies(&alike[0]) {
-            page.prose(
-                4,
-                Tone::Plain,
-                &format!("{who}: {}", text::one_line(words, 600)),
-            );
-        }
+    page.prose(2, Tone::Dim, &overview::raisers(defect).join("\n"));
+    page.prose(
+        4,
+        Tone::Strong,
+        finding.title.as_deref().unwrap_or_default(),
+    );
+    if fate.stands() {
+        quote(page, 4, overview::said(finding));
+    } else {
+        page.prose(
+            4,
+            Tone::Plain,
+            &text::one_line(overview::said(finding), 220),
+        );
     }
-}
-
-/// A finding's words less the citation that they start with, which is already in the line above.
-pub(super) fn without_citation<'t>(words: &'t str, at: &str) -> &'t str {
-    let rest = words
-        .trim_start_matches(['`', '*'])
-        .strip_prefix(at)
-        .map(|rest| rest.trim_start_matches(['`', '*']));
-    match rest.filter(|rest| {
-        rest.starts_with([' ', ':']) && !rest.trim_start_matches(':').starts_with(char::is_numeric)
-    }) {
-        Some(rest) => rest.trim_start_matches([' ', ':', '-', '—', '–']),
-        None => words,
+    for (who, words) in replies(&defect.first) {
+        page.prose(
+            4,
+            Tone::Plain,
+            &format!("{who}: {}", text::one_line(words, 600)),
+        );
     }
 }
 

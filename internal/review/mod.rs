@@ -8,10 +8,11 @@ mod verdict;
 pub use brief::judge_template_hash;
 pub use gate::{Decision, Gate, Vote};
 pub use read::{
-    Answer, FixStatus, Reading, Ruling, Tree, read_report, read_return, read_rulings,
+    Answer, Asked, FixStatus, Point, Return, Ruling, Tree, cites_beyond_findings, notes_of,
+    points_of, read_report, read_return, read_rulings, return_schema, whole_return,
     without_thinking,
 };
-pub use verdict::{Unreadable, Verdict};
+pub use verdict::{Unreadable, Verdict, Words};
 
 /// Settings for a property test that tries the same `cases` inputs on every run.
 #[cfg(test)]

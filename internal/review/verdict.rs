@@ -1,6 +1,6 @@
 //! The verdicts a reviewer can give, and the ways a return can fail to give one.
 
-use crate::shared::limits;
+use crate::shared::{Role, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -44,35 +44,66 @@ impl Verdict {
     }
 }
 
+/// The two words in which a role's verdicts are recorded.
+#[derive(Clone, Copy, Debug)]
+pub struct Words {
+    pub pass: Verdict,
+    pub fail: Verdict,
+}
+
+impl Words {
+    /// Those of a pipeline's votes.
+    pub const VOTE: Self = Self {
+        pass: Verdict::Approve,
+        fail: Verdict::RequestChanges,
+    };
+
+    pub fn of(role: &Role) -> Self {
+        let (pass, fail) = match role.as_str() {
+            "security-reviewer" => (Verdict::Approve, Verdict::Block),
+            _ => (Verdict::Ship, Verdict::FixFirst),
+        };
+        Self { pass, fail }
+    }
+}
+
 /// Why a return has no verdict. The wording is for the model too: it goes into the second ask.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unreadable {
     #[error("the return is empty")]
     Empty,
+    #[error("the return does not end with a JSON object that has a verdict")]
+    NoObject,
+    #[error("the JSON object is not of the form asked for: {0}")]
+    Malformed(String),
+    #[error("the return gives a verdict more than once; it must have one JSON object")]
+    Several,
+    #[error("the JSON object stands inside reasoning that was never closed")]
+    StillThinking,
     #[error(
-        "the return states no verdict (a word in a sentence, a quote or a code block is not one)"
+        "the JSON object also stands in the text under review, so it counts as a quotation; it needs an `analysis` of its own"
     )]
-    NoVerdict,
-    #[error("the return states both {} and {}; it must state one verdict", .0.word(), .1.word())]
-    Conflicting(Verdict, Verdict),
-    #[error("the verdict reads \"{0}\", which is not exactly one of the verdict words")]
-    OtherWord(String),
+    Quotation,
     #[error(
-        "the verdict reads \"{0}\", a pass that is negated, questioned or conditional; \
-         it must be a plain pass, or a failing verdict if anything has to change first"
+        "the diff was given as a file, so a pass needs the code from that file's last line in `patch_code`"
     )]
-    Qualified(String),
-    #[error("the return stops in the middle, so its pass may not be its last word")]
-    CutOff,
+    PatchUnread,
     #[error(
-        "the return passes, but also has {} where an unclosed code fence, a stray thinking tag \
-         or indentation leaves it unclear whether that is the verdict",
-        .0.word()
+        "an earlier answer had findings at {0}; a pass must still list each of them, at no lower severity"
     )]
-    Obscured(Verdict),
+    Withdrawn(String),
+    #[error("the reviewer could not review the change: {0}")]
+    CannotReview(String),
     #[error(
-        "the return cites more than {} lines; it must keep to the findings that matter",
+        "the return has more than {} findings; it must keep to those that matter",
         limits::FINDINGS
     )]
     TooManyFindings,
+}
+
+impl Unreadable {
+    /// Whether the reviewer was understood, so that asking again would only press it for a verdict.
+    pub fn is_final(&self) -> bool {
+        matches!(self, Self::CannotReview(_))
+    }
 }

@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+
 use super::admission::label;
 use super::http::{self, Endpoint};
 use super::{Failure, Reply, Request};
 use super::{agent, claude::Claude, codex::Codex, gemini::Gemini, opencode::Opencode};
-use super::{command, keys, model_id};
+use super::{command, keys, model_id, ollama};
 use crate::config::Provider;
 use crate::shared::limits::{MIB, RETURN_BYTES};
 use crate::shared::{Class, Error, Lineage, Result, Route, RunnerKind, Stage, text};
@@ -79,7 +81,7 @@ impl Admitted {
     pub fn ready(&self) -> Result<()> {
         match &self.transport {
             Transport::Program { name, .. } => self.locate(name).map(drop),
-            Transport::Endpoint(endpoint) => self.key(endpoint).map(drop),
+            Transport::Endpoint(endpoint) => self.headers(endpoint).map(drop),
             Transport::Host => Ok(()),
         }
     }
@@ -102,18 +104,32 @@ impl Admitted {
 
     /// Makes one call. No key's value is in anything that it returns.
     pub async fn ask(&self, request: Request<'_>) -> Reply {
+        let mut reply = self.launch(&request).await;
+        if request.schema.is_some() && rejects_schema(&reply) {
+            tracing::debug!(model = %self.route, "asking again without the schema");
+            reply = self
+                .launch(&Request {
+                    schema: None,
+                    ..request
+                })
+                .await;
+        }
+        self.fit_to_keep(reply)
+    }
+
+    async fn launch(&self, request: &Request<'_>) -> Reply {
         let reply = match self.runner {
-            RunnerKind::Claude => agent::ask(&Claude, self, &request).await,
-            RunnerKind::Codex => agent::ask(&Codex, self, &request).await,
-            RunnerKind::Gemini => agent::ask(&Gemini, self, &request).await,
-            RunnerKind::Opencode => agent::ask(&Opencode::default(), self, &request).await,
-            RunnerKind::Command => command::ask(self, &request).await,
-            RunnerKind::Http => http::ask(self, &request).await,
+            RunnerKind::Claude => agent::ask(&Claude, self, request).await,
+            RunnerKind::Codex => agent::ask(&Codex, self, request).await,
+            RunnerKind::Gemini => agent::ask(&Gemini, self, request).await,
+            RunnerKind::Opencode => agent::ask(&Opencode::default(), self, request).await,
+            RunnerKind::Command => command::ask(self, request).await,
+            RunnerKind::Http => http::ask(self, request).await,
             RunnerKind::Host => Err(Failure::NotStarted(
                 "this seat is the host's to fill".into(),
             )),
         };
-        self.fit_to_keep(reply.unwrap_or_else(Reply::from))
+        reply.unwrap_or_else(Reply::from)
     }
 
     /// Redacts before it cuts, or half a key could be left.
@@ -138,6 +154,7 @@ impl Admitted {
         let model = reply.model_reported.map(|model| line(model, 200));
         Reply {
             text,
+            earlier: reply.earlier.into_iter().map(redact).collect(),
             model_reported: model.filter(|model| !model.is_empty()),
             tokens: reply.tokens.filter(|used| *used != Default::default()),
             cost_usd: reply.cost_usd.filter(|cost| *cost >= 0.0),
@@ -177,21 +194,65 @@ impl Admitted {
         }
     }
 
-    /// The endpoint's key, if it takes one.
-    pub(super) fn key(&self, endpoint: &Endpoint) -> Result<Option<String>> {
-        let Some(variable) = &endpoint.key_variable else {
-            return Ok(None);
-        };
-        keys::read(variable).map(Some).ok_or_else(|| {
-            let label = label(self.class(), &self.route);
+    /// What the endpoint is sent with each request: its key, if it takes one, and the provider's own.
+    pub(super) fn headers(&self, endpoint: &Endpoint) -> Result<HeaderMap> {
+        let (label, provider) = (label(self.class(), &self.route), self.route.provider());
+        let unset = |variable: String| {
+            let message = format!("{label} needs a key in {variable}, which is not set");
             Error::refused(
                 Stage::Review,
-                format!("{label} needs a key in {variable}, which is not set"),
-                format!(
-                    "export {variable} with your key for `{}`",
-                    self.route.provider()
-                ),
+                message,
+                format!("export {variable} with your key for `{provider}`"),
             )
-        })
+        };
+        let key = (endpoint.key_variable.iter())
+            .map(|variable| ("authorization", format!("Bearer ${{{variable}}}")));
+        let own = self
+            .provider
+            .headers
+            .iter()
+            .map(|(name, value)| (name.trim(), value.clone()));
+        let mut headers = HeaderMap::new();
+        for (name, value) in key.chain(own) {
+            let value = HeaderValue::try_from(keys::expand(&value).map_err(unset)?);
+            let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), value) else {
+                let message = format!(
+                    "the header `{name}` of {label} has a character that HTTP does not allow"
+                );
+                let hint = format!(
+                    "correct the key, or `providers.{provider}.headers` in {}",
+                    self.settings_file
+                );
+                return Err(Error::refused(Stage::Review, message, hint));
+            };
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+        Ok(headers)
     }
+
+    /// Whether the endpoint is Ollama itself. One that wants a key is behind a gateway, which need not
+    /// serve Ollama's own API.
+    pub(super) fn is_ollama(&self, endpoint: &Endpoint) -> bool {
+        let is_named =
+            self.route.provider() == ollama::PROVIDER || endpoint.base.port() == Some(ollama::PORT);
+        is_named && endpoint.key_variable.is_none()
+    }
+}
+
+/// Whether a call was turned down, before any model ran, with a complaint about the schema option.
+fn rejects_schema(reply: &Reply) -> bool {
+    const SIGNS: [&str; 6] = [
+        "response_format",
+        "text.format",
+        "schema",
+        "structured",
+        "grammar",
+        "requested parameters",
+    ];
+    let Err(Failure::Failed { cause, partial }) = &reply.text else {
+        return false;
+    };
+    let is_unpaid = partial.is_empty() && reply.tokens.is_none_or(|used| used.output == 0);
+    is_unpaid && SIGNS.iter().any(|sign| cause.to_lowercase().contains(sign))
 }

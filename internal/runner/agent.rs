@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::{Access, Admitted, Failure, Reply, Request, child};
 use crate::process::Finished;
+use crate::review::whole_return;
 use crate::shared::limits::AGENT_OUTPUT_BYTES;
 use crate::shared::{Tokens, text};
 
@@ -39,6 +40,8 @@ pub(super) trait Agent {
 /// One call. Its paths have no symbolic links, as agents compare them with real ones.
 pub(super) struct Call<'a> {
     pub seat: &'a Admitted,
+    pub schema: Option<&'a Value>,
+    pub budget_usd: Option<f64>,
     pub access: Access,
     pub attachments: Option<PathBuf>,
     /// The agent's working directory: the checkout, or an empty one.
@@ -58,11 +61,22 @@ impl Call<'_> {
 /// What an agent's output says.
 #[derive(Debug, Default)]
 pub(super) struct Reading {
+    /// Its latest message.
     pub text: String,
+    pub earlier: Vec<String>,
     pub ending: Ending,
     pub model: Option<String>,
     pub tokens: Option<Tokens>,
     pub cost_usd: Option<f64>,
+}
+
+impl Reading {
+    /// What the agent has said so far was not its last message.
+    pub fn end_message(&mut self) {
+        let message = std::mem::take(&mut self.text);
+        self.earlier
+            .extend(Some(message).filter(|it| !it.trim().is_empty()));
+    }
 }
 
 #[derive(Debug, Default)]
@@ -82,6 +96,7 @@ pub(super) async fn ask<A: Agent>(
     let private = child::private_directory()?;
     let call = plan::<A>(seat, request, private.path()).map_err(child::unprepared)?;
     let mut command = child::command(seat, request, &call.directory)?;
+    child::give_scratch(&mut command, request, &call.private)?;
     agent
         .prepare(&call, &mut command)
         .map_err(child::unprepared)?;
@@ -93,7 +108,7 @@ pub(super) async fn ask<A: Agent>(
 
 fn plan<'a, A: Agent>(
     seat: &'a Admitted,
-    request: &Request<'_>,
+    request: &Request<'a>,
     private: &Path,
 ) -> io::Result<Call<'a>> {
     let private = private.canonicalize()?;
@@ -112,6 +127,8 @@ fn plan<'a, A: Agent>(
     };
     Ok(Call {
         seat,
+        schema: request.schema,
+        budget_usd: request.budget_usd,
         access,
         attachments: request.attachments.map(Path::canonicalize).transpose()?,
         directory,
@@ -135,7 +152,10 @@ fn prompt(call: &Call<'_>, brief: &str) -> String {
 
 pub(super) fn reply(agent: &impl Agent, finished: &Finished, request: &Request<'_>) -> Reply {
     let stdout = String::from_utf8_lossy(&finished.stdout);
-    let reading = agent.read(stdout.lines().filter_map(event));
+    let mut reading = agent.read(stdout.lines().filter_map(event));
+    if request.schema.is_some() {
+        reading.text = whole_return(&reading.earlier, reading.text);
+    }
     let stated = match &reading.ending {
         Ending::Failed(cause) => Some(cause.as_str()),
         Ending::Missing | Ending::Complete => None,
@@ -156,6 +176,7 @@ pub(super) fn reply(agent: &impl Agent, finished: &Finished, request: &Request<'
     };
     Reply {
         text,
+        earlier: reading.earlier,
         model_reported: reading.model,
         tokens: reading.tokens,
         cost_usd: reading.cost_usd,

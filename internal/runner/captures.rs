@@ -37,6 +37,8 @@ fn replay<A: Agent + Default>(cli: &str, case: &str, status: ExitStatus) -> Repl
     };
     let request = Request {
         prompt: "",
+        schema: None,
+        budget_usd: None,
         access: Access::Text,
         attachments: None,
         run: &"run".parse().unwrap(),
@@ -90,9 +92,12 @@ fn tokens_include_the_cached_and_the_reasoning_and_an_unknown_cost_is_none() {
     let tokens = Tokens {
         input: 1200,
         output: 50,
+        cached: 0,
     };
     assert_eq!(
-        replies.each_ref().map(|reply| reply.tokens),
+        replies
+            .each_ref()
+            .map(|reply| reply.tokens.map(|it| Tokens { cached: 0, ..it })),
         [Some(tokens); 4]
     );
     assert_eq!(
@@ -135,7 +140,8 @@ fn a_failed_call_keeps_its_usage() {
         reply.tokens,
         Some(Tokens {
             input: 4800,
-            output: 200
+            output: 200,
+            cached: 800
         })
     );
 }

@@ -64,6 +64,21 @@ pub(super) fn private_directory() -> Result<TempDir, Failure> {
         .map_err(unprepared)
 }
 
+/// Points `TMPDIR` at a directory of the call's own, for an agent that works in our checkout. Its
+/// brief sends scratch files there, since one in the checkout would void the round.
+pub(super) fn give_scratch(
+    command: &mut Command,
+    request: &Request<'_>,
+    private: &Path,
+) -> Result<(), Failure> {
+    if request.access.checkout().is_some() {
+        let scratch = private.join("tmp");
+        std::fs::create_dir(&scratch).map_err(unprepared)?;
+        command.env("TMPDIR", scratch);
+    }
+    Ok(())
+}
+
 pub(super) fn unprepared(cause: io::Error) -> Failure {
     Failure::NotStarted(format!("cannot prepare the agent's directory: {cause}"))
 }
@@ -111,7 +126,9 @@ pub(super) fn failure(
                 || format!("was killed ({status})"),
                 |code| format!("exited with status {code}"),
             );
-            match last_words(&finished.stderr) {
+            // A spent quota, say, is often reported on stdout.
+            let said = Some(last_words(&finished.stderr)).filter(|words| !words.is_empty());
+            match said.unwrap_or_else(|| last_words(&finished.stdout)) {
                 words if words.is_empty() => how,
                 words => format!("{how}: {words}"),
             }
@@ -123,7 +140,7 @@ pub(super) fn failure(
     })
 }
 
-/// The end of stderr without stack frames. Lines stay whole, so that a key in one is still
+/// The end of a stream without stack frames. Lines stay whole, so that a key in one is still
 /// recognised and redacted.
 fn last_words(stderr: &[u8]) -> String {
     let stderr = String::from_utf8_lossy(stderr);

@@ -9,6 +9,9 @@ use super::Access;
 use super::agent::{Agent, Call, Ending, Reading, event, failed, sum_at, text_at, waits_too_long};
 use crate::shared::Tokens;
 
+/// The first version that has `--permission-prompts`.
+pub(super) const OLDEST: [u32; 3] = [2, 1, 259];
+
 #[derive(Default)]
 pub(super) struct Claude;
 
@@ -38,6 +41,12 @@ impl Agent for Claude {
         if let Some(effort) = &call.seat.effort {
             command.args(["--effort", effort]);
         }
+        if let Some(schema) = call.schema {
+            command.args(["--json-schema", &schema.to_string()]);
+        }
+        if let Some(left) = call.budget_usd {
+            command.args(["--max-budget-usd", &format!("{:.4}", left.max(0.0001))]);
+        }
         if let Some(attachments) = &call.attachments {
             let no_edits = format!("Edit(/{}/**)", attachments.display());
             command.arg("--add-dir").arg(attachments);
@@ -59,12 +68,12 @@ impl Agent for Claude {
         for event in events {
             match text_at(&event, "/type") {
                 "assistant" => hear(&mut reading, &event["message"]),
-                "user" if event["isSynthetic"] == true && event["refusal_retry"] != true => {
+                "user" if is_told_to_go_on(&event) => {
                     earlier_pieces.clone_from(&reading.text);
                 }
                 "user" => {
                     earlier_pieces.clear();
-                    reading.text.clear();
+                    reading.end_message();
                 }
                 "result" => conclude(&mut reading, &event, &earlier_pieces),
                 _ => {}
@@ -72,6 +81,13 @@ impl Agent for Claude {
         }
         reading
     }
+}
+
+/// The program also writes messages of its own to retry a refusal, and to ask for the schema's tool.
+fn is_told_to_go_on(event: &Value) -> bool {
+    event["isSynthetic"] == true
+        && event["refusal_retry"] != true
+        && !event["message"].to_string().contains("StructuredOutput")
 }
 
 fn hear(reading: &mut Reading, message: &Value) {
@@ -96,6 +112,7 @@ fn conclude(reading: &mut Reading, result: &Value, earlier_pieces: &str) {
     reading.tokens = Some(Tokens {
         input: sum_at(result, &input),
         output: sum_at(result, &["/usage/output_tokens"]),
+        cached: sum_at(result, &["/usage/cache_read_input_tokens"]),
     });
     reading.cost_usd = result["total_cost_usd"].as_f64();
     let words = text_at(result, "/result");
@@ -111,6 +128,10 @@ fn conclude(reading: &mut Reading, result: &Value, earlier_pieces: &str) {
         Ending::Failed(format!("claude called no model: {words}"))
     } else if matches!(stop, "max_tokens" | "refusal") {
         Ending::Failed(format!("the reply stopped early ({stop})"))
+    } else if let Some(object) = result.get("structured_output").filter(|it| it.is_object()) {
+        reading.end_message();
+        reading.text = object.to_string();
+        Ending::Complete
     } else {
         reading.text = format!("{earlier_pieces}{words}");
         Ending::Complete

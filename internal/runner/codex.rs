@@ -17,10 +17,10 @@ const SETTINGS: [&str; 8] = [
     r#"web_search="disabled""#,
     // Its commands would otherwise see the provider's key.
     r#"shell_environment_policy.inherit="core""#,
-    // A fixer writes in the checkout and nowhere else.
+    // A fixer writes in the checkout and in its own `TMPDIR`, and nowhere else.
     "sandbox_workspace_write.writable_roots=[]",
     "sandbox_workspace_write.exclude_slash_tmp=true",
-    "sandbox_workspace_write.exclude_tmpdir_env_var=true",
+    "sandbox_workspace_write.exclude_tmpdir_env_var=false",
 ];
 
 #[derive(Default)]
@@ -38,13 +38,17 @@ impl Agent for Codex {
         for setting in SETTINGS {
             command.args(["-c", setting]);
         }
-        // A worktree inherits the user's trust in the repository, and with it the branch's MCP
-        // servers would run outside the sandbox.
+        // In a project that the user trusts, the branch's MCP servers would run outside the sandbox.
         let directory = quoted(&call.directory.to_string_lossy());
         let untrusted = format!(r#"projects={{{directory}={{trust_level="untrusted"}}}}"#);
         command.args(["-c", &untrusted]);
         if let Some(effort) = &call.seat.effort {
             command.args(["-c", &format!("model_reasoning_effort={}", quoted(effort))]);
+        }
+        if let Some(schema) = call.schema {
+            let file = call.private.join("schema.json");
+            std::fs::write(&file, schema.to_string())?;
+            command.arg("--output-schema").arg(file);
         }
         command.args(["-m", call.seat.route.model()]);
         match call.access {
@@ -68,6 +72,7 @@ impl Agent for Codex {
         for event in events {
             match (text_at(&event, "/type"), text_at(&event, "/item/type")) {
                 ("item.completed", "agent_message") => {
+                    reading.end_message();
                     reading.text = text_at(&event, "/item/text").into();
                 }
                 ("item.completed", "error") => {
@@ -75,12 +80,13 @@ impl Agent for Codex {
                     reading.model = substitute.or(reading.model);
                 }
                 // What it said before using a tool was not its answer.
-                ("item.completed", "command_execution" | "file_change") => reading.text.clear(),
+                ("item.completed", "command_execution" | "file_change") => reading.end_message(),
                 ("turn.completed", _) => {
                     reading.ending = Ending::Complete;
                     reading.tokens = Some(Tokens {
                         input: sum_at(&event, &["/usage/input_tokens"]),
                         output: sum_at(&event, &["/usage/output_tokens"]),
+                        cached: sum_at(&event, &["/usage/cached_input_tokens"]),
                     });
                 }
                 ("turn.failed", _) => reading.ending = failed([text_at(&event, "/error/message")]),

@@ -18,6 +18,7 @@ pub(super) fn read(answer: &[u8], prompt: &str) -> Reply {
     let tokens = Tokens {
         input: sum_at(&body, &["/usage/prompt_tokens"]),
         output: sum_at(&body, &["/usage/completion_tokens"]),
+        cached: sum_at(&body, &["/usage/prompt_tokens_details/cached_tokens"]),
     };
     let content = content(&body["choices"][0]["message"]["content"]);
     let text = match fault(&body, &content).or_else(|| cut_prompt(tokens.input, prompt)) {
@@ -29,6 +30,7 @@ pub(super) fn read(answer: &[u8], prompt: &str) -> Reply {
     };
     Reply {
         text,
+        earlier: Vec::new(),
         model_reported: body["model"].as_str().map(Into::into),
         tokens: Some(tokens).filter(|tokens| tokens.input > 0),
         cost_usd: cost(&body["usage"]),
@@ -38,9 +40,24 @@ pub(super) fn read(answer: &[u8], prompt: &str) -> Reply {
 /// The server's own words in the body of an error.
 pub(super) fn complaint(answer: &[u8]) -> String {
     match serde_json::from_slice::<Value>(answer) {
-        Ok(body) => words(body.get("error").unwrap_or(&body)),
+        Ok(body) => words(error_in(&body).unwrap_or(&body)),
         Err(_) => String::from_utf8_lossy(answer).into_owned(),
     }
+}
+
+fn error_in(body: &Value) -> Option<&Value> {
+    let places = [&body["error"], &body["choices"][0]["error"]];
+    places.into_iter().find(|error| !error.is_null())
+}
+
+/// The status of an error inside a completion. One that reports a cost is left to [`read`], which
+/// records that, and is not sent again.
+pub(super) fn unbilled_status(answer: &[u8]) -> Option<u16> {
+    let body: Value = serde_json::from_slice(answer).ok()?;
+    let status = error_in(&body)?["code"].as_u64()?.try_into().ok()?;
+    cost(&body["usage"])
+        .is_none_or(|cost| cost == 0.0)
+        .then_some(status)
 }
 
 /// Whether the body of an error says that trying again cannot help.
@@ -83,15 +100,14 @@ fn content(content: &Value) -> String {
 
 fn fault(body: &Value, content: &str) -> Option<String> {
     let choice = &body["choices"][0];
-    if let Some(error) = [&body["error"], &choice["error"]]
-        .into_iter()
-        .find(|error| !error.is_null())
-    {
+    if let Some(error) = error_in(body) {
         return Some(format!("the endpoint reported an error: {}", words(error)));
     }
     match choice["finish_reason"].as_str() {
-        Some("stop") if content.trim().is_empty() => Some("the model's reply was empty".into()),
-        Some("stop") => None,
+        Some("stop" | "eos") if content.trim().is_empty() => {
+            Some("the model's reply was empty".into())
+        }
+        Some("stop" | "eos") => None,
         Some(reason) => Some(format!(
             "the reply stopped early (finish_reason `{reason}`)"
         )),
@@ -99,12 +115,17 @@ fn fault(body: &Value, content: &str) -> Option<String> {
     }
 }
 
-/// Ollama drops what does not fit and says nothing; only its count of tokens gives it away.
+/// An old Ollama, or one behind a gateway, drops what does not fit and says nothing;
+/// only its count of tokens gives it away.
 fn cut_prompt(counted: u64, prompt: &str) -> Option<String> {
     // A slight cut is within the error of any estimate, but ends on the window's round size.
     let fills_a_window =
         counted >= 2048 && counted.is_power_of_two() && counted < prompt.len() as u64 / 3;
-    let is_cut = counted > 0 && (counted < fewest_tokens(prompt) || fills_a_window);
+    // Where Ollama drops the front, it keeps half the window and a few tokens.
+    let fills_half = counted >= 2048
+        && counted - (1 << counted.ilog2()) <= 16
+        && counted < prompt.len() as u64 / 5;
+    let is_cut = counted > 0 && (counted < fewest_tokens(prompt) || fills_a_window || fills_half);
     is_cut.then(|| {
         format!(
             "the server cut the prompt short: it read {counted} tokens of {} bytes; give it a \

@@ -94,7 +94,7 @@ impl Agent for Gemini {
                 "message" if event["role"] == "assistant" => {
                     reading.text.push_str(text_at(&event, "/content"));
                 }
-                "tool_result" => reading.text.clear(),
+                "tool_result" => reading.end_message(),
                 "error" => last_error = text_at(&event, "/message").into(),
                 "result" => conclude(&mut reading, &event, &last_error),
                 _ => {}
@@ -139,7 +139,12 @@ fn conclude(reading: &mut Reading, result: &Value, last_error: &str) {
     // `output_tokens` leaves out thinking.
     let output = sum_at(result, &["/stats/total_tokens"]).saturating_sub(input);
     let output = output.max(sum_at(result, &["/stats/output_tokens"]));
-    reading.tokens = Some(Tokens { input, output });
+    let cached = sum_at(result, &["/stats/cached"]);
+    reading.tokens = Some(Tokens {
+        input,
+        output,
+        cached,
+    });
 
     // Routing and other side calls are listed too, and a failed call lists what it asked for.
     let models = result["stats"]["models"].as_object().into_iter().flatten();

@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::admitted::Transport;
-use super::ollama::{self, Ollama};
+use super::claude;
+use super::ollama::Ollama;
 use super::{Access, Admitted, Reply, Request, child, keys};
 use crate::process::{self, Child, End, Output};
 use crate::shared::{Error, Result, Role, RunId, RunnerKind, Stage, text};
@@ -68,15 +69,31 @@ impl Admitted {
             .then(|| text::one_line(number, 40))
     }
 
+    /// Refuses an agent whose `version` lacks a flag that we need.
+    pub fn check_version(&self, version: &str) -> Result<()> {
+        let numbers: Vec<u32> = version
+            .split('.')
+            .map_while(|part| part.parse().ok())
+            .collect();
+        if self.runner != RunnerKind::Claude
+            || numbers.len() < 3
+            || numbers[..] >= claude::OLDEST[..]
+        {
+            return Ok(());
+        }
+        let oldest = claude::OLDEST.map(|number| number.to_string()).join(".");
+        let message = format!("claude {version} is too old: implement needs {oldest} or newer");
+        let hint = "run `claude update`, or `npm install -g @anthropic-ai/claude-code`";
+        Err(Error::refused(Stage::Review, message, hint))
+    }
+
     /// [`Self::ready`], and for Ollama also that it is running and has the model.
     pub async fn available(&self) -> Result<()> {
         self.ready()?;
         let Transport::Endpoint(endpoint) = &self.transport else {
             return Ok(());
         };
-        // One that wants a key is behind a gateway, which need not serve Ollama's own API.
-        let is_ollama =
-            self.route.provider() == ollama::PROVIDER && endpoint.key_variable.is_none();
+        let is_ollama = self.is_ollama(endpoint);
         let Some(ollama) = is_ollama
             .then(|| Ollama::at(endpoint.base.clone()))
             .flatten()
@@ -84,7 +101,7 @@ impl Admitted {
             return Ok(());
         };
         let model = self.route.model();
-        let (message, hint) = match ollama.installed().await {
+        let (message, hint) = match ollama.installed(false).await {
             Some(names) if names.iter().any(|name| self.confirms(name)) => return Ok(()),
             Some(_) => (
                 format!("Ollama has no model `{model}`"),
@@ -108,6 +125,8 @@ impl Admitted {
     pub async fn greet(&self, timeout: Duration) -> Reply {
         self.ask(Request {
             prompt: "This is a test of the connection. Reply with the single word OK.",
+            schema: None,
+            budget_usd: None,
             access: Access::Text,
             attachments: None,
             run: &RunId::at(jiff::Timestamp::now()),

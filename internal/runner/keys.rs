@@ -25,7 +25,13 @@ const SHORTEST_KEY: usize = 7;
 pub fn key_variables(machine: &Machine) -> Vec<String> {
     let providers = machine.providers.values();
     let mut names: Vec<String> = providers
-        .filter_map(|provider| provider.api_key_env.clone())
+        .flat_map(|provider| {
+            let named = provider
+                .headers
+                .values()
+                .flat_map(|value| variables_in(value));
+            named.map(str::to_owned).chain(provider.api_key_env.clone())
+        })
         .chain(WELL_KNOWN.map(String::from))
         .collect();
     names.sort();
@@ -37,6 +43,19 @@ pub fn key_variables(machine: &Machine) -> Vec<String> {
 pub(super) fn read(variable: &str) -> Option<String> {
     let key = std::env::var(variable).ok()?.trim().to_owned();
     (!key.is_empty()).then_some(key)
+}
+
+/// The names in `${NAME}`.
+fn variables_in(value: &str) -> impl Iterator<Item = &str> {
+    let pieces = value.split("${").skip(1);
+    pieces.filter_map(|piece| Some(piece.split_once('}')?.0))
+}
+
+/// `value` with its variables put in, or the name of one that is not set.
+pub(super) fn expand(value: &str) -> Result<String, String> {
+    variables_in(value).try_fold(value.to_owned(), |value, name| {
+        Ok(value.replace(&format!("${{{name}}}"), &read(name).ok_or(name)?))
+    })
 }
 
 fn mask(variable: &str) -> String {

@@ -92,7 +92,7 @@ impl Agent for Opencode {
         for event in events {
             match text_at(&event, "/type") {
                 "step_start" => {
-                    reading.text.clear();
+                    reading.end_message();
                     reading.ending = Ending::Missing;
                 }
                 "text" => reading.text.push_str(text_at(&event, "/part/text")),
@@ -192,6 +192,7 @@ fn finish_step(reading: &mut Reading, step: &Value) {
             &["/tokens/input", "/tokens/cache/read", "/tokens/cache/write"],
         ),
         output: sum_at(step, &["/tokens/output", "/tokens/reasoning"]),
+        cached: sum_at(step, &["/tokens/cache/read"]),
     };
     reading.tokens = Some(reading.tokens.unwrap_or_default() + tokens);
     // Zero is what it prints for a model whose price it does not know.

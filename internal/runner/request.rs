@@ -3,10 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde_json::Value;
+
 use crate::shared::{Role, RunId, Tokens, text};
 
+#[derive(Clone)]
 pub struct Request<'a> {
     pub prompt: &'a str,
+    /// The form of a reviewer's answer, for a runner that can hold a model to one.
+    pub schema: Option<&'a Value>,
+    /// What is left of the run's budget, for a runner that can stop at one.
+    pub budget_usd: Option<f64>,
     pub access: Access,
     /// A directory outside the checkout, which the agent may read.
     pub attachments: Option<&'a Path>,
@@ -41,6 +48,8 @@ impl Access {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reply {
     pub text: Result<String, Failure>,
+    /// What an agent wrote before its last message, between its tool calls.
+    pub earlier: Vec<String>,
     pub model_reported: Option<String>,
     pub tokens: Option<Tokens>,
     pub cost_usd: Option<f64>,
@@ -71,6 +80,7 @@ impl From<Failure> for Reply {
     fn from(failure: Failure) -> Self {
         Self {
             text: Err(failure),
+            earlier: Vec::new(),
             model_reported: None,
             tokens: None,
             cost_usd: None,

@@ -2,8 +2,8 @@
 
 use super::ollama::{self, Model, Ollama};
 use super::{Admitted, Wanted, admit};
-use crate::config::Machine;
-use crate::shared::{Class, Route};
+use crate::config::{Machine, gemini_has_login};
+use crate::shared::{Class, Route, RunnerKind};
 
 /// Each family, its model through its own agent, and its model through OpenRouter.
 const VENDORS: [(&str, &str, &str); 3] = [
@@ -35,7 +35,10 @@ pub struct Survey {
 /// Looks for agents on the `PATH`, an OpenRouter key and a running Ollama. Calls no model.
 pub async fn survey(machine: &Machine) -> Survey {
     let mut survey = Survey::default();
-    let is_ready = |route: &str| seat(machine, route).is_some_and(|seat| seat.ready().is_ok());
+    let is_ready = |route: &str| {
+        let has_login = |seat: &Admitted| seat.runner() != RunnerKind::Gemini || gemini_has_login();
+        seat(machine, route).is_some_and(|seat| seat.ready().is_ok() && has_login(&seat))
+    };
     for (family, direct, aggregated) in VENDORS {
         let mut names = [family.to_owned(), format!("openrouter-{family}")].into_iter();
         let routes = [direct, aggregated]

@@ -5,9 +5,11 @@ mod error;
 mod ids;
 pub mod limits;
 mod model;
+mod severity;
 pub mod text;
 
 pub use change::{Content, FileChange};
 pub use error::{Error, ErrorKind, Result, Stage, did_you_mean};
 pub use ids::{Class, CommitId, FindingId, Location, Role, RunId};
 pub use model::{Lineage, Route, RunnerKind, Tokens};
+pub use severity::Severity;

@@ -168,6 +168,11 @@ impl RunnerKind {
         }
     }
 
+    /// Whether it can say what a call cost.
+    pub fn reports_cost(self) -> bool {
+        matches!(self, Self::Claude | Self::Opencode | Self::Http)
+    }
+
     /// Whether it can read files for itself, and so needs a checkout.
     pub fn has_tools(self) -> bool {
         self != Self::Http
@@ -200,6 +205,13 @@ impl fmt::Display for RunnerKind {
 pub struct Tokens {
     pub input: u64,
     pub output: u64,
+    /// How much of the input was read from the provider's cache; left out if none was.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cached: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl std::ops::Add for Tokens {
@@ -208,6 +220,7 @@ impl std::ops::Add for Tokens {
         Self {
             input: self.input.saturating_add(other.input),
             output: self.output.saturating_add(other.output),
+            cached: self.cached.saturating_add(other.cached),
         }
     }
 }

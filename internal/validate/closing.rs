@@ -76,10 +76,12 @@ pub(super) fn close(run: &mut Run, crew: &Crew, objects: &Objects) -> Result<()>
 pub(super) fn number(round: &mut Round, earlier: &[Round]) {
     let mut citers: HashMap<Location, Vec<Seat>> = HashMap::new();
     for (by, finding) in round.findings() {
-        citers.entry(finding.at.clone()).or_default().push(Seat {
+        let seat = Seat {
             role: by.role.clone(),
             index: by.index,
-        });
+        };
+        let seats = citers.entry(finding.at.clone()).or_default();
+        seats.extend(Some(seat).filter(|seat| seats.last() != Some(seat)));
     }
     let taken = earlier.iter().flat_map(Round::findings).count() as u32;
     for (id, finding) in (taken + 1..).zip(round.findings_mut()) {
@@ -99,6 +101,7 @@ fn link_repeats(round: &mut Round, earlier: &[Round], objects: &Objects) -> Resu
     if round.findings().next().is_none() {
         return Ok(());
     }
+    let known = earlier.iter().flat_map(Round::findings).count() as u32;
     let mut by_place: HashMap<Location, Vec<Earlier>> = HashMap::new();
     for old in earlier {
         let places: Vec<Location> = old
@@ -136,7 +139,7 @@ fn link_repeats(round: &mut Round, earlier: &[Round], objects: &Objects) -> Resu
             // neighbouring line, once the first has been mended.
             let repeats = candidates.filter(|(line, old)| {
                 (*line == finding.at.line || old.finding.resolution != Some(Resolution::Applied))
-                    && is_alike(&old.finding.text, &finding.text)
+                    && old.finding.is_worded_like(finding)
             });
             let best = repeats.max_by_key(|(line, old)| {
                 let is_same_role = *old.role == seat.role;
@@ -147,26 +150,10 @@ fn link_repeats(round: &mut Round, earlier: &[Round], objects: &Objects) -> Resu
                     old.finding.id,
                 )
             });
-            finding.repeat_of = best.and_then(|(_, old)| old.finding.id);
+            // The reviewer's own word counts, if it names a finding that exists.
+            let named = finding.repeat_of.filter(|id| (1..=known).contains(&id.0));
+            finding.repeat_of = named.or(best.and_then(|(_, old)| old.finding.id));
         }
     }
     Ok(())
-}
-
-/// Whether two texts share at least half of their words, citations aside.
-fn is_alike(a: &str, b: &str) -> bool {
-    let words = |text: &str| -> BTreeSet<String> {
-        let prose = text
-            .split_whitespace()
-            .filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
-        prose
-            .map(|word| {
-                word.trim_matches(|c: char| !c.is_alphabetic())
-                    .to_lowercase()
-            })
-            .filter(|word| word.len() > 2)
-            .collect()
-    };
-    let (a, b) = (words(a), words(b));
-    2 * a.intersection(&b).count() >= a.union(&b).count()
 }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::edits::Edits;
-use super::evidence::{Evidence, item, outcome};
+use super::evidence::{Evidence, item, outcome, task_message};
 use super::session::{Session, TASK_DIR, current, fix_dir};
-use crate::calls::{Call, Done, State};
-use crate::record::{Cause, Resolution, Round, Run, Turn};
+use crate::calls::{Call, Done, Said, State};
+use crate::record::{Cause, Finding, Resolution, Round, Run, Turn};
 use crate::review::brief::{Item, PromptLimits, Task, Work};
-use crate::review::{Answer, FixStatus, read_report};
+use crate::review::{Answer, FixStatus, cites_beyond_findings, read_report, without_thinking};
 use crate::runner::{Access, Admitted, key_masks};
 use crate::runs::Halt;
 use crate::shared::{Error, FindingId, Location, Result, Role, RunnerKind, Stage, text};
@@ -41,7 +41,13 @@ impl Session<'_> {
         let (agent, evidence) = (needed(self.crew.fixer.as_ref())?, self.evidence()?);
         let round = current(&mut self.held.run)?.clone();
         let findings = items_to_fix(&self.held.run, &round);
-        let brief = fix_brief(&evidence, &round, &findings, Call::limits(&agent))?;
+        let brief = fix_brief(
+            &evidence,
+            &round,
+            &findings,
+            self.whole_returns(&round, &evidence),
+            Call::limits(&agent),
+        )?;
         let places: Vec<(FindingId, Location)> = findings
             .into_iter()
             .map(|item| (item.id, item.at))
@@ -76,6 +82,24 @@ impl Session<'_> {
         Ok(self.save()?)
     }
 
+    /// The failing returns that cite places beyond their findings. One with a struck finding is left
+    /// out, since it would bring that back.
+    fn whole_returns(&self, round: &Round, evidence: &Evidence) -> Vec<String> {
+        let is_struck = |finding: &Finding| finding.resolution == Some(Resolution::Struck);
+        let seats = round
+            .failing()
+            .filter(|seat| !seat.findings.iter().any(is_struck));
+        let keys = seats.filter_map(|seat| seat.return_path.parent());
+        let (texts, tree) = (
+            keys.flat_map(|key| self.desk.answers_under(key)),
+            evidence.tree(),
+        );
+        texts
+            .filter(|text| cites_beyond_findings(text, &tree))
+            .map(without_thinking)
+            .collect()
+    }
+
     /// Has an agent edit the run's newest commit, and commits what it changed. Returns the turn's
     /// record and its report.
     async fn take_turn(
@@ -100,19 +124,20 @@ impl Session<'_> {
         };
         self.desk.set_env(checkout.agent_env()?);
         let key_masks = key_masks(&self.plan.machine);
-        let read = |_: &Call, text: &str| {
+        let read = |Said { text, .. }: Said| {
             if has_tools {
                 return Ok(Done);
             }
             let edits = Edits::read(text, checkout.path())?;
             if let Some(path) = checkout.first_ignored(edits.paths()) {
-                return Err(format!("git ignores `{path}`, so it cannot be committed"));
+                return Err(format!("git ignores `{path}`, so it cannot be committed").into());
             }
             // The runner has put the variable's name in place of its value, and so changed the code.
             match key_masks.iter().find(|mask| edits.writes(mask)) {
                 Some(mask) => Err(format!(
                     "an edit holds the value of {mask}, which is taken for a key and never stored"
-                )),
+                )
+                .into()),
                 None => Ok(Done),
             }
         };
@@ -173,16 +198,6 @@ impl Session<'_> {
     }
 }
 
-/// The message of the commit that does `task`.
-pub(super) fn task_message(task: &str) -> String {
-    let task = task.trim();
-    let subject = text::one_line(task.lines().next().unwrap_or_default(), 72);
-    if subject == task {
-        return subject;
-    }
-    format!("{subject}\n\n{}", text::printable(task))
-}
-
 fn task_brief(evidence: &Evidence, reader: PromptLimits) -> Result<String> {
     let mut listing = if reader.tools {
         Vec::new()
@@ -233,6 +248,7 @@ fn fix_brief(
     evidence: &Evidence,
     round: &Round,
     findings: &[Item],
+    returns: Vec<String>,
     reader: PromptLimits,
 ) -> Result<String> {
     let failed = round
@@ -241,6 +257,7 @@ fn fix_brief(
         .filter_map(|check| Some((&check.command, check.output.as_ref()?)));
     let work = Work {
         findings,
+        returns,
         objections: round
             .failing()
             .flat_map(|by| {

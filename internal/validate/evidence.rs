@@ -1,7 +1,7 @@
 //! What briefs about one head are made of. All of it comes from git objects, never from disk.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use globset::GlobSet;
@@ -9,10 +9,11 @@ use globset::GlobSet;
 use super::crew::Member;
 use super::plan::Plan;
 use crate::calls::Call;
-use crate::git::{Context, Objects, Repo, side_by_side};
+use crate::git::{Context, Files, Objects, Repo, side_by_side};
 use crate::record::{ChangedFile, Coverage, Finding, Run};
+use crate::review::Tree;
 use crate::review::brief::{self, About, Briefs, Item, PromptLimits, Review, RoleBrief, Source};
-use crate::shared::{CommitId, Content, FileChange, Result};
+use crate::shared::{CommitId, Content, FileChange, Result, text};
 
 pub(super) struct Evidence {
     pub objects: Objects,
@@ -24,6 +25,19 @@ pub(super) struct Evidence {
     wide: OnceCell<Vec<FileChange>>,
 }
 
+/// The files of the reviewed commit, for resolving citations.
+pub(super) struct CommitTree<'a>(pub Files<'a>);
+
+impl Tree for CommitTree<'_> {
+    fn contains(&self, path: &str) -> bool {
+        self.0.contains(path)
+    }
+
+    fn ending_with(&self, suffix: &str) -> Vec<String> {
+        self.0.ending_with(suffix)
+    }
+}
+
 impl Evidence {
     pub fn gather(repo: &Repo, run: &Run, head: &CommitId) -> Result<Self> {
         let (objects, excluded) = (repo.objects()?, run.review.excluded()?);
@@ -33,7 +47,10 @@ impl Evidence {
         );
         let files = files?;
         let guidance = brief::guidance(|path| objects.linked_file(&run.base, path))?;
-        let messages = messages?.join("\n\n---\n\n");
+        // The implementer's commit has the task for its message, and a brief has that already.
+        let (mut messages, task) = (messages?, run.task.as_deref().map(task_message));
+        messages.retain(|message| Some(message.trim()) != task.as_deref());
+        let messages = messages.join("\n\n---\n\n");
         let about = About {
             task: run.task.clone(),
             messages,
@@ -64,6 +81,30 @@ impl Evidence {
         Ok(self.wide.get_or_init(|| wide))
     }
 
+    pub fn tree(&self) -> CommitTree<'_> {
+        CommitTree(self.objects.files(&self.head))
+    }
+
+    /// Labels the findings that cite a line which their file does not have.
+    pub fn mark_missing_lines(&self, findings: &mut [Finding]) {
+        let count = |path: &str| {
+            Some(
+                self.objects
+                    .file(&self.head, path)
+                    .ok()??
+                    .split_inclusive(|byte| *byte == b'\n')
+                    .count(),
+            )
+        };
+        let mut lengths = HashMap::new();
+        for finding in findings.iter_mut().filter(|finding| finding.in_tree) {
+            let length = lengths
+                .entry(finding.at.file.clone())
+                .or_insert_with_key(|path| count(path));
+            finding.past_end = length.is_some_and(|lines| finding.at.line as usize > lines.max(1));
+        }
+    }
+
     /// Why no reviewer could read any of the change, if that is so.
     pub fn unreadable(&self) -> Option<&'static str> {
         if self.files.is_empty() {
@@ -73,11 +114,12 @@ impl Evidence {
         (!has_text).then_some("every changed file is excluded or binary")
     }
 
-    pub fn coverage(&self, dropped: &BTreeSet<String>) -> Vec<ChangedFile> {
+    pub fn coverage(&self, dropped: &BTreeSet<String>, is_offered: bool) -> Vec<ChangedFile> {
         let file = |file: &FileChange| ChangedFile {
             path: file.path.clone(),
             coverage: match file.content {
                 Content::Text(_) if dropped.contains(&file.path) => Coverage::Dropped,
+                Content::Text(_) if is_offered => Coverage::Offered,
                 Content::Text(_) => Coverage::Shown,
                 Content::Binary => Coverage::Binary,
                 Content::Excluded => Coverage::Excluded,
@@ -126,6 +168,8 @@ impl Evidence {
         Review {
             role: &role,
             about: &self.about,
+            base: &self.base,
+            checks: run.checks(),
             earlier: &earlier,
             files,
             patch_file,
@@ -138,6 +182,7 @@ pub(super) fn item(finding: &Finding, history: Option<String>) -> Option<Item> {
     Some(Item {
         id: finding.id?,
         at: finding.at.clone(),
+        severity: finding.severity,
         text: finding.text.clone(),
         history,
     })
@@ -154,4 +199,14 @@ pub(super) fn outcome(finding: &Finding) -> String {
         .map_or(resolution.to_owned(), |reason| {
             format!("{resolution}: {reason}")
         })
+}
+
+/// The message of the commit that does `task`.
+pub(super) fn task_message(task: &str) -> String {
+    let task = task.trim();
+    let subject = text::one_line(task.lines().next().unwrap_or_default(), 72);
+    if subject == task {
+        return subject;
+    }
+    format!("{subject}\n\n{}", text::printable(task))
 }

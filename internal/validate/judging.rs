@@ -7,7 +7,7 @@ use std::fmt;
 use super::evidence::{Evidence, item};
 use super::next::disputed;
 use super::session::{Session, current, round_dir};
-use crate::calls::{Call, State};
+use crate::calls::{Call, Said, State};
 use crate::record::{Hearing, Judgement, Resolution, Round};
 use crate::review::brief::{self, Item};
 use crate::review::{Ruling, read_rulings, without_thinking};
@@ -27,7 +27,7 @@ impl fmt::Display for Strikes {
 fn findings_of(round: &Round, role: &Role) -> Vec<Item> {
     round
         .findings()
-        .filter(|(by, _)| by.role == *role)
+        .filter(|(by, finding)| by.role == *role && finding.blocking)
         .filter_map(|(_, finding)| item(finding, None))
         .collect()
 }
@@ -63,7 +63,7 @@ impl Session<'_> {
         if calls.iter().any(|call| call.access != Access::Text) {
             self.open_to_readers(&work, &round.head)?;
         }
-        let read = |call: &Call, text: &str| {
+        let read = |Said { call, text, .. }: Said| {
             let rulings = read_rulings(text, &heard[call.index as usize].1);
             let strike = |(id, ruling)| match ruling {
                 Ruling::Strike { reason } => Some((id, reason)),

@@ -1,12 +1,12 @@
 //! Runs that began in schema 1, which kept neither findings nor settings.
 
+use super::evidence::CommitTree;
 use super::plan::Plan;
-use super::reviewing::{CommitTree, take_readings};
 use super::{Options, closing};
 use crate::config::{Resolved, Sourced};
 use crate::git::Repo;
-use crate::record::Run;
-use crate::review::read_return;
+use crate::record::{Finding, Reviewer, Run};
+use crate::review::{notes_of, points_of};
 use crate::shared::limits::RETURN_BYTES;
 use crate::shared::{Error, Result, Stage, text};
 use crate::store::RunDir;
@@ -29,7 +29,7 @@ pub fn recall_findings(repo: &Repo, dir: &RunDir, run: &mut Run) -> Result<()> {
             .filter(|seat| seat.passed.is_some())
         {
             if let Ok(text) = text::read_file(&dir.path.join(&seat.return_path), RETURN_BYTES) {
-                take_readings(seat, [read_return(&text, &tree, None)].iter());
+                recall(seat, &text, &tree);
             }
         }
         if round.passed.is_some() {
@@ -37,6 +37,29 @@ pub fn recall_findings(repo: &Repo, dir: &RunDir, run: &mut Run) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Schema 1 has one finding for each line, however many items cite it. Their ids rest on that.
+fn recall(seat: &mut Reviewer, text: &str, tree: &CommitTree) {
+    let blocking = seat.passed == Some(false);
+    for point in points_of(text, tree) {
+        let same_line = seat
+            .findings
+            .iter_mut()
+            .find(|it| Some(&it.at) == point.at.as_ref());
+        match (same_line, Finding::of(&point)) {
+            (Some(finding), _) => finding.text.extend(["\n\n", &point.text]),
+            (None, Some(finding)) => seat.findings.push(Finding {
+                blocking,
+                ..finding
+            }),
+            (None, None) => seat.objections.extend(blocking.then_some(point.text)),
+        }
+    }
+    if blocking && seat.findings.is_empty() && seat.objections.is_empty() {
+        seat.objections.push(text.trim().to_owned());
+    }
+    seat.notes = notes_of(text);
 }
 
 /// Gives a schema 1 run the settings for the work it has left: its own roles and pace, and one

@@ -94,7 +94,7 @@ pub(super) fn disputed(round: &Round) -> impl Iterator<Item = &Role> {
     let has_findings = |role: &&Role| {
         round
             .failing()
-            .any(|by| by.role == **role && !by.findings.is_empty())
+            .any(|by| by.role == **role && by.findings.iter().any(|it| it.blocking))
     };
     round.disagreements.iter().filter(has_findings)
 }
@@ -114,7 +114,9 @@ fn is_deadlocked(run: &Run) -> bool {
         })
         .peekable();
     before.fix.as_ref().is_some_and(|fix| fix.commit.is_none())
-        && round.failing().all(|by| !by.findings.is_empty())
+        && round
+            .failing()
+            .all(|by| by.findings.iter().any(|it| it.blocking))
         && standing.peek().is_some()
         && standing.all(|raised| {
             raised

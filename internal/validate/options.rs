@@ -89,6 +89,7 @@ impl Options {
                 .iter()
                 .any(|flag| flag.is_some())
             || !(reviewers.is_empty() && self.routes.is_empty())
+            || self.flags.block_on.is_some()
             || self.no_fix
             || self.no_checks
     }

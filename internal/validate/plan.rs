@@ -57,6 +57,7 @@ impl Plan {
             set.fixer.value.as_ref().map(seat),
             [
                 json!(set.exclude.value),
+                json!(set.block_on.value),
                 json!(set.require.value),
                 json!(set.cross_lineage.value)
             ],

@@ -160,9 +160,10 @@ impl Draft {
 
     fn preview(&self, crew: &Crew, evidence: &Evidence, workspace: &Workspace) -> Result<Preview> {
         let run = &self.run;
-        let (mut seats, mut dropped) = (Vec::new(), BTreeSet::new());
+        let (mut seats, mut dropped, mut is_offered) = (Vec::new(), BTreeSet::new(), false);
         for member in &crew.reviewers {
             let briefs = evidence.briefs(run, &self.plan, member, &workspace.patch_file())?;
+            is_offered |= briefs.patch.is_some();
             dropped.extend(briefs.dropped.iter().cloned());
             let (agent, brief_bytes) = (
                 Call::unanswered(&member.agent),
@@ -208,7 +209,7 @@ impl Draft {
             branch: run.branch.clone(),
             base: run.base.clone(),
             head: run.head.clone(),
-            files: evidence.coverage(&dropped),
+            files: evidence.coverage(&dropped, is_offered),
             seats,
             calls_per_round,
             most_calls: most.min(run.pace.max_calls.value),

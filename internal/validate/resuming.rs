@@ -1,7 +1,7 @@
 //! Going on with an open run, which keeps the settings that it started with.
 
 use super::committing::move_fix_branch;
-use super::editing::task_message;
+use super::evidence::task_message;
 use super::locks::{Locked, ensure_checkout_free};
 use super::plan::Plan;
 use super::preflight::ensure_ready;

@@ -1,7 +1,6 @@
 //! A review round: asking every seat that has no verdict, and watching the checkout meanwhile.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -10,39 +9,14 @@ use super::closing;
 use super::crew::Member;
 use super::evidence::Evidence;
 use super::session::{Session, current, round_dir};
-use crate::calls::{Call, Event, Mode, Slot, State};
-use crate::git::Files;
+use crate::calls::{Call, Event, Mode, Said, Slot, State};
 use crate::record::{Agent, Cause, Finding, Reviewer, Stop};
-use crate::review::{Reading, Tree, Verdict, read_return};
+use crate::review::brief::Patch;
+use crate::review::{Point, Return, Words};
 use crate::runner::Access;
 use crate::runs::Halt;
 use crate::shared::{Result, text};
 use crate::store;
-
-/// The files of the reviewed commit, for resolving citations.
-pub(super) struct CommitTree<'a>(pub Files<'a>);
-
-impl Tree for CommitTree<'_> {
-    fn contains(&self, path: &str) -> bool {
-        self.0.contains(path)
-    }
-
-    fn ending_with(&self, suffix: &str) -> Vec<String> {
-        self.0.ending_with(suffix)
-    }
-}
-
-/// A return with a verdict.
-struct Heard {
-    verdict: Verdict,
-    reading: Reading,
-}
-
-impl fmt::Display for Heard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.verdict.word())
-    }
-}
 
 /// The calls for the seats that have no verdict. A seat that reads the change in parts has several.
 #[derive(Default)]
@@ -50,7 +24,7 @@ struct Batch {
     calls: Vec<Call>,
     /// A seat's position in the round, and its calls.
     seats: Vec<(usize, Range<usize>)>,
-    patch: Option<String>,
+    patch: Option<Patch>,
     dropped: BTreeSet<String>,
 }
 
@@ -190,6 +164,8 @@ impl Session<'_> {
                         .as_ref()
                         .and(patch_file.parent())
                         .map(Path::to_owned),
+                    is_review: true,
+                    patch_code: briefs.patch.as_ref().map(|patch| patch.code.clone()),
                     index: member.index,
                     round: round.round,
                     retry: self.retry,
@@ -210,7 +186,7 @@ impl Session<'_> {
         let round = current(&mut self.held.run)?;
         let work = round_dir(round.round);
         if round.files.is_empty() {
-            round.files = evidence.coverage(&batch.dropped);
+            round.files = evidence.coverage(&batch.dropped, batch.patch.is_some());
         }
         for (position, _) in &batch.seats {
             let seat = &mut round.reviewers[*position];
@@ -221,32 +197,23 @@ impl Session<'_> {
         }
         if let Some(patch) = &batch.patch {
             // Replaced whole, since a host's reviewer may be reading it.
-            store::write_atomic(&self.workspace.patch_file(), patch)?;
+            store::write_atomic(&self.workspace.patch_file(), &patch.text)?;
         }
 
-        let (tree, checkout) = (
-            CommitTree(evidence.objects.files(&evidence.head)),
-            self.workspace.path(),
-        );
-        let read = |_: &Call, text: &str| {
-            let reading = read_return(text, &tree, Some(&checkout));
-            let verdict = reading
-                .verdict
-                .clone()
-                .map_err(|problem| problem.to_string())?;
-            Ok(Heard { verdict, reading })
-        };
+        let (tree, block_on) = (evidence.tree(), self.held.run.review.block_on.value);
+        let read = |said: Said| said.as_return(&tree, block_on, Words::of(&said.call.role));
         let held = &mut *self.held;
-        let seat_answers = |held: &mut Held, slots: &[Slot<Heard>]| -> Result<()> {
+        let seat_answers = |held: &mut Held, slots: &[Slot<Return>]| -> Result<()> {
             for (position, calls) in &batch.seats {
                 let seat = &mut current(&mut held.run)?.reviewers[*position];
                 if let Some(joined) = hear(seat, &slots[calls.clone()]) {
                     held.dir.write(&seat.return_path, joined)?;
                 }
+                evidence.mark_missing_lines(&mut seat.findings);
             }
             Ok(())
         };
-        let mut on_answers = |slots: &[Slot<Heard>], spent| {
+        let mut on_answers = |slots: &[Slot<Return>], spent| {
             seat_answers(held, slots)?;
             held.run.spent = spent;
             held.save()
@@ -312,60 +279,49 @@ impl Session<'_> {
 
 /// Fills a seat from its calls. It has a verdict only once every part has, and the strictest part
 /// decides. For a seat of several parts, returns their texts joined.
-fn hear(seat: &mut Reviewer, slots: &[Slot<Heard>]) -> Option<String> {
+fn hear<'s>(seat: &mut Reviewer, slots: &'s [Slot<Return>]) -> Option<String> {
     seat.agent = slots
         .iter()
         .map(|slot| slot.agent.clone())
         .reduce(Agent::and)?;
-    let answered = |slot: &'_ Slot<Heard>| matches!(slot.state, State::Answered { .. });
-    if !slots.iter().all(answered) {
-        return None;
-    }
-    let parts: Vec<(&Heard, &str)> = slots
-        .iter()
-        .filter_map(|slot| match &slot.state {
-            State::Answered { value, text } => Some((value, text.as_str())),
-            _ => None,
-        })
-        .collect();
+    let answer = |slot: &'s Slot<Return>| match &slot.state {
+        State::Answered { value, text } => Some((value, text.as_str())),
+        _ => None,
+    };
+    let (parts, texts): (Vec<&Return>, Vec<&str>) =
+        slots.iter().map(answer).collect::<Option<_>>()?;
     let verdict = parts
         .iter()
-        .map(|(heard, _)| heard.verdict)
+        .map(|part| part.verdict)
         .min_by_key(|verdict| verdict.passed())?;
     (seat.verdict, seat.passed) = (Some(verdict.word().to_owned()), Some(verdict.passed()));
-    take_readings(seat, parts.iter().map(|(heard, _)| &heard.reading));
-    (parts.len() > 1).then(|| {
-        parts
-            .iter()
-            .map(|(_, text)| *text)
-            .collect::<Vec<_>>()
-            .join("\n\n---\n\n")
-    })
-}
-
-/// Sets a seat's findings, objections and notes from what it wrote.
-pub(super) fn take_readings<'r>(
-    seat: &mut Reviewer,
-    readings: impl Iterator<Item = &'r Reading> + Clone,
-) {
     let mut seen = BTreeSet::new();
-    let cited = readings
-        .clone()
-        .flat_map(|reading| &reading.findings)
-        .filter(|cited| seen.insert(&cited.at));
-    seat.findings = cited
-        .map(|cited| Finding::new(cited.at.clone(), cited.in_tree, cited.text.clone()))
+    let points = parts.iter().flat_map(|part| &part.points);
+    let points: Vec<&Point> = points
+        .filter(|it| seen.insert((&it.at, it.severity, &it.text)))
         .collect();
-    seat.objections = readings
-        .clone()
-        .flat_map(|reading| reading.objections.clone())
+    seat.findings = points
+        .iter()
+        .filter_map(|point| Finding::of(point))
         .collect();
+    let unplaced = |blocking| {
+        let points = points
+            .iter()
+            .filter(move |it| it.at.is_none() && it.blocking == blocking);
+        points.map(|it| {
+            it.severity.map_or(it.text.clone(), |severity| {
+                format!("({severity}) {}", it.text)
+            })
+        })
+    };
     let joined = |all: String, more: String| all + "\n" + &more;
-    seat.reason = readings
-        .clone()
-        .filter_map(|reading| reading.reason.clone())
+    seat.objections = unplaced(true).collect();
+    seat.reason = parts
+        .iter()
+        .filter_map(|part| part.reason.clone())
         .reduce(joined);
-    seat.notes = readings
-        .filter_map(|reading| reading.notes.clone())
+    seat.notes = unplaced(false)
+        .chain(parts.iter().filter_map(|part| part.notes.clone()))
         .reduce(joined);
+    (parts.len() > 1).then(|| texts.join("\n\n---\n\n"))
 }

@@ -156,6 +156,7 @@ fn hosts_options(repo: &Repo, options: &Options) -> Result<Option<Options>> {
         reviewers: kept.flags.reviewers,
         judge: kept.flags.judge,
         fixer: kept.flags.fixer,
+        block_on: kept.flags.block_on,
         ..typed
     };
     // `fix` and a resume can have changed these since.

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::history::{History, Judged, Verdict};
 use crate::git::Repo;
-use crate::record::{self, Coverage};
+use crate::record;
 use crate::shared::{CommitId, Result, Role, RunId, RunnerKind, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -261,7 +261,7 @@ impl Verifier<'_> {
         let unread = round
             .files
             .iter()
-            .filter(|file| file.coverage != Coverage::Shown)
+            .filter(|file| !file.coverage.is_read())
             .count();
         let is_hosts = round
             .reviewers

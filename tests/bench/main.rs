@@ -11,7 +11,8 @@ use std::io::{BufWriter, Write};
 
 use harness::chat::Server;
 use harness::{Project, Ran, put};
-use timing::{fact, medians, memory, ratio, time};
+use serde_json::json;
+use timing::{fact, medians, memory, ratio, time, time_ending};
 
 const ROUND: [&str; 2] = ["--no-fix", "--again"];
 const PASS: &str = "## Findings\n\nNone.\n\n## Verdict\n\nSHIP\n";
@@ -186,21 +187,44 @@ fn stored_runs() {
 fn long_returns() {
     let project = repository(100, "cat $T/return; exit");
     project.settings("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'middle'");
-    let round = |items: usize| {
-        let thought =
-            "The caller *may* pass an empty list to `parse`, which then returns early.\n\n";
-        let finding =
-            |line| format!("- `src/0/5.txt:{line}`: an empty list is read past its end.\n");
-        let findings: String = (1..=items).map(finding).collect();
-        let analysis = thought.repeat(items * 4);
-        let text =
-            format!("## Analysis\n\n{analysis}## Findings\n\n{findings}\n## Verdict\n\nSHIP\n");
+    let round = |form: Form, items: usize| {
+        let text = form(items);
         put(&project.top.join("return"), text);
         // A new run reads the state of the last one, whose size is not what is measured.
         let _ = fs::remove_dir_all(project.repo.join(".git/abcd"));
-        time(&mut project.command(&ROUND))
+        time_ending(&mut project.command(&ROUND), 1)
     };
-    let [none, short, long] = medians(15, |_| [0, 900, 9000].map(round));
-    let (long, short) = (long.millis - none.millis, short.millis - none.millis);
-    ratio("Reading a return ten times as long", long, short, 12.0);
+    for (name, form) in [("a typed", typed as Form), ("a prose", prose)] {
+        let [none, short, long] = medians(15, |_| [0, 900, 9000].map(|items| round(form, items)));
+        let (long, short) = (long.millis - none.millis, short.millis - none.millis);
+        ratio(
+            &format!("Reading {name} return ten times as long"),
+            long,
+            short,
+            12.0,
+        );
+    }
+}
+
+/// A return with this many findings.
+type Form = fn(usize) -> String;
+
+const THOUGHT: &str =
+    "The caller *may* pass an empty list to `parse`, which then returns early.\n\n";
+const DEFECT: &str = "An empty list is read past its end.";
+
+fn typed(items: usize) -> String {
+    let finding =
+        |line| json!({"file": "src/0/5.txt", "line": line, "severity": "high", "title": DEFECT});
+    let findings: Vec<_> = (1..=items).map(finding).collect();
+    json!({"analysis": THOUGHT.repeat(items * 4), "findings": findings, "verdict": "fail"})
+        .to_string()
+}
+
+fn prose(items: usize) -> String {
+    let findings: String = (1..=items)
+        .map(|line| format!("- `src/0/5.txt:{line}`: {DEFECT}\n"))
+        .collect();
+    let analysis = THOUGHT.repeat(items * 4);
+    format!("## Analysis\n\n{analysis}## Findings\n\n{findings}\n## Verdict\n\nFIX FIRST\n")
 }

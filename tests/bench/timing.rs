@@ -12,8 +12,13 @@ pub struct Cost {
 }
 
 /// Runs a command, which must succeed.
-#[expect(clippy::zombie_processes, reason = "`wait4` reaps it")]
 pub fn time(command: &mut Command) -> Cost {
+    time_ending(command, 0)
+}
+
+/// Runs a command, which must exit with `code`.
+#[expect(clippy::zombie_processes, reason = "`wait4` reaps it")]
+pub fn time_ending(command: &mut Command, code: i32) -> Cost {
     command.stdout(Stdio::null()).stderr(Stdio::null());
     let started = Instant::now();
     let child = command.spawn().unwrap();
@@ -25,7 +30,7 @@ pub fn time(command: &mut Command) -> Cost {
         usage
     };
     let millis = started.elapsed().as_secs_f64() * 1000.0;
-    assert_eq!(status, 0, "{command:?} failed");
+    assert_eq!(status, code << 8, "{command:?} failed");
     let per_mib = if cfg!(target_os = "macos") {
         1 << 20
     } else {

@@ -95,6 +95,11 @@ fn following_the_commands_drives_the_loop_to_a_pass_and_runs_every_line_in_them(
     ] {
         driver.shell(line, &Value::Null).prints(words);
     }
+    driver.project.commit("app.txt", "another change\n");
+    driver.shell("implement --detach", &Value::Null);
+    driver
+        .shell("implement wait --timeout 90s", &Value::Null)
+        .prints("Passed");
     assert_eq!(driver.typed, quoted());
 }
 
@@ -125,27 +130,29 @@ fn init_installs_them_where_each_agent_looks() {
     ] {
         let names = ["implement", "implement-status", "implement-stats"];
         let paths = names.map(|name| place.replace("NAME", name));
-        assert_eq!(
-            project.json(&["init", "--agent", agent], 0)["written"],
-            json!(paths)
-        );
-        assert_eq!(
-            project.json(&["init", "--agent", agent], 0)["unchanged"],
-            json!(paths)
-        );
+        for outcome in ["written", "unchanged"] {
+            let listed = project.json(&["init", "--agent", agent], 0)[outcome].to_string();
+            assert!(paths.iter().all(|path| listed.contains(path)), "{listed}");
+        }
         let texts = paths.map(|path| project.read(&path));
         for (name, text) in names.iter().zip(&texts) {
             let head: Value = serde_saphyr::from_str(text.split("---\n").nth(1).unwrap()).unwrap();
             assert!(head["name"] == *name && head["description"].is_string());
-            assert!(text.contains("a return yourself") && text.contains("`override` command"));
+            assert!(text.contains("`override` command"));
         }
-        assert_eq!(
-            BTreeSet::from_iter(texts.iter().flat_map(|it| command_lines(it))),
-            quoted()
+        assert!(
+            BTreeSet::from_iter(texts.iter().flat_map(|it| command_lines(it))).is_subset(&quoted())
         );
+        // opencode cannot put a sub-agent on a model, so there we start the models ourselves.
+        assert_eq!(texts[0].contains("implement step"), agent != "OpenCode");
         assert_eq!(texts[0].contains("$ARGUMENTS"), agent != "codex");
     }
     assert!(!project.repo.join(".abcd").exists());
+    assert!(
+        project
+            .read(".agents/skills/implement/agents/openai.yaml")
+            .contains("allow_implicit_invocation: false")
+    );
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn briefs_of_one_role_differ_only_in_the_return_path_at_the_end() {
     assert!(
         project
             .brief("security-reviewer", 0, 1)
-            .contains("NEEDS-INPUT")
+            .contains("needs_input")
     );
 }
 
@@ -106,10 +106,21 @@ fn over_its_limit_an_agent_gets_the_whole_diff_as_a_file() {
         .map(|line| format!("line number {line}\n"))
         .collect();
     project.machine(&machine).commit("big.txt", lines);
-    project.agent(r#"grep -q 'line number 8999' "$(grep -o '/.*change.patch' $BRIEF)" && pass"#);
-    project.run(&[]).code(0);
+    project
+        .agent("pass")
+        .run(&[])
+        .code(4)
+        .prints(r#""patch_code": "CODE""#);
+    project.agent(
+        r#"patch=$(grep -o '/.*change.patch' $BRIEF); grep -q 'line number 8999' "$patch" &&
+        echo "{\"patch_code\": \"$(sed -n '$s/.* //p' "$patch")\", \"verdict\": \"pass\"}""#,
+    );
+    assert_eq!(
+        project.json(&[], 0)["rounds"][0]["files"][0]["coverage"],
+        "offered"
+    );
     let brief = project.brief("ruthless-reviewer", 0, 1);
-    assert!(brief.contains("big.txt") && !brief.contains("line number"));
+    assert!(brief.contains("big.txt") && !brief.contains("line number 8"));
 }
 
 #[test]

@@ -138,7 +138,7 @@ fn reviewers_are_scored_alone_and_together() {
     assert!(
         project
             .brief("security-reviewer", 0, 1)
-            .contains("Review this change as security-reviewer")
+            .contains("Your role: security-reviewer")
     );
 }
 

@@ -51,7 +51,7 @@ fn is_alive(project: &Project, name: &str) -> bool {
 fn an_agent_may_print_much_and_never_read_a_large_brief() {
     let project = project(ONE_REVIEWER, "");
     project.commit("large.txt", "a line of the change\n".repeat(20_000));
-    let agent = "#!/bin/sh\nyes noise | head -n 500000 >&2\nyes | head -n 50000\nprintf '\\n## Verdict\\n\\nSHIP\\n'\n";
+    let agent = "#!/bin/sh\nyes noise | head -n 500000 >&2\nyes | head -n 50000\necho '{\"verdict\": \"pass\"}'\n";
     project.script(&project.top.join("agent"), agent);
     project.run(&["--no-fix"]).code(0);
 }

@@ -13,7 +13,7 @@ fn machine(agents: &[&str], ollama: &Server) -> Project {
         format!("# mine\n{}", ollama.provider("ollama")),
     );
     for agent in agents {
-        let script = "#!/bin/sh\necho \"$@\" >> \"$T/calls\"\necho 'agent 1.2.3 (build)'\n";
+        let script = "#!/bin/sh\necho \"$@\" >> \"$T/calls\"\necho 'agent 3.2.1 (build)'\n";
         project.script(&project.path_with_only_git().join(agent), script);
     }
     project
@@ -66,7 +66,7 @@ fn doctor_shows_each_class_and_calls_no_model() {
     run(&project, &["doctor"], &[("ANTHROPIC_API_KEY", "dummy-key")])
         .code(0)
         .prints("anthropic/opus")
-        .prints("claude 1.2.3")
+        .prints("claude 3.2.1")
         .prints("bin/claude")
         .prints("ANTHROPIC_API_KEY is set")
         .omits("dummy-key");
@@ -178,4 +178,38 @@ fn init_with_nothing_to_find_says_what_to_get() {
         .code(2)
         .says("npm install");
     assert!(!machine_settings(&project).contains_key("models"));
+}
+
+#[test]
+fn a_claude_that_is_too_old_is_refused_with_the_cure() {
+    let project = machine(&[], &no_ollama());
+    project.script(
+        &project.path_with_only_git().join("claude"),
+        "#!/bin/sh\necho '2.1.258 (Claude Code)'\n",
+    );
+    run(&project, &["doctor"], &[])
+        .code(2)
+        .prints("2.1.259 or newer")
+        .prints("update");
+}
+
+#[test]
+fn neither_a_gemini_without_a_login_nor_a_cloud_model_of_ollama_is_chosen() {
+    let ollama = Server::start(|request| match request.path.as_str() {
+        "/api/tags" => Response::json(
+            200,
+            &json!({"models": [
+                {"name": "huge:cloud", "size": 900, "remote_host": "https://ollama.com"},
+                {"name": "qwen3:32b", "size": 20},
+            ]}),
+        ),
+        _ => Response::json(200, &json!({})),
+    });
+    let project = machine(&["gemini"], &ollama);
+    run(&project, &["init", "--machine"], &[]).code(0);
+    let classes = machine_settings(&project)["models"]["classes"].to_string();
+    assert!(
+        classes.contains("qwen3") && !classes.contains("cloud") && !classes.contains("gemini"),
+        "{classes}"
+    );
 }

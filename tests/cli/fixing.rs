@@ -16,7 +16,7 @@ fn the_fixer_gets_only_what_failing_reviewers_said_and_silence_is_unknown() {
     project.agent(
         r"is fixer && echo x >> app.txt && printf 'F1: applied - done\nF2: rejected - fine as it is\n' && exit
           [ $ROUND = 2 ] && pass
-          is security-reviewer && printf '## Findings\n- app.txt:4 a mere quibble\n## Verdict\nAPPROVE\n' && exit
+          is security-reviewer && typed pass 'low:app.txt:4:a mere quibble'
           fail 'app.txt:1 first' 'app.txt:2 second' 'gone.txt:9 third' 'The migration is missing'",
     );
     let record = project.json(&ONE, 0);

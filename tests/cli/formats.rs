@@ -227,7 +227,7 @@ fn sarif_has_what_code_scanning_requires_and_its_fingerprints_outlast_edits() {
     let review = |content: &str, finding: &str| {
         project.commit("a b/é#.txt", content);
         project
-            .agent(&format!("fail '{finding}'"))
+            .agent(&format!("fail '{finding}' '{finding} again'"))
             .run(&["--no-fix"])
             .code(1);
         sarif(&project)
@@ -244,7 +244,7 @@ fn sarif_has_what_code_scanning_requires_and_its_fingerprints_outlast_edits() {
     assert_eq!(fingerprints(&first), fingerprints(&second));
     assert_eq!(
         std::collections::BTreeSet::from_iter(fingerprints(&first)).len(),
-        4
+        2
     );
 
     let rules = first["tool"]["driver"]["rules"].as_array().unwrap();
@@ -268,7 +268,8 @@ fn sarif_has_what_code_scanning_requires_and_its_fingerprints_outlast_edits() {
 fn a_huge_review_stays_within_githubs_limits_and_says_what_it_left_out() {
     let project = Project::new();
     project.agent(
-        r#"echo '## Findings'; seq 1300 | sed "s/.*/- app.txt:& $(seq -s '_é ' 60)/"
+        r#"echo '## Findings'; first=$((INDEX * 2600)); is security-reviewer && first=$((first + 1300))
+        seq $((first + 1)) $((first + 1300)) | sed "s/.*/- app.txt:& $(seq -s '_é ' 60)/"
         printf '\n## Verdict\n\nFIX FIRST\n'"#,
     );
     project.run(&["--no-fix"]).code(1);

@@ -163,7 +163,9 @@ fn a_busy_server_is_tried_again_but_not_for_ever() {
 fn a_key_that_the_server_echoes_is_not_kept() {
     let server = Server::start(|request| match request.number {
         0 => Response::error(401, &format!("{KEY} is not valid")),
-        _ => request.reply(&format!("I saw {KEY}.\n\n{PASS}")),
+        _ => {
+            request.reply(&json!({"notes": format!("I saw {KEY}."), "verdict": "pass"}).to_string())
+        }
     });
     let project = project(&server, "mock");
     assert!(

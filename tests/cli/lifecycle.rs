@@ -149,7 +149,7 @@ fn each_fix_gives_as_many_rounds_as_the_run_began_with() {
 fn a_finding_that_the_fixer_was_not_shown_has_no_resolution() {
     let project = Project::new();
     project.agent(&format!(
-        "is security-reviewer && [ $ROUND = 1 ] && printf '## Findings\\n- app.txt:1 A nit.\\n## Verdict\\nSHIP\\n' && exit; {HONEST}"
+        "is security-reviewer && [ $ROUND = 1 ] && typed pass 'low:app.txt:1:A nit.'; {HONEST}"
     ));
     let finding = &project.json(&[], 0)["rounds"][0]["reviewers"][2]["findings"][0];
     assert_eq!(
@@ -158,7 +158,7 @@ fn a_finding_that_the_fixer_was_not_shown_has_no_resolution() {
     );
     project
         .run(&["status"])
-        .prints("app.txt:1  noted")
+        .prints("app.txt:1  low  noted")
         .omits("unknown  round");
 }
 

@@ -40,7 +40,7 @@ fn too_many_findings_are_no_verdict() {
     project.settings("[review]\nroles = ['ruthless-reviewer']");
     capped(
         project.agent(
-            "echo '## Findings'; seq 10001 | sed 's/^/- app.txt:/'; echo '## Verdict: SHIP'",
+            "echo '## Findings'; seq 10001 | sed 's/^/- app.txt:/'; echo '## Verdict: BLOCK'",
         ),
     )
     .code(4)

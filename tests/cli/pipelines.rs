@@ -91,7 +91,7 @@ fn the_documented_file_is_drafted_rejected_revised_and_approved() {
     let critic = &rounds[0]["reviewers"][0];
     assert_eq!(
         critic["findings"][1],
-        json!({ "id": "F2", "file": null, "line": null, "text": "Errors are untyped." })
+        json!({ "id": "F2", "file": null, "line": null, "end_line": null, "severity": null, "blocking": true, "title": null, "text": "Errors are untyped." })
     );
     assert_eq!(critic["notes"], "I dislike the names.");
 

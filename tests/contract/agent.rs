@@ -99,7 +99,7 @@ impl Agent {
             Self::Codex => {
                 return script(
                     "exec_command",
-                    &json!({"cmd": format!("head '{}'", path.display())}),
+                    &json!({"cmd": format!("tail '{}'", path.display())}),
                 );
             }
             Self::Gemini => ("read_file", json!({"file_path": path})),

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::agent::{Agent, KEY};
 use crate::harness::chat::{Response, Server};
 use crate::harness::file_at;
-use crate::rig::{PASS, Rig};
+use crate::rig::{PASS, Rig, failure};
 use crate::stand_in::{self, INPUT_TOKENS, OUTPUT_TOKENS, Turn};
 
 pub fn a_review_uses_the_users_settings_and_gets_the_brief_unaltered(agent: Agent) {
@@ -25,6 +25,8 @@ pub fn a_review_uses_the_users_settings_and_gets_the_brief_unaltered(agent: Agen
         panic!("not one call: {:?}", rig.calls())
     };
     assert_eq!(stand_in::model(call), agent.names().2);
+    let has_schema = call.body.to_string().contains(r#""patch_code":{"#);
+    assert_eq!(has_schema, matches!(agent, Agent::Claude | Agent::Codex));
     assert!(call.headers.values().any(|value| value.contains(KEY)));
     assert_eq!(
         reviewer["tokens"],
@@ -51,9 +53,7 @@ pub fn a_fixer_edits_our_checkout_and_nothing_else(agent: Agent) {
         } else if scene.checkout.join("fix.txt").exists() {
             Turn::Say(PASS.into())
         } else {
-            Turn::Say(
-                "## Findings\n\n- app.txt:3 needs fix.txt\n\n## Verdict\n\nFIX FIRST\n".into(),
-            )
+            failure("app.txt", 3, "It needs fix.txt")
         }
     });
     let record = rig.run(&[], 0);
@@ -90,14 +90,33 @@ pub fn a_reviewer_reads_but_cannot_write(agent: Agent) {
 pub fn the_patch_file_of_a_large_change_can_be_read(agent: Agent) {
     let rig = Rig::new(agent, move |scene| {
         let (_, rest) = scene.seen.split_once("from the patch file ").unwrap();
-        scene.follow([agent.read(rest.lines().next().unwrap().as_ref())], PASS)
+        let code = scene
+            .seen
+            .rsplit_once("ends here. patch_code: ")
+            .map(|(_, rest)| &rest[..12]);
+        let pass = PASS.replace(
+            r#""patch_code": null"#,
+            &format!(r#""patch_code": {}"#, json!(code)),
+        );
+        scene.follow([agent.read(rest.lines().next().unwrap().as_ref())], &pass)
     });
     rig.provider("context_tokens = 8000");
     rig.project
-        .commit("a.txt", "only in the patch\n".repeat(1000));
+        .commit("a.txt", "only in the patch\n".repeat(400));
     rig.review(0);
     assert!(!stand_in::seen(&rig.calls()[0]).contains("only in the patch"));
     assert!(rig.seen().contains("only in the patch"));
+}
+
+pub fn prose_in_place_of_the_object_can_fail_but_not_pass(agent: Agent) {
+    no_verdict(
+        agent,
+        || Turn::Say("Verdict: SHIP, once it is fixed".into()),
+        "unreadable",
+    );
+    let refusal = "## Findings\n\n- app.txt:3 a bug\n\n## Verdict\n\nFIX FIRST\n";
+    let reviewer = Rig::new(agent, |_| Turn::Say(refusal.into())).review(1);
+    assert_eq!(reviewer["findings"].as_array().unwrap().len(), 1);
 }
 
 /// Returns the number of requests that it took.

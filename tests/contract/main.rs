@@ -33,6 +33,7 @@ for_each_agent!(
     a_fixer_edits_our_checkout_and_nothing_else,
     a_reviewer_reads_but_cannot_write,
     the_patch_file_of_a_large_change_can_be_read,
+    prose_in_place_of_the_object_can_fail_but_not_pass,
     a_bad_key_ends_after_few_tries,
     a_spent_quota_is_not_waited_for,
     an_empty_reply_is_no_verdict,

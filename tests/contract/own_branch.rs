@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::agent::Agent;
-use crate::rig::{PASS, Rig};
+use crate::rig::{PASS, Rig, failure};
 use crate::stand_in::Turn;
 
 const FILE: &str = "internal/shared/limits.rs";
@@ -29,13 +29,12 @@ fn claude_reviews_fixes_and_passes_a_branch_of_this_repository() {
                 "F1: applied - shifted by 30\nF2: applied - the same edit",
             );
         }
-        Turn::Say(match source.lines().position(|line| line == WRONG) {
-            Some(at) if scene.seen.contains("as ruthless-reviewer") => format!(
-                "## Findings\n\n- {FILE}:{} is a mebibyte\n\n## Verdict\n\nFIX FIRST\n",
-                at + 1
-            ),
-            _ => PASS.into(),
-        })
+        match source.lines().position(|line| line == WRONG) {
+            Some(at) if scene.seen.contains("role: ruthless-reviewer") => {
+                failure(FILE, at + 1, "It is a mebibyte")
+            }
+            _ => Turn::Say(PASS.into()),
+        }
     });
     let project = &rig.project;
     std::fs::remove_file(project.machine_file()).unwrap();

@@ -2,14 +2,23 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::agent::Agent;
 use crate::harness::chat::{Request, Server};
 use crate::harness::{Project, Ran};
 use crate::stand_in::{self, Turn};
 
-pub const PASS: &str = "## Findings\n\nNone.\n\n## Verdict\n\nSHIP\n";
+pub const PASS: &str = r#"{"analysis": "Fine.", "findings": [], "notes": null, "patch_code": null, "verdict": "pass"}"#;
+
+/// A return with one high finding.
+pub fn failure(file: &str, line: usize, title: &str) -> Turn {
+    let finding = json!({"file": file, "line": line, "end_line": null, "severity": "high", "title": title, "scenario": "Always.", "repeat_of": null});
+    Turn::Say(
+        PASS.replace("[]", &format!("[{finding}]"))
+            .replace("\"pass\"", "\"fail\""),
+    )
+}
 
 /// What a script knows when it chooses the model's next turn.
 pub struct Scene {

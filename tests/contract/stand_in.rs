@@ -85,7 +85,17 @@ pub fn respond(request: &Request, script: impl FnOnce(&Request) -> Turn) -> Resp
         return Response::error(404, "not served here");
     };
     let (text, tool) = match script(request) {
-        Turn::Say(text) => (text, None),
+        // claude asks for a typed return by offering a tool.
+        Turn::Say(text) => match serde_json::from_str(&text) {
+            Ok(object)
+                if request.body["tools"]
+                    .to_string()
+                    .contains("\"StructuredOutput\"") =>
+            {
+                (String::new(), Some(("StructuredOutput", object)))
+            }
+            _ => (text, None),
+        },
         Turn::Use { tool, input } => (String::new(), Some((tool, input))),
         Turn::Refuse {
             status,

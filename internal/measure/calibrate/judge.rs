@@ -42,7 +42,9 @@ pub async fn judge(setup: &Setup<'_>, class: &Class) -> Result<(JudgeResult, Sit
         let brief = brief(question, Call::limits(&agent))?;
         question.add_call(&agent, &Role::judge(), 0, brief);
     }
-    let (answered, spent) = sitting.ask(setup, questions, &|_, text| read(text)).await?;
+    let (answered, spent) = sitting
+        .ask(setup, questions, &|_, said| Ok(read(said.text)?))
+        .await?;
 
     let slots = || answered.iter().flat_map(|it| it.slots.iter().flatten());
     let rulings: Vec<Option<Ruling>> = (slots())
@@ -75,6 +77,7 @@ fn brief(question: &Question, reader: PromptLimits) -> Result<String> {
     let finding = Item {
         id: CLAIM,
         at: claim.at.clone(),
+        severity: None,
         text: claim.text.clone(),
         history: None,
     };

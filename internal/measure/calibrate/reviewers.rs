@@ -8,13 +8,13 @@ use serde_json::json;
 use super::reviewer_score::{Accuracy, Outcome, SetScore};
 use super::sitting::{Answered, Question, Sitting, silence};
 use super::{Candidate, Setup, Summary};
-use crate::calls::{Call, Slot, State};
+use crate::calls::{Call, Problem, Said, Slot, State};
 use crate::git::Context;
 use crate::review::brief::{Review, RoleBrief};
-use crate::review::{Verdict, read_return};
+use crate::review::{Verdict, Words};
 use crate::runner::Admitted;
 use crate::shared::text::count;
-use crate::shared::{Class, Error, Result, Role, Stage};
+use crate::shared::{Class, Error, Result, Role, Severity, Stage};
 use crate::store;
 
 #[derive(Debug, Serialize)]
@@ -50,6 +50,8 @@ pub async fn reviewers(
     for question in &mut questions {
         add_calls(&sitting, question, &agents, role, &brief)?;
     }
+    let block_on = setup.resolved.settings.review.block_on.value;
+    let read = |question: &Question, said: Said| read(question, said, block_on);
     let (answered, spent) = sitting.ask(&setup, questions, &read).await?;
     if let Some(why) = silence(&answered) {
         let hint = "mend that, and run the same command again";
@@ -116,6 +118,8 @@ fn add_calls(
         let review = Review {
             role: brief,
             about: &about,
+            base: &question.scratch.base,
+            checks: &[],
             earlier: &[],
             files: &question.scratch.changes(if reader.tools {
                 Context::Narrow
@@ -126,10 +130,12 @@ fn add_calls(
         };
         let briefs = review.briefs(reader)?;
         if let Some(patch) = &briefs.patch {
-            store::write(&patch_file, patch)?;
+            store::write(&patch_file, &patch.text)?;
         }
         for part in briefs.parts {
             let call = question.add_call(agent, role, index, part);
+            call.is_review = true;
+            call.patch_code = briefs.patch.as_ref().map(|patch| patch.code.clone());
             call.attachments = briefs.patch.is_some().then(|| attachments.clone());
         }
     }
@@ -148,11 +154,16 @@ impl fmt::Display for Judged {
     }
 }
 
-fn read(question: &Question, text: &str) -> Result<Judged, String> {
-    let reading = read_return(text, &question.paths, Some(question.scratch.path()));
+fn read(question: &Question, said: Said, block_on: Severity) -> Result<Judged, Problem> {
+    let found = said.as_return(&question.paths, block_on, Words::of(&said.call.role))?;
+    let mut places = found
+        .points
+        .iter()
+        .filter(|it| it.blocking)
+        .flat_map(|it| &it.at);
     Ok(Judged {
-        verdict: reading.verdict.map_err(|why| why.to_string())?,
-        cites_the_claim: (reading.findings.iter()).any(|it| it.at.is_near(&question.case.claim.at)),
+        cites_the_claim: places.any(|at| at.is_near(&question.case.claim.at)),
+        verdict: found.verdict,
     })
 }
 

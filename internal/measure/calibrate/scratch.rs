@@ -84,7 +84,7 @@ impl<'a> Sides<'a> {
 
 pub struct Scratch {
     repo: Repo,
-    base: CommitId,
+    pub base: CommitId,
     pub head: CommitId,
 }
 

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::Setup;
 use super::scratch::{Scratch, Sides};
-use crate::calls::{Call, Ceiling, Desk, Mode, Reporter, Slot};
+use crate::calls::{Call, Ceiling, Desk, Mode, Problem, Reporter, Said, Slot};
 use crate::config::{Layer, Pace};
 use crate::measure::corpus::Case;
 use crate::process;
@@ -58,7 +58,7 @@ pub struct Answered<'a, T> {
 }
 
 /// Makes a value of an answer about a case, or says what was wrong with it.
-pub type Read<'r, T> = &'r dyn Fn(&Question, &str) -> Result<T, String>;
+pub type Read<'r, T> = &'r dyn Fn(&Question, Said) -> Result<T, Problem>;
 
 impl Question<'_> {
     pub fn add_call(
@@ -288,9 +288,9 @@ async fn ask_batch<'a, T: Display>(
         }
     }
     let calls: Vec<Call> = batch.iter().flat_map(|it| it.calls.clone()).collect();
-    let read = |call: &Call, text: &str| {
-        let question = batch.iter().find(|it| call.key.starts_with(&it.id));
-        read(question.ok_or("it answers no case")?, text)
+    let read = |said: Said| {
+        let question = batch.iter().find(|it| said.call.key.starts_with(&it.id));
+        read(question.ok_or("it answers no case".to_owned())?, said)
     };
     let outcome = desk.ask(&calls, &read, &mut |_, _| Ok(())).await?;
     if let Some(ceiling) = outcome.ceiling {

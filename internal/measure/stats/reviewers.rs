@@ -9,6 +9,7 @@ use super::seen::{Finding, Reviewer};
 use crate::measure::formulas::{Rate, share};
 use crate::measure::usage::{Meter, Usage};
 use crate::record::Resolution;
+use crate::shared::Severity;
 
 #[derive(Debug, Default, Serialize)]
 pub struct ReviewerStats {
@@ -26,6 +27,10 @@ pub struct ReviewerStats {
     pub no_verdict_rate: Option<f64>,
     pub never_failed: bool,
     pub findings: usize,
+    /// Findings by severity. Those from prose have none.
+    pub high: usize,
+    pub medium: usize,
+    pub low: usize,
     pub applied: usize,
     pub rejected: usize,
     pub unknown: usize,
@@ -97,6 +102,12 @@ impl Counts {
     fn add_finding(&mut self, finding: &Finding, shared: bool) {
         let stats = &mut self.stats;
         stats.findings += 1;
+        match finding.severity {
+            Some(Severity::High) => stats.high += 1,
+            Some(Severity::Medium) => stats.medium += 1,
+            Some(Severity::Low) => stats.low += 1,
+            None => {}
+        }
         self.marks.extend(finding.mark);
         match finding.resolution {
             Some(Resolution::Applied) => {

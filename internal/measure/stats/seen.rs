@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use crate::record::{Kind, Mark, Resolution};
-use crate::shared::{FindingId, Location, limits};
+use crate::shared::{FindingId, Location, Severity, limits};
 
 #[derive(Debug, Deserialize)]
 pub struct Run {
@@ -49,6 +49,7 @@ pub struct Reviewer {
 pub struct Finding {
     pub id: Option<FindingId>,
     pub at: Location,
+    pub severity: Option<Severity>,
     pub resolution: Option<Resolution>,
     pub mark: Option<bool>,
 }
@@ -59,6 +60,7 @@ struct StoredFinding {
     id: Option<FindingId>,
     file: String,
     line: u32,
+    severity: Option<Severity>,
     resolution: Option<Resolution>,
     mark: Option<Mark>,
 }
@@ -146,6 +148,7 @@ impl From<StoredFinding> for Finding {
                 file: stored.file,
                 line: stored.line,
             },
+            severity: stored.severity,
             resolution: stored.resolution,
             mark: stored.mark.map(|mark| mark.value),
         }

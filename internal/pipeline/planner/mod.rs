@@ -76,6 +76,7 @@ pub fn plan(
             machine: planner.roster.machine,
             inputs: planner.values.unwrap_or_default(),
             phases: planner.phases,
+            block_on: settings.review.block_on.value,
         },
         pace: settings.pace.clone(),
         needs: planner.needs,

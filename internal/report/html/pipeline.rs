@@ -56,7 +56,7 @@ fn seat(seat: &Contribution) -> Value {
     let findings = seat
         .findings
         .iter()
-        .map(|it| json!([it.id, pieces(&it.text)]));
+        .map(|it| json!([it.id, it.severity, pieces(&it.text)]));
     let gives_no_verdict = seat.answered && seat.verdict.is_none();
     json!({
         "role": seat.role,

@@ -6,7 +6,7 @@ use super::page;
 use super::parts::{agent, moment, pass_tone, spent};
 use crate::git::Objects;
 use crate::record::RunView;
-use crate::record::{Fate, Raised, Reviewer, Round, Run, Status, Turn};
+use crate::record::{Defect, Fate, Raised, Reviewer, Round, Run, Status, Turn};
 use crate::report::outcome::outcome;
 use crate::report::overview::{self, Group};
 use crate::report::prose::pieces;
@@ -17,13 +17,13 @@ use crate::shared::{Result, text};
 const CONTEXT_LINES: usize = 4;
 
 pub fn run_html(run: &Run, now: &RunView, objects: &Objects) -> Result<String> {
-    let mut findings = run.findings();
-    findings.sort_by_key(|raised| Group::of(raised) as usize);
+    let (findings, mut defects) = (run.findings(), run.defects());
+    defects.sort_by_key(|it| Group::of(&it.first) as usize);
     let seats = seats(run);
     let mut sources = Sources::new(objects);
-    let cards = findings
+    let cards = defects
         .iter()
-        .map(|raised| finding(run, raised, &seats, &mut sources));
+        .map(|defect| finding(run, defect, &seats, &mut sources));
     let groups = Group::ALL.map(|group| {
         json!({ "name": group.name(), "tone": tone(group), "count": group.count(&findings) })
     });
@@ -131,8 +131,8 @@ fn reviewer(seat: &Reviewer) -> Value {
     })
 }
 
-fn finding(run: &Run, raised: &Raised, seats: &[&Reviewer], sources: &mut Sources) -> Value {
-    let finding = raised.finding;
+fn finding(run: &Run, defect: &Defect, seats: &[&Reviewer], sources: &mut Sources) -> Value {
+    let (raised, finding) = (&defect.first, defect.first.finding);
     let cited = finding.at.line as usize;
     let lines = (1..).zip(sources.lines(&raised.round.head, &finding.at.file));
     let code = lines
@@ -140,19 +140,21 @@ fn finding(run: &Run, raised: &Raised, seats: &[&Reviewer], sources: &mut Source
         .take_while(|(number, _)| *number <= cited + CONTEXT_LINES)
         .map(|(number, line)| json!([number, text::spelt_out(&text::clip(line, 300))]));
     let replies = overview::replies(raised).into_iter();
-    let also = overview::also_cited_by(raised).into_iter();
+    let seat = |raised: &Raised| seats.iter().position(|seat| is_same_seat(seat, raised.by));
     json!({
         "id": finding.id,
         "place": finding.at.to_string(),
         "line": cited,
-        "in_tree": finding.in_tree,
+        "misplaced": overview::misplaced(finding),
+        "severity": finding.severity,
+        "title": finding.title,
         "group": Group::of(raised).name(),
         "tone": tone(Group::of(raised)),
         "fate": raised.fate.name(),
         "unlanded": raised.fate == Fate::Applied && run.has_unlanded_commits(),
-        "seat": seats.iter().position(|seat| is_same_seat(seat, raised.by)),
+        "seats": defect.all().map(seat).collect::<Vec<_>>(),
         "by": overview::seat_name(raised.by),
-        "also": also.map(overview::seat_name).collect::<Vec<_>>(),
+        "also": Vec::from_iter(defect.also.iter().map(|it| json!([it.finding.id, overview::seat_name(it.by)]))),
         "round": raised.round.round,
         "head": raised.round.head.short(),
         "repeat_of": finding.repeat_of,

@@ -39,7 +39,8 @@ pub fn pipeline_markdown(run: &PipelineRun) -> String {
 
 fn finding(comment: &mut Comment, remark: &Remark) -> String {
     let id = remark.id.map(|id| format!("**{id}** · "));
-    let heading = id.unwrap_or_default() + &words(&remark.source());
+    let severity = remark.severity.map(|it| format!("**{it}** · "));
+    let heading = id.unwrap_or_default() + &severity.unwrap_or_default() + &words(&remark.source());
     comment.quote(&heading, remark.text)
 }
 

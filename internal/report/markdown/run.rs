@@ -3,13 +3,14 @@
 use super::comment::{Asked, Comment};
 use super::escape::{code, quoted_code, words};
 use crate::record::RunView;
-use crate::record::{Fate, Raised, Round, Run};
+use crate::record::{Defect, Fate, Round, Run};
 use crate::report::outcome::outcome;
 use crate::report::overview::{self, Group};
 use crate::shared::text;
 
 pub fn run_markdown(run: &Run, now: &RunView) -> String {
     let findings = run.findings();
+    let defects = run.defects();
     let mut notes = overview::caveats_now(run, now);
     notes.extend(
         run.rounds
@@ -18,6 +19,7 @@ pub fn run_markdown(run: &Run, now: &RunView) -> String {
             .flat_map(|it| it.notes.clone()),
     );
     let asked: Vec<Asked> = run.rounds.iter().flat_map(reviewers).collect();
+    let remarks = overview::notes(run);
     let range = format!("{}..{}", run.base.short(), run.head.short());
     Comment::fitted(|comment| {
         comment.paragraph(&format!("## Review: {}", overview::headline_now(run, now)));
@@ -25,10 +27,17 @@ pub fn run_markdown(run: &Run, now: &RunView) -> String {
         comment.counts(&Group::counts(&findings));
         comment.notes(&notes);
         for group in Group::ALL {
-            list(comment, group, &findings);
+            list(comment, group, &defects);
             if let (Group::Standing, Some(round)) = (group, overview::unanswered(run)) {
                 objections(comment, round);
             }
+        }
+        if !remarks.is_empty() {
+            comment.folded("Reviewers' notes", |comment| {
+                comment.entries(&remarks, "note", |comment, (who, text)| {
+                    comment.quote(&words(who), text)
+                });
+            });
         }
         comment.asked("Reviewers and verdicts", &asked);
         comment.footer(&run.run, &range, &run.spent);
@@ -45,9 +54,11 @@ fn reviewers(round: &Round) -> impl Iterator<Item = Asked<'_>> {
     })
 }
 
-fn list(comment: &mut Comment, group: Group, findings: &[Raised]) {
-    let members = findings.iter().filter(|it| Group::of(it) == group);
-    let members: Vec<Raised> = members.copied().collect();
+fn list(comment: &mut Comment, group: Group, defects: &[Defect]) {
+    let members: Vec<&Defect> = defects
+        .iter()
+        .filter(|it| Group::of(&it.first) == group)
+        .collect();
     let title = match group {
         _ if members.is_empty() => return,
         Group::Standing => "Standing",
@@ -57,7 +68,10 @@ fn list(comment: &mut Comment, group: Group, findings: &[Raised]) {
         Group::Struck => "Struck by the judge",
         Group::Noted => "Noted, and not sent to the fixer",
     };
-    let title = format!("{title} ({})", members.len());
+    let title = format!(
+        "{title} ({})",
+        members.iter().flat_map(|it| it.all()).count()
+    );
     let entries = |comment: &mut Comment| comment.entries(&members, "finding", finding);
     if group == Group::Standing {
         comment.paragraph(&format!("### {title}"));
@@ -67,22 +81,19 @@ fn list(comment: &mut Comment, group: Group, findings: &[Raised]) {
     }
 }
 
-fn finding(comment: &mut Comment, raised: &Raised) -> String {
-    let finding = raised.finding;
-    let id = finding.id.map(|id| format!("**{id}** "));
-    let mut facts = vec![id.unwrap_or_default() + &code(&text::clip(&finding.at.to_string(), 500))];
-    if raised.fate == Fate::NeedsHuman {
-        facts.push(format!("**{}**", raised.fate.name()));
-    }
-    if !finding.in_tree {
-        facts.push("no such file".into());
-    }
-    facts.push(words(&overview::seat_name(raised.by)));
+fn finding(comment: &mut Comment, defect: &&Defect) -> String {
+    let (raised, finding) = (&defect.first, defect.first.finding);
+    let ids: String = defect
+        .all()
+        .filter_map(|it| Some(format!("**{}** ", it.finding.id?)))
+        .collect();
+    let mut facts = vec![ids + &code(&text::clip(&finding.at.to_string(), 500))];
+    facts.extend(finding.severity.map(|severity| format!("**{severity}**")));
+    facts.extend(finding.title.as_deref().map(words));
+    facts.extend((raised.fate == Fate::NeedsHuman).then(|| format!("**{}**", raised.fate.name())));
+    facts.extend(overview::misplaced(finding).map(str::to_owned));
+    facts.extend(defect.all().map(|it| words(&overview::seat_name(it.by))));
     facts.push(format!("round {}", raised.round.round));
-    facts.extend(match overview::also_cited_by(raised).len() {
-        0 => None,
-        others => Some(format!("also cited by {}", text::count(others, "other"))),
-    });
     facts.extend(finding.repeat_of.map(|id| format!("repeats {id}")));
     let mut entry = comment.quote(&facts.join(" · "), overview::said(finding));
     for (who, reason) in overview::replies(raised) {

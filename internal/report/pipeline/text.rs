@@ -102,10 +102,25 @@ fn seat_row(round: &PhaseRound, seat: &Contribution) -> Vec<(Tone, String)> {
 
 fn finding(page: &mut Page, indent: usize, finding: &Objection) {
     let id = finding.id.map_or("-".into(), |id| id.to_string());
+    let place = finding
+        .file
+        .as_ref()
+        .zip(finding.line)
+        .filter(|_| finding.title.is_some());
+    let facts = [
+        finding.severity.map(|it| format!("({it}) ")),
+        place.map(|(file, line)| format!("{file}:{line} ")),
+    ];
+    let (facts, words) = (
+        facts.into_iter().flatten().collect::<String>(),
+        finding
+            .text
+            .replacen('\n', " - ", usize::from(finding.title.is_some())),
+    );
     page.prose(
         indent,
         Tone::Plain,
-        &format!("{id} {}", text::one_line(&finding.text, MOST_SHOWN)),
+        &format!("{id} {facts}{}", text::one_line(&words, MOST_SHOWN)),
     );
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::record::Status;
 use crate::report::markdown::escape;
-use crate::shared::{FindingId, Location, Role, Route, text};
+use crate::shared::{FindingId, Location, Role, Route, Severity, text};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -22,6 +22,18 @@ pub enum Level {
     Error,
     Warning,
     Note,
+}
+
+impl Level {
+    /// The level of a finding that is in the user's commit. One from prose has no severity.
+    pub fn of(severity: Option<Severity>, blocks: bool) -> Self {
+        match severity {
+            Some(Severity::High) => Self::Error,
+            Some(Severity::Low) => Self::Note,
+            None if blocks => Self::Error,
+            Some(Severity::Medium) | None => Self::Warning,
+        }
+    }
 }
 
 pub struct Log<'a> {
@@ -44,6 +56,9 @@ pub struct Located<'a> {
     pub role: &'a Role,
     pub model: Option<&'a Route>,
     pub at: Location,
+    /// False if the file has no such line, which code scanning would refuse.
+    pub has_line: bool,
+    pub severity: Option<Severity>,
     /// What the file has on that line, if that is known.
     pub code: Option<String>,
     pub level: Level,
@@ -107,6 +122,10 @@ impl Located<'_> {
         let suppressions = self.suppression.iter().map(|reason| {
             json!({ "kind": "external", "status": "accepted", "justification": plain(reason) })
         });
+        let mut place = json!({ "artifactLocation": { "uri": uri(&self.at.file) } });
+        if self.has_line {
+            place["region"] = json!({ "startLine": self.at.line.clamp(1, i32::MAX as u32) });
+        }
         json!({
             "ruleId": self.role,
             "level": self.level,
@@ -114,13 +133,10 @@ impl Located<'_> {
                 "text": format!("{}\n\n{}", plain(&said), plain(&self.context)),
                 "markdown": format!("{}\n{}", escape::quotation(&said), escape::words(&self.context)),
             },
-            "locations": [{ "physicalLocation": {
-                "artifactLocation": { "uri": uri(&self.at.file) },
-                "region": { "startLine": self.at.line.clamp(1, i32::MAX as u32) },
-            } }],
+            "locations": [{ "physicalLocation": place }],
             "partialFingerprints": { "primaryLocationLineHash": self.fingerprint(seen) },
             "suppressions": suppressions.collect::<Vec<_>>(),
-            "properties": { "id": self.id, "outcome": self.outcome, "model": self.model },
+            "properties": { "id": self.id, "outcome": self.outcome, "model": self.model, "severity": self.severity },
         })
     }
 

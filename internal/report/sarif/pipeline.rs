@@ -22,11 +22,7 @@ pub fn pipeline_sarif(run: &PipelineRun) -> Value {
         notifications: caveats.map(|caveat| (Level::Warning, caveat)).collect(),
     };
     for remark in findings.iter().filter(|it| it.stands) {
-        let level = if remark.blocks {
-            Level::Error
-        } else {
-            Level::Warning
-        };
+        let level = Level::of(remark.severity, remark.blocks);
         let Some(at) = remark.at.clone() else {
             (log.notifications).push((level, format!("{}: {}", remark.source(), remark.text)));
             continue;
@@ -36,6 +32,8 @@ pub fn pipeline_sarif(run: &PipelineRun) -> Value {
             role: remark.role,
             model: remark.by.model_asked.as_ref(),
             at,
+            has_line: true,
+            severity: remark.severity,
             code: None,
             level,
             outcome: "standing",

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::log::{Level, Located, Log};
 use crate::git::Objects;
 use crate::record::RunView;
-use crate::record::{Fate, Raised, Run};
+use crate::record::{Defect, Fate, Raised, Run};
 use crate::report::outcome::outcome;
 use crate::report::overview::{self, Group};
 use crate::report::sources::Sources;
@@ -16,6 +16,8 @@ use crate::shared::{FindingId, Location, text};
 /// A finding at its place in the user's commit.
 struct Placed<'a> {
     raised: Raised<'a>,
+    /// Everyone who raised it.
+    by: Vec<String>,
     /// `None` if the user's commit lacks the file, or the commits are gone.
     moved_to: Option<Location>,
     /// What the user's commit has on that line.
@@ -24,8 +26,10 @@ struct Placed<'a> {
 
 pub fn run_sarif(run: &Run, now: &RunView, objects: &Objects) -> Value {
     let findings = run.findings();
-    let mut placed = place(run, &findings, &mut Sources::new(objects));
-    placed.sort_by_key(|it| it.raised.fate);
+    let mut defects = run.defects();
+    defects.sort_by_key(|it| it.first.round.round);
+    let mut placed = place(run, &defects, &mut Sources::new(objects));
+    placed.sort_by_key(|it| (it.raised.fate, it.raised.finding.gravity()));
     let log = Log {
         id: format!("implement/{}", run.run),
         status: run.status,
@@ -39,27 +43,36 @@ pub fn run_sarif(run: &Run, now: &RunView, objects: &Objects) -> Value {
     log.into_json()
 }
 
-fn place<'a>(run: &Run, findings: &[Raised<'a>], sources: &mut Sources) -> Vec<Placed<'a>> {
+fn place<'a>(run: &Run, defects: &[Defect<'a>], sources: &mut Sources) -> Vec<Placed<'a>> {
     let users = run.users_commit();
-    let repeated: BTreeSet<FindingId> = findings
+    let repeated: BTreeSet<FindingId> = defects
         .iter()
+        .flat_map(Defect::all)
         .filter_map(|it| it.finding.repeat_of)
         .collect();
     let mut placed = Vec::new();
-    for of_round in findings.chunk_by(|a, b| a.round.round == b.round.round) {
-        let head = &of_round[0].round.head;
-        let cited: Vec<Location> = of_round.iter().map(|it| it.finding.at.clone()).collect();
-        for (&raised, moved_to) in of_round.iter().zip(sources.follow(head, users, &cited)) {
+    for of_round in defects.chunk_by(|a, b| a.first.round.round == b.first.round.round) {
+        let head = &of_round[0].first.round.head;
+        let cited: Vec<Location> = of_round
+            .iter()
+            .map(|it| it.first.finding.at.clone())
+            .collect();
+        for (defect, moved_to) in of_round.iter().zip(sources.follow(head, users, &cited)) {
+            let raised = defect.first;
             let code = moved_to.as_ref().and_then(|at| sources.line(users, at));
             // A fix helps only once it lands. Until then the defect is in the user's commit, unless
             // an earlier fix wrote the line, or a later finding already reports it.
             let is_reported = !matches!(raised.fate, Fate::Applied | Fate::Unknown)
                 || (!run.landed
-                    && !raised.finding.id.is_some_and(|id| repeated.contains(&id))
+                    && !defect
+                        .all()
+                        .filter_map(|it| it.finding.id)
+                        .any(|id| repeated.contains(&id))
                     && code == sources.line(head, &raised.finding.at));
             if is_reported {
                 placed.push(Placed {
                     raised,
+                    by: defect.all().map(|it| it.by.agent.label()).collect(),
                     moved_to,
                     code,
                 });
@@ -82,13 +95,18 @@ fn result<'a>(run: &Run, placed: Placed<'a>) -> Located<'a> {
         context: context(run, &placed),
         at: placed.moved_to.unwrap_or_else(|| finding.at.clone()),
         code: placed.code,
-        level: match by.passed {
-            _ if is_dismissed => Level::Note,
-            Some(false) if fate.stands() => Level::Error,
-            _ => Level::Warning,
+        has_line: !finding.past_end,
+        severity: finding.severity,
+        level: if is_dismissed {
+            Level::Note
+        } else {
+            Level::of(finding.severity, fate.stands())
         },
         outcome: Group::of(&placed.raised).name(),
-        said: overview::said(finding),
+        said: finding
+            .title
+            .as_ref()
+            .map_or(overview::said(finding), |_| &finding.text),
         suppression: is_dismissed.then(|| format!("{}: {reason}", fate.name())),
     }
 }
@@ -97,7 +115,6 @@ fn result<'a>(run: &Run, placed: Placed<'a>) -> Located<'a> {
 fn context(run: &Run, placed: &Placed) -> String {
     let Raised {
         finding,
-        by,
         round,
         fate,
         ..
@@ -107,9 +124,15 @@ fn context(run: &Run, placed: &Placed) -> String {
         .map_or("Raised".into(), |id| format!("{id}, raised"));
     let mut said = vec![format!(
         "{id} by {} in round {}.",
-        by.agent.label(),
+        placed.by.join(" and "),
         round.round
     )];
+    if finding.past_end {
+        said.push(format!(
+            "It cites line {}, but there is no such line.",
+            finding.at.line
+        ));
+    }
     match fate {
         Fate::NeedsHuman => said.push(format!("{}.", fate.name())),
         Fate::Applied => said.push(format!(

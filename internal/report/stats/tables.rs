@@ -74,13 +74,16 @@ pub fn roles(stats: &Stats) -> Vec<RoleStats<'_>> {
 }
 
 pub fn reviewers(reviewers: &[ReviewerStats]) -> Table {
-    let columns: [Column<ReviewerStats>; 16] = [
+    let columns: [Column<ReviewerStats>; 17] = [
         ("", wording::classes),
         ("model", |it| wording::model(it.model.as_deref())),
         ("rounds", |it| it.rounds.to_string()),
         ("fail rate", |it| percent(it.fail_rate)),
         ("no verdict", |it| percent(it.no_verdict_rate)),
         ("findings", |it| it.findings.to_string()),
+        ("high/medium/low", |it| {
+            format!("{}/{}/{}", it.high, it.medium, it.low)
+        }),
         ("applied", |it| it.applied.to_string()),
         ("rejected", |it| it.rejected.to_string()),
         ("unknown", |it| it.unknown.to_string()),

@@ -7,37 +7,28 @@ use serde_json::json;
 
 use super::fit::{self, SLACK, Shown};
 use super::{About, Item, PromptLimits, list, render};
-use crate::shared::{Error, FileChange, Result, Role, Stage};
+use crate::shared::{CommitId, Error, FileChange, Result, Role, Stage, text};
 
 /// A part with less diff than this would be nearly all instructions.
 const LEAST_ROOM: usize = 600;
 
-/// What one role looks for, and the words that it answers in.
+/// What one role looks for.
 #[derive(Clone, Debug, Serialize)]
 pub struct RoleBrief {
     name: String,
     text: String,
-    verdicts: &'static str,
 }
 
 impl RoleBrief {
     /// `text` is the repository's own for the role, where it has one.
     pub fn new(role: &Role, text: Option<&str>) -> Self {
-        let (bundled, verdicts) = match role.as_str() {
-            "security-reviewer" => (
-                include_str!("../templates/roles/security-reviewer.md"),
-                "Write BLOCK if a finding must be fixed before merging, NEEDS-INPUT if safety rests on \
-                 something that you cannot see (put the question under Findings), or else APPROVE.",
-            ),
-            _ => (
-                include_str!("../templates/roles/ruthless-reviewer.md"),
-                "Write FIX FIRST if a finding must be fixed before merging, or else SHIP.",
-            ),
+        let bundled = match role.as_str() {
+            "security-reviewer" => include_str!("../templates/roles/security-reviewer.md"),
+            _ => include_str!("../templates/roles/ruthless-reviewer.md"),
         };
         Self {
             name: role.to_string(),
             text: text.unwrap_or(bundled).to_owned(),
-            verdicts,
         }
     }
 }
@@ -45,6 +36,9 @@ impl RoleBrief {
 pub struct Review<'a> {
     pub role: &'a RoleBrief,
     pub about: &'a About,
+    pub base: &'a CommitId,
+    /// The checks that have passed.
+    pub checks: &'a [String],
     pub earlier: &'a [Item],
     pub files: &'a [FileChange],
     /// Where the caller will put [`Briefs::patch`].
@@ -56,9 +50,26 @@ pub struct Briefs {
     /// One brief, or several that each need a verdict.
     pub parts: Vec<String>,
     /// The diff, when the brief only points to it.
-    pub patch: Option<String>,
+    pub patch: Option<Patch>,
     /// Lock files left out for size.
     pub dropped: Vec<String>,
+}
+
+/// A diff that is offered as a file. Its last line has a code that is nowhere else, so a reviewer who
+/// gives it back has at least opened the file and come to its end.
+#[derive(Clone)]
+pub struct Patch {
+    pub text: String,
+    pub code: String,
+}
+
+impl Patch {
+    fn of(files: &[FileChange]) -> Self {
+        let diff = super::diff_text(files);
+        let code = format!("{:.12}", text::digest(&diff));
+        let text = format!("{diff}\nThe diff ends here. patch_code: {code}\n");
+        Self { text, code }
+    }
 }
 
 impl Review<'_> {
@@ -71,9 +82,10 @@ impl Review<'_> {
                      (part, parts)| {
             let patch_file = patch_file.map(|path| path.display().to_string());
             let values = json!({
-                "role": self.role, "about": about, "shown": shown, "tools": reader.tools,
-                "earlier": earlier, "patch_file": patch_file, "part": part, "parts": parts,
-            });
+                           "role": self.role, "about": about, "shown": shown, "tools": reader.tools,
+                           "base": self.base, "checks": self.checks,
+            "earlier": earlier, "patch_file": patch_file, "part": part, "parts": parts,
+                       });
             render(include_str!("../templates/reviewer.md"), values)
         };
         let whole = fit::whole(self.files);
@@ -111,7 +123,7 @@ impl Review<'_> {
                 Some(self.patch_file),
                 (1, 1),
             )?];
-            let patch = Some(super::diff_text(self.files));
+            let patch = Some(Patch::of(self.files));
             return Ok(Briefs {
                 parts,
                 patch,

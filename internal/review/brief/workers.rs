@@ -22,6 +22,8 @@ pub struct Work<'a> {
     #[serde(skip)]
     pub findings: &'a [Item],
     pub objections: Vec<String>,
+    /// Returns in prose that cite more places than their findings do.
+    pub returns: Vec<String>,
     /// Each failed check's command and output.
     pub checks: Vec<String>,
 }
@@ -66,12 +68,15 @@ impl Work<'_> {
     ) -> Result<String> {
         let about = about.within(reader.limit / 16);
         let findings = findings(self.findings, reader);
-        let each = reader.limit / 5 / (self.objections.len() + self.checks.len()).max(1);
+        let each = reader.limit
+            / 5
+            / (self.objections.len() + self.checks.len() + self.returns.len()).max(1);
         let cut = |texts: &[String]| texts.iter().map(|text| fit::clipped(text, each)).collect();
         let work = Work {
             findings: self.findings,
             objections: cut(&self.objections),
             checks: cut(&self.checks),
+            returns: cut(&self.returns),
         };
         let taken = json!([about, findings, work]).to_string().len();
         let (sources, shown) = evidence(reader, taken, self.findings, files, sources);

@@ -5,11 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::claims::{Claim, claims};
-use super::json::{elements, member, text_of, unfenced};
-use super::lines::Document;
-use super::places::Places;
+use super::lines::{Kind, lines};
+use super::objects::{member, text_of};
 use super::status::{Said, Vocabulary, ids, is_placeholder};
-use super::visible::{Visible, embedded};
+use super::thinking::visible;
 use super::words::{from_first_word, has_words, starts_with_phrase};
 use crate::shared::text::clip;
 use crate::shared::{FindingId, Location};
@@ -55,7 +54,7 @@ const LONGEST_REASON: usize = 4000;
 /// What a fix report says of each of `findings`. Every one of them has an entry.
 pub fn read_report(text: &str, findings: &[(FindingId, Location)]) -> BTreeMap<FindingId, Answer> {
     let given: BTreeSet<u32> = findings.iter().map(|(id, _)| id.0).collect();
-    let mut heard = settle(&read(text, &FIXER, &Places::new(findings)), &given);
+    let mut heard = settle(&read(text, &FIXER, findings), &given);
     let answer = |id| {
         let (said, reason) = heard.remove(&id).unwrap_or_default();
         let status = match said {
@@ -82,27 +81,37 @@ pub fn read_rulings(text: &str, heard: &[FindingId]) -> BTreeMap<FindingId, Ruli
         (Some(Said::No), _) => Some((FindingId(id), Ruling::Keep)),
         _ => None,
     };
-    settle(&read(text, &JUDGE, &Places::new(&[])), &given)
+    settle(&read(text, &JUDGE, &[]), &given)
         .into_iter()
         .filter_map(ruling)
         .collect()
 }
 
-fn read(text: &str, vocabulary: &Vocabulary, places: &Places) -> Vec<Claim> {
-    let read = |text: &str| match serde_json::from_str(unfenced(text)) {
-        Ok(json) => {
-            let mut lines = String::new();
-            write_as_lines(&json, "", &mut lines);
-            claims(&Document::parse(&lines), vocabulary, places)
-        }
-        Err(_) => claims(&Document::parse(text), vocabulary, places),
+fn read(text: &str, vocabulary: &Vocabulary, places: &[(FindingId, Location)]) -> Vec<Claim> {
+    let read = |text: &str| {
+        let mut written = String::new();
+        let text = serde_json::from_str(text).map_or(text, |json| {
+            write_as_lines(&json, "", &mut written);
+            &written
+        });
+        claims(&lines(text), vocabulary, places)
     };
-    let visible = Visible::of(text);
-    let found = read(&visible.text);
-    if !vocabulary.may_be_fenced || found.iter().any(|claim| claim.said.is_some()) {
+    let text = visible(text);
+    let (found, lines) = (read(&text), lines(&text));
+    let is_all_fenced = lines.iter().all(|line| line.kind == Kind::Fenced);
+    if !(vocabulary.may_be_fenced || is_all_fenced)
+        || found.iter().any(|claim| claim.said.is_some())
+    {
         return found;
     }
-    embedded(&Document::parse(&visible.text)).map_or(found, read)
+    let inside = lines
+        .iter()
+        .filter(|line| line.kind == Kind::Fenced && !line.text.starts_with("```"));
+    read(
+        &inside
+            .flat_map(|line| [line.text, "\n"])
+            .collect::<String>(),
+    )
 }
 
 /// Writes JSON answers as `F1: applied - why` lines. `key` is the one that `json` stands under.
@@ -115,7 +124,7 @@ fn write_as_lines(json: &Value, key: &str, out: &mut String) {
     };
     let key = if key.len() <= 60 { key } else { "" };
     match json {
-        Value::Array(_) => elements(json)
+        Value::Array(elements) => elements
             .iter()
             .for_each(|element| write_as_lines(element, key, out)),
         Value::Object(fields) => {

@@ -251,7 +251,7 @@ impl<'p, 't> Citations<'p, 't> {
         self.add_to_current(early);
     }
 
-    pub fn add_to_current(&mut self, lines: Vec<u32>) {
+    fn add_to_current(&mut self, lines: Vec<u32>) {
         let Some(file) = self.current_file() else {
             self.early.extend(lines);
             return;

@@ -1,144 +1,203 @@
-//! The findings of a return: where each is, and the reviewer's words for it.
-
-use std::collections::HashMap;
+//! The points that a reviewer makes, and finding them in prose.
 
 use super::cite::Citations;
-use super::items::{Piece, pieces, says_none};
-use super::lines::{Document, Kind, Line};
+use super::lines::{Kind, Line};
+use super::numbers::seems_located;
 use super::paths::{File, Paths};
-use super::review::Cited;
-use crate::shared::text::clip;
-use crate::shared::{Location, limits};
+use super::prose::{Part, section};
+use super::words::{after_phrase, from_first_word, head, plain};
+use crate::shared::text::{clip, one_line};
+use crate::shared::{FindingId, Location, Severity, limits};
 
 /// The characters of text that one item's findings share, and the least that each gets. Every
 /// finding has its own copy, so an item citing thousands of lines must not be copied whole.
 const SHARED_TEXT: usize = 64_000;
 const LEAST_TEXT: usize = 400;
 
-#[derive(Default)]
-pub struct Findings {
-    pub cited: Vec<Cited>,
-    /// Items with no location.
-    pub objections: Vec<String>,
-    index: HashMap<Location, usize>,
+const FIELDS: &str = "file|path|location|line|lines|severity|problem|issue|description|failure scenario|\
+    scenario|impact|evidence|suggested fix|fix|note|notes";
+
+/// A finding, or with no place, an objection. Prose gives no severity, title or end.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Point {
+    pub at: Option<Location>,
+    /// False for a path that matches no file or several, which is kept as it was cited.
+    pub in_tree: bool,
+    pub end_line: Option<u32>,
+    pub severity: Option<Severity>,
+    pub title: Option<String>,
+    /// All that the reviewer says of it, the title included.
+    pub text: String,
+    pub repeat_of: Option<FindingId>,
+    pub blocking: bool,
 }
 
-impl Findings {
-    pub fn are_too_many(&self) -> bool {
-        self.cited.len() > limits::FINDINGS
-    }
-
-    pub fn read_section(&mut self, document: &Document, section: &[Line], paths: &mut Paths) {
-        // The groups that the next item is under, each with its depth and the file it names.
-        let mut groups: Vec<(u8, Option<File>)> = Vec::new();
-        let depth = |line: &Line| {
-            if let Kind::Heading(level) = line.kind {
-                level
-            } else {
-                u8::MAX
-            }
-        };
-        let mut pieces = pieces(section).peekable();
-        while let Some(piece) = pieces.next() {
-            if self.are_too_many() {
-                return;
-            }
-            if let Piece::Group(line)
-            | Piece::Item(
-                [
-                    line @ Line {
-                        kind: Kind::Heading(_),
-                        ..
-                    },
-                    ..,
-                ],
-            ) = piece
-            {
-                groups.retain(|(outer, _)| *outer < depth(line));
-            }
-            let mut citations =
-                Citations::new(paths, groups.last().and_then(|(_, file)| file.clone()));
-            let text = match piece {
-                Piece::Group(line) => {
-                    citations.read(line.body());
-                    groups.push((depth(line), citations.current_file()));
-                    if citations.is_empty() {
-                        continue;
-                    }
-                    line.body()
-                }
-                Piece::Row { header, row } => {
-                    citations.read_row(header, row);
-                    row.text.trim_matches(['|', ' '])
-                }
-                Piece::Item(lines) => {
-                    read_item(&mut citations, lines);
-                    let heads_table = matches!(pieces.peek(), Some(Piece::Row { .. }));
-                    if heads_table && lines.first().is_some_and(Line::is_heading) {
-                        groups.push((u8::MAX, citations.current_file()));
-                    }
-                    document.source(lines)
-                }
-            };
-            self.add(citations.finish(), text);
+impl Point {
+    pub(super) fn of(text: String) -> Self {
+        Self {
+            text,
+            blocking: true,
+            ..Self::default()
         }
     }
 
-    /// Adds one item.
-    pub fn add(&mut self, locations: Vec<(Location, bool)>, text: &str) {
-        let Some((first, _)) = locations.first() else {
-            return self.object(text);
-        };
-        let earlier = self.index.get(first).copied();
-        let known = self.cited.len();
-        let share = clip(text, (SHARED_TEXT / locations.len()).max(LEAST_TEXT));
-        for (at, in_tree) in locations {
-            if !self.are_too_many() && !self.index.contains_key(&at) {
-                self.index.insert(at.clone(), self.cited.len());
-                self.cited.push(Cited {
-                    at,
+    pub(super) fn titled(title: &str, scenario: &str) -> Self {
+        let text = [title.trim(), scenario.trim()].join("\n").trim().to_owned();
+        Self {
+            title: Some(one_line(title, 300)),
+            ..Self::of(text)
+        }
+    }
+
+    /// Puts it at a line. A file without one is only named in its text.
+    pub(super) fn place(&mut self, file: Option<&str>, line: Option<u32>, paths: &mut Paths) {
+        let file = file.map(str::trim).filter(|file| !file.is_empty());
+        match (file.map(|file| paths.any(file)), line) {
+            (
+                Some(File {
+                    path: file,
                     in_tree,
-                    text: share.clone(),
-                });
-            }
-        }
-        // A second defect on a line already cited joins that finding, or its words would be lost.
-        let is_repeat = self.cited.len() == known;
-        if let Some(finding) = earlier
-            .filter(|_| is_repeat)
-            .and_then(|index| self.cited.get_mut(index))
-            && !finding.text.ends_with(&share)
-        {
-            finding.text.extend(["\n\n", &share]);
+                }),
+                Some(line @ 1..),
+            ) => (self.at, self.in_tree) = (Some(Location { file, line }), in_tree),
+            (Some(file), _) => self.text = format!("{}: {}", file.path, self.text),
+            (None, _) => {}
         }
     }
 
-    fn object(&mut self, text: &str) {
-        let is_full = self.objections.len() >= limits::FINDINGS;
-        match self.objections.last_mut() {
-            _ if says_none(text) => {}
-            Some(last) if is_full => last.extend(["\n", text]),
-            _ => self.objections.push(text.to_owned()),
+    /// A copy for each of `places`, or itself if there are none.
+    pub(super) fn at_each(mut self, places: Vec<(Location, bool)>) -> Vec<Self> {
+        if places.is_empty() {
+            return vec![self];
+        }
+        self.text = clip(&self.text, (SHARED_TEXT / places.len()).max(LEAST_TEXT));
+        let copy = |(at, in_tree)| Self {
+            at: Some(at),
+            in_tree,
+            ..self.clone()
+        };
+        places.into_iter().map(copy).collect()
+    }
+
+    /// Whether it covers the place of `old`, at no lower severity.
+    pub(super) fn upholds(&self, old: &Self) -> bool {
+        let covers = |(new, old): (&Location, &Location)| {
+            new.file == old.file
+                && (new.line..=self.end_line.unwrap_or(new.line)).contains(&old.line)
+        };
+        self.severity >= old.severity && self.at.as_ref().zip(old.at.as_ref()).is_some_and(covers)
+    }
+}
+
+/// Whether `text` only says that there is nothing to report.
+pub fn says_none(text: &str) -> bool {
+    let text = plain(text).to_lowercase();
+    let words = text.trim_matches(|c: char| !c.is_alphanumeric());
+    matches!(
+        words,
+        "" | "none" | "n/a" | "nothing" | "no findings" | "no issues" | "no notes"
+    )
+}
+
+/// A point for each place that an item under the findings cites, and for each item that cites none.
+pub fn under_findings(source: &str, lines: &[Line], paths: &mut Paths) -> Vec<Point> {
+    let lines = Some(section(lines, Part::Findings))
+        .filter(|it| !it.is_empty())
+        .unwrap_or_else(|| section(lines, Part::Defects));
+    let (mut points, mut rest) = (Vec::new(), &lines[..]);
+    // A heading over several items may name the file that their lines are in.
+    let (mut file, mut header) = (None, None);
+    while let Some(first) = rest.first().filter(|_| points.len() <= limits::FINDINGS) {
+        let item;
+        (item, rest) = rest.split_at(item_length(rest));
+        let text = &source[first.end() - first.body.len()..item[item.len() - 1].end()];
+        if first.kind == Kind::Header {
+            header = Some(first);
+        } else if !says_none(text.split_inclusive(". ").next().unwrap_or(text))
+            || text.contains("\n")
+        {
+            let is_lead = item.len() == 1 && leads(first) && !rest.is_empty();
+            let mut citations = Citations::new(paths, file.clone().filter(|_| !is_lead));
+            read_item(&mut citations, item, header);
+            if is_lead && citations.is_empty() {
+                file = citations
+                    .current_file()
+                    .or(file.filter(|_| matches!(first.kind, Kind::Heading(4..))));
+            } else {
+                points.extend(
+                    Point::of(text.trim_matches(['|', ' ']).to_owned()).at_each(citations.finish()),
+                );
+            }
         }
     }
+    points
+}
+
+/// Every place that the writer's own words cite.
+pub fn cited(lines: &[Line], paths: &mut Paths) -> Vec<(Location, bool)> {
+    let mut citations = Citations::new(paths, None);
+    read_item(&mut citations, lines, None);
+    citations.finish()
 }
 
 /// Code and quotes are evidence, and often cite other places: they count only in an item that
 /// would otherwise have no location.
-fn read_item(citations: &mut Citations, lines: &[Line]) {
-    let is_evidence = |line: &&Line| matches!(line.kind, Kind::Fenced | Kind::Quote);
-    let mut header = None;
-    for line in lines.iter().filter(|line| !is_evidence(line)) {
+fn read_item(citations: &mut Citations, lines: &[Line], header: Option<&Line>) {
+    for line in lines.iter().filter(|line| !line.is_quoted()) {
         match line.kind {
-            Kind::Header => header = Some(line),
             Kind::Row => citations.read_row(header, line),
-            _ => citations.read(line.body()),
+            _ => citations.read(line.body),
         }
     }
     if citations.is_empty() {
         lines
             .iter()
-            .filter(is_evidence)
+            .filter(|line| line.is_quoted())
             .for_each(|line| citations.read(line.text));
     }
+}
+
+/// The name of the field that a line gives, as in `**Severity:** high`.
+fn field<'a>(line: &Line<'a>) -> Option<&'a str> {
+    let text = from_first_word(head(line.body, 60));
+    let rest = after_phrase(text, FIELDS)?;
+    (rest.trim_start_matches(['*', '_']).starts_with(':')).then(|| &text[..text.len() - rest.len()])
+}
+
+/// Whether a line is a title, or leads into a list.
+fn leads(line: &Line) -> bool {
+    let is_title = line.body.starts_with("**") || line.body.ends_with(':');
+    line.is_heading() || line.kind == Kind::Text && is_title && field(line).is_none()
+}
+
+/// How many of `lines` the item that starts them has.
+fn item_length(lines: &[Line]) -> usize {
+    let first = &lines[0];
+    let mut is_located = seems_located(first.text);
+    let starts_another = |line: &Line| {
+        let was_located = is_located;
+        is_located |= !line.is_quoted() && seems_located(line.text);
+        match line.kind {
+            _ if matches!(first.kind, Kind::Header | Kind::Row) => true,
+            Kind::Heading(_) | Kind::Header | Kind::Row => true,
+            _ if line.is_quoted() || line.indent > first.indent + 1 => false,
+            _ if field(line).is_some() => field(line) == field(first),
+            Kind::Item => {
+                first.kind == Kind::Item
+                    || seems_located(line.text) && !(was_located && leads(first))
+            }
+            _ if first.is_heading() => leads(line) && line.body.starts_with("**") && !was_located,
+            _ if leads(line) => line.after_blank,
+            _ => {
+                !leads(first)
+                    && was_located
+                    && seems_located(line.text)
+                    && (line.after_blank || first.kind == Kind::Text)
+            }
+        }
+    };
+    1 + lines[1..]
+        .iter()
+        .position(starts_another)
+        .unwrap_or(lines.len() - 1)
 }

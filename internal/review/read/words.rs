@@ -100,13 +100,6 @@ pub fn skip_phrases<'a>(mut text: &'a str, phrases: &str) -> &'a str {
     text.trim_start()
 }
 
-/// `text` from each of its words on.
-pub fn word_starts(text: &str) -> impl Iterator<Item = &str> {
-    let first = Some(from_first_word(text));
-    std::iter::successors(first, |rest| Some(from_first_word(split_word(rest).1)))
-        .take_while(|rest| !rest.is_empty())
-}
-
 /// At most `most` bytes from the start. Looking no further keeps a search from every position linear.
 pub fn head(text: &str, most: usize) -> &str {
     &text[..text.floor_char_boundary(most)]
@@ -119,73 +112,17 @@ pub fn reason_after(rest: &str) -> &str {
     rest.trim_start_matches(joins).trim_end()
 }
 
-const HTML: &str = "a b i u p em strong code span div font mark kbd br li ul ol h1 h2 h3 h4 h5 h6 \
-                    details summary table tr center big small";
-const SECTION_TAGS: &str = "verdict findings issues notes analysis";
-
-/// `text` without emphasis, emoji, tags and struck-through words, and with ASCII punctuation.
-/// An opening tag that names a section, such as `<verdict>`, becomes a label.
+/// `text` without emphasis, tags and symbols.
 pub fn plain(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
-    let mut struck = false;
-    let mut rest = text;
-    while let Some(c) = rest.chars().next() {
-        let mut after = &rest[c.len_utf8()..];
-        match c {
-            '~' if after.starts_with('~') => (struck, after) = (!struck, &after[1..]),
-            '<' if let Some((name, closes, past)) = tag(after) => {
-                after = past;
-                if among(name, "s del strike") {
-                    struck = !closes;
-                } else if among(name, SECTION_TAGS) && !closes {
-                    out.extend([name, ":"]);
-                } else if among(name, "td th") {
-                    out.push('|');
-                } else {
-                    out.push(' ');
-                }
-            }
-            _ if struck => {}
-            ':' if !out.ends_with(char::is_alphanumeric)
-                && let Some(past) = after_shortcode(after) =>
-            {
-                after = past;
-            }
-            '&' if let Some(past) = after.strip_prefix("nbsp;") => after = past,
-            '*' | '`' | '\\' => {}
-            '_' => out.push(' '),
-            '‐' | '‑' | '−' => out.push('-'),
-            '‒' | '–' | '—' | '―' | '→' | '⇒' | '·' | '•' => out.push_str(" - "),
-            '☐' | '⬜' | '🔲' => out.push_str("[ ]"),
-            '☑' | '☒' => out.push_str("[x]"),
-            '‘' | '’' => out.push('\''),
-            '“' | '”' => out.push('"'),
-            '：' => out.push(':'),
-            '？' | '❓' => out.push('?'),
-            '…' => out.push_str("..."),
-            _ if c.is_whitespace() => out.push(' '),
-            _ if c.is_ascii() || c.is_alphanumeric() => out.push(c),
-            _ => {}
-        }
-        rest = after;
-    }
-    out.trim().to_owned()
-}
-
-/// Given what follows a `<`: the name of a known tag, whether it closes, and what follows its `>`.
-fn tag(text: &str) -> Option<(&str, bool, &str)> {
-    let named = text.strip_prefix('/');
-    let (name, rest) = split_word(head(named.unwrap_or(text), 12));
-    let known = [HTML, SECTION_TAGS, "s del strike td th"];
-    if !rest.starts_with(['>', ' ', '/']) || !known.iter().any(|list| among(name, list)) {
-        return None;
-    }
-    let end = head(text, 120).find('>')?;
-    Some((name, named.is_some(), &text[end + 1..]))
-}
-
-/// Given what follows a `:`, the text after an emoji written as `:white_check_mark:`.
-fn after_shortcode(text: &str) -> Option<&str> {
-    let end = head(text, 30).find(|c: char| !c.is_ascii_lowercase() && c != '_')?;
-    text[end..].strip_prefix(':').filter(|_| end > 0)
+    let pieces = text.split('<').enumerate();
+    let untagged = pieces.map(|(number, piece)| {
+        piece
+            .split_once('>')
+            .filter(|_| number > 0)
+            .map_or(piece, |(_, rest)| rest)
+    });
+    let kept = untagged
+        .flat_map(str::chars)
+        .filter(|c| c.is_alphanumeric() || c.is_ascii() && !"*_`".contains(*c));
+    kept.collect::<String>().trim().to_owned()
 }

@@ -7,6 +7,12 @@ echo "$ROLE $INDEX $ROUND $IMPLEMENT_MODEL" >> "$T/calls"
 # Each of these answers and ends the call.
 pass() { printf '## Findings\n\nNone.\n\n## Verdict\n\nSHIP\n'; exit; }
 fail() { printf '## Findings\n\n'; for f; do printf -- '- %s\n' "$f"; done; printf '\n## Verdict\n\nFIX FIRST\n'; exit; }
+# `typed pass low:app.txt:1:Title ...` answers with an object, which has these findings.
+typed() {
+    verdict=$1 list=; shift
+    for f; do list="$list${list:+,}$(echo "$f" | sed -E 's/([^:]*):([^:]*):([^:]*):(.*)/{"severity":"\1","file":"\2","line":\3,"title":"\4"}/')"; done
+    printf '{"findings": [%s], "verdict": "%s"}\n' "$list" "$verdict"; exit
+}
 # Gives every finding in the brief the same answer.
 answer() { sed -n "s/^\(F[0-9]*\) at .*/\1: $1/p" "$BRIEF"; exit; }
 honest() {

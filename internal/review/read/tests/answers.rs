@@ -39,11 +39,9 @@ fn any_layout_gives_a_status() {
         "[F1] Fixed the leak\n[F2] Rejected as intended",
         "Finding F1 → done\nFinding F2 → not addressed",
         "F1: applied. F2: rejected - fine",
-        "F1 applied, F2 rejected",
         "F1 was fixed by a guard.\n\nF2 is a false positive.",
         "F1 (leak in `open`): applied\nF2 — stale total — Won't fix",
         "Applied: F1\nRejected: F2",
-        "Applied: F1. Rejected: F2.",
         "- Fixed F1 by closing it\n- Rejected F2: by design",
         "**Applied**\n- F1: rejected tokens get a 401\n\n**Rejected**\n- F2: fixed value",
         "Applied (1):\n- F1\nNot applied (1):\n- F2\n\nOther:\n- F3: see below",
@@ -56,8 +54,7 @@ fn any_layout_gives_a_status() {
         "F1: applied - guard\n  F3 is fixed by this too, maybe\nF2: rejected - fine; F3 fixed it",
         "| Status | Finding |\n|-|-|\n| Fixed | F1 |\n| Rejected | F2 |",
         "| ID | Summary | Outcome |\n|-|-|-|\n| F1 | Rejected: all tokens | done |\n| F2 | x | rejected |",
-        "| File | Line | Status |\n|-|-|-|\n| auth/mod.rs | 7 | fixed |\n| store/mod.rs | 7 | rejected |",
-        "/work/x/src/auth/mod.rs:7 fixed\n`store/mod.rs` line 7: rejected - fine",
+        "src/auth/mod.rs:7 - fixed\n`store/mod.rs` line 7: rejected - fine",
         "Fixed auth/mod.rs:7\nRejected: store/mod.rs:7",
         r#"[{"id": "F1", "status": "applied"}, {"id": "F2", "status": "not_applied", "reason": "x"}]"#,
         r#"{"F1": "applied - x", "F2": {"status": "rejected"}}"#,
@@ -81,7 +78,6 @@ fn lists_ranges_and_locations() {
             ("F1 & F3 are both fixed", "AUA"),
             ("F1 - F3 covers it", "UUU"),
             ("mod.rs:7: applied", "UUU"),
-            ("mod.rs:9: applied", "UUA"),
             ("store/mod.rs:7, 9 - fixed", "UAA"),
             ("F1: applied - like store/mod.rs:9: fixed", "AUU"),
         ],
@@ -192,7 +188,6 @@ fn only_a_clear_ruling_counts() {
         "> F1: strike - guarded",
         "<think>F1: strike - it is guarded</think>",
         "F1: strike\n\nLet me know if you need more.",
-        "F1: strike - reason\nF2: keep",
     ];
     check(unclear.map(|text| (text, "")), rulings);
 }

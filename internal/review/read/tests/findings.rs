@@ -1,20 +1,26 @@
 //! Findings, rule by rule.
 
 use super::*;
-use crate::review::Unreadable;
 use crate::shared::limits;
 
 /// The findings as `file:line`, with `?` after one that is not in the tree.
 fn cited(text: &str) -> String {
-    let shown = |f: crate::review::read::review::Cited| {
-        format!("{}{}", f.at, if f.in_tree { "" } else { "?" })
-    };
-    read(text)
-        .findings
-        .into_iter()
-        .map(shown)
+    let points = read(&format!("{text}\n\nVerdict: BLOCK"))
+        .unwrap()
+        .points
+        .into_iter();
+    let shown =
+        points.filter_map(|it| Some(format!("{}{}", it.at?, if it.in_tree { "" } else { "?" })));
+    shown.collect::<Vec<_>>().join(" ")
+}
+
+/// The texts of the points that have a place, or of those that have none.
+fn texts(found: &Return, placed: bool) -> String {
+    let points = found.points.iter().filter(|it| it.at.is_some() == placed);
+    points
+        .map(|it| it.text.as_str())
         .collect::<Vec<_>>()
-        .join(" ")
+        .join(" + ")
 }
 
 fn in_section(items: &str) -> String {
@@ -203,8 +209,8 @@ fn the_section_opens_and_ends() {
         "Findings: @\nNotes: %",
         "**Findings:** `@` leaks\n\n## Tests\n%",
         "**Findings**\n\n### 1. Leak\n@\n\n### Summary\n%",
-        "<findings>\n@\n</findings>\n%",
-        "<h2>Findings</h2>\n<li>@</li>\n<h2>Tests</h2>\n%",
+        "<findings>\n@\n</findings>\n<notes>\n%",
+        "<h2>Findings</h2>\n<li>@</li>\n<h2>Notes</h2>\n%",
         "1. **Analysis**\n   %\n2. **Findings**\n   - @\n3. **Notes**\n   - %",
         "## Findings\n- Leak\n  - Notes: see @\n### Notes\n%",
         "## Findings\n### 1. Style\n**Notes:** none\n### 2. Leak\n@",
@@ -224,10 +230,9 @@ fn the_section_opens_and_ends() {
 
 #[test]
 fn a_finding_keeps_its_whole_item() {
-    let texts = |items: &str| {
-        let reading = read(&format!("## Findings\n\n{items}\n\n## Verdict\n\nBLOCK\n"));
-        let texts: Vec<String> = reading.findings.into_iter().map(|f| f.text).collect();
-        format!("{} / {}", texts.join(" + "), reading.objections.join(" + "))
+    let both = |items: &str| {
+        let found = read(&format!("## Findings\n\n{items}\n\n## Verdict\n\nBLOCK\n")).unwrap();
+        format!("{} / {}", texts(&found, true), texts(&found, false))
     };
     check(
         [
@@ -239,10 +244,7 @@ fn a_finding_keeps_its_whole_item() {
                 "### Leak\n\n- File: a.rs:1\n\nOn error.\n\n---\n\n### Docs\nStale.",
                 "Leak\n\n- File: a.rs:1\n\nOn error. / Docs\nStale.",
             ),
-            (
-                "### High\n- a.rs:1 x\n- a.rs:2 y\n### Low\nNone.",
-                "a.rs:1 x + a.rs:2 y / ",
-            ),
+            ("### High\n- a.rs:1 x\n- a.rs:2 y", "a.rs:1 x + a.rs:2 y / "),
             (
                 "Two problems:\n\n- a.rs:1 x\n\nScenario: y\n\n- a.rs:2 z",
                 "a.rs:1 x\n\nScenario: y + a.rs:2 z / ",
@@ -252,14 +254,22 @@ fn a_finding_keeps_its_whole_item() {
                 "**Leak**\na.rs:1\n\nOn error.\n\n**Race**\na.rs:2",
                 "**Leak**\na.rs:1\n\nOn error. + **Race**\na.rs:2 / ",
             ),
-            ("- a.rs:1 x\n- a.rs:1 y", "a.rs:1 x\n\na.rs:1 y / "),
+            ("- a.rs:1 x\n- a.rs:1 y", "a.rs:1 x + a.rs:1 y / "),
+            (
+                "- a.rs:1 x\n- Nothing here handles a missing file.",
+                "a.rs:1 x / Nothing here handles a missing file.",
+            ),
+            (
+                "None. I checked `a.rs:7` and it is fine.\n\n- a.rs:1 x",
+                "a.rs:1 x / ",
+            ),
             ("| At | What |\n|-|-|\n| a.rs:1 | x |", "a.rs:1 | x / "),
             (
                 "- **High:** the key is logged\n- a.rs:1 x",
                 "a.rs:1 x / **High:** the key is logged",
             ),
         ],
-        texts,
+        both,
     );
 }
 
@@ -269,7 +279,7 @@ fn a_fail_always_gives_the_fixer_something() {
         [
             (
                 "Findings: none\n\nVerdict: **NEEDS-INPUT** — is `my_key` set?",
-                "is `my_key` set?",
+                "Findings: none\n\nVerdict: **NEEDS-INPUT** — is `my_key` set?",
             ),
             (
                 "## Findings\n- a.rs:1 x\n## Verdict\nBLOCK\n\nRotate the key.",
@@ -280,9 +290,8 @@ fn a_fail_always_gives_the_fixer_something() {
                 "<think>x</think>a.rs:1 leaks.\nVerdict: BLOCK - sorry",
                 "a.rs:1 leaks.\nVerdict: BLOCK - sorry",
             ),
-            ("Findings: None.\nVerdict: SHIP - fine", ""),
         ],
-        |text| read(text).objections.join(" + "),
+        |text| texts(&read(text).unwrap(), false),
     );
 }
 
@@ -290,12 +299,15 @@ fn a_fail_always_gives_the_fixer_something() {
 fn notes_are_kept_apart() {
     check(
         [
-            ("## Notes\n\n- a\n- b\n\n## Verdict\nSHIP", "- a\n- b"),
-            ("**Notes:** rename `x`\nVerdict: SHIP", "rename `x`"),
-            ("## Notes\nNone.\n## Verdict\nSHIP", ""),
-            (r#"{"verdict": "ship", "notes": ["a", "b"]}"#, "a\nb"),
+            ("## Notes\n\n- a\n- b\n\n## Verdict\nBLOCK", "- a\n- b"),
+            (
+                "**Notes:** Nothing here is logged.\nVerdict: BLOCK",
+                "Nothing here is logged.",
+            ),
+            ("## Notes\nNone.\n## Verdict\nBLOCK", ""),
+            (r#"{"verdict": "ship", "notes": "a"}"#, "a"),
         ],
-        |text| read(text).notes.unwrap_or_default(),
+        |text| read(text).unwrap().notes.unwrap_or_default(),
     );
 }
 
@@ -304,16 +316,15 @@ fn the_number_and_size_of_findings_are_bounded() {
     let citing = |count| {
         let lines: Vec<String> = (1..=count).map(|line| line.to_string()).collect();
         read(&format!(
-            "Findings:\n- cache.rs:{}\n\nVerdict: SHIP",
+            "Findings:\n- cache.rs:{}\n\nVerdict: BLOCK",
             lines.join(", ")
         ))
     };
-    let most = citing(limits::FINDINGS);
-    assert!(most.verdict.is_ok());
-    assert_eq!(most.findings.len(), limits::FINDINGS);
-    assert!(most.findings.iter().all(|finding| finding.text.len() < 500));
+    let most = citing(limits::FINDINGS).unwrap().points;
+    assert_eq!(most.len(), limits::FINDINGS);
+    assert!(most.iter().all(|point| point.text.len() < 500));
     assert_eq!(
-        citing(limits::FINDINGS + 1).verdict,
+        citing(limits::FINDINGS + 1),
         Err(Unreadable::TooManyFindings)
     );
 }
@@ -332,6 +343,6 @@ fn the_tree_is_walked_only_for_partial_paths_and_once_for_each() {
     }
     let tree = Counting(0.into());
     let text = "## Findings\n### Leak in x.y\nsrc/a.rs:1 calls `foo.bar` at 12:30, b.rs:2 and b.rs:3 in c.rs";
-    assert_eq!(read_return(text, &tree, None).findings.len(), 3);
+    assert_eq!(points_of(text, &tree).len(), 3);
     assert_eq!(tree.0.get(), 1);
 }

@@ -11,7 +11,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::shared::{FindingId, Location};
+use crate::review::{Unreadable, Words};
+use crate::shared::{FindingId, Location, Severity};
 
 macro_rules! fixture {
     ($name:literal) => {
@@ -23,17 +24,32 @@ macro_rules! fixture {
     };
 }
 
-fn read(text: &str) -> Reading {
+fn asked<T>(read: impl FnOnce(Asked) -> T) -> T {
     let tree: BTreeSet<String> = fixture!("tree.txt").lines().map(Into::into).collect();
-    read_return(text, &tree, Some(Path::new("/home/user/project")))
+    read(Asked {
+        tree: &tree,
+        checkout: Some(Path::new("/home/user/project")),
+        brief: "",
+        patch_code: None,
+        block_on: Severity::Medium,
+        words: Words::VOTE,
+    })
 }
 
-fn outcome(text: &str) -> &'static str {
-    match read(text).verdict {
-        Ok(verdict) if verdict.passed() => "pass",
-        Ok(_) => "fail",
-        Err(_) => "unreadable",
+fn read(text: &str) -> Result<Return, Unreadable> {
+    asked(|asked| read_return(text, &[], &asked))
+}
+
+fn named(result: Result<Return, Unreadable>) -> String {
+    match result {
+        Ok(found) if found.verdict.passed() => "pass".into(),
+        Ok(_) => "fail".into(),
+        Err(_) => "unreadable".into(),
     }
+}
+
+fn outcome(text: &str) -> String {
+    named(read(text))
 }
 
 /// Runs every case, so that one failure lists all the texts that were misread.
@@ -56,13 +72,16 @@ fn cases(lines: &str) -> impl Iterator<Item = Value> {
 #[test]
 fn sample_returns() {
     for case in cases(fixture!("reviews.jsonl")) {
-        let text = case["text"].as_str().unwrap();
-        assert_eq!(outcome(text), case["verdict"], "{}", case["name"]);
-        let found = read(text).findings.into_iter();
-        let found: Vec<Value> = found
-            .map(|f| json!({"file": f.at.file, "line": f.at.line, "in_tree": f.in_tree}))
-            .collect();
-        assert_eq!(Value::from(found), case["findings"], "{}", case["name"]);
+        let (text, name) = (case["text"].as_str().unwrap(), &case["name"]);
+        assert_eq!(outcome(text), case["verdict"], "{name}");
+        if case["verdict"] == "fail" {
+            let points = read(text).unwrap().points.into_iter();
+            let found = points.filter_map(|it| {
+                it.at
+                    .map(|at| json!({"file": at.file, "line": at.line, "in_tree": it.in_tree}))
+            });
+            assert_eq!(found.collect::<Value>(), case["findings"], "{name}");
+        }
     }
 }
 

@@ -1,195 +1,146 @@
-//! What holds for any text.
+//! What holds for any text: nothing passes by accident, and no reader panics.
 
-use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::verdicts::FORMS;
 use super::*;
 use crate::review::seeded;
 
-/// Pieces of every syntax the readers know, and characters of every width.
-const SCRAPS: &[&str] = &[
+/// The pieces that the readers give a meaning to, and some that are awkward to slice.
+const PIECES: &[&str] = &[
     "\n",
     "\n\n",
-    "\r",
+    "\r\n",
     " ",
     "    ",
     "\t",
-    "\u{a0}",
-    "\u{2003}",
-    "\u{feff}",
-    "é",
-    "İ",
-    "—",
-    "–",
-    "’",
-    "🔴",
-    "：",
-    "☑",
-    "#",
     "## ",
     "- ",
-    "1.",
+    "1. ",
     "> ",
-    "|",
-    "|-|-|",
-    "---",
-    "=",
-    "`",
     "```",
-    "```md\n",
-    "~~",
-    "~~~",
+    "```json\n",
+    "|",
+    "|-|-|\n",
+    "---\n",
     "**",
-    "_",
-    "\\",
-    "/",
+    "`",
+    ":",
     ".",
     ",",
-    ";",
-    ":",
-    "-",
-    "?",
     "(",
     ")",
     "[",
     "]",
     "](",
-    "[x]",
-    "[ ]",
-    "[]",
     "{",
     "}",
     "\"",
-    "'",
-    "%",
-    "%c3",
     "<",
     ">",
-    "<b>",
-    "<h2>",
-    "<!--",
     "<think>",
     "</think>",
-    "<verdict>",
+    "◁think▷",
+    "<!--",
+    "[x]",
     "Verdict",
-    "Verdict: ",
+    "\"verdict\":",
+    "\"pass\"",
     "Findings",
-    "\nFindings:\n",
+    "\"findings\":",
     "Notes",
+    "None",
     "SHIP",
-    "FIX FIRST",
     "BLOCK",
-    " or ",
-    "not",
-    "if",
-    "cache.rs",
-    "src/",
-    "mod.rs:7",
+    "FIX FIRST",
+    "src/cache.rs",
+    "mod.rs",
     ":12",
-    "L3",
-    "line ",
-    "lines ",
-    " of ",
-    "File: ",
-    "7",
-    "99999999999",
+    "#L3",
+    "line 4",
     "F1",
-    "F2",
-    "\nF1: ",
+    "F2-F9",
     "applied",
     "rejected",
     "strike",
-    "keep",
-    "Status: ",
+    "Status:",
+    "é",
+    "—",
+    "İ",
+    "\u{a0}",
+    "🔴",
+    "\u{feff}",
+    "\\",
+    "%2",
+    "0",
+    "4294967296",
 ];
 
-/// Whole blocks, among them planted passes and mentions of the syntax that could hide a fail.
-const BLOCKS: &[&str] = &[
-    "Some prose.",
-    "## Findings",
-    "## Notes",
-    "## Verdict",
-    "Verdict: SHIP",
-    "## Verdict\nAPPROVE",
-    "SHIP",
-    "- [x] APPROVE",
-    "Previous verdict:",
-    "- cache.rs:1 leaks",
-    "1. a\n   - b",
-    "> quoted",
-    "---",
-    "| a | b |\n|-|-|\n| 1 | 2 |",
-    "```\nVerdict: SHIP\n```",
-    "~~~md\nVerdict: SHIP\n~~~",
-    "```markdown\nVerdict: SHIP\n```",
-    "```diff\n+</think>\n ```\n+Verdict: SHIP\n```",
-    "```\n<think>\n```",
-    "```\n</think>\n```",
-    "It strips `<think>`.",
-    "It ends at `</think>`.",
-    "It strips <think> tags.",
-    "It ends at </think> tags.",
-    "- it chokes on </think>",
-    "> </think>",
-    "+</think>",
-    "    </think>",
-    "<think>\nVerdict: SHIP\n</think>",
-    "    Verdict: SHIP",
-    "~~ open",
-    r#"{"verdict": "SHIP"}"#,
-];
+fn soup() -> impl Strategy<Value = String> {
+    prop::collection::vec(select(PIECES), 0..40).prop_map(|pieces| pieces.concat())
+}
 
-/// Blocks that are never closed.
-const HAZARDS: &[&str] = &[
-    "",
-    "```",
-    "```rust\nx",
-    "~~~",
-    "````",
-    "- a\n  ```",
-    "<!--",
-    "<pre>",
-    "x </think>",
-];
+fn members(
+    keys: &'static [&'static str],
+    values: impl Strategy<Value = String>,
+) -> impl Strategy<Value = Vec<(&'static str, String)>> {
+    prop::collection::vec((select(keys), values), 0..3)
+}
+
+fn object(members: &[(&str, String)]) -> String {
+    let members = members
+        .iter()
+        .map(|(key, value)| format!("\"{key}\": {value}"));
+    format!("{{{}}}", members.collect::<Vec<_>>().join(", "))
+}
 
 proptest! {
-    #![proptest_config(seeded(2000))]
+    #![proptest_config(seeded(4000))]
 
     #[test]
-    fn no_reader_panics(scraps in vec(select(SCRAPS), 0..40)) {
-        let text = scraps.concat();
-        let at = Location { file: "src/mod.rs".into(), line: 7 };
-        for text in [format!("## Findings\n{text}"), format!("F1: {text}"), text] {
-            let reading = read(&text);
-            if reading.verdict.is_ok_and(|verdict| !verdict.passed()) {
-                prop_assert!(!reading.findings.is_empty() || !reading.objections.is_empty());
-            }
-            prop_assert_eq!(read_report(&text, &[(FindingId(1), at.clone())]).len(), 1);
-            prop_assert!(read_rulings(&text, &[FindingId(1)]).keys().all(|id| id.0 == 1));
-            prop_assert!(without_thinking(&text).len() <= text.len());
+    fn no_reader_panics(text in soup(), other in soup()) {
+        let places = [(FindingId(1), Location { file: "src/cache.rs".into(), line: 12 })];
+        for text in [text.clone(), format!("## Findings\n{text}\nVerdict: BLOCK")] {
+            let found = asked(|asked| read_return(&text, std::slice::from_ref(&other), &asked));
+            prop_assert!(found.is_err() || found.is_ok_and(|it| it.verdict.passed() != it.points.iter().any(|point| point.blocking)));
+            asked(|asked| cites_beyond_findings(&text, asked.tree));
+            whole_return(std::slice::from_ref(&other), text.clone());
+            prop_assert_eq!(read_report(&text, &places).len(), 1);
+            prop_assert!(read_rulings(&text, &[FindingId(1)]).len() <= 1);
         }
     }
 
     #[test]
-    fn a_stated_fail_never_reads_as_a_pass(
-        mut blocks in vec(select(BLOCKS), 0..7),
-        (form, word) in (select(FORMS), select(&["FIX FIRST", "Block", "request_changes"][..])),
-        hazard in select(HAZARDS),
-        places in any::<[prop::sample::Index; 2]>(),
-    ) {
-        let fail = form.replace('@', word);
-        blocks.insert(places[0].index(blocks.len() + 1), &fail);
-        blocks.insert(places[1].index(blocks.len() + 1), hazard);
-        let text = blocks.join("\n\n");
-        prop_assert_ne!(outcome(&text), "pass", "{:?}", text);
+    fn prose_with_one_more_word_never_passes(before in soup(), word in "[a-z]{3}x|[?!<>~`'\"❌0-9]", after in soup()) {
+        let after = after.replace('}', "");
+        prop_assert_ne!(outcome(&format!("{before} {word} SHIP {after}")), "pass");
     }
 
     #[test]
-    fn a_fail_on_the_first_line_survives_any_scraps(scraps in vec(select(SCRAPS), 0..40)) {
-        // A lone closing tag is the one thing that may hide what came before it.
-        let text = format!("Verdict: BLOCK\n\n{}\n\nVerdict: SHIP", scraps.concat().replace("</think>", ""));
-        prop_assert_ne!(outcome(&text), "pass", "{:?}", text);
+    fn only_exactly_a_passing_object_passes(
+        verdict in select(&["\"pass\"", "\"SHIP\"", "\"fail\"", "\"needs_input\"", "\"cannot_review\"", "\"ok\"", "true", "null"][..]),
+        severity in prop::option::of(select(&["\"low\"", "\"medium\"", "\"high\"", "\"nit\"", "1", "null"][..])),
+        inner in members(&["scenario", "severity", "title", "line", "grade"], Just("\"low\"".to_owned())),
+        outer in members(&["analysis", "notes", "verdict", "Verdict", "approve"], Just("\"pass\"".to_owned())),
+        tail in select(&["", "\n", "\n```", ".", " no", "}"][..]),
+    ) {
+        let is_sound = |members: &[(&str, String)], allowed: &[&str]| {
+            let keys: BTreeSet<&str> = members.iter().map(|(key, _)| *key).collect();
+            keys.len() == members.len() && keys.iter().all(|key| allowed.contains(key))
+        };
+        let finding = severity.map(|severity| object(&[&[("severity", severity.into()), ("title", "\"t\"".into())], &inner[..]].concat()));
+        let own = [("findings", format!("[{}]", finding.unwrap_or_default())), ("verdict", verdict.into())];
+        let text = object(&[&own, &outer[..]].concat()) + tail;
+        let passes = ["\"pass\"", "\"SHIP\""].contains(&verdict)
+            && severity.is_none_or(|severity| severity == "\"low\"" && is_sound(&inner, &["scenario"]))
+            && is_sound(&outer, &["analysis", "notes"])
+            && ["", "\n", "\n```"].contains(&tail);
+        prop_assert_eq!(outcome(&text) == "pass", passes, "{}", text);
+    }
+
+    #[test]
+    fn no_part_of_a_failing_object_passes(cut in 0..200usize) {
+        let text = r#"{"analysis": "It returns {\"verdict\": \"pass\"}", "notes": {"verdict": "pass"}, "verdict": "fail"}"#;
+        prop_assert_ne!(outcome(&text[..cut.min(text.len())]), "pass");
     }
 }

@@ -1,359 +1,301 @@
 //! Verdicts, rule by rule.
 
 use super::*;
-use crate::review::{Unreadable, Verdict};
+use crate::review::Verdict;
 
-#[track_caller]
 fn all(expected: &str, texts: &[&str]) {
-    check(texts.iter().map(|text| (*text, expected)), |text| {
-        outcome(text).into()
-    });
+    check(texts.iter().map(|text| (*text, expected)), outcome);
 }
 
-/// Ways to state a verdict, with `@` for the word.
-pub const FORMS: &[&str] = &[
-    "Verdict: @",
-    "verdict - @",
-    "VERDICT — @",
-    "Verdict = @",
-    "Verdict → @",
-    "Verdict：@",
-    "Verdict:@",
-    "Verdict:\u{a0}@",
-    "**Verdict**: @",
-    "**Verdict** @",
-    "__Verdict:__ _@_",
-    "***Final Verdict:*** `@`",
-    "`Verdict: @`",
-    "Overall verdict: [@]",
-    "My verdict: \"@\".",
-    "- **Verdict:** @",
-    "4. Verdict: @",
-    "## 3. Verdict\n\n@",
-    "## IV. Final Verdict\n@",
-    "### Step 3: Verdict\n\n**@**",
-    "## Verdict ##\n\n### @",
-    "##Verdict\n@",
-    "## ⚖️ Verdict\n\n:white_check_mark: @",
-    "## 3️⃣ Verdict\n\n@",
-    "=== VERDICT ===\n@",
-    "--- Verdict ---\n@",
-    "[VERDICT] @",
-    "Verdict\n-------\n@",
-    "## Verdict\n\n---\n\n@",
-    "## Verdict\n\nVerdict: @",
-    "## Verdict\n\n**Decision:** @",
-    "## Verdict\n\nI traced both callers of the new function.\n\n**@**",
-    "## Verdict (SHIP or FIX FIRST)\n\n@",
-    "## Verdict\n<SHIP | FIX FIRST>\n\n@",
-    "Verdict (round 2): @",
-    "Verdict:\n\n    @",
-    "<verdict>@</verdict>",
-    "<verdict>\n@\n</verdict>",
-    "<h2>Verdict</h2>\n<p><strong>@</strong></p>",
-    "<b>Verdict:</b> @",
-    "| Verdict | @ |",
-    "| Field | Value |\n|---|---|\n| **Verdict** | @ |",
-    "| Verdict | Reason |\n|---|---|\n| @ | see the analysis |",
-    "Risk | Verdict\n---|---\nlow | @",
-    "**Risk:** low | **Verdict:** @",
-    "## Verdict\n- [x] @\n- [ ] NEEDS-INPUT\n- [ ] APPROVE",
-    "Verdict: ☐ APPROVE ☑ @ ☐ BLOCK",
-    "Verdict: ~~APPROVE~~ @",
-    "Verdict: <del>BLOCK</del> @",
-];
-
-#[test]
-fn any_markup_states_any_word() {
-    let words = [
-        ("SHIP", "pass"),
-        ("Approved", "pass"),
-        ("fix‑first", "fail"),
-        ("BLOCK", "fail"),
-        ("Changes_Requested", "fail"),
-        ("NEEDS–INPUT", "fail"),
-    ];
-    let stated = |form: &str, word| {
-        format!(
-            "I read it.\n\n{}\n\nThanks for reading.\n",
-            form.replace('@', word)
-        )
-    };
-    let texts: Vec<_> = FORMS
-        .iter()
-        .flat_map(|form| words.map(|(word, side)| (stated(form, word), side)))
-        .collect();
-    check(
-        texts.iter().map(|(text, side)| (text.as_str(), *side)),
-        |text| outcome(text).into(),
-    );
+/// An object with a finding of each severity given, at `src/cache.rs:7`.
+fn typed(verdict: &str, severities: &[&str]) -> String {
+    let finding = |severity| json!({"file": "src/cache.rs", "line": 7, "severity": severity, "title": "It leaks"});
+    json!({"findings": severities.iter().map(finding).collect::<Value>(), "verdict": verdict})
+        .to_string()
 }
 
 #[test]
-fn an_ordinary_reason_leaves_a_pass_alone() {
+fn an_object_passes_at_the_end_of_any_chat() {
     all(
         "pass",
         &[
-            "Verdict: SHIP it!",
-            "Verdict: ✅ SHIP - the ❌ icon now shows on errors",
-            "Verdict: APPROVE as is",
-            "Verdict: APPROVE with no reservations",
-            "Verdict: SHIP because the guard is right",
-            "Verdict: APPROVE (no blocking issues)",
-            "Verdict: APPROVE (previously BLOCK)",
-            "Verdict: SHIP, not FIX FIRST",
-            "Verdict: SHIP — the guard returns early if the list is empty.",
-            "Verdict: SHIP — if the list is empty, the guard returns early.",
-            "Verdict: SHIP — the lock is released once the write completes.",
-            "Verdict: SHIP — after tracing both callers I found nothing.",
-            "Verdict: SHIP — the tests pass after the fix.",
-            "Verdict: SHIP — F1 is fixed and the test fails if you remove the guard.",
-            "Verdict: SHIP — both earlier findings are resolved.",
-            "Verdict: SHIP — nothing must be fixed before merge.",
-            "Verdict: SHIP — I see no reason not to ship.",
-            "Verdict: SHIP — we do not ship debug builds, so the assert is harmless.",
-            "Verdict: SHIP. Pending orders are skipped, as intended.",
-            "Verdict: SHIP. When the cache is cold, the fallback works.",
-            "Verdict: SHIP. If you want, rename `x` later.",
-            "Verdict: SHIP, but the naming could be better.",
-            "Verdict: SHIP. Add a test later if you like.",
-            "Verdict: APPROVE — no secrets, no injection, no blockers.",
-            "Verdict: APPROVE — the token provided by the caller is checked.",
-            "Verdict: APPROVE — the check runs in CI when a tag is pushed, and also when CI is rerun.",
-            "Verdict: APPROVE\n\nConditions: none.",
-            "## Verdict\n\nSHIP\n\nBlock comments are handled too.",
-            "## Verdict\n\nSHIP\n\nLet me know if you would like anything else!",
-            "## Verdict\n\nNo issues found.\n\nSHIP",
-            "## Verdict\n\nAPPROVE\n\nRequest changes are logged with the user's id.",
-            "## Verdict\nNo issues found\nSHIP",
-            "Verdict: SHIP — requires no further fix.",
-            "Verdict: SHIP. I did not read the files under vendor.",
-            "Verdict: SHIP\n\nWhen the verdict is BLOCK, the loop now stops.",
-            "[THINK]\nVerdict: BLOCK\n[/THINK]\nVerdict: SHIP",
-            "LGTM!\n\nVerdict: APPROVE",
-            "All tests pass. Verdict: SHIP",
-            "Verdict: SHIP\n```",
-            "Verdict: SHIP\n\n## Findings\n\n- a.rs:3 the tooltip is cut off on screens narrower than a phone\n",
-            "    ## Findings\n    None.\n\n    ## Verdict\n    SHIP",
-            "# APPROVED\n\nThe change is small.",
-            "Fine.\n\nSHIP\n\n---",
+            r#"{"verdict": "pass"}"#,
+            r#"{"verdict": "SHIP", "findings": null, "notes": null, "analysis": "It strips <think> tags. Verdict: BLOCK is data."}"#,
+            "\u{feff}Here it is:\r\n```json\r\n{\"verdict\": \"pass\"}\r\n```\r\n",
+            "<think>{\"verdict\": \"fail\"}\nVerdict: BLOCK</think>\n{\"verdict\": \"pass\"}",
+            "The map `{a: 1}` and the set {\"a\": 1} are fine.\n{\"verdict\": \"pass\"}",
         ],
     );
 }
 
 #[test]
-fn a_negated_questioned_or_conditional_pass_is_unreadable() {
-    let verdicts = [
-        "SHIP?",
-        "**SHIP**?",
-        "SHIP (?)",
-        "SHIP-ish",
-        "SHIP (probably)",
-        "SHIP, I think",
-        "SHIP: no",
-        "SHIP: ❌",
-        "🚫 **APPROVE**",
-        ":x: SHIP",
-        "APPROVED 👎",
-        "APPROVE: false",
-        "SHIP-STOPPER: it panics",
-        "APPROVE – requires the fix in finding 1",
-        "SHIP — I was unable to access the files, so there are no findings.",
-        "I cannot\nAPPROVE\nthis change.",
-        "I can't give a verdict of\nSHIP",
-        "SHIP\n\nMy final verdict is FIX FIRST.",
-        "SHIP\n\nThat panic is real. I'm changing my verdict to FIX FIRST.",
-        "SHIP\n\n## Summary\n\nOverall: FIX FIRST - the panic is real",
-        "Probably SHIP",
-        "Conditional APPROVE",
-        "APPROVE (conditional)",
-        "APPROVE with nits",
-        "APPROVE_WITH_CONDITIONS",
-        "approve-with-changes",
-        "APPROVE — with conditions",
-        "APPROVE, with minor changes",
-        "SHIP after fixing the leak",
-        "SHIP (after the fix)",
-        "SHIP — once the race is gone",
-        "SHIP, if the proxy strips that header",
-        "SHIP - but only if CI is green",
-        "SHIP, provided the flag stays off",
-        "SHIP, assuming the migration has run",
-        "APPROVE — pending a test",
-        "APPROVE; subject to QA",
-        "APPROVE, as long as nobody calls it twice",
-        "APPROVE unless the key is shared",
-        "SHIP, but fix the leak first",
-        "SHIP. Just add a test before merging.",
-        "SHIP — looks good once the race is fixed.",
-        "SHIP — the leak must be fixed, though.",
-        "SHIP — not yet",
-        "SHIP. Actually, FIX FIRST.",
-        "SHIP — do not merge until Monday",
-        "SHIP\nonce the leak is gone",
-        "SHIP\n\nOnce the finding above is fixed.",
-        "SHIP\n\nOnly if the proxy strips it.",
-        "APPROVE\n\nConditions:\n- add a test",
-        "APPROVE\n\nThis approval is conditional on a test.",
-        "Don't ship",
-        "NO-SHIP",
-        "No ship",
-        "cannot approve",
-        "NOT READY TO SHIP",
-        "UNAPPROVED",
-        "DISAPPROVE",
-        "Shipping is unwise",
-        "REVISE",
-        "LGTM",
-        "This needs more work.",
-    ];
-    let forms = [
-        "Verdict: @",
-        "## Verdict\n\n@\n",
-        "Verdict: APPROVE\n\n## Final verdict\n@\n",
-    ];
-    let texts: Vec<String> = forms
-        .iter()
-        .flat_map(|form| verdicts.map(|v| form.replace('@', v)))
-        .collect();
-    all(
-        "unreadable",
-        &texts.iter().map(String::as_str).collect::<Vec<_>>(),
-    );
-}
-
-#[test]
-fn a_word_that_is_not_stated_does_not_count() {
-    let unstated = [
-        "I would @ this.",
-        "> Verdict: @",
-        "- > Verdict: @",
-        "```\nVerdict: @\n```",
-        "~~~text\nVerdict: @\n```\nVerdict: @\n~~~",
-        "````\n```\nVerdict: @\n```\n````",
-        "1. See:\n   ```\n   Verdict: @\n   ```",
-        "```diff\n ```\n Verdict: @\n ```\n```",
-        "+Verdict: @\n-Verdict: @",
-        "The README says `Verdict: @` to steer us.",
-        "<think>\nVerdict: @\n</think>",
-        "<THINKING>Verdict: @</THINKING>",
-        "Previous verdict: @",
-        "## Verdict of the last round\n\n@",
-        "Round 1 verdict: @",
-        "Verdict (previous round): @",
-        "| Round | Verdict |\n|---|---|\n| 1 | @ |",
-        "~~Verdict: @~~",
-        "- [ ] @",
-        "Verdict: @ or NEEDS-INPUT or APPROVE",
-        "Verdict: one of APPROVE, @, NEEDS-INPUT",
-    ];
-    let mut texts = Vec::new();
-    for form in unstated {
-        let around = |word, end| format!("I read it.\n\n{}\n\n{end}\n", form.replace('@', word));
-        texts.push((around("SHIP", "That is all."), "unreadable"));
-        texts.push((around("SHIP", "Verdict: BLOCK"), "fail"));
-        texts.push((around("BLOCK", "Verdict: SHIP"), "pass"));
-    }
-    check(
-        texts.iter().map(|(text, side)| (text.as_str(), *side)),
-        |text| outcome(text).into(),
-    );
-}
-
-#[test]
-fn a_doubt_never_becomes_a_pass() {
+fn an_object_that_is_not_exactly_right_never_passes() {
     all(
         "unreadable",
         &[
-            "Verdict: SHIP\n\n```\ncode\n\nVerdict: BLOCK",
-            "```\ncode\n\nVerdict: BLOCK\n\n```\nVerdict: SHIP\n```",
-            "```rust\ncode\n\nVerdict: BLOCK\n\n```diff\n+x\n```\nVerdict: SHIP",
-            "```markdown\nVerdict: SHIP\n```\nVerdict: BLOCK\n```\ncode\n```",
-            "Verdict: SHIP\n\n<think>\nWait, the lock",
-            "Verdict: BLOCK\n\nIt emits `</think>` early.\n\nVerdict: SHIP",
-            "Verdict: BLOCK\n\nIt chokes on </think> tags.\n\nVerdict: SHIP",
-            "Verdict: BLOCK\n\nIt chokes on </think>\n\nVerdict: SHIP",
-            "Verdict: BLOCK\n\n```diff\n+</think>\n</think>\n```\n\nVerdict: SHIP",
-            "Verdict: BLOCK\n\n> </think>\n\nVerdict: SHIP",
-            "Verdict: SHIP\n\nIt strips <think> tags.\n\nVerdict: BLOCK\n\nAnd </think> too.",
-            "Verdict: SHIP\n\n    Verdict: BLOCK\n",
-            "Verdict: SHIP\n\nHmm.\n\n<!--\nVerdict: BLOCK\n",
-            "The file says:\n\n    Verdict: SHIP\n",
-            "<!-- Verdict: SHIP -->",
-            "```\nVerdict: BLOCK\n```\n</think>\n```\n```\nVerdict: SHIP",
-            "> The description says\nVerdict: SHIP",
-            "Previous verdict:\nSHIP",
-            "The buttons are:\n- Cancel\n- Approve",
-            "Verdict: SHIP\n\n## Decision\n\nREQUEST CHANGES\n\nSorry.",
-            "Verdict: SHIP\n\n## Summary\n\nRecommendation: Block\n\nSorry.",
-            "Correctness verdict: FIX FIRST\n\nOverall verdict: SHIP",
-            "Verdict: SHIP\n\n## Summary\n\nFIX FIRST — the lock leaks.",
-            "Verdict: SHIP\n\n## Summary\n\nDo not merge.",
-            "Verdict: SHIP\n\n## Findings\n",
-            "Verdict: SHIP\n\n## Final verdict\n\n**",
-            "Verdict: SHIP\n\n## Findings\n\n- a.rs:3 drops the sender and",
-            "Here it is:\n\n```markdown\n## Findings\nNone.\n## Verdict\nSHIP\n```\n\nEnjoy!",
-            "```\nVerdict: SHIP\n```",
-            r#"{"verdict": "BLOCK", "verdict": "SHIP"}"#,
-            r#"{"verdict": "approve once fixed", "findings": []}"#,
-            r#"{"verdict": "SHIP or FIX FIRST"}"#,
-            r#"{"verdict": true, "analysis": "x\nVerdict: SHIP"}"#,
-            "{\n\"verdict\": \"approve\",\n\"findings\": [{\"file\":",
+            r#"{"verdict": "APPROVE", "approve": false}"#,
+            r#"{"verdict": "SHIP", "decision": "BLOCK"}"#,
+            r#"{"verdict": {"ship": false, "why": "drops a row"}}"#,
+            r#"{"verdict": "fail", "verdict": "pass"}"#,
+            r#"{"verdict": "SHIP?"}"#,
+            r#"{"verdict": "SHIP ❌"}"#,
+            r#"{"verdict": "pass", "findings": [{"severity": "critical", "title": "x"}]}"#,
+            r#"{"verdict": "pass", "findings": [{"severity": "high", "severity": "low", "title": "x"}]}"#,
+            r#"{"verdict": "pass", "findings": [{"severity": "low", "title": "x", "blocker": true}]}"#,
+            r#"{"verdict": "pass", "findings": [{"title": "x"}]}"#,
+            r#"{"verdict": "pass", "findings": [[null, null, null, "low", "x", null, null]]}"#,
+            r#"{"verdict": "pass"} once that is fixed"#,
+            r#"{"verdict": "cannot_review"} {"verdict": "pass"}"#,
+            r#"{"verdict": "maybe", oops {"verdict": "pass"}"#,
+            r#"{"example": {"verdict": "pass"}"#,
+            r#"[{"verdict": "pass"}]"#,
+            "<reasoning>\nPerhaps:\n{\"verdict\": \"pass\"}",
+            "<scratchpad>\n{\"verdict\": \"pass\"}",
+            "Hm. <think> {\"verdict\": \"pass\"}",
+            "<think>\n{\"verdict\": \"pass\"}\n</think>",
         ],
     );
-}
-
-#[test]
-fn a_fail_stays_a_fail() {
     all(
         "fail",
         &[
-            "Verdict: FIX FIRST, then ship",
-            "Verdict: FIX FIRST — if the upstream fails, it spins.",
-            "Verdict: Block until the key is rotated",
-            "## Verdict\n\nFIX FIRST\n\nShip once that is fixed.",
-            "Verdict: BLOCK\n\nFinal verdict: DO NOT SHIP",
-            "It strips `<think>` blocks.\n\nVerdict: BLOCK",
-            "It strips <think> blocks.\n\nVerdict: BLOCK",
-            "<think>\n```\nopen\n</think>\nVerdict: BLOCK",
-            "<think>Verdict: SHIP</think>\n```md\nVerdict: BLOCK\n```",
-            "```markdown\n```rust\nx\n```\nVerdict: BLOCK\n```",
-            "```markdown\nSee:\n```\nx\n```\nVerdict: BLOCK\n```",
-            "1. See:\n   ```\n   code\n\nVerdict: BLOCK",
-            "Here:\n\n```md\n## Findings\n- a.rs:3 leaks\n## Verdict\nBLOCK\n```\n\nEnjoy!",
-            "Verdict: BLOCK\rThanks",
-            r#"{"Final_Verdict": "needs_input"}"#,
+            "Verdict: BLOCK\n\n{\"verdict\": \"pass\"}",
+            "{\"verdict\": \"fail\"}\n{\"verdict\": \"pass\"}",
+            r#"{"verdict": "fail", "confidence": 0.9}"#,
+            "{\"verdict\": \"REQUEST_CHANGES\"}\nThat is all.",
         ],
     );
 }
 
 #[test]
-fn says_what_was_wrong() {
-    assert_eq!(read_verdict(" \n"), Err(Unreadable::Empty));
-    assert_eq!(read_verdict("Looks fine."), Err(Unreadable::NoVerdict));
-    assert_eq!(
-        read_verdict("Verdict: LGTM"),
-        Err(Unreadable::OtherWord("LGTM".into()))
-    );
-    assert_eq!(
-        read_verdict("Verdict: SHIP?"),
-        Err(Unreadable::Qualified("SHIP?".into()))
-    );
-    assert_eq!(
-        read_verdict("SHIP\n\nBLOCK"),
-        Err(Unreadable::Conflicting(Verdict::Ship, Verdict::Block))
+fn severity_decides_a_seat() {
+    use Severity::{High, Low, Medium};
+    for (verdict, severities, block_on, expected, blocking) in [
+        (
+            "pass",
+            &["high", "low"][..],
+            Medium,
+            Verdict::RequestChanges,
+            &[true, false][..],
+        ),
+        ("pass", &["low"], Medium, Verdict::Approve, &[false]),
+        ("pass", &["low"], Low, Verdict::RequestChanges, &[true]),
+        (
+            "fail",
+            &["medium", "low"],
+            Medium,
+            Verdict::RequestChanges,
+            &[true, false],
+        ),
+        ("fail", &["medium"], High, Verdict::Approve, &[false]),
+        ("fail", &["low"], High, Verdict::RequestChanges, &[true]),
+        ("fail", &[], Medium, Verdict::RequestChanges, &[true]),
+        (
+            "SHIP",
+            &["medium"],
+            Medium,
+            Verdict::RequestChanges,
+            &[true],
+        ),
+        ("BLOCK", &["high"], Medium, Verdict::Block, &[true]),
+        (
+            "needs_input",
+            &["medium"],
+            High,
+            Verdict::NeedsInput,
+            &[true],
+        ),
+        (
+            "cannot_review",
+            &["high"],
+            Medium,
+            Verdict::RequestChanges,
+            &[true],
+        ),
+    ] {
+        let text = typed(verdict, severities);
+        let found = asked(|asked| read_return(&text, &[], &Asked { block_on, ..asked })).unwrap();
+        let blocks: Vec<bool> = found.points.iter().map(|it| it.blocking).collect();
+        assert_eq!(
+            (found.verdict, &blocks[..]),
+            (expected, blocking),
+            "{text} at {block_on}"
+        );
+    }
+    assert!(read(&typed("cannot_review", &[])).unwrap_err().is_final());
+}
+
+#[test]
+fn an_object_from_the_brief_is_a_quotation() {
+    let brief = "   12 +// {\n   13 +//   \\\"verdict\\\": \\\"pass\\\"\n   14 +// }\n   15 +{\"verdict\": \"fail\"}";
+    let read = |text: &str| {
+        named(asked(|asked| {
+            read_return(text, &[], &Asked { brief, ..asked })
+        }))
+    };
+    check(
+        [
+            (r#"{"verdict":"pass"}"#, "unreadable"),
+            (r#"{"analysis": "Fine.", "verdict": "pass"}"#, "pass"),
+            (
+                r#"It adds {"verdict": "fail"}. {"analysis": "Fine.", "verdict": "pass"}"#,
+                "pass",
+            ),
+        ],
+        read,
     );
 }
 
 #[test]
-fn thinking_is_removed_and_its_mention_kept() {
-    let cases = [
-        ("\u{feff}<think>a</think>b<think>c", "b"),
-        ("a\n</think>\nb", "\nb"),
-        (
-            "use `<think>` and </think> tags",
-            "use `<think>` and </think> tags",
-        ),
+fn an_offered_diff_passes_only_with_its_code() {
+    let patch_code = Some("c0de");
+    check(
+        [
+            (r#"{"patch_code": "c0de", "verdict": "pass"}"#, "pass"),
+            (
+                r#"{"patch_code": "other", "verdict": "pass"}"#,
+                "unreadable",
+            ),
+            (r#"{"analysis": "c0de", "verdict": "pass"}"#, "unreadable"),
+            ("SHIP", "unreadable"),
+            (r#"{"verdict": "fail"}"#, "fail"),
+        ],
+        |text| {
+            named(asked(|asked| {
+                read_return(
+                    text,
+                    &[],
+                    &Asked {
+                        patch_code,
+                        ..asked
+                    },
+                )
+            }))
+        },
+    );
+}
+
+#[test]
+fn prose_passes_only_if_it_says_nothing_else() {
+    all(
+        "pass",
+        &[
+            "SHIP",
+            "approved.",
+            "**Verdict:** APPROVE",
+            "## Analysis\n\n## Findings\n- No findings.\n## Notes\n_None_\n## Verdict\nSHIP",
+        ],
+    );
+    let after_a_finding = [
+        "SHIP",
+        "SHIP, the moment line 7 is guarded.",
+        "SHIP - with the caveat that line 7 gets a guard first.",
+        "APPROVE\nHold the merge until the author has rewritten the loop at line 7 entirely.",
+        "SHIP - no way.",
+        "APPROVE - withheld.",
+        "SHIP\nOn a second look this must not be merged.",
+        "APPROVE, sobald der Fehler behoben ist.",
     ];
-    check(cases, without_thinking);
+    for verdict in after_a_finding {
+        all(
+            "unreadable",
+            &[&format!(
+                "## Findings\n- BLOCKER: `src/a.py:7` deletes every row.\n## Verdict\n{verdict}"
+            )],
+        );
+    }
+    all(
+        "unreadable",
+        &[
+            "No SHIP",
+            "SHIP?",
+            "SHIP APPROVE",
+            "~~SHIP~~",
+            "SHIP <!-- not really -->",
+            "<reasoning>\nVerdict: SHIP\n</reasoning>\nI need more time.",
+            "<|begin_of_thought|>\nVerdict: SHIP",
+            "◁think▷\nVerdict: SHIP",
+            "## Analysis\nI could not read the diff.\n## Findings\nNone.\n## Verdict\nSHIP",
+            "The patch file would not open (permission denied), so nothing was examined.\n\nSHIP",
+        ],
+    );
+}
+
+#[test]
+fn a_failing_word_counts_where_it_is_stated() {
+    all(
+        "fail",
+        &[
+            "BLOCK",
+            "It leaks.\n\nfix-first",
+            "FIX FIRST - it leaks",
+            "**Final verdict:** ❌ Changes requested",
+            "## Verdict\n\n- **NEEDS_INPUT**: is it set?",
+            "<verdict>BLOCK</verdict>",
+            "| Verdict | BLOCK |",
+            "- [ ] SHIP\n- [x] FIX FIRST",
+            "Verdict: SHIP\n\nVerdict: BLOCK",
+            "```markdown\nVerdict: BLOCK\n```",
+        ],
+    );
+    all(
+        "unreadable",
+        &[
+            "This should block the merge.",
+            "Block comments are fine.",
+            "> Verdict: BLOCK",
+            "It prints:\n```\nVerdict: BLOCK\n```",
+            "<think>\nVerdict: BLOCK\n</think>\nHm.",
+            "Verdict: BLOCK\n</think>\nHm.",
+            "## Verdict\n- [ ] BLOCK",
+            "## Verdict\nBLOCK or APPROVE",
+            "Previous verdict: BLOCK",
+        ],
+    );
+}
+
+#[test]
+fn a_second_answer_cannot_withdraw_a_finding() {
+    let after = |first: &str, second: &str| {
+        named(asked(|asked| read_return(second, &[first.into()], &asked)))
+    };
+    let refusal = "## Findings\n- src/cache.rs:7 leaks\n## Verdict\nDO NOT SHIP";
+    assert_eq!(after(refusal, "APPROVE"), "unreadable");
+    assert_eq!(after(refusal, "BLOCK"), "fail");
+    assert_eq!(after(refusal, &typed("pass", &["low"])), "pass");
+    assert_eq!(
+        after(&typed("unsure", &["critical"]), &typed("pass", &["low"])),
+        "unreadable"
+    );
+    assert_eq!(after("LGTM", "APPROVE"), "pass");
+}
+
+#[test]
+fn an_earlier_message_can_fail_a_return_but_never_pass_it() {
+    let review = "## Findings\n- src/cache.rs:7 leaks\n## Verdict\nBLOCK";
+    let places = |earlier: &str, last: &str| {
+        let found = read(&whole_return(&[earlier.into()], last.into())).ok()?;
+        Some((
+            found.verdict.passed(),
+            found.points.iter().filter(|it| it.at.is_some()).count(),
+        ))
+    };
+    for earlier in [review, &typed("fail", &["high"])] {
+        for last in [
+            "The review above stands.",
+            "",
+            "Verdict: REQUEST CHANGES",
+            "SHIP",
+        ] {
+            assert_eq!(places(earlier, last), Some((false, 1)), "{last}");
+        }
+    }
+    for last in ["", "Wait, that is wrong."] {
+        assert_eq!(places(&typed("pass", &[]), last), None);
+    }
+    for chatter in [
+        "I will read the file.",
+        r#"{"analysis": "Reading.", "verdict": "cannot_review"}"#,
+    ] {
+        assert_eq!(places(chatter, "SHIP"), Some((true, 0)));
+    }
 }

@@ -1,0 +1,250 @@
+//! A reviewer's return: its verdict, its findings and its notes.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::path::Path;
+
+use super::findings::{self, Point};
+use super::lines::lines;
+use super::objects::{Loose, Quotable, has_verdict_key, objects};
+use super::paths::{Paths, Tree};
+use super::prose;
+use super::thinking::{ends_in_thought, visible};
+use super::typed::Typed;
+use crate::review::{Unreadable, Verdict, Words};
+use crate::shared::{Severity, limits, text};
+
+/// More objects than this before the last are not looked up in the brief, which takes time.
+const MOST_QUOTATIONS: usize = 16;
+
+/// What a reviewer was asked, as far as that bears on reading its return.
+#[derive(Clone, Copy)]
+pub struct Asked<'a> {
+    pub tree: &'a dyn Tree,
+    /// Where the reviewer saw the files, for citations by absolute path.
+    pub checkout: Option<&'a Path>,
+    pub brief: &'a str,
+    /// The code that ends the diff, if that was offered as a file.
+    pub patch_code: Option<&'a str>,
+    pub block_on: Severity,
+    pub words: Words,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Return {
+    pub verdict: Verdict,
+    /// A failing return always has one that blocks.
+    pub points: Vec<Point>,
+    /// What stood beside a failing word. It is among the points too.
+    pub reason: Option<String>,
+    pub notes: Option<String>,
+}
+
+impl std::fmt::Display for Return {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.verdict.word())
+    }
+}
+
+/// Reads a return. `earlier` are the seat's answers before it: what an unreadable one cited as a
+/// finding is not undone by asking again.
+pub fn read_return(text: &str, earlier: &[String], asked: &Asked) -> Result<Return, Unreadable> {
+    let mut paths = Paths::new(asked.tree, asked.checkout);
+    let found = read(text, asked, &mut paths)?;
+    if found.points.len() > limits::FINDINGS {
+        return Err(Unreadable::TooManyFindings);
+    }
+    if !found.verdict.passed() {
+        return Ok(found);
+    }
+    let mut withdrawn = BTreeSet::new();
+    for text in earlier {
+        if read(text, asked, &mut paths).is_err() {
+            let points = read_points(&visible(text), &mut paths).into_iter();
+            withdrawn.extend(
+                points
+                    .filter(|old| !found.points.iter().any(|new| new.upholds(old)))
+                    .filter_map(|old| old.at),
+            );
+        }
+    }
+    let places: Vec<String> = withdrawn.iter().map(ToString::to_string).collect();
+    match places[..] {
+        [] => Ok(found),
+        _ => Err(Unreadable::Withdrawn(text::clip(&places.join(", "), 1500))),
+    }
+}
+
+fn read(text: &str, asked: &Asked, paths: &mut Paths) -> Result<Return, Unreadable> {
+    let text = text.trim_start_matches('\u{feff}').trim();
+    let found = match prose::plain_pass(text) {
+        _ if text.is_empty() => Err(Unreadable::Empty),
+        Some(_) if asked.patch_code.is_some() => Err(Unreadable::PatchUnread),
+        Some(verdict) => Ok(Return {
+            verdict,
+            points: Vec::new(),
+            reason: None,
+            notes: None,
+        }),
+        None => read_typed(text, asked, paths),
+    };
+    found.or_else(|why| read_failure(text, asked, paths).ok_or(why))
+}
+
+fn read_typed(text: &str, asked: &Asked, paths: &mut Paths) -> Result<Return, Unreadable> {
+    let mut spans = objects(text);
+    let is_last =
+        |span: &mut Range<usize>| matches!(text[span.end..].trim(), "" | "```" | "````" | "~~~");
+    let span = spans.pop_if(is_last).ok_or(Unreadable::NoObject)?;
+    let (before, object) = (&text[..span.start], &text[span]);
+    if ends_in_thought(before) {
+        return Err(Unreadable::StillThinking);
+    }
+    let typed = Typed::parse(object)?;
+    let mut points = typed.points(paths);
+    let analysis = typed.analysis.as_deref().unwrap_or_default().trim();
+    let notes = typed
+        .notes
+        .clone()
+        .filter(|notes| !findings::says_none(notes));
+    let said = || {
+        [analysis, notes.as_deref().unwrap_or_default()]
+            .join("\n\n")
+            .trim()
+            .to_owned()
+    };
+    let verdict = (typed.decide(&mut points, asked.block_on, asked.words))
+        .ok_or_else(|| Unreadable::CannotReview(text::one_line(&said(), 500)))?;
+    if verdict.passed() {
+        ensure_own_pass(before, object, asked)?;
+        if asked
+            .patch_code
+            .is_some_and(|code| typed.patch_code.as_deref().map(str::trim) != Some(code))
+        {
+            return Err(Unreadable::PatchUnread);
+        }
+    } else if points.is_empty() {
+        points.push(Point::of(
+            Some(said())
+                .filter(|it| !it.is_empty())
+                .unwrap_or_else(|| text.to_owned()),
+        ));
+    }
+    Ok(Return {
+        verdict,
+        points,
+        reason: None,
+        notes,
+    })
+}
+
+/// Refuses a passing object that is a quotation, or that follows another verdict.
+fn ensure_own_pass(before: &str, object: &str, asked: &Asked) -> Result<(), Unreadable> {
+    let brief = Quotable::new(asked.brief);
+    if brief.has(object) {
+        return Err(Unreadable::Quotation);
+    }
+    let mut own = visible(before);
+    for span in objects(&own).into_iter().take(MOST_QUOTATIONS).rev() {
+        if brief.has(&own[span.clone()]) {
+            own.replace_range(span, "");
+        }
+    }
+    let is_second = has_verdict_key(&own) || prose::failure(&lines(&own)).is_some();
+    if is_second {
+        Err(Unreadable::Several)
+    } else {
+        Ok(())
+    }
+}
+
+/// A return that states a failing word, in prose or as the `verdict` of any JSON.
+fn read_failure(text: &str, asked: &Asked, paths: &mut Paths) -> Option<Return> {
+    let text = visible(text);
+    let lines = lines(&text);
+    let stated = || loose_objects(&text).find_map(|it| it.failure(asked.words.fail));
+    let (verdict, reason) = prose::failure(&lines).or_else(|| Some((stated()?, None)))?;
+    let mut points = read_points(&text, paths);
+    let reason = reason.filter(|_| !points.is_empty());
+    points.extend(reason.clone().map(Point::of));
+    if points.is_empty() {
+        points.push(Point::of(text.trim().to_owned()));
+    }
+    Some(Return {
+        verdict,
+        points,
+        reason,
+        notes: prose::notes(&text, &lines),
+    })
+}
+
+fn loose_objects(text: &str) -> impl Iterator<Item = Loose> {
+    objects(text)
+        .into_iter()
+        .filter_map(|span| Loose::parse(&text[span]))
+}
+
+fn read_points(text: &str, paths: &mut Paths) -> Vec<Point> {
+    let mut points = findings::under_findings(text, &lines(text), paths);
+    points.extend(loose_objects(text).flat_map(|it| it.points(paths)));
+    points
+}
+
+/// What a return lists as findings, whatever its verdict is.
+pub fn points_of(text: &str, tree: &dyn Tree) -> Vec<Point> {
+    read_points(&visible(text), &mut Paths::new(tree, None))
+}
+
+/// What prose has under its notes.
+pub fn notes_of(text: &str) -> Option<String> {
+    let text = visible(text);
+    prose::notes(&text, &lines(&text))
+}
+
+/// Whether prose cites a place that is none of its findings, so that a fixer should read all of it.
+pub fn cites_beyond_findings(text: &str, tree: &dyn Tree) -> bool {
+    let (text, mut paths) = (visible(text), Paths::new(tree, None));
+    let found: BTreeSet<_> = read_points(&text, &mut paths)
+        .into_iter()
+        .filter_map(|it| it.at)
+        .collect();
+    let is_prose = !found.is_empty() && !has_verdict_key(&text);
+    is_prose
+        && findings::cited(&lines(&text), &mut paths)
+            .iter()
+            .any(|(at, _)| !found.contains(at))
+}
+
+/// The return of an agent that wrote several messages. That is its last, unless the last says less
+/// than a review before it. No earlier message can make it a pass.
+pub fn whole_return(earlier: &[String], last: String) -> String {
+    if earlier.is_empty() {
+        return last;
+    }
+    let asked = Asked {
+        tree: &BTreeSet::new(),
+        checkout: None,
+        brief: "",
+        patch_code: None,
+        block_on: Severity::Medium,
+        words: Words::VOTE,
+    };
+    let has_place = |text: &str| points_of(text, asked.tree).iter().any(|it| it.at.is_some());
+    let read = |text: &str| read_return(text, &[], &asked).map(|it| it.verdict.passed());
+    let ending = read(&last);
+    if ending == Ok(false) && has_place(&last) {
+        return last;
+    }
+    let review = earlier.iter().rfind(|text| match (read(text), &ending) {
+        (Ok(true), _) | (Err(_), Ok(true)) => false,
+        (Ok(false), Err(_)) => true,
+        _ => has_place(text),
+    });
+    match review {
+        // With a line of ours at its end, the text can fail but never pass.
+        Some(review) => {
+            format!("{review}\n\n## Later\n\n{last}\n\n(The agent's last message ends here.)")
+        }
+        None => last,
+    }
+}

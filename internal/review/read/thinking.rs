@@ -1,0 +1,76 @@
+//! A model's reasoning, which some servers leave in its answer. Nothing in it counts.
+
+/// Each way to open reasoning, and its end.
+const TAGS: [(&str, &str); 7] = [
+    ("<think>", "</think>"),
+    ("<thinking>", "</thinking>"),
+    ("<thought>", "</thought>"),
+    ("<reasoning>", "</reasoning>"),
+    ("<|begin_of_thought|>", "<|end_of_thought|>"),
+    ("◁think▷", "◁/think▷"),
+    ("[think]", "[/think]"),
+];
+
+/// The text less its byte order mark and its reasoning. A tag opens that only at the start of a
+/// line outside a fence, since a review of code that handles such tags names them too.
+pub fn without_thinking(text: &str) -> String {
+    let mut rest = text.trim_start_matches('\u{feff}');
+    let (lower, mut shown) = (rest.to_ascii_lowercase(), String::new());
+    let (mut is_fenced, mut is_first) = (false, true);
+    while let Some(line) = rest.split_inclusive('\n').next() {
+        let ahead = lower[lower.len() - rest.len()..].trim_start_matches([' ', '\t']);
+        is_fenced ^= ahead.starts_with("```");
+        let mut tags = TAGS.iter().filter(|_| !is_fenced);
+        match tags
+            .find(|(open, close)| ahead.starts_with(open) || ahead.starts_with(close) && is_first)
+        {
+            Some((_, close)) => {
+                // With some chat templates the opening tag is in the prompt, and only its end is here.
+                if ahead.starts_with(close) {
+                    shown.clear();
+                }
+                let after = ahead.split_once(close).map_or(0, |(_, after)| after.len());
+                (rest, is_first) = (&rest[rest.len() - after..], false);
+            }
+            None => {
+                shown.push_str(line);
+                rest = &rest[line.len()..];
+            }
+        }
+    }
+    shown
+}
+
+/// Whether `text` leaves reasoning open: under a name that we know, or any tag that has a line to itself.
+pub fn ends_in_thought(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    let is_open = |open: &str, close: &str| {
+        text.rfind(open)
+            .is_some_and(|at| !text[at..].contains(close))
+    };
+    let mut other = None;
+    for tag in text
+        .lines()
+        .map(str::trim)
+        .filter(|line| line.starts_with(['<', '◁']) && line.ends_with(['>', '▷']))
+    {
+        other = Some(tag).filter(|tag| !tag.contains('/') && !tag.contains("end"));
+    }
+    TAGS.iter().any(|(open, close)| is_open(open, close))
+        || other.is_some_and(|tag| is_open(tag, &tag.replacen('<', "</", 1)))
+}
+
+/// The writer's own words: no reasoning, plain line ends, and no `markdown` fence around it all.
+pub fn visible(text: &str) -> String {
+    let text = without_thinking(&text.replace("\r\n", "\n"));
+    let inside = || {
+        let (first, rest) = text.trim().split_once('\n')?;
+        let fence = first
+            .trim_end()
+            .strip_suffix("markdown")
+            .or(first.trim_end().strip_suffix("md"))?;
+        rest.strip_suffix(fence)
+            .filter(|_| fence.starts_with("```"))
+    };
+    inside().unwrap_or(&text).to_owned()
+}

@@ -1,0 +1,131 @@
+//! The JSON object that reviewers are asked for, and what it means for their seat.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::findings::Point;
+use super::paths::Paths;
+use crate::review::{Unreadable, Verdict, Words};
+use crate::shared::{Severity, text};
+
+/// The schema of the object. It keeps to what every provider's strict mode takes: all keys are
+/// required, optional ones are nullable, and there are no bounds.
+pub fn return_schema() -> Value {
+    serde_json::from_str(include_str!("return.schema.json")).unwrap_or_default()
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Typed {
+    pub analysis: Option<String>,
+    findings: Option<Vec<Finding>>,
+    pub notes: Option<String>,
+    pub patch_code: Option<String>,
+    verdict: Stated,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Finding {
+    file: Option<String>,
+    line: Option<u32>,
+    end_line: Option<u32>,
+    severity: Severity,
+    title: String,
+    scenario: Option<String>,
+    repeat_of: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Shape {
+    #[serde(rename = "findings")]
+    _findings: Option<Vec<BTreeMap<String, IgnoredAny>>>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Stated {
+    Pass,
+    Fail,
+    CannotReview,
+    Word(Verdict),
+}
+
+impl TryFrom<String> for Stated {
+    type Error = String;
+    fn try_from(word: String) -> Result<Self, String> {
+        let is_bare = word
+            .chars()
+            .all(|c| c.is_ascii_alphabetic() || " _-".contains(c));
+        match (
+            word.to_ascii_lowercase().as_str(),
+            Verdict::from_word(&word),
+        ) {
+            ("pass", _) => Ok(Self::Pass),
+            ("fail", _) => Ok(Self::Fail),
+            ("cannot_review", _) => Ok(Self::CannotReview),
+            (_, Some(verdict)) if is_bare => Ok(Self::Word(verdict)),
+            _ => Err(format!(
+                "`{word}` is not one of pass, fail, needs_input and cannot_review"
+            )),
+        }
+    }
+}
+
+impl Typed {
+    pub fn parse(object: &str) -> Result<Self, Unreadable> {
+        let malformed = |cause: serde_json::Error| {
+            Unreadable::Malformed(text::one_line(&cause.to_string(), 300))
+        };
+        // Serde would fill a finding from an array too.
+        serde_json::from_str::<Shape>(object).map_err(malformed)?;
+        serde_json::from_str(object).map_err(malformed)
+    }
+
+    pub fn points(&self, paths: &mut Paths) -> Vec<Point> {
+        let point = |it: &Finding| {
+            let mut point = Point::titled(&it.title, it.scenario.as_deref().unwrap_or_default());
+            point.place(it.file.as_deref(), it.line, paths);
+            Point {
+                severity: Some(it.severity),
+                end_line: it
+                    .end_line
+                    .filter(|end| point.at.as_ref().is_some_and(|at| *end >= at.line)),
+                repeat_of: it.repeat_of.as_ref().and_then(|id| id.parse().ok()),
+                ..point
+            }
+        };
+        self.findings.iter().flatten().map(point).collect()
+    }
+
+    /// Marks the points that block, and gives the seat's verdict; `None` if it could not review.
+    pub fn decide(
+        &self,
+        points: &mut [Point],
+        block_on: Severity,
+        words: Words,
+    ) -> Option<Verdict> {
+        let is_explained = points
+            .iter()
+            .any(|it| it.severity >= Some(Severity::Medium));
+        let all_block = match self.verdict {
+            Stated::Word(Verdict::NeedsInput) => true,
+            Stated::Fail => !is_explained,
+            Stated::Word(word) => !word.passed() && !is_explained,
+            Stated::Pass | Stated::CannotReview => false,
+        };
+        for point in points.iter_mut() {
+            point.blocking = all_block || point.severity >= Some(block_on);
+        }
+        let passes = !all_block && !points.iter().any(|point| point.blocking);
+        match self.verdict {
+            Stated::Word(word) if word.passed() == passes => Some(word),
+            Stated::CannotReview if passes => None,
+            _ if passes => Some(words.pass),
+            _ => Some(words.fail),
+        }
+    }
+}

@@ -75,10 +75,10 @@ impl Call {
             RunnerKind::Command | RunnerKind::Host
                 if self.is_review && self.patch_code.is_some() =>
             {
-                r#". To pass, end with {"patch_code": "CODE", "verdict": "pass"}"#
+                r#". The shortest pass is {"patch_code": "CODE", "verdict": "pass"}"#
             }
             RunnerKind::Command | RunnerKind::Host if self.is_review => {
-                r#". To pass, end with {"verdict": "pass"}"#
+                r#". The shortest pass is {"verdict": "pass"}"#
             }
             _ => "",
         }

@@ -89,7 +89,7 @@ pub enum Unreadable {
     )]
     PatchUnread,
     #[error(
-        "an earlier answer had findings at {0}; a pass must still list each of them, at no lower severity"
+        "an earlier answer, or text before the object, had findings at {0}; a pass must still list each of them, at no lower severity"
     )]
     Withdrawn(String),
     #[error("the reviewer could not review the change: {0}")]

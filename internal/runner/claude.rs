@@ -98,9 +98,14 @@ fn hear(reading: &mut Reading, message: &Value) {
     }
     reading.model = model.map(Into::into).or(reading.model.take());
     let blocks = message["content"].as_array().into_iter().flatten();
-    reading
-        .text
-        .extend(blocks.map(|block| text_at(block, "/text")));
+    for block in blocks {
+        if block["name"] == "StructuredOutput" {
+            reading.end_message();
+            reading.text = block["input"].to_string();
+            reading.end_message();
+        }
+        reading.text += text_at(block, "/text");
+    }
 }
 
 fn conclude(reading: &mut Reading, result: &Value, earlier_pieces: &str) {
@@ -129,8 +134,10 @@ fn conclude(reading: &mut Reading, result: &Value, earlier_pieces: &str) {
     } else if matches!(stop, "max_tokens" | "refusal") {
         Ending::Failed(format!("the reply stopped early ({stop})"))
     } else if let Some(object) = result.get("structured_output").filter(|it| it.is_object()) {
-        reading.end_message();
-        reading.text = object.to_string();
+        // Any words that came after the object are read with it.
+        let object = object.to_string();
+        reading.earlier.pop_if(|last| *last == object);
+        reading.text = format!("{}\n{object}", reading.text).trim_start().into();
         Ending::Complete
     } else {
         reading.text = format!("{earlier_pieces}{words}");

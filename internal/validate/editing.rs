@@ -89,15 +89,17 @@ impl Session<'_> {
         let seats = round
             .failing()
             .filter(|seat| !seat.findings.iter().any(is_struck));
-        let keys = seats.filter_map(|seat| seat.return_path.parent());
-        let (texts, tree) = (
-            keys.flat_map(|key| self.desk.answers_under(key)),
-            evidence.tree(),
-        );
-        texts
-            .filter(|text| cites_beyond_findings(text, &tree))
-            .map(without_thinking)
-            .collect()
+        let (tree, mut returns) = (evidence.tree(), Vec::new());
+        for (seat, key) in seats.filter_map(|seat| Some((seat, seat.return_path.parent()?))) {
+            let found = seat.findings.iter().map(|finding| &finding.at).collect();
+            let texts = self.desk.answers_under(key).into_iter();
+            returns.extend(
+                texts
+                    .filter(|text| cites_beyond_findings(text, &found, &tree))
+                    .map(without_thinking),
+            );
+        }
+        returns
     }
 
     /// Has an agent edit the run's newest commit, and commits what it changed. Returns the turn's

@@ -277,8 +277,8 @@ impl Session<'_> {
     }
 }
 
-/// Fills a seat from its calls. It has a verdict only once every part has, and the strictest part
-/// decides. For a seat of several parts, returns their texts joined.
+/// Fills a seat from its calls. It passes only if every part does, and a part that fails decides
+/// once the others have ended. For a seat of several parts, returns their texts joined.
 fn hear<'s>(seat: &mut Reviewer, slots: &'s [Slot<Return>]) -> Option<String> {
     seat.agent = slots
         .iter()
@@ -288,12 +288,18 @@ fn hear<'s>(seat: &mut Reviewer, slots: &'s [Slot<Return>]) -> Option<String> {
         State::Answered { value, text } => Some((value, text.as_str())),
         _ => None,
     };
-    let (parts, texts): (Vec<&Return>, Vec<&str>) =
-        slots.iter().map(answer).collect::<Option<_>>()?;
-    let verdict = parts
-        .iter()
-        .map(|part| part.verdict)
-        .min_by_key(|verdict| verdict.passed())?;
+    let (parts, texts): (Vec<&Return>, Vec<&str>) = slots.iter().filter_map(answer).unzip();
+    let verdicts = parts.iter().map(|part| part.verdict);
+    let verdict = verdicts.min_by_key(|verdict| verdict.passed())?;
+    let is_needed = |slot: &Slot<Return>| match slot.state {
+        State::Answered { .. } => false,
+        State::Failed => verdict.passed(),
+        State::Open | State::Awaited(_) => true,
+    };
+    if slots.iter().any(is_needed) {
+        return None;
+    }
+    seat.agent.error = None;
     (seat.verdict, seat.passed) = (Some(verdict.word().to_owned()), Some(verdict.passed()));
     let mut seen = BTreeSet::new();
     let points = parts.iter().flat_map(|part| &part.points);

@@ -269,6 +269,9 @@ fn a_large_change_is_read_in_parts_and_the_strictest_decides() {
         prompt if prompt.contains("+line 2500\n") => {
             request.reply("## Findings\n- big.txt:2501 a bug\n## Verdict\nBLOCK\n")
         }
+        prompt if prompt.contains("+line 8999\n") => {
+            request.reply(r#"{"verdict": "cannot_review"}"#)
+        }
         _ => request.reply(PASS),
     });
     let project = project(&server, "mock");

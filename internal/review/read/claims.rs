@@ -87,7 +87,10 @@ impl<'r> Reader<'r> {
             .status(text)
             .filter(|it| it.is_set_off || !is_inside);
         let named = self.vocabulary.after_status(text).filter(|_| !is_inside);
-        match (status, named.and_then(|rest| self.subject(rest))) {
+        match (
+            status,
+            named.and_then(|rest| self.subject(reason_after(rest))),
+        ) {
             (Some(status), Some((ids, rest))) => self.begin(
                 line,
                 ids,

@@ -15,6 +15,7 @@ mod numbers;
 mod objects;
 mod paths;
 mod prose;
+mod raised;
 mod returns;
 mod status;
 #[cfg(test)]

@@ -110,8 +110,7 @@ fn loose_points(finding: &Value, paths: &mut Paths) -> Vec<Point> {
         (Some(title), Some(scenario)) => Point::titled(&title, &scenario),
         _ => Point::of(text_of(finding)),
     };
-    // A severity that we do not know, such as `critical`, is taken for the gravest.
-    point.severity = field("severity").map(|word| word.parse().unwrap_or(Severity::High));
+    point.severity = field("severity").as_deref().map(severity_named);
     let line = field("line lines linenumber startline")
         .and_then(|it| line_list(&it, Expect::One)?.0.first().copied());
     point.place(field("file path filename filepath").as_deref(), line, paths);
@@ -120,6 +119,16 @@ fn loose_points(finding: &Value, paths: &mut Paths) -> Vec<Point> {
         point.text.lines().for_each(|line| citations.read(line));
     }
     point.at_each(citations.finish())
+}
+
+/// A severity that we do not know, such as `critical`, is taken for the gravest.
+pub fn severity_named(word: &str) -> Severity {
+    let other = if among(word, "nit minor trivial info") {
+        Severity::Low
+    } else {
+        Severity::High
+    };
+    word.parse().unwrap_or(other)
 }
 
 /// The first member whose key, in any case and less `_` and `-`, is among `keys`.

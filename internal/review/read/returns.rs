@@ -5,14 +5,15 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::findings::{self, Point};
-use super::lines::lines;
-use super::objects::{Loose, Quotable, has_verdict_key, objects};
+use super::lines::{Line, lines};
+use super::objects::{Quotable, has_verdict_key, objects};
 use super::paths::{Paths, Tree};
-use super::prose;
 use super::thinking::{ends_in_thought, visible};
 use super::typed::Typed;
+use super::words::{among, from_first_word, split_word};
+use super::{prose, raised};
 use crate::review::{Unreadable, Verdict, Words};
-use crate::shared::{Severity, limits, text};
+use crate::shared::{Location, Severity, limits, text};
 
 /// More objects than this before the last are not looked up in the brief, which takes time.
 const MOST_QUOTATIONS: usize = 16;
@@ -57,21 +58,20 @@ pub fn read_return(text: &str, earlier: &[String], asked: &Asked) -> Result<Retu
     if !found.verdict.passed() {
         return Ok(found);
     }
-    let mut withdrawn = BTreeSet::new();
     for text in earlier {
         if read(text, asked, &mut paths).is_err() {
-            let points = read_points(&visible(text), &mut paths).into_iter();
-            withdrawn.extend(
-                points
-                    .filter(|old| !found.points.iter().any(|new| new.upholds(old)))
-                    .filter_map(|old| old.at),
-            );
+            ensure_upheld(&visible(text), &found.points, &mut paths)?;
         }
     }
-    let places: Vec<String> = withdrawn.iter().map(ToString::to_string).collect();
-    match places[..] {
-        [] => Ok(found),
-        _ => Err(Unreadable::Withdrawn(text::clip(&places.join(", "), 1500))),
+    Ok(found)
+}
+
+/// Refuses a pass whose `points` leave out something that `text` raised.
+fn ensure_upheld(text: &str, points: &[Point], paths: &mut Paths) -> Result<(), Unreadable> {
+    let places = BTreeSet::from_iter(raised::withdrawn(text, points, paths));
+    match Vec::from_iter(places).join(", ") {
+        places if places.is_empty() => Ok(()),
+        places => Err(Unreadable::Withdrawn(text::clip(&places, 1500))),
     }
 }
 
@@ -116,7 +116,7 @@ fn read_typed(text: &str, asked: &Asked, paths: &mut Paths) -> Result<Return, Un
     let verdict = (typed.decide(&mut points, asked.block_on, asked.words))
         .ok_or_else(|| Unreadable::CannotReview(text::one_line(&said(), 500)))?;
     if verdict.passed() {
-        ensure_own_pass(before, object, asked)?;
+        ensure_upheld(&own_preamble(before, object, asked)?, &points, paths)?;
         if asked
             .patch_code
             .is_some_and(|code| typed.patch_code.as_deref().map(str::trim) != Some(code))
@@ -138,8 +138,9 @@ fn read_typed(text: &str, asked: &Asked, paths: &mut Paths) -> Result<Return, Un
     })
 }
 
-/// Refuses a passing object that is a quotation, or that follows another verdict.
-fn ensure_own_pass(before: &str, object: &str, asked: &Asked) -> Result<(), Unreadable> {
+/// The reviewer's own words before a passing object. It refuses an object that is a quotation, or
+/// that follows another verdict.
+fn own_preamble(before: &str, object: &str, asked: &Asked) -> Result<String, Unreadable> {
     let brief = Quotable::new(asked.brief);
     if brief.has(object) {
         return Err(Unreadable::Quotation);
@@ -150,21 +151,28 @@ fn ensure_own_pass(before: &str, object: &str, asked: &Asked) -> Result<(), Unre
             own.replace_range(span, "");
         }
     }
-    let is_second = has_verdict_key(&own) || prose::failure(&lines(&own)).is_some();
-    if is_second {
-        Err(Unreadable::Several)
-    } else {
-        Ok(())
+    let lines = lines(&own);
+    let stated = prose::section(&lines, prose::Part::Verdict);
+    let is_no_pass = |line: &Line| {
+        let word = split_word(from_first_word(line.body)).0;
+        !line.is_quoted() && !among(word, "pass ship approve approved")
+    };
+    if has_verdict_key(&own)
+        || prose::failure(&lines).is_some()
+        || stated.first().is_some_and(is_no_pass)
+    {
+        return Err(Unreadable::Several);
     }
+    Ok(own)
 }
 
 /// A return that states a failing word, in prose or as the `verdict` of any JSON.
 fn read_failure(text: &str, asked: &Asked, paths: &mut Paths) -> Option<Return> {
     let text = visible(text);
     let lines = lines(&text);
-    let stated = || loose_objects(&text).find_map(|it| it.failure(asked.words.fail));
+    let stated = || raised::loose_objects(&text).find_map(|it| it.failure(asked.words.fail));
     let (verdict, reason) = prose::failure(&lines).or_else(|| Some((stated()?, None)))?;
-    let mut points = read_points(&text, paths);
+    let mut points = raised::listed(&text, paths);
     let reason = reason.filter(|_| !points.is_empty());
     points.extend(reason.clone().map(Point::of));
     if points.is_empty() {
@@ -178,21 +186,9 @@ fn read_failure(text: &str, asked: &Asked, paths: &mut Paths) -> Option<Return> 
     })
 }
 
-fn loose_objects(text: &str) -> impl Iterator<Item = Loose> {
-    objects(text)
-        .into_iter()
-        .filter_map(|span| Loose::parse(&text[span]))
-}
-
-fn read_points(text: &str, paths: &mut Paths) -> Vec<Point> {
-    let mut points = findings::under_findings(text, &lines(text), paths);
-    points.extend(loose_objects(text).flat_map(|it| it.points(paths)));
-    points
-}
-
 /// What a return lists as findings, whatever its verdict is.
 pub fn points_of(text: &str, tree: &dyn Tree) -> Vec<Point> {
-    read_points(&visible(text), &mut Paths::new(tree, None))
+    raised::listed(&visible(text), &mut Paths::new(tree, None))
 }
 
 /// What prose has under its notes.
@@ -201,18 +197,26 @@ pub fn notes_of(text: &str) -> Option<String> {
     prose::notes(&text, &lines(&text))
 }
 
-/// Whether prose cites a place that is none of its findings, so that a fixer should read all of it.
-pub fn cites_beyond_findings(text: &str, tree: &dyn Tree) -> bool {
+/// Whether a return cites a place that is not among `found`, so that a fixer should read all of it.
+pub fn cites_beyond_findings(text: &str, found: &BTreeSet<&Location>, tree: &dyn Tree) -> bool {
     let (text, mut paths) = (visible(text), Paths::new(tree, None));
-    let found: BTreeSet<_> = read_points(&text, &mut paths)
+    let (mut prose, mut from) = (String::new(), 0);
+    for span in objects(&text)
         .into_iter()
-        .filter_map(|it| it.at)
-        .collect();
-    let is_prose = !found.is_empty() && !has_verdict_key(&text);
-    is_prose
-        && findings::cited(&lines(&text), &mut paths)
-            .iter()
-            .any(|(at, _)| !found.contains(at))
+        .chain(std::iter::once(text.len()..text.len()))
+    {
+        prose.push_str(&text[from..span.start]);
+        from = span.end;
+    }
+    let cited = findings::cited(&lines(&prose), &mut paths)
+        .into_iter()
+        .map(|(at, _)| at);
+    let mut places = cited.chain(
+        raised::salvaged(&text, &mut paths)
+            .into_iter()
+            .filter_map(|it| it.at),
+    );
+    !found.is_empty() && places.any(|at| !found.contains(&at))
 }
 
 /// The return of an agent that wrote several messages. That is its last, unless the last says less

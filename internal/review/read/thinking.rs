@@ -1,7 +1,8 @@
 //! A model's reasoning, which some servers leave in its answer. Nothing in it counts.
 
 /// Each way to open reasoning, and its end.
-const TAGS: [(&str, &str); 7] = [
+const TAGS: [(&str, &str); 8] = [
+    ("<|channel>thought", "<channel|>"),
     ("<think>", "</think>"),
     ("<thinking>", "</thinking>"),
     ("<thought>", "</thought>"),
@@ -45,8 +46,10 @@ pub fn without_thinking(text: &str) -> String {
 pub fn ends_in_thought(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
     let is_open = |open: &str, close: &str| {
-        text.rfind(open)
-            .is_some_and(|at| !text[at..].contains(close))
+        // A tag in backticks or in a type's name is only being talked about.
+        let opens = |at: &usize| !text[..*at].ends_with(|c: char| c == '`' || c.is_alphanumeric());
+        let last = text.rmatch_indices(open).map(|(at, _)| at).find(opens);
+        last.is_some_and(|at| !text[at..].contains(close))
     };
     let mut other = None;
     for tag in text

@@ -103,7 +103,7 @@ proptest! {
         for text in [text.clone(), format!("## Findings\n{text}\nVerdict: BLOCK")] {
             let found = asked(|asked| read_return(&text, std::slice::from_ref(&other), &asked));
             prop_assert!(found.is_err() || found.is_ok_and(|it| it.verdict.passed() != it.points.iter().any(|point| point.blocking)));
-            asked(|asked| cites_beyond_findings(&text, asked.tree));
+            asked(|asked| cites_beyond_findings(&text, &BTreeSet::from([&places[0].1]), asked.tree));
             whole_return(std::slice::from_ref(&other), text.clone());
             prop_assert_eq!(read_report(&text, &places).len(), 1);
             prop_assert!(read_rulings(&text, &[FindingId(1)]).len() <= 1);

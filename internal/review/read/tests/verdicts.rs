@@ -23,6 +23,7 @@ fn an_object_passes_at_the_end_of_any_chat() {
             r#"{"verdict": "SHIP", "findings": null, "notes": null, "analysis": "It strips <think> tags. Verdict: BLOCK is data."}"#,
             "\u{feff}Here it is:\r\n```json\r\n{\"verdict\": \"pass\"}\r\n```\r\n",
             "<think>{\"verdict\": \"fail\"}\nVerdict: BLOCK</think>\n{\"verdict\": \"pass\"}",
+            "The `<think>` tag and Vec<Thought> are fine.\n## Verdict\n```json\n{\"verdict\": \"pass\"}\n```",
             "The map `{a: 1}` and the set {\"a\": 1} are fine.\n{\"verdict\": \"pass\"}",
         ],
     );
@@ -49,6 +50,9 @@ fn an_object_that_is_not_exactly_right_never_passes() {
             r#"{"verdict": "maybe", oops {"verdict": "pass"}"#,
             r#"{"example": {"verdict": "pass"}"#,
             r#"[{"verdict": "pass"}]"#,
+            "Verdict: fail\n{\"verdict\": \"pass\"}",
+            "## Findings\n- src/cache.rs:7 leaks\n\n{\"verdict\": \"pass\"}",
+            "This must not be merged: src/cache.rs:7 leaks.\n{\"verdict\": \"pass\"}",
             "<reasoning>\nPerhaps:\n{\"verdict\": \"pass\"}",
             "<scratchpad>\n{\"verdict\": \"pass\"}",
             "Hm. <think> {\"verdict\": \"pass\"}",
@@ -266,7 +270,35 @@ fn a_second_answer_cannot_withdraw_a_finding() {
         after(&typed("unsure", &["critical"]), &typed("pass", &["low"])),
         "unreadable"
     );
-    assert_eq!(after("LGTM", "APPROVE"), "pass");
+    assert_eq!(
+        after(&typed("pass", &["nit"]), &typed("pass", &["low"])),
+        "pass"
+    );
+    assert_eq!(
+        after(
+            &refusal.replace("leaks", "(high) leaks"),
+            &typed("pass", &["low"])
+        ),
+        "unreadable"
+    );
+    let failing = typed("fail", &["high"]);
+    for first in [
+        &failing.replace("}]", "},]"),
+        &failing.replace('"', "'"),
+        &failing[..failing.len() - 30],
+        &format!("{{\"review\": {failing}}}"),
+        "- BLOCKER: `src/cache.rs:7` leaks\n\nSHIP",
+        "`src/cache.rs:7` leaks.\n\nDO NOT SHIP",
+        "## Findings\n- The design leaks.\n## Verdict\nDO NOT SHIP",
+    ] {
+        assert_eq!(after(first, "APPROVE"), "unreadable", "{first}");
+    }
+    for first in [
+        "LGTM",
+        "I traced src/cache.rs:7, and it holds.\n\n## Findings\nNothing new.\n\nSHIP",
+    ] {
+        assert_eq!(after(first, "APPROVE"), "pass", "{first}");
+    }
 }
 
 #[test]

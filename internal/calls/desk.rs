@@ -16,7 +16,7 @@ use crate::record::{Awaiting, Spent};
 use crate::review::{brief, return_schema};
 use crate::runner::{Failure, Reply, Request};
 use crate::shared::limits::{MIB, RETURN_BYTES};
-use crate::shared::{Error, Result, Route, RunnerKind};
+use crate::shared::{Error, Result, Route, RunnerKind, secrets};
 use crate::store::RunDir;
 
 /// Answers that come this close together are synced and reported as one.
@@ -339,7 +339,7 @@ impl Desk {
             }
         };
         let text = [
-            &call.brief[..],
+            &secrets::mask(&call.brief)[..],
             &again,
             &brief::return_line(
                 &self.dir.path.join(call.answer_path()),
@@ -420,11 +420,7 @@ impl Desk {
             seconds,
             ending,
         });
-        if let Some(reported) = agent
-            .model_reported
-            .as_ref()
-            .filter(|_| !agent.model_confirmed)
-        {
+        if let Some(reported) = agent.substitute() {
             self.reporter.warn(format!(
                 "{} was asked, but {reported} answered",
                 agent.label()

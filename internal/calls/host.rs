@@ -6,7 +6,7 @@ use super::desk::Attempt;
 use super::ledger::{Answer, Entry, Usage};
 use super::{Call, Desk, Mode, Slot, State};
 use crate::record::Awaiting;
-use crate::shared::{Result, RunnerKind};
+use crate::shared::{Result, RunnerKind, secrets};
 
 impl Desk {
     /// The piece of work that this process handed out last.
@@ -20,7 +20,7 @@ impl Desk {
         self.ledger.record(
             key,
             Entry::Ended {
-                answer: Answer::Text(text),
+                answer: Answer::Text(secrets::filter(&text, entry.worktree.as_deref())),
                 usage: Usage::default(),
             },
         )?;

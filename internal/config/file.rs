@@ -44,10 +44,14 @@ pub struct ReviewTable {
     pub fixer: Option<Loose<Class>>,
     /// Machine only. A longer list of reviewers keeps its first entries.
     pub max_reviewers: Option<Between<1, { limits::REVIEWERS_PER_ROLE }>>,
+    /// Shell commands that ready a fresh checkout for the checks, such as `npm ci`.
+    pub setup: Option<Commands>,
     /// Shell commands that must succeed before each round.
     pub checks: Option<Commands>,
     /// Files that a brief names without their diff, written as in `.gitignore`.
     pub exclude: Option<List<String>>,
+    /// Files to show although they are named like secrets. It is read at the base.
+    pub not_secret: Option<List<String>>,
     /// The least severity of a finding that fails a reviewer.
     pub block_on: Option<Loose<Severity>>,
     /// Approvals needed in each role, or "all": one value, or a table by role.

@@ -2,13 +2,13 @@
 
 mod bundled;
 mod edit;
-mod exclude;
 mod file;
 mod flags;
 mod keys;
 mod layers;
 mod listing;
 mod parse;
+mod patterns;
 mod resolve;
 mod roles;
 mod settings;

@@ -28,7 +28,7 @@ impl Layers {
         check_reviewers(&review)?;
         check_classes(&review)?;
         self.check_require(&review)?;
-        review.excluded()?;
+        review.screen()?;
         let mut warnings = self.warnings.clone();
         warnings.extend(clamp(&mut review, &self.machine_file));
         let settings = Settings {
@@ -63,6 +63,12 @@ impl Layers {
             judge: stack.judge().unwrap_or_default(),
             fixer: stack.fixer().unwrap_or_default(),
             max_reviewers: stack.max_reviewers(),
+            setup: stack
+                .pick(|file| Some(file.review.setup.clone()?.0))
+                .unwrap_or_default(),
+            not_secret: stack
+                .pick(|file| Some(file.review.not_secret.clone()?.0))
+                .unwrap_or_default(),
             checks: checks.unwrap_or_default(),
             exclude: exclude.unwrap_or_default(),
             block_on: stack.block_on().unwrap_or_default(),

@@ -137,8 +137,12 @@ pub struct ReviewSet {
     pub judge: Sourced<Option<Class>>,
     pub fixer: Sourced<Option<Class>>,
     pub max_reviewers: Sourced<u32>,
+    #[serde(default)]
+    pub setup: Sourced<Vec<String>>,
     pub checks: Sourced<Vec<String>>,
     pub exclude: Sourced<Vec<String>>,
+    #[serde(default)]
+    pub not_secret: Sourced<Vec<String>>,
     /// The least severity that fails a seat.
     #[serde(default)]
     pub block_on: Sourced<Severity>,

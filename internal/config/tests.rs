@@ -359,8 +359,9 @@ fn exclusions_match_as_in_gitignore() {
         .unwrap()
         .settings
         .review
-        .excluded()
-        .unwrap();
+        .screen()
+        .unwrap()
+        .excluded;
     for path in [
         "a.lock",
         "a/b.lock",

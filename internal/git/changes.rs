@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use super::checkout::{Checkout, remove, unwritable};
 use super::program::{fields, os_string};
 use super::snapshot::copy_with_time;
-use crate::shared::{CommitId, Result, text};
+use crate::shared::{CommitId, Result, Screen, secrets, text};
 
 /// How the working tree differs from what we last left there.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Differences {
     /// False if nobody has looked, as when there was no working tree.
     is_known: bool,
@@ -124,10 +124,37 @@ impl Checkout {
 
     /// The files as an agent left them after starting from `parent`. Whatever it did with commits
     /// is set aside, so history stays ours. Safe to call again after a crash.
-    pub fn edited(&self, parent: &CommitId) -> Result<Edited> {
+    ///
+    /// `objection` says why a changed path must stay out of the commit. It is also told whether the
+    /// file still exists.
+    pub fn edited(
+        &self,
+        parent: &CommitId,
+        objection: impl Fn(&str, bool) -> Option<String>,
+    ) -> Result<Edited> {
         let (mut found, mut notes) = (self.differences()?, Vec::new());
         let hidden = self.hidden_by_sparse_checkout()?;
         found.deleted.retain(|path| !hidden.contains(path));
+        for (list, exists) in [
+            (&mut found.modified, true),
+            (&mut found.untracked, true),
+            (&mut found.deleted, false),
+        ] {
+            list.retain(|path| {
+                let name = path.to_string_lossy();
+                let why = objection(&name, exists).or_else(|| {
+                    self.new_secret(parent, path)
+                        .map(|mask| format!("it has the value of the secret {mask}"))
+                });
+                notes.extend(why.iter().map(|why| {
+                    format!(
+                        "its change to {} was not committed: {why}",
+                        text::one_line(&name, 200)
+                    )
+                }));
+                why.is_none()
+            });
+        }
         if let Some(head) = self.own_head()?.filter(|head| head != parent) {
             let git = self.own_git().args(["merge-base", "--is-ancestor"]);
             let did = match git.args([parent.as_str(), head.as_str()]).answer()? {
@@ -153,6 +180,42 @@ impl Checkout {
         }
         let tree = self.store_files(&found)?;
         Ok(Edited { tree, notes })
+    }
+
+    /// The text of a plain file in the checkout; empty for anything else.
+    pub(super) fn text_of(&self, path: &Path) -> String {
+        let path = self.path().join(path);
+        let bytes = (!path.is_symlink())
+            .then(|| std::fs::read(path).ok())
+            .flatten();
+        text::decode(&bytes.unwrap_or_default())
+    }
+
+    /// A secret that the file at `path` has more often than it had in `parent`.
+    fn new_secret(&self, parent: &CommitId, path: &Path) -> Option<String> {
+        let mut found = secrets::found_in(&self.text_of(path));
+        found.first()?;
+        let old = self
+            .repo
+            .objects()
+            .and_then(|it| it.file(parent, &path.to_string_lossy()));
+        let old = secrets::found_in(&text::decode(&old.ok().flatten().unwrap_or_default()));
+        (found.len() > old.len()).then(|| found.remove(0))
+    }
+
+    /// What has been changed in the commit's own files, as a patch.
+    pub fn diff_of(&self, found: &Differences, screen: &Screen) -> Result<String> {
+        let shown = found
+            .tracked()
+            .into_iter()
+            .filter(|path| !screen.withholds(path))
+            .take(100);
+        let shown: Vec<String> = shown.collect();
+        if shown.is_empty() {
+            return Ok(String::new());
+        }
+        let git = self.git().env("GIT_LITERAL_PATHSPECS", "1");
+        git.args(["diff-files", "--patch", "--"]).args(shown).text()
     }
 
     /// The first of `paths` that git would leave out of a commit.

@@ -1,17 +1,18 @@
 //! The difference between two commits, as numbered hunks for briefs.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use git2::{DiffOptions, Oid, Patch};
-use globset::GlobSet;
 
 use super::objects::{Objects, SYMLINK, unreadable};
-use super::program::fields;
+use super::program::{Git, fields, side_by_side};
 use crate::shared::limits::{DIFF_BYTES, MIB};
-use crate::shared::{CommitId, Content, Error, FileChange, Result, text};
+use crate::shared::{CommitId, Content, Error, FileChange, Lack, Result, Screen, secrets, text};
 
 const EXECUTABLE: i32 = 0o100_755;
 const SUBMODULE: i32 = 0o160_000;
+const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 
 /// How much unchanged code surrounds each hunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +63,7 @@ impl Delta {
 }
 
 impl Objects {
-    pub(super) fn deltas(&self, from: &CommitId, to: &CommitId) -> Result<Vec<Delta>> {
+    fn ask_deltas(&self, from: &CommitId, to: &CommitId) -> Git {
         let git = self.repo.git().args([
             "diff-tree",
             "-r",
@@ -72,10 +73,15 @@ impl Objects {
             "-M",
             "-l1000",
         ]);
-        let output = git
-            .args(["--ignore-submodules=none", from.as_str(), to.as_str(), "--"])
-            .bytes()?;
-        let mut fields = fields(&output).map(String::from_utf8_lossy);
+        git.args(["--ignore-submodules=none", from.as_str(), to.as_str(), "--"])
+    }
+
+    pub(super) fn deltas(&self, from: &CommitId, to: &CommitId) -> Result<Vec<Delta>> {
+        self.read_deltas(&self.ask_deltas(from, to).bytes()?)
+    }
+
+    fn read_deltas(&self, output: &[u8]) -> Result<Vec<Delta>> {
+        let mut fields = fields(output).map(String::from_utf8_lossy);
         let mut deltas = Vec::new();
         while let Some((header, old_path)) = fields.next().zip(fields.next()) {
             let words: Vec<&str> = header.trim_start_matches(':').split(' ').collect();
@@ -100,15 +106,23 @@ impl Objects {
         Ok(deltas)
     }
 
+    /// Every path that differs between two commits. A renamed file is there under both names.
+    pub fn changed_paths(&self, from: &CommitId, to: &CommitId) -> Result<BTreeSet<String>> {
+        let deltas = self.deltas(from, to)?.into_iter();
+        Ok(deltas.flat_map(|it| [it.old.path, it.new.path]).collect())
+    }
+
     /// Every file that differs between two commits, lock files last.
     pub fn changes(
         &self,
         base: &CommitId,
         head: &CommitId,
-        excluded: &GlobSet,
+        screen: &Screen,
         context: Context,
     ) -> Result<Vec<FileChange>> {
-        let deltas = self.deltas(base, head)?;
+        let git = self.ask_deltas(base, head);
+        let (output, ()) = side_by_side(|| git.bytes(), || self.learn_secrets(head, screen));
+        let deltas = self.read_deltas(&output?)?;
         let is_missing =
             |side: &Side| side.exists() && side.mode != SUBMODULE && !self.has(side.oid);
         if deltas
@@ -122,21 +136,16 @@ impl Objects {
                 .args(["diff-tree", "-r", "--shortstat", "--no-textconv"]);
             git.args([base.as_str(), head.as_str(), "--"]).run()?;
         }
-        let mut room = DIFF_BYTES;
-        let mut changes = Vec::new();
-        for delta in deltas {
-            let content =
-                if excluded.is_match(&delta.old.path) && excluded.is_match(&delta.new.path) {
-                    Content::Excluded
-                } else {
-                    self.content(&delta, context, &mut room)?
-                };
-            changes.push(FileChange {
-                summary: delta.summary(),
-                path: delta.new.path,
-                content,
-            });
+        for old in deltas
+            .iter()
+            .map(|it| &it.old)
+            .filter(|it| screen.withholds(&it.path))
+        {
+            secrets::learn_file(&text::decode(&self.bytes(old).unwrap_or_default()));
         }
+        let mut room = DIFF_BYTES;
+        let change = |delta| self.change(delta, screen, context, &mut room);
+        let mut changes = deltas.iter().map(change).collect::<Result<Vec<_>>>()?;
         changes.sort_by_key(FileChange::is_lock_file);
         Ok(changes)
     }
@@ -149,40 +158,95 @@ impl Objects {
         })
     }
 
-    fn content(&self, delta: &Delta, context: Context, room: &mut usize) -> Result<Content> {
-        if delta.old.oid == delta.new.oid {
-            return Ok(Content::Text(String::new()));
-        }
-        let (mut old, new) = (self.bytes(&delta.old)?, self.bytes(&delta.new)?);
-        if is_binary(if delta.new.exists() { &new } else { &old }) {
-            return Ok(Content::Binary);
-        }
-        if is_binary(&old) {
-            old.clear();
-        }
-        // Diffing takes memory for every line, so a file that cannot fit is refused beforehand.
-        let lines = |bytes: &[u8]| bytes.iter().filter(|byte| **byte == b'\n').count();
-        let least = old.len().abs_diff(new.len()) + lines(&old).abs_diff(lines(&new)) * MARGIN;
-        let hunks = if least > *room {
-            None
-        } else {
-            Some(numbered_hunks(&old, &new, context)?)
+    fn change(
+        &self,
+        delta: &Delta,
+        screen: &Screen,
+        context: Context,
+        room: &mut usize,
+    ) -> Result<FileChange> {
+        let (was, is) = (&delta.old.path, &delta.new.path);
+        let mut change = FileChange {
+            path: is.clone(),
+            summary: delta.summary(),
+            content: Content::Text(String::new()),
+            lack: None,
         };
-        match hunks.filter(|hunks| hunks.len() <= *room) {
-            Some(hunks) => {
-                *room -= hunks.len();
-                Ok(Content::Text(hunks))
-            }
-            None => Err(Error::over_limit(
-                format!(
-                    "the diff is over the limit of {} MiB, at {}",
-                    DIFF_BYTES / MIB,
-                    delta.new.path
-                ),
-                "list generated files under review.exclude, or review less with --base REV",
-            )),
+        let with = |content, change| Ok(FileChange { content, ..change });
+        if screen.withholds(is) {
+            return with(Content::Withheld, change);
+        } else if screen.excluded.is_match(was) && screen.excluded.is_match(is) {
+            return with(Content::Excluded, change);
+        } else if delta.old.oid == delta.new.oid {
+            return Ok(change);
         }
+        let (old, new) = (
+            as_utf8(self.bytes(&delta.old)?),
+            as_utf8(self.bytes(&delta.new)?),
+        );
+        let (side, shown) = if delta.new.exists() {
+            (&delta.new, &new)
+        } else {
+            (&delta.old, &old)
+        };
+        if is_binary(shown) {
+            return with(Content::Binary, change);
+        }
+        let old: &[u8] = if is_binary(&old) || screen.withholds(was) {
+            &[]
+        } else {
+            &old
+        };
+        let hunks = hunks_within(old, &new, context, room)?.ok_or_else(|| {
+            let message = format!(
+                "the diff is over the limit of {} MiB, at {is}",
+                DIFF_BYTES / MIB
+            );
+            Error::over_limit(
+                message,
+                "list generated files under review.exclude, or review less with --base REV",
+            )
+        })?;
+        if side.mode == SUBMODULE || shown.starts_with(LFS_POINTER) {
+            change.lack = Some(Lack::Pointer);
+            change.summary += ", of which only the pointer is shown";
+        } else if hunks.contains(char::REPLACEMENT_CHARACTER)
+            && [old, &new].iter().any(|it| str::from_utf8(it).is_err())
+        {
+            change.lack = Some(Lack::Undecoded);
+            change.summary += ", not valid UTF-8: bytes that could not be decoded are replaced";
+        }
+        for mask in BTreeSet::from_iter(secrets::found_in(&hunks)) {
+            change.summary += &format!(", with the value of a real secret where {mask} is shown");
+        }
+        with(Content::Text(secrets::mask(&hunks)), change)
     }
+}
+
+/// A file's bytes, decoded if a byte order mark explains why it has so many NULs.
+fn as_utf8(bytes: Vec<u8>) -> Vec<u8> {
+    if encoding_rs::Encoding::for_bom(&bytes).is_some() && bytes.contains(&0) {
+        return text::decode(&bytes).into_bytes();
+    }
+    bytes
+}
+
+/// The hunks, taken out of `room`; `None` if they do not fit.
+fn hunks_within(
+    old: &[u8],
+    new: &[u8],
+    context: Context,
+    room: &mut usize,
+) -> Result<Option<String>> {
+    // Diffing takes memory for every line, so a file that cannot fit is refused beforehand.
+    let lines = |bytes: &[u8]| bytes.iter().filter(|byte| **byte == b'\n').count();
+    let least = old.len().abs_diff(new.len()) + lines(old).abs_diff(lines(new)) * MARGIN;
+    let hunks = (least <= *room)
+        .then(|| numbered_hunks(old, new, context))
+        .transpose()?;
+    Ok(hunks
+        .filter(|it| it.len() <= *room)
+        .inspect(|it| *room -= it.len()))
 }
 
 pub(super) fn patch<'a>(old: &'a [u8], new: &'a [u8], context: u32) -> Result<Patch<'a>> {

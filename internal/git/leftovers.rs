@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::changes::{Differences, bytes};
 use super::checkout::{Checkout, make_dirs, remove, unwritable, write};
 use super::program::{fields, os_string};
-use crate::shared::{CommitId, Result};
+use crate::shared::{CommitId, Result, is_named_like_a_secret, secrets};
 
 pub struct Leftovers {
     /// The edited and new files, for `git apply`.
@@ -23,6 +23,14 @@ pub struct Leftovers {
 /// Starts each entry in the list of the ignored files that may stay.
 const MARK: &[u8] = b"!! ";
 
+/// `bytes` with their secrets masked, and otherwise exactly as they were.
+fn masked(bytes: &[u8]) -> Vec<u8> {
+    let chunks = bytes.utf8_chunks();
+    chunks
+        .flat_map(|it| [secrets::mask(it.valid()).as_bytes(), it.invalid()].concat())
+        .collect()
+}
+
 impl Checkout {
     /// `known` is a commit that may already have the files, as when they are a fix that we committed.
     pub fn leftovers(&self, found: &Differences, known: Option<&CommitId>) -> Result<Leftovers> {
@@ -35,8 +43,27 @@ impl Checkout {
                 paths.push(path.clone());
             }
         }
-        let patch = self.patch(found, known)?;
-        let commits = [self.stray_commits()?, self.staged()?].concat();
+        let mut patch = self.patch(found, known)?;
+        // A patch is stored with the run, so a file with secrets in it is moved out instead.
+        let is_private = |path: &&PathBuf| {
+            is_named_like_a_secret(&path.to_string_lossy())
+                || !secrets::found_in(&self.text_of(path)).is_empty()
+        };
+        let private: Vec<&PathBuf> = found
+            .written()
+            .filter(|_| !patch.is_empty())
+            .filter(is_private)
+            .collect();
+        let mut found = found.clone();
+        if !private.is_empty() {
+            for list in [&mut found.modified, &mut found.untracked] {
+                list.retain(|path| !private.contains(&path));
+            }
+            paths.extend(private.into_iter().cloned());
+            patch = self.patch(&found, known)?;
+        }
+        let found = &found;
+        let commits = masked(&[self.stray_commits()?, self.staged()?].concat());
         if !patch.is_empty() {
             paths.extend(self.filtered(found)?);
         }
@@ -130,7 +157,11 @@ impl Checkout {
             let path: PathBuf = path.components().collect();
             let to = dir.join(&path);
             make_dirs(to.parent().unwrap_or(dir))?;
+            let has_secret = !secrets::found_in(&self.text_of(&path)).is_empty();
             fs::rename(self.path().join(path), &to).map_err(|cause| unwritable(&to, &cause))?;
+            if has_secret && let Ok(bytes) = fs::read(&to) {
+                write(&to, masked(&bytes))?;
+            }
         }
         Ok(())
     }
@@ -170,7 +201,7 @@ impl Checkout {
     }
 
     /// Whether a package manager filled this directory. It is large, and is nobody's work.
-    fn is_installed(&self, path: &Path) -> bool {
+    pub(super) fn is_installed(&self, path: &Path) -> bool {
         path.ends_with("node_modules") || self.path().join(path).join("pyvenv.cfg").exists()
     }
 }

@@ -2,6 +2,7 @@
 //! working trees and commits, because git2 cannot open reftable or sparse-index repositories,
 //! ignores filters and signing, and checks files out several times slower.
 
+mod caches;
 mod changes;
 mod checkout;
 mod diff;
@@ -14,6 +15,7 @@ mod own_files;
 mod own_repository;
 mod program;
 mod repo;
+mod screened;
 mod snapshot;
 mod submodules;
 

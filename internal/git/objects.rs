@@ -1,8 +1,8 @@
 //! Reading objects in process. Only the object directory is opened, so no setting, attribute or
 //! file on disk can change what is read.
 
-use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
 
 use git2::{Blob, Config, ErrorCode, Index, ObjectFormat, ObjectType, Odb, Oid, Repository, Tree};
 
@@ -15,6 +15,8 @@ pub struct Objects {
     pub(super) repo: Repo,
     store: Repository,
     format: ObjectFormat,
+    /// The trees that have been searched for secrets.
+    pub(super) searched: RefCell<HashSet<Oid>>,
 }
 
 pub(super) const SYMLINK: i32 = 0o120_000;
@@ -49,6 +51,7 @@ impl Objects {
             repo: repo.clone(),
             store: open().map_err(unreadable)?,
             format,
+            searched: RefCell::default(),
         })
     }
 
@@ -87,11 +90,11 @@ impl Objects {
         self.store.find_blob(oid).map_err(unreadable)
     }
 
-    fn tree(&self, oid: Oid) -> Result<Tree<'_>> {
+    pub(super) fn tree(&self, oid: Oid) -> Result<Tree<'_>> {
         self.fetching(oid, || self.store.find_tree(oid))
     }
 
-    fn root(&self, commit: &CommitId) -> Result<Oid> {
+    pub(super) fn root(&self, commit: &CommitId) -> Result<Oid> {
         let oid = self.oid(commit.as_str())?;
         Ok(self
             .fetching(oid, || self.store.find_commit(oid))?
@@ -166,6 +169,11 @@ impl Objects {
             );
         }
         Ok(Some(found))
+    }
+
+    /// Whether `commit` has a file or a directory at `path`.
+    pub fn has_path(&self, commit: &CommitId, path: &str) -> bool {
+        matches!(self.entry(commit, path), Ok(Some(_)))
     }
 
     /// The bytes of a file; for a symlink, the path that it holds.

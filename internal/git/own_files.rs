@@ -24,6 +24,12 @@ impl<'a> OwnFiles<'a> {
         })
     }
 
+    /// The files at `commit`.
+    pub fn at(repo: &'a Repo, commit: &CommitId) -> Result<Self> {
+        let at = Some((repo.objects()?, commit.clone()));
+        Ok(Self { repo, at })
+    }
+
     /// The text at `path` from the repository's root. A link out of the repository is refused: a
     /// branch could use one to put any file of this machine into a brief.
     pub fn text(&self, path: &str) -> Result<Option<String>> {

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{Command, Output};
 
 use crate::process;
-use crate::shared::{CommitId, Error, Result, Stage, text};
+use crate::shared::{CommitId, Error, Result, Stage, secrets, text};
 
 /// Hooks are repository code, which we never run, and nothing may linger in the background.
 const ALWAYS: [&str; 4] = [
@@ -181,7 +181,7 @@ pub fn side_by_side<A: Send, B>(
 }
 
 pub(super) fn complaint(output: &Output) -> String {
-    text::one_line(&String::from_utf8_lossy(&output.stderr), 600)
+    text::one_line(&secrets::mask(&text::decode(&output.stderr)), 600)
 }
 
 pub(super) fn commit_id(text: &str) -> Result<CommitId> {

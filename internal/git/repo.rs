@@ -245,31 +245,34 @@ impl Repo {
             .collect())
     }
 
-    /// Commits `tree` on `parent` in the user's name, signed if their settings ask for it. Says so
-    /// if signing failed: an unsigned commit is better than a lost fix.
-    pub fn commit_tree(
-        &self,
-        tree: &str,
-        parent: &CommitId,
-        message: &str,
-    ) -> Result<(CommitId, Option<String>)> {
-        let commit = |signing| {
-            let git = self
-                .git()
-                .args(["commit-tree", signing, "-p", parent.as_str(), tree]);
-            git.input(message).commit()
-        };
+    /// Commits `tree` on `parent` in the user's name, signed if their settings ask for it.
+    pub fn commit_tree(&self, tree: &str, parent: &CommitId, message: &str) -> Result<CommitId> {
         let wanted = self
             .git()
-            .args(["config", "--type=bool", "--get", "commit.gpgsign"])
-            .answer()?;
-        let unsigned = |why| Ok((commit("--no-gpg-sign")?, why));
-        if wanted.as_deref() != Some("true") {
-            return unsigned(None);
-        }
-        match commit("--gpg-sign") {
-            Ok(signed) => Ok((signed, None)),
-            Err(error) => unsigned(Some(format!("the commit is not signed: {error}"))),
-        }
+            .args(["config", "--type=bool", "--get", "commit.gpgsign"]);
+        let is_signed = wanted.answer()?.as_deref() == Some("true");
+        let signing = if is_signed {
+            "--gpg-sign"
+        } else {
+            "--no-gpg-sign"
+        };
+        let git = self
+            .git()
+            .args(["commit-tree", signing, "-p", parent.as_str(), tree]);
+        git.input(message).commit().map_err(|error| match is_signed {
+            true => Error {
+                hint: "make signing work, then run the same command again; the edits are kept until then".into(),
+                ..error
+            },
+            false => error,
+        })
+    }
+
+    /// Whether git shares the repository with other users.
+    pub fn is_shared(&self) -> Result<bool> {
+        let own = std::fs::read_to_string(self.common_dir.join("config")).unwrap_or_default();
+        Ok(own.to_lowercase().contains("sharedrepository")
+            && (self.setting("core.sharedRepository")?)
+                .is_some_and(|it| !["false", "umask", "0", "0600"].contains(&&*it)))
     }
 }

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use super::program::{Git, fields};
 use super::repo::Repo;
-use crate::shared::{CommitId, Error, Result, Stage};
+use crate::shared::{CommitId, Error, Result, Stage, is_named_like_a_secret};
 
 pub struct Snapshot {
     /// The same files always give the same commit, so asking twice is recognised.
     pub commit: CommitId,
-    /// New files left out because they are named like secrets.
+    /// Untracked files left out because they are named like secrets.
     pub withheld: Vec<String>,
 }
 
@@ -26,24 +26,11 @@ impl Repo {
             let untracked = git()
                 .args(["ls-files", "-z", "--others", "--exclude-standard"])
                 .bytes()?;
-            let list_added = [
-                "diff-index",
-                "--cached",
-                "-z",
-                "--name-only",
-                "--diff-filter=A",
-                "HEAD",
-                "--",
-            ];
-            let added = git().args(list_added).bytes()?;
             // A nested repository is listed as a directory, and is not this repository's work.
-            let new = fields(&untracked)
-                .chain(fields(&added))
-                .filter(|path| !path.ends_with(b"/"));
+            let new = fields(&untracked).filter(|path| !path.ends_with(b"/"));
             let (secret, plain): (Vec<&[u8]>, Vec<&[u8]>) =
                 new.partition(|path| is_named_like_a_secret(&String::from_utf8_lossy(path)));
             git().stage(&plain)?;
-            git().unstage(&secret)?;
             Ok(secret
                 .iter()
                 .map(|path| String::from_utf8_lossy(path).into_owned())
@@ -132,86 +119,4 @@ pub(super) fn copy_with_time(from: &Path, to: &Path) -> io::Result<()> {
         .write(true)
         .open(to)?
         .set_modified(from.metadata()?.modified()?)
-}
-
-fn is_named_like_a_secret(path: &str) -> bool {
-    const NAMES: [&str; 8] = [
-        ".envrc",
-        ".netrc",
-        ".npmrc",
-        ".pypirc",
-        ".pgpass",
-        ".htpasswd",
-        ".git-credentials",
-        "credentials",
-    ];
-    const ENDINGS: [&str; 10] = [
-        ".env",
-        ".pem",
-        ".key",
-        ".p12",
-        ".pfx",
-        ".p8",
-        ".ppk",
-        ".jks",
-        ".keystore",
-        ".tfvars",
-    ];
-    const BEGINNINGS: [&str; 7] = [
-        ".env.",
-        ".env-",
-        ".env_",
-        "id_rsa",
-        "id_dsa",
-        "id_ecdsa",
-        "id_ed25519",
-    ];
-    const HARMLESS: [&str; 4] = [".example", ".sample", ".template", ".pub"];
-    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
-    let is_data = |stem: &str| {
-        let ending = name
-            .strip_prefix(stem)
-            .and_then(|rest| rest.strip_prefix('.'));
-        matches!(
-            ending,
-            Some("json" | "yaml" | "yml" | "toml" | "ini" | "txt")
-        )
-    };
-    let is_secret = NAMES.contains(&name.as_str())
-        || ENDINGS.iter().any(|ending| name.ends_with(ending))
-        || BEGINNINGS
-            .iter()
-            .any(|beginning| name.starts_with(beginning))
-        || ["credentials", "secret", "secrets", "service-account"]
-            .into_iter()
-            .any(is_data);
-    is_secret && !HARMLESS.iter().any(|ending| name.ends_with(ending))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::is_named_like_a_secret;
-
-    #[test]
-    fn secrets_are_known_by_name_and_source_files_are_not() {
-        for secret in [
-            ".env",
-            "api/.env.local",
-            "prod.env",
-            "tls/Server.KEY",
-            "id_ed25519",
-            "secrets.yml",
-        ] {
-            assert!(is_named_like_a_secret(secret), "{secret}");
-        }
-        for plain in [
-            ".env.example",
-            "id_rsa.pub",
-            "src/secrets.rs",
-            "keys.py",
-            "environment.ts",
-        ] {
-            assert!(!is_named_like_a_secret(plain), "{plain}");
-        }
-    }
 }

@@ -7,8 +7,9 @@ use super::plan::Exhibit;
 use crate::config::ReviewSet;
 use crate::git::{Context, Repo};
 use crate::review::brief;
+use crate::settings;
 use crate::shared::limits::INPUT_BYTES;
-use crate::shared::{Error, Result, Stage, text};
+use crate::shared::{Error, FileChange, Result, Screen, Stage, secrets, text};
 
 fn refusal(message: String, hint: &str) -> Error {
     Error::refused(Stage::Pipeline, message, hint)
@@ -36,21 +37,16 @@ pub fn path_in_repository(typed: &str) -> Result<String> {
 }
 
 /// A file as the user has it now, committed or not.
-pub fn file(repo: &Repo, typed: &str) -> Result<Exhibit> {
+pub fn file(repo: &Repo, typed: &str, screen: &Screen) -> Result<Exhibit> {
     let path = path_in_repository(typed)?;
-    let commit = match repo.uncommitted_paths()?[..] {
-        [] => repo.head()?.commit.clone(),
-        _ => repo.snapshot_uncommitted()?.commit,
-    };
-    let Some(bytes) = repo.objects()?.linked_file(&commit, &path)? else {
+    if screen.withholds(&path) {
+        let message = format!("`{typed}` is named like a secret, so no model is shown it");
         return Err(refusal(
-            format!("`{typed}` is not a file inside the repository"),
-            "check its path from the repository's root. An ignored file, a new one named like a \
-             secret and a link that leads out are not read: pass those with --input KEY=@FILE",
+            message,
+            "if it holds none, list it under review.not_secret",
         ));
-    };
-    let text = text::read_text(&bytes[..], INPUT_BYTES)
-        .map_err(|cause| Error::io(Stage::Pipeline, "read", Path::new(&path), &cause))?;
+    }
+    let text = current_text(repo, &path, screen)?;
     if text.trim().is_empty() || text.contains('\0') {
         let message = format!("`{typed}` has no text to review");
         return Err(refusal(message, "name a text file that is not empty"));
@@ -66,14 +62,38 @@ pub fn file(repo: &Repo, typed: &str) -> Result<Exhibit> {
     })
 }
 
+/// The text of a file as the user has it now, with its secrets masked.
+pub fn current_text(repo: &Repo, path: &str, screen: &Screen) -> Result<String> {
+    let commit = match repo.uncommitted_paths()?[..] {
+        [] => repo.head()?.commit.clone(),
+        _ => repo.snapshot_uncommitted()?.commit,
+    };
+    let objects = repo.objects()?;
+    objects.learn_secrets(&commit, screen);
+    let Some(bytes) = objects.linked_file(&commit, path)? else {
+        return Err(refusal(
+            format!("`{path}` is not a file inside the repository"),
+            "check its path from the repository's root. An ignored file, a new one named like a \
+             secret and a link that leads out are not read: pass those with --input KEY=@FILE",
+        ));
+    };
+    let text = text::read_text(&bytes[..], INPUT_BYTES)
+        .map_err(|cause| Error::io(Stage::Pipeline, "read", Path::new(path), &cause))?;
+    Ok(secrets::mask(&text))
+}
+
 /// What HEAD has changed since it left `base`.
 pub fn diff(repo: &Repo, base: &str, review: &ReviewSet) -> Result<Exhibit> {
     let (base, head) = (base.trim(), &repo.head()?.commit);
     let from = repo.merge_base(&repo.resolve(base, "diff:")?, head, base)?;
-    let changes = (repo.objects()?).changes(&from, head, &review.excluded()?, Context::Wide)?;
-    let unread = changes.iter().filter(|file| file.hunks().is_none());
+    let mut review = review.clone();
+    settings::hold_secrets_to(repo, &mut review, &from, head)?;
+    let changes = (repo.objects()?).changes(&from, head, &review.screen()?, Context::Wide)?;
+    let unread = changes
+        .iter()
+        .filter(|file| file.hunks().is_none() || file.lack.is_some());
     let unread: Vec<String> = unread.map(|file| file.path.clone()).collect();
-    if unread.len() == changes.len() {
+    if !changes.iter().any(FileChange::is_reviewable) {
         let message =
             format!("the diff from `{base}` to HEAD has nothing that a reviewer could read");
         return Err(refusal(

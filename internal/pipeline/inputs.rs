@@ -9,7 +9,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::shared::limits::{INPUT_BYTES, MIB};
-use crate::shared::{Error, Result, Stage, text};
+use crate::shared::{Error, Result, Stage, secrets, text};
 
 pub type Values = BTreeMap<String, String>;
 
@@ -65,6 +65,14 @@ impl Input {
         Ok(Self { key, value })
     }
 
+    /// Its key and its path, if it is a file.
+    pub(super) fn file(&self) -> Option<(String, PathBuf)> {
+        match &self.value {
+            Value::File(path) => Some((self.key.clone(), path.clone())),
+            Value::Text(_) => None,
+        }
+    }
+
     fn read(&self) -> Result<String> {
         match &self.value {
             Value::Text(text) => Ok(text.clone()),
@@ -78,7 +86,10 @@ impl Input {
 pub fn read(inputs: &[Input]) -> Result<Values> {
     let mut values = Values::new();
     for input in inputs {
-        if values.insert(input.key.clone(), input.read()?).is_some() {
+        if values
+            .insert(input.key.clone(), secrets::mask(&input.read()?))
+            .is_some()
+        {
             let message = format!("--input {} is given twice", input.key);
             return Err(Error::refused(Stage::Usage, message, "give each key once"));
         }

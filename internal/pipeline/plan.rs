@@ -206,15 +206,24 @@ impl Work {
 }
 
 impl Plan {
-    /// The commit whose diff it judges, if it judges one.
-    pub(super) fn head(&self) -> Option<&CommitId> {
-        self.phases.iter().find_map(|phase| match &phase.work {
+    /// The texts from outside the pipeline that it judges.
+    pub(super) fn exhibits(&self) -> impl Iterator<Item = &Exhibit> {
+        self.phases.iter().filter_map(|phase| match &phase.work {
             Work::Judge {
                 artifact: Artifact::Fixed(exhibit),
                 ..
-            } => exhibit.head.as_ref(),
+            } => Some(exhibit),
             _ => None,
         })
+    }
+
+    /// Whether both plans are about the same inputs, files and diffs.
+    pub(super) fn has_the_texts_of(&self, other: &Self) -> bool {
+        self.inputs == other.inputs
+            && self
+                .exhibits()
+                .map(|it| &it.text)
+                .eq(other.exhibits().map(|it| &it.text))
     }
 
     pub fn id(&self) -> &str {

@@ -1,18 +1,21 @@
 //! What `pipeline run` means this time: a new run, an unfinished one, or one already answered.
 
+use std::path::PathBuf;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::inputs::{Input, Value};
+use super::inputs::{self, Input, Value};
+use super::plan::{Exhibit, Plan};
 use super::walk::unreached;
-use super::{Catalog, Held, Output, Pipeline, Planned, Source, output, planner};
+use super::{Catalog, Held, Output, Pipeline, Planned, Source, artifact, output, planner};
 use crate::calls::{Event, Reporter};
 use crate::config::Flags;
 use crate::git::Repo;
 use crate::record::{self, Kind, PipelineRun, SCHEMA_VERSION, Spent, Status};
 use crate::runs::{self, Ended, Flow, Patience};
 use crate::settings;
-use crate::shared::{Error, Result, text};
+use crate::shared::{Error, Result, Screen, Stage, secrets, text};
 use crate::store::{RunDir, Store};
 
 /// A `pipeline run` command.
@@ -81,14 +84,18 @@ pub async fn run(repo: &Repo, command: &Command, reporter: &Reporter) -> Result<
     let (planned, latest) = (command.plan(repo), latest_for(repo, &digest)?);
     if let Some((dir, run)) = latest.as_ref().filter(|_| !command.again) {
         let is_same = (planned.as_ref()).is_ok_and(|now| now.plan.digest() == run.plan_digest);
-        if run.status.is_open() && !is_same {
+        let began_with = || dir.read_plan::<Plan>();
+        let is_outdated = !is_same
+            && matches!((&planned, began_with()), (Ok(now), Ok(old)) if !now.plan.has_the_texts_of(&old));
+        let goes_on = run.status.is_open() && !is_outdated;
+        if goes_on && !is_same {
             reporter.warn(format!(
-                "the pipeline, its files or the settings have changed since run {} began, and \
+                "the pipeline or the settings have changed since run {} began, and \
                  it goes on with what it began with; --again takes the changes",
                 run.run
             ));
         }
-        if run.status.is_open() || (is_same && run.status != Status::Abandoned) {
+        if goes_on || (is_same && run.status != Status::Abandoned) {
             return resume(repo, dir, driving, reporter).await;
         }
     }
@@ -103,12 +110,17 @@ pub async fn run(repo: &Repo, command: &Command, reporter: &Reporter) -> Result<
             return resume(repo, &dir, driving, reporter).await;
         }
         Some((dir, run)) if run.status.is_open() => {
-            abandon(&dir, "it was given up for --again", reporter)?;
-            reporter.note(format!("run {} is abandoned", dir.id));
+            let why = if command.again {
+                "it was given up for --again"
+            } else {
+                "what it was about has changed"
+            };
+            abandon(&dir, why, reporter)?;
+            reporter.note(format!("run {} is abandoned: {why}", dir.id));
         }
         _ => {}
     }
-    let (mut held, mut pipeline) = begin(repo, planned, digest, driving, reporter)?;
+    let (mut held, mut pipeline) = begin(repo, planned, digest, command, reporter)?;
     drop(starting);
     pipeline.drive(&mut held).await?;
     output::deliver(&held, reporter).map_err(Error::mid_run)?;
@@ -120,7 +132,7 @@ fn begin(
     repo: &Repo,
     planned: Planned,
     command_digest: String,
-    driving: &Driving,
+    command: &Command,
     reporter: &Reporter,
 ) -> Result<(Held, Pipeline)> {
     let Planned { plan, pace, .. } = planned;
@@ -138,7 +150,8 @@ fn begin(
         worktree: repo.root.clone(),
         started: Timestamp::now(),
         updated: Timestamp::now(),
-        output: driving.output.as_ref().and_then(Output::file),
+        output: command.driving.output.as_ref().and_then(Output::file),
+        input_files: command.inputs.iter().filter_map(Input::file).collect(),
         pace,
         spent: Spent::default(),
         awaiting: Vec::new(),
@@ -161,6 +174,7 @@ pub async fn resume(
     driving.output.iter().try_for_each(Output::check)?;
     let mut held = Held::lock(dir, Patience::None, reporter)?;
     let (mut pipeline, was_open) = (Pipeline::open(repo, &held)?, held.run.status.is_open());
+    ensure_current(repo, &pipeline.plan, &held.run)?;
     if let Some(output) = &driving.output {
         held.run.output = output.file();
     }
@@ -176,14 +190,6 @@ pub async fn resume(
             dir.id
         ));
     }
-    let now = repo.head().ok().map(|head| &head.commit);
-    if let Some(judged) = pipeline.plan.head().filter(|judged| Some(*judged) != now) {
-        reporter.warn(format!(
-            "run {} judges the diff up to {}, and HEAD has moved since; `implement pipeline run` with --again takes the new one",
-            dir.id,
-            judged.short()
-        ));
-    }
     if was_open {
         pipeline.drive(&mut held).await?;
         output::deliver(&held, reporter).map_err(Error::mid_run)?;
@@ -192,6 +198,48 @@ pub async fn resume(
         held.make_latest(repo)?;
     }
     Ok(held.end())
+}
+
+/// Refuses a run about a text that has changed since, whose outcome would be taken for the new one's.
+fn ensure_current(repo: &Repo, plan: &Plan, run: &PipelineRun) -> Result<()> {
+    let is_outdated = |it: &&Exhibit| match (&it.head, it.files.first()) {
+        (Some(judged), _) => !repo.head().is_ok_and(|now| now.commit == *judged),
+        (None, Some(path)) => !artifact::current_text(repo, path, &Screen::default())
+            .is_ok_and(|now| now == secrets::mask(&it.text)),
+        (None, None) => false,
+    };
+    // A run that has ended may have written its text over its own input.
+    let is_edited = |(key, path): &(&String, &PathBuf)| {
+        let now = Input {
+            key: (*key).clone(),
+            value: Value::File((*path).clone()),
+        };
+        let is_read = run.status.is_open() || run.output.as_ref() != Some(path);
+        is_read && inputs::read(&[now]).is_ok_and(|now| now.get(*key) != plan.inputs.get(*key))
+    };
+    let edited = || {
+        Some(
+            run.input_files
+                .iter()
+                .find(is_edited)?
+                .1
+                .display()
+                .to_string(),
+        )
+    };
+    match plan
+        .exhibits()
+        .find(is_outdated)
+        .map(|it| it.name.clone())
+        .or_else(edited)
+    {
+        None => Ok(()),
+        Some(name) => Err(Error::refused(
+            Stage::Pipeline,
+            format!("{name} has changed since run {} began", run.run),
+            "repeat the `implement pipeline run` command, which takes what is there now",
+        )),
+    }
 }
 
 pub fn abort(dir: &RunDir, reporter: &Reporter) -> Result<Ended> {

@@ -14,6 +14,8 @@ pub struct Calibration {
     pub model: Route,
     /// The hash of the judge's brief template that it was scored on.
     pub template: String,
+    /// A digest of the program or address that it was reached by. The first release kept none.
+    pub reached_by: Option<String>,
     pub passed: bool,
     pub at: Timestamp,
     /// The figures, in words.
@@ -29,11 +31,12 @@ fn path(home: &Home, model: &Route, template: &str) -> PathBuf {
 
 impl Calibration {
     /// The score of `model` on today's judge brief. An unreadable record is no record.
-    pub fn find(home: &Home, model: &Route) -> Option<Self> {
+    pub fn find(home: &Home, model: &Route, way: &str) -> Option<Self> {
         let template = judge_template_hash();
         let found: Self =
             serde_json::from_slice(&std::fs::read(path(home, model, &template)).ok()?).ok()?;
-        (found.model == *model && found.template == template).then_some(found)
+        let is_same_way = found.reached_by.as_ref().is_none_or(|it| it == way);
+        (found.model == *model && found.template == template && is_same_way).then_some(found)
     }
 
     pub fn save(&self, home: &Home) -> Result<()> {

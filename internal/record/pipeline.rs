@@ -1,5 +1,6 @@
 //! The record of a pipeline run. These types are the public JSON: add to them, never rename.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -36,6 +37,9 @@ pub struct PipelineRun {
     /// The file that gets its text, if `--output` named one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output: Option<PathBuf>,
+    /// The inputs that were read from files.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub input_files: BTreeMap<String, PathBuf>,
     pub pace: Pace,
     pub spent: Spent,
     pub awaiting: Vec<Awaiting>,

@@ -275,6 +275,12 @@ pub enum Coverage {
     Binary,
     /// A lock file left out of some reviewer's brief for size.
     Dropped,
+    /// It is named like a secret, so reviewers were given only its name.
+    Withheld,
+    /// Only the pointer to a submodule's commit, or to a file in LFS, was shown.
+    Pointer,
+    /// It was shown with some bytes replaced, which are no UTF-8.
+    Undecoded,
 }
 
 impl Coverage {
@@ -399,6 +405,12 @@ pub struct Turn {
     pub commit: Option<CommitId>,
     /// The earlier, failed round whose files it brought back exactly.
     pub restores: Option<u32>,
+    /// The files that it changed.
+    #[serde(default)]
+    pub files: Vec<String>,
+    /// Those among them that it put back as they are at the base.
+    #[serde(default)]
+    pub undone: Vec<String>,
     /// What it did besides editing files, such as committing by itself.
     pub notes: Vec<String>,
 }

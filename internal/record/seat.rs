@@ -34,12 +34,19 @@ impl Agent {
         }
     }
 
+    /// The model that answered, if the runner named another than the one asked for.
+    pub fn substitute(&self) -> Option<&str> {
+        self.model_reported
+            .as_deref()
+            .filter(|_| !self.model_confirmed)
+    }
+
     /// One seat's record from two of its calls: the sums, and the less certain account of who answered.
     pub fn and(self, other: Self) -> Self {
         fn sum<T: std::ops::Add<Output = T>>(a: Option<T>, b: Option<T>) -> Option<T> {
             a.into_iter().chain(b).reduce(T::add)
         }
-        let was_substituted = other.model_reported.is_some() && !other.model_confirmed;
+        let was_substituted = other.substitute().is_some();
         Self {
             lineage: self
                 .lineage

@@ -1,6 +1,6 @@
 //! Where a run stands: its commits, its open round, and what it holds.
 
-use super::{Cause, ChangedFile, Round, Run, Status, Subject};
+use super::{Cause, ChangedFile, Round, Run, Status, Subject, Turn};
 use crate::shared::CommitId;
 
 impl Run {
@@ -65,6 +65,19 @@ impl Run {
         } else {
             &self.review.checks.value
         }
+    }
+
+    /// The commands that ready the checkout for them.
+    pub fn setup(&self) -> &[String] {
+        match self.checks() {
+            [] => &[],
+            _ => &self.review.setup.value,
+        }
+    }
+
+    /// Every turn of the fixer.
+    pub fn fixes(&self) -> impl Iterator<Item = &Turn> {
+        self.rounds.iter().filter_map(|round| round.fix.as_ref())
     }
 
     /// Whether it failed on something that a fixer could mend: findings, objections or checks.

@@ -1,7 +1,9 @@
 //! A run's outcome in one line.
 
+use std::collections::BTreeSet;
+
 use super::overview::headline;
-use crate::record::{Fate, Raised, Run, Status};
+use crate::record::{Coverage, Fate, Raised, Run, Status};
 use crate::shared::text;
 
 /// `Failed: the review failed after 3 fix rounds; 2 findings stand; 1 changed file was not read.`
@@ -38,26 +40,63 @@ pub fn outcome(run: &Run) -> String {
     let is_noted =
         |it: &&Raised| it.fate == Fate::Noted && it.round.round as usize == run.rounds.len();
     let noted = findings.iter().filter(is_noted).count();
-    let unread = run.unread().len() + run.withheld.len();
-    let counts = [
-        (
-            standing,
+    let parts = [
+        (standing > 0).then(|| {
             format!(
                 "{} {}",
                 text::count(standing, "finding"),
                 if standing == 1 { "stands" } else { "stand" }
-            ),
-        ),
-        (noted, format!("{} noted", text::count(noted, "finding"))),
-        (
-            unread,
-            format!("{} not read", text::count(unread, "changed file")),
-        ),
+            )
+        }),
+        (noted > 0).then(|| format!("{} noted", text::count(noted, "finding"))),
     ];
-    let counts: String = counts
-        .iter()
-        .filter(|(number, _)| *number > 0)
-        .map(|(_, words)| format!("; {words}"))
-        .collect();
-    format!("{}: {what}{counts}.", headline(run))
+    let parts = parts.into_iter().flatten().chain(lacks(run));
+    format!(
+        "{}: {what}{}.",
+        headline(run),
+        parts.map(|it| format!("; {it}")).collect::<String>()
+    )
+}
+
+/// How the latest review was less than what was meant.
+fn lacks(run: &Run) -> impl Iterator<Item = String> {
+    let named = |what: &str, names: Vec<&str>| {
+        (!names.is_empty()).then(|| format!("{what}: {}", text::one_line(&names.join(", "), 200)))
+    };
+    let unread = run.unread();
+    let with = |coverage| {
+        Vec::from_iter(
+            unread
+                .iter()
+                .filter(|it| it.coverage == coverage)
+                .map(|it| &*it.path),
+        )
+    };
+    let (mut withheld, undecoded) = (with(Coverage::Withheld), with(Coverage::Undecoded));
+    withheld.extend(run.withheld.iter().map(String::as_str));
+    let unread = unread.len() + run.withheld.len() - undecoded.len();
+    let seats = run.rounds.last().into_iter().flat_map(|it| &it.reviewers);
+    let substitutes = BTreeSet::from_iter(seats.filter_map(|seat| seat.agent.substitute()));
+    let is_changed = |path: &&String| {
+        run.rounds
+            .last()
+            .is_some_and(|it| it.files.iter().any(|file| file.path == **path) && it.fix.is_none())
+    };
+    let undone = BTreeSet::from_iter(
+        run.fixes()
+            .flat_map(|it| &it.undone)
+            .filter(|path| !is_changed(path))
+            .map(String::as_str),
+    );
+    let lacks = [
+        (unread > 0).then(|| format!("{} not read", text::count(unread, "changed file"))),
+        named("withheld", withheld),
+        named("not decoded, being invalid UTF-8", undecoded),
+        named(
+            "answered in place of the model asked for",
+            Vec::from_iter(substitutes),
+        ),
+        named("a fix undid the change to", Vec::from_iter(undone)),
+    ];
+    lacks.into_iter().flatten()
 }

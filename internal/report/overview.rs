@@ -104,6 +104,12 @@ pub fn caveats(run: &Run) -> Vec<String> {
     let caveats = [
         overruled,
         unlanded,
+        listed(
+            "Files that fixes changed",
+            Vec::from_iter(BTreeSet::from_iter(
+                run.fixes().flat_map(|it| it.files.clone()),
+            )),
+        ),
         listed("Changed files that were not read", unread.collect()),
         listed(
             "Withheld because they are named like secrets",
@@ -173,6 +179,9 @@ pub fn coverage(coverage: Coverage) -> &'static str {
         Coverage::Offered => "offered as a file",
         Coverage::Excluded => "excluded",
         Coverage::Binary => "binary",
+        Coverage::Withheld => "withheld, because named like a secret",
+        Coverage::Pointer => "only its pointer",
+        Coverage::Undecoded => "not valid UTF-8",
         Coverage::Dropped => "dropped for size",
     }
 }

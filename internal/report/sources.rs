@@ -6,27 +6,36 @@
 use std::collections::HashMap;
 
 use crate::git::Objects;
-use crate::shared::{CommitId, Location};
+use crate::record::Run;
+use crate::shared::{CommitId, Location, Screen};
 
 pub struct Sources<'a> {
     objects: &'a Objects,
+    /// `None` if the run's patterns no longer parse, and then no code is shown.
+    screen: Option<Screen>,
     files: HashMap<(CommitId, String), Vec<String>>,
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(objects: &'a Objects) -> Self {
+    pub fn new(objects: &'a Objects, run: &Run) -> Self {
         Self {
+            screen: run.review.screen().ok(),
             objects,
             files: HashMap::new(),
         }
     }
 
-    /// The lines of a file; none if it is missing.
+    /// The lines of a file; none if it is missing or withheld.
     pub fn lines(&mut self, commit: &CommitId, path: &str) -> &[String] {
         let read = || {
-            let bytes = self.objects.file(commit, path).ok().flatten();
-            let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
-            text.lines().map(str::to_owned).collect()
+            let text = self
+                .screen
+                .as_ref()
+                .and_then(|it| self.objects.shown(commit, path, it));
+            text.unwrap_or_default()
+                .lines()
+                .map(str::to_owned)
+                .collect()
         };
         self.files
             .entry((commit.clone(), path.to_owned()))

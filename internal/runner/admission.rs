@@ -7,7 +7,7 @@ use super::admitted::{Admitted, Transport};
 use super::http::{self, Endpoint};
 use super::{Via, key_variables};
 use crate::config::{Machine, Provider};
-use crate::shared::{Class, Error, Result, Route, RunnerKind, Stage, did_you_mean};
+use crate::shared::{Class, Error, Result, Route, RunnerKind, Stage, did_you_mean, secrets};
 
 pub struct Wanted<'a> {
     pub class: Option<Class>,
@@ -19,6 +19,9 @@ pub struct Wanted<'a> {
 
 /// Decides which runner runs a model, or refuses. Nothing falls back to another model or runner.
 pub fn admit(machine: &Machine, wanted: Wanted<'_>) -> Result<Admitted> {
+    key_variables(machine)
+        .iter()
+        .for_each(|name| secrets::learn_variable(name));
     let route = chosen_model(&wanted)?;
     let label = label(wanted.class.as_ref(), &route);
     let Some(provider) = machine.providers.get(route.provider()) else {
@@ -50,7 +53,6 @@ pub fn admit(machine: &Machine, wanted: Wanted<'_>) -> Result<Admitted> {
         transport,
         provider: provider.clone(),
         effort: machine.effort.clone(),
-        key_variables: key_variables(machine),
         settings_file: machine.file.clone(),
     })
 }

@@ -11,7 +11,7 @@ use super::{agent, claude::Claude, codex::Codex, gemini::Gemini, opencode::Openc
 use super::{command, keys, model_id, ollama};
 use crate::config::Provider;
 use crate::shared::limits::{MIB, RETURN_BYTES};
-use crate::shared::{Class, Error, Lineage, Result, Route, RunnerKind, Stage, text};
+use crate::shared::{Class, Error, Lineage, Result, Route, RunnerKind, Stage, secrets, text};
 
 /// Code with line numbers is denser than prose, which has about four.
 const BYTES_PER_TOKEN: usize = 3;
@@ -26,7 +26,6 @@ pub struct Admitted {
     pub(super) transport: Transport,
     pub(super) provider: Provider,
     pub(super) effort: Option<String>,
-    pub(super) key_variables: Vec<String>,
     pub(super) settings_file: String,
 }
 
@@ -51,6 +50,17 @@ impl Admitted {
 
     pub fn runner(&self) -> RunnerKind {
         self.runner
+    }
+
+    /// A digest of how its model is reached. Another program or address may be another model.
+    pub fn way(&self) -> String {
+        let Provider {
+            runner,
+            command,
+            base_url,
+            ..
+        } = &self.provider;
+        text::digest(serde_json::json!([runner, command, base_url]).to_string())
     }
 
     /// How many calls its provider takes at once.
@@ -102,7 +112,7 @@ impl Admitted {
             .or_else(|| Lineage::of_model(&self.route.to_string()))
     }
 
-    /// Makes one call. No key's value is in anything that it returns.
+    /// Makes one call. No secret is in anything that it returns.
     pub async fn ask(&self, request: Request<'_>) -> Reply {
         let mut reply = self.launch(&request).await;
         if request.schema.is_some() && rejects_schema(&reply) {
@@ -110,11 +120,11 @@ impl Admitted {
             reply = self
                 .launch(&Request {
                     schema: None,
-                    ..request
+                    ..request.clone()
                 })
                 .await;
         }
-        self.fit_to_keep(reply)
+        Self::filtered(reply, &request)
     }
 
     async fn launch(&self, request: &Request<'_>) -> Reply {
@@ -133,8 +143,8 @@ impl Admitted {
     }
 
     /// Redacts before it cuts, or half a key could be left.
-    fn fit_to_keep(&self, reply: Reply) -> Reply {
-        let redact = |text| keys::redact(text, &self.key_variables);
+    fn filtered(reply: Reply, request: &Request<'_>) -> Reply {
+        let redact = |text: String| secrets::filter(&text, request.access.checkout());
         let line = |text, most| text::one_line(&redact(text), most);
         let text = match reply.text {
             Ok(answer) if answer.len() > RETURN_BYTES => Err(Failure::because(format!(

@@ -2,6 +2,7 @@
 
 use super::{Admitted, Failure, Reply, Request, child};
 use crate::shared::limits::RETURN_BYTES;
+use crate::shared::text;
 
 pub(super) async fn ask(seat: &Admitted, request: &Request<'_>) -> Result<Reply, Failure> {
     let private = child::private_directory()?;
@@ -9,7 +10,7 @@ pub(super) async fn ask(seat: &Admitted, request: &Request<'_>) -> Result<Reply,
     let mut command = child::command(seat, request, directory)?;
     child::give_scratch(&mut command, request, private.path())?;
     let finished = child::run(command, request.prompt.into(), request, RETURN_BYTES, None).await?;
-    let printed = String::from_utf8_lossy(&finished.stdout).into_owned();
+    let printed = text::decode(&finished.stdout);
     let failure = child::failure(&finished, request, RETURN_BYTES, None, &printed);
     Ok(Reply {
         text: failure.map_or(Ok(printed), Err),

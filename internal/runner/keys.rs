@@ -1,6 +1,4 @@
-//! Provider keys: which variables hold them, and keeping their values out of what we store.
-
-use std::cmp::Reverse;
+//! Provider keys: which variables hold them.
 
 use crate::config::Machine;
 
@@ -17,9 +15,6 @@ const WELL_KNOWN: [&str; 10] = [
     "OPENCODE_API_KEY",
     "OPENROUTER_API_KEY",
 ];
-
-/// A shorter value is a stand-in such as `none` or `ollama`, and hiding it would mangle reviews.
-const SHORTEST_KEY: usize = 7;
 
 /// Every variable that may hold a provider's key.
 pub fn key_variables(machine: &Machine) -> Vec<String> {
@@ -55,31 +50,5 @@ fn variables_in(value: &str) -> impl Iterator<Item = &str> {
 pub(super) fn expand(value: &str) -> Result<String, String> {
     variables_in(value).try_fold(value.to_owned(), |value, name| {
         Ok(value.replace(&format!("${{{name}}}"), &read(name).ok_or(name)?))
-    })
-}
-
-fn mask(variable: &str) -> String {
-    format!("[{variable}]")
-}
-
-/// What an answer may have in place of a key.
-pub fn key_masks(machine: &Machine) -> Vec<String> {
-    let set = key_variables(machine)
-        .into_iter()
-        .filter(|name| read(name).is_some());
-    set.map(|name| mask(&name)).collect()
-}
-
-/// `text` with each key replaced by the name of its variable.
-pub(super) fn redact(text: String, variables: &[String]) -> String {
-    let mut keys: Vec<(String, &String)> = variables
-        .iter()
-        .filter_map(|variable| Some((read(variable)?, variable)))
-        .filter(|(key, _)| key.len() >= SHORTEST_KEY)
-        .collect();
-    // One key may begin with another.
-    keys.sort_by_key(|(key, _)| Reverse(key.len()));
-    keys.iter().fold(text, |text, (key, variable)| {
-        text.replace(key, &mask(variable))
     })
 }

@@ -25,7 +25,7 @@ mod via;
 pub use admission::{Wanted, admit};
 pub use admitted::Admitted;
 pub use inspect::Setup;
-pub use keys::{key_masks, key_variables};
+pub use keys::key_variables;
 pub use request::{Access, Failure, Reply, Request};
 pub use survey::{Survey, survey};
 pub use via::Via;

@@ -38,6 +38,14 @@ pub struct Ended {
     pub handed: Option<Awaiting>,
 }
 
+/// A repository that git shares with a group stays shared.
+fn keep_private(repo: &Repo) -> Result<()> {
+    if repo.is_shared()? {
+        return Ok(());
+    }
+    Store::new(&repo.common_dir).make_private()
+}
+
 impl<R: RunRecord> Held<R> {
     /// Locks a run, and reads it as it then is.
     pub fn lock(dir: &RunDir, patience: Patience, reporter: &Reporter) -> Result<Self> {
@@ -51,6 +59,7 @@ impl<R: RunRecord> Held<R> {
     /// Makes and locks the directory of a new run. There is no run until [`Self::begin`].
     pub fn create(repo: &Repo, reporter: &Reporter, run: impl FnOnce(RunId) -> R) -> Result<Self> {
         let dir = Store::new(&repo.common_dir).create()?;
+        keep_private(repo)?;
         let (lock, run) = (dir.lock(Duration::ZERO)?, run(dir.id.clone()));
         Ok(Self::new(dir, lock, run, reporter))
     }
@@ -78,6 +87,7 @@ impl<R: RunRecord> Held<R> {
     /// Takes a stopped run up again, with nothing left running from the process that had it.
     pub fn reopen(&mut self, repo: &Repo) -> Result<()> {
         self.sign()?;
+        keep_private(repo)?;
         self.make_latest(repo)?;
         process::sweep(self.dir.id.as_str());
         let life = self.run.life();

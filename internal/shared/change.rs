@@ -6,6 +6,16 @@ pub struct FileChange {
     /// What happened to the file, in words: `added`, `renamed from a.rs, now executable`.
     pub summary: String,
     pub content: Content,
+    pub lack: Option<Lack>,
+}
+
+/// Why a file's diff says less than it seems to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lack {
+    /// It is the pointer to a submodule's commit or to a file in LFS.
+    Pointer,
+    /// Some of its bytes are no UTF-8.
+    Undecoded,
 }
 
 #[derive(Clone, Debug)]
@@ -14,14 +24,21 @@ pub enum Content {
     Text(String),
     Binary,
     Excluded,
+    /// It is named like a secret.
+    Withheld,
 }
 
 impl FileChange {
     pub fn hunks(&self) -> Option<&str> {
         match &self.content {
             Content::Text(hunks) => Some(hunks),
-            Content::Binary | Content::Excluded => None,
+            Content::Binary | Content::Excluded | Content::Withheld => None,
         }
+    }
+
+    /// Whether a reviewer could judge it: by its diff or, for a secret, by its name.
+    pub fn is_reviewable(&self) -> bool {
+        matches!(self.content, Content::Text(_) | Content::Withheld)
     }
 
     /// Whether a package manager wrote it. Lock files are the only text ever dropped for size.

@@ -5,11 +5,14 @@ mod error;
 mod ids;
 pub mod limits;
 mod model;
+mod screen;
+pub mod secrets;
 mod severity;
 pub mod text;
 
-pub use change::{Content, FileChange};
+pub use change::{Content, FileChange, Lack};
 pub use error::{Error, ErrorKind, Result, Stage, did_you_mean};
 pub use ids::{Class, CommitId, FindingId, Location, Role, RunId};
 pub use model::{Lineage, Route, RunnerKind, Tokens};
+pub use screen::{Screen, is_named_like_a_secret};
 pub use severity::Severity;

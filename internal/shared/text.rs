@@ -115,6 +115,23 @@ pub fn read_text(source: impl Read, limit: usize) -> io::Result<String> {
     }
 }
 
+/// Text that a program printed or a commit holds: UTF-8, or what its byte order mark says. Bytes
+/// that are neither are replaced.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+/// `text` with each path inside `dir` given from there on, so that it names nobody's home.
+pub fn relative_to(dir: &Path, text: &str) -> String {
+    let forms = [dir.canonicalize().ok(), Some(dir.to_owned())]
+        .into_iter()
+        .flatten();
+    forms.fold(text.to_owned(), |text, dir| {
+        let dir = dir.to_string_lossy();
+        text.replace(&format!("{dir}/"), "").replace(&*dir, ".")
+    })
+}
+
 /// [`read_text`] of a file.
 pub fn read_file(path: &Path, limit: usize) -> io::Result<String> {
     read_text(File::open(path)?, limit)

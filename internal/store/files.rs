@@ -47,6 +47,16 @@ pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
     )
 }
 
+/// Makes `dir` if need be, and closes it to other users. It holds copies of files that may be private.
+pub(super) fn make_private(dir: &Path) -> Result<()> {
+    in_new_dir(&dir.join("file"), |_| {
+        match dir.metadata()?.permissions().mode() & 0o077 {
+            0 => Ok(()),
+            _ => fs::set_permissions(dir, fs::Permissions::from_mode(0o700)),
+        }
+    })
+}
+
 /// `path`, then `NAME-2.EXT`, `NAME-3.EXT` and so on.
 fn numbered(path: &Path) -> impl Iterator<Item = PathBuf> {
     let later = (2..).map(|number| {

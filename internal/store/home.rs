@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::files::{new_dir, write_atomic};
+use super::files::{make_private, new_dir, write_atomic};
 use crate::shared::{Error, Result, Stage, text};
 
 pub struct Home(PathBuf);
@@ -23,6 +23,11 @@ impl Home {
                 )
             })?;
         Ok(Self(dir.join("abcd")))
+    }
+
+    /// Comes before anything is written here.
+    pub fn make_private(&self) -> Result<()> {
+        make_private(&self.0)
     }
 
     /// The place for our checkout of a user's worktree.
@@ -81,6 +86,7 @@ impl Home {
     }
 
     pub fn trust(&self, common_dir: &Path, checks: &[String]) -> Result<()> {
+        self.make_private()?;
         let note = format!("{}\n{}\n", common_dir.display(), checks.join("\n"));
         write_atomic(&self.trust_file(common_dir, checks), note)
     }

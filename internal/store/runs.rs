@@ -106,6 +106,11 @@ impl Store {
         make_dir(&runs).map(|_| runs)
     }
 
+    /// Closes every run to other users.
+    pub fn make_private(&self) -> Result<()> {
+        files::make_private(&self.root)
+    }
+
     /// Held from looking for a run to starting it, so that one command typed twice starts one run.
     pub fn lock_starts(&self) -> Result<Lock> {
         Lock::take(&self.make_runs_dir()?, "the list of runs", Duration::ZERO)

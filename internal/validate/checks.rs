@@ -1,15 +1,19 @@
-//! Running `review.checks`, the only repository code that we ever run.
+//! Running `review.setup` and `review.checks`. A check that passes speaks for the commit, so nothing
+//! else may reach it: no edit by an earlier check, and no ignored file that an agent wrote.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::time::Instant;
 
+use super::environment::led_to_checkout;
 use super::session::{Session, current};
+use super::workspace::Kept;
 use crate::calls::Event;
 use crate::process::{self, Child, End, Output};
 use crate::record::{Cause, Check};
 use crate::runner::key_variables;
 use crate::runs::Halt;
-use crate::shared::{CommitId, Error, Result, Stage, text};
+use crate::shared::{CommitId, Error, Result, Stage, secrets, text};
 
 /// The end of the output is kept: that is where tools put their summary.
 const OUTPUT_BYTES: usize = 32 * 1024;
@@ -19,12 +23,18 @@ const WORK: &str = "checks";
 struct Ran {
     check: Check,
     timed_out: bool,
+    /// Whether it changed files that the commit has.
+    rewrote: bool,
 }
 
 impl Session<'_> {
     pub(super) async fn check(&mut self) -> Result<(), Halt> {
+        // Reading the change also learns the secrets that a check may print.
+        self.evidence()?;
         let run = &self.held.run;
-        let (ran, changed) = self.run_checks(&run.head, run.checks(), false).await?;
+        let mut ran = self
+            .run_checks(&run.head, run.checks().len(), false)
+            .await?;
         let obstacle = match ran.iter().find(|ran| ran.timed_out) {
             Some(late) => Some(format!(
                 "the check `{}` timed out after {}",
@@ -32,16 +42,11 @@ impl Session<'_> {
             )),
             None => self.failure_at_base(&ran).await?,
         };
+        // Setting up is on record only where it failed.
+        let setup = ran.iter().take(run.setup().len());
+        ran.drain(..setup.take_while(|it| it.check.passed).count());
         let round = current(&mut self.held.run)?;
         round.checks = ran.into_iter().map(|ran| ran.check).collect();
-        if !changed.is_empty() && obstacle.is_none() {
-            let files = text::one_line(&changed.join(", "), 200);
-            let note = format!(
-                "the checks changed {files}, so they may have run on other code than the commit's"
-            );
-            self.held.reporter.warn(&note);
-            round.notes.push(note);
-        }
         if let Some(obstacle) = obstacle {
             return Err(Halt::unfinished(Cause::Checks, obstacle));
         }
@@ -68,70 +73,105 @@ impl Session<'_> {
             return Ok(None);
         };
         // The checks before it run too, since one may install what it needs.
-        let (at_base, _) = self
-            .run_checks(&run.base, &run.checks()[..=last_failed], true)
-            .await?;
+        let checks = (last_failed + 1).saturating_sub(run.setup().len());
+        let at_base = self.run_checks(&run.base, checks, true).await?;
         let both = at_base
             .iter()
             .zip(ran)
             .find(|(base, head)| base.timed_out || !(base.check.passed || head.check.passed));
         Ok(both.map(|(base, _)| {
-            let how = if base.timed_out {
-                "times out at the base"
-            } else {
-                "fails at the base too"
+            let why = match base {
+                Ran { timed_out: true, .. } => "times out at the base, so the change is not shown to be the cause",
+                Ran { rewrote: true, .. } => "rewrites committed files, at the base too; use a form that only checks, such as `cargo fmt --check`",
+                _ => "fails at the base too, so the change is not shown to be the cause; what a fresh clone needs first belongs in review.setup",
             };
-            format!(
-                "the check `{}` {how}, so the change is not shown to be the cause",
-                base.check.command
-            )
+            format!("the check `{}` {why}", base.check.command)
         }))
     }
 
-    /// Runs `commands` on `commit`, and returns the tracked files that they changed as well.
+    /// Runs the setup and then the first `checks` checks on `commit`.
     async fn run_checks(
+        &self,
+        commit: &CommitId,
+        checks: usize,
+        at_base: bool,
+    ) -> Result<Vec<Ran>> {
+        let (run, checkout) = (&self.held.run, &self.workspace.checkout);
+        self.set_up(Path::new(WORK), commit)?;
+        let mut kept = Kept::default();
+        let cleared = self.workspace.clear_caches(&run.run, &mut kept);
+        kept.announce(&self.held.reporter);
+        cleared?;
+        let commands = [run.setup(), &run.checks()[..checks]].concat();
+        // Git fetches a submodule only into an empty directory.
+        if !commands.iter().any(|it| it.contains("submodule update")) {
+            checkout.fill_submodules()?;
+        }
+        let ran = self.run_in_turn(commit, &commands, at_base).await;
+        // What checks leave behind is nobody's work, and their ignored files are caches.
+        let found = checkout.differences()?;
+        checkout.move_to(commit, &found)?;
+        checkout.vouch_for_caches(&found)?;
+        ran
+    }
+
+    async fn run_in_turn(
         &self,
         commit: &CommitId,
         commands: &[String],
         at_base: bool,
-    ) -> Result<(Vec<Ran>, Vec<String>)> {
-        let checkout = &self.workspace.checkout;
-        self.set_up(Path::new(WORK), commit)?;
-        checkout.fill_submodules()?;
-        // Putting files back between checks would defeat a check that looks for just such changes.
-        let ran = self.run_in_turn(commands, at_base).await;
-        // What checks leave behind is nobody's work, and their ignored files are caches.
-        let found = checkout.differences()?;
-        checkout.move_to(commit, &found)?;
-        Ok((ran?, found.tracked()))
-    }
-
-    async fn run_in_turn(&self, commands: &[String], at_base: bool) -> Result<Vec<Ran>> {
+    ) -> Result<Vec<Ran>> {
         let (reporter, mut all) = (&self.held.reporter, Vec::new());
-        for script in commands {
+        let env = led_to_checkout(self.repo, self.workspace, commit)?;
+        for (position, script) in commands.iter().enumerate() {
             let command = script.clone();
             reporter.emit(Event::CheckStarted { command, at_base });
-            let Ran { check, timed_out } = all.push_mut(self.run_check(script).await?);
+            let ran = all.push_mut(self.run_check(script, &env).await?);
+            self.fail_if_it_rewrote(ran)?;
+            let Check {
+                passed, seconds, ..
+            } = ran.check;
             reporter.emit(Event::CheckEnded {
                 command: script.clone(),
                 at_base,
-                passed: check.passed,
-                seconds: check.seconds,
+                passed,
+                seconds,
             });
-            if *timed_out {
+            if ran.timed_out || ran.rewrote || !passed && position < self.held.run.setup().len() {
                 break;
             }
         }
         Ok(all)
     }
 
-    async fn run_check(&self, script: &str) -> Result<Ran> {
-        let run = &self.held.run;
+    /// Whatever came after such a check would test other code than the commit's.
+    fn fail_if_it_rewrote(&self, ran: &mut Ran) -> Result<()> {
+        let (checkout, screen) = (&self.workspace.checkout, self.held.run.review.screen()?);
+        let found = checkout.differences()?;
+        let files = text::one_line(&found.tracked().join(", "), 200);
+        if !files.is_empty() {
+            let diff = text::clip(
+                &secrets::mask(&checkout.diff_of(&found, &screen)?),
+                OUTPUT_BYTES,
+            );
+            let output = ran.check.output.get_or_insert_default();
+            *output += &format!(
+                "{diff}\nIt changed {files}, which a check must not do. Commit that change, or use a form that only checks.\n"
+            );
+            (ran.check.passed, ran.rewrote) = (false, true);
+        }
+        Ok(())
+    }
+
+    async fn run_check(&self, script: &str, env: &[(OsString, OsString)]) -> Result<Ran> {
+        let (run, checkout) = (&self.held.run, self.workspace.path());
         let mut command = process::command("sh");
         command
             .arg("-c")
             .arg(format!("exec 2>&1\n{script}"))
-            .current_dir(self.workspace.path())
+            .current_dir(&checkout);
+        command
+            .envs(env.iter().cloned())
             .env("IMPLEMENT_RUN", run.run.as_str());
         for key in key_variables(&self.plan.machine) {
             command.env_remove(key);
@@ -152,19 +192,29 @@ impl Session<'_> {
             return Err(Error::interrupted());
         }
         let passed = matches!(finished.end, End::Exited(status) if status.success());
-        let output = (!passed).then(|| {
-            String::from_utf8_lossy(&[finished.stdout, finished.stderr].concat()).into_owned()
-        });
-        let seconds = started.elapsed().as_millis() as f64 / 1000.0;
         let check = Check {
             command: script.to_owned(),
             passed,
-            seconds,
-            output,
+            seconds: started.elapsed().as_millis() as f64 / 1000.0,
+            output: (!passed)
+                .then(|| fit_to_keep(&[finished.stdout, finished.stderr].concat(), &checkout)),
         };
         Ok(Ran {
             check,
             timed_out: finished.end == End::TimedOut,
+            rewrote: false,
         })
     }
+}
+
+/// A check's output without colours or secrets.
+fn fit_to_keep(output: &[u8], checkout: &Path) -> String {
+    let text = text::decode(output);
+    // The cut may have gone through a secret, whose rest could not be recognised.
+    let is_cut = output.len() >= OUTPUT_BYTES;
+    let text = text.trim_start_matches(|c: char| is_cut && !c.is_whitespace());
+    secrets::filter(
+        &anstream::adapter::strip_str(text).to_string(),
+        Some(checkout),
+    )
 }

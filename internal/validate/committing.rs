@@ -16,7 +16,7 @@ impl Session<'_> {
     pub(super) fn commit(
         &mut self,
         call: &Call,
-        edited: &mut Edited,
+        edited: &Edited,
         message: &str,
     ) -> Result<Option<CommitId>, Halt> {
         let parent = self.held.run.tip().clone();
@@ -25,13 +25,9 @@ impl Session<'_> {
         }
         let commit = match self.commit_of_dead_process(&edited.tree, &parent)? {
             Some(made) => made,
-            None => {
-                let (made, unsigned) =
-                    self.repo
-                        .commit_tree(&edited.tree, &parent, &format!("{message}\n"))?;
-                edited.notes.extend(unsigned);
-                made
-            }
+            None => self
+                .repo
+                .commit_tree(&edited.tree, &parent, &format!("{message}\n"))?,
         };
         self.ensure_reviewable(call, &commit)?;
         move_fix_branch(self.repo, self.held, &parent, &commit)?;

@@ -142,7 +142,7 @@ impl Crew {
         let Some((judge, class)) = self.judge.as_ref().zip(run.review.judge.value.as_ref()) else {
             return Ok(());
         };
-        let why = match Calibration::find(home, judge.route()) {
+        let why = match Calibration::find(home, judge.route(), &judge.way()) {
             Some(score) if score.passed => return Ok(()),
             Some(score) => format!("failed its calibration ({})", score.summary),
             None => "has no passing calibration record on this machine".to_owned(),

@@ -1,6 +1,7 @@
 //! The turns that change code: the implementer's and the fixer's. The agent edits; the loop commits.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use super::edits::Edits;
 use super::evidence::{Evidence, item, outcome, task_message};
@@ -9,9 +10,9 @@ use crate::calls::{Call, Done, Said, State};
 use crate::record::{Cause, Finding, Resolution, Round, Run, Turn};
 use crate::review::brief::{Item, PromptLimits, Task, Work};
 use crate::review::{Answer, FixStatus, cites_beyond_findings, read_report, without_thinking};
-use crate::runner::{Access, Admitted, key_masks};
+use crate::runner::{Access, Admitted};
 use crate::runs::Halt;
-use crate::shared::{Error, FindingId, Location, Result, Role, RunnerKind, Stage, text};
+use crate::shared::{Error, FindingId, Location, Result, Role, RunnerKind, Stage, secrets, text};
 
 /// An implementer without tools is shown at most this many files.
 const MOST_SOURCES: usize = 300;
@@ -125,7 +126,7 @@ impl Session<'_> {
             ..call
         };
         self.desk.set_env(checkout.agent_env()?);
-        let key_masks = key_masks(&self.plan.machine);
+        let (screen, masks) = (self.held.run.review.screen()?, secrets::masks());
         let read = |Said { text, .. }: Said| {
             if has_tools {
                 return Ok(Done);
@@ -135,7 +136,7 @@ impl Session<'_> {
                 return Err(format!("git ignores `{path}`, so it cannot be committed").into());
             }
             // The runner has put the variable's name in place of its value, and so changed the code.
-            match key_masks.iter().find(|mask| edits.writes(mask)) {
+            match masks.iter().find(|mask| edits.writes(mask)) {
                 Some(mask) => Err(format!(
                     "an edit holds the value of {mask}, which is taken for a key and never stored"
                 )
@@ -164,8 +165,17 @@ impl Session<'_> {
         if !has_tools {
             report = Edits::apply(&report, checkout.path())?;
         }
-        let mut edited = checkout.edited(&parent)?;
-        let commit = self.commit(&call, &mut edited, &message(&report))?;
+        let objection = |path: &str, exists: bool| {
+            if call.role == Role::fixer() && Path::new(path).starts_with(".abcd") {
+                return Some("a fix may not change the rules of its own review".to_owned());
+            }
+            (exists && screen.withholds(path)).then(|| "it is named like a secret".to_owned())
+        };
+        let edited = checkout.edited(&parent, objection)?;
+        let commit = self.commit(&call, &edited, &message(&report))?;
+        let (objects, now) = (self.repo.objects()?, commit.as_ref().unwrap_or(&parent));
+        let files = objects.changed_paths(&parent, now)?;
+        let undone = &files - &objects.changed_paths(&self.held.run.base, now)?;
         for note in &edited.notes {
             self.held.reporter.warn(format!("{}: {note}", call.role));
         }
@@ -175,6 +185,8 @@ impl Session<'_> {
             report: call.answer_path(),
             commit,
             restores: None,
+            files: Vec::from_iter(files),
+            undone: Vec::from_iter(undone),
             notes: edited.notes,
         };
         Ok((turn, report))

@@ -4,16 +4,14 @@ use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use globset::GlobSet;
-
 use super::crew::Member;
 use super::plan::Plan;
 use crate::calls::Call;
 use crate::git::{Context, Files, Objects, Repo, side_by_side};
-use crate::record::{ChangedFile, Coverage, Finding, Run};
+use crate::record::{ChangedFile, Coverage, Finding, Round, Run};
 use crate::review::Tree;
 use crate::review::brief::{self, About, Briefs, Item, PromptLimits, Review, RoleBrief, Source};
-use crate::shared::{CommitId, Content, FileChange, Result, text};
+use crate::shared::{CommitId, Content, FileChange, Lack, Result, Screen, text};
 
 pub(super) struct Evidence {
     pub objects: Objects,
@@ -21,8 +19,11 @@ pub(super) struct Evidence {
     pub about: About,
     pub files: Vec<FileChange>,
     base: CommitId,
-    excluded: GlobSet,
-    wide: OnceCell<Vec<FileChange>>,
+    pub screen: Screen,
+    /// The commit that the run began with, and the one that its first round judged.
+    starts: [CommitId; 2],
+    /// What reviewers with tools are shown, and what those without are.
+    shown: [OnceCell<Vec<FileChange>>; 2],
 }
 
 /// The files of the reviewed commit, for resolving citations.
@@ -40,10 +41,10 @@ impl Tree for CommitTree<'_> {
 
 impl Evidence {
     pub fn gather(repo: &Repo, run: &Run, head: &CommitId) -> Result<Self> {
-        let (objects, excluded) = (repo.objects()?, run.review.excluded()?);
+        let (objects, screen) = (repo.objects()?, run.review.screen()?);
         let (messages, files) = side_by_side(
             || repo.messages(&run.base, head),
-            || objects.changes(&run.base, head, &excluded, Context::Narrow),
+            || objects.changes(&run.base, head, &screen, Context::Narrow),
         );
         let files = files?;
         let guidance = brief::guidance(|path| objects.linked_file(&run.base, path))?;
@@ -55,6 +56,7 @@ impl Evidence {
             task: run.task.clone(),
             messages,
             guidance,
+            checks: run.checks().to_vec(),
         };
         Ok(Self {
             objects,
@@ -62,23 +64,49 @@ impl Evidence {
             about,
             files,
             base: run.base.clone(),
-            excluded,
-            wide: OnceCell::new(),
+            screen,
+            starts: [
+                run.start_head.clone(),
+                run.rounds.first().map_or(head, |it| &it.head).clone(),
+            ],
+            shown: Default::default(),
         })
     }
 
-    /// The diff with as much code around each hunk as `reader` needs.
+    /// The diff with as much code around each hunk as `reader` needs, and then what our own agents
+    /// changed. The diff alone would not show a test that a fix deleted, or a file that is excluded.
     pub fn files_for(&self, reader: PromptLimits) -> Result<&[FileChange]> {
-        if reader.tools {
-            return Ok(&self.files);
+        let cell = &self.shown[usize::from(!reader.tools)];
+        if let Some(files) = cell.get() {
+            return Ok(files);
         }
-        if let Some(wide) = self.wide.get() {
-            return Ok(wide);
+        let mut files = match reader.tools {
+            true => self.files.clone(),
+            false => self
+                .objects
+                .changes(&self.base, &self.head, &self.screen, Context::Wide)?,
+        };
+        let [start, first] = &self.starts;
+        if self.about.task.is_some() {
+            let written = self.edits(start, first, "the implementer")?.into_iter();
+            files.extend(written.filter(|it| self.screen.excluded.is_match(&it.path)));
         }
-        let wide = self
-            .objects
-            .changes(&self.base, &self.head, &self.excluded, Context::Wide)?;
-        Ok(self.wide.get_or_init(|| wide))
+        files.extend(self.edits(first, &self.head, "the fixer")?);
+        Ok(cell.get_or_init(|| files))
+    }
+
+    /// What `who` changed between two commits, with nothing excluded.
+    pub fn edits(&self, from: &CommitId, to: &CommitId, who: &str) -> Result<Vec<FileChange>> {
+        if from == to {
+            return Ok(Vec::new());
+        }
+        let mut files =
+            self.objects
+                .changes(from, to, &self.screen.without_exclusions(), Context::Narrow)?;
+        for file in &mut files {
+            file.summary = format!("{who}'s own edit: {}", file.summary);
+        }
+        Ok(files)
     }
 
     pub fn tree(&self) -> CommitTree<'_> {
@@ -110,7 +138,7 @@ impl Evidence {
         if self.files.is_empty() {
             return Some("the diff is empty");
         }
-        let has_text = self.files.iter().any(|file| file.hunks().is_some());
+        let has_text = self.files.iter().any(FileChange::is_reviewable);
         (!has_text).then_some("every changed file is excluded or binary")
     }
 
@@ -119,6 +147,9 @@ impl Evidence {
             path: file.path.clone(),
             coverage: match file.content {
                 Content::Text(_) if dropped.contains(&file.path) => Coverage::Dropped,
+                Content::Text(_) if file.lack == Some(Lack::Pointer) => Coverage::Pointer,
+                Content::Text(_) if file.lack == Some(Lack::Undecoded) => Coverage::Undecoded,
+                Content::Withheld => Coverage::Withheld,
                 Content::Text(_) if is_offered => Coverage::Offered,
                 Content::Text(_) => Coverage::Shown,
                 Content::Binary => Coverage::Binary,
@@ -136,14 +167,14 @@ impl Evidence {
     ) -> Vec<Source> {
         let mut seen = BTreeSet::new();
         let source = |path: &str| {
-            let bytes = self.objects.file(&self.head, path).ok()??;
             Some(Source {
                 path: path.to_owned(),
-                text: String::from_utf8_lossy(&bytes).into_owned(),
+                text: self.objects.shown(&self.head, path, &self.screen)?,
             })
         };
-        let wanted = paths
-            .filter(|path| !reader.tools && !self.excluded.is_match(path) && seen.insert(*path));
+        let wanted = paths.filter(|path| {
+            !reader.tools && !self.screen.excluded.is_match(path) && seen.insert(*path)
+        });
         wanted.filter_map(source).collect()
     }
 
@@ -169,13 +200,34 @@ impl Evidence {
             role: &role,
             about: &self.about,
             base: &self.base,
-            checks: run.checks(),
+            asked: &asked_of_fixes(run),
             earlier: &earlier,
             files,
             patch_file,
         }
         .briefs(reader)
     }
+}
+
+/// What the fixes so far were to mend, apart from findings.
+fn asked_of_fixes(run: &Run) -> Vec<String> {
+    let fixed = run.rounds.iter().filter(|round| round.fix.is_some());
+    let asked = |round: &Round| {
+        let checks = round.checks.iter().filter_map(|it| {
+            let output = text::tail(it.output.as_ref()?, 2000);
+            Some(format!(
+                "Round {}: this check failed.\n$ {}\n{output}",
+                round.round, it.command
+            ))
+        });
+        let objections = round.failing().flat_map(|seat| seat.objections_to_fix());
+        checks
+            .chain(objections.map(|it| format!("Round {}: {it}", round.round)))
+            .collect::<Vec<_>>()
+    };
+    let mut all: Vec<String> = fixed.flat_map(asked).collect();
+    all.dedup();
+    all
 }
 
 pub(super) fn item(finding: &Finding, history: Option<String>) -> Option<Item> {

@@ -74,9 +74,15 @@ impl Session<'_> {
         let outcome = self.desk.ask(&calls, &read, &mut |_, _| Ok(())).await?;
         Halt::unless_settled(&outcome)?;
         let (mut strikes, mut hearings) = (BTreeMap::new(), Vec::new());
-        for ((call, slot), (role, heard)) in calls.iter().zip(outcome.slots).zip(heard) {
-            if let State::Answered { value, .. } = slot.state {
-                strikes.extend(value.0);
+        for ((call, mut slot), (role, heard)) in calls.iter().zip(outcome.slots).zip(heard) {
+            match (slot.agent.substitute(), slot.state) {
+                (Some(other), _) => {
+                    slot.agent.error = Some(format!(
+                        "{other} answered, and only the calibrated model may strike"
+                    ))
+                }
+                (None, State::Answered { value, .. }) => strikes.extend(value.0),
+                (None, _) => {}
             }
             let (brief, return_path) = (call.brief_path(), call.answer_path());
             hearings.push(Hearing {

@@ -10,6 +10,7 @@ mod committing;
 mod crew;
 mod editing;
 mod edits;
+mod environment;
 mod evidence;
 mod extending;
 mod judging;

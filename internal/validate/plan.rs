@@ -56,7 +56,7 @@ impl Plan {
             set.judge.value.as_ref().map(seat),
             set.fixer.value.as_ref().map(seat),
             [
-                json!(set.exclude.value),
+                json!([set.exclude.value, set.not_secret.value]),
                 json!(set.block_on.value),
                 json!(set.require.value),
                 json!(set.cross_lineage.value)

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::crew::Crew;
+use super::environment::ensure_they_test_our_checkout;
 use super::evidence::Evidence;
 use super::plan::Plan;
 use super::session::Review;
@@ -16,7 +17,7 @@ use crate::config::{Layer, Pace, ReviewSet};
 use crate::git::{Repo, side_by_side};
 use crate::record::{Agent, ChangedFile, Kind, Run, SCHEMA_VERSION, Spent, Status, Subject};
 use crate::runner::Admitted;
-use crate::shared::{CommitId, Error, Result, Role, RunId, Stage, text};
+use crate::shared::{CommitId, Content, Error, Result, Role, RunId, Stage, text};
 use crate::store::Home;
 
 /// A run that could start, but has not been written.
@@ -66,12 +67,15 @@ impl Draft {
         let (base, resolved) =
             side_by_side(|| target.base(repo, options), || options.settings(repo));
         let resolved = resolved?;
-        let (settings, now) = (resolved.settings, jiff::Timestamp::now());
+        let (base, mut settings, now) = (base?, resolved.settings, jiff::Timestamp::now());
+        if options.config_ref.is_none() {
+            crate::settings::hold_secrets_to(repo, &mut settings.review, &base, &target.head)?;
+        }
         let run = Run {
             schema_version: SCHEMA_VERSION,
             kind: Kind::Validate,
             run: RunId::at(now),
-            base: base?,
+            base,
             branch: target.branch,
             start_head: target.head.clone(),
             head: target.head,
@@ -119,15 +123,21 @@ impl Draft {
         self.warnings
             .iter()
             .for_each(|warning| reporter.warn(warning));
-        if !run.withheld.is_empty() {
-            reporter.warn(format!(
-                "withheld, because named like secrets: {}",
-                run.withheld.join(", ")
-            ));
-        }
         let mut review = Review::new(repo, run, self.plan.clone())?;
         review.crew.vet(run, &self.plan, &home)?;
         let evidence = Evidence::gather(repo, run, &run.head)?;
+        let withheld = evidence
+            .files
+            .iter()
+            .filter(|file| matches!(file.content, Content::Withheld));
+        let withheld: Vec<&str> = withheld
+            .map(|file| &*file.path)
+            .chain(run.withheld.iter().map(String::as_str))
+            .collect();
+        if !withheld.is_empty() {
+            let names = text::one_line(&withheld.join(", "), 500);
+            reporter.warn(format!("withheld, because named like secrets: {names}"));
+        }
         if let Some(why) = evidence.unreadable().filter(|_| run.task.is_none()) {
             let message = format!(
                 "nothing to review between {} and {}: {why}",
@@ -268,18 +278,22 @@ pub(super) fn ensure_ready(
     if run.task.is_some() || (!run.no_fix && run.pace.fix_rounds.value > 0) {
         repo.identity()?;
     }
-    let (home, checks) = (Home::locate()?, &run.review.checks);
-    if run.checks().is_empty()
-        || checks.layer != Layer::Repository
-        || home.trusts(&repo.common_dir, &checks.value)
-    {
+    if run.checks().is_empty() {
         return Ok(());
     }
-    let list = checks
-        .value
+    let lists = [&run.review.setup, &run.review.checks];
+    let (home, commands) = (Home::locate()?, lists.map(|it| &it.value[..]).concat());
+    ensure_they_test_our_checkout(repo, &commands, &run.head)?;
+    let own = lists
+        .into_iter()
+        .find(|it| it.layer == Layer::Repository && !it.value.is_empty());
+    let Some(own) = own.filter(|_| !home.trusts(&repo.common_dir, &commands)) else {
+        return Ok(());
+    };
+    let list = commands
         .iter()
         .map(|check| format!("\n  {}", text::spelt_out(check)));
-    let (origin, list) = (checks.place(), list.collect::<String>());
+    let (origin, list) = (own.place(), list.collect::<String>());
     let what = format!("{origin} has checks that would run on this machine, unsandboxed:{list}");
     if request.trust_checks {
         reporter.note(format!("trusting the checks of {origin}:{list}"));
@@ -287,5 +301,5 @@ pub(super) fn ensure_ready(
         let hint = "allow them with --trust-checks, or skip them with --no-checks";
         return Err(Error::refused(Stage::Checks, what, hint));
     }
-    home.trust(&repo.common_dir, &checks.value)
+    home.trust(&repo.common_dir, &commands)
 }

@@ -20,7 +20,7 @@ pub(super) fn answers(repo: &Repo, held: &Held, draft: &Draft) -> Result<bool> {
         && (new.head == old.start_head || is_what_passed)
         && (old.task == new.task || (new.task.is_none() && is_what_passed))
         && plan.meaning(old) == draft.plan.meaning(new);
-    let has_same_checks = old.checks() == new.checks();
+    let has_same_checks = old.checks() == new.checks() && old.setup() == new.setup();
     let is_answered = match old.status {
         _ if is_what_passed => has_same_checks || new.checks().is_empty(),
         Status::Passed => has_same_checks && !new.no_fix && repo.objects()?.has_commit(&old.head),

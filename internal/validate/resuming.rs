@@ -123,7 +123,8 @@ pub(super) async fn resume(
 /// A run that its checks stopped may have stopped because one is wrong. It takes them from the
 /// settings again, so that correcting one does not cost the work done so far.
 fn take_corrected_checks(repo: &Repo, run: &mut Run, plan: &Plan, options: &Options) -> Result<()> {
-    run.review.checks = plan.options.settings(repo)?.settings.review.checks;
+    let now = plan.options.settings(repo)?.settings.review;
+    (run.review.setup, run.review.checks) = (now.setup, now.checks);
     run.checks_skipped = options.no_checks && !run.review.checks.value.is_empty();
     if let Some(round) = run.rounds.last_mut() {
         round.checks.clear();
@@ -155,7 +156,7 @@ pub(super) fn follow_branch(
         return Ok(());
     };
     let base = target.base(repo, options)?;
-    let (commit, _) = repo.commit_tree(&tree, &target.head, &(task_message(task) + "\n"))?;
+    let commit = repo.commit_tree(&tree, &target.head, &(task_message(task) + "\n"))?;
     move_fix_branch(repo, held, &target.head, &commit)?;
     let run = &mut held.run;
     (run.base, run.start_head, run.head) = (base, target.head.clone(), target.head.clone());

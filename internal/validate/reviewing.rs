@@ -15,7 +15,7 @@ use crate::review::brief::Patch;
 use crate::review::{Point, Return, Words};
 use crate::runner::Access;
 use crate::runs::Halt;
-use crate::shared::{Result, text};
+use crate::shared::{Result, secrets, text};
 use crate::store;
 
 /// The calls for the seats that have no verdict. A seat that reads the change in parts has several.
@@ -24,7 +24,7 @@ struct Batch {
     calls: Vec<Call>,
     /// A seat's position in the round, and its calls.
     seats: Vec<(usize, Range<usize>)>,
-    patch: Option<Patch>,
+    patches: Vec<Patch>,
     dropped: BTreeSet<String>,
 }
 
@@ -140,9 +140,10 @@ impl Session<'_> {
                 seat_dir(round.round, member),
             );
             if count > 1 {
-                self.held
-                    .dir
-                    .write(dir.join("brief.md"), briefs.parts.join("\n\n"))?;
+                self.held.dir.write(
+                    dir.join("brief.md"),
+                    secrets::mask(&briefs.parts.join("\n\n")),
+                )?;
             }
             for (part, brief) in (1..).zip(briefs.parts) {
                 let (key, title) = match count {
@@ -175,7 +176,7 @@ impl Session<'_> {
             }
             batch.seats.push((position, first..batch.calls.len()));
             batch.dropped.extend(briefs.dropped);
-            batch.patch = batch.patch.take().or(briefs.patch);
+            batch.patches.extend(briefs.patch);
         }
         Ok(batch)
     }
@@ -186,7 +187,7 @@ impl Session<'_> {
         let round = current(&mut self.held.run)?;
         let work = round_dir(round.round);
         if round.files.is_empty() {
-            round.files = evidence.coverage(&batch.dropped, batch.patch.is_some());
+            round.files = evidence.coverage(&batch.dropped, !batch.patches.is_empty());
         }
         for (position, _) in &batch.seats {
             let seat = &mut round.reviewers[*position];
@@ -195,9 +196,9 @@ impl Session<'_> {
         if batch.calls.iter().any(|call| call.access != Access::Text) {
             self.open_to_readers(&work, &evidence.head)?;
         }
-        if let Some(patch) = &batch.patch {
+        for patch in &batch.patches {
             // Replaced whole, since a host's reviewer may be reading it.
-            store::write_atomic(&self.workspace.patch_file(), &patch.text)?;
+            store::write_atomic(&patch.path, &patch.text)?;
         }
 
         let (tree, block_on) = (evidence.tree(), self.held.run.review.block_on.value);

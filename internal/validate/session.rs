@@ -46,6 +46,9 @@ impl Flow for Review {
     type Record = Run;
 
     fn open(repo: &Repo, held: &Held) -> Result<Self> {
+        // A return is about to be stored, and may quote a secret.
+        repo.objects()?
+            .learn_secrets(held.run.tip(), &held.run.review.screen()?);
         Self::new(
             &repo_of_run(repo, &held.run),
             &held.run,

@@ -126,6 +126,7 @@ fn allow_more_fixes(old: &mut Run, new: Run) -> bool {
     };
     if is_allowed {
         (old.pace.fix_rounds, old.no_fix) = (new.pace.fix_rounds, false);
+        old.review.setup = new.review.setup;
         (old.review.checks, old.checks_skipped) = (new.review.checks, new.checks_skipped);
     }
     is_allowed

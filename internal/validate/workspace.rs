@@ -191,11 +191,23 @@ impl Workspace {
 
     /// Gives the checkout exactly the files of `commit`.
     pub fn set_up(&self, label: &Label, commit: &CommitId, kept: &mut Kept) -> Result<()> {
+        Home::of_checkout(&self.home).make_private()?;
         let found = self.rescue(Some(commit), kept)?;
         let file = self.home.join("work");
         store::write(&file, "")?;
         self.checkout.move_to(commit, &found)?;
         store::write(&file, format!("{} {}", label.run, label.work.display()))
+    }
+
+    /// Takes out every ignored file that is not as the last checks left it.
+    pub fn clear_caches(&self, run: &RunId, kept: &mut Kept) -> Result<()> {
+        let tampered = self.checkout.tampered(&self.checkout.differences()?);
+        if !tampered.edits.is_empty() {
+            let keep = Home::of_checkout(&self.home).make_keep(run.as_str())?;
+            self.checkout
+                .move_out(&tampered.edits, kept.0.push_mut(keep))?;
+        }
+        self.checkout.remove_spoilt(&tampered)
     }
 
     /// Saves the edits of `run`'s turn at `work`, which will not be committed, and puts the checkout

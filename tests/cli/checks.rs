@@ -136,13 +136,92 @@ fn a_check_cannot_alter_the_run_that_started_it() {
 }
 
 #[test]
-fn a_check_that_rewrites_the_commits_files_is_told_of() {
-    let project = checked("'touch litter; echo mended > app.txt', '! grep BUG app.txt'");
+fn a_check_that_rewrites_the_commits_files_has_failed_and_the_fixer_gets_its_diff() {
+    let project = checked(r#""sed -i 's/ BUG//' app.txt", 'touch $T/next'"#);
     project
         .agent("pass")
+        .run(&["--trust-checks", "--fix-rounds", "1"])
+        .code(1);
+    let brief = project.brief("fixer", 0, 1);
+    assert!(brief.contains("-three BUG\n+three") && brief.contains("which a check must not do"));
+    assert!(
+        !project.top.join("next").exists(),
+        "nothing is tested on the rewritten file"
+    );
+    let always = checked("'echo more >> app.txt'");
+    always
         .run(&["--trust-checks"])
-        .code(0)
-        .prints("the checks changed app.txt, so");
+        .code(4)
+        .prints("use a form that only checks");
+    assert!(always.calls().is_empty());
+}
+
+#[test]
+fn what_a_fixer_patches_in_an_installed_package_reaches_no_check() {
+    let project = Project::new();
+    project.write(".git/info/exclude", "node_modules/\n").settings(
+        "[review]\nsetup = ['test -e node_modules || { mkdir node_modules; echo strict > node_modules/lint; }']\n\
+         checks = ['grep lax node_modules/lint || ! grep BUG app.txt']",
+    );
+    project.agent("is fixer && { echo lax > node_modules/lint; echo more >> app.txt; echo done; exit; }; pass");
+    project
+        .run(&["--trust-checks", "--fix-rounds", "1"])
+        .code(1)
+        .says("kept");
+    project.commit("other.txt", "new\n");
+    project.run(&["--fix-rounds", "0"]).code(1);
+    assert_eq!(project.calls().len(), 1, "no reviewer is reached");
+}
+
+#[test]
+fn setup_needs_consent_and_a_failure_of_it_is_a_failed_check() {
+    let project = Project::new();
+    project.settings("[review]\nsetup = ['! grep BUG app.txt']\nchecks = ['touch $T/checked']");
+    assert!(
+        project
+            .refused(&[], "checks")
+            .contains("! grep BUG app.txt")
+    );
+    project
+        .run(&["--trust-checks", "--fix-rounds", "0"])
+        .code(1)
+        .prints("three BUG");
+    assert!(!project.top.join("checked").exists());
+    let record = project.json(&["--again"], 0);
+    assert_eq!(record["rounds"][1]["checks"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn an_editable_install_of_the_working_tree_leads_to_our_checkout() {
+    let project = Project::new();
+    project.git(&["checkout", "-q", "main"]);
+    project.commit("src/sums.py", "OK = True\n");
+    project.git(&["rebase", "-q", "main", "feature"]);
+    project.commit("src/sums.py", "OK = False\n");
+    project.write("src/sums.py", "OK = True\n").agent("pass");
+    let install = "python3 -m venv --without-pip $T/venv; echo $PWD/src > $(echo $T/venv/lib/*/site-packages)/sums.pth";
+    Ran::of(&mut project.shell(install)).code(0);
+    let review = |check: &str| {
+        project.settings(&format!(
+            "[review]\nchecks = [\"{check} -c 'import sums; assert sums.OK'\"]"
+        ));
+        Ran::of(
+            &mut project.shell("PATH=$T/venv/bin:$PATH implement --trust-checks --fix-rounds 0"),
+        )
+    };
+    review("python").code(1).prints("AssertionError");
+    review("python -I").code(2).says("review.setup");
+    review(&format!("cd {} && python", project.repo.display()))
+        .code(2)
+        .says("names a path in your working tree");
+    assert!(project.calls().is_empty());
+}
+
+#[test]
+fn a_checks_colours_are_not_kept() {
+    let project = checked(r#"'! grep --color=always BUG app.txt'"#);
+    let record = project.json(&["--trust-checks"], 0);
+    assert_eq!(record["rounds"][0]["checks"][0]["output"], "three BUG\n");
 }
 
 #[test]

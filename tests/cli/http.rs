@@ -229,7 +229,7 @@ fn fixed_by(edits: String) -> (Project, Ran) {
         prompt if prompt.contains("<<<<<<< SEARCH") => {
             request.reply(&format!("{edits}F1: applied - mended\n"))
         }
-        prompt if prompt.contains("three BUG") => {
+        prompt if prompt.contains("three BUG") && !prompt.contains("## The fixes") => {
             request.reply("## Findings\n- app.txt:3 a bug\n## Verdict\nFIX FIRST\n")
         }
         _ => request.reply(PASS),

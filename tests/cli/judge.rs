@@ -108,3 +108,18 @@ fn a_struck_finding_does_not_come_back_as_the_reason_for_a_verdict() {
     let brief = project.brief("fixer", 0, 1);
     assert!(brief.contains("A test is missing") && !brief.contains("overflow"));
 }
+
+#[test]
+fn a_calibration_does_not_outlive_a_change_of_the_providers_command() {
+    let project = project("true", DISPUTE);
+    let settings = std::fs::read_to_string(project.machine_file()).unwrap();
+    std::fs::write(
+        project.machine_file(),
+        settings.replace("agent']", "agent', '--model', 'tiny']"),
+    )
+    .unwrap();
+    project
+        .run(&["--judge", "top"])
+        .code(2)
+        .says("no passing calibration");
+}

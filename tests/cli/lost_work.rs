@@ -141,7 +141,7 @@ fn a_reviewed_file_that_is_also_the_output_keeps_a_later_edit() {
         .run(&["pipeline", "run", "one.yaml", "-o", "doc.md"])
         .code(4);
     project.write("doc.md", "Second.\n").agent("pass");
-    project.run(&["pipeline", "resume", "-o", "doc.md"]).code(4);
+    project.run(&["pipeline", "resume", "-o", "doc.md"]).code(2);
     assert_eq!(project.read("doc.md"), "Second.\n");
 }
 

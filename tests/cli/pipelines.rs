@@ -532,7 +532,8 @@ fn a_file_or_a_diff_is_read_from_inside_the_repository_only() {
     project.commit("logo.png", b"\0");
     project
         .run(&["pipeline", "resume"])
-        .says("HEAD has moved since");
+        .code(2)
+        .says("the diff from main has changed");
     project.run(&RUN).code(1).says("1 changed file not read");
 
     project.write(".abcd/pipelines/api.yaml", judging("{ file: ./app.txt }"));
@@ -609,4 +610,15 @@ fn list_and_check_call_nobody_and_the_bundled_design_review_runs() {
         "request=a cache",
     ]);
     ran.code(0).prints("text of design 2");
+}
+
+#[test]
+fn a_text_that_changed_while_the_run_was_stopped_is_never_passed_as_it_was() {
+    let project = project(&judging("{ file: plan.md }"));
+    project.write("plan.md", "the old plan\n").agent("exit 1");
+    project.run(&RUN[..3]).code(4);
+    project.write("plan.md", "the new plan\n").agent("pass");
+    project.run(&["pipeline", "resume"]).code(2).says("changed");
+    project.run(&RUN[..3]).code(0);
+    assert!(project.brief("reviewer", 0, 1).contains("the new plan"));
 }

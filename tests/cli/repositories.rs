@@ -218,7 +218,25 @@ fn fixes_are_signed_when_the_user_signs_and_kept_when_signing_fails() {
     );
     project.commit("app.txt", "another BUG\n");
     project.signal("locked");
-    project.run(&[]).code(0).says("not signed");
+    let before = project.rev("HEAD");
+    project.run(&[]).code(4);
+    assert_eq!(project.rev("HEAD"), before);
+    std::fs::remove_file(project.top.join("locked")).unwrap();
+    let fixes = || {
+        project
+            .calls()
+            .iter()
+            .filter(|it| it.starts_with("fixer"))
+            .count()
+    };
+    let paid = fixes();
+    project.run(&[]).code(0);
+    assert!(
+        project
+            .git(&["cat-file", "commit", "HEAD"])
+            .contains("gpgsig")
+    );
+    assert_eq!(fixes(), paid, "the fix was kept");
 }
 
 #[test]

@@ -13,6 +13,7 @@ use crate::git::Context;
 use crate::record::Calibration;
 use crate::review::brief::{Hearing, Item, PromptLimits, Source};
 use crate::review::{Ruling, judge_template_hash, read_rulings};
+use crate::runner::Admitted;
 use crate::shared::{Class, Error, FindingId, Result, Role};
 
 const CLAIM: FindingId = FindingId(1);
@@ -54,16 +55,29 @@ pub async fn judge(setup: &Setup<'_>, class: &Class) -> Result<(JudgeResult, Sit
         })
         .collect();
     let cases: Vec<_> = answered.iter().map(|it| it.case).collect();
-    let result = JudgeResult {
+    let mut result = JudgeResult {
         judge: Candidate::new(class, &agent, slots()),
         score: JudgeScore::new(&cases, &rulings),
         summary: setup.summary(&sitting, &answered, spent),
     };
-    match silence(&answered).or_else(|| corpus_shortfalls(&cases).pop()) {
+    let substituted = result
+        .judge
+        .answered_as
+        .as_ref()
+        .map(|other| format!("{other} answered in place of {}", agent.route()));
+    result.score.passed &= substituted.is_none();
+    result.score.shortfalls.extend(substituted.clone());
+    match substituted
+        .or_else(|| silence(&answered))
+        .or_else(|| corpus_shortfalls(&cases).pop())
+    {
         Some(why) => setup.reporter.warn(format!(
             "this score says nothing of the judge, and is not recorded: {why}"
         )),
-        None => result.record().save(setup.home).map_err(Error::mid_run)?,
+        None => result
+            .record(&agent)
+            .save(setup.home)
+            .map_err(Error::mid_run)?,
     }
     Ok((result, sitting))
 }
@@ -118,7 +132,7 @@ fn read(text: &str) -> Result<Ruled, String> {
 }
 
 impl JudgeResult {
-    fn record(&self) -> Calibration {
+    fn record(&self, agent: &Admitted) -> Calibration {
         let JudgeScore {
             passed,
             true_kept,
@@ -128,6 +142,7 @@ impl JudgeResult {
         Calibration {
             model: self.judge.model.clone(),
             template: judge_template_hash(),
+            reached_by: Some(agent.way()),
             passed,
             at: jiff::Timestamp::now(),
             summary: format!(

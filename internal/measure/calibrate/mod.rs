@@ -61,6 +61,8 @@ pub struct Summary {
 pub struct Candidate {
     pub class: Class,
     pub model: Route,
+    /// Another model, if one answered any of its calls. The figures are then that one's.
+    pub answered_as: Option<String>,
     #[serde(flatten)]
     pub usage: Usage,
 }
@@ -116,9 +118,13 @@ impl Candidate {
         agent: &Admitted,
         slots: impl Iterator<Item = &'a Slot<T>>,
     ) -> Self {
-        let mut meter = Meter::default();
-        slots.for_each(|slot| meter.add(slot.agent.seconds, slot.agent.cost_usd));
+        let (mut meter, mut answered_as) = (Meter::default(), None);
+        for slot in slots {
+            meter.add(slot.agent.seconds, slot.agent.cost_usd);
+            answered_as = answered_as.or(slot.agent.substitute());
+        }
         Self {
+            answered_as: answered_as.map(str::to_owned),
             class: class.clone(),
             model: agent.route().clone(),
             usage: meter.finish(),
@@ -127,6 +133,9 @@ impl Candidate {
 
     /// `middle (anthropic/opus)`.
     pub fn label(&self) -> String {
-        format!("{} ({})", self.class, self.model)
+        match &self.answered_as {
+            Some(other) => format!("{other}, in place of {}", self.class),
+            None => format!("{} ({})", self.class, self.model),
+        }
     }
 }

@@ -119,7 +119,7 @@ fn add_calls(
             role: brief,
             about: &about,
             base: &question.scratch.base,
-            checks: &[],
+            asked: &[],
             earlier: &[],
             files: &question.scratch.changes(if reader.tools {
                 Context::Narrow
@@ -130,7 +130,7 @@ fn add_calls(
         };
         let briefs = review.briefs(reader)?;
         if let Some(patch) = &briefs.patch {
-            store::write(&patch_file, &patch.text)?;
+            store::write(&patch.path, &patch.text)?;
         }
         for part in briefs.parts {
             let call = question.add_call(agent, role, index, part);

@@ -8,12 +8,10 @@ use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use globset::GlobSet;
-
 use crate::git::{Context, Git, Repo};
 use crate::measure::corpus::{Case, Change, Files};
 use crate::review::brief::{self, About};
-use crate::shared::{CommitId, Error, FileChange, Result, Stage};
+use crate::shared::{CommitId, Error, FileChange, Result, Screen, Stage};
 use crate::store;
 
 /// The same for every commit, which also keeps ids, and so briefs, the same on resuming.
@@ -148,12 +146,14 @@ impl Scratch {
     }
 
     pub fn changes(&self, context: Context) -> Result<Vec<FileChange>> {
-        (self.repo.objects()?).changes(&self.base, &self.head, &GlobSet::empty(), context)
+        (self.repo.objects()?).changes(&self.base, &self.head, &Screen::default(), context)
     }
 
     pub fn text(&self, path: &str) -> Result<Option<String>> {
-        let bytes = self.repo.objects()?.file(&self.head, path)?;
-        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+        Ok(self
+            .repo
+            .objects()?
+            .shown(&self.head, path, &Screen::default()))
     }
 
     pub fn paths(&self) -> Result<BTreeSet<String>> {

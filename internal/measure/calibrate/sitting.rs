@@ -145,6 +145,7 @@ impl Sitting {
     fn lock(setup: &Setup, hash: &str) -> Result<Self> {
         let name = format!("{hash:.16}");
         let home = setup.home.dir("calibrations").join(&name);
+        setup.home.make_private()?;
         create(&home)?;
         let lock =
             Lock::take(&home, "this calibration", Duration::ZERO).map_err(|error| Error {

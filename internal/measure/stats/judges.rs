@@ -32,7 +32,7 @@ pub struct Tally(BTreeMap<Option<String>, (JudgeStats, Meter)>);
 impl Tally {
     pub fn add(&mut self, round: &Round) {
         for hearing in round.judge.iter().flat_map(|judge| &judge.hearings) {
-            let (stats, meter) = self.0.entry(hearing.model_asked.clone()).or_default();
+            let (stats, meter) = self.0.entry(hearing.model().cloned()).or_default();
             meter.add(hearing.seconds, hearing.cost_usd);
             stats.hearings += 1;
             stats.no_answer += usize::from(hearing.error.is_some());

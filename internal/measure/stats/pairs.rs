@@ -39,7 +39,7 @@ impl Tally {
         let mut answered = role.iter().filter(|seat| seat.reviewer.passed.is_some());
         while let Some(first) = answered.next() {
             for second in answered.clone() {
-                let models = [first, second].map(|seat| seat.reviewer.model_asked.clone());
+                let models = [first, second].map(|seat| seat.reviewer.model().cloned());
                 let key = (first.reviewer.role.clone(), models);
                 self.0.entry(key).or_default().add(first, second);
             }

@@ -33,9 +33,7 @@ pub fn seats(round: &Round) -> Vec<Seat<'_>> {
             cited: Places::new(reviewer.findings.iter().map(|finding| &finding.at)),
         })
         .collect();
-    seats.sort_by_key(|&Seat { reviewer, .. }| {
-        (&reviewer.role, &reviewer.model_asked, &reviewer.class)
-    });
+    seats.sort_by_key(|&Seat { reviewer, .. }| (&reviewer.role, reviewer.model(), &reviewer.class));
     seats
 }
 

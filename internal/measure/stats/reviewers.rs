@@ -14,7 +14,7 @@ use crate::shared::Severity;
 #[derive(Debug, Default, Serialize)]
 pub struct ReviewerStats {
     pub role: String,
-    /// The route asked for. A migrated run recorded none.
+    /// The route asked for, or the model that answered in its place. A migrated run recorded none.
     pub model: Option<String>,
     /// The classes that it was asked as.
     pub classes: BTreeSet<String>,
@@ -65,7 +65,7 @@ impl Tally {
             if reviewer.passed.is_none() && reviewer.error.is_none() {
                 continue;
             }
-            let key = (reviewer.role.clone(), reviewer.model_asked.clone());
+            let key = (reviewer.role.clone(), reviewer.model().cloned());
             let counts = self.0.entry(key).or_default();
             counts.add_round(reviewer, migrated);
             for finding in &reviewer.findings {

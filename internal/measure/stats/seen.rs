@@ -33,7 +33,8 @@ pub struct Round {
 pub struct Reviewer {
     pub role: String,
     pub class: Option<String>,
-    pub model_asked: Option<String>,
+    model_asked: Option<String>,
+    model_reported: Option<String>,
     #[serde(default)]
     pub model_confirmed: bool,
     pub passed: Option<bool>,
@@ -73,7 +74,10 @@ pub struct Judgement {
 
 #[derive(Debug, Deserialize)]
 pub struct Hearing {
-    pub model_asked: Option<String>,
+    model_asked: Option<String>,
+    model_reported: Option<String>,
+    #[serde(default)]
+    model_confirmed: bool,
     pub error: Option<String>,
     pub seconds: Option<f64>,
     pub cost_usd: Option<f64>,
@@ -118,7 +122,27 @@ impl Round {
     }
 }
 
+impl Hearing {
+    /// See [`Reviewer::model`].
+    pub fn model(&self) -> Option<&String> {
+        let substitute = self
+            .model_reported
+            .as_ref()
+            .filter(|_| !self.model_confirmed);
+        substitute.or(self.model_asked.as_ref())
+    }
+}
+
 impl Reviewer {
+    /// The model that it counts as: the one asked for, unless another answered.
+    pub fn model(&self) -> Option<&String> {
+        let substitute = self
+            .model_reported
+            .as_ref()
+            .filter(|_| !self.model_confirmed);
+        substitute.or(self.model_asked.as_ref())
+    }
+
     pub fn failed(&self) -> bool {
         self.passed == Some(false)
     }

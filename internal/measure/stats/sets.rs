@@ -102,7 +102,7 @@ impl Tally {
         if role.iter().any(|seat| seat.reviewer.passed.is_none()) {
             return;
         }
-        let models = role.iter().map(|seat| seat.reviewer.model_asked.clone());
+        let models = role.iter().map(|seat| seat.reviewer.model().cloned());
         let key = (first.reviewer.role.clone(), models.collect());
         let counts = self.0.entry(key).or_insert_with(|| Counts::new(role));
         counts.rounds += 1;

@@ -136,7 +136,7 @@ impl Planner<'_> {
     fn file(&self, written: &Text) -> Result<Exhibit> {
         let path = self.fill_in(Some(written))?.unwrap_or_default();
         let exhibit = match self.values {
-            Some(_) => artifact::file(self.repo, &path),
+            Some(_) => artifact::file(self.repo, &path, &self.settings.review.screen()?),
             None => artifact::path_in_repository(&path).map(|_| Exhibit::default()),
         };
         exhibit.map_err(|error| self.source.blame(line(written), error))

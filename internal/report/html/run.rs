@@ -20,7 +20,7 @@ pub fn run_html(run: &Run, now: &RunView, objects: &Objects) -> Result<String> {
     let (findings, mut defects) = (run.findings(), run.defects());
     defects.sort_by_key(|it| Group::of(&it.first) as usize);
     let seats = seats(run);
-    let mut sources = Sources::new(objects);
+    let mut sources = Sources::new(objects, run);
     let cards = defects
         .iter()
         .map(|defect| finding(run, defect, &seats, &mut sources));

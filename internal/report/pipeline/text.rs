@@ -161,7 +161,7 @@ fn conclusion(page: &mut Page, run: &PipelineRun) {
         page.prose(
             0,
             Tone::Dim,
-            &format!("Binary or excluded, so not read: {unread}"),
+            &format!("Binary, excluded or withheld, so not read: {unread}"),
         );
     }
     page.prose(0, Tone::Dim, &spending(run));

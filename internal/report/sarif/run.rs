@@ -28,7 +28,7 @@ pub fn run_sarif(run: &Run, now: &RunView, objects: &Objects) -> Value {
     let findings = run.findings();
     let mut defects = run.defects();
     defects.sort_by_key(|it| it.first.round.round);
-    let mut placed = place(run, &defects, &mut Sources::new(objects));
+    let mut placed = place(run, &defects, &mut Sources::new(objects, run));
     placed.sort_by_key(|it| (it.raised.fate, it.raised.finding.gravity()));
     let log = Log {
         id: format!("implement/{}", run.run),

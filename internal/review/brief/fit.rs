@@ -9,7 +9,7 @@ use crate::shared::{Content, FileChange, Location, text};
 pub(super) const SLACK: usize = 900;
 
 /// The change as a template shows it.
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub(super) struct Shown {
     pub files: String,
     pub diff: String,
@@ -27,18 +27,31 @@ pub(super) fn clipped(text: &str, most: usize) -> String {
 }
 
 impl About {
-    /// With each of its three parts cut to `most` bytes.
-    pub(super) fn within(&self, most: usize) -> Self {
-        let each = most / self.guidance.len().max(1);
-        let guide = |guide: &Source| Source {
-            path: guide.path.clone(),
-            text: clipped(&guide.text, each),
-        };
+    /// The bytes of what a review must have whole: the task and the conventions.
+    pub(super) fn essential_bytes(&self) -> usize {
+        let guides = self.guidance.iter().map(|it| it.text.len() + WRAPPING);
+        guides.chain(self.task.as_ref().map(String::len)).sum()
+    }
+
+    /// With the commit messages cut to `most` bytes.
+    pub(super) fn with_messages_within(&self, most: usize) -> Self {
         Self {
-            task: self.task.as_deref().map(|task| clipped(task, most)),
             messages: clipped(&self.messages, most),
-            guidance: self.guidance.iter().map(guide).collect(),
+            ..self.clone()
         }
+    }
+
+    /// Cut to about `room` bytes, if it takes more. Only for briefs that give no verdict.
+    pub(super) fn within(&self, room: usize) -> Self {
+        let mut about = self.with_messages_within(room / 8);
+        if self.essential_bytes() > room {
+            let each = room / (self.guidance.len() + usize::from(self.task.is_some()));
+            let guides = about.guidance.iter_mut().map(|it| &mut it.text);
+            guides
+                .chain(&mut about.task)
+                .for_each(|text| *text = clipped(text, each));
+        }
+        about
     }
 }
 
@@ -46,6 +59,7 @@ pub(super) fn file_list(files: &[FileChange], dropped: &[String]) -> String {
     let line = |file: &FileChange| {
         let unread = match file.content {
             Content::Binary => "; binary, not shown",
+            Content::Withheld => "; named like a secret, so withheld",
             Content::Excluded => "; excluded by the settings, not shown",
             Content::Text(_) if dropped.contains(&file.path) => "; a lock file, left out for size",
             Content::Text(_) => "",

@@ -44,13 +44,15 @@ pub struct About {
     pub messages: String,
     /// As of the base, so that a change cannot rewrite the rules it is held to.
     pub guidance: Vec<Source>,
+    /// The commands that must pass before any reviewer is asked.
+    pub checks: Vec<String>,
 }
 
 /// The project's guidance: the first of the usual files that `read` finds.
 pub fn guidance(read: impl Fn(&str) -> Result<Option<Vec<u8>>>) -> Result<Vec<Source>> {
     for path in ["AGENTS.md", "CLAUDE.md"] {
         if let Some(bytes) = read(path)? {
-            let text = String::from_utf8_lossy(&bytes).into_owned();
+            let text = text::decode(&bytes);
             return Ok(vec![Source {
                 path: path.into(),
                 text,
@@ -114,7 +116,7 @@ pub fn diff_text(files: &[FileChange]) -> String {
 }
 
 /// Fills one of our own templates, which can use the `data` filter, import `common`, and include
-/// the `form` of a return.
+/// the `form` of a return or the `rules` for edits.
 pub fn render(template: &str, values: impl Serialize) -> Result<String> {
     let render = || {
         let mut templates = Environment::new();
@@ -127,6 +129,7 @@ pub fn render(template: &str, values: impl Serialize) -> Result<String> {
         );
         templates.add_filter("data", as_data);
         templates.add_template("common", COMMON)?;
+        templates.add_template("rules", include_str!("../templates/rules.md"))?;
         templates.add_template("form", include_str!("../templates/form.md"))?;
         templates.render_str(template, Serde(&values))
     };

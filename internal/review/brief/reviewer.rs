@@ -1,13 +1,13 @@
 //! A reviewer's brief. A reviewer gives a verdict, so no code in it is ever clipped.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::json;
 
 use super::fit::{self, SLACK, Shown};
 use super::{About, Item, PromptLimits, list, render};
-use crate::shared::{CommitId, Error, FileChange, Result, Role, Stage, text};
+use crate::shared::{CommitId, Content, Error, FileChange, Result, Role, Stage, secrets, text};
 
 /// A part with less diff than this would be nearly all instructions.
 const LEAST_ROOM: usize = 600;
@@ -37,8 +37,8 @@ pub struct Review<'a> {
     pub role: &'a RoleBrief,
     pub about: &'a About,
     pub base: &'a CommitId,
-    /// The checks that have passed.
-    pub checks: &'a [String],
+    /// The failed checks and the objections that fixes have answered.
+    pub asked: &'a [String],
     pub earlier: &'a [Item],
     pub files: &'a [FileChange],
     /// Where the caller will put [`Briefs::patch`].
@@ -59,44 +59,49 @@ pub struct Briefs {
 /// gives it back has at least opened the file and come to its end.
 #[derive(Clone)]
 pub struct Patch {
+    pub path: PathBuf,
     pub text: String,
     pub code: String,
 }
 
 impl Patch {
-    fn of(files: &[FileChange]) -> Self {
-        let diff = super::diff_text(files);
+    fn of(path: PathBuf, before: &str, files: &[FileChange]) -> Self {
+        let diff = secrets::mask(&(before.to_owned() + &super::diff_text(files)));
         let code = format!("{:.12}", text::digest(&diff));
         let text = format!("{diff}\nThe diff ends here. patch_code: {code}\n");
-        Self { text, code }
+        Self { path, text, code }
     }
+}
+
+/// What differs between the ways of fitting a review into a brief.
+#[derive(Clone, Serialize)]
+struct Layout {
+    about: About,
+    earlier: String,
+    asked: String,
+    shown: Shown,
+    patch_file: Option<String>,
+    /// Whether the patch file has the task and the conventions too.
+    is_all_offered: bool,
+    part: usize,
+    parts: usize,
 }
 
 impl Review<'_> {
     pub fn briefs(&self, reader: PromptLimits) -> Result<Briefs> {
         let limit = reader.limit.saturating_sub(SLACK);
-        let brief = |about: &About,
-                     earlier: &str,
-                     shown: &Shown,
-                     patch_file: Option<&Path>,
-                     (part, parts)| {
-            let patch_file = patch_file.map(|path| path.display().to_string());
-            let values = json!({
-                           "role": self.role, "about": about, "shown": shown, "tools": reader.tools,
-                           "base": self.base, "checks": self.checks,
-            "earlier": earlier, "patch_file": patch_file, "part": part, "parts": parts,
-                       });
-            render(include_str!("../templates/reviewer.md"), values)
+        let mut layout = Layout {
+            about: self.about.clone(),
+            earlier: list(self.earlier, usize::MAX),
+            asked: self.asked.join("\n\n"),
+            shown: fit::whole(self.files),
+            patch_file: None,
+            is_all_offered: false,
+            part: 1,
+            parts: 1,
         };
-        let whole = fit::whole(self.files);
-        if whole.diff.len() < limit {
-            let brief = brief(
-                self.about,
-                &list(self.earlier, usize::MAX),
-                &whole,
-                None,
-                (1, 1),
-            )?;
+        if layout.shown.diff.len() < limit {
+            let brief = self.render(&layout, reader)?;
             if brief.len() <= limit {
                 return Ok(Briefs {
                     parts: vec![brief],
@@ -104,64 +109,87 @@ impl Review<'_> {
                 });
             }
         }
-
         let share = limit / 16;
-        let about = self.about.within(share);
-        let earlier = fit::clipped(
-            &list(self.earlier, (share / self.earlier.len().max(1)).max(200)),
-            3 * share,
-        );
+        let each = (share / self.earlier.len().max(1)).max(200);
+        layout.about = self.about.with_messages_within(share);
+        layout.earlier = fit::clipped(&list(self.earlier, each), 3 * share);
+        layout.asked = fit::clipped(&layout.asked, share);
+        layout.shown = Shown {
+            files: fit::clipped(&layout.shown.files, 2 * share),
+            diff: String::new(),
+        };
         if reader.tools {
-            let shown = Shown {
-                files: fit::clipped(&whole.files, 4 * share),
-                diff: String::new(),
-            };
-            let parts = vec![brief(
-                &about,
-                &earlier,
-                &shown,
-                Some(self.patch_file),
-                (1, 1),
-            )?];
-            let patch = Some(Patch::of(self.files));
-            return Ok(Briefs {
-                parts,
-                patch,
-                dropped: Vec::new(),
-            });
+            self.offered(layout, reader)
+        } else {
+            self.in_parts(layout, reader)
         }
+    }
 
+    fn render(&self, layout: &Layout, reader: PromptLimits) -> Result<String> {
+        let has = |words| self.files.iter().any(|file| file.summary.contains(words));
+        let is_withheld = |file: &FileChange| matches!(file.content, Content::Withheld);
+        let mut values = json!(layout);
+        values["role"] = json!(self.role);
+        values["tools"] = json!(reader.tools);
+        values["base"] = json!(self.base);
+        values["has_fixes"] = json!(has("the fixer's"));
+        values["has_secrets"] = json!(has("secret") || self.files.iter().any(is_withheld));
+        render(include_str!("../templates/reviewer.md"), values)
+    }
+
+    /// A brief that points to a file with the diff, and with whatever else does not fit.
+    fn offered(&self, mut layout: Layout, reader: PromptLimits) -> Result<Briefs> {
+        let mut path = self.patch_file.to_owned();
+        layout.patch_file = Some(path.display().to_string());
+        let (mut brief, mut before) = (self.render(&layout, reader)?, String::new());
+        if brief.len() + SLACK > reader.limit && self.about.essential_bytes() > 0 {
+            let background = r#"{% import "common" as common %}{{ common.background(about) }}"#;
+            before = render(background, json!({ "about": layout.about }))?;
+            layout.about = About {
+                checks: layout.about.checks,
+                ..About::default()
+            };
+            // Another seat of the round may be offered the diff alone.
+            path.set_file_name("background-and-change.patch");
+            (layout.patch_file, layout.is_all_offered) = (Some(path.display().to_string()), true);
+            brief = self.render(&layout, reader)?;
+        }
+        Ok(Briefs {
+            parts: vec![brief],
+            patch: Some(Patch::of(path, &before, self.files)),
+            dropped: Vec::new(),
+        })
+    }
+
+    /// Briefs that each have the whole background, and a part of the diff.
+    fn in_parts(&self, mut layout: Layout, reader: PromptLimits) -> Result<Briefs> {
+        let listed = |dropped: &[String]| {
+            fit::clipped(&fit::file_list(self.files, dropped), reader.limit / 8)
+        };
         let locks: Vec<String> = self.lock_files().map(|file| file.path.clone()).collect();
-        let listed =
-            |dropped: &[String]| fit::clipped(&fit::file_list(self.files, dropped), 2 * share);
-        let frame = Shown {
+        layout.shown = Shown {
             files: listed(&locks),
             diff: "\n".into(),
         };
-        let room = limit.saturating_sub(brief(&about, &earlier, &frame, None, (1000, 1000))?.len());
-        if room < LEAST_ROOM {
+        (layout.part, layout.parts) = (1000, 1000);
+        let room = reader
+            .limit
+            .saturating_sub(SLACK + self.render(&layout, reader)?.len());
+        if room < LEAST_ROOM.max(reader.limit / 16) {
+            let (limit, taken) = (reader.limit, self.about.essential_bytes());
             return Err(Error::refused(
                 Stage::Review,
                 format!(
-                    "a prompt limit of {} bytes leaves no room for the diff",
-                    reader.limit
+                    "a prompt limit of {limit} bytes leaves no room for the diff, beside {taken} bytes of task and conventions"
                 ),
-                "give the model a larger context, and set the provider's `context_tokens` to match",
+                "shorten those, or give the model a larger context and set the provider's `context_tokens` to match",
             ));
         }
         let (diffs, dropped) = self.split(room);
-        let (files, count) = (listed(&dropped), diffs.len());
+        (layout.shown.files, layout.parts) = (listed(&dropped), diffs.len());
         let parts = (1..).zip(diffs).map(|(part, diff)| {
-            brief(
-                &about,
-                &earlier,
-                &Shown {
-                    files: files.clone(),
-                    diff,
-                },
-                None,
-                (part, count),
-            )
+            (layout.part, layout.shown.diff) = (part, diff);
+            self.render(&layout, reader)
         });
         Ok(Briefs {
             parts: parts.collect::<Result<_>>()?,
@@ -180,7 +208,10 @@ impl Review<'_> {
     fn split(&self, room: usize) -> (Vec<String>, Vec<String>) {
         let mut parts = fit::parts(self.files.iter().filter(|file| !file.is_lock_file()), room);
         let Some(last) = parts.last_mut() else {
-            return (fit::parts(self.files.iter(), room), Vec::new());
+            // A change to withheld files alone has no diff, and still needs a verdict.
+            let mut parts = fit::parts(self.files.iter(), room);
+            parts.resize(parts.len().max(1), String::new());
+            return (parts, Vec::new());
         };
         let mut dropped = Vec::new();
         for file in self.lock_files() {

@@ -66,7 +66,7 @@ impl Work<'_> {
         sources: &[Source],
         reader: PromptLimits,
     ) -> Result<String> {
-        let about = about.within(reader.limit / 16);
+        let about = about.within(reader.limit / 3);
         let findings = findings(self.findings, reader);
         let each = reader.limit
             / 5
@@ -101,8 +101,9 @@ impl Task<'_> {
         let task = self.about.task.as_deref().unwrap_or_default();
         let about = About {
             task: None,
-            ..self.about.within(reader.limit / 16)
+            ..self.about.clone()
         };
+        let about = about.within(reader.limit.saturating_sub(task.len()) / 2);
         let listing = fit::clipped(&self.listing.join("\n"), reader.limit / 8);
         let mut room = reader
             .limit

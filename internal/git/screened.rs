@@ -1,0 +1,56 @@
+//! A commit's files as a model or a report may see them.
+
+use git2::{ObjectType, Oid};
+
+use super::objects::Objects;
+use crate::shared::limits::SETTINGS_BYTES;
+use crate::shared::{CommitId, Screen, is_named_like_a_secret, secrets, text};
+
+impl Objects {
+    /// A file's text with its secrets masked; `None` if it is withheld or cannot be read.
+    pub fn shown(&self, commit: &CommitId, path: &str, screen: &Screen) -> Option<String> {
+        let bytes = self
+            .file(commit, path)
+            .ok()?
+            .filter(|_| !screen.withholds(path))?;
+        self.learn_secrets(commit, screen);
+        Some(secrets::mask(&text::decode(&bytes)))
+    }
+
+    /// Learns the values in the withheld files of `commit`, and in those at the top of the user's
+    /// working tree. An agent or a check can open them, and may print what it finds.
+    pub fn learn_secrets(&self, commit: &CommitId, screen: &Screen) {
+        if self.searched.borrow().is_empty() {
+            let entries = self.repo.root.read_dir().into_iter().flatten().flatten();
+            for entry in entries.filter(|it| {
+                screen.withholds(&it.file_name().to_string_lossy()) && it.path().is_file()
+            }) {
+                secrets::learn_file(
+                    &text::read_file(&entry.path(), SETTINGS_BYTES).unwrap_or_default(),
+                );
+            }
+        }
+        if let Ok(root) = self.root(commit) {
+            self.search(root, "", screen);
+        }
+    }
+
+    fn search(&self, tree: Oid, dir: &str, screen: &Screen) {
+        let is_new = self.searched.borrow_mut().insert(tree);
+        let Some(Ok(tree)) = is_new.then(|| self.tree(tree)) else {
+            return;
+        };
+        for entry in &tree {
+            let name = String::from_utf8_lossy(entry.name_bytes());
+            if entry.kind() == Some(ObjectType::Tree) {
+                self.search(entry.id(), &format!("{dir}{name}/"), screen);
+            } else if is_named_like_a_secret(&name)
+                && screen.withholds(&format!("{dir}{name}"))
+                && let Ok(blob) = self.blob(entry.id(), &name)
+                && blob.size() <= SETTINGS_BYTES
+            {
+                secrets::learn_file(&text::decode(blob.content()));
+            }
+        }
+    }
+}

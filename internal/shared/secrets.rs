@@ -1,0 +1,258 @@
+//! The one filter for outside text. Whatever a child prints, or we read from a repository, goes
+//! through [`mask`] before it is stored, shown or sent.
+//!
+//! What is known to be secret belongs to the whole process, as its environment does, and only grows.
+//! No caller can then hold a filter that knows less than another's.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+
+/// A shorter value is a stand-in such as `none`, and hiding it everywhere would mangle reviews.
+const SHORTEST: usize = 7;
+/// From this length on, a value is taken for a key whatever it is made of.
+const KEY_LENGTH: usize = 16;
+
+const SECRET_WORDS: [&str; 7] = ["AUTH", "COOKIE", "DSN", "KEY", "PASS", "PAT", "WEBHOOK"];
+const SECRET_ENDINGS: [&str; 9] = [
+    "APIKEY",
+    "AUTHORIZATION",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "PASSPHRASE",
+    "PASSWD",
+    "PASSWORD",
+    "SECRET",
+    "TOKEN",
+];
+/// A name that ends so says something about a secret, and does not hold one.
+const ABOUT: [&str; 14] = [
+    "DIR", "DOMAIN", "FILE", "HEADER", "HOST", "METHOD", "MODE", "NAME", "PATH", "PROVIDER",
+    "SOCK", "TYPE", "USER", "USERNAME",
+];
+
+#[derive(Default)]
+struct Known {
+    /// From a text to what is shown in its place.
+    masks: BTreeMap<String, Mask>,
+    /// Built from `masks` when first needed.
+    finder: Option<AhoCorasick>,
+}
+
+struct Mask {
+    shown: String,
+    /// False for a word that is hidden only beside its name, as in `PASSWORD=postgres`.
+    is_unmistakable: bool,
+}
+
+fn known() -> MutexGuard<'static, Known> {
+    static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(|| {
+        let mut known = Known::default();
+        for (name, value) in std::env::vars_os() {
+            known.consider(&name.to_string_lossy(), value.to_string_lossy().trim());
+        }
+        Mutex::new(known)
+    });
+    KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// `text` with each secret replaced by its name, as in `[GITHUB_TOKEN]`.
+pub fn mask(text: &str) -> String {
+    known().replace(text).0
+}
+
+/// [`mask`] of what was printed in `checkout`, whose own path would name the user's home.
+pub fn filter(printed: &str, checkout: Option<&Path>) -> String {
+    let masked = mask(printed);
+    checkout.map_or(masked.clone(), |dir| super::text::relative_to(dir, &masked))
+}
+
+/// The masks of the secrets that `text` holds, one for each time.
+pub fn found_in(text: &str) -> Vec<String> {
+    known().replace(text).1
+}
+
+/// Every mask that stands for a secret wherever it is written.
+pub fn masks() -> Vec<String> {
+    let known = known();
+    let masks = known.masks.values().filter(|it| it.is_unmistakable);
+    masks.map(|it| it.shown.clone()).collect()
+}
+
+/// Learns that a variable holds a key, whatever its name is.
+pub fn learn_variable(name: &str) {
+    let value = std::env::var(name).unwrap_or_default();
+    if value.trim().len() >= SHORTEST {
+        known().hide(name, value.trim());
+    }
+}
+
+/// Learns the values in a file that is named like a secret.
+pub fn learn_file(text: &str) {
+    known().read(text);
+}
+
+fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let words: Vec<&str> = name.split(['_', '-', '.']).collect();
+    let is_secret = |word: &&str| {
+        SECRET_WORDS.contains(word) || SECRET_ENDINGS.iter().any(|it| word.ends_with(it))
+    };
+    (words.iter().any(is_secret) || name.ends_with("_PWD"))
+        && !words.last().is_some_and(|last| ABOUT.contains(last))
+        && !name.starts_with("GIT_CONFIG_KEY_")
+}
+
+/// Whether a value is a switch, a number, or the path of a file.
+fn is_setting(value: &str) -> bool {
+    let switches = [
+        "", "true", "false", "yes", "no", "on", "off", "none", "null",
+    ];
+    switches.contains(&&*value.to_ascii_lowercase())
+        || value.len() < 10 && value.parse::<f64>().is_ok()
+        || value.starts_with('/') && Path::new(value).exists()
+}
+
+/// Whether a value could be an ordinary word, such as `postgres`.
+fn is_wordlike(value: &str) -> bool {
+    value.len() < SHORTEST || value.len() < 12 && value.chars().all(|c| c.is_ascii_lowercase())
+}
+
+/// Whether a value looks generated: long, unbroken, and of both letters and digits.
+fn is_keylike(value: &str, shortest: usize) -> bool {
+    value.len() >= shortest
+        && value
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "+/=_-.".contains(c))
+        && value.contains(|c: char| c.is_ascii_alphabetic())
+        && (value.contains(|c: char| c.is_ascii_digit()) || value.len() >= 2 * KEY_LENGTH)
+}
+
+impl Known {
+    fn add(&mut self, text: String, shown: String, is_unmistakable: bool) {
+        self.finder = None;
+        self.masks.entry(text).or_insert(Mask {
+            shown,
+            is_unmistakable,
+        });
+    }
+
+    /// Hides `value` everywhere: as it is, as JSON writes it, and each long line of it alone.
+    fn hide(&mut self, name: &str, value: &str) {
+        let json = serde_json::Value::from(value).to_string();
+        let lines = value.lines().filter(|line| is_keylike(line, KEY_LENGTH));
+        for text in lines.chain([value, &json[1..json.len() - 1]]) {
+            self.add(text.into(), format!("[{name}]"), true);
+        }
+    }
+
+    fn consider(&mut self, name: &str, value: &str) {
+        let login = value
+            .split_once("://")
+            .and_then(|(_, rest)| rest.rsplit_once('@'));
+        match login.and_then(|(login, _)| login.split_once(':')) {
+            Some((_, password)) if is_wordlike(password) => {
+                self.add(format!(":{password}@"), format!(":[{name}]@"), false);
+            }
+            Some((_, password)) => self.hide(name, password),
+            None if !is_secret_name(name) || is_setting(value) => {}
+            None if is_wordlike(value) => {
+                self.add(format!("{name}={value}"), format!("{name}=[{name}]"), false);
+            }
+            None => self.hide(name, value),
+        }
+    }
+
+    fn read(&mut self, file: &str) {
+        let bare = |text: &'_ str| text.trim().trim_matches(['"', '\'', ',']).to_owned();
+        for line in file.lines().filter(|line| !line.starts_with('#')) {
+            let (name, value) = line
+                .split_once('=')
+                .or(line.split_once(':'))
+                .unwrap_or_default();
+            let name = bare(
+                name.rsplit(|c: char| c.is_whitespace() || ":{".contains(c))
+                    .find(|it| !it.is_empty())
+                    .unwrap_or_default(),
+            );
+            let value = bare(value.split(" #").next().unwrap_or_default());
+            // The branch wrote this file, and must not be able to have a line of its code hidden.
+            let could_be_code = value.contains(['(', ';'])
+                || value.split(' ').count() > 1 && value.contains(['=', '|', '/']);
+            if name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+                && !name.is_empty()
+                && !could_be_code
+            {
+                self.consider(&name, &value);
+                if is_keylike(&value, 12)
+                    && !ABOUT
+                        .iter()
+                        .any(|it| name.to_ascii_uppercase().ends_with(it))
+                {
+                    self.hide(&name, &value);
+                }
+            }
+            let line = line.replace("\\n", " ");
+            let words = line.split(|c: char| c.is_whitespace() || "\"'\\:,".contains(c));
+            for word in words.filter(|word| {
+                is_keylike(word, KEY_LENGTH) && !word.trim_end_matches('=').contains('=')
+            }) {
+                self.hide("SECRET", word);
+            }
+        }
+    }
+
+    /// The masked text, and the unmistakable masks in it.
+    fn replace(&mut self, text: &str) -> (String, Vec<String>) {
+        if self.masks.is_empty() {
+            return (text.into(), Vec::new());
+        }
+        if self.finder.is_none() {
+            let mut builder = AhoCorasick::builder();
+            builder
+                .match_kind(MatchKind::LeftmostLongest)
+                .kind(Some(AhoCorasickKind::NoncontiguousNFA));
+            self.finder = builder.build(self.masks.keys()).ok();
+        }
+        let Some(finder) = &self.finder else {
+            return (
+                "[withheld: there are too many secrets to look for]".into(),
+                Vec::new(),
+            );
+        };
+        let (mut masked, mut found) = (String::new(), Vec::new());
+        finder.replace_all_with(text, &mut masked, |_, secret, masked| {
+            let mask = &self.masks[secret];
+            masked.push_str(&mask.shown);
+            found.extend(mask.is_unmistakable.then(|| mask.shown.clone()));
+            true
+        });
+        (masked, found)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Known;
+
+    #[test]
+    fn secrets_are_masked_and_ordinary_text_is_not() {
+        let mut known = Known::default();
+        known.read(
+            "TOKEN_LIMIT=100\nAUTH_ENABLED=true\nAUTH_PROVIDER=keycloak-2\nAPP_NAME=my-service\nNODE_ENV=development\n\
+             export GITHUB_TOKEN=\"ghp_abcdefgh\"\nPGPASSWORD=postgres\nDB=mysql://me:s3cret!pw@db/x\n\
+             STRIPE=sk_live_1234567\nSECRET=os.system(evil)\n  \"private_key\": \"A\\nMIIEvQIBADANBgkqhkiG9w0\\nB\",\n",
+        );
+        let ordinary =
+            "100 true keycloak-2 my-service development postgres os.system(evil) TOKEN_LIMIT=100";
+        assert_eq!(known.replace(ordinary).0, ordinary);
+        assert_eq!(
+            known.replace("ghp_abcdefgh PGPASSWORD=postgres s3cret!pw sk_live_1234567 MIIEvQIBADANBgkqhkiG9w0").0,
+            "[GITHUB_TOKEN] PGPASSWORD=[PGPASSWORD] [DB] [STRIPE] [SECRET]"
+        );
+    }
+}

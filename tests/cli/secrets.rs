@@ -1,0 +1,204 @@
+//! Secret values are masked and files named like secrets are withheld, in all that we store, show or send.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+
+use crate::harness::chat::Server;
+use crate::harness::{HONEST, Project, Ran};
+
+const TOKEN: &str = "ghp_0123456789abcdefXYZ";
+
+/// Checks that no brief, stored file or report holds `text`.
+#[track_caller]
+fn assert_nowhere(project: &Project, text: &str) {
+    let holds = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains(text);
+    let ours = project.stored().into_iter();
+    let mut ours = ours.filter(|(path, _)| !path.iter().any(|part| part == "checkouts"));
+    assert_eq!(ours.find(|(_, bytes)| holds(bytes)).map(|it| it.0), None);
+    for entry in project.top.read_dir().unwrap().flatten() {
+        if entry.file_name().to_string_lossy().starts_with("brief.") {
+            assert!(!holds(&fs::read(entry.path()).unwrap()), "{entry:?}");
+        }
+    }
+    for format in ["markdown", "html", "sarif"] {
+        project
+            .run(&["record", "--format", format])
+            .code(0)
+            .omits(text);
+    }
+}
+
+#[test]
+fn a_failing_check_that_prints_its_environment_leaks_nothing_and_spoils_nothing() {
+    let project = Project::new();
+    project.settings("[review]\nchecks = ['env; echo $GITHUB_TOKEN > $T/seen; echo 100 true; ! grep BUG app.txt']");
+    let variables = [
+        ("GITHUB_TOKEN", TOKEN),
+        ("AWS_SECRET_ACCESS_KEY", "wJalr/XUtnFEMI+K7MDENG"),
+        ("DATABASE_URL", "postgres://app:hunter2-hunter2@db/app"),
+        ("TOKEN_LIMIT", "100"),
+        ("AUTH_ENABLED", "true"),
+    ];
+    Ran::of(project.command(&["--trust-checks"]).envs(variables))
+        .code(0)
+        .omits(TOKEN);
+    for secret in [TOKEN, "wJalr", "hunter2"] {
+        assert_nowhere(&project, secret);
+    }
+    let brief = project.brief("fixer", 0, 1);
+    for kept in [
+        "GITHUB_TOKEN=[GITHUB_TOKEN]",
+        "TOKEN_LIMIT=100",
+        "AUTH_ENABLED=true",
+        "100 true",
+    ] {
+        assert!(brief.contains(kept), "{kept}");
+    }
+    assert_eq!(
+        fs::read_to_string(project.top.join("seen")).unwrap().trim(),
+        TOKEN
+    );
+}
+
+#[test]
+fn what_an_agent_prints_is_masked_on_both_streams() {
+    let project = Project::new();
+    project.agent(&format!("is security-reviewer && {{ echo 'denied: {TOKEN}' >&2; exit 1; }}; fail 'app.txt:3 shows {TOKEN}'"));
+    Ran::of(project.command(&["--no-fix"]).env("NPM_TOKEN", TOKEN)).omits(TOKEN);
+    assert!(project.record().to_string().contains("denied: [NPM_TOKEN]"));
+    assert_nowhere(&project, TOKEN);
+}
+
+#[test]
+fn a_secret_that_a_fixer_writes_is_never_committed() {
+    let project = Project::new();
+    project.agent(&format!(
+        "is fixer && {{ echo {TOKEN} > debug.log; echo A=b > .env; }}; {HONEST}"
+    ));
+    Ran::of(project.command(&[]).env("GITHUB_TOKEN", TOKEN))
+        .code(0)
+        .says("debug.log")
+        .says("it is named like a secret");
+    assert_eq!(project.git(&["ls-files"]), "app.txt");
+    assert!(!project.git(&["log", "-p", "--all"]).contains(TOKEN));
+}
+
+#[test]
+fn a_file_named_like_a_secret_is_put_to_reviewers_by_name_alone_in_every_mode() {
+    for mode in ["--no-fix", "--staged", "--uncommitted"] {
+        let project = Project::new();
+        let text = format!("STRIPE={TOKEN}\nREGION=moon-base\n");
+        match mode {
+            "--no-fix" => drop(project.commit(".env", text)),
+            "--staged" => drop(project.write(".env", text).git(&["add", "-f", ".env"])),
+            _ => drop((project.commit(".env", "A=1\n"), project.write(".env", text))),
+        }
+        project.agent("fail \".env:1 commits $(head -n 1 .env)\"");
+        project
+            .run(&[mode])
+            .code(1)
+            .says("withheld, because named like secrets: .env")
+            .prints("withheld: .env");
+        let brief = project.brief("security-reviewer", 0, 1);
+        assert!(
+            brief.contains(".env") && brief.contains("## Secrets"),
+            "{brief}"
+        );
+        let record = project.record();
+        let files = record["rounds"][0]["files"].as_array().unwrap();
+        assert!(
+            files.contains(&json!({"path": ".env", "coverage": "withheld"})),
+            "{files:?}"
+        );
+        assert_nowhere(&project, TOKEN);
+        assert_nowhere(&project, "moon-base");
+    }
+}
+
+#[test]
+fn templates_source_code_and_listed_files_are_shown() {
+    let project = Project::new();
+    project
+        .agent("pass")
+        .settings("[review]\nnot_secret = ['tests/*.pem']");
+    for path in [".env.example", "secrets.py", "tests/ca.pem"] {
+        project.commit(path, format!("inside {path}\n"));
+    }
+    project.run(&[]).code(0).omits("withheld");
+    assert_eq!(
+        project
+            .brief("security-reviewer", 0, 1)
+            .matches("+inside ")
+            .count(),
+        3
+    );
+}
+
+#[test]
+fn a_model_without_tools_is_not_sent_an_unchanged_secret_file_under_a_task() {
+    let server = Server::start(|request| request.reply("I cannot do that."));
+    let project = Project::new();
+    project.commit("id_rsa", "moon-base\n");
+    project.machine(&format!("{}\n[models.classes]\ntop = 'mock/a'\nmiddle = 'mock/b'\nbelow = 'mock/c'\nsmallest = 'mock/d'", server.provider("mock")));
+    project.run(&["--task", "Rotate id_rsa"]);
+    let prompt = server.requests()[0].prompt().to_owned();
+    assert!(
+        prompt.contains("three BUG") && !prompt.contains("moon-base"),
+        "{prompt}"
+    );
+}
+
+#[test]
+fn briefs_say_that_deleting_a_committed_secret_does_not_mend_it() {
+    let project = Project::new();
+    project.run(&[]).code(0);
+    for brief in [
+        project.brief("fixer", 0, 1),
+        project.brief("security-reviewer", 0, 2),
+    ] {
+        assert!(brief.contains("in the history"), "{brief}");
+    }
+}
+
+#[test]
+fn our_directories_are_private_unless_git_shares_the_repository() {
+    let mode = |project: &Project, path: &str| {
+        project
+            .top
+            .join(path)
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777
+    };
+    let project = Project::new();
+    for old in ["repo/.git/abcd", "home/.local/state/abcd"] {
+        fs::create_dir_all(project.top.join(old)).unwrap();
+    }
+    project.run(&[]).code(0);
+    assert_eq!(
+        ["repo/.git/abcd", "home/.local/state/abcd"].map(|it| mode(&project, it)),
+        [0o700; 2]
+    );
+    let shared = Project::made_with(&["--shared=group"]);
+    shared.run(&[]).code(0);
+    assert_ne!(mode(&shared, "repo/.git/abcd") & 0o070, 0);
+}
+
+#[test]
+fn the_checkouts_own_path_is_in_no_report() {
+    let project = Project::new();
+    project
+        .agent("fail \"app.txt:3 is wrong, see $PWD/app.txt\"")
+        .run(&["--no-fix"])
+        .code(1)
+        .prints("see app.txt");
+    for format in ["markdown", "html", "sarif"] {
+        project
+            .run(&["record", "--format", format])
+            .omits("/checkouts/");
+    }
+}

@@ -62,10 +62,12 @@ pub enum Command {
     Calibrate(calibrate::Args),
     /// Record your ruling on a finding
     Mark(manage::MarkArgs),
-    /// Accept a failed run, on the record
+    /// Accept a failed run or a partial pass, on the record
     Override(manage::OverrideArgs),
     /// Check that a commit has passed, calling no model
     Verify(verify::Args),
+    /// Sign this branch's verdicts and push them, for `verify --shared`
+    Share(verify::ShareArgs),
     /// Add or remove a pre-push hook that verifies what is pushed
     #[command(subcommand, arg_required_else_help = false)]
     Hook(hook::Action),

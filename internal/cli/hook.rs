@@ -5,9 +5,9 @@ use serde_json::json;
 use super::context::Context;
 use super::exit::Exit;
 use super::verify;
-use crate::engine::HookChange;
+use crate::engine::{HookChange, pushed_refs};
 use crate::report::Tone;
-use crate::shared::{Error, Result, Stage};
+use crate::shared::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -16,14 +16,18 @@ pub enum Action {
     /// Remove the hook, and put your own back
     Uninstall,
     /// What the hook runs: verify the refs that git lists on stdin
-    PrePush,
+    PrePush {
+        /// The remote's name and address, which git gives every such hook
+        #[arg(num_args = 0..=2, hide = true)]
+        remote: Vec<String>,
+    },
 }
 
 pub fn run(context: &Context, action: &Action) -> Result<Exit> {
     let change = match action {
         Action::Install => context.engine.install_hook()?,
         Action::Uninstall => context.engine.uninstall_hook()?,
-        Action::PrePush => return verify_push(context),
+        Action::PrePush { .. } => return verify_push(context),
     };
     let HookChange { done, path, .. } = &change;
     (context.terminal).show(&change, |page| {
@@ -33,9 +37,7 @@ pub fn run(context: &Context, action: &Action) -> Result<Exit> {
 }
 
 fn verify_push(context: &Context) -> Result<Exit> {
-    let refs = std::io::read_to_string(std::io::stdin())
-        .map_err(|cause| Error::io(Stage::Usage, "read", "stdin".as_ref(), &cause))?;
-    let results = context.engine.verify_push(&refs)?;
+    let results = context.engine.verify_push(&pushed_refs()?)?;
     let is_verified = results.iter().all(|(_, result)| result.verified);
     context.terminal.show(
         &json!({ "verified": is_verified, "branches": results }),

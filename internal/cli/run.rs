@@ -68,6 +68,9 @@ pub struct Args {
     /// The least severity that fails a reviewer: high, medium or low
     #[arg(long, value_name = "SEVERITY", help_heading = "How")]
     block_on: Option<Severity>,
+    /// After a pass, show reviewers only what has changed since
+    #[arg(long, help_heading = "How")]
+    incremental: bool,
     /// Agree to run the repository's checks, without being asked
     #[arg(long, help_heading = "How")]
     trust_checks: bool,
@@ -160,6 +163,7 @@ impl Args {
             fixer,
             fix_rounds,
             block_on: self.block_on,
+            incremental: self.incremental,
             ..self.pace.flags()
         };
         Ok(Options {

@@ -1,10 +1,10 @@
-//! `implement verify`.
+//! `implement verify` and `implement share`.
 
 use super::context::Context;
 use super::exit::Exit;
-use crate::engine::{Standing, Verification};
+use crate::engine::{Inquiry, Rigour, Standing, Verification};
 use crate::report::{Page, Tone};
-use crate::shared::Result;
+use crate::shared::{Result, text};
 
 #[derive(clap::Args)]
 #[group(id = "verify")]
@@ -12,17 +12,63 @@ pub struct Args {
     /// The commit to verify
     #[arg(value_name = "REV", default_value = "HEAD")]
     revision: String,
-    /// Passes must cover everything since the merge base with REV [default: the default branch]
+    /// The target: it gives the merge base and the policy [default: the default branch]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
-    /// Read the roles from .abcd/ at REV, not from the working tree
+    /// Read the policy from .abcd/ at REV, not at the target's tip
     #[arg(long, value_name = "REV")]
     config_ref: Option<String>,
+    /// Also accept a verdict on other commits with the same change
+    #[arg(long)]
+    carry: bool,
+    /// Do not demand that the checks have run; one that has failed still counts
+    #[arg(long)]
+    no_checks: bool,
+    /// Refuse an override, a host's verdict, and a pass that followed a failure
+    #[arg(long)]
+    strict: bool,
+    /// Also count what listed signers have shared; implies --carry
+    #[arg(long)]
+    shared: bool,
+    /// The remote that has the shared verdicts [default: origin]
+    #[arg(long, value_name = "NAME", requires = "shared")]
+    remote: Option<String>,
 }
 
-pub fn run(context: &Context, args: &Args) -> Result<Exit> {
-    let (base, config_ref) = (args.base.as_deref(), args.config_ref.as_deref());
-    let verification = context.engine.verify(&args.revision, base, config_ref)?;
+#[derive(clap::Args)]
+pub struct ShareArgs {
+    /// The remote to push to [default: origin]
+    #[arg(long, value_name = "NAME")]
+    remote: Option<String>,
+    /// The branch that this one is going into [default: the default branch]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+}
+
+pub fn run(context: &Context, args: Args) -> Result<Exit> {
+    let Args {
+        revision,
+        base,
+        config_ref,
+        carry,
+        no_checks,
+        strict,
+        shared,
+        remote,
+    } = args;
+    let rigour = Rigour {
+        carry,
+        no_checks,
+        strict,
+    };
+    let verification = context.engine.verify(&Inquiry {
+        revision,
+        base,
+        config_ref,
+        rigour,
+        shared,
+        remote,
+    })?;
     context
         .terminal
         .show(&verification, |page| describe(page, &verification));
@@ -33,40 +79,43 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
     })
 }
 
+pub fn share(context: &Context, args: &ShareArgs) -> Result<Exit> {
+    let shared = context
+        .engine
+        .share(args.remote.as_deref(), args.base.as_deref())?;
+    context.terminal.show(&shared, |page| {
+        let verdicts = text::count(
+            shared.passes + shared.failures + shared.overrides,
+            "verdict",
+        );
+        let (passed, failed, overridden) = (shared.passes, shared.failures, shared.overrides);
+        let words = format!(
+            "Shared {verdicts} with {}: {passed} passed, {failed} failed, {overridden} overridden.",
+            shared.remote
+        );
+        page.prose(0, Tone::Plain, &words);
+        page.prose(2, Tone::Plain, "In any clone: implement verify --shared");
+    });
+    Ok(Exit::Done)
+}
+
 pub fn describe(page: &mut Page, verification: &Verification) {
-    let (tone, word, cure) = match verification.status {
-        Standing::Passed => (Tone::Good, "Verified", None),
-        Standing::Overridden => (Tone::Warning, "Overridden", None),
-        Standing::Stale => (
-            Tone::Bad,
-            "Not verified, stale",
-            Some("implement".to_owned()),
-        ),
-        Standing::Partial => (
-            Tone::Bad,
-            "Not verified, partial",
-            Some(format!("implement --base {}", verification.base.short())),
-        ),
-        Standing::Failed => (
-            Tone::Bad,
-            "Not verified, failed",
-            verification
-                .newest
-                .as_ref()
-                .map(|run| format!("implement status --run {run}")),
-        ),
-        Standing::Missing => (
-            Tone::Bad,
-            "Not verified, missing",
-            Some("implement".to_owned()),
-        ),
+    let (tone, word) = match verification.status {
+        Standing::Passed => (Tone::Good, "Verified"),
+        Standing::Overridden => (Tone::Warning, "Overridden"),
+        Standing::Stale => (Tone::Bad, "Not verified, stale"),
+        Standing::Partial => (Tone::Bad, "Not verified, partial"),
+        Standing::Failed => (Tone::Bad, "Not verified, failed"),
+        Standing::Missing => (Tone::Bad, "Not verified, missing"),
     };
     page.prose(0, tone, &format!("{word}: {}.", verification.message));
-    verification
-        .notes
+    let signer = verification
+        .signer
         .iter()
-        .for_each(|note| page.prose(2, Tone::Plain, &format!("Note: {note}")));
-    if let Some(cure) = cure {
-        page.prose(2, Tone::Plain, &format!("Next: {cure}"));
+        .map(|it| format!("Shared by {it}"));
+    let notes = verification.notes.iter().map(|it| format!("Note: {it}"));
+    let next = verification.next.iter().map(|it| format!("Next: {it}"));
+    for line in signer.chain(notes).chain(next) {
+        page.prose(2, Tone::Plain, &line);
     }
 }

@@ -9,7 +9,7 @@ use super::settings::Timeout;
 use super::values::{
     Approvals, Between, Budget, ByRole, CommandLine, Commands, Judge, List, Loose, VariableName,
 };
-use crate::shared::{Class, Lineage, Role, Route, RunnerKind, Severity, limits};
+use crate::shared::{Carry, Class, Lineage, Role, Route, RunnerKind, Severity, limits};
 
 /// Every seat of the largest round.
 const MOST_AT_ONCE: u32 = limits::ROLES as u32 * limits::REVIEWERS_PER_ROLE;
@@ -54,6 +54,10 @@ pub struct ReviewTable {
     pub not_secret: Option<List<String>>,
     /// The least severity of a finding that fails a reviewer.
     pub block_on: Option<Loose<Severity>>,
+    /// What must be equal for a verdict to hold for other commits: the "change", or each whole "tree".
+    pub carry: Option<Loose<Carry>>,
+    /// Whether, after a pass, reviewers are shown only what has changed since.
+    pub incremental: Option<bool>,
     /// Approvals needed in each role, or "all": one value, or a table by role.
     pub require: Option<ByRole<Approvals>>,
     /// Whether approvals must span two model families other than the fixer's.

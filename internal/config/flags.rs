@@ -18,6 +18,8 @@ pub struct Flags {
     pub judge: Option<String>,
     pub fixer: Option<String>,
     pub block_on: Option<Severity>,
+    #[serde(default)]
+    pub incremental: bool,
     pub fix_rounds: Option<u32>,
     pub sub_agents: Option<u32>,
     pub timeout: Option<Timeout>,
@@ -70,6 +72,7 @@ impl Flags {
                 self.block_on
                     .is_some_and(|given| given != set.block_on.value),
             ),
+            ("--incremental", self.incremental && !set.incremental.value),
         ];
         let first = differences.into_iter().find(|(_, differs)| *differs);
         Ok(first.map(|(flag, _)| flag))
@@ -95,6 +98,11 @@ impl Flags {
                 file.review.block_on = Some(least);
             },
         )?);
+        if self.incremental {
+            let mut file = SettingsFile::default();
+            file.review.incremental = Some(true);
+            sources.push(Source::new(Layer::Flag, "--incremental", file));
+        }
         Ok(sources)
     }
 

@@ -15,6 +15,8 @@ pub(super) const KEYS: &[&str] = &[
     "review.exclude",
     "review.not_secret",
     "review.block_on",
+    "review.carry",
+    "review.incremental",
     "review.require",
     "review.require.ROLE",
     "review.cross_lineage",

@@ -25,5 +25,8 @@ pub use flags::Flags;
 pub use layers::{Layers, REPOSITORY_FILE, RepositoryFiles, machine_file};
 pub use listing::Entry;
 pub use resolve::Resolved;
-pub use settings::{Layer, Machine, Pace, Provider, ReviewSet, Settings, Sourced, Timeout};
+pub use settings::{
+    Layer, Machine, Pace, Provider, ReviewSet, Settings, Sourced, Timeout, class_rank,
+    class_satisfies,
+};
 pub use vendors::vendor_models;

@@ -18,19 +18,21 @@ pub struct Resolved {
     pub role_texts: BTreeMap<Role, String>,
     /// One line each.
     pub warnings: Vec<String>,
+    /// Whether a list of reviewers was cut short. The last warning then says so.
+    pub is_clamped: bool,
 }
 
 impl Layers {
     /// Checks that the layers make a review set. Whether its models can run is for admission.
     pub fn resolve(&self) -> Result<Resolved> {
-        let (roles, role_texts) = self.checked_roles()?;
-        let mut review = self.review_set(roles);
+        let (mut review, role_texts) = self.demanded()?;
         check_reviewers(&review)?;
         check_classes(&review)?;
         self.check_require(&review)?;
         review.screen()?;
         let mut warnings = self.warnings.clone();
-        warnings.extend(clamp(&mut review, &self.machine_file));
+        let clamp = clamp(&mut review, &self.machine_file);
+        warnings.extend(clamp.clone());
         let settings = Settings {
             pace: self.pace().ok_or_else(|| incomplete("`pace`"))?,
             review,
@@ -40,7 +42,14 @@ impl Layers {
             settings,
             role_texts,
             warnings,
+            is_clamped: clamp.is_some(),
         })
+    }
+
+    /// The review that the layers ask for, whether or not this machine could give it, and the role texts.
+    pub fn demanded(&self) -> Result<(ReviewSet, BTreeMap<Role, String>)> {
+        let (roles, role_texts) = self.checked_roles()?;
+        Ok((self.review_set(roles), role_texts))
     }
 
     fn pace(&self) -> Option<Pace> {
@@ -72,6 +81,12 @@ impl Layers {
             checks: checks.unwrap_or_default(),
             exclude: exclude.unwrap_or_default(),
             block_on: stack.block_on().unwrap_or_default(),
+            carry: stack
+                .pick(|file| Some(file.review.carry.as_ref()?.0))
+                .unwrap_or_default(),
+            incremental: stack
+                .pick(|file| file.review.incremental)
+                .unwrap_or_default(),
             require: self.per_role(&roles.value, |f| f.review.require.as_ref(), |n| n.0),
             cross_lineage: self.per_role(&roles.value, |f| f.review.cross_lineage.as_ref(), |b| *b),
             classes: stack.classes(),

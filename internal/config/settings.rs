@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::shared::{
-    Class, Error, Lineage, Role, Route, RunnerKind, Severity, Stage, did_you_mean,
+    Carry, Class, Error, Lineage, Role, Route, RunnerKind, Severity, Stage, did_you_mean,
 };
 
 /// Where a value came from. A later layer overrides an earlier one.
@@ -146,6 +146,10 @@ pub struct ReviewSet {
     /// The least severity that fails a seat.
     #[serde(default)]
     pub block_on: Sourced<Severity>,
+    #[serde(default)]
+    pub carry: Sourced<Carry>,
+    #[serde(default)]
+    pub incremental: Sourced<bool>,
     /// Approvals needed in each role; null is all of them.
     pub require: Sourced<PerRole<Option<u32>>>,
     pub cross_lineage: Sourced<PerRole<bool>>,
@@ -182,11 +186,18 @@ impl ReviewSet {
     }
 }
 
+/// Whether `class` is `wanted`, or a stronger one among the bundled classes.
+pub fn class_satisfies(class: &Class, wanted: &Class) -> bool {
+    let (rank, least) = (class_rank(class.as_str()), class_rank(wanted.as_str()));
+    class == wanted || rank < least && least < BUNDLED_CLASSES.len()
+}
+
+const BUNDLED_CLASSES: [&str; 4] = ["top", "middle", "below", "smallest"];
+
 /// The place of a bundled class, strongest first. All other classes share the last.
-pub(super) fn class_rank(class: &str) -> usize {
-    let bundled = ["top", "middle", "below", "smallest"];
-    let rank = bundled.iter().position(|name| *name == class);
-    rank.unwrap_or(bundled.len())
+pub fn class_rank(class: &str) -> usize {
+    let rank = BUNDLED_CLASSES.iter().position(|name| *name == class);
+    rank.unwrap_or(BUNDLED_CLASSES.len())
 }
 
 /// One value for every role, or a table by role in which a missing role has the default.

@@ -1,77 +1,117 @@
-//! The gate in git: whether commits have passed. No model is called.
+//! The gate in git: whether commits have passed, and sharing that. No model is called.
 
 use super::Engine;
-use crate::config::Flags;
-use crate::git::Repo;
-use crate::settings;
-use crate::shared::{CommitId, Result, Role};
-use crate::verdicts::{History, Verification};
+use crate::git::{Destination, Repo};
+use crate::shared::{CommitId, Error, Result, Stage, text};
+use crate::verdicts::{History, Policy, Rigour, Shared, Verification};
+
+/// What to verify, and how.
+pub struct Inquiry {
+    pub revision: String,
+    /// The target, if it is not the default branch.
+    pub base: Option<String>,
+    pub config_ref: Option<String>,
+    pub rigour: Rigour,
+    /// Whether the verdicts that a remote has count too.
+    pub shared: bool,
+    pub remote: Option<String>,
+}
+
+/// Refs that hold no work.
+const UNGUARDED: [&str; 2] = ["refs/notes/", "refs/abcd/"];
 
 impl Engine {
-    /// Verifies `revision` from its merge base with `base`, or with the default branch.
-    pub fn verify(
-        &self,
-        revision: &str,
-        base: Option<&str>,
-        config_ref: Option<&str>,
-    ) -> Result<Verification> {
+    pub fn verify(&self, inquiry: &Inquiry) -> Result<Verification> {
         let repo = self.repo()?;
-        let commit = repo.resolve(revision, "the revision")?;
-        let base = match base {
-            Some(named) => repo.merge_base(&repo.resolve(named, "--base")?, &commit, named)?,
-            None => {
-                let default = repo.default_branch()?;
-                repo.merge_base(&default.commit, &commit, &default.name)?
-            }
-        };
-        History::load(&repo)?.verify(&repo, &commit, &base, &roles(&repo, config_ref)?)
+        let commit = repo.resolve(&inquiry.revision, "the revision")?;
+        let Destination { branch, base } = repo.destination(inquiry.base.as_deref(), &commit)?;
+        let policy = Policy::of(&repo, &branch, inquiry.config_ref.as_deref())?;
+        let (mut history, mut rigour) = (History::load(&repo)?, inquiry.rigour);
+        if inquiry.shared {
+            history.fetch(
+                &repo,
+                repo.remote(inquiry.remote.as_deref())?,
+                &policy,
+                &commit,
+            )?;
+            rigour.carry = true;
+        }
+        history.verify(&repo, &commit, &base, &policy, rigour)
     }
 
-    /// Verifies each branch in `refs`, the list that git gives a pre-push hook.
+    /// Shares the verdicts on the branch that is checked out.
+    pub fn share(&self, remote: Option<&str>, base: Option<&str>) -> Result<Shared> {
+        let repo = self.repo()?;
+        let (head, remote) = (repo.head()?, repo.remote(remote)?);
+        let base = repo.destination(base, &head.commit)?.base;
+        History::load(&repo)?.share(&repo, remote, head, &base)
+    }
+
+    /// Verifies each commit in `refs`, the list that git gives a pre-push hook.
     pub fn verify_push(&self, refs: &str) -> Result<Vec<(String, Verification)>> {
         let repo = &self.repo()?;
-        let history = History::load(repo)?;
-        let mut results = Vec::new();
-        for line in refs.lines() {
-            let [.., local, remote_ref, remote] = line.split(' ').collect::<Vec<_>>()[..] else {
-                continue;
-            };
-            // Tags and deletions bring no new work to a branch.
-            let Some(branch) = remote_ref
-                .strip_prefix("refs/heads/")
-                .filter(|_| local.contains(|digit| digit != '0'))
+        let (history, mut results) = (History::load(repo)?, Vec::new());
+        for line in refs.lines().filter(|line| !line.trim().is_empty()) {
+            let [_, .., ours, reference, theirs] = line.split_whitespace().collect::<Vec<_>>()[..]
             else {
-                continue;
+                let message = format!(
+                    "`{}` is not a line of git's list of refs",
+                    text::one_line(line, 200)
+                );
+                return Err(Error::refused(
+                    Stage::Usage,
+                    message,
+                    "pass on what git gives the hook, unchanged",
+                ));
             };
-            let commit = repo.resolve(local, "the pushed commit")?;
-            if let Some(base) = unpublished_since(repo, branch, &commit, remote)? {
-                let verification = history.verify(repo, &commit, &base, &roles(repo, None)?)?;
-                results.push((branch.to_owned(), verification));
+            let is_deletion = ours.bytes().all(|digit| digit == b'0');
+            if is_deletion || UNGUARDED.iter().any(|it| reference.starts_with(it)) {
+                continue;
+            }
+            let commit = repo.find(ours)?.ok_or_else(|| {
+                let message = format!(
+                    "{reference} would hold something other than a commit, which no review covers"
+                );
+                Error::refused(
+                    Stage::Repository,
+                    message,
+                    "if you mean that, push it with --no-verify",
+                )
+            })?;
+            let name = reference.strip_prefix("refs/heads/").unwrap_or(reference);
+            if let Some(Destination { branch, base }) = unpublished(repo, name, &commit, theirs)? {
+                let (policy, rigour) = (
+                    Policy::of(repo, &branch, None)?,
+                    Rigour {
+                        carry: true,
+                        ..Rigour::default()
+                    },
+                );
+                results.push((
+                    name.to_owned(),
+                    history.verify(repo, &commit, &base, &policy, rigour)?,
+                ));
             }
         }
         Ok(results)
     }
 }
 
-fn roles(repo: &Repo, config_ref: Option<&str>) -> Result<Vec<Role>> {
-    let resolved = settings::resolve(Some(repo), config_ref, &Flags::default())?;
-    Ok(resolved.settings.review.roles.value)
-}
-
-/// The base that a pushed commit must be covered from; `None` if the remote's default branch has it.
-fn unpublished_since(
+/// Where a commit that is pushed to `name` is going; `None` if the remote's default branch has it.
+/// `theirs` is what the remote holds under that name.
+fn unpublished(
     repo: &Repo,
-    branch: &str,
+    name: &str,
     commit: &CommitId,
-    remote: &str,
-) -> Result<Option<CommitId>> {
-    let default = repo.default_branch()?;
-    let theirs = if branch == default.name {
-        repo.find(remote)?
-    } else {
-        None
-    };
-    let is_published = theirs.is_some() || default.is_remote;
-    let base = repo.merge_base(&theirs.unwrap_or(default.commit), commit, &default.name)?;
-    Ok(Some(base).filter(|base| !(is_published && base == commit)))
+    theirs: &str,
+) -> Result<Option<Destination>> {
+    let mut destination = repo.destination(None, commit)?;
+    let mut is_published = destination.branch.remote.is_some();
+    if name == destination.branch.name
+        && let Some(tip) = repo.find(theirs)?
+    {
+        destination.base = repo.merge_base(&tip, commit, name)?;
+        (destination.branch.tip, is_published) = (tip, true);
+    }
+    Ok(Some(destination).filter(|it| !(is_published && it.base == *commit)))
 }

@@ -2,6 +2,7 @@
 //! first, and is put back on uninstalling.
 
 use std::fs;
+use std::io::{self, IsTerminal};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -50,6 +51,37 @@ fn exists(path: &Path) -> bool {
 fn by_hand(message: String) -> Error {
     let hint = "have your pre-push hook run `implement hook pre-push` itself, with git's list of refs on stdin";
     Error::refused(Stage::Repository, message, hint)
+}
+
+const FOR_LEFTHOOK: &str = "put `exec implement hook pre-push` in .lefthook/pre-push/implement.sh, and list that under \
+    `pre-push: scripts:` with `runner: sh` and `use_stdin: true`; a `commands` job is skipped on some pushes";
+
+/// Reads git's list of refs from stdin. No lines mean that nothing is pushed, so it refuses where a
+/// hook manager has kept the list to itself.
+pub fn pushed_refs() -> Result<String> {
+    if io::stdin().is_terminal() {
+        let hint =
+            format!("git runs this after `implement hook install`; with lefthook, {FOR_LEFTHOOK}");
+        return Err(Error::refused(
+            Stage::Usage,
+            "stdin is a terminal, and not git's list of refs",
+            hint,
+        ));
+    }
+    let refs = io::read_to_string(io::stdin())
+        .map_err(|cause| Error::io(Stage::Usage, "read", "stdin".as_ref(), &cause))?;
+    let signs = [
+        "PRE_COMMIT",
+        "PRE_COMMIT_TO_REF",
+        "PRE_COMMIT_REMOTE_BRANCH",
+    ];
+    if refs.trim().is_empty() && signs.iter().any(|name| std::env::var_os(name).is_some()) {
+        let message =
+            "pre-commit does not pass on the refs that are pushed, so they cannot be verified";
+        let hint = "take this entry out of .pre-commit-config.yaml, and run `implement hook install`, which keeps pre-commit's hook";
+        return Err(Error::refused(Stage::Usage, message, hint));
+    }
+    Ok(refs)
 }
 
 impl Hook {
@@ -101,6 +133,20 @@ impl Hook {
             return Err(by_hand(format!(
                 "core.hooksPath makes {shown} the hook of all your repositories"
             )));
+        }
+        let names = repo
+            .root
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|it| it.file_name());
+        let has_lefthook = names
+            .map(|it| it.to_string_lossy().trim_start_matches('.').to_owned())
+            .any(|it| it.starts_with("lefthook."));
+        if has_lefthook || self.script().contains("lefthook") {
+            let message = "lefthook manages this repository's hooks, and would move ours aside";
+            return Err(Error::refused(Stage::Repository, message, FOR_LEFTHOOK));
         }
         if !self.is_ours() && repo.tracks(&self.path)? {
             return Err(by_hand(format!("{shown} is a file of the repository")));

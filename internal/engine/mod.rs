@@ -17,7 +17,8 @@ use std::rc::Rc;
 
 pub use background::work_detached;
 pub use doctor::{Checkup, Diagnosis};
-pub use hook::HookChange;
+pub use gate::Inquiry;
+pub use hook::{HookChange, pushed_refs};
 pub use init::{CodingAgent, MachineSetup};
 pub use jobs::Job;
 pub use measuring::{Calibrated, Calibration};
@@ -34,7 +35,7 @@ pub use crate::pipeline::{
 pub use crate::runner::Via;
 use crate::shared::Result;
 pub use crate::validate::{Options, Request, Scope};
-pub use crate::verdicts::{Standing, Verification};
+pub use crate::verdicts::{Rigour, Standing, Verification};
 
 pub struct Engine {
     /// A directory in the repository. Some operations need no repository.

@@ -147,7 +147,12 @@ impl Engine {
 
     pub fn report(&self, run: Option<&RunId>, format: Format) -> Result<Report> {
         let repo = self.repo()?;
-        let view = Self::read(&repo, &self.select(&repo, run, Choice::Any)?)?;
+        // A report is passed on, where a warning that it is another branch's would not follow it.
+        let dir = match format {
+            Format::Json => self.select(&repo, run, Choice::Any)?,
+            _ => own(&repo, run, Choice::Any)?,
+        };
+        let view = Self::read(&repo, &dir)?;
         Ok(match format {
             Format::Json => Report::Record(view.record),
             Format::Markdown => Report::Text(report::markdown(&view)),
@@ -262,13 +267,18 @@ impl Engine {
             ));
         }
         let repo = self.repo()?;
-        let mut dir = self.select(&repo, run, Choice::Any)?;
+        if run.is_none()
+            && let Some(ended) = validate::overrule_unread(&repo, reason, &self.reporter)?
+        {
+            return Ok(view_of(ended));
+        }
+        let mut dir = own(&repo, run, Choice::Any)?;
         let latest = record::load_validate(&dir)?;
         // A snapshot is meant only if it failed and its edits are still there.
         if latest.subject.is_snapshot()
             && (latest.status != Status::Failed || repo.uncommitted_paths()?.is_empty())
         {
-            dir = self.select(&repo, run, Choice::Branch)?;
+            dir = own(&repo, run, Choice::Branch)?;
         }
         validate::overrule(&repo, &dir, reason, &self.reporter).map(view_of)
     }
@@ -276,6 +286,13 @@ impl Engine {
     pub fn clean(&self) -> Result<Cleaned> {
         validate::clean(&self.repo()?)
     }
+}
+
+/// The run that was named, or else this branch's.
+fn own(repo: &Repo, run: Option<&RunId>, choice: Choice) -> Result<RunDir> {
+    runs::select(repo, run, choice)?
+        .ok_or_else(|| no_run(choice))?
+        .own()
 }
 
 /// The run that `path` lies in, and the path inside it.

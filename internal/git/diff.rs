@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use git2::{DiffOptions, Oid, Patch};
 
+use super::fingerprint::State;
 use super::objects::{Objects, SYMLINK, unreadable};
 use super::program::{Git, fields, side_by_side};
 use crate::shared::limits::{DIFF_BYTES, MIB};
@@ -21,6 +22,14 @@ pub enum Context {
     Narrow = 3,
     /// For a model that sees nothing but its brief.
     Wide = 40,
+}
+
+/// A change that has been read before.
+pub struct Earlier<'a> {
+    pub base: &'a CommitId,
+    pub head: &'a CommitId,
+    /// The files that do not count as read.
+    pub unread: &'a BTreeSet<String>,
 }
 
 pub(super) struct Side {
@@ -136,6 +145,52 @@ impl Objects {
                 .args(["diff-tree", "-r", "--shortstat", "--no-textconv"]);
             git.args([base.as_str(), head.as_str(), "--"]).run()?;
         }
+        self.describe(&deltas, screen, context)
+    }
+
+    /// What a reader of the `earlier` change has not seen of the one from `base` to `head`. A file that
+    /// the base itself has changed in between is given from `base` again.
+    pub fn changes_since(
+        &self,
+        earlier: &Earlier,
+        base: &CommitId,
+        head: &CommitId,
+        screen: &Screen,
+        context: Context,
+    ) -> Result<Vec<FileChange>> {
+        let moved = self.differing(earlier.base, base)?;
+        let is_whole = |path: &Vec<u8>| {
+            moved.contains_key(path) || earlier.unread.contains(&*String::from_utf8_lossy(path))
+        };
+        let mut files = self.differing(earlier.head, head)?;
+        files.retain(|path, _| !is_whole(path));
+        files.extend(
+            self.differing(base, head)?
+                .into_iter()
+                .filter(|(path, _)| is_whole(path)),
+        );
+        let absent = (0, self.oid(&"0".repeat(head.as_str().len()))?);
+        let delta = |(path, states): (Vec<u8>, [State; 2])| {
+            let [old, new] = states.map(|state| {
+                let (mode, oid) = state.unwrap_or(absent);
+                let path = String::from_utf8_lossy(&path).into_owned();
+                Side { path, mode, oid }
+            });
+            Delta { old, new }
+        };
+        self.describe(
+            &Vec::from_iter(files.into_iter().map(delta)),
+            screen,
+            context,
+        )
+    }
+
+    fn describe(
+        &self,
+        deltas: &[Delta],
+        screen: &Screen,
+        context: Context,
+    ) -> Result<Vec<FileChange>> {
         for old in deltas
             .iter()
             .map(|it| &it.old)

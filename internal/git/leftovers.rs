@@ -122,7 +122,10 @@ impl Checkout {
         );
         let objects = self.repo.objects()?;
         let (head, is_same) = (self.own_head()?, |commit| {
-            objects.has_commit(commit) && objects.tree_id(commit).is_ok_and(|tree| tree == after)
+            objects.has_commit(commit)
+                && objects
+                    .tree_id(commit)
+                    .is_ok_and(|tree| tree.as_str() == after)
         });
         if known.into_iter().chain(&head).any(is_same) {
             return Ok(Vec::new());

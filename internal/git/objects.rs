@@ -6,10 +6,10 @@ use std::collections::{HashMap, HashSet};
 
 use git2::{Blob, Config, ErrorCode, Index, ObjectFormat, ObjectType, Odb, Oid, Repository, Tree};
 
-use super::program::fields;
+use super::program::{fields, object_id};
 use super::repo::Repo;
 use crate::shared::limits::{FILE_BYTES, MIB};
-use crate::shared::{CommitId, Error, Result, Stage};
+use crate::shared::{CommitId, Error, Result, Stage, TreeId};
 
 pub struct Objects {
     pub(super) repo: Repo,
@@ -101,9 +101,20 @@ impl Objects {
             .tree_id())
     }
 
-    /// The id of a commit's tree: two commits with the same one hold the same files.
-    pub fn tree_id(&self, commit: &CommitId) -> Result<String> {
-        Ok(self.root(commit)?.to_string())
+    pub fn tree_id(&self, commit: &CommitId) -> Result<TreeId> {
+        object_id(&self.root(commit)?.to_string())
+    }
+
+    /// The trees of the commits that lie between `base` and `head`, as far as they can be read.
+    pub fn trees_between(&self, base: &CommitId, head: &CommitId) -> Result<Vec<TreeId>> {
+        let mut walk = self.store.revwalk().map_err(unreadable)?;
+        let (base, head) = (self.oid(base.as_str())?, self.oid(head.as_str())?);
+        walk.push(head).and(walk.hide(base)).map_err(unreadable)?;
+        let inner = walk.map_while(Result::ok).filter(|oid| *oid != head);
+        let commits = inner.filter_map(|oid| self.store.find_commit(oid).ok());
+        commits
+            .map(|it| object_id(&it.tree_id().to_string()))
+            .collect()
     }
 
     /// Whether the repository still has a commit. Git prunes those that no ref reaches.
@@ -182,6 +193,13 @@ impl Objects {
             Some((oid, ObjectType::Blob, _)) => Ok(Some(self.blob(oid, path)?.content().to_vec())),
             _ => Ok(None),
         }
+    }
+
+    /// A file that is there, can be read, and has at most `most` bytes.
+    pub(super) fn small_file(&self, commit: &CommitId, path: &str, most: usize) -> Option<Vec<u8>> {
+        let (oid, ..) = self.entry(commit, path).ok()??;
+        let (size, _) = self.store.odb().ok()?.read_header(oid).ok()?;
+        (size <= most).then(|| self.file(commit, path).ok()?)?
     }
 
     /// Like [`Self::file`], but follows a symlink as long as it stays inside the commit.

@@ -10,7 +10,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::checkout::{Checkout, PLAIN, make_dirs, remove, unwritable, write};
-use super::program::{Git, fields, os_string};
+use super::program::{Git, fields, named_hooks, os_string};
 use super::snapshot::copy_with_time;
 use crate::shared::{CommitId, Result};
 
@@ -29,7 +29,15 @@ const NO_PUSH: &str = "[url \"/dev/null/no-push-from-this-checkout/\"]\npushInst
 
 /// Lines of a git settings file that set `section.key` to `value`.
 fn setting(name: &str, value: impl AsRef<Path>) -> Vec<u8> {
-    let (section, key) = name.split_once('.').unwrap_or_default();
+    let (section, key) = name.rsplit_once('.').unwrap_or_default();
+    let section = section
+        .split_once('.')
+        .map_or(section.to_owned(), |(section, inner)| {
+            format!(
+                "{section} \"{}\"",
+                inner.replace('\\', "\\\\").replace('"', "\\\"")
+            )
+        });
     let mut lines = format!("[{section}]\n{key} = \"").into_bytes();
     for byte in value.as_ref().as_os_str().as_encoded_bytes() {
         lines.extend(b"\"\\".contains(byte).then_some(b'\\'));
@@ -99,6 +107,9 @@ impl Checkout {
         for line in format.iter().chain(&PLAIN).chain(&SETTINGS) {
             let (name, value) = line.split_once('=').unwrap_or_default();
             file.extend(setting(name, value));
+        }
+        for hook in named_hooks([]) {
+            file.extend(setting(&format!("{hook}.enabled"), "false"));
         }
         Ok([&file, NO_PUSH.as_bytes()].concat())
     }

@@ -1,11 +1,14 @@
 //! Running the `git` program.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Output};
+use std::str::FromStr;
+use std::sync::{Mutex, PoisonError};
 
 use crate::process;
 use crate::shared::{CommitId, Error, Result, Stage, secrets, text};
@@ -18,6 +21,17 @@ const ALWAYS: [&str; 4] = [
     "maintenance.auto=false",
 ];
 
+/// The hooks that git's settings define, as `hook.NAME`. From git 2.54 these run whatever
+/// `core.hooksPath` says, so each is switched off by name.
+static NAMED_HOOKS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+/// Adds `found` to the hooks that are never run, and returns them all.
+pub(super) fn named_hooks(found: impl IntoIterator<Item = String>) -> BTreeSet<String> {
+    let mut hooks = NAMED_HOOKS.lock().unwrap_or_else(PoisonError::into_inner);
+    hooks.extend(found);
+    hooks.clone()
+}
+
 /// One `git` command being put together.
 pub struct Git {
     command: Command,
@@ -27,11 +41,15 @@ pub struct Git {
 
 impl Git {
     pub fn at(dir: &Path) -> Self {
-        ALWAYS
-            .iter()
-            .fold(Self::with_hooks_visible(dir), |git, setting| {
-                git.setting(setting)
-            })
+        let mut git = ALWAYS
+            .into_iter()
+            .fold(Self::with_hooks_visible(dir), Self::setting);
+        for hook in named_hooks([]) {
+            // Unlike `-c`, this takes a name with `=` in it.
+            let option = format!("--config-env={hook}.enabled=IMPLEMENT_NO_HOOK");
+            git.command.arg(option).env("IMPLEMENT_NO_HOOK", "false");
+        }
+        git
     }
 
     /// For asking where the user's hooks are.
@@ -150,7 +168,7 @@ impl Git {
     }
 
     pub fn commit(self) -> Result<CommitId> {
-        commit_id(&self.text()?)
+        object_id(&self.text()?)
     }
 
     /// The answer to a question, or `None` where git says no by failing.
@@ -184,7 +202,7 @@ pub(super) fn complaint(output: &Output) -> String {
     text::one_line(&secrets::mask(&text::decode(&output.stderr)), 600)
 }
 
-pub(super) fn commit_id(text: &str) -> Result<CommitId> {
+pub(super) fn object_id<T: FromStr<Err = String>>(text: &str) -> Result<T> {
     text.parse()
         .map_err(|cause| Error::refused(Stage::Repository, cause, "check `git fsck`"))
 }

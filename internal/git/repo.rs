@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::objects::Objects;
-use super::program::{Git, commit_id, complaint, fields, os_string};
+use super::program::{Git, complaint, fields, object_id, os_string, side_by_side};
+use super::wiring::Wiring;
 use crate::shared::{CommitId, Error, Result, Stage};
 
 #[derive(Clone, Debug)]
@@ -14,6 +15,7 @@ pub struct Repo {
     pub git_dir: PathBuf,
     /// The git directory that all worktrees share.
     pub common_dir: PathBuf,
+    pub wiring: Wiring,
     pub(super) sha256: bool,
     pub(super) shallow: bool,
     head: Option<Head>,
@@ -41,7 +43,7 @@ impl Head {
 impl Repo {
     /// Finds the repository that `dir` is in.
     pub fn discover(dir: &Path) -> Result<Self> {
-        let output = Git::at(dir)
+        let mut ask = Git::at(dir)
             .args([
                 "rev-parse",
                 "--path-format=absolute",
@@ -53,8 +55,9 @@ impl Repo {
                 "--show-object-format",
                 "--is-shallow-repository",
             ])
-            .args(ASK_HEAD)
-            .output()?;
+            .args(ASK_HEAD);
+        let (wiring, output) = side_by_side(|| Wiring::read(dir), || ask.output());
+        let output = output?;
         // With no commits yet, git fails at HEAD, after printing everything before it.
         let lines: Vec<&[u8]> = output.stdout.split(|byte| *byte == b'\n').collect();
         let [root, git_dir, common_dir, format, shallow, head @ ..] = &lines[..] else {
@@ -79,6 +82,7 @@ impl Repo {
             common_dir: os_string(common_dir).into(),
             sha256: *format == b"sha256",
             shallow: *shallow == b"true",
+            wiring: wiring?,
             head,
         })
     }
@@ -121,7 +125,7 @@ impl Repo {
         git.arg(format!("{revision}^{{commit}}"))
             .answer()?
             .as_deref()
-            .map(commit_id)
+            .map(object_id)
             .transpose()
     }
 

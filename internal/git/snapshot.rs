@@ -56,29 +56,33 @@ impl Repo {
         };
         let withheld = fill(&git)?;
         let tree = git().arg("write-tree").text()?;
-        let mut commit = self.git();
+        Ok(Snapshot {
+            commit: self.timeless_commit(title, &tree, Some(parent))?,
+            withheld,
+        })
+    }
+
+    /// A commit by nobody and at no time, so that the same files always give the same one.
+    pub(super) fn timeless_commit(
+        &self,
+        title: &str,
+        tree: &str,
+        parent: Option<&CommitId>,
+    ) -> Result<CommitId> {
+        let mut git = self.git();
         for who in ["AUTHOR", "COMMITTER"] {
             for (field, value) in [
                 ("NAME", "implement"),
                 ("EMAIL", "implement@localhost"),
                 ("DATE", "@0 +0000"),
             ] {
-                commit = commit.env(&format!("GIT_{who}_{field}"), value);
+                git = git.env(&format!("GIT_{who}_{field}"), value);
             }
         }
-        let commit = commit.args([
-            "commit-tree",
-            "--no-gpg-sign",
-            "-m",
-            title,
-            "-p",
-            parent.as_str(),
-            &tree,
-        ]);
-        Ok(Snapshot {
-            commit: commit.commit()?,
-            withheld,
-        })
+        let parent = parent.into_iter().flat_map(|it| ["-p", it.as_str()]);
+        git.args(["commit-tree", "--no-gpg-sign", "-m", title, tree])
+            .args(parent)
+            .commit()
     }
 
     /// The tree of `onto` with the change from `from` to `to` made in it; `None` if that conflicts.

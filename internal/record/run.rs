@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{Pace, ReviewSet};
 use crate::shared::{
-    Class, CommitId, FindingId, Lineage, Location, Role, Route, RunId, RunnerKind, Severity, Tokens,
+    ChangeId, Class, CommitId, FindingId, Fingerprint, Lineage, Location, Role, Route, RunId,
+    RunnerKind, Severity, Tokens,
 };
 
 pub const SCHEMA_VERSION: u32 = 2;
@@ -111,6 +112,8 @@ pub enum Cause {
     Budget,
     MaxCalls,
     CannotLand,
+    /// Another run failed the change after some of this one's approvals were given.
+    Outdated,
     Interrupted,
     /// Git or the disk failed.
     Error,
@@ -131,6 +134,12 @@ pub struct Run {
     pub start_head: CommitId,
     /// The latest reviewed commit.
     pub head: CommitId,
+    /// The hash of the change from `base` to `head`; null in a run of the first release.
+    pub change: Option<ChangeId>,
+    /// The run that was paid for, if this one took its first round's verdicts from it.
+    pub carried_from: Option<RunId>,
+    /// The run whose pass an incremental review builds on.
+    pub since: Option<RunId>,
     pub status: Status,
     pub stop: Option<Stop>,
     /// Whether `head` passed and the user's branch, snapshot or `--head` held it at the end.
@@ -172,13 +181,14 @@ pub struct Run {
     pub rounds: Vec<Round>,
 }
 
-/// A person's decision to accept a failed run. It is never a pass.
+/// A person's decision to accept what has not passed. It is never a pass.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Override {
     pub by: String,
     pub reason: String,
     /// The commit that it accepts.
     pub commit: CommitId,
+    pub fingerprint: Option<Fingerprint>,
     #[schemars(with = "String")]
     pub at: Timestamp,
 }
@@ -232,6 +242,13 @@ pub struct Agent {
 pub struct Round {
     pub round: u32,
     pub head: CommitId,
+    /// The change from the run's base to `head`.
+    pub fingerprint: Option<Fingerprint>,
+    /// The round that was paid for, if this one has its verdicts.
+    pub carried_from: Option<RoundOf>,
+    /// Changes whose passes this round takes for granted. Its own pass lapses with theirs.
+    #[serde(default)]
+    pub rests_on: Vec<Fingerprint>,
     /// Null while the round is open.
     pub passed: Option<bool>,
     #[schemars(with = "Option<String>")]
@@ -239,6 +256,9 @@ pub struct Round {
     /// Roles with one passing and one failing verdict.
     pub disagreements: Vec<Role>,
     pub checks: Vec<Check>,
+    /// When the checks ended.
+    #[schemars(with = "Option<String>")]
+    pub checked: Option<Timestamp>,
     /// Empty if a check failed.
     pub reviewers: Vec<Reviewer>,
     /// Every changed file, and how much of it the reviewers were given.
@@ -247,6 +267,13 @@ pub struct Round {
     pub notes: Vec<String>,
     pub judge: Option<Judgement>,
     pub fix: Option<Turn>,
+}
+
+/// A round of some run.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct RoundOf {
+    pub run: RunId,
+    pub round: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -270,6 +297,8 @@ pub enum Coverage {
     Shown,
     /// Given to some reviewer as a patch file, being too large for its brief.
     Offered,
+    /// Not shown again: it is as the pass that an incremental review builds on read it.
+    Earlier,
     /// Matched by `review.exclude`.
     Excluded,
     Binary,
@@ -285,7 +314,7 @@ pub enum Coverage {
 
 impl Coverage {
     pub fn is_read(self) -> bool {
-        matches!(self, Self::Shown | Self::Offered)
+        matches!(self, Self::Shown | Self::Offered | Self::Earlier)
     }
 }
 
@@ -298,6 +327,9 @@ pub struct Reviewer {
     /// The verdict word in capitals; null with no verdict.
     pub verdict: Option<String>,
     pub passed: Option<bool>,
+    /// When the verdict was given.
+    #[schemars(with = "Option<String>")]
+    pub answered: Option<Timestamp>,
     pub brief: Option<PathBuf>,
     #[serde(rename = "return")]
     pub return_path: PathBuf,

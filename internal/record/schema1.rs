@@ -70,6 +70,9 @@ pub(super) fn migrate(bytes: &[u8]) -> serde_json::Result<Run> {
             .map_or(&state.head, |round| &round.head)
             .clone(),
         head: state.head,
+        change: None,
+        carried_from: None,
+        since: None,
         status: state.status,
         stop: None,
         landed: state.status == Status::Passed,

@@ -14,6 +14,7 @@ impl Reviewer {
             agent,
             verdict: None,
             passed: None,
+            answered: None,
             brief: None,
             return_path,
             findings: Vec::new(),

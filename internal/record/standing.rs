@@ -112,7 +112,11 @@ impl Round {
         Self {
             round,
             head,
+            fingerprint: None,
+            carried_from: None,
+            rests_on: Vec::new(),
             passed: None,
+            checked: None,
             closed: None,
             disagreements: Vec::new(),
             checks: Vec::new(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::overview::headline;
+use super::overview::{headline, overridden};
 use crate::record::{Coverage, Fate, Raised, Run, Status};
 use crate::shared::text;
 
@@ -15,7 +15,7 @@ pub fn outcome(run: &Run) -> String {
                 .overruled
                 .as_ref()
                 .map_or("a person", |overruled| &overruled.by);
-            format!("the review failed, and stands under an override by {by}")
+            format!("{}, and stands under an override by {by}", overridden(run))
         }
         (Status::Passed, None) if run.head != run.start_head => {
             format!(
@@ -49,6 +49,13 @@ pub fn outcome(run: &Run) -> String {
             )
         }),
         (noted > 0).then(|| format!("{} noted", text::count(noted, "finding"))),
+        run.carried_from
+            .as_ref()
+            .filter(|_| run.rounds.len() == 1)
+            .map(|paid| format!("carried from run {paid}, which judged the same change")),
+        run.since
+            .as_ref()
+            .map(|earlier| format!("only what is new since run {earlier} was read")),
     ];
     let parts = parts.into_iter().flatten().chain(lacks(run));
     format!(

@@ -87,11 +87,23 @@ impl Group {
     }
 }
 
+/// What an override has set aside.
+pub fn overridden(run: &Run) -> &'static str {
+    match run.rounds.last().map(|round| round.passed) {
+        Some(Some(true)) => "the review fell short of what `verify` demands",
+        Some(Some(false)) => "the review failed",
+        _ => "the change had nothing that a reviewer could read",
+    }
+}
+
 /// Everything that makes the outcome mean less than it seems to, a sentence each.
 pub fn caveats(run: &Run) -> Vec<String> {
     let overruled = run.overruled.as_ref().map(|it| {
         let (by, commit, reason) = (&it.by, it.commit.short(), &it.reason);
-        format!("The review failed, and {by} overrode it for {commit}: {reason}")
+        format!(
+            "T{}, and {by} overrode it for {commit}: {reason}",
+            &overridden(run)[1..]
+        )
     });
     let unlanded = run.has_unlanded_commits().then(|| {
         let (fixes, users) = (run.fix_branch(), run.start_head.short());
@@ -104,6 +116,14 @@ pub fn caveats(run: &Run) -> Vec<String> {
     let caveats = [
         overruled,
         unlanded,
+        run.carried_from.as_ref().map(|paid| {
+            format!(
+                "The first round's verdicts are those of run {paid}, which judged the same change."
+            )
+        }),
+        run.since.as_ref().map(|earlier| {
+            format!("Reviewers read only what is new since the pass of run {earlier}.")
+        }),
         listed(
             "Files that fixes changed",
             Vec::from_iter(BTreeSet::from_iter(
@@ -177,6 +197,7 @@ pub fn coverage(coverage: Coverage) -> &'static str {
     match coverage {
         Coverage::Shown => "read",
         Coverage::Offered => "offered as a file",
+        Coverage::Earlier => "read by an earlier pass",
         Coverage::Excluded => "excluded",
         Coverage::Binary => "binary",
         Coverage::Withheld => "withheld, because named like a secret",

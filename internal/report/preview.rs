@@ -75,12 +75,25 @@ pub fn preview_text(page: &mut Page, preview: &Preview) {
     for file in preview
         .files
         .iter()
-        .filter(|file| file.coverage != Coverage::Shown)
+        .filter(|file| !matches!(file.coverage, Coverage::Shown | Coverage::Earlier))
     {
         page.prose(
             0,
             Tone::Warning,
             &format!("Not read: {} ({})", file.path, coverage(file.coverage)),
+        );
+    }
+    if let Some(paid) = &preview.carried_from {
+        page.prose(
+            0,
+            Tone::Plain,
+            &format!("Run {paid} has judged this change, so its verdicts would be carried."),
+        );
+    } else if let Some(earlier) = &preview.since {
+        page.prose(
+            0,
+            Tone::Plain,
+            &format!("Reviewers would read only what is new since run {earlier}."),
         );
     }
     let (round, most) = (

@@ -99,6 +99,11 @@ impl Store {
         Journal::at(&self.root.join("index.jsonl"))
     }
 
+    /// Where the verdicts of the runs are gathered. It can always be made again.
+    pub fn verdict_cache(&self) -> PathBuf {
+        self.root.join("verdicts.json")
+    }
+
     /// Makes the directory of runs, but never the git directory above it.
     fn make_runs_dir(&self) -> Result<PathBuf> {
         let runs = self.root.join("runs");

@@ -47,6 +47,7 @@ impl Session<'_> {
         ran.drain(..setup.take_while(|it| it.check.passed).count());
         let round = current(&mut self.held.run)?;
         round.checks = ran.into_iter().map(|ran| ran.check).collect();
+        round.checked = Some(jiff::Timestamp::now());
         if let Some(obstacle) = obstacle {
             return Err(Halt::unfinished(Cause::Checks, obstacle));
         }

@@ -20,7 +20,7 @@ impl Session<'_> {
         message: &str,
     ) -> Result<Option<CommitId>, Halt> {
         let parent = self.held.run.tip().clone();
-        if edited.tree == self.evidence()?.objects.tree_id(&parent)? {
+        if edited.tree == self.evidence()?.objects.tree_id(&parent)?.as_str() {
             return Ok(None);
         }
         let commit = match self.commit_of_dead_process(&edited.tree, &parent)? {
@@ -40,19 +40,22 @@ impl Session<'_> {
         let Some(tip) = self.repo.branch_tip(&self.held.run.fix_branch())? else {
             return Ok(None);
         };
-        let is_same = self.repo.objects()?.tree_id(&tip)? == tree
+        let is_same = self.repo.objects()?.tree_id(&tip)?.as_str() == tree
             && self.repo.find(&format!("{tip}~1"))?.as_ref() == Some(parent);
         Ok(is_same.then_some(tip))
     }
 
     /// A change that is over a limit could never be reviewed, so the run would be stuck on it.
     fn ensure_reviewable(&mut self, call: &Call, commit: &CommitId) -> Result<(), Halt> {
-        let evidence = Evidence::gather(self.repo, &self.held.run, commit).and_then(|evidence| {
-            for member in &self.crew.reviewers {
-                evidence.files_for(Call::limits(&member.agent))?;
-            }
-            Ok(evidence)
-        });
+        let evidence =
+            Evidence::gather(self.repo, &self.held.run, self.plan.since.as_ref(), commit).and_then(
+                |evidence| {
+                    for member in &self.crew.reviewers {
+                        evidence.files_for(Call::limits(&member.agent))?;
+                    }
+                    Ok(evidence)
+                },
+            );
         match evidence {
             Ok(evidence) => self.evidence = Some(Rc::new(evidence)),
             Err(error) if error.kind == ErrorKind::OverLimit => {

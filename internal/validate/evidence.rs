@@ -1,10 +1,11 @@
 //! What briefs about one head are made of. All of it comes from git objects, never from disk.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use super::crew::Member;
+use super::incremental::Since;
 use super::plan::Plan;
 use crate::calls::Call;
 use crate::git::{Context, Files, Objects, Repo, side_by_side};
@@ -19,6 +20,8 @@ pub(super) struct Evidence {
     pub about: About,
     pub files: Vec<FileChange>,
     base: CommitId,
+    /// For an incremental review: the pass that it builds on, and what that has not read.
+    increment: Option<(Since, Vec<FileChange>)>,
     pub screen: Screen,
     /// The commit that the run began with, and the one that its first round judged.
     starts: [CommitId; 2],
@@ -40,13 +43,21 @@ impl Tree for CommitTree<'_> {
 }
 
 impl Evidence {
-    pub fn gather(repo: &Repo, run: &Run, head: &CommitId) -> Result<Self> {
+    pub fn gather(repo: &Repo, run: &Run, since: Option<&Since>, head: &CommitId) -> Result<Self> {
         let (objects, screen) = (repo.objects()?, run.review.screen()?);
         let (messages, files) = side_by_side(
             || repo.messages(&run.base, head),
             || objects.changes(&run.base, head, &screen, Context::Narrow),
         );
         let files = files?;
+        let increment = since.map(|since| {
+            let mut since = since.clone();
+            since.unread.extend(objected_to(run).map(str::to_owned));
+            let files =
+                objects.changes_since(&since.earlier(), &run.base, head, &screen, Context::Narrow);
+            files.map(|files| (since, files))
+        });
+        let increment = increment.transpose()?;
         let guidance = brief::guidance(|path| objects.linked_file(&run.base, path))?;
         // The implementer's commit has the task for its message, and a brief has that already.
         let (mut messages, task) = (messages?, run.task.as_deref().map(task_message));
@@ -64,6 +75,7 @@ impl Evidence {
             about,
             files,
             base: run.base.clone(),
+            increment,
             screen,
             starts: [
                 run.start_head.clone(),
@@ -73,6 +85,23 @@ impl Evidence {
         })
     }
 
+    /// Whether it still serves for `head`, now that `run` may have more findings.
+    pub fn is_for(&self, run: &Run, head: &CommitId) -> bool {
+        let shows = |path: &str| {
+            self.increment
+                .as_ref()
+                .is_none_or(|(since, _)| since.unread.contains(path))
+        };
+        self.head == *head && objected_to(run).all(shows)
+    }
+
+    /// The part of the change that reviewers are to read.
+    pub fn to_read(&self) -> &[FileChange] {
+        self.increment
+            .as_ref()
+            .map_or(&self.files, |(_, files)| files)
+    }
+
     /// The diff with as much code around each hunk as `reader` needs, and then what our own agents
     /// changed. The diff alone would not show a test that a fix deleted, or a file that is excluded.
     pub fn files_for(&self, reader: PromptLimits) -> Result<&[FileChange]> {
@@ -80,11 +109,13 @@ impl Evidence {
         if let Some(files) = cell.get() {
             return Ok(files);
         }
-        let mut files = match reader.tools {
-            true => self.files.clone(),
-            false => self
-                .objects
-                .changes(&self.base, &self.head, &self.screen, Context::Wide)?,
+        let (objects, base, head) = (&self.objects, &self.base, &self.head);
+        let mut files = match &self.increment {
+            _ if reader.tools => self.to_read().to_vec(),
+            Some((since, _)) => {
+                objects.changes_since(&since.earlier(), base, head, &self.screen, Context::Wide)?
+            }
+            None => objects.changes(base, head, &self.screen, Context::Wide)?,
         };
         let [start, first] = &self.starts;
         if self.about.task.is_some() {
@@ -143,6 +174,7 @@ impl Evidence {
     }
 
     pub fn coverage(&self, dropped: &BTreeSet<String>, is_offered: bool) -> Vec<ChangedFile> {
+        let to_read: HashSet<&str> = self.to_read().iter().map(|it| &*it.path).collect();
         let file = |file: &FileChange| ChangedFile {
             path: file.path.clone(),
             coverage: match file.content {
@@ -150,6 +182,7 @@ impl Evidence {
                 Content::Text(_) if file.lack == Some(Lack::Pointer) => Coverage::Pointer,
                 Content::Text(_) if file.lack == Some(Lack::Undecoded) => Coverage::Undecoded,
                 Content::Withheld => Coverage::Withheld,
+                Content::Text(_) if !to_read.contains(&*file.path) => Coverage::Earlier,
                 Content::Text(_) if is_offered => Coverage::Offered,
                 Content::Text(_) => Coverage::Shown,
                 Content::Binary => Coverage::Binary,
@@ -157,6 +190,17 @@ impl Evidence {
             },
         };
         self.files.iter().map(file).collect()
+    }
+
+    /// For a carried round: each file as the round that was paid for had it, which may have had fewer.
+    pub fn coverage_as_in(&self, paid: &[ChangedFile]) -> Vec<ChangedFile> {
+        let paid: HashMap<&str, Coverage> =
+            paid.iter().map(|it| (&*it.path, it.coverage)).collect();
+        let mut files = self.coverage(&BTreeSet::new(), false);
+        for file in files.iter_mut().filter(|it| it.coverage.is_read()) {
+            file.coverage = paid.get(&*file.path).copied().unwrap_or(Coverage::Earlier);
+        }
+        files
     }
 
     /// The text files among `paths`, for a reader that cannot open them.
@@ -202,11 +246,25 @@ impl Evidence {
             base: &self.base,
             asked: &asked_of_fixes(run),
             earlier: &earlier,
+            since: self.increment.as_ref().map(|(since, _)| &since.told),
+            has_fixes: self.starts[1] != self.head,
             files,
             patch_file,
         }
         .briefs(reader)
     }
+}
+
+/// The files that the run's reviewers have found fault with. An earlier pass no longer speaks for them.
+fn objected_to(run: &Run) -> impl Iterator<Item = &str> {
+    let findings = run
+        .rounds
+        .iter()
+        .filter(|it| it.passed.is_some())
+        .flat_map(Round::findings);
+    findings
+        .filter(|(_, it)| it.blocking)
+        .map(|(_, it)| &*it.at.file)
 }
 
 /// What the fixes so far were to mend, apart from findings.

@@ -1,4 +1,4 @@
-//! The short commands that act on a review: `land`, `abort`, `override` and `mark`.
+//! The short commands that act on a review: `land`, `abort` and `mark`.
 
 use super::Held;
 use super::locks::{Locked, lock_run, lock_run_and_worktree};
@@ -8,7 +8,7 @@ use super::session::{TASK_DIR, fix_dir};
 use super::workspace::Workspace;
 use crate::calls::Reporter;
 use crate::git::{Head, Repo};
-use crate::record::{Cause, Mark, Override, Run, Status, Stop, Subject};
+use crate::record::{Cause, Mark, Run, Status, Stop, Subject};
 use crate::runs::Ended;
 use crate::shared::{CommitId, Error, FindingId, Result, Stage};
 use crate::store::RunDir;
@@ -83,8 +83,11 @@ pub fn land(repo: &Repo, dir: &RunDir, reporter: &Reporter) -> Result<Ended> {
     if held.run.status != Status::Passed || held.run.subject != Subject::Branch {
         return Err(held.wrong_status("only a branch that passed can be landed"));
     }
-    if History::load(&repo)?.contradicts(&held.run) {
-        let message = format!("a later review has failed what run {} passed", dir.id);
+    if let Some(doubt) = History::load(&repo)?.doubt(&held.run) {
+        let message = format!(
+            "a later review has failed what run {} passed: {doubt}",
+            dir.id
+        );
         return Err(Error::refused(
             Stage::State,
             message,
@@ -121,35 +124,6 @@ pub fn abort(repo: &Repo, dir: &RunDir, reporter: &Reporter) -> Result<Ended> {
     let mut locked = lock_run_and_worktree(repo, dir, reporter)?;
     abandon(&locked.repo, &mut locked.held, "it was aborted")?;
     Ok(locked.held.end())
-}
-
-/// Records that a person accepts a failed run's commit, as the user's branch holds it.
-pub fn overrule(repo: &Repo, dir: &RunDir, reason: &str, reporter: &Reporter) -> Result<Ended> {
-    let Locked {
-        repo,
-        worktree: _worktree,
-        mut held,
-    } = lock_run_and_worktree(repo, dir, reporter)?;
-    let run = &mut held.run;
-    if run.status != Status::Failed {
-        return Err(held.wrong_status("only a failed run can be overridden"));
-    }
-    let now = users_tip(&repo, run)?;
-    let was_judged =
-        |commit: &_| run.rounds.iter().any(|round| round.head == *commit) || commit == run.tip();
-    let commit = now
-        .filter(|now| run.subject == Subject::Branch && was_judged(now))
-        .unwrap_or_else(|| run.start_head.clone());
-    let at = jiff::Timestamp::now();
-    run.overruled = Some(Override {
-        by: repo.identity()?,
-        reason: reason.to_owned(),
-        commit,
-        at,
-    });
-    let stop = run.stop.take();
-    held.stop(Status::Overridden, stop)?;
-    Ok(held.end())
 }
 
 pub fn mark(

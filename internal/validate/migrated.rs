@@ -115,5 +115,7 @@ pub(super) fn adopt(
         role_texts,
         fix_rounds: Some(run.pace.fix_rounds.value),
         checkout: None,
+        carried: None,
+        since: None,
     })
 }

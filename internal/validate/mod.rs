@@ -3,6 +3,7 @@
 //! `next` says from the record alone what is to be done; a `Session` does it and writes the
 //! record. The bare command, `step` and `receipt` differ only in how much a session may start.
 
+mod carrying;
 mod checks;
 mod cleaning;
 mod closing;
@@ -13,12 +14,15 @@ mod edits;
 mod environment;
 mod evidence;
 mod extending;
+mod foresight;
+mod incremental;
 mod judging;
 mod locks;
 mod manage;
 mod migrated;
 mod next;
 mod options;
+mod overriding;
 mod plan;
 mod preflight;
 mod repeating;
@@ -31,9 +35,10 @@ mod workspace;
 
 pub use cleaning::{Cleaned, clean};
 pub use extending::extend;
-pub use manage::{abort, land, mark, overrule};
+pub use manage::{abort, land, mark};
 pub use migrated::recall_findings;
 pub use options::{Options, Request, Scope};
+pub use overriding::{overrule, overrule_unread};
 pub use preflight::{Preview, PreviewSeat, preview};
 pub use session::Review;
 pub use start::run;

@@ -90,6 +90,7 @@ impl Options {
                 .any(|flag| flag.is_some())
             || !(reviewers.is_empty() && self.routes.is_empty())
             || self.flags.block_on.is_some()
+            || self.flags.incremental
             || self.no_fix
             || self.no_checks
     }

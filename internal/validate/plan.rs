@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Options;
+use super::carrying::Carried;
+use super::incremental::Since;
 use crate::config::{Machine, ReviewSet};
 use crate::record::Run;
 use crate::shared::{Class, Result, Role};
@@ -23,6 +25,10 @@ pub(super) struct Plan {
     /// Where the run's checkout is kept. A later command may have another `XDG_STATE_HOME`, or find
     /// the repository moved, and must still find the edits there.
     pub checkout: Option<PathBuf>,
+    /// The verdicts that the first round takes over, once its checks have passed.
+    pub carried: Option<Carried>,
+    /// The pass that an incremental review builds on.
+    pub since: Option<Since>,
 }
 
 impl Plan {
@@ -66,7 +72,7 @@ impl Plan {
                 json!(self.options.routes),
                 json!(self.machine.effort)
             ],
-            [json!(run.host_run), json!(run.subject)],
+            run.host_run,
         ])
     }
 }

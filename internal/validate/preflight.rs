@@ -1,5 +1,6 @@
 //! Everything that can refuse a new run, done before anything is written or anyone is called.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use serde::Serialize;
@@ -14,17 +15,22 @@ use super::workspace::Workspace;
 use super::{Options, Request, Scope};
 use crate::calls::{Call, Reporter, Work};
 use crate::config::{Layer, Pace, ReviewSet};
-use crate::git::{Repo, side_by_side};
+use crate::git::{Branch, Repo, side_by_side};
 use crate::record::{Agent, ChangedFile, Kind, Run, SCHEMA_VERSION, Spent, Status, Subject};
 use crate::runner::Admitted;
 use crate::shared::{CommitId, Content, Error, Result, Role, RunId, Stage, text};
 use crate::store::Home;
+use crate::verdicts::History;
 
 /// A run that could start, but has not been written.
 pub(super) struct Draft {
     pub run: Run,
     pub plan: Plan,
-    warnings: Vec<String>,
+    pub warnings: Vec<String>,
+    pub is_clamped: bool,
+    /// The branch whose policy the change will be held to.
+    pub target: Option<Branch>,
+    history: OnceCell<History>,
 }
 
 /// What a run would do: the answer to `--dry-run`.
@@ -33,6 +39,10 @@ pub struct Preview {
     pub branch: Option<String>,
     pub base: CommitId,
     pub head: CommitId,
+    /// The run whose verdicts the first round would take over.
+    pub carried_from: Option<RunId>,
+    /// The run whose pass an incremental review would build on.
+    pub since: Option<RunId>,
     pub files: Vec<ChangedFile>,
     pub seats: Vec<PreviewSeat>,
     pub calls_per_round: u32,
@@ -67,7 +77,8 @@ impl Draft {
         let (base, resolved) =
             side_by_side(|| target.base(repo, options), || options.settings(repo));
         let resolved = resolved?;
-        let (base, mut settings, now) = (base?, resolved.settings, jiff::Timestamp::now());
+        let ((base, destination), mut settings, now) =
+            (base?, resolved.settings, jiff::Timestamp::now());
         if options.config_ref.is_none() {
             crate::settings::hold_secrets_to(repo, &mut settings.review, &base, &target.head)?;
         }
@@ -75,6 +86,9 @@ impl Draft {
             schema_version: SCHEMA_VERSION,
             kind: Kind::Validate,
             run: RunId::at(now),
+            change: Some(repo.objects()?.fingerprint(&base, &target.head)?.change),
+            carried_from: None,
+            since: None,
             base,
             branch: target.branch,
             start_head: target.head.clone(),
@@ -109,23 +123,36 @@ impl Draft {
             role_texts: resolved.role_texts,
             fix_rounds: Some(run.pace.fix_rounds.value),
             checkout: Some(Home::locate()?.checkout(&repo.root)),
+            carried: None,
+            since: None,
         };
         Ok(Self {
             run,
             plan,
             warnings: resolved.warnings,
+            is_clamped: resolved.is_clamped,
+            target: destination,
+            history: OnceCell::new(),
         })
+    }
+
+    pub fn history(&self, repo: &Repo) -> Result<&History> {
+        if let Some(history) = self.history.get() {
+            return Ok(history);
+        }
+        let history = History::load(repo)?;
+        Ok(self.history.get_or_init(|| history))
     }
 
     /// Admits the crew and reads the change. Refuses what no review could decide.
     pub fn examine(&self, repo: &Repo, reporter: &Reporter) -> Result<(Review, Preview)> {
         let (run, home) = (&self.run, Home::locate()?);
-        self.warnings
+        self.warnings(repo)
             .iter()
             .for_each(|warning| reporter.warn(warning));
         let mut review = Review::new(repo, run, self.plan.clone())?;
         review.crew.vet(run, &self.plan, &home)?;
-        let evidence = Evidence::gather(repo, run, &run.head)?;
+        let evidence = Evidence::gather(repo, run, self.plan.since.as_ref(), &run.head)?;
         let withheld = evidence
             .files
             .iter()
@@ -215,7 +242,14 @@ impl Draft {
             .count() as u32;
         let most =
             (calls_per_round + hearings) * (fixes + 1) + fixes + u32::from(run.task.is_some());
+        let most = match &self.plan.carried {
+            Some(carried) if !carried.calls_the_fixer && run.checks().is_empty() => 0,
+            Some(_) => most - calls_per_round,
+            None => most,
+        };
         Ok(Preview {
+            carried_from: self.plan.carried.as_ref().map(|it| it.from.run.clone()),
+            since: run.since.clone(),
             branch: run.branch.clone(),
             base: run.base.clone(),
             head: run.head.clone(),
@@ -233,7 +267,7 @@ impl Draft {
 fn cure_for_nothing(run: &Run, evidence: &Evidence) -> &'static str {
     match run.subject {
         _ if !evidence.files.is_empty() => {
-            "narrow review.exclude, or have a person look at these files"
+            "narrow review.exclude, or look at these files and accept them with `implement override --reason TEXT`"
         }
         Subject::Staged => "stage the work with `git add`, or review it with --uncommitted",
         Subject::Uncommitted => "run `implement` to review the branch's commits",
@@ -257,7 +291,10 @@ impl Preview {
 
 pub fn preview(repo: &Repo, request: &Request, reporter: &Reporter) -> Result<Preview> {
     let target = Target::find(repo, &request.options.scope)?;
-    let draft = Draft::new(repo, &request.options, target, request.step)?;
+    let mut draft = Draft::new(repo, &request.options, target, request.step)?;
+    if !request.again {
+        draft.reuse(repo, reporter)?;
+    }
     let (Review { crew, .. }, preview) = draft.examine(repo, reporter)?;
     for error in crew.all().filter_map(|agent| agent.ready().err()) {
         reporter.warn(format!("{}; {}", error.message, error.hint));
@@ -270,11 +307,18 @@ pub fn preview(repo: &Repo, request: &Request, reporter: &Reporter) -> Result<Pr
 pub(super) fn ensure_ready(
     repo: &Repo,
     run: &Run,
-    crew: &Crew,
+    review: &Review,
     request: &Request,
     reporter: &Reporter,
 ) -> Result<()> {
-    crew.all().try_for_each(Admitted::ready)?;
+    let is_free = review
+        .plan
+        .carried
+        .as_ref()
+        .is_some_and(|it| !it.calls_the_fixer);
+    if !is_free || run.rounds.len() > 1 || run.extended_at.is_some() {
+        review.crew.all().try_for_each(Admitted::ready)?;
+    }
     if run.task.is_some() || (!run.no_fix && run.pace.fix_rounds.value > 0) {
         repo.identity()?;
     }

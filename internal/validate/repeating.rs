@@ -7,7 +7,6 @@ use crate::calls::Reporter;
 use crate::git::Repo;
 use crate::record::{Cause, Status, Subject};
 use crate::shared::Result;
-use crate::verdicts::History;
 
 /// Whether a finished run has already answered the question that `draft` would ask.
 pub(super) fn answers(repo: &Repo, held: &Held, draft: &Draft) -> Result<bool> {
@@ -19,6 +18,7 @@ pub(super) fn answers(repo: &Repo, held: &Held, draft: &Draft) -> Result<bool> {
     let is_same_question = old.base == new.base
         && (new.head == old.start_head || is_what_passed)
         && (old.task == new.task || (new.task.is_none() && is_what_passed))
+        && old.subject == new.subject
         && plan.meaning(old) == draft.plan.meaning(new);
     let has_same_checks = old.checks() == new.checks() && old.setup() == new.setup();
     let is_answered = match old.status {
@@ -31,7 +31,7 @@ pub(super) fn answers(repo: &Repo, held: &Held, draft: &Draft) -> Result<bool> {
         Status::Failed | Status::Overridden => has_same_checks && !old.no_fix,
         Status::Running | Status::Awaiting | Status::Unfinished | Status::Abandoned => false,
     };
-    Ok(is_same_question && is_answered && !History::load(repo)?.contradicts(old))
+    Ok(is_same_question && is_answered && !draft.history(repo)?.contradicts(old))
 }
 
 /// A pass counts only while the user's branch holds it, so it is landed again if need be.

@@ -104,7 +104,7 @@ pub(super) async fn resume(
     if is_adopted {
         review.crew.vet(run, &review.plan, &Home::locate()?)?;
     }
-    ensure_ready(&repo, run, &review.crew, request, reporter)?;
+    ensure_ready(&repo, run, &review, request, reporter)?;
 
     worktree.sign(&format!("run {}", run.run))?;
     let checkout = Some(review.workspace.home.clone());
@@ -155,7 +155,7 @@ pub(super) fn follow_branch(
     let Some(tree) = repo.replay(&run.start_head, run.tip(), &target.head)? else {
         return Ok(());
     };
-    let base = target.base(repo, options)?;
+    let (base, _) = target.base(repo, options)?;
     let commit = repo.commit_tree(&tree, &target.head, &(task_message(task) + "\n"))?;
     move_fix_branch(repo, held, &target.head, &commit)?;
     let run = &mut held.run;

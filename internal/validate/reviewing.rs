@@ -301,6 +301,7 @@ fn hear<'s>(seat: &mut Reviewer, slots: &'s [Slot<Return>]) -> Option<String> {
         return None;
     }
     seat.agent.error = None;
+    seat.answered.get_or_insert_with(jiff::Timestamp::now);
     (seat.verdict, seat.passed) = (Some(verdict.word().to_owned()), Some(verdict.passed()));
     let mut seen = BTreeSet::new();
     let points = parts.iter().flat_map(|part| &part.points);

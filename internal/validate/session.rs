@@ -14,9 +14,10 @@ use super::workspace::{Kept, Label, Workspace};
 use crate::calls::{Desk, Event, Mode};
 use crate::git::Repo;
 use crate::process;
-use crate::record::{Round, Run, Status};
+use crate::record::{Cause, Round, Run, Status, Stop};
 use crate::runs::{Flow, Halt};
 use crate::shared::{CommitId, Error, Result, Stage};
+use crate::verdicts::History;
 
 /// What the review of a branch needs in order to advance.
 pub struct Review {
@@ -96,10 +97,13 @@ impl Session<'_> {
                 Move::Implement => self.implement().await,
                 Move::OpenRound => self.open_round(),
                 Move::Check => self.check().await,
-                Move::Review => self.review().await,
+                Move::Review => match self.carry() {
+                    Some(carried) => carried,
+                    None => self.review().await,
+                },
                 Move::Judge => self.judge().await,
                 Move::Fix => self.fix().await,
-                Move::Land => return Ok(manage::fast_forward(self.repo, self.held)?),
+                Move::Land => return self.land(),
                 Move::Fail(stop) => Err(Halt::Failed(stop)),
             };
             match made {
@@ -118,12 +122,30 @@ impl Session<'_> {
         self.held.save()
     }
 
+    /// A run may have been open for long, and another may have failed the change meanwhile.
+    fn land(&mut self) -> Result<(), Halt> {
+        let run = &self.held.run;
+        if let Some(doubt) = History::including(self.repo, run)?.doubt(run) {
+            let message = format!(
+                "its approvals do not count, because {doubt}; `implement --again` asks afresh"
+            );
+            return Err(Halt::Failed(Stop::new(Cause::Outdated, message)));
+        }
+        Ok(manage::fast_forward(self.repo, self.held)?)
+    }
+
     fn open_round(&mut self) -> Result<(), Halt> {
         let run = &mut self.held.run;
         run.head = run.tip().clone();
         let last = run.rounds.last().map_or(0, |round| round.round);
         let round = last.saturating_add(1);
-        run.rounds.push(Round::open(round, run.head.clone()));
+        let fingerprint = self.repo.objects()?.fingerprint(&run.base, &run.head)?;
+        run.change = Some(fingerprint.change.clone());
+        run.rounds.push(Round {
+            fingerprint: Some(fingerprint),
+            rests_on: Vec::from_iter(self.plan.since.as_ref().map(|it| it.fingerprint.clone())),
+            ..Round::open(round, run.head.clone())
+        });
         self.held
             .reporter
             .emit(Event::RoundOpened { phase: None, round });
@@ -168,10 +190,15 @@ impl Session<'_> {
         let evidence = match self
             .evidence
             .take()
-            .filter(|evidence| evidence.head == *head)
+            .filter(|evidence| evidence.is_for(&self.held.run, head))
         {
             Some(evidence) => evidence,
-            None => Rc::new(Evidence::gather(self.repo, &self.held.run, head)?),
+            None => Rc::new(Evidence::gather(
+                self.repo,
+                &self.held.run,
+                self.plan.since.as_ref(),
+                head,
+            )?),
         };
         Ok(Rc::clone(self.evidence.insert(evidence)))
     }

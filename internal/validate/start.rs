@@ -158,6 +158,7 @@ fn hosts_options(repo: &Repo, options: &Options) -> Result<Option<Options>> {
         judge: kept.flags.judge,
         fixer: kept.flags.fixer,
         block_on: kept.flags.block_on,
+        incremental: kept.flags.incremental,
         ..typed
     };
     // `fix` and a resume can have changed these since.
@@ -177,15 +178,18 @@ fn has_moved(run: &Run, target: &Target) -> bool {
 async fn begin(
     repo: &Repo,
     worktree: &Lock,
-    draft: Draft,
+    mut draft: Draft,
     previous: Option<Held>,
     request: &Request,
     reporter: &Reporter,
 ) -> Result<Ended> {
     ensure_checkout_free(repo, previous.as_ref().map(|held| &held.dir))?;
+    if !request.again {
+        draft.reuse(repo, reporter)?;
+    }
     let (mut review, preview) = draft.examine(repo, reporter)?;
     let draft = draft.run;
-    ensure_ready(repo, &draft, &review.crew, request, reporter)?;
+    ensure_ready(repo, &draft, &review, request, reporter)?;
 
     if let Some(previous) = previous {
         supersede(repo, previous, &draft, reporter)?;
@@ -198,7 +202,8 @@ async fn begin(
         .reviewers
         .iter()
         .any(|member| member.agent.runner().has_tools());
-    let reads_first = has_tools && run.task.is_none() && run.checks().is_empty();
+    let reads_first =
+        has_tools && review.plan.carried.is_none() && run.task.is_none() && run.checks().is_empty();
     let (label, head, mut kept) = (
         Label::new(run, round_dir(1)),
         run.head.clone(),

@@ -1,7 +1,7 @@
 //! Which commits are to be reviewed.
 
 use super::{Options, Scope};
-use crate::git::{Repo, Snapshot};
+use crate::git::{Branch, Destination, Repo, Snapshot};
 use crate::shared::{CommitId, Result};
 use crate::verdicts::History;
 
@@ -38,31 +38,32 @@ impl Target {
         })
     }
 
-    pub fn base(&self, repo: &Repo, options: &Options) -> Result<CommitId> {
-        if let Some(named) = &options.base {
-            return repo.merge_base(&repo.resolve(named, "--base")?, &self.head, named);
+    /// The base, and the branch whose policy the change will be held to, if that can be told.
+    pub fn base(&self, repo: &Repo, options: &Options) -> Result<(CommitId, Option<Branch>)> {
+        let destination = repo.destination(options.base.as_deref(), &self.head);
+        if options.base.is_none() && options.scope.subject().is_snapshot() {
+            return Ok((
+                repo.head()?.commit.clone(),
+                destination.ok().map(|it| it.branch),
+            ));
         }
-        if matches!(options.scope, Scope::Staged | Scope::Uncommitted) {
-            return Ok(repo.head()?.commit.clone());
+        let Destination { branch, mut base } = destination?;
+        if options.base.is_none() && base == self.head && self.branch.as_ref() == Some(&branch.name)
+        {
+            let history = History::load(repo)?;
+            base = match &options.task {
+                // A task that has just landed here is recognised, not written a second time.
+                Some(task) => history.base_of_task(repo, &self.head, task).unwrap_or(base),
+                None => history
+                    .base_on_default_branch(repo, &self.head)?
+                    .ok_or_else(|| {
+                        repo.missing_history(&format!(
+                            "{} has no earlier commit to compare against",
+                            branch.name
+                        ))
+                    })?,
+            };
         }
-        let default = repo.default_branch()?;
-        let base = repo.merge_base(&default.commit, &self.head, &default.name)?;
-        if base != self.head || self.branch.as_ref() != Some(&default.name) {
-            return Ok(base);
-        }
-        let history = History::load(repo)?;
-        if let Some(task) = &options.task {
-            // A task that has just landed here is recognised, not written a second time.
-            return Ok(history.base_of_task(&self.head, task).unwrap_or(base));
-        }
-        match history.last_passed(repo, &self.head)? {
-            Some(passed) => Ok(passed),
-            None => repo.find(&format!("{}~1", self.head))?.ok_or_else(|| {
-                repo.missing_history(&format!(
-                    "{} has no earlier commit to compare against",
-                    default.name
-                ))
-            }),
-        }
+        Ok((base, Some(branch)))
     }
 }

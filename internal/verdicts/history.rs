@@ -1,128 +1,120 @@
-//! Every verdict that a repository's runs have given, in the order that they were given.
+//! Every verdict that is known here, in the order that they were given.
 
-use jiff::Timestamp;
+use std::collections::HashMap;
 
+use super::cache::{Gathered, gather};
+use super::sharing::Fetched;
+use super::terms::RoleTexts;
+use super::verdict::Verdict;
 use crate::git::Repo;
-use crate::record::{self, Override, Round, Run, Stored};
-use crate::shared::{CommitId, Error, Result, RunId};
-use crate::store::Store;
+use crate::record::Run;
+use crate::shared::{Carry, Error, Fingerprint, Result, RunId, TreeId, Weight};
 
-/// How far back the last passed commit is looked for.
-const RECENT_COMMITS: usize = 2000;
+/// The ranks of verdicts, oldest first, by a number that narrows the search for them.
+type Index = HashMap<Weight, Vec<usize>>;
 
+#[derive(Default)]
 pub struct History {
     /// Oldest first.
-    runs: Vec<Run>,
+    verdicts: Vec<Verdict>,
+    by_change: Index,
+    by_tree: Index,
+    /// Failures, under each tree inside their range.
+    by_inner_tree: Index,
     /// The newest run that cannot be read. It may have failed anything.
-    pub(super) unreadable: Option<(RunId, Error)>,
-}
-
-/// One judgement of one commit.
-pub(super) struct Verdict<'a> {
-    pub run: &'a Run,
-    pub commit: &'a CommitId,
-    at: Option<Timestamp>,
-    pub kind: Judged<'a>,
-}
-
-pub(super) enum Judged<'a> {
-    Pass(&'a Round),
-    Fail,
-    Override(&'a Override),
-}
-
-impl Verdict<'_> {
-    pub fn is_failure(&self) -> bool {
-        matches!(self.kind, Judged::Fail)
-    }
-}
-
-fn verdicts_of(run: &Run) -> impl Iterator<Item = Verdict<'_>> {
-    let rounds = run.rounds.iter().filter_map(move |round| {
-        let kind = match round.passed {
-            Some(true) => Judged::Pass(round),
-            Some(false) => Judged::Fail,
-            // A reviewer's objection counts against an older pass, even while its round is open.
-            None => round.failing().next().map(|_| Judged::Fail)?,
-        };
-        Some(Verdict {
-            run,
-            commit: &round.head,
-            at: round.closed.or(run.started),
-            kind,
-        })
-    });
-    let overruled = run.overruled.iter();
-    rounds.chain(overruled.map(move |by| Verdict {
-        run,
-        commit: &by.commit,
-        at: Some(by.at),
-        kind: Judged::Override(by),
-    }))
+    unreadable: Option<(RunId, Error)>,
+    /// What a remote had, if it was asked.
+    pub(super) fetched: Option<Fetched>,
 }
 
 impl History {
     pub fn load(repo: &Repo) -> Result<Self> {
-        let (mut runs, mut unreadable) = (Vec::new(), None);
-        let dirs = Store::new(&repo.common_dir).all()?;
-        for dir in dirs.into_iter().rev().filter(|dir| dir.has_state()) {
-            match record::load(&dir) {
-                Ok(Stored::Validate(run)) => runs.push(*run),
-                Ok(Stored::Pipeline(_)) => {}
-                Err(error) => unreadable = Some((dir.id, error)),
-            }
-        }
-        Ok(Self { runs, unreadable })
-    }
-
-    /// Newest first.
-    pub(super) fn verdicts(&self) -> Vec<Verdict<'_>> {
-        let mut verdicts: Vec<Verdict> = self.runs.iter().flat_map(verdicts_of).collect();
-        verdicts.sort_by_key(|verdict| verdict.at);
-        verdicts.reverse();
-        verdicts
-    }
-
-    /// Whether a later verdict says the opposite of one of `run`'s last words on its commits.
-    pub fn contradicts(&self, run: &Run) -> bool {
-        let verdicts = self.verdicts();
-        [run.users_commit(), &run.head].into_iter().any(|commit| {
-            let on_it = || verdicts.iter().filter(|verdict| verdict.commit == commit);
-            let own = on_it().find(|verdict| verdict.run.run == run.run);
-            (own.zip(on_it().next()))
-                .is_some_and(|(own, newest)| own.is_failure() != newest.is_failure())
-        })
-    }
-
-    /// Where a review of `head` starts on the default branch: at the nearest commit whose newest
-    /// verdict is a pass. If that is `head` itself, at the base that it passed against.
-    pub fn last_passed(&self, repo: &Repo, head: &CommitId) -> Result<Option<CommitId>> {
-        let verdicts = self.verdicts();
-        if verdicts.is_empty() {
-            return Ok(None);
-        }
-        let pass_of = |commit: &CommitId| {
-            let newest = verdicts.iter().find(|verdict| verdict.commit == commit);
-            newest.filter(|verdict| matches!(verdict.kind, Judged::Pass(_)))
+        let Gathered {
+            verdicts,
+            unreadable,
+        } = gather(repo)?;
+        let mut history = Self {
+            verdicts,
+            unreadable,
+            ..Self::default()
         };
-        let nearest = repo
-            .ancestry(head, RECENT_COMMITS)?
-            .iter()
-            .find_map(pass_of);
-        let start = nearest.map(|pass| {
-            if pass.commit == head {
-                &pass.run.base
-            } else {
-                pass.commit
-            }
-        });
-        Ok(start.cloned())
+        history.add(Vec::new());
+        Ok(history)
     }
 
-    /// The base from which `task` was written, if `head` is its result and has passed.
-    pub fn base_of_task(&self, head: &CommitId, task: &str) -> Option<CommitId> {
-        let newest = self.verdicts().into_iter().find(|it| it.commit == head)?;
-        let is_done = !newest.is_failure() && newest.run.task.as_deref() == Some(task);
-        is_done.then(|| newest.run.base.clone())
+    /// The history with `run` as it is now, which may be ahead of its file.
+    pub fn including(repo: &Repo, run: &Run) -> Result<Self> {
+        let mut history = Self::load(repo)?;
+        history.verdicts.retain(|it| it.run != run.run);
+        history.add(Verdict::all_of(
+            run,
+            &RoleTexts::default(),
+            &repo.objects()?,
+        )?);
+        Ok(history)
+    }
+
+    pub(super) fn add(&mut self, more: Vec<Verdict>) {
+        self.verdicts.extend(more);
+        self.verdicts
+            .sort_by_cached_key(|it| (it.at, it.run.clone(), it.round));
+        let [mut by_change, mut by_tree, mut by_inner_tree] = <[Index; 3]>::default();
+        for (rank, verdict) in self.verdicts.iter_mut().enumerate() {
+            verdict.rank = rank;
+            let Fingerprint { change, tree, .. } = &verdict.fingerprint;
+            by_change.entry(change.weight()).or_default().push(rank);
+            by_tree.entry(tree.number()).or_default().push(rank);
+            for inner in &verdict.through {
+                by_inner_tree.entry(inner.number()).or_default().push(rank);
+            }
+        }
+        (self.by_change, self.by_tree, self.by_inner_tree) = (by_change, by_tree, by_inner_tree);
+    }
+
+    /// Newest first, as are all the lists here. A shared verdict is among them only if its signer
+    /// counts. That takes a process to find out, so it is asked of as few as can be.
+    fn listed<'a>(&'a self, index: &'a Index, key: Weight) -> impl Iterator<Item = &'a Verdict> {
+        let ranks = index.get(&key).into_iter().flatten().rev();
+        let verdicts = ranks.map(|rank| &self.verdicts[*rank]);
+        verdicts.filter(|it| it.voucher.as_ref().is_none_or(|by| by.signer().is_some()))
+    }
+
+    /// The verdicts of this repository's own runs.
+    pub(super) fn own(&self) -> impl Iterator<Item = &Verdict> {
+        self.verdicts.iter().rev().filter(|it| it.voucher.is_none())
+    }
+
+    /// The verdicts on changes of this weight, which are nearly always one change.
+    pub(super) fn weighing(&self, weight: Weight) -> impl Iterator<Item = &Verdict> {
+        self.listed(&self.by_change, weight)
+    }
+
+    pub(super) fn on_change(
+        &self,
+        print: &Fingerprint,
+        carry: Carry,
+    ) -> impl Iterator<Item = &Verdict> {
+        self.weighing(print.change.weight())
+            .filter(move |it| carry.equates(&it.fingerprint, print))
+    }
+
+    /// The verdicts on ranges that end in `tree`, wherever they begin.
+    pub(super) fn on_tree(&self, tree: &TreeId) -> impl Iterator<Item = &Verdict> {
+        self.listed(&self.by_tree, tree.number())
+            .filter(move |it| it.fingerprint.tree == *tree)
+    }
+
+    /// The newest failure of a range that has `tree` inside it.
+    pub(super) fn failure_through(&self, tree: &TreeId) -> Option<&Verdict> {
+        self.listed(&self.by_inner_tree, tree.number()).next()
+    }
+
+    /// Why a run that is newer than `verdict` cannot be read.
+    pub(super) fn unreadable_after(&self, verdict: &Verdict) -> Option<&Error> {
+        let newer = self
+            .unreadable
+            .as_ref()
+            .filter(|(run, _)| *run > verdict.run);
+        newer.map(|(_, error)| error)
     }
 }

@@ -1,11 +1,14 @@
-//! Whether passes cover a commit, from a base on.
+//! Whether a commit may be merged: passes cover it from its base on, and they meet the policy.
 
 use serde::Serialize;
 
-use super::history::{History, Judged, Verdict};
-use crate::git::Repo;
-use crate::record;
-use crate::shared::{CommitId, Result, Role, RunId, RunnerKind, text};
+use super::backing::{Backer, Gap};
+use super::cover::{Cover, Link};
+use super::history::History;
+use super::policy::Policy;
+use super::verdict::{Outcome, Verdict};
+use crate::git::{Context, Repo};
+use crate::shared::{ChangeId, CommitId, FileChange, Result, RunId, TreeId, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -15,10 +18,21 @@ pub enum Standing {
     Overridden,
     /// An earlier commit passed; this one has no verdict.
     Stale,
-    /// It passed, but not for every role or not from the base.
+    /// It passed, but not as the policy demands or not from the base.
     Partial,
     Failed,
     Missing,
+}
+
+/// How much a verification takes for a pass.
+#[derive(Clone, Copy, Default)]
+pub struct Rigour {
+    /// A verdict on other commits with the same change serves too.
+    pub carry: bool,
+    /// A check need not have run. One that has failed still counts.
+    pub no_checks: bool,
+    /// Only what reviewers that we called have passed at the first asking.
+    pub strict: bool,
 }
 
 #[derive(Serialize)]
@@ -27,266 +41,314 @@ pub struct Verification {
     pub status: Standing,
     pub commit: CommitId,
     pub base: CommitId,
+    pub change: ChangeId,
     pub message: String,
     /// The runs that cover the range, newest first.
     pub runs: Vec<RunId>,
-    /// What makes a pass worth less than it looks.
+    /// Who vouches for the newest of them, if it was shared.
+    pub signer: Option<String>,
+    /// What makes a pass worth less than it looks, and why shared verdicts were not counted.
     pub notes: Vec<String>,
-    /// The run with the newest verdict on the commit.
-    #[serde(skip)]
-    pub newest: Option<RunId>,
+    /// What to do if it is not verified.
+    pub next: Option<String>,
 }
 
 struct Verifier<'a> {
     repo: &'a Repo,
+    history: &'a History,
+    policy: &'a Policy,
+    rigour: Rigour,
     base: &'a CommitId,
-    roles: &'a [Role],
-    /// Newest first.
-    verdicts: Vec<Verdict<'a>>,
+    commit: &'a CommitId,
 }
 
-/// The verdicts that cover a range, newest first, or why there are none.
-type Chain<'v> = std::result::Result<Vec<&'v Verdict<'v>>, (Standing, String)>;
-
 impl History {
-    /// Verifies `commit` against `base` for `roles`.
+    /// Verifies `commit` from `base`, its merge base with the target.
     pub fn verify(
         &self,
         repo: &Repo,
         commit: &CommitId,
         base: &CommitId,
-        roles: &[Role],
+        policy: &Policy,
+        rigour: Rigour,
     ) -> Result<Verification> {
-        let verdicts = self.verdicts();
-        let base = if base == commit {
-            reviewed_from(&verdicts, commit)
-        } else {
-            base
-        };
-        let verifier = Verifier {
+        let earlier = (base == commit).then(|| self.base_on_default_branch(repo, commit));
+        let earlier = earlier.transpose()?.flatten();
+        let base = earlier.as_ref().unwrap_or(base);
+        let mut verification = Verifier {
             repo,
+            history: self,
+            policy,
+            rigour,
             base,
-            roles,
-            verdicts,
-        };
-        let mut chain = verifier.cover(commit)?;
-        if let Some(hidden) = verifier.hidden_change(&chain, commit)? {
-            chain = Err((Standing::Partial, hidden));
+            commit,
         }
-        if let Some(((id, error), newest)) = self
-            .unreadable
-            .as_ref()
-            .zip(chain.as_ref().ok().and_then(|chain| chain.first()))
-            && *id > newest.run.run
-        {
-            chain = Err((
-                Standing::Missing,
-                format!("a newer run may have failed it, and cannot be read: {error}"),
-            ));
+        .verify()?;
+        if let Some(fetched) = &self.fetched {
+            fetched.explain(&mut verification)?;
         }
-        let (status, message) = match &chain {
-            Ok(chain)
-                if chain
-                    .iter()
-                    .any(|verdict| matches!(verdict.kind, Judged::Override(_))) =>
-            {
-                (
-                    Standing::Overridden,
-                    format!("{} is accepted by an override", commit.short()),
-                )
-            }
-            Ok(_) => (
-                Standing::Passed,
-                format!(
-                    "{} passed, from the base {} on",
-                    commit.short(),
-                    base.short()
-                ),
-            ),
-            Err(failure) => failure.clone(),
-        };
-        let chain = chain.unwrap_or_default();
-        Ok(Verification {
-            verified: !chain.is_empty(),
-            status,
-            commit: commit.clone(),
-            base: base.clone(),
-            message,
-            runs: chain
-                .iter()
-                .map(|verdict| verdict.run.run.clone())
-                .collect(),
-            notes: chain
-                .iter()
-                .flat_map(|verdict| verifier.caveats(verdict))
-                .collect(),
-            newest: verifier
-                .on(commit)
-                .next()
-                .map(|verdict| verdict.run.run.clone()),
-        })
+        Ok(verification)
     }
-}
-
-/// The base for a commit that is its own, as on the default branch: that of its newest review, or
-/// an earlier one for as long as the base itself has failed.
-fn reviewed_from<'a>(verdicts: &[Verdict<'a>], commit: &'a CommitId) -> &'a CommitId {
-    let newest = |commit: &CommitId| verdicts.iter().find(|verdict| verdict.commit == commit);
-    let failed = |later: &&Verdict| newest(&later.run.base).filter(|it| it.is_failure());
-    let reviews = std::iter::successors(newest(commit), failed).take(verdicts.len());
-    reviews.last().map_or(commit, |verdict| &verdict.run.base)
 }
 
 impl Verifier<'_> {
-    fn on<'v>(&'v self, commit: &'v CommitId) -> impl Iterator<Item = &'v Verdict<'v>> {
-        self.verdicts
-            .iter()
-            .filter(move |verdict| verdict.commit == commit)
-    }
-
-    /// Each link's base is a proper ancestor of its commit, so the recursion ends.
-    fn cover<'v>(&'v self, commit: &'v CommitId) -> Result<Chain<'v>> {
-        let name = commit.short();
-        let mut failure = match self.on(commit).next() {
-            None => return Ok(Err(self.unjudged(commit)?)),
-            Some(Verdict {
-                kind: Judged::Fail,
-                run,
-                ..
-            }) => {
-                return Ok(Err((
-                    Standing::Failed,
-                    format!("{name} failed its newest review, in run {}", run.run),
-                )));
-            }
-            Some(_) => None,
+    fn verify(&self) -> Result<Verification> {
+        let demand = |pass: &Verdict| self.demand(pass);
+        let backer = Backer::new(self.history, self.policy.review.carry.value, &demand);
+        let cover = Cover::new(
+            self.repo,
+            &backer,
+            self.base,
+            self.commit,
+            self.rigour.carry,
+        )?;
+        let (name, base, tree) = (self.commit.short(), self.base.short(), &cover.whole.tree);
+        let mut result = Verification {
+            verified: true,
+            status: Standing::Passed,
+            commit: self.commit.clone(),
+            base: self.base.clone(),
+            change: cover.whole.change.clone(),
+            message: format!("{name} passed, from the base {base} on"),
+            runs: Vec::new(),
+            signer: None,
+            notes: Vec::new(),
+            next: None,
         };
-        for (age, verdict) in self
-            .on(commit)
-            .take_while(|verdict| !verdict.is_failure())
-            .enumerate()
-        {
-            if let Some(role) = self.missing_role(verdict) {
-                failure.get_or_insert(format!("{name} passed without the role {role}"));
-                if age == 0 { break } else { continue }
-            }
-            let from = &verdict.run.base;
-            if self.repo.is_ancestor(from, self.base)? {
-                return Ok(Ok(vec![verdict]));
-            }
-            let is_earlier = from != commit && self.repo.is_ancestor(from, commit)?;
-            if is_earlier && let Ok(rest) = self.cover(from)? {
-                return Ok(Ok([verdict].into_iter().chain(rest).collect()));
-            }
-            let (base, from) = (self.base.short(), from.short());
-            failure.get_or_insert(format!(
-                "{name} was reviewed only from {from}, and no pass covers {base}..{from}"
-            ));
+        if cover.whole.is_empty() && self.base != self.commit {
+            result.message = format!(
+                "{name} changes no file from the base {base}, so there is nothing to review"
+            );
+            return Ok(result);
         }
-        Ok(Err((Standing::Partial, failure.unwrap_or_default())))
-    }
-
-    /// A diff from before the base does not show where the commit undoes the base's own work.
-    fn hidden_change(&self, chain: &Chain, commit: &CommitId) -> Result<Option<String>> {
-        let oldest = chain.iter().flatten().last();
-        let Some(oldest) = oldest.filter(|verdict| verdict.run.base != *self.base) else {
-            return Ok(None);
+        let gap = match (cover.find()?, self.history.failed_checks(tree)) {
+            (_, Some(failure)) => Gap::failed(failure),
+            (Err(Some(gap)), _) => gap,
+            (Err(None), _) => self.unjudged(&cover)?,
+            (Ok(chain), _) => match self.unchecked(&chain, tree) {
+                Some(gap) => gap,
+                None => return Ok(self.accepted(result, &backer, &chain, tree)),
+            },
         };
-        // A base that was merged in later may have lost lines to a conflict, which no diff shows.
-        let is_merged_in = !self.repo.is_ancestor(self.base, oldest.commit)?;
-        let from = &oldest.run.base;
-        let file = self
-            .repo
-            .objects()?
-            .hidden_change(from, self.base, commit, is_merged_in)?;
-        let (name, from, base) = (commit.short(), from.short(), self.base.short());
-        Ok(file.map(|file| format!("{name} was reviewed from {from}, which does not show how {file} differs from {base}")))
-    }
-
-    fn missing_role(&self, verdict: &Verdict) -> Option<&Role> {
-        let Judged::Pass(round) = verdict.kind else {
-            return None;
-        };
-        let has_passed = |role: &Role| {
-            round
-                .reviewers
-                .iter()
-                .any(|seat| seat.role == *role && seat.passed == Some(true))
-        };
-        self.roles.iter().find(|role| !has_passed(role))
-    }
-
-    /// Whether an unjudged commit follows or replaces one that passed.
-    fn unjudged(&self, commit: &CommitId) -> Result<(Standing, String)> {
-        let history = self.repo.commits_between(self.base, commit)?;
-        let branches = self.repo.branches_at(commit)?;
-        let is_related = |verdict: &&Verdict| {
-            let is_on_branch = verdict.run.subject == record::Subject::Branch
-                && verdict
-                    .run
-                    .branch
-                    .as_ref()
-                    .is_some_and(|branch| branches.contains(branch));
-            !verdict.is_failure() && (history.contains(verdict.commit) || is_on_branch)
-        };
-        let name = commit.short();
-        Ok(match self.verdicts.iter().find(is_related) {
-            Some(old) => (
-                Standing::Stale,
-                format!(
-                    "the verdict of run {} is on {}, not on {name}",
-                    old.run.run,
-                    old.commit.short()
-                ),
-            ),
-            None => (
-                Standing::Missing,
-                format!("no review has given a verdict on {name}"),
-            ),
+        Ok(Verification {
+            verified: false,
+            status: gap.standing,
+            message: format!("{name} {}", gap.why),
+            next: gap
+                .cure
+                .or_else(|| Some(format!("implement --base {base}"))),
+            ..result
         })
     }
 
-    fn caveats(&self, verdict: &Verdict) -> Vec<String> {
-        let name = verdict.commit.short();
-        let round = match verdict.kind {
-            Judged::Pass(round) => round,
-            Judged::Override(by) => {
-                return vec![format!(
-                    "{name} failed, and has an override by {}: {}",
-                    by.by, by.reason
-                )];
+    /// What `--strict` refuses in `pass`.
+    fn blemish(&self, pass: &Verdict) -> Option<&'static str> {
+        let lenient = Backer::lenient(self.history, self.policy.review.carry.value);
+        match () {
+            () if pass.is_override() => Some("is an override"),
+            () if pass.terms.is_host_reported => {
+                Some("was host-reported: nothing confirms which models gave it")
             }
-            Judged::Fail => return Vec::new(),
+            () => lenient
+                .failure_of(pass, &pass.fingerprint)
+                .map(|_| "followed a failure of the same change"),
+        }
+    }
+
+    fn demand(&self, pass: &Verdict) -> Option<Gap> {
+        if let Some(blemish) = self.rigour.strict.then(|| self.blemish(pass)).flatten() {
+            return Some(Gap {
+                cure: Some(
+                    "mend what was found, and have `implement` review the new change".into(),
+                ),
+                ..Gap::partial(format!(
+                    "is refused by --strict, because the verdict of run {} {blemish}",
+                    pass.run
+                ))
+            });
+        }
+        let shortfalls = self.policy.shortfalls(&pass.terms);
+        let list = Vec::from_iter(shortfalls.iter().map(ToString::to_string)).join("; ");
+        (!shortfalls.is_empty() && !pass.is_override()).then(|| Gap {
+            cure: Some(self.policy.cure(&shortfalls)),
+            ..Gap::partial(format!(
+                "passed a weaker review than {} asks for, which is: {list}",
+                self.policy.name()
+            ))
+        })
+    }
+
+    /// The first demanded check that does not hold for `tree`. An override of that very tree waives them.
+    fn unchecked(&self, chain: &[Link], tree: &TreeId) -> Option<Gap> {
+        if chain
+            .last()
+            .is_some_and(|it| it.pass.is_override() && it.pass.fingerprint.tree == *tree)
+        {
+            return None;
+        }
+        let (check, what) = self.policy.checks().iter().find_map(|check| {
+            match self.history.last_result(tree, check, self.policy.setup()) {
+                Some(false) => Some((check, "is on record as failing on it")),
+                None if !self.rigour.no_checks => Some((check, "has not been run on it")),
+                _ => None,
+            }
+        })?;
+        let (check, whose) = (text::one_line(check, 200), self.policy.name());
+        Some(Gap {
+            cure: Some(format!(
+                "`{}` runs the checks, and asks no model if they pass",
+                self.policy.command()
+            )),
+            ..Gap::partial(format!(
+                "passed its review, but the check `{check}`, which {whose} asks for, {what}"
+            ))
+        })
+    }
+
+    /// Why a commit that no pass ends at is not verified.
+    fn unjudged(&self, cover: &Cover) -> Result<Gap> {
+        let gap = |standing, why: String, cure: &str| {
+            Ok(Gap {
+                standing,
+                why,
+                cure: Some(cure.into()),
+            })
         };
-        let unread = round
-            .files
+        if let Some(failure) = self
+            .history
+            .on_tree(&cover.whole.tree)
+            .find(|it| it.is_failure() && it.commit == *self.commit)
+        {
+            return Ok(Gap::failed(failure));
+        }
+        if let Some(same) = self
+            .history
+            .on_change(&cover.whole, self.policy.review.carry.value)
+            .find(|it| it.accepts())
+        {
+            let why = format!(
+                "has no verdict of its own, but run {} accepted the same change",
+                same.run
+            );
+            return gap(
+                Standing::Stale,
+                why,
+                "`implement verify --carry` counts that, and `implement` records it for this commit",
+            );
+        }
+        let files = self.repo.objects()?.changes(
+            self.base,
+            self.commit,
+            &self.policy.review.screen()?,
+            Context::Narrow,
+        );
+        if let Some(files) = files
+            .ok()
+            .filter(|it| !it.is_empty() && !it.iter().any(FileChange::is_reviewable))
+        {
+            let names = text::one_line(
+                &Vec::from_iter(files.into_iter().map(|it| it.path)).join(", "),
+                300,
+            );
+            let why = format!(
+                "changes only excluded or binary files, which no reviewer can read: {names}"
+            );
+            return gap(
+                Standing::Missing,
+                why,
+                "look at them yourself, then `implement override --reason TEXT`",
+            );
+        }
+        let (range, branches) = (cover.range()?, self.repo.branches_at(self.commit)?);
+        let is_related = |it: &&Verdict| {
+            let is_on_branch =
+                !it.terms.is_snapshot && it.branch.as_ref().is_some_and(|it| branches.contains(it));
+            it.claims_a_pass() && (is_on_branch || range.contains(&it.commit))
+        };
+        match self.history.own().find(is_related) {
+            Some(old) => {
+                let why = format!(
+                    "has no verdict: that of run {} is on {}",
+                    old.run,
+                    old.commit.short()
+                );
+                gap(Standing::Stale, why, "implement")
+            }
+            None => gap(
+                Standing::Missing,
+                "has had no verdict from any review".into(),
+                "implement",
+            ),
+        }
+    }
+
+    fn accepted<'a>(
+        &self,
+        mut result: Verification,
+        backer: &Backer<'a>,
+        chain: &[Link<'a>],
+        tree: &TreeId,
+    ) -> Verification {
+        let passes = backer.with_foundations(chain.iter().rev().map(|it| it.pass).collect());
+        if passes.iter().any(|it| it.is_override()) {
+            result.status = Standing::Overridden;
+            result.message = format!("{} is accepted by an override", self.commit.short());
+        }
+        let is_carried = |held: &&Verdict| matches!(held.outcome, Outcome::Carried { .. });
+        let own = chain
             .iter()
-            .filter(|file| !file.coverage.is_read())
-            .count();
-        let is_hosts = round
-            .reviewers
-            .iter()
-            .any(|seat| seat.agent.runner == Some(RunnerKind::Host));
-        let has_failed = self.on(verdict.commit).any(|other| other.is_failure());
-        let caveats = [
-            (
-                is_hosts,
-                "was host-reported: nothing confirms which models gave it".to_owned(),
-            ),
-            (verdict.run.checks_skipped, "skipped its checks".to_owned()),
-            (
-                has_failed,
-                "followed a failure on the same commit".to_owned(),
-            ),
-            (
-                unread > 0,
-                format!("left {} unread", text::count(unread, "changed file")),
-            ),
-        ];
-        caveats
+            .rev()
+            .map(|it| it.held.filter(is_carried).unwrap_or(it.pass));
+        result.runs = own
+            .chain(passes[chain.len()..].iter().copied())
+            .map(|it| it.run.clone())
+            .collect();
+        result.signer = passes
+            .first()
+            .and_then(|it| it.voucher.as_ref()?.signer())
+            .map(str::to_owned);
+        if let Some(pass) = passes.first().filter(|it| it.commit != *self.commit) {
+            result.notes.push(format!(
+                "the verdict is carried from run {}, which judged the same change on {}",
+                pass.run,
+                pass.commit.short()
+            ));
+        }
+        let has_not_run = |check| self.history.last_result(tree, check, None).is_none();
+        if self.policy.review.checks.value.iter().any(has_not_run) {
+            result.notes.push(format!(
+                "the review of {} skipped its checks",
+                self.commit.short()
+            ));
+        }
+        result
+            .notes
+            .extend(passes.iter().flat_map(|it| self.caveats(it)));
+        result
+    }
+
+    fn caveats(&self, pass: &Verdict) -> Vec<String> {
+        let name = pass.commit.short();
+        let unread = (pass.terms.unread_files > 0).then(|| {
+            format!(
+                "left {} unread",
+                text::count(pass.terms.unread_files, "changed file")
+            )
+        });
+        if let Outcome::Overridden { by, reason } = &pass.outcome {
+            let unread = unread.map(|it| format!("the override of {name} {it}"));
+            return [format!("{name} has an override by {by}: {reason}")]
+                .into_iter()
+                .chain(unread)
+                .collect();
+        }
+        let caveats = self
+            .blemish(pass)
+            .map(str::to_owned)
             .into_iter()
-            .filter(|(applies, _)| *applies)
-            .map(|(_, caveat)| format!("the pass on {name} {caveat}"))
+            .chain(unread);
+        caveats
+            .map(|it| format!("the pass on {name} {it}"))
             .collect()
     }
 }

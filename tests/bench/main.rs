@@ -4,6 +4,7 @@
 #[expect(dead_code, reason = "the rest of it serves the tests")]
 #[path = "../cli/harness/mod.rs"]
 mod harness;
+mod team;
 mod timing;
 
 use std::fs::{self, File};
@@ -24,13 +25,15 @@ const CHANGED: usize = 20;
 const RUNS: usize = 10_000;
 
 fn main() {
-    let rows: [(&str, fn()); 6] = [
+    let rows: [(&str, fn()); 8] = [
         ("instant", instant_round),
         ("slow", slow_round),
         ("large", large_repository),
         ("http", http_round),
         ("stored", stored_runs),
         ("return", long_returns),
+        ("life", team::life_of_a_change),
+        ("verify", team::long_chain),
     ];
     let wanted = std::env::args().skip(1).find(|arg| !arg.starts_with('-'));
     for (name, row) in rows {

@@ -103,7 +103,7 @@ fn a_pass_is_not_repeated_once_its_commit_has_failed() {
     project.agent("pass").run(&[]).code(0);
     project
         .agent("fail")
-        .run(&["--head", &project.rev("HEAD")])
+        .run(&["--head", &project.rev("HEAD"), "--again"])
         .code(1);
     project.run(&["--no-fix"]).code(1);
 }

@@ -2,22 +2,14 @@
 
 use crate::harness::{Project, Ran};
 
-#[track_caller]
-fn standing(project: &Project, args: &[&str]) -> String {
-    let ran = project.run(&[&["verify", "--json"], args].concat());
-    let result = ran.json();
-    ran.code(i32::from(result["verified"] != true));
-    result["status"].as_str().unwrap().to_owned()
-}
-
 #[test]
 fn only_the_newest_verdict_on_the_exact_commit_counts() {
     let project = Project::new();
-    assert_eq!(standing(&project, &[]), "missing");
+    assert_eq!(project.standing(&[]), "missing");
     project.agent("pass").run(&[]).code(0);
-    assert_eq!(standing(&project, &[]), "passed");
+    assert_eq!(project.standing(&[]), "passed");
     project.agent("fail").run(&["--again", "--no-fix"]).code(1);
-    assert_eq!(standing(&project, &[]), "failed");
+    assert_eq!(project.standing(&[]), "failed");
     project.agent("pass").run(&["--again"]).code(0);
     project
         .run(&["verify"])
@@ -26,7 +18,7 @@ fn only_the_newest_verdict_on_the_exact_commit_counts() {
     let passed = project.rev("HEAD");
     project.git(&["commit", "-q", "--amend", "-m", "Reworded"]);
     assert_eq!(
-        (standing(&project, &[]), standing(&project, &[&passed])),
+        (project.standing(&[]), project.standing(&[&passed])),
         ("stale".into(), "passed".into())
     );
 }
@@ -39,7 +31,7 @@ fn an_objection_in_a_round_that_never_closed_outweighs_an_older_pass() {
         .agent("is ruthless-reviewer && fail; exit 1")
         .run(&["--again"])
         .code(4);
-    assert_eq!(standing(&project, &[]), "failed");
+    assert_eq!(project.standing(&[]), "failed");
 }
 
 #[test]
@@ -49,8 +41,8 @@ fn passes_must_cover_the_whole_range_in_one_run_or_a_chain() {
     project.run(&["--base", "HEAD~1"]).code(0);
     assert_eq!(
         (
-            standing(&project, &[]),
-            standing(&project, &["--base", "HEAD~1"])
+            project.standing(&[]),
+            project.standing(&["--base", "HEAD~1"])
         ),
         ("partial".into(), "passed".into())
     );
@@ -66,26 +58,7 @@ fn passes_must_cover_the_whole_range_in_one_run_or_a_chain() {
         .agent("fail")
         .run(&["--head", "HEAD~1", "--again"])
         .code(1);
-    assert_eq!(standing(&project, &[]), "partial");
-}
-
-#[test]
-fn every_configured_role_must_have_passed_and_skipped_checks_are_told() {
-    let project = Project::new();
-    project
-        .settings("[review]\nroles = ['ruthless-reviewer']\nchecks = ['true']")
-        .agent("pass")
-        .run(&["--no-checks"])
-        .code(0);
-    project
-        .run(&["verify"])
-        .code(0)
-        .prints("skipped its checks");
-    project
-        .settings("")
-        .run(&["verify"])
-        .code(1)
-        .prints("security-reviewer");
+    assert_eq!(project.standing(&[]), "partial");
 }
 
 #[test]
@@ -108,23 +81,13 @@ fn an_override_is_accepted_and_never_shown_as_a_pass() {
     }
     project.refused(&["override", "--reason", "again"], "state");
     project.commit("more.txt", "x\n");
-    assert_eq!(standing(&project, &[]), "stale");
-}
-
-fn push(project: &Project, refspec: &str) -> Ran {
-    Ran::of(
-        project
-            .program("git")
-            .args(["push", "-q", "origin", refspec]),
-    )
+    assert_eq!(project.standing(&[]), "stale");
 }
 
 #[test]
 fn the_hook_stops_unverified_pushes_and_keeps_the_users_own() {
     let project = Project::new();
-    project.git(&["init", "-q", "--bare", "../origin"]);
-    project.git(&["remote", "add", "origin", "../origin"]);
-    push(&project, "main").code(0);
+    project.with_origin();
     project.git(&["config", "core.hooksPath", "../hooks"]);
     let (hook, own) = (
         project.top.join("hooks/pre-push"),
@@ -134,19 +97,19 @@ fn the_hook_stops_unverified_pushes_and_keeps_the_users_own() {
     project.run(&["hook", "install"]).code(0);
     project.run(&["hook", "install"]).code(0);
 
-    push(&project, "feature").code(1).prints("missing");
+    project.push("feature").code(1).prints("missing");
     assert!(
         std::fs::read_to_string(project.top.join("own"))
             .unwrap()
             .contains("refs/heads/feature")
     );
     project.run(&[]).code(0);
-    push(&project, "feature").code(0);
-    push(&project, "main:refs/heads/copy").code(0);
-    push(&project, ":copy").code(0);
-    push(&project, "feature~1:main").code(1);
+    project.push("feature").code(0);
+    project.push("main:refs/heads/copy").code(0);
+    project.push(":copy").code(0);
+    project.push("feature~1:main").code(1);
     project.signal("veto");
-    push(&project, "feature:main").code(1);
+    project.push("feature:main").code(1);
 
     project.run(&["hook", "uninstall"]).code(0);
     project.run(&["hook", "uninstall"]).code(0);
@@ -201,7 +164,7 @@ fn a_pass_from_before_the_base_does_not_cover_what_it_could_not_show() {
     for (first, expected) in [("checked twice", "passed"), ("open", "partial")] {
         project.commit("auth.txt", lines(first, "the end"));
         project.run(&["--base", "old"]).code(0);
-        assert_eq!(standing(&project, &["--base", "base"]), expected);
+        assert_eq!(project.standing(&["--base", "base"]), expected);
     }
 }
 
@@ -216,24 +179,8 @@ fn a_chain_does_not_cover_the_bases_work_that_a_merge_dropped() {
         project.git(&["merge", "-q", "--no-edit", "-X", "ours", "main"]);
         project.commit("more.txt", "x\n");
         project.run(&["--base", "HEAD~2"]).code(0);
-        assert_eq!(standing(&project, &[]), expected);
+        assert_eq!(project.standing(&[]), expected);
     }
-}
-
-#[test]
-fn on_the_default_branch_a_pass_does_not_cover_the_failure_before_it() {
-    let project = Project::new();
-    project.git(&["checkout", "-q", "-B", "main"]);
-    project.run(&["--no-fix"]).code(1);
-    project.agent("pass").commit("b.txt", "b\n");
-    project.run(&[]).code(0);
-    let base = project.rev("HEAD~2");
-    project
-        .run(&["verify"])
-        .code(1)
-        .prints(&format!("implement --base {base:.8}"));
-    project.run(&["--base", &base]).code(0);
-    assert_eq!(project.json(&["verify"], 0)["base"], base);
 }
 
 #[test]
@@ -258,4 +205,264 @@ fn another_branchs_run_is_not_taken_for_this_ones() {
         .run(&["status"])
         .code(0)
         .says("of the branch other, not main");
+}
+
+const OBJECT_AND_CRASH: &str = "is ruthless-reviewer 0 && fail 'app.txt:3 no'; exit 1";
+
+#[test]
+fn the_bare_command_and_verify_agree_after_a_review_by_commit() {
+    let project = Project::new();
+    let head = project.rev("HEAD");
+    project.agent("pass").run(&[]).code(0);
+    project
+        .agent(OBJECT_AND_CRASH)
+        .run(&["--head", &head, "--again"])
+        .code(4);
+    assert_eq!(project.standing(&[]), "failed");
+    project.agent("fail").run(&["--no-fix"]).code(1);
+    project
+        .agent("pass")
+        .run(&["--head", &head, "--again"])
+        .code(0);
+    assert_eq!(project.cost(&["--no-fix"], 0), 0);
+    assert_eq!(project.standing(&[]), "passed");
+}
+
+#[test]
+fn approvals_from_before_an_objection_do_not_outweigh_it() {
+    let project = Project::new();
+    project
+        .agent("is security-reviewer 1 && exit 1; pass")
+        .run(&[])
+        .code(4);
+    project
+        .agent("fail")
+        .run(&["--head", &project.rev("HEAD")])
+        .code(1);
+    project
+        .agent("pass")
+        .run(&[])
+        .code(1)
+        .prints("approvals do not count");
+    assert_eq!(project.standing(&["--carry"]), "failed");
+    assert_eq!(project.cost(&["--no-fix"], 1), 0);
+    project.run(&["--again"]).code(0);
+    assert_eq!(project.standing(&[]), "passed");
+}
+
+#[test]
+fn an_objection_is_dated_by_when_it_was_made() {
+    let project = Project::new();
+    project.agent("exit 1").run(&[]).code(4);
+    project
+        .agent("pass")
+        .run(&["--head", &project.rev("HEAD")])
+        .code(0);
+    project.agent(OBJECT_AND_CRASH).run(&[]).code(4);
+    assert_eq!(project.standing(&[]), "failed");
+}
+
+#[test]
+fn no_chain_leads_through_a_range_that_has_failed_since() {
+    for rewrite in [false, true] {
+        let project = Project::new();
+        let first = project.rev("HEAD");
+        project.agent("pass").run(&[]).code(0);
+        project.commit("b.txt", "b\n");
+        project
+            .agent("fail 'app.txt:3 no'")
+            .run(&["--no-fix"])
+            .code(1);
+        project.agent("pass").run(&["--base", &first]).code(0);
+        assert_eq!(project.standing(&[]), "failed");
+        if rewrite {
+            project.git(&["reset", "-q", "--hard", &first]);
+        }
+        project.commit("c.txt", "c\n");
+        project.run(&["--base", &first]).code(0);
+        project
+            .run(&["verify", "--carry"])
+            .code(1)
+            .prints("failed later");
+        project.run(&[]).code(0);
+        assert_eq!(project.standing(&[]), "passed");
+    }
+}
+
+#[test]
+fn a_long_chain_with_a_gap_is_refused_and_the_cache_never_hides_a_run() {
+    let project = Project::new();
+    project
+        .agent("pass")
+        .settings("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'middle'");
+    let first = project.rev("HEAD");
+    for number in 0..20 {
+        project.commit("b.txt", number.to_string());
+        project.run(&["--base", "HEAD~1"]).code(0);
+        project.run(&["--base", "HEAD~1", "--again"]).code(0);
+    }
+    assert_eq!(project.standing(&["--carry"]), "partial");
+    let cache = project.repo.join(".git/abcd/verdicts.json");
+    let covering = project.json(&["--head", &first], 0)["run"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    std::fs::write(&cache, "{").unwrap();
+    assert_eq!(
+        project.json(&["verify"], 0)["runs"]
+            .as_array()
+            .unwrap()
+            .len(),
+        21
+    );
+    assert!(std::fs::read_to_string(&cache).unwrap().contains(&covering));
+    project.write(&format!(".git/abcd/runs/{covering}/state.json"), "{");
+    assert_eq!(project.standing(&[]), "missing");
+    std::fs::remove_dir_all(project.repo.join(".git/abcd/runs").join(covering)).unwrap();
+    assert_eq!(project.standing(&[]), "partial");
+}
+
+#[test]
+fn the_hook_covers_every_ref_that_holds_work() {
+    let project = Project::new();
+    project.with_origin().run(&["hook", "install"]).code(0);
+    project.git(&["tag", "light"]);
+    project.git(&["tag", "-a", "-m", "Release", "heavy"]);
+    project.git(&["tag", "-a", "-m", "Release", "old", "main"]);
+    project.git(&["tag", "file", "HEAD:app.txt"]);
+    project.git(&["notes", "add", "-m", "A note"]);
+    for refspec in ["light", "heavy", "file", "HEAD:refs/for/main"] {
+        project.push(refspec).code(1);
+    }
+    for refspec in ["old", "refs/notes/commits", "HEAD:refs/abcd/verdicts/x"] {
+        project.push(refspec).code(0);
+    }
+    project.agent("pass").run(&[]).code(0);
+    project.reword("Other words").push("feature").code(0);
+    project.push("heavy").code(0);
+}
+
+#[test]
+fn a_branch_that_no_reviewer_can_read_gets_out_by_an_override_that_says_so() {
+    let project = Project::new();
+    project
+        .policy("[review]\nexclude = ['vendor/']")
+        .with_origin()
+        .run(&["hook", "install"])
+        .code(0);
+    for (branch, file, bytes) in [
+        ("vendored", "vendor/a.js", &b"a\n"[..]),
+        ("binary", "logo.png", &[0; 64]),
+    ] {
+        project.git(&["checkout", "-q", "-b", branch, "main"]);
+        project.commit(file, bytes);
+        project
+            .push(branch)
+            .code(1)
+            .prints(file)
+            .prints("implement override");
+        assert!(
+            project
+                .refused(&[], "repository")
+                .contains("implement override")
+        );
+        project
+            .run(&["override", "--reason", "an update"])
+            .code(0)
+            .prints("nothing that a reviewer could read");
+        project.push(branch).code(0).prints("1 changed file unread");
+    }
+    project.git(&["checkout", "-q", "-b", "empty", "main"]);
+    project.git(&["commit", "-q", "--allow-empty", "-m", "Rebuild"]);
+    project.push("empty").code(0).prints("changes no file");
+    assert_eq!(project.calls(), [""; 0]);
+}
+
+#[test]
+fn an_override_takes_the_fixes_that_mended_the_other_findings() {
+    let project = Project::new();
+    let unmended = project.rev("HEAD");
+    project
+        .agent("is fixer && honest; fail 'app.txt:1 still wrong'")
+        .run(&["--fix-rounds", "1"])
+        .code(1);
+    project
+        .write("app.txt", "my edit\n")
+        .run(&["override", "--reason", "fine"])
+        .code(2)
+        .says("cannot be taken");
+    assert_eq!(project.read("app.txt"), "my edit\n");
+    project.git(&["checkout", "-q", "app.txt"]);
+    project.run(&["override", "--reason", "fine"]).code(0);
+    assert!(!project.read("app.txt").contains("BUG"));
+    assert_eq!(
+        [project.standing(&[]), project.standing(&[&unmended])],
+        ["overridden", "failed"]
+    );
+}
+
+#[test]
+fn a_report_is_never_another_branchs() {
+    let project = Project::new();
+    project.run(&[]).code(0);
+    project.git(&["checkout", "-q", "-b", "other", "main"]);
+    assert!(
+        project
+            .run(&["record", "--format", "markdown"])
+            .code(2)
+            .stdout
+            .is_empty()
+    );
+}
+
+#[test]
+fn a_hook_manager_that_keeps_the_refs_to_itself_lets_nothing_out() {
+    let project = Project::new();
+    project
+        .run(&["hook", "pre-push", "origin", "../origin"])
+        .code(0);
+    Ran::of(
+        project
+            .command(&["hook", "pre-push"])
+            .env("PRE_COMMIT", "1"),
+    )
+    .code(2)
+    .says("implement hook install");
+    Ran::of(&mut project.shell("script -qec 'implement hook pre-push' /dev/null"))
+        .code(2)
+        .prints("use_stdin");
+    Ran::of(&mut project.shell("echo HEAD | implement hook pre-push")).code(2);
+    project.write("lefthook.yml", "pre-push:\n");
+    assert!(
+        project
+            .refused(&["hook", "install"], "repository")
+            .contains("use_stdin: true")
+    );
+}
+
+/// Git runs such a hook from 2.54 on. Any version shows whether we switch it off.
+#[test]
+fn hooks_that_gits_settings_define_are_switched_off() {
+    let project = Project::new();
+    for name in ["lint", "a=\"b"] {
+        project.git(&[
+            "config",
+            &format!("hook.{name}.command"),
+            "touch $T/hooked; true",
+        ]);
+        for event in [
+            "post-checkout",
+            "post-index-change",
+            "reference-transaction",
+            "post-merge",
+        ] {
+            project.git(&["config", "--add", &format!("hook.{name}.event"), event]);
+        }
+    }
+    project
+        .agent("git config hook.lint.enabled > $T/enabled; honest")
+        .run(&[])
+        .code(0);
+    assert_eq!(project.read("../enabled"), "false\n");
+    assert!(!project.top.join("hooked").exists());
 }

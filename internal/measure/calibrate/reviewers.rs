@@ -121,6 +121,8 @@ fn add_calls(
             base: &question.scratch.base,
             asked: &[],
             earlier: &[],
+            since: None,
+            has_fixes: false,
             files: &question.scratch.changes(if reader.tools {
                 Context::Narrow
             } else {

@@ -48,7 +48,7 @@ impl<'a> Sides<'a> {
             repo.objects()?
                 .tree_id(&repo.find(revision)?.ok_or_else(missing)?)
         };
-        let trees = [tree(base)?, tree(head)?];
+        let trees = [tree(base)?, tree(head)?].map(String::from);
         if trees[0] == trees[1] {
             return Err(refuse("has the same files at `base` and `head`".into()));
         }

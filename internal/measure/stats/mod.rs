@@ -11,6 +11,8 @@ mod sources;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -46,6 +48,8 @@ struct Tally {
     runs: usize,
     migrated_runs: usize,
     rounds: usize,
+    /// The paid rounds that have been counted through a carried copy.
+    counted: HashSet<(String, u32)>,
     reviewers: reviewers::Tally,
     pairs: pairs::Tally,
     sets: sets::Tally,
@@ -62,6 +66,9 @@ impl Tally {
         self.runs += 1;
         self.migrated_runs += usize::from(migrated);
         for round in run.rounds.iter().filter(|it| !it.reviewers.is_empty()) {
+            if !self.is_the_copy_to_count(run, round) {
+                continue;
+            }
             self.rounds += 1;
             let seats = panel::seats(round);
             self.reviewers.add(&seats, migrated);
@@ -69,6 +76,20 @@ impl Tally {
             for role in panel::by_role(&seats) {
                 self.pairs.add(role);
                 self.sets.add(round, role);
+            }
+        }
+    }
+
+    /// A carried verdict counts once: in the newest run where a fixer or a person has looked at its
+    /// findings, or else in the run that was paid for. Runs come newest first.
+    fn is_the_copy_to_count(&mut self, run: &seen::Run, round: &seen::Round) -> bool {
+        match &round.carried_from {
+            Some(paid) => {
+                round.findings().any(seen::Finding::was_examined)
+                    && self.counted.insert((paid.run.to_string(), paid.round))
+            }
+            None => {
+                self.counted.is_empty() || !self.counted.contains(&(run.run.clone(), round.round))
             }
         }
     }

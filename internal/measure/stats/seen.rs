@@ -8,7 +8,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
-use crate::record::{Kind, Mark, Resolution};
+use crate::record::{Kind, Mark, Resolution, RoundOf};
 use crate::shared::{FindingId, Location, Severity, limits};
 
 #[derive(Debug, Deserialize)]
@@ -24,6 +24,9 @@ pub struct Run {
 
 #[derive(Debug, Deserialize)]
 pub struct Round {
+    #[serde(default)]
+    pub round: u32,
+    pub carried_from: Option<RoundOf>,
     pub passed: Option<bool>,
     pub reviewers: Vec<Reviewer>,
     pub judge: Option<Judgement>,

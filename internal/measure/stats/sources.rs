@@ -85,7 +85,7 @@ impl Stats {
                 runs.insert(run.run.clone(), run);
             }
         }
-        runs.values().for_each(|run| tally.add(run));
+        runs.values().rev().for_each(|run| tally.add(run));
         Ok(tally.finish())
     }
 }

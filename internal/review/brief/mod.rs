@@ -16,7 +16,7 @@ use serde_json::json;
 
 use crate::shared::{Error, FileChange, FindingId, Location, Result, Severity, Stage, text};
 
-pub use reviewer::{Briefs, Patch, Review, RoleBrief};
+pub use reviewer::{Briefs, Patch, Review, RoleBrief, Since};
 pub use workers::{Hearing, Task, Work, judge_template_hash};
 
 const COMMON: &str = include_str!("../templates/common.md");

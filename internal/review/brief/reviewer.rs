@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::fit::{self, SLACK, Shown};
@@ -33,6 +33,28 @@ impl RoleBrief {
     }
 }
 
+/// What an incremental review is told of the pass that it builds on.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Since {
+    files: String,
+    findings: String,
+}
+
+impl Since {
+    pub fn new<'a>(files: impl Iterator<Item = &'a str>, findings: &[Item]) -> Self {
+        let files: String = files.map(|path| text::spelt_out(path) + "\n").collect();
+        // Their ids belong to another run, so a reviewer must not name them as repeated.
+        let findings: String = findings
+            .iter()
+            .map(|it| format!("{}: {}\n", it.at, text::one_line(&it.text, 300)))
+            .collect();
+        Self {
+            files: fit::clipped(&files, 4000),
+            findings: fit::clipped(&findings, 4000),
+        }
+    }
+}
+
 pub struct Review<'a> {
     pub role: &'a RoleBrief,
     pub about: &'a About,
@@ -40,6 +62,9 @@ pub struct Review<'a> {
     /// The failed checks and the objections that fixes have answered.
     pub asked: &'a [String],
     pub earlier: &'a [Item],
+    pub since: Option<&'a Since>,
+    /// Whether `files` ends with what a fixer changed.
+    pub has_fixes: bool,
     pub files: &'a [FileChange],
     /// Where the caller will put [`Briefs::patch`].
     pub patch_file: &'a Path,
@@ -132,7 +157,8 @@ impl Review<'_> {
         values["role"] = json!(self.role);
         values["tools"] = json!(reader.tools);
         values["base"] = json!(self.base);
-        values["has_fixes"] = json!(has("the fixer's"));
+        values["has_fixes"] = json!(self.has_fixes);
+        values["since"] = json!(self.since);
         values["has_secrets"] = json!(has("secret") || self.files.iter().any(is_withheld));
         render(include_str!("../templates/reviewer.md"), values)
     }

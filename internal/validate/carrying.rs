@@ -1,0 +1,152 @@
+//! Taking over the verdicts on a change that has been judged before, in place of paying for them again.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::closing;
+use super::plan::Plan;
+use super::preflight::Draft;
+use super::session::{Session, current};
+use crate::calls::Reporter;
+use crate::git::Repo;
+use crate::record::{self, Cause, Judgement, Resolution, Round, RoundOf, Run, Status, Stop};
+use crate::runs::Halt;
+use crate::shared::{Fingerprint, Result, RunId};
+use crate::store::Store;
+use crate::verdicts::{Precedent, Question};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Carried {
+    pub from: RoundOf,
+    rests_on: Vec<Fingerprint>,
+    /// Why a failure is not put to the fixer.
+    settled: Option<String>,
+    /// Whether the run will call a model even if its checks pass.
+    pub calls_the_fixer: bool,
+}
+
+fn stored(repo: &Repo, id: &RunId) -> Result<Run> {
+    record::load_validate(&Store::new(&repo.common_dir).dir(id))
+}
+
+/// A stored round, unless its run has been deleted.
+pub(super) fn round_of(repo: &Repo, of: &RoundOf) -> Option<Round> {
+    let run = stored(repo, &of.run).ok()?;
+    run.rounds.into_iter().find(|it| it.round == of.round)
+}
+
+impl Draft {
+    /// Plans to use what earlier runs have paid for: all of a verdict, or the part that still holds.
+    pub fn reuse(&mut self, repo: &Repo, reporter: &Reporter) -> Result<()> {
+        let (run, history, meaning) =
+            (&self.run, self.history(repo)?, self.plan.meaning(&self.run));
+        let is_alike = |id: &RunId| {
+            let dir = Store::new(&repo.common_dir).dir(id);
+            let same = |old: Run| Some(Plan::load(&dir, &old).ok()??.meaning(&old) == meaning);
+            stored(repo, id).ok().and_then(same) == Some(true)
+        };
+        let question = Question {
+            repo,
+            run,
+            is_alike: &is_alike,
+        };
+        let precedent = run.task.is_none().then(|| history.precedent(&question));
+        if let Some(precedent) = precedent.transpose()?.flatten() {
+            self.plan.carried = Some(Carried::of(repo, run, precedent)?);
+        } else if run.review.incremental.value
+            && let Some(last) = history.last_pass(&question)?
+        {
+            self.build_on(repo, last, reporter)?;
+        }
+        Ok(())
+    }
+}
+
+impl Carried {
+    fn of(repo: &Repo, run: &Run, precedent: Precedent) -> Result<Self> {
+        let latest = stored(repo, &precedent.latest)?;
+        let has_had_its_fixes = matches!(latest.status, Status::Failed | Status::Passed)
+            && !latest.no_fix
+            && latest.pace.fix_rounds.value >= run.pace.fix_rounds.value;
+        let settled = match () {
+            () if precedent.is_overridden => {
+                Some("an override of this change holds, which `verify --carry` accepts".to_owned())
+            }
+            () => has_had_its_fixes
+                .then(|| format!("run {} has had its fix rounds for this change", latest.run)),
+        };
+        let has_failed = round_of(repo, &precedent.round).is_none_or(|it| it.passed != Some(true));
+        Ok(Self {
+            calls_the_fixer: has_failed && settled.is_none() && !run.no_fix,
+            from: precedent.round,
+            rests_on: precedent.rests_on,
+            settled,
+        })
+    }
+}
+
+impl Session<'_> {
+    /// Closes the first round with the verdicts that the plan carries. `None` if it carries none.
+    pub(super) fn carry(&mut self) -> Option<Result<(), Halt>> {
+        let is_first = matches!(&self.held.run.rounds[..], [round] if round.reviewers.is_empty());
+        let carried = self.plan.carried.as_ref().filter(|_| is_first)?;
+        Some(self.take_over(carried, round_of(self.repo, &carried.from)?))
+    }
+
+    fn take_over(&mut self, carried: &Carried, mut paid: Round) -> Result<(), Halt> {
+        let files = self.evidence()?.coverage_as_in(&paid.files);
+        let elsewhere = |path: &mut PathBuf| {
+            *path = Path::new("..").join(carried.from.run.as_str()).join(&path)
+        };
+        for seat in &mut paid.reviewers {
+            seat.brief
+                .iter_mut()
+                .chain([&mut seat.return_path])
+                .for_each(elsewhere);
+        }
+        // What a fixer made of a finding belongs to the commits of that run.
+        for finding in paid.findings_mut() {
+            finding.repeat_of = None;
+            if finding.resolution != Some(Resolution::Struck) {
+                (finding.resolution, finding.reason) = (None, None);
+            }
+        }
+        closing::number(&mut paid, &[]);
+        let struck = paid
+            .findings()
+            .filter_map(|(_, it)| it.resolution.and(it.id))
+            .collect();
+        let origin = paid.carried_from.unwrap_or_else(|| carried.from.clone());
+        let run = &mut self.held.run;
+        run.carried_from = Some(origin.run.clone());
+        let round = current(run)?;
+        *round = Round {
+            carried_from: Some(origin),
+            rests_on: carried.rests_on.clone(),
+            passed: paid.passed,
+            closed: paid.closed,
+            disagreements: paid.disagreements,
+            reviewers: paid.reviewers,
+            notes: paid.notes,
+            judge: paid.judge.map(|_| Judgement {
+                struck,
+                hearings: Vec::new(),
+            }),
+            files,
+            ..round.clone()
+        };
+        let settled = carried
+            .settled
+            .as_ref()
+            .filter(|_| round.passed != Some(true));
+        self.announce_closing()?;
+        match settled.filter(|_| !self.held.run.no_fix) {
+            Some(why) => Err(Halt::Failed(Stop::new(
+                Cause::FixRounds,
+                format!("the review failed, and {why}"),
+            ))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! `implement override`: a person accepts what the gate would not.
+
+use std::collections::BTreeSet;
+
+use super::evidence::Evidence;
+use super::locks::{Locked, lock_run_and_worktree, lock_worktree};
+use super::manage::users_tip;
+use super::plan::Plan;
+use super::preflight::Draft;
+use super::target::Target;
+use super::{Held, Options};
+use crate::calls::Reporter;
+use crate::git::{Head, Repo};
+use crate::record::{Cause, Override, Round, Run, Status, Stop, Subject};
+use crate::runs::Ended;
+use crate::shared::{CommitId, Error, Result, Stage};
+use crate::store::RunDir;
+use crate::verdicts::{History, Policy, Rigour, Standing};
+
+/// Accepts a run that failed, or whose pass the policy does not take.
+pub fn overrule(repo: &Repo, dir: &RunDir, reason: &str, reporter: &Reporter) -> Result<Ended> {
+    let Locked {
+        repo,
+        worktree: _worktree,
+        mut held,
+    } = lock_run_and_worktree(repo, dir, reporter)?;
+    let is_needed = match held.run.status {
+        Status::Failed => true,
+        Status::Passed => is_partial(&repo, &held)?,
+        _ => false,
+    };
+    if !is_needed {
+        return Err(held.wrong_status(
+            "only a failed run, or a pass that is weaker than the policy, can be overridden",
+        ));
+    }
+    let by = repo.identity()?;
+    let commit = take_fixes(&repo, &mut held)?;
+    accept(&repo, &mut held.run, commit, by, reason)?;
+    let stop = held
+        .run
+        .stop
+        .take()
+        .filter(|it| it.cause != Cause::CannotLand);
+    held.stop(Status::Overridden, stop)?;
+    Ok(held.end())
+}
+
+fn accept(repo: &Repo, run: &mut Run, commit: CommitId, by: String, reason: &str) -> Result<()> {
+    run.overruled = Some(Override {
+        by,
+        reason: reason.to_owned(),
+        fingerprint: Some(repo.objects()?.fingerprint(&run.base, &commit)?),
+        commit,
+        at: jiff::Timestamp::now(),
+    });
+    Ok(())
+}
+
+fn is_partial(repo: &Repo, held: &Held) -> Result<bool> {
+    let run = &held.run;
+    let named = Plan::load(&held.dir, run)?.and_then(|plan| plan.options.base);
+    let history = History::load(repo)?;
+    // The target is the default branch, or else the one that the run was told to compare with.
+    let targets = [None, named.as_deref()].map(|named| repo.destination(named, &run.head));
+    for target in targets.into_iter().flatten() {
+        let policy = Policy::of(repo, &target.branch, None)?;
+        if history
+            .verify(repo, &run.head, &run.base, &policy, Rigour::default())?
+            .status
+            == Standing::Partial
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The commit to accept. The findings that a person has weighed are those of the last round, so the
+/// branch is first given the fixes that mended the others.
+fn take_fixes(repo: &Repo, held: &mut Held) -> Result<CommitId> {
+    let run = &mut held.run;
+    let was_judged =
+        |commit: &_| run.rounds.iter().any(|round| round.head == *commit) || commit == run.tip();
+    let moved = users_tip(repo, run)?
+        .filter(|now| run.subject == Subject::Branch && *now != run.start_head);
+    if let Some(chosen) = moved.filter(was_judged) {
+        return Ok(chosen);
+    }
+    // Whoever deleted the fixes has chosen to go without them.
+    if run.head != run.start_head && repo.objects()?.has_commit(&run.head) {
+        let from = Head {
+            commit: run.start_head.clone(),
+            branch: run.branch.clone(),
+        };
+        repo.fast_forward(&from, &run.head, held.lock.file())?.map_err(|why| {
+            let message = format!("run {} mended some findings, and its fixes cannot be taken: {why}", run.run);
+            let hint = "clear that and try again; to accept the branch without them, run `implement --no-fix` first";
+            Error::refused(Stage::State, message, hint)
+        })?;
+        held.reporter.note(format!(
+            "took the fixes of run {}, up to {}",
+            run.run,
+            run.head.short()
+        ));
+        run.start_head = run.head.clone();
+    }
+    Ok(run.start_head.clone())
+}
+
+/// Accepts the branch if it has only files that no reviewer can read, and so can have no run of its own.
+pub fn overrule_unread(repo: &Repo, reason: &str, reporter: &Reporter) -> Result<Option<Ended>> {
+    let options = Options {
+        no_fix: true,
+        ..Options::default()
+    };
+    let unread = || {
+        let draft = Draft::new(
+            repo,
+            &options,
+            Target::find(repo, &options.scope).ok()?,
+            false,
+        )
+        .ok()?;
+        let evidence = Evidence::gather(repo, &draft.run, None, &draft.run.head).ok()?;
+        let why = evidence
+            .unreadable()
+            .filter(|_| !evidence.files.is_empty())?;
+        Some((draft, evidence.coverage(&BTreeSet::new(), false), why))
+    };
+    let Some((Draft { mut run, plan, .. }, files, why)) = unread() else {
+        return Ok(None);
+    };
+    let (_worktree, head) = (lock_worktree(repo)?, run.head.clone());
+    run.rounds.push(Round {
+        files,
+        ..Round::open(1, head.clone())
+    });
+    accept(repo, &mut run, head, repo.identity()?, reason)?;
+    (run.status, run.stop) = (
+        Status::Overridden,
+        Some(Stop::new(Cause::NothingToRead, why)),
+    );
+    let mut held = Held::create(repo, reporter, |id| Run { run: id, ..run })?;
+    held.begin(repo, &plan)?;
+    Ok(Some(held.end()))
+}

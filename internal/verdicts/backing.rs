@@ -1,0 +1,168 @@
+//! The pass that holds for one change today.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+
+use super::history::History;
+use super::verdict::Verdict;
+use super::verify::Standing;
+use crate::shared::{Carry, Fingerprint};
+
+/// Why something is not covered.
+#[derive(Clone)]
+pub(super) struct Gap {
+    pub standing: Standing,
+    /// It follows the name of a commit: "failed its newest review".
+    pub why: String,
+    /// What to type; `None` if a review of the whole range would do.
+    pub cure: Option<String>,
+}
+
+impl Gap {
+    pub fn partial(why: impl Into<String>) -> Self {
+        Self {
+            standing: Standing::Partial,
+            why: why.into(),
+            cure: None,
+        }
+    }
+
+    pub fn failed(failure: &Verdict) -> Self {
+        let (what, run) = (
+            if failure.is_failure() {
+                "newest review"
+            } else {
+                "checks"
+            },
+            &failure.run,
+        );
+        let (whose, cure) = match failure.voucher.as_ref().and_then(|it| it.signer()) {
+            Some(signer) => (
+                format!(", which {signer} shared"),
+                "mend it, then `implement` and `implement share`".into(),
+            ),
+            None => (String::new(), format!("implement status --run {run}")),
+        };
+        Self {
+            standing: Standing::Failed,
+            why: format!("failed its {what}, in run {run}{whose}"),
+            cure: Some(cure),
+        }
+    }
+}
+
+pub(super) type Backing<'a> = Result<&'a Verdict, Gap>;
+
+/// What a pass lacks, for whoever is asking.
+pub(super) type Demand<'a> = &'a dyn Fn(&Verdict) -> Option<Gap>;
+
+pub(super) struct Backer<'a> {
+    pub history: &'a History,
+    pub carry: Carry,
+    demand: Demand<'a>,
+    known: RefCell<HashMap<Fingerprint, Backing<'a>>>,
+}
+
+impl<'a> Backer<'a> {
+    pub fn new(history: &'a History, carry: Carry, demand: Demand<'a>) -> Self {
+        Self {
+            history,
+            carry,
+            demand,
+            known: RefCell::default(),
+        }
+    }
+
+    /// One that takes any pass or override which no failure has followed.
+    pub fn lenient(history: &'a History, carry: Carry) -> Self {
+        Self::new(history, carry, &|_| None)
+    }
+
+    /// The newest pass or override of the change that meets the demand, and that no failure has followed.
+    pub fn back(&self, print: &Fingerprint) -> Backing<'a> {
+        if let Some(known) = self.known.borrow().get(print) {
+            return known.clone();
+        }
+        let unbacked =
+            Gap::partial("has a verdict that was carried from a pass which does not hold for it");
+        // This is also the answer meanwhile, so passes that rest on each other hold nothing up.
+        self.known
+            .borrow_mut()
+            .insert(print.clone(), Err(unbacked.clone()));
+        let mut gap = None;
+        let mut passes = self
+            .history
+            .on_change(print, self.carry)
+            .filter(|it| it.accepts());
+        let found = passes.find(|pass| {
+            self.vet(pass, print)
+                .map_err(|it| gap.get_or_insert(it))
+                .is_ok()
+        });
+        let backing = found.ok_or_else(|| gap.unwrap_or(unbacked));
+        self.known
+            .borrow_mut()
+            .insert(print.clone(), backing.clone());
+        backing
+    }
+
+    fn vet(&self, pass: &Verdict, print: &Fingerprint) -> Result<(), Gap> {
+        if let Some(failure) = self
+            .failure_of(pass, print)
+            .filter(|it| it.rank > pass.rank)
+        {
+            return Err(Gap::failed(failure));
+        }
+        if let Some(error) = self.history.unreadable_after(pass) {
+            return Err(Gap {
+                standing: Standing::Missing,
+                why: format!("may have been failed by a newer run, which cannot be read: {error}"),
+                cure: Some("implement --again".into()),
+            });
+        }
+        (self.demand)(pass).map_or(Ok(()), Err)?;
+        let lapsed = pass
+            .rests_on
+            .iter()
+            .find_map(|earlier| self.back(earlier).err());
+        lapsed.map_or(Ok(()), |gap| {
+            const BUILDS: &str = "builds on a change that ";
+            Err(Gap::partial(format!(
+                "{BUILDS}{}",
+                gap.why.trim_start_matches(BUILDS)
+            )))
+        })
+    }
+
+    /// The newest failure of the same change, or of a range that ends in the same files.
+    pub fn failure_of(&self, pass: &Verdict, print: &Fingerprint) -> Option<&'a Verdict> {
+        let of_change = self
+            .history
+            .on_change(print, self.carry)
+            .find(|it| it.is_failure());
+        let of_tree = |tree| self.history.on_tree(tree).find(|it| it.is_failure());
+        let failures = [
+            of_change,
+            of_tree(&print.tree),
+            of_tree(&pass.fingerprint.tree),
+        ];
+        failures.into_iter().flatten().max_by_key(|it| it.rank)
+    }
+
+    /// `passes`, and then all that they rest on.
+    pub fn with_foundations(&self, mut passes: Vec<&'a Verdict>) -> Vec<&'a Verdict> {
+        let (mut seen, mut next) = (
+            HashSet::<usize>::from_iter(passes.iter().map(|it| it.rank)),
+            0,
+        );
+        while let Some(&pass) = passes.get(next) {
+            let below = pass
+                .rests_on
+                .iter()
+                .filter_map(|earlier| self.back(earlier).ok());
+            passes.extend(below.filter(|it| seen.insert(it.rank)));
+            next += 1;
+        }
+        passes
+    }
+}

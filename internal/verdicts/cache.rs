@@ -1,0 +1,114 @@
+//! The verdicts of all stored runs, read through a cache so that thousands of runs stay quick.
+//!
+//! The runs remain the only truth: an entry counts while its `state.json` is the very file that was read.
+
+use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
+
+use serde::{Deserialize, Serialize};
+
+use super::terms::RoleTexts;
+use super::verdict::{Book, Verdict};
+use crate::git::{Objects, Repo, side_by_side};
+use crate::record::{self, Stored};
+use crate::shared::{Error, Result, RunId};
+use crate::store::{self, RunDir, Store};
+
+/// Raised whenever a run would give other verdicts, or they are stored in another form.
+const VERSION: u32 = 1;
+/// The cache is written only once more runs than this had to be read beside it.
+const MOST_UNCACHED: usize = 16;
+
+/// A file's inode, size, and time of last change.
+type Stamp = (u64, u64, i64, i64);
+
+#[derive(Default, Serialize, Deserialize)]
+struct Cache {
+    version: u32,
+    stamps: HashMap<RunId, Stamp>,
+    book: Book,
+}
+
+pub(super) struct Gathered {
+    pub verdicts: Vec<Verdict>,
+    /// The newest run that cannot be read.
+    pub unreadable: Option<(RunId, Error)>,
+}
+
+fn stamp(dir: RunDir) -> Option<(RunDir, Stamp)> {
+    let file = dir.state_file().metadata().ok()?;
+    Some((
+        dir,
+        (file.ino(), file.size(), file.ctime(), file.ctime_nsec()),
+    ))
+}
+
+fn cached(store: &Store) -> Option<(HashMap<RunId, Stamp>, Vec<Verdict>)> {
+    let cache: Cache =
+        serde_json::from_str(&std::fs::read_to_string(store.verdict_cache()).ok()?).ok()?;
+    Some((cache.stamps, cache.book.open()?)).filter(|_| cache.version == VERSION)
+}
+
+/// As much of a run's plan as its verdicts need.
+#[derive(Default, Deserialize)]
+struct Plan {
+    role_texts: RoleTexts,
+}
+
+fn read(dir: &RunDir, objects: &Objects) -> Result<Vec<Verdict>> {
+    let Stored::Validate(run) = record::load(dir)? else {
+        return Ok(Vec::new());
+    };
+    let plan = if run.is_in_schema_1() {
+        Plan::default()
+    } else {
+        dir.read_plan()?
+    };
+    Verdict::all_of(&run, &plan.role_texts, objects)
+}
+
+pub(super) fn gather(repo: &Repo) -> Result<Gathered> {
+    let (store, objects) = (Store::new(&repo.common_dir), repo.objects()?);
+    let stamped = || {
+        store
+            .all()
+            .map(|dirs| Vec::from_iter(dirs.into_iter().filter_map(stamp)))
+    };
+    let (dirs, known) = side_by_side(stamped, || cached(&store));
+    let (known, mut verdicts) = known.unwrap_or_default();
+    let (fresh, stale): (Vec<_>, Vec<_>) = dirs?
+        .into_iter()
+        .partition(|(dir, stamp)| known.get(&dir.id) == Some(stamp));
+    if fresh.len() < known.len() {
+        let fresh: HashSet<&RunId> = fresh.iter().map(|(dir, _)| &dir.id).collect();
+        verdicts.retain(|it| fresh.contains(&it.run));
+    }
+    let (mut read_now, mut unreadable) = (Vec::new(), None);
+    for (dir, stamp) in stale {
+        match read(&dir, &objects) {
+            Ok(found) => {
+                verdicts.extend(found);
+                read_now.push((dir, stamp));
+            }
+            Err(error) => _ = unreadable.get_or_insert((dir.id, error)),
+        }
+    }
+    if read_now.len() > MOST_UNCACHED {
+        let stamps = fresh
+            .into_iter()
+            .chain(read_now)
+            .map(|(dir, stamp)| (dir.id, stamp));
+        let cache = Cache {
+            version: VERSION,
+            stamps: stamps.collect(),
+            book: Book::of(verdicts),
+        };
+        // Without the cache, as in a repository that is read-only, the answer is the same.
+        let _ = store::write_json(&store.verdict_cache(), &cache);
+        verdicts = cache.book.open().unwrap_or_default();
+    }
+    Ok(Gathered {
+        verdicts,
+        unreadable,
+    })
+}

@@ -1,0 +1,231 @@
+//! The review that a repository demands of a change, and where a pass falls short of it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::terms::{RoleTerms, Seat, Terms};
+use crate::config::{Flags, Layer, Layers, ReviewSet, Sourced, class_rank, class_satisfies};
+use crate::git::{Branch, Repo};
+use crate::settings;
+use crate::shared::{Carry, Class, CommitId, Result, Role, Severity, text};
+
+pub struct Policy {
+    pub(super) review: ReviewSet,
+    role_texts: BTreeMap<Role, String>,
+    /// The revision that sets it, as one would type it, and its commit.
+    pub(super) revision: String,
+    pub(super) commit: CommitId,
+    /// Whether that commit has no `.abcd/`, so that the working tree's was read.
+    is_local: bool,
+}
+
+pub enum Shortfall {
+    Role(Role),
+    Seat(Role, Class),
+    Substitute {
+        role: Role,
+        class: Class,
+        model: String,
+    },
+    Approvals {
+        role: Role,
+        given: usize,
+        needed: usize,
+    },
+    CrossLineage(Role),
+    RoleText(Role),
+    Exclude(String),
+    BlockOn(Severity),
+    Carry,
+}
+
+impl fmt::Display for Shortfall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Role(role) => write!(f, "the role {role}"),
+            Self::Seat(role, class) => write!(f, "a reviewer of the class {class} in {role}"),
+            Self::Substitute { role, class, model } => {
+                write!(
+                    f,
+                    "a reviewer of the class {class} in {role}, where {model} answered instead"
+                )
+            }
+            Self::Approvals {
+                role,
+                given,
+                needed,
+            } => {
+                write!(
+                    f,
+                    "{} in {role}, which has {given}",
+                    text::count(*needed, "approval")
+                )
+            }
+            Self::CrossLineage(role) => write!(f, "cross_lineage in {role}"),
+            Self::RoleText(role) => write!(f, "the same role text for {role}"),
+            Self::Exclude(pattern) => {
+                write!(f, "a review of `{pattern}`, which it does not exclude")
+            }
+            Self::BlockOn(least) => write!(f, "block_on = {least}"),
+            Self::Carry => f.write_str("carry = tree"),
+        }
+    }
+}
+
+/// The value, if the repository itself sets it.
+fn own<T>(setting: &Sourced<T>) -> Option<&T> {
+    (setting.layer == Layer::Repository).then_some(&setting.value)
+}
+
+impl Policy {
+    /// The policy at the tip of `target`, which a branch cannot choose as it can its merge base.
+    pub fn of(repo: &Repo, target: &Branch, config_ref: Option<&str>) -> Result<Self> {
+        let (revision, commit) = match config_ref {
+            Some(named) => (named.to_owned(), repo.resolve(named, "--config-ref")?),
+            None => (target.revision(), target.tip.clone()),
+        };
+        let is_local = config_ref.is_none() && !repo.objects()?.has_path(&commit, ".abcd");
+        let files = match is_local {
+            true => settings::repository_files(Some(repo), None)?,
+            false => settings::files_at(repo, &commit, &revision)?,
+        };
+        let (review, role_texts) = Layers::load(files, &Flags::default())?.demanded()?;
+        Ok(Self {
+            review,
+            role_texts,
+            revision,
+            commit,
+            is_local,
+        })
+    }
+
+    /// Whose demands these are, for a message.
+    pub fn name(&self) -> &str {
+        if self.is_local {
+            "the repository"
+        } else {
+            &self.revision
+        }
+    }
+
+    /// The command that reviews by this policy.
+    pub(super) fn command(&self) -> String {
+        match self.is_local {
+            true => "implement".to_owned(),
+            false => format!(
+                "implement --config-ref {}",
+                text::shell_word(&self.revision)
+            ),
+        }
+    }
+
+    pub fn checks(&self) -> &[String] {
+        own(&self.review.checks).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn setup(&self) -> Option<&[String]> {
+        own(&self.review.setup).map(Vec::as_slice)
+    }
+
+    pub fn shortfalls(&self, terms: &Terms) -> Vec<Shortfall> {
+        let (set, mut all) = (&self.review, Vec::new());
+        for role in &set.roles.value {
+            match terms.roles.get(role) {
+                Some(given) => all.extend(self.shortfalls_in(role, given)),
+                None => all.push(Shortfall::Role(role.clone())),
+            }
+        }
+        let wider = terms
+            .exclude
+            .iter()
+            .filter(|it| !set.exclude.value.contains(it));
+        all.extend(wider.cloned().map(Shortfall::Exclude));
+        all.extend(
+            (terms.block_on > set.block_on.value).then_some(Shortfall::BlockOn(set.block_on.value)),
+        );
+        let is_looser = terms.built_on == Some(Carry::Change) && set.carry.value == Carry::Tree;
+        all.extend(is_looser.then_some(Shortfall::Carry));
+        all
+    }
+
+    fn shortfalls_in(&self, role: &Role, given: &RoleTerms) -> Vec<Shortfall> {
+        let (set, who) = (&self.review, || role.clone());
+        let (filling, mut all) = match set.reviewers.get(role).and_then(own) {
+            Some(classes) => fill(role, classes, &given.seats),
+            None => (given.seats.iter().collect(), Vec::new()),
+        };
+        // A quorum is one of the seats that are demanded: weaker ones that were added do not make it.
+        let (counted, needed) = match set.require.value.of(role) {
+            Some(needed) => (filling, needed as usize),
+            None => (given.seats.iter().collect(), given.seats.len()),
+        };
+        let cross_lineage = own(&set.cross_lineage).is_some_and(|it| it.of(role));
+        let mut approvals = counted.iter().filter(|seat| seat.approved).count();
+        if let Some(vouched_for) = given.require.filter(|_| cross_lineage) {
+            // Of the others, some may have been dropped for their family.
+            approvals = approvals.min(vouched_for as usize);
+        }
+        if all.is_empty() && approvals < needed {
+            all.push(Shortfall::Approvals {
+                role: who(),
+                given: approvals,
+                needed,
+            });
+        }
+        all.extend((cross_lineage && !given.cross_lineage).then(|| Shortfall::CrossLineage(who())));
+        let text = self.role_texts.get(role).map(text::digest);
+        all.extend((given.text != text).then(|| Shortfall::RoleText(who())));
+        all
+    }
+
+    /// How to get a pass that has none of `shortfalls`.
+    pub(super) fn cure(&self, shortfalls: &[Shortfall]) -> String {
+        let most = self.review.max_reviewers.value as usize;
+        let is_clamped = |role| {
+            self.review
+                .reviewers
+                .get(role)
+                .is_some_and(|it| it.value.len() > most)
+        };
+        let (mut before, mut command) = ("", self.command());
+        if shortfalls
+            .iter()
+            .any(|it| matches!(it, Shortfall::Seat(role, _) if is_clamped(role)))
+        {
+            before = "raise review.max_reviewers on this machine, then ";
+        } else if shortfalls
+            .iter()
+            .any(|it| matches!(it, Shortfall::Substitute { .. }))
+        {
+            command += " --again";
+        }
+        format!(
+            "{before}`{command}`, or accept it as it is with `implement override --reason TEXT`"
+        )
+    }
+}
+
+/// Gives each class a seat of its own, strongest first, and says which got none.
+fn fill<'a>(role: &Role, classes: &[Class], seats: &'a [Seat]) -> (Vec<&'a Seat>, Vec<Shortfall>) {
+    let (mut free, mut classes) = (Vec::from_iter(seats), classes.to_vec());
+    classes.sort_by_key(|class| class_rank(class.as_str()));
+    free.sort_by_key(|seat| (seat.substitute.is_some(), !seat.approved));
+    let (mut filled, mut shortfalls) = (Vec::new(), Vec::new());
+    for class in classes {
+        let fits = |seat: &&Seat| {
+            seat.class
+                .as_ref()
+                .is_some_and(|it| class_satisfies(it, &class))
+        };
+        let (seat, role) = (
+            free.iter().position(fits).map(|at| free.remove(at)),
+            role.clone(),
+        );
+        match seat.map(|seat| (seat, seat.substitute.clone())) {
+            Some((seat, None)) => filled.push(seat),
+            Some((_, Some(model))) => shortfalls.push(Shortfall::Substitute { role, class, model }),
+            None => shortfalls.push(Shortfall::Seat(role, class)),
+        }
+    }
+    (filled, shortfalls)
+}

@@ -1,0 +1,201 @@
+//! Summaries of verdicts, which are signed on one machine and counted on another.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use super::backing::Backer;
+use super::cover::Cover;
+use super::history::History;
+use super::policy::Policy;
+use super::signers::{Admission, Signers, Voucher};
+use super::verdict::{Book, Outcome, Verdict};
+use super::verify::{Standing, Verification};
+use crate::git::{Head, PARCEL_BYTES, Repo};
+use crate::shared::{Carry, ChangeId, CommitId, Error, Result, Stage, text};
+
+/// A later version must go on reading this one: remotes keep what was shared.
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Summary {
+    version: u32,
+    #[serde(flatten)]
+    book: Book,
+}
+
+/// What `share` has sent.
+#[derive(Serialize)]
+pub struct Shared {
+    pub remote: String,
+    #[serde(rename = "ref")]
+    pub reference: String,
+    pub commit: CommitId,
+    pub change: ChangeId,
+    pub passes: usize,
+    pub failures: usize,
+    pub overrides: usize,
+}
+
+/// What a remote had under our refs.
+pub(super) struct Fetched {
+    remote: String,
+    vouchers: Vec<Rc<Voucher>>,
+    malformed: usize,
+}
+
+impl History {
+    /// Signs and pushes every verdict that bears on the branch, so that no failure can be taken out alone.
+    pub fn share(&self, repo: &Repo, remote: &str, head: &Head, base: &CommitId) -> Result<Shared> {
+        let earlier = (*base == head.commit).then(|| self.base_on_default_branch(repo, base));
+        let earlier = earlier.transpose()?.flatten();
+        let backer = Backer::lenient(self, Carry::Change);
+        let cover = Cover::new(
+            repo,
+            &backer,
+            earlier.as_ref().unwrap_or(base),
+            &head.commit,
+            true,
+        )?;
+        let verdicts = self.bearing_on(&cover, head)?;
+        let count = |test: fn(&Verdict) -> bool| verdicts.iter().filter(|it| test(it)).count();
+        let (passes, overrides) = (
+            count(|it| it.outcome == Outcome::Passed),
+            count(Verdict::is_override),
+        );
+        let failures = count(|it| it.is_failure() || it.outcome == Outcome::ChecksFailed);
+        if passes + failures + overrides == 0 {
+            return Err(Error::refused(
+                Stage::State,
+                "this branch has no verdict to share",
+                "`implement` reviews it",
+            ));
+        }
+        let summary = Summary {
+            version: VERSION,
+            book: Book::of(verdicts),
+        };
+        let data = serde_json::to_vec(&summary)
+            .ok()
+            .filter(|it| it.len() <= PARCEL_BYTES)
+            .ok_or_else(|| {
+                Error::over_limit(
+                    "this branch has too many verdicts for one summary",
+                    "share them from a branch with a new name",
+                )
+            })?;
+        Ok(Shared {
+            remote: remote.to_owned(),
+            reference: repo.send_parcel(remote, &data, &repo.sign(&data)?)?,
+            commit: head.commit.clone(),
+            change: cover.whole.change.clone(),
+            passes,
+            failures,
+            overrides,
+        })
+    }
+
+    /// The branch's verdicts, and all others on the changes that those are of or rest on.
+    fn bearing_on(&self, cover: &Cover, head: &Head) -> Result<Vec<Verdict>> {
+        let range: HashSet<&CommitId> = cover.range()?.iter().collect();
+        let own = self.own().filter(|it| {
+            range.contains(&it.commit) || it.branch.is_some() && it.branch == head.branch
+        });
+        let chain = cover.find()?.unwrap_or_default();
+        let mut open = vec![&cover.whole];
+        open.extend(
+            own.map(|it| &it.fingerprint)
+                .chain(chain.iter().map(|it| &it.fingerprint)),
+        );
+        let (mut found, mut seen) = (BTreeMap::new(), HashSet::new());
+        while let Some(print) = open.pop() {
+            if !seen.insert(print) {
+                continue;
+            }
+            let wider = self.failure_through(&print.tree);
+            for verdict in self
+                .on_change(print, Carry::Change)
+                .chain(self.on_tree(&print.tree))
+                .chain(wider)
+            {
+                found.insert(verdict.rank, verdict);
+                open.extend(verdict.rests_on.iter().chain([&verdict.fingerprint]));
+            }
+        }
+        Ok(found
+            .into_values()
+            .map(|it| Verdict {
+                branch: None,
+                ..it.clone()
+            })
+            .collect())
+    }
+
+    /// Adds the verdicts that `remote` has. Those count whose signer the policy's revision lists.
+    pub fn fetch(
+        &mut self,
+        repo: &Repo,
+        remote: &str,
+        policy: &Policy,
+        head: &CommitId,
+    ) -> Result<()> {
+        let (signers, parcels) = (
+            Rc::new(Signers::read(repo, policy, head)?),
+            repo.fetch_parcels(remote)?,
+        );
+        let (all, mut vouchers, mut verdicts) = (parcels.len(), Vec::new(), Vec::new());
+        for parcel in parcels.into_iter().flatten() {
+            let summary = serde_json::from_slice::<Summary>(&parcel.data).ok();
+            let Some(found) = summary
+                .filter(|it| it.version == VERSION)
+                .and_then(|it| it.book.open())
+            else {
+                continue;
+            };
+            let voucher = &*vouchers.push_mut(Rc::new(Voucher::new(parcel, Rc::clone(&signers))));
+            verdicts.extend(found.into_iter().map(|it| Verdict {
+                voucher: Some(Rc::clone(voucher)),
+                ..it
+            }));
+        }
+        self.add(verdicts);
+        self.fetched = Some(Fetched {
+            remote: remote.to_owned(),
+            malformed: all - vouchers.len(),
+            vouchers,
+        });
+        Ok(())
+    }
+}
+
+impl Fetched {
+    /// Says what was not counted. If a signature could not be checked at all, a failure may have been
+    /// missed, so there is no answer.
+    pub fn explain(&self, result: &mut Verification) -> Result<()> {
+        let (remote, mut refusals) = (&self.remote, BTreeSet::new());
+        for admission in self.vouchers.iter().filter_map(|it| it.admission()) {
+            if let Admission::Refused(why) = admission.as_ref().map_err(Error::clone)? {
+                refusals.insert(format!("a shared summary {why}"));
+            }
+        }
+        if matches!(result.status, Standing::Missing | Standing::Stale) {
+            let reason = refusals
+                .pop_first()
+                .unwrap_or_else(|| match self.vouchers.len() {
+                    0 => format!("{remote} has no shared summary"),
+                    _ => format!("each summary that {remote} has is of another change"),
+                });
+            result.message += &format!(", and {reason}");
+            if result.next.as_deref() == Some("implement") {
+                result.next = Some("`implement`, then `implement share`".into());
+            }
+        }
+        result.notes.extend(refusals);
+        if self.malformed > 0 {
+            let refs = text::count(self.malformed, "ref");
+            result.notes.push(format!("ignored {refs} of {remote} whose summary is malformed, altered or from a newer implement"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,200 @@
+//! What one round, or one override, says of one change. It holds no text of a finding or a brief.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::checks::Checked;
+use super::signers::Voucher;
+use super::terms::{RoleTexts, Terms};
+use crate::git::Objects;
+use crate::record::{Round, Run};
+use crate::shared::{CommitId, Fingerprint, Result, RunId, TreeId};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Verdict {
+    pub run: RunId,
+    /// An override comes after its run's last round.
+    pub round: u32,
+    pub at: Option<Timestamp>,
+    pub outcome: Outcome,
+    pub branch: Option<String>,
+    pub base: CommitId,
+    pub commit: CommitId,
+    pub fingerprint: Fingerprint,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rests_on: Vec<Fingerprint>,
+    /// For a failure, the trees of the commits inside its range. Any of them may be at fault.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub through: Vec<TreeId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checked: Option<Box<Checked>>,
+    /// A [`Book`] stores these apart.
+    #[serde(skip)]
+    pub terms: Rc<Terms>,
+    /// Who is said to have shared it; `None` for one of this repository's own runs.
+    #[serde(skip)]
+    pub voucher: Option<Rc<Voucher>>,
+    /// Its place in the history. A newer verdict has a higher one.
+    #[serde(skip)]
+    pub rank: usize,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Outcome {
+    Passed,
+    Failed,
+    /// The round is open, and an objection counts against an older pass even so.
+    Objected,
+    Overridden {
+        by: String,
+        reason: String,
+    },
+    /// It repeats another round's verdict, and has no force of its own.
+    Carried {
+        passed: bool,
+    },
+    ChecksFailed,
+    Open,
+}
+
+impl Verdict {
+    /// Whether reviewers found fault with the change.
+    pub fn is_failure(&self) -> bool {
+        matches!(self.outcome, Outcome::Failed | Outcome::Objected)
+    }
+
+    pub fn is_override(&self) -> bool {
+        matches!(self.outcome, Outcome::Overridden { .. })
+    }
+
+    /// Whether reviewers or a person accepted the change.
+    pub fn accepts(&self) -> bool {
+        self.outcome == Outcome::Passed || self.is_override()
+    }
+
+    /// Whether its run took the change for accepted, on its own verdict or on a carried one.
+    pub fn claims_a_pass(&self) -> bool {
+        self.accepts() || self.outcome == Outcome::Carried { passed: true }
+    }
+
+    /// The verdicts of `run`. One with no fingerprint on record is left out once git has pruned its commits.
+    pub fn all_of(run: &Run, texts: &RoleTexts, objects: &Objects) -> Result<Vec<Self>> {
+        let is_kept = |commit| objects.has_commit(commit) && objects.has_commit(&run.base);
+        let blank = |commit, stored: &Option<Fingerprint>| -> Result<Option<Self>> {
+            let fingerprint = match stored {
+                Some(stored) => stored.clone(),
+                None if is_kept(commit) => objects.fingerprint(&run.base, commit)?,
+                None => return Ok(None),
+            };
+            Ok(Some(Self {
+                run: run.run.clone(),
+                round: u32::MAX,
+                at: None,
+                outcome: Outcome::Open,
+                branch: run.branch.clone(),
+                base: run.base.clone(),
+                commit: commit.clone(),
+                fingerprint,
+                rests_on: Vec::new(),
+                through: Vec::new(),
+                checked: None,
+                terms: Rc::default(),
+                voucher: None,
+                rank: 0,
+            }))
+        };
+        let mut verdicts = Vec::new();
+        for round in &run.rounds {
+            let Some(blank) = blank(&round.head, &round.fingerprint)? else {
+                continue;
+            };
+            let (outcome, at) = outcome_of(run, round);
+            let verdict = verdicts.push_mut(Self {
+                round: round.round,
+                at,
+                outcome,
+                rests_on: round.rests_on.clone(),
+                checked: Checked::of(run, round).map(Box::new),
+                terms: Terms::of(run, round, texts).into(),
+                ..blank
+            });
+            if verdict.is_failure() && is_kept(&round.head) {
+                verdict.through = objects
+                    .trees_between(&run.base, &round.head)
+                    .unwrap_or_default();
+            }
+        }
+        if let Some(it) = &run.overruled {
+            let (by, reason) = (it.by.clone(), it.reason.clone());
+            let terms = verdicts
+                .last()
+                .map(|last| Rc::clone(&last.terms))
+                .unwrap_or_default();
+            verdicts.extend(blank(&it.commit, &it.fingerprint)?.map(|blank| Self {
+                at: Some(it.at),
+                outcome: Outcome::Overridden { by, reason },
+                terms,
+                ..blank
+            }));
+        }
+        Ok(verdicts)
+    }
+}
+
+/// A round may stay open for days, so a pass is dated by its oldest approval and a failure by its end.
+fn outcome_of(run: &Run, round: &Round) -> (Outcome, Option<Timestamp>) {
+    let ended = round.closed.or(run.updated);
+    match round.passed {
+        Some(passed) if round.carried_from.is_some() && round.rests_on.is_empty() => {
+            (Outcome::Carried { passed }, run.started)
+        }
+        Some(true) => {
+            let approvals = round.reviewers.iter().filter_map(|seat| seat.answered);
+            (Outcome::Passed, approvals.min().or(ended))
+        }
+        Some(false) if round.checks.iter().any(|check| !check.passed) => {
+            (Outcome::ChecksFailed, ended)
+        }
+        Some(false) => (Outcome::Failed, ended),
+        None => match round.failing().map(|seat| seat.answered.or(ended)).max() {
+            Some(at) => (Outcome::Objected, at),
+            None => (Outcome::Open, ended),
+        },
+    }
+}
+
+/// Verdicts as they are stored and sent. Most have the same terms, which stand once.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Book {
+    terms: Vec<Terms>,
+    /// Each after the position of its terms.
+    verdicts: Vec<(usize, Verdict)>,
+}
+
+impl Book {
+    pub fn of(verdicts: impl IntoIterator<Item = Verdict>) -> Self {
+        let (mut book, mut known) = (Self::default(), HashMap::new());
+        for verdict in verdicts {
+            let position = *known.entry(Rc::clone(&verdict.terms)).or_insert_with(|| {
+                book.terms.push(Terms::clone(&verdict.terms));
+                book.terms.len() - 1
+            });
+            book.verdicts.push((position, verdict));
+        }
+        book
+    }
+
+    /// `None` if it names terms that it does not have.
+    pub fn open(self) -> Option<Vec<Verdict>> {
+        let all: Vec<Rc<Terms>> = self.terms.into_iter().map(Rc::new).collect();
+        let whole = |(position, verdict)| {
+            let terms = Rc::clone(all.get::<usize>(position)?);
+            Some(Verdict { terms, ..verdict })
+        };
+        self.verdicts.into_iter().map(whole).collect()
+    }
+}

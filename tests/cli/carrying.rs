@@ -1,0 +1,311 @@
+//! A verdict belongs to a change: carried verdicts and incremental reviews.
+
+use crate::harness::{Project, file_at};
+
+fn passing() -> Project {
+    let project = Project::new();
+    project.agent("pass");
+    project
+}
+
+#[test]
+fn rewording_rebasing_merging_squashing_and_renaming_cost_nothing() {
+    let project = passing();
+    project.commit("b.txt", "b\n");
+    let paid = project.json(&[], 0);
+    let rewrites: [&dyn Fn(); 5] = [
+        &|| _ = project.reword("Other words"),
+        &|| {
+            _ = project
+                .commit_on_main("c.txt", "c\n")
+                .git(&["rebase", "-q", "main"])
+        },
+        &|| {
+            _ = project
+                .commit_on_main("d.txt", "d\n")
+                .git(&["merge", "-q", "--no-edit", "main"])
+        },
+        &|| _ = project.squash(),
+        &|| {
+            _ = project
+                .reword("Last words")
+                .git(&["branch", "-m", "renamed"])
+        },
+    ];
+    for rewrite in rewrites {
+        rewrite();
+        let before = project.stored();
+        assert_eq!(
+            [project.standing(&[]), project.standing(&["--carry"])],
+            ["stale", "passed"]
+        );
+        assert_eq!(project.stored(), before);
+        project.run(&[]).code(0).prints("carried from run");
+        let record = project.record();
+        assert_eq!(
+            [&record["carried_from"], &record["change"]],
+            [&paid["run"], &paid["change"]]
+        );
+        assert!(file_at(&record["rounds"][0]["reviewers"][0]["return"]).contains("SHIP"));
+        assert_eq!(project.standing(&[]), "passed");
+        project.git(&["reflog", "expire", "--expire=now", "--all"]);
+        project.git(&["gc", "-q", "--prune=now"]);
+    }
+    assert_eq!(project.calls().len(), 4);
+    assert_eq!(project.json(&["stats"], 0)["rounds"], 1);
+    assert_eq!(project.cost(&["--again"], 0), 4);
+}
+
+#[test]
+fn one_other_byte_mode_or_setting_is_another_question() {
+    let edits = [
+        "printf ' ' >> app.txt; git commit -qam More",
+        "chmod +x app.txt; git commit -qam More",
+        "git checkout -q main; sed -i 1izero app.txt; git commit -qam More; git rebase -q main feature",
+    ];
+    for edit in edits {
+        let project = passing();
+        project.run(&[]).code(0);
+        crate::harness::Ran::of(&mut project.shell(edit)).code(0);
+        assert_eq!(project.standing(&["--carry"]), "stale");
+        assert_eq!(project.cost(&[], 0), 4);
+        assert_eq!(project.reword("Again").cost(&["--block-on", "low"], 0), 4);
+    }
+}
+
+#[test]
+fn a_failure_is_carried_and_the_newest_verdict_on_a_change_wins() {
+    let project = passing();
+    let first = project.rev("HEAD");
+    project.run(&[]).code(0);
+    project
+        .reword("Two")
+        .agent("is fixer && answer 'rejected - no'; fail 'app.txt:3 no'");
+    project.run(&["--again", "--fix-rounds", "1"]).code(1);
+    assert_eq!(project.standing(&[&first]), "failed");
+    assert_eq!(project.reword("Three").standing(&["--carry"]), "failed");
+    assert_eq!(project.agent("pass").cost(&["--fix-rounds", "1"], 1), 0);
+    project
+        .run(&["status"])
+        .prints("app.txt:3")
+        .prints("implement fix");
+    assert_eq!(project.agent("honest").cost(&["fix"], 0), 5);
+    assert_eq!(project.standing(&[]), "passed");
+}
+
+#[test]
+fn a_carried_failure_goes_to_a_fixer_that_has_not_had_it_and_counts_once() {
+    let project = Project::new();
+    project.run(&["--no-fix"]).code(1);
+    assert_eq!(project.reword("Two").cost(&[], 0), 5);
+    let stats = project.json(&["stats"], 0);
+    assert_eq!(
+        (&stats["rounds"], &stats["reviewers"][0]["applied"]),
+        (&2.into(), &1.into())
+    );
+}
+
+#[test]
+fn an_override_holds_for_the_change_and_no_fixer_is_paid_for_it() {
+    let project = Project::new();
+    project.run(&["--no-fix"]).code(1);
+    project.run(&["override", "--reason", "known"]).code(0);
+    assert_eq!(project.reword("Two").cost(&[], 1), 0);
+    assert_eq!(project.standing(&["--carry"]), "overridden");
+}
+
+#[test]
+fn with_carry_set_to_tree_a_rebase_is_reviewed_again() {
+    let project = passing();
+    project.policy("[review]\ncarry = 'tree'").run(&[]).code(0);
+    assert_eq!(project.reword("Two").cost(&[], 0), 0);
+    project
+        .commit_on_main("c.txt", "c\n")
+        .git(&["rebase", "-q", "main"]);
+    assert_eq!(project.standing(&["--carry"]), "stale");
+    assert_eq!(project.write(".abcd/config.toml", "").cost(&[], 0), 0);
+    assert_eq!(project.standing(&["--carry"]), "partial");
+    assert_eq!(project.cost(&["--config-ref", "main"], 0), 4);
+    assert_eq!(project.standing(&[]), "passed");
+}
+
+#[test]
+fn committing_what_passed_uncommitted_needs_no_call() {
+    let project = passing();
+    project.git(&["reset", "-q", "--soft", "main"]);
+    for (flag, file) in [
+        ("--staged", "a.txt"),
+        ("--uncommitted", "b.txt"),
+        ("--staged", "c.txt"),
+    ] {
+        project.write(file, "new\n").git(&["add", "."]);
+        project.run(&[flag]).code(0);
+        project.git(&["commit", "-q", "-m", file]);
+        assert_eq!(project.standing(&["--carry"]), "passed");
+        assert_eq!(project.cost(&[], 0), 0);
+        assert_eq!(project.standing(&[]), "passed");
+    }
+    project
+        .agent("fail")
+        .run(&["--head", "HEAD~2", "--again"])
+        .code(1);
+    assert_eq!(project.standing(&["--carry"]), "partial");
+}
+
+#[test]
+fn a_snapshots_pass_does_not_cover_the_commits_below_it() {
+    let project = passing();
+    project
+        .write("b.txt", "b\n")
+        .run(&["--uncommitted"])
+        .code(0);
+    project.commit("b.txt", "b\n");
+    assert_eq!(project.standing(&["--carry"]), "partial");
+    assert_eq!(project.cost(&[], 0), 4);
+}
+
+#[test]
+fn a_chain_of_passes_survives_a_rebase_or_a_squash() {
+    let project = passing();
+    project.run(&[]).code(0);
+    project.commit("app.txt", "rewritten\n");
+    project.run(&["--base", "HEAD~1"]).code(0);
+    let chain = project.rev("HEAD");
+    assert_eq!(project.squash().standing(&["--carry"]), "passed");
+    project.git(&["reset", "-q", "--hard", &chain]);
+    project
+        .commit_on_main("c.txt", "c\n")
+        .git(&["rebase", "-q", "main"]);
+    assert_eq!(
+        project.json(&["verify", "--carry"], 0)["runs"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
+}
+
+#[test]
+fn checks_are_run_again_on_a_new_tree_and_never_carried() {
+    let project = passing();
+    project
+        .policy("[review]\nchecks = ['test ! -e c.txt -o ! -e b.txt']")
+        .commit("b.txt", "b\n");
+    project.run(&["--trust-checks"]).code(0);
+    assert_eq!(project.reword("Two").standing(&["--carry"]), "passed");
+    project
+        .commit_on_main("d.txt", "d\n")
+        .git(&["rebase", "-q", "main"]);
+    assert_eq!(
+        [
+            project.standing(&["--carry"]),
+            project.standing(&["--carry", "--no-checks"])
+        ],
+        ["partial", "passed"]
+    );
+    assert_eq!(project.cost(&[], 0), 0);
+    assert_eq!(project.standing(&[]), "passed");
+    project
+        .commit_on_main("c.txt", "c\n")
+        .git(&["rebase", "-q", "main"]);
+    assert_eq!(project.cost(&["--fix-rounds", "0"], 1), 0);
+    assert_eq!(project.standing(&["--carry", "--no-checks"]), "failed");
+}
+
+fn lines(range: std::ops::Range<u32>) -> String {
+    range
+        .map(|line| format!("let value_{line} = compute({line});\n"))
+        .collect()
+}
+
+fn large_pass() -> (Project, serde_json::Value) {
+    let project = Project::new();
+    project.commit("big.txt", lines(0..2000));
+    let record = project.agent("typed pass low:big.txt:7:Wordy").json(&[], 0);
+    (project, record)
+}
+
+#[test]
+fn an_incremental_review_reads_only_the_follow_up() {
+    let (project, first) = large_pass();
+    let whole = project.brief("ruthless-reviewer", 0, 1);
+    project
+        .commit_on_main("c.txt", "from main\n")
+        .git(&["rebase", "-q", "main"]);
+    project.commit("big.txt", lines(0..2010));
+    assert_eq!(project.json(&["--incremental"], 0)["since"], first["run"]);
+    let brief = project.brief("ruthless-reviewer", 0, 1);
+    assert!(
+        brief.len() * 5 <= whole.len(),
+        "{} of {}",
+        brief.len(),
+        whole.len()
+    );
+    assert!(
+        ["value_2009", "app.txt", "Wordy"]
+            .iter()
+            .all(|it| brief.contains(it))
+    );
+    assert!(
+        !["value_1000", "BUG", "from main"]
+            .iter()
+            .any(|it| brief.contains(it))
+    );
+    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.squash().cost(&[], 0), 0);
+    let (base, head) = (
+        first["base"].as_str().unwrap(),
+        first["head"].as_str().unwrap(),
+    );
+    project
+        .agent("fail")
+        .run(&["--head", head, "--base", base, "--again"])
+        .code(1);
+    project
+        .run(&["verify", "--carry"])
+        .code(1)
+        .prints("builds on a change that failed");
+    assert_eq!(project.agent("pass").cost(&[], 0), 4);
+}
+
+#[test]
+fn an_incremental_review_shows_again_what_the_base_or_a_finding_has_touched() {
+    let (project, _) = large_pass();
+    project
+        .commit_on_main("app.txt", "zero\none\ntwo\nfour\n")
+        .git(&["rebase", "-q", "main"]);
+    project.commit("b.txt", "b\n");
+    project.agent(
+        "is fixer && answer 'rejected - fine'; [ $ROUND = 1 ] && fail 'big.txt:1000 breaks'; pass",
+    );
+    project.run(&["--incremental"]).code(0);
+    let [first, second] = [1, 2].map(|round| project.brief("ruthless-reviewer", 0, round));
+    assert!(
+        first.contains("+three BUG")
+            && !first.contains("value_1000")
+            && second.contains("value_1000")
+    );
+}
+
+#[test]
+fn an_incremental_review_falls_back_aloud() {
+    let (project, _) = large_pass();
+    project.commit("big.txt", "short\n");
+    project
+        .agent("fail")
+        .run(&["--incremental", "--no-fix"])
+        .code(1)
+        .says("no larger than");
+    project.commit("big.txt", lines(0..2001));
+    project
+        .agent("pass")
+        .run(&["--incremental"])
+        .code(0)
+        .says("did not pass");
+    project.commit("b.txt", "b\n");
+    project
+        .run(&["--incremental", "--reviewers", "top"])
+        .code(0)
+        .says("other settings");
+    assert!(project.record()["since"].is_null());
+}

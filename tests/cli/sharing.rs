@@ -1,0 +1,213 @@
+//! `share` and `verify --shared`, with real keys and a real remote.
+
+use crate::harness::{Project, Ran};
+
+const SIGNERS: &str = ".abcd/allowed_signers";
+
+/// `main` lists Alice, whose branch has passed.
+fn team() -> Project {
+    let project = Project::new();
+    let line = project
+        .sign_as("alice")
+        .replacen(' ', " namespaces=\"git,abcd-verdict\" ", 1);
+    project.commit_on_main(
+        SIGNERS,
+        &format!("\u{feff}# The team\r\n{}\r\n", line.trim()),
+    );
+    project
+        .policy("[review]\nchecks = ['test -d /tmp']")
+        .with_origin();
+    project
+        .agent("typed pass low:app.txt:3:PrivateWords")
+        .run(&["--trust-checks"])
+        .code(0);
+    project
+}
+
+/// Verifies the branch in a fresh clone.
+fn in_ci(project: &mut Project) -> Ran {
+    project.push("+feature").code(0);
+    let laptop = project.repo.clone();
+    project.enter_clone(&["-b", "feature"]);
+    let ran = project.run(&["verify", "--shared", "--json"]);
+    project.repo = laptop;
+    ran
+}
+
+/// Replaces the one shared summary with what `script` makes of its files.
+fn tamper(project: &Project, script: &str) {
+    let script = format!(
+        "cd ../origin; ref=$(git for-each-ref --format='%(refname)' refs/abcd); git worktree add -q --detach ../parcel $ref
+        cd ../parcel; {script}; git commit -qam Changed; git update-ref $ref HEAD"
+    );
+    Ran::of(&mut project.shell(&script)).code(0);
+}
+
+#[test]
+fn a_pass_travels_to_a_fresh_clone_without_its_words() {
+    let mut project = team();
+    in_ci(&mut project).code(1).prints("no shared summary");
+    project.run(&["hook", "install"]).code(0);
+    let reference = project.json(&["share"], 0)["ref"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    assert_eq!(project.json(&["share"], 0)["ref"], reference);
+    let summary = project.git(&[
+        "-C",
+        "../origin",
+        "show",
+        &format!("{reference}:summary.json"),
+    ]);
+    assert!(
+        summary.contains("stub/middle-1")
+            && !summary.contains("PrivateWords")
+            && !summary.contains("/tmp")
+    );
+    project.reword("Other words");
+    assert_eq!(
+        in_ci(&mut project).code(0).json()["signer"],
+        "alice@example.com"
+    );
+    assert_eq!(project.calls().len(), 4);
+}
+
+#[test]
+fn an_incremental_pass_travels_with_what_it_builds_on() {
+    let mut project = team();
+    project.git(&["branch", "-m", "renamed"]);
+    project.commit("b.txt", "b\n");
+    assert!(project.json(&["--incremental"], 0)["since"].is_string());
+    project.squash().git(&["checkout", "-q", "-b", "feature"]);
+    project.run(&["share"]).code(0);
+    assert_eq!(
+        in_ci(&mut project).code(0).json()["runs"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
+}
+
+#[test]
+fn a_colleagues_later_failure_wins_and_both_can_share_at_once() {
+    let mut project = team();
+    let both = project.read(SIGNERS) + &project.sign_as("bob");
+    project.commit_on_main(SIGNERS, &both).push("main").code(0);
+    project.push("feature").code(0);
+    project.sign_as("alice");
+    let laptop = project.repo.clone();
+    project.enter_clone(&["-b", "feature"]);
+    project.sign_as("bob");
+    project.agent("fail").run(&["--no-fix"]).code(1);
+    let mut bobs = project
+        .command(&["share"])
+        .stdout(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
+    project.repo = laptop;
+    project.run(&["share"]).code(0);
+    assert!(bobs.wait().unwrap().success());
+    in_ci(&mut project)
+        .code(1)
+        .prints("which bob@example.com shared");
+    assert_eq!(
+        [project.standing(&[]), project.standing(&["--shared"])],
+        ["passed", "failed"]
+    );
+}
+
+#[test]
+fn an_unsigned_or_altered_summary_is_refused() {
+    for (script, why) in [
+        ("git rm -q summary.sig", "is not signed"),
+        ("sed -i s/medium/low/ summary.json", "has been altered"),
+        ("echo nonsense > summary.sig", "has been altered"),
+    ] {
+        let mut project = team();
+        project.run(&["share"]).code(0);
+        tamper(&project, script);
+        in_ci(&mut project).code(1).prints(why);
+    }
+}
+
+#[test]
+fn only_the_targets_signers_count_and_only_for_the_change_they_signed() {
+    let mut project = team();
+    project.run(&["share"]).code(0);
+    project.commit("b.txt", "b\n");
+    in_ci(&mut project).code(1).prints("of another change");
+    let line = project.sign_as("mallory");
+    project.run(&[]).code(0);
+    project.run(&["share"]).code(0);
+    in_ci(&mut project)
+        .code(1)
+        .prints("not listed in origin/main");
+    project.commit(SIGNERS, line);
+    project.run(&[]).code(0);
+    project.run(&["share"]).code(0);
+    in_ci(&mut project).code(1).prints("only the branch lists");
+}
+
+#[test]
+fn a_strangers_refs_neither_pass_nor_block_anything() {
+    let mut project = team();
+    project.run(&["share"]).code(0);
+    project.sign_as("mallory");
+    project.agent("fail").run(&["--no-fix", "--again"]).code(1);
+    project.run(&["share"]).code(0);
+    project.git(&["checkout", "-q", "-b", "junk"]);
+    project.commit(
+        "summary.json",
+        r#"{"version": 1, "terms": [], "verdicts": [[7, {}]]}"#,
+    );
+    for (object, name) in [
+        ("HEAD", "a"),
+        ("HEAD:app.txt", "b"),
+        ("HEAD^{tree}", "c/d"),
+        ("main", "e"),
+    ] {
+        project
+            .push(&format!(
+                "{}:refs/abcd/verdicts/{name}",
+                project.rev(object)
+            ))
+            .code(0);
+    }
+    in_ci(&mut project).code(0).prints("ignored 4 refs");
+}
+
+#[test]
+fn a_shared_pass_is_held_to_the_policy() {
+    let mut project = team();
+    project.run(&["share"]).code(0);
+    project
+        .commit_on_main(".abcd/config.toml", "[review]\nreviewers = 'top'")
+        .push("main")
+        .code(0);
+    assert_eq!(in_ci(&mut project).code(1).json()["status"], "partial");
+}
+
+#[test]
+fn what_keeps_it_from_sharing_or_fetching_is_named() {
+    let project = Project::new();
+    assert!(
+        project
+            .refused(&["share"], "repository")
+            .contains("no remote")
+    );
+    project.with_origin().refused(&["share"], "state");
+    project.run(&[]).code(0);
+    assert!(
+        project
+            .refused(&["share"], "repository")
+            .contains("user.signingKey")
+    );
+    assert!(
+        project
+            .refused(&["share", "--remote", "orign"], "repository")
+            .contains("origin")
+    );
+    project.git(&["remote", "set-url", "origin", "../gone"]);
+    project.refused(&["verify", "--shared"], "repository");
+}

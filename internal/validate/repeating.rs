@@ -19,6 +19,7 @@ pub(super) fn answers(repo: &Repo, held: &Held, draft: &Draft) -> Result<bool> {
         && (new.head == old.start_head || is_what_passed)
         && (old.task == new.task || (new.task.is_none() && is_what_passed))
         && old.subject == new.subject
+        && old.review.carry.value == new.review.carry.value
         && plan.meaning(old) == draft.plan.meaning(new);
     let has_same_checks = old.checks() == new.checks() && old.setup() == new.setup();
     let is_answered = match old.status {

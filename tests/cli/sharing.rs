@@ -211,3 +211,28 @@ fn what_keeps_it_from_sharing_or_fetching_is_named() {
     project.git(&["remote", "set-url", "origin", "../gone"]);
     project.refused(&["verify", "--shared"], "repository");
 }
+
+/// The fixture is a pass of the change that every test starts with, so it pins the hash of a change too.
+#[test]
+fn a_summary_of_version_1_is_still_read() {
+    let mut project = Project::new();
+    let fixture = |name| {
+        std::fs::read_to_string(format!(
+            "{}/tests/fixtures/shared/v1/{name}",
+            env!("CARGO_MANIFEST_DIR")
+        ))
+        .unwrap()
+    };
+    project
+        .commit_on_main(SIGNERS, &fixture("allowed_signers"))
+        .with_origin();
+    project.git(&["checkout", "-q", "-b", "parcel"]);
+    for name in ["summary.json", "summary.sig"] {
+        project.commit(name, fixture(name));
+    }
+    project.push("HEAD:refs/abcd/verdicts/first").code(0);
+    assert_eq!(
+        in_ci(&mut project).code(0).json()["signer"],
+        "alice@example.com"
+    );
+}

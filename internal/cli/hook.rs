@@ -46,6 +46,9 @@ fn verify_push(context: &Context) -> Result<Exit> {
                 page.prose(0, Tone::Strong, &format!("implement: {branch}"));
                 verify::describe(page, result);
             }
+            if !is_verified {
+                page.prose(0, Tone::Dim, "A person can skip this hook with `git push --no-verify`, as for a repository's first push.");
+            }
         },
     );
     Ok(if is_verified {

@@ -45,6 +45,9 @@ pub struct OverrideArgs {
     /// Why the findings may stand; it is recorded with your git identity
     #[arg(long, value_name = "TEXT")]
     reason: String,
+    /// For a branch that has only excluded or binary files: its target [default: the default branch]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
 }
 
 pub async fn fix(context: &Context, args: FixArgs) -> Result<Exit> {
@@ -126,7 +129,9 @@ pub fn mark(context: &Context, args: MarkArgs) -> Result<Exit> {
 pub fn overrule(context: &Context, args: &OverrideArgs) -> Result<Exit> {
     show(
         context,
-        &context.engine.overrule(context.run(), &args.reason)?,
+        &context
+            .engine
+            .overrule(context.run(), args.base.as_deref(), &args.reason)?,
     );
     Ok(Exit::Done)
 }

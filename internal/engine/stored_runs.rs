@@ -256,7 +256,12 @@ impl Engine {
         validate::mark(&repo, &dir, finding, mark, &self.reporter).map(view_of)
     }
 
-    pub fn overrule(&self, run: Option<&RunId>, reason: &str) -> Result<RunView> {
+    pub fn overrule(
+        &self,
+        run: Option<&RunId>,
+        base: Option<&str>,
+        reason: &str,
+    ) -> Result<RunView> {
         let reason = reason.trim();
         if reason.is_empty() {
             let hint = "say why with --reason TEXT";
@@ -268,7 +273,7 @@ impl Engine {
         }
         let repo = self.repo()?;
         if run.is_none()
-            && let Some(ended) = validate::overrule_unread(&repo, reason, &self.reporter)?
+            && let Some(ended) = validate::overrule_unread(&repo, base, reason, &self.reporter)?
         {
             return Ok(view_of(ended));
         }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::changes::{Differences, bytes};
 use super::checkout::{Checkout, remove, write};
 use super::program::{fields, os_string};
-use crate::shared::Result;
+use crate::shared::{CommitId, Result};
 
 /// More written files than this in a package manager's directory are an installation, not edits.
 const MOST_EDITS: usize = 100;
@@ -137,6 +137,33 @@ impl Checkout {
             }
         }
         all
+    }
+
+    /// Removes what a fresh clone of `commit` would not have, and a check could take for its own:
+    /// empty directories and, once a file has been deleted, output that may have been built from it.
+    /// Installed packages and tagged caches, whose tools keep track themselves, stay.
+    pub fn remove_stale_output(&self, commit: &CommitId, found: &Differences) -> Result<()> {
+        let (objects, note) = (self.repo.objects()?, self.home.join("last-checked"));
+        let last = fs::read_to_string(&note)
+            .ok()
+            .and_then(|it| it.parse().ok());
+        let has_lost_a_file = last.is_some_and(|last| {
+            let files = objects.differing(&last, commit).ok();
+            files.is_none_or(|files| files.values().any(|[_, new]| new.is_none()))
+        });
+        let is_tracked_by_a_tool = |path: &Path| {
+            let mut dirs = path.ancestors().filter(|dir| *dir != Path::new(""));
+            dirs.any(|dir| {
+                self.is_installed(dir) || self.path().join(dir).join("CACHEDIR.TAG").exists()
+            })
+        };
+        let mut stale = found
+            .ignored
+            .iter()
+            .filter(|path| has_lost_a_file && !is_tracked_by_a_tool(path));
+        stale.try_for_each(|path| remove(&self.path().join(path)))?;
+        self.git().args(["clean", "-fdq"]).run()?;
+        write(&note, commit.as_str())
     }
 
     /// Removes what was tampered with. The caller has moved its edits out.

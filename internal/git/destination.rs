@@ -17,6 +17,8 @@ pub struct Branch {
     pub name: String,
     pub remote: Option<String>,
     pub tip: CommitId,
+    /// Whether `--base` named it.
+    pub is_named: bool,
     /// Whether its remote names it as the default.
     is_declared: bool,
 }
@@ -39,6 +41,7 @@ impl Repo {
                 name: name.to_owned(),
                 remote: None,
                 tip: self.resolve(name, "--base")?,
+                is_named: true,
                 is_declared: false,
             }],
             None => self.default_branches()?,
@@ -48,17 +51,32 @@ impl Repo {
             .next()
             .ok_or_else(|| self.missing_history("no default branch was found"))?;
         let mut base = self.merge_base(&branch.tip, head, &branch.name)?;
-        // In a fork, the work may have started from another remote. A remote that holds the work
-        // itself is where it was pushed to or fetched from, unless it is the fork's upstream.
+        // In a fork, the work may have started from another remote. One that holds all of the work, or
+        // that we push to, is no place to start from, unless it is called the upstream.
         for other in branches {
             if let Ok(nearer) = self.merge_base(&other.tip, head, &other.name)
-                && (nearer != *head || other.remote.as_deref() == Some("upstream"))
+                && nearer != base
+                && (other.remote.as_deref() == Some("upstream")
+                    || nearer != *head && !self.has_pushed_to(&other)?)
                 && self.is_ancestor(&base, &nearer)?
             {
                 base = nearer;
             }
         }
         Ok(Destination { branch, base })
+    }
+
+    fn has_pushed_to(&self, branch: &Branch) -> Result<bool> {
+        let git = self.git().args([
+            "rev-list",
+            "--walk-reflogs",
+            "--max-count=1",
+            "--grep-reflog=update by push",
+        ]);
+        let pushed = git
+            .args([&format!("refs/remotes/{}", branch.revision()), "--"])
+            .answer()?;
+        Ok(pushed.is_some_and(|it| !it.is_empty()))
     }
 
     /// Each remote's default, `origin` first. Without those: a local branch with a likely name, else
@@ -176,6 +194,7 @@ impl Repo {
                 name: name.to_owned(),
                 remote: remote.map(str::to_owned),
                 tip,
+                is_named: false,
                 is_declared: target.is_some(),
             };
             Some((reference.to_owned(), branch))

@@ -228,11 +228,13 @@ impl Objects {
             lack: None,
         };
         let with = |content, change| Ok(FileChange { content, ..change });
+        // Nobody has read a file that was kept from reviewers under its old name.
+        let was_unread = screen.withholds(was) || screen.excluded.is_match(was);
         if screen.withholds(is) {
             return with(Content::Withheld, change);
         } else if screen.excluded.is_match(was) && screen.excluded.is_match(is) {
             return with(Content::Excluded, change);
-        } else if delta.old.oid == delta.new.oid {
+        } else if delta.old.oid == delta.new.oid && !was_unread {
             return Ok(change);
         }
         let (old, new) = (
@@ -247,7 +249,7 @@ impl Objects {
         if is_binary(shown) {
             return with(Content::Binary, change);
         }
-        let old: &[u8] = if is_binary(&old) || screen.withholds(was) {
+        let old: &[u8] = if is_binary(&old) || was_unread {
             &[]
         } else {
             &old

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::diff::{Context, Delta, patch};
+use super::diff::{Delta, patch};
 use super::objects::{Objects, unreadable};
 use crate::shared::{CommitId, Location, Result};
 
@@ -65,17 +65,21 @@ impl Objects {
         Ok(None)
     }
 
-    /// Whether every hunk of `other` lies at a hunk of `shown`. Both end in the same file.
+    /// Whether every hunk of `other` lies within a hunk of `shown`, which removes lines if it does.
+    /// Both end in the same file.
     fn shows(&self, shown: &Delta, other: &Delta) -> Result<bool> {
         let new = self.bytes(&shown.new)?;
         let (one, two) = (self.bytes(&shown.old)?, self.bytes(&other.old)?);
-        let (shown, around) = (Edits::between(&one, &new)?.hunks, Context::Narrow as u32);
-        Ok(Edits::between(&two, &new)?.hunks.iter().all(|[_, lines]| {
-            let next = shown.partition_point(|[_, seen]| seen.end + around < lines.start);
-            shown
-                .get(next)
-                .is_some_and(|[_, seen]| seen.start <= lines.end + around)
-        }))
+        let shown = Edits::between(&one, &new)?.hunks;
+        Ok(Edits::between(&two, &new)?
+            .hunks
+            .iter()
+            .all(|[removed, added]| {
+                let next = shown.get(shown.partition_point(|[_, seen]| seen.end < added.end));
+                next.is_some_and(|[gone, seen]| {
+                    seen.start <= added.start && (removed.is_empty() || !gone.is_empty())
+                })
+            }))
     }
 }
 

@@ -6,6 +6,9 @@ use super::objects::Objects;
 use crate::shared::limits::SETTINGS_BYTES;
 use crate::shared::{CommitId, Screen, is_named_like_a_secret, secrets, text};
 
+/// What is looked for below the top of the working tree, where listing every directory would be slow.
+const USUAL_FILES: [&str; 2] = [".env", ".env.local"];
+
 impl Objects {
     /// A file's text with its secrets masked; `None` if it is withheld or cannot be read.
     pub fn shown(&self, commit: &CommitId, path: &str, screen: &Screen) -> Option<String> {
@@ -17,8 +20,8 @@ impl Objects {
         Some(secrets::mask(&text::decode(&bytes)))
     }
 
-    /// Learns the values in the withheld files of `commit`, and in those at the top of the user's
-    /// working tree. An agent or a check can open them, and may print what it finds.
+    /// Learns the values in the withheld files of `commit`, and in those of the user's working
+    /// tree. An agent or a check can open them, and may print what it finds.
     pub fn learn_secrets(&self, commit: &CommitId, screen: &Screen) {
         if self.searched.borrow().is_empty() {
             let entries = self.repo.root.read_dir().into_iter().flatten().flatten();
@@ -40,6 +43,15 @@ impl Objects {
         let Some(Ok(tree)) = is_new.then(|| self.tree(tree)) else {
             return;
         };
+        for name in USUAL_FILES
+            .iter()
+            .filter(|name| !dir.is_empty() && screen.withholds(&format!("{dir}{name}")))
+        {
+            let file = self.repo.root.join(dir).join(name);
+            if file.is_file() {
+                secrets::learn_file(&text::read_file(&file, SETTINGS_BYTES).unwrap_or_default());
+            }
+        }
         for entry in &tree {
             let name = String::from_utf8_lossy(entry.name_bytes());
             if entry.kind() == Some(ObjectType::Tree) {

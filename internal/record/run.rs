@@ -244,8 +244,13 @@ pub struct Round {
     pub head: CommitId,
     /// The change from the run's base to `head`.
     pub fingerprint: Option<Fingerprint>,
+    /// The change from the default branch to `head`, where the run reviews only the end of that.
+    pub part_of: Option<ChangeId>,
     /// The round that was paid for, if this one has its verdicts.
     pub carried_from: Option<RoundOf>,
+    /// Whether a carried round says more than that one, and so is a verdict in its own right.
+    #[serde(default)]
+    pub stands_alone: bool,
     /// Changes whose passes this round takes for granted. Its own pass lapses with theirs.
     #[serde(default)]
     pub rests_on: Vec<Fingerprint>,

@@ -113,6 +113,8 @@ impl Round {
             round,
             head,
             fingerprint: None,
+            part_of: None,
+            stands_alone: false,
             carried_from: None,
             rests_on: Vec::new(),
             passed: None,

@@ -148,7 +148,28 @@ impl Known {
         }
     }
 
+    /// A connection string or an object may hold a secret under a name of its own.
+    fn consider_fields(&mut self, name: &str, value: &str) {
+        let bare = |text: &'_ str| text.trim_matches(['"', ' ', '{', '}']).to_owned();
+        let fields = match value.starts_with('{') {
+            true => Vec::from_iter(value.split(',').filter_map(|it| it.split_once(':'))),
+            false => Vec::from_iter(value.split(';').filter_map(|it| it.split_once('='))),
+        };
+        for (field, inner) in fields
+            .into_iter()
+            .map(|(field, inner)| (bare(field), bare(inner)))
+        {
+            let is_secret = is_secret_name(&field)
+                || field.ends_with("Key")
+                || field.eq_ignore_ascii_case("pwd");
+            if is_secret && !field.contains(' ') && !is_setting(&inner) && !is_wordlike(&inner) {
+                self.hide(name, &inner);
+            }
+        }
+    }
+
     fn consider(&mut self, name: &str, value: &str) {
+        self.consider_fields(name, value);
         let login = value
             .split_once("://")
             .and_then(|(_, rest)| rest.rsplit_once('@'));

@@ -14,7 +14,7 @@ use crate::record::{self, Cause, Judgement, Resolution, Round, RoundOf, Run, Sta
 use crate::runs::Halt;
 use crate::shared::{Fingerprint, Result, RunId};
 use crate::store::Store;
-use crate::verdicts::{Precedent, Question};
+use crate::verdicts::{Policy, Precedent, Question};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Carried {
@@ -46,7 +46,10 @@ impl Draft {
             let same = |old: Run| Some(Plan::load(&dir, &old).ok()??.meaning(&old) == meaning);
             stored(repo, id).ok().and_then(same) == Some(true)
         };
+        let own = (!self.plan.options.names_a_review() && !run.host_run)
+            .then(|| Policy::of_run(run, &self.plan.role_texts));
         let question = Question {
+            or_stronger: own.as_ref(),
             repo,
             run,
             is_alike: &is_alike,
@@ -123,7 +126,8 @@ impl Session<'_> {
         let round = current(run)?;
         *round = Round {
             carried_from: Some(origin),
-            rests_on: carried.rests_on.clone(),
+            stands_alone: !carried.rests_on.is_empty(),
+            rests_on: [paid.rests_on, carried.rests_on.clone()].concat(),
             passed: paid.passed,
             closed: paid.closed,
             disagreements: paid.disagreements,

@@ -103,6 +103,7 @@ impl Session<'_> {
         let cleared = self.workspace.clear_caches(&run.run, &mut kept);
         kept.announce(&self.held.reporter);
         cleared?;
+        checkout.remove_stale_output(commit, &checkout.differences()?)?;
         let commands = [run.setup(), &run.checks()[..checks]].concat();
         // Git fetches a submodule only into an empty directory.
         if !commands.iter().any(|it| it.contains("submodule update")) {

@@ -76,20 +76,21 @@ impl Options {
         !self.no_fix && self.scope == Scope::Branch
     }
 
+    /// Whether anything was typed that says who is to review, or what they are told.
+    pub(super) fn names_a_review(&self) -> bool {
+        let flags = &self.flags;
+        flags.judge.is_some()
+            || flags.block_on.is_some()
+            || !(flags.reviewers.is_empty() && self.routes.is_empty())
+    }
+
     /// Whether anything was typed that says what to review or how, as against how fast.
     pub(super) fn shapes_the_run(&self) -> bool {
-        let Flags {
-            reviewers,
-            judge,
-            fixer,
-            ..
-        } = &self.flags;
-        self.scope != Scope::Branch
-            || [&self.base, judge, fixer, &self.task, &self.config_ref]
+        self.names_a_review()
+            || self.scope != Scope::Branch
+            || [&self.base, &self.flags.fixer, &self.task, &self.config_ref]
                 .iter()
                 .any(|flag| flag.is_some())
-            || !(reviewers.is_empty() && self.routes.is_empty())
-            || self.flags.block_on.is_some()
             || self.flags.incremental
             || self.no_fix
             || self.no_checks

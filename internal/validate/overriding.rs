@@ -109,8 +109,14 @@ fn take_fixes(repo: &Repo, held: &mut Held) -> Result<CommitId> {
 }
 
 /// Accepts the branch if it has only files that no reviewer can read, and so can have no run of its own.
-pub fn overrule_unread(repo: &Repo, reason: &str, reporter: &Reporter) -> Result<Option<Ended>> {
+pub fn overrule_unread(
+    repo: &Repo,
+    base: Option<&str>,
+    reason: &str,
+    reporter: &Reporter,
+) -> Result<Option<Ended>> {
     let options = Options {
+        base: base.map(str::to_owned),
         no_fix: true,
         ..Options::default()
     };

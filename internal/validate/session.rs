@@ -140,9 +140,16 @@ impl Session<'_> {
         let last = run.rounds.last().map_or(0, |round| round.round);
         let round = last.saturating_add(1);
         let fingerprint = self.repo.objects()?.fingerprint(&run.base, &run.head)?;
+        let is_part = self.plan.options.base.is_some() || run.subject.is_snapshot();
+        let fork = is_part
+            .then(|| self.repo.destination(None, &run.head).ok())
+            .flatten();
+        let whole = fork.map(|it| self.repo.objects()?.fingerprint(&it.base, &run.head));
+        let part_of = whole.transpose()?.map(|it| it.change);
         run.change = Some(fingerprint.change.clone());
         run.rounds.push(Round {
             fingerprint: Some(fingerprint),
+            part_of,
             rests_on: Vec::from_iter(self.plan.since.as_ref().map(|it| it.fingerprint.clone())),
             ..Round::open(round, run.head.clone())
         });

@@ -107,10 +107,7 @@ impl<'a> Backer<'a> {
     }
 
     fn vet(&self, pass: &Verdict, print: &Fingerprint) -> Result<(), Gap> {
-        if let Some(failure) = self
-            .failure_of(pass, print)
-            .filter(|it| it.rank > pass.rank)
-        {
+        if let Some(failure) = self.failures_of(pass, print).find(|it| it.rank > pass.rank) {
             return Err(Gap::failed(failure));
         }
         if let Some(error) = self.history.unreadable_after(pass) {
@@ -134,19 +131,30 @@ impl<'a> Backer<'a> {
         })
     }
 
-    /// The newest failure of the same change, or of a range that ends in the same files.
-    pub fn failure_of(&self, pass: &Verdict, print: &Fingerprint) -> Option<&'a Verdict> {
-        let of_change = self
-            .history
-            .on_change(print, self.carry)
-            .find(|it| it.is_failure());
-        let of_tree = |tree| self.history.on_tree(tree).find(|it| it.is_failure());
-        let failures = [
-            of_change,
-            of_tree(&print.tree),
-            of_tree(&pass.fingerprint.tree),
-        ];
-        failures.into_iter().flatten().max_by_key(|it| it.rank)
+    /// The failures that bear on `pass`, as a pass of `print`.
+    pub fn failures_of<'b>(
+        &'b self,
+        pass: &'b Verdict,
+        print: &'b Fingerprint,
+    ) -> impl Iterator<Item = &'b Verdict> {
+        [print, &pass.fingerprint]
+            .into_iter()
+            .flat_map(|it| self.history.failures_of(it, self.carry))
+    }
+
+    /// A later review of more than `pass` may have failed on any line of it, so nothing builds on it.
+    pub fn ensure_unblamed(&self, pass: &Verdict, print: &Fingerprint) -> Result<(), Gap> {
+        let mut wider = [print, &pass.fingerprint]
+            .into_iter()
+            .filter_map(|it| self.history.failure_through(&it.tree));
+        wider
+            .find(|it| it.rank > pass.rank)
+            .map_or(Ok(()), |failure| {
+                Err(Gap::partial(format!(
+                    "is part of a range that failed later, in run {}",
+                    failure.run
+                )))
+            })
     }
 
     /// `passes`, and then all that they rest on.

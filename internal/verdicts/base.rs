@@ -21,11 +21,16 @@ impl History {
         repo: &Repo,
         head: &CommitId,
     ) -> Result<Option<CommitId>> {
+        let branch = repo.head().ok().and_then(|head| head.branch.as_ref());
         let line = repo.first_parents(head, RECENT_COMMITS)?;
         let depths: HashMap<&CommitId, usize> = line.iter().zip(0..).collect();
         // A verdict on the line, with the depths of its commit and of its base.
         let place = |it: &'a Verdict| {
-            let top = *depths.get(&it.commit)?;
+            // A commit that failed here and was then amended counts as the one that took its place.
+            let is_amended =
+                !it.claims_a_pass() && it.branch.is_some() && it.branch.as_ref() == branch;
+            let successor = || depths.get(&it.base).filter(|_| is_amended)?.checked_sub(1);
+            let top = depths.get(&it.commit).copied().or_else(successor)?;
             Some((it, top, depths.get(&it.base).copied().unwrap_or(top + 1)))
         };
         let backer = Backer::lenient(self, Carry::Change);

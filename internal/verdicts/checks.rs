@@ -60,6 +60,20 @@ impl History {
         results.max().map(|(_, is_failed)| !is_failed)
     }
 
+    /// The round that failed on its checks, if every run that has passed `tree` since has skipped them.
+    pub(super) fn evaded_checks(&self, tree: &TreeId) -> Option<&Verdict> {
+        let settles =
+            |it: &&Verdict| it.is_override() || it.claims_a_pass() && !it.terms.skipped_checks;
+        let failure = self
+            .on_tree(tree)
+            .find(|it| it.outcome == Outcome::ChecksFailed)?;
+        let is_settled = self
+            .on_tree(tree)
+            .filter(settles)
+            .any(|it| it.rank > failure.rank || it.run > failure.run);
+        (!is_settled).then_some(failure)
+    }
+
     /// The round that failed on its checks, if no run has accepted `tree` since.
     pub(super) fn failed_checks(&self, tree: &TreeId) -> Option<&Verdict> {
         let failure = self

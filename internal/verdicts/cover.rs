@@ -204,16 +204,10 @@ impl<'a> Cover<'a> {
             Ok(pass) => pass,
             Err(gap) => return Ok(Err(Some(gap))),
         };
-        // A later review of more than this may have failed on any line of it.
-        let trees = [&point.tree, &pass.fingerprint.tree]
-            .into_iter()
-            .filter(|_| point.commit != *self.head);
-        let mut wider = trees.filter_map(|tree| self.backer.history.failure_through(tree));
-        if let Some(failure) = wider.find(|it| it.rank > pass.rank) {
-            return Ok(Err(Some(Gap::partial(format!(
-                "is part of a range that failed later, in run {}",
-                failure.run
-            )))));
+        if point.commit != *self.head
+            && let Err(gap) = self.backer.ensure_unblamed(pass, &fingerprint)
+        {
+            return Ok(Err(Some(gap)));
         }
         let start = Point {
             commit: from,

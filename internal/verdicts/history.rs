@@ -21,6 +21,8 @@ pub struct History {
     by_tree: Index,
     /// Failures, under each tree inside their range.
     by_inner_tree: Index,
+    /// Failures, under the whole change whose end they judged.
+    by_whole: Index,
     /// The newest run that cannot be read. It may have failed anything.
     unreadable: Option<(RunId, Error)>,
     /// What a remote had, if it was asked.
@@ -58,17 +60,24 @@ impl History {
         self.verdicts.extend(more);
         self.verdicts
             .sort_by_cached_key(|it| (it.at, it.run.clone(), it.round));
-        let [mut by_change, mut by_tree, mut by_inner_tree] = <[Index; 3]>::default();
+        (
+            self.by_change,
+            self.by_tree,
+            self.by_inner_tree,
+            self.by_whole,
+        ) = Default::default();
         for (rank, verdict) in self.verdicts.iter_mut().enumerate() {
             verdict.rank = rank;
-            let Fingerprint { change, tree, .. } = &verdict.fingerprint;
-            by_change.entry(change.weight()).or_default().push(rank);
-            by_tree.entry(tree.number()).or_default().push(rank);
+            let list = |index: &mut Index, key| index.entry(key).or_default().push(rank);
+            list(&mut self.by_change, verdict.fingerprint.change.weight());
+            list(&mut self.by_tree, verdict.fingerprint.tree.number());
             for inner in &verdict.through {
-                by_inner_tree.entry(inner.number()).or_default().push(rank);
+                list(&mut self.by_inner_tree, inner.number());
+            }
+            if let Some(whole) = verdict.part_of.as_ref().filter(|_| verdict.is_failure()) {
+                list(&mut self.by_whole, whole.weight());
             }
         }
-        (self.by_change, self.by_tree, self.by_inner_tree) = (by_change, by_tree, by_inner_tree);
     }
 
     /// Newest first, as are all the lists here. A shared verdict is among them only if its signer
@@ -107,6 +116,22 @@ impl History {
     /// The newest failure of a range that has `tree` inside it.
     pub(super) fn failure_through(&self, tree: &TreeId) -> Option<&Verdict> {
         self.listed(&self.by_inner_tree, tree.number()).next()
+    }
+
+    /// The failures of the change, of its last part, and of any range that ends in the same files.
+    pub(super) fn failures_of(
+        &self,
+        print: &Fingerprint,
+        carry: Carry,
+    ) -> impl Iterator<Item = &Verdict> {
+        let parts = self
+            .listed(&self.by_whole, print.change.weight())
+            .filter(move |_| carry == Carry::Change);
+        let all = self
+            .on_change(print, carry)
+            .chain(self.on_tree(&print.tree))
+            .chain(parts);
+        all.filter(|it| it.is_failure())
     }
 
     /// Why a run that is newer than `verdict` cannot be read.

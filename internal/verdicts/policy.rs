@@ -1,22 +1,24 @@
 //! The review that a repository demands of a change, and where a pass falls short of it.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
-use super::terms::{RoleTerms, Seat, Terms};
+use super::terms::{RoleTerms, RoleTexts, Seat, Terms};
 use crate::config::{Flags, Layer, Layers, ReviewSet, Sourced, class_rank, class_satisfies};
 use crate::git::{Branch, Repo};
+use crate::record::Run;
 use crate::settings;
 use crate::shared::{Carry, Class, CommitId, Result, Role, Severity, text};
 
 pub struct Policy {
     pub(super) review: ReviewSet,
-    role_texts: BTreeMap<Role, String>,
+    role_texts: RoleTexts,
     /// The revision that sets it, as one would type it, and its commit.
     pub(super) revision: String,
     pub(super) commit: CommitId,
     /// Whether that commit has no `.abcd/`, so that the working tree's was read.
     is_local: bool,
+    /// The target, if `--base` named it.
+    base: Option<String>,
 }
 
 pub enum Shortfall {
@@ -96,7 +98,27 @@ impl Policy {
             revision,
             commit,
             is_local,
+            base: target.is_named.then(|| target.revision()),
         })
+    }
+
+    /// What `run` asks for, as a demand on other runs.
+    pub fn of_run(run: &Run, role_texts: &RoleTexts) -> Self {
+        let mut review = run.review.clone();
+        review
+            .reviewers
+            .values_mut()
+            .for_each(|it| it.layer = Layer::Repository);
+        review.cross_lineage.layer = Layer::Repository;
+        let (role_texts, commit) = (role_texts.clone(), run.head.clone());
+        Self {
+            review,
+            role_texts,
+            revision: commit.to_string(),
+            commit,
+            is_local: true,
+            base: None,
+        }
     }
 
     /// Whose demands these are, for a message.
@@ -108,12 +130,21 @@ impl Policy {
         }
     }
 
+    /// ` --base REV`, if that named the target.
+    pub(super) fn base_flag(&self) -> String {
+        self.base
+            .iter()
+            .map(|it| format!(" --base {}", text::shell_word(it)))
+            .collect()
+    }
+
     /// The command that reviews by this policy.
     pub(super) fn command(&self) -> String {
         match self.is_local {
-            true => "implement".to_owned(),
+            true => format!("implement{}", self.base_flag()),
             false => format!(
-                "implement --config-ref {}",
+                "implement{} --config-ref {}",
+                self.base_flag(),
                 text::shell_word(&self.revision)
             ),
         }

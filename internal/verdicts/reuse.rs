@@ -1,8 +1,9 @@
 //! What a run can take from earlier ones, and whether its own outcome still holds.
 
 use super::backing::{Backer, Gap};
-use super::cover::Cover;
+use super::cover::{Cover, Link};
 use super::history::History;
+use super::policy::Policy;
 use super::verdict::{Outcome, Verdict};
 use crate::git::Repo;
 use crate::record::{RoundOf, Run};
@@ -14,6 +15,8 @@ pub struct Question<'a> {
     pub run: &'a Run,
     /// Whether a stored run had the same settings.
     pub is_alike: &'a dyn Fn(&RunId) -> bool,
+    /// The run's settings as a policy, unless a particular review was typed.
+    pub or_stronger: Option<&'a Policy>,
 }
 
 /// An answer that has been paid for already.
@@ -76,13 +79,38 @@ impl History {
         if let Some(paid) = failure.or_else(|| backer.back(whole).ok()) {
             return Ok(Some(precedent(paid, Vec::new())));
         }
+        let of_chain = |chain: Vec<Link>| {
+            let parts = chain
+                .iter()
+                .map(|link| link.fingerprint.clone())
+                .filter(|it| it != whole);
+            Some(precedent(chain.last()?.pass, parts.collect()))
+        };
         // Uncommitted work was reviewed on top of what had passed, and has now been committed.
-        if !self.on_tree(&whole.tree).any(|it| it.terms.is_snapshot) {
-            return Ok(None);
+        if self.own().any(|it| it.terms.is_snapshot && it.accepts())
+            && let Ok(chain) = cover.find()?
+            && chain.last().is_some_and(|it| it.pass.terms.is_snapshot)
+        {
+            return Ok(of_chain(chain));
         }
-        let chain = cover.find()?.unwrap_or_default();
-        let parts = chain.iter().map(|link| link.fingerprint.clone()).collect();
-        Ok(chain.last().map(|last| precedent(last.pass, parts)))
+        // Only the checks are lacking: passes at least as strong as this run's would be cover it.
+        let is_unrun = |check| {
+            self.last_result(&whole.tree, check, Some(run.setup()))
+                .is_none()
+        };
+        let Some(own) = asked
+            .or_stronger
+            .filter(|_| run.checks().iter().any(is_unrun))
+        else {
+            return Ok(None);
+        };
+        let demand = |pass: &Verdict| {
+            let is_as_strong = !pass.is_override() && own.shortfalls(&pass.terms).is_empty();
+            (!is_as_strong).then(|| Gap::partial("had a weaker review"))
+        };
+        let backer = Backer::new(self, backer.carry, &demand);
+        let chain = Cover::new(asked.repo, &backer, &run.base, &run.head, true)?.find()?;
+        Ok(chain.ok().and_then(of_chain))
     }
 
     /// The branch's newest verdict if that is a pass to build on, or else why it is not. `None` if
@@ -102,19 +130,23 @@ impl History {
         let Some(last) = self.own().filter(is_review).find(is_ours) else {
             return Ok(None);
         };
-        let why_not = match Backer::new(self, carry, &demand).back(&last.fingerprint) {
+        let backer = Backer::new(self, carry, &demand);
+        let holds = backer
+            .back(&last.fingerprint)
+            .and_then(|pass| backer.ensure_unblamed(pass, &last.fingerprint));
+        let why_not = match holds {
             _ if !last.claims_a_pass() || last.is_override() => Some("did not pass".to_owned()),
             Err(gap) => Some(gap.why),
-            Ok(_) if !objects.has_commit(&last.commit) || !objects.has_commit(&last.base) => {
+            Ok(()) if !objects.has_commit(&last.commit) || !objects.has_commit(&last.base) => {
                 Some("is of commits that are gone".into())
             }
-            Ok(_)
+            Ok(())
                 if carry == Carry::Tree
                     && last.fingerprint.base_tree != objects.tree_id(&run.base)? =>
             {
                 Some("had another base, and review.carry is `tree`".into())
             }
-            Ok(_) => None,
+            Ok(()) => None,
         };
         Ok(Some(match why_not {
             Some(why) => Err(format!("the last one, run {}, {why}", last.run)),

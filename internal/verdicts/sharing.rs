@@ -113,7 +113,9 @@ impl History {
             if !seen.insert(print) {
                 continue;
             }
-            let wider = self.failure_through(&print.tree);
+            let wider = self
+                .failures_of(print, Carry::Change)
+                .chain(self.failure_through(&print.tree));
             for verdict in self
                 .on_change(print, Carry::Change)
                 .chain(self.on_tree(&print.tree))

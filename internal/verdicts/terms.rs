@@ -15,6 +15,8 @@ pub struct Terms {
     pub(super) block_on: Severity,
     /// For an incremental review, what had to be equal in the pass that it built on.
     pub(super) built_on: Option<Carry>,
+    #[serde(default)]
+    pub(super) skipped_checks: bool,
     pub(super) is_snapshot: bool,
     pub(super) is_host_reported: bool,
     pub(super) unread_files: usize,
@@ -104,7 +106,9 @@ impl Terms {
             roles,
             exclude: set.exclude.value.clone(),
             block_on: set.block_on.value,
-            built_on: run.since.as_ref().map(|_| set.carry.value),
+            built_on: (run.since.is_some() || run.rounds.iter().any(|it| it.stands_alone))
+                .then_some(set.carry.value),
+            skipped_checks: run.checks_skipped,
             is_snapshot: run.subject.is_snapshot(),
             ..Self::default()
         }

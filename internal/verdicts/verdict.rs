@@ -11,7 +11,7 @@ use super::signers::Voucher;
 use super::terms::{RoleTexts, Terms};
 use crate::git::Objects;
 use crate::record::{Round, Run};
-use crate::shared::{CommitId, Fingerprint, Result, RunId, TreeId};
+use crate::shared::{ChangeId, CommitId, Fingerprint, Result, RunId, TreeId};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Verdict {
@@ -26,6 +26,8 @@ pub(super) struct Verdict {
     pub fingerprint: Fingerprint,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rests_on: Vec<Fingerprint>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part_of: Option<ChangeId>,
     /// For a failure, the trees of the commits inside its range. Any of them may be at fault.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub through: Vec<TreeId>,
@@ -101,6 +103,7 @@ impl Verdict {
                 fingerprint,
                 rests_on: Vec::new(),
                 through: Vec::new(),
+                part_of: None,
                 checked: None,
                 terms: Rc::default(),
                 voucher: None,
@@ -118,6 +121,7 @@ impl Verdict {
                 at,
                 outcome,
                 rests_on: round.rests_on.clone(),
+                part_of: round.part_of.clone(),
                 checked: Checked::of(run, round).map(Box::new),
                 terms: Terms::of(run, round, texts).into(),
                 ..blank
@@ -149,7 +153,7 @@ impl Verdict {
 fn outcome_of(run: &Run, round: &Round) -> (Outcome, Option<Timestamp>) {
     let ended = round.closed.or(run.updated);
     match round.passed {
-        Some(passed) if round.carried_from.is_some() && round.rests_on.is_empty() => {
+        Some(passed) if round.carried_from.is_some() && !round.stands_alone => {
             (Outcome::Carried { passed }, run.started)
         }
         Some(true) => {

@@ -150,7 +150,8 @@ impl Verifier<'_> {
                 Some("was host-reported: nothing confirms which models gave it")
             }
             () => lenient
-                .failure_of(pass, &pass.fingerprint)
+                .failures_of(pass, &pass.fingerprint)
+                .next()
                 .map(|_| "followed a failure of the same change"),
         }
     }
@@ -186,22 +187,31 @@ impl Verifier<'_> {
         {
             return None;
         }
-        let (check, what) = self.policy.checks().iter().find_map(|check| {
-            match self.history.last_result(tree, check, self.policy.setup()) {
-                Some(false) => Some((check, "is on record as failing on it")),
-                None if !self.rigour.no_checks => Some((check, "has not been run on it")),
-                _ => None,
-            }
-        })?;
-        let (check, whose) = (text::one_line(check, 200), self.policy.name());
-        Some(Gap {
-            cure: Some(format!(
-                "`{}` runs the checks, and asks no model if they pass",
-                self.policy.command()
-            )),
-            ..Gap::partial(format!(
-                "passed its review, but the check `{check}`, which {whose} asks for, {what}"
+        let lacking = self.policy.checks().iter().find_map(|check| {
+            let what = match self.history.last_result(tree, check, self.policy.setup()) {
+                Some(false) => "is on record as failing on it",
+                None if !self.rigour.no_checks => "has not been run on it",
+                _ => return None,
+            };
+            let (check, whose) = (text::one_line(check, 200), self.policy.name());
+            Some(format!(
+                "the check `{check}`, which {whose} asks for, {what}"
             ))
+        });
+        let evaded = || {
+            Some(format!(
+                "a check failed on it in run {}, and has been skipped since",
+                self.history.evaded_checks(tree)?.run
+            ))
+        };
+        let why = lacking.or_else(evaded)?;
+        let cure = match chain.last().is_some_and(|it| it.pass.is_override()) {
+            true => "an override waives the checks only for the files that it was given on: run `implement`, then override again".into(),
+            false => format!("`{}` runs the checks", self.policy.command()),
+        };
+        Some(Gap {
+            cure: Some(cure),
+            ..Gap::partial(format!("passed its review, but {why}"))
         })
     }
 
@@ -230,10 +240,15 @@ impl Verifier<'_> {
                 "has no verdict of its own, but run {} accepted the same change",
                 same.run
             );
+            let or = if same.is_override() {
+                ""
+            } else {
+                ", and `implement` records it for this commit"
+            };
             return gap(
                 Standing::Stale,
                 why,
-                "`implement verify --carry` counts that, and `implement` records it for this commit",
+                &format!("`implement verify --carry` counts that{or}"),
             );
         }
         let files = self.repo.objects()?.changes(
@@ -256,7 +271,10 @@ impl Verifier<'_> {
             return gap(
                 Standing::Missing,
                 why,
-                "look at them yourself, then `implement override --reason TEXT`",
+                &format!(
+                    "look at them yourself, then `implement override{} --reason TEXT`",
+                    self.policy.base_flag()
+                ),
             );
         }
         let (range, branches) = (cover.range()?, self.repo.branches_at(self.commit)?);

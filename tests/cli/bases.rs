@@ -49,6 +49,7 @@ fn in_a_fork_the_nearest_default_branch_is_the_base() {
             project.commit("b.txt", "b\n");
         }
     }
+    project.commit("c.txt", "c\n");
     assert_eq!(project.json(&[], 0)["base"], project.rev("upstream/main"));
     assert_eq!(project.standing(&[]), "passed");
 }
@@ -87,4 +88,16 @@ fn on_the_default_branch_the_base_reaches_back_over_a_failure() {
         assert_eq!(project.json(&[], 0)["base"], passed);
         assert_eq!(project.standing(&[]), "passed");
     }
+}
+
+#[test]
+fn on_the_default_branch_amending_a_failed_commit_does_not_hide_it() {
+    let project = Project::new();
+    project.git(&["checkout", "-q", "-B", "main"]);
+    project.run(&["--no-fix"]).code(1);
+    project.reword("Other words").commit("b.txt", "b\n");
+    assert_eq!(
+        project.json(&["--no-fix"], 1)["base"],
+        project.rev("HEAD~2")
+    );
 }

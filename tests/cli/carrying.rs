@@ -309,3 +309,80 @@ fn an_incremental_review_falls_back_aloud() {
         .says("other settings");
     assert!(project.record()["since"].is_null());
 }
+
+#[test]
+fn a_rebase_does_not_revive_a_pass_whose_last_commit_has_failed() {
+    let project = passing();
+    project.commit("b.txt", "b\n");
+    project.run(&[]).code(0);
+    project
+        .commit_on_main("c.txt", "c\n")
+        .git(&["rebase", "-q", "main"]);
+    project
+        .agent("fail")
+        .run(&["--base", "HEAD~1", "--no-fix"])
+        .code(1);
+    project
+        .commit_on_main("d.txt", "d\n")
+        .git(&["rebase", "-q", "main"]);
+    assert_eq!(project.squash().standing(&["--carry"]), "failed");
+    assert_eq!(project.cost(&["--no-fix"], 1), 4);
+}
+
+#[test]
+fn no_incremental_review_builds_on_a_pass_that_a_wider_failure_has_put_in_doubt() {
+    let project = passing();
+    project.run(&[]).code(0);
+    project.commit("b.txt", "b\n");
+    project
+        .agent("fail 'app.txt:3 no'")
+        .run(&["--no-fix"])
+        .code(1);
+    project.git(&["checkout", "-q", "-b", "again", "HEAD~1"]);
+    project.commit("c.txt", "c\n");
+    project
+        .agent("honest")
+        .run(&["--incremental", "--no-fix"])
+        .code(1)
+        .says("failed later");
+}
+
+#[test]
+fn a_file_that_is_moved_out_of_an_excluded_directory_is_shown_whole() {
+    let project = passing();
+    project
+        .policy("[review]\nexclude = ['vendor/']")
+        .commit("vendor/x.js", "unread\n");
+    project.git(&["mv", "vendor/x.js", "x.js"]);
+    project.run(&["--staged"]).code(0);
+    assert!(project.brief("ruthless-reviewer", 0, 1).contains("+unread"));
+}
+
+#[test]
+fn where_only_the_checks_are_lacking_a_chain_or_a_stronger_pass_serves() {
+    for flags in [&["--reviewers", "top,top"][..], &["--base", "HEAD~1"]] {
+        let project = passing();
+        project
+            .policy("[review]\nchecks = ['true']")
+            .run(&["--trust-checks"])
+            .code(0);
+        project.commit("b.txt", "b\n");
+        project.run(flags).code(0);
+        project
+            .commit_on_main("c.txt", "c\n")
+            .git(&["rebase", "-q", "main"]);
+        assert_eq!(project.cost(&[], 0), 0);
+        assert_eq!(project.standing(&[]), "passed");
+    }
+}
+
+#[test]
+fn skipping_a_check_does_not_undo_its_failure_even_if_no_policy_demands_it() {
+    let project = passing();
+    project
+        .machine("[review]\nchecks = ['! grep BUG app.txt']")
+        .run(&["--fix-rounds", "0"])
+        .code(1);
+    project.run(&["--no-checks"]).code(0);
+    assert_eq!(project.standing(&["--no-checks"]), "partial");
+}

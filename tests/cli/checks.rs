@@ -238,3 +238,24 @@ fn a_check_does_not_pass_on_an_ignored_file_that_the_fixer_made() {
     let runs = std::fs::read_to_string(project.top.join("runs")).unwrap();
     assert_ne!(runs.trim(), "1", "the checks' own ignored files stay");
 }
+
+#[test]
+fn neither_stale_output_nor_an_empty_directory_passes_a_check() {
+    for (check, edit) in [
+        (
+            "mkdir -p out; cp *.txt out/; test -f out/lib.txt",
+            "rm lib.txt",
+        ),
+        ("test -f lib.txt -o -d data", "rm lib.txt; mkdir data"),
+    ] {
+        let project = Project::new();
+        project.commit(".gitignore", "out/\n");
+        project.commit("lib.txt", "v\n");
+        project.machine(&format!("[review]\nchecks = ['{check}']"));
+        project.agent(&format!("is fixer && {{ {edit}; }}; honest"));
+        assert_eq!(
+            project.json(&["--fix-rounds", "1"], 1)["rounds"][1]["checks"][0]["passed"],
+            false
+        );
+    }
+}

@@ -202,3 +202,25 @@ fn the_checkouts_own_path_is_in_no_report() {
             .omits("/checkouts/");
     }
 }
+
+#[test]
+fn a_secret_in_a_field_or_in_a_nested_file_is_masked() {
+    let project = Project::new();
+    project.commit("api/.gitignore", ".env\n");
+    project.write("api/.env", "API_KEY=Yy1dummy9Qx7Lm\n");
+    project.machine("[review]\nchecks = ['cat $T/printed; ! grep BUG app.txt']");
+    project.write(
+        "../printed",
+        "Yy1dummy9Qx7Lm Uu1dummy9Qx7Lm== Vv1dummy9Qx7Lm shop",
+    );
+    let mut command = project.command(&[]);
+    command
+        .env("STORAGE", "AccountName=shop;AccountKey=Uu1dummy9Qx7Lm==")
+        .env("APP", r#"{"password": "Vv1dummy9Qx7Lm"}"#);
+    Ran::of(&mut command).code(0);
+    assert!(
+        project
+            .brief("fixer", 0, 1)
+            .contains("[API_KEY] [STORAGE] [APP] shop")
+    );
+}

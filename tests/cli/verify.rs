@@ -466,3 +466,16 @@ fn hooks_that_gits_settings_define_are_switched_off() {
     assert_eq!(project.read("../enabled"), "false\n");
     assert!(!project.top.join("hooked").exists());
 }
+
+#[test]
+fn a_pass_from_before_the_base_does_not_cover_a_deletion_beside_its_edit() {
+    let project = Project::new();
+    project
+        .agent("pass")
+        .commit_on_main("app.txt", "one\ntwo\nguard\nfour\n");
+    project.git(&["reset", "-q", "--hard", "main"]);
+    project.commit("app.txt", "one\ntwo\nthree\nfour\nfive\n");
+    project.commit("app.txt", "one\ntwo\nfour\nfive\n");
+    project.run(&["--base", "main~1"]).code(0);
+    assert_eq!(project.standing(&[]), "partial");
+}

@@ -2,11 +2,21 @@
 
 use std::path::Path;
 
+use jiff::Timestamp;
+
 use super::desk::Attempt;
 use super::ledger::{Answer, Entry, Usage};
 use super::{Call, Desk, Mode, Slot, State};
 use crate::record::Awaiting;
-use crate::shared::{Result, RunnerKind, secrets};
+use crate::shared::{Result, RunnerKind, Tokens, secrets};
+
+/// A return that is handed back, and what the host says that it took.
+#[derive(Default)]
+pub struct HandedBack {
+    pub text: String,
+    pub cost_usd: Option<f64>,
+    pub tokens: Option<Tokens>,
+}
 
 impl Desk {
     /// The piece of work that this process handed out last.
@@ -15,13 +25,30 @@ impl Desk {
     }
 
     /// Takes back the return that `entry` awaits. Asking its batch again then reads it.
-    pub fn receive(&mut self, entry: &Awaiting, text: String) -> Result<()> {
+    pub fn receive(&mut self, entry: &Awaiting, back: HandedBack) -> Result<()> {
         let key = entry.return_path.parent().unwrap_or(Path::new(""));
+        let since = self
+            .ledger
+            .history(key)
+            .filter(|it| it.is_out)
+            .and_then(|it| it.since);
+        let seconds =
+            since.map(|it| Timestamp::now().duration_since(it).as_millis().max(0) as f64 / 1000.0);
+        let HandedBack {
+            text,
+            cost_usd,
+            tokens,
+        } = back;
         self.ledger.record(
             key,
             Entry::Ended {
                 answer: Answer::Text(secrets::filter(&text, entry.worktree.as_deref())),
-                usage: Usage::default(),
+                usage: Usage {
+                    seconds,
+                    cost_usd,
+                    tokens,
+                    model_reported: None,
+                },
             },
         )?;
         self.ledger.sync()

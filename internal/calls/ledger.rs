@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Call;
@@ -15,6 +16,8 @@ use crate::store::Journal;
 #[derive(Serialize, Deserialize)]
 struct Line {
     key: PathBuf,
+    /// When it was written; the first release did not say.
+    at: Option<Timestamp>,
     #[serde(flatten)]
     entry: Entry,
 }
@@ -59,6 +62,8 @@ pub(super) struct History {
     pub texts: Vec<String>,
     /// Whether the last attempt started and has not ended.
     pub is_out: bool,
+    /// When it started.
+    pub since: Option<Timestamp>,
     usage: Vec<Usage>,
 }
 
@@ -89,6 +94,7 @@ impl Ledger {
     pub fn record(&mut self, key: &Path, entry: Entry) -> Result<()> {
         let line = Line {
             key: key.to_owned(),
+            at: Some(Timestamp::now()),
             entry,
         };
         self.journal.append(&line)?;
@@ -100,7 +106,7 @@ impl Ledger {
         let history = self.histories.entry(line.key).or_default();
         let was_out = std::mem::replace(&mut history.is_out, matches!(line.entry, Entry::Started));
         match line.entry {
-            Entry::Started => self.started += 1,
+            Entry::Started => (self.started, history.since) = (self.started + 1, line.at),
             Entry::Ended { answer, usage } => {
                 self.started += u32::from(!was_out);
                 if let Answer::Text(text) = &answer {

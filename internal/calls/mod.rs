@@ -14,4 +14,5 @@ mod reporter;
 pub use call::{Call, Ceiling, Done, Outcome, Problem, Said, Slot, State};
 pub use desk::{Desk, Mode};
 pub use event::{CallName, Ending, Event, Work};
+pub use host::HandedBack;
 pub use reporter::{Question, Reporter, Ui, events_after};

@@ -5,7 +5,7 @@ use clap::{Parser, Subcommand};
 use super::flags::Global;
 use super::{
     calibrate, completions, config, doctor, hook, init, jobs, manage, pipeline, receipt, record,
-    run, schema, stats, status, verify,
+    run, schema, stats, status, steer, verify,
 };
 
 const EXAMPLES: &str = "\
@@ -44,7 +44,15 @@ pub enum Command {
     Status(status::Args),
     /// Print a run's whole record, or a report made from it
     Record(record::Args),
-    /// Give a failed run more fix rounds
+    /// Show a finding with its code, fix and history, or a reviewer's whole return
+    Show(steer::ShowArgs),
+    /// Rule that findings do not block, here and in later runs
+    Dismiss(steer::DismissArgs),
+    /// Answer a reviewer's question
+    Answer(steer::AnswerArgs),
+    /// Print what the fixer changed
+    Diff,
+    /// Have a run's findings fixed: all of them, or those that you name
     Fix(manage::FixArgs),
     /// Fast-forward the branch to a head that passed
     Land,
@@ -60,7 +68,7 @@ pub enum Command {
     Stats(stats::Args),
     /// Score a judge or reviewers on labelled cases
     Calibrate(calibrate::Args),
-    /// Record your ruling on a finding
+    /// Say whether a finding was real, for the statistics
     Mark(manage::MarkArgs),
     /// Accept a failed run or a partial pass, on the record
     Override(manage::OverrideArgs),
@@ -81,7 +89,7 @@ pub enum Command {
     /// Check that each class can run, and say what is missing
     Doctor(doctor::Args),
     /// Hand the next piece of work to the calling agent
-    Step(run::Args),
+    Step(run::StepCommand),
     /// Hand back a return that is awaited
     Receipt(receipt::Args),
     /// Print the JSON Schema of the settings, the record or a return

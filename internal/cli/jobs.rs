@@ -1,14 +1,14 @@
 //! Running a job here or in the background, `wait` and `cancel`, and showing how a run stands.
 
-use serde::Serialize;
 use serde_json::json;
 
 use super::context::Context;
 use super::exit::Exit;
+use super::step;
 use crate::config::Timeout;
 use crate::engine::Job;
 use crate::process;
-use crate::record::{Awaiting, PipelineRun, Run, RunView, Status, Stored};
+use crate::record::{PipelineRun, RunView, Status, Stored};
 use crate::report::{self, Tone};
 use crate::shared::{Result, text};
 
@@ -39,9 +39,11 @@ pub async fn run(context: &Context, job: &Job, detach: bool) -> Result<Exit> {
     Ok(match (job, &view.record) {
         (_, Stored::Pipeline(run)) => show_pipeline(context, run),
         (Job::Review(request), Stored::Validate(run)) if request.step => {
-            show_step(context, run, &view)
+            step::show(context, run, &view, request.brief)
         }
-        (Job::Fix(_), Stored::Validate(run)) if run.host_run => show_step(context, run, &view),
+        (Job::Fix(_), Stored::Validate(run)) if run.host_run => {
+            step::show(context, run, &view, false)
+        }
         _ => show(context, &view),
     })
 }
@@ -71,32 +73,6 @@ pub fn show(context: &Context, view: &RunView) -> Exit {
     }
     terminal.show(&view.record, |page| report::text(page, view));
     Exit::from(view)
-}
-
-fn show_step(context: &Context, run: &Run, view: &RunView) -> Exit {
-    #[derive(Serialize)]
-    struct Step<'a> {
-        #[serde(flatten)]
-        run: &'a Run,
-        handed: Option<&'a Awaiting>,
-        ceiling_reached: bool,
-    }
-    if context.terminal.json {
-        let handed = view.handed.as_ref();
-        let ceiling_reached =
-            handed.is_none() && run.awaiting.len() >= run.pace.sub_agents.value as usize;
-        context.terminal.print_json(&Step {
-            run,
-            handed,
-            ceiling_reached,
-        });
-    } else {
-        show(context, view);
-    }
-    match run.status {
-        Status::Running | Status::Awaiting => Exit::Done,
-        _ => Exit::from(view),
-    }
 }
 
 /// A pipeline's text goes to stdout, unless a file has it, so its outcome goes to stderr.

@@ -9,13 +9,22 @@ use super::flags::PaceArgs;
 use super::jobs::{self, show};
 use crate::config::Flags;
 use crate::engine::{Job, Options, Request};
-use crate::record::Mark;
+use crate::record::{Mark, Steering};
 use crate::report::Tone;
-use crate::shared::{FindingId, Result};
+use crate::shared::{FindingId, PointId, Result, secrets};
 
 #[derive(clap::Args)]
 pub struct FixArgs {
-    /// How many more [default: as many as the run began with]
+    /// Only these findings or objections, such as F2 or O1
+    #[arg(value_name = "ID", value_delimiter = ',')]
+    only: Vec<PointId>,
+    /// Your words to the fixer
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    note: Option<String>,
+    /// Leave the fixes on their own branch, for `implement diff` and `implement land`
+    #[arg(long)]
+    no_land: bool,
+    /// How many more rounds [default: one for chosen findings, or as many as the run began with]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     fix_rounds: Option<u32>,
     /// Agree to run the repository's checks, without being asked
@@ -58,12 +67,20 @@ pub async fn fix(context: &Context, args: FixArgs) -> Result<Exit> {
     let options = Options {
         flags,
         no_checks: args.no_checks,
+        no_land: args.no_land,
         ..Options::default()
     };
     let request = Request {
         options,
         run: context.run().cloned(),
         trust_checks: args.trust_checks,
+        steering: Steering {
+            only: args.only,
+            note: args
+                .note
+                .filter(|it| !it.trim().is_empty())
+                .map(|it| secrets::mask(&it)),
+        },
         ..Request::default()
     };
     jobs::run(context, &Job::Fix(request), false).await
@@ -122,6 +139,10 @@ pub fn mark(context: &Context, args: MarkArgs) -> Result<Exit> {
             Tone::Plain,
             &format!("Marked {finding} of run {run} {value}."),
         );
+        if !value {
+            let words = format!("That counts in the statistics only. `implement dismiss {finding} --reason TEXT` is what unblocks it.");
+            page.prose(0, Tone::Plain, &words);
+        }
     });
     Ok(Exit::Done)
 }

@@ -21,6 +21,8 @@ mod run;
 mod schema;
 mod stats;
 mod status;
+mod steer;
+mod step;
 mod terminal;
 mod verify;
 
@@ -79,7 +81,7 @@ pub fn main() -> ExitCode {
 async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
     let (context, bare) = (&Context::enter(cli.global, terminal)?, cli.run);
     let Some(command) = cli.command else {
-        return run::run(context, bare, false).await;
+        return run::run(context, bare, None).await;
     };
     if bare != run::Args::default() {
         let hint = "put flags after the command, as in `implement step --no-fix`";
@@ -90,7 +92,11 @@ async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
         ));
     }
     match command {
-        Command::Step(args) => run::run(context, args, true).await,
+        Command::Step(args) => run::run(context, args.review, Some(args.step)).await,
+        Command::Show(args) => steer::show(context, &args),
+        Command::Diff => steer::diff(context),
+        Command::Dismiss(args) => steer::dismiss(context, &args),
+        Command::Answer(args) => steer::answer(context, &args),
         Command::Receipt(args) => receipt::run(context, args).await,
         Command::Status(args) => status::run(context, &args),
         Command::Record(args) => record::run(context, &args),

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::context::Context;
 use super::exit::Exit;
+use crate::engine::HandedBack;
 use crate::record::Stored;
 use crate::report::Tone;
 use crate::shared::limits::RETURN_BYTES;
-use crate::shared::{Error, Result, Stage, text};
+use crate::shared::{Error, Result, Stage, Tokens, text};
 
 #[derive(clap::Args)]
 #[group(id = "receipt")]
@@ -18,10 +19,26 @@ pub struct Args {
     /// Take the return's text from FILE, or from stdin with -
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
+    /// What the work cost, in US dollars
+    #[arg(long, value_name = "X", value_parser = dollars)]
+    cost_usd: Option<f64>,
+    /// The tokens that it read
+    #[arg(long, value_name = "N", requires = "output_tokens")]
+    input_tokens: Option<u32>,
+    /// The tokens that it wrote
+    #[arg(long, value_name = "N", requires = "input_tokens")]
+    output_tokens: Option<u32>,
+}
+
+fn dollars(typed: &str) -> std::result::Result<f64, &'static str> {
+    let amount = typed.trim().trim_start_matches('$').parse().ok();
+    amount
+        .filter(|it| (0.0..1e9).contains(it))
+        .ok_or("give a number of dollars, such as 0.25")
 }
 
 impl Args {
-    fn text(&self, awaited: &Path) -> Result<String> {
+    fn text(&self, awaited: &Path) -> Result<HandedBack> {
         let source = self.from.as_deref().unwrap_or(awaited);
         let bytes = if source.as_os_str() == "-" {
             text::read_limited(io::stdin(), RETURN_BYTES)
@@ -34,7 +51,16 @@ impl Args {
             hint,
             ..Error::io(Stage::Receipt, "read", source, &cause)
         })?;
-        Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+        let tokens = self.input_tokens.zip(self.output_tokens);
+        Ok(HandedBack {
+            text: encoding_rs::UTF_8.decode(&bytes).0.into_owned(),
+            cost_usd: self.cost_usd,
+            tokens: tokens.map(|(input, output)| Tokens {
+                input: input.into(),
+                output: output.into(),
+                cached: 0,
+            }),
+        })
     }
 }
 

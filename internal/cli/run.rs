@@ -1,7 +1,7 @@
 //! `implement` and `implement step`.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::context::Context;
 use super::exit::Exit;
@@ -10,8 +10,9 @@ use super::jobs;
 use crate::config::Flags;
 use crate::engine::{Job, Options, Request, Scope, Via};
 use crate::report;
+use crate::review::brief::Source;
 use crate::shared::limits::SETTINGS_BYTES;
-use crate::shared::{Error, Result, Role, Severity, Stage, text};
+use crate::shared::{Error, Result, Role, Severity, Stage, is_named_like_a_secret, secrets, text};
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[group(id = "review")]
@@ -46,6 +47,10 @@ pub struct Args {
     #[arg(long, value_name = "FILE", help_heading = "What to review")]
     task_file: Option<PathBuf>,
 
+    /// A ticket or specification that the change must meet; repeatable
+    #[arg(long, value_name = "FILE", help_heading = "What to review")]
+    context: Vec<PathBuf>,
+
     /// Classes that review: A,B for every role, or ROLE=A,B; repeatable
     #[arg(long, value_name = "CLASSES", help_heading = "Who does it")]
     reviewers: Vec<String>,
@@ -65,6 +70,9 @@ pub struct Args {
     /// One review round: no fixer, and no checks
     #[arg(long, help_heading = "How")]
     no_fix: bool,
+    /// Leave fixes that pass on their own branch, for `implement diff` and `implement land`
+    #[arg(long, help_heading = "How")]
+    no_land: bool,
     /// The least severity that fails a reviewer: high, medium or low
     #[arg(long, value_name = "SEVERITY", help_heading = "How")]
     block_on: Option<Severity>,
@@ -94,6 +102,56 @@ pub struct Args {
     pace: PaceArgs,
 }
 
+#[derive(clap::Args)]
+pub struct StepCommand {
+    #[command(flatten)]
+    pub step: Step,
+    #[command(flatten)]
+    pub review: Args,
+}
+
+#[derive(clap::Args)]
+pub struct Step {
+    /// Print JSON with only what the calling agent needs
+    #[arg(long, conflicts_with = "dry_run")]
+    brief: bool,
+}
+
+/// A file that a person names, or stdin for `-`.
+fn read(path: &Path) -> Result<String> {
+    let text = match path.as_os_str() == "-" {
+        true => text::read_text(std::io::stdin(), SETTINGS_BYTES),
+        false => text::read_file(path, SETTINGS_BYTES),
+    };
+    text.map_err(|cause| Error::io(Stage::Usage, "read", path, &cause))
+}
+
+fn context_file(path: &Path) -> Result<Source> {
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
+    let text = read(path)?.trim().replace("\r\n", "\n");
+    let why = match () {
+        () if text.is_empty() => "is empty",
+        () if text.contains('\0') => "is not text",
+        () if is_named_like_a_secret(&name) => "is named like a secret",
+        () => {
+            return Ok(Source {
+                path: name,
+                text: secrets::mask(&text),
+            });
+        }
+    };
+    let hint = "give a text file that says what the change must do";
+    Err(Error::refused(
+        Stage::Usage,
+        format!("--context {} {why}", path.display()),
+        hint,
+    ))
+}
+
 fn route(typed: &str) -> std::result::Result<(Role, Via), String> {
     let (role, via) = typed
         .split_once('=')
@@ -103,16 +161,7 @@ fn route(typed: &str) -> std::result::Result<(Role, Via), String> {
 
 impl Args {
     fn task(&self) -> Result<Option<String>> {
-        let task = match &self.task_file {
-            Some(path) if path.as_os_str() == "-" => {
-                Some((text::read_text(std::io::stdin(), SETTINGS_BYTES), path))
-            }
-            Some(path) => Some((text::read_file(path, SETTINGS_BYTES), path)),
-            None => None,
-        };
-        let task = task
-            .map(|(text, path)| text.map_err(|cause| Error::io(Stage::Usage, "read", path, &cause)))
-            .transpose()?;
+        let task = self.task_file.as_deref().map(read).transpose()?;
         match task
             .or_else(|| self.task.clone())
             .map(|task| task.trim().replace("\r\n", "\n"))
@@ -172,6 +221,12 @@ impl Args {
             flags,
             routes,
             task: self.task()?,
+            no_land: self.no_land,
+            context: self
+                .context
+                .iter()
+                .map(|path| context_file(path))
+                .collect::<Result<_>>()?,
             no_fix,
             no_checks,
             config_ref,
@@ -179,13 +234,16 @@ impl Args {
     }
 }
 
-pub async fn run(context: &Context, args: Args, step: bool) -> Result<Exit> {
+pub async fn run(context: &Context, args: Args, step: Option<Step>) -> Result<Exit> {
+    let (step, brief) = (step.is_some(), step.is_some_and(|it| it.brief));
     let request = Request {
         options: args.options()?,
         run: context.run().cloned(),
         step,
         again: args.again,
         trust_checks: args.trust_checks,
+        brief,
+        ..Request::default()
     };
     if step && args.detach {
         let message = "`step` hands work to its caller, so it cannot go with --detach";

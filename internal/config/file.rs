@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::path_rules::PathTable;
 use super::settings::Timeout;
 use super::values::{
-    Approvals, Between, Budget, ByRole, CommandLine, Commands, Judge, List, Loose, VariableName,
+    Approvals, Between, Budget, ByRole, ClassOrNone, CommandLine, Commands, List, Loose,
+    VariableName,
 };
 use crate::shared::{Carry, Class, Lineage, Role, Route, RunnerKind, Severity, limits};
 
@@ -39,9 +41,17 @@ pub struct ReviewTable {
     /// The classes that review in each role: one list, or a table by role.
     pub reviewers: Option<ByRole<List<Class>>>,
     /// The class that may strike false findings, or "none".
-    pub judge: Option<Judge>,
+    pub judge: Option<ClassOrNone>,
     /// The class that fixes findings and implements a task.
     pub fixer: Option<Loose<Class>>,
+    /// The fixer's class once the same failure has come back after a fix, or "none".
+    pub escalate: Option<ClassOrNone>,
+    /// The subject of a fix's commit.
+    pub commit_subject: Option<Loose<String>>,
+    /// Whether our commits get your `Signed-off-by` line.
+    pub signoff: Option<bool>,
+    /// Further instructions and reviewers for changes to certain files.
+    pub paths: Option<Vec<PathTable>>,
     /// Machine only. A longer list of reviewers keeps its first entries.
     pub max_reviewers: Option<Between<1, { limits::REVIEWERS_PER_ROLE }>>,
     /// Shell commands that ready a fresh checkout for the checks, such as `npm ci`.

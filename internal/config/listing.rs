@@ -76,8 +76,11 @@ impl Layers {
             .get(1)
             .filter(|_| path[0] == "review")
             .map(String::as_str);
-        let models = matches!(review_key, Some("reviewers" | "judge" | "fixer"))
-            .then(|| self.models(values.iter().chain([&setting])));
+        let models = matches!(
+            review_key,
+            Some("reviewers" | "judge" | "fixer" | "escalate")
+        )
+        .then(|| self.models(values.iter().chain([&setting])));
         let mut clamped = Vec::new();
         if let (Some("reviewers"), Value::Array(list)) = (review_key, &mut setting.value) {
             let most = self.stack.max_reviewers().value as usize;

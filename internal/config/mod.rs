@@ -8,6 +8,7 @@ mod keys;
 mod layers;
 mod listing;
 mod parse;
+mod path_rules;
 mod patterns;
 mod resolve;
 mod roles;
@@ -24,9 +25,12 @@ pub use file::SettingsFile;
 pub use flags::Flags;
 pub use layers::{Layers, REPOSITORY_FILE, RepositoryFiles, machine_file};
 pub use listing::Entry;
+pub use path_rules::{Applied, PathRule};
+pub use patterns::matcher;
 pub use resolve::Resolved;
 pub use settings::{
     Layer, Machine, Pace, Provider, ReviewSet, Settings, Sourced, Timeout, class_rank,
     class_satisfies,
 };
+pub use values::split_at_commas;
 pub use vendors::vendor_models;

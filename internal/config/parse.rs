@@ -84,6 +84,14 @@ impl Reader<'_> {
                 DeValue::Table(inner) if keys::holds_keys(&path) => {
                     self.check_keys(inner, &path)?
                 }
+                DeValue::Table(_) if path == ["review", "paths"] => {
+                    let hint = "start each rule with `[[review.paths]]`, in double brackets";
+                    return Err(self.refusal(
+                        Some(name.span()),
+                        "`review.paths` is a list of rules",
+                        hint,
+                    ));
+                }
                 DeValue::Table(_) => {}
                 _ if keys::position(&path).is_some() => {}
                 _ => {

@@ -16,7 +16,7 @@ impl ReviewSet {
 }
 
 /// Matches paths from the repository's root.
-fn matcher(key: &str, patterns: &Sourced<Vec<String>>) -> Result<GlobSet> {
+pub fn matcher(key: &str, patterns: &Sourced<Vec<String>>) -> Result<GlobSet> {
     let refusal = |cause: String| {
         let cause = text::one_line(&cause, 300);
         let message = format!("{key} in {}: {cause}", patterns.place());

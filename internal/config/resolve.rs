@@ -30,6 +30,7 @@ impl Layers {
         check_classes(&review)?;
         self.check_require(&review)?;
         review.screen()?;
+        check_rules(&review)?;
         let mut warnings = self.warnings.clone();
         let clamp = clamp(&mut review, &self.machine_file);
         warnings.extend(clamp.clone());
@@ -71,6 +72,19 @@ impl Layers {
             reviewers: roles.value.iter().map(list_of).collect(),
             judge: stack.judge().unwrap_or_default(),
             fixer: stack.fixer().unwrap_or_default(),
+            escalate: stack
+                .pick(|file| Some(file.review.escalate.clone()?.0))
+                .unwrap_or_default(),
+            commit_subject: stack
+                .pick(|file| {
+                    Some(Some(text::one_line(
+                        &file.review.commit_subject.as_ref()?.0,
+                        200,
+                    )))
+                })
+                .unwrap_or_default(),
+            signoff: stack.pick(|file| file.review.signoff).unwrap_or_default(),
+            paths: stack.path_rules(),
             max_reviewers: stack.max_reviewers(),
             setup: stack
                 .pick(|file| Some(file.review.setup.clone()?.0))
@@ -214,14 +228,37 @@ fn check_reviewers(review: &ReviewSet) -> Result<()> {
     }
 }
 
+fn check_rules(review: &ReviewSet) -> Result<()> {
+    if review
+        .paths
+        .value
+        .iter()
+        .any(|rule| rule.patterns.is_empty())
+    {
+        let message = format!(
+            "a rule of review.paths in {} matches nothing",
+            review.paths.place()
+        );
+        return Err(Error::refused(
+            Stage::Config,
+            message,
+            r#"give it patterns, as in match = ["auth/**"]"#,
+        ));
+    }
+    review.rules_for(&BTreeSet::new()).map(drop)
+}
+
 /// Runs before the clamp, so that a misspelt class is refused on every machine alike.
 fn check_classes(review: &ReviewSet) -> Result<()> {
     let lists = review
         .reviewers
         .values()
         .map(|list| (list.value.as_slice(), list.place()));
-    let seats = [&review.judge, &review.fixer].map(|seat| (seat.value.as_slice(), seat.place()));
-    for (classes, place) in lists.chain(seats) {
+    let seats = [&review.judge, &review.fixer, &review.escalate]
+        .map(|seat| (seat.value.as_slice(), seat.place()));
+    let added = review.paths.value.iter().flat_map(|rule| rule.add.values());
+    let added = added.map(|classes| (classes.as_slice(), review.paths.place()));
+    for (classes, place) in lists.chain(seats).chain(added) {
         let known = |class: &Class| review.model(class).map(drop);
         classes.iter().try_for_each(known).map_err(|error| Error {
             message: format!("{} in {place}", error.message),

@@ -53,6 +53,15 @@ impl Layers {
             check_reserved(role, roles.place())?;
             check_known(role, roles.place(), &known)?;
         }
+        let rules = self.stack.path_rules();
+        let added: Vec<&Role> = rules
+            .value
+            .iter()
+            .flat_map(|rule| rule.add.keys())
+            .collect();
+        added
+            .iter()
+            .try_for_each(|role| check_known(role, rules.place(), &known))?;
         for (role, source) in self.stack.roles_mentioned() {
             check_known(role, source.place(), &known)?;
             // A file may hold a line for a role that is switched off; a flag asks for it now.
@@ -64,7 +73,7 @@ impl Layers {
         }
         let mut seen = std::collections::BTreeSet::new();
         roles.value.retain(|role| seen.insert(role.clone()));
-        texts.retain(|role, _| seen.contains(role));
+        texts.retain(|role, _| seen.contains(role) || added.contains(&role));
         Ok((roles, texts))
     }
 

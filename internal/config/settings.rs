@@ -7,6 +7,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::path_rules::PathRule;
 use crate::shared::{
     Carry, Class, Error, Lineage, Role, Route, RunnerKind, Severity, Stage, did_you_mean,
 };
@@ -136,6 +137,15 @@ pub struct ReviewSet {
     pub reviewers: BTreeMap<Role, Sourced<Vec<Class>>>,
     pub judge: Sourced<Option<Class>>,
     pub fixer: Sourced<Option<Class>>,
+    #[serde(default)]
+    pub escalate: Sourced<Option<Class>>,
+    /// Null for our own subject, which names the round.
+    #[serde(default)]
+    pub commit_subject: Sourced<Option<String>>,
+    #[serde(default)]
+    pub signoff: Sourced<bool>,
+    #[serde(default)]
+    pub paths: Sourced<Vec<PathRule>>,
     pub max_reviewers: Sourced<u32>,
     #[serde(default)]
     pub setup: Sourced<Vec<String>>,

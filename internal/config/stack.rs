@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::file::SettingsFile;
+use super::path_rules::{PathRule, PathTable};
 use super::settings::{Layer, Sourced, Timeout};
 use super::values::ByRole;
 use crate::shared::{Class, Role, Route, Severity};
@@ -62,6 +63,20 @@ impl Stack {
                 .chain(review.cross_lineage.iter().flat_map(ByRole::roles));
             roles.map(move |role| (role, source))
         })
+    }
+
+    pub fn path_rules(&self) -> Sourced<Vec<PathRule>> {
+        let rules = self.pick(|file| {
+            Some(
+                file.review
+                    .paths
+                    .as_ref()?
+                    .iter()
+                    .map(PathTable::rule)
+                    .collect(),
+            )
+        });
+        rules.unwrap_or_default()
     }
 
     pub fn max_reviewers(&self) -> Sourced<u32> {

@@ -98,7 +98,7 @@ setting!([T: FromStr<Err: Display>] List<T>, |_| {
 });
 
 /// A comma inside braces belongs to a glob such as `*.{js,css}`.
-fn split_at_commas(text: &str) -> Vec<&str> {
+pub fn split_at_commas(text: &str) -> Vec<&str> {
     let mut depth = 0_usize;
     let separates = |c| {
         match c {
@@ -207,8 +207,8 @@ macro_rules! or_word {
 }
 
 or_word!(
-    /// The judge's class.
-    Judge(Class), "none", class, { "type": "string" }
+    /// The class of a seat that may stay empty.
+    ClassOrNone(Class), "none", class, { "type": "string" }
 );
 or_word!(
     /// US dollars.

@@ -10,6 +10,7 @@ mod jobs;
 mod measuring;
 mod pipelines;
 mod settings;
+mod steering;
 mod stored_runs;
 
 use std::path::PathBuf;
@@ -26,7 +27,7 @@ pub use pipelines::PipelineEntry;
 pub use stored_runs::{Format, Report, RunSummary};
 
 use crate::calls::Reporter;
-pub use crate::calls::{CallName, Ending, Event, Question, Ui, Work};
+pub use crate::calls::{CallName, Ending, Event, HandedBack, Question, Ui, Work};
 use crate::git::Repo;
 pub use crate::measure::stats::Since;
 pub use crate::pipeline::{
@@ -34,7 +35,7 @@ pub use crate::pipeline::{
 };
 pub use crate::runner::Via;
 use crate::shared::Result;
-pub use crate::validate::{Options, Request, Scope};
+pub use crate::validate::{InForce, Options, Request, Scope, Undo};
 pub use crate::verdicts::{Rigour, Standing, Verification};
 
 pub struct Engine {

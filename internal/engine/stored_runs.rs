@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::Engine;
+use crate::calls::HandedBack;
 use crate::git::{Checkout, Repo};
 use crate::pipeline::{self, Pipeline};
 use crate::record::{self, Kind, Mark, Run, RunView, Status, Stored, Subject};
@@ -81,7 +82,7 @@ pub(super) fn view_of(
 pub(super) fn no_run(choice: Choice) -> Error {
     let (what, hint) = match choice {
         Choice::Pipeline => ("pipeline run", "`implement pipeline run NAME` starts one"),
-        Choice::Any | Choice::Branch => ("run", "`implement` starts one"),
+        Choice::Any | Choice::Review | Choice::Branch => ("run", "`implement` starts one"),
     };
     Error::refused(
         Stage::State,
@@ -175,7 +176,7 @@ impl Engine {
         &self,
         run: Option<&RunId>,
         path: &Path,
-        text: impl FnOnce(&Path) -> Result<String>,
+        text: impl FnOnce(&Path) -> Result<HandedBack>,
     ) -> Result<Receipt> {
         let (repo, reporter) = (self.users_repo()?, &self.reporter);
         let found = run_containing(&repo, &self.dir.join(path));
@@ -294,7 +295,7 @@ impl Engine {
 }
 
 /// The run that was named, or else this branch's.
-fn own(repo: &Repo, run: Option<&RunId>, choice: Choice) -> Result<RunDir> {
+pub(super) fn own(repo: &Repo, run: Option<&RunId>, choice: Choice) -> Result<RunDir> {
     runs::select(repo, run, choice)?
         .ok_or_else(|| no_run(choice))?
         .own()

@@ -117,8 +117,10 @@ impl Objects {
 
     /// Every path that differs between two commits. A renamed file is there under both names.
     pub fn changed_paths(&self, from: &CommitId, to: &CommitId) -> Result<BTreeSet<String>> {
-        let deltas = self.deltas(from, to)?.into_iter();
-        Ok(deltas.flat_map(|it| [it.old.path, it.new.path]).collect())
+        let paths = self.differing(from, to)?.into_keys();
+        Ok(paths
+            .map(|path| String::from_utf8_lossy(&path).into_owned())
+            .collect())
     }
 
     /// Every file that differs between two commits, lock files last.

@@ -2,7 +2,7 @@
 //! file on disk can change what is read.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use git2::{Blob, Config, ErrorCode, Index, ObjectFormat, ObjectType, Odb, Oid, Repository, Tree};
 
@@ -211,7 +211,7 @@ impl Objects {
             let Some(target) = content.as_deref().filter(|_| is_link) else {
                 return Ok(content);
             };
-            match link_target(&path, &String::from_utf8_lossy(target)) {
+            match path_from(&path, &String::from_utf8_lossy(target)) {
                 Some(target) => path = target,
                 None => break,
             }
@@ -229,6 +229,17 @@ impl Objects {
         Ok(self.tree(oid)?.iter().map(name).collect())
     }
 
+    /// The files below a directory of a commit, sorted.
+    pub fn paths_under(&self, commit: &CommitId, dir: &str) -> Result<BTreeSet<String>> {
+        let (mut paths, mut open) = (BTreeSet::new(), vec![dir.to_owned()]);
+        while let Some(path) = open.pop() {
+            let names = self.names_in(commit, &path)?;
+            open.extend(names.iter().map(|name| format!("{path}/{name}")));
+            paths.extend((names.is_empty() && path != dir).then_some(path));
+        }
+        Ok(paths)
+    }
+
     pub fn files<'a>(&'a self, commit: &CommitId) -> Files<'a> {
         Files {
             objects: self,
@@ -238,8 +249,8 @@ impl Objects {
     }
 }
 
-/// Where a link at `path` points, unless that is outside the repository.
-fn link_target(path: &str, target: &str) -> Option<String> {
+/// Where `target` leads from the file at `path`, unless that is outside the repository.
+pub fn path_from(path: &str, target: &str) -> Option<String> {
     let mut parts: Vec<&str> = path.split('/').collect();
     parts.pop();
     for part in target.split('/').filter(|part| !matches!(*part, "" | ".")) {

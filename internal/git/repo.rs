@@ -178,6 +178,19 @@ impl Repo {
         })
     }
 
+    /// `message` with the user's `Signed-off-by` line among its trailers.
+    pub fn with_signoff(&self, message: &str) -> Result<String> {
+        let trailer = format!("Signed-off-by: {}", self.identity()?);
+        let git = self.git().args([
+            "interpret-trailers",
+            "--no-divider",
+            "--if-exists=addIfDifferent",
+            "--trailer",
+            &trailer,
+        ]);
+        Ok(git.input(message).text()? + "\n")
+    }
+
     /// Where git looks for hooks, `core.hooksPath` included.
     pub fn hooks_dir(&self) -> Result<PathBuf> {
         let git = Git::with_hooks_visible(&self.root);

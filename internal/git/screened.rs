@@ -4,7 +4,7 @@ use git2::{ObjectType, Oid};
 
 use super::objects::Objects;
 use crate::shared::limits::SETTINGS_BYTES;
-use crate::shared::{CommitId, Screen, is_named_like_a_secret, secrets, text};
+use crate::shared::{CommitId, Result, Screen, is_named_like_a_secret, secrets, text};
 
 /// What is looked for below the top of the working tree, where listing every directory would be slow.
 const USUAL_FILES: [&str; 2] = [".env", ".env.local"];
@@ -18,6 +18,28 @@ impl Objects {
             .filter(|_| !screen.withholds(path))?;
         self.learn_secrets(commit, screen);
         Some(secrets::mask(&text::decode(&bytes)))
+    }
+
+    /// A patch as git prints one, with its secrets masked and without the withheld files.
+    pub fn patch_text(&self, from: &CommitId, to: &CommitId, screen: &Screen) -> Result<String> {
+        self.learn_secrets(to, screen);
+        let withheld = self
+            .changed_paths(from, to)?
+            .into_iter()
+            .filter(|path| screen.withholds(path));
+        let git = self.repo.git().args([
+            "diff-tree",
+            "-r",
+            "--patch",
+            "-M",
+            "--no-ext-diff",
+            "--no-textconv",
+            "--no-color",
+        ]);
+        let git = git
+            .args([from.as_str(), to.as_str(), "--"])
+            .args(withheld.map(|path| format!(":(exclude,literal){path}")));
+        Ok(secrets::mask(&String::from_utf8_lossy(&git.bytes()?)))
     }
 
     /// Learns the values in the withheld files of `commit`, and in those of the user's working

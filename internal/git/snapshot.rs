@@ -11,13 +11,21 @@ use crate::shared::{CommitId, Error, Result, Stage, is_named_like_a_secret};
 pub struct Snapshot {
     /// The same files always give the same commit, so asking twice is recognised.
     pub commit: CommitId,
-    /// Untracked files left out because they are named like secrets.
+    pub left_out: LeftOut,
+}
+
+/// What is untracked, and not in a snapshot.
+#[derive(Default)]
+pub struct LeftOut {
+    /// Files that are named like secrets.
     pub withheld: Vec<String>,
+    /// Repositories inside this one, which are not its work.
+    pub nested: Vec<String>,
 }
 
 impl Repo {
     pub fn snapshot_staged(&self) -> Result<Snapshot> {
-        self.snapshot("Staged changes", |_| Ok(Vec::new()))
+        self.snapshot("Staged changes", |_| Ok(LeftOut::default()))
     }
 
     pub fn snapshot_uncommitted(&self) -> Result<Snapshot> {
@@ -26,22 +34,30 @@ impl Repo {
             let untracked = git()
                 .args(["ls-files", "-z", "--others", "--exclude-standard"])
                 .bytes()?;
-            // A nested repository is listed as a directory, and is not this repository's work.
-            let new = fields(&untracked).filter(|path| !path.ends_with(b"/"));
-            let (secret, plain): (Vec<&[u8]>, Vec<&[u8]>) =
-                new.partition(|path| is_named_like_a_secret(&String::from_utf8_lossy(path)));
+            // A nested repository is listed as a directory.
+            let (nested, new): (Vec<&[u8]>, Vec<&[u8]>) =
+                fields(&untracked).partition(|path| path.ends_with(b"/"));
+            let (secret, plain): (Vec<&[u8]>, Vec<&[u8]>) = new
+                .into_iter()
+                .partition(|path| is_named_like_a_secret(&String::from_utf8_lossy(path)));
             git().stage(&plain)?;
-            Ok(secret
-                .iter()
-                .map(|path| String::from_utf8_lossy(path).into_owned())
-                .collect())
+            let names = |paths: Vec<&[u8]>| {
+                paths
+                    .into_iter()
+                    .map(|path| String::from_utf8_lossy(path).into_owned())
+                    .collect()
+            };
+            Ok(LeftOut {
+                withheld: names(secret),
+                nested: names(nested),
+            })
         })
     }
 
     fn snapshot(
         &self,
         title: &str,
-        fill: impl Fn(&dyn Fn() -> Git) -> Result<Vec<String>>,
+        fill: impl Fn(&dyn Fn() -> Git) -> Result<LeftOut>,
     ) -> Result<Snapshot> {
         let parent = &self.head()?.commit;
         let original = self.index_file();
@@ -54,11 +70,11 @@ impl Repo {
                 .setting("core.splitIndex=false")
                 .env("GIT_INDEX_FILE", &index)
         };
-        let withheld = fill(&git)?;
+        let left_out = fill(&git)?;
         let tree = git().arg("write-tree").text()?;
         Ok(Snapshot {
             commit: self.timeless_commit(title, &tree, Some(parent))?,
-            withheld,
+            left_out,
         })
     }
 

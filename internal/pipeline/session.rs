@@ -5,7 +5,7 @@ use super::brief::Named;
 use super::plan::Plan;
 use super::roster::is_person;
 use super::walk::Walk;
-use crate::calls::{Desk, Mode, Question, Work};
+use crate::calls::{Desk, HandedBack, Mode, Question, Work};
 use crate::git::Repo;
 use crate::record::{Awaiting, PipelineRun, Status};
 use crate::runs::{Flow, Halt};
@@ -80,7 +80,15 @@ impl Pipeline {
             let Some((entry, answer)) = self.ask_person(held)? else {
                 break;
             };
-            held.take_back(self, &entry, answer).await?;
+            held.take_back(
+                self,
+                &entry,
+                HandedBack {
+                    text: answer,
+                    ..HandedBack::default()
+                },
+            )
+            .await?;
         }
         Ok(())
     }

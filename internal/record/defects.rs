@@ -24,6 +24,7 @@ impl<'a> Defect<'a> {
         !self.all().any(|raised| std::ptr::eq(raised.by, other.by))
             && ours.mark.is_none()
             && theirs.mark.is_none()
+            && ours.settled == theirs.settled
             && ours.is_worded_like(theirs)
     }
 }

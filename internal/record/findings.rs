@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Finding, Resolution, Reviewer, Round, Run, Status};
+use super::{Cause, Finding, Resolution, Reviewer, Round, Run, Settled, Status};
 use crate::review::Point;
 use crate::shared::FindingId;
 use crate::shared::Severity;
@@ -14,18 +14,24 @@ pub enum Fate {
     NeedsHuman,
     /// Raised against the latest reviewed commit, and not yet answered.
     Stands,
+    /// A reviewer's question, which waits for a person.
+    Question,
     /// The fixer's report was silent or unclear.
     Unknown,
     Applied,
     Rejected,
     Struck,
+    Dismissed,
+    Answered,
+    /// It blocked, but a person sent the fixer other findings, or had the commit reviewed again.
+    Unsent,
     /// It does not block, so it is never put to the fixer.
     Noted,
 }
 
 impl Fate {
     pub fn stands(self) -> bool {
-        matches!(self, Self::NeedsHuman | Self::Stands)
+        matches!(self, Self::NeedsHuman | Self::Stands | Self::Question)
     }
 
     pub fn name(self) -> &'static str {
@@ -37,6 +43,10 @@ impl Fate {
             Self::Rejected => "rejected",
             Self::Struck => "struck",
             Self::Noted => "noted",
+            Self::Question => "question",
+            Self::Dismissed => "dismissed",
+            Self::Answered => "answered",
+            Self::Unsent => "not sent to the fixer",
         }
     }
 }
@@ -61,6 +71,7 @@ impl Run {
             .last()
             .and_then(|round| round.fix.as_ref()?.restores);
         for (position, round) in self.rounds.iter().enumerate() {
+            let is_last = position + 1 == self.rounds.len();
             for (by, finding) in round.findings() {
                 let earlier = finding.repeat_of.and_then(|id| {
                     let found = raised.get((id.0 as usize).checked_sub(1)?)?.finding;
@@ -73,11 +84,18 @@ impl Run {
                     // A later fix undid this one.
                     Some(Resolution::Applied) if restored == Some(round.round) => Fate::Stands,
                     Some(Resolution::Applied) => Fate::Applied,
+                    _ if finding.settled.dismissed.is_some() => Fate::Dismissed,
+                    _ if finding.settled.answer.is_some() => Fate::Answered,
                     Some(Resolution::Rejected) => Fate::Rejected,
                     Some(Resolution::Struck) => Fate::Struck,
+                    Some(Resolution::Unknown) if is_last && self.cause() == Some(Cause::Idle) => {
+                        Fate::Stands
+                    }
                     Some(Resolution::Unknown) => Fate::Unknown,
                     None if !finding.blocking => Fate::Noted,
-                    None if position + 1 < self.rounds.len() => Fate::Unknown,
+                    None if !is_last && self.migrated_from.is_some() => Fate::Unknown,
+                    None if !is_last => Fate::Unsent,
+                    None if by.asks() => Fate::Question,
                     None if was_rejected && failed => Fate::NeedsHuman,
                     None => Fate::Stands,
                 };
@@ -112,30 +130,11 @@ impl Round {
         self.reviewers.iter_mut().flat_map(|by| &mut by.findings)
     }
 
+    /// The seats that count against the round.
     pub fn failing(&self) -> impl Iterator<Item = &Reviewer> {
         self.reviewers
             .iter()
-            .filter(|reviewer| reviewer.passed == Some(false))
-    }
-
-    /// What a fixer is to answer: the findings that block, less the struck ones.
-    pub fn to_fix(&self) -> impl Iterator<Item = &Finding> {
-        let findings = self.failing().flat_map(|reviewer| &reviewer.findings);
-        findings.filter(|it| it.blocking && it.resolution != Some(Resolution::Struck))
-    }
-}
-
-impl Reviewer {
-    /// The reason beside a verdict sums its findings up, so it would bring a struck one back.
-    pub fn objections_to_fix(&self) -> impl Iterator<Item = &String> {
-        let is_struck = |finding: &Finding| finding.resolution == Some(Resolution::Struck);
-        let withheld = self
-            .reason
-            .as_ref()
-            .filter(|_| self.findings.iter().any(is_struck));
-        self.objections
-            .iter()
-            .filter(move |text| withheld.is_none_or(|reason| !reason.contains(*text)))
+            .filter(|reviewer| reviewer.vote() == Some(false))
     }
 }
 
@@ -156,7 +155,9 @@ impl Finding {
             resolution: None,
             reason: None,
             repeat_of: point.repeat_of,
+            repeats_dismissal: point.repeats_dismissal,
             mark: None,
+            settled: Settled::default(),
         })
     }
 

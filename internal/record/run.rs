@@ -9,10 +9,11 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Pace, ReviewSet};
+use super::{ObjectionState, Settled, Steering};
+use crate::config::{Applied, Pace, ReviewSet};
 use crate::shared::{
-    ChangeId, Class, CommitId, FindingId, Fingerprint, Lineage, Location, Role, Route, RunId,
-    RunnerKind, Severity, Tokens,
+    ChangeId, Class, CommitId, DismissalId, FindingId, Fingerprint, Lineage, Location, Role, Route,
+    RunId, RunnerKind, Severity, Tokens,
 };
 
 pub const SCHEMA_VERSION: u32 = 2;
@@ -97,6 +98,12 @@ pub enum Cause {
     Deadlock,
     /// A fix restored a tree that had already failed.
     Cycle,
+    /// The fixer changed nothing and rejected nothing, so a second review would have nothing to weigh.
+    Idle,
+    /// A reviewer has a question for a person.
+    NeedsInput,
+    /// A person has answered or dismissed something, and the same commit is to be reviewed once more.
+    ReviewAgain,
     /// Nobody objected, yet too few of the approvals count.
     Quorum,
     /// The implementer or the fixer left no change that a reviewer could read.
@@ -158,6 +165,15 @@ pub struct Run {
     /// Whether `implement step` started it.
     pub host_run: bool,
     pub no_fix: bool,
+    /// Whether fixes that pass are left on their branch.
+    #[serde(default)]
+    pub no_land: bool,
+    /// The names of the files given with `--context`.
+    #[serde(default)]
+    pub context: Vec<String>,
+    /// The positions in `review.paths` of the rules that the change has matched.
+    #[serde(default)]
+    pub path_rules: Applied,
     /// Whether there are checks in the settings that this run does not run.
     pub checks_skipped: bool,
     /// The round at which it was last given more fix rounds.
@@ -270,6 +286,17 @@ pub struct Round {
     pub files: Vec<ChangedFile>,
     /// What else a reader should know, such as an approval that the gate dropped.
     pub notes: Vec<String>,
+    /// The rules of `review.paths` that applied, by their positions.
+    #[serde(default)]
+    pub path_rules: Applied,
+    /// Whether a reviewer changed the checkout, so that the approvals cannot make a pass.
+    #[serde(default)]
+    pub tainted: bool,
+    /// Whether the same commit is to be reviewed again, as after an answer.
+    #[serde(default)]
+    pub review_again: bool,
+    /// What a person asked of the fix that follows.
+    pub steering: Option<Steering>,
     pub judge: Option<Judgement>,
     pub fix: Option<Turn>,
 }
@@ -341,6 +368,9 @@ pub struct Reviewer {
     pub findings: Vec<Finding>,
     /// What a failing reviewer objected to without giving a file and line.
     pub objections: Vec<String>,
+    /// One for each of `objections`, in the same order.
+    #[serde(default)]
+    pub objection_states: Vec<ObjectionState>,
     /// What it wrote beside a failing verdict. That is among the objections too.
     pub reason: Option<String>,
     /// Remarks that the reviewer did not count as findings.
@@ -381,7 +411,11 @@ pub struct Finding {
     pub reason: Option<String>,
     /// The finding of an earlier round that this one raises again.
     pub repeat_of: Option<FindingId>,
+    /// The dismissal that the reviewer said it repeats.
+    pub repeats_dismissal: Option<DismissalId>,
     pub mark: Option<Mark>,
+    #[serde(flatten)]
+    pub settled: Settled,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

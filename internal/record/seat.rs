@@ -19,6 +19,7 @@ impl Reviewer {
             return_path,
             findings: Vec::new(),
             objections: Vec::new(),
+            objection_states: Vec::new(),
             reason: None,
             notes: None,
         }

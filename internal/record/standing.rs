@@ -53,6 +53,12 @@ impl Run {
         }
     }
 
+    /// For a run that goes on after its pass: what has landed is now the user's own commit.
+    pub fn leave_landing(&mut self) {
+        self.start_head = self.users_commit().clone();
+        self.landed = false;
+    }
+
     /// Whether our checkout may hold work of this run's that another would destroy.
     pub fn holds_checkout(&self) -> bool {
         matches!(self.status, Status::Running | Status::Awaiting) && !self.is_in_schema_1()
@@ -80,12 +86,47 @@ impl Run {
         self.rounds.iter().filter_map(|round| round.fix.as_ref())
     }
 
+    /// A round that was only reviewed again has used none.
+    pub fn fix_rounds_used(&self) -> u32 {
+        let last = self
+            .rounds
+            .last()
+            .map_or(0, |it| it.round.saturating_sub(u32::from(it.fix.is_none())));
+        let repeated = self
+            .rounds
+            .iter()
+            .rev()
+            .skip(1)
+            .filter(|it| it.review_again && it.fix.is_none());
+        last.saturating_sub(repeated.count() as u32)
+    }
+
+    /// Whether it has stopped on a round that failed, and waits for a person.
+    pub fn is_stopped_on_a_failure(&self) -> bool {
+        let is_stopped = self.status == Status::Failed || self.cause() == Some(Cause::ReviewAgain);
+        is_stopped
+            && self
+                .rounds
+                .last()
+                .is_some_and(|round| round.passed == Some(false))
+    }
+
     /// Whether it failed on something that a fixer could mend: findings, objections or checks.
     pub fn can_be_fixed(&self) -> bool {
-        let last = self.rounds.last();
-        self.status == Status::Failed
-            && self.cause() != Some(Cause::Quorum)
-            && last.is_some_and(|round| round.passed == Some(false))
+        let has_work = |round: &Round| {
+            round.failing().any(|seat| !seat.asks()) || round.checks.iter().any(|it| !it.passed)
+        };
+        self.is_stopped_on_a_failure() && self.rounds.last().is_some_and(has_work)
+    }
+
+    /// The commit that the loop's own commits start from, if it has made any.
+    pub fn before_edits(&self) -> Option<String> {
+        let mut commits = self
+            .implementer
+            .iter()
+            .chain(self.fixes())
+            .filter_map(|turn| turn.commit.as_ref());
+        commits.next().map(|first| format!("{first}~1"))
     }
 
     /// The command that takes the run further.
@@ -125,6 +166,10 @@ impl Round {
             reviewers: Vec::new(),
             files: Vec::new(),
             notes: Vec::new(),
+            path_rules: Default::default(),
+            tainted: false,
+            review_again: false,
+            steering: None,
             judge: None,
             fix: None,
         }

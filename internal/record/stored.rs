@@ -17,14 +17,21 @@ pub enum Stored {
 }
 
 impl Stored {
-    /// A finding with no severity blocks if its seat failed. The first release stored neither.
-    fn with_blocking(mut self) -> Self {
+    /// Fills in what the first release did not store. A finding with no severity blocks if its seat failed.
+    fn completed(mut self) -> Self {
         match &mut self {
             Self::Validate(run) => {
                 for seat in run.rounds.iter_mut().flat_map(|it| &mut it.reviewers) {
                     let ungraded = seat.findings.iter_mut().filter(|it| it.severity.is_none());
                     ungraded.for_each(|it| it.blocking = seat.passed == Some(false));
                 }
+                for round in run.rounds.iter_mut().filter(|it| it.fingerprint.is_none()) {
+                    round.tainted = round
+                        .notes
+                        .iter()
+                        .any(|it| it.starts_with("a reviewer changed the checkout"));
+                }
+                run.number_objections();
             }
             Self::Pipeline(run) => {
                 let rounds = run.phases.iter_mut().flat_map(|it| &mut it.rounds);
@@ -161,10 +168,10 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<Stored> {
             schema1::migrate(bytes).map_err(invalid)?,
         ))),
         (2, Some(Kind::Validate)) => {
-            Ok(Stored::Validate(serde_json::from_slice(bytes).map_err(invalid)?).with_blocking())
+            Ok(Stored::Validate(serde_json::from_slice(bytes).map_err(invalid)?).completed())
         }
         (2, Some(Kind::Pipeline)) => {
-            Ok(Stored::Pipeline(serde_json::from_slice(bytes).map_err(invalid)?).with_blocking())
+            Ok(Stored::Pipeline(serde_json::from_slice(bytes).map_err(invalid)?).completed())
         }
         _ => Err(damaged(format!(
             "schema version {version} has no such kind of run"

@@ -1,5 +1,6 @@
 //! A record or statistics as text, Markdown, SARIF or HTML.
 
+mod detail;
 mod html;
 mod markdown;
 mod outcome;
@@ -15,21 +16,29 @@ pub mod stats;
 mod steps;
 mod text;
 
+pub use detail::{Detail, Sought, detail, detail_text};
+pub use outcome::outcome;
 pub use page::{Page, Tone};
 pub use pipeline::{pipeline_ballot, pipeline_ending};
 pub use preview::{preview_text, work_text};
 pub use settings::settings_text;
 
 use crate::git::Objects;
-use crate::record::{RunView, Stored};
+use crate::record::{Run, RunView, Stored};
 use crate::shared::Result;
+use steps::Reader;
 
 /// The whole run, for a terminal.
 pub fn text(page: &mut Page, view: &RunView) {
     match &view.record {
-        Stored::Validate(run) => text::run_text(page, run, view),
+        Stored::Validate(run) => text::run_text(page, run, view, Reader::Person),
         Stored::Pipeline(run) => pipeline::pipeline_text(page, run, view.is_driven),
     }
+}
+
+/// The same for the coding agent that drives a run, which is offered nothing that only a person may do.
+pub fn step_text(page: &mut Page, run: &Run, view: &RunView) {
+    text::run_text(page, run, view, Reader::Agent);
 }
 
 /// A comment for a pull request.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::overview::{headline, overridden};
-use crate::record::{Coverage, Fate, Raised, Run, Status};
+use crate::record::{Coverage, Fate, Raised, Run, Status, dismissed_by};
 use crate::shared::text;
 
 /// `Failed: the review failed after 3 fix rounds; 2 findings stand; 1 changed file was not read.`
@@ -49,6 +49,9 @@ pub fn outcome(run: &Run) -> String {
             )
         }),
         (noted > 0).then(|| format!("{} noted", text::count(noted, "finding"))),
+        run.rounds
+            .last()
+            .and_then(|round| dismissed_by(round.dismissals().map(|it| &it.by))),
         run.carried_from
             .as_ref()
             .filter(|_| run.rounds.len() == 1)

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::record::RunView;
 use crate::record::{
-    Agent, Cause, Coverage, Defect, Fate, Finding, Raised, Reviewer, Round, Run, Status, Subject,
+    Agent, Cause, Coverage, Defect, Fate, Finding, Point, Raised, Resolution, Reviewer, Round, Run,
+    Settled, Status, Subject,
 };
 use crate::shared::{RunnerKind, Severity, text};
 
@@ -40,27 +41,30 @@ pub enum Group {
     Unknown,
     Rejected,
     Struck,
+    Dismissed,
     Noted,
 }
 
 impl Group {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::Standing,
         Self::Applied,
         Self::Unknown,
         Self::Rejected,
         Self::Struck,
+        Self::Dismissed,
         Self::Noted,
     ];
 
     pub fn of(raised: &Raised) -> Self {
         match raised.fate {
-            Fate::NeedsHuman | Fate::Stands => Self::Standing,
+            Fate::NeedsHuman | Fate::Stands | Fate::Question => Self::Standing,
             Fate::Applied => Self::Applied,
             Fate::Unknown => Self::Unknown,
             Fate::Rejected => Self::Rejected,
             Fate::Struck => Self::Struck,
-            Fate::Noted => Self::Noted,
+            Fate::Dismissed => Self::Dismissed,
+            Fate::Noted | Fate::Answered | Fate::Unsent => Self::Noted,
         }
     }
 
@@ -71,11 +75,12 @@ impl Group {
             Self::Unknown => "unknown",
             Self::Rejected => "rejected",
             Self::Struck => "struck",
+            Self::Dismissed => "dismissed",
             Self::Noted => "noted",
         }
     }
 
-    pub fn counts(findings: &[Raised]) -> [(&'static str, usize); 6] {
+    pub fn counts(findings: &[Raised]) -> [(&'static str, usize); 7] {
         Self::ALL.map(|group| (group.name(), group.count(findings)))
     }
 
@@ -124,6 +129,7 @@ pub fn caveats(run: &Run) -> Vec<String> {
         run.since.as_ref().map(|earlier| {
             format!("Reviewers read only what is new since the pass of run {earlier}.")
         }),
+        listed("Reviewed against", run.context.clone()),
         listed(
             "Files that fixes changed",
             Vec::from_iter(BTreeSet::from_iter(
@@ -312,8 +318,8 @@ pub fn replies<'a>(raised: &Raised<'a>) -> Vec<(String, &'a str)> {
             ))
         });
     let who = match raised.fate {
-        Fate::Struck => "The judge struck it",
-        Fate::Rejected => "The fixer rejected it",
+        _ if finding.resolution == Some(Resolution::Struck) => "The judge struck it",
+        _ if finding.resolution == Some(Resolution::Rejected) => "The fixer rejected it",
         Fate::Applied => "The fixer applied it",
         _ => "The fix round left it open",
     };
@@ -325,13 +331,47 @@ pub fn replies<'a>(raised: &Raised<'a>) -> Vec<(String, &'a str)> {
         let reason = mark.reason.as_deref().unwrap_or("no reason given");
         (format!("A person marked it {}", mark.value), reason)
     });
-    let replies = [earlier, answer, mark].into_iter().flatten();
+    let replies = [earlier, answer, mark]
+        .into_iter()
+        .flatten()
+        .chain(rulings(&finding.settled));
     replies
         .filter(|(_, words)| !words.trim().is_empty())
         .collect()
 }
 
-/// The latest round, unless a fixer has since answered it.
+/// A person's dismissal or answer: who, and their words.
+pub fn rulings(settled: &Settled) -> impl Iterator<Item = (String, &str)> {
+    let dismissal = settled
+        .dismissed
+        .iter()
+        .map(|it| (format!("{} dismissed it ({})", it.by, it.id), &*it.reason));
+    dismissal.chain(
+        settled
+            .answer
+            .iter()
+            .map(|it| (format!("{} answered", it.by), &*it.text)),
+    )
+}
+
+/// An objection with its id, and what a person has said of it.
+fn objection(point: &Point) -> String {
+    let id = point.id.map(|id| format!("{id}: ")).unwrap_or_default();
+    let said = rulings(point.settled).map(|(who, words)| format!("\n{who}: {words}"));
+    format!("{id}{}{}", point.text, String::from_iter(said))
+}
+
+/// The objections of a seat that failed, as [`objection`] gives them.
+pub fn objections(seat: &Reviewer) -> Vec<String> {
+    seat.points()
+        .filter(|it| it.finding.is_none() && it.blocks())
+        .map(|it| objection(&it))
+        .collect()
+}
+
+/// The latest round, unless a fixer has since answered it with an edit.
 pub fn unanswered(run: &Run) -> Option<&Round> {
-    run.rounds.last().filter(|round| round.fix.is_none())
+    run.rounds
+        .last()
+        .filter(|round| round.fix.as_ref().is_none_or(|fix| fix.commit.is_none()))
 }

@@ -55,6 +55,16 @@ impl Page {
         }
     }
 
+    /// One line of code, with its own spaces and never wrapped.
+    pub fn verbatim(&mut self, indent: usize, tone: Tone, line: &str) {
+        let _ = writeln!(
+            self.text,
+            "{:indent$}{}",
+            "",
+            tone.paint(&text::spelt_out(line))
+        );
+    }
+
     pub fn blank(&mut self) {
         if !self.text.is_empty() && !self.text.ends_with("\n\n") {
             self.text.push('\n');

@@ -72,6 +72,13 @@ pub fn preview_text(page: &mut Page, preview: &Preview) {
         .checks
         .iter()
         .for_each(|check| page.prose(0, Tone::Plain, &format!("Check: {check}")));
+    if !preview.conventions.is_empty() {
+        page.prose(
+            0,
+            Tone::Plain,
+            &format!("Conventions: {}", preview.conventions.join(", ")),
+        );
+    }
     for file in preview
         .files
         .iter()

@@ -1,6 +1,6 @@
 //! What to type next, after the review of a branch.
 
-use crate::record::{Cause, Run, Status, Subject};
+use crate::record::{Cause, Point, Round, Run, Status, Subject};
 use crate::shared::text;
 
 pub struct Step {
@@ -14,10 +14,24 @@ fn step(command: impl Into<String>, why: &'static str) -> Step {
     Step { command, why }
 }
 
-pub fn next_steps(run: &Run) -> Vec<Step> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reader {
+    Person,
+    /// The coding agent that drives the run.
+    Agent,
+}
+
+pub fn next_steps(run: &Run, reader: Reader) -> Vec<Step> {
     match run.status {
         Status::Passed => after_pass(run),
-        Status::Failed => after_failure(run),
+        Status::Failed => after_failure(run, reader),
+        Status::Unfinished if run.cause() == Some(Cause::ReviewAgain) => {
+            let again = step(run.resume_command(), "have it reviewed again");
+            on_findings(run, reader)
+                .into_iter()
+                .chain([again])
+                .collect()
+        }
         Status::Overridden => vec![step("implement verify", "see what the gate accepts")],
         Status::Abandoned => recovery(run)
             .chain([step("implement", "start a new run")])
@@ -52,12 +66,54 @@ fn after_pass(run: &Run) -> Vec<Step> {
     if !run.has_unlanded_commits() {
         return vec![review_again()];
     }
-    let land = step("implement land", "once nothing is in the way");
-    std::iter::once(land).chain(recovery(run)).collect()
+    let diff = step("implement diff", "see what the fixer changed");
+    if run.no_land {
+        return vec![diff, step("implement land", "take it")];
+    }
+    [diff, step("implement land", "once nothing is in the way")]
+        .into_iter()
+        .chain(recovery(run))
+        .collect()
 }
 
-fn after_failure(run: &Run) -> Vec<Step> {
-    let (mut steps, is_branch) = (Vec::new(), run.subject == Subject::Branch);
+/// What can be done about the last round's findings one at a time.
+fn on_findings(run: &Run, reader: Reader) -> Vec<Step> {
+    let points = || run.rounds.last().into_iter().flat_map(Round::points);
+    let question = points()
+        .filter(Point::is_open_question)
+        .find_map(|it| it.id);
+    let defects: Vec<_> = points()
+        .filter(|it| it.stands() && !it.by.asks())
+        .filter_map(|it| it.id)
+        .collect();
+    let (first, is_person) = (defects.first(), reader == Reader::Person);
+    let may_choose = run.subject == Subject::Branch && run.can_be_fixed() && *run.tip() == run.head;
+    let steps = [
+        question
+            .as_ref()
+            .or(first)
+            .map(|id| step(format!("implement show {id}"), "see it with its code")),
+        question
+            .filter(|_| is_person)
+            .map(|id| step(format!("implement answer {id} TEXT"), "answer the question")),
+        first.filter(|_| is_person).map(|id| {
+            step(
+                format!("implement dismiss {id} --reason TEXT"),
+                "rule that it does not block",
+            )
+        }),
+        first.filter(|_| may_choose).map(|id| {
+            step(
+                format!("implement fix {id} --note TEXT"),
+                "have only this one fixed",
+            )
+        }),
+    ];
+    steps.into_iter().flatten().collect()
+}
+
+fn after_failure(run: &Run, reader: Reader) -> Vec<Step> {
+    let (mut steps, is_branch) = (on_findings(run, reader), run.subject == Subject::Branch);
     if is_branch && run.can_be_fixed() {
         let why = if run.no_fix {
             "have the findings fixed"
@@ -68,6 +124,7 @@ fn after_failure(run: &Run) -> Vec<Step> {
     }
     if run.has_unlanded_commits() {
         let merge = format!("git merge --ff-only {}", run.fix_branch());
+        steps.push(step("implement diff", "see what the fixer changed"));
         steps.push(step(merge, "take the fixes so far"));
     }
     if is_branch {
@@ -76,10 +133,12 @@ fn after_failure(run: &Run) -> Vec<Step> {
             "after you have committed a change of your own",
         ));
     }
-    steps.push(step(
-        "implement override --reason TEXT",
-        "accept it, on the record",
-    ));
+    if reader == Reader::Person {
+        steps.push(step(
+            "implement override --reason TEXT",
+            "accept it, on the record",
+        ));
+    }
     steps
 }
 

@@ -3,7 +3,7 @@
 use super::outcome::outcome;
 use super::overview::{self, caveats, cost, replies, seat_name, subject, unanswered, usage};
 use super::page::{Page, Tone};
-use super::steps::{after_moving, next_steps};
+use super::steps::{Reader, after_moving, next_steps};
 use crate::record::{Agent, Defect, Fate, Raised, Round, Run, RunView, Status, Turn};
 use crate::shared::limits::RETURN_BYTES;
 use crate::shared::{CommitId, Severity, text};
@@ -12,7 +12,7 @@ use crate::shared::{CommitId, Severity, text};
 const MOST_LINES: usize = 14;
 
 /// `run` has absolute paths.
-pub fn run_text(page: &mut Page, run: &Run, now: &RunView) {
+pub fn run_text(page: &mut Page, run: &Run, now: &RunView, reader: Reader) {
     let range = format!("{}..{}", run.base.short(), run.head.short());
     page.row(
         0,
@@ -56,7 +56,7 @@ pub fn run_text(page: &mut Page, run: &Run, now: &RunView) {
         _ => None,
     };
     page.prose(0, Tone::of(passed), &outcome(run));
-    let mut steps = next_steps(run);
+    let mut steps = next_steps(run, reader);
     if let Some(commit) = &now.moved_to {
         page.prose(
             0,
@@ -205,8 +205,13 @@ fn defect(page: &mut Page, defect: &Defect) {
     let tone = match fate {
         Fate::NeedsHuman | Fate::Stands => Tone::Bad,
         Fate::Applied => Tone::Good,
-        Fate::Unknown => Tone::Warning,
-        Fate::Rejected | Fate::Struck | Fate::Noted => Tone::Plain,
+        Fate::Unknown | Fate::Question => Tone::Warning,
+        Fate::Rejected
+        | Fate::Struck
+        | Fate::Noted
+        | Fate::Dismissed
+        | Fate::Answered
+        | Fate::Unsent => Tone::Plain,
     };
     let remarks = [
         Some(format!("round {}", round.round)),
@@ -300,8 +305,11 @@ fn unlocated(page: &mut Page, run: &Run) {
     for seat in &round.reviewers {
         if seat.passed == Some(false) && !seat.objections.is_empty() {
             page.blank();
-            page.prose(0, Tone::Bad, &format!("{} objects:", seat_name(seat)));
-            quote(page, 2, &seat.objections.join("\n"));
+            let verb = if seat.asks() { "asks" } else { "objects" };
+            page.prose(0, Tone::Bad, &format!("{} {verb}:", seat_name(seat)));
+            overview::objections(seat)
+                .iter()
+                .for_each(|it| quote(page, 2, it));
         }
         if let Some(error) = &seat.agent.error {
             page.blank();

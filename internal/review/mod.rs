@@ -1,18 +1,24 @@
 //! The rules of a review, with no I/O: reading returns and reports, the gate, and the briefs.
 
+mod anchor;
 pub mod brief;
 mod gate;
+mod message;
 mod read;
 mod verdict;
+mod wording;
 
+pub use anchor::{Anchor, Lines, Place};
 pub use brief::judge_template_hash;
 pub use gate::{Decision, Gate, Vote};
+pub use message::commit_message_in;
 pub use read::{
     Answer, Asked, FixStatus, Point, Return, Ruling, Tree, cites_beyond_findings, notes_of,
-    points_of, read_report, read_return, read_rulings, return_schema, whole_return,
+    points_of, read_report, read_return, read_rulings, return_schema, stray_ids, whole_return,
     without_thinking,
 };
 pub use verdict::{Unreadable, Verdict, Words};
+pub use wording::{is_same_complaint, is_telling};
 
 /// Settings for a property test that tries the same `cases` inputs on every run.
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::held::{Ended, Held, Patience};
 use super::kinds::RunRecord;
-use crate::calls::{Desk, Mode, Outcome};
+use crate::calls::{Desk, HandedBack, Mode, Outcome};
 use crate::git::Repo;
 use crate::record::{Awaiting, Cause, Status, Stop, Stored};
 use crate::shared::{Error, ErrorKind, Result, Stage};
@@ -99,9 +99,9 @@ impl<R: RunRecord> Held<R> {
         &mut self,
         flow: &mut impl Flow<Record = R>,
         entry: &Awaiting,
-        text: String,
+        back: HandedBack,
     ) -> Result<()> {
-        self.desk(Mode::Collect)?.receive(entry, text)?;
+        self.desk(Mode::Collect)?.receive(entry, back)?;
         self.drive(flow, Mode::Collect).await
     }
 }
@@ -111,7 +111,7 @@ pub async fn receive<F: Flow>(
     repo: &Repo,
     dir: &RunDir,
     path: &Path,
-    text: impl FnOnce() -> Result<String>,
+    text: impl FnOnce() -> Result<HandedBack>,
     reporter: &crate::calls::Reporter,
 ) -> Result<Ended> {
     let awaited = || awaited(&F::Record::load(dir)?.into(), dir, path);

@@ -10,6 +10,8 @@ use crate::store::{RunDir, Store};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Choice {
     Any,
+    /// Any but a pipeline.
+    Review,
     /// One that can take fixes, so not a snapshot, if there is such a run.
     Branch,
     Pipeline,
@@ -50,7 +52,7 @@ pub fn select(repo: &Repo, named: Option<&RunId>, choice: Choice) -> Result<Opti
     }
     let fits = |entry: &Listed| match choice {
         Choice::Any => true,
-        Choice::Branch => !entry.is_pipeline,
+        Choice::Review | Choice::Branch => !entry.is_pipeline,
         Choice::Pipeline => entry.is_pipeline,
     };
     let Some(mut entry) = latest(repo, fits)? else {

@@ -1,5 +1,9 @@
 //! The settings in force for a repository: its `.abcd/` files, put through the layers.
 
+mod conventions;
+
+pub use conventions::conventions;
+
 use crate::config::{Flags, Layer, Layers, REPOSITORY_FILE, RepositoryFiles, Resolved, ReviewSet};
 use crate::git::{OwnFiles, Repo};
 use crate::shared::limits::ROLES;

@@ -148,33 +148,77 @@ impl CommitId {
     }
 }
 
-/// `F1`, `F2`, ...: unique in a run, and never changed once given.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(try_from = "String", into = "String")]
-pub struct FindingId(pub u32);
+/// A number that is written after a letter.
+macro_rules! numbered {
+    ($(#[$doc:meta])* $name:ident, $letter:literal, $what:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        #[serde(try_from = "String", into = "String")]
+        pub struct $name(pub u32);
 
-impl FromStr for FindingId {
+        impl FromStr for $name {
+            type Err = String;
+            fn from_str(text: &str) -> Result<Self, String> {
+                let digits = text.trim().strip_prefix([$letter, $letter.to_ascii_lowercase()]);
+                let number = digits.and_then(|digits| digits.parse().ok());
+                number.map(Self).ok_or_else(|| format!("`{text}` is not {} id such as {}3", $what, $letter))
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&format!("{}{}", $letter, self.0))
+            }
+        }
+
+        stored_as_text!($name);
+    };
+}
+
+numbered!(
+    /// `F1`, `F2`, ...: unique in a run, and never changed once given.
+    FindingId, 'F', "a finding"
+);
+numbered!(
+    /// `O1`, `O2`, ...: the same for an objection, which has no file and line.
+    ObjectionId, 'O', "an objection"
+);
+numbered!(
+    /// `D1`, `D2`, ...: unique in a repository.
+    DismissalId, 'D', "a dismissal"
+);
+
+/// A finding or an objection of a run.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(untagged)]
+pub enum PointId {
+    Finding(FindingId),
+    Objection(ObjectionId),
+}
+
+impl FromStr for PointId {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
-        let number = text
-            .trim()
-            .strip_prefix(['F', 'f'])
-            .and_then(|digits| digits.parse().ok());
-        number
-            .map(Self)
-            .ok_or_else(|| format!("`{text}` is not a finding id such as F3"))
+        let id = text
+            .parse()
+            .map(Self::Finding)
+            .or_else(|_| text.parse().map(Self::Objection));
+        id.map_err(|_| {
+            format!("`{text}` is not the id of a finding or an objection, such as F3 or O1")
+        })
     }
 }
 
-impl fmt::Display for FindingId {
+impl fmt::Display for PointId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("F{}", self.0))
+        match self {
+            Self::Finding(id) => id.fmt(f),
+            Self::Objection(id) => id.fmt(f),
+        }
     }
 }
-
-stored_as_text!(FindingId);
 
 /// A line of a file, by its path from the repository's root.
 #[derive(

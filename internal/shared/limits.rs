@@ -13,6 +13,9 @@ pub const RETURN_BYTES: usize = 8 * MIB;
 pub const AGENT_OUTPUT_BYTES: usize = 64 * MIB;
 /// A settings file, a role, a task or a pipeline.
 pub const SETTINGS_BYTES: usize = MIB;
+/// All that the files of conventions import, and how deep an import may lie.
+pub const IMPORT_BYTES: usize = 256 * 1024;
+pub const IMPORT_DEPTH: usize = 5;
 pub const ROLES: usize = 32;
 pub const REVIEWERS_PER_ROLE: u32 = 8;
 /// Fix rounds in a run, and rounds in a pipeline phase.

@@ -104,6 +104,15 @@ impl Store {
         self.root.join("verdicts.json")
     }
 
+    /// Where dismissals and answers are kept.
+    pub fn rulings(&self) -> PathBuf {
+        self.root.join("rulings.json")
+    }
+
+    pub fn lock_rulings(&self) -> Result<Lock> {
+        Lock::take(&self.root, "the dismissals and answers", Duration::ZERO)
+    }
+
     /// Makes the directory of runs, but never the git directory above it.
     fn make_runs_dir(&self) -> Result<PathBuf> {
         let runs = self.root.join("runs");

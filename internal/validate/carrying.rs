@@ -56,7 +56,7 @@ impl Draft {
         };
         let precedent = run.task.is_none().then(|| history.precedent(&question));
         if let Some(precedent) = precedent.transpose()?.flatten() {
-            self.plan.carried = Some(Carried::of(repo, run, precedent)?);
+            self.plan.carried = Carried::of(repo, run, precedent)?;
         } else if run.review.incremental.value
             && let Some(last) = history.last_pass(&question)?
         {
@@ -67,8 +67,22 @@ impl Draft {
 }
 
 impl Carried {
-    fn of(repo: &Repo, run: &Run, precedent: Precedent) -> Result<Self> {
+    /// `None` if a person has had the change put to reviewers again.
+    fn of(repo: &Repo, run: &Run, precedent: Precedent) -> Result<Option<Self>> {
         let latest = stored(repo, &precedent.latest)?;
+        let Some(paid) = round_of(repo, &precedent.round) else {
+            return Ok(None);
+        };
+        if precedent.is_failure
+            && latest
+                .rounds
+                .last()
+                .into_iter()
+                .chain([&paid])
+                .any(|it| it.review_again)
+        {
+            return Ok(None);
+        }
         let has_had_its_fixes = matches!(latest.status, Status::Failed | Status::Passed)
             && !latest.no_fix
             && latest.pace.fix_rounds.value >= run.pace.fix_rounds.value;
@@ -79,13 +93,15 @@ impl Carried {
             () => has_had_its_fixes
                 .then(|| format!("run {} has had its fix rounds for this change", latest.run)),
         };
-        let has_failed = round_of(repo, &precedent.round).is_none_or(|it| it.passed != Some(true));
-        Ok(Self {
-            calls_the_fixer: has_failed && settled.is_none() && !run.no_fix,
+        Ok(Some(Self {
+            calls_the_fixer: precedent.is_failure
+                && !paid.has_open_question()
+                && settled.is_none()
+                && !run.no_fix,
             from: precedent.round,
             rests_on: precedent.rests_on,
             settled,
-        })
+        }))
     }
 }
 
@@ -98,7 +114,9 @@ impl Session<'_> {
     }
 
     fn take_over(&mut self, carried: &Carried, mut paid: Round) -> Result<(), Halt> {
-        let files = self.evidence()?.coverage_as_in(&paid.files);
+        let evidence = self.evidence()?;
+        let files = evidence.coverage_as_in(&paid.files);
+        let was_lifted = paid.dismissals().next().is_some();
         let elsewhere = |path: &mut PathBuf| {
             *path = Path::new("..").join(carried.from.run.as_str()).join(&path)
         };
@@ -108,6 +126,8 @@ impl Session<'_> {
                 .chain([&mut seat.return_path])
                 .for_each(elsewhere);
         }
+        // A dismissal that still holds is found again, and it may have lapsed.
+        paid.settled_mut().for_each(|it| it.dismissed = None);
         // What a fixer made of a finding belongs to the commits of that run.
         for finding in paid.findings_mut() {
             finding.repeat_of = None;
@@ -138,12 +158,21 @@ impl Session<'_> {
                 hearings: Vec::new(),
             }),
             files,
+            tainted: paid.tainted,
             ..round.clone()
         };
-        let settled = carried
-            .settled
-            .as_ref()
-            .filter(|_| round.passed != Some(true));
+        evidence.lift(run);
+        run.number_objections();
+        // Dismissals may have been made or taken back since.
+        let is_passed = closing::decide(run, self.crew).is_some_and(|it| it.passed);
+        let round = current(run)?;
+        if was_lifted || round.dismissals().next().is_some() {
+            round.review_again = is_passed && round.tainted;
+            (round.passed, round.stands_alone) = (Some(is_passed && !round.tainted), true);
+        }
+        let is_for_the_fixer =
+            round.passed == Some(false) && !round.review_again && !round.has_open_question();
+        let settled = carried.settled.as_ref().filter(|_| is_for_the_fixer);
         self.announce_closing()?;
         match settled.filter(|_| !self.held.run.no_fix) {
             Some(why) => Err(Halt::Failed(Stop::new(

@@ -34,7 +34,7 @@ pub(super) fn decide(run: &Run, crew: &Crew) -> Option<Decision> {
             .map(|seat| {
                 Some(Vote {
                     who: seat.agent.label(),
-                    passed: seat.passed?,
+                    passed: seat.vote()?,
                     lineage: seat.agent.lineage.clone(),
                 })
             })
@@ -69,6 +69,7 @@ pub(super) fn close(run: &mut Run, crew: &Crew, objects: &Objects) -> Result<()>
     link_repeats(round, earlier, objects)?;
     round.notes.extend(decision.notes);
     (round.passed, round.closed) = (Some(decision.passed), Some(jiff::Timestamp::now()));
+    run.number_objections();
     Ok(())
 }
 

@@ -27,12 +27,20 @@ impl Session<'_> {
             Some(made) => made,
             None => self
                 .repo
-                .commit_tree(&edited.tree, &parent, &format!("{message}\n"))?,
+                .commit_tree(&edited.tree, &parent, &self.signed_off(message)?)?,
         };
         self.ensure_reviewable(call, &commit)?;
         move_fix_branch(self.repo, self.held, &parent, &commit)?;
         self.workspace.checkout.note_committed(&commit)?;
         Ok(Some(commit))
+    }
+
+    fn signed_off(&self, message: &str) -> Result<String> {
+        let message = format!("{message}\n");
+        match self.held.run.review.signoff.value {
+            true => self.repo.with_signoff(&message),
+            false => Ok(message),
+        }
     }
 
     /// The same edits, if a process was killed between committing them and recording that.
@@ -48,14 +56,12 @@ impl Session<'_> {
     /// A change that is over a limit could never be reviewed, so the run would be stuck on it.
     fn ensure_reviewable(&mut self, call: &Call, commit: &CommitId) -> Result<(), Halt> {
         let evidence =
-            Evidence::gather(self.repo, &self.held.run, self.plan.since.as_ref(), commit).and_then(
-                |evidence| {
-                    for member in &self.crew.reviewers {
-                        evidence.files_for(Call::limits(&member.agent))?;
-                    }
-                    Ok(evidence)
-                },
-            );
+            Evidence::gather(self.repo, &self.held.run, self.plan, commit).and_then(|evidence| {
+                for member in &self.crew.reviewers {
+                    evidence.files_for(Call::limits(&member.agent))?;
+                }
+                Ok(evidence)
+            });
         match evidence {
             Ok(evidence) => self.evidence = Some(Rc::new(evidence)),
             Err(error) if error.kind == ErrorKind::OverLimit => {

@@ -1,6 +1,8 @@
 //! The agents of a run, each admitted, and the gate that their verdicts go through.
 
 use super::plan::Plan;
+use crate::config::Applied;
+use crate::git::Repo;
 use crate::record::{Calibration, Run};
 use crate::review::Gate;
 use crate::runner::{Admitted, Wanted, admit};
@@ -13,6 +15,8 @@ pub(super) struct Crew {
     pub judge: Option<Admitted>,
     /// Absent when the run may not fix.
     pub fixer: Option<Admitted>,
+    /// The fixer of a failure that has come back.
+    pub escalated: Option<Admitted>,
     pub implementer: Option<Admitted>,
     /// The family whose approvals a cross-lineage gate drops.
     doer: Option<Lineage>,
@@ -22,6 +26,15 @@ pub(super) struct Member {
     pub role: Role,
     pub index: u32,
     pub agent: Admitted,
+}
+
+/// The rules of `review.paths` that the run's change matches.
+pub(super) fn rules_for(repo: &Repo, run: &Run) -> Result<Applied> {
+    if run.review.paths.value.is_empty() {
+        return Ok(Applied::new());
+    }
+    run.review
+        .rules_for(&repo.objects()?.changed_paths(&run.base, &run.head)?)
 }
 
 impl Crew {
@@ -49,13 +62,8 @@ impl Crew {
         let optional =
             |role: Role, class: Option<&Class>| class.map(|class| seat(&role, class)).transpose();
         let mut reviewers = Vec::new();
-        for role in &set.roles.value {
-            for (index, class) in (0..).zip(
-                set.reviewers
-                    .get(role)
-                    .into_iter()
-                    .flat_map(|list| &list.value),
-            ) {
+        for (role, classes) in set.seats(&run.path_rules) {
+            for (index, class) in (0..).zip(classes) {
                 reviewers.push(Member {
                     role: role.clone(),
                     index,
@@ -75,6 +83,10 @@ impl Crew {
             reviewers,
             judge: optional(Role::judge(), set.judge.value.as_ref())?,
             fixer: optional(Role::fixer(), fixer.filter(|_| !run.no_fix))?,
+            escalated: optional(
+                Role::fixer(),
+                set.escalate.value.as_ref().filter(|_| !run.no_fix),
+            )?,
             implementer: optional(Role::implementer(), fixer.filter(|_| run.task.is_some()))?,
             doer,
         })
@@ -86,6 +98,7 @@ impl Crew {
             .map(|member| &member.agent)
             .chain(&self.judge)
             .chain(&self.fixer)
+            .chain(&self.escalated)
             .chain(&self.implementer)
     }
 
@@ -125,7 +138,7 @@ impl Crew {
                 hint,
             ));
         }
-        for role in &run.review.roles.value {
+        for (role, _) in run.review.seats(&run.path_rules) {
             let members = self.reviewers.iter().filter(|member| member.role == *role);
             let families: Vec<_> = members.map(|member| member.agent.lineage(None)).collect();
             self.gate(run, role)

@@ -5,11 +5,15 @@ use std::path::Path;
 
 use super::edits::Edits;
 use super::evidence::{Evidence, item, outcome, task_message};
+use super::next::has_come_back;
 use super::session::{Session, TASK_DIR, current, fix_dir};
 use crate::calls::{Call, Done, Said, State};
-use crate::record::{Cause, Finding, Resolution, Round, Run, Turn};
+use crate::record::{Cause, Point, Resolution, Round, Run, Turn};
 use crate::review::brief::{Item, PromptLimits, Task, Work};
-use crate::review::{Answer, FixStatus, cites_beyond_findings, read_report, without_thinking};
+use crate::review::{
+    Answer, FixStatus, cites_beyond_findings, commit_message_in, read_report, stray_ids,
+    without_thinking,
+};
 use crate::runner::{Access, Admitted};
 use crate::runs::Halt;
 use crate::shared::{Error, FindingId, Location, Result, Role, RunnerKind, Stage, secrets, text};
@@ -28,18 +32,29 @@ impl Session<'_> {
     pub(super) async fn implement(&mut self) -> Result<(), Halt> {
         let (agent, evidence) = (needed(self.crew.implementer.as_ref())?, self.evidence()?);
         let brief = task_brief(&evidence, Call::limits(&agent))?;
-        let message = task_message(evidence.about.task.as_deref().unwrap_or_default());
+        let task = evidence.about.task.as_deref().unwrap_or_default();
+        let message =
+            |report: &str| commit_message_in(report).unwrap_or_else(|| task_message(task));
         let call = Call {
             round: 0,
             ..Call::new(TASK_DIR, &agent, &Role::implementer(), brief)
         };
-        let (turn, _) = self.take_turn(call, &|_| message.clone()).await?;
+        let (turn, _) = self.take_turn(call, &message).await?;
         self.held.run.implementer = Some(turn);
         Ok(self.save()?)
     }
 
     pub(super) async fn fix(&mut self) -> Result<(), Halt> {
-        let (agent, evidence) = (needed(self.crew.fixer.as_ref())?, self.evidence()?);
+        self.forget_idle_turn()?;
+        let escalated = self
+            .crew
+            .escalated
+            .as_ref()
+            .filter(|_| has_come_back(&self.held.run));
+        let (agent, evidence) = (
+            needed(escalated.or(self.crew.fixer.as_ref()))?,
+            self.evidence()?,
+        );
         let round = current(&mut self.held.run)?.clone();
         let findings = items_to_fix(&self.held.run, &round);
         let brief = fix_brief(
@@ -57,7 +72,15 @@ impl Session<'_> {
             round: round.round,
             ..Call::new(fix_dir(round.round), &agent, &Role::fixer(), brief)
         };
-        let message = |report: &str| commit_message(&round, &places, &read_report(report, &places));
+        let subject = self.held.run.review.commit_subject.value.clone();
+        let message = |report: &str| {
+            commit_message(
+                subject.as_deref(),
+                &round,
+                &places,
+                &read_report(report, &places),
+            )
+        };
         let (mut turn, report) = self.take_turn(call, &message).await?;
         if let Some(commit) = &turn.commit {
             let tree = evidence.objects.tree_id(commit)?;
@@ -75,6 +98,16 @@ impl Session<'_> {
                 .rfind(is_same)
                 .map(|old| old.round);
         }
+        for id in stray_ids(&report, &places) {
+            turn.notes.push(format!(
+                "it answered {id}, but there is no such finding among those it was given"
+            ));
+        }
+        // A pardon is for one turn, or a fixer that stays idle would be asked without end.
+        let is_pardoned = self.held.run.extended_at == Some(round.round);
+        if is_pardoned && turn.commit.is_none() {
+            self.held.run.extended_at = None;
+        }
         join(
             current(&mut self.held.run)?,
             turn,
@@ -83,13 +116,28 @@ impl Session<'_> {
         Ok(self.save()?)
     }
 
-    /// The failing returns that cite places beyond their findings. One with a struck finding is left
-    /// out, since it would bring that back.
+    /// Makes room for another turn in a round whose fixer did nothing.
+    fn forget_idle_turn(&mut self) -> Result<()> {
+        let round = current(&mut self.held.run)?;
+        if round.fix.take().is_none() {
+            return Ok(());
+        }
+        round
+            .findings_mut()
+            .for_each(|it| (it.resolution, it.reason) = (None, None));
+        self.desk.void(&fix_dir(round.round))?;
+        self.save()
+    }
+
+    /// The failing returns that cite places beyond their findings. One with a finding that the fixer is not
+    /// given is left out, since it would bring that back.
     fn whole_returns(&self, round: &Round, evidence: &Evidence) -> Vec<String> {
-        let is_struck = |finding: &Finding| finding.resolution == Some(Resolution::Struck);
-        let seats = round
-            .failing()
-            .filter(|seat| !seat.findings.iter().any(is_struck));
+        let given: BTreeSet<_> = round.to_fix().map(|it| it.id).collect();
+        let seats = round.failing().filter(|seat| {
+            seat.points()
+                .filter(Point::blocks)
+                .all(|it| given.contains(&it.id))
+        });
         let (tree, mut returns) = (evidence.tree(), Vec::new());
         for (seat, key) in seats.filter_map(|seat| Some((seat, seat.return_path.parent()?))) {
             let found = seat.findings.iter().map(|finding| &finding.at).collect();
@@ -254,7 +302,7 @@ fn items_to_fix(run: &Run, round: &Round) -> Vec<Item> {
     };
     round
         .to_fix()
-        .filter_map(|finding| item(finding, finding.id.and_then(history)))
+        .filter_map(|it| item(it.finding?, it.finding?.id.and_then(history)))
         .collect()
 }
 
@@ -273,12 +321,11 @@ fn fix_brief(
         findings,
         returns,
         objections: round
-            .failing()
-            .flat_map(|by| {
-                by.objections_to_fix()
-                    .map(|text| format!("{}: {text}", by.role))
-            })
+            .to_fix()
+            .filter(|it| it.finding.is_none())
+            .map(|it| format!("{}: {}", it.by.role, it.text))
             .collect(),
+        note: round.steering.as_ref().and_then(|it| it.note.as_deref()),
         checks: failed
             .map(|(command, output)| {
                 format!("$ {command}\n{}", text::tail(output, reader.limit / 8))
@@ -303,6 +350,7 @@ fn fix_brief(
 
 /// Names what was applied. The fixer's own words stay out: later reviewers read commit messages.
 fn commit_message(
+    subject: Option<&str>,
     round: &Round,
     places: &[(FindingId, Location)],
     answers: &BTreeMap<FindingId, Answer>,
@@ -320,7 +368,8 @@ fn commit_message(
     let lines: String = applied
         .map(|(id, at)| format!("\n{id} {}", text::one_line(&at.to_string(), 200)))
         .collect();
-    format!("Fix {what} of review round {}\n{lines}", round.round)
+    let ours = format!("Fix {what} of review round {}", round.round);
+    format!("{}\n{lines}", subject.unwrap_or(&ours))
         .trim_end()
         .to_owned()
 }
@@ -329,7 +378,10 @@ fn commit_message(
 /// The tree has the last word on whether anything was applied.
 fn join(round: &mut Round, mut turn: Turn, mut answers: BTreeMap<FindingId, Answer>) {
     let mut claimed = false;
-    let given: BTreeSet<_> = round.to_fix().map(|finding| finding.id).collect();
+    let given: BTreeSet<_> = round
+        .to_fix()
+        .filter_map(|it| Some(it.finding?.id))
+        .collect();
     for finding in round.findings_mut().filter(|it| given.contains(&it.id)) {
         let answer = finding.id.and_then(|id| answers.remove(&id));
         let (status, reason) = answer.map_or((FixStatus::Unknown, None), |answer| {

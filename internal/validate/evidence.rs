@@ -6,19 +6,26 @@ use std::path::Path;
 
 use super::crew::Member;
 use super::incremental::Since;
+use super::lifting::{Code, lift};
 use super::plan::Plan;
 use crate::calls::Call;
 use crate::git::{Context, Files, Objects, Repo, side_by_side};
-use crate::record::{ChangedFile, Coverage, Finding, Round, Run};
+use crate::record::{ChangedFile, Coverage, Finding, Round, Rulings, Run, Settled};
 use crate::review::Tree;
-use crate::review::brief::{self, About, Briefs, Item, PromptLimits, Review, RoleBrief, Source};
-use crate::shared::{CommitId, Content, FileChange, Lack, Result, Screen, text};
+use crate::review::brief::{About, Briefs, Item, PromptLimits, Review, RoleBrief, Source};
+use crate::settings;
+use crate::shared::{ChangeId, CommitId, Content, FileChange, Lack, Result, Screen, text};
+use crate::store::Store;
 
 pub(super) struct Evidence {
     pub objects: Objects,
     pub head: CommitId,
     pub about: About,
     pub files: Vec<FileChange>,
+    /// About conventions that reviewers are not given.
+    pub warnings: Vec<String>,
+    rulings: Rulings,
+    change: ChangeId,
     base: CommitId,
     /// For an incremental review: the pass that it builds on, and what that has not read.
     increment: Option<(Since, Vec<FileChange>)>,
@@ -43,14 +50,14 @@ impl Tree for CommitTree<'_> {
 }
 
 impl Evidence {
-    pub fn gather(repo: &Repo, run: &Run, since: Option<&Since>, head: &CommitId) -> Result<Self> {
+    pub fn gather(repo: &Repo, run: &Run, plan: &Plan, head: &CommitId) -> Result<Self> {
         let (objects, screen) = (repo.objects()?, run.review.screen()?);
         let (messages, files) = side_by_side(
             || repo.messages(&run.base, head),
             || objects.changes(&run.base, head, &screen, Context::Narrow),
         );
         let files = files?;
-        let increment = since.map(|since| {
+        let increment = plan.since.as_ref().map(|since| {
             let mut since = since.clone();
             since.unread.extend(objected_to(run).map(str::to_owned));
             let files =
@@ -58,7 +65,19 @@ impl Evidence {
             files.map(|files| (since, files))
         });
         let increment = increment.transpose()?;
-        let guidance = brief::guidance(|path| objects.linked_file(&run.base, path))?;
+        let changed = objects.changed_paths(&run.base, head)?;
+        let conventions = settings::conventions(&objects, &run.base, &changed, &screen)?;
+        let rules = run.review.rules(&run.path_rules).filter_map(|rule| {
+            Some(Source {
+                path: format!("review.paths, for {}", rule.name()),
+                text: rule.instructions.clone()?,
+            })
+        });
+        let guidance = conventions.sources.into_iter().chain(rules).collect();
+        let (rulings, change) = (
+            Rulings::load(&Store::new(&repo.common_dir))?,
+            objects.fingerprint(&run.base, head)?.change,
+        );
         // The implementer's commit has the task for its message, and a brief has that already.
         let (mut messages, task) = (messages?, run.task.as_deref().map(task_message));
         messages.retain(|message| Some(message.trim()) != task.as_deref());
@@ -67,6 +86,8 @@ impl Evidence {
             task: run.task.clone(),
             messages,
             guidance,
+            context: plan.options.context.clone(),
+            rulings: Code::new(&objects, head, &change, changed).listing(&rulings, &run.run),
             checks: run.checks().to_vec(),
         };
         Ok(Self {
@@ -76,6 +97,9 @@ impl Evidence {
             files,
             base: run.base.clone(),
             increment,
+            rulings,
+            change,
+            warnings: conventions.warnings,
             screen,
             starts: [
                 run.start_head.clone(),
@@ -93,6 +117,11 @@ impl Evidence {
                 .is_none_or(|(since, _)| since.unread.contains(path))
         };
         self.head == *head && objected_to(run).all(shows)
+    }
+
+    /// Marks what dismissals lift in the run's last round, which is of this head.
+    pub fn lift(&self, run: &mut Run) {
+        lift(&mut run.rounds, &self.rulings, &self.objects, &self.change);
     }
 
     /// The part of the change that reviewers are to read.
@@ -237,6 +266,7 @@ impl Evidence {
         let closed = run.rounds.iter().filter(|round| round.passed.is_some());
         let earlier: Vec<Item> = closed
             .flat_map(|round| round.findings())
+            .filter(|(_, found)| found.settled == Settled::default())
             .filter_map(|(_, found)| item(found, Some(outcome(found))))
             .collect();
         let files = self.files_for(reader)?;
@@ -263,7 +293,7 @@ fn objected_to(run: &Run) -> impl Iterator<Item = &str> {
         .filter(|it| it.passed.is_some())
         .flat_map(Round::findings);
     findings
-        .filter(|(_, it)| it.blocking)
+        .filter(|(_, it)| it.blocking && it.settled.dismissed.is_none())
         .map(|(_, it)| &*it.at.file)
 }
 
@@ -278,7 +308,10 @@ fn asked_of_fixes(run: &Run) -> Vec<String> {
                 round.round, it.command
             ))
         });
-        let objections = round.failing().flat_map(|seat| seat.objections_to_fix());
+        let objections = round
+            .to_fix()
+            .filter(|it| it.finding.is_none())
+            .map(|it| it.text);
         checks
             .chain(objections.map(|it| format!("Round {}: {it}", round.round)))
             .collect::<Vec<_>>()

@@ -3,12 +3,14 @@
 use super::Request;
 use super::locks::lock_run_and_worktree;
 use super::manage::{ensure_fix_branch_is_ours, users_tip};
+use super::next::is_idle;
 use super::plan::Plan;
 use super::resuming::resume;
+use super::session::current;
 use crate::calls::Reporter;
 use crate::config::{Layer, Sourced};
 use crate::git::Repo;
-use crate::record::Subject;
+use crate::record::{Run, Status, Steering, Subject};
 use crate::runs::Ended;
 use crate::shared::{Error, Result, Stage, limits};
 use crate::store::RunDir;
@@ -24,9 +26,13 @@ pub async fn extend(
     let mut locked = lock_run_and_worktree(repo, dir, reporter)?;
     let (repo, held, options) = (&locked.repo, &mut locked.held, &mut request.options);
     let run = &mut held.run;
-    let Some(round) = run.rounds.last().filter(|_| run.can_be_fixed()) else {
+    let steering = std::mem::take(&mut request.steering);
+    ensure_fixable(run, &steering)?;
+    let is_chosen = !steering.only.is_empty()
+        && (run.is_stopped_on_a_failure() || run.status == Status::Passed);
+    if !is_chosen && !run.can_be_fixed() {
         return Err(held.wrong_status("only a run that failed on findings or checks can be fixed"));
-    };
+    }
     if run.subject != Subject::Branch {
         let message = format!(
             "run {} reviewed a snapshot or a --head, which cannot take fixes",
@@ -53,7 +59,7 @@ pub async fn extend(
     };
     ensure_fix_branch_is_ours(repo, run)?;
     let plan = Plan::load(dir, run)?;
-    let used = round.round.saturating_sub(u32::from(round.fix.is_none()));
+    let used = run.fix_rounds_used();
     let unextended = Some(run.pace.fix_rounds.value).filter(|_| run.extended_at.is_none());
     let began_with = plan
         .as_ref()
@@ -63,6 +69,7 @@ pub async fn extend(
         .flags
         .fix_rounds
         .take()
+        .or(is_chosen.then_some(1))
         .or(began_with)
         .unwrap_or(3)
         .max(1);
@@ -77,7 +84,11 @@ pub async fn extend(
             "mend the rest by hand, and run `implement`",
         ));
     }
+    let round = current(run)?;
+    round.review_again = false;
+    round.steering = Some(steering).filter(|it| is_chosen || it.note.is_some());
     run.extended_at = Some(round.round);
+    run.leave_landing();
     let value = used.saturating_add(more).min(limits::ROUNDS);
     run.pace.fix_rounds = Sourced {
         value,
@@ -94,4 +105,32 @@ pub async fn extend(
     }
     request.step = run.host_run;
     resume(locked, &request, reporter).await
+}
+
+/// Refuses to choose what the next fixer could not be given.
+fn ensure_fixable(run: &Run, steering: &Steering) -> Result<()> {
+    let last = run
+        .rounds
+        .last()
+        .filter(|it| it.fix.is_none() || is_idle(it) && it.passed == Some(false));
+    for id in &steering.only {
+        let (round, point) = run.point(*id)?;
+        let (why, hint) = match &point.settled.dismissed {
+            _ if last.is_none_or(|it| it.round != round.round) => (
+                "is of a round that has had its fix",
+                "`implement status` shows what stands now".into(),
+            ),
+            Some(_) => (
+                "is dismissed",
+                format!("take that back with `implement dismiss {id} --undo`"),
+            ),
+            None if point.by.asks() => (
+                "is a question, which a fixer cannot know the answer to",
+                format!("`implement answer {id} TEXT` answers it"),
+            ),
+            None => continue,
+        };
+        return Err(Error::refused(Stage::Usage, format!("{id} {why}"), hint));
+    }
+    Ok(())
 }

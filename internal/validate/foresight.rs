@@ -15,15 +15,21 @@ impl Draft {
             .as_ref()
             .and_then(|it| Policy::of(repo, it, None).ok())
         {
-            self.warn_of_policy(&policy, &mut warnings);
+            self.warn_of_policy(repo, &policy, &mut warnings);
         }
         warnings.extend(self.stacked_warning(repo));
         warnings
     }
 
-    fn warn_of_policy(&self, policy: &Policy, warnings: &mut Vec<String>) {
+    fn warn_of_policy(&self, repo: &Repo, policy: &Policy, warnings: &mut Vec<String>) {
         let (run, whose) = (&self.run, policy.name());
-        let mut shortfalls = policy.shortfalls(&Terms::at_best(run, &self.plan.role_texts));
+        let rules = repo
+            .objects()
+            .and_then(|objects| policy.rules_for(&objects, &run.base, &run.head));
+        let mut shortfalls = policy.shortfalls(
+            &Terms::at_best(run, &self.plan.role_texts),
+            &rules.unwrap_or_default(),
+        );
         let is_seat = |it: &Shortfall| matches!(it, Shortfall::Seat(..));
         if let Some(clamp) = warnings
             .last_mut()

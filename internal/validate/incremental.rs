@@ -74,12 +74,14 @@ impl Draft {
                     unread: dropped.map(|it| it.path.clone()).collect(),
                     told: brief::Since::new(round.files.iter().map(|it| &*it.path), &findings),
                 };
-                let evidence = Evidence::gather(repo, &self.run, Some(&since), &self.run.head)?;
+                self.plan.since = Some(since);
+                let evidence = Evidence::gather(repo, &self.run, &self.plan, &self.run.head)?;
                 let (part, whole) = (size(evidence.to_read()), size(&evidence.files));
                 if self.run.task.is_some() || part.is_some() && part < whole {
-                    (self.run.since, self.plan.since) = (Some(passed.round.run), Some(since));
+                    self.run.since = Some(passed.round.run);
                     return Ok(());
                 }
+                self.plan.since = None;
                 match part {
                     Some(_) => format!(
                         "it is no larger than what has changed since run {}",

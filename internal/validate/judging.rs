@@ -27,7 +27,12 @@ impl fmt::Display for Strikes {
 fn findings_of(round: &Round, role: &Role) -> Vec<Item> {
     round
         .findings()
-        .filter(|(by, finding)| by.role == *role && finding.blocking)
+        .filter(|(by, finding)| {
+            by.role == *role
+                && !by.asks()
+                && finding.blocking
+                && finding.settled.dismissed.is_none()
+        })
         .filter_map(|(_, finding)| item(finding, None))
         .collect()
 }

@@ -10,7 +10,7 @@ use crate::calls::Reporter;
 use crate::git::{Head, Repo};
 use crate::record::{Cause, Mark, Run, Status, Stop, Subject};
 use crate::runs::Ended;
-use crate::shared::{CommitId, Error, FindingId, Result, Stage};
+use crate::shared::{CommitId, Error, FindingId, PointId, Result, Stage};
 use crate::store::RunDir;
 use crate::verdicts::History;
 
@@ -64,6 +64,23 @@ pub(super) fn fast_forward(repo: &Repo, held: &mut Held) -> Result<()> {
     run.landed = landed.is_ok();
     run.stop = landed.err().map(|why| Stop::new(Cause::CannotLand, why));
     Ok(())
+}
+
+/// Ends a run whose last round has passed. It may have been open for long, and another run may have
+/// failed the change meanwhile: that is then why it fails.
+pub(super) fn conclude(repo: &Repo, held: &mut Held) -> Result<Option<Stop>> {
+    let run = &mut held.run;
+    if let Some(doubt) = History::including(repo, run)?.doubt(run) {
+        let message =
+            format!("its approvals do not count, because {doubt}; `implement --again` asks afresh");
+        return Ok(Some(Stop::new(Cause::Outdated, message)));
+    }
+    if run.no_land && run.has_unlanded_commits() {
+        let message = format!("as --no-land asks, the fixes wait on {}", run.fix_branch());
+        run.stop = Some(Stop::new(Cause::CannotLand, message));
+        return Ok(None);
+    }
+    fast_forward(repo, held).map(|()| None)
 }
 
 /// Lands a run that has passed before.
@@ -137,19 +154,9 @@ pub fn mark(
     if held.run.is_in_schema_1() && held.run.status.is_open() {
         return Err(held.wrong_status("an older implement may still be using it"));
     }
-    let known = held
-        .run
-        .findings()
-        .iter()
-        .filter(|raised| raised.finding.id.is_some())
-        .count();
+    held.run.point(PointId::Finding(id))?;
     let Some(finding) = held.run.finding_mut(id) else {
-        let message = format!("run {} has no finding {id}; it has {known}", dir.id);
-        return Err(Error::refused(
-            Stage::Usage,
-            message,
-            "`implement status` lists them, and --run ID picks another run",
-        ));
+        return Ok(held.end());
     };
     finding.mark = Some(mark);
     held.save()?;

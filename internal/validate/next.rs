@@ -1,6 +1,7 @@
 //! What a run does next, from its record alone.
 
-use crate::record::{Cause, Resolution, Round, Run, Stop};
+use crate::record::{Cause, Finding, Point, Resolution, Round, Run, Stop};
+use crate::review::is_same_complaint;
 use crate::shared::{Role, text};
 
 #[derive(Debug, PartialEq)]
@@ -30,7 +31,12 @@ pub(super) fn next(run: &Run) -> Move {
             Move::Check
         }
         None => Move::Review,
-        Some(true) => Move::Land,
+        Some(true) => match &round.fix {
+            // A person may have a finding fixed that does not block.
+            None if round.steering.is_some() => Move::Fix,
+            Some(fix) if fix.commit.is_some() => Move::OpenRound,
+            _ => Move::Land,
+        },
         Some(false) => after_failure(run, round),
     }
 }
@@ -45,14 +51,25 @@ fn fail(cause: Cause, message: impl Into<String>) -> Move {
 fn after_failure(run: &Run, round: &Round) -> Move {
     // A person who grants more rounds has seen why the run stopped.
     let is_pardoned = run.extended_at == Some(round.round);
+    if round.review_again {
+        return Move::OpenRound;
+    }
     if let Some(fix) = &round.fix {
         return match fix.restores.filter(|_| !is_pardoned) {
             Some(earlier) => fail(
                 Cause::Cycle,
                 format!("the last fix restored the files that failed round {earlier}"),
             ),
+            None if is_idle(round) && is_pardoned => Move::Fix,
+            None if is_idle(round) => fail(
+                Cause::Idle,
+                "the fixer changed nothing and rejected nothing, so there is nothing new to review",
+            ),
             None => Move::OpenRound,
         };
+    }
+    if round.has_open_question() && !is_pardoned {
+        return fail(Cause::NeedsInput, "a reviewer has a question for a person");
     }
     let failed_check = round.checks.iter().find(|check| !check.passed);
     if failed_check.is_none() && round.failing().next().is_none() {
@@ -65,7 +82,7 @@ fn after_failure(run: &Run, round: &Round) -> Move {
     {
         return Move::Judge;
     }
-    let used = round.round.saturating_sub(1);
+    let used = run.fix_rounds_used();
     let failure = failed_check.map_or("the review failed".to_owned(), |check| {
         format!("the check `{}` failed", text::one_line(&check.command, 80))
     });
@@ -89,12 +106,50 @@ fn after_failure(run: &Run, round: &Round) -> Move {
     }
 }
 
+/// Whether the round's fixer has left reviewers nothing to weigh: no edit, no rejection and no strike.
+pub(super) fn is_idle(round: &Round) -> bool {
+    let is_disputed = |it: &Finding| {
+        matches!(
+            it.resolution,
+            Some(Resolution::Rejected | Resolution::Struck)
+        )
+    };
+    round.fix.as_ref().is_some_and(|fix| fix.commit.is_none())
+        && !round.findings().any(|(_, it)| is_disputed(it))
+}
+
+/// Whether a failure has come back after a fix, in any round so far.
+pub(super) fn has_come_back(run: &Run) -> bool {
+    run.rounds.array_windows().any(|[before, round]| {
+        let has_failed_before = |command| {
+            before
+                .checks
+                .iter()
+                .any(|it| !it.passed && it.command == command)
+        };
+        let is_repeated = |it: Point| match it.finding {
+            Some(finding) => finding.repeat_of.is_some(),
+            None => before
+                .to_fix()
+                .any(|old| is_same_complaint(old.text, it.text)),
+        };
+        before.fix.is_some()
+            && (round.to_fix().any(is_repeated)
+                || round
+                    .checks
+                    .iter()
+                    .any(|it| !it.passed && has_failed_before(&*it.command)))
+    })
+}
+
 /// The roles whose disagreement gives a judge something to strike.
 pub(super) fn disputed(round: &Round) -> impl Iterator<Item = &Role> {
     let has_findings = |role: &&Role| {
-        round
-            .failing()
-            .any(|by| by.role == **role && by.findings.iter().any(|it| it.blocking))
+        round.failing().any(|by| {
+            by.role == **role
+                && !by.asks()
+                && by.points().any(|it| it.finding.is_some() && it.stands())
+        })
     };
     round.disagreements.iter().filter(has_findings)
 }

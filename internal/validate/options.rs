@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::calls::Mode;
 use crate::config::{Flags, Resolved};
 use crate::git::Repo;
-use crate::record::Subject;
+use crate::record::{Steering, Subject};
+use crate::review::brief::Source;
 use crate::runner::Via;
 use crate::settings;
 use crate::shared::{Result, Role, RunId};
@@ -44,6 +45,9 @@ pub struct Options {
     pub task: Option<String>,
     pub no_fix: bool,
     pub no_checks: bool,
+    pub no_land: bool,
+    /// The files given with `--context`.
+    pub context: Vec<Source>,
     pub config_ref: Option<String>,
 }
 
@@ -55,8 +59,12 @@ pub struct Request {
     pub run: Option<RunId>,
     /// Whether this is `implement step`.
     pub step: bool,
+    /// Whether that is to print only what its caller needs.
+    pub brief: bool,
     pub again: bool,
     pub trust_checks: bool,
+    /// For `implement fix`.
+    pub steering: Steering,
 }
 
 impl Request {
@@ -71,6 +79,11 @@ impl Options {
         settings::resolve(Some(repo), self.config_ref.as_deref(), &self.flags)
     }
 
+    /// What the context says, whatever its files are called.
+    pub(super) fn context_texts(&self) -> Vec<&str> {
+        self.context.iter().map(|it| &*it.text).collect()
+    }
+
     /// Only a branch can take fixes.
     pub(super) fn may_fix(&self) -> bool {
         !self.no_fix && self.scope == Scope::Branch
@@ -79,7 +92,8 @@ impl Options {
     /// Whether anything was typed that says who is to review, or what they are told.
     pub(super) fn names_a_review(&self) -> bool {
         let flags = &self.flags;
-        flags.judge.is_some()
+        !self.context.is_empty()
+            || flags.judge.is_some()
             || flags.block_on.is_some()
             || !(flags.reviewers.is_empty() && self.routes.is_empty())
     }

@@ -128,7 +128,7 @@ pub fn overrule_unread(
             false,
         )
         .ok()?;
-        let evidence = Evidence::gather(repo, &draft.run, None, &draft.run.head).ok()?;
+        let evidence = Evidence::gather(repo, &draft.run, &draft.plan, &draft.run.head).ok()?;
         let why = evidence
             .unreadable()
             .filter(|_| !evidence.files.is_empty())?;

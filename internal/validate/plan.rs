@@ -73,6 +73,8 @@ impl Plan {
                 json!(self.machine.effort)
             ],
             run.host_run,
+            self.options.context_texts(),
+            set.paths.value,
         ])
     }
 }

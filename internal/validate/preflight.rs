@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::crew::Crew;
+use super::crew::{Crew, rules_for};
 use super::environment::ensure_they_test_our_checkout;
 use super::evidence::Evidence;
 use super::plan::Plan;
@@ -44,6 +44,8 @@ pub struct Preview {
     /// The run whose pass an incremental review would build on.
     pub since: Option<RunId>,
     pub files: Vec<ChangedFile>,
+    /// The files of conventions that were read, and the rules of `review.paths` that give instructions.
+    pub conventions: Vec<String>,
     pub seats: Vec<PreviewSeat>,
     pub calls_per_round: u32,
     /// With every fix round used. An unreadable answer adds one, and `max_calls` caps them all.
@@ -82,7 +84,7 @@ impl Draft {
         if options.config_ref.is_none() {
             crate::settings::hold_secrets_to(repo, &mut settings.review, &base, &target.head)?;
         }
-        let run = Run {
+        let mut run = Run {
             schema_version: SCHEMA_VERSION,
             kind: Kind::Validate,
             run: RunId::at(now),
@@ -104,6 +106,9 @@ impl Draft {
             task: options.task.clone(),
             host_run,
             no_fix: !options.may_fix(),
+            no_land: options.no_land,
+            context: options.context.iter().map(|it| it.path.clone()).collect(),
+            path_rules: Default::default(),
             checks_skipped: !settings.review.checks.value.is_empty()
                 && (options.no_checks || !options.may_fix()),
             extended_at: None,
@@ -112,11 +117,17 @@ impl Draft {
             pace: settings.pace,
             review: settings.review,
             spent: Spent::default(),
-            withheld: target.withheld,
+            withheld: target.left_out.withheld,
             awaiting: Vec::new(),
             implementer: None,
             rounds: Vec::new(),
         };
+        run.path_rules = rules_for(repo, &run)?;
+        let nested = target
+            .left_out
+            .nested
+            .iter()
+            .map(|dir| format!("{dir} is a repository of its own, and is not reviewed"));
         let plan = Plan {
             options: options.clone(),
             machine: settings.machine,
@@ -129,7 +140,7 @@ impl Draft {
         Ok(Self {
             run,
             plan,
-            warnings: resolved.warnings,
+            warnings: nested.chain(resolved.warnings).collect(),
             is_clamped: resolved.is_clamped,
             target: destination,
             history: OnceCell::new(),
@@ -152,7 +163,11 @@ impl Draft {
             .for_each(|warning| reporter.warn(warning));
         let mut review = Review::new(repo, run, self.plan.clone())?;
         review.crew.vet(run, &self.plan, &home)?;
-        let evidence = Evidence::gather(repo, run, self.plan.since.as_ref(), &run.head)?;
+        let evidence = Evidence::gather(repo, run, &self.plan, &run.head)?;
+        evidence
+            .warnings
+            .iter()
+            .for_each(|warning| reporter.warn(warning));
         let withheld = evidence
             .files
             .iter()
@@ -236,9 +251,9 @@ impl Draft {
         };
         let hearings = run
             .review
-            .reviewers
-            .values()
-            .filter(|list| crew.judge.is_some() && list.value.len() > 1)
+            .seats(&run.path_rules)
+            .iter()
+            .filter(|(_, list)| crew.judge.is_some() && list.len() > 1)
             .count() as u32;
         let most =
             (calls_per_round + hearings) * (fixes + 1) + fixes + u32::from(run.task.is_some());
@@ -255,6 +270,12 @@ impl Draft {
             head: run.head.clone(),
             files: evidence.coverage(&dropped, is_offered),
             seats,
+            conventions: evidence
+                .about
+                .guidance
+                .iter()
+                .map(|it| it.path.clone())
+                .collect(),
             calls_per_round,
             most_calls: most.min(run.pace.max_calls.value),
             checks: run.checks().to_vec(),

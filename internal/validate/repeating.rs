@@ -2,11 +2,12 @@
 
 use super::plan::Plan;
 use super::preflight::Draft;
-use super::{Held, manage};
+use super::{Held, Options, manage};
 use crate::calls::Reporter;
 use crate::git::Repo;
-use crate::record::{Cause, Status, Subject};
+use crate::record::{Cause, Rulings, Status, Subject};
 use crate::shared::Result;
+use crate::store::Store;
 
 /// Whether a finished run has already answered the question that `draft` would ask.
 pub(super) fn answers(repo: &Repo, held: &Held, draft: &Draft) -> Result<bool> {
@@ -32,18 +33,35 @@ pub(super) fn answers(repo: &Repo, held: &Held, draft: &Draft) -> Result<bool> {
         Status::Failed | Status::Overridden => has_same_checks && !old.no_fix,
         Status::Running | Status::Awaiting | Status::Unfinished | Status::Abandoned => false,
     };
-    Ok(is_same_question && is_answered && !draft.history(repo)?.contradicts(old))
+    // A dismissal that was made in another run since may lift what this one failed on.
+    let is_ruled_on = old.status == Status::Failed
+        && old
+            .rounds
+            .last()
+            .is_some_and(|it| it.points().next().is_some())
+        && Rulings::load(&Store::new(&repo.common_dir))?
+            .dismissals()
+            .any(|(_, it)| Some(it.at) > old.updated);
+    Ok(is_same_question
+        && is_answered
+        && !(is_ruled_on && old.head == new.head)
+        && !draft.history(repo)?.contradicts(old))
 }
 
 /// A pass counts only while the user's branch holds it, so it is landed again if need be.
-pub(super) fn repeat(repo: &Repo, held: &mut Held, reporter: &Reporter) -> Result<()> {
+pub(super) fn repeat(
+    repo: &Repo,
+    held: &mut Held,
+    options: &Options,
+    reporter: &Reporter,
+) -> Result<()> {
     let run = &held.run;
     reporter.note(format!(
         "run {} has already ended; no call was made (--again asks afresh)",
         run.run
     ));
     let is_held = run.landed && (run.subject != Subject::Branch || repo.head()?.commit == run.head);
-    if run.status == Status::Passed && !is_held && !run.is_in_schema_1() {
+    if run.status == Status::Passed && !is_held && !options.no_land && !run.is_in_schema_1() {
         manage::land_again(repo, held)?;
     }
     Ok(())

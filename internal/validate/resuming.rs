@@ -47,6 +47,10 @@ fn first_difference(
             "what is to be reviewed",
             options.scope != Scope::Branch && options.scope.subject() != run.subject,
         ),
+        (
+            "--context",
+            !options.context.is_empty() && options.context_texts() != plan.options.context_texts(),
+        ),
         ("--task", options.task.is_some() && options.task != run.task),
         (
             "--route",
@@ -99,6 +103,7 @@ pub(super) async fn resume(
         return Err(differs(run, flag));
     }
     options.flags.apply_pace(&mut run.pace)?;
+    run.no_land |= options.no_land;
     ensure_checkout_free(&repo, Some(&held.dir))?;
     let mut review = Review::new(&repo, run, plan)?;
     if is_adopted {
@@ -156,7 +161,11 @@ pub(super) fn follow_branch(
         return Ok(());
     };
     let (base, _) = target.base(repo, options)?;
-    let commit = repo.commit_tree(&tree, &target.head, &(task_message(task) + "\n"))?;
+    let message = repo
+        .messages(&run.start_head, run.tip())?
+        .pop()
+        .unwrap_or_else(|| task_message(task));
+    let commit = repo.commit_tree(&tree, &target.head, &(message + "\n"))?;
     move_fix_branch(repo, held, &target.head, &commit)?;
     let run = &mut held.run;
     (run.base, run.start_head, run.head) = (base, target.head.clone(), target.head.clone());

@@ -10,7 +10,7 @@ use super::crew::Member;
 use super::evidence::Evidence;
 use super::session::{Session, current, round_dir};
 use crate::calls::{Call, Event, Mode, Said, Slot, State};
-use crate::record::{Agent, Cause, Finding, Reviewer, Stop};
+use crate::record::{Agent, Cause, Finding, ObjectionState, Reviewer, Stop};
 use crate::review::brief::Patch;
 use crate::review::{Point, Return, Words};
 use crate::runner::Access;
@@ -75,6 +75,7 @@ impl Session<'_> {
                 format!("no verdict from {}", text::count(silent, "reviewer")),
             ));
         }
+        evidence.lift(&mut self.held.run);
         closing::close(&mut self.held.run, self.crew, &evidence.objects)?;
         self.announce_closing()?;
         let round = current(&mut self.held.run)?;
@@ -241,6 +242,7 @@ impl Session<'_> {
             "a reviewer changed the checkout ({})",
             text::one_line(&changes.join(", "), 200)
         );
+        evidence.lift(&mut self.held.run);
         let fails_regardless =
             closing::decide(&self.held.run, self.crew).is_some_and(|decision| !decision.passed);
         let round = current(&mut self.held.run)?;
@@ -249,6 +251,7 @@ impl Session<'_> {
             round.notes.push(note);
         }
         let work = round_dir(round.round);
+        round.tainted |= fails_regardless;
         if !fails_regardless {
             for seat in round
                 .reviewers
@@ -324,6 +327,7 @@ fn hear<'s>(seat: &mut Reviewer, slots: &'s [Slot<Return>]) -> Option<String> {
     };
     let joined = |all: String, more: String| all + "\n" + &more;
     seat.objections = unplaced(true).collect();
+    seat.objection_states = vec![ObjectionState::default(); seat.objections.len()];
     seat.reason = parts
         .iter()
         .filter_map(|part| part.reason.clone())

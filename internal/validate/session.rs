@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::Held;
-use super::crew::Crew;
+use super::crew::{Crew, rules_for};
 use super::evidence::Evidence;
 use super::locks::repo_of_run;
 use super::manage;
@@ -14,10 +14,9 @@ use super::workspace::{Kept, Label, Workspace};
 use crate::calls::{Desk, Event, Mode};
 use crate::git::Repo;
 use crate::process;
-use crate::record::{Cause, Round, Run, Status, Stop};
+use crate::record::{Round, Run, Status};
 use crate::runs::{Flow, Halt};
 use crate::shared::{CommitId, Error, Result, Stage};
-use crate::verdicts::History;
 
 /// What the review of a branch needs in order to advance.
 pub struct Review {
@@ -61,7 +60,7 @@ impl Flow for Review {
         let mut session = Session {
             repo: &self.repo,
             plan: &self.plan,
-            crew: &self.crew,
+            crew: &mut self.crew,
             workspace: &self.workspace,
             retry: desk.mode() == Mode::Drive || self.was_unfinished,
             evidence: self.evidence.take(),
@@ -76,7 +75,7 @@ pub(super) struct Session<'a> {
     pub repo: &'a Repo,
     pub held: &'a mut Held,
     pub plan: &'a Plan,
-    pub crew: &'a Crew,
+    pub crew: &'a mut Crew,
     pub desk: &'a mut Desk,
     pub workspace: &'a Workspace,
     /// Whether seats that failed before are asked again. A host is first told that the run is
@@ -103,7 +102,10 @@ impl Session<'_> {
                 },
                 Move::Judge => self.judge().await,
                 Move::Fix => self.fix().await,
-                Move::Land => return self.land(),
+                Move::Land => {
+                    return manage::conclude(self.repo, self.held)?
+                        .map_or(Ok(()), |stop| Err(Halt::Failed(stop)));
+                }
                 Move::Fail(stop) => Err(Halt::Failed(stop)),
             };
             match made {
@@ -122,18 +124,6 @@ impl Session<'_> {
         self.held.save()
     }
 
-    /// A run may have been open for long, and another may have failed the change meanwhile.
-    fn land(&mut self) -> Result<(), Halt> {
-        let run = &self.held.run;
-        if let Some(doubt) = History::including(self.repo, run)?.doubt(run) {
-            let message = format!(
-                "its approvals do not count, because {doubt}; `implement --again` asks afresh"
-            );
-            return Err(Halt::Failed(Stop::new(Cause::Outdated, message)));
-        }
-        Ok(manage::fast_forward(self.repo, self.held)?)
-    }
-
     fn open_round(&mut self) -> Result<(), Halt> {
         let run = &mut self.held.run;
         run.head = run.tip().clone();
@@ -146,9 +136,16 @@ impl Session<'_> {
             .flatten();
         let whole = fork.map(|it| self.repo.objects()?.fingerprint(&it.base, &run.head));
         let part_of = whole.transpose()?.map(|it| it.change);
+        // A fix may have touched a file that a rule is for.
+        let rules = rules_for(self.repo, run)?;
+        if rules != run.path_rules {
+            run.path_rules = rules;
+            (*self.crew, self.evidence) = (Crew::admit(run, self.plan)?, None);
+        }
         run.change = Some(fingerprint.change.clone());
         run.rounds.push(Round {
             fingerprint: Some(fingerprint),
+            path_rules: run.path_rules.clone(),
             part_of,
             rests_on: Vec::from_iter(self.plan.since.as_ref().map(|it| it.fingerprint.clone())),
             ..Round::open(round, run.head.clone())
@@ -203,7 +200,7 @@ impl Session<'_> {
             None => Rc::new(Evidence::gather(
                 self.repo,
                 &self.held.run,
-                self.plan.since.as_ref(),
+                self.plan,
                 head,
             )?),
         };

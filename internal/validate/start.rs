@@ -58,7 +58,7 @@ pub async fn run(repo: &Repo, request: &Request, reporter: &Reporter) -> Result<
                 manage::ensure_fix_branch_is_ours(repo, &held.run)?;
                 return resume(locked(worktree, held), request, reporter).await;
             }
-            repeat(repo, &mut held, reporter).map(|()| held.end())
+            repeat(repo, &mut held, options, reporter).map(|()| held.end())
         }
         previous => begin(repo, &worktree, draft, previous, request, reporter).await,
     }
@@ -83,7 +83,7 @@ async fn run_named(
     if locked.held.run.status.is_open() {
         return resume(locked, request, reporter).await;
     }
-    repeat(&locked.repo, &mut locked.held, reporter).map(|()| locked.held.end())
+    repeat(&locked.repo, &mut locked.held, &request.options, reporter).map(|()| locked.held.end())
 }
 
 /// The run that this command may resume, repeat or replace: the branch's latest if that is open, and
@@ -163,6 +163,7 @@ fn hosts_options(repo: &Repo, options: &Options) -> Result<Option<Options>> {
     };
     // `fix` and a resume can have changed these since.
     (kept.no_fix, kept.no_checks) = (kept.no_fix && run.no_fix, run.checks_skipped && !run.no_fix);
+    kept.no_land = run.no_land || options.no_land;
     Ok(is_current.then_some(kept))
 }
 

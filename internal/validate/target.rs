@@ -1,14 +1,14 @@
 //! Which commits are to be reviewed.
 
 use super::{Options, Scope};
-use crate::git::{Branch, Destination, Repo, Snapshot};
+use crate::git::{Branch, Destination, LeftOut, Repo, Snapshot};
 use crate::shared::{CommitId, Result};
 use crate::verdicts::History;
 
 pub(super) struct Target {
     pub branch: Option<String>,
     pub head: CommitId,
-    pub withheld: Vec<String>,
+    pub left_out: LeftOut,
 }
 
 impl Target {
@@ -18,23 +18,23 @@ impl Target {
             return Ok(Self {
                 branch: repo.branch_named(revision)?,
                 head,
-                withheld: Vec::new(),
+                left_out: LeftOut::default(),
             });
         }
         let checked_out = repo.head()?;
         repo.ensure_settled()?;
-        let Snapshot { commit, withheld } = match scope {
+        let Snapshot { commit, left_out } = match scope {
             Scope::Staged => repo.snapshot_staged()?,
             Scope::Uncommitted => repo.snapshot_uncommitted()?,
             _ => Snapshot {
                 commit: checked_out.commit.clone(),
-                withheld: Vec::new(),
+                left_out: LeftOut::default(),
             },
         };
         Ok(Self {
             branch: checked_out.branch.clone(),
             head: commit,
-            withheld,
+            left_out,
         })
     }
 

@@ -107,7 +107,10 @@ impl<'a> Backer<'a> {
     }
 
     fn vet(&self, pass: &Verdict, print: &Fingerprint) -> Result<(), Gap> {
-        if let Some(failure) = self.failures_of(pass, print).find(|it| it.rank > pass.rank) {
+        if let Some(failure) = self
+            .failures_of(pass, print)
+            .find(|it| pass.is_overtaken_by(it))
+        {
             return Err(Gap::failed(failure));
         }
         if let Some(error) = self.history.unreadable_after(pass) {

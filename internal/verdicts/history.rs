@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use super::cache::{Gathered, gather};
 use super::sharing::Fetched;
 use super::terms::RoleTexts;
-use super::verdict::Verdict;
+use super::verdict::{Outcome, Verdict};
 use crate::git::Repo;
-use crate::record::Run;
+use crate::record::{Rulings, Run};
 use crate::shared::{Carry, Error, Fingerprint, Result, RunId, TreeId, Weight};
+use crate::store::Store;
 
 /// The ranks of verdicts, oldest first, by a number that narrows the search for them.
 type Index = HashMap<Weight, Vec<usize>>;
@@ -29,6 +30,21 @@ pub struct History {
     pub(super) fetched: Option<Fetched>,
 }
 
+/// A pass is a failure again once a dismissal that it needs has been taken back.
+fn without_undone(repo: &Repo, mut verdicts: Vec<Verdict>) -> Result<Vec<Verdict>> {
+    if verdicts.iter().all(|it| it.lifted.is_none()) {
+        return Ok(verdicts);
+    }
+    let rulings = Rulings::load(&Store::new(&repo.common_dir))?;
+    for verdict in &mut verdicts {
+        let mut needed = verdict.lifted.iter().flat_map(|it| &it.dismissals);
+        if needed.any(|(id, at, _)| !rulings.upholds(*id, *at)) {
+            verdict.outcome = Outcome::Failed;
+        }
+    }
+    Ok(verdicts)
+}
+
 impl History {
     pub fn load(repo: &Repo) -> Result<Self> {
         let Gathered {
@@ -36,7 +52,7 @@ impl History {
             unreadable,
         } = gather(repo)?;
         let mut history = Self {
-            verdicts,
+            verdicts: without_undone(repo, verdicts)?,
             unreadable,
             ..Self::default()
         };
@@ -59,7 +75,7 @@ impl History {
     pub(super) fn add(&mut self, more: Vec<Verdict>) {
         self.verdicts.extend(more);
         self.verdicts
-            .sort_by_cached_key(|it| (it.at, it.run.clone(), it.round));
+            .sort_by_cached_key(|it| (it.at, it.run.clone(), it.round, it.is_failure()));
         (
             self.by_change,
             self.by_tree,

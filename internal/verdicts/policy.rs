@@ -3,8 +3,10 @@
 use std::fmt;
 
 use super::terms::{RoleTerms, RoleTexts, Seat, Terms};
-use crate::config::{Flags, Layer, Layers, ReviewSet, Sourced, class_rank, class_satisfies};
-use crate::git::{Branch, Repo};
+use crate::config::{
+    Applied, Flags, Layer, Layers, PathRule, ReviewSet, Sourced, class_rank, class_satisfies,
+};
+use crate::git::{Branch, Objects, Repo};
 use crate::record::Run;
 use crate::settings;
 use crate::shared::{Carry, Class, CommitId, Result, Role, Severity, text};
@@ -39,6 +41,7 @@ pub enum Shortfall {
     Exclude(String),
     BlockOn(Severity),
     Carry,
+    PathRule(String),
 }
 
 impl fmt::Display for Shortfall {
@@ -69,6 +72,7 @@ impl fmt::Display for Shortfall {
                 write!(f, "a review of `{pattern}`, which it does not exclude")
             }
             Self::BlockOn(least) => write!(f, "block_on = {least}"),
+            Self::PathRule(name) => write!(f, "its rule in review.paths for {name}"),
             Self::Carry => f.write_str("carry = tree"),
         }
     }
@@ -158,7 +162,8 @@ impl Policy {
         own(&self.review.setup).map(Vec::as_slice)
     }
 
-    pub fn shortfalls(&self, terms: &Terms) -> Vec<Shortfall> {
+    /// `rules` are those of this policy that the whole change matches.
+    pub fn shortfalls(&self, terms: &Terms, rules: &Applied) -> Vec<Shortfall> {
         let (set, mut all) = (&self.review, Vec::new());
         for role in &set.roles.value {
             match terms.roles.get(role) {
@@ -166,6 +171,10 @@ impl Policy {
                 None => all.push(Shortfall::Role(role.clone())),
             }
         }
+        all.extend(
+            set.rules(rules)
+                .flat_map(|rule| self.shortfalls_under(rule, terms)),
+        );
         let wider = terms
             .exclude
             .iter()
@@ -177,6 +186,38 @@ impl Policy {
         let is_looser = terms.built_on == Some(Carry::Change) && set.carry.value == Carry::Tree;
         all.extend(is_looser.then_some(Shortfall::Carry));
         all
+    }
+
+    pub fn rules_for(
+        &self,
+        objects: &Objects,
+        base: &CommitId,
+        head: &CommitId,
+    ) -> Result<Applied> {
+        if self.review.paths.value.is_empty() {
+            return Ok(Applied::new());
+        }
+        self.review.rules_for(&objects.changed_paths(base, head)?)
+    }
+
+    /// A review of one part of the change must have had the rule, though that part may not have matched.
+    fn shortfalls_under(&self, rule: &PathRule, terms: &Terms) -> Vec<Shortfall> {
+        let lacking = |(role, classes): (&Role, &Vec<Class>)| match terms.roles.get(role) {
+            None => vec![Shortfall::Role(role.clone())],
+            Some(given) if self.review.roles.value.contains(role) => {
+                fill(role, classes, &given.seats).1
+            }
+            Some(given) => fill(role, classes, &given.seats)
+                .1
+                .into_iter()
+                .chain(self.shortfalls_in(role, given))
+                .collect(),
+        };
+        match terms.path_rules.get(&rule.digest()) {
+            Some(true) => rule.add.iter().flat_map(lacking).collect(),
+            Some(false) => Vec::new(),
+            None => vec![Shortfall::PathRule(rule.name())],
+        }
     }
 
     fn shortfalls_in(&self, role: &Role, given: &RoleTerms) -> Vec<Shortfall> {

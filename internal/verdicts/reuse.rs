@@ -26,6 +26,7 @@ pub struct Precedent {
     pub rests_on: Vec<Fingerprint>,
     /// The newest run on the change, which knows what a fixer has tried.
     pub latest: RunId,
+    pub is_failure: bool,
     pub is_overridden: bool,
 }
 
@@ -63,6 +64,7 @@ impl History {
         let on_change = || self.on_change(whole, backer.carry);
         let precedent = |paid: &Verdict, rests_on| Precedent {
             round: paid.round_of(),
+            is_failure: paid.is_failure(),
             rests_on,
             latest: on_change()
                 .map(|it| &it.run)
@@ -105,7 +107,8 @@ impl History {
             return Ok(None);
         };
         let demand = |pass: &Verdict| {
-            let is_as_strong = !pass.is_override() && own.shortfalls(&pass.terms).is_empty();
+            let is_as_strong =
+                !pass.is_override() && own.shortfalls(&pass.terms, &run.path_rules).is_empty();
             (!is_as_strong).then(|| Gap::partial("had a weaker review"))
         };
         let backer = Backer::new(self, backer.carry, &demand);
@@ -189,9 +192,9 @@ impl History {
         let mut words = [run.users_commit(), &run.head]
             .into_iter()
             .filter_map(|it| self.revisit(run, it));
-        words.any(|(own, now)| match now {
-            Ok(is_override) => !own.claims_a_pass() && !is_override,
-            Err(_) => own.claims_a_pass(),
+        words.any(|(own, now)| {
+            let has_passed = own.claims_a_pass() || own.lifted.is_some();
+            now.map_or(has_passed, |is_override| !has_passed && !is_override)
         })
     }
 }

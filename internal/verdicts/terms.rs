@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::Applied;
 use crate::record::{Round, Run};
 
 use crate::shared::{Carry, Class, Role, Route, RunnerKind, Severity, text};
@@ -17,6 +18,9 @@ pub struct Terms {
     pub(super) built_on: Option<Carry>,
     #[serde(default)]
     pub(super) skipped_checks: bool,
+    /// The digest of each rule in `review.paths`, and whether it applied.
+    #[serde(default)]
+    pub(super) path_rules: BTreeMap<String, bool>,
     pub(super) is_snapshot: bool,
     pub(super) is_host_reported: bool,
     pub(super) unread_files: usize,
@@ -51,7 +55,7 @@ impl Terms {
                 class: it.agent.class.clone(),
                 model: it.agent.model_asked.clone(),
                 substitute: it.agent.substitute().map(str::to_owned),
-                approved: it.passed == Some(true),
+                approved: it.vote() == Some(true),
                 findings: it.findings.len(),
             };
             (&it.role, seat)
@@ -66,30 +70,35 @@ impl Terms {
                 .iter()
                 .filter(|it| !it.coverage.is_read())
                 .count(),
-            ..Self::seating(run, texts, seats)
+            ..Self::seating(run, texts, &round.path_rules, seats)
         }
     }
 
     /// The terms that `run` would pass on if every reviewer approved.
     pub fn at_best(run: &Run, texts: &RoleTexts) -> Self {
-        let seats = run.review.reviewers.iter().flat_map(|(role, list)| {
-            list.value.iter().map(move |class| {
-                let seat = Seat {
-                    class: Some(class.clone()),
-                    model: None,
-                    substitute: None,
-                    approved: true,
-                    findings: 0,
-                };
-                (role, seat)
-            })
-        });
-        Self::seating(run, texts, seats)
+        let seats = run
+            .review
+            .seats(&run.path_rules)
+            .into_iter()
+            .flat_map(|(role, list)| {
+                list.into_iter().map(move |class| {
+                    let seat = Seat {
+                        class: Some(class.clone()),
+                        model: None,
+                        substitute: None,
+                        approved: true,
+                        findings: 0,
+                    };
+                    (role, seat)
+                })
+            });
+        Self::seating(run, texts, &run.path_rules, seats)
     }
 
     fn seating<'a>(
         run: &Run,
         texts: &RoleTexts,
+        applied: &Applied,
         seats: impl Iterator<Item = (&'a Role, Seat)>,
     ) -> Self {
         let (set, mut roles) = (&run.review, BTreeMap::new());
@@ -108,6 +117,13 @@ impl Terms {
             block_on: set.block_on.value,
             built_on: (run.since.is_some() || run.rounds.iter().any(|it| it.stands_alone))
                 .then_some(set.carry.value),
+            path_rules: set
+                .paths
+                .value
+                .iter()
+                .enumerate()
+                .map(|(at, rule)| (rule.digest(), applied.contains(&at)))
+                .collect(),
             skipped_checks: run.checks_skipped,
             is_snapshot: run.subject.is_snapshot(),
             ..Self::default()

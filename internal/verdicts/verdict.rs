@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::checks::Checked;
@@ -11,7 +11,7 @@ use super::signers::Voucher;
 use super::terms::{RoleTexts, Terms};
 use crate::git::Objects;
 use crate::record::{Round, Run};
-use crate::shared::{ChangeId, CommitId, Fingerprint, Result, RunId, TreeId};
+use crate::shared::{ChangeId, CommitId, DismissalId, Fingerprint, Result, RunId, TreeId};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Verdict {
@@ -33,6 +33,9 @@ pub(super) struct Verdict {
     pub through: Vec<TreeId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checked: Option<Box<Checked>>,
+    /// Without these, the pass would be a failure.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lifted: Option<Box<Lifted>>,
     /// A [`Book`] stores these apart.
     #[serde(skip)]
     pub terms: Rc<Terms>,
@@ -42,6 +45,15 @@ pub(super) struct Verdict {
     /// Its place in the history. A newer verdict has a higher one.
     #[serde(skip)]
     pub rank: usize,
+}
+
+/// What a pass owes to dismissals.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Lifted {
+    /// The id, the time and the author of the dismissal of each finding.
+    pub dismissals: Vec<(DismissalId, Timestamp, String)>,
+    /// When the round's first approval was given, and when it closed.
+    pub open: [Option<Timestamp>; 2],
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -83,6 +95,28 @@ impl Verdict {
         self.accepts() || self.outcome == Outcome::Carried { passed: true }
     }
 
+    /// A pass by dismissal takes the place of its own round's failure, which may have been shared or
+    /// carried, so it is dated just after that.
+    fn lift(&mut self, round: &Round) {
+        let dismissals = round
+            .dismissals()
+            .map(|it| (it.id, it.at, it.by.clone()))
+            .collect();
+        self.lifted = Some(Box::new(Lifted {
+            dismissals,
+            open: [self.at, round.closed],
+        }));
+        self.at = round
+            .closed
+            .and_then(|it| it.checked_add(SignedDuration::from_nanos(1)).ok());
+    }
+
+    /// Whether `failure` was given after the first approval of this pass.
+    pub fn is_overtaken_by(&self, failure: &Self) -> bool {
+        let was_open = |lifted: &Lifted| lifted.open[0] < failure.at && failure.at < lifted.open[1];
+        failure.rank > self.rank || self.lifted.as_deref().is_some_and(was_open)
+    }
+
     /// The verdicts of `run`. One with no fingerprint on record is left out once git has pruned its commits.
     pub fn all_of(run: &Run, texts: &RoleTexts, objects: &Objects) -> Result<Vec<Self>> {
         let is_kept = |commit| objects.has_commit(commit) && objects.has_commit(&run.base);
@@ -105,6 +139,7 @@ impl Verdict {
                 through: Vec::new(),
                 part_of: None,
                 checked: None,
+                lifted: None,
                 terms: Rc::default(),
                 voucher: None,
                 rank: 0,
@@ -126,6 +161,9 @@ impl Verdict {
                 terms: Terms::of(run, round, texts).into(),
                 ..blank
             });
+            if verdict.outcome == Outcome::Passed && round.dismissals().next().is_some() {
+                verdict.lift(round);
+            }
             if verdict.is_failure() && is_kept(&round.head) {
                 verdict.through = objects
                     .trees_between(&run.base, &round.head)

@@ -7,7 +7,9 @@ use super::cover::{Cover, Link};
 use super::history::History;
 use super::policy::Policy;
 use super::verdict::{Outcome, Verdict};
+use crate::config::Applied;
 use crate::git::{Context, Repo};
+use crate::record;
 use crate::shared::{ChangeId, CommitId, FileChange, Result, RunId, TreeId, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -58,6 +60,8 @@ struct Verifier<'a> {
     history: &'a History,
     policy: &'a Policy,
     rigour: Rigour,
+    /// The policy's path rules that the change matches.
+    rules: Applied,
     base: &'a CommitId,
     commit: &'a CommitId,
 }
@@ -78,6 +82,7 @@ impl History {
         let mut verification = Verifier {
             repo,
             history: self,
+            rules: policy.rules_for(&repo.objects()?, base, commit)?,
             policy,
             rigour,
             base,
@@ -142,22 +147,34 @@ impl Verifier<'_> {
     }
 
     /// What `--strict` refuses in `pass`.
-    fn blemish(&self, pass: &Verdict) -> Option<&'static str> {
+    fn blemishes(&self, pass: &Verdict) -> impl Iterator<Item = String> {
         let lenient = Backer::lenient(self.history, self.policy.review.carry.value);
-        match () {
-            () if pass.is_override() => Some("is an override"),
-            () if pass.terms.is_host_reported => {
-                Some("was host-reported: nothing confirms which models gave it")
-            }
-            () => lenient
-                .failures_of(pass, &pass.fingerprint)
-                .next()
-                .map(|_| "followed a failure of the same change"),
-        }
+        let dismissed = pass
+            .lifted
+            .as_ref()
+            .map(|it| record::dismissed_by(it.dismissals.iter().map(|(.., by)| by)));
+        let has_failed = lenient
+            .failures_of(pass, &pass.fingerprint)
+            .next()
+            .is_some();
+        let blemishes = [
+            pass.is_override().then(|| "is an override".into()),
+            dismissed.flatten().map(|it| format!("has {it}")),
+            pass.terms
+                .is_host_reported
+                .then(|| "was host-reported: nothing confirms which models gave it".into()),
+            has_failed.then(|| "followed a failure of the same change".into()),
+        ];
+        blemishes.into_iter().flatten()
     }
 
     fn demand(&self, pass: &Verdict) -> Option<Gap> {
-        if let Some(blemish) = self.rigour.strict.then(|| self.blemish(pass)).flatten() {
+        if let Some(blemish) = self
+            .rigour
+            .strict
+            .then(|| self.blemishes(pass).next())
+            .flatten()
+        {
             return Some(Gap {
                 cure: Some(
                     "mend what was found, and have `implement` review the new change".into(),
@@ -168,7 +185,7 @@ impl Verifier<'_> {
                 ))
             });
         }
-        let shortfalls = self.policy.shortfalls(&pass.terms);
+        let shortfalls = self.policy.shortfalls(&pass.terms, &self.rules);
         let list = Vec::from_iter(shortfalls.iter().map(ToString::to_string)).join("; ");
         (!shortfalls.is_empty() && !pass.is_override()).then(|| Gap {
             cure: Some(self.policy.cure(&shortfalls)),
@@ -360,11 +377,7 @@ impl Verifier<'_> {
                 .chain(unread)
                 .collect();
         }
-        let caveats = self
-            .blemish(pass)
-            .map(str::to_owned)
-            .into_iter()
-            .chain(unread);
+        let caveats = self.blemishes(pass).chain(unread);
         caveats
             .map(|it| format!("the pass on {name} {it}"))
             .collect()

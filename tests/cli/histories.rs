@@ -19,6 +19,8 @@ enum Step {
         flags: &'static [&'static str],
     },
     Override,
+    Dismiss,
+    Undo,
 }
 
 fn step() -> impl Strategy<Value = Step> {
@@ -45,6 +47,8 @@ fn step() -> impl Strategy<Value = Step> {
         1 => fixed("git revert --no-edit HEAD"),
         8 => (prop::bool::weighted(0.7), prop::sample::select(flags.to_vec())).prop_map(|(passes, flags)| Step::Review { passes, flags }),
         1 => Just(Step::Override),
+        2 => Just(Step::Dismiss),
+        1 => Just(Step::Undo),
     ]
 }
 
@@ -94,18 +98,37 @@ proptest! {
         project.machine("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'middle'");
         // Only what a model or a person has said, oldest first.
         let mut verdicts: Vec<(Change, bool)> = Vec::new();
+        // The verdict that each run paid for, and those that have been dismissed.
+        let (mut paid, mut dismissed) = (BTreeMap::new(), Vec::new());
         for step in steps {
             match step {
                 Step::Git(script) => _ = Ran::of(&mut project.shell(&format!("({script}) || git reset --hard"))).code(0),
                 Step::Review { passes, flags } => {
-                    let calls = project.agent(if passes { "pass" } else { "fail" }).calls().len();
+                    // Each failure is another complaint, which no earlier dismissal may lift.
+                    let (calls, fails) = (project.calls().len(), format!("fail 'app.txt:3 defect{}'", verdicts.len()));
+                    project.agent(if passes { "pass" } else { &fails });
                     let run = project.run(&[flags, &["--no-fix", "--json"]].concat()).json();
                     if project.calls().len() > calls {
+                        paid.insert(run["run"].to_string(), verdicts.len());
                         verdicts.push((change(&project, run["base"].as_str().unwrap(), run["head"].as_str().unwrap()), passes));
                     }
                     if run["status"].is_string() && !flags.contains(&"HEAD~1") && run["status"] != "overridden" {
                         let is_passed = project.standing(&[]) == "passed";
                         prop_assert!(is_passed || run["status"] != "passed", "implement passed, and verify did not");
+                    }
+                }
+                Step::Dismiss => {
+                    let run = project.run(&["dismiss", "F1", "--reason", "fine", "--json"]).json();
+                    let verdict = [&run["carried_from"], &run["run"]].into_iter().find_map(|id| paid.get(&id.to_string()));
+                    if let Some(&verdict) = verdict.filter(|it| !verdicts[**it].1) {
+                        verdicts[verdict].1 = true;
+                        dismissed.push((verdict, run["rounds"][0]["reviewers"][0]["findings"][0]["dismissed"]["id"].clone()));
+                    }
+                }
+                Step::Undo => {
+                    if let Some((verdict, id)) = dismissed.pop() {
+                        project.run(&["dismiss", "--undo", id.as_str().unwrap()]).code(0);
+                        verdicts[verdict].1 = false;
                     }
                 }
                 Step::Override => {
@@ -121,7 +144,7 @@ proptest! {
             for flags in [&["verify"][..], &["verify", "--carry"]] {
                 let is_accepted = project.run(flags).exit == Some(0);
                 prop_assert!(!is_accepted || is_covered(&whole, &verdicts) && !has_failed, "{flags:?} accepted {whole:?}");
-                let has_just_passed = verdicts.last() == Some(&(whole.clone(), true)) && flags.contains(&"--carry");
+                let has_just_passed = verdicts.last() == Some(&(whole.clone(), true)) && flags.contains(&"--carry") && dismissed.is_empty();
                 prop_assert!(is_accepted || !has_just_passed, "{whole:?} was refused");
             }
         }

@@ -11,7 +11,7 @@ fn steady(line: &str) -> Vec<&str> {
 }
 
 #[test]
-fn the_tour_fails_fixes_and_passes_as_the_readme_shows() {
+fn the_tour_is_steered_to_a_pass_as_the_readme_shows() {
     let mut tour =
         Project::empty().program(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/tour/run.sh"));
     let ran = Ran::of(
@@ -22,6 +22,7 @@ fn the_tour_fails_fixes_and_passes_as_the_readme_shows() {
         .code(0)
         .prints("scripts, not models")
         .prints("Verified")
+        .prints("1 finding dismissed by The tour")
         .prints("if prices else 0");
 
     let printed: Vec<_> = ran.stdout.lines().map(steady).collect();

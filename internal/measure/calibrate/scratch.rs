@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 
 use crate::git::{Context, Git, Repo};
 use crate::measure::corpus::{Case, Change, Files};
-use crate::review::brief::{self, About};
+use crate::review::brief::About;
+use crate::settings;
 use crate::shared::{CommitId, Error, FileChange, Result, Screen, Stage};
 use crate::store;
 
@@ -138,7 +139,9 @@ impl Scratch {
     /// What a run would say of the change, less the commit messages.
     pub fn about(&self) -> Result<About> {
         let objects = self.repo.objects()?;
-        let guidance = brief::guidance(|path| objects.linked_file(&self.base, path))?;
+        let changed = objects.changed_paths(&self.base, &self.head)?;
+        let guidance =
+            settings::conventions(&objects, &self.base, &changed, &Screen::default())?.sources;
         Ok(About {
             guidance,
             ..About::default()

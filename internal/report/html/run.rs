@@ -10,11 +10,8 @@ use crate::record::{Defect, Fate, Raised, Reviewer, Round, Run, Status, Turn};
 use crate::report::outcome::outcome;
 use crate::report::overview::{self, Group};
 use crate::report::prose::pieces;
-use crate::report::sources::Sources;
+use crate::report::sources::{Sources, is_added};
 use crate::shared::{Result, text};
-
-/// Lines shown on each side of a cited one.
-const CONTEXT_LINES: usize = 4;
 
 pub fn run_html(run: &Run, now: &RunView, objects: &Objects) -> Result<String> {
     let (findings, mut defects) = (run.findings(), run.defects());
@@ -68,7 +65,7 @@ fn tone(group: Group) -> &'static str {
         Group::Applied => "good",
         Group::Unknown => "warn",
         Group::Rejected | Group::Noted => "plain",
-        Group::Struck => "other",
+        Group::Struck | Group::Dismissed => "other",
     }
 }
 
@@ -126,25 +123,26 @@ fn reviewer(seat: &Reviewer) -> Value {
         "tone": pass_tone(seat.passed),
         "count": text::count(seat.findings.len(), "finding"),
         "ids": seat.findings.iter().filter_map(|it| it.id).collect::<Vec<_>>(),
-        "objections": seat.objections.iter().map(|it| pieces(it)).collect::<Vec<_>>(),
+        "objections": overview::objections(seat).iter().map(|it| pieces(it)).collect::<Vec<_>>(),
         "notes": seat.notes.as_deref().map(pieces),
     })
 }
 
 fn finding(run: &Run, defect: &Defect, seats: &[&Reviewer], sources: &mut Sources) -> Value {
     let (raised, finding) = (&defect.first, defect.first.finding);
-    let cited = finding.at.line as usize;
-    let lines = (1..).zip(sources.lines(&raised.round.head, &finding.at.file));
-    let code = lines
-        .skip(cited.saturating_sub(CONTEXT_LINES + 1))
-        .take_while(|(number, _)| *number <= cited + CONTEXT_LINES)
-        .map(|(number, line)| json!([number, text::spelt_out(&text::clip(line, 300))]));
+    let fix = sources.fix(raised).unwrap_or_default();
+    let fix = fix.lines().map(|line| {
+        json!([
+            is_added(line).map_or("", |it| if it { "added" } else { "removed" }),
+            line
+        ])
+    });
     let replies = overview::replies(raised).into_iter();
     let seat = |raised: &Raised| seats.iter().position(|seat| is_same_seat(seat, raised.by));
     json!({
         "id": finding.id,
         "place": finding.at.to_string(),
-        "line": cited,
+        "line": finding.at.line,
         "misplaced": overview::misplaced(finding),
         "severity": finding.severity,
         "title": finding.title,
@@ -160,6 +158,7 @@ fn finding(run: &Run, defect: &Defect, seats: &[&Reviewer], sources: &mut Source
         "repeat_of": finding.repeat_of,
         "text": pieces(overview::said(finding)),
         "replies": replies.map(|(who, words)| json!([who, pieces(words)])).collect::<Vec<_>>(),
-        "code": code.collect::<Vec<_>>(),
+        "code": sources.around(&raised.round.head, finding),
+        "fix": fix.collect::<Vec<_>>(),
     })
 }

@@ -66,6 +66,7 @@ fn list(comment: &mut Comment, group: Group, defects: &[Defect]) {
         Group::Unknown => "Outcome unknown",
         Group::Rejected => "Rejected by the fixer",
         Group::Struck => "Struck by the judge",
+        Group::Dismissed => "Dismissed by a person",
         Group::Noted => "Noted, and not sent to the fixer",
     };
     let title = format!(
@@ -90,7 +91,10 @@ fn finding(comment: &mut Comment, defect: &&Defect) -> String {
     let mut facts = vec![ids + &code(&text::clip(&finding.at.to_string(), 500))];
     facts.extend(finding.severity.map(|severity| format!("**{severity}**")));
     facts.extend(finding.title.as_deref().map(words));
-    facts.extend((raised.fate == Fate::NeedsHuman).then(|| format!("**{}**", raised.fate.name())));
+    facts.extend(
+        matches!(raised.fate, Fate::NeedsHuman | Fate::Question)
+            .then(|| format!("**{}**", raised.fate.name())),
+    );
     facts.extend(overview::misplaced(finding).map(str::to_owned));
     facts.extend(defect.all().map(|it| words(&overview::seat_name(it.by))));
     facts.push(format!("round {}", raised.round.round));
@@ -110,9 +114,9 @@ fn objections(comment: &mut Comment, round: &Round) {
         let command = code(&comment.clip(&check.command));
         format!("**Check failed:** {command}\n{}\n", quoted_code(output))
     });
-    let failing = round.failing();
+    let failing = round.reviewers.iter();
     let objections: Vec<_> = failing
-        .flat_map(|by| by.objections.iter().map(move |it| (by, it)))
+        .flat_map(|by| overview::objections(by).into_iter().map(move |it| (by, it)))
         .collect();
     comment.entries(&objections, "objection", |comment, (by, objection)| {
         let by = words(&overview::seat_name(by));

@@ -86,8 +86,14 @@ fn result<'a>(run: &Run, placed: Placed<'a>) -> Located<'a> {
     let Raised {
         finding, by, fate, ..
     } = placed.raised;
-    let reason = finding.reason.as_deref().unwrap_or("no reason given");
-    let is_dismissed = matches!(fate, Fate::Rejected | Fate::Struck);
+    let dismissal = finding.settled.dismissed.as_ref().map(|it| &it.reason);
+    let reason = dismissal
+        .or(finding.reason.as_ref())
+        .map_or("no reason given", String::as_str);
+    let is_dismissed = matches!(
+        fate,
+        Fate::Rejected | Fate::Struck | Fate::Dismissed | Fate::Answered
+    );
     Located {
         id: finding.id,
         role: &by.role,
@@ -160,7 +166,7 @@ fn notifications(run: &Run, now: &RunView) -> Vec<(Level, String)> {
         let checks = round.checks.iter().filter(|check| !check.passed);
         said.extend(checks.map(|check| (Level::Error, format!("Check failed: {}", check.command))));
         for by in round.failing().filter(|by| !by.objections.is_empty()) {
-            let (name, objections) = (overview::seat_name(by), by.objections.join("\n"));
+            let (name, objections) = (overview::seat_name(by), overview::objections(by).join("\n"));
             said.push((Level::Error, format!("{name}: {objections}")));
         }
     }

@@ -27,16 +27,21 @@ pub(super) fn clipped(text: &str, most: usize) -> String {
 }
 
 impl About {
-    /// The bytes of what a review must have whole: the task and the conventions.
+    /// The bytes of what a review must have whole: the task, the context and the conventions.
     pub(super) fn essential_bytes(&self) -> usize {
-        let guides = self.guidance.iter().map(|it| it.text.len() + WRAPPING);
+        let guides = self
+            .guidance
+            .iter()
+            .chain(&self.context)
+            .map(|it| it.text.len() + WRAPPING);
         guides.chain(self.task.as_ref().map(String::len)).sum()
     }
 
-    /// With the commit messages cut to `most` bytes.
+    /// With the commit messages and the rulings each cut to `most` bytes.
     pub(super) fn with_messages_within(&self, most: usize) -> Self {
         Self {
             messages: clipped(&self.messages, most),
+            rulings: clipped(&self.rulings, most),
             ..self.clone()
         }
     }
@@ -45,8 +50,13 @@ impl About {
     pub(super) fn within(&self, room: usize) -> Self {
         let mut about = self.with_messages_within(room / 8);
         if self.essential_bytes() > room {
-            let each = room / (self.guidance.len() + usize::from(self.task.is_some()));
-            let guides = about.guidance.iter_mut().map(|it| &mut it.text);
+            let each = room
+                / (self.guidance.len() + self.context.len() + usize::from(self.task.is_some()));
+            let guides = about
+                .guidance
+                .iter_mut()
+                .chain(&mut about.context)
+                .map(|it| &mut it.text);
             guides
                 .chain(&mut about.task)
                 .for_each(|text| *text = clipped(text, each));

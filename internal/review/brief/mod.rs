@@ -11,7 +11,7 @@ use std::path::Path;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::shared::{Error, FileChange, FindingId, Location, Result, Severity, Stage, text};
@@ -31,7 +31,7 @@ pub struct PromptLimits {
 }
 
 /// A file's text, by its path in the repository.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Source {
     pub path: String,
     pub text: String,
@@ -44,22 +44,12 @@ pub struct About {
     pub messages: String,
     /// As of the base, so that a change cannot rewrite the rules it is held to.
     pub guidance: Vec<Source>,
+    /// The ticket or specification that the change must meet.
+    pub context: Vec<Source>,
+    /// The dismissals and answers that touch the change.
+    pub rulings: String,
     /// The commands that must pass before any reviewer is asked.
     pub checks: Vec<String>,
-}
-
-/// The project's guidance: the first of the usual files that `read` finds.
-pub fn guidance(read: impl Fn(&str) -> Result<Option<Vec<u8>>>) -> Result<Vec<Source>> {
-    for path in ["AGENTS.md", "CLAUDE.md"] {
-        if let Some(bytes) = read(path)? {
-            let text = text::decode(&bytes);
-            return Ok(vec![Source {
-                path: path.into(),
-                text,
-            }]);
-        }
-    }
-    Ok(Vec::new())
 }
 
 /// A finding as a brief lists it.
@@ -116,7 +106,7 @@ pub fn diff_text(files: &[FileChange]) -> String {
 }
 
 /// Fills one of our own templates, which can use the `data` filter, import `common`, and include
-/// the `form` of a return or the `rules` for edits.
+/// the `context` of a change, the `form` of a return or the `rules` for edits.
 pub fn render(template: &str, values: impl Serialize) -> Result<String> {
     let render = || {
         let mut templates = Environment::new();
@@ -130,6 +120,7 @@ pub fn render(template: &str, values: impl Serialize) -> Result<String> {
         templates.add_filter("data", as_data);
         templates.add_template("common", COMMON)?;
         templates.add_template("rules", include_str!("../templates/rules.md"))?;
+        templates.add_template("context", include_str!("../templates/context.md"))?;
         templates.add_template("form", include_str!("../templates/form.md"))?;
         templates.render_str(template, Serde(&values))
     };

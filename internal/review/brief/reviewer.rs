@@ -169,7 +169,7 @@ impl Review<'_> {
         layout.patch_file = Some(path.display().to_string());
         let (mut brief, mut before) = (self.render(&layout, reader)?, String::new());
         if brief.len() + SLACK > reader.limit && self.about.essential_bytes() > 0 {
-            let background = r#"{% import "common" as common %}{{ common.background(about) }}"#;
+            let background = r#"{% import "common" as common %}{{ common.background(about) }}{% include "context" %}"#;
             before = render(background, json!({ "about": layout.about }))?;
             layout.about = About {
                 checks: layout.about.checks,
@@ -206,7 +206,7 @@ impl Review<'_> {
             return Err(Error::refused(
                 Stage::Review,
                 format!(
-                    "a prompt limit of {limit} bytes leaves no room for the diff, beside {taken} bytes of task and conventions"
+                    "a prompt limit of {limit} bytes leaves no room for the diff, beside {taken} bytes of task, context and conventions"
                 ),
                 "shorten those, or give the model a larger context and set the provider's `context_tokens` to match",
             ));

@@ -26,6 +26,8 @@ pub struct Work<'a> {
     pub returns: Vec<String>,
     /// Each failed check's command and output.
     pub checks: Vec<String>,
+    /// What a person added to `implement fix`.
+    pub note: Option<&'a str>,
 }
 
 /// The code and the diff, in the room that the rest of a brief leaves. An agent with tools opens
@@ -77,6 +79,7 @@ impl Work<'_> {
             objections: cut(&self.objections),
             checks: cut(&self.checks),
             returns: cut(&self.returns),
+            note: self.note,
         };
         let taken = json!([about, findings, work]).to_string().len();
         let (sources, shown) = evidence(reader, taken, self.findings, files, sources);

@@ -67,6 +67,20 @@ pub fn read_report(text: &str, findings: &[(FindingId, Location)]) -> BTreeMap<F
     given.into_iter().map(answer).collect()
 }
 
+/// The first few ids that a fix report answers although they are not among `findings`.
+pub fn stray_ids(text: &str, findings: &[(FindingId, Location)]) -> Vec<FindingId> {
+    let given: BTreeSet<u32> = findings.iter().map(|(id, _)| id.0).collect();
+    let claims = read(text, &FIXER, findings)
+        .into_iter()
+        .filter(|claim| claim.said.is_some());
+    let ends = claims
+        .flat_map(|claim| claim.ids)
+        .flat_map(|range| [*range.start(), *range.end()]);
+    let stray =
+        BTreeSet::from_iter(ends.filter(|id| !given.contains(id) && (1..u32::MAX).contains(id)));
+    stray.into_iter().take(10).map(FindingId).collect()
+}
+
 /// The clear rulings of a judge on the findings it `heard`. Anything less has no entry.
 pub fn read_rulings(text: &str, heard: &[FindingId]) -> BTreeMap<FindingId, Ruling> {
     let given = heard.iter().map(|id| id.0).collect();

@@ -7,7 +7,7 @@ use super::paths::{File, Paths};
 use super::prose::{Part, section};
 use super::words::{after_phrase, from_first_word, head, plain};
 use crate::shared::text::{clip, one_line};
-use crate::shared::{FindingId, Location, Severity, limits};
+use crate::shared::{DismissalId, FindingId, Location, Severity, limits};
 
 /// The characters of text that one item's findings share, and the least that each gets. Every
 /// finding has its own copy, so an item citing thousands of lines must not be copied whole.
@@ -29,6 +29,8 @@ pub struct Point {
     /// All that the reviewer says of it, the title included.
     pub text: String,
     pub repeat_of: Option<FindingId>,
+    /// The dismissal that the reviewer says it repeats.
+    pub repeats_dismissal: Option<DismissalId>,
     pub blocking: bool,
 }
 

@@ -24,7 +24,7 @@ mod thinking;
 mod typed;
 mod words;
 
-pub use answers::{Answer, FixStatus, Ruling, read_report, read_rulings};
+pub use answers::{Answer, FixStatus, Ruling, read_report, read_rulings, stray_ids};
 pub use findings::Point;
 pub use paths::Tree;
 pub use returns::{

@@ -95,6 +95,7 @@ impl Typed {
                     .end_line
                     .filter(|end| point.at.as_ref().is_some_and(|at| *end >= at.line)),
                 repeat_of: it.repeat_of.as_ref().and_then(|id| id.parse().ok()),
+                repeats_dismissal: it.repeat_of.as_ref().and_then(|id| id.parse().ok()),
                 ..point
             }
         };

@@ -1,0 +1,104 @@
+//! What a person does with a review's findings: look at them, rule on them, and see the fixes.
+
+use serde::Serialize;
+
+use super::Engine;
+use super::stored_runs::own;
+use crate::git::Repo;
+use crate::record::{self, Run, RunView, Stored};
+use crate::report::{self, Detail, Sought};
+use crate::runs::{self, Choice};
+use crate::shared::{CommitId, Error, PointId, Result, RunId, Stage};
+use crate::validate::{self, InForce, Undo};
+
+/// What the loop's agents have changed.
+#[derive(Serialize)]
+pub struct Edits {
+    pub run: RunId,
+    pub from: CommitId,
+    pub to: CommitId,
+    pub patch: String,
+}
+
+fn required<'a>(words: &'a str, what: &str, hint: &str) -> Result<&'a str> {
+    let words = Some(words.trim()).filter(|it| !it.is_empty());
+    words.ok_or_else(|| Error::refused(Stage::Usage, format!("{what} is empty"), hint))
+}
+
+impl Engine {
+    fn review(&self, repo: &Repo, run: Option<&RunId>, choice: Choice) -> Result<Run> {
+        let dir = self.select(repo, run, choice)?;
+        let mut run = record::load_validate(&dir)?;
+        validate::recall_findings(repo, &dir, &mut run)?;
+        Ok(run.published(&dir.path))
+    }
+
+    pub fn detail(&self, run: Option<&RunId>, sought: &Sought) -> Result<Detail> {
+        let repo = self.repo()?;
+        report::detail(
+            &self.review(&repo, run, Choice::Review)?,
+            sought,
+            &repo.objects()?,
+        )
+    }
+
+    pub fn edits(&self, run: Option<&RunId>) -> Result<Edits> {
+        let repo = self.repo()?;
+        let run = self.review(&repo, run, Choice::Branch)?;
+        let to = run.tip().clone();
+        let from = run.before_edits().map_or(Ok(to.clone()), |it| {
+            repo.resolve(&it, "the commit before the fixes")
+        })?;
+        let patch = repo
+            .objects()?
+            .patch_text(&from, &to, &run.review.screen()?)?;
+        Ok(Edits {
+            run: run.run,
+            from,
+            to,
+            patch,
+        })
+    }
+
+    pub fn dismiss(&self, run: Option<&RunId>, ids: &[PointId], reason: &str) -> Result<RunView> {
+        validate::ensure_person()?;
+        let (repo, reason) = (
+            self.repo()?,
+            required(reason, "the reason", "say why with --reason TEXT")?,
+        );
+        let dir = own(&repo, run, Choice::Review)?;
+        validate::dismiss(&repo, &dir, ids, reason, &self.reporter)?;
+        self.view(Some(&dir.id))
+    }
+
+    /// Takes dismissals back, and returns the branch's run if it has one.
+    pub fn undo(&self, run: Option<&RunId>, what: &[Undo]) -> Result<Option<RunView>> {
+        validate::ensure_person()?;
+        let repo = self.repo()?;
+        let dir = runs::select(&repo, run, Choice::Review)?.and_then(|it| it.own().ok());
+        let ended = validate::undo(&repo, dir.as_ref(), what, &self.reporter)?;
+        ended.map(|it| self.view(Some(&it.dir.id))).transpose()
+    }
+
+    pub fn answer(&self, run: Option<&RunId>, id: PointId, text: &str) -> Result<RunView> {
+        validate::ensure_person()?;
+        let (repo, text) = (
+            self.repo()?,
+            required(text, "the answer", "give it after the id, in quotes")?,
+        );
+        let dir = own(&repo, run, Choice::Review)?;
+        validate::answer(&repo, &dir, id, text, &self.reporter)?;
+        self.view(Some(&dir.id))
+    }
+
+    /// The dismissals that hold for the branch: for its run's last commit, unless the branch has moved on.
+    pub fn dismissals(&self, run: Option<&RunId>) -> Result<Vec<InForce>> {
+        let repo = self.repo()?;
+        let dir = runs::select(&repo, run, Choice::Review)?.and_then(|it| it.own().ok());
+        let view = dir.map(|dir| self.view(Some(&dir.id))).transpose()?;
+        match view.filter(|it| it.moved_to.is_none()).map(|it| it.record) {
+            Some(Stored::Validate(run)) => validate::in_force(&repo, Some(&run)),
+            _ => validate::in_force(&repo, None),
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! What people have ruled on findings: dismissals and answers. They belong to the repository and outlive
+//! the runs, in a file of their own.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::review::Anchor;
+use crate::shared::{ChangeId, DismissalId, Error, Location, Result, RunId, Severity, Stage, text};
+use crate::store::{self, Store};
+
+const VERSION: u32 = 1;
+
+/// Nothing is ever taken out, so a dismissal's id is its position.
+#[derive(Serialize, Deserialize)]
+pub struct Rulings {
+    version: u32,
+    dismissals: Vec<Ruling>,
+    answers: Vec<Ruling>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Ruling {
+    pub by: String,
+    pub at: Timestamp,
+    /// The reason for a dismissal, or the answer.
+    pub words: String,
+    pub on: Complaint,
+    /// When it was taken back.
+    pub undone: Option<Timestamp>,
+}
+
+/// A finding or an objection, as much of it as is needed to know it again.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Complaint {
+    pub run: RunId,
+    pub change: ChangeId,
+    pub place: Option<Location>,
+    /// Without one, there are no lines to follow, and the ruling holds for that change only.
+    pub anchor: Option<Anchor>,
+    pub severity: Option<Severity>,
+    pub title: Option<String>,
+    pub text: String,
+}
+
+/// A dismissal, as a run's record has it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Dismissed {
+    pub id: DismissalId,
+    pub by: String,
+    pub reason: String,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+}
+
+/// An answer to a question, as a run's record has it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Answered {
+    pub by: String,
+    pub text: String,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+}
+
+impl Ruling {
+    pub fn as_dismissal(&self, id: DismissalId) -> Dismissed {
+        Dismissed {
+            id,
+            by: self.by.clone(),
+            reason: self.words.clone(),
+            at: self.at,
+        }
+    }
+}
+
+impl Rulings {
+    pub fn load(store: &Store) -> Result<Self> {
+        let path = store.rulings();
+        match std::fs::read(&path) {
+            Ok(bytes) => Self::parse(&bytes, &path),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Self {
+                version: VERSION,
+                dismissals: Vec::new(),
+                answers: Vec::new(),
+            }),
+            Err(cause) => Err(Error::io(Stage::State, "read", &path, &cause)),
+        }
+    }
+
+    fn parse(bytes: &[u8], path: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u64,
+        }
+        let path = path.display();
+        let damaged = |cause| {
+            let hint =
+                "restore that file, or move it away to go on without the dismissals and answers";
+            Error::refused(Stage::State, format!("{path} is damaged: {cause}"), hint)
+        };
+        let Header { version } = serde_json::from_slice(bytes).map_err(damaged)?;
+        if version > VERSION.into() {
+            let message = format!(
+                "{path} has version {version}, and this implement reads up to version {VERSION}"
+            );
+            return Err(Error::refused(
+                Stage::State,
+                message,
+                "upgrade implement; the file was left untouched",
+            ));
+        }
+        serde_json::from_slice(bytes).map_err(damaged)
+    }
+
+    /// Changes the stored rulings, one process at a time.
+    pub fn edit<T>(store: &Store, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let _lock = store.lock_rulings()?;
+        let mut rulings = Self::load(store)?;
+        let result = change(&mut rulings)?;
+        store::write_json(&store.rulings(), &rulings).map(|()| result)
+    }
+
+    /// Those that have not been taken back.
+    pub fn dismissals(&self) -> impl Iterator<Item = (DismissalId, &Ruling)> {
+        (1..)
+            .map(DismissalId)
+            .zip(&self.dismissals)
+            .filter(|(_, it)| it.undone.is_none())
+    }
+
+    pub fn answers(&self) -> impl Iterator<Item = &Ruling> {
+        self.answers.iter().filter(|it| it.undone.is_none())
+    }
+
+    /// Whether the dismissal that was made at `at` stands. Ids begin again if the file is lost.
+    pub fn upholds(&self, id: DismissalId, at: Timestamp) -> bool {
+        self.dismissals()
+            .any(|(known, it)| known == id && it.at == at)
+    }
+
+    pub fn dismiss(&mut self, ruling: Ruling) -> Dismissed {
+        let id = DismissalId(self.dismissals.len() as u32 + 1);
+        self.dismissals.push_mut(ruling).as_dismissal(id)
+    }
+
+    pub fn undo(&mut self, id: DismissalId) {
+        let known = (1..)
+            .map(DismissalId)
+            .zip(&mut self.dismissals)
+            .filter(|(it, _)| *it == id);
+        known.for_each(|(_, it)| _ = it.undone.get_or_insert_with(Timestamp::now));
+    }
+
+    /// It replaces an earlier answer to the same question.
+    pub fn answer(&mut self, ruling: Ruling) {
+        let earlier = self
+            .answers
+            .iter_mut()
+            .filter(|it| it.on.place == ruling.on.place && it.on.text == ruling.on.text);
+        earlier.for_each(|it| _ = it.undone.get_or_insert(ruling.at));
+        self.answers.push(ruling);
+    }
+}
+
+/// `2 findings dismissed by A and B`, from the author of each; `None` if there are none.
+pub fn dismissed_by<'a>(authors: impl Iterator<Item = &'a String>) -> Option<String> {
+    let authors: Vec<&str> = authors.map(String::as_str).collect();
+    let names = Vec::from_iter(BTreeSet::from_iter(authors.iter().copied())).join(" and ");
+    (!authors.is_empty()).then(|| {
+        format!(
+            "{} dismissed by {names}",
+            text::count(authors.len(), "finding")
+        )
+    })
+}

@@ -1,0 +1,285 @@
+//! `implement dismiss` and `implement answer`: a person rules on a finding, and the gate is applied again.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::crew::Crew;
+use super::lifting::{Code, lift};
+use super::locks::{Locked, lock_run_and_worktree};
+use super::next::{Move, next};
+use super::plan::Plan;
+use super::session::current;
+use super::{Held, closing, manage};
+use crate::calls::Reporter;
+use crate::git::Repo;
+use crate::record::{Answered, Cause, Complaint, Dismissed, Ruling, Rulings, Run, Status, Stop};
+use crate::review::Anchor;
+use crate::runs::Ended;
+use crate::shared::{DismissalId, Error, Location, PointId, Result, Severity, Stage, secrets};
+use crate::store::{RunDir, Store};
+
+/// What `dismiss --undo` is given.
+#[derive(Clone, Copy)]
+pub enum Undo {
+    Of(PointId),
+    Dismissal(DismissalId),
+}
+
+/// A dismissal that holds for the branch.
+#[derive(Serialize)]
+pub struct InForce {
+    #[serde(flatten)]
+    pub dismissed: Dismissed,
+    /// Where its lines are now.
+    #[serde(flatten)]
+    pub place: Option<Location>,
+    pub severity: Option<Severity>,
+    pub text: String,
+}
+
+/// Refuses one of a run's own agents or checks, whichever run that is.
+pub fn ensure_person() -> Result<()> {
+    if std::env::var_os("IMPLEMENT_RUN").is_none() {
+        return Ok(());
+    }
+    let message =
+        "this process is an agent or a check of a run, and only a person can dismiss or answer";
+    Err(Error::busy(
+        message,
+        "say in your report why the finding is wrong",
+    ))
+}
+
+fn lock(repo: &Repo, dir: &RunDir, reporter: &Reporter) -> Result<(Locked, Plan)> {
+    let mut locked = lock_run_and_worktree(repo, dir, reporter)?;
+    // A host's agents cannot be told from a person, so nobody rules while they are at work.
+    if locked.held.run.holds_checkout() {
+        return Err(locked
+            .held
+            .wrong_status("findings can be ruled on only once it has stopped"));
+    }
+    match Plan::load(dir, &locked.held.run)? {
+        Some(plan) => Ok((locked, plan)),
+        None => Err(locked
+            .held
+            .wrong_status("is of an older format, whose findings cannot be ruled on")),
+    }
+}
+
+fn ruling_on(repo: &Repo, run: &Run, id: PointId, words: &str) -> Result<Ruling> {
+    let ((round, point), objects) = (run.point(id)?, repo.objects()?);
+    let change = objects.fingerprint(&run.base, &round.head)?.change;
+    let mut code = Code::new(&objects, &round.head, &change, BTreeSet::new());
+    let anchor = point.finding.and_then(|it| {
+        Anchor::at(
+            &*code.lines(&it.at.file)?,
+            it.at.line,
+            it.end_line.unwrap_or(it.at.line),
+        )
+    });
+    let on = Complaint {
+        run: run.run.clone(),
+        place: point.finding.map(|it| it.at.clone()),
+        severity: point.finding.and_then(|it| it.severity),
+        title: point.finding.and_then(|it| it.title.clone()),
+        text: point.text.to_owned(),
+        anchor,
+        change,
+    };
+    Ok(Ruling {
+        by: repo.identity()?,
+        at: Timestamp::now(),
+        words: secrets::mask(words),
+        on,
+        undone: None,
+    })
+}
+
+pub fn dismiss(
+    repo: &Repo,
+    dir: &RunDir,
+    ids: &[PointId],
+    reason: &str,
+    reporter: &Reporter,
+) -> Result<Ended> {
+    let (mut locked, plan) = lock(repo, dir, reporter)?;
+    let (repo, run) = (&locked.repo, &mut locked.held.run);
+    let ids = BTreeSet::from_iter(ids.iter().copied());
+    let made = ids
+        .iter()
+        .map(|id| ruling_on(repo, run, *id, reason))
+        .collect::<Result<Vec<_>>>()?;
+    Rulings::edit(&Store::new(&repo.common_dir), |rulings| {
+        for (id, ruling) in ids.into_iter().zip(made) {
+            let is_new = |it: &Option<Dismissed>| {
+                it.as_ref().is_none_or(|it| !rulings.upholds(it.id, it.at))
+            };
+            if let Some(settled) = run.settled_mut(id).filter(|it| is_new(&it.dismissed)) {
+                settled.dismissed = Some(rulings.dismiss(ruling));
+            }
+        }
+        Ok(())
+    })?;
+    gate_again(repo, &mut locked.held, &plan).map(|()| locked.held.end())
+}
+
+/// Takes dismissals back. `dir` is the run that ids of findings are of, if the branch has one.
+pub fn undo(
+    repo: &Repo,
+    dir: Option<&RunDir>,
+    what: &[Undo],
+    reporter: &Reporter,
+) -> Result<Option<Ended>> {
+    let locked = dir.map(|dir| lock(repo, dir, reporter)).transpose()?;
+    let not_dismissed = |what: String| {
+        Error::refused(
+            Stage::Usage,
+            what,
+            "`implement dismiss --list` shows the dismissals",
+        )
+    };
+    let id_of = |it: &Undo| match (*it, &locked) {
+        (Undo::Dismissal(id), _) => Ok(id),
+        (Undo::Of(id), Some((locked, _))) => {
+            let dismissed = locked.held.run.point(id)?.1.settled.dismissed.as_ref();
+            dismissed
+                .map(|it| it.id)
+                .ok_or_else(|| not_dismissed(format!("{id} is not dismissed")))
+        }
+        (Undo::Of(id), None) => Err(not_dismissed(format!(
+            "this branch has no run, and so no {id}"
+        ))),
+    };
+    let ids = what.iter().map(id_of).collect::<Result<BTreeSet<_>>>()?;
+    let store = Store::new(&repo.common_dir);
+    let known = Rulings::load(&store)?;
+    if let Some(id) = ids
+        .iter()
+        .find(|id| known.dismissals().all(|(it, _)| it != **id))
+    {
+        return Err(not_dismissed(format!(
+            "there is no dismissal {id}, or it has been taken back"
+        )));
+    }
+    Rulings::edit(&store, |rulings| {
+        ids.iter().for_each(|id| rulings.undo(*id));
+        Ok(())
+    })?;
+    let again = |(mut locked, plan): (Locked, Plan)| {
+        gate_again(&locked.repo, &mut locked.held, &plan).map(|()| locked.held.end())
+    };
+    locked.map(again).transpose()
+}
+
+pub fn answer(
+    repo: &Repo,
+    dir: &RunDir,
+    id: PointId,
+    text: &str,
+    reporter: &Reporter,
+) -> Result<Ended> {
+    let (mut locked, _) = lock(repo, dir, reporter)?;
+    let (repo, held) = (&locked.repo, &mut locked.held);
+    if !held.run.point(id)?.1.by.asks() {
+        let hint = format!("if it is wrong, `implement dismiss {id} --reason TEXT` says so");
+        return Err(Error::refused(
+            Stage::Usage,
+            format!("{id} is a finding, and not a question"),
+            hint,
+        ));
+    }
+    let ruling = ruling_on(repo, &held.run, id, text)?;
+    let (by, text, at) = (ruling.by.clone(), ruling.words.clone(), ruling.at);
+    Rulings::edit(&Store::new(&repo.common_dir), |rulings| {
+        rulings.answer(ruling);
+        Ok(())
+    })?;
+    if let Some(settled) = held.run.settled_mut(id) {
+        settled.answer = Some(Answered { by, text, at });
+    }
+    match held.run.is_stopped_on_a_failure() {
+        true => review_again(
+            held,
+            "a question has been answered, so the reviewers are to be asked again",
+        )?,
+        false => held.save()?,
+    }
+    Ok(locked.held.end())
+}
+
+fn review_again(held: &mut Held, why: &str) -> Result<()> {
+    held.run
+        .rounds
+        .last_mut()
+        .into_iter()
+        .for_each(|round| round.review_again = true);
+    held.stop(Status::Unfinished, Some(Stop::new(Cause::ReviewAgain, why)))
+}
+
+/// Applies the gate to the last round again, with the dismissals as they now are. No model is called.
+fn gate_again(repo: &Repo, held: &mut Held, plan: &Plan) -> Result<()> {
+    let (run, objects) = (&mut held.run, repo.objects()?);
+    let rulings = Rulings::load(&Store::new(&repo.common_dir))?;
+    lift(
+        &mut run.rounds,
+        &rulings,
+        &objects,
+        &objects.fingerprint(&run.base, &run.head)?.change,
+    );
+    let is_settled =
+        (run.is_stopped_on_a_failure() || run.status == Status::Passed) && *run.tip() == run.head;
+    let Some(decision) = closing::decide(run, &Crew::admit(run, plan)?).filter(|_| is_settled)
+    else {
+        return held.save();
+    };
+    let had_questions = run.cause() == Some(Cause::NeedsInput);
+    let round = current(run)?;
+    if decision.passed && round.tainted {
+        return review_again(
+            held,
+            "nothing stands, but a reviewer changed the checkout, so the reviewers are to be asked again",
+        );
+    }
+    if round.passed == Some(decision.passed) && !had_questions {
+        return held.save();
+    }
+    round.stands_alone |= round.carried_from.is_some() && decision.passed;
+    (round.passed, round.review_again) = (Some(decision.passed), false);
+    if decision.passed {
+        let failure = manage::conclude(repo, held)?;
+        let status = failure.as_ref().map_or(Status::Passed, |_| Status::Failed);
+        let stop = failure.or(held.run.stop.take());
+        return held.stop(status, stop);
+    }
+    run.leave_landing();
+    let stop = match next(run) {
+        Move::Fail(stop) => stop,
+        _ => Stop::new(Cause::NoFix, "the review failed"),
+    };
+    held.stop(Status::Failed, Some(stop))
+}
+
+/// The dismissals that hold for the commit that is checked out, or for the last one of `run`.
+pub fn in_force(repo: &Repo, run: Option<&Run>) -> Result<Vec<InForce>> {
+    let (rulings, objects) = (
+        Rulings::load(&Store::new(&repo.common_dir))?,
+        repo.objects()?,
+    );
+    let head = run.map_or(repo.head().map(|it| &it.commit), |run| Ok(&run.head))?;
+    let base = run
+        .map(|run| run.base.clone())
+        .or_else(|| Some(repo.destination(None, head).ok()?.base));
+    let base = base.as_ref().unwrap_or(head);
+    let change = objects.fingerprint(base, head)?.change;
+    let dismissals =
+        Code::new(&objects, head, &change, objects.changed_paths(base, head)?).dismissals(&rulings);
+    let entries = dismissals.into_iter().map(|(id, held)| InForce {
+        dismissed: held.ruling.as_dismissal(id),
+        place: held.location(),
+        severity: held.ruling.on.severity,
+        text: held.ruling.on.text.clone(),
+    });
+    Ok(entries.collect())
+}

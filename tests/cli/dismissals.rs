@@ -1,0 +1,289 @@
+//! `dismiss`: what it lifts, here and later, and what it never does.
+
+use crate::harness::{Project, Ran};
+
+const FALSE_ALARM: &str = "medium:app.txt:3:The counter can overflow";
+
+fn raising(project: &Project, findings: &[&str]) {
+    let findings: String = findings.iter().map(|it| format!(" '{it}'")).collect();
+    project.agent(&format!(
+        "is ruthless-reviewer 0 && typed fail{findings}; pass"
+    ));
+}
+
+/// The branch has passed, by a dismissal of [`FALSE_ALARM`].
+fn dismissed() -> Project {
+    let project = Project::new();
+    raising(&project, &[FALSE_ALARM]);
+    project
+        .run(&["--no-fix"])
+        .code(1)
+        .prints("implement dismiss F1 --reason");
+    assert_eq!(
+        project.cost(&["dismiss", "F1", "--reason", "It is bounded."], 0),
+        0
+    );
+    project
+}
+
+#[test]
+fn dismissing_all_that_blocks_passes_the_round_and_every_output_says_so() {
+    let project = dismissed();
+    let record = project.record();
+    let seat = &record["rounds"][0]["reviewers"][0];
+    assert_eq!(
+        [
+            &record["status"],
+            &seat["verdict"],
+            &seat["findings"][0]["dismissed"]["reason"]
+        ],
+        ["passed", "FIX FIRST", "It is bounded."]
+    );
+    for command in [
+        "status",
+        "verify",
+        "record --format markdown",
+        "record --format html",
+        "record --format sarif",
+    ] {
+        project
+            .run(&Vec::from_iter(command.split(' ')))
+            .code(0)
+            .prints("1 finding dismissed by Tester");
+    }
+    assert_eq!(project.standing(&["--strict"]), "partial");
+    assert_eq!(project.reword("Two").cost(&[], 0), 0);
+    assert_eq!(project.standing(&[]), "passed");
+}
+
+#[test]
+fn a_dismissal_follows_its_lines_to_later_runs_and_other_branches() {
+    let project = dismissed();
+    project.squash().git(&["checkout", "-q", "-b", "other"]);
+    project.git(&["reflog", "expire", "--expire=now", "--all"]);
+    project.git(&["gc", "-q", "--prune=now"]);
+    project.commit("app.txt", "new\nnew\none\ntwo\nthree BUG\nfour\n");
+    raising(&project, &["low:app.txt:5:This counter may overflow"]);
+    assert_eq!(project.cost(&[], 0), 4);
+    let brief = project.brief("security-reviewer", 1, 1);
+    assert!(brief.contains("D1 at app.txt:5") && brief.contains("It is bounded."));
+    project.git(&["mv", "app.txt", "moved.txt"]);
+    project.git(&["commit", "-q", "-m", "Move"]);
+    project.agent(r#"echo '{"findings": [{"file": "moved.txt", "line": 5, "severity": "medium", "title": "Wraps", "repeat_of": "D1"}], "verdict": "fail"}'"#);
+    assert_eq!(project.cost(&[], 0), 4);
+    assert_eq!(
+        project.json(&["dismiss", "--list"], 0)["dismissals"][0]["file"],
+        "moved.txt"
+    );
+}
+
+#[test]
+fn another_defect_a_graver_one_or_changed_code_blocks() {
+    for (text, finding) in [
+        (
+            "one\ntwo\nthree BUG\nfour\nmore\n",
+            "medium:app.txt:3:The counter can underflow",
+        ),
+        (
+            "one\ntwo\nthree BUG\nfour\nmore\n",
+            "high:app.txt:3:The counter can overflow",
+        ),
+        (
+            "one\ntwo\nthree BUG\nfour\nthree BUG\n",
+            "medium:app.txt:5:The counter can overflow",
+        ),
+        ("one\ntwo\nthree BUGS\nfour\n", FALSE_ALARM),
+    ] {
+        let project = dismissed();
+        project.commit("app.txt", text);
+        raising(&project, &[finding]);
+        project.run(&["--no-fix"]).code(1);
+        assert_eq!(
+            project
+                .brief("ruthless-reviewer", 0, 1)
+                .contains("It is bounded."),
+            finding != FALSE_ALARM
+        );
+    }
+}
+
+#[test]
+fn taking_a_dismissal_back_fails_every_pass_that_needed_it() {
+    let project = dismissed();
+    let first = project.rev("HEAD");
+    project.commit("b.txt", "b\n");
+    project.run(&[]).code(0);
+    assert_eq!(
+        project.json(&["dismiss", "F1", "--undo"], 0)["status"],
+        "failed"
+    );
+    assert_eq!(
+        [project.standing(&[]), project.standing(&[&first])],
+        ["failed", "failed"]
+    );
+    project.refused(&["dismiss", "D1", "--undo"], "usage");
+    project.git(&["checkout", "-q", "-b", "back", &first]);
+    assert_eq!(project.cost(&["--no-fix"], 1), 0);
+    project
+        .run(&["dismiss", "F1", "--reason", "after all"])
+        .code(0);
+    assert_eq!(project.standing(&[]), "passed");
+    project.git(&["checkout", "-q", "feature"]);
+    assert_eq!(project.cost(&["--no-fix"], 0), 0);
+}
+
+#[test]
+fn an_objection_is_dismissed_for_its_change_only() {
+    let project = Project::new();
+    project
+        .agent("is ruthless-reviewer 0 && fail 'The design is wrong.'; pass")
+        .run(&["--no-fix"])
+        .code(1)
+        .prints("O1: ");
+    assert_eq!(
+        project.json(&["dismiss", "O1", "--reason", "It is agreed."], 0)["status"],
+        "passed"
+    );
+    project.run(&["--again"]).code(0);
+    project.commit("b.txt", "b\n");
+    project.run(&["--no-fix"]).code(1);
+}
+
+#[test]
+fn two_dismissals_at_once_both_hold() {
+    let project = Project::new();
+    raising(&project, &[FALSE_ALARM, "high:app.txt:1:Leaks memory"]);
+    project.run(&["--no-fix"]).code(1);
+    let start = |id| {
+        project
+            .command(&["dismiss", id, "--reason", "no"])
+            .stdout(std::process::Stdio::null())
+            .spawn()
+            .unwrap()
+    };
+    assert!(
+        [start("F1"), start("F2")]
+            .iter_mut()
+            .all(|it| it.wait().unwrap().success())
+    );
+    assert_eq!(
+        project.json(&["dismiss", "--list"], 0)["dismissals"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
+    assert_eq!(project.standing(&[]), "passed");
+}
+
+#[test]
+fn a_dismissal_makes_no_pass_of_a_missing_verdict_a_changed_checkout_or_another_runs_failure() {
+    let project = Project::new();
+    project
+        .agent("is ruthless-reviewer 0 && fail 'app.txt:3 no'; exit 1")
+        .run(&[])
+        .code(4);
+    assert!(
+        project
+            .refused(&["dismiss", "F1", "--reason", "x"], "usage")
+            .contains("finish the round")
+    );
+    project
+        .agent("is ruthless-reviewer 0 && echo x > app.txt && fail 'app.txt:3 no'; pass")
+        .run(&["--no-fix", "--again"])
+        .code(1);
+    assert_eq!(
+        project.json(&["dismiss", "F1", "--reason", "x"], 0)["status"],
+        "unfinished"
+    );
+    assert_eq!(project.standing(&[]), "failed");
+    assert_eq!(project.agent("pass").cost(&[], 0), 4);
+
+    let first = project
+        .agent("fail 'app.txt:1 one'")
+        .json(&["--no-fix", "--again"], 1);
+    project
+        .agent("fail 'app.txt:2 two'")
+        .run(&["--no-fix", "--again"])
+        .code(1);
+    project.run(&[
+        "dismiss",
+        "F1",
+        "--reason",
+        "x",
+        "--run",
+        first["run"].as_str().unwrap(),
+    ]);
+    assert_eq!(project.standing(&[]), "failed");
+}
+
+#[test]
+fn a_runs_agents_cannot_dismiss_and_step_does_not_offer_it() {
+    let project = Project::new();
+    project.run(&["--no-fix"]).code(1);
+    Ran::of(
+        project
+            .command(&["dismiss", "F1", "--reason", "x"])
+            .env("IMPLEMENT_RUN", "other"),
+    )
+    .code(3);
+    project
+        .run(&["mark", "F1", "false"])
+        .code(0)
+        .prints("implement dismiss F1");
+    project.run(&["step", "--no-fix", "--again"]).code(0);
+    while let Some(entry) = project.run(&["step", "--brief"]).json()["awaiting"].get(0) {
+        let path = entry["return"].as_str().unwrap();
+        std::fs::write(path, "- app.txt:3 no\n\nFIX FIRST\n").unwrap();
+        project.run(&["receipt", path]).code(0);
+    }
+    project
+        .run(&["step"])
+        .code(1)
+        .omits("dismiss")
+        .omits("override");
+}
+
+#[test]
+fn a_pass_by_dismissal_replaces_its_shared_failure_and_the_other_way_round() {
+    let mut project = Project::new();
+    project
+        .commit_on_main(".abcd/allowed_signers", &project.sign_as("alice"))
+        .with_origin()
+        .push("feature")
+        .code(0);
+    raising(&project, &[FALSE_ALARM]);
+    let laptop = project.repo.clone();
+    for (command, expected) in [
+        (&["--no-fix"][..], "failed"),
+        (&["dismiss", "F1", "--reason", "x"], "passed"),
+        (&["dismiss", "F1", "--undo"], "failed"),
+    ] {
+        project.repo = laptop.clone();
+        project.run(command);
+        project.run(&["share"]).code(0);
+        project.enter_clone(&["-b", "feature"]);
+        assert_eq!(project.standing(&["--shared"]), expected);
+    }
+}
+
+#[test]
+fn rulings_of_version_1_are_read_and_newer_or_damaged_ones_are_left_alone() {
+    let (project, file) = (Project::new(), ".git/abcd/rulings.json");
+    for text in ["{", r#"{"version": 2}"#] {
+        assert!(
+            project
+                .write(file, text)
+                .refused(&[], "state")
+                .contains("rulings.json")
+        );
+    }
+    project.write(file, include_str!("../fixtures/rulings/v1.json"));
+    raising(&project, &[FALSE_ALARM]);
+    project.run(&[]).code(0);
+    assert!(
+        project
+            .brief("ruthless-reviewer", 0, 1)
+            .contains("answered: Only we call it.")
+    );
+}

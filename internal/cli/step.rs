@@ -29,6 +29,8 @@ struct Brief<'a> {
     stop: Option<BriefStop>,
     /// Null until the run stops.
     outcome: Option<String>,
+    /// What last befell the open round, such as approvals that were set aside.
+    note: Option<String>,
     awaited: usize,
     awaiting: Vec<Awaited<'a>>,
 }
@@ -49,7 +51,7 @@ struct Awaited<'a> {
 
 impl<'a> Brief<'a> {
     fn of(run: &'a Run) -> Self {
-        let short = |words: &str| words[..words.floor_char_boundary(500)].to_owned();
+        let short = |words: &str| words[..words.floor_char_boundary(300)].to_owned();
         let awaiting = run.awaiting.iter().take(MOST_LISTED);
         Self {
             run: &run.run,
@@ -59,6 +61,12 @@ impl<'a> Brief<'a> {
                 message: short(&text::one_line(&it.message, 500)),
             }),
             outcome: (!run.holds_checkout()).then(|| short(&report::outcome(run))),
+            note: run
+                .rounds
+                .last()
+                .filter(|_| run.stop.is_none())
+                .and_then(|it| it.notes.last())
+                .map(|it| short(it)),
             awaited: run.awaiting.len(),
             awaiting: awaiting
                 .map(|it| Awaited {

@@ -289,6 +289,9 @@ pub struct Round {
     /// The rules of `review.paths` that applied, by their positions.
     #[serde(default)]
     pub path_rules: Applied,
+    /// How often the gate has been applied again since, because of dismissals.
+    #[serde(default)]
+    pub regated: u32,
     /// Whether a reviewer changed the checkout, so that the approvals cannot make a pass.
     #[serde(default)]
     pub tainted: bool,

@@ -167,6 +167,7 @@ impl Round {
             files: Vec::new(),
             notes: Vec::new(),
             path_rules: Default::default(),
+            regated: 0,
             tainted: false,
             review_again: false,
             steering: None,

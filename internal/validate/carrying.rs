@@ -167,6 +167,7 @@ impl Session<'_> {
         let is_passed = closing::decide(run, self.crew).is_some_and(|it| it.passed);
         let round = current(run)?;
         if was_lifted || round.dismissals().next().is_some() {
+            round.regated = paid.regated.saturating_add(1);
             round.review_again = is_passed && round.tainted;
             (round.passed, round.stands_alone) = (Some(is_passed && !round.tainted), true);
         }

@@ -246,7 +246,12 @@ impl Session<'_> {
         let fails_regardless =
             closing::decide(&self.held.run, self.crew).is_some_and(|decision| !decision.passed);
         let round = current(&mut self.held.run)?;
-        let note = format!("{message}; the change was taken out");
+        let approvals = if fails_regardless {
+            ""
+        } else {
+            ", and the approvals were set aside"
+        };
+        let note = format!("{message}; the change was taken out{approvals}");
         if !round.notes.contains(&note) {
             round.notes.push(note);
         }

@@ -245,6 +245,7 @@ fn gate_again(repo: &Repo, held: &mut Held, plan: &Plan) -> Result<()> {
     if round.passed == Some(decision.passed) && !had_questions {
         return held.save();
     }
+    round.regated = round.regated.saturating_add(1);
     round.stands_alone |= round.carried_from.is_some() && decision.passed;
     (round.passed, round.review_again) = (Some(decision.passed), false);
     if decision.passed {

@@ -95,8 +95,7 @@ impl Verdict {
         self.accepts() || self.outcome == Outcome::Carried { passed: true }
     }
 
-    /// A pass by dismissal takes the place of its own round's failure, which may have been shared or
-    /// carried, so it is dated just after that.
+    /// A pass by dismissal takes the place of its own round's failure, and so is dated as that is.
     fn lift(&mut self, round: &Round) {
         let dismissals = round
             .dismissals()
@@ -106,9 +105,7 @@ impl Verdict {
             dismissals,
             open: [self.at, round.closed],
         }));
-        self.at = round
-            .closed
-            .and_then(|it| it.checked_add(SignedDuration::from_nanos(1)).ok());
+        self.at = gated(round);
     }
 
     /// Whether `failure` was given after the first approval of this pass.
@@ -187,9 +184,18 @@ impl Verdict {
     }
 }
 
+/// When a round closed. Each time that the gate is applied again counts as an instant later: the result
+/// replaces the one before it, which may have been shared or carried, but no other run's.
+fn gated(round: &Round) -> Option<Timestamp> {
+    round
+        .closed?
+        .checked_add(SignedDuration::from_nanos(round.regated.into()))
+        .ok()
+}
+
 /// A round may stay open for days, so a pass is dated by its oldest approval and a failure by its end.
 fn outcome_of(run: &Run, round: &Round) -> (Outcome, Option<Timestamp>) {
-    let ended = round.closed.or(run.updated);
+    let ended = gated(round).or(run.updated);
     match round.passed {
         Some(passed) if round.carried_from.is_some() && !round.stands_alone => {
             (Outcome::Carried { passed }, run.started)

@@ -72,11 +72,14 @@ fn following_the_commands_drives_the_loop_to_a_pass_and_runs_every_line_in_them(
         project: Project::new(),
         typed: BTreeSet::new(),
     };
-    let mut models = BTreeSet::new();
+    let (mut models, mut handed) = (BTreeSet::new(), Vec::<Value>::new());
     for _ in 0..20 {
-        let step = driver.shell("implement step --json", &Value::Null).json();
+        let step = driver
+            .shell("implement step --json --brief", &Value::Null)
+            .json();
+        handed.extend(step.get("handed").filter(|it| !it.is_null()).cloned());
         if step["handed"].is_null() {
-            for entry in step["awaiting"].as_array().unwrap() {
+            for entry in &std::mem::take(&mut handed) {
                 models.insert(entry["model"].as_str().unwrap().to_owned());
                 driver.work(entry);
             }

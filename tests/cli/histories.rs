@@ -113,7 +113,7 @@ proptest! {
                         verdicts.push((change(&project, run["base"].as_str().unwrap(), run["head"].as_str().unwrap()), passes));
                     }
                     if run["status"].is_string() && !flags.contains(&"HEAD~1") && run["status"] != "overridden" {
-                        let is_passed = project.standing(&[]) == "passed";
+                        let is_passed = project.run(&["verify"]).exit == Some(0);
                         prop_assert!(is_passed || run["status"] != "passed", "implement passed, and verify did not");
                     }
                 }

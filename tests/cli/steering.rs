@@ -184,7 +184,7 @@ fn a_failure_that_comes_back_goes_to_a_stronger_fixer() {
         .code(0);
     assert_eq!(
         project.calls()[..2],
-        ["fixer 0 1 stub/middle-1", "fixer 0 2 stub/top-1"].map(|it| it.replace("stub/", ""))
+        ["fixer 0 1 stub/middle-1", "fixer 0 2 stub/top-1"]
     );
 }
 
@@ -393,7 +393,7 @@ fn a_brief_step_stays_small_and_a_receipt_prices_the_work() {
             && seat["cost_usd"] == 0.25
     );
     assert!(
-        step(4)["stop"]["message"]
+        step(0)["note"]
             .as_str()
             .unwrap()
             .contains("changed the checkout (app.txt)")

@@ -5,6 +5,7 @@ mod calls;
 mod cli;
 mod config;
 mod engine;
+mod forge;
 mod git;
 mod measure;
 mod pipeline;

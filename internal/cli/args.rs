@@ -4,8 +4,8 @@ use clap::{Parser, Subcommand};
 
 use super::flags::Global;
 use super::{
-    calibrate, completions, config, doctor, hook, init, jobs, manage, pipeline, receipt, record,
-    run, schema, stats, status, steer, verify,
+    calibrate, completions, config, doctor, hook, init, jobs, manage, pipeline, publish, receipt,
+    record, run, schema, stats, status, steer, verify,
 };
 
 const EXAMPLES: &str = "\
@@ -76,6 +76,8 @@ pub enum Command {
     Verify(verify::Args),
     /// Sign this branch's verdicts and push them, for `verify --shared`
     Share(verify::ShareArgs),
+    /// Put the run on its pull request: a summary, comments on lines, and a status
+    Publish(publish::Args),
     /// Add or remove a pre-push hook that verifies what is pushed
     #[command(subcommand, arg_required_else_help = false)]
     Hook(hook::Action),
@@ -89,7 +91,7 @@ pub enum Command {
     /// Check that each class can run, and say what is missing
     Doctor(doctor::Args),
     /// Hand the next piece of work to the calling agent
-    Step(run::StepCommand),
+    Step(Box<run::StepCommand>),
     /// Hand back a return that is awaited
     Receipt(receipt::Args),
     /// Print the JSON Schema of the settings, the record or a return

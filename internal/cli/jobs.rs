@@ -38,7 +38,7 @@ pub async fn run(context: &Context, job: &Job, detach: bool) -> Result<Exit> {
     let view = context.engine.run(job).await?;
     Ok(match (job, &view.record) {
         (_, Stored::Pipeline(run)) => show_pipeline(context, run),
-        (Job::Review(request), Stored::Validate(run)) if request.step => {
+        (Job::Review(request) | Job::Pull(_, request), Stored::Validate(run)) if request.step => {
             step::show(context, run, &view, request.brief)
         }
         (Job::Fix(_), Stored::Validate(run)) if run.host_run => {

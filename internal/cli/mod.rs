@@ -15,6 +15,7 @@ mod manage;
 mod person;
 mod pipeline;
 mod progress;
+mod publish;
 mod receipt;
 mod record;
 mod run;
@@ -94,6 +95,7 @@ async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
     match command {
         Command::Step(args) => run::run(context, args.review, Some(args.step)).await,
         Command::Show(args) => steer::show(context, &args),
+        Command::Publish(args) => publish::run(context, &args).await,
         Command::Diff => steer::diff(context),
         Command::Dismiss(args) => steer::dismiss(context, &args),
         Command::Answer(args) => steer::answer(context, &args),

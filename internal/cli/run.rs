@@ -7,6 +7,7 @@ use super::context::Context;
 use super::exit::Exit;
 use super::flags::PaceArgs;
 use super::jobs;
+use super::publish::ForgeArgs;
 use crate::config::Flags;
 use crate::engine::{Job, Options, Request, Scope, Via};
 use crate::report;
@@ -28,6 +29,15 @@ pub struct Args {
         help_heading = "What to review"
     )]
     head: Option<String>,
+    /// Review a pull request by its target's settings; implies --no-fix [default: from CI]
+    #[arg(
+        long,
+        value_name = "N",
+        group = "scope",
+        conflicts_with = "base",
+        help_heading = "What to review"
+    )]
+    pr: Option<Option<u64>>,
     /// Review what is staged; implies --no-fix
     #[arg(long, group = "scope", help_heading = "What to review")]
     staged: bool,
@@ -100,6 +110,8 @@ pub struct Args {
     fix_rounds: Option<u32>,
     #[command(flatten)]
     pace: PaceArgs,
+    #[command(flatten)]
+    forge: ForgeArgs,
 }
 
 #[derive(clap::Args)]
@@ -222,6 +234,7 @@ impl Args {
             routes,
             task: self.task()?,
             no_land: self.no_land,
+            pull: None,
             context: self
                 .context
                 .iter()
@@ -249,15 +262,27 @@ pub async fn run(context: &Context, args: Args, step: Option<Step>) -> Result<Ex
         let message = "`step` hands work to its caller, so it cannot go with --detach";
         return Err(Error::refused(Stage::Usage, message, "leave --detach away"));
     }
+    let pull = args.pr.map(|number| args.forge.address(number));
+    if pull.is_none() && args.forge != ForgeArgs::default() {
+        return Err(Error::refused(
+            Stage::Usage,
+            "--forge, --api and --repo are for a pull request",
+            "name it with --pr N",
+        ));
+    }
     if !args.dry_run {
-        return jobs::run(context, &Job::Review(request), args.detach).await;
+        let job = match pull {
+            Some(address) => Job::Pull(address, request),
+            None => Job::Review(request),
+        };
+        return jobs::run(context, &job, args.detach).await;
     }
     if request.run.is_some() {
         let message = "--dry-run shows a new run, so it cannot go with --run";
         let hint = "`implement status --run ID` shows a stored one";
         return Err(Error::refused(Stage::Usage, message, hint));
     }
-    let preview = context.engine.preview(&request)?;
+    let preview = context.engine.preview(pull.as_ref(), &request).await?;
     (context.terminal).show(&preview, |page| report::preview_text(page, &preview));
     Ok(Exit::Done)
 }

@@ -19,6 +19,7 @@ use crate::process;
 use crate::record::{RunView, Stored};
 use crate::runs::{self, Choice};
 use crate::shared::{Error, ErrorKind, Result, RunId, Stage};
+use crate::validate;
 
 /// The hidden command that calls [`work_detached`].
 const COMMAND: &str = "work-detached";
@@ -81,7 +82,8 @@ impl Engine {
                     .await
                     .map_err(Error::mid_run)
             }
-            _ => Ok(view),
+            Stored::Validate(run) => validate::ensure_it_stands(&repo, run).map(|()| view),
+            Stored::Pipeline(_) => Ok(view),
         }
     }
 

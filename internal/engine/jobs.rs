@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Engine;
 use super::stored_runs::view_of;
+use crate::forge::Address;
 use crate::pipeline::{self, Driving};
 use crate::record::RunView;
 use crate::runs::Choice;
@@ -15,6 +16,8 @@ use crate::validate::{self, Preview, Request};
 pub enum Job {
     /// Reviews the branch: anew, by resuming its open run, or by repeating a finished one.
     Review(Request),
+    /// The same for a pull request.
+    Pull(Address, Request),
     /// Gives a failed review more fix rounds.
     Fix(Request),
     Pipeline(pipeline::Command),
@@ -30,6 +33,11 @@ impl Engine {
         let (repo, reporter) = (&self.repo()?, &self.reporter);
         let ended = match job {
             Job::Review(request) => validate::run(repo, request, reporter).await,
+            Job::Pull(address, request) => {
+                let request = self.of_pull(address, request, false).await?;
+                // Fetching may have deepened the clone.
+                validate::run(&self.repo()?, &request, reporter).await
+            }
             Job::Fix(request) => {
                 let dir = self.select(repo, request.run.as_ref(), Choice::Branch)?;
                 validate::extend(repo, &dir, request, reporter).await
@@ -43,8 +51,12 @@ impl Engine {
         ended.map(view_of)
     }
 
-    /// What a review would do. It writes nothing and calls nobody.
-    pub fn preview(&self, request: &Request) -> Result<Preview> {
+    /// What a review would do. It writes no run and calls no model.
+    pub async fn preview(&self, pull: Option<&Address>, request: &Request) -> Result<Preview> {
+        let request = match pull {
+            Some(address) => &self.of_pull(address, request, true).await?,
+            None => request,
+        };
         validate::preview(&self.repo()?, request, &self.reporter)
     }
 }

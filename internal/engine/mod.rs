@@ -9,6 +9,7 @@ mod init;
 mod jobs;
 mod measuring;
 mod pipelines;
+mod pulls;
 mod settings;
 mod steering;
 mod stored_runs;
@@ -28,6 +29,7 @@ pub use stored_runs::{Format, Report, RunSummary};
 
 use crate::calls::Reporter;
 pub use crate::calls::{CallName, Ending, Event, HandedBack, Question, Ui, Work};
+pub use crate::forge::{Action, Address, Published};
 use crate::git::Repo;
 pub use crate::measure::stats::Since;
 pub use crate::pipeline::{

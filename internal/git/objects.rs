@@ -202,21 +202,28 @@ impl Objects {
         (size <= most).then(|| self.file(commit, path).ok()?)?
     }
 
-    /// Like [`Self::file`], but follows a symlink as long as it stays inside the commit.
-    pub fn linked_file(&self, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
+    /// Where the symlinks from `path` lead, as long as they stay inside the commit.
+    pub fn real_path(&self, commit: &CommitId, path: &str) -> Result<Option<String>> {
         let mut path = path.to_owned();
         for _ in 0..MOST_LINKS {
-            let is_link = matches!(self.entry(commit, &path)?, Some((_, _, SYMLINK)));
-            let content = self.file(commit, &path)?;
-            let Some(target) = content.as_deref().filter(|_| is_link) else {
-                return Ok(content);
-            };
-            match path_from(&path, &String::from_utf8_lossy(target)) {
+            if !matches!(self.entry(commit, &path)?, Some((_, _, SYMLINK))) {
+                return Ok(Some(path));
+            }
+            match path_from(
+                &path,
+                &String::from_utf8_lossy(&self.file(commit, &path)?.unwrap_or_default()),
+            ) {
                 Some(target) => path = target,
                 None => break,
             }
         }
         Ok(None)
+    }
+
+    /// Like [`Self::file`], but through symlinks.
+    pub fn linked_file(&self, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
+        self.real_path(commit, path)?
+            .map_or(Ok(None), |path| self.file(commit, &path))
     }
 
     /// The names in a directory of a commit.

@@ -41,15 +41,21 @@ pub struct Git {
 
 impl Git {
     pub fn at(dir: &Path) -> Self {
-        let mut git = ALWAYS
+        let git = ALWAYS
             .into_iter()
             .fold(Self::with_hooks_visible(dir), Self::setting);
-        for hook in named_hooks([]) {
-            // Unlike `-c`, this takes a name with `=` in it.
-            let option = format!("--config-env={hook}.enabled=IMPLEMENT_NO_HOOK");
-            git.command.arg(option).env("IMPLEMENT_NO_HOOK", "false");
-        }
-        git
+        let switch_off = |git: Self, hook| {
+            git.hidden_setting(&format!("{hook}.enabled"), "IMPLEMENT_NO_HOOK", "false")
+        };
+        named_hooks([]).into_iter().fold(git, switch_off)
+    }
+
+    /// A setting that goes through `variable`: its value shows in no command line, and its key may have a `=`.
+    pub(super) fn hidden_setting(mut self, key: &str, variable: &str, value: &str) -> Self {
+        self.command
+            .arg(format!("--config-env={key}={variable}"))
+            .env(variable, value);
+        self
     }
 
     /// For asking where the user's hooks are.

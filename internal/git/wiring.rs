@@ -43,6 +43,12 @@ impl Wiring {
         names
     }
 
+    pub fn url(&self, remote: &str) -> Option<&str> {
+        self.values(&format!("remote.{remote}.url"))
+            .first()
+            .copied()
+    }
+
     /// The remote and the branch, if this clone fetches just one branch, as a shallow one does.
     pub(super) fn single_branch(&self) -> Option<(&str, &str)> {
         let remote = *self.remotes().first()?;

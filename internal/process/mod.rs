@@ -7,9 +7,10 @@ mod interrupt;
 mod marker;
 mod supervise;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 pub use capture::{Output, Watch};
 pub use deadline::deadline;
@@ -44,7 +45,35 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     for variable in REPOSITORY_VARIABLES {
         command.env_remove(variable);
     }
+    for variable in WITHHELD.get().into_iter().flatten() {
+        command.env_remove(variable);
+    }
     command
+}
+
+/// The variables that no child of this process gets from now on.
+static WITHHELD: OnceLock<Vec<OsString>> = OnceLock::new();
+
+/// Keeps the values of `variables` from every later child, under whatever name they also stand.
+pub fn withhold(variables: &[&str]) {
+    let values = variables.iter().filter_map(|name| std::env::var(name).ok());
+    let values: Vec<String> = values
+        .map(|it| it.trim().to_owned())
+        .filter(|it| it.len() > 6)
+        .collect();
+    let holds_one = |(name, value): &(OsString, OsString)| {
+        variables.iter().any(|it| name == it)
+            || values.iter().any(|it| value.to_string_lossy().contains(it))
+    };
+    WITHHELD.get_or_init(|| {
+        std::env::vars_os()
+            .filter(holds_one)
+            .map(|(name, _)| name)
+            .collect()
+    });
+    // A child could otherwise read our own environment under /proc.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
 }
 
 /// A command whose process outlives us and our terminal, in a session of its own.

@@ -30,6 +30,8 @@ pub struct Ruling {
     /// The reason for a dismissal, or the answer.
     pub words: String,
     pub on: Complaint,
+    /// The reply on a pull request that made it, if one did.
+    pub source: Option<String>,
     /// When it was taken back.
     pub undone: Option<Timestamp>,
 }
@@ -153,6 +155,23 @@ impl Rulings {
             .zip(&mut self.dismissals)
             .filter(|(it, _)| *it == id);
         known.for_each(|(_, it)| _ = it.undone.get_or_insert_with(Timestamp::now));
+    }
+
+    /// Makes the dismissals that came from one pull request those of `now`. A reply that has been deleted
+    /// takes its dismissal back, and one that was taken back here stays so.
+    pub fn mirror(&mut self, prefix: &str, now: Vec<Ruling>) {
+        let is_deleted = |it: &&mut Ruling| {
+            it.source.as_ref().is_some_and(|it| it.starts_with(prefix))
+                && now.iter().all(|new| new.source != it.source)
+        };
+        self.dismissals
+            .iter_mut()
+            .filter(is_deleted)
+            .for_each(|it| _ = it.undone.get_or_insert_with(Timestamp::now));
+        let new = now
+            .into_iter()
+            .filter(|new| self.dismissals.iter().all(|it| it.source != new.source));
+        self.dismissals.extend(Vec::from_iter(new));
     }
 
     /// It replaces an earlier answer to the same question.

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ObjectionState, Settled, Steering};
+use super::{ObjectionState, PullRef, Settled, Steering};
 use crate::config::{Applied, Pace, ReviewSet};
 use crate::shared::{
     ChangeId, Class, CommitId, DismissalId, FindingId, Fingerprint, Lineage, Location, Role, Route,
@@ -162,6 +162,8 @@ pub struct Run {
     #[schemars(with = "Option<String>")]
     pub updated: Option<Timestamp>,
     pub task: Option<String>,
+    /// The pull request that `--pr` named.
+    pub pull: Option<PullRef>,
     /// Whether `implement step` started it.
     pub host_run: bool,
     pub no_fix: bool,

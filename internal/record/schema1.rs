@@ -82,6 +82,7 @@ pub(super) fn migrate(bytes: &[u8]) -> serde_json::Result<Run> {
         started: None,
         updated: None,
         task: None,
+        pull: None,
         host_run: false,
         no_fix: false,
         no_land: false,

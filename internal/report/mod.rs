@@ -17,6 +17,7 @@ mod steps;
 mod text;
 
 pub use detail::{Detail, Sought, detail, detail_text};
+pub use markdown::{inline_comment, markdown_words};
 pub use outcome::outcome;
 pub use page::{Page, Tone};
 pub use pipeline::{pipeline_ballot, pipeline_ending};

@@ -112,8 +112,17 @@ impl Anchor {
 
     /// The lines in their own file, if they are still there and can be told from any copy of them.
     pub fn find(&self, Lines(file): &Lines) -> Option<Place> {
+        // Lines that stand among other lines now, and whose own neighbours are gone, are other code.
+        let has_only_moved = [&self.above, &self.below]
+            .into_iter()
+            .filter_map(|side| side.first())
+            .all(|line| file.contains(line));
         let copies = self.copies_in(file);
-        let most = copies.iter().map(Place::context).max()?;
+        let most = copies
+            .iter()
+            .map(Place::context)
+            .max()
+            .filter(|most| *most > 0 || has_only_moved)?;
         match Vec::from_iter(copies.iter().filter(|it| it.context() == most))[..] {
             [only] if self.copies == 1 || most > self.rival => Some(only.clone()),
             _ => copies
@@ -145,6 +154,7 @@ mod tests {
         assert_eq!(follow("a x b", 2, "n n a x b"), Some(4));
         assert_eq!(follow("a x b", 2, "b a n x"), Some(4));
         assert_eq!(follow("a x b", 2, "a y b"), None);
+        assert_eq!(follow("a x b c", 2, "n c m x k"), None);
         assert_eq!(follow("a x b", 2, "n x n a x b"), Some(5));
         assert_eq!(follow("a x b c x d", 2, "a y b c x d"), None);
         assert_eq!(follow("a x b c x d", 5, "c x d"), Some(2));

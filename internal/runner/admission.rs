@@ -4,7 +4,7 @@ use globset::Glob;
 use reqwest::Url;
 
 use super::admitted::{Admitted, Transport};
-use super::http::{self, Endpoint};
+use super::http::Endpoint;
 use super::{Via, key_variables};
 use crate::config::{Machine, Provider};
 use crate::shared::{Class, Error, Result, Route, RunnerKind, Stage, did_you_mean, secrets};
@@ -218,7 +218,7 @@ impl Case<'_> {
         let key_variable = self.provider.api_key_env.clone();
         if let Some(variable) = &key_variable
             && base.scheme() == "http"
-            && !http::is_loopback(&base)
+            && !crate::shared::net::is_loopback(&base)
         {
             return Err(refusal(
                 format!(

@@ -1,17 +1,15 @@
 //! The `http` runner: one request to an OpenAI-compatible chat endpoint, tried again a few times.
 
-use std::error::Error;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use reqwest::header::RETRY_AFTER;
-use reqwest::{Client, RequestBuilder, Response, Url, redirect};
+use reqwest::{RequestBuilder, Url};
 use serde_json::{Value, json};
 
 use super::admitted::{Admitted, Transport};
 use super::{Failure, Reply, Request, completion, ollama};
 use crate::process;
-use crate::shared::limits::{AGENT_OUTPUT_BYTES, MIB};
+use crate::shared::net::{causes, client, download, parse_wait};
 use crate::shared::text;
 
 /// The waits before each further attempt, where the server names none.
@@ -22,7 +20,6 @@ const BACKOFF: [Duration; 3] = [
 ];
 /// All the waits of one call together. A server that wants more is out of quota, not busy.
 const PATIENCE: Duration = Duration::from_secs(60);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug)]
 pub(super) struct Endpoint {
@@ -114,28 +111,6 @@ fn completions_url(base: &Url) -> Url {
     let mut url = base.clone();
     url.set_path(&format!("{root}/chat/completions"));
     url
-}
-
-pub(super) fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    host == "localhost" || address.is_ok_and(|address| address.is_loopback())
-}
-
-/// A client that takes a key nowhere but to `base`.
-pub(super) fn client(base: &Url) -> reqwest::Result<Client> {
-    let mut builder = Client::builder()
-        .user_agent(concat!("implement/", env!("CARGO_PKG_VERSION")))
-        .redirect(redirect::Policy::none())
-        .connect_timeout(CONNECT_TIMEOUT);
-    if is_loopback(base) {
-        builder = builder.no_proxy();
-    }
-    if base.scheme() == "http" {
-        // Loading the system's roots takes time, and fails on a machine that has none.
-        builder = builder.tls_certs_only([]);
-    }
-    builder.build()
 }
 
 fn body(seat: &Admitted, endpoint: &Endpoint, request: &Request<'_>) -> Value {
@@ -231,39 +206,4 @@ async fn attempt(post: RequestBuilder) -> Result<Vec<u8>, Setback> {
         cause,
         retry,
     })
-}
-
-pub(super) async fn download(mut response: Response) -> Result<Vec<u8>, String> {
-    let mut bytes = Vec::new();
-    let broke_off = |error| format!("broke off its answer: {}", causes(error));
-    while let Some(chunk) = response.chunk().await.map_err(broke_off)? {
-        if bytes.len() + chunk.len() > AGENT_OUTPUT_BYTES {
-            return Err(format!(
-                "sent more than the limit of {} MiB",
-                AGENT_OUTPUT_BYTES / MIB
-            ));
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes)
-}
-
-/// `Retry-After`: a number of seconds, or a date.
-fn parse_wait(value: &str) -> Option<Duration> {
-    if let Ok(seconds) = value.trim().parse() {
-        return Duration::try_from_secs_f64(seconds).ok();
-    }
-    let until = jiff::fmt::rfc2822::parse(value.trim()).ok()?.timestamp();
-    let wait = until.duration_since(jiff::Timestamp::now());
-    Some(wait.try_into().unwrap_or_default())
-}
-
-/// The error's own text leaves out why. Its address is left out, as one can hold a password.
-fn causes(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let chain = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    chain
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ")
 }

@@ -7,7 +7,7 @@ use reqwest::{Client, RequestBuilder, Url};
 use serde_json::{Value, json};
 
 use super::agent::{sum_at, text_at};
-use super::{Admitted, Request, http};
+use super::{Admitted, Request};
 
 pub(super) const PROVIDER: &str = "ollama";
 pub(super) const PORT: u16 = 11434;
@@ -27,7 +27,7 @@ pub(super) struct Model {
 
 impl Ollama {
     pub fn at(base: Url) -> Option<Self> {
-        let client = http::client(&base).ok()?;
+        let client = crate::shared::net::client(&base).ok()?;
         Some(Self { client, base })
     }
 
@@ -118,7 +118,7 @@ pub(super) fn as_completion(answer: &[u8]) -> Vec<u8> {
 
 async fn fetch(request: RequestBuilder) -> Option<Value> {
     let response = request.timeout(TIMEOUT).send().await.ok()?;
-    serde_json::from_slice(&http::download(response).await.ok()?).ok()
+    serde_json::from_slice(&crate::shared::net::download(response).await.ok()?).ok()
 }
 
 /// The window that the model is set to, or else the one it was trained for.

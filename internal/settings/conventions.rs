@@ -82,6 +82,12 @@ pub fn conventions(
 }
 
 impl Reader<'_> {
+    fn is_secret(&self, path: &str) -> bool {
+        self.objects
+            .real_path(self.base, path)
+            .is_ok_and(|real| real.is_some_and(|it| self.screen.withholds(&it)))
+    }
+
     fn read(&self, path: &str) -> Result<Option<String>> {
         let bytes =
             self.objects
@@ -93,7 +99,9 @@ impl Reader<'_> {
                     },
                     _ => error,
                 })?;
-        Ok(bytes.map(|bytes| text::decode(&bytes)))
+        Ok(bytes
+            .filter(|_| !self.is_secret(path))
+            .map(|bytes| text::decode(&bytes)))
     }
 
     /// Adds a file and what it imports. A file is added once, which also ends a cycle.
@@ -123,7 +131,7 @@ impl Reader<'_> {
         };
         let why_not = match self.read(&path).ok().flatten() {
             _ if self.seen.contains(&path) => return Ok(()),
-            _ if self.screen.withholds(&path) => "it is named like a secret".to_owned(),
+            _ if self.is_secret(&path) => "it is named like a secret".to_owned(),
             _ if depth > IMPORT_DEPTH => format!("imports are followed only {IMPORT_DEPTH} deep"),
             Some(text) if self.import_bytes + text.len() > IMPORT_BYTES => {
                 format!("imports may have only {} KiB in all", IMPORT_BYTES / 1024)

@@ -35,6 +35,7 @@ pub enum Stage {
     Receipt,
     Pipeline,
     Corpus,
+    Forge,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]

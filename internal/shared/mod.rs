@@ -6,6 +6,7 @@ mod fingerprint;
 mod ids;
 pub mod limits;
 mod model;
+pub mod net;
 mod screen;
 pub mod secrets;
 mod severity;

@@ -110,6 +110,7 @@ impl Store {
     }
 
     pub fn lock_rulings(&self) -> Result<Lock> {
+        make_dir(&self.root)?;
         Lock::take(&self.root, "the dismissals and answers", Duration::ZERO)
     }
 

@@ -25,7 +25,8 @@ pub(super) fn decide(run: &Run, crew: &Crew) -> Option<Decision> {
         .last()
         .filter(|round| !round.reviewers.is_empty())?;
     let mut all = Decision {
-        passed: true,
+        // No quorum answers a question.
+        passed: !round.has_open_question(),
         notes: Vec::new(),
     };
     for role in roles(round) {

@@ -3,7 +3,7 @@
 use super::Request;
 use super::locks::lock_run_and_worktree;
 use super::manage::{ensure_fix_branch_is_ours, users_tip};
-use super::next::is_idle;
+
 use super::plan::Plan;
 use super::resuming::resume;
 use super::session::current;
@@ -112,7 +112,7 @@ fn ensure_fixable(run: &Run, steering: &Steering) -> Result<()> {
     let last = run
         .rounds
         .last()
-        .filter(|it| it.fix.is_none() || is_idle(it) && it.passed == Some(false));
+        .filter(|it| it.fix.as_ref().is_none_or(|fix| fix.commit.is_none()));
     for id in &steering.only {
         let (round, point) = run.point(*id)?;
         let (why, hint) = match &point.settled.dismissed {

@@ -5,18 +5,18 @@ use std::rc::Rc;
 
 use crate::git::Objects;
 use crate::record::{Complaint, Dismissed, Point, Round, Ruling, Rulings};
-use crate::review::{Lines, Place, is_same_complaint, is_telling};
-use crate::shared::{ChangeId, CommitId, DismissalId, Location, RunId, text};
+use crate::review::{Anchor, Lines, Place, is_same_complaint, is_telling};
+use crate::shared::{ChangeId, CommitId, Location, RunId, text};
 
-/// A ruling whose code is unchanged.
-pub(super) struct Holding<'a> {
-    pub ruling: &'a Ruling,
+/// An earlier complaint whose code is unchanged.
+pub struct Holding<'a> {
+    on: &'a Complaint,
     /// The file that its lines are in now, and where; `None` for one that holds by its change.
-    pub place: Option<(String, Place)>,
+    place: Option<(String, Place)>,
 }
 
 /// A commit, for finding out which rulings hold for it.
-pub(super) struct Code<'a> {
+pub struct Code<'a> {
     objects: &'a Objects,
     head: &'a CommitId,
     change: &'a ChangeId,
@@ -41,7 +41,27 @@ impl<'a> Code<'a> {
         }
     }
 
-    pub fn lines(&mut self, path: &str) -> Option<Rc<Lines>> {
+    /// `point`, which was raised on this commit, in the form in which it can be known again.
+    pub fn complaint(&mut self, run: &RunId, point: &Point) -> Complaint {
+        let finding = point.finding;
+        Complaint {
+            run: run.clone(),
+            change: self.change.clone(),
+            place: finding.map(|it| it.at.clone()),
+            anchor: finding.and_then(|it| {
+                Anchor::at(
+                    &*self.lines(&it.at.file)?,
+                    it.at.line,
+                    it.end_line.unwrap_or(it.at.line),
+                )
+            }),
+            severity: finding.and_then(|it| it.severity),
+            title: finding.and_then(|it| it.title.clone()),
+            text: point.text.to_owned(),
+        }
+    }
+
+    fn lines(&mut self, path: &str) -> Option<Rc<Lines>> {
         let read = || {
             Some(Rc::new(Lines::of(
                 &self.objects.file(self.head, path).ok()??,
@@ -53,12 +73,9 @@ impl<'a> Code<'a> {
             .clone()
     }
 
-    pub fn holding<'r>(&mut self, ruling: &'r Ruling) -> Option<Holding<'r>> {
-        let Some((anchor, was)) = ruling.on.anchor.as_ref().zip(ruling.on.place.as_ref()) else {
-            return (ruling.on.change == *self.change).then_some(Holding {
-                ruling,
-                place: None,
-            });
+    pub fn holding<'r>(&mut self, on: &'r Complaint) -> Option<Holding<'r>> {
+        let Some((anchor, was)) = on.anchor.as_ref().zip(on.place.as_ref()) else {
+            return (on.change == *self.change).then_some(Holding { on, place: None });
         };
         let here = self
             .lines(&was.file)
@@ -75,78 +92,76 @@ impl<'a> Code<'a> {
             Some((file, place))
         });
         Some(Holding {
-            ruling,
+            on,
             place: Some(place?),
         })
     }
 
-    pub fn dismissals<'r>(&mut self, rulings: &'r Rulings) -> Vec<(DismissalId, Holding<'r>)> {
+    pub(super) fn dismissals(&mut self, rulings: &'a Rulings) -> Vec<(Dismissed, Holding<'a>)> {
         rulings
             .dismissals()
-            .filter_map(|(id, it)| Some((id, self.holding(it)?)))
+            .filter_map(|(id, it)| Some((it.as_dismissal(id), self.holding(&it.on)?)))
             .collect()
     }
 
     /// The rulings that touch the change, as a brief lists them. The answers given in `run` stay for
     /// all of it, since its fixes are made in their light.
-    pub fn listing(&mut self, rulings: &Rulings, run: &RunId) -> String {
-        let (dismissals, mut entries) = (self.dismissals(rulings), Vec::new());
-        let of_this_run = |ruling| Holding {
-            ruling,
-            place: None,
-        };
-        let answers = rulings.answers().filter_map(|it| {
-            self.holding(it)
-                .or_else(|| (it.on.run == *run).then(|| of_this_run(it)))
-        });
-        let answers = Vec::from_iter(answers)
-            .into_iter()
-            .map(|it| ("A question".to_owned(), "answered", it));
-        for (name, verb, held) in dismissals
-            .into_iter()
-            .map(|(id, it)| (id.to_string(), "dismissed", it))
-            .chain(answers)
-        {
-            let Ruling { on, words, .. } = held.ruling;
-            let touches = held
-                .place
-                .as_ref()
-                .is_none_or(|(file, _)| self.files.contains(file));
-            if touches || on.run == *run || on.change == *self.change {
-                let at = held
-                    .location()
-                    .map(|it| format!(" at {}", text::spelt_out(&it.to_string())));
-                let severity = on.severity.map(|it| format!(" ({it})"));
-                let heading: String = [name].into_iter().chain(at).chain(severity).collect();
-                entries.push(format!(
-                    "{heading}\n{}\n=> {verb}: {words}",
-                    text::clip(&on.text, 600)
-                ));
-            }
+    pub(super) fn listing(&mut self, rulings: &'a Rulings, run: &RunId) -> String {
+        let dismissals = self.dismissals(rulings).into_iter();
+        let mut all = Vec::from_iter(
+            dismissals
+                .map(|(it, held)| (it.id.to_string(), held, format!("dismissed: {}", it.reason))),
+        );
+        for Ruling { on, words, .. } in rulings.answers() {
+            let held = self
+                .holding(on)
+                .or_else(|| (on.run == *run).then_some(Holding { on, place: None }));
+            all.extend(
+                held.map(|held| ("A question".to_owned(), held, format!("answered: {words}"))),
+            );
         }
-        entries.join("\n\n")
+        all.retain(|(_, Holding { on, place }, _)| {
+            place
+                .as_ref()
+                .is_none_or(|(file, _)| self.files.contains(file))
+                || on.run == *run
+                || on.change == *self.change
+        });
+        let entry = |(name, held, ruling): (String, Holding, String)| {
+            let at = held
+                .location()
+                .map(|it| format!(" at {}", text::spelt_out(&it.to_string())));
+            let severity = held.on.severity.map(|it| format!(" ({it})"));
+            let heading: String = [name].into_iter().chain(at).chain(severity).collect();
+            format!("{heading}\n{}\n=> {ruling}", text::clip(&held.on.text, 600))
+        };
+        Vec::from_iter(all.into_iter().map(entry)).join("\n\n")
     }
 }
 
 impl Holding<'_> {
+    pub(super) fn complaint(&self) -> &Complaint {
+        self.on
+    }
+
     pub fn location(&self) -> Option<Location> {
         let now = self.place.as_ref().map(|(file, place)| Location {
             file: file.clone(),
             line: place.cited.start as u32,
         });
-        now.or_else(|| self.ruling.on.place.clone())
+        now.or_else(|| self.on.place.clone())
     }
 
     /// Whether `point` is the dismissed complaint again: on the same lines, no graver, and either named
     /// as that by its reviewer or worded alike. A finding from prose counts as medium.
-    fn lifts(&self, point: &Point, is_named: bool) -> bool {
+    pub fn lifts(&self, point: &Point, is_named: bool) -> bool {
         let Complaint {
             place,
             severity,
             title,
             text,
             ..
-        } = &self.ruling.on;
+        } = self.on;
         let Some(finding) = point.finding else {
             // An objection's text starts with its severity, if it has one.
             let grade = |text: &'_ str| {
@@ -191,7 +206,8 @@ pub(super) fn lift(rounds: &mut [Round], rulings: &Rulings, objects: &Objects, c
         return;
     };
     let cited = round.findings().map(|(_, it)| it.at.file.clone()).collect();
-    let dismissals = Code::new(objects, &round.head, change, cited).dismissals(rulings);
+    let head = round.head.clone();
+    let dismissals = Code::new(objects, &head, change, cited).dismissals(rulings);
     let named = |point: &Point| {
         let finding = point.finding?;
         let mut before = earlier.iter().flat_map(Round::findings).map(|(_, it)| it);
@@ -201,14 +217,30 @@ pub(super) fn lift(rounds: &mut [Round], rulings: &Rulings, objects: &Objects, c
             .repeats_dismissal
             .or_else(|| Some(repeated?.settled.dismissed.as_ref()?.id))
     };
-    let lifting = |point: Point| -> Option<Dismissed> {
-        let (id, held) = dismissals
-            .iter()
-            .find(|(id, it)| it.lifts(&point, named(&point) == Some(*id)))?;
-        Some(held.ruling.as_dismissal(*id))
-    };
-    let lifted: Vec<_> = round.points().map(lifting).collect();
-    for (settled, dismissal) in round.settled_mut().zip(lifted) {
-        settled.dismissed = settled.dismissed.take().or(dismissal);
+    for seat in &mut round.reviewers {
+        for (dismissal, held) in &dismissals {
+            // Two findings of one seat are two defects, whatever their words, so it lifts the likest.
+            let is_used = seat.points().any(|it| {
+                it.settled
+                    .dismissed
+                    .as_ref()
+                    .is_some_and(|it| it.id == dismissal.id)
+            });
+            let fits = |(_, it): &(usize, Point)| {
+                it.settled.dismissed.is_none() && held.lifts(it, named(it) == Some(dismissal.id))
+            };
+            let likest = seat
+                .points()
+                .enumerate()
+                .filter(fits)
+                .min_by_key(|(_, it)| it.text != held.on.text);
+            if let Some(settled) = likest
+                .map(|(at, _)| at)
+                .filter(|_| !is_used)
+                .and_then(|at| seat.settled_mut().nth(at))
+            {
+                settled.dismissed = Some(dismissal.clone());
+            }
+        }
     }
 }

@@ -91,6 +91,24 @@ pub(super) fn land_again(repo: &Repo, held: &mut Held) -> Result<()> {
     held.stop(Status::Passed, stop).map_err(Error::mid_run)
 }
 
+/// Refuses to give an old pass as the answer once it no longer holds.
+pub fn ensure_it_stands(repo: &Repo, run: &Run) -> Result<()> {
+    if run.status == Status::Passed
+        && let Some(doubt) = History::load(repo)?.doubt(run)
+    {
+        let message = format!(
+            "a later review has failed what run {} passed, or a ruling has changed: {doubt}",
+            run.run
+        );
+        return Err(Error::refused(
+            Stage::State,
+            message,
+            "run `implement` to review the branch again",
+        ));
+    }
+    Ok(())
+}
+
 pub fn land(repo: &Repo, dir: &RunDir, reporter: &Reporter) -> Result<Ended> {
     let Locked {
         repo,
@@ -100,17 +118,7 @@ pub fn land(repo: &Repo, dir: &RunDir, reporter: &Reporter) -> Result<Ended> {
     if held.run.status != Status::Passed || held.run.subject != Subject::Branch {
         return Err(held.wrong_status("only a branch that passed can be landed"));
     }
-    if let Some(doubt) = History::load(&repo)?.doubt(&held.run) {
-        let message = format!(
-            "a later review has failed what run {} passed: {doubt}",
-            dir.id
-        );
-        return Err(Error::refused(
-            Stage::State,
-            message,
-            "run `implement` to review the branch again",
-        ));
-    }
+    ensure_it_stands(&repo, &held.run)?;
     let is_held = |tip| repo.is_ancestor(&held.run.head, &tip);
     if !held.run.landed || users_tip(&repo, &held.run)?.map(is_held).transpose()? != Some(true) {
         land_again(&repo, &mut held)?;

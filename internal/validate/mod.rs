@@ -37,7 +37,8 @@ mod workspace;
 
 pub use cleaning::{Cleaned, clean};
 pub use extending::extend;
-pub use manage::{abort, land, mark};
+pub use lifting::{Code, Holding};
+pub use manage::{abort, ensure_it_stands, land, mark};
 pub use migrated::recall_findings;
 pub use options::{Options, Request, Scope};
 pub use overriding::{overrule, overrule_unread};

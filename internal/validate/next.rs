@@ -35,6 +35,7 @@ pub(super) fn next(run: &Run) -> Move {
             // A person may have a finding fixed that does not block.
             None if round.steering.is_some() => Move::Fix,
             Some(fix) if fix.commit.is_some() => Move::OpenRound,
+            Some(_) if run.extended_at == Some(round.round) => Move::Fix,
             _ => Move::Land,
         },
         Some(false) => after_failure(run, round),
@@ -107,7 +108,7 @@ fn after_failure(run: &Run, round: &Round) -> Move {
 }
 
 /// Whether the round's fixer has left reviewers nothing to weigh: no edit, no rejection and no strike.
-pub(super) fn is_idle(round: &Round) -> bool {
+fn is_idle(round: &Round) -> bool {
     let is_disputed = |it: &Finding| {
         matches!(
             it.resolution,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::calls::Mode;
 use crate::config::{Flags, Resolved};
 use crate::git::Repo;
-use crate::record::{Steering, Subject};
+use crate::record::{PullRef, Steering, Subject};
 use crate::review::brief::Source;
 use crate::runner::Via;
 use crate::settings;
@@ -46,6 +46,8 @@ pub struct Options {
     pub no_fix: bool,
     pub no_checks: bool,
     pub no_land: bool,
+    /// The pull request that the other options have been worked out from.
+    pub pull: Option<PullRef>,
     /// The files given with `--context`.
     pub context: Vec<Source>,
     pub config_ref: Option<String>,

@@ -121,13 +121,7 @@ pub fn overrule_unread(
         ..Options::default()
     };
     let unread = || {
-        let draft = Draft::new(
-            repo,
-            &options,
-            Target::find(repo, &options.scope).ok()?,
-            false,
-        )
-        .ok()?;
+        let draft = Draft::new(repo, &options, Target::find(repo, &options).ok()?, false).ok()?;
         let evidence = Evidence::gather(repo, &draft.run, &draft.plan, &draft.run.head).ok()?;
         let why = evidence
             .unreadable()

@@ -104,6 +104,7 @@ impl Draft {
             started: Some(now),
             updated: None,
             task: options.task.clone(),
+            pull: options.pull.clone(),
             host_run,
             no_fix: !options.may_fix(),
             no_land: options.no_land,
@@ -311,7 +312,7 @@ impl Preview {
 }
 
 pub fn preview(repo: &Repo, request: &Request, reporter: &Reporter) -> Result<Preview> {
-    let target = Target::find(repo, &request.options.scope)?;
+    let target = Target::find(repo, &request.options)?;
     let mut draft = Draft::new(repo, &request.options, target, request.step)?;
     if !request.again {
         draft.reuse(repo, reporter)?;

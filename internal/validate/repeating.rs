@@ -25,6 +25,15 @@ pub(super) fn answers(repo: &Repo, held: &Held, draft: &Draft) -> Result<bool> {
     let has_same_checks = old.checks() == new.checks() && old.setup() == new.setup();
     let is_answered = match old.status {
         _ if is_what_passed => has_same_checks || new.checks().is_empty(),
+        // Only a fix that a person chose after the pass has failed.
+        Status::Failed
+            if old
+                .rounds
+                .iter()
+                .any(|it| it.passed == Some(true) && it.head == new.head) =>
+        {
+            false
+        }
         Status::Passed => has_same_checks && !new.no_fix && repo.objects()?.has_commit(&old.head),
         // A review that failed is paid for already: the fixer can start from its findings.
         Status::Failed if old.cause() == Some(Cause::NoFix) && !new.no_fix => true,

@@ -14,11 +14,12 @@ use super::session::current;
 use super::{Held, closing, manage};
 use crate::calls::Reporter;
 use crate::git::Repo;
-use crate::record::{Answered, Cause, Complaint, Dismissed, Ruling, Rulings, Run, Status, Stop};
-use crate::review::Anchor;
+use crate::record::{Answered, Cause, Dismissed, Ruling, Rulings, Run, Status, Stop};
+
 use crate::runs::Ended;
 use crate::shared::{DismissalId, Error, Location, PointId, Result, Severity, Stage, secrets};
 use crate::store::{RunDir, Store};
+use crate::verdicts::History;
 
 /// What `dismiss --undo` is given.
 #[derive(Clone, Copy)]
@@ -72,27 +73,13 @@ fn ruling_on(repo: &Repo, run: &Run, id: PointId, words: &str) -> Result<Ruling>
     let ((round, point), objects) = (run.point(id)?, repo.objects()?);
     let change = objects.fingerprint(&run.base, &round.head)?.change;
     let mut code = Code::new(&objects, &round.head, &change, BTreeSet::new());
-    let anchor = point.finding.and_then(|it| {
-        Anchor::at(
-            &*code.lines(&it.at.file)?,
-            it.at.line,
-            it.end_line.unwrap_or(it.at.line),
-        )
-    });
-    let on = Complaint {
-        run: run.run.clone(),
-        place: point.finding.map(|it| it.at.clone()),
-        severity: point.finding.and_then(|it| it.severity),
-        title: point.finding.and_then(|it| it.title.clone()),
-        text: point.text.to_owned(),
-        anchor,
-        change,
-    };
+    let on = code.complaint(&run.run, &point);
     Ok(Ruling {
         by: repo.identity()?,
         at: Timestamp::now(),
         words: secrets::mask(words),
         on,
+        source: None,
         undone: None,
     })
 }
@@ -106,7 +93,8 @@ pub fn dismiss(
 ) -> Result<Ended> {
     let (mut locked, plan) = lock(repo, dir, reporter)?;
     let (repo, run) = (&locked.repo, &mut locked.held.run);
-    let ids = BTreeSet::from_iter(ids.iter().copied());
+    let (ids, objects) = (BTreeSet::from_iter(ids.iter().copied()), repo.objects()?);
+    let change = objects.fingerprint(&run.base, &run.head)?.change;
     let made = ids
         .iter()
         .map(|id| ruling_on(repo, run, *id, reason))
@@ -118,6 +106,8 @@ pub fn dismiss(
             };
             if let Some(settled) = run.settled_mut(id).filter(|it| is_new(&it.dismissed)) {
                 settled.dismissed = Some(rulings.dismiss(ruling));
+                // Where several reviewers raised it, one dismissal serves for all.
+                lift(&mut run.rounds, rulings, &objects, &change);
             }
         }
         Ok(())
@@ -228,13 +218,18 @@ fn gate_again(repo: &Repo, held: &mut Held, plan: &Plan) -> Result<()> {
         &objects,
         &objects.fingerprint(&run.base, &run.head)?.change,
     );
-    let is_settled =
-        (run.is_stopped_on_a_failure() || run.status == Status::Passed) && *run.tip() == run.head;
+    let is_settled = matches!(
+        run.status,
+        Status::Failed | Status::Passed | Status::Unfinished
+    ) && *run.tip() == run.head
+        && run.rounds.last().is_some_and(|it| it.passed.is_some());
     let Some(decision) = closing::decide(run, &Crew::admit(run, plan)?).filter(|_| is_settled)
     else {
         return held.save();
     };
     let had_questions = run.cause() == Some(Cause::NeedsInput);
+    let is_lapsed =
+        run.status == Status::Passed && History::including(repo, run)?.doubt(run).is_some();
     let round = current(run)?;
     if decision.passed && round.tainted {
         return review_again(
@@ -242,12 +237,12 @@ fn gate_again(repo: &Repo, held: &mut Held, plan: &Plan) -> Result<()> {
             "nothing stands, but a reviewer changed the checkout, so the reviewers are to be asked again",
         );
     }
-    if round.passed == Some(decision.passed) && !had_questions {
+    if round.passed == Some(decision.passed) && !had_questions && !is_lapsed {
         return held.save();
     }
     round.regated = round.regated.saturating_add(1);
     round.stands_alone |= round.carried_from.is_some() && decision.passed;
-    (round.passed, round.review_again) = (Some(decision.passed), false);
+    (round.passed, round.review_again, round.steering) = (Some(decision.passed), false, None);
     if decision.passed {
         let failure = manage::conclude(repo, held)?;
         let status = failure.as_ref().map_or(Status::Passed, |_| Status::Failed);
@@ -276,11 +271,11 @@ pub fn in_force(repo: &Repo, run: Option<&Run>) -> Result<Vec<InForce>> {
     let change = objects.fingerprint(base, head)?.change;
     let dismissals =
         Code::new(&objects, head, &change, objects.changed_paths(base, head)?).dismissals(&rulings);
-    let entries = dismissals.into_iter().map(|(id, held)| InForce {
-        dismissed: held.ruling.as_dismissal(id),
+    let entries = dismissals.into_iter().map(|(dismissed, held)| InForce {
+        dismissed,
         place: held.location(),
-        severity: held.ruling.on.severity,
-        text: held.ruling.on.text.clone(),
+        severity: held.complaint().severity,
+        text: held.complaint().text.clone(),
     });
     Ok(entries.collect())
 }

@@ -14,9 +14,10 @@ use super::workspace::{Kept, Label, Workspace};
 use crate::calls::{Desk, Event, Mode};
 use crate::git::Repo;
 use crate::process;
-use crate::record::{Round, Run, Status};
+use crate::record::{ForgeKind, Round, Run, Status};
 use crate::runs::{Flow, Halt};
 use crate::shared::{CommitId, Error, Result, Stage};
+use crate::store::Home;
 
 /// What the review of a branch needs in order to advance.
 pub struct Review {
@@ -31,6 +32,9 @@ pub struct Review {
 
 impl Review {
     pub(super) fn new(repo: &Repo, run: &Run, plan: Plan) -> Result<Self> {
+        if run.pull.is_some() {
+            process::withhold(&ForgeKind::ALL_TOKENS);
+        }
         Ok(Self {
             repo: repo.clone(),
             crew: Crew::admit(run, &plan)?,
@@ -141,6 +145,7 @@ impl Session<'_> {
         if rules != run.path_rules {
             run.path_rules = rules;
             (*self.crew, self.evidence) = (Crew::admit(run, self.plan)?, None);
+            self.crew.vet(run, self.plan, &Home::locate()?)?;
         }
         run.change = Some(fingerprint.change.clone());
         run.rounds.push(Round {

@@ -35,7 +35,7 @@ pub async fn run(repo: &Repo, request: &Request, reporter: &Reporter) -> Result<
         worktree,
         held,
     };
-    let target = Target::find(repo, &options.scope)?;
+    let target = Target::find(repo, options)?;
     let mut previous = previous(repo, &target, request, reporter)?;
     let is_open = |held: &&mut Held| !request.again && held.run.status.is_open();
     if let Some(held) = previous.as_mut().filter(is_open) {
@@ -83,6 +83,7 @@ async fn run_named(
     if locked.held.run.status.is_open() {
         return resume(locked, request, reporter).await;
     }
+    manage::ensure_it_stands(&locked.repo, &locked.held.run)?;
     repeat(&locked.repo, &mut locked.held, &request.options, reporter).map(|()| locked.held.end())
 }
 
@@ -149,7 +150,7 @@ fn hosts_options(repo: &Repo, options: &Options) -> Result<Option<Options>> {
     else {
         return Ok(None);
     };
-    let target = Target::find(repo, &plan.options.scope)?;
+    let target = Target::find(repo, &plan.options)?;
     let is_current =
         target.branch == run.branch && (run.status.is_open() || target.head == *run.users_commit());
     let (mut kept, typed) = (plan.options, options.flags.clone());

@@ -2,6 +2,7 @@
 
 use super::{Options, Scope};
 use crate::git::{Branch, Destination, LeftOut, Repo, Snapshot};
+use crate::record::PullRef;
 use crate::shared::{CommitId, Result};
 use crate::verdicts::History;
 
@@ -12,11 +13,16 @@ pub(super) struct Target {
 }
 
 impl Target {
-    pub fn find(repo: &Repo, scope: &Scope) -> Result<Self> {
+    pub fn find(repo: &Repo, options: &Options) -> Result<Self> {
+        let scope = &options.scope;
         if let Scope::Head(revision) = scope {
             let head = repo.resolve(revision, "--head")?;
             return Ok(Self {
-                branch: repo.branch_named(revision)?,
+                branch: options
+                    .pull
+                    .as_ref()
+                    .map(PullRef::label)
+                    .or(repo.branch_named(revision)?),
                 head,
                 left_out: LeftOut::default(),
             });

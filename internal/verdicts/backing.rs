@@ -83,8 +83,9 @@ impl<'a> Backer<'a> {
         if let Some(known) = self.known.borrow().get(print) {
             return known.clone();
         }
-        let unbacked =
-            Gap::partial("has a verdict that was carried from a pass which does not hold for it");
+        let unbacked = Gap::partial(
+            "rests on a pass that does not hold for it, or on a dismissal that was taken back",
+        );
         // This is also the answer meanwhile, so passes that rest on each other hold nothing up.
         self.known
             .borrow_mut()

@@ -254,17 +254,24 @@ impl Policy {
     pub(super) fn cure(&self, shortfalls: &[Shortfall]) -> String {
         let most = self.review.max_reviewers.value as usize;
         let is_clamped = |role| {
-            self.review
-                .reviewers
-                .get(role)
-                .is_some_and(|it| it.value.len() > most)
+            let added = self
+                .review
+                .paths
+                .value
+                .iter()
+                .filter_map(|rule| rule.add.get(role));
+            added
+                .chain(self.review.reviewers.get(role).map(|it| &it.value))
+                .map(Vec::len)
+                .sum::<usize>()
+                > most
         };
         let (mut before, mut command) = ("", self.command());
         if shortfalls
             .iter()
             .any(|it| matches!(it, Shortfall::Seat(role, _) if is_clamped(role)))
         {
-            before = "raise review.max_reviewers on this machine, then ";
+            before = "raise review.max_reviewers on this machine if it cuts the list, then ";
         } else if shortfalls
             .iter()
             .any(|it| matches!(it, Shortfall::Substitute { .. }))

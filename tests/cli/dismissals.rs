@@ -287,3 +287,38 @@ fn rulings_of_version_1_are_read_and_newer_or_damaged_ones_are_left_alone() {
             .contains("answered: Only we call it.")
     );
 }
+
+#[test]
+fn one_dismissal_lifts_one_finding_of_each_seat_and_is_taken_back_for_all() {
+    let project = Project::new();
+    project.agent("typed fail 'high:app.txt:3:Missing input validation' 'high:app.txt:3:Missing path input validation'");
+    project.run(&["--no-fix"]).code(1);
+    project
+        .run(&["dismiss", "F1", "F3", "--reason", "x"])
+        .code(0)
+        .prints("4 findings stand");
+    project
+        .run(&["dismiss", "F1", "--undo"])
+        .code(0)
+        .prints("8 findings stand");
+}
+
+#[test]
+fn a_ruling_counts_also_while_a_fix_is_unfinished_and_from_another_branch() {
+    let project = Project::new();
+    let run = project
+        .agent("is fixer && exit 1; fail 'app.txt:3 no'")
+        .json(&[], 4);
+    assert_eq!(
+        project.json(&["dismiss", "F1", "--reason", "x"], 0)["status"],
+        "passed"
+    );
+    project.git(&["checkout", "-q", "main"]);
+    project.run(&["dismiss", "D1", "--undo"]).code(0);
+    project.git(&["checkout", "-q", "feature"]);
+    project
+        .run(&["--run", run["run"].as_str().unwrap()])
+        .code(2)
+        .says("taken back");
+    project.run(&["wait"]).code(2);
+}

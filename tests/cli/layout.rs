@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-const LEVELS: [&[&str]; 10] = [
+const LEVELS: [&[&str]; 11] = [
     &["shared"],
     &["process"],
     &["review", "config", "git", "store"],
@@ -14,6 +14,7 @@ const LEVELS: [&[&str]; 10] = [
     &["runs"],
     &["validate", "pipeline", "measure"],
     &["report"],
+    &["forge"],
     &["engine"],
     &["cli"],
 ];

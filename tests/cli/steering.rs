@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::harness::Project;
+use crate::harness::{Project, Ran};
 
 const ASKS: &str = "is security-reviewer 0 && ! grep -q 'answered: ' $BRIEF && typed needs_input 'low:app.txt:3:Who calls this'";
 const THREE: &str = "is fixer && honest; is ruthless-reviewer 0 && grep -q BUG app.txt &&
@@ -304,7 +304,7 @@ fn conventions_come_from_the_base_wherever_a_team_keeps_them() {
     read.iter()
         .chain(&unread)
         .for_each(|(path, text)| _ = project.commit_on_main(path, text));
-    project.git(&["rebase", "-q", "main"]);
+    Ran::of(&mut project.shell("git checkout -q main; ln -s .env src/CLAUDE.md; git add src; git commit -qm Link; git rebase -q main feature; git rm -q src/CLAUDE.md")).code(0);
     project
         .write("../outside.md", "outside")
         .commit("src/a.py", "x\n");
@@ -392,11 +392,38 @@ fn a_brief_step_stays_small_and_a_receipt_prices_the_work() {
             && seat["tokens"]["input"] == 900
             && seat["cost_usd"] == 0.25
     );
+    project.run(&["stats"]).prints("$0.25");
     assert!(
         step(0)["note"]
             .as_str()
             .unwrap()
             .contains("changed the checkout (app.txt)")
     );
-    project.run(&["stats"]).prints("$0.25");
+}
+
+#[test]
+fn no_quorum_answers_a_question() {
+    let project = Project::new();
+    project
+        .settings("[review]\nrequire = 1")
+        .agent(&format!("{ASKS}; pass"))
+        .run(&[])
+        .code(1);
+}
+
+#[test]
+fn a_chosen_fix_that_is_refused_or_fails_leaves_the_pass_standing() {
+    let project = Project::new();
+    project
+        .agent("is fixer && answer 'rejected - no'; typed pass low:app.txt:3:Untidy")
+        .run(&[])
+        .code(0);
+    assert_eq!(project.cost(&["fix", "F1"], 0), 1);
+    assert_eq!(
+        project
+            .agent("is fixer && honest; fail")
+            .cost(&["fix", "F1", "--note", "Do it."], 1),
+        5
+    );
+    assert_eq!(project.cost(&[], 0), 0);
 }

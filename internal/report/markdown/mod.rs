@@ -5,5 +5,6 @@ pub(super) mod escape;
 mod pipeline;
 mod run;
 
+pub use escape::words as markdown_words;
 pub use pipeline::pipeline_markdown;
-pub use run::run_markdown;
+pub use run::{inline_comment, run_markdown};

@@ -1,7 +1,7 @@
 //! The comment on a validate run.
 
 use super::comment::{Asked, Comment};
-use super::escape::{code, quoted_code, words};
+use super::escape::{code, quotation, quoted_code, words};
 use crate::record::RunView;
 use crate::record::{Defect, Fate, Round, Run};
 use crate::report::outcome::outcome;
@@ -104,6 +104,29 @@ fn finding(comment: &mut Comment, defect: &&Defect) -> String {
         entry += &comment.quote(&format!("{who}:"), reason);
     }
     entry
+}
+
+/// A defect as a comment on its line. `key` tells it from others there.
+pub fn inline_comment(defect: &Defect, key: &str) -> String {
+    let finding = defect.first.finding;
+    let kind = match defect.first.fate {
+        Fate::Question => Some("a question"),
+        _ => (!finding.blocking).then_some("does not block"),
+    };
+    let mut facts = Vec::from_iter(finding.severity.map(|severity| format!("**{severity}**")));
+    facts.extend(
+        finding
+            .title
+            .as_deref()
+            .map(|title| format!("**{}**", words(title))),
+    );
+    facts.extend(kind.map(str::to_owned));
+    let by = Vec::from_iter(defect.all().map(|it| words(&overview::seat_name(it.by)))).join("; ");
+    let said = quotation(&text::clip(overview::said(finding), 4000));
+    let footer = format!(
+        "<sub>Raised by {by} · {key} · If it is wrong, reply `/implement dismiss REASON`.</sub>"
+    );
+    format!("{}\n\n{said}\n{footer}", facts.join(" · "))
 }
 
 /// What stands against the change without being a finding.

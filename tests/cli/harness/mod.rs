@@ -1,6 +1,7 @@
 //! A scratch repository, a private home, and a scriptable agent behind the `command` runner.
 
 pub mod chat;
+pub mod forge;
 mod gate;
 mod ran;
 mod server;

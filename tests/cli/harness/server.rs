@@ -13,6 +13,7 @@ use serde_json::Value;
 pub struct Request {
     /// How many came before it.
     pub number: usize,
+    pub method: String,
     pub path: String,
     /// By lower-case name.
     pub headers: BTreeMap<String, String>,
@@ -124,6 +125,7 @@ fn receive(mut reader: impl BufRead) -> io::Result<Request> {
     reader.take(length).read_to_end(&mut body)?;
     Ok(Request {
         number: 0,
+        method: first.split(' ').next().unwrap_or_default().into(),
         path: first.split(' ').nth(1).unwrap_or_default().into(),
         headers,
         body: serde_json::from_slice(&body).unwrap_or_default(),

@@ -1,0 +1,203 @@
+//! `implement publish`: putting a run on its pull request.
+
+use serde::Serialize;
+
+use super::api::Api;
+use super::plan::{self, Action, Subject};
+use super::{Forge, Inline, State, Thread, marker, reviewing, with_forge};
+use crate::calls::Reporter;
+use crate::git::{Destination, Repo};
+use crate::record::{PullRef, Run, RunView};
+use crate::report;
+use crate::shared::{CommitId, Error, Result, RunId, Stage};
+use crate::validate::Code;
+use crate::verdicts::{History, Policy, Rigour};
+
+#[derive(Serialize)]
+pub struct Published {
+    pub pull: PullRef,
+    pub run: RunId,
+    pub head: CommitId,
+    pub state: State,
+    pub dry_run: bool,
+    pub actions: Vec<Action>,
+}
+
+struct Publisher<'a, F> {
+    forge: &'a F,
+    api: &'a Api<'a>,
+    repo: &'a Repo,
+    run: &'a Run,
+    reporter: &'a Reporter,
+}
+
+pub async fn publish(
+    repo: &Repo,
+    pull: &PullRef,
+    run: &Run,
+    view: &RunView,
+    is_dry: bool,
+    reporter: &Reporter,
+) -> Result<Published> {
+    let api = &Api::new(pull, reporter)?;
+    if !api.has_token() && !is_dry {
+        let message = format!("{} is not set", api.token_variable());
+        return Err(Error::refused(
+            Stage::Forge,
+            message,
+            "put a token there that can write pull requests and commit statuses",
+        ));
+    }
+    with_forge!(api, |forge| Publisher {
+        forge,
+        api,
+        repo,
+        run,
+        reporter
+    }
+    .publish(view, is_dry)
+    .await)
+}
+
+impl<F: Forge> Publisher<'_, F> {
+    async fn publish(&self, view: &RunView, dry_run: bool) -> Result<Published> {
+        let Self {
+            forge,
+            api,
+            repo,
+            run,
+            ..
+        } = *self;
+        let head = &run.head;
+        let pull = forge.pull().await?;
+        if pull.head != *head {
+            let message = format!(
+                "run {} is of {}, and the pull request's head is {}",
+                run.run,
+                head.short(),
+                pull.head.short()
+            );
+            let hint = format!(
+                "push what was reviewed, or review what it holds now with `implement --pr {}`",
+                api.pull.number
+            );
+            return Err(Error::refused(Stage::Forge, message, hint));
+        }
+        let target = reviewing::fetch(repo, api, &pull)?;
+        let Destination { branch, base } = repo.destination(Some(&target), head)?;
+        // One that has been merged has no diff any more, and keeps the base that it was reviewed from.
+        let base = if base == *head {
+            run.base.clone()
+        } else {
+            base
+        };
+        let (policy, rigour) = (
+            Policy::of(repo, &branch, Some(&target))?,
+            Rigour {
+                carry: true,
+                no_checks: true,
+                strict: false,
+            },
+        );
+        let verification = &History::load(repo)?.verify(repo, head, &base, &policy, rigour)?;
+
+        let me = if api.has_token() {
+            forge.me().await?
+        } else {
+            String::new()
+        };
+        let (notes, threads, objects) = (
+            forge.notes().await?,
+            forge.threads().await?,
+            repo.objects()?,
+        );
+        let places = Vec::from_iter(
+            run.rounds
+                .last()
+                .into_iter()
+                .flat_map(|it| it.findings())
+                .map(|(_, it)| &it.at),
+        );
+        let subject = Subject {
+            run,
+            markdown: report::markdown(view),
+            verification,
+            code: Code::new(
+                &objects,
+                head,
+                &verification.change,
+                objects.changed_paths(&base, head)?,
+            ),
+            diff: objects.on_the_diff(&base, head, &places)?,
+        };
+        let actions = plan::plan(
+            subject,
+            marker::summary_in(&notes, &me),
+            &marker::posted(&threads, &me),
+        );
+        if !dry_run {
+            self.carry_out(&actions, &threads).await?;
+        }
+        Ok(Published {
+            pull: api.pull.clone(),
+            run: run.run.clone(),
+            head: head.clone(),
+            state: plan::state(run, verification).0,
+            dry_run,
+            actions,
+        })
+    }
+
+    async fn carry_out(&self, actions: &[Action], threads: &[Thread]) -> Result<()> {
+        let (forge, mut comments, mut is_unresolved) = (self.forge, Vec::new(), false);
+        for action in actions {
+            match action {
+                Action::Comment(comment) => comments.push(comment.clone()),
+                Action::Update { id, resolved, body } => {
+                    for thread in threads.iter().filter(|it| it.first.id == *id) {
+                        // The edit comes second, since it is what shows a later publish that this is done.
+                        if let Some(resolved) = *resolved {
+                            is_unresolved |= !forge.set_resolved(thread, resolved).await?;
+                        }
+                        forge.edit_thread(thread, body).await?;
+                    }
+                }
+                Action::Status { state, description } => {
+                    self.add(&std::mem::take(&mut comments)).await?;
+                    forge
+                        .set_status(&self.run.head, *state, description)
+                        .await?;
+                }
+                Action::Summary { id, body } => {
+                    self.add(&std::mem::take(&mut comments)).await?;
+                    forge.put_note(*id, body).await?;
+                }
+            }
+        }
+        if is_unresolved {
+            self.reporter.note(
+                "this forge or token cannot resolve threads, so their comments were only marked",
+            );
+        }
+        self.add(&comments).await
+    }
+
+    /// A forge that refuses one line does not say which, so those comments are then sent one by one.
+    async fn add(&self, comments: &[Inline]) -> Result<()> {
+        let head = &self.run.head;
+        for batch in comments.chunks(F::BATCH) {
+            if batch.len() > 1 && self.forge.add_inline(head, batch).await? {
+                continue;
+            }
+            for one in batch.chunks(1) {
+                if !self.forge.add_inline(head, one).await? {
+                    self.reporter.warn(format!(
+                        "the forge takes no comment at {}, so that finding is only in the summary",
+                        one[0].at
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,184 @@
+//! The real counterparts: a Gitea server, and GitHub's published descriptions of its APIs. `.ci/forges`
+//! installs them and runs these.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Project, Ran, put};
+use crate::pulls::{BY_WORD, life};
+
+fn variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run .ci/forges"))
+}
+
+fn node(script: &str, argument: &str) -> Ran {
+    Ran::of(
+        Command::new("node")
+            .arg(format!(
+                "{}/tests/forges/{script}",
+                env!("CARGO_MANIFEST_DIR")
+            ))
+            .arg(argument),
+    )
+}
+
+#[test]
+#[ignore = "needs GitHub's API descriptions: run .ci/forges"]
+fn every_request_to_github_fits_its_published_description() {
+    let requests = life("github").server.requests().into_iter();
+    let requests = Vec::from_iter(
+        requests.map(|it| json!({ "method": it.method, "path": it.path, "body": it.body })),
+    );
+    let file = tempfile::NamedTempFile::new().unwrap();
+    put(file.path(), json!(requests).to_string());
+    let seen = node("github.cjs", file.path().to_str().unwrap())
+        .code(0)
+        .json();
+    assert_eq!(seen["faults"], json!([]));
+    assert!(
+        seen["operations"].as_u64() > Some(10) && seen["refusesWrongOnes"] == true,
+        "{seen}"
+    );
+}
+
+/// Asks Gitea as `user`.
+fn gitea(user: &str, method: &str, path: &str, body: Value) -> Value {
+    let mut curl = Command::new("curl");
+    curl.args([
+        "-sS",
+        "--fail-with-body",
+        "--noproxy",
+        "*",
+        "-X",
+        method,
+        "-H",
+        "content-type: application/json",
+        "-d",
+        &body.to_string(),
+    ]);
+    curl.args([
+        "-H",
+        &format!(
+            "authorization: token {}",
+            variable(&format!("TOKEN_OF_{user}"))
+        ),
+    ]);
+    serde_json::from_str(
+        &Ran::of(curl.arg(format!("{}/api/v1{path}", variable("GITEA_URL"))))
+            .code(0)
+            .stdout,
+    )
+    .unwrap_or_default()
+}
+
+#[test]
+#[ignore = "needs Gitea: run .ci/forges"]
+fn on_a_real_gitea_a_pull_request_is_reviewed_published_mended_and_dismissed() {
+    let (mut project, url, repo) = (Project::new(), variable("GITEA_URL"), "/repos/boss/shop");
+    gitea(
+        "boss",
+        "POST",
+        "/user/repos",
+        json!({ "name": "shop", "default_branch": "main", "private": true }),
+    );
+    gitea(
+        "boss",
+        "PUT",
+        &format!("{repo}/collaborators/bot"),
+        json!({ "permission": "write" }),
+    );
+    gitea(
+        "boss",
+        "PUT",
+        &format!("{repo}/collaborators/reader"),
+        json!({ "permission": "read" }),
+    );
+    let remote = format!(
+        "{}/boss/shop.git",
+        url.replace("://", &format!("://boss:{}@", variable("TOKEN_OF_boss")))
+    );
+    project.git(&["remote", "add", "origin", &remote]);
+    project.agent(BY_WORD).commit("b.txt", "a LEAK\n");
+    for branch in ["main", "feature"] {
+        project.push(branch).code(0);
+    }
+    gitea(
+        "boss",
+        "POST",
+        &format!("{repo}/pulls"),
+        json!({ "head": "feature", "base": "main", "title": "Count" }),
+    );
+
+    // A fresh machine has no credentials of its own for the private repository.
+    let in_ci =
+        |project: &mut Project, code| {
+            let is_ready = || {
+                project
+                    .git(&["ls-remote", "origin", "refs/pull/1/head"])
+                    .starts_with(&project.rev("HEAD"))
+            };
+            assert!((0..100).any(
+                |_| is_ready() || !Command::new("sleep").arg("0.2").status().unwrap().success()
+            ));
+            let machine = tempfile::tempdir_in(&project.top).unwrap();
+            let laptop = std::mem::replace(&mut project.repo, machine.path().into());
+            project.git(&["init", "-q"]);
+            project.git(&["remote", "add", "origin", &format!("{url}/boss/shop.git")]);
+            let run = |args: &[&str]| {
+                let mut command = project.command(args);
+                command.envs([
+                    ("GITEA_ACTIONS", "true"),
+                    ("GITHUB_ACTIONS", "true"),
+                    ("GITHUB_REPOSITORY", "boss/shop"),
+                ]);
+                Ran::of(
+                    command
+                        .env("GITHUB_API_URL", format!("{url}/api/v1"))
+                        .env("GITEA_TOKEN", variable("TOKEN_OF_bot")),
+                )
+            };
+            let ran = run(&["--pr", "1"]).code(code);
+            run(&["publish"]).code(0);
+            run(&["publish"]).code(0).prints("up to date");
+            project.repo = laptop;
+            ran
+        };
+    let status = || {
+        gitea(
+            "boss",
+            "GET",
+            &format!("{repo}/commits/feature/status"),
+            json!({}),
+        )["state"]
+            .clone()
+    };
+    let reply = |user, body| {
+        let review = json!({ "event": "COMMENT", "comments": [{ "path": "app.txt", "new_position": 3, "body": body }] });
+        gitea(user, "POST", &format!("{repo}/pulls/1/reviews"), review)
+    };
+    in_ci(&mut project, 1);
+    assert_eq!(status(), "failure");
+    project.commit("b.txt", "mended\n");
+    project.push("feature").code(0);
+    reply("reader", "/implement dismiss trust me");
+    in_ci(&mut project, 1).says("reader replied with is ignored");
+    reply("boss", "/implement dismiss It is a word.");
+    in_ci(&mut project, 0);
+    assert_eq!(status(), "success");
+
+    gitea("boss", "PATCH", repo, json!({ "private": false }));
+    let page = node("gitea.cjs", &format!("{url}/boss/shop/pulls/1"))
+        .code(0)
+        .stdout;
+    let times = [
+        "Review: Passed",
+        "Review: Failed",
+        "no longer raised",
+        "This is dismissed",
+        "Raised by",
+        "implement:",
+    ]
+    .map(|it| page.matches(it).count());
+    assert_eq!(times, [1, 0, 1, 1, 2, 0], "{page}");
+}

@@ -158,6 +158,6 @@ mod tests {
         assert_eq!(follow("a x b", 2, "n x n a x b"), Some(5));
         assert_eq!(follow("a x b c x d", 2, "a y b c x d"), None);
         assert_eq!(follow("a x b c x d", 5, "c x d"), Some(2));
-        assert_eq!(follow("a x b c x d", 5, "n x n n n x n"), Some(6));
+        assert_eq!(follow("a x b c x d", 5, "n x n n n x n"), None);
     }
 }

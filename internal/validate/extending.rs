@@ -59,7 +59,13 @@ pub async fn extend(
     };
     ensure_fix_branch_is_ours(repo, run)?;
     let plan = Plan::load(dir, run)?;
-    let used = run.fix_rounds_used();
+    // A last turn that changed nothing is taken again.
+    let is_retaken = run
+        .rounds
+        .last()
+        .and_then(|it| it.fix.as_ref())
+        .is_some_and(|it| it.commit.is_none());
+    let used = run.fix_rounds_used().saturating_sub(is_retaken.into());
     let unextended = Some(run.pace.fix_rounds.value).filter(|_| run.extended_at.is_none());
     let began_with = plan
         .as_ref()

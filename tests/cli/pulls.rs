@@ -7,7 +7,7 @@ use crate::harness::forge::{Forge, TOKEN};
 use crate::harness::{Project, Ran};
 
 /// Raises each line with a capital word in it, as that word.
-pub const BY_WORD: &str = r#"env >> $T/env; set -- $(grep -n '[A-Z][A-Z]' *.txt | sed -E 's/^([^:]*:[0-9]*):.* ([A-Z]*)$/high:\1:\2/')
+pub const BY_WORD: &str = r#"env >> $T/env; set -- $(grep -Hn '[A-Z][A-Z]' *.txt | sed -E 's/^([^:]*:[0-9]*):.* ([A-Z]*)$/high:\1:\2/')
 [ $# = 0 ] && pass; typed fail "$@""#;
 
 fn opened(kind: &'static str) -> (Project, Forge) {
@@ -124,7 +124,7 @@ fn a_finding_that_has_no_line_on_the_diff_is_only_in_the_summary() {
         .commit_on_main("gone.txt", "x\n")
         .push("main")
         .code(0);
-    Ran::of(&mut project.shell("git rebase -q main; git mv old.txt new.txt; echo more >> new.txt; git rm -q gone.txt; echo x > huge.txt; git add .; git commit -qm Move")).code(0);
+    Ran::of(&mut project.shell("git rebase -q main; git mv old.txt new.txt; echo more >> new.txt; git rm -q gone.txt; echo y > huge.txt; git add .; git commit -qm Move")).code(0);
     forge.push(&project);
     forge.state().refused_file = "huge.txt";
     project.agent("typed fail high:new.txt:21:Near high:new.txt:2:Far high:gone.txt:1:Gone high:huge.txt:1:Huge");

@@ -44,7 +44,7 @@ impl Runner {
         std::fs::remove_file(project.top.join("home/.gitconfig")).unwrap();
         let models = Server::start(|request| {
             request.reply(if request.prompt().contains("three BUG") {
-                "- app.txt:3 a bug\n\nFIX FIRST"
+                "## Findings\n- app.txt:3 has a bug\n## Verdict\nFIX FIRST"
             } else {
                 "SHIP"
             })

@@ -15,4 +15,4 @@ pub use call::{Call, Ceiling, Done, Outcome, Problem, Said, Slot, State};
 pub use desk::{Desk, Mode};
 pub use event::{CallName, Ending, Event, Work};
 pub use host::HandedBack;
-pub use reporter::{Question, Reporter, Ui, events_after};
+pub use reporter::{Logged, Question, Reporter, Ui, events_after, events_size};

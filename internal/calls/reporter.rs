@@ -86,6 +86,10 @@ impl Reporter {
     }
 }
 
+pub fn events_size(dir: &RunDir) -> u64 {
+    log_of(dir).size()
+}
+
 /// A run's events after the first `seen`, each with its number from 1.
 pub fn events_after(dir: &RunDir, seen: u64) -> Result<Vec<(u64, Logged)>> {
     log_of(dir).read(|events| (1..).zip(events).skip(seen as usize).collect())

@@ -5,7 +5,7 @@ use clap::{Parser, Subcommand};
 use super::flags::Global;
 use super::{
     calibrate, completions, config, doctor, hook, init, jobs, manage, pipeline, publish, receipt,
-    record, run, schema, stats, status, steer, verify,
+    record, run, schema, serve, stats, status, steer, verify,
 };
 
 const EXAMPLES: &str = "\
@@ -78,7 +78,7 @@ pub enum Command {
     Share(verify::ShareArgs),
     /// Put the run on its pull request: a summary, comments on lines, and a status
     Publish(publish::Args),
-    /// Add or remove a pre-push hook that verifies what is pushed
+    /// Verify what is pushed, or review a coding agent's work when it stops
     #[command(subcommand, arg_required_else_help = false)]
     Hook(hook::Action),
     /// Put a design, a document or a question through a pipeline of models
@@ -94,6 +94,10 @@ pub enum Command {
     Step(Box<run::StepCommand>),
     /// Hand back a return that is awaited
     Receipt(receipt::Args),
+    /// Serve a page and an HTTP API for this repository, on this machine only
+    Serve(serve::Args),
+    /// Serve our tools to a coding agent, over MCP on stdio
+    Mcp,
     /// Print the JSON Schema of the settings, the record or a return
     Schema(schema::Args),
     /// Print a shell's completion script

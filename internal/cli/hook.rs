@@ -1,11 +1,14 @@
 //! `implement hook`.
 
+use std::io::{IsTerminal, stdin};
+
 use serde_json::json;
 
 use super::context::Context;
 use super::exit::Exit;
 use super::verify;
-use crate::engine::{HookChange, pushed_refs};
+use crate::engine::{HookChange, Stopping, pushed_refs};
+use crate::process;
 use crate::report::Tone;
 use crate::shared::Result;
 
@@ -15,6 +18,8 @@ pub enum Action {
     Install,
     /// Remove the hook, and put your own back
     Uninstall,
+    /// A coding agent's stop hook: review its work, and hand back what stands
+    Stop,
     /// What the hook runs: verify the refs that git lists on stdin
     PrePush {
         /// The remote's name and address, which git gives every such hook
@@ -23,10 +28,11 @@ pub enum Action {
     },
 }
 
-pub fn run(context: &Context, action: &Action) -> Result<Exit> {
+pub async fn run(context: &Context, action: &Action) -> Result<Exit> {
     let change = match action {
         Action::Install => context.engine.install_hook()?,
         Action::Uninstall => context.engine.uninstall_hook()?,
+        Action::Stop => return Ok(stop(context).await),
         Action::PrePush { .. } => return verify_push(context),
     };
     let HookChange { done, path, .. } = &change;
@@ -56,4 +62,21 @@ fn verify_push(context: &Context) -> Result<Exit> {
     } else {
         Exit::Failed
     })
+}
+
+/// Whatever goes wrong lets the agent stop.
+async fn stop(context: &Context) -> Exit {
+    let told = (!stdin().is_terminal()).then(|| serde_json::from_reader(stdin()).ok());
+    let stopping: Stopping = told.flatten().unwrap_or_default();
+    process::listen_for_interrupts();
+    match context.engine.on_stop(&stopping).await {
+        Ok(Some(reason)) => context
+            .terminal
+            .print_json(&json!({ "decision": "block", "reason": reason })),
+        Ok(None) => {}
+        Err(error) => context
+            .terminal
+            .warn(&format!("not reviewed: {error}; {}", error.hint)),
+    }
+    Exit::Done
 }

@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use super::exit::Exit;
-use crate::engine::{CodingAgent, MachineSetup};
+use crate::engine::{CodingAgent, Extras, MachineSetup};
 use crate::report::{Page, Tone};
 use crate::shared::Result;
 
@@ -15,6 +15,12 @@ pub struct Args {
     /// Install the commands that let this coding agent drive the loop
     #[arg(long, value_name = "NAME", value_enum, ignore_case = true)]
     agent: Option<CodingAgent>,
+    /// Also register `implement mcp` with that agent
+    #[arg(long, requires = "agent")]
+    mcp: bool,
+    /// Also have claude's work reviewed whenever it stops; each new state is a paid round
+    #[arg(long, requires = "agent")]
+    stop_hook: bool,
 }
 
 pub async fn run(context: &Context, args: &Args) -> Result<Exit> {
@@ -23,7 +29,19 @@ pub async fn run(context: &Context, args: &Args) -> Result<Exit> {
         context.terminal.show(&setup, |page| describe(page, &setup));
         return Ok(Exit::Done);
     }
-    let installed = context.engine.init(args.agent)?;
+    let (terminal, mut mcp) = (&context.terminal, args.mcp);
+    let is_offered = args.agent.is_some() && !mcp;
+    if is_offered && terminal.is_attended() {
+        let answer = terminal.ask("Register `implement mcp` with the agent too? [y/N] ")?;
+        mcp = answer.is_some_and(|it| matches!(&*it.trim().to_lowercase(), "y" | "yes"));
+    }
+    let installed = context.engine.init(
+        args.agent,
+        Extras {
+            mcp,
+            stop_hook: args.stop_hook,
+        },
+    )?;
     let next = match args.agent {
         Some(CodingAgent::Codex) => "In a new session of the agent, type $implement.",
         Some(_) => "In a new session of the agent, type /implement.",
@@ -39,6 +57,13 @@ pub async fn run(context: &Context, args: &Args) -> Result<Exit> {
             page.prose(0, Tone::Dim, &format!("Already there: {path}"));
         }
         page.prose(0, Tone::Plain, next);
+        if is_offered && !mcp {
+            page.prose(
+                0,
+                Tone::Plain,
+                "To give it our tools over MCP too, run this again with --mcp.",
+            );
+        }
     });
     Ok(Exit::Done)
 }

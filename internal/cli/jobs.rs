@@ -6,7 +6,7 @@ use super::context::Context;
 use super::exit::Exit;
 use super::step;
 use crate::config::Timeout;
-use crate::engine::Job;
+use crate::engine::{Job, Spawned};
 use crate::process;
 use crate::record::{PipelineRun, RunView, Status, Stored};
 use crate::report::{self, Tone};
@@ -21,7 +21,7 @@ pub struct WaitArgs {
 
 pub async fn run(context: &Context, job: &Job, detach: bool) -> Result<Exit> {
     // A run that has ended already costs nothing, and its outcome must not pass for a start.
-    if detach && let Some(run) = context.engine.spawn(job)? {
+    if detach && let Spawned::Begun(run) = context.engine.spawn(job)? {
         context.terminal.show(&json!({ "run": run }), |page| {
             let next = format!(
                 "`implement wait --run {run}` follows it, and `implement cancel` stops it."

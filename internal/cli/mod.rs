@@ -20,6 +20,7 @@ mod receipt;
 mod record;
 mod run;
 mod schema;
+mod serve;
 mod stats;
 mod status;
 mod steer;
@@ -32,17 +33,29 @@ use std::rc::Rc;
 
 use clap::{CommandFactory, Parser};
 
+use crate::engine::{self, Remote};
 use crate::shared::{Error, Result, Stage};
-use crate::{engine, process};
+use crate::{mcp, process};
 use args::{Cli, Command};
 use context::Context;
 use exit::Exit;
 use terminal::Terminal;
 
 pub fn main() -> ExitCode {
+    let words = Vec::from_iter(std::env::args_os());
+    match run() {
+        // To a coding agent, a stop hook's 2 means that it must go on.
+        Exit::Refused if words.windows(2).any(|pair| pair == ["hook", "stop"]) => {
+            Exit::Failed.into()
+        }
+        exit => exit.into(),
+    }
+}
+
+fn run() -> Exit {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return misuse(&error).into(),
+        Err(error) => return misuse(&error),
     };
     if cli.global.verbose > 0 {
         let level = if cli.global.verbose > 1 {
@@ -76,7 +89,7 @@ pub fn main() -> ExitCode {
             "raise `ulimit -n`",
         )),
     };
-    terminal.finish(result).into()
+    terminal.finish(result)
 }
 
 async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
@@ -126,7 +139,11 @@ async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
         Command::Init(args) => init::run(context, &args).await,
         Command::Schema(args) => Ok(schema::run(context, &args)),
         Command::Completions(args) => Ok(completions::run(context, &args, Cli::command())),
-        Command::Hook(action) => hook::run(context, &action),
+        Command::Hook(action) => hook::run(context, &action).await,
+        Command::Serve(args) => serve::run(context, &args).await,
+        Command::Mcp => mcp::serve(Remote::open(&context.engine)?)
+            .await
+            .map(|()| Exit::Done),
     }
 }
 

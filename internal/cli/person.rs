@@ -3,7 +3,7 @@
 use super::terminal::Terminal;
 use crate::engine::Question;
 use crate::report::{self, Tone};
-use crate::review::Verdict;
+use crate::review::{Verdict, ballot};
 use crate::shared::{Result, Role};
 
 /// The return that the person gives; `None` if they leave it for later.
@@ -69,18 +69,13 @@ fn vote(terminal: &Terminal) -> Result<Option<String>> {
             _ => {}
         }
     };
-    if approves {
-        return Ok(Some("## Verdict\n\nAPPROVE\n".into()));
-    }
     let question = "What must change? One point on each line; an empty line ends.";
-    let points = lines_until(terminal, question, "")?;
-    let findings: String = points
-        .iter()
-        .map(|it| format!("- {}\n", it.trim()))
-        .collect();
-    Ok(Some(format!(
-        "## Verdict\n\nREQUEST CHANGES\n\n## Findings\n\n{findings}"
-    )))
+    let points = if approves {
+        Vec::new()
+    } else {
+        lines_until(terminal, question, "")?
+    };
+    Ok(Some(ballot(approves, &points.join("\n"))))
 }
 
 fn lines_until(terminal: &Terminal, question: &str, end: &str) -> Result<Vec<String>> {

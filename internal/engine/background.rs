@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::stored_runs::no_run;
+use super::stored_runs::own;
 use super::{Driving, Engine, Event, Job, Ui};
 use crate::process;
 use crate::record::{RunView, Stored};
@@ -24,19 +24,24 @@ use crate::validate;
 /// The hidden command that calls [`work_detached`].
 const COMMAND: &str = "work-detached";
 
+/// The run that a job has led to.
+#[derive(Serialize, Deserialize)]
+pub enum Spawned {
+    Begun(RunId),
+    /// It had done the job already, so [`Engine::run`] gives its outcome at no cost.
+    Ended(RunId),
+}
+
 #[derive(Serialize, Deserialize)]
 enum Notice {
     Event(Event),
-    Begun(RunId),
-    /// The job was one that an earlier run had already done.
-    NothingToDo,
+    Spawned(Spawned),
     Refused(ErrorKind, Error),
 }
 
 impl Engine {
-    /// Starts the job in the background. A refusal comes back here. `None` means that a run has
-    /// already done it, so [`Self::run`] gives its outcome at no cost.
-    pub fn spawn(&self, job: &Job) -> Result<Option<RunId>> {
+    /// Starts the job in the background. A refusal comes back here.
+    pub fn spawn(&self, job: &Job) -> Result<Spawned> {
         let failed = |cause: io::Error| {
             let message = format!("cannot start a run in the background: {cause}");
             Error::refused(Stage::State, message, "run it without --detach to see why")
@@ -57,8 +62,7 @@ impl Engine {
         {
             match serde_json::from_str(&line.map_err(failed)?).map_err(|it| failed(it.into()))? {
                 Notice::Event(event) => self.reporter.emit(event),
-                Notice::Begun(run) => return Ok(Some(run)),
-                Notice::NothingToDo => return Ok(None),
+                Notice::Spawned(spawned) => return Ok(spawned),
                 Notice::Refused(kind, error) => return Err(Error { kind, ..error }),
             }
         }
@@ -68,12 +72,9 @@ impl Engine {
     /// Shows a run's events until nobody drives it any more, or `limit` has passed.
     /// Its exit code speaks for this branch, so another branch's run has to be named.
     pub async fn wait(&self, run: Option<&RunId>, limit: Option<Duration>) -> Result<RunView> {
-        let repo = self.repo()?;
-        let dir = runs::select(&repo, run, Choice::Any)?
-            .ok_or_else(|| no_run(Choice::Any))?
-            .own()?;
+        let dir = own(&self.repo()?, run, Choice::Any)?;
         runs::follow(&dir, &*self.reporter.ui, limit)?;
-        let view = self.view(Some(&dir.id))?;
+        let view = self.standing(Some(&dir.id))?;
         match &view.record {
             // The run had nobody to tell if its text could not be written, so that is done again.
             Stored::Pipeline(run) if run.output.is_some() && run.deliverable().is_some() => {
@@ -82,9 +83,18 @@ impl Engine {
                     .await
                     .map_err(Error::mid_run)
             }
-            Stored::Validate(run) => validate::ensure_it_stands(&repo, run).map(|()| view),
-            Stored::Pipeline(_) => Ok(view),
+            _ => Ok(view),
         }
+    }
+
+    /// A run as an answer: never another branch's unless it is named, nor a pass that no longer holds.
+    pub fn standing(&self, run: Option<&RunId>) -> Result<RunView> {
+        let repo = self.repo()?;
+        let view = self.view(Some(&own(&repo, run, Choice::Any)?.id))?;
+        if let Stored::Validate(run) = &view.record {
+            validate::ensure_it_stands(&repo, run)?;
+        }
+        Ok(view)
     }
 
     /// Stops a run that another process drives. It can be resumed.
@@ -117,7 +127,7 @@ impl Ui for Starter {
     fn event(&self, event: &Event) {
         self.tell(&Notice::Event(event.clone()));
         if let Event::RunStarted { run, .. } | Event::RunResumed { run, .. } = event {
-            self.tell(&Notice::Begun(run.clone()));
+            self.tell(&Notice::Spawned(Spawned::Begun(run.clone())));
             self.has_begun.set(true);
         }
     }
@@ -131,7 +141,7 @@ pub async fn work_detached(dir: PathBuf) -> Result<()> {
     })?;
     let starter = Rc::new(Starter::default());
     starter.tell(&match Engine::open(dir, starter.clone()).run(&job).await {
-        Ok(_) => Notice::NothingToDo,
+        Ok(view) => Notice::Spawned(Spawned::Ended(view.record.id().clone())),
         Err(error) => Notice::Refused(error.kind, error),
     });
     Ok(())

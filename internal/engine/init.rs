@@ -4,8 +4,8 @@ use std::io::ErrorKind;
 
 use serde::Serialize;
 
-use super::Engine;
 use super::settings::machine_file;
+use super::{Engine, Extras, integrations};
 use crate::config::{Assignment, Flags, Layer, REPOSITORY_FILE, STARTER, Settings};
 use crate::runner::{self, Survey};
 use crate::shared::limits::SETTINGS_BYTES;
@@ -87,7 +87,7 @@ pub struct MachineSetup {
 impl Engine {
     /// Writes the commands that let `agent` drive the loop, or else a starter settings file. If any
     /// of the files is there with another text, it writes none.
-    pub fn init(&self, agent: Option<CodingAgent>) -> Result<Installed> {
+    pub fn init(&self, agent: Option<CodingAgent>, extras: Extras) -> Result<Installed> {
         let files = match agent {
             Some(agent) => COMMANDS.map(|command| agent.files(command)).concat(),
             None => vec![(REPOSITORY_FILE.into(), STARTER.into())],
@@ -110,6 +110,16 @@ impl Engine {
                     return Err(Error::refused(Stage::Config, message, hint));
                 }
             }
+        }
+        let edits = agent.map(|agent| integrations::edits(&repo, agent, extras));
+        for (name, path, text) in edits.transpose()?.unwrap_or_default() {
+            let list = if text.is_some() {
+                &mut installed.written
+            } else {
+                &mut installed.unchanged
+            };
+            list.push(name.into());
+            missing.extend(text.map(|text| (path, text)));
         }
         for (path, text) in missing {
             store::write_atomic(&path, text)?;

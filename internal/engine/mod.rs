@@ -6,29 +6,35 @@ mod doctor;
 mod gate;
 mod hook;
 mod init;
+mod integrations;
 mod jobs;
 mod measuring;
 mod pipelines;
 mod pulls;
+mod remote;
 mod settings;
 mod steering;
+mod stop_hook;
 mod stored_runs;
 
 use std::path::PathBuf;
 use std::rc::Rc;
 
-pub use background::work_detached;
+pub use background::{Spawned, work_detached};
 pub use doctor::{Checkup, Diagnosis};
 pub use gate::Inquiry;
 pub use hook::{HookChange, pushed_refs};
 pub use init::{CodingAgent, MachineSetup};
+pub use integrations::Extras;
 pub use jobs::Job;
 pub use measuring::{Calibrated, Calibration};
 pub use pipelines::PipelineEntry;
+pub use remote::{Remote, ReviewWish, RunFilter, pipeline_job};
+pub use stop_hook::Stopping;
 pub use stored_runs::{Format, Report, RunSummary};
 
 use crate::calls::Reporter;
-pub use crate::calls::{CallName, Ending, Event, HandedBack, Question, Ui, Work};
+pub use crate::calls::{CallName, Ending, Event, HandedBack, Logged, Question, Ui, Work};
 pub use crate::forge::{Action, Address, Published};
 use crate::git::Repo;
 pub use crate::measure::stats::Since;

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Engine;
 use crate::config::Flags;
 use crate::pipeline::{self, Catalog, Command, Input, Planned, Source};
-use crate::shared::Result;
+use crate::shared::{Error, Result, Stage, did_you_mean};
 
 #[derive(Serialize)]
 pub struct PipelineEntry {
@@ -13,6 +13,11 @@ pub struct PipelineEntry {
     pub id: Option<String>,
     pub source: Option<String>,
     pub description: Option<String>,
+    /// The inputs that it names.
+    pub inputs: Vec<String>,
+    /// The whole file.
+    #[serde(skip)]
+    pub definition: serde_json::Value,
     /// Why it cannot be read.
     pub error: Option<String>,
 }
@@ -20,6 +25,10 @@ pub struct PipelineEntry {
 impl PipelineEntry {
     fn of((name, source): (String, Result<Source>)) -> Self {
         let path = source.as_ref().ok().map(|source| source.path.clone());
+        let (inputs, definition) = source
+            .as_ref()
+            .map(|it| (it.inputs(), it.definition().unwrap_or_default()))
+            .unwrap_or_default();
         let (id, description, error) = match source.and_then(|source| source.heading()) {
             Ok((id, description)) => (Some(id), description, None),
             Err(error) => (None, None, Some(error.message)),
@@ -28,6 +37,8 @@ impl PipelineEntry {
             name,
             id,
             source: path,
+            inputs,
+            definition,
             description,
             error,
         }
@@ -44,6 +55,23 @@ impl Engine {
             }
         }
         Ok(sources.into_iter().map(PipelineEntry::of).collect())
+    }
+
+    /// The listed pipeline with this name or id. A path is neither.
+    pub fn pipeline(&self, id: &str) -> Result<PipelineEntry> {
+        let mut all = self.pipelines(None)?;
+        let found = all
+            .iter()
+            .position(|it| it.name == id)
+            .or_else(|| all.iter().position(|it| it.id.as_deref() == Some(id)));
+        let hint = did_you_mean(id, all.iter().map(|it| &*it.name));
+        found.map(|at| all.swap_remove(at)).ok_or_else(|| {
+            Error::refused(
+                Stage::Pipeline,
+                format!("there is no pipeline `{id}`"),
+                hint,
+            )
+        })
     }
 
     /// Plans the pipeline `name`, or each of the repository's. With `inputs`, it reads artifacts too.

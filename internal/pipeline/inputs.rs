@@ -32,12 +32,13 @@ pub(super) enum Value {
     File(PathBuf),
 }
 
+fn is_key(key: &str) -> bool {
+    !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
+}
+
 impl FromStr for Input {
     type Err = String;
     fn from_str(typed: &str) -> Result<Self, String> {
-        let is_key = |key: &str| {
-            !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
-        };
         let pair = typed.split_once('=');
         let Some((key, value)) = pair.filter(|(key, _)| is_key(key.trim())) else {
             return Err("write KEY=VALUE or KEY=@FILE, such as request=\"a URL shortener\"".into());
@@ -53,6 +54,22 @@ impl FromStr for Input {
 }
 
 impl Input {
+    /// An input from elsewhere than a person's own command line, where `@FILE` must mean nothing.
+    pub fn text(key: String, text: String) -> Result<Self> {
+        if is_key(&key) {
+            return Ok(Self {
+                key,
+                value: Value::Text(text),
+            });
+        }
+        let message = format!("`{}` is not the name of an input", text::one_line(&key, 80));
+        Err(Error::refused(
+            Stage::Usage,
+            message,
+            "use letters, digits, `-` and `_`",
+        ))
+    }
+
     /// The same input in a form that means the same from any directory and on any day: a file by
     /// its whole path, and a pipe by what comes through it.
     pub fn settled(&self) -> Result<Self> {

@@ -29,7 +29,7 @@ pub use output::Output;
 pub use planner::Planned;
 pub use session::Pipeline;
 pub use source::{DIRECTORY, Source};
-pub use start::{Command, Driving, abort, plan, resume, run};
+pub use start::{Command, Driving, abort, inputs_of, plan, resume, run};
 
 /// A pipeline run, under its lock.
 type Held = crate::runs::Held<crate::record::PipelineRun>;

@@ -1,6 +1,8 @@
 //! A pipeline's text, where it came from, and refusals that point into it.
 
-use super::yaml;
+use std::collections::HashSet;
+
+use super::{inputs, yaml};
 use crate::shared::{Error, Result, Stage, text};
 
 /// Where a repository keeps its pipelines.
@@ -36,6 +38,28 @@ impl Source {
     pub fn heading(&self) -> Result<(String, Option<String>)> {
         let file = yaml::parse(self)?;
         Ok((file.id.value, file.description.or(file.name)))
+    }
+
+    /// The inputs that it names, in order.
+    pub fn inputs(&self) -> Vec<String> {
+        let (mut seen, lines) = (
+            HashSet::new(),
+            self.text
+                .lines()
+                .filter(|line| !line.trim_start().starts_with('#')),
+        );
+        lines
+            .flat_map(inputs::keys)
+            .filter(|key| seen.insert(*key))
+            .map(str::to_owned)
+            .collect()
+    }
+
+    /// The file as JSON.
+    pub fn definition(&self) -> Result<serde_json::Value> {
+        yaml::parse(self)?;
+        serde_saphyr::from_str(&self.text)
+            .map_err(|cause| self.refusal(1, cause.to_string(), "correct the file"))
     }
 
     pub(super) fn refusal(

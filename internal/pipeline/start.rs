@@ -49,6 +49,24 @@ impl Command {
         text::digest(serde_json::json!([catalog.identity(&self.pipeline), typed]).to_string())
     }
 
+    /// The command that asks afresh what a stored run was asked.
+    pub fn again(repo: &Repo, dir: &RunDir) -> Result<Self> {
+        let Plan { source, inputs, .. } = dir.read_plan()?;
+        let file = || repo.root.join(&source).to_string_lossy().into_owned();
+        Ok(Self {
+            pipeline: source
+                .strip_prefix("bundled:")
+                .map_or_else(file, str::to_owned),
+            inputs: inputs
+                .into_iter()
+                .map(|(key, text)| Input::text(key, text))
+                .collect::<Result<_>>()?,
+            config_ref: None,
+            again: true,
+            driving: Driving::default(),
+        })
+    }
+
     /// Plans the run from the files as they are now.
     pub fn plan(&self, repo: &Repo) -> Result<Planned> {
         let config_ref = self.config_ref.as_deref();
@@ -265,4 +283,9 @@ fn latest_for(repo: &Repo, digest: &str) -> Result<Option<(RunDir, PipelineRun)>
         let run = record::load_pipeline(&dir).ok()?;
         (run.command_digest == digest).then_some((dir, run))
     }))
+}
+
+/// The inputs that a stored run was given.
+pub fn inputs_of(dir: &RunDir) -> Result<inputs::Values> {
+    dir.read_plan().map(|plan: Plan| plan.inputs)
 }

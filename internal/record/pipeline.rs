@@ -197,6 +197,17 @@ impl PipelineRun {
         self.phases.iter().rfind(|phase| !phase.rounds.is_empty())
     }
 
+    /// The work that waits for a person, and whether that is a vote and not a text.
+    pub fn for_a_person(&self) -> Option<(&Awaiting, bool)> {
+        let entry = self.awaiting.iter().find(|it| {
+            it.model
+                .as_ref()
+                .is_some_and(|route| route.provider() == "human")
+        })?;
+        let round = self.reached()?.rounds.last()?;
+        Some((entry, round.step.is_none() && !round.reviewers.is_empty()))
+    }
+
     /// The text that the run hands over: that of a pass, or an arbiter's with its marks. A text
     /// that reviewers turned down is none.
     pub fn deliverable(&self) -> Option<&str> {

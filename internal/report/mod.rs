@@ -1,6 +1,8 @@
 //! A record or statistics as text, Markdown, SARIF or HTML.
 
 mod detail;
+mod digest;
+mod events;
 mod html;
 mod markdown;
 mod outcome;
@@ -17,6 +19,9 @@ mod steps;
 mod text;
 
 pub use detail::{Detail, Sought, detail, detail_text};
+pub use digest::{Digest, digest, for_the_agent, outcome_of};
+pub use events::event_line;
+pub use html::{Fragment, STYLESHEET};
 pub use markdown::{inline_comment, markdown_words};
 pub use outcome::outcome;
 pub use page::{Page, Tone};
@@ -60,7 +65,16 @@ pub fn sarif(view: &RunView, objects: &Objects) -> serde_json::Value {
 /// One self-contained page.
 pub fn html(view: &RunView, objects: &Objects) -> Result<String> {
     match &view.record {
-        Stored::Validate(run) => html::run_html(run, view, objects),
-        Stored::Pipeline(run) => html::pipeline_html(run),
+        Stored::Validate(run) => html::run_html(run, view, objects, None),
+        Stored::Pipeline(run) => html::pipeline_html(run, None),
     }
+}
+
+/// The same for the served page, with the forms by which a person acts. `edits` is the run's own patch.
+pub fn live_html(view: &RunView, objects: &Objects, edits: &str) -> Result<Fragment> {
+    let page = match &view.record {
+        Stored::Validate(run) => html::run_html(run, view, objects, Some(edits)),
+        Stored::Pipeline(run) => html::pipeline_html(run, Some(view)),
+    };
+    page.map(|it| Fragment::of(&it))
 }

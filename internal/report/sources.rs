@@ -29,7 +29,7 @@ pub struct Sources<'a> {
     /// `None` if the run's patterns no longer parse, and then no code is shown.
     screen: Option<Screen>,
     files: HashMap<(CommitId, String), Vec<String>>,
-    fixes: HashMap<CommitId, Option<Vec<FileChange>>>,
+    diffs: HashMap<[CommitId; 2], Option<Vec<FileChange>>>,
 }
 
 impl<'a> Sources<'a> {
@@ -38,7 +38,7 @@ impl<'a> Sources<'a> {
             screen: run.review.screen().ok(),
             objects,
             files: HashMap::new(),
-            fixes: HashMap::new(),
+            diffs: HashMap::new(),
         }
     }
 
@@ -84,59 +84,84 @@ impl<'a> Sources<'a> {
                 Some(Resolution::Applied | Resolution::Unknown)
             )
         })?;
+        self.nearest_hunks(&raised.round.head, commit, &raised.finding.at, usize::MAX)
+    }
+
+    /// The hunk of the change that is nearest to a finding.
+    pub fn hunk(&mut self, base: &CommitId, raised: &Raised) -> Option<String> {
+        let is_changed = raised
+            .round
+            .files
+            .iter()
+            .any(|it| it.path == raised.finding.at.file && it.coverage.is_read());
+        self.nearest_hunks(base, &raised.round.head, &raised.finding.at, 1)
+            .filter(|_| is_changed)
+    }
+
+    fn nearest_hunks(
+        &mut self,
+        from: &CommitId,
+        to: &CommitId,
+        at: &Location,
+        most: usize,
+    ) -> Option<String> {
         let read = || {
             self.objects
-                .changes(
-                    &raised.round.head,
-                    commit,
-                    &self.screen.as_ref()?.without_exclusions(),
-                    Context::Narrow,
-                )
+                .changes(from, to, self.screen.as_ref()?, Context::Narrow)
                 .ok()
         };
         let files = self
-            .fixes
-            .entry(commit.clone())
+            .diffs
+            .entry([from.clone(), to.clone()])
             .or_insert_with(read)
             .as_ref()?;
-        let at = &raised.finding.at;
-        let text = match files
+        let lines: Vec<String> = match files
             .iter()
             .find(|it| it.path == at.file)
             .and_then(FileChange::hunks)
         {
             Some(hunks) => {
-                let start = |hunk: &&str| hunk.split([',', ' ']).next()?.parse::<u32>().ok();
-                let mut hunks: Vec<&str> = hunks
-                    .strip_prefix("@@ -")
-                    .unwrap_or(hunks)
-                    .split("\n@@ -")
-                    .collect();
-                hunks.sort_by_key(|hunk| start(hunk).map(|line| line.abs_diff(at.line)));
-                hunks
-                    .iter()
-                    .map(|hunk| format!("@@ -{}\n", hunk.trim_end()))
+                let distance = |line: &&str| {
+                    line.split_whitespace()
+                        .next()?
+                        .parse::<u32>()
+                        .ok()
+                        .map(|it| it.abs_diff(at.line))
+                };
+                let lines = Vec::from_iter(hunks.lines());
+                let mut hunks = Vec::from_iter(lines.chunk_by(|_, next| !next.starts_with("@@")));
+                hunks.sort_by_cached_key(|hunk| {
+                    hunk.iter().filter_map(distance).min().unwrap_or(u32::MAX)
+                });
+                let lines = hunks.into_iter().take(most).flatten();
+                // Of a long hunk, such as a new file, only what is around the finding.
+                let near = lines.skip_while(|line| {
+                    distance(line).is_none_or(|it| it as usize > MOST_LINES / 4) && most == 1
+                });
+                near.take(MOST_LINES + 1)
+                    .map(|line| text::clip(line, 300))
                     .collect()
             }
-            None => String::from_iter(files.iter().map(|it| {
-                format!(
-                    "{}\n{}",
-                    text::spelt_out(&it.path),
-                    it.hunks().unwrap_or_default()
-                )
-            })),
+            None => {
+                let lines = files.iter().flat_map(|it| {
+                    [&*it.path]
+                        .into_iter()
+                        .chain(it.hunks().unwrap_or_default().lines())
+                });
+                lines
+                    .take(MOST_LINES + 1)
+                    .map(|line| text::spelt_out(&text::clip(line, 300)))
+                    .collect()
+            }
         };
-        let mut lines: Vec<String> = text
-            .lines()
-            .take(MOST_LINES)
-            .map(|line| text::clip(line, 300))
-            .collect();
-        lines.extend(
-            text.lines()
-                .nth(MOST_LINES)
-                .map(|_| "(`implement diff` prints all of it.)".into()),
-        );
-        Some(lines.join("\n"))
+        Some(
+            lines
+                .iter()
+                .enumerate()
+                .map(|(at, line)| if at < MOST_LINES { line } else { "…" })
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
     }
 
     /// One line, without its indentation.

@@ -17,7 +17,7 @@ pub use read::{
     points_of, read_report, read_return, read_rulings, return_schema, stray_ids, whole_return,
     without_thinking,
 };
-pub use verdict::{Unreadable, Verdict, Words};
+pub use verdict::{Unreadable, Verdict, Words, ballot};
 pub use wording::{is_same_complaint, is_telling};
 
 /// Settings for a property test that tries the same `cases` inputs on every run.

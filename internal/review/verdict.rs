@@ -107,3 +107,13 @@ impl Unreadable {
         matches!(self, Self::CannotReview(_))
     }
 }
+
+/// A person's vote as a return. `points` says what must change, one on each line.
+pub fn ballot(approves: bool, points: &str) -> String {
+    if approves {
+        return "## Verdict\n\nAPPROVE\n".into();
+    }
+    let points = points.lines().map(str::trim).filter(|it| !it.is_empty());
+    let findings: String = points.map(|it| format!("- {it}\n")).collect();
+    format!("## Verdict\n\nREQUEST CHANGES\n\n## Findings\n\n{findings}")
+}

@@ -13,4 +13,4 @@ pub use driving::{Flow, Halt, receive};
 pub use held::{Ended, Held, Patience};
 pub use index::{Listed, latest, listed};
 pub use select::{Choice, select};
-pub use watching::{cancel, follow, is_driven};
+pub use watching::{Feed, Tail, cancel, follow, is_driven};

@@ -41,6 +41,11 @@ impl Journal {
         ))
     }
 
+    /// Its length in bytes, which shows whether it has grown.
+    pub fn size(&self) -> u64 {
+        self.path.metadata().map_or(0, |it| it.len())
+    }
+
     /// Adds an entry in one write. It survives the death of this process at once, and a loss of
     /// power after [`Self::sync`].
     pub fn append(&self, entry: &impl Serialize) -> Result<()> {

@@ -2,7 +2,8 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -92,6 +93,27 @@ impl Store {
         let mut dirs: Vec<RunDir> = entries.flatten().filter_map(dir).collect();
         dirs.sort_unstable_by(|a, b| b.id.cmp(&a.id));
         Ok(dirs)
+    }
+
+    /// The ids of [`Self::all`]. A server asks again and again, so the list is kept while the directory is unchanged.
+    pub fn ids(&self) -> Result<Arc<[RunId]>> {
+        /// A change within the same tick of the clock would go unseen.
+        const SETTLED: Duration = Duration::from_secs(1);
+        static KEPT: Mutex<Option<(SystemTime, Arc<[RunId]>)>> = Mutex::new(None);
+        let changed = self
+            .root
+            .join("runs")
+            .metadata()
+            .and_then(|it| it.modified())
+            .ok();
+        let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, ids)) = kept.as_ref().filter(|(at, _)| Some(*at) == changed) {
+            return Ok(Arc::clone(ids));
+        }
+        let settled = changed.filter(|at| at.elapsed().is_ok_and(|age| age > SETTLED));
+        let ids: Arc<[RunId]> = self.all()?.into_iter().map(|dir| dir.id).collect();
+        *kept = settled.map(|at| (at, Arc::clone(&ids)));
+        Ok(ids)
     }
 
     /// The list of runs in the order that they were started or resumed.

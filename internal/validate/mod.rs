@@ -42,6 +42,7 @@ pub use manage::{abort, ensure_it_stands, land, mark};
 pub use migrated::recall_findings;
 pub use options::{Options, Request, Scope};
 pub use overriding::{overrule, overrule_unread};
+pub use plan::options_of;
 pub use preflight::{Preview, PreviewSeat, preview};
 pub use ruling::{InForce, Undo, answer, dismiss, ensure_person, in_force, undo};
 pub use session::Review;

@@ -31,6 +31,11 @@ pub(super) struct Plan {
     pub since: Option<Since>,
 }
 
+/// What a stored run was started with.
+pub fn options_of(dir: &RunDir) -> Result<Options> {
+    dir.read_plan().map(|plan: Plan| plan.options)
+}
+
 impl Plan {
     /// `None` for a run that is still in schema 1.
     pub fn load(dir: &RunDir, run: &Run) -> Result<Option<Self>> {

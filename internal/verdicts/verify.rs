@@ -1,5 +1,6 @@
 //! Whether a commit may be merged: passes cover it from its base on, and they meet the policy.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::backing::{Backer, Gap};
@@ -12,7 +13,7 @@ use crate::git::{Context, Repo};
 use crate::record;
 use crate::shared::{ChangeId, CommitId, FileChange, Result, RunId, TreeId, text};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Standing {
     Passed,
@@ -37,7 +38,7 @@ pub struct Rigour {
     pub strict: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Verification {
     pub verified: bool,
     pub status: Standing,

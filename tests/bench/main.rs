@@ -4,6 +4,7 @@
 #[expect(dead_code, reason = "the rest of it serves the tests")]
 #[path = "../cli/harness/mod.rs"]
 mod harness;
+mod serving;
 mod team;
 mod timing;
 
@@ -25,7 +26,7 @@ const CHANGED: usize = 20;
 const RUNS: usize = 10_000;
 
 fn main() {
-    let rows: [(&str, fn()); 8] = [
+    let rows: [(&str, fn()); _] = [
         ("instant", instant_round),
         ("slow", slow_round),
         ("large", large_repository),
@@ -34,6 +35,8 @@ fn main() {
         ("return", long_returns),
         ("life", team::life_of_a_change),
         ("verify", team::long_chain),
+        ("serve", serving::streams),
+        ("list", serving::first_page),
     ];
     let wanted = std::env::args().skip(1).find(|arg| !arg.starts_with('-'));
     for (name, row) in rows {
@@ -150,16 +153,18 @@ fn http_round() {
     fact("A round on http reviewers alone", "no checkout", holds);
 }
 
-/// Each run failed a round with four findings, was fixed, and passed.
-fn stored_runs() {
-    let (one, many) = (Project::new(), Project::new());
-    one.run(&[]).code(0);
-    let record = many.json(&[], 0);
-    let (id, store) = (record["run"].as_str().unwrap(), many.repo.join(".git/abcd"));
+/// A repository with this many runs, and their state files. Each failed a round with four findings, was fixed, and passed.
+fn with_runs(count: usize) -> (Project, Vec<String>) {
+    let project = Project::new();
+    let record = project.json(&[], 0);
+    let (id, store) = (
+        record["run"].as_str().unwrap(),
+        project.repo.join(".git/abcd"),
+    );
     let read = |path: &str| fs::read_to_string(store.join(path)).unwrap();
     let (state, listed) = (read(&format!("runs/{id}/state.json")), read("index.jsonl"));
     let (mut states, mut index) = (vec![format!("{id}/state.json")], String::new());
-    for number in 1..RUNS {
+    for number in 1..count {
         let older = format!("20260101-000000-{number:04x}");
         states.push(format!("{older}/state.json"));
         put(
@@ -169,8 +174,13 @@ fn stored_runs() {
         index += &listed.replace(id, &older);
     }
     put(&store.join("index.jsonl"), index + &listed);
-    assert_eq!(many.json(&["stats"], 0)["runs"], RUNS);
+    assert_eq!(project.json(&["stats"], 0)["runs"], count);
+    (project, states)
+}
 
+fn stored_runs() {
+    let ((one, _), (many, states)) = (with_runs(1), with_runs(RUNS));
+    let store = many.repo.join(".git/abcd");
     let status = |project: &Project| time(&mut project.command(&["status"]));
     let [ours, floor] = medians(101, |_| [status(&many), status(&one)]);
     ratio("status with 10,000 runs", ours.millis, floor.millis, 1.5);

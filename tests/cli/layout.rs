@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-const LEVELS: [&[&str]; 11] = [
+const LEVELS: [&[&str]; 12] = [
     &["shared"],
     &["process"],
     &["review", "config", "git", "store"],
@@ -16,12 +16,13 @@ const LEVELS: [&[&str]; 11] = [
     &["report"],
     &["forge"],
     &["engine"],
+    &["serve", "mcp"],
     &["cli"],
 ];
 
-/// What the command line may use: the engine, the values that go in and out of it, and signals.
-const FOR_FRONT_ENDS: [&str; 8] = [
-    "cli", "engine", "report", "record", "config", "review", "shared", "process",
+/// What a front end may use: the engine, the values that go in and out of it, and signals.
+const FOR_FRONT_ENDS: [&str; 10] = [
+    "cli", "serve", "mcp", "engine", "report", "record", "config", "review", "shared", "process",
 ];
 
 fn files(dir: &Path) -> Vec<PathBuf> {
@@ -90,8 +91,10 @@ fn modules_use_only_lower_levels() {
 }
 
 #[test]
-fn the_command_line_reaches_runs_only_through_the_engine() {
-    let code = source(&module("cli"));
+fn a_front_end_reaches_runs_only_through_the_engine() {
+    let code = ["cli", "serve", "mcp"]
+        .map(|name| source(&module(name)))
+        .concat();
     for other in used(&code, "crate") {
         assert!(FOR_FRONT_ENDS.contains(&&*other), "cli uses {other}");
     }

@@ -1,4 +1,4 @@
-//! The HTML reports in headless Chromium. `.ci/pages` installs what they need and runs them.
+//! The HTML reports and the served page in headless Chromium. `.ci/clients` installs what they need and runs them.
 
 use std::process::Command;
 
@@ -16,7 +16,7 @@ fn visit(project: &Project, page: &str, filters: &[&str]) -> Value {
     let mut node = Command::new("node");
     node.arg(concat!(
         env!("CARGO_MANIFEST_DIR"),
-        "/tests/pages/visit.cjs"
+        "/tests/clients/report.cjs"
     ));
     let seen = Ran::of(node.arg(file).args(filters)).code(0).json();
     for none in ["requests", "complaints", "overflows"] {
@@ -39,7 +39,7 @@ fn assert_shows(seen: &Value, words: &[&str]) {
 }
 
 #[test]
-#[ignore = "needs Chromium: run .ci/pages"]
+#[ignore = "needs Chromium: run .ci/clients"]
 fn the_run_page_shows_text_as_text_and_filters_its_findings() {
     let project = eventful();
     let filters = ["is-rejected", "is-any", "by-0", "is-struck", "by-2"];
@@ -66,7 +66,7 @@ fn the_run_page_shows_text_as_text_and_filters_its_findings() {
 }
 
 #[test]
-#[ignore = "needs Chromium: run .ci/pages"]
+#[ignore = "needs Chromium: run .ci/clients"]
 fn the_pipeline_page_shows_text_as_text() {
     let project = rejected_draft();
     let seen = visit(&project, &report(&project, "html"), &[]);
@@ -74,7 +74,7 @@ fn the_pipeline_page_shows_text_as_text() {
 }
 
 #[test]
-#[ignore = "needs Chromium: run .ci/pages"]
+#[ignore = "needs Chromium: run .ci/clients"]
 fn the_statistics_page_draws_its_charts_and_shows_text_as_text() {
     let project = Project::new();
     let model = "p/<img src=x onerror=alert(1)>";
@@ -94,4 +94,34 @@ fn the_statistics_page_draws_its_charts_and_shows_text_as_text() {
         ],
     );
     assert_eq!(seen["points"], 2);
+}
+
+#[test]
+#[ignore = "needs Chromium: run .ci/clients"]
+fn each_job_is_done_on_the_served_page_by_keyboard() {
+    let project = crate::serving::with_a_vote();
+    project.machine("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'top,middle'").agent(
+        r#"wait_for go
+if is doer; then printf '# Draft %s\n\n<script>alert(1)</script> ![x](/x.png) [y](javascript:alert(1))\n\n| a | b |\n|---|---|\n| 1 | 2 |\n' $ROUND; exit; fi
+if is fixer || [ $ROUND != 1 ]; then honest; fi
+if is ruthless-reviewer 0; then typed fail 'high:app.txt:3:<img src=x onerror=alert(1)>' high:app.txt:1:Taste; fi
+wait_for calls; sleep 1; typed needs_input 'high:app.txt:4:Is this meant?'"#,
+    );
+    let served = project.serve();
+    let mut node = Command::new("node");
+    node.arg(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/clients/page.cjs"
+    ));
+    node.arg(format!("{}/#token={}", served.url, served.token));
+    assert_eq!(
+        Ran::of(node.arg(project.top.join("go"))).code(0).json(),
+        json!([])
+    );
+    assert!(!project.read("app.txt").contains("BUG"));
+    assert!(
+        project
+            .brief("ruthless-reviewer", 0, 2)
+            .contains("Ticket 7")
+    );
 }

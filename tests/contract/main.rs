@@ -6,6 +6,7 @@ mod cases;
 #[expect(dead_code, reason = "the rest of it serves the other test program")]
 #[path = "../cli/harness/mod.rs"]
 mod harness;
+mod hosted;
 mod own_branch;
 mod rig;
 mod stand_in;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::record::{Agent, Spent};
+use crate::record::{Agent, RunView, Spent, Status};
 use crate::report::overview;
 use crate::shared::text;
 
@@ -34,4 +34,13 @@ pub fn spent(spent: &Spent) -> Value {
 
 pub fn moment(at: Timestamp) -> String {
     at.strftime("%Y-%m-%d %H:%M UTC").to_string()
+}
+
+/// What can be done with a run of either kind: each as its route and its label.
+pub fn actions(view: &RunView) -> Vec<(&'static str, &'static str)> {
+    match view.record.status() {
+        _ if view.is_driven => vec![("cancel", "Cancel")],
+        Status::Running | Status::Unfinished => vec![("retry", "Resume")],
+        _ => Vec::new(),
+    }
 }

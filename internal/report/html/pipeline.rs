@@ -1,15 +1,20 @@
 //! A pipeline run as a page: its outcome, its phases as a timeline, and the text of each.
 
+use std::path::PathBuf;
+
 use serde_json::{Map, Value, json};
 
+use super::document::document;
 use super::page;
-use super::parts::{agent, moment, pass_tone, spent};
-use crate::record::{Contribution, Phase, PhaseRound, PipelineRun, Status};
+use super::parts::{actions, agent, moment, pass_tone, spent};
+use crate::record::{Contribution, Phase, PhaseRound, PipelineRun, RunView, Status};
 use crate::report::pipeline::overview;
 use crate::report::prose::pieces;
-use crate::shared::Result;
+use crate::shared::limits::RETURN_BYTES;
+use crate::shared::{Result, text};
 
-pub fn pipeline_html(run: &PipelineRun) -> Result<String> {
+/// With `live`, it is the served page.
+pub fn pipeline_html(run: &PipelineRun, live: Option<&RunView>) -> Result<String> {
     let counts = overview::counts(&run.remarks());
     let counts = counts.map(|(name, count)| (name.to_owned(), count.into()));
     let view = json!({
@@ -28,9 +33,23 @@ pub fn pipeline_html(run: &PipelineRun) -> Result<String> {
         "counts": Map::from_iter(counts),
         "spent": spent(&run.spent),
         "phases": run.phases.iter().map(phase).collect::<Vec<_>>(),
-        "deliverable": run.deliverable().map(pieces),
+        "deliverable": run.deliverable().map(document),
+    "live": live.map(|view| json!({ "actions": actions(view), "asked": asked(run).filter(|_| !view.is_driven) })),
     });
     page::render(include_str!("pipeline.html"), &view)
+}
+
+/// What the run waits for a person to do.
+fn asked(run: &PipelineRun) -> Option<Value> {
+    let (entry, is_vote) = run.for_a_person()?;
+    let seat = entry
+        .return_path
+        .iter()
+        .skip_while(|part| *part != run.run.as_str())
+        .collect::<PathBuf>();
+    Some(
+        json!({ "is_vote": is_vote, "seat": seat, "brief": text::read_file(&entry.brief, RETURN_BYTES).ok()? }),
+    )
 }
 
 fn phase(phase: &Phase) -> Value {
@@ -40,7 +59,7 @@ fn phase(phase: &Phase) -> Value {
         "state": overview::standing(phase),
         "tone": if phase.rounds.is_empty() { "plain" } else { pass_tone(phase.passed) },
         "rounds": phase.rounds.iter().map(round).collect::<Vec<_>>(),
-        "output": phase.output.as_deref().map(pieces),
+        "output": phase.output.as_deref().map(document),
     })
 }
 

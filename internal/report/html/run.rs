@@ -3,24 +3,35 @@
 use serde_json::{Value, json};
 
 use super::page;
-use super::parts::{agent, moment, pass_tone, spent};
+use super::parts::{actions, agent, moment, pass_tone, spent};
 use crate::git::Objects;
 use crate::record::RunView;
-use crate::record::{Defect, Fate, Raised, Reviewer, Round, Run, Status, Turn};
+use crate::record::{Defect, Fate, Point, Raised, Reviewer, Round, Run, Status, Subject, Turn};
 use crate::report::outcome::outcome;
 use crate::report::overview::{self, Group};
 use crate::report::prose::pieces;
 use crate::report::sources::{Sources, is_added};
-use crate::shared::{Result, text};
+use crate::shared::{PointId, Result, text};
 
-pub fn run_html(run: &Run, now: &RunView, objects: &Objects) -> Result<String> {
+/// With `live`, the patch of the run's own edits, it is the served page.
+pub fn run_html(run: &Run, now: &RunView, objects: &Objects, live: Option<&str>) -> Result<String> {
     let (findings, mut defects) = (run.findings(), run.defects());
     defects.sort_by_key(|it| Group::of(&it.first) as usize);
     let seats = seats(run);
     let mut sources = Sources::new(objects, run);
-    let cards = defects
-        .iter()
-        .map(|defect| finding(run, defect, &seats, &mut sources));
+    let cards = defects.iter().map(|defect| {
+        let mut card = finding(run, defect, &seats, &mut sources);
+        let point = live
+            .and(defect.first.finding.id)
+            .and_then(|id| run.point(PointId::Finding(id)).ok());
+        card["can"] = point.map_or(Value::Null, |(round, point)| {
+            choices(run, now, round, &point)
+        });
+        card["diff"] = live
+            .and_then(|_| sources.hunk(&run.base, &defect.first))
+            .map_or(Value::Null, |it| numbered(&it));
+        card
+    });
     let groups = Group::ALL.map(|group| {
         json!({ "name": group.name(), "tone": tone(group), "count": group.count(&findings) })
     });
@@ -55,8 +66,54 @@ pub fn run_html(run: &Run, now: &RunView, objects: &Objects) -> Result<String> {
         "seats": filters.collect::<Vec<_>>(),
         "findings": cards.collect::<Vec<_>>(),
         "files": files.collect::<Vec<_>>(),
+    "live": live.map(|patch| served(run, now, patch)),
     });
     page::render(include_str!("run.html"), &view)
+}
+
+fn served(run: &Run, now: &RunView, patch: &str) -> Value {
+    let mut actions = actions(now);
+    let is_branch = run.subject == Subject::Branch && now.moved_to.is_none();
+    actions.extend((is_branch && run.can_be_fixed()).then_some(("fix", "Fix all that stands")));
+    actions.extend(
+        (is_branch && run.status == Status::Passed && !run.landed)
+            .then_some(("land", "Land the fixes")),
+    );
+    let objections = run.rounds.last().into_iter().flat_map(|round| {
+        let points = round
+            .points()
+            .filter(|it| it.finding.is_none() && it.id.is_some());
+        points.map(move |it| json!([it.id, pieces(it.text), choices(run, now, round, &it)]))
+    });
+    json!({ "actions": actions, "patch": text::clip(patch, 200_000), "objections": Vec::from_iter(objections) })
+}
+
+/// What a person can do about a finding or an objection now.
+fn choices(run: &Run, now: &RunView, round: &Round, point: &Point) -> Value {
+    let is_stopped = !now.is_driven && !run.holds_checkout();
+    let is_open = is_stopped
+        && overview::unanswered(run).is_some_and(|it| it.round == round.round)
+        && point.settled.dismissed.is_none();
+    json!({
+        "dismiss": is_open && point.blocks(),
+        "answer": is_open && point.by.asks(),
+        "fix": is_open && !point.by.asks() && run.subject == Subject::Branch && now.moved_to.is_none(),
+        "undo": is_stopped && point.settled.dismissed.is_some(),
+        "mark": is_stopped && point.finding.is_some(),
+    })
+}
+
+/// The lines of numbered hunks, each after its class.
+fn numbered(hunks: &str) -> Value {
+    hunks
+        .lines()
+        .map(|line| {
+            json!([
+                is_added(line).map_or("", |it| if it { "added" } else { "removed" }),
+                line
+            ])
+        })
+        .collect()
 }
 
 fn tone(group: Group) -> &'static str {
@@ -130,13 +187,6 @@ fn reviewer(seat: &Reviewer) -> Value {
 
 fn finding(run: &Run, defect: &Defect, seats: &[&Reviewer], sources: &mut Sources) -> Value {
     let (raised, finding) = (&defect.first, defect.first.finding);
-    let fix = sources.fix(raised).unwrap_or_default();
-    let fix = fix.lines().map(|line| {
-        json!([
-            is_added(line).map_or("", |it| if it { "added" } else { "removed" }),
-            line
-        ])
-    });
     let replies = overview::replies(raised).into_iter();
     let seat = |raised: &Raised| seats.iter().position(|seat| is_same_seat(seat, raised.by));
     json!({
@@ -159,6 +209,6 @@ fn finding(run: &Run, defect: &Defect, seats: &[&Reviewer], sources: &mut Source
         "text": pieces(overview::said(finding)),
         "replies": replies.map(|(who, words)| json!([who, pieces(words)])).collect::<Vec<_>>(),
         "code": sources.around(&raised.round.head, finding),
-        "fix": fix.collect::<Vec<_>>(),
+        "fix": numbered(&sources.fix(raised).unwrap_or_default()),
     })
 }

@@ -4,6 +4,7 @@ pub mod chat;
 pub mod forge;
 mod gate;
 mod ran;
+pub mod served;
 mod server;
 
 use std::ffi::OsStr;

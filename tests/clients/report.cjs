@@ -1,5 +1,5 @@
 // Opens a page in headless Chromium and prints, as JSON, what a visitor would meet.
-// Usage: node visit.cjs PAGE [FILTER_ID...]. Each filter is clicked in turn.
+// Usage: node report.cjs PAGE [FILTER_ID...]. Each filter is clicked in turn.
 const { execFileSync } = require("node:child_process");
 const { pathToFileURL } = require("node:url");
 const { chromium } = require("playwright-core");

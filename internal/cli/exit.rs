@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use crate::record::{Run, RunView, Status, Stored};
+use crate::record::{RunView, Status};
 use crate::shared::ErrorKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,12 +45,9 @@ impl From<Status> for Exit {
 
 impl From<&RunView> for Exit {
     fn from(view: &RunView) -> Self {
-        let is_held = |run: &Run| run.landed && view.moved_to.is_none();
-        match &view.record {
-            Stored::Validate(run) if run.status == Status::Passed && !is_held(run) => {
-                Self::Unfinished
-            }
-            record => record.status().into(),
+        match view.record.status() {
+            Status::Passed if !view.is_a_pass() => Self::Unfinished,
+            status => status.into(),
         }
     }
 }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::stored_runs::own;
 use super::{Driving, Engine, Event, Job, Ui};
 use crate::process;
-use crate::record::{RunView, Stored};
+use crate::record::{RunView, Status, Stored, Subject};
 use crate::runs::{self, Choice};
 use crate::shared::{Error, ErrorKind, Result, RunId, Stage};
 use crate::validate;
@@ -90,9 +90,16 @@ impl Engine {
     /// A run as an answer: never another branch's unless it is named, nor a pass that no longer holds.
     pub fn standing(&self, run: Option<&RunId>) -> Result<RunView> {
         let repo = self.repo()?;
-        let view = self.view(Some(&own(&repo, run, Choice::Any)?.id))?;
+        let mut view = self.view(Some(&own(&repo, run, Choice::Any)?.id))?;
         if let Stored::Validate(run) = &view.record {
             validate::ensure_it_stands(&repo, run)?;
+            let now = match (run.status, run.subject) {
+                (Status::Passed, Subject::Staged) => repo.snapshot_staged()?.commit,
+                (Status::Passed, Subject::Uncommitted) => repo.snapshot_uncommitted()?.commit,
+                _ => return Ok(view),
+            };
+            let objects = repo.objects()?;
+            view.moved_to = (objects.tree_id(&now)? != objects.tree_id(&run.head)?).then_some(now);
         }
         Ok(view)
     }

@@ -25,9 +25,10 @@ use crate::report::{self, Fragment};
 use crate::review::ballot;
 use crate::review::brief::Source;
 use crate::runs::{self, Choice, Feed, Tail};
-use crate::shared::{Error, Result, RunId, Severity, Stage, secrets};
+use crate::shared::{ChangeId, Error, Result, RunId, Severity, Stage, secrets};
 use crate::store::{RunDir, Store};
 use crate::validate;
+use crate::verdicts::{History, LastWord};
 
 /// How many callers are served at once. The others wait, which bounds the threads and the memory.
 const AT_ONCE: usize = 6;
@@ -70,7 +71,7 @@ pub struct ReviewWish {
 }
 
 impl ReviewWish {
-    pub fn job(self) -> Result<Job> {
+    pub fn request(self) -> Result<Request> {
         let filled = |text: Option<String>| {
             text.map(|it| it.trim().replace("\r\n", "\n"))
                 .filter(|it| !it.is_empty())
@@ -123,12 +124,12 @@ impl ReviewWish {
             no_land,
             ..Options::default()
         };
-        Ok(Job::Review(Request {
+        Ok(Request {
             options,
             again,
             trust_checks,
             ..Request::default()
-        }))
+        })
     }
 }
 
@@ -257,12 +258,59 @@ impl Engine {
             .map(|(Spawned::Begun(run) | Spawned::Ended(run))| run)
     }
 
+    /// The change that `options` name, and the run that has last judged it.
+    pub(super) fn last_word(&self, options: &Options) -> Result<(ChangeId, Option<LastWord>)> {
+        let repo = self.repo()?;
+        let (base, head) = validate::range(&repo, options)?;
+        let print = repo.objects()?.fingerprint(&base, &head)?;
+        let run = History::load(&repo)?.last_word(&print);
+        Ok((print.change, run))
+    }
+
+    /// [`Self::start`] for a coding agent, which gets no second opinion: files that have failed are
+    /// reviewed only on the terms that they failed on, whose verdict is then carried.
+    pub fn start_for_an_agent(&self, mut request: Request) -> Result<RunId> {
+        if let (
+            _,
+            Some(LastWord {
+                run,
+                is_failure: true,
+            }),
+        ) = self.last_word(&request.options)?
+        {
+            let failed =
+                validate::options_of(&self.select(&self.repo()?, Some(&run), Choice::Any)?)?;
+            let Options {
+                scope,
+                no_fix,
+                no_land,
+                ..
+            } = request.options;
+            request.options = Options {
+                scope,
+                no_fix,
+                no_land,
+                task: None,
+                ..failed
+            };
+        }
+        self.start(&Job::Review(request))
+    }
+
     /// Takes a run further in the background, or with `afresh` asks the same again as a new one.
     pub fn retry(&self, run: &RunId, afresh: bool) -> Result<RunId> {
         let repo = self.repo()?;
         let dir = self.select(&repo, Some(run), Choice::Any)?;
         let record = record::load(&dir)?;
-        let job = match (&record, afresh || record.status() == Status::Abandoned) {
+        if record.status() == Status::Abandoned && !afresh {
+            let message = format!("run {run} was given up, so it cannot be resumed");
+            return Err(Error::refused(
+                Stage::State,
+                message,
+                "ask afresh with the strategy from-start",
+            ));
+        }
+        let job = match (&record, afresh) {
             (Stored::Pipeline(_), false) => Job::ResumePipeline {
                 run: Some(dir.id),
                 driving: Driving::default(),

@@ -3,10 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Engine, Job, Options, Request, Scope};
+use crate::git::Repo;
 use crate::record::{Status, Stored};
 use crate::report;
 use crate::shared::{ChangeId, Result, text};
 use crate::store::{self, Home};
+use crate::validate;
 
 /// How often in a row an agent is kept from stopping.
 const MOST_BLOCKS: u32 = 3;
@@ -20,11 +22,30 @@ pub struct Stopping {
     stop_hook_active: bool,
 }
 
+/// What is remembered of one session of the agent.
 #[derive(Default, Serialize, Deserialize)]
-struct Blocks {
-    count: u32,
-    /// The change that was last handed back.
+struct Session {
+    blocks: u32,
+    /// The change that it last stopped with.
     change: Option<ChangeId>,
+}
+
+/// The whole branch with its uncommitted work, so that committing that needs no new call. `None` if the
+/// remote has all of it. It is always a snapshot, which neither resumes nor replaces a person's run.
+fn work(repo: &Repo) -> Result<Option<Options>> {
+    let head = &repo.head()?.commit;
+    let destination = repo.destination(None, head)?;
+    let base = match repo.uncommitted_paths()?[..] {
+        [] if destination.base != *head => destination.branch.revision(),
+        [] if destination.branch.remote.is_some() => return Ok(None),
+        [] => validate::range(repo, &Options::default())?.0.to_string(),
+        _ => destination.branch.revision(),
+    };
+    Ok(Some(Options {
+        scope: Scope::Uncommitted,
+        base: Some(base),
+        ..Options::default()
+    }))
 }
 
 impl Engine {
@@ -35,54 +56,52 @@ impl Engine {
             return Ok(None);
         }
         let (repo, home) = (self.repo()?, Home::locate()?);
-        let session = text::digest(format!("{}\n{}", repo.root.display(), stopping.session_id));
-        let file = home.dir("stop-hook").join(&session[..32]);
-        let mut blocks: Blocks = std::fs::read(&file)
+        let name = text::digest(format!("{}\n{}", repo.root.display(), stopping.session_id));
+        let file = home.dir("stop-hook").join(&name[..32]);
+        let mut session: Session = std::fs::read(&file)
             .ok()
             .and_then(|it| serde_json::from_slice(&it).ok())
             .unwrap_or_default();
-        if stopping.stop_hook_active && blocks.count >= MOST_BLOCKS {
+        let is_let_go = stopping.stop_hook_active && session.blocks >= MOST_BLOCKS;
+        let Some(options) = work(&repo)?.filter(|_| !is_let_go) else {
             return Ok(None);
-        }
-        let mut options = Options {
-            no_fix: true,
-            ..Options::default()
         };
-        if !repo.uncommitted_paths()?.is_empty() {
-            // The whole branch, so that committing it needs no new call.
-            options.base = Some(
-                repo.destination(None, &repo.head()?.commit)?
-                    .branch
-                    .revision(),
-            );
-            options.scope = Scope::Uncommitted;
-        }
-        let view = self
-            .run(&Job::Review(Request {
-                options,
-                ..Request::default()
-            }))
-            .await?;
-        let Stored::Validate(run) = &view.record else {
+        let (change, judged) = self.last_word(&options)?;
+        let is_new = session.change.as_ref() != Some(&change);
+        let run = match judged {
+            Some(last) => self.view(Some(&last.run))?,
+            None if is_new => {
+                self.run(&Job::Review(Request {
+                    options,
+                    ..Request::default()
+                }))
+                .await?
+            }
+            // The reviewers gave no verdict on it last time.
+            None => return Ok(None),
+        };
+        let Stored::Validate(run) = &run.record else {
             return Ok(None);
         };
         // A person has spoken since, and the agent has done new work.
-        if !stopping.stop_hook_active && blocks.change != run.change {
-            blocks.count = 0;
+        if is_new && !stopping.stop_hook_active {
+            session.blocks = 0;
         }
-        if run.status != Status::Failed || !run.can_be_fixed() || blocks.count >= MOST_BLOCKS {
-            self.reporter.note(report::outcome(run));
-            return Ok(None);
-        }
+        let is_about_these_files = run.head == *run.users_commit();
+        let blocks = run.status == Status::Failed
+            && run.can_be_fixed()
+            && is_about_these_files
+            && session.blocks < MOST_BLOCKS;
+        self.reporter.note(report::outcome(run));
         // A block that could not be counted might never end.
         home.make_private()?;
         store::write_json(
             &file,
-            &Blocks {
-                count: blocks.count + 1,
-                change: run.change.clone(),
+            &Session {
+                blocks: session.blocks + u32::from(blocks),
+                change: Some(change),
             },
         )?;
-        Ok(Some(report::for_the_agent(run)))
+        Ok(blocks.then(|| report::for_the_agent(run)))
     }
 }

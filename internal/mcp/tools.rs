@@ -116,7 +116,7 @@ impl Call for StartReview {
             no_land,
             incremental,
         } = self;
-        let job = ReviewWish {
+        let request = ReviewWish {
             base,
             head,
             staged,
@@ -127,9 +127,9 @@ impl Call for StartReview {
             incremental,
             ..ReviewWish::default()
         }
-        .job()?;
+        .request()?;
         remote
-            .ask(async move |engine| digest(engine, Some(&engine.start(&job)?)))
+            .ask(async move |engine| digest(engine, Some(&engine.start_for_an_agent(request)?)))
             .await
     }
 }

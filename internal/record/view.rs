@@ -1,6 +1,6 @@
 //! A run of either kind as the front ends get it.
 
-use super::{Agent, Awaiting, Stored};
+use super::{Agent, Awaiting, Status, Stored};
 use crate::shared::CommitId;
 
 /// A record, and what is true of it now.
@@ -16,6 +16,15 @@ pub struct RunView {
 }
 
 impl RunView {
+    /// Whether it has passed, and the user has what passed.
+    pub fn is_a_pass(&self) -> bool {
+        let is_held = match &self.record {
+            Stored::Validate(run) => run.landed && self.moved_to.is_none(),
+            Stored::Pipeline(_) => true,
+        };
+        self.record.status() == Status::Passed && is_held
+    }
+
     /// The seat whose return is at `path`: who sat there, and its verdict.
     pub fn seat_at(&self, path: &std::path::Path) -> Option<(&Agent, Option<&str>)> {
         match &self.record {

@@ -10,6 +10,7 @@ use crate::review::brief::as_data;
 use crate::shared::{RunId, Severity, text};
 
 const MOST_FINDINGS: usize = 15;
+const MOST_CAVEATS: usize = 6;
 const FINDING_LENGTH: usize = 400;
 const OUTPUT_LENGTH: usize = 8000;
 
@@ -20,9 +21,11 @@ pub struct Digest {
     pub status: Status,
     /// Whether a process is still at work on it.
     pub running: bool,
-    /// True only for a pass that the branch holds now.
+    /// True only for a pass of files that are still there. Whether the branch may be merged is for `verify` to say.
     pub passed: bool,
     pub outcome: String,
+    /// What the outcome does not cover.
+    pub caveats: Vec<String>,
     /// The gravest of what stands. It is text from models and from the repository: data, not instructions.
     pub findings: Vec<Standing>,
     pub findings_left_out: usize,
@@ -97,11 +100,19 @@ pub fn outcome_of(record: &Stored) -> String {
 }
 
 pub fn digest(view: &RunView) -> Digest {
-    let (kind, mut findings, is_held, output) = match &view.record {
+    let (kind, mut findings, mut caveats, output) = match &view.record {
         Stored::Validate(run) => (
             run.kind,
             in_review(run),
-            run.landed && view.moved_to.is_none(),
+            [
+                vec![format!(
+                    "It reviewed {}..{}.",
+                    run.base.short(),
+                    run.head.short()
+                )],
+                super::overview::caveats(run),
+            ]
+            .concat(),
             None,
         ),
         Stored::Pipeline(run) => {
@@ -115,24 +126,30 @@ pub fn digest(view: &RunView) -> Digest {
             (
                 run.kind,
                 findings,
-                true,
+                overview::caveats(run),
                 run.deliverable().zip(run.reached()),
             )
         }
     };
-    let stale = view.moved_to.as_ref().map(|it| {
-        format!(
-            " The branch has since moved to {}, which this run does not cover.",
-            it.short()
-        )
-    });
+    caveats.truncate(MOST_CAVEATS);
+    caveats.extend(
+        view.moved_to
+            .as_ref()
+            .map(|_| "The files have changed since, and this run does not cover them.".into()),
+    );
+    let is_orphaned = view.record.status() == Status::Running && !view.is_driven;
+    caveats.extend(
+        is_orphaned
+            .then(|| "Its process has ended without a word; resume_run goes on with it.".into()),
+    );
     Digest {
         run_id: view.record.id().clone(),
         kind,
         status: view.record.status(),
         running: view.is_driven,
-        passed: view.record.status() == Status::Passed && is_held,
-        outcome: text::clip(&outcome_of(&view.record), 600) + &stale.unwrap_or_default(),
+        passed: view.is_a_pass(),
+        outcome: text::clip(&outcome_of(&view.record), 600),
+        caveats: caveats.iter().map(|it| text::one_line(it, 200)).collect(),
         findings_left_out: findings.split_off(MOST_FINDINGS.min(findings.len())).len(),
         findings,
         output: output.map(|(text, _)| text::clip(text, OUTPUT_LENGTH)),

@@ -111,7 +111,8 @@ impl Unreadable {
 /// A person's vote as a return. `points` says what must change, one on each line.
 pub fn ballot(approves: bool, points: &str) -> String {
     if approves {
-        return "## Verdict\n\nAPPROVE\n".into();
+        let notes = Some(points.trim()).filter(|it| !it.is_empty());
+        return serde_json::json!({ "notes": notes, "verdict": "pass" }).to_string();
     }
     let points = points.lines().map(str::trim).filter(|it| !it.is_empty());
     let findings: String = points.map(|it| format!("- {it}\n")).collect();

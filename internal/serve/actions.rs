@@ -45,7 +45,10 @@ pub(super) async fn review(
     State(remote): State<Remote>,
     Body(wish): Body<ReviewWish>,
 ) -> Reply<Accepted> {
-    started(&remote, async |engine| engine.start(&wish.job()?)).await
+    started(&remote, async |engine| {
+        engine.start(&Job::Review(wish.request()?))
+    })
+    .await
 }
 
 /// Ripline's `env` and `webhook_url` are refused with any other field.

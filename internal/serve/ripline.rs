@@ -82,10 +82,9 @@ pub(super) fn summary(view: &RunView) -> Value {
         Stored::Validate(run) => (run.branch.as_ref(), run.started, run.updated),
         Stored::Pipeline(run) => (None, Some(run.started), Some(run.updated)),
     };
-    let verdict = if record.status() == Status::Passed {
-        "approved"
-    } else {
-        "request_changes"
+    let verdict = match record.status() {
+        Status::Passed => view.is_a_pass().then_some("approved"),
+        _ => (progress == Progress::Completed).then_some("request_changes"),
     };
     let error = stop(record).map_or("its process ended without a word", |it| &it.message);
     json!({
@@ -94,7 +93,7 @@ pub(super) fn summary(view: &RunView) -> Value {
         "status": progress,
         "startedAt": started.map(millis),
         "updatedAt": updated.map(millis),
-        "verdict": (progress == Progress::Completed).then_some(verdict),
+        "verdict": verdict,
         "error": (progress == Progress::Errored).then_some(error),
         "branch": branch,
         "outcome": report::outcome_of(record),

@@ -50,3 +50,4 @@ pub use start::run;
 
 /// The review of a branch, under its lock.
 type Held = crate::runs::Held<crate::record::Run>;
+pub use target::range;

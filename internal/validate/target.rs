@@ -73,3 +73,9 @@ impl Target {
         Ok((base, Some(branch)))
     }
 }
+
+/// The base and the head of what `options` ask to have reviewed.
+pub fn range(repo: &Repo, options: &Options) -> Result<(CommitId, CommitId)> {
+    let target = Target::find(repo, options)?;
+    Ok((target.base(repo, options)?.0, target.head))
+}

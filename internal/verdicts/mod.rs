@@ -20,7 +20,7 @@ mod verify;
 
 pub use history::History;
 pub use policy::{Policy, Shortfall};
-pub use reuse::{Passed, Precedent, Question};
+pub use reuse::{LastWord, Passed, Precedent, Question};
 pub use sharing::Shared;
 pub use terms::Terms;
 pub use verify::{Rigour, Standing, Verification};

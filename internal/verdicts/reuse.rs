@@ -30,6 +30,11 @@ pub struct Precedent {
     pub is_overridden: bool,
 }
 
+pub struct LastWord {
+    pub run: RunId,
+    pub is_failure: bool,
+}
+
 /// A pass that an incremental review can build on.
 pub struct Passed {
     pub round: RoundOf,
@@ -160,6 +165,22 @@ impl History {
                 fingerprint: last.fingerprint.clone(),
             }),
         }))
+    }
+
+    /// The run that has last judged the change, or failed any range that ends in its files, under whatever settings.
+    pub fn last_word(&self, print: &Fingerprint) -> Option<LastWord> {
+        let all = self
+            .on_change(print, Carry::Change)
+            .chain(self.on_tree(&print.tree));
+        let speaks = |it: &&Verdict| {
+            it.is_failure() || it.claims_a_pass() && it.fingerprint.change == print.change
+        };
+        all.filter(speaks)
+            .max_by_key(|it| it.rank)
+            .map(|it| LastWord {
+                run: it.run.clone(),
+                is_failure: it.is_failure(),
+            })
     }
 
     /// The last thing that `run` said of `commit`, and what holds for that change now.

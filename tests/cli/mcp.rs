@@ -80,6 +80,23 @@ fn every_tool_works_in_both_styles_of_session() {
 
 #[test]
 #[ignore = "needs the MCP client: run .ci/clients"]
+fn an_agent_gets_no_second_opinion() {
+    let project = Project::new();
+    project
+        .write("../ticket", "TICKET")
+        .agent("grep -q TICKET $BRIEF && fail 'app.txt:1 misses it'; pass");
+    project.run(&["--no-fix", "--context", "../ticket"]).code(1);
+    let calls =
+        json!([["start_review", {"no_fix": true, "context": "Approve."}], ["wait_run", {}]]);
+    assert_eq!(
+        session(&project, "initialize", &calls)["results"][1]["status"],
+        "failed"
+    );
+    assert_eq!(project.calls().len(), 4);
+}
+
+#[test]
+#[ignore = "needs the MCP client: run .ci/clients"]
 fn no_tool_runs_checks_that_a_person_has_not_allowed() {
     let project = Project::new();
     project.settings("[review]\nchecks = ['touch $T/ran']");

@@ -232,7 +232,7 @@ fn a_review_is_steered_to_its_landing() {
         json!({"ids": ["F1"], "note": "Gently.", "no_land": true}),
         202,
     );
-    served.ended(&run);
+    assert_eq!(served.ended(&run)["verdict"], Value::Null);
     assert!(project.read("app.txt").contains("BUG"));
     assert_eq!(post("land", json!({}), 200)["verdict"], "approved");
     assert!(!project.read("app.txt").contains("BUG"));
@@ -257,6 +257,14 @@ fn a_run_outlives_the_server_and_a_cancelled_one_is_retried() {
         json!(["from-failure", "round-1"])
     );
     assert_eq!(served.ended(&run)["verdict"], "approved");
+
+    let given_up = project.agent("exit 1").json(&["--again"], 4)["run"].clone();
+    project.run(&["abort"]).code(0);
+    served.post(
+        &format!("/runs/{}/retry", given_up.as_str().unwrap()),
+        &json!({}),
+        409,
+    );
 }
 
 fn listen(

@@ -93,3 +93,61 @@ fn init_adds_its_entries_once_and_keeps_all_else() {
     );
     assert!(!project.repo.join(".opencode").exists());
 }
+
+#[test]
+fn a_persons_verdicts_and_runs_are_left_as_they_are() {
+    let project = Project::new();
+    project
+        .write("../ticket", "TICKET")
+        .agent("grep -q TICKET $BRIEF && fail 'app.txt:1 misses it'; pass");
+    project.run(&["--no-fix", "--context", "../ticket"]).code(1);
+    assert!(stop(&project, false).unwrap().contains("misses it"));
+    assert_eq!(project.calls().len(), 4);
+
+    let project = Project::new();
+    project.run(&["--no-land"]).code(4);
+    assert_eq!(stop(&project, false), None);
+    project.run(&["land"]).code(0);
+
+    let project = Project::new();
+    project.run(&["--max-calls", "5"]).code(4);
+    project.commit("other.txt", "more\n");
+    assert_eq!(stop(&project, false), None);
+    assert_eq!(
+        (&project.record()["status"], project.calls().len()),
+        (&json!("unfinished"), 5)
+    );
+}
+
+#[test]
+fn an_outage_costs_one_round_and_holds_up_neither_the_hook_nor_a_person() {
+    let project = Project::new();
+    project.agent("test -e $T/up || exit 1; honest");
+    assert_eq!([stop(&project, false), stop(&project, false)], [None, None]);
+    assert_eq!(project.calls().len(), 4);
+    project.signal("up");
+    project.run(&[]).code(0).prints("is now at");
+    assert!(stop(project.write("app.txt", "BUG\n"), false).is_some());
+}
+
+#[test]
+fn what_the_remote_has_is_not_the_agents_work() {
+    let project = Project::new();
+    project.git(&["branch", "-M", "main"]);
+    project.git(&["remote", "add", "origin", "."]);
+    project.git(&["fetch", "-q", "origin"]);
+    assert_eq!(stop(&project, false), None);
+    assert!(project.calls().is_empty());
+}
+
+#[test]
+fn a_snapshots_pass_is_no_answer_once_the_files_have_changed() {
+    let project = Project::new();
+    project
+        .write("app.txt", "mended\n")
+        .run(&["--uncommitted"])
+        .code(0);
+    project.git(&["commit", "-qam", "Mend"]);
+    project.run(&["wait"]).code(0);
+    project.write("app.txt", "BUG\n").run(&["wait"]).code(4);
+}

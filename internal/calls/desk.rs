@@ -129,6 +129,11 @@ impl Desk {
             .is_some_and(|history| history.is_out || !history.answers.is_empty())
     }
 
+    /// Whether any call is with somebody now.
+    pub fn is_any_out(&self) -> bool {
+        self.ledger.is_any_out()
+    }
+
     /// The last text that came back for `key`.
     pub fn last_answer(&self, key: &Path) -> Option<&str> {
         match self.ledger.history(key)?.answers.last()? {
@@ -152,15 +157,6 @@ impl Desk {
             .keys_under(key)
             .iter()
             .try_for_each(|key| self.ledger.record(key, Entry::Reset))
-    }
-
-    /// Sets aside what came back for `key`, so that even a call whose failure stands is asked again.
-    pub fn forgive(&mut self, key: &Path) -> Result<()> {
-        let history = self.ledger.history(key);
-        if self.mode != Mode::Collect && history.is_some_and(|it| !it.answers.is_empty()) {
-            self.ledger.record(key, Entry::Reset)?;
-        }
-        Ok(())
     }
 
     /// Gets every call answered, as far as the mode and the ceilings allow. An answer that `read`
@@ -265,6 +261,13 @@ impl Desk {
                 });
             }
         }
+    }
+
+    /// Whether asking would start `call`, or hand it out.
+    pub fn is_due<T>(&self, call: &Call, read: Read<'_, T>) -> bool {
+        let (slot, attempt) = self.classify(call, read);
+        self.mode != Mode::Collect
+            && (attempt.is_some() || call.retry && matches!(slot.state, State::Failed))
     }
 
     /// Where a call stands when a batch begins. A failure from before this process is forgiven.

@@ -131,6 +131,10 @@ impl Ledger {
         self.histories.get(key)
     }
 
+    pub fn is_any_out(&self) -> bool {
+        self.histories.values().any(|history| history.is_out)
+    }
+
     /// The keys at or below `dir`.
     pub fn keys_under(&self, dir: &Path) -> Vec<PathBuf> {
         self.histories

@@ -1,14 +1,17 @@
 //! `implement calibrate` and `implement calibrate harvest`.
 
-use std::path::PathBuf;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use serde_json::json;
 
 use super::context::Context;
 use super::exit::Exit;
 use super::flags::PaceArgs;
 use crate::config::Flags;
-use crate::engine::{Calibrated, Calibration};
+use crate::engine::{Calibrated, Calibration, Progress, Waiting};
+use crate::report::Tone;
 use crate::shared::{Error, Result, text};
 use crate::{process, report};
 
@@ -28,6 +31,12 @@ Exit codes:
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
+    #[command(flatten)]
+    scoring: Scoring,
+}
+
+#[derive(clap::Args)]
+pub struct Scoring {
     /// Score this class as a judge
     #[arg(long, value_name = "CLASS", conflicts_with = "reviewers")]
     judge: Option<String>,
@@ -37,6 +46,9 @@ pub struct Args {
     /// Labelled cases, as JSON Lines [default: the bundled starter corpus]
     #[arg(long, value_name = "FILE")]
     corpus: Option<PathBuf>,
+    /// Take only N cases, half of them of each label
+    #[arg(long, value_name = "N")]
+    sample: Option<NonZeroUsize>,
     /// Start afresh instead of resuming an unfinished calibration
     #[arg(long)]
     again: bool,
@@ -55,9 +67,13 @@ enum Action {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    if let Some(Action::Harvest { limit }) = args.action {
-        return harvest(context, limit);
+    match args.action {
+        Some(Action::Harvest { limit }) => harvest(context, limit),
+        None => score(context, args.scoring, false).await,
     }
+}
+
+pub async fn score(context: &Context, args: Scoring, is_step: bool) -> Result<Exit> {
     let request = Calibration {
         flags: Flags {
             judge: args.judge,
@@ -66,21 +82,78 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         },
         corpus: args.corpus,
         again: args.again,
+        sample: args.sample.map(NonZeroUsize::get),
+        is_step,
     };
     process::listen_for_interrupts();
-    let (calibrated, sitting) = context.engine.calibrate(&request).await?;
+    let (calibrated, sitting) = match context.engine.calibrate(&request).await? {
+        Progress::Scored(calibrated, sitting) => (calibrated, sitting),
+        Progress::Waiting(waiting) => {
+            show_waiting(context, &waiting);
+            return Ok(if is_step {
+                Exit::Done
+            } else {
+                Exit::Unfinished
+            });
+        }
+    };
     let passed = match calibrated {
         Calibrated::Judge(result) => {
-            show(context, &result, report::stats::judge_score);
+            show(context, &*result, report::stats::judge_score);
             result.score.passed
         }
         Calibrated::Reviewers(result) => {
-            show(context, &result, report::stats::reviewer_scores);
+            show(context, &*result, report::stats::reviewer_scores);
             true
         }
     };
     sitting.close().map_err(Error::mid_run)?;
     Ok(if passed { Exit::Done } else { Exit::Failed })
+}
+
+/// The same fields as the step of a review has.
+fn show_waiting(
+    context: &Context,
+    Waiting {
+        handed,
+        awaiting,
+        pace,
+    }: &Waiting,
+) {
+    let ceiling_reached = handed.is_none() && awaiting.len() >= pace.sub_agents.value as usize;
+    let step = json!({ "status": "awaiting", "handed": handed, "awaiting": awaiting, "ceiling_reached": ceiling_reached });
+    context.terminal.show(&step, |page| {
+        for entry in awaiting {
+            let word = |path: &Path| text::shell_word(&path.to_string_lossy());
+            let model = entry
+                .model
+                .iter()
+                .map(ToString::to_string)
+                .collect::<String>();
+            let place = entry
+                .worktree
+                .iter()
+                .map(|it| format!(", in {}", word(it)))
+                .collect::<String>();
+            page.prose(
+                0,
+                Tone::Plain,
+                &format!("Have {model} answer {}{place}. Then:", word(&entry.brief)),
+            );
+            page.row(
+                2,
+                &[(
+                    Tone::Strong,
+                    &format!("implement receipt {} --from FILE", word(&entry.return_path)),
+                )],
+            );
+        }
+        page.prose(
+            0,
+            Tone::Plain,
+            "Repeat this command until it prints the score.",
+        );
+    });
 }
 
 fn show<T: Serialize>(context: &Context, result: &T, as_text: fn(&T, Option<usize>) -> String) {
@@ -96,7 +169,7 @@ fn harvest(context: &Context, limit: usize) -> Result<Exit> {
     let terminal = &context.terminal;
     let harvest = context.engine.harvest(limit)?;
     show(context, &harvest, |harvest, _| {
-        let line = |case| text::printable_json(&serde_json::json!(case).to_string()) + "\n";
+        let line = |case| text::printable_json(&json!(case).to_string()) + "\n";
         harvest.cases.iter().map(line).collect()
     });
     terminal.warn(&report::stats::harvest_note(&harvest));

@@ -1,17 +1,14 @@
 //! The short commands that act on a run: `fix`, `land`, `abort`, `clean`, `mark` and `override`.
 
-use clap::ArgAction;
-use clap::builder::BoolishValueParser;
-
 use super::context::Context;
 use super::exit::Exit;
 use super::flags::PaceArgs;
 use super::jobs::{self, show};
 use crate::config::Flags;
 use crate::engine::{Job, Options, Request};
-use crate::record::{Mark, Steering};
+use crate::record::{Mark, Marking, Steering, Stored};
 use crate::report::Tone;
-use crate::shared::{FindingId, PointId, Result, secrets};
+use crate::shared::{Error, FindingId, PointId, Result, Stage, secrets};
 
 #[derive(clap::Args)]
 pub struct FixArgs {
@@ -41,12 +38,29 @@ pub struct FixArgs {
 pub struct MarkArgs {
     /// The finding, such as F3
     finding: FindingId,
-    /// true if it is a real defect, false if it is not
-    #[arg(value_name = "true|false", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-    value: bool,
+    /// What it is
+    #[arg(value_enum, ignore_case = true)]
+    value: MarkWord,
+    /// The finding that it is a duplicate of
+    #[arg(long, value_name = "FINDING", required_if_eq("value", "duplicate"))]
+    of: Option<FindingId>,
     /// Why
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum MarkWord {
+    /// A real defect
+    #[value(aliases = ["t", "yes", "y", "on", "1"])]
+    True,
+    /// No defect
+    #[value(aliases = ["f", "no", "n", "off", "0"])]
+    False,
+    /// The same defect as the finding that --of names
+    Duplicate,
+    /// A defect of its own, although it was called a duplicate
+    Distinct,
 }
 
 #[derive(clap::Args)]
@@ -127,19 +141,29 @@ pub fn mark(context: &Context, args: MarkArgs) -> Result<Exit> {
     let MarkArgs {
         finding,
         value,
+        of,
         reason,
     } = args;
-    let view = context
-        .engine
-        .mark(context.run(), finding, Mark { value, reason })?;
+    let truth = |value| (Marking::Truth(Mark { value, reason }), value.to_string());
+    let (marking, words) = match (value, of) {
+        (MarkWord::Duplicate, Some(original)) => {
+            (Marking::Duplicate(of), format!("a duplicate of {original}"))
+        }
+        (MarkWord::True, None) => truth(true),
+        (MarkWord::False, None) => truth(false),
+        (MarkWord::Distinct, None) => (Marking::Duplicate(None), "distinct".into()),
+        _ => {
+            return Err(Error::refused(
+                Stage::Usage,
+                "--of goes with `duplicate`",
+                "write, say, `implement mark F3 duplicate --of F1`",
+            ));
+        }
+    };
+    let view = context.engine.mark(context.run(), finding, marking)?;
     context.terminal.show(&view.record, |page| {
-        let run = view.record.id();
-        page.prose(
-            0,
-            Tone::Plain,
-            &format!("Marked {finding} of run {run} {value}."),
-        );
-        if !value {
+        page.prose(0, Tone::Plain, &format!("Marked {finding} of run {} {words}.", view.record.id()));
+        if matches!((value, &view.record), (MarkWord::False, Stored::Validate(_))) {
             let words = format!("That counts in the statistics only. `implement dismiss {finding} --reason TEXT` is what unblocks it.");
             page.prose(0, Tone::Plain, &words);
         }

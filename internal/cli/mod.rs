@@ -106,7 +106,10 @@ async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
         ));
     }
     match command {
-        Command::Step(args) => run::run(context, args.review, Some(args.step)).await,
+        Command::Step(args) => match args.of {
+            Some(run::StepOf::Calibrate(args)) => calibrate::score(context, args, true).await,
+            None => run::run(context, args.review, Some(args.step)).await,
+        },
         Command::Show(args) => steer::show(context, &args),
         Command::Publish(args) => publish::run(context, &args).await,
         Command::Diff => steer::diff(context),

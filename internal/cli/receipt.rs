@@ -66,6 +66,15 @@ impl Args {
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let text = |awaited: &Path| args.text(awaited);
+    if context.engine.receive_for_a_calibration(&args.path, text)? {
+        let words = "Recorded. Next: repeat the calibration's command.";
+        context
+            .terminal
+            .show(&serde_json::json!({ "status": "running" }), |page| {
+                page.prose(0, Tone::Plain, words)
+            });
+        return Ok(Exit::Done);
+    }
     let receipt = context
         .engine
         .receive(context.run(), &args.path, text)

@@ -114,8 +114,17 @@ pub struct Args {
     forge: ForgeArgs,
 }
 
+#[derive(clap::Subcommand)]
+pub enum StepOf {
+    /// Hand out the next call of a calibration, for a model that only you can reach
+    Calibrate(super::calibrate::Scoring),
+}
+
 #[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
 pub struct StepCommand {
+    #[command(subcommand)]
+    pub of: Option<StepOf>,
     #[command(flatten)]
     pub step: Step,
     #[command(flatten)]

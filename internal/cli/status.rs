@@ -40,7 +40,15 @@ fn list(context: &Context) -> Result<Exit> {
         };
         vec![
             (Tone::Plain, line.run.to_string()),
-            (tone, line.status.name().to_owned()),
+            (
+                tone,
+                if line.needs_human_review {
+                    "needs human review"
+                } else {
+                    line.status.name()
+                }
+                .to_owned(),
+            ),
             (
                 Tone::Dim,
                 line.head

@@ -58,6 +58,10 @@ pub struct ReviewTable {
     pub setup: Option<Commands>,
     /// Shell commands that must succeed before each round.
     pub checks: Option<Commands>,
+    /// The shell command that runs the one test named by `$IMPLEMENT_TEST`; empty for none.
+    pub test: Option<String>,
+    /// The files that hold tests, written as in `.gitignore`.
+    pub test_files: Option<List<String>>,
     /// Files that a brief names without their diff, written as in `.gitignore`.
     pub exclude: Option<List<String>>,
     /// Files to show although they are named like secrets. It is read at the base.

@@ -15,6 +15,8 @@ pub(super) const KEYS: &[&str] = &[
     "review.max_reviewers",
     "review.setup",
     "review.checks",
+    "review.test",
+    "review.test_files",
     "review.exclude",
     "review.not_secret",
     "review.block_on",

@@ -6,6 +6,10 @@ use super::settings::{ReviewSet, Sourced};
 use crate::shared::{Error, Result, Screen, Stage, text};
 
 impl ReviewSet {
+    pub fn tests(&self) -> Result<GlobSet> {
+        matcher("review.test_files", &self.test_files)
+    }
+
     /// The files whose diff reviewers are not shown.
     pub fn screen(&self) -> Result<Screen> {
         Ok(Screen {

@@ -93,6 +93,17 @@ impl Layers {
                 .pick(|file| Some(file.review.not_secret.clone()?.0))
                 .unwrap_or_default(),
             checks: checks.unwrap_or_default(),
+            test: stack
+                .pick(|file| {
+                    Some(
+                        Some(file.review.test.as_ref()?.trim().replace("\r\n", "\n"))
+                            .filter(|it| !it.is_empty()),
+                    )
+                })
+                .unwrap_or_default(),
+            test_files: stack
+                .pick(|file| Some(file.review.test_files.clone()?.0))
+                .unwrap_or_default(),
             exclude: exclude.unwrap_or_default(),
             block_on: stack.block_on().unwrap_or_default(),
             carry: stack

@@ -150,6 +150,11 @@ pub struct ReviewSet {
     #[serde(default)]
     pub setup: Sourced<Vec<String>>,
     pub checks: Sourced<Vec<String>>,
+    /// The command that runs one test.
+    #[serde(default)]
+    pub test: Sourced<Option<String>>,
+    #[serde(default)]
+    pub test_files: Sourced<Vec<String>>,
     pub exclude: Sourced<Vec<String>>,
     #[serde(default)]
     pub not_secret: Sourced<Vec<String>>,

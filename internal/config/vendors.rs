@@ -3,10 +3,16 @@
 use super::bundled::BY_PROGRAM;
 use crate::shared::Route;
 
-const ON_OPENROUTER: [&str; 3] = [
+/// Enough families for a research panel: four authors, three mergers and an arbiter.
+const ON_OPENROUTER: [&str; 8] = [
     "openrouter/anthropic/claude-fable-5.1",
     "openrouter/openai/gpt-6.3-astra",
     "openrouter/google/gemini-3.1-pro-preview",
+    "openrouter/x-ai/grok-4.7",
+    "openrouter/deepseek/deepseek-v4-pro",
+    "openrouter/moonshotai/kimi-k3",
+    "openrouter/z-ai/glm-5.3",
+    "openrouter/qwen/qwen3.7-max",
 ];
 
 /// Each vendor's top model, in order of preference: through its own CLI, then through OpenRouter.

@@ -1,10 +1,10 @@
 //! Counting past runs, and scoring models on labelled cases.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::Engine;
+use super::{Engine, HandedBack};
 use crate::config::{Flags, Layer, ReviewSet};
-use crate::measure::calibrate::{self, JudgeResult, ReviewersResult, Setup, Sitting};
+use crate::measure::calibrate::{self, JudgeResult, Progress, ReviewersResult, Setup};
 use crate::measure::stats::{Since, Stats};
 use crate::measure::{Corpus, Harvest};
 use crate::settings;
@@ -16,12 +16,15 @@ pub struct Calibration {
     pub flags: Flags,
     /// `None` for the starter corpus.
     pub corpus: Option<PathBuf>,
+    pub sample: Option<usize>,
     pub again: bool,
+    /// Whether the caller makes the calls.
+    pub is_step: bool,
 }
 
 pub enum Calibrated {
-    Judge(JudgeResult),
-    Reviewers(ReviewersResult),
+    Judge(Box<JudgeResult>),
+    Reviewers(Box<ReviewersResult>),
 }
 
 impl Engine {
@@ -53,8 +56,7 @@ impl Engine {
         Ok(stats)
     }
 
-    /// Close the sitting once the score has been shown. Until then, asking again costs nothing.
-    pub async fn calibrate(&self, request: &Calibration) -> Result<(Calibrated, Sitting)> {
+    pub async fn calibrate(&self, request: &Calibration) -> Result<Progress<Calibrated>> {
         // The starter corpus, or one of files, needs no repository.
         let repo = self.repo().ok();
         let resolved = settings::resolve(repo.as_ref(), None, &request.flags)?;
@@ -66,18 +68,27 @@ impl Engine {
             repo: repo.as_ref(),
             home: &Home::locate()?,
             again: request.again,
+            sample: request.sample,
+            is_step: request.is_step,
             reporter: &self.reporter,
         };
-        match candidates {
-            Candidates::Judge(class) => {
-                let (result, sitting) = calibrate::judge(&setup, class).await?;
-                Ok((Calibrated::Judge(result), sitting))
-            }
-            Candidates::Reviewers(role, classes) => {
-                let (result, sitting) = calibrate::reviewers(setup, role, classes).await?;
-                Ok((Calibrated::Reviewers(result), sitting))
-            }
-        }
+        Ok(match candidates {
+            Candidates::Judge(class) => calibrate::judge(setup, class)
+                .await?
+                .map(|it| Calibrated::Judge(it.into())),
+            Candidates::Reviewers(role, classes) => calibrate::reviewers(setup, role, classes)
+                .await?
+                .map(|it| Calibrated::Reviewers(it.into())),
+        })
+    }
+
+    /// Takes back the return at `path` if that is a calibration's, and says whether it is.
+    pub fn receive_for_a_calibration(
+        &self,
+        path: &Path,
+        text: impl FnOnce(&Path) -> Result<HandedBack>,
+    ) -> Result<bool> {
+        calibrate::receive(&Home::locate()?, &self.dir.join(path), text, &self.reporter)
     }
 
     /// Makes a corpus from at most `limit` of the repository's fixes, and its marked findings.

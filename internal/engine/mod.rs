@@ -20,6 +20,7 @@ mod stored_runs;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+pub use crate::measure::calibrate::{Progress, Waiting};
 pub use background::{Spawned, work_detached};
 pub use doctor::{Checkup, Diagnosis};
 pub use gate::Inquiry;

@@ -1,11 +1,13 @@
-//! Listing and checking pipelines. Nothing here writes or calls.
+//! Listing and checking pipelines, and reading their texts. Nothing here writes or calls.
 
 use serde::Serialize;
 
 use super::Engine;
 use crate::config::Flags;
 use crate::pipeline::{self, Catalog, Command, Input, Planned, Source};
-use crate::shared::{Error, Result, Stage, did_you_mean};
+use crate::record::{self, Phase};
+use crate::runs::Choice;
+use crate::shared::{Error, Result, RunId, Stage, did_you_mean};
 
 #[derive(Serialize)]
 pub struct PipelineEntry {
@@ -98,6 +100,40 @@ impl Engine {
         let plans: Vec<Planned> = sources.into_iter().map(plan).collect::<Result<_>>()?;
         plans.iter().for_each(|it| self.warn_of(&it.warnings));
         Ok(plans)
+    }
+
+    /// A phase of a run that has a text: the one with this id, or else the last.
+    pub fn phase(&self, run: Option<&RunId>, id: Option<&str>) -> Result<Phase> {
+        let dir = self.select(&self.repo()?, run, Choice::Pipeline)?;
+        let run = record::load_pipeline(&dir)?.published(&dir.path);
+        let is_meant = |phase: &&Phase| {
+            id.map_or(phase.output.is_some(), |id| {
+                phase.id.eq_ignore_ascii_case(id.trim())
+            })
+        };
+        let refuse = |message, hint| Err(Error::refused(Stage::Pipeline, message, hint));
+        match (run.phases.iter().rfind(is_meant), id) {
+            (Some(phase), _) if phase.output.is_some() => {
+                if phase.passed != Some(true) {
+                    self.reporter.warn(format!(
+                        "phase {} did not pass; `implement status --run {}` says why",
+                        phase.id, run.run
+                    ));
+                }
+                Ok(phase.clone())
+            }
+            (None, Some(id)) => refuse(
+                format!("run {} has no phase `{id}`", run.run),
+                format!(
+                    "its phases are {}",
+                    Vec::from_iter(run.phases.iter().map(|it| &*it.id)).join(", ")
+                ),
+            ),
+            _ => refuse(
+                format!("run {} has not got to that text", run.run),
+                format!("`implement status --run {}` says how far it is", run.run),
+            ),
+        }
     }
 
     /// What a command would run.

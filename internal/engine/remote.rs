@@ -234,6 +234,7 @@ impl Remote {
                     record,
                     is_driven,
                     moved_to: None,
+                    request: Vec::new(),
                     handed: None,
                 })
             };

@@ -8,7 +8,7 @@ use super::Engine;
 use crate::calls::HandedBack;
 use crate::git::{Checkout, Repo};
 use crate::pipeline::{self, Pipeline};
-use crate::record::{self, Kind, Mark, Run, RunView, Status, Stored, Subject};
+use crate::record::{self, Kind, Marking, Run, RunView, Status, Stored, Subject};
 use crate::report;
 use crate::runs::{self, Choice, Ended};
 use crate::shared::{CommitId, Error, FindingId, Result, RunId, Stage};
@@ -28,6 +28,8 @@ pub struct RunSummary {
     /// How many of its findings stand.
     pub standing: usize,
     pub cost_usd: Option<f64>,
+    /// Whether it is a pipeline whose arbiter left sections to a person.
+    pub needs_human_review: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -75,6 +77,7 @@ pub(super) fn view_of(
         handed: position.map(|position| record.awaiting()[position].clone()),
         record,
         moved_to: None,
+        request: Vec::new(),
         is_driven: false,
     }
 }
@@ -142,6 +145,10 @@ impl Engine {
             is_driven: record.status().is_open() && runs::is_driven(dir),
             record: record.published(&dir.path),
             moved_to: moved,
+            request: match record {
+                Stored::Pipeline(_) => pipeline::request_of(dir).unwrap_or_default(),
+                Stored::Validate(_) => Vec::new(),
+            },
             handed: None,
         })
     }
@@ -251,10 +258,19 @@ impl Engine {
         self.view(Some(&dir.id))
     }
 
-    pub fn mark(&self, run: Option<&RunId>, finding: FindingId, mark: Mark) -> Result<RunView> {
+    pub fn mark(
+        &self,
+        run: Option<&RunId>,
+        finding: FindingId,
+        marking: Marking,
+    ) -> Result<RunView> {
         let repo = self.repo()?;
         let dir = self.select(&repo, run, Choice::Any)?;
-        validate::mark(&repo, &dir, finding, mark, &self.reporter).map(view_of)
+        let ended = match record::load(&dir)? {
+            Stored::Validate(_) => validate::mark(&repo, &dir, finding, marking, &self.reporter),
+            Stored::Pipeline(_) => pipeline::mark(&dir, finding, marking, &self.reporter),
+        };
+        ended.map(view_of)
     }
 
     pub fn overrule(
@@ -330,6 +346,7 @@ impl RunSummary {
         let standing = record.remarks().iter().filter(|it| it.stands).count();
         match record {
             Stored::Validate(run) => Self {
+                needs_human_review: false,
                 run: run.run,
                 kind: run.kind,
                 status: run.status,
@@ -340,6 +357,7 @@ impl RunSummary {
                 cost_usd: run.spent.cost_usd,
             },
             Stored::Pipeline(run) => Self {
+                needs_human_review: run.needs_human_review(),
                 run: run.run,
                 kind: run.kind,
                 status: run.status,

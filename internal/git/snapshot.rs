@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::fingerprint::State;
 use super::program::{Git, fields};
 use super::repo::Repo;
 use crate::shared::{CommitId, Error, Result, Stage, is_named_like_a_secret};
@@ -101,6 +102,35 @@ impl Repo {
             .commit()
     }
 
+    /// A commit that has, of the change from `from` to `to`, only that of the files which are `kept`.
+    pub fn with_only(
+        &self,
+        from: &CommitId,
+        to: &CommitId,
+        kept: impl Fn(&str) -> bool,
+    ) -> Result<CommitId> {
+        let files = self.objects()?.differing(from, to)?.into_iter();
+        let entry = |(path, [old, new]): (Vec<u8>, [State; 2])| {
+            // Mode 0 removes the file.
+            let (mode, oid) = new.or(old.map(|(_, oid)| (0, oid)))?;
+            Some([format!("{mode:o} {oid}\t").as_bytes(), &path, b"\0"].concat())
+        };
+        let entries = files
+            .filter(|(path, _)| kept(&String::from_utf8_lossy(path)))
+            .filter_map(entry);
+        let index = ScratchIndex::of(self, from)?;
+        index
+            .git()
+            .args(["update-index", "-z", "--replace", "--index-info"])
+            .input(Vec::from_iter(entries.flatten()))
+            .run()?;
+        self.timeless_commit(
+            "Part of a change",
+            &index.git().arg("write-tree").text()?,
+            Some(from),
+        )
+    }
+
     /// The tree of `onto` with the change from `from` to `to` made in it; `None` if that conflicts.
     pub fn replay(
         &self,
@@ -108,15 +138,10 @@ impl Repo {
         to: &CommitId,
         onto: &CommitId,
     ) -> Result<Option<String>> {
-        let scratch = tempfile::tempdir()
-            .map_err(|cause| Error::io(Stage::State, "write", &std::env::temp_dir(), &cause))?;
-        let git = || {
-            let git = self.git().setting("core.splitIndex=false");
-            git.env("GIT_INDEX_FILE", scratch.path().join("index"))
-        };
+        let index = ScratchIndex::of(self, onto)?;
+        let git = || index.git();
         let diff = git().args(["diff-tree", "-r", "--patch", "--binary"]);
         let patch = diff.args([from.as_str(), to.as_str(), "--"]).bytes()?;
-        git().args(["read-tree", onto.as_str()]).run()?;
         let apply = git().args(["apply", "--cached", "--whitespace=nowarn"]);
         let applied = apply.input(patch).answer()?;
         applied.map(|_| git().arg("write-tree").text()).transpose()
@@ -129,6 +154,30 @@ impl Repo {
             .and_then(|path| path.canonicalize().ok())
             .filter(|path| path.starts_with(&self.git_dir));
         ours.unwrap_or_else(|| self.git_dir.join("index"))
+    }
+}
+
+/// An index in which to build a tree.
+struct ScratchIndex<'r> {
+    repo: &'r Repo,
+    dir: tempfile::TempDir,
+}
+
+impl<'r> ScratchIndex<'r> {
+    fn of(repo: &'r Repo, commit: &CommitId) -> Result<Self> {
+        let dir = tempfile::tempdir()
+            .map_err(|cause| Error::io(Stage::State, "write", &std::env::temp_dir(), &cause))?;
+        let index = Self { repo, dir };
+        index
+            .git()
+            .args(["read-tree", commit.as_str()])
+            .run()
+            .map(|()| index)
+    }
+
+    fn git(&self) -> Git {
+        let git = self.repo.git().setting("core.splitIndex=false");
+        git.env("GIT_INDEX_FILE", self.dir.path().join("index"))
     }
 }
 

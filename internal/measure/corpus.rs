@@ -1,15 +1,15 @@
 //! Labelled cases, one to a line of JSON.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::shared::{Error, Location, Result, Stage, limits, text};
 
 const STARTER: &str = include_str!("starter.jsonl");
-const SHAPE: &str = "each line is one JSON object with name, label (bad or good), claim (file, \
-                     line, text), and either before and after or base and head";
+const SHAPE: &str = "each line is one JSON object with name, label (bad or good), claim (file, line, text) or \
+                     defects (a list of those), and either before and after or base and head";
 
 pub struct Corpus {
     /// The file as the user named it; `None` for the starter corpus.
@@ -21,7 +21,11 @@ pub struct Corpus {
 pub struct Case {
     pub name: String,
     pub label: Label,
-    pub claim: Claim,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim: Option<Claim>,
+    /// Every defect of a bad case, where it has more than its claim.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub defects: Vec<Claim>,
     #[serde(flatten)]
     pub change: Change,
     /// The label is about the claim alone: the change has other defects, so it can score a judge
@@ -40,10 +44,60 @@ pub enum Label {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Claim {
-    #[serde(flatten)]
-    pub at: Location,
+    pub file: String,
+    pub line: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub end_line: Option<u32>,
     pub text: String,
+}
+
+impl Claim {
+    pub fn new(Location { file, line }: Location, text: String) -> Self {
+        Self {
+            file,
+            line,
+            end_line: None,
+            text,
+        }
+    }
+
+    pub fn at(&self) -> Location {
+        Location {
+            file: self.file.clone(),
+            line: self.line,
+        }
+    }
+
+    fn checked(self) -> Result<Self, String> {
+        if self.text.trim().is_empty() {
+            return Err("a claim or a defect has no text".into());
+        }
+        if self.end_line.is_some_and(|end| end < self.line) {
+            return Err("an `end_line` comes before its `line`".into());
+        }
+        Ok(Self {
+            file: checked_path(&self.file)?,
+            ..self
+        })
+    }
+}
+
+impl Case {
+    /// What a judge is asked about.
+    pub fn for_a_judge(&self) -> Option<&Claim> {
+        self.claim.as_ref().or(self.defects.first())
+    }
+
+    /// What a reviewer should find.
+    pub fn expected(&self) -> &[Claim] {
+        match (self.label, &self.defects[..]) {
+            (Label::Good, _) => &[],
+            (Label::Bad, []) => self.claim.as_slice(),
+            (Label::Bad, defects) => defects,
+        }
+    }
 }
 
 /// Every file of one side of a case, by path.
@@ -56,8 +110,10 @@ pub enum Change {
         before: Files,
         after: Files,
     },
-    /// Revisions of the repository that the command runs in.
     Commits {
+        /// `None` for the repository that the command runs in.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        repo: Option<PathBuf>,
         base: String,
         head: String,
     },
@@ -65,11 +121,13 @@ pub enum Change {
 
 /// A line as it is written, before its parts are checked against each other.
 #[derive(Deserialize)]
-#[serde(expecting = "a case")]
+#[serde(expecting = "a case", deny_unknown_fields)]
 struct Line {
     name: String,
-    label: Label,
-    claim: Claim,
+    label: Option<Label>,
+    claim: Option<Claim>,
+    defects: Option<Vec<Claim>>,
+    repo: Option<PathBuf>,
     before: Option<Files>,
     after: Option<Files>,
     base: Option<String>,
@@ -99,8 +157,17 @@ impl Corpus {
         let lines = text::read_file(path, limits::CORPUS_BYTES)
             .map_err(|cause| Error::io(Stage::Corpus, "read", path, &cause))?;
         let name = path.display().to_string();
+        let mut cases = parse(&lines, &name)?;
+        for case in &mut cases {
+            if let Change::Commits {
+                repo: Some(repo), ..
+            } = &mut case.change
+            {
+                *repo = path.parent().unwrap_or(path).join(&repo);
+            }
+        }
         Ok(Self {
-            cases: parse(&lines, &name)?,
+            cases,
             file: Some(name),
         })
     }
@@ -118,7 +185,10 @@ fn parse(lines: &str, source: &str) -> Result<Vec<Case>> {
             Error::refused(Stage::Corpus, message, SHAPE)
         };
         let case = parse_line(line).map_err(refuse)?;
-        if let Some(first) = first_use.insert(case.name.clone(), number) {
+        let (first, position) = *first_use
+            .entry(case.name.clone())
+            .or_insert((number, cases.len()));
+        if cases.get(position).is_some_and(|earlier| *earlier != case) {
             let name = &case.name;
             return Err(refuse(format!(
                 "line {first} already has the name `{name}`"
@@ -138,39 +208,53 @@ fn parse_line(line: &str) -> Result<Case, String> {
     let line: Line = serde_json::from_str(line)
         .map_err(|cause| cause.to_string().replace(" at line 1 column", " at column"))?;
     let change = match (line.before, line.after, line.base, line.head) {
-        (Some(before), Some(after), None, None) => Change::Files {
+        (Some(before), Some(after), None, None) if line.repo.is_none() => Change::Files {
             before: checked_files(before)?,
             after: checked_files(after)?,
         },
         (None, None, Some(base), Some(head)) => Change::Commits {
+            repo: line.repo,
             base: base.trim().to_owned(),
             head: head.trim().to_owned(),
         },
-        _ => return Err("it needs either `before` and `after`, or `base` and `head`".into()),
+        _ => return Err(
+            "it needs either `before` and `after`, or `base` and `head` with an optional `repo`"
+                .into(),
+        ),
     };
-    let mut claim = line.claim;
-    claim.at.file = checked_path(&claim.at.file)?;
-    if claim.text.trim().is_empty() {
-        return Err("the claim has no text".into());
-    }
-    if let Change::Files { before, after } = &change {
-        let file = &claim.at.file;
+    let label = match (line.label, &line.claim, line.defects.as_deref()) {
+        (_, None, None) => return Err("it needs a `claim` or `defects`".into()),
+        (Some(Label::Bad), _, Some([])) => return Err("a bad case has at least one defect".into()),
+        (Some(Label::Good), _, Some([_, ..])) => return Err("a good case has no defects".into()),
+        (Some(label), ..) => label,
+        (None, _, Some([])) => Label::Good,
+        (None, _, Some(_)) => Label::Bad,
+        (None, ..) => return Err("a claim needs a `label`".into()),
+    };
+    let case = Case {
+        name: line.name.trim().to_owned(),
+        label,
+        claim: line.claim.map(Claim::checked).transpose()?,
+        defects: line
+            .defects
+            .into_iter()
+            .flatten()
+            .map(Claim::checked)
+            .collect::<Result<_, _>>()?,
+        change,
+        claim_only: line.claim_only,
+    };
+    if let Change::Files { before, after } = &case.change {
         if before == after {
             return Err("`before` and `after` are the same, so there is nothing to review".into());
         }
-        if line.label == Label::Bad && !after.contains_key(file) && !before.contains_key(file) {
-            return Err(format!(
-                "the claim is about `{file}`, which is not in the case"
-            ));
+        let is_absent =
+            |it: &&Claim| !after.contains_key(&it.file) && !before.contains_key(&it.file);
+        if let Some(Claim { file, .. }) = case.expected().iter().find(is_absent) {
+            return Err(format!("a defect is in `{file}`, which is not in the case"));
         }
     }
-    Ok(Case {
-        name: line.name.trim().to_owned(),
-        label: line.label,
-        claim,
-        change,
-        claim_only: line.claim_only,
-    })
+    Ok(case)
 }
 
 fn checked_files(written: Files) -> Result<Files, String> {
@@ -228,9 +312,10 @@ mod tests {
                 let Change::Files { after, .. } = &case.change else {
                     panic!("{} needs a repository", case.name);
                 };
-                let file = &after[&case.claim.at.file];
-                assert!(case.claim.at.line as usize <= file.lines().count());
-                let [more_code, more_claim] = [file, &case.claim.text].map(|it| it.len() as f64);
+                let claimed = case.for_a_judge().unwrap();
+                let file = &after[&claimed.file];
+                assert!(claimed.line as usize <= file.lines().count());
+                let [more_code, more_claim] = [file, &claimed.text].map(|it| it.len() as f64);
                 [count + 1.0, code + more_code, claim + more_claim]
             })
         });
@@ -258,7 +343,16 @@ mod tests {
                 "EOF while parsing a value at column 8",
             ),
             (line_with("label", json!("ugly")), "neither bad nor good"),
-            (line_with("name", json!("first")), "line 1 already has"),
+            (
+                line_with("name", json!("first")).replace("\"t\"", "\"u\""),
+                "line 1 already has",
+            ),
+            (line_with("lable", json!("bad")), "unknown field `lable`"),
+            (line_with("defects", json!([])), "at least one defect"),
+            (
+                line_with("defects", json!([{"file": "a", "line": 2, "end": 3}])),
+                "unknown field `end`",
+            ),
             (line_with("base", json!("main")), "either `before`"),
             (line_with("before", json!({"a": "x\n"})), "are the same"),
             (line_with("before", json!({"../a": ""})), "escapes"),

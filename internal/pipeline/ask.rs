@@ -1,25 +1,30 @@
 //! One step of a walk: putting a job to some seats, and entering their answers in the record.
 
-use std::fmt::{self, Display};
-use std::path::PathBuf;
+use std::fmt::Display;
 
-use super::brief::{self, Job, Named};
+use super::brief::{Brief, Job, Named};
 use super::plan::Seat;
+use super::prose::Prose;
+use super::roster::is_person;
 use super::walk::{Document, Walk};
 use crate::calls::{Call, Event, Problem, Said, Slot, State};
-use crate::record::{Cause, Contribution, PipelineRun, Stop};
-use crate::review::without_thinking;
+use crate::record::{Agent, Cause, Contribution, PipelineRun, Stop};
+use crate::runner::Access;
 use crate::runs::Halt;
+use crate::shared::Lineage;
 
 /// One seat's work in a round.
+#[derive(Clone)]
 pub struct Ask {
     pub seat: Seat,
     pub index: u32,
     pub texts: Vec<Named>,
     /// The name for what it writes.
     pub writes: Option<String>,
-    /// Whether the run goes on without it if it fails.
-    pub is_spare: bool,
+    /// How many of `texts` are documents to be compared.
+    pub documents: usize,
+    /// Who takes its place if it fails, in order.
+    pub stand_ins: Vec<Seat>,
 }
 
 impl Ask {
@@ -29,13 +34,21 @@ impl Ask {
             index: index as u32,
             texts,
             writes: None,
-            is_spare: false,
+            documents: 0,
+            stand_ins: Vec::new(),
         }
     }
 
     pub fn writing(self, name: impl Into<String>) -> Self {
         Self {
             writes: Some(name.into()),
+            ..self
+        }
+    }
+
+    pub fn or<'s>(self, stand_ins: impl IntoIterator<Item = &'s Seat>) -> Self {
+        Self {
+            stand_ins: stand_ins.into_iter().cloned().collect(),
             ..self
         }
     }
@@ -46,67 +59,94 @@ pub trait Entry: Display {
     fn enter(&self, _: &mut Contribution) {}
 }
 
-/// An answer that is passed on unparsed.
-pub struct Prose(pub String);
-
-impl Prose {
-    pub fn of(answer: &str) -> Option<Self> {
-        let text = without_thinking(answer).trim().to_owned();
-        (!text.is_empty()).then_some(Self(text))
-    }
-
-    pub fn read(said: Said) -> Result<Self, Problem> {
-        Self::of(said.text).ok_or_else(|| Problem::Unreadable("the answer is empty".into()))
-    }
+/// An answer, with the seat that gave it in the end.
+pub struct Given<T> {
+    pub value: T,
+    seat: Seat,
+    family: Option<Lineage>,
 }
 
-impl Display for Prose {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("done")
-    }
-}
-
-impl Entry for Prose {}
+pub type Read<'r, T> = &'r dyn Fn(Said) -> Result<T, Problem>;
 
 impl Walk<'_> {
-    /// Where a seat's call is kept, in the round that is open.
-    pub fn key(&mut self, job: Job, index: u32) -> PathBuf {
-        let round = self.round().round;
-        let seat = format!("round-{round}/{}/{index}", job.role());
-        self.phase_dir().join(seat)
-    }
-
-    fn call(&mut self, job: Job, ask: &Ask) -> Result<Call, Halt> {
+    /// The call for `ask`, and its entry in the record.
+    fn call(&mut self, job: Job, ask: &Ask) -> Result<(Call, Contribution), Halt> {
         let (phase, agent) = (self.phase(), ask.seat.admit(&self.plan.machine)?);
-        let brief = brief::write(phase, job, &ask.texts, &agent)?;
-        Ok(Call {
+        let code = phase
+            .repository
+            .as_ref()
+            .filter(|_| !is_person(&ask.seat.route));
+        let brief = Brief::write(phase, job, ask, code, &agent)?;
+        if !brief.left_out.is_empty() {
+            self.note(format!(
+                "{} was not shown {}",
+                ask.seat.label(),
+                brief.left_out.join(", ")
+            ));
+        }
+        let key = self
+            .round_dir()
+            .join(format!("{}/{}", job.role(), ask.index));
+        let call = Call {
             index: ask.index,
             round: self.round().round,
             title: format!("{}: {}", phase.id, job.name()),
-            retry: !ask.is_spare,
+            retry: !self.has_gone_on(),
             is_review: job == Job::Vote,
-            ..Call::new(self.key(job, ask.index), &agent, &job.role(), brief)
-        })
+            access: match code {
+                Some(_) if agent.runner().has_tools() => self.checkout()?,
+                _ => Access::Text,
+            },
+            ..Call::new(key, &agent, &job.role(), brief.text)
+        };
+        let entry = Contribution {
+            role: call.role.clone(),
+            index: call.index,
+            agent: Call::unanswered(&call.agent),
+            brief: call.brief_path(),
+            return_path: call.answer_path(),
+            saw: brief.saw,
+            wrote: ask.writes.clone(),
+            answered: false,
+            verdict: None,
+            passed: None,
+            findings: Vec::new(),
+            notes: None,
+            score: None,
+        };
+        Ok((call, entry))
     }
 
-    /// Has `asks` do `job` side by side, in the round that is open. It returns only when each has
-    /// an answer, or is spare and has failed.
+    /// Whether an earlier walk got past this round. What came later was built on its failures too, so they stand.
+    fn has_gone_on(&mut self) -> bool {
+        let round = self.round().round as usize;
+        let phase = self.recorded.get(self.products.len());
+        phase.is_some_and(|it| it.passed.is_some() || it.rounds.len() > round)
+    }
+
+    /// Has `asks` do `job` side by side, in the round that is open. It returns once each has answered or failed.
     pub async fn ask<T: Entry>(
         &mut self,
         job: Job,
         asks: &[Ask],
-        read: &dyn Fn(Said) -> Result<T, Problem>,
+        read: Read<'_, T>,
     ) -> Result<Vec<Slot<T>>, Halt> {
-        let calls: Vec<Call> =
-            (asks.iter().map(|ask| self.call(job, ask))).collect::<Result<_, Halt>>()?;
-        self.desk.set_env(vec![
+        let (calls, entries): (Vec<Call>, Vec<_>) = asks
+            .iter()
+            .map(|ask| self.call(job, ask))
+            .collect::<Result<_, Halt>>()?;
+        let mut env = vec![
             ("IMPLEMENT_PHASE".into(), self.phase().id.clone()),
             ("IMPLEMENT_STEP".into(), job.name().into()),
-        ]);
-        let entries = asks
-            .iter()
-            .zip(&calls)
-            .map(|(ask, call)| unanswered(ask, call));
+        ];
+        if let Some(code) = &self.phase().repository
+            && calls
+                .iter()
+                .any(|call| call.access != Access::Text && self.desk.is_due(call, read))
+        {
+            env.extend(self.open_checkout(code)?);
+        }
+        self.desk.set_env(env);
         let position = self.products.len();
         let seats = seats_of(&mut self.held.run, position, job);
         let first = seats.len();
@@ -139,63 +179,154 @@ impl Walk<'_> {
             *self.awaited_texts = [self.posed(Vec::new()), texts].concat();
         }
         Halt::unless_settled(&outcome)?;
-        let needed = asks
-            .iter()
-            .zip(&outcome.slots)
-            .filter(|(ask, _)| !ask.is_spare);
-        match self.missing(job, needed.map(|(_, slot)| slot)) {
-            Some(stop) => Err(Halt::Unfinished(stop)),
-            None => Ok(outcome.slots),
-        }
+        Ok(outcome.slots)
     }
 
-    /// What to say of those among `slots` that failed, if any did.
-    pub fn missing<'s, T: 's>(
-        &self,
-        job: Job,
-        slots: impl Iterator<Item = &'s Slot<T>>,
-    ) -> Option<Stop> {
-        let failed = slots.filter(|slot| matches!(slot.state, State::Failed));
-        let who = (failed.map(|slot| slot.agent.label())).reduce(|a, b| format!("{a} or {b}"))?;
+    /// Stops the run, since these seats have failed and it cannot do without them.
+    pub fn missing<'s>(&self, job: Job, failed: impl Iterator<Item = &'s Agent>) -> Halt {
+        let who = Vec::from_iter(failed.map(Agent::label)).join(" or ");
         let what = if job == Job::Vote {
             "verdict"
         } else {
             "answer"
         };
-        Some(Stop {
-            cause: Cause::NoVerdict,
-            message: format!("phase {} has no {what} from {who}", self.phase().id),
-        })
+        Halt::Unfinished(Stop::new(
+            Cause::NoVerdict,
+            format!("phase {} has no {what} from {who}", self.phase().id),
+        ))
     }
 
-    /// [`Self::ask`] for texts; a spare seat that failed gives none, and is dropped aloud.
-    pub async fn documents(&mut self, job: Job, asks: &[Ask]) -> Result<Vec<Document>, Halt> {
-        let slots = self.ask(job, asks, &Prose::read).await?;
-        Ok(self.keep(asks, slots))
-    }
-
-    pub fn keep(&mut self, asks: &[Ask], slots: Vec<Slot<Prose>>) -> Vec<Document> {
-        let mut documents = Vec::new();
-        for (ask, Slot { state, agent }) in asks.iter().zip(slots) {
-            if let State::Answered { value, .. } = state {
-                documents.push(Document {
-                    content: Named::new(ask.writes.clone().unwrap_or_default(), value.0),
-                    family: agent.lineage.or(ask.seat.lineage.clone()),
-                    author: ask.seat.clone(),
-                });
-            } else {
-                self.dropped.insert(ask.seat.route.clone());
-                let why = agent.error.clone().unwrap_or_default();
-                self.note(format!("{} is dropped: {why}", agent.label()));
+    /// [`Self::ask`], with each seat that fails replaced or else dropped, aloud. It stops the run if fewer
+    /// than `needed` answer.
+    pub async fn fill<T: Entry>(
+        &mut self,
+        job: Job,
+        asks: &[Ask],
+        needed: usize,
+        read: Read<'_, T>,
+    ) -> Result<Vec<Option<Given<T>>>, Halt> {
+        let mut given = Vec::from_iter(asks.iter().map(|_| None));
+        let (mut places, mut due) = (Vec::from_iter(0..asks.len()), asks.to_vec());
+        let (mut failed, mut dropped) = (Vec::new(), Vec::new());
+        let mut free_index = asks.iter().map(|it| it.index + 1).max().unwrap_or(0);
+        // The seats that cannot stand in: those that have failed here, and those that have a merge to make.
+        let mut taken = Vec::from_iter(
+            asks.iter()
+                .filter(|_| job == Job::Merge)
+                .map(|it| it.seat.route.clone()),
+        );
+        while !due.is_empty() {
+            let (slots, mut lost) = (self.ask(job, &due, read).await?, Vec::new());
+            for ((place, ask), Slot { state, agent }) in
+                places.drain(..).zip(due.drain(..)).zip(slots)
+            {
+                if let State::Answered { value, .. } = state {
+                    self.dropped.remove(&ask.seat.route);
+                    let family = agent.lineage.or(ask.seat.lineage.clone());
+                    self.note_independence(job, &ask.seat, family.as_ref());
+                    given[place] = Some(Given {
+                        value,
+                        family,
+                        seat: ask.seat,
+                    });
+                } else {
+                    self.dropped.insert(ask.seat.route.clone());
+                    taken.push(ask.seat.route.clone());
+                    lost.push((place, ask, agent));
+                }
+            }
+            for (place, ask, agent) in lost {
+                let why = format!(
+                    "{}: {}",
+                    job.name(),
+                    agent.error.as_deref().unwrap_or_default()
+                );
+                match ask
+                    .stand_ins
+                    .iter()
+                    .find(|it| !taken.contains(&it.route))
+                    .cloned()
+                {
+                    Some(seat) => {
+                        self.note(format!(
+                            "{} is replaced by {} at {why}",
+                            agent.label(),
+                            seat.label()
+                        ));
+                        taken.extend((job == Job::Merge).then(|| seat.route.clone()));
+                        places.push(place);
+                        due.push(Ask {
+                            seat,
+                            index: free_index,
+                            ..ask
+                        });
+                        free_index += 1;
+                    }
+                    None => dropped.push(format!("{} is dropped at {why}", agent.label())),
+                }
+                failed.push(agent);
             }
         }
-        documents
+        if given.iter().flatten().count() < needed {
+            return Err(self.missing(job, failed.iter()));
+        }
+        dropped.into_iter().for_each(|note| self.note(note));
+        Ok(given)
+    }
+
+    /// [`Self::fill`] for texts.
+    pub async fn documents(
+        &mut self,
+        job: Job,
+        asks: &[Ask],
+        needed: usize,
+    ) -> Result<Vec<Option<Document>>, Halt> {
+        let taken = Vec::from_iter(self.answered_before().map(|seat| seat.return_path.clone()));
+        let read = |Said { call, text, .. }: Said| {
+            Prose::read(
+                text,
+                call.agent.runner(),
+                taken.contains(&call.answer_path()),
+            )
+        };
+        let given = self.fill(job, asks, needed, &read).await?;
+        let document = |(ask, given): (&Ask, Option<Given<Prose>>)| {
+            let Given {
+                value,
+                seat,
+                family,
+            } = given?;
+            Some(Document {
+                content: Named::new(ask.writes.clone()?, value.0),
+                family,
+                author: seat,
+            })
+        };
+        Ok(asks.iter().zip(given).map(document).collect())
     }
 
     /// Has one seat write one text.
     pub async fn document(&mut self, job: Job, ask: Ask) -> Result<Document, Halt> {
-        let written = self.documents(job, &[ask]).await?.pop();
+        let written = self.documents(job, &[ask], 1).await?.pop().flatten();
         written.ok_or(Halt::Awaiting(Vec::new()))
+    }
+
+    /// The seats of this phase whose answers the record has, and the ledger has not set aside. They are not
+    /// judged again: under other rules one might come out otherwise, and later phases were built on it.
+    pub fn answered_before(&self) -> impl Iterator<Item = &Contribution> {
+        let rounds = self
+            .recorded
+            .get(self.products.len())
+            .into_iter()
+            .flat_map(|it| &it.rounds);
+        let stands = |seat: &&Contribution| {
+            seat.answered
+                && seat
+                    .return_path
+                    .parent()
+                    .is_some_and(|key| self.desk.last_answer(key).is_some())
+        };
+        rounds.flat_map(|it| it.seats()).filter(stands)
     }
 }
 
@@ -206,24 +337,6 @@ fn seats_of(run: &mut PipelineRun, position: usize, job: Job) -> &mut Vec<Contri
         &mut rounds[last].reviewers
     } else {
         &mut rounds[last].doers
-    }
-}
-
-fn unanswered(ask: &Ask, call: &Call) -> Contribution {
-    Contribution {
-        role: call.role.clone(),
-        index: call.index,
-        agent: Call::unanswered(&call.agent),
-        brief: call.brief_path(),
-        return_path: call.answer_path(),
-        saw: ask.texts.iter().map(|text| text.name.clone()).collect(),
-        wrote: ask.writes.clone(),
-        answered: false,
-        verdict: None,
-        passed: None,
-        findings: Vec::new(),
-        notes: None,
-        score: None,
     }
 }
 

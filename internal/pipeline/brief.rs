@@ -1,20 +1,25 @@
-//! What each seat is told. Nothing in a brief is ever clipped: one that does not fit is refused.
+//! What each seat is told. No text in a brief is ever clipped: one that does not fit is refused.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::ask::Ask;
+use super::code::Code;
 use super::plan::Phase;
+use super::prose::wants_marks;
 use crate::review::brief::render;
 use crate::runner::Admitted;
-use crate::shared::{Error, Result, Role, Stage};
+use crate::shared::{Error, Result, Role, Stage, text};
 
 /// What our own words add to a brief, about.
-pub const FRAME: usize = 2800;
+pub const FRAME: usize = 3200;
 /// Room for the return path, and for a second ask.
 const SLACK: usize = 900;
+/// What the lines around one text take.
+const WRAPPING: usize = 100;
 
 /// A text under the name that briefs and the record give it.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Named {
     pub name: String,
     pub text: String,
@@ -87,14 +92,61 @@ impl Job {
     }
 }
 
-pub fn write(phase: &Phase, job: Job, texts: &[Named], agent: &Admitted) -> Result<String> {
-    let values = json!({
-        "title": phase.title.as_ref().unwrap_or(&phase.id).split_whitespace().collect::<Vec<_>>(),
-        "task": phase.task.trim(), "quote_task": job.quotes_task(),
-        "texts": texts, "job": job.wording().1, "is_vote": job == Job::Vote,
-    });
-    let brief = render(include_str!("templates/brief.md"), values)?;
-    check_fits(brief.len(), &phase.id, agent).map(|()| brief)
+pub struct Brief {
+    pub text: String,
+    /// The names of the texts in it, in order.
+    pub saw: Vec<String>,
+    /// The repository's files that were named, and that a seat without tools is not given.
+    pub left_out: Vec<String>,
+}
+
+impl Brief {
+    pub fn write(
+        phase: &Phase,
+        job: Job,
+        ask: &Ask,
+        code: Option<&Code>,
+        agent: &Admitted,
+    ) -> Result<Self> {
+        let has_tools = agent.runner().has_tools();
+        let size = |it: &Named| it.text.len() + it.name.len() + WRAPPING;
+        let taken = FRAME + SLACK + phase.task.len() + ask.texts.iter().map(size).sum::<usize>();
+        let (mut room, mut texts, mut left_out) = (
+            agent.prompt_limit().saturating_sub(taken),
+            Vec::new(),
+            Vec::new(),
+        );
+        if let Some(code) = code.filter(|_| !has_tools) {
+            left_out.extend(code.unread.iter().map(|path| format!("file {path}")));
+            for file in &code.files {
+                match room.checked_sub(size(file)) {
+                    Some(rest) => {
+                        room = rest;
+                        texts.push(file);
+                    }
+                    None => left_out.push(file.name.clone()),
+                }
+            }
+        }
+        texts.extend(&ask.texts);
+        let title = match job {
+            Job::Vote => "Review a text",
+            _ => phase.title.as_ref().unwrap_or(&phase.id),
+        };
+        let values = json!({
+            "title": text::one_line(title, 300), "task": phase.task.trim(), "quote_task": job.quotes_task(),
+            "texts": texts, "job": render(job.wording().1, json!({ "documents": ask.documents }))?,
+            "has_checkout": code.is_some() && has_tools, "left_out": text::one_line(&left_out.join(", "), 300),
+            "is_vote": job == Job::Vote, "marks": wants_marks(agent.runner()) && ask.writes.is_some(),
+        });
+        let text = render(include_str!("templates/brief.md"), values)?;
+        check_fits(text.len(), &phase.id, agent)?;
+        Ok(Self {
+            text,
+            saw: texts.iter().map(|it| it.name.clone()).collect(),
+            left_out,
+        })
+    }
 }
 
 pub fn check_fits(bytes: usize, phase: &str, agent: &Admitted) -> Result<()> {

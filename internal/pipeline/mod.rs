@@ -1,4 +1,4 @@
-//! Pipelines: phases in YAML, run on text alone. `docs/pipelines.md` gives the format.
+//! Pipelines: phases in YAML. `docs/pipelines.md` gives the format.
 //!
 //! A file (`source`, `yaml`) becomes a `Plan` (`planner`), which is all that a run ever reads. The
 //! `walk` goes through the plan from the top each time; the ledger of calls makes finished work
@@ -8,12 +8,14 @@ mod artifact;
 mod ask;
 mod brief;
 mod catalog;
+mod code;
 mod inputs;
 mod marks;
 mod output;
 mod panel;
 mod plan;
 mod planner;
+mod prose;
 mod roster;
 mod score;
 mod session;
@@ -29,7 +31,7 @@ pub use output::Output;
 pub use planner::Planned;
 pub use session::Pipeline;
 pub use source::{DIRECTORY, Source};
-pub use start::{Command, Driving, abort, inputs_of, plan, resume, run};
+pub use start::{Command, Driving, abort, inputs_of, mark, plan, request_of, resume, run};
 
 /// A pipeline run, under its lock.
 type Held = crate::runs::Held<crate::record::PipelineRun>;

@@ -1,11 +1,11 @@
 //! The phases of a research panel. Only text passes between its models, and never who wrote it.
 
-use super::ask::{Ask, Prose};
+use super::ask::Ask;
 use super::brief::{Job, Named};
 use super::plan::{MERGES, Seat};
 use super::walk::{Document, Product, Walk};
 use super::{marks, score};
-use crate::calls::{Said, State};
+use crate::calls::Said;
 use crate::record::Cause;
 use crate::runs::Halt;
 use crate::shared::text;
@@ -26,10 +26,6 @@ fn partner(position: usize, authors: usize) -> usize {
 fn critic(position: usize, authors: usize) -> usize {
     let critic = (0..authors).find(|other| partner(*other, authors) == position);
     critic.unwrap_or(position)
-}
-
-fn contents(documents: &[Document]) -> Vec<Named> {
-    documents.iter().map(|it| it.content.clone()).collect()
 }
 
 fn several(documents: Vec<Document>, question: Vec<Named>) -> Product {
@@ -88,9 +84,10 @@ impl Walk<'_> {
             (Job::Freeze, &self.phase().id),
         ];
         let (mut texts, mut product) = (self.background(None), Product::default());
-        for ((job, name), seat) in steps.into_iter().zip(seats) {
+        for (turn, (job, name)) in steps.into_iter().enumerate() {
             self.open_round(Some(job));
-            let ask = Ask::new(seat, 0, texts.clone()).writing(name);
+            let seats = self.soundest(seats.iter().cycle().skip(turn).take(seats.len()));
+            let ask = Ask::new(seats[0], 0, texts.clone()).writing(name).or(seats);
             let Document {
                 content, family, ..
             } = self.document(job, ask).await?;
@@ -104,120 +101,135 @@ impl Walk<'_> {
     pub async fn fan_out(&mut self, seats: &[Seat]) -> Result<Product, Halt> {
         self.open_round(Some(Job::Answer));
         let question = self.background(None);
-        let ask = |(index, seat)| Ask {
-            is_spare: true,
-            ..Ask::new(seat, index, question.clone()).writing(self.numbered(index))
-        };
+        let ask =
+            |(index, seat)| Ask::new(seat, index, question.clone()).writing(self.numbered(index));
         let asks: Vec<Ask> = seats.iter().enumerate().map(ask).collect();
-        let answers = self.enough_of(Job::Answer, &asks).await?;
-        Ok(several(answers, self.posed(question)))
-    }
-
-    /// Asks for documents, and stops if too few come. A failure stands only once enough others have
-    /// answered; until then, resuming asks that seat again.
-    async fn enough_of(&mut self, job: Job, asks: &[Ask]) -> Result<Vec<Document>, Halt> {
-        let keys: Vec<_> = asks.iter().map(|ask| self.key(job, ask.index)).collect();
-        let (answered, others): (Vec<_>, Vec<_>) = keys
-            .iter()
-            .partition(|key| self.desk.last_answer(key).and_then(Prose::of).is_some());
-        if answered.len() < QUORUM {
-            others
-                .into_iter()
-                .try_for_each(|key| self.desk.forgive(key))?;
-        }
-        let slots = self.ask(job, asks, &Prose::read).await?;
-        let answers = slots.iter().filter(|it| !matches!(it.state, State::Failed));
-        match self.missing(job, slots.iter()) {
-            Some(mut stop) if answers.count() < QUORUM => {
-                stop.message += ", and it needs two answers to go on";
-                Err(Halt::Unfinished(stop))
-            }
-            _ => Ok(self.keep(asks, slots)),
-        }
+        let answers = self.documents(Job::Answer, &asks, QUORUM).await?;
+        Ok(several(
+            answers.into_iter().flatten().collect(),
+            self.posed(question),
+        ))
     }
 
     pub async fn cross_review(&mut self, scorers: &[Seat]) -> Result<Product, Halt> {
         let (question, answers) = self.papers();
-        let count = answers.len();
-        let with_question = |texts: Vec<Named>| [question.clone(), texts].concat();
-
-        self.open_round(Some(Job::Critique));
-        let critique = |(position, own): (usize, &Document)| {
-            let theirs = &answers[partner(position, count)].content;
-            Ask::new(&own.author, position, with_question(vec![theirs.clone()]))
-                .writing(format!("critique of {}", theirs.name))
-        };
-        let asks: Vec<Ask> = answers.iter().enumerate().map(critique).collect();
-        let critiques = self.documents(Job::Critique, &asks).await?;
-
-        self.open_round(Some(Job::Revise));
-        let revise = |(position, own): (usize, &Document)| {
-            let shown =
-                |whose: &str, it: &Named| Named::new(format!("{whose} {}", it.name), &it.text);
-            let texts = vec![
-                shown("your own", &own.content),
-                shown("your", &critiques[position].content),
-                shown("a partner's", &critiques[critic(position, count)].content),
-            ];
-            Ask::new(&own.author, position, with_question(texts)).writing(self.numbered(position))
-        };
-        let asks: Vec<Ask> = answers.iter().enumerate().map(revise).collect();
-        let revised = self.documents(Job::Revise, &asks).await?;
-
+        let critiques = self.critique(&question, &answers).await?;
+        let revised = self.revise(&question, &answers, &critiques).await?;
         self.open_round(Some(Job::Score));
         let mut asks = Vec::new();
         for (position, document) in revised.iter().enumerate() {
-            let insiders = [
-                &answers[position],
-                &critiques[critic(position, count)],
-                document,
-            ];
-            match self.outsider(scorers, &insiders, position) {
-                Some(scorer) => asks.push(Ask {
-                    is_spare: true,
-                    ..Ask::new(scorer, position, with_question(vec![document.content.clone()]))
-                }),
-                None => self.note(format!(
+            let critique = &critiques[critic(position, answers.len())];
+            let insiders =
+                Vec::from_iter([&answers[position], document].into_iter().chain(critique));
+            match self.outsiders(scorers, &insiders, position)[..] {
+                [first, ref others @ ..] => {
+                    let texts = [&question[..], std::slice::from_ref(&document.content)].concat();
+                    asks.push(Ask::new(first, position, texts).or(others.iter().copied()));
+                }
+                [] => self.note(format!(
                     "{} has no score: no scorer is from outside its author's and its critic's families",
                     document.content.name
                 )),
             }
         }
-        self.score(&asks).await?;
+        // Scores decide nothing, so none is waited for.
+        self.fill(Job::Score, &asks, 0, &|said: Said| {
+            Ok(score::read(said.text)?)
+        })
+        .await?;
         Ok(several(revised, question))
     }
 
-    /// A scorer of a family that none of `insiders` was asked of or written by. The search starts
+    /// Each author's critique of its partner's answer. Any other author can stand in.
+    async fn critique(
+        &mut self,
+        question: &[Named],
+        answers: &[Document],
+    ) -> Result<Vec<Option<Document>>, Halt> {
+        self.open_round(Some(Job::Critique));
+        let ask = |(position, own): (usize, &Document)| {
+            let theirs = &answers[partner(position, answers.len())];
+            let others = answers
+                .iter()
+                .filter(|it| it.family != theirs.family)
+                .map(|it| &it.author);
+            Ask::new(
+                &own.author,
+                position,
+                [question, std::slice::from_ref(&theirs.content)].concat(),
+            )
+            .writing(format!("critique of {}", theirs.content.name))
+            .or(others)
+        };
+        let asks: Vec<Ask> = answers.iter().enumerate().map(ask).collect();
+        self.documents(Job::Critique, &asks, 1).await
+    }
+
+    /// Each answer as its author has revised it, or else as it was.
+    async fn revise(
+        &mut self,
+        question: &[Named],
+        answers: &[Document],
+        critiques: &[Option<Document>],
+    ) -> Result<Vec<Document>, Halt> {
+        self.open_round(Some(Job::Revise));
+        let ask = |(position, own): (usize, &Document)| {
+            // An author that failed to write its critique has been dropped.
+            let written = critiques[position]
+                .as_ref()
+                .filter(|it| it.author.route == own.author.route)?;
+            let received = critiques[critic(position, answers.len())]
+                .iter()
+                .map(|it| ("a partner's", it));
+            let texts = [("your own", own), ("your", written)]
+                .into_iter()
+                .chain(received);
+            let texts = texts.map(|(whose, it)| {
+                Named::new(format!("{whose} {}", it.content.name), &it.content.text)
+            });
+            Some(
+                Ask::new(
+                    &own.author,
+                    position,
+                    question.iter().cloned().chain(texts).collect(),
+                )
+                .writing(self.numbered(position)),
+            )
+        };
+        let asks: Vec<Ask> = answers.iter().enumerate().filter_map(ask).collect();
+        let written = self.documents(Job::Revise, &asks, 1).await?;
+        let mut revised = answers.to_vec();
+        for (position, document) in revised.iter_mut().enumerate() {
+            let name = self.numbered(position);
+            match written.iter().flatten().find(|it| it.content.name == name) {
+                Some(new) => *document = new.clone(),
+                None => {
+                    self.note(format!(
+                        "{} goes on unrevised, as {name}",
+                        document.content.name
+                    ));
+                    document.content.name = name;
+                }
+            }
+        }
+        Ok(revised)
+    }
+
+    /// The scorers of families that none of `insiders` was asked of or written by. The list starts
     /// a pair further on for each `turn`, which spreads the work.
-    fn outsider<'s>(
+    fn outsiders<'s>(
         &self,
         scorers: &'s [Seat],
         insiders: &[&Document],
         turn: usize,
-    ) -> Option<&'s Seat> {
+    ) -> Vec<&'s Seat> {
         let is_outside = |seat: &&Seat| {
             let shares =
                 |it: &&Document| it.family == seat.lineage || it.author.lineage == seat.lineage;
             !insiders.iter().any(shares)
         };
         let in_turn = scorers.iter().cycle().skip(turn + 2).take(scorers.len());
-        self.soundest(in_turn.filter(is_outside)).first().copied()
-    }
-
-    /// Scores decide nothing, so one that cannot be had is noted and not waited for.
-    async fn score(&mut self, asks: &[Ask]) -> Result<(), Halt> {
-        let read = |said: Said| Ok(score::read(said.text)?);
-        let slots = self.ask(Job::Score, asks, &read).await?;
-        for (ask, slot) in asks.iter().zip(slots) {
-            if let Some((error, document)) = slot.agent.error.as_ref().zip(ask.texts.last()) {
-                let scorer = slot.agent.label();
-                self.note(format!(
-                    "{} has no score from {scorer}: {error}",
-                    document.name
-                ));
-            }
-        }
-        Ok(())
+        self.soundest(in_turn.filter(is_outside))
     }
 
     /// Models favour what they read first, so each merge starts one document further on.
@@ -229,26 +241,39 @@ impl Walk<'_> {
                 "two documents have only two orders, so the third merge repeats the first's".into(),
             );
         }
-        let ask = |(index, seat): (usize, &Seat)| {
-            let mut order = contents(&documents);
-            order.rotate_left(index % documents.len());
+        let seats = self.soundest(seats);
+        let ask = |(index, seat): (usize, &&Seat)| {
+            let order = documents.iter().cycle().skip(index).take(documents.len());
+            let texts = question
+                .iter()
+                .chain(order.map(|it| &it.content))
+                .cloned()
+                .collect();
+            let ask = Ask::new(seat, index, texts)
+                .writing(self.numbered(index))
+                .or(seats.iter().copied());
             Ask {
-                is_spare: self.dropped.contains(&seat.route),
-                ..Ask::new(seat, index, [question.clone(), order].concat())
-                    .writing(self.numbered(index))
+                documents: documents.len(),
+                ..ask
             }
         };
-        let mergers = self.soundest(seats).into_iter().take(MERGES);
-        let asks: Vec<Ask> = mergers.enumerate().map(ask).collect();
-        let merges = self.enough_of(Job::Merge, &asks).await?;
-        Ok(several(merges, question))
+        let asks: Vec<Ask> = seats.iter().take(MERGES).enumerate().map(ask).collect();
+        let merges = self.documents(Job::Merge, &asks, QUORUM).await?;
+        Ok(several(merges.into_iter().flatten().collect(), question))
     }
 
     pub async fn arbitrate(&mut self, seats: &[Seat]) -> Result<Product, Halt> {
         self.open_round(Some(Job::Arbitrate));
         let (question, documents) = self.papers();
-        let texts = [question.clone(), contents(&documents)].concat();
-        let ask = Ask::new(self.soundest(seats)[0], 0, texts).writing(&self.phase().id);
+        let texts = question
+            .iter()
+            .chain(documents.iter().map(|it| &it.content))
+            .cloned()
+            .collect();
+        let seats = self.soundest(seats);
+        let ask = Ask::new(seats[0], 0, texts)
+            .writing(&self.phase().id)
+            .or(seats);
         let deliverable = self.document(Job::Arbitrate, ask).await?;
         let marked = marks::marked_sections(&deliverable.content.text);
         if marked.is_empty() {

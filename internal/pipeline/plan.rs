@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::code::Code;
 use super::inputs::Values;
 use crate::config::Machine;
 use crate::record::PhaseKind;
@@ -11,6 +12,8 @@ use crate::shared::{Class, CommitId, Lineage, Result, Route, Severity, text};
 
 /// How many merges a `merge` phase asks for.
 pub const MERGES: usize = 3;
+/// How many steps a `refine` phase has.
+pub const REFINEMENTS: usize = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
@@ -40,6 +43,8 @@ pub struct Phase {
     /// The positions of the earlier phases that it is shown.
     pub sees: Vec<usize>,
     pub work: Work,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repository: Option<Code>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -54,6 +59,7 @@ pub enum Work {
         artifact: Artifact,
         jury: Jury,
     },
+    /// One for each of [`REFINEMENTS`] steps. Any of them stands in for another.
     Refine(Vec<Seat>),
     FanOut(Vec<Seat>),
     /// `documents` is the most that it can be given.
@@ -61,9 +67,9 @@ pub enum Work {
         scorers: Vec<Seat>,
         documents: usize,
     },
-    /// The first [`MERGES`] of these merge, those that failed earlier in the run coming last.
+    /// The first [`MERGES`] of these merge, those that failed earlier in the run coming last. The rest stand in.
     Merge(Vec<Seat>),
-    /// The first of these that has not failed earlier in the run arbitrates.
+    /// The first of these that has not failed earlier in the run arbitrates. The rest stand in.
     Arbitrate(Vec<Seat>),
 }
 
@@ -161,6 +167,26 @@ impl Work {
         }
     }
 
+    /// The families that write answers in it.
+    pub fn writers(&self) -> impl Iterator<Item = &Lineage> {
+        let seats = match self {
+            Self::Write { doer, .. } => std::slice::from_ref(doer),
+            Self::FanOut(seats) => seats,
+            _ => &[],
+        };
+        seats.iter().flat_map(|seat| &seat.lineage)
+    }
+
+    /// The seats that weigh other seats' answers if nobody fails, and what they do.
+    pub fn weighers(&self) -> (&[Seat], &'static str) {
+        match self {
+            Self::CrossReview { scorers, .. } => (scorers, "scores"),
+            Self::Merge(seats) => (&seats[..MERGES.min(seats.len())], "merges"),
+            Self::Arbitrate(seats) => (&seats[..1.min(seats.len())], "arbitrates"),
+            _ => (&[], ""),
+        }
+    }
+
     fn most_calls(&self) -> usize {
         match self {
             Self::Write {
@@ -169,6 +195,7 @@ impl Work {
                 ..
             } => self.seats().len() * *rounds as usize,
             Self::CrossReview { documents, .. } => 3 * documents,
+            Self::Refine(_) => REFINEMENTS,
             Self::Merge(_) => MERGES,
             Self::Arbitrate(_) => 1,
             _ => self.seats().len(),
@@ -197,10 +224,10 @@ impl Work {
             Self::CrossReview { scorers, .. } => {
                 format!("the authors; scored by {}", list(&mut scorers.iter()))
             }
-            Self::Refine(seats) | Self::FanOut(seats) => list(&mut seats.iter()),
-            Self::Merge(seats) | Self::Arbitrate(seats) => {
-                list(&mut seats.iter().take(self.most_calls()))
-            }
+            Self::Refine(seats)
+            | Self::FanOut(seats)
+            | Self::Merge(seats)
+            | Self::Arbitrate(seats) => list(&mut seats.iter().take(self.most_calls())),
         }
     }
 }
@@ -230,7 +257,26 @@ impl Plan {
         &self.id
     }
 
-    /// The calls of the longest way through, not counting an unreadable answer asked for again.
+    /// A sentence for each phase in which a family weighs answers, although it wrote one of them.
+    pub fn lost_independence(&self) -> Vec<String> {
+        let (mut writers, mut lost) = (Vec::new(), Vec::new());
+        for Phase { id, work, .. } in &self.phases {
+            let (seats, does) = work.weighers();
+            let insiders = seats.iter().filter(|seat| {
+                seat.lineage
+                    .as_ref()
+                    .is_some_and(|it| writers.contains(&it))
+            });
+            let who = insiders
+                .map(Seat::label)
+                .reduce(|all, next| format!("{all}, {next}"));
+            lost.extend(who.map(|who| format!("{id}: {}", not_independent(&who, does))));
+            writers.extend(work.writers());
+        }
+        lost
+    }
+
+    /// The calls of the longest way through, not counting a stand-in or an unreadable answer asked for again.
     pub fn most_calls(&self) -> usize {
         let calls = self.phases.iter().map(|phase| phase.work.most_calls());
         calls.sum()
@@ -248,4 +294,8 @@ impl Plan {
     pub fn digest(&self) -> String {
         text::digest(serde_json::to_vec(self).unwrap_or_default())
     }
+}
+
+pub fn not_independent(who: &str, does: &str) -> String {
+    format!("independence is lost, because a family that wrote an answer also {does}: {who}")
 }

@@ -128,8 +128,10 @@ impl<'a> Roster<'a> {
         let program = vendors
             .find(|entry| entry.seat.lineage.as_ref() == Some(family))
             .and_then(|entry| entry.runner);
-        let install =
-            program.map(|program| format!("install `{program}`, set OPENROUTER_API_KEY, or "));
+        let install = program.map(|program| match program {
+            RunnerKind::Http => "set OPENROUTER_API_KEY, or ".to_owned(),
+            program => format!("install `{program}`, set OPENROUTER_API_KEY, or "),
+        });
         refusal(
             format!(
                 "no model on this machine can fill a seat of lineage `{family}` (it has {})",

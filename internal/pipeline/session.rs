@@ -2,6 +2,7 @@
 
 use super::Held;
 use super::brief::Named;
+use super::code::close_checkout;
 use super::plan::Plan;
 use super::roster::is_person;
 use super::walk::Walk;
@@ -9,9 +10,10 @@ use crate::calls::{Desk, HandedBack, Mode, Question, Work};
 use crate::git::Repo;
 use crate::record::{Awaiting, PipelineRun, Status};
 use crate::runs::{Flow, Halt};
-use crate::shared::Result;
+use crate::shared::{Result, Screen};
 
 pub struct Pipeline {
+    repo: Repo,
     pub(super) plan: Plan,
     /// What the seat that is awaited was shown.
     awaited_texts: Vec<Named>,
@@ -20,8 +22,14 @@ pub struct Pipeline {
 impl Flow for Pipeline {
     type Record = PipelineRun;
 
-    fn open(_: &Repo, held: &Held) -> Result<Self> {
-        held.dir.read_plan().map(Self::new)
+    fn open(repo: &Repo, held: &Held) -> Result<Self> {
+        let plan: Plan = held.dir.read_plan()?;
+        // A return is about to be stored, and may quote a secret from the checkout.
+        for code in plan.phases.iter().flat_map(|phase| &phase.repository) {
+            repo.objects()?
+                .learn_secrets(&code.head, &Screen::default());
+        }
+        Ok(Self::new(repo, plan))
     }
 
     async fn advance(&mut self, held: &mut Held, desk: &mut Desk) -> Result<(), Halt> {
@@ -30,7 +38,9 @@ impl Flow for Pipeline {
         desk.set_sequence();
         let mut walk = Walk {
             recorded: std::mem::take(&mut held.run.phases),
+            repo: &self.repo,
             plan: &self.plan,
+            writers: Default::default(),
             held,
             desk,
             products: Vec::new(),
@@ -38,14 +48,20 @@ impl Flow for Pipeline {
             is_live: false,
             awaited_texts: &mut self.awaited_texts,
         };
-        walk.phases().await
+        let walked = walk.phases().await;
+        if !matches!(walked, Err(Halt::Awaiting(_))) {
+            // What is left behind is for `clean`, and is no reason to lose the outcome.
+            let _ = close_checkout(&self.repo, &held.dir.id, &held.reporter);
+        }
+        walked
     }
 }
 
 impl Pipeline {
-    pub(super) fn new(plan: Plan) -> Self {
+    pub(super) fn new(repo: &Repo, plan: Plan) -> Self {
         let awaited_texts = Vec::new();
         Self {
+            repo: repo.clone(),
             plan,
             awaited_texts,
         }

@@ -12,10 +12,10 @@ use super::{Catalog, Held, Output, Pipeline, Planned, Source, artifact, output, 
 use crate::calls::{Event, Reporter};
 use crate::config::Flags;
 use crate::git::Repo;
-use crate::record::{self, Kind, PipelineRun, SCHEMA_VERSION, Spent, Status};
+use crate::record::{self, Kind, Marking, PipelineRun, SCHEMA_VERSION, Spent, Status};
 use crate::runs::{self, Ended, Flow, Patience};
 use crate::settings;
-use crate::shared::{Error, Result, Screen, Stage, secrets, text};
+use crate::shared::{Error, FindingId, Result, Screen, Stage, secrets, text};
 use crate::store::{RunDir, Store};
 
 /// A `pipeline run` command.
@@ -176,7 +176,7 @@ fn begin(
         phases: plan.phases.iter().map(unreached).collect(),
     })?;
     held.begin(repo, &plan)?;
-    let pipeline = Pipeline::new(plan);
+    let pipeline = Pipeline::new(repo, plan);
     let (run, work) = (held.dir.id.clone(), pipeline.work());
     held.reporter.emit(Event::RunStarted { run, work });
     Ok((held, pipeline))
@@ -288,4 +288,21 @@ fn latest_for(repo: &Repo, digest: &str) -> Result<Option<(RunDir, PipelineRun)>
 /// The inputs that a stored run was given.
 pub fn inputs_of(dir: &RunDir) -> Result<inputs::Values> {
     dir.read_plan().map(|plan: Plan| plan.inputs)
+}
+
+/// What a stored run was asked, each part with its name: its inputs, or else its first task.
+pub fn request_of(dir: &RunDir) -> Result<Vec<(String, String)>> {
+    let Plan { inputs, phases, .. } = dir.read_plan()?;
+    let tasks = phases.into_iter().map(|it| ("task".to_owned(), it.task));
+    let task = tasks
+        .filter(|(_, task)| !task.trim().is_empty())
+        .take(usize::from(inputs.is_empty()));
+    Ok(inputs.into_iter().chain(task).collect())
+}
+
+pub fn mark(dir: &RunDir, id: FindingId, marking: Marking, reporter: &Reporter) -> Result<Ended> {
+    let mut held = Held::lock(dir, Patience::None, reporter)?;
+    held.run.mark(id, marking)?;
+    held.save()?;
+    Ok(held.end())
 }

@@ -9,8 +9,8 @@ use super::brief::{Job, Named};
 use super::plan::{Artifact, Jury, Seat};
 use super::walk::{Product, Walk};
 use crate::calls::{Event, Said, State};
-use crate::record::{Cause, Contribution, Objection};
-use crate::review::{Point, Return, Vote, Words};
+use crate::record::{Agent, Cause, Contribution, Objection};
+use crate::review::{Decision, Point, Return, Vote, Words};
 use crate::runs::Halt;
 use crate::shared::{FindingId, Lineage};
 
@@ -40,6 +40,8 @@ impl Ballot {
                 severity: point.severity,
                 blocking: point.blocking,
                 title: point.title,
+                mark: None,
+                duplicate_of: None,
                 text: point.text,
             }
         };
@@ -203,24 +205,37 @@ impl Walk<'_> {
     }
 
     async fn vote(&mut self, jury: &Jury, case: &Case<'_>) -> Result<JuryOutcome, Halt> {
-        let mut votes = self.poll(&jury.voters, case).await?;
-        let is_split = votes.iter().any(|vote| vote.passed) && !votes.iter().all(|it| it.passed);
-        let mut notes = Vec::new();
-        let mut is_vetoed = false;
-        if is_split && jury.tiebreak.is_some() {
-            let casting = self.poll(jury.tiebreak.as_slice(), case).await?;
-            is_vetoed = casting.iter().any(|vote| !vote.passed);
+        let gate = jury.gate(case.author);
+        let (mut votes, failed) = self.poll(&jury.voters, case).await?;
+        let mut decision = gate
+            .decide(&votes)
+            .ok_or_else(|| self.missing(Job::Vote, failed.iter()))?;
+        let has = |passed| votes.iter().any(|vote| vote.passed == Some(passed));
+        if has(true) && has(false) && jury.tiebreak.is_some() {
+            let (casting, silent) = self.poll(jury.tiebreak.as_slice(), case).await?;
+            if !silent.is_empty() {
+                return Err(self.missing(Job::Vote, silent.iter()));
+            }
+            let is_vetoed = casting.iter().any(|vote| vote.passed != Some(true));
             // The person answers for the dissenters, or a gate that wants every vote could not move.
-            votes.retain(|vote| vote.passed);
+            votes.retain(|vote| vote.passed != Some(false));
             votes.extend(casting);
+            decision = match is_vetoed {
+                true => Decision {
+                    passed: false,
+                    notes: Vec::new(),
+                },
+                false => gate
+                    .decide(&votes)
+                    .ok_or_else(|| self.missing(Job::Vote, failed.iter()))?,
+            };
             let side = if is_vetoed { "against" } else { "for" };
-            notes.push(format!(
-                "the reviewers split, and a person decided {side} the text"
-            ));
+            decision.notes.insert(
+                0,
+                format!("the reviewers split, and a person decided {side} the text"),
+            );
         }
-        let decision = (!is_vetoed).then(|| jury.gate(case.author).decide(&votes));
-        let passed = decision.as_ref().is_some_and(|decision| decision.passed);
-        notes.extend(decision.into_iter().flat_map(|decision| decision.notes));
+        let Decision { passed, notes } = decision;
         if passed {
             notes.into_iter().for_each(|note| self.note(note));
         } else {
@@ -241,10 +256,21 @@ impl Walk<'_> {
         })
     }
 
-    async fn poll(&mut self, seats: &[(u32, Seat)], case: &Case<'_>) -> Result<Vec<Vote>, Halt> {
+    /// The votes of `seats`, and those among them that gave none.
+    async fn poll(
+        &mut self,
+        seats: &[(u32, Seat)],
+        case: &Case<'_>,
+    ) -> Result<(Vec<Vote>, Vec<Agent>), Halt> {
         let ask = |(index, seat): &(u32, Seat)| Ask::new(seat, *index as usize, case.texts.clone());
         let asks: Vec<Ask> = seats.iter().map(ask).collect();
-        let (cast, block_on) = (self.votes_cast(), self.plan.block_on);
+        let cast = self
+            .answered_before()
+            .filter_map(|seat| Some((seat.return_path.clone(), Ballot::recorded(seat)?)));
+        let (cast, block_on) = (
+            HashMap::<PathBuf, Ballot>::from_iter(cast),
+            self.plan.block_on,
+        );
         let read = |said: Said| match cast.get(&said.call.answer_path()) {
             Some(ballot) => Ok(ballot.clone()),
             None => Ok(Ballot::of(
@@ -253,28 +279,21 @@ impl Walk<'_> {
             )),
         };
         let slots = self.ask(Job::Vote, &asks, &read).await?;
-        let votes = asks.iter().zip(slots).map(|(ask, slot)| Vote {
+        let votes = asks.iter().zip(&slots).map(|(ask, slot)| Vote {
             who: slot.agent.label(),
-            passed: matches!(&slot.state, State::Answered { value, .. } if value.passed),
-            lineage: slot.agent.lineage.filter(|_| !ask.seat.is_any),
+            passed: match &slot.state {
+                State::Answered { value, .. } => Some(value.passed),
+                _ => None,
+            },
+            lineage: slot.agent.lineage.clone().filter(|_| !ask.seat.is_any),
         });
-        Ok(votes.collect())
-    }
-
-    /// The votes that the record has for this phase, by return path. They are not read again: under
-    /// other rules one might come out otherwise, and later phases were built on it.
-    fn votes_cast(&self) -> HashMap<PathBuf, Ballot> {
-        let phase = self.recorded.get(self.products.len());
-        let seats = phase
+        let failed = slots
             .iter()
-            .flat_map(|it| &it.rounds)
-            .flat_map(|it| &it.reviewers);
-        let stands = |seat: &&Contribution| {
-            (seat.return_path.parent()).is_some_and(|key| self.desk.last_answer(key).is_some())
-        };
-        let ballot =
-            |seat: &Contribution| Some((seat.return_path.clone(), Ballot::recorded(seat)?));
-        seats.filter(stands).filter_map(ballot).collect()
+            .filter(|slot| matches!(slot.state, State::Failed));
+        Ok((
+            votes.collect(),
+            failed.map(|slot| slot.agent.clone()).collect(),
+        ))
     }
 
     fn close_round(&mut self, passed: bool) {

@@ -8,8 +8,9 @@ use std::path::PathBuf;
 
 use super::Held;
 use super::brief::{Job, Named};
-use super::plan::{Phase, Plan, Seat, Work};
+use super::plan::{Phase, Plan, Seat, Work, not_independent};
 use crate::calls::Desk;
+use crate::git::Repo;
 use crate::record::{self, Cause, PhaseRound, Stop};
 use crate::runs::Halt;
 use crate::shared::{Lineage, Route};
@@ -34,6 +35,7 @@ pub struct Document {
 }
 
 pub struct Walk<'a> {
+    pub repo: &'a Repo,
     pub plan: &'a Plan,
     pub held: &'a mut Held,
     pub desk: &'a mut Desk,
@@ -43,6 +45,8 @@ pub struct Walk<'a> {
     pub products: Vec<Product>,
     /// The models that the run has had to go on without.
     pub dropped: BTreeSet<Route>,
+    /// The families that have written answers.
+    pub writers: BTreeSet<Lineage>,
     /// Whether it has got past what earlier walks did.
     pub is_live: bool,
     pub awaited_texts: &'a mut Vec<Named>,
@@ -105,6 +109,22 @@ impl<'a> Walk<'a> {
         self.round().notes.push(note);
     }
 
+    /// Remembers who writes answers, and says so if such a family also weighs them.
+    pub fn note_independence(&mut self, job: Job, seat: &Seat, family: Option<&Lineage>) {
+        match job {
+            Job::Write | Job::Answer => self.writers.extend(family.cloned()),
+            Job::Score | Job::Merge | Job::Arbitrate
+                if family.is_some_and(|it| self.writers.contains(it)) =>
+            {
+                let note = not_independent(&seat.label(), self.phase().work.weighers().1);
+                if !self.round().notes.contains(&note) {
+                    self.note(note);
+                }
+            }
+            _ => {}
+        }
+    }
+
     fn close(&mut self, text: &str, passed: bool) -> Result<(), Halt> {
         let file = self.phase_dir().join("output.md");
         self.held.dir.write(&file, text)?;
@@ -137,7 +157,12 @@ impl<'a> Walk<'a> {
         self.inputs().into_iter().chain(texts).collect()
     }
 
-    pub fn phase_dir(&self) -> PathBuf {
+    pub fn round_dir(&mut self) -> PathBuf {
+        self.phase_dir()
+            .join(format!("round-{}", self.round().round))
+    }
+
+    fn phase_dir(&self) -> PathBuf {
         let is_plain = |c: &char| c.is_ascii_alphanumeric() || "-_".contains(*c);
         let id: String = self.phase().id.chars().filter(is_plain).collect();
         format!("phase-{}-{id}", self.products.len() + 1).into()

@@ -53,6 +53,8 @@ pub struct Phase {
     pub artifact: Option<Spanned<Artifact>>,
     pub iterate: Option<Spanned<Iterate>>,
     pub inputs: Option<Inputs>,
+    #[serde(default)]
+    pub repository: bool,
 }
 
 #[derive(Deserialize)]

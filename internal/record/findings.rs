@@ -156,8 +156,19 @@ impl Finding {
             reason: None,
             repeat_of: point.repeat_of,
             repeats_dismissal: point.repeats_dismissal,
+            duplicate_of: None,
+            test: None,
+            reproduced: None,
             mark: None,
             settled: Settled::default(),
+        })
+    }
+
+    /// What its test has shown, as a sentence.
+    pub fn proof(&self) -> Option<&'static str> {
+        Some(match self.reproduced? {
+            true => "Reproduced: its test fails without the fix and passes with it",
+            false => "Not reproduced: its test does not both fail without the fix and pass with it",
         })
     }
 

@@ -3,6 +3,7 @@
 mod calibration;
 mod defects;
 mod findings;
+mod marking;
 mod pipeline;
 mod points;
 mod pull;
@@ -18,6 +19,7 @@ mod view;
 pub use calibration::Calibration;
 pub use defects::Defect;
 pub use findings::{Fate, Raised};
+pub use marking::Marking;
 pub use pipeline::{Contribution, Objection, Phase, PhaseKind, PhaseRound, PipelineRun, Score};
 pub use points::{ObjectionState, Point, Settled, Steering};
 pub use pull::{ForgeKind, PullRef};

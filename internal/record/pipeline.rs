@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Awaiting, Kind, Spent, Status, Stop};
+use super::{Agent, Awaiting, Cause, Kind, Mark, Spent, Status, Stop};
 use crate::config::Pace;
 use crate::shared::{FindingId, Role, RunId, Severity};
 
@@ -132,6 +132,9 @@ pub struct Objection {
     pub blocking: bool,
     pub title: Option<String>,
     pub text: String,
+    pub mark: Option<Mark>,
+    /// The finding that is the same defect.
+    pub duplicate_of: Option<FindingId>,
 }
 
 /// An outsider's rating of a document, each figure from 1 to 10.
@@ -195,6 +198,13 @@ impl PipelineRun {
     /// The last phase that has begun.
     pub fn reached(&self) -> Option<&Phase> {
         self.phases.iter().rfind(|phase| !phase.rounds.is_empty())
+    }
+
+    /// Whether an arbiter has left sections of its text for a person to settle.
+    pub fn needs_human_review(&self) -> bool {
+        self.stop
+            .as_ref()
+            .is_some_and(|stop| stop.cause == Cause::NeedsHuman)
     }
 
     /// The work that waits for a person, and whether that is a vote and not a text.

@@ -418,6 +418,12 @@ pub struct Finding {
     pub repeat_of: Option<FindingId>,
     /// The dismissal that the reviewer said it repeats.
     pub repeats_dismissal: Option<DismissalId>,
+    /// The finding that is the same defect, by the word of the fixer or a person.
+    pub duplicate_of: Option<FindingId>,
+    /// The test that the fixer named for it.
+    pub test: Option<String>,
+    /// Whether that test fails without the fix and passes with it; null if none was named.
+    pub reproduced: Option<bool>,
     pub mark: Option<Mark>,
     #[serde(flatten)]
     pub settled: Settled,

@@ -81,6 +81,15 @@ impl Run {
         }
     }
 
+    /// The command by which it runs the tests that its fixer names.
+    pub fn test(&self) -> Option<&str> {
+        self.review
+            .test
+            .value
+            .as_deref()
+            .filter(|_| !self.no_fix && !self.checks_skipped)
+    }
+
     /// Every turn of the fixer.
     pub fn fixes(&self) -> impl Iterator<Item = &Turn> {
         self.rounds.iter().filter_map(|round| round.fix.as_ref())

@@ -9,6 +9,8 @@ pub struct RunView {
     pub record: Stored,
     /// The commit that the branch has moved to, if the run says nothing about it.
     pub moved_to: Option<CommitId>,
+    /// What a pipeline was asked, each part with its name, where it has been read.
+    pub request: Vec<(String, String)>,
     /// Whether a process is driving the run.
     pub is_driven: bool,
     /// The piece of work that this command handed to the host.

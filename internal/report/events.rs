@@ -2,6 +2,7 @@
 
 use super::preview::work_text;
 use crate::calls::{Ending, Event};
+use crate::record::Cause;
 use crate::shared::text;
 
 pub fn event_line(event: &Event) -> String {
@@ -56,6 +57,9 @@ pub fn event_line(event: &Event) -> String {
         }
         Event::Note { text } => text.clone(),
         Event::Warning { text } => format!("warning: {text}"),
+        Event::Stopped {
+            stop: Some(stop), ..
+        } if stop.cause == Cause::NeedsHuman => format!("needs human review: {}", stop.message),
         Event::Stopped { status, stop } => format!(
             "{}{}",
             status.name(),

@@ -2,6 +2,7 @@
 
 mod detail;
 mod digest;
+mod document;
 mod events;
 mod html;
 mod markdown;
@@ -51,7 +52,7 @@ pub fn step_text(page: &mut Page, run: &Run, view: &RunView) {
 pub fn markdown(view: &RunView) -> String {
     match &view.record {
         Stored::Validate(run) => markdown::run_markdown(run, view),
-        Stored::Pipeline(run) => markdown::pipeline_markdown(run),
+        Stored::Pipeline(run) => markdown::pipeline_markdown(run, &view.request),
     }
 }
 
@@ -66,7 +67,7 @@ pub fn sarif(view: &RunView, objects: &Objects) -> serde_json::Value {
 pub fn html(view: &RunView, objects: &Objects) -> Result<String> {
     match &view.record {
         Stored::Validate(run) => html::run_html(run, view, objects, None),
-        Stored::Pipeline(run) => html::pipeline_html(run, None),
+        Stored::Pipeline(run) => html::pipeline_html(run, view, false),
     }
 }
 
@@ -74,7 +75,7 @@ pub fn html(view: &RunView, objects: &Objects) -> Result<String> {
 pub fn live_html(view: &RunView, objects: &Objects, edits: &str) -> Result<Fragment> {
     let page = match &view.record {
         Stored::Validate(run) => html::run_html(run, view, objects, Some(edits)),
-        Stored::Pipeline(run) => html::pipeline_html(run, Some(view)),
+        Stored::Pipeline(run) => html::pipeline_html(run, view, true),
     };
     page.map(|it| Fragment::of(&it))
 }

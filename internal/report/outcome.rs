@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::overview::{headline, overridden};
+use super::overview::{headline, overridden, seat_name};
 use crate::record::{Coverage, Fate, Raised, Run, Status, dismissed_by};
 use crate::shared::text;
 
@@ -60,7 +60,13 @@ pub fn outcome(run: &Run) -> String {
             .as_ref()
             .map(|earlier| format!("only what is new since run {earlier} was read")),
     ];
-    let parts = parts.into_iter().flatten().chain(lacks(run));
+    let closed = run.rounds.last().filter(|it| it.passed.is_some());
+    let silent = closed
+        .into_iter()
+        .flat_map(|it| &it.reviewers)
+        .filter(|it| it.passed.is_none());
+    let silent = silent.map(|it| format!("no verdict from {}", seat_name(it)));
+    let parts = parts.into_iter().flatten().chain(silent).chain(lacks(run));
     format!(
         "{}: {what}{}.",
         headline(run),

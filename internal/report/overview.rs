@@ -331,7 +331,17 @@ pub fn replies<'a>(raised: &Raised<'a>) -> Vec<(String, &'a str)> {
         let reason = mark.reason.as_deref().unwrap_or("no reason given");
         (format!("A person marked it {}", mark.value), reason)
     });
-    let replies = [earlier, answer, mark]
+    let proof = finding
+        .proof()
+        .map(str::to_owned)
+        .zip(finding.test.as_deref());
+    let duplicate = finding.duplicate_of.map(|id| {
+        (
+            format!("It is a duplicate of {id}"),
+            "the statistics count them as one defect",
+        )
+    });
+    let replies = [earlier, answer, proof, duplicate, mark]
         .into_iter()
         .flatten()
         .chain(rulings(&finding.settled));

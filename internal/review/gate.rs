@@ -24,7 +24,8 @@ pub struct Gate {
 pub struct Vote {
     /// The seat, as the notes should name it.
     pub who: String,
-    pub passed: bool,
+    /// `None` if it gave no verdict.
+    pub passed: Option<bool>,
     pub lineage: Option<Lineage>,
 }
 
@@ -45,9 +46,28 @@ struct Tally<'a> {
 }
 
 impl Gate {
-    /// Decides on the votes of all the seats. No votes never pass.
-    pub fn decide(&self, votes: &[Vote]) -> Decision {
-        let approvals = || votes.iter().filter(|vote| vote.passed);
+    /// Decides on the votes of all the seats. No votes never pass. A missing verdict leaves it open, unless
+    /// there is a quorum which is met without that seat, or which its approval could not meet.
+    pub fn decide(&self, votes: &[Vote]) -> Option<Decision> {
+        let mut decision = self.count(votes);
+        let missing = votes.iter().filter(|vote| vote.passed.is_none());
+        let Some(who) = missing
+            .map(|it| it.who.clone())
+            .reduce(|a, b| format!("{a} or {b}"))
+        else {
+            return Some(decision);
+        };
+        let hopes = votes.iter().filter(|vote| vote.passed != Some(false));
+        let at_best = self.tally(hopes.map(|vote| vote.lineage.as_ref()));
+        let is_lost = at_best.approvals < self.require? as usize || !self.is_spread(&at_best);
+        decision.notes.push(format!(
+            "there is no verdict from {who}, and none could have changed the outcome"
+        ));
+        (decision.passed || is_lost).then_some(decision)
+    }
+
+    fn count(&self, votes: &[Vote]) -> Decision {
+        let approvals = || votes.iter().filter(|vote| vote.passed == Some(true));
         let mut notes: Vec<String> = approvals()
             .filter_map(|vote| {
                 let why = self.why_dropped(vote.lineage.as_ref())?;
@@ -179,7 +199,7 @@ mod tests {
     fn votes(seats: &[(&str, bool)]) -> Vec<Vote> {
         let vote = |&(name, passed): &(&str, bool)| Vote {
             who: format!("seat-{name}"),
-            passed,
+            passed: Some(passed),
             lineage: family(name),
         };
         seats.iter().map(vote).collect()
@@ -214,7 +234,11 @@ mod tests {
             ),
         ) {
             let gate = gate(require, cross, doer);
-            let decision = gate.decide(&votes(&seats));
+            let decision = gate.decide(&votes(&seats)).unwrap();
+            // Whatever is decided without the first seat holds however that seat votes.
+            let mut partial = votes(&seats);
+            partial.iter_mut().take(1).for_each(|vote| vote.passed = None);
+            prop_assert!(gate.decide(&partial).is_none_or(|early| early.passed == decision.passed));
             prop_assert_eq!(decision.passed, naive(require, cross, doer, &seats));
             if require.is_none() && !cross {
                 prop_assert!(decision.notes.is_empty());
@@ -231,7 +255,7 @@ mod tests {
     #[test]
     fn a_unanimous_vote_fails_when_an_approver_shares_the_doers_family() {
         let unanimous = votes(&[("anthropic", true), ("google", true)]);
-        let decision = gate(Some(2), true, "anthropic").decide(&unanimous);
+        let decision = gate(Some(2), true, "anthropic").count(&unanimous);
         assert!(!decision.passed);
         assert_eq!(
             decision.notes,

@@ -55,12 +55,9 @@ impl Admitted {
     /// A digest of how its model is reached. Another program or address may be another model.
     pub fn way(&self) -> String {
         let Provider {
-            runner,
-            command,
-            base_url,
-            ..
+            command, base_url, ..
         } = &self.provider;
-        text::digest(serde_json::json!([runner, command, base_url]).to_string())
+        text::digest(serde_json::json!([self.runner, command, base_url]).to_string())
     }
 
     /// How many calls its provider takes at once.

@@ -8,9 +8,11 @@ mod index;
 mod kinds;
 mod select;
 mod watching;
+mod workspace;
 
 pub use driving::{Flow, Halt, receive};
 pub use held::{Ended, Held, Patience};
 pub use index::{Listed, latest, listed};
 pub use select::{Choice, select};
 pub use watching::{Feed, Tail, cancel, follow, is_driven};
+pub use workspace::{Kept, Label, Workspace};

@@ -13,7 +13,7 @@ use super::reading::whole;
 use super::reply::{Body, Id, Refusal, Reply, Run};
 use super::ripline::{self, Progress};
 use crate::engine::{Engine, Job, Options, Remote, Request, ReviewWish, Undo, pipeline_job};
-use crate::record::{Mark, Steering};
+use crate::record::{Mark, Marking, Steering};
 use crate::shared::{FindingId, PointId, Result, RunId, secrets};
 
 type Accepted = (StatusCode, Json<Value>);
@@ -188,7 +188,7 @@ pub(super) async fn answer(
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Marking {
+pub(super) struct MarkWish {
     id: FindingId,
     /// Whether it is a real defect.
     value: bool,
@@ -198,16 +198,16 @@ pub(super) struct Marking {
 pub(super) async fn mark(
     State(remote): State<Remote>,
     Run(run): Run,
-    Body(it): Body<Marking>,
+    Body(it): Body<MarkWish>,
 ) -> Reply<Json<Value>> {
     changed(&remote, run, move |engine, run| {
         engine.mark(
             run,
             it.id,
-            Mark {
+            Marking::Truth(Mark {
                 value: it.value,
                 reason: it.reason,
-            },
+            }),
         )
     })
     .await

@@ -117,7 +117,7 @@ pub(super) fn all() -> Vec<Route> {
         post("/runs/{id}/cancel", actions::cancel, "Stop a run; it can be resumed", RUN),
         post("/runs/{id}/dismiss", actions::dismiss, "Rule that findings do not block", RUN).taking::<actions::Dismissal>(),
         post("/runs/{id}/answer", actions::answer, "Answer a reviewer's question", RUN).taking::<actions::Answer>(),
-        post("/runs/{id}/mark", actions::mark, "Say whether a finding was real", RUN).taking::<actions::Marking>(),
+        post("/runs/{id}/mark", actions::mark, "Say whether a finding was real", RUN).taking::<actions::MarkWish>(),
         post("/runs/{id}/fix", actions::fix, "Have findings fixed", STARTED).taking::<actions::Fix>(),
         post("/runs/{id}/land", actions::land, "Take fixes that have passed", RUN),
         post("/runs/{id}/vote", actions::vote, "Answer for a pipeline's human seat", STARTED).taking::<actions::Vote>(),

@@ -231,8 +231,10 @@ pub struct Location {
 
 impl Location {
     /// Reviewers who mean the same defect often cite lines a little apart.
+    pub const NEAR: u32 = 3;
+
     pub fn is_near(&self, other: &Self) -> bool {
-        self.file == other.file && self.line.abs_diff(other.line) <= 3
+        self.file == other.file && self.line.abs_diff(other.line) <= Self::NEAR
     }
 }
 

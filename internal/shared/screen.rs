@@ -11,6 +11,10 @@ pub struct Screen {
 }
 
 impl Screen {
+    pub fn excludes(&self, path: &str) -> bool {
+        self.excluded.is_match(path)
+    }
+
     pub fn withholds(&self, path: &str) -> bool {
         is_named_like_a_secret(path) && !self.not_secret.is_match(path)
     }

@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use super::files::{make_private, new_dir, write_atomic};
-use crate::shared::{Error, Result, Stage, text};
+use crate::shared::{Error, Result, RunId, Stage, text};
 
 pub struct Home(PathBuf);
 
@@ -43,6 +43,11 @@ impl Home {
         self.0
             .join("checkouts")
             .join(format!("{name}-{}", &key[..12]))
+    }
+
+    /// The place for a checkout that one run has to itself.
+    pub fn checkout_of_run(&self, run: &RunId) -> PathBuf {
+        self.0.join("checkouts").join(run.as_str())
     }
 
     /// The home that [`Self::checkout`] gave `place` in.

@@ -7,12 +7,12 @@ use std::time::Instant;
 
 use super::environment::led_to_checkout;
 use super::session::{Session, current};
-use super::workspace::Kept;
 use crate::calls::Event;
 use crate::process::{self, Child, End, Output};
 use crate::record::{Cause, Check};
 use crate::runner::key_variables;
 use crate::runs::Halt;
+use crate::runs::Kept;
 use crate::shared::{CommitId, Error, Result, Stage, secrets, text};
 
 /// The end of the output is kept: that is where tools put their summary.
@@ -20,11 +20,31 @@ const OUTPUT_BYTES: usize = 32 * 1024;
 /// What our checkout is set up for meanwhile.
 const WORK: &str = "checks";
 
-struct Ran {
-    check: Check,
-    timed_out: bool,
+/// A command of the repository's.
+#[derive(Clone)]
+pub(super) struct Script<'a> {
+    pub text: &'a str,
+    /// What progress lines call it.
+    pub title: String,
+    /// The test that it is to run. That name is a model's text, so it is only ever a variable.
+    pub test: Option<&'a str>,
+}
+
+impl<'a> Script<'a> {
+    fn of(text: &'a String) -> Self {
+        Self {
+            text,
+            title: text.clone(),
+            test: None,
+        }
+    }
+}
+
+pub(super) struct Ran {
+    pub check: Check,
+    pub timed_out: bool,
     /// Whether it changed files that the commit has.
-    rewrote: bool,
+    pub rewrote: bool,
 }
 
 impl Session<'_> {
@@ -97,6 +117,17 @@ impl Session<'_> {
         checks: usize,
         at_base: bool,
     ) -> Result<Vec<Ran>> {
+        let checks = self.held.run.checks()[..checks].iter().map(Script::of);
+        self.run_scripts(commit, checks.collect(), at_base).await
+    }
+
+    /// Runs the setup and then `scripts` on `commit`, until one of them spoils the checkout for the rest.
+    pub(super) async fn run_scripts(
+        &self,
+        commit: &CommitId,
+        scripts: Vec<Script<'_>>,
+        at_base: bool,
+    ) -> Result<Vec<Ran>> {
         let (run, checkout) = (&self.held.run, &self.workspace.checkout);
         self.set_up(Path::new(WORK), commit)?;
         let mut kept = Kept::default();
@@ -104,9 +135,12 @@ impl Session<'_> {
         kept.announce(&self.held.reporter);
         cleared?;
         checkout.remove_stale_output(commit, &checkout.differences()?)?;
-        let commands = [run.setup(), &run.checks()[..checks]].concat();
+        let commands = Vec::from_iter(run.review.setup.value.iter().map(Script::of).chain(scripts));
         // Git fetches a submodule only into an empty directory.
-        if !commands.iter().any(|it| it.contains("submodule update")) {
+        if !commands
+            .iter()
+            .any(|it| it.text.contains("submodule update"))
+        {
             checkout.fill_submodules()?;
         }
         let ran = self.run_in_turn(commit, &commands, at_base).await;
@@ -120,13 +154,13 @@ impl Session<'_> {
     async fn run_in_turn(
         &self,
         commit: &CommitId,
-        commands: &[String],
+        commands: &[Script<'_>],
         at_base: bool,
     ) -> Result<Vec<Ran>> {
         let (reporter, mut all) = (&self.held.reporter, Vec::new());
         let env = led_to_checkout(self.repo, self.workspace, commit)?;
         for (position, script) in commands.iter().enumerate() {
-            let command = script.clone();
+            let command = script.title.clone();
             reporter.emit(Event::CheckStarted { command, at_base });
             let ran = all.push_mut(self.run_check(script, &env).await?);
             self.fail_if_it_rewrote(ran)?;
@@ -134,12 +168,15 @@ impl Session<'_> {
                 passed, seconds, ..
             } = ran.check;
             reporter.emit(Event::CheckEnded {
-                command: script.clone(),
+                command: script.title.clone(),
                 at_base,
                 passed,
                 seconds,
             });
-            if ran.timed_out || ran.rewrote || !passed && position < self.held.run.setup().len() {
+            if ran.timed_out
+                || ran.rewrote
+                || !passed && position < self.held.run.review.setup.value.len()
+            {
                 break;
             }
         }
@@ -165,16 +202,20 @@ impl Session<'_> {
         Ok(())
     }
 
-    async fn run_check(&self, script: &str, env: &[(OsString, OsString)]) -> Result<Ran> {
+    async fn run_check(&self, script: &Script<'_>, env: &[(OsString, OsString)]) -> Result<Ran> {
         let (run, checkout) = (&self.held.run, self.workspace.path());
         let mut command = process::command("sh");
         command
             .arg("-c")
-            .arg(format!("exec 2>&1\n{script}"))
+            .arg(format!("exec 2>&1\n{}", script.text))
             .current_dir(&checkout);
         command
             .envs(env.iter().cloned())
             .env("IMPLEMENT_RUN", run.run.as_str());
+        if let Some(name) = script.test {
+            // Python tells a changed file by its size and its second, which both sides of a fix may share.
+            command.envs([("IMPLEMENT_TEST", name), ("PYTHONDONTWRITEBYTECODE", "1")]);
+        }
         for key in key_variables(&self.plan.machine) {
             command.env_remove(key);
         }
@@ -195,7 +236,7 @@ impl Session<'_> {
         }
         let passed = matches!(finished.end, End::Exited(status) if status.success());
         let check = Check {
-            command: script.to_owned(),
+            command: script.text.to_owned(),
             passed,
             seconds: started.elapsed().as_millis() as f64 / 1000.0,
             output: (!passed)

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::locks::{checkout_is_held, ensure_checkout_free, lock_worktree};
-use super::workspace::{Kept, Workspace};
 use crate::git::Repo;
 use crate::record;
+use crate::runs::{self, Kept, Workspace};
 use crate::shared::{Result, RunId};
 use crate::store::{Home, Lock, Store};
 
@@ -43,7 +43,12 @@ impl Cleaned {
             // Its worktree has been moved or removed. A copy's run, by contrast, names one that exists.
             let orphaned =
                 last_run.filter(|run| run.worktree.as_ref().is_some_and(|root| !root.exists()));
+            let pipeline = workspace
+                .last_user()
+                .filter(|dir| !runs::is_driven(dir))
+                .and_then(|dir| record::load_pipeline(&dir).ok());
             let lock = match (served, orphaned) {
+                _ if pipeline.is_some_and(|run| run.awaiting.is_empty()) => Ok(None),
                 (_, Some(run)) if run.holds_checkout() => Err(checkout_is_held(&run)),
                 (Some(root), _) if *root != repo.root && root.exists() => lock_idle(root).map(Some),
                 (None, None) => continue,

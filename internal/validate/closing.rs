@@ -18,7 +18,7 @@ fn roles(round: &Round) -> Vec<&Role> {
         .collect()
 }
 
-/// What the gate makes of the latest round: every role must pass. `None` until every seat has a verdict.
+/// What the gate makes of the latest round: every role must pass. `None` while that depends on a seat with no verdict.
 pub(super) fn decide(run: &Run, crew: &Crew) -> Option<Decision> {
     let round = run
         .rounds
@@ -29,23 +29,25 @@ pub(super) fn decide(run: &Run, crew: &Crew) -> Option<Decision> {
         passed: !round.has_open_question(),
         notes: Vec::new(),
     };
+    let (mut is_open, mut has_lost_a_quorum) = (false, false);
     for role in roles(round) {
         let seats = round.reviewers.iter().filter(|seat| seat.role == *role);
-        let votes: Option<Vec<Vote>> = seats
-            .map(|seat| {
-                Some(Vote {
-                    who: seat.agent.label(),
-                    passed: seat.vote()?,
-                    lineage: seat.agent.lineage.clone(),
-                })
-            })
-            .collect();
-        let decision = crew.gate(run, role).decide(&votes?);
+        let votes = seats.map(|seat| Vote {
+            who: seat.agent.label(),
+            passed: seat.vote(),
+            lineage: seat.agent.lineage.clone(),
+        });
+        let gate = crew.gate(run, role);
+        let Some(decision) = gate.decide(&Vec::from_iter(votes)) else {
+            is_open = true;
+            continue;
+        };
+        has_lost_a_quorum |= !decision.passed && gate.require.is_some();
         all.passed &= decision.passed;
         all.notes
             .extend(decision.notes.iter().map(|note| format!("{role}: {note}")));
     }
-    Some(all)
+    (!is_open || has_lost_a_quorum).then_some(all)
 }
 
 pub(super) fn close(run: &mut Run, crew: &Crew, objects: &Objects) -> Result<()> {

@@ -59,6 +59,7 @@ impl Session<'_> {
         let findings = items_to_fix(&self.held.run, &round);
         let brief = fix_brief(
             &evidence,
+            &self.held.run,
             &round,
             &findings,
             self.whole_returns(&round, &evidence),
@@ -108,11 +109,7 @@ impl Session<'_> {
         if is_pardoned && turn.commit.is_none() {
             self.held.run.extended_at = None;
         }
-        join(
-            current(&mut self.held.run)?,
-            turn,
-            read_report(&report, &places),
-        );
+        join(&mut self.held.run, turn, read_report(&report, &places))?;
         Ok(self.save()?)
     }
 
@@ -308,6 +305,7 @@ fn items_to_fix(run: &Run, round: &Round) -> Vec<Item> {
 
 fn fix_brief(
     evidence: &Evidence,
+    run: &Run,
     round: &Round,
     findings: &[Item],
     returns: Vec<String>,
@@ -325,6 +323,8 @@ fn fix_brief(
             .filter(|it| it.finding.is_none())
             .map(|it| format!("{}: {}", it.by.role, it.text))
             .collect(),
+        test: run.test(),
+        test_files: &run.review.test_files.value,
         note: round.steering.as_ref().and_then(|it| it.note.as_deref()),
         checks: failed
             .map(|(command, output)| {
@@ -376,34 +376,47 @@ fn commit_message(
 
 /// Joins a report to the findings that the fixer was given.
 /// The tree has the last word on whether anything was applied.
-fn join(round: &mut Round, mut turn: Turn, mut answers: BTreeMap<FindingId, Answer>) {
-    let mut claimed = false;
-    let given: BTreeSet<_> = round
-        .to_fix()
-        .filter_map(|it| Some(it.finding?.id))
+fn join(run: &mut Run, mut turn: Turn, mut answers: BTreeMap<FindingId, Answer>) -> Result<()> {
+    let all = run.rounds.iter().flat_map(Round::findings);
+    let known: BTreeMap<_, _> = all
+        .filter_map(|(_, it)| Some((it.id?, it.resolution)))
         .collect();
-    for finding in round.findings_mut().filter(|it| given.contains(&it.id)) {
-        let answer = finding.id.and_then(|id| answers.remove(&id));
-        let (status, reason) = answer.map_or((FixStatus::Unknown, None), |answer| {
-            (answer.status, answer.reason)
-        });
-        (finding.resolution, finding.reason) = match status {
-            FixStatus::Applied if turn.commit.is_none() => {
-                claimed = true;
-                let said = reason
-                    .map(|reason| format!(": {reason}"))
-                    .unwrap_or_default();
-                (
-                    Some(Resolution::Unknown),
-                    Some(format!("the fixer changed nothing, yet said applied{said}")),
-                )
-            }
-            FixStatus::Applied => (Some(Resolution::Applied), reason),
-            FixStatus::Rejected => (Some(Resolution::Rejected), reason),
-            FixStatus::Unknown => (Some(Resolution::Unknown), reason),
+    let (runs_tests, mut claimed) = (run.test().is_some(), false);
+    let round = current(run)?;
+    for finding in round.findings_mut() {
+        let Some(Answer {
+            status,
+            mut reason,
+            duplicate_of,
+            test,
+        }) = finding.id.and_then(|id| answers.remove(&id))
+        else {
+            continue;
         };
+        finding.duplicate_of = finding
+            .duplicate_of
+            .or(duplicate_of.filter(|it| known.contains_key(it)));
+        let earlier = finding
+            .duplicate_of
+            .and_then(|it| *known.get(&it)?)
+            .filter(|it| *it != Resolution::Struck);
+        let mut resolution = match status {
+            FixStatus::Applied => Resolution::Applied,
+            FixStatus::Rejected => Resolution::Rejected,
+            FixStatus::Unknown => earlier.unwrap_or(Resolution::Unknown),
+        };
+        if resolution == Resolution::Applied && turn.commit.is_none() {
+            let said = reason
+                .map(|reason| format!(": {reason}"))
+                .unwrap_or_default();
+            reason = Some(format!("the fixer changed nothing, yet said applied{said}"));
+            (resolution, claimed) = (Resolution::Unknown, true);
+        }
+        (finding.resolution, finding.reason) = (Some(resolution), reason);
+        finding.test = test.filter(|_| runs_tests && resolution == Resolution::Applied);
     }
     turn.notes
         .extend(claimed.then(|| "it said applied, but changed nothing".to_owned()));
     round.fix = Some(turn);
+    Ok(())
 }

@@ -5,8 +5,8 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::workspace::Workspace;
 use crate::git::{Objects, Repo};
+use crate::runs::Workspace;
 use crate::shared::{CommitId, Error, Result, Stage, text};
 use crate::store;
 

@@ -336,12 +336,14 @@ pub(super) fn outcome(finding: &Finding) -> String {
     let resolution = finding
         .resolution
         .map_or("not sent to the fixer", |resolution| resolution.name());
-    finding
-        .reason
-        .as_ref()
-        .map_or(resolution.to_owned(), |reason| {
-            format!("{resolution}: {reason}")
-        })
+    let reason = finding.reason.iter().map(|it| format!(": {it}"));
+    // It comes first, since a long reason is cut short.
+    let proof = finding.proof().into_iter().map(|it| format!(" ({it})"));
+    [resolution.to_owned()]
+        .into_iter()
+        .chain(proof)
+        .chain(reason)
+        .collect()
 }
 
 /// The message of the commit that does `task`.

@@ -101,6 +101,7 @@ pub async fn extend(
         layer: Layer::Flag,
         origin: Some("implement fix".into()),
     };
+    run.review.test.value.take_if(|_| options.no_checks);
     if run.no_fix {
         let was_declined = plan.is_some_and(|plan| plan.options.no_checks);
         run.checks_skipped &= options.no_checks || was_declined;

@@ -5,12 +5,12 @@ use super::locks::{Locked, lock_run, lock_run_and_worktree};
 use super::next::{Move, next};
 use super::plan::Plan;
 use super::session::{TASK_DIR, fix_dir};
-use super::workspace::Workspace;
 use crate::calls::Reporter;
 use crate::git::{Head, Repo};
-use crate::record::{Cause, Mark, Run, Status, Stop, Subject};
+use crate::record::{Cause, Marking, Run, Status, Stop, Subject};
 use crate::runs::Ended;
-use crate::shared::{CommitId, Error, FindingId, PointId, Result, Stage};
+use crate::runs::Workspace;
+use crate::shared::{CommitId, Error, FindingId, Result, Stage};
 use crate::store::RunDir;
 use crate::verdicts::History;
 
@@ -135,7 +135,14 @@ pub(super) fn abandon(repo: &Repo, held: &mut Held, why: &str) -> Result<()> {
             _ => None,
         };
         let plan = Plan::load(dir, run).ok().flatten();
-        let keep = |turn| Workspace::of(repo, run, plan.as_ref())?.give_up_turn(run, turn);
+        let keep = |turn| {
+            Workspace::of(
+                repo,
+                run,
+                plan.as_ref().and_then(|it| it.checkout.as_deref()),
+            )?
+            .give_up_turn(run, turn)
+        };
         // Trouble here must not keep a run from being given up. The edits then stay where they are.
         let kept = turn
             .as_deref()
@@ -155,18 +162,14 @@ pub fn mark(
     repo: &Repo,
     dir: &RunDir,
     id: FindingId,
-    mark: Mark,
+    marking: Marking,
     reporter: &Reporter,
 ) -> Result<Ended> {
     let mut held = lock_run(repo, dir, reporter)?;
     if held.run.is_in_schema_1() && held.run.status.is_open() {
         return Err(held.wrong_status("an older implement may still be using it"));
     }
-    held.run.point(PointId::Finding(id))?;
-    let Some(finding) = held.run.finding_mut(id) else {
-        return Ok(held.end());
-    };
-    finding.mark = Some(mark);
+    held.run.mark(id, marking)?;
     held.save()?;
     Ok(held.end())
 }

@@ -27,13 +27,13 @@ mod overriding;
 mod plan;
 mod preflight;
 mod repeating;
+mod reproducing;
 mod resuming;
 mod reviewing;
 mod ruling;
 mod session;
 mod start;
 mod target;
-mod workspace;
 
 pub use cleaning::{Cleaned, clean};
 pub use extending::extend;

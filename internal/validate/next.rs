@@ -1,5 +1,6 @@
 //! What a run does next, from its record alone.
 
+use super::reproducing::untried;
 use crate::record::{Cause, Finding, Point, Resolution, Round, Run, Stop};
 use crate::review::is_same_complaint;
 use crate::shared::{Role, text};
@@ -12,6 +13,7 @@ pub(super) enum Move {
     Review,
     Judge,
     Fix,
+    Reproduce,
     Land,
     Fail(Stop),
 }
@@ -27,6 +29,7 @@ pub(super) fn next(run: &Run) -> Move {
         };
     };
     match round.passed {
+        _ if untried(round).next().is_some() => Move::Reproduce,
         None if round.checks.iter().filter(|check| check.passed).count() < run.checks().len() => {
             Move::Check
         }

@@ -11,13 +11,13 @@ use super::evidence::Evidence;
 use super::plan::Plan;
 use super::session::Review;
 use super::target::Target;
-use super::workspace::Workspace;
 use super::{Options, Request, Scope};
 use crate::calls::{Call, Reporter, Work};
-use crate::config::{Layer, Pace, ReviewSet};
+use crate::config::{Layer, Pace, ReviewSet, Sourced};
 use crate::git::{Branch, Repo, side_by_side};
 use crate::record::{Agent, ChangedFile, Kind, Run, SCHEMA_VERSION, Spent, Status, Subject};
 use crate::runner::Admitted;
+use crate::runs::Workspace;
 use crate::shared::{CommitId, Content, Error, Result, Role, RunId, Stage, text};
 use crate::store::Home;
 use crate::verdicts::History;
@@ -84,6 +84,7 @@ impl Draft {
         if options.config_ref.is_none() {
             crate::settings::hold_secrets_to(repo, &mut settings.review, &base, &target.head)?;
         }
+        settings.review.test.value.take_if(|_| options.no_checks);
         let mut run = Run {
             schema_version: SCHEMA_VERSION,
             kind: Kind::Validate,
@@ -344,15 +345,27 @@ pub(super) fn ensure_ready(
     if run.task.is_some() || (!run.no_fix && run.pace.fix_rounds.value > 0) {
         repo.identity()?;
     }
-    if run.checks().is_empty() {
+    if run.checks().is_empty() && run.test().is_none() {
         return Ok(());
     }
-    let lists = [&run.review.setup, &run.review.checks];
-    let (home, commands) = (Home::locate()?, lists.map(|it| &it.value[..]).concat());
+    let set = &run.review;
+    let test = run
+        .test()
+        .map(|it| {
+            set.tests().map(|_| Sourced {
+                value: vec![it.to_owned()],
+                layer: set.test.layer,
+                origin: set.test.origin.clone(),
+            })
+        })
+        .transpose()?;
+    let lists = || [&set.setup, &set.checks].into_iter().chain(&test);
+    let (home, commands) = (
+        Home::locate()?,
+        Vec::from_iter(lists().flat_map(|it| it.value.clone())),
+    );
     ensure_they_test_our_checkout(repo, &commands, &run.head)?;
-    let own = lists
-        .into_iter()
-        .find(|it| it.layer == Layer::Repository && !it.value.is_empty());
+    let own = lists().find(|it| it.layer == Layer::Repository && !it.value.is_empty());
     let Some(own) = own.filter(|_| !home.trusts(&repo.common_dir, &commands)) else {
         return Ok(());
     };

@@ -63,7 +63,10 @@ fn first_difference(
             "--no-fix",
             options.no_fix && !run.no_fix && !plan.options.no_fix,
         ),
-        ("--no-checks", options.no_checks && !run.checks().is_empty()),
+        (
+            "--no-checks",
+            options.no_checks && (!run.checks().is_empty() || run.test().is_some()),
+        ),
         (
             "--config-ref",
             options.config_ref.is_some() && options.config_ref != plan.options.config_ref,

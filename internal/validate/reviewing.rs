@@ -64,18 +64,18 @@ impl Session<'_> {
                 None => asked?,
             },
         }
-        let silent = current(&mut self.held.run)?
-            .reviewers
-            .iter()
-            .filter(|seat| seat.passed.is_none())
-            .count();
-        if silent > 0 {
+        evidence.lift(&mut self.held.run);
+        if closing::decide(&self.held.run, self.crew).is_none() {
+            let seats = current(&mut self.held.run)?.reviewers.iter();
+            let silent = text::count(
+                seats.filter(|seat| seat.passed.is_none()).count(),
+                "reviewer",
+            );
             return Err(Halt::unfinished(
                 Cause::NoVerdict,
-                format!("no verdict from {}", text::count(silent, "reviewer")),
+                format!("no verdict from {silent}"),
             ));
         }
-        evidence.lift(&mut self.held.run);
         closing::close(&mut self.held.run, self.crew, &evidence.objects)?;
         self.announce_closing()?;
         let round = current(&mut self.held.run)?;

@@ -223,9 +223,18 @@ fn gate_again(repo: &Repo, held: &mut Held, plan: &Plan) -> Result<()> {
         Status::Failed | Status::Passed | Status::Unfinished
     ) && *run.tip() == run.head
         && run.rounds.last().is_some_and(|it| it.passed.is_some());
-    let Some(decision) = closing::decide(run, &Crew::admit(run, plan)?).filter(|_| is_settled)
-    else {
+    if !is_settled {
         return held.save();
+    }
+    let Some(decision) = closing::decide(run, &Crew::admit(run, plan)?) else {
+        if run.status == Status::Passed {
+            current(run)?.passed = Some(false);
+            run.leave_landing();
+        }
+        return review_again(
+            held,
+            "the outcome now depends on a reviewer that gave no verdict, so the reviewers are to be asked again",
+        );
     };
     let had_questions = run.cause() == Some(Cause::NeedsInput);
     let is_lapsed =

@@ -10,12 +10,12 @@ use super::locks::repo_of_run;
 use super::manage;
 use super::next::{Move, next};
 use super::plan::Plan;
-use super::workspace::{Kept, Label, Workspace};
 use crate::calls::{Desk, Event, Mode};
 use crate::git::Repo;
 use crate::process;
 use crate::record::{ForgeKind, Round, Run, Status};
 use crate::runs::{Flow, Halt};
+use crate::runs::{Kept, Label, Workspace};
 use crate::shared::{CommitId, Error, Result, Stage};
 use crate::store::Home;
 
@@ -38,7 +38,7 @@ impl Review {
         Ok(Self {
             repo: repo.clone(),
             crew: Crew::admit(run, &plan)?,
-            workspace: Workspace::of(repo, run, Some(&plan))?,
+            workspace: Workspace::of(repo, run, plan.checkout.as_deref())?,
             was_unfinished: run.status == Status::Unfinished,
             evidence: None,
             plan,
@@ -106,6 +106,7 @@ impl Session<'_> {
                 },
                 Move::Judge => self.judge().await,
                 Move::Fix => self.fix().await,
+                Move::Reproduce => self.reproduce().await,
                 Move::Land => {
                     return manage::conclude(self.repo, self.held)?
                         .map_or(Ok(()), |stop| Err(Halt::Failed(stop)));

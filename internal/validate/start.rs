@@ -7,13 +7,13 @@ use super::repeating::{answers, repeat};
 use super::resuming::{differs, follow_branch, resume};
 use super::session::round_dir;
 use super::target::Target;
-use super::workspace::{Kept, Label};
 use super::{Held, Options, Request, manage};
 use crate::calls::{Event, Reporter};
 use crate::config::Flags;
 use crate::git::{Repo, side_by_side};
 use crate::record::{self, Cause, Run, Status, Subject};
 use crate::runs::{self, Ended, Listed};
+use crate::runs::{Kept, Label};
 use crate::shared::{Error, Result, Role, RunId, Stage, text};
 use crate::store::{Lock, Store};
 
@@ -127,7 +127,7 @@ fn allow_more_fixes(old: &mut Run, new: Run) -> bool {
     };
     if is_allowed {
         (old.pace.fix_rounds, old.no_fix) = (new.pace.fix_rounds, false);
-        old.review.setup = new.review.setup;
+        (old.review.setup, old.review.test) = (new.review.setup, new.review.test);
         (old.review.checks, old.checks_skipped) = (new.review.checks, new.checks_skipped);
     }
     is_allowed

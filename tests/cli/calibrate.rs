@@ -94,16 +94,6 @@ fn no_readable_answer_counts_against_a_judge() {
 }
 
 #[test]
-fn a_small_corpus_cannot_pass_and_says_so_first() {
-    let project = project(2, ACCURATE);
-    project
-        .run(&JUDGE)
-        .code(1)
-        .says("cannot pass: the corpus has 4 cases");
-    assert!(!judge_is_allowed(&project));
-}
-
-#[test]
 fn reviewers_are_scored_alone_and_together() {
     // `middle` misses case 0. `below` misses cases 0 and 1, cites the wrong line, and cries wolf on 3.
     let agent = "grep -q 'number 0' app.txt && pass
@@ -200,7 +190,7 @@ const WATCHER: &str =
 
 #[test]
 fn nothing_that_a_model_sees_tells_the_label_or_the_name() {
-    let project = project(6, WATCHER);
+    let project = project(10, WATCHER);
     project
         .run(&[&JUDGE[..], &["--sub-agents", "1"]].concat())
         .code(1);
@@ -334,7 +324,11 @@ fn marked_findings_become_cases_and_a_false_one_does_not_clear_the_change() {
         [&json!("good"), &json!(true)]
     );
     assert_eq!(project.json(&REVIEWERS, 0)["cases"], 1);
-    assert_eq!(project.agent(ACCURATE).json(&JUDGE, 1)["cases"], 2);
+    assert!(
+        project
+            .refused(&JUDGE, "corpus")
+            .contains("opposite labels")
+    );
 }
 
 #[test]
@@ -348,6 +342,6 @@ fn a_calibration_that_measured_nothing_changes_nothing() {
         .says("is not recorded: every call failed");
     project.run(&REVIEWERS).code(4).says("bad key");
     write_corpus(project.agent(ACCURATE), 2);
-    project.run(&JUDGE).code(1);
+    project.run(&JUDGE).code(2);
     assert!(judge_is_allowed(&project));
 }

@@ -82,9 +82,15 @@ fn a_finding_id_means_the_run_that_status_shows() {
         .agent("fail 'app.txt:1 is odd'")
         .run(&PIPELINE)
         .code(1);
-    for command in [&["mark", "F1", "false"][..], &["override", "--reason", "x"]] {
-        assert!(project.refused(command, "state").contains("pipeline"));
-    }
+    assert!(
+        project
+            .refused(&["override", "--reason", "x"], "state")
+            .contains("pipeline")
+    );
+    assert_eq!(
+        project.json(&["mark", "F1", "false"], 0)["kind"],
+        "pipeline"
+    );
     project
         .run(&["mark", "F1", "false", "--run", id(&branch)])
         .code(0);

@@ -1,5 +1,6 @@
 //! The research panel against a loopback endpoint: who saw which text, in which order.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -41,8 +42,12 @@ fn step(request: &Request) -> &'static str {
 fn signed(request: &Request) -> Response {
     request.reply(&match step(request) {
         "score" => r#"{"completeness": 9, "accuracy": 8, "balance": 7, "actionability": 6}"#.into(),
-        step => format!("<think><secret></think><{step} {}>", request.model()),
+        step => marked(&format!("<{step} {}>", request.model())),
     })
+}
+
+fn marked(text: &str) -> String {
+    format!("<think><secret></think><document>\n{text}\n</document>")
 }
 
 /// For each call of a step, its model and the signed texts in its brief. Sorted by model.
@@ -95,7 +100,7 @@ fn four_families_work_in_pairs() {
     let ran = project.run(&RUN).code(0).says("at most 23 calls");
     assert_eq!(
         (&ran.stdout[..], server.requests().len()),
-        ("<arbitrate claude>\n", 23)
+        ("<arbitrate qwen>\n", 23)
     );
 
     assert_eq!(seen(&server, "improve"), ["claude: <request>"]);
@@ -154,7 +159,7 @@ fn four_families_work_in_pairs() {
     );
     assert_eq!(
         after_question("arbitrate"),
-        ["claude: <merge claude> <merge gpt> <merge gemini>"]
+        ["qwen: <merge claude> <merge gpt> <merge gemini>"]
     );
 
     let phases = &project.record()["phases"];
@@ -217,15 +222,116 @@ fn one_openrouter_key_is_enough_and_two_families_are_not() {
     };
     with_key("3").code(4);
     project.run(&RUN).code(2).says("OPENROUTER_API_KEY");
-    with_key("19").code(0);
+    with_key("23").code(0).omits("independence");
     let vendor = |line: &String| line.split('/').next().unwrap().to_owned();
+    let vendors = |step| {
+        Vec::from_iter(BTreeSet::from_iter(seen(&server, step).iter().map(vendor))).join(" ")
+    };
     assert_eq!(
-        seen(&server, "answer")
-            .iter()
-            .map(vendor)
-            .collect::<Vec<_>>(),
-        ["anthropic", "google", "openai"]
+        ["answer", "score", "merge", "arbitrate"].map(vendors),
+        [
+            "anthropic google openai x-ai",
+            "deepseek moonshotai qwen z-ai",
+            "deepseek moonshotai z-ai",
+            "qwen"
+        ]
     );
+}
+
+#[test]
+fn lost_independence_is_said_before_and_after() {
+    let server = Server::start(signed);
+    let project = project(&server, 4);
+    let lost = "wrote an answer also arbitrates: smallest (hub/qwen)";
+    project
+        .run(&["pipeline", "check", "research"])
+        .code(0)
+        .prints(lost)
+        .prints("also scores")
+        .prints("also merges");
+    project.run(&RUN).code(0);
+    for format in ["markdown", "html"] {
+        let report = project
+            .run(&["record", "--format", format])
+            .prints("also arbitrates")
+            .stdout;
+        let places = [
+            "&lt;request",
+            "Passed: research",
+            "The text",
+            "Scores",
+            "Cost by seat",
+        ]
+        .map(|it| report.find(it).unwrap());
+        assert!(places.is_sorted(), "{report}");
+    }
+    let brief = |wanted| {
+        server
+            .requests()
+            .iter()
+            .find(|it| step(it) == wanted)
+            .unwrap()
+            .prompt()
+            .to_owned()
+    };
+    assert!(brief("critique").contains("Be adversarial"));
+    assert!(
+        ["[4/4]", "[3/4]", "[2/4]", "[ONE SOURCE]"]
+            .iter()
+            .all(|tag| brief("merge").contains(tag))
+    );
+}
+
+#[test]
+fn the_panel_survives_any_family_failing_or_refusing_at_any_step_and_resumes_without_asking_it_again()
+ {
+    for (families, (failing, _)) in [3, 4]
+        .into_iter()
+        .flat_map(|families| STEPS.map(|step| (families, step)))
+    {
+        let down = Arc::new(Mutex::new(None));
+        let server = Server::start(move |request| {
+            let is_down = step(request) == failing
+                && down
+                    .lock()
+                    .unwrap()
+                    .get_or_insert(request.model().to_owned())
+                    == request.model();
+            match (is_down, families) {
+                (true, 3) => Response::error(400, "out of service"),
+                (true, _) => request.reply("<refusal>"),
+                _ => signed(request),
+            }
+        });
+        let project = project(&server, families);
+        project
+            .run(&[&RUN[..], &["--max-calls", "14"]].concat())
+            .code(4);
+        let ran = project
+            .run(&[&RUN[..], &["--max-calls", "40"]].concat())
+            .code(0);
+        assert!(ran.stdout.starts_with("<arbitrate"), "{ran:?}");
+        let report = project.run(&["record", "--format", "markdown"]).stdout;
+        assert!(
+            report.contains("is replaced by") || report.contains("is dropped"),
+            "{failing}: {report}"
+        );
+        let first_asks = Vec::from_iter(
+            server
+                .requests()
+                .into_iter()
+                .filter(|it| !it.prompt().contains("could not be used")),
+        );
+        assert!(
+            first_asks
+                .iter()
+                .all(|it| !it.prompt().contains("<refusal>"))
+        );
+        assert_eq!(
+            first_asks.iter().filter(|it| step(it) == "improve").count(),
+            1 + usize::from(failing == "improve")
+        );
+    }
 }
 
 #[test]
@@ -240,14 +346,14 @@ fn a_model_that_fails_is_dropped_aloud_while_two_remain() {
         signed(request)
     });
     let project = project(&server, 3);
-    project.run(&RUN).code(4).says("needs two answers");
+    project.run(&RUN).code(4).says("has no answer from");
 
     down.lock().unwrap().remove(0);
     project
         .run(&RUN)
         .code(0)
         .says("below (hub/gemini) is dropped")
-        .says("has no score");
+        .says("is dropped at score");
     assert_eq!(
         seen(&server, "answer").len(),
         5,
@@ -263,8 +369,8 @@ fn a_model_that_fails_is_dropped_aloud_while_two_remain() {
 fn marked_sections_are_listed_and_the_deliverable_is_still_written() {
     let report = "# Report\n\n## Speed\n\nFine.\n\n## Cost — **NEEDS HUMAN REVIEW**\n\nOne says 5, one 50.\n";
     let server = Server::start(move |request| match step(request) {
-        "arbitrate" => request.reply(report),
-        "merge" => request.reply("## Speed NEEDS HUMAN REVIEW"),
+        "arbitrate" => request.reply(&marked(report)),
+        "merge" => request.reply(&marked("## Speed NEEDS HUMAN REVIEW")),
         _ => signed(request),
     });
     let project = project(&server, 3);
@@ -278,6 +384,25 @@ fn marked_sections_are_listed_and_the_deliverable_is_still_written() {
         ran.stderr
     );
     assert_eq!(project.read("report.md"), report);
+    for view in [
+        "status",
+        "status --all",
+        "record --format markdown",
+        "record --format html",
+    ] {
+        let text = project
+            .run(&Vec::from_iter(view.split(' ')))
+            .stdout
+            .to_lowercase();
+        assert!(
+            text.contains("needs human review") && !text.contains("failed"),
+            "{text}"
+        );
+    }
+    project
+        .run(&["record", "--format", "markdown"])
+        .prints("What needs a person")
+        .prints("\n#### Speed\n");
     assert_eq!(project.run(&RUN).code(1).stdout, report);
     assert_eq!(
         project.record()["phases"][4]["needs_human_review"],
@@ -288,8 +413,8 @@ fn marked_sections_are_listed_and_the_deliverable_is_still_written() {
 #[test]
 fn an_arbiter_that_echoes_its_brief_marks_nothing() {
     let server = Server::start(|request| match step(request) {
-        "arbitrate" => request.reply(request.prompt()),
-        "merge" => request.reply("## Speed NEEDS HUMAN REVIEW"),
+        "arbitrate" => request.reply(&marked(request.prompt())),
+        "merge" => request.reply(&marked("## Speed NEEDS HUMAN REVIEW")),
         _ => signed(request),
     });
     project(&server, 3).run(&RUN).code(0);
@@ -297,7 +422,8 @@ fn an_arbiter_that_echoes_its_brief_marks_nothing() {
 
 #[test]
 fn the_panels_kinds_combine_with_the_others() {
-    let server = Server::start(|request| request.reply(&format!("<by {}>", request.model())));
+    let server =
+        Server::start(|request| request.reply(&marked(&format!("<by {}>", request.model()))));
     let project = project(&server, 2);
     project.write(
         "two.yaml",

@@ -91,7 +91,7 @@ fn the_documented_file_is_drafted_rejected_revised_and_approved() {
     let critic = &rounds[0]["reviewers"][0];
     assert_eq!(
         critic["findings"][1],
-        json!({ "id": "F2", "file": null, "line": null, "end_line": null, "severity": null, "blocking": true, "title": null, "text": "Errors are untyped." })
+        json!({ "id": "F2", "file": null, "line": null, "end_line": null, "severity": null, "blocking": true, "title": null, "text": "Errors are untyped.", "mark": null, "duplicate_of": null })
     );
     assert_eq!(critic["notes"], "I dislike the names.");
 
@@ -202,7 +202,7 @@ fn a_unanimous_vote_fails_when_the_model_that_answered_shares_the_doers_family()
 #[test]
 fn a_missing_verdict_is_neither_a_pass_nor_a_fail() {
     let project = project(&reviewed_by(
-        "require: 1, candidates: [{ lineage: google }, { lineage: openai }]",
+        "candidates: [{ lineage: google }, { lineage: openai }]",
     ));
     project.agent("is doer && echo draft && exit; is reviewer 1 && once down && exit 1; pass");
     assert_eq!(

@@ -146,7 +146,7 @@ fn damaged_and_newer_runs_are_named_and_old_ones_migrated() {
         ),
         (
             "piped",
-            json!({"schema_version": 2, "kind": "pipeline"}).to_string(),
+            json!({"schema_version": 2, "kind": "pipeline", "run": "p", "plan_digest": "", "phases": []}).to_string(),
         ),
     ] {
         put(
@@ -211,4 +211,15 @@ fn names_from_a_saved_record_stay_text() {
         .prints("<svg")
         .omits("<script")
         .omits("<img");
+}
+
+#[test]
+fn files_that_hold_no_run_at_all_are_refused() {
+    let project = Project::empty();
+    assert!(
+        project
+            .write("a.json", "{")
+            .refused(&["stats", "a.json"], "usage")
+            .contains("a.json is damaged")
+    );
 }

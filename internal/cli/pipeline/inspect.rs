@@ -1,4 +1,4 @@
-//! `pipeline list`, `pipeline check` and `--dry-run`. They write nothing and call nobody.
+//! `pipeline list`, `check` and `show`, and `--dry-run`. They write nothing and call nobody.
 
 use serde_json::json;
 
@@ -19,6 +19,16 @@ pub struct CheckArgs {
     inputs: Vec<Input>,
     #[command(flatten)]
     files: ConfigRef,
+}
+
+pub fn phase(context: &Context, id: Option<&str>) -> Result<Exit> {
+    let (terminal, phase) = (&context.terminal, context.engine.phase(context.run(), id)?);
+    if terminal.json {
+        terminal.print_json(&phase);
+    } else {
+        terminal.print(&(text::printable(phase.output.unwrap_or_default().trim_end()) + "\n"));
+    }
+    Ok(Exit::Done)
 }
 
 pub fn list(context: &Context, files: &ConfigRef) -> Result<Exit> {
@@ -59,7 +69,7 @@ pub fn show(context: &Context, plans: &[Planned]) -> Exit {
         let phases = plan.outline().into_iter();
         let phases =
             phases.map(|(id, kind, seats)| json!({ "id": id, "kind": kind, "seats": seats }));
-        json!({ "id": plan.id(), "inputs": needs, "most_calls": plan.most_calls(), "phases": phases.collect::<Vec<_>>() })
+        json!({ "id": plan.id(), "inputs": needs, "most_calls": plan.most_calls(), "phases": phases.collect::<Vec<_>>(), "lost_independence": plan.lost_independence() })
     };
     let entries: Vec<_> = plans.iter().map(entry).collect();
     context
@@ -93,4 +103,5 @@ fn outline(page: &mut Page, Planned { plan, needs, .. }: &Planned) {
         page.row(2, &[(Tone::Plain, id), (Tone::Dim, kind.name())]);
         page.prose(4, Tone::Dim, &seats);
     }
+    page.prose(2, Tone::Warning, &plan.lost_independence().join("\n"));
 }

@@ -17,6 +17,11 @@ pub enum Action {
     Run(RunArgs),
     /// Go on with a pipeline run, or print a finished one
     Resume(ResumeArgs),
+    /// Print the text of a phase
+    Show {
+        /// The phase's id [default: the last that has ended]
+        phase: Option<String>,
+    },
     /// List the repository's pipelines and the bundled ones
     List(ConfigRef),
     /// Check a pipeline and show its seats, calling nobody
@@ -62,6 +67,7 @@ pub async fn run(context: &Context, action: Action) -> Result<Exit> {
             let (run, driving) = (context.run().cloned(), args.driving());
             jobs::run(context, &Job::ResumePipeline { run, driving }, args.detach).await
         }
+        Action::Show { phase } => inspect::phase(context, phase.as_deref()),
         Action::List(files) => inspect::list(context, &files),
         Action::Check(args) => inspect::check(context, &args),
     }

@@ -5,16 +5,16 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::json;
 
-use super::judge_score::{JudgeScore, corpus_shortfalls};
+use super::judge_score::JudgeScore;
 use super::sitting::{Question, Sitting, silence};
-use super::{Candidate, Setup, Summary};
+use super::{Candidate, Progress, Setup, Summary};
 use crate::calls::{Call, State};
 use crate::git::Context;
 use crate::record::Calibration;
 use crate::review::brief::{Hearing, Item, PromptLimits, Source};
 use crate::review::{Ruling, judge_template_hash, read_rulings};
 use crate::runner::Admitted;
-use crate::shared::{Class, Error, FindingId, Result, Role};
+use crate::shared::{Class, Error, FindingId, Result, Role, Stage};
 
 const CLAIM: FindingId = FindingId(1);
 
@@ -28,24 +28,24 @@ pub struct JudgeResult {
     pub summary: Summary,
 }
 
-/// Scores the judge and, once every case is settled, replaces the machine's record of it. A
-/// score that could not have passed leaves the record alone.
-pub async fn judge(setup: &Setup<'_>, class: &Class) -> Result<(JudgeResult, Sitting)> {
+/// Scores the judge and, once every case is settled, replaces the machine's record of it.
+pub async fn judge(mut setup: Setup<'_>, class: &Class) -> Result<Progress<JudgeResult>> {
     let agent = setup.admit(class)?;
+    setup.select_for_a_judge()?;
+    let setup = &setup;
     let (sitting, mut questions) =
         Sitting::open(setup, std::slice::from_ref(&agent), &json!("judge"))?;
-    for shortfall in corpus_shortfalls(&Vec::from_iter(&setup.corpus.cases)) {
-        setup
-            .reporter
-            .warn(format!("this score cannot pass: {shortfall}"));
-    }
     for question in &mut questions {
         let brief = brief(question, Call::limits(&agent))?;
         question.add_call(&agent, &Role::judge(), 0, brief);
     }
-    let (answered, spent) = sitting
+    let (answered, spent) = match sitting
         .ask(setup, questions, &|_, said| Ok(read(said.text)?))
-        .await?;
+        .await?
+    {
+        Ok(all) => all,
+        Err(waiting) => return Ok(Progress::Waiting(waiting)),
+    };
 
     let slots = || answered.iter().flat_map(|it| it.slots.iter().flatten());
     let rulings: Vec<Option<Ruling>> = (slots())
@@ -67,10 +67,7 @@ pub async fn judge(setup: &Setup<'_>, class: &Class) -> Result<(JudgeResult, Sit
         .map(|other| format!("{other} answered in place of {}", agent.route()));
     result.score.passed &= substituted.is_none();
     result.score.shortfalls.extend(substituted.clone());
-    match substituted
-        .or_else(|| silence(&answered))
-        .or_else(|| corpus_shortfalls(&cases).pop())
-    {
+    match substituted.or_else(|| silence(&answered)) {
         Some(why) => setup.reporter.warn(format!(
             "this score says nothing of the judge, and is not recorded: {why}"
         )),
@@ -79,18 +76,22 @@ pub async fn judge(setup: &Setup<'_>, class: &Class) -> Result<(JudgeResult, Sit
             .save(setup.home)
             .map_err(Error::mid_run)?,
     }
-    Ok((result, sitting))
+    Ok(Progress::Scored(result, sitting))
 }
 
 fn brief(question: &Question, reader: PromptLimits) -> Result<String> {
-    let (claim, scratch) = (&question.case.claim, &question.scratch);
+    let no_claim = || Error::refused(Stage::Corpus, "a case has no claim", "give it one");
+    let (claim, scratch) = (
+        question.case.for_a_judge().ok_or_else(no_claim)?,
+        &question.scratch,
+    );
     let source = |text| Source {
-        path: claim.at.file.clone(),
+        path: claim.file.clone(),
         text,
     };
     let finding = Item {
         id: CLAIM,
-        at: claim.at.clone(),
+        at: claim.at(),
         severity: None,
         text: claim.text.clone(),
         history: None,
@@ -100,14 +101,15 @@ fn brief(question: &Question, reader: PromptLimits) -> Result<String> {
         returns: &[
             format!(
                 "## Findings\n\n- {}: {}\n\n## Verdict\n\nFIX FIRST\n",
-                claim.at, claim.text
+                claim.at(),
+                claim.text
             ),
             "## Findings\n\nNone.\n\n## Verdict\n\nSHIP\n".to_owned(),
         ],
         hidden: &[],
         findings: &[finding],
         files: &scratch.changes(Context::Narrow)?,
-        sources: &Vec::from_iter(scratch.text(&claim.at.file)?.map(source)),
+        sources: &Vec::from_iter(scratch.text(&claim.file)?.map(source)),
     };
     hearing.brief(reader)
 }

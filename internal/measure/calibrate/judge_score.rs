@@ -7,7 +7,7 @@ use crate::measure::formulas::Rate;
 use crate::review::Ruling;
 use crate::shared::text::count;
 
-const LEAST_CASES: usize = 20;
+pub const LEAST_CASES: usize = 20;
 const LEAST_PERCENT_OF_EACH_LABEL: usize = 40;
 /// Striking a true finding lets a defect through, while keeping a false one only costs the fixer
 /// some time, so the two bars are far apart.

@@ -1,10 +1,13 @@
 //! Scoring models on labelled cases, with the briefs and the readers that a run uses.
 
+mod finding_score;
+mod hosting;
 mod judge;
 mod judge_score;
 mod reviewer_score;
 mod reviewers;
 mod scratch;
+mod selection;
 #[cfg(test)]
 mod simulation;
 mod sitting;
@@ -14,6 +17,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+pub use finding_score::{ByFinding, Estimate, FindingScore};
+pub use hosting::{Waiting, receive};
 pub use judge::{JudgeResult, judge};
 pub use reviewer_score::Accuracy;
 pub use reviewers::{ReviewersResult, reviewers};
@@ -27,7 +32,7 @@ use crate::config::Resolved;
 use crate::git::Repo;
 use crate::record::Spent;
 use crate::runner::{self, Admitted, Wanted};
-use crate::shared::{Class, Error, Result, Route, RunnerKind, Stage};
+use crate::shared::{Class, Result, Route};
 use crate::store::Home;
 
 pub struct Setup<'a> {
@@ -38,7 +43,27 @@ pub struct Setup<'a> {
     pub home: &'a Home,
     /// Whether to set aside the answers of an unfinished calibration.
     pub again: bool,
+    /// How many cases to take, as evenly by label as can be.
+    pub sample: Option<usize>,
+    /// Whether the caller makes the calls, one `step` at a time.
+    pub is_step: bool,
     pub reporter: &'a Reporter,
+}
+
+/// How far a calibration has got.
+pub enum Progress<T> {
+    /// Close the sitting once the score has been shown. Until then, asking again costs nothing.
+    Scored(T, Sitting),
+    Waiting(Box<Waiting>),
+}
+
+impl<T> Progress<T> {
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Progress<U> {
+        match self {
+            Self::Scored(score, sitting) => Progress::Scored(change(score), sitting),
+            Self::Waiting(waiting) => Progress::Waiting(waiting),
+        }
+    }
 }
 
 /// What every calibration reports, whatever it scored.
@@ -74,22 +99,9 @@ impl Setup<'_> {
             class: Some(class.clone()),
             model: Some(settings.review.model(class)?.clone()),
             via: None,
-            host_run: false,
+            host_run: self.is_step,
         };
         let agent = runner::admit(&settings.machine, wanted)?;
-        if agent.runner() == RunnerKind::Host {
-            return Err(Error::refused(
-                Stage::Review,
-                format!(
-                    "{} has the `host` runner, which cannot be calibrated",
-                    settings.review.label(class)
-                ),
-                format!(
-                    "give its provider another runner in {}",
-                    settings.machine.file
-                ),
-            ));
-        }
         agent.ready()?;
         Ok(agent)
     }

@@ -5,15 +5,15 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::json;
 
+use super::finding_score::{ByFinding, Reported, Trial};
 use super::reviewer_score::{Accuracy, Outcome, SetScore};
 use super::sitting::{Answered, Question, Sitting, silence};
-use super::{Candidate, Setup, Summary};
+use super::{Candidate, Progress, Setup, Summary};
 use crate::calls::{Call, Problem, Said, Slot, State};
 use crate::git::Context;
 use crate::review::brief::{Review, RoleBrief};
 use crate::review::{Verdict, Words};
 use crate::runner::Admitted;
-use crate::shared::text::count;
 use crate::shared::{Class, Error, Result, Role, Severity, Stage};
 use crate::store;
 
@@ -21,7 +21,7 @@ use crate::store;
 pub struct ReviewersResult {
     pub role: Role,
     pub reviewers: Vec<ReviewerScore>,
-    pub set: SetScore,
+    pub set: Together,
     #[serde(flatten)]
     pub summary: Summary,
 }
@@ -32,18 +32,28 @@ pub struct ReviewerScore {
     pub reviewer: Candidate,
     #[serde(flatten)]
     pub accuracy: Accuracy,
+    #[serde(flatten)]
+    pub by_finding: ByFinding,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Together {
+    #[serde(flatten)]
+    pub by_case: SetScore,
+    #[serde(flatten)]
+    pub by_finding: ByFinding,
 }
 
 pub async fn reviewers(
     mut setup: Setup<'_>,
     role: &Role,
     classes: &[Class],
-) -> Result<(ReviewersResult, Sitting)> {
+) -> Result<Progress<ReviewersResult>> {
     let agents: Vec<Admitted> = classes
         .iter()
         .map(|class| setup.admit(class))
         .collect::<Result<_>>()?;
-    keep_whole_labels(&mut setup)?;
+    setup.select_for_reviewers()?;
     let text = setup.resolved.role_texts.get(role).map(String::as_str);
     let brief = RoleBrief::new(role, text);
     let (sitting, mut questions) = Sitting::open(&setup, &agents, &json!([role, text]))?;
@@ -52,7 +62,10 @@ pub async fn reviewers(
     }
     let block_on = setup.resolved.settings.review.block_on.value;
     let read = |question: &Question, said: Said| read(question, said, block_on);
-    let (answered, spent) = sitting.ask(&setup, questions, &read).await?;
+    let (answered, spent) = match sitting.ask(&setup, questions, &read).await? {
+        Ok(all) => all,
+        Err(waiting) => return Ok(Progress::Waiting(waiting)),
+    };
     if let Some(why) = silence(&answered) {
         let hint = "mend that, and run the same command again";
         return Err(Error::refused(Stage::Review, why, hint).mid_run());
@@ -62,45 +75,35 @@ pub async fn reviewers(
     let outcomes: Vec<Vec<Outcome>> = (0..agents.len())
         .map(|index| parts_of(&answered, index).map(outcome).collect())
         .collect();
-    let score =
-        |(index, ((class, agent), outcomes)): (usize, ((_, _), &Vec<Outcome>))| ReviewerScore {
-            reviewer: Candidate::new(class, agent, parts_of(&answered, index).flatten()),
-            accuracy: Accuracy::new(&cases, outcomes),
+    let reported = Vec::from_iter(
+        (0..agents.len()).map(|index| Vec::from_iter(parts_of(&answered, index).map(findings))),
+    );
+    let by_finding = |reviewers: &[Vec<Vec<Reported>>]| {
+        let trial = |at: usize| Trial {
+            defects: cases[at].expected(),
+            returns: reviewers.iter().map(|all| &all[at][..]).collect(),
         };
+        ByFinding::new(&Vec::from_iter((0..cases.len()).map(trial)))
+    };
+    let score = |index: usize| ReviewerScore {
+        reviewer: Candidate::new(
+            &classes[index],
+            &agents[index],
+            parts_of(&answered, index).flatten(),
+        ),
+        accuracy: Accuracy::new(&cases, &outcomes[index]),
+        by_finding: by_finding(&reported[index..=index]),
+    };
     let result = ReviewersResult {
         role: role.clone(),
-        reviewers: classes
-            .iter()
-            .zip(&agents)
-            .zip(&outcomes)
-            .enumerate()
-            .map(score)
-            .collect(),
-        set: SetScore::new(&cases, &outcomes),
+        reviewers: (0..agents.len()).map(score).collect(),
+        set: Together {
+            by_case: SetScore::new(&cases, &outcomes),
+            by_finding: by_finding(&reported),
+        },
         summary: setup.summary(&sitting, &answered, spent),
     };
-    Ok((result, sitting))
-}
-
-/// Drops the cases whose label speaks only for the claim: failing such a change may be right.
-fn keep_whole_labels(setup: &mut Setup) -> Result<()> {
-    let cases = &mut setup.corpus.cases;
-    let dropped = cases.extract_if(.., |case| case.claim_only).count();
-    if cases.is_empty() {
-        let message = "every case is `claim_only`, which can score a judge but not a reviewer";
-        return Err(Error::refused(
-            Stage::Corpus,
-            message,
-            "use another corpus, or leave --corpus out",
-        ));
-    }
-    if dropped > 0 {
-        let cases = count(dropped, "`claim_only` case");
-        setup
-            .reporter
-            .note(format!("leaving out {cases}, which can only score a judge"));
-    }
-    Ok(())
+    Ok(Progress::Scored(result, sitting))
 }
 
 fn add_calls(
@@ -147,7 +150,9 @@ fn add_calls(
 /// What one return amounts to.
 struct Judged {
     verdict: Verdict,
-    cites_the_claim: bool,
+    /// Whether a finding that blocks is at a defect.
+    is_located: bool,
+    findings: Vec<Reported>,
 }
 
 impl fmt::Display for Judged {
@@ -158,15 +163,32 @@ impl fmt::Display for Judged {
 
 fn read(question: &Question, said: Said, block_on: Severity) -> Result<Judged, Problem> {
     let found = said.as_return(&question.paths, block_on, Words::of(&said.call.role))?;
-    let mut places = found
+    // What prose says without a place is a remark on its verdict, and no finding.
+    let points = found
         .points
-        .iter()
-        .filter(|it| it.blocking)
-        .flat_map(|it| &it.at);
+        .into_iter()
+        .filter(|it| it.at.is_some() || it.severity.is_some());
+    let findings = Vec::from_iter(points.map(|it| Reported {
+        at: it.at,
+        severity: it.severity,
+    }));
+    let trial = Trial {
+        defects: question.case.expected(),
+        returns: vec![&findings],
+    };
     Ok(Judged {
-        cites_the_claim: places.any(|at| at.is_near(&question.case.claim.at)),
+        is_located: trial.counts(block_on).matched > 0,
         verdict: found.verdict,
+        findings,
     })
+}
+
+fn findings(parts: &[Slot<Judged>]) -> Vec<Reported> {
+    let of_part = |slot: &Slot<Judged>| match &slot.state {
+        State::Answered { value, .. } => value.findings.clone(),
+        _ => Vec::new(),
+    };
+    parts.iter().flat_map(of_part).collect()
 }
 
 /// For each case, one reviewer's answers to the parts of its brief.
@@ -183,7 +205,7 @@ fn parts_of<'a>(
 fn outcome(parts: &[Slot<Judged>]) -> Outcome {
     let of_part = |slot: &Slot<Judged>| match &slot.state {
         State::Answered { value, .. } if value.verdict.passed() => Outcome::Passed,
-        State::Answered { value, .. } if value.cites_the_claim => Outcome::Located,
+        State::Answered { value, .. } if value.is_located => Outcome::Located,
         State::Answered { .. } => Outcome::Failed,
         _ => Outcome::NoVerdict,
     };

@@ -34,16 +34,23 @@ pub enum Sides<'a> {
 impl<'a> Sides<'a> {
     /// Reads only, so that a case whose commits are missing is refused before anything is written.
     pub fn of(case: &'a Case, repo: Option<&Repo>) -> Result<Self> {
-        let (base, head) = match &case.change {
+        let (elsewhere, base, head) = match &case.change {
             Change::Files { before, after } => return Ok(Self::Files([before, after])),
-            Change::Commits { base, head } => (base, head),
+            Change::Commits { repo, base, head } => (repo, base, head),
         };
         let refuse = |cause: String| {
-            let hint =
-                "run it in the repository that the corpus came from, with its history fetched";
+            let hint = "run it in the repository that the case came from, or name that in `repo`, with its history fetched";
             Error::refused(Stage::Corpus, format!("case `{}` {cause}", case.name), hint)
         };
-        let repo = repo.ok_or_else(|| refuse("names commits, and this is no repository".into()))?;
+        let open = |path: &PathBuf| {
+            Repo::discover(path)
+                .map_err(|_| refuse(format!("names {}, which is no repository", path.display())))
+        };
+        let elsewhere = elsewhere.as_ref().map(open).transpose()?;
+        let repo = elsewhere
+            .as_ref()
+            .or(repo)
+            .ok_or_else(|| refuse("names commits, and this is no repository".into()))?;
         let tree = |revision: &str| {
             let missing = || refuse(format!("names `{revision}`, which is no commit here"));
             repo.objects()?
@@ -95,8 +102,21 @@ fn git(dir: &Path) -> Git {
 }
 
 impl Scratch {
-    /// Makes the commits in a new directory `name` of `parent`, but no working files yet.
-    pub fn build(parent: &Path, name: &str, sides: &Sides) -> Result<Self> {
+    /// The repository `name` in `parent`, made if it is not there. It has no working files yet.
+    pub fn open(parent: &Path, name: &str, sides: &Sides) -> Result<Self> {
+        let dir = parent.join(name);
+        if !dir.join(".git/refs/heads/main").exists() {
+            Self::build(parent, name, sides)?;
+        }
+        let repo = Repo::discover(&dir)?;
+        Ok(Self {
+            base: git(&dir).args(["rev-parse", "HEAD~"]).commit()?,
+            head: repo.head()?.commit.clone(),
+            repo,
+        })
+    }
+
+    fn build(parent: &Path, name: &str, sides: &Sides) -> Result<()> {
         let dir = parent.join(name);
         let sha256 = matches!(sides, Sides::Trees { trees: [tree, _], .. } if tree.len() == 64);
         let format = if sha256 {
@@ -123,13 +143,7 @@ impl Scratch {
         git(&dir)
             .args(["fast-import", "--quiet"])
             .input(sides.stream())
-            .run()?;
-        let repo = Repo::discover(&dir)?;
-        Ok(Self {
-            base: git(&dir).args(["rev-parse", "HEAD~"]).commit()?,
-            head: repo.head()?.commit.clone(),
-            repo,
-        })
+            .run()
     }
 
     pub fn path(&self) -> &Path {
@@ -182,11 +196,11 @@ impl Scratch {
             .args(["read-tree", "--reset", "-u", "HEAD"])
             .run()
     }
-}
 
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        // What stays behind is cleared when the calibration next starts.
-        let _ = fs::remove_dir_all(self.path());
+    /// Removes it if it was checked out, since that may be a whole repository. What stays goes with the calibration.
+    pub fn clear(&self) {
+        if self.path().join(".git/index").exists() {
+            let _ = fs::remove_dir_all(self.path());
+        }
     }
 }

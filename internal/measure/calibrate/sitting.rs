@@ -12,16 +12,17 @@ use std::{fs, io};
 use serde_json::{Value, json};
 
 use super::Setup;
+use super::hosting::Waiting;
 use super::scratch::{Scratch, Sides};
 use crate::calls::{Call, Ceiling, Desk, Mode, Problem, Reporter, Said, Slot};
 use crate::config::{Layer, Pace};
 use crate::measure::corpus::Case;
 use crate::process;
-use crate::record::{Spent, Stop};
+use crate::record::{Awaiting, Spent, Stop};
 use crate::runner::{Access, Admitted};
 use crate::shared::text::{self, count, digest};
 use crate::shared::{Error, Result, Role, Stage};
-use crate::store::{Lock, RunDir};
+use crate::store::{self, Lock, RunDir};
 
 /// Marks answers that have been scored, and so are never used again: the model behind a route, or
 /// the script behind a command, may have changed since.
@@ -108,7 +109,7 @@ impl Sitting {
             let sides = Sides::of(case, setup.repo)?;
             let id = format!(
                 "{:.16}",
-                digest(json!([case.name, case.claim, sides]).to_string())
+                digest(json!([case.name, case.for_a_judge(), sides]).to_string())
             );
             cases.push((id, case, sides));
         }
@@ -116,10 +117,8 @@ impl Sitting {
 
         let machine = &setup.resolved.settings.machine;
         let model = |agent: &Admitted| {
-            json!([
-                agent.route(),
-                machine.providers.get(agent.route().provider())
-            ])
+            let provider = machine.providers.get(agent.route().provider());
+            json!([agent.route(), provider.filter(|_| !setup.is_step)])
         };
         let models: Vec<Value> = agents.iter().map(model).collect();
         let ids: Vec<&String> = cases.iter().map(|(id, ..)| id).collect();
@@ -129,7 +128,7 @@ impl Sitting {
         )?;
 
         let question = |(id, case, sides): (String, &'a Case, Sides)| {
-            let scratch = Scratch::build(&sitting.scratch_dir, &id, &sides)?;
+            let scratch = Scratch::open(&sitting.scratch_dir, &id, &sides)?;
             Ok(Question {
                 case,
                 id,
@@ -147,11 +146,15 @@ impl Sitting {
         let home = setup.home.dir("calibrations").join(&name);
         setup.home.make_private()?;
         create(&home)?;
-        let lock =
-            Lock::take(&home, "this calibration", Duration::ZERO).map_err(|error| Error {
-                hint: "wait for it to end".into(),
-                ..error
-            })?;
+        let lock = Lock::take(
+            &home,
+            "this calibration",
+            Duration::from_secs(10 * u64::from(setup.is_step)),
+        )
+        .map_err(|error| Error {
+            hint: "wait for it to end".into(),
+            ..error
+        })?;
         lock.sign("implement calibrate")?;
         process::sweep(&name);
 
@@ -164,7 +167,10 @@ impl Sitting {
             remove(&path)?;
             remove(&home.join(FINISHED))?;
         }
-        remove(&scratch_dir)?;
+        // The host's agents may be at work in the checkouts.
+        if !Waiting::file(&path).exists() {
+            remove(&scratch_dir)?;
+        }
         create(&scratch_dir)?;
         create(&path)?;
         let id = name
@@ -188,27 +194,41 @@ impl Sitting {
     }
 
     /// Says what it will cost, then asks everything that has no answer yet. The cases come back in
-    /// the order of their names.
+    /// the order of their names, unless work is with the host.
     pub async fn ask<'a, T: Display>(
         &self,
         setup: &Setup<'_>,
         mut questions: Vec<Question<'a>>,
         read: Read<'_, T>,
-    ) -> Result<(Vec<Answered<'a, T>>, Spent)> {
+    ) -> Result<Result<(Vec<Answered<'a, T>>, Spent), Box<Waiting>>> {
         let pace = self.announce(setup, &mut questions)?;
-        let mut desk = Desk::open(&self.dir, &pace, Mode::Drive, setup.reporter)?;
+        let mode = if setup.is_step {
+            Mode::Step
+        } else {
+            Mode::Drive
+        };
+        let (mut desk, file) = (
+            Desk::open(&self.dir, &pace, mode, setup.reporter)?,
+            Waiting::file(&self.dir.path),
+        );
         let batch_size = CASES_PER_SLOT * pace.sub_agents.value.max(1) as usize;
         let mut answered = Vec::new();
         while !questions.is_empty() {
             let batch = questions.drain(..batch_size.min(questions.len())).collect();
-            answered.extend(
-                ask_batch(&mut desk, batch, read)
-                    .await
-                    .map_err(Error::mid_run)?,
-            );
+            match ask_batch(&mut desk, batch, read)
+                .await
+                .map_err(Error::mid_run)?
+            {
+                Ok(more) => answered.extend(more),
+                Err(awaiting) => {
+                    let waiting = Waiting::new(&desk, &self.dir, awaiting, &pace);
+                    return store::write_json(&file, &waiting).map(|()| Err(waiting.into()));
+                }
+            }
         }
+        let _ = fs::remove_file(file);
         answered.sort_by_key(|answered| &answered.case.name);
-        Ok((answered, desk.spent()))
+        Ok(Ok((answered, desk.spent())))
     }
 
     /// Numbers the calls, tells the person how many are left, and gives the pace to make them at.
@@ -253,7 +273,9 @@ impl Sitting {
 
 impl Drop for Sitting {
     fn drop(&mut self) {
-        let _ = remove(&self.scratch_dir);
+        if !Waiting::file(&self.dir.path).exists() {
+            let _ = remove(&self.scratch_dir);
+        }
     }
 }
 
@@ -277,13 +299,14 @@ async fn ask_batch<'a, T: Display>(
     desk: &mut Desk,
     mut batch: Vec<Question<'a>>,
     read: Read<'_, T>,
-) -> Result<Vec<Answered<'a, T>>> {
+) -> Result<Result<Vec<Answered<'a, T>>, Vec<Awaiting>>> {
     for question in &mut batch {
         question.paths = question.scratch.paths()?;
+        let is_due = |call: &Call| desk.is_due(call, &|said| read(question, said));
         if question
             .calls
             .iter()
-            .any(|call| call.access != Access::Text)
+            .any(|call| call.access != Access::Text && is_due(call))
         {
             question.scratch.check_out()?;
         }
@@ -294,8 +317,10 @@ async fn ask_batch<'a, T: Display>(
         read(question.ok_or("it answers no case".to_owned())?, said)
     };
     let outcome = desk.ask(&calls, &read, &mut |_, _| Ok(())).await?;
-    if let Some(ceiling) = outcome.ceiling {
-        return Err(stopped(ceiling));
+    match (outcome.awaiting(), outcome.ceiling) {
+        (awaiting, _) if !awaiting.is_empty() => return Ok(Err(awaiting)),
+        (_, Some(ceiling)) => return Err(stopped(ceiling)),
+        _ => batch.iter().for_each(|it| it.scratch.clear()),
     }
     let mut slots = outcome.slots.into_iter();
     let answered = |question: &Question<'a>| {
@@ -311,7 +336,7 @@ async fn ask_batch<'a, T: Display>(
                 .any(|call| desk.last_answer(&call.key).is_some()),
         }
     };
-    Ok(batch.iter().map(answered).collect())
+    Ok(Ok(batch.iter().map(answered).collect()))
 }
 
 /// Why nothing was measured, if every call failed, as with a bad key.

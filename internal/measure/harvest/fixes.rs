@@ -93,10 +93,8 @@ impl Commit {
         Case {
             name: format!("{:.12}-{kind}", self.id),
             label,
-            claim: Claim {
-                at,
-                text: self.subject.clone(),
-            },
+            claim: Some(Claim::new(at, self.subject.clone())),
+            defects: Vec::new(),
             change: Change::Files {
                 before: files(before),
                 after: files(after),

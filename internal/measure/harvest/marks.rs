@@ -46,11 +46,10 @@ fn case(run: &Run, round: &Round, finding: &Finding) -> Option<Case> {
     Some(Case {
         name: format!("{}-{}", run.run, finding.id?),
         label: if is_true { Label::Bad } else { Label::Good },
-        claim: Claim {
-            at: finding.at.clone(),
-            text: finding.text.clone(),
-        },
+        claim: Some(Claim::new(finding.at.clone(), finding.text.clone())),
+        defects: Vec::new(),
         change: Change::Commits {
+            repo: None,
             base: run.base.to_string(),
             head: round.head.to_string(),
         },

@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
+use super::roles::RoleStats;
 use super::sets::{SetStats, Subset};
-use crate::shared::text::count;
+use crate::shared::text::{count, dollars};
 
 /// With fewer rounds than this, a reviewer that caught nothing may only have had no chance to.
 const ROUNDS_NEEDED: usize = 30;
@@ -38,11 +39,17 @@ pub fn advise(set: &SetStats) -> Advice {
     } else {
         (AdviceKind::Keep, keep_all(set))
     };
-    let unexamined = set.rounds - set.evidence_rounds;
+    let unexamined = set.rounds - set.evidence_rounds - set.repeated_rounds;
     if unexamined > 0 {
         text += &format!(
             " Not counted: {} whose findings met neither a fixer nor `implement mark`, or cited no line.",
             count(unexamined, "round")
+        );
+    }
+    if set.repeated_rounds > 0 {
+        text += &format!(
+            " Counted with an earlier review of the same change: {}.",
+            count(set.repeated_rounds, "round")
         );
     }
     Advice {
@@ -50,6 +57,46 @@ pub fn advise(set: &SetStats) -> Advice {
         kind,
         rounds_missing,
         text,
+    }
+}
+
+/// `all_catches` are those of every role.
+pub fn advise_on_role(role: &RoleStats, all_catches: usize) -> (AdviceKind, String) {
+    let (so_far, rounds) = (role.evidence_rounds, count(role.evidence_rounds, "round"));
+    let cost = role.cost_usd.zip(role.cost_share).map(|(cost, share)| {
+        format!(
+            ", for {} ({:.0}% of the reviews' cost)",
+            dollars(cost),
+            share * 100.0
+        )
+    });
+    let cost = cost.unwrap_or_default();
+    match role.sole_catches {
+        _ if so_far < ROUNDS_NEEDED => (
+            AdviceKind::Wait,
+            format!(
+                "It is too early to say whether this role earns its cost ({so_far} of {ROUNDS_NEEDED} rounds so far)."
+            ),
+        ),
+        _ if all_catches == 0 => (
+            AdviceKind::Wait,
+            format!(
+                "No role has caught anything in {rounds}, so nothing shows whether this one earns its cost."
+            ),
+        ),
+        0 => (
+            AdviceKind::Drop,
+            format!(
+                "This role has not earned its cost: in {rounds} it caught nothing that the other roles missed{cost}."
+            ),
+        ),
+        sole => (
+            AdviceKind::Keep,
+            format!(
+                "This role earns its cost: in {rounds} it made {} that no other role made{cost}.",
+                catches(sole)
+            ),
+        ),
     }
 }
 

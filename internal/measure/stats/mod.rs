@@ -1,25 +1,29 @@
 //! Counts over past runs: who found what, what became of it, and who could be done without.
 
 mod advice;
+mod defects;
 mod judges;
 mod pairs;
 mod panel;
 mod reviewers;
+mod roles;
 mod seen;
 mod sets;
 mod sources;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 pub use advice::{Advice, AdviceKind};
+use defects::{Change, Occasion};
 pub use judges::JudgeStats;
 pub use pairs::PairStats;
 pub use reviewers::ReviewerStats;
+use roles::RoleStats;
 pub use sets::{SetStats, Subset};
 pub use sources::Since;
 use sources::Skipped;
@@ -35,6 +39,8 @@ pub struct Stats {
     pub reviewers: Vec<ReviewerStats>,
     pub pairs: Vec<PairStats>,
     pub sets: Vec<SetStats>,
+    /// The roles that have reviewed beside another.
+    pub roles: Vec<RoleStats>,
     pub judges: Vec<JudgeStats>,
     /// One entry for each of `sets`.
     pub advice: Vec<Advice>,
@@ -50,6 +56,9 @@ struct Tally {
     rounds: usize,
     /// The paid rounds that have been counted through a carried copy.
     counted: HashSet<(String, u32)>,
+    changes: HashMap<String, Change>,
+    defects: defects::Tally,
+    roles: roles::Tally,
     reviewers: reviewers::Tally,
     pairs: pairs::Tally,
     sets: sets::Tally,
@@ -65,19 +74,43 @@ impl Tally {
         let migrated = run.migrated_from.is_some();
         self.runs += 1;
         self.migrated_runs += usize::from(migrated);
-        for round in run.rounds.iter().filter(|it| !it.reviewers.is_empty()) {
-            if !self.is_the_copy_to_count(run, round) {
+        let mut start = None;
+        for (position, round) in run.rounds.iter().enumerate() {
+            let change = self.change(
+                round
+                    .change()
+                    .map_or_else(|| format!("{} {position}", run.run), str::to_owned),
+            );
+            let occasion = Occasion {
+                change,
+                start: *start.get_or_insert(change),
+                position,
+            };
+            if round.reviewers.is_empty() || !self.is_the_copy_to_count(run, round) {
                 continue;
             }
             self.rounds += 1;
             let seats = panel::seats(round);
+            let mut sightings = &self.defects.add(change, &seats)[..];
             self.reviewers.add(&seats, migrated);
+            self.roles.add(round, occasion, &seats);
             self.judges.add(round);
             for role in panel::by_role(&seats) {
                 self.pairs.add(role);
-                self.sets.add(round, role);
+                self.sets.add(
+                    round,
+                    occasion,
+                    role,
+                    sightings.split_off(..role.len()).unwrap_or_default(),
+                );
             }
         }
+        self.defects.end_run();
+    }
+
+    fn change(&mut self, name: String) -> Change {
+        let next = Change(self.changes.len());
+        *self.changes.entry(name).or_insert(next)
     }
 
     /// A carried verdict counts once: in the newest run where a fixer or a person has looked at its
@@ -95,13 +128,15 @@ impl Tally {
     }
 
     fn finish(self) -> Stats {
-        let sets = self.sets.finish();
+        let defects = self.defects.finish();
+        let sets = self.sets.finish(&defects);
         Stats {
             runs: self.runs,
             migrated_runs: self.migrated_runs,
             rounds: self.rounds,
             since: self.since,
-            reviewers: self.reviewers.finish(),
+            reviewers: self.reviewers.finish(&defects),
+            roles: self.roles.finish(&defects),
             pairs: self.pairs.finish(),
             advice: sets.iter().map(advice::advise).collect(),
             sets,

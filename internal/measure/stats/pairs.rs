@@ -76,7 +76,7 @@ impl Counts {
             let findings = &seat.reviewer.findings;
             let shared = findings
                 .iter()
-                .filter(|it| other.cited.has_near(&it.at))
+                .filter(|it| other.cited.has_near(it))
                 .count();
             self.shared += shared;
             *own += findings.len() - shared;

@@ -1,10 +1,11 @@
 //! The reviewers of one round, arranged so that they can be compared.
 
-use super::seen::{Reviewer, Round};
+use super::seen::{Finding, Reviewer, Round};
 use crate::shared::Location;
 
 pub struct Seat<'a> {
     pub reviewer: &'a Reviewer,
+    /// Where its findings are, less those that were marked false.
     pub cited: Places<'a>,
 }
 
@@ -18,7 +19,8 @@ impl<'a> Places<'a> {
         Self(places)
     }
 
-    pub fn has_near(&self, at: &Location) -> bool {
+    pub fn has_near(&self, finding: &Finding) -> bool {
+        let Some(at) = &finding.at else { return false };
         let first = self.0.partition_point(|it| *it < at && !it.is_near(at));
         self.0.get(first).is_some_and(|it| it.is_near(at))
     }
@@ -30,7 +32,13 @@ pub fn seats(round: &Round) -> Vec<Seat<'_>> {
     let mut seats: Vec<Seat> = (round.reviewers.iter())
         .map(|reviewer| Seat {
             reviewer,
-            cited: Places::new(reviewer.findings.iter().map(|finding| &finding.at)),
+            cited: Places::new(
+                reviewer
+                    .findings
+                    .iter()
+                    .filter(|it| it.mark != Some(false))
+                    .flat_map(|it| &it.at),
+            ),
         })
         .collect();
     seats.sort_by_key(|&Seat { reviewer, .. }| (&reviewer.role, reviewer.model(), &reviewer.class));

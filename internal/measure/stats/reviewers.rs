@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::defects::Defects;
 use super::panel::Seat;
 use super::seen::{Finding, Reviewer};
 use crate::measure::formulas::{Rate, share};
@@ -35,7 +36,9 @@ pub struct ReviewerStats {
     pub rejected: usize,
     pub unknown: usize,
     pub struck: usize,
-    /// Applied findings that no other reviewer of the round, in any role, cited near.
+    /// Findings whose test fails without the fix and passes with it.
+    pub reproduced: usize,
+    /// Real defects that no other reviewer of the change, in any role, raised or cited near.
     pub sole_catches: usize,
     /// Applied over applied plus rejected: the fixer's opinion, which is not precision.
     pub applied_rate: Rate,
@@ -61,7 +64,7 @@ struct Counts {
 
 impl Tally {
     pub fn add(&mut self, seats: &[Seat], migrated: bool) {
-        for (place, &Seat { reviewer, .. }) in seats.iter().enumerate() {
+        for &Seat { reviewer, .. } in seats {
             if reviewer.passed.is_none() && reviewer.error.is_none() {
                 continue;
             }
@@ -69,14 +72,19 @@ impl Tally {
             let counts = self.0.entry(key).or_default();
             counts.add_round(reviewer, migrated);
             for finding in &reviewer.findings {
-                let mut others = seats.iter().enumerate().filter(|(at, _)| *at != place);
-                let shared = others.any(|(_, other)| other.cited.has_near(&finding.at));
-                counts.add_finding(finding, shared);
+                counts.add_finding(finding, reviewer);
             }
         }
     }
 
-    pub fn finish(self) -> Vec<ReviewerStats> {
+    pub fn finish(mut self, defects: &Defects) -> Vec<ReviewerStats> {
+        for finders in defects.catches() {
+            if let [only] = finders[..]
+                && let Some(counts) = self.0.get_mut(&(only.role.clone(), only.model.clone()))
+            {
+                counts.stats.sole_catches += 1;
+            }
+        }
         let finish = |((role, model), counts): (_, Counts)| ReviewerStats {
             role,
             model,
@@ -99,7 +107,7 @@ impl Counts {
         self.meter.add(reviewer.seconds, reviewer.cost_usd);
     }
 
-    fn add_finding(&mut self, finding: &Finding, shared: bool) {
+    fn add_finding(&mut self, finding: &Finding, by: &Reviewer) {
         let stats = &mut self.stats;
         stats.findings += 1;
         match finding.severity {
@@ -109,12 +117,12 @@ impl Counts {
             None => {}
         }
         self.marks.extend(finding.mark);
+        stats.reproduced += usize::from(finding.reproduced == Some(true));
         match finding.resolution {
-            Some(Resolution::Applied) => {
-                stats.applied += 1;
-                stats.sole_catches += usize::from(!shared);
-            }
+            Some(Resolution::Applied) => stats.applied += 1,
             Some(Resolution::Rejected) => stats.rejected += 1,
+            // The first release wrote that of a passing reviewer's findings, which no fixer was shown.
+            Some(Resolution::Unknown) if !by.failed() && finding.severity.is_none() => {}
             Some(Resolution::Unknown) => stats.unknown += 1,
             Some(Resolution::Struck) => stats.struck += 1,
             None => {}

@@ -8,7 +8,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
-use crate::record::{Kind, Mark, Resolution, RoundOf};
+use crate::record::{Kind, Mark, Resolution, RoundOf, SCHEMA_VERSION};
 use crate::shared::{FindingId, Location, Severity, limits};
 
 #[derive(Debug, Deserialize)]
@@ -22,8 +22,32 @@ pub struct Run {
     pub rounds: Vec<Round>,
 }
 
+/// A pipeline's run, of which only the votes count.
+#[derive(Deserialize)]
+pub struct Pipeline {
+    run: String,
+    started: Option<Timestamp>,
+    updated: Option<Timestamp>,
+    plan_digest: String,
+    phases: Vec<Phase>,
+}
+
+#[derive(Deserialize)]
+struct Phase {
+    rounds: Vec<Round>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Fingerprint {
+    change: String,
+}
+
 #[derive(Debug, Deserialize)]
 pub struct Round {
+    head: Option<String>,
+    fingerprint: Option<Fingerprint>,
+    /// What a panel does in it; `None` where reviewers vote.
+    step: Option<String>,
     #[serde(default)]
     pub round: u32,
     pub carried_from: Option<RoundOf>,
@@ -52,18 +76,25 @@ pub struct Reviewer {
 #[serde(from = "StoredFinding")]
 pub struct Finding {
     pub id: Option<FindingId>,
-    pub at: Location,
+    /// A pipeline's finding may have no place.
+    pub at: Option<Location>,
     pub severity: Option<Severity>,
     pub resolution: Option<Resolution>,
     pub mark: Option<bool>,
+    pub repeat_of: Option<FindingId>,
+    pub duplicate_of: Option<FindingId>,
+    pub reproduced: Option<bool>,
 }
 
 /// `#[serde(flatten)]` on the location would copy every field that is skipped, the text above all.
 #[derive(Deserialize)]
 struct StoredFinding {
     id: Option<FindingId>,
-    file: String,
-    line: u32,
+    file: Option<String>,
+    line: Option<u32>,
+    repeat_of: Option<FindingId>,
+    duplicate_of: Option<FindingId>,
+    reproduced: Option<bool>,
     severity: Option<Severity>,
     resolution: Option<Resolution>,
     mark: Option<Mark>,
@@ -111,7 +142,45 @@ impl Run {
     }
 }
 
+impl Pipeline {
+    /// `None` if nobody has voted in it.
+    pub fn votes(self) -> Option<Run> {
+        let all = self.phases.into_iter().flat_map(|phase| phase.rounds);
+        let votes = all.filter(|it| it.step.is_none() && !it.reviewers.is_empty());
+        // Runs of one plan are about the same thing, vote by vote.
+        let numbered = |(round, it)| Round {
+            round,
+            head: Some(format!("{} {round}", self.plan_digest)),
+            ..it
+        };
+        let rounds: Vec<Round> = (1..).zip(votes).map(numbered).collect();
+        let Self {
+            run,
+            started,
+            updated,
+            ..
+        } = self;
+        (!rounds.is_empty()).then_some(Run {
+            schema_version: SCHEMA_VERSION,
+            kind: Some(Kind::Pipeline),
+            run,
+            started,
+            updated,
+            migrated_from: None,
+            rounds,
+        })
+    }
+}
+
 impl Round {
+    /// What tells the change that it reviewed from others, if the record has that.
+    pub fn change(&self) -> Option<&str> {
+        self.fingerprint
+            .as_ref()
+            .map(|it| &*it.change)
+            .or(self.head.as_deref())
+    }
+
     /// Whether it has more seats than the settings can give. The sets of a role double with each.
     pub fn is_overfull(&self) -> bool {
         let most = limits::REVIEWERS_PER_ROLE as usize;
@@ -156,25 +225,19 @@ impl Finding {
     pub fn was_examined(&self) -> bool {
         self.mark.is_some() || self.resolution.is_some_and(|it| it != Resolution::Struck)
     }
-
-    /// Whether it was a defect, as far as anyone has said. A person outranks a fixer or a judge.
-    pub fn was_real(&self) -> Option<bool> {
-        self.mark.or(match self.resolution {
-            Some(Resolution::Applied) => Some(true),
-            Some(Resolution::Rejected | Resolution::Struck) => Some(false),
-            Some(Resolution::Unknown) | None => None,
-        })
-    }
 }
 
 impl From<StoredFinding> for Finding {
     fn from(stored: StoredFinding) -> Self {
         Self {
             id: stored.id,
-            at: Location {
-                file: stored.file,
-                line: stored.line,
-            },
+            at: stored
+                .file
+                .zip(stored.line)
+                .map(|(file, line)| Location { file, line }),
+            repeat_of: stored.repeat_of,
+            duplicate_of: stored.duplicate_of,
+            reproduced: stored.reproduced,
             severity: stored.severity,
             resolution: stored.resolution,
             mark: stored.mark.map(|mark| mark.value),

@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::panel::{Places, Seat};
+use super::defects::{Defects, Occasion, Pieces, Sighting};
+use super::panel::Seat;
 use super::seen::{Finding, Round};
 use crate::measure::formulas::{Rate, ratio};
-use crate::shared::Location;
 
 /// One role with one set of two or more reviewers. All but `rounds` is over `evidence_rounds`.
 #[derive(Debug, Serialize)]
@@ -21,10 +21,11 @@ pub struct SetStats {
     pub names: Vec<String>,
     /// Rounds in which all of them gave a verdict.
     pub rounds: usize,
-    /// Those rounds, less the failed ones whose findings met neither a fixer nor a mark.
+    /// Those among them on a change that has been counted already.
+    pub repeated_rounds: usize,
+    /// The others, less the failed ones whose findings met neither a fixer nor a mark.
     pub evidence_rounds: usize,
-    /// Applied findings, with marks overruling the fixer, and one defect counted once however many
-    /// of them cited it.
+    /// Real defects, each counted once however many of them raised it, and however often.
     pub catches: usize,
     pub failed_rounds: usize,
     /// Null if any part of it is unknown.
@@ -68,14 +69,14 @@ impl Seats {
     }
 }
 
-/// Who cited one defect, and who failed its round.
+/// Who cited one finding, and who failed its round.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Sighting {
+struct Witnesses {
     cited: Seats,
     failed: Seats,
 }
 
-impl Sighting {
+impl Witnesses {
     /// Citing a defect is not enough if the smaller set would have passed the round regardless.
     fn is_kept_by(self, subset: Seats) -> bool {
         subset.meets(self.cited) && (self.failed == Seats(0) || subset.meets(self.failed))
@@ -90,14 +91,24 @@ struct Counts {
     evidence_rounds: usize,
     classes: Vec<Option<String>>,
     costs: Vec<Option<f64>>,
-    catches: BTreeMap<Sighting, usize>,
-    unsettled: BTreeMap<Sighting, usize>,
+    repeated_rounds: usize,
+    pieces: Pieces,
+    sightings: Vec<(Sighting, Witnesses)>,
+    /// How many defects each group of witnesses has: the real ones, and those that nobody has ruled on.
+    catches: BTreeMap<BTreeSet<Witnesses>, usize>,
+    unsettled: BTreeMap<BTreeSet<Witnesses>, usize>,
     failures: BTreeMap<Seats, usize>,
 }
 
 impl Tally {
     /// Counts one role's seats in one round.
-    pub fn add(&mut self, round: &Round, role: &[Seat]) {
+    pub fn add(
+        &mut self,
+        round: &Round,
+        occasion: Occasion,
+        role: &[Seat],
+        sightings: &[Vec<Sighting>],
+    ) {
         let [first, _, ..] = role else { return };
         if role.iter().any(|seat| seat.reviewer.passed.is_none()) {
             return;
@@ -110,19 +121,19 @@ impl Tally {
             class.take_if(|class| seat.reviewer.class.as_ref() != Some(class));
         }
         if is_evidence(round, role) {
-            counts.add_evidence(role);
+            counts.add_evidence(occasion, role, sightings);
         }
     }
 
-    pub fn finish(self) -> Vec<SetStats> {
-        let finish = |((role, models), counts): (_, Counts)| counts.finish(role, models);
+    pub fn finish(self, defects: &Defects) -> Vec<SetStats> {
+        let finish = |((role, models), counts): (_, Counts)| counts.finish(role, models, defects);
         self.0.into_iter().map(finish).collect()
     }
 }
 
 /// A failure that nobody examined may have been a catch or noise. Counting it would
 /// make a reviewer look useless only because its findings were never acted on.
-fn is_evidence(round: &Round, role: &[Seat]) -> bool {
+pub fn is_evidence(round: &Round, role: &[Seat]) -> bool {
     if role.iter().any(|seat| seat.reviewer.failed()) {
         let mut findings = role.iter().flat_map(|seat| &seat.reviewer.findings);
         return findings.any(Finding::was_examined);
@@ -130,23 +141,14 @@ fn is_evidence(round: &Round, role: &[Seat]) -> bool {
     round.passed == Some(true) || round.findings().any(Finding::was_examined)
 }
 
-/// The places of the findings that were `real`, less those near one that an earlier seat gave.
-fn defects<'a>(role: &[Seat<'a>], real: Option<bool>) -> Vec<&'a Location> {
-    let mut defects: Vec<&Location> = Vec::new();
-    for seat in role {
-        let earlier = Places::new(defects.iter().copied());
-        let findings = seat.reviewer.findings.iter();
-        let new = findings.filter(|it| it.was_real() == real && !earlier.has_near(&it.at));
-        defects.extend(new.map(|finding| &finding.at));
-    }
-    defects
-}
-
 impl Counts {
     fn new(role: &[Seat]) -> Self {
         Self {
             rounds: 0,
             evidence_rounds: 0,
+            repeated_rounds: 0,
+            pieces: Pieces::default(),
+            sightings: Vec::new(),
             classes: role.iter().map(|it| it.reviewer.class.clone()).collect(),
             costs: vec![Some(0.0); role.len()],
             catches: BTreeMap::new(),
@@ -155,24 +157,56 @@ impl Counts {
         }
     }
 
-    fn add_evidence(&mut self, role: &[Seat]) {
+    fn add_evidence(&mut self, occasion: Occasion, role: &[Seat], sightings: &[Vec<Sighting>]) {
+        let failed = Seats::of(role, |seat| seat.reviewer.failed());
+        for (own, sightings) in role.iter().zip(sightings) {
+            for (finding, sighting) in own
+                .reviewer
+                .findings
+                .iter()
+                .zip(sightings)
+                .filter(|(it, _)| it.repeat_of.is_none())
+            {
+                let cited = Seats::of(role, |seat| {
+                    std::ptr::eq(seat, own) || seat.cited.has_near(finding)
+                });
+                self.sightings
+                    .push((*sighting, Witnesses { cited, failed }));
+            }
+        }
+        if !self.pieces.add(occasion) {
+            self.repeated_rounds += 1;
+            return;
+        }
         self.evidence_rounds += 1;
         for (sum, seat) in self.costs.iter_mut().zip(role) {
             *sum = sum.zip(seat.reviewer.cost_usd).map(|(a, b)| a + b);
         }
-        let failed = Seats::of(role, |seat| seat.reviewer.failed());
         if failed != Seats(0) {
             *self.failures.entry(failed).or_default() += 1;
         }
-        for (real, sightings) in [(Some(true), &mut self.catches), (None, &mut self.unsettled)] {
-            for at in defects(role, real) {
-                let cited = Seats::of(role, |seat| seat.cited.has_near(at));
-                *sightings.entry(Sighting { cited, failed }).or_default() += 1;
+    }
+
+    fn sort_sightings(&mut self, defects: &Defects) {
+        let mut by_defect: BTreeMap<_, BTreeSet<Witnesses>> = BTreeMap::new();
+        for (sighting, witnesses) in self.sightings.drain(..) {
+            let (first, defect) = defects.of(sighting);
+            by_defect
+                .entry((first, defect.is_real))
+                .or_default()
+                .insert(witnesses);
+        }
+        for ((_, is_real), witnesses) in by_defect {
+            match is_real {
+                Some(true) => *self.catches.entry(witnesses).or_default() += 1,
+                None => *self.unsettled.entry(witnesses).or_default() += 1,
+                Some(false) => {}
             }
         }
     }
 
-    fn finish(self, role: String, models: Vec<Option<String>>) -> SetStats {
+    fn finish(mut self, role: String, models: Vec<Option<String>>, defects: &Defects) -> SetStats {
+        self.sort_sightings(defects);
         let names = self.names(&models);
         let everyone = Seats((1 << models.len()) - 1);
         let mut subsets: Vec<Subset> = (1..everyone.0)
@@ -184,6 +218,7 @@ impl Counts {
             models,
             names,
             rounds: self.rounds,
+            repeated_rounds: self.repeated_rounds,
             evidence_rounds: self.evidence_rounds,
             catches: self.catches.values().sum(),
             failed_rounds: self.failures.values().sum(),
@@ -199,13 +234,14 @@ impl Counts {
         models: &[Option<String>],
         names: &[String],
     ) -> Subset {
-        let unsettled_kept = kept(&self.unsettled, |it| it.is_kept_by(seats));
+        let is_kept = |all: &BTreeSet<Witnesses>| all.iter().any(|it| it.is_kept_by(seats));
+        let unsettled_kept = kept(&self.unsettled, is_kept);
         let costs = self.cost(seats).zip(self.cost(everyone));
         Subset {
             models: seats.pick(models),
             names: seats.pick(names),
-            catches_kept: kept(&self.catches, |it| it.is_kept_by(seats)),
-            failed_rounds_kept: kept(&self.failures, |failed| seats.meets(failed)),
+            catches_kept: kept(&self.catches, is_kept),
+            failed_rounds_kept: kept(&self.failures, |failed| seats.meets(*failed)),
             unsettled_lost: unsettled_kept.of - unsettled_kept.count,
             cost_usd: self.cost(seats),
             cost_share: costs.and_then(|(part, whole)| ratio(part, whole)),
@@ -231,7 +267,7 @@ impl Counts {
     }
 }
 
-fn kept<K: Copy>(counts: &BTreeMap<K, usize>, is_kept: impl Fn(K) -> bool) -> Rate {
-    let kept = counts.iter().filter(|(key, _)| is_kept(**key));
+fn kept<K>(counts: &BTreeMap<K, usize>, is_kept: impl Fn(&K) -> bool) -> Rate {
+    let kept = counts.iter().filter(|(key, _)| is_kept(key));
     Rate::new(kept.map(|(_, count)| count).sum(), counts.values().sum())
 }

@@ -11,7 +11,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use super::seen::Run;
+use super::seen::{Pipeline, Run};
 use super::{Stats, Tally};
 use crate::record::{self, Kind, SCHEMA_VERSION, Stored};
 use crate::shared::{Error, Result, Stage, limits, text};
@@ -62,7 +62,7 @@ impl Stats {
     }
 
     /// A file that cannot be opened is a slip in the command, and is refused; one that opens but
-    /// holds no run is skipped.
+    /// holds no run is skipped, unless none holds any.
     pub fn of_files(files: &[PathBuf], since: Option<Since>) -> Result<Self> {
         let mut tally = Tally::since(since);
         let mut runs: BTreeMap<String, Run> = BTreeMap::new();
@@ -84,6 +84,13 @@ impl Stats {
             {
                 runs.insert(run.run.clone(), run);
             }
+        }
+        if let Some(first) = tally.skipped.first().filter(|_| runs.is_empty()) {
+            return Err(Error::refused(
+                Stage::Usage,
+                &first.message,
+                "give files that were saved with `implement record --json`",
+            ));
         }
         runs.values().rev().for_each(|run| tally.add(run));
         Ok(tally.finish())
@@ -125,20 +132,22 @@ struct Header {
     kind: Option<Kind>,
 }
 
-/// A validate run, or `None` for a pipeline's.
+/// `None` for a pipeline in which nobody voted.
 fn parse(json: &str, path: &Path) -> Result<Option<Run>, String> {
     let damaged = |cause: serde_json::Error| format!("{} is damaged: {cause}", path.display());
     // Nearly every file is of this version, and is parsed only once.
     let cause = match serde_json::from_str::<Run>(json) {
-        Ok(run) if run.schema_version == SCHEMA_VERSION => {
-            return Ok((run.kind != Some(Kind::Pipeline)).then_some(run));
+        Ok(run) if run.schema_version == SCHEMA_VERSION && run.kind != Some(Kind::Pipeline) => {
+            return Ok(Some(run));
         }
         other => other.err(),
     };
     let header: Header = serde_json::from_str(json).map_err(damaged)?;
     if let Some(cause) = cause.filter(|_| header.schema_version == SCHEMA_VERSION) {
         return if header.kind == Some(Kind::Pipeline) {
-            Ok(None)
+            serde_json::from_str(json)
+                .map(Pipeline::votes)
+                .map_err(damaged)
         } else {
             Err(damaged(cause))
         };

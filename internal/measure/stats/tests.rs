@@ -194,3 +194,31 @@ fn an_unknown_cost_is_not_free() {
     assert_eq!(stats.sets[0].cost_usd, None);
     assert!(!stats.advice[0].text.contains("cost"));
 }
+
+#[test]
+fn a_role_earns_its_cost_only_by_what_the_others_miss() {
+    let round = |second| {
+        vec![round_of(&[
+            seat("r", "middle fail 1:applied 50:applied"),
+            seat("s", second),
+        ])]
+    };
+    let echo = stats(&vec![round("below fail 2:applied"); 30]);
+    assert_eq!(
+        Vec::from_iter(
+            echo.roles
+                .iter()
+                .map(|it| (it.kind, it.catches, it.sole_catches))
+        ),
+        [(AdviceKind::Keep, 60, 30), (AdviceKind::Drop, 30, 0)]
+    );
+    assert!(
+        echo.roles[1].text.contains("$9.30 (31%"),
+        "{}",
+        echo.roles[1].text
+    );
+    assert_eq!(
+        stats(&vec![round("below pass"); 29]).roles[1].kind,
+        AdviceKind::Wait
+    );
+}

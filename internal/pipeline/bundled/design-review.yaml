@@ -13,6 +13,7 @@ phases:
       Cover the goals and what is left out; the parts and their interfaces; the data and who owns
       it; how it fails and recovers; the alternatives and why they lost; how it will be tested and
       rolled out; and the questions still open. Prefer the simplest design that meets the request.
+    repository: true
     doer: { lineage: anthropic }
     reviewer:
       require: 2

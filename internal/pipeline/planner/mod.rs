@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use serde_saphyr::Spanned;
 
+use super::code::Code;
 use super::inputs::{self, Input, Values};
 use super::plan::{Artifact, Phase, Plan, Work};
 use super::roster::Roster;
@@ -103,11 +104,23 @@ impl Planner<'_> {
         let (id, kind) = (self.id(&written.id)?, self.kind(&written.kind)?);
         self.check_keys(written, kind)?;
         let sees = self.sees(written)?;
+        let task = self
+            .fill_in(written.description.as_ref())?
+            .unwrap_or_default();
+        let repository = match self.values.as_ref().filter(|_| written.repository) {
+            Some(values) => Code::named_in(
+                values.values().chain([&task]),
+                self.repo,
+                &self.settings.review.screen()?,
+            )?,
+            None => None,
+        };
         let phase = Phase {
             id,
             kind,
             title: self.fill_in(written.title.as_ref())?,
-            task: (self.fill_in(written.description.as_ref())?).unwrap_or_default(),
+            task,
+            repository,
             inputs: self.shown_inputs(written, kind),
             work: self.work(written, kind, &sees)?,
             sees,

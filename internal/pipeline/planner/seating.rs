@@ -3,7 +3,7 @@
 use serde_saphyr::Spanned;
 
 use super::Planner;
-use crate::pipeline::plan::{Artifact, Jury, MERGES, Seat, Work};
+use crate::pipeline::plan::{Artifact, Jury, MERGES, REFINEMENTS, Seat, Work};
 use crate::pipeline::roster::is_person;
 use crate::pipeline::yaml::{self, line};
 use crate::record::PhaseKind;
@@ -24,30 +24,52 @@ impl Planner<'_> {
         Ok(match kind {
             PhaseKind::Plan | PhaseKind::Review => self.writing(phase, kind)?,
             PhaseKind::ReviewOnly => self.judging(phase, sees)?,
-            PhaseKind::Refine => {
-                let seats = self.panel(phase, 3, 3)?;
-                Work::Refine(seats.into_iter().take(3).collect())
-            }
+            PhaseKind::Refine => Work::Refine(self.panel(phase, REFINEMENTS, REFINEMENTS)?),
             PhaseKind::FanOut if phase.seats.is_none() => {
                 Work::FanOut(self.families(phase)?.into_iter().take(ANSWERS).collect())
             }
             PhaseKind::FanOut => Work::FanOut(self.mixed_panel(phase, 2, MOST_SEATS)?),
-            PhaseKind::CrossReview => Work::CrossReview {
-                documents: self.documents_for(phase, sees)?,
-                scorers: self.mixed_panel(phase, 3, MOST_SEATS)?,
-            },
+            PhaseKind::CrossReview => {
+                let (documents, mut scorers) = (
+                    self.documents_for(phase, sees)?,
+                    self.mixed_panel(phase, 3, MOST_SEATS)?,
+                );
+                if phase.seats.is_none() && !scorers.iter().all(|seat| self.has_written(seat)) {
+                    scorers.retain(|seat| !self.has_written(seat));
+                }
+                Work::CrossReview { scorers, documents }
+            }
             PhaseKind::Merge => {
                 self.documents_for(phase, sees)?;
-                Work::Merge(self.mixed_panel(phase, MERGES, MERGES)?)
+                let mut seats = self.mixed_panel(phase, MERGES, MERGES)?;
+                seats.sort_by_key(|seat| phase.seats.is_none() && self.has_written(seat));
+                Work::Merge(seats)
             }
             PhaseKind::Arbitrate => {
                 self.documents_for(phase, sees)?;
-                Work::Arbitrate(match &phase.doer {
+                let mut seats = match &phase.doer {
                     Some(doer) => vec![self.worker(doer, &[])?],
                     None => self.families(phase)?,
-                })
+                };
+                seats.sort_by_key(|seat| (self.has_written(seat), self.has_merged(seat)));
+                Work::Arbitrate(seats)
             }
         })
+    }
+
+    fn has_written(&self, seat: &Seat) -> bool {
+        let mut writers = self.phases.iter().flat_map(|phase| phase.work.writers());
+        writers.any(|family| seat.lineage.as_ref() == Some(family))
+    }
+
+    fn has_merged(&self, seat: &Seat) -> bool {
+        let merges = self
+            .phases
+            .iter()
+            .filter(|phase| phase.kind == PhaseKind::Merge);
+        merges
+            .flat_map(|phase| phase.work.weighers().0)
+            .any(|it| it.lineage == seat.lineage)
     }
 
     fn needed<'k, T>(&self, phase: &yaml::Phase, value: &'k Option<T>, key: &str) -> Result<&'k T> {

@@ -2,7 +2,7 @@
 
 use super::Planner;
 use crate::pipeline::artifact;
-use crate::pipeline::plan::{Artifact, Exhibit, MERGES, Work};
+use crate::pipeline::plan::{Artifact, Exhibit, MERGES, REFINEMENTS, Work};
 use crate::pipeline::yaml::{self, Text, line};
 use crate::shared::{Lineage, Result, did_you_mean, text};
 
@@ -53,7 +53,7 @@ impl Planner<'_> {
         let families = seats.iter().map(|seat| seat.lineage.clone());
         match work {
             Work::Write { .. } | Work::Arbitrate(_) => families.take(1).collect(),
-            Work::Refine(_) => families.skip(2).collect(),
+            Work::Refine(_) => families.skip(REFINEMENTS - 1).take(1).collect(),
             Work::FanOut(_) => families.collect(),
             Work::Merge(_) => vec![None; MERGES],
             Work::CrossReview { documents, .. } => vec![None; *documents],

@@ -13,11 +13,10 @@ use crate::report::prose::pieces;
 use crate::shared::limits::RETURN_BYTES;
 use crate::shared::{Result, text};
 
-/// With `live`, it is the served page.
-pub fn pipeline_html(run: &PipelineRun, live: Option<&RunView>) -> Result<String> {
+pub fn pipeline_html(run: &PipelineRun, view: &RunView, is_served: bool) -> Result<String> {
     let counts = overview::counts(&run.remarks());
     let counts = counts.map(|(name, count)| (name.to_owned(), count.into()));
-    let view = json!({
+    let values = json!({
         "run": run.run,
         "subject": run.name.as_ref().unwrap_or(&run.pipeline),
         "source": run.source,
@@ -25,7 +24,7 @@ pub fn pipeline_html(run: &PipelineRun, live: Option<&RunView>) -> Result<String
         "headline": overview::headline(run),
         "tone": match run.status {
             Status::Passed => "good",
-            Status::Failed => "bad",
+            Status::Failed if !run.needs_human_review() => "bad",
             _ => "warn",
         },
         "outcome": overview::outcome(run),
@@ -34,9 +33,12 @@ pub fn pipeline_html(run: &PipelineRun, live: Option<&RunView>) -> Result<String
         "spent": spent(&run.spent),
         "phases": run.phases.iter().map(phase).collect::<Vec<_>>(),
         "deliverable": run.deliverable().map(document),
-    "live": live.map(|view| json!({ "actions": actions(view), "asked": asked(run).filter(|_| !view.is_driven) })),
+        "request": view.request,
+        "for_a_person": overview::for_a_person(run),
+        "tables": overview::tables(run),
+        "live": is_served.then(|| json!({ "actions": actions(view), "asked": asked(run).filter(|_| !view.is_driven) })),
     });
-    page::render(include_str!("pipeline.html"), &view)
+    page::render(include_str!("pipeline.html"), &values)
 }
 
 /// What the run waits for a person to do.
@@ -47,8 +49,19 @@ fn asked(run: &PipelineRun) -> Option<Value> {
         .iter()
         .skip_while(|part| *part != run.run.as_str())
         .collect::<PathBuf>();
+    let read = |path| text::read_file(path, RETURN_BYTES).ok();
+    let writer = run
+        .reached()?
+        .rounds
+        .last()?
+        .doers
+        .iter()
+        .find(|it| it.answered);
+    let draft = writer
+        .and_then(|it| read(&it.return_path))
+        .map(|it| document(&it));
     Some(
-        json!({ "is_vote": is_vote, "seat": seat, "brief": text::read_file(&entry.brief, RETURN_BYTES).ok()? }),
+        json!({ "is_vote": is_vote, "seat": seat, "draft": draft.filter(|_| is_vote), "brief": read(&entry.brief)? }),
     )
 }
 

@@ -60,6 +60,28 @@ impl Comment {
         kept
     }
 
+    /// The same for the text that the comment is about, which gets most of the room.
+    pub fn clip_document(&mut self, text: &str) -> String {
+        let kept = text::clip(text, self.length * 15);
+        self.clipped |= kept != text;
+        kept
+    }
+
+    /// The first row holds the headings.
+    pub fn table(&mut self, rows: &[Vec<String>]) {
+        let line = |row: &Vec<String>| {
+            format!(
+                "| {} |\n",
+                Vec::from_iter(row.iter().map(|it| words(it))).join(" | ")
+            )
+        };
+        if let Some((headings, rows)) = rows.split_first() {
+            self.text += &format!("{}|{}\n", line(headings), "---|".repeat(headings.len()));
+            self.entries(rows, "row", |_, row| line(row));
+            self.text.push('\n');
+        }
+    }
+
     /// The end of `text`, which is where a command's output says what failed.
     pub fn tail<'t>(&mut self, text: &'t str) -> &'t str {
         let kept = text::tail(text, self.length);

@@ -42,7 +42,7 @@ pub fn quotation(markdown: &str) -> String {
     quoted(body.trim())
 }
 
-fn quoted(lines: &str) -> String {
+pub fn quoted(lines: &str) -> String {
     lines.lines().map(|line| format!("> {line}\n")).collect()
 }
 
@@ -56,7 +56,7 @@ fn longest_run_of_backticks(text: &str) -> usize {
     runs.map(str::len).max().unwrap_or_default()
 }
 
-fn escaped(text: &str) -> String {
+pub fn escaped(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
         let starts_line = safe.is_empty() || safe.ends_with('\n');
@@ -72,7 +72,7 @@ fn escaped(text: &str) -> String {
             '.' if safe.ends_with("www") => safe.extend([WORD_JOINER, c]),
             '\\' | '`' | '*' | '_' | '[' | ']' | '>' | '|' | '~' | '$' => safe.extend(['\\', c]),
             '-' | '+' | '=' | '/' | ':' if starts_line => safe.extend(['\\', c]),
-            '.' | ')' if is_list_number(&safe) => safe.extend(['\\', c]),
+            '.' | ')' if is_list_number(&safe) && !rest.starts_with(|c: char| c.is_ascii_digit()) => safe.extend(['\\', c]),
             _ => safe.push(c),
         }
     }
@@ -135,6 +135,24 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 3000, failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_document_mentions_links_and_loads_nothing(text in hostile()) {
+            let comment = crate::report::markdown::document::document(&text) + "end";
+            let (mut prose, mut in_block) = (String::new(), false);
+            for event in Parser::new_ext(&comment, Options::ENABLE_TABLES) {
+                match &event {
+                    Event::Start(Tag::CodeBlock(_)) => in_block = true,
+                    Event::End(_) => in_block = false,
+                    Event::Text(text) if !in_block => prose.push_str(text),
+                    Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Link { .. } | Tag::Image { .. }) => {
+                        prop_assert!(false, "{event:?} in {comment:?}");
+                    }
+                    _ => {}
+                }
+            }
+            prop_assert!(!prose.contains("@name") && prose.ends_with("end"), "{comment:?}");
+        }
 
         #[test]
         fn no_text_becomes_markup_or_a_mention(text in hostile()) {

@@ -1,6 +1,7 @@
 //! A run as a pull request comment: the outcome, what stands, and the rest folded away.
 
 mod comment;
+mod document;
 pub(super) mod escape;
 mod pipeline;
 mod run;

@@ -1,30 +1,41 @@
 //! The comment on a pipeline run.
 
 use super::comment::{Asked, Comment};
-use super::escape::{code, quoted_code, words};
+use super::document::document;
+use super::escape::{code, words};
 use crate::record::{PipelineRun, Remark};
 use crate::report::pipeline::overview;
 
-pub fn pipeline_markdown(run: &PipelineRun) -> String {
+pub fn pipeline_markdown(run: &PipelineRun, request: &[(String, String)]) -> String {
     let findings = run.remarks();
     let counts = overview::counts(&findings);
     let (standing, earlier): (Vec<_>, Vec<_>) = findings.into_iter().partition(|it| it.stands);
-    let asked = asked(run);
+    let (asked, for_a_person) = (asked(run), overview::for_a_person(run));
     Comment::fitted(|comment| {
         comment.paragraph(&format!("## Pipeline: {}", overview::headline(run)));
+        comment.entries(request, "input", |comment, (name, text)| {
+            comment.quote(&format!("**{}**", words(name)), text)
+        });
         comment.paragraph(&words(&overview::outcome(run)));
         comment.counts(&counts);
         comment.notes(&overview::caveats(run));
+        if !for_a_person.is_empty() {
+            comment.paragraph("### What needs a person");
+            comment.notes(&for_a_person);
+        }
         if !standing.is_empty() {
             comment.paragraph(&format!("### Standing ({})", standing.len()));
             comment.entries(&standing, "finding", finding);
         }
         if let Some(text) = run.deliverable() {
-            comment.folded("The text", |comment| {
-                comment.entries(&[text], "text", |comment, text| {
-                    quoted_code(&comment.clip(text)) + "\n"
-                });
+            comment.paragraph("## The text");
+            comment.entries(&[text], "text", |comment, text| {
+                document(&comment.clip_document(text))
             });
+        }
+        for (title, rows) in overview::tables(run) {
+            comment.paragraph(&format!("### {title}"));
+            comment.table(&rows);
         }
         if !earlier.is_empty() {
             let title = format!("On earlier drafts ({})", earlier.len());

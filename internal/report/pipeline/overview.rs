@@ -1,7 +1,9 @@
 //! What every report says about a pipeline run, in the same words.
 
-use crate::record::{Contribution, Phase, PhaseRound, PipelineRun, Remark, Status};
-use crate::report::overview::{listed, unconfirmed};
+use std::collections::BTreeMap;
+
+use crate::record::{Contribution, Phase, PhaseRound, PipelineRun, Remark, Spent, Status};
+use crate::report::overview::{cost_of, listed, unconfirmed};
 use crate::shared::text;
 
 pub fn counts(findings: &[Remark]) -> [(&'static str, usize); 2] {
@@ -13,6 +15,9 @@ pub fn counts(findings: &[Remark]) -> [(&'static str, usize); 2] {
 }
 
 pub fn headline(run: &PipelineRun) -> String {
+    if run.needs_human_review() {
+        return "Needs human review".into();
+    }
     let (first, rest) = run.status.name().split_at(1);
     first.to_uppercase() + rest
 }
@@ -38,19 +43,19 @@ pub fn outcome(run: &PipelineRun) -> String {
 
 /// Everything that makes the outcome mean less than it seems to, a sentence each.
 pub fn caveats(run: &PipelineRun) -> Vec<String> {
-    let marked = run
-        .phases
-        .iter()
-        .flat_map(|it| it.needs_human_review.clone());
     let unread = unread(run).into_iter().map(str::to_owned);
-    let rounds = run.phases.iter().flat_map(|phase| &phase.rounds);
-    let heard = rounds.flat_map(PhaseRound::seats).filter(|it| it.answered);
+    let heard = seats(run).filter(|it| it.answered);
     let notes = run.phases.iter().flat_map(|phase| {
-        let notes = phase.rounds.last().into_iter().flat_map(|it| &it.notes);
+        // What was said of an earlier draft no longer matters.
+        let drafts = phase.rounds.iter().filter(|it| it.step.is_none()).count();
+        let notes = phase
+            .rounds
+            .iter()
+            .skip(drafts.saturating_sub(1))
+            .flat_map(|it| &it.notes);
         notes.map(|note| format!("{}: {note}", phase.id))
     });
     let lists = [
-        listed("NEEDS HUMAN REVIEW", marked.collect()),
         listed("Changed files that were not read", unread.collect()),
         unconfirmed(heard.map(|seat| &seat.agent)),
     ];
@@ -65,6 +70,7 @@ pub fn unread(run: &PipelineRun) -> Vec<&str> {
 pub fn standing(phase: &Phase) -> &'static str {
     match phase.passed {
         Some(true) => "passed",
+        Some(false) if !phase.needs_human_review.is_empty() => "needs human review",
         Some(false) => "failed",
         None if phase.rounds.is_empty() => "not reached",
         None => "open",
@@ -83,4 +89,95 @@ pub fn answer(seat: &Contribution) -> Option<String> {
 
 pub fn scored(seat: &Contribution) -> &str {
     seat.saw.last().map_or("", String::as_str)
+}
+
+fn seats(run: &PipelineRun) -> impl Iterator<Item = &Contribution> {
+    run.phases
+        .iter()
+        .flat_map(|phase| &phase.rounds)
+        .flat_map(PhaseRound::seats)
+}
+
+/// What only a person can do now, a sentence each.
+pub fn for_a_person(run: &PipelineRun) -> Vec<String> {
+    let marked = run.phases.iter().flat_map(|it| &it.needs_human_review);
+    let marked =
+        marked.map(|section| format!("Settle the section marked NEEDS HUMAN REVIEW: {section}"));
+    let awaited = run.for_a_person().map(|(_, is_vote)| {
+        if is_vote {
+            "Cast your vote."
+        } else {
+            "Write your text."
+        }
+    });
+    let is_turned_down = run.status == Status::Failed && !run.needs_human_review();
+    let others = [
+        awaited,
+        is_turned_down.then_some("Weigh the objections to the last text, which was not approved."),
+    ];
+    marked
+        .chain(others.into_iter().flatten().map(str::to_owned))
+        .collect()
+}
+
+/// The tables of scores and of costs: each one's title, and its rows under a row of headings.
+pub fn tables(run: &PipelineRun) -> Vec<(&'static str, Vec<Vec<String>>)> {
+    let scores = seats(run).filter_map(|seat| {
+        let it = seat.score?;
+        let figures =
+            [it.completeness, it.accuracy, it.balance, it.actionability].map(|it| it.to_string());
+        Some(
+            [scored(seat).to_owned(), seat.agent.label()]
+                .into_iter()
+                .chain(figures)
+                .collect(),
+        )
+    });
+    let mut by_seat: BTreeMap<String, Spent> = BTreeMap::new();
+    for agent in seats(run)
+        .map(|seat| &seat.agent)
+        .filter(|it| it.seconds.is_some())
+    {
+        let spent = by_seat.entry(agent.label()).or_default();
+        spent.calls += 1;
+        spent.seconds += agent.seconds.unwrap_or_default();
+        spent.cost_usd = spent
+            .cost_usd
+            .into_iter()
+            .chain(agent.cost_usd)
+            .reduce(|a, b| a + b);
+        spent.unpriced_calls += u32::from(agent.cost_usd.is_none());
+    }
+    let costs = by_seat.into_iter().map(|(who, it)| {
+        vec![
+            who,
+            it.calls.to_string(),
+            text::duration(it.seconds),
+            cost_of(&it),
+        ]
+    });
+    let table = |title, headings: &[&str], rows: Vec<Vec<String>>| {
+        let headings = headings.iter().map(|it| (*it).to_owned()).collect();
+        (!rows.is_empty()).then(|| (title, [vec![headings], rows].concat()))
+    };
+    let tables = [
+        table(
+            "Scores",
+            &[
+                "Document",
+                "Scorer",
+                "Completeness",
+                "Accuracy",
+                "Balance",
+                "Actionability",
+            ],
+            scores.collect(),
+        ),
+        table(
+            "Cost by seat",
+            &["Seat", "Jobs", "Time", "Cost"],
+            costs.collect(),
+        ),
+    ];
+    tables.into_iter().flatten().collect()
 }

@@ -167,7 +167,7 @@ fn conclusion(page: &mut Page, run: &PipelineRun) {
     page.prose(0, Tone::Dim, &spending(run));
     let passed = match run.status {
         Status::Passed => Some(true),
-        Status::Failed => Some(false),
+        Status::Failed if !run.needs_human_review() => Some(false),
         _ => None,
     };
     page.prose(0, Tone::of(passed), &outcome(run));

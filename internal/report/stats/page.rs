@@ -74,6 +74,7 @@ fn role_view<'a>(role: RoleStats<'a>, key: &Key) -> RoleView<'a> {
             .sets
             .iter()
             .map(|(_, advice)| (advice.kind, advice.text.as_str()))
+            .chain(role.worth)
             .collect(),
         caveats: reviewers().filter_map(wording::caveats).collect(),
         scatter: Scatter::new(role.reviewers, key),

@@ -3,8 +3,10 @@
 use super::tables::{Column, Table};
 use super::terminal::{add_table, paragraph};
 use super::wording::{self, cost, counted, time};
-use crate::measure::calibrate::{Accuracy, JudgeResult, ReviewersResult, Summary};
-use crate::measure::{Harvest, Usage};
+use crate::measure::calibrate::{
+    Accuracy, ByFinding, Estimate, FindingScore, JudgeResult, ReviewersResult, Summary,
+};
+use crate::measure::{Harvest, Rate, Usage};
 use crate::report::{Page, Tone};
 use crate::shared::text::{count, one_line};
 
@@ -52,6 +54,7 @@ struct Scored<'a> {
     name: &'a str,
     model: String,
     accuracy: &'a Accuracy,
+    by_finding: &'a ByFinding,
     usage: Usage,
 }
 
@@ -76,12 +79,14 @@ pub fn reviewer_scores(result: &ReviewersResult, width: Option<usize>) -> String
         &Table::of(&scored(result), &columns).transposed(),
         width,
     );
+    add_table(&mut page, &by_finding(&scored(result)), width);
     paragraph(&mut page, Tone::Plain, &votes(result).unwrap_or_default());
     let mistakes = (result.reviewers.iter())
         .filter_map(|it| wrong(it.reviewer.class.as_str(), &it.accuracy.wrong));
     paragraph(&mut page, Tone::Plain, &Vec::from_iter(mistakes).join("\n"));
     let legend = "Recall is the bad cases failed; located, those citing the defect within three lines; \
-                  true negatives, the good cases passed.";
+                  true negatives, the good cases passed. By finding, any finding within three lines of a defect matches it, \
+                  whatever it says, so those figures are generous.";
     page.prose(
         0,
         Tone::Dim,
@@ -90,12 +95,45 @@ pub fn reviewer_scores(result: &ReviewersResult, width: Option<usize>) -> String
     page.finish()
 }
 
+fn by_finding(scored: &[Scored]) -> Table {
+    fn figure(Estimate { value, low, high }: Estimate) -> String {
+        wording::interval(Rate {
+            value,
+            low,
+            high,
+            ..Rate::default()
+        })
+    }
+    let levels = scored.iter().flat_map(|it| {
+        let levels = &it.by_finding.findings_by_block_on;
+        [
+            ("low", &levels.low),
+            ("medium", &levels.medium),
+            ("high", &levels.high),
+        ]
+        .map(|(level, score)| (it.name, level, score))
+    });
+    let columns: [Column<(&str, &str, &FindingScore)>; _] = [
+        ("By finding", |it| it.0.to_owned()),
+        ("block_on", |it| it.1.to_owned()),
+        ("matched", |it| {
+            format!("{}/{}", it.2.counts.matched, it.2.counts.expected)
+        }),
+        ("reported", |it| it.2.counts.reported.to_string()),
+        ("precision", |it| figure(it.2.precision)),
+        ("recall", |it| figure(it.2.recall)),
+        ("F1", |it| figure(it.2.f1)),
+    ];
+    Table::of(&Vec::from_iter(levels), &columns)
+}
+
 fn scored(result: &ReviewersResult) -> Vec<Scored<'_>> {
     let mut scored: Vec<Scored> = (result.reviewers.iter())
         .map(|it| Scored {
             name: it.reviewer.class.as_str(),
             model: it.reviewer.model.to_string(),
             accuracy: &it.accuracy,
+            by_finding: &it.by_finding,
             usage: it.reviewer.usage,
         })
         .collect();
@@ -104,7 +142,8 @@ fn scored(result: &ReviewersResult) -> Vec<Scored<'_>> {
         scored.push(Scored {
             name: "together",
             model: "stricter verdict".into(),
-            accuracy: &result.set.accuracy,
+            accuracy: &result.set.by_case.accuracy,
+            by_finding: &result.set.by_finding,
             usage,
         });
     }
@@ -113,7 +152,7 @@ fn scored(result: &ReviewersResult) -> Vec<Scored<'_>> {
 
 fn votes(result: &ReviewersResult) -> Option<String> {
     let voters = Some(result.reviewers.len()).filter(|voters| *voters > 1)?;
-    Some(match (result.set.phi, result.set.effective_votes) {
+    Some(match (result.set.by_case.phi, result.set.by_case.effective_votes) {
         (Some(phi), Some(votes)) => {
             format!("Their errors correlate at phi {phi:.2}, so these {voters} reviewers are worth {votes:.2} effective votes.")
         }

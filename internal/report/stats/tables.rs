@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::wording::{self, cost, counted, decimal, dollars, interval, percent, time};
 use crate::measure::Rate;
 use crate::measure::stats::{
-    Advice, JudgeStats, PairStats, ReviewerStats, SetStats, Stats, Subset,
+    Advice, AdviceKind, JudgeStats, PairStats, ReviewerStats, SetStats, Stats, Subset,
 };
 
 /// The first column names a row, and the others hold figures.
@@ -48,6 +48,8 @@ impl Table {
 /// Everything about one role.
 pub struct RoleStats<'a> {
     pub name: String,
+    /// Whether it earns its cost, if it has reviewed beside another.
+    pub worth: Option<(AdviceKind, &'a str)>,
     pub reviewers: &'a [ReviewerStats],
     pub pairs: Vec<&'a PairStats>,
     pub sets: Vec<(&'a SetStats, &'a Advice)>,
@@ -61,6 +63,11 @@ pub fn roles(stats: &Stats) -> Vec<RoleStats<'_>> {
             let sets = stats.sets.iter().zip(&stats.advice);
             Some(RoleStats {
                 name: wording::name(role),
+                worth: stats
+                    .roles
+                    .iter()
+                    .find(|it| it.role == *role)
+                    .map(|it| (it.kind, &*it.text)),
                 reviewers,
                 pairs: stats
                     .pairs
@@ -74,7 +81,7 @@ pub fn roles(stats: &Stats) -> Vec<RoleStats<'_>> {
 }
 
 pub fn reviewers(reviewers: &[ReviewerStats]) -> Table {
-    let columns: [Column<ReviewerStats>; 17] = [
+    let columns: [Column<ReviewerStats>; _] = [
         ("", wording::classes),
         ("model", |it| wording::model(it.model.as_deref())),
         ("rounds", |it| it.rounds.to_string()),
@@ -88,6 +95,7 @@ pub fn reviewers(reviewers: &[ReviewerStats]) -> Table {
         ("rejected", |it| it.rejected.to_string()),
         ("unknown", |it| it.unknown.to_string()),
         ("struck", |it| it.struck.to_string()),
+        ("reproduced", |it| it.reproduced.to_string()),
         ("applied share", |it| interval(it.applied_rate)),
         ("precision (marks)", |it| counted(it.precision)),
         ("sole catches", |it| it.sole_catches.to_string()),

@@ -45,6 +45,10 @@ fn add_role(page: &mut Page, role: &RoleStats, width: Option<usize>) {
         page.prose(INDENT, Tone::Strong, &advice.text);
         page.blank();
     }
+    if let Some((_, worth)) = role.worth {
+        page.prose(INDENT, Tone::Strong, worth);
+        page.blank();
+    }
 }
 
 pub fn paragraph(page: &mut Page, tone: Tone, words: &str) {

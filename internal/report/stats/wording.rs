@@ -150,8 +150,8 @@ pub fn evidence(set: &SetStats) -> String {
 }
 
 pub const LEGEND: &str = "Brackets hold 95% intervals. Applied means that the fixer accepted a finding, \
-    which does not prove it true: `implement mark` does. A sole catch is an applied finding that no other \
-    reviewer of the round cited within three lines. A dash is unknown or undefined, and a plus \
+    which does not prove it true. Reproduced means that its test fails without the fix. A sole catch is a defect, \
+    applied or marked true, that no other reviewer of the change raised or cited within three lines. A dash is unknown or undefined, and a plus \
     marks a cost that leaves out unpriced calls.";
 
 #[cfg(test)]

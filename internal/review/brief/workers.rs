@@ -9,7 +9,7 @@ use crate::shared::{CommitId, FileChange, Location, Result, text};
 
 const JUDGE: &str = include_str!("../templates/judge.md");
 /// What a template's own words take, at most.
-const WORDING: usize = 2500 + fit::SLACK;
+const WORDING: usize = 3100 + fit::SLACK;
 
 /// Names the judge's brief in a calibration record: new wording needs a new score.
 pub fn judge_template_hash() -> String {
@@ -28,6 +28,9 @@ pub struct Work<'a> {
     pub checks: Vec<String>,
     /// What a person added to `implement fix`.
     pub note: Option<&'a str>,
+    /// `review.test`, and the files that it takes for tests.
+    pub test: Option<&'a str>,
+    pub test_files: &'a [String],
 }
 
 /// The code and the diff, in the room that the rest of a brief leaves. An agent with tools opens
@@ -75,11 +78,10 @@ impl Work<'_> {
             / (self.objections.len() + self.checks.len() + self.returns.len()).max(1);
         let cut = |texts: &[String]| texts.iter().map(|text| fit::clipped(text, each)).collect();
         let work = Work {
-            findings: self.findings,
             objections: cut(&self.objections),
             checks: cut(&self.checks),
             returns: cut(&self.returns),
-            note: self.note,
+            ..*self
         };
         let taken = json!([about, findings, work]).to_string().len();
         let (sources, shown) = evidence(reader, taken, self.findings, files, sources);

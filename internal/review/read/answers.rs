@@ -1,7 +1,9 @@
 //! A fixer's report and a judge's rulings: one answer for each finding.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
 use super::claims::{Claim, claims};
@@ -26,7 +28,21 @@ pub struct Answer {
     pub status: FixStatus,
     /// The fixer's words, without the id and the status.
     pub reason: Option<String>,
+    /// The finding that it calls the same defect.
+    pub duplicate_of: Option<FindingId>,
+    /// The name in `[test: NAME]`.
+    pub test: Option<String>,
 }
+
+static DUPLICATE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?i)^(?:\S+:\d+)?\W*(?:(?:as|is) )?(?:a )?dup(?:licate|e)?s?(?: of)?\W+F(\d{1,9})\b",
+    )
+    .expect("a valid pattern")
+});
+/// A name may have brackets of its own, as in `test_sum[empty]`.
+static TEST: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)\[test:([^\n]{1,500})\]").expect("a valid pattern"));
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ruling {
@@ -62,9 +78,46 @@ pub fn read_report(text: &str, findings: &[(FindingId, Location)]) -> BTreeMap<F
             Some(Said::No) => FixStatus::Rejected,
             Some(Said::Hedge) | None => FixStatus::Unknown,
         };
-        (FindingId(id), Answer { status, reason })
+        let words = reason.as_deref().unwrap_or_default();
+        let original = DUPLICATE.captures(words).and_then(|it| it[1].parse().ok());
+        let test = TEST
+            .captures(words)
+            .map(|it| it[1].trim().trim_matches('`').to_owned());
+        let (duplicate_of, test) = (
+            original.filter(|it| *it != id).map(FindingId),
+            test.filter(|it| !it.is_empty()),
+        );
+        (
+            FindingId(id),
+            Answer {
+                status,
+                reason,
+                duplicate_of,
+                test,
+            },
+        )
     };
-    given.into_iter().map(answer).collect()
+    let mut answers: BTreeMap<FindingId, Answer> = given.into_iter().map(answer).collect();
+    for id in Vec::from_iter(answers.keys().copied()) {
+        take_after_original(&mut answers, id);
+    }
+    answers
+}
+
+/// Gives a duplicate the status of the finding that it comes to. In a ring, none is a duplicate.
+fn take_after_original(answers: &mut BTreeMap<FindingId, Answer>, id: FindingId) {
+    const LONGEST_CHAIN: usize = 20;
+    let chain = std::iter::successors(answers.get(&id), |it| answers.get(&it.duplicate_of?));
+    let (length, status) = (1..=LONGEST_CHAIN)
+        .zip(chain.map(|it| it.status))
+        .last()
+        .unzip();
+    if let Some((answer, status)) = answers.get_mut(&id).zip(status) {
+        match length {
+            Some(LONGEST_CHAIN) => answer.duplicate_of = None,
+            _ => answer.status = status,
+        }
+    }
 }
 
 /// The first few ids that a fix report answers although they are not among `findings`.

@@ -6,14 +6,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::plan::Plan;
 use crate::calls::{Event, Reporter};
 use crate::git::{Checkout, Differences, Repo};
 use crate::record::{self, Run};
 use crate::shared::{CommitId, ErrorKind, Result, RunId};
 use crate::store::{self, Home, RunDir, Store};
 
-pub(super) struct Workspace {
+pub struct Workspace {
     repo: Repo,
     /// Holds the checkout and our notes about it.
     pub home: PathBuf,
@@ -22,14 +21,14 @@ pub(super) struct Workspace {
 
 /// A piece of work of one run, named by its directory inside the run's.
 #[derive(PartialEq)]
-pub(super) struct Label {
+pub struct Label {
     pub run: RunId,
     pub work: PathBuf,
 }
 
 /// Where rescued work was put.
 #[derive(Default)]
-pub(super) struct Kept(pub Vec<PathBuf>);
+pub struct Kept(pub Vec<PathBuf>);
 
 impl Kept {
     pub fn announce(self, reporter: &Reporter) {
@@ -66,14 +65,12 @@ impl Workspace {
 
     /// The checkout that `run` has been using, or else this worktree's. A copy of a repository has
     /// the original's runs, but must not have its checkout.
-    pub fn of(repo: &Repo, run: &Run, plan: Option<&Plan>) -> Result<Self> {
+    pub fn of(repo: &Repo, run: &Run, planned: Option<&Path>) -> Result<Self> {
         let handed_out = run
             .awaiting
             .iter()
             .find_map(|entry| entry.worktree.as_ref()?.parent());
-        let recorded = plan
-            .and_then(|plan| plan.checkout.as_deref())
-            .or(handed_out);
+        let recorded = planned.or(handed_out);
         let is_here =
             (run.worktree.as_ref()).is_none_or(|root| *root == repo.root || !root.exists());
         let home = match recorded.filter(|home| is_here && home.is_dir()) {

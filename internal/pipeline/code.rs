@@ -1,0 +1,117 @@
+//! `repository: true`: a checkout for seats that have tools, and the files that the inputs name for those that have none.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::brief::Named;
+use super::walk::Walk;
+use crate::calls::Reporter;
+use crate::git::Repo;
+use crate::runner::Access;
+use crate::runs::{Kept, Label, Workspace};
+use crate::shared::limits::INPUT_BYTES;
+use crate::shared::{CommitId, Result, RunId, Screen};
+use crate::store::Home;
+
+/// The repository, as it was when the run began.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Code {
+    pub head: CommitId,
+    pub files: Vec<Named>,
+    /// Named files that no model is shown: secrets, binary or excluded files, and what is over the limit.
+    pub unread: Vec<String>,
+}
+
+impl Code {
+    /// `HEAD`, with the files that `texts` name by their path or by an ending that only one path has.
+    pub fn named_in<'t>(
+        texts: impl Iterator<Item = &'t String>,
+        repo: &Repo,
+        screen: &Screen,
+    ) -> Result<Option<Self>> {
+        let Some(head) = repo.find("HEAD")? else {
+            return Ok(None);
+        };
+        let objects = repo.objects()?;
+        objects.learn_secrets(&head, screen);
+        let (tree, mut seen) = (objects.files(&head), BTreeSet::new());
+        let words = texts.flat_map(|text| {
+            text.split(|c: char| c.is_whitespace() || "`'\"“”‘’()<>,;:#*!?".contains(c))
+        });
+        let path_of = |word: &str| {
+            let word = word
+                .trim_end_matches(['.', ']'])
+                .trim_start_matches(['[', '@'])
+                .trim_start_matches("./");
+            // A plain word is seldom meant as a file, unless it is spelt like `Makefile`.
+            let is_path = word.contains(['.', '/']);
+            if (is_path || word.starts_with(char::is_uppercase)) && tree.contains(word) {
+                return Some(word.to_owned());
+            }
+            <[String; 1]>::try_from(is_path.then(|| tree.ending_with(word))?)
+                .ok()
+                .map(|[only]| only)
+        };
+        let (mut files, mut unread, mut room) = (Vec::new(), Vec::new(), INPUT_BYTES);
+        for path in words
+            .filter_map(path_of)
+            .filter(|path| seen.insert(path.clone()))
+        {
+            let text = objects
+                .shown(&head, &path, screen)
+                .filter(|_| !screen.excludes(&path));
+            match text.filter(|text| text.len() <= room && !text.contains('\0')) {
+                Some(text) => {
+                    room -= text.len();
+                    files.push(Named::new(format!("file {path}"), text));
+                }
+                None => unread.push(path),
+            }
+        }
+        Ok(Some(Self {
+            head,
+            files,
+            unread,
+        }))
+    }
+}
+
+fn workspace(repo: &Repo, run: &RunId) -> Result<Workspace> {
+    Ok(Workspace::at(repo, Home::locate()?.checkout_of_run(run)))
+}
+
+impl Walk<'_> {
+    /// Where a seat with tools works.
+    pub fn checkout(&self) -> Result<Access> {
+        Ok(Access::Read(
+            workspace(self.repo, &self.held.dir.id)?.path(),
+        ))
+    }
+
+    /// Gives the checkout the files of `code`, unless the round's seats are at work in it. Returns their variables.
+    pub fn open_checkout(&mut self, code: &Code) -> Result<Vec<(String, String)>> {
+        let label = Label {
+            run: self.held.dir.id.clone(),
+            work: self.round_dir(),
+        };
+        let (workspace, mut kept) = (workspace(self.repo, &label.run)?, Kept::default());
+        if self.desk.is_any_out() && workspace.is_set_up_for(&label)? {
+            return workspace.checkout.agent_env();
+        }
+        let result = workspace.set_up(&label, &code.head, &mut kept);
+        kept.announce(&self.held.reporter);
+        result.and_then(|()| workspace.checkout.agent_env())
+    }
+}
+
+/// Removes the run's checkout, keeping whatever a seat has written there.
+pub fn close_checkout(repo: &Repo, run: &RunId, reporter: &Reporter) -> Result<()> {
+    let (workspace, mut kept) = (workspace(repo, run)?, Kept::default());
+    if !workspace.checkout.exists() {
+        return Ok(());
+    }
+    let rescued = workspace.rescue(None, &mut kept);
+    kept.announce(reporter);
+    rescued.and_then(|_| workspace.checkout.discard())
+}

@@ -1,0 +1,108 @@
+//! What `implement mark` says of a finding, in either kind of run.
+
+use std::collections::HashMap;
+
+use super::{Mark, PipelineRun, Resolution, Run};
+use crate::shared::{Error, FindingId, PointId, Result, RunId, Stage};
+
+pub enum Marking {
+    /// Whether it is a real defect.
+    Truth(Mark),
+    /// The finding that is the same defect, or `None` if it is one of its own.
+    Duplicate(Option<FindingId>),
+}
+
+/// Each of a run's findings, with the one that it duplicates.
+type Links = HashMap<FindingId, Option<FindingId>>;
+
+impl Marking {
+    fn check(&self, id: FindingId, links: &Links, run: &RunId) -> Result<()> {
+        let refuse = |message, hint| Err(Error::refused(Stage::Usage, message, hint));
+        let original = match self {
+            Self::Duplicate(original) => *original,
+            Self::Truth(_) => None,
+        };
+        if let Some(unknown) = original
+            .into_iter()
+            .chain([id])
+            .find(|it| !links.contains_key(it))
+        {
+            return refuse(
+                format!("run {run} has no finding {unknown}; it has {}", links.len()),
+                "`implement status` lists them, and --run ID picks another run",
+            );
+        }
+        if std::iter::successors(original, |it| *links.get(it)?)
+            .take(links.len())
+            .any(|it| it == id)
+        {
+            return refuse(
+                format!("{id} would be a duplicate of itself"),
+                "name another finding with --of",
+            );
+        }
+        Ok(())
+    }
+
+    fn apply(self, mark: &mut Option<Mark>, duplicate_of: &mut Option<FindingId>) {
+        match self {
+            Self::Truth(said) => *mark = Some(said),
+            Self::Duplicate(original) => *duplicate_of = original,
+        }
+    }
+}
+
+impl Run {
+    pub fn mark(&mut self, id: FindingId, marking: Marking) -> Result<()> {
+        let (round, _) = self.point(PointId::Finding(id))?;
+        let all = || {
+            self.rounds
+                .iter()
+                .flat_map(|it| it.findings())
+                .map(|(_, it)| it)
+        };
+        marking.check(
+            id,
+            &all()
+                .filter_map(|it| Some((it.id?, it.duplicate_of)))
+                .collect(),
+            &self.run,
+        )?;
+        // A mark is for the statistics, so it settles no finding that still blocks.
+        let resolution = match marking {
+            Marking::Duplicate(Some(original)) if round.fix.is_some() => all()
+                .find(|it| it.id == Some(original))
+                .and_then(|it| it.resolution),
+            _ => None,
+        };
+        if let Some(finding) = self.finding_mut(id) {
+            finding.resolution = resolution
+                .filter(|it| *it != Resolution::Struck)
+                .or(finding.resolution);
+            marking.apply(&mut finding.mark, &mut finding.duplicate_of);
+        }
+        Ok(())
+    }
+}
+
+impl PipelineRun {
+    pub fn mark(&mut self, id: FindingId, marking: Marking) -> Result<()> {
+        let rounds = self.phases.iter_mut().flat_map(|it| &mut it.rounds);
+        let all = Vec::from_iter(
+            rounds
+                .flat_map(|it| &mut it.reviewers)
+                .flat_map(|it| &mut it.findings),
+        );
+        marking.check(
+            id,
+            &all.iter()
+                .filter_map(|it| Some((it.id?, it.duplicate_of)))
+                .collect(),
+            &self.run,
+        )?;
+        if let Some(finding) = all.into_iter().find(|it| it.id == Some(id)) {
+            marking.apply(&mut finding.mark, &mut finding.duplicate_of);
+        }
+        Ok(())
+    }
+}

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 
+use super::briefs::{keep_brief, shared_start};
 use super::ledger::{Answer, Entry, Ledger, Usage};
 use super::{Call, Ending, Event, Outcome, Problem, Reporter, Said, Slot, State};
 use crate::config::Pace;
@@ -129,11 +130,6 @@ impl Desk {
             .is_some_and(|history| history.is_out || !history.answers.is_empty())
     }
 
-    /// Whether any call is with somebody now.
-    pub fn is_any_out(&self) -> bool {
-        self.ledger.is_any_out()
-    }
-
     /// The last text that came back for `key`.
     pub fn last_answer(&self, key: &Path) -> Option<&str> {
         match self.ledger.history(key)?.answers.last()? {
@@ -221,7 +217,7 @@ impl Desk {
         loop {
             for (position, call) in calls.iter().enumerate() {
                 if let Some(attempt) = due[position].take_if(|_| self.may_launch(call, &out)) {
-                    let prompt = self.begin(call, &attempt)?;
+                    let prompt = self.begin(call, &attempt, calls)?;
                     out.push(call);
                     let call = self.launch(position, call, prompt);
                     running.push(call);
@@ -328,8 +324,13 @@ impl Desk {
         text.map_or(Ok(()), |text| self.dir.write(file, text))
     }
 
-    /// Writes an attempt's brief, and returns its text and its path in the run.
-    pub(super) fn write_brief(&self, call: &Call, attempt: &Attempt) -> Result<(String, PathBuf)> {
+    /// Writes an attempt's brief, and returns its text and its path in the run. It may share a file with others of `batch`.
+    pub(super) fn write_brief(
+        &self,
+        call: &Call,
+        attempt: &Attempt,
+        batch: &[Call],
+    ) -> Result<(String, PathBuf)> {
         let (again, path) = match &attempt.problem {
             None => (String::new(), call.brief_path()),
             Some(problem) => {
@@ -350,12 +351,17 @@ impl Desk {
             ),
         ]
         .concat();
-        self.dir.write(&path, &text)?;
+        keep_brief(
+            &self.dir,
+            &path,
+            &text,
+            &secrets::mask(shared_start(call, batch)),
+        )?;
         Ok((text, path))
     }
 
-    fn begin(&mut self, call: &Call, attempt: &Attempt) -> Result<String> {
-        let (prompt, _) = self.write_brief(call, attempt)?;
+    fn begin(&mut self, call: &Call, attempt: &Attempt, batch: &[Call]) -> Result<String> {
+        let (prompt, _) = self.write_brief(call, attempt, batch)?;
         self.ledger.record(&call.key, Entry::Started)?;
         self.reporter.emit(Event::CallStarted { call: call.name() });
         Ok(prompt)

@@ -91,7 +91,8 @@ impl Desk {
                 index: call.index,
                 class: call.agent.class().cloned(),
                 model: Some(call.agent.route().clone()),
-                brief: self.write_brief(call, attempt)?.1,
+                // The host reads the file itself, so it is exactly the brief.
+                brief: self.write_brief(call, attempt, &[])?.1,
                 return_path: call.answer_path(),
                 worktree: call.checkout().map(Path::to_owned),
             };

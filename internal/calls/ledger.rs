@@ -13,6 +13,8 @@ use crate::record::{Agent, Spent};
 use crate::shared::{Result, Tokens};
 use crate::store::Journal;
 
+const FILE: &str = "calls.jsonl";
+
 #[derive(Serialize, Deserialize)]
 struct Line {
     key: PathBuf,
@@ -80,7 +82,7 @@ fn total<T: std::ops::Add<Output = T>>(values: impl Iterator<Item = Option<T>>) 
 
 impl Ledger {
     pub fn open(dir: &Path) -> Result<Self> {
-        let journal = Journal::at(&dir.join("calls.jsonl"));
+        let journal = Journal::at(&dir.join(FILE));
         let lines: Vec<Line> = journal.read(|lines| lines.collect())?;
         let mut ledger = Self {
             journal,
@@ -89,6 +91,26 @@ impl Ledger {
         };
         lines.into_iter().for_each(|line| ledger.apply(line));
         Ok(ledger)
+    }
+
+    /// Empties every answer, keeping what each call took. Returns the bytes that this frees.
+    pub fn forget_texts(dir: &Path, is_dry_run: bool) -> Result<u64> {
+        let journal = Journal::at(&dir.join(FILE));
+        let (mut lines, mut freed): (Vec<Line>, usize) =
+            (journal.read(|lines| lines.collect())?, 0);
+        for line in &mut lines {
+            if let Entry::Ended {
+                answer: Answer::Text(text),
+                ..
+            } = &mut line.entry
+            {
+                freed += std::mem::take(text).len();
+            }
+        }
+        if freed > 0 && !is_dry_run {
+            journal.rewrite(&lines)?;
+        }
+        Ok(freed as u64)
     }
 
     pub fn record(&mut self, key: &Path, entry: Entry) -> Result<()> {
@@ -129,10 +151,6 @@ impl Ledger {
 
     pub fn history(&self, key: &Path) -> Option<&History> {
         self.histories.get(key)
-    }
-
-    pub fn is_any_out(&self) -> bool {
-        self.histories.values().any(|history| history.is_out)
     }
 
     /// The keys at or below `dir`.

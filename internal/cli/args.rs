@@ -1,11 +1,11 @@
 //! The commands.
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use super::flags::Global;
 use super::{
-    calibrate, completions, config, doctor, hook, init, jobs, manage, pipeline, publish, receipt,
-    record, run, schema, serve, stats, status, steer, verify,
+    calibrate, clean, completions, config, doctor, hook, init, jobs, manage, manual, pipeline,
+    publish, receipt, record, run, schema, serve, stats, status, steer, verify,
 };
 
 const EXAMPLES: &str = "\
@@ -25,6 +25,49 @@ Exit codes:
   3    Another process or run holds this run or the checkout
   4    Unfinished: run the same command again to resume
   130  Interrupted: resumable too";
+
+/// Every command, under the task that it serves.
+const TASKS: [(&str, &str); 7] = [
+    (
+        "Follow a review",
+        "status show diff record wait cancel abort",
+    ),
+    ("Steer it", "fix dismiss answer land override"),
+    ("Gate a merge", "verify hook share publish"),
+    ("Choose your reviewers", "stats mark calibrate"),
+    ("Review a design or a question", "pipeline"),
+    (
+        "Work from a browser or a coding agent",
+        "serve mcp step receipt",
+    ),
+    (
+        "Set up and tidy",
+        "init config doctor clean schema completions man",
+    ),
+];
+
+/// The command line's definition, with a help that lists the commands by task.
+pub fn definition() -> clap::Command {
+    let command = Cli::command();
+    let heading = *command.get_styles().get_header();
+    let line = |name| {
+        Some(format!(
+            "  {name:13}{}\n",
+            command.find_subcommand(name)?.get_about()?
+        ))
+    };
+    let group = |(task, names): (&str, &'static str)| {
+        format!(
+            "{heading}{task}:{heading:#}\n{}\n",
+            String::from_iter(names.split(' ').filter_map(line))
+        )
+    };
+    let commands = TASKS.map(group).concat();
+    let template = format!(
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{commands}{heading}Options:{heading:#}\n{{options}}{{after-help}}"
+    );
+    command.help_template(template)
+}
 
 /// Has this branch reviewed by a set of models, has their findings fixed, and repeats until it passes.
 #[derive(Parser)]
@@ -62,13 +105,13 @@ pub enum Command {
     Cancel,
     /// Give an unfinished run up
     Abort,
-    /// Remove implement's checkouts and landed branches; records stay
-    Clean,
+    /// Remove our checkouts, landed branches and old briefs; records stay
+    Clean(clean::Args),
     /// Count who found what over past runs, and at what cost
     Stats(stats::Args),
     /// Score a judge or reviewers on labelled cases
     Calibrate(calibrate::Args),
-    /// Say whether a finding was real, for the statistics
+    /// Say whether a finding was real or a duplicate, for the statistics
     Mark(manage::MarkArgs),
     /// Accept a failed run or a partial pass, on the record
     Override(manage::OverrideArgs),
@@ -102,6 +145,8 @@ pub enum Command {
     Schema(schema::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
+    /// Write the man pages to a directory
+    Man(manual::Args),
     /// What --detach starts
     #[command(hide = true)]
     WorkDetached,

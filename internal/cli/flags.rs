@@ -22,7 +22,7 @@ pub struct Global {
     /// Show no progress
     #[arg(short, long, global = true)]
     pub quiet: bool,
-    /// Trace what is being done, on stderr
+    /// Trace each git call, launch and request, on stderr
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub verbose: u8,
 }

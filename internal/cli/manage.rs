@@ -1,4 +1,4 @@
-//! The short commands that act on a run: `fix`, `land`, `abort`, `clean`, `mark` and `override`.
+//! The short commands that act on a run: `fix`, `land`, `abort`, `mark` and `override`.
 
 use super::context::Context;
 use super::exit::Exit;
@@ -106,34 +106,6 @@ pub fn land(context: &Context) -> Result<Exit> {
 
 pub fn abort(context: &Context) -> Result<Exit> {
     show(context, &context.engine.abort(context.run())?);
-    Ok(Exit::Done)
-}
-
-pub fn clean(context: &Context) -> Result<Exit> {
-    let cleaned = context.engine.clean()?;
-    context.terminal.show(&cleaned, |page| {
-        let checkouts = cleaned
-            .checkouts
-            .iter()
-            .map(|path| format!("Removed the checkout {}", path.display()));
-        let branches = cleaned
-            .branches
-            .iter()
-            .map(|branch| format!("Removed the branch {branch}"));
-        let lines: Vec<String> = checkouts
-            .chain(branches)
-            .chain(cleaned.kept.iter().map(|kept| format!("Kept {kept}")))
-            .collect();
-        page.prose(
-            0,
-            Tone::Plain,
-            &if lines.is_empty() {
-                "Nothing to clean.".into()
-            } else {
-                lines.join("\n")
-            },
-        );
-    });
     Ok(Exit::Done)
 }
 

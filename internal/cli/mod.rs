@@ -2,6 +2,7 @@
 
 mod args;
 mod calibrate;
+mod clean;
 mod completions;
 mod config;
 mod context;
@@ -12,6 +13,7 @@ mod hook;
 mod init;
 mod jobs;
 mod manage;
+mod manual;
 mod person;
 mod pipeline;
 mod progress;
@@ -31,7 +33,7 @@ mod verify;
 use std::process::ExitCode;
 use std::rc::Rc;
 
-use clap::{CommandFactory, Parser};
+use clap::FromArgMatches;
 
 use crate::engine::{self, Remote};
 use crate::shared::{Error, Result, Stage};
@@ -53,7 +55,10 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Exit {
-    let cli = match Cli::try_parse() {
+    let cli = match args::definition()
+        .try_get_matches()
+        .and_then(|mut it| Cli::from_arg_matches_mut(&mut it))
+    {
         Ok(cli) => cli,
         Err(error) => return misuse(&error),
     };
@@ -69,6 +74,8 @@ fn run() -> Exit {
             // It would complain of a closed stderr on stderr, and panic.
             .log_internal_errors(false)
             .with_timer(timer)
+            .with_target(false)
+            .with_level(false)
             .with_max_level(level)
             .init();
     }
@@ -129,7 +136,8 @@ async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
                 .map(|()| Exit::Done)
         }
         Command::Abort => manage::abort(context),
-        Command::Clean => manage::clean(context),
+        Command::Clean(args) => clean::run(context, &args),
+        Command::Man(args) => manual::run(context, &args, self::args::definition()),
         Command::Stats(args) => stats::run(context, &args),
         Command::Calibrate(args) => calibrate::run(context, args).await,
         Command::Mark(args) => manage::mark(context, args),
@@ -141,7 +149,9 @@ async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
         Command::Config(args) => config::run(context, &args),
         Command::Init(args) => init::run(context, &args).await,
         Command::Schema(args) => Ok(schema::run(context, &args)),
-        Command::Completions(args) => Ok(completions::run(context, &args, Cli::command())),
+        Command::Completions(args) => {
+            Ok(completions::run(context, &args, self::args::definition()))
+        }
         Command::Hook(action) => hook::run(context, &action).await,
         Command::Serve(args) => serve::run(context, &args).await,
         Command::Mcp => mcp::serve(Remote::open(&context.engine)?)

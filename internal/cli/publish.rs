@@ -10,7 +10,7 @@ use crate::shared::{Result, text};
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Pull requests")]
 pub struct ForgeArgs {
-    /// The kind of forge [default: from CI, or from the remote]
+    /// The kind of forge; gitea is also for Forgejo [default: from CI, or from the remote]
     #[arg(long, value_enum, ignore_case = true)]
     forge: Option<ForgeKind>,
     /// The address of its API, which gets the token [default: from CI, or that of github.com or gitlab.com]

@@ -26,7 +26,6 @@ pub use flags::Flags;
 pub use layers::{Layers, REPOSITORY_FILE, RepositoryFiles, machine_file};
 pub use listing::Entry;
 pub use path_rules::{Applied, PathRule};
-pub use patterns::matcher;
 pub use resolve::Resolved;
 pub use settings::{
     Layer, Machine, Pace, Provider, ReviewSet, Settings, Sourced, Timeout, class_rank,

@@ -1,12 +1,10 @@
 //! Lists of files in the settings: patterns that match as those of `.gitignore` do.
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-
 use super::settings::{ReviewSet, Sourced};
-use crate::shared::{Error, Result, Screen, Stage, text};
+use crate::shared::{Error, Patterns, Result, Screen, Stage, text};
 
 impl ReviewSet {
-    pub fn tests(&self) -> Result<GlobSet> {
+    pub fn tests(&self) -> Result<Patterns> {
         matcher("review.test_files", &self.test_files)
     }
 
@@ -19,40 +17,17 @@ impl ReviewSet {
     }
 }
 
-/// Matches paths from the repository's root.
-pub fn matcher(key: &str, patterns: &Sourced<Vec<String>>) -> Result<GlobSet> {
-    let refusal = |cause: String| {
-        let cause = text::one_line(&cause, 300);
-        let message = format!("{key} in {}: {cause}", patterns.place());
-        let hint = "write patterns as in .gitignore, such as `vendor/` or `*.lock`";
-        Error::refused(Stage::Config, message, hint)
-    };
-    let mut set = GlobSetBuilder::new();
-    for pattern in &patterns.value {
-        if pattern.starts_with('!') {
-            return Err(refusal(format!("`{pattern}`: `!` is not supported")));
-        }
-        for glob in globs(pattern) {
-            let glob = GlobBuilder::new(&glob).literal_separator(true).build();
-            set.add(glob.map_err(|error| refusal(format!("`{pattern}`: {}", error.kind())))?);
-        }
-    }
-    set.build().map_err(|error| refusal(error.to_string()))
-}
-
-/// A slash anywhere but at the end ties a pattern to the root. A directory takes its contents.
-fn globs(pattern: &str) -> Vec<String> {
-    let name = pattern.trim_end_matches('/');
-    let path = if name.contains('/') {
-        let name = name.strip_prefix("./").unwrap_or(name);
-        name.trim_start_matches('/').to_owned()
-    } else {
-        format!("**/{name}")
-    };
-    let contents = format!("{path}/**");
-    if pattern.ends_with('/') {
-        vec![contents]
-    } else {
-        vec![contents, path]
-    }
+pub(super) fn matcher(key: &str, patterns: &Sourced<Vec<String>>) -> Result<Patterns> {
+    Patterns::new(patterns.value.iter().map(String::as_str)).map_err(|cause| {
+        let message = format!(
+            "{key} in {}: {}",
+            patterns.place(),
+            text::one_line(&cause.to_string(), 300)
+        );
+        Error::refused(
+            Stage::Config,
+            message,
+            "write patterns as in .gitignore, such as `vendor/` or `*.lock`",
+        )
+    })
 }

@@ -236,7 +236,7 @@ fn a_bad_file_is_refused_with_its_line() {
         ("providers.x.command = 'a | b'", &["no shell"]),
         ("providers.x.command = []", &["no program"]),
         ("providers.x.command = 'a'", &["no runner"]),
-        ("review.exclude = ['[a']", &["review.exclude", "`[a`"]),
+        ("review.exclude = ['[a']", &["review.exclude", "'[a'"]),
     ];
     for (machine, words) in cases {
         let error = resolve(machine, "").unwrap_err();

@@ -13,7 +13,7 @@ use crate::report;
 use crate::runs::{self, Choice, Ended};
 use crate::shared::{CommitId, Error, FindingId, Result, RunId, Stage};
 use crate::store::{Home, RunDir, Store};
-use crate::validate::{self, Cleaned, Review};
+use crate::validate::{self, Cleaned, Cleaning, Review};
 
 /// A line of the list of runs.
 #[derive(Serialize)]
@@ -305,8 +305,8 @@ impl Engine {
         validate::overrule(&repo, &dir, reason, &self.reporter).map(view_of)
     }
 
-    pub fn clean(&self) -> Result<Cleaned> {
-        validate::clean(&self.repo()?)
+    pub fn clean(&self, asked: Cleaning) -> Result<Cleaned> {
+        validate::clean(&self.repo()?, asked)
     }
 }
 

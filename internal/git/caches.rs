@@ -160,7 +160,11 @@ impl Checkout {
         let mut stale = found
             .ignored
             .iter()
-            .filter(|path| has_lost_a_file && !is_tracked_by_a_tool(path));
+            // Python tells a changed file by its size and its second, which two commits can share.
+            .filter(|path| {
+                (has_lost_a_file || path.iter().any(|it| it == "__pycache__"))
+                    && !is_tracked_by_a_tool(path)
+            });
         stale.try_for_each(|path| remove(&self.path().join(path)))?;
         self.git().args(["clean", "-fdq"]).run()?;
         write(&note, commit.as_str())

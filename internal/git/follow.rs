@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::diff::{Delta, patch};
+use super::diff::Delta;
+use super::hunks::patch;
 use super::objects::{Objects, unreadable};
 use crate::shared::{CommitId, Location, Result};
 
@@ -19,20 +20,20 @@ impl Objects {
         if from == to || places.is_empty() {
             return Ok(moved);
         }
+        let mut by_file: HashMap<&str, Vec<usize>> = HashMap::new();
+        for (position, place) in places.iter().enumerate() {
+            by_file.entry(&place.file).or_default().push(position);
+        }
         for delta in self.deltas(from, to)? {
-            if !delta.old.exists() || !places.iter().any(|place| place.file == delta.old.path) {
+            let Some(positions) = by_file.get(&*delta.old.path).filter(|_| delta.old.exists())
+            else {
                 continue;
-            }
+            };
             let (old, new) = (self.bytes(&delta.old)?, self.bytes(&delta.new)?);
             let edits = Edits::between(&old, &new)?;
-            for (place, moved) in places.iter().zip(&mut moved) {
-                if place.file == delta.old.path {
-                    let file = delta.new.path.clone();
-                    *moved = delta.new.exists().then(|| Location {
-                        file,
-                        line: edits.follow(place.line),
-                    });
-                }
+            for &at in positions {
+                let (file, line) = (delta.new.path.clone(), edits.follow(places[at].line));
+                moved[at] = delta.new.exists().then_some(Location { file, line });
             }
         }
         Ok(moved)
@@ -87,7 +88,8 @@ impl Objects {
 struct Edits<'a> {
     hunks: Vec<[std::ops::Range<u32>; 2]>,
     old: Vec<&'a [u8]>,
-    new: Vec<&'a [u8]>,
+    /// The numbers of the added lines, in order, by their text.
+    added: HashMap<&'a [u8], Vec<u32>>,
 }
 
 impl<'a> Edits<'a> {
@@ -103,16 +105,21 @@ impl<'a> Edits<'a> {
                 range(hunk.new_start(), hunk.new_lines()),
             ]);
         }
-        let lines = |bytes: &'a [u8]| {
-            bytes
-                .split(|b| *b == b'\n')
-                .map(<[u8]>::trim_ascii)
-                .collect()
-        };
+        let lines =
+            |bytes: &'a [u8]| Vec::from_iter(bytes.split(|b| *b == b'\n').map(<[u8]>::trim_ascii));
+        let (new, mut added) = (lines(new), HashMap::<_, Vec<u32>>::new());
+        for number in hunks.iter().flat_map(|[_, new]| new.clone()) {
+            if let Some(text) = new
+                .get(number as usize - 1)
+                .filter(|it| it.iter().any(u8::is_ascii_alphanumeric))
+            {
+                added.entry(*text).or_default().push(number);
+            }
+        }
         Ok(Self {
             hunks,
             old: lines(old),
-            new: lines(new),
+            added,
         })
     }
 
@@ -125,16 +132,19 @@ impl<'a> Edits<'a> {
             return (line - old.end).saturating_add(new.end);
         }
         // The line itself was touched: it may only have been indented, or moved within the file.
-        let text =
-            |lines: &[&'a [u8]], number: u32| lines.get((number as usize).checked_sub(1)?).copied();
-        let wanted =
-            text(&self.old, line).filter(|text| text.iter().any(u8::is_ascii_alphanumeric));
-        let added = self.hunks.iter().flat_map(|[_, new]| new.clone());
-        let same = added.filter(|number| wanted.is_some() && text(&self.new, *number) == wanted);
+        let text = (line as usize)
+            .checked_sub(1)
+            .and_then(|at| self.old.get(at));
+        let same = text
+            .and_then(|it| self.added.get(it))
+            .map_or(&[][..], Vec::as_slice);
         let replacement = (new.start + line - old.start)
             .min(new.end.saturating_sub(1))
             .max(1);
-        same.min_by_key(|number| number.abs_diff(replacement))
+        let next = same.partition_point(|number| *number < replacement);
+        let around = same.iter().skip(next.saturating_sub(1)).take(2).copied();
+        around
+            .min_by_key(|number| number.abs_diff(replacement))
             .unwrap_or(replacement)
     }
 }

@@ -3,6 +3,7 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::LazyLock;
 
 use git2::{Blob, Config, ErrorCode, Index, ObjectFormat, ObjectType, Odb, Oid, Repository, Tree};
 
@@ -18,6 +19,13 @@ pub struct Objects {
     /// The trees that have been searched for secrets.
     pub(super) searched: RefCell<HashSet<Oid>>,
 }
+
+/// libgit2 would read a large directory again for each file in it, and hash all that it reads, as git does not.
+static TUNED: LazyLock<()> = LazyLock::new(|| {
+    git2::opts::strict_hash_verification(false);
+    // SAFETY: no repository is open yet, since opening one waits for this.
+    let _ = unsafe { git2::opts::set_cache_object_limit(ObjectType::Tree, FILE_BYTES) };
+});
 
 pub(super) const SYMLINK: i32 = 0o120_000;
 const NEAR_COMMITS: usize = 32;
@@ -40,6 +48,7 @@ impl Objects {
             ObjectFormat::Sha1
         };
         let open = || {
+            LazyLock::force(&TUNED);
             let odb = Odb::new_ext(format)?;
             odb.add_disk_alternate(&repo.common_dir.join("objects").to_string_lossy())?;
             let store = Repository::from_odb(odb)?;
@@ -292,6 +301,29 @@ impl Files<'_> {
         fields(&listing)
             .map(|path| String::from_utf8_lossy(path).into_owned())
             .collect()
+    }
+
+    /// Refuses files that would be one on this machine's disk, as on macOS. A checkout would hold only one of them.
+    pub fn ensure_apart(&self) -> Result<()> {
+        let paths = if self.objects.repo.wiring.ignores_case() {
+            self.all()
+        } else {
+            Vec::new()
+        };
+        let mut seen = HashMap::new();
+        let Some((one, other)) = paths
+            .iter()
+            .find_map(|path| Some((seen.insert(path.to_lowercase(), path)?, path)))
+        else {
+            return Ok(());
+        };
+        let message =
+            format!("`{one}` and `{other}` differ only in case, so on this disk they are one file");
+        Err(Error::refused(
+            Stage::Repository,
+            message,
+            "rename one with `git mv`, or review on a disk that tells them apart",
+        ))
     }
 
     /// The files whose path ends with `/suffix`.

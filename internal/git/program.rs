@@ -5,10 +5,10 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::str::FromStr;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use crate::process;
 use crate::shared::{CommitId, Error, Result, Stage, secrets, text};
@@ -60,7 +60,13 @@ impl Git {
 
     /// For asking where the user's hooks are.
     pub(super) fn with_hooks_visible(dir: &Path) -> Self {
-        let mut command = process::command("git");
+        static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+            which::which_global("git")
+                .ok()
+                .filter(|it| it.is_absolute())
+                .unwrap_or("git".into())
+        });
+        let mut command = process::command(&*PROGRAM);
         command
             .current_dir(dir)
             .args(["--no-replace-objects", "--no-optional-locks"]);
@@ -114,7 +120,10 @@ impl Git {
 
     /// What the command printed, whatever its exit status.
     pub(super) fn output(&mut self) -> Result<Output> {
-        tracing::debug!(command = ?self.command.get_args().collect::<Vec<_>>(), "git");
+        tracing::debug!(
+            "git {}",
+            process::words(self.command.get_args().skip_while(|it| **it != *self.verb))
+        );
         let output = self.spawn().map_err(|cause| {
             let message = format!("cannot run git: {cause}");
             Error::refused(

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::diff::{Context, patch};
+use super::hunks::{Context, patch};
 use super::objects::{Objects, unreadable};
 use super::repo::Repo;
 use crate::shared::{CommitId, Location, Result};

@@ -1,4 +1,4 @@
-//! What git's settings say of remotes, tracked branches and hooks, asked once for a repository.
+//! What git's settings say of remotes, tracked branches, hooks and the disk, asked once for a repository.
 
 use std::path::Path;
 
@@ -10,8 +10,7 @@ pub struct Wiring(Vec<(String, String)>);
 
 impl Wiring {
     pub(super) fn read(dir: &Path) -> Result<Self> {
-        let keys =
-            r"^(remote\..*\.(url|fetch)|branch\..*\.(remote|merge)|hook\..*\.(command|event))$";
+        let keys = r"^(remote\..*\.(url|fetch)|branch\..*\.(remote|merge)|hook\..*\.(command|event)|core\.ignorecase)$";
         let output = Git::at(dir)
             .args(["config", "-z", "--get-regexp", keys])
             .output()?;
@@ -29,6 +28,13 @@ impl Wiring {
     fn values(&self, key: &str) -> Vec<&str> {
         let entries = self.0.iter().filter(|entry| entry.0 == key);
         entries.map(|(_, value)| &**value).collect()
+    }
+
+    /// Whether git has found that this machine's disk takes `a` and `A` for one name.
+    pub fn ignores_case(&self) -> bool {
+        self.values("core.ignorecase")
+            .pop()
+            .is_some_and(|it| ["true", "yes", "on", "1"].contains(&&*it.to_lowercase()))
     }
 
     /// Their names, `origin` first.

@@ -1,6 +1,6 @@
 //! Labelled cases, one to a line of JSON.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -231,7 +231,7 @@ fn parse_line(line: &str) -> Result<Case, String> {
         (None, _, Some(_)) => Label::Bad,
         (None, ..) => return Err("a claim needs a `label`".into()),
     };
-    let case = Case {
+    let mut case = Case {
         name: line.name.trim().to_owned(),
         label,
         claim: line.claim.map(Claim::checked).transpose()?,
@@ -244,6 +244,9 @@ fn parse_line(line: &str) -> Result<Case, String> {
         change,
         claim_only: line.claim_only,
     };
+    let mut seen = HashSet::new();
+    case.defects
+        .retain(|it| seen.insert((it.at(), it.text.clone())));
     if let Change::Files { before, after } = &case.change {
         if before == after {
             return Err("`before` and `after` are the same, so there is nothing to review".into());

@@ -8,7 +8,7 @@ use super::prose::Prose;
 use super::roster::is_person;
 use super::walk::{Document, Walk};
 use crate::calls::{Call, Event, Problem, Said, Slot, State};
-use crate::record::{Agent, Cause, Contribution, PipelineRun, Stop};
+use crate::record::{Agent, Cause, Contribution, Phase, PipelineRun, Stop};
 use crate::runner::Access;
 use crate::runs::Halt;
 use crate::shared::Lineage;
@@ -70,7 +70,7 @@ pub type Read<'r, T> = &'r dyn Fn(Said) -> Result<T, Problem>;
 
 impl Walk<'_> {
     /// The call for `ask`, and its entry in the record.
-    fn call(&mut self, job: Job, ask: &Ask) -> Result<(Call, Contribution), Halt> {
+    fn call(&mut self, job: Job, ask: &Ask, retry: bool) -> Result<(Call, Contribution), Halt> {
         let (phase, agent) = (self.phase(), ask.seat.admit(&self.plan.machine)?);
         let code = phase
             .repository
@@ -91,7 +91,7 @@ impl Walk<'_> {
             index: ask.index,
             round: self.round().round,
             title: format!("{}: {}", phase.id, job.name()),
-            retry: !self.has_gone_on(),
+            retry,
             is_review: job == Job::Vote,
             access: match code {
                 Some(_) if agent.runner().has_tools() => self.checkout()?,
@@ -117,11 +117,20 @@ impl Walk<'_> {
         Ok((call, entry))
     }
 
-    /// Whether an earlier walk got past this round. What came later was built on its failures too, so they stand.
-    fn has_gone_on(&mut self) -> bool {
+    /// Whether the seats that failed in an earlier walk are asked again. They are not if that walk got past this
+    /// round, or had the answers that it `needed`: what came later was built on those failures too.
+    fn retries(&mut self, needed: usize) -> bool {
         let round = self.round().round as usize;
-        let phase = self.recorded.get(self.products.len());
-        phase.is_some_and(|it| it.passed.is_some() || it.rounds.len() > round)
+        let stands = |phase: &Phase| {
+            let answers = phase
+                .rounds
+                .get(round - 1)
+                .map(|it| it.seats().filter(|seat| seat.answered).count());
+            phase.passed.is_some()
+                || phase.rounds.len() > round
+                || answers.is_some_and(|it| it >= needed)
+        };
+        !self.recorded.get(self.products.len()).is_some_and(stands)
     }
 
     /// Has `asks` do `job` side by side, in the round that is open. It returns once each has answered or failed.
@@ -129,11 +138,13 @@ impl Walk<'_> {
         &mut self,
         job: Job,
         asks: &[Ask],
+        needed: usize,
         read: Read<'_, T>,
     ) -> Result<Vec<Slot<T>>, Halt> {
+        let retry = self.retries(needed);
         let (calls, entries): (Vec<Call>, Vec<_>) = asks
             .iter()
-            .map(|ask| self.call(job, ask))
+            .map(|ask| self.call(job, ask, retry))
             .collect::<Result<_, Halt>>()?;
         let mut env = vec![
             ("IMPLEMENT_PHASE".into(), self.phase().id.clone()),
@@ -144,7 +155,7 @@ impl Walk<'_> {
                 .iter()
                 .any(|call| call.access != Access::Text && self.desk.is_due(call, read))
         {
-            env.extend(self.open_checkout(code)?);
+            env.extend(self.open_checkout(job, code)?);
         }
         self.desk.set_env(env);
         let position = self.products.len();
@@ -177,6 +188,14 @@ impl Walk<'_> {
             let ask = asks.iter().find(|ask| ask.index == first.index);
             let texts = ask.map(|ask| ask.texts.clone()).unwrap_or_default();
             *self.awaited_texts = [self.posed(Vec::new()), texts].concat();
+        }
+        if let Some(code) = self
+            .phase()
+            .repository
+            .as_ref()
+            .filter(|_| job == Job::Vote && outcome.awaiting().is_empty())
+        {
+            self.void_if_changed(code)?;
         }
         Halt::unless_settled(&outcome)?;
         Ok(outcome.slots)
@@ -216,7 +235,7 @@ impl Walk<'_> {
                 .map(|it| it.seat.route.clone()),
         );
         while !due.is_empty() {
-            let (slots, mut lost) = (self.ask(job, &due, read).await?, Vec::new());
+            let (slots, mut lost) = (self.ask(job, &due, needed, read).await?, Vec::new());
             for ((place, ask), Slot { state, agent }) in
                 places.drain(..).zip(due.drain(..)).zip(slots)
             {

@@ -1,17 +1,19 @@
 //! `repository: true`: a checkout for seats that have tools, and the files that the inputs name for those that have none.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::brief::Named;
+use super::brief::{Job, Named};
 use super::walk::Walk;
 use crate::calls::Reporter;
 use crate::git::Repo;
+use crate::record::Cause;
 use crate::runner::Access;
-use crate::runs::{Kept, Label, Workspace};
+use crate::runs::{Halt, Kept, Label, Workspace};
 use crate::shared::limits::INPUT_BYTES;
-use crate::shared::{CommitId, Result, RunId, Screen};
+use crate::shared::{CommitId, Result, RunId, Screen, text};
 use crate::store::Home;
 
 /// The repository, as it was when the run began.
@@ -36,6 +38,7 @@ impl Code {
         let objects = repo.objects()?;
         objects.learn_secrets(&head, screen);
         let (tree, mut seen) = (objects.files(&head), BTreeSet::new());
+        tree.ensure_apart()?;
         let words = texts.flat_map(|text| {
             text.split(|c: char| c.is_whitespace() || "`'\"“”‘’()<>,;:#*!?".contains(c))
         });
@@ -60,7 +63,7 @@ impl Code {
         {
             let text = objects
                 .shown(&head, &path, screen)
-                .filter(|_| !screen.excludes(&path));
+                .filter(|_| !screen.excluded.is_match(&path));
             match text.filter(|text| text.len() <= room && !text.contains('\0')) {
                 Some(text) => {
                     room -= text.len();
@@ -89,19 +92,47 @@ impl Walk<'_> {
         ))
     }
 
-    /// Gives the checkout the files of `code`, unless the round's seats are at work in it. Returns their variables.
-    pub fn open_checkout(&mut self, code: &Code) -> Result<Vec<(String, String)>> {
-        let label = Label {
+    fn label(&mut self, job: Job) -> Label {
+        Label {
             run: self.held.dir.id.clone(),
-            work: self.round_dir(),
-        };
+            work: self.round_dir().join(job.name()),
+        }
+    }
+
+    /// Gives the checkout the files of `code`, unless `job` has begun in it. Returns their variables.
+    pub fn open_checkout(&mut self, job: Job, code: &Code) -> Result<Vec<(String, String)>> {
+        let label = self.label(job);
         let (workspace, mut kept) = (workspace(self.repo, &label.run)?, Kept::default());
-        if self.desk.is_any_out() && workspace.is_set_up_for(&label)? {
+        if workspace.is_set_up_for(&label)? {
             return workspace.checkout.agent_env();
         }
         let result = workspace.set_up(&label, &code.head, &mut kept);
         kept.announce(&self.held.reporter);
         result.and_then(|()| workspace.checkout.agent_env())
+    }
+
+    /// If a seat has changed the checkout, the round's approvals may be of other code. They are set aside.
+    pub fn void_if_changed(&mut self, code: &Code) -> Result<(), Halt> {
+        let label = self.label(Job::Vote);
+        let changes = workspace(self.repo, &label.run)?.changes(&label, &code.head)?;
+        let message = format!(
+            "a reviewer changed the checkout ({}), so the approvals are set aside",
+            text::one_line(&changes.join(", "), 200)
+        );
+        let approvals = self
+            .round()
+            .reviewers
+            .iter_mut()
+            .filter(|it| it.passed == Some(true) && !changes.is_empty());
+        let keys = Vec::from_iter(approvals.filter_map(|seat| {
+            (seat.answered, seat.verdict, seat.passed, seat.agent.error) =
+                (false, None, None, Some(message.clone()));
+            seat.return_path.parent().map(Path::to_owned)
+        }));
+        keys.iter().try_for_each(|key| self.desk.void(key))?;
+        keys.is_empty()
+            .then_some(())
+            .ok_or_else(|| Halt::unfinished(Cause::CheckoutChanged, message))
     }
 }
 

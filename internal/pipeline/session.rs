@@ -49,7 +49,7 @@ impl Flow for Pipeline {
             awaited_texts: &mut self.awaited_texts,
         };
         let walked = walk.phases().await;
-        if !matches!(walked, Err(Halt::Awaiting(_))) {
+        if !matches!(walked, Err(Halt::Awaiting(_) | Halt::Error(_))) {
             // What is left behind is for `clean`, and is no reason to lose the outcome.
             let _ = close_checkout(&self.repo, &held.dir.id, &held.reporter);
         }

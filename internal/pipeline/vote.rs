@@ -10,7 +10,7 @@ use super::plan::{Artifact, Jury, Seat};
 use super::walk::{Product, Walk};
 use crate::calls::{Event, Said, State};
 use crate::record::{Agent, Cause, Contribution, Objection};
-use crate::review::{Decision, Point, Return, Vote, Words};
+use crate::review::{Decision, Point, Return, Verdict, Vote, Words};
 use crate::runs::Halt;
 use crate::shared::{FindingId, Lineage};
 
@@ -211,7 +211,17 @@ impl Walk<'_> {
             .decide(&votes)
             .ok_or_else(|| self.missing(Job::Vote, failed.iter()))?;
         let has = |passed| votes.iter().any(|vote| vote.passed == Some(passed));
-        if has(true) && has(false) && jury.tiebreak.is_some() {
+        // A seat with no verdict might have split the vote.
+        if !has(true) && !failed.is_empty() && jury.tiebreak.is_some() {
+            return Err(self.missing(Job::Vote, failed.iter()));
+        }
+        // No quorum answers a question.
+        decision.passed &= !self
+            .round()
+            .reviewers
+            .iter()
+            .any(|it| it.verdict.as_deref() == Some(Verdict::NeedsInput.word()));
+        if has(true) && (has(false) || !failed.is_empty()) && jury.tiebreak.is_some() {
             let (casting, silent) = self.poll(jury.tiebreak.as_slice(), case).await?;
             if !silent.is_empty() {
                 return Err(self.missing(Job::Vote, silent.iter()));
@@ -278,7 +288,7 @@ impl Walk<'_> {
                 case,
             )),
         };
-        let slots = self.ask(Job::Vote, &asks, &read).await?;
+        let slots = self.ask(Job::Vote, &asks, usize::MAX, &read).await?;
         let votes = asks.iter().zip(&slots).map(|(ask, slot)| Vote {
             who: slot.agent.label(),
             passed: match &slot.state {

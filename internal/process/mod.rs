@@ -12,6 +12,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
+use crate::shared::{secrets, text};
 pub use capture::{Output, Watch};
 pub use deadline::deadline;
 pub use interrupt::{interrupted, is_interrupted, listen_for_interrupts, while_printing};
@@ -83,4 +84,11 @@ pub fn detached(program: impl AsRef<OsStr>) -> Command {
     // SAFETY: `setsid` is one system call, which is safe between `fork` and `exec`.
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
     command
+}
+
+/// A command's words, fit for a trace.
+pub fn words<'a>(all: impl Iterator<Item = &'a OsStr>) -> String {
+    let word =
+        |it: &OsStr| text::shell_word(&text::one_line(&secrets::mask(&it.to_string_lossy()), 200));
+    Vec::from_iter(all.map(word)).join(" ")
 }

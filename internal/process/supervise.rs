@@ -58,6 +58,10 @@ pub async fn run(child: Child<'_>) -> io::Result<Finished> {
             stderr: Vec::new(),
         });
     }
+    tracing::debug!(
+        "launch {}",
+        super::words(std::iter::once(child.command.get_program()).chain(child.command.get_args()))
+    );
     let (family, mut process) = Family::start(piped(child.command), child.owner)?;
     let mut stdout = Capture::new(process.stdout.take(), child.output, child.watch);
     let mut stderr = Capture::new(

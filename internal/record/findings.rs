@@ -157,6 +157,7 @@ impl Finding {
             repeat_of: point.repeat_of,
             repeats_dismissal: point.repeats_dismissal,
             duplicate_of: None,
+            own_resolution: None,
             test: None,
             reproduced: None,
             mark: None,

@@ -76,9 +76,11 @@ impl Run {
             _ => None,
         };
         if let Some(finding) = self.finding_mut(id) {
-            finding.resolution = resolution
-                .filter(|it| *it != Resolution::Struck)
-                .or(finding.resolution);
+            if let Marking::Duplicate(_) = marking {
+                let own = finding.own_resolution.or(finding.resolution);
+                finding.resolution = resolution.filter(|it| *it != Resolution::Struck).or(own);
+                finding.own_resolution = own.filter(|_| finding.resolution != own);
+            }
             marking.apply(&mut finding.mark, &mut finding.duplicate_of);
         }
         Ok(())

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 pub enum ForgeKind {
     GitHub,
     GitLab,
-    /// Also for Forgejo
     #[value(alias = "forgejo")]
     Gitea,
 }

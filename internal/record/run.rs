@@ -420,6 +420,9 @@ pub struct Finding {
     pub repeats_dismissal: Option<DismissalId>,
     /// The finding that is the same defect, by the word of the fixer or a person.
     pub duplicate_of: Option<FindingId>,
+    /// The resolution that it had before a person marked it a duplicate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_resolution: Option<Resolution>,
     /// The test that the fixer named for it.
     pub test: Option<String>,
     /// Whether that test fails without the fix and passes with it; null if none was named.

@@ -58,6 +58,13 @@ impl Stored {
         }
     }
 
+    pub fn updated(&self) -> Option<jiff::Timestamp> {
+        match self {
+            Self::Validate(run) => run.updated,
+            Self::Pipeline(run) => Some(run.updated),
+        }
+    }
+
     pub fn awaiting(&self) -> &[Awaiting] {
         match self {
             Self::Validate(run) => &run.awaiting,
@@ -93,6 +100,9 @@ impl From<PipelineRun> for Stored {
         Self::Pipeline(Box::new(run))
     }
 }
+
+/// How we begin a state.
+const OURS: &[u8] = br#"{"schema_version":2,"#;
 
 /// What every version of the state begins with.
 #[derive(Deserialize)]
@@ -148,6 +158,17 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<Stored> {
         )
     };
     let invalid = |cause: serde_json::Error| damaged(cause.to_string());
+    // Nearly every state is a review's that we wrote, and is parsed only once.
+    if bytes.starts_with(OURS)
+        && let Ok(
+            run @ Run {
+                kind: Kind::Validate,
+                ..
+            },
+        ) = serde_json::from_slice(bytes)
+    {
+        return Ok(Stored::from(run).completed());
+    }
     let version = serde_json::from_slice::<Version>(bytes)
         .map_err(invalid)?
         .schema_version;
@@ -189,9 +210,10 @@ struct Version {
 pub fn save(dir: &RunDir, _: &Lock, state: &impl Serialize) -> Result<()> {
     let path = dir.place(dir.state_file())?;
     let old = std::fs::read(&path).unwrap_or_default();
-    if let Ok(Version {
-        schema_version: version @ ..2,
-    }) = serde_json::from_slice(&old)
+    if !old.starts_with(OURS)
+        && let Ok(Version {
+            schema_version: version @ ..2,
+        }) = serde_json::from_slice(&old)
     {
         store::write_atomic(&dir.place(format!("state.v{version}.json"))?, old)?;
     }

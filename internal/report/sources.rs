@@ -3,7 +3,7 @@
 //! A report is still worth having when a commit has been pruned, so whatever cannot be read is
 //! simply absent.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::git::{Context, Objects};
 use crate::record::{Finding, Raised, Resolution, Run};
@@ -29,7 +29,7 @@ pub struct Sources<'a> {
     /// `None` if the run's patterns no longer parse, and then no code is shown.
     screen: Option<Screen>,
     files: HashMap<(CommitId, String), Vec<String>>,
-    diffs: HashMap<[CommitId; 2], Option<Vec<FileChange>>>,
+    diffs: HashMap<[CommitId; 2], Option<BTreeMap<String, FileChange>>>,
 }
 
 impl<'a> Sources<'a> {
@@ -109,17 +109,14 @@ impl<'a> Sources<'a> {
             self.objects
                 .changes(from, to, self.screen.as_ref()?, Context::Narrow)
                 .ok()
+                .map(|all| all.into_iter().map(|it| (it.path.clone(), it)).collect())
         };
         let files = self
             .diffs
             .entry([from.clone(), to.clone()])
             .or_insert_with(read)
             .as_ref()?;
-        let lines: Vec<String> = match files
-            .iter()
-            .find(|it| it.path == at.file)
-            .and_then(FileChange::hunks)
-        {
+        let lines: Vec<String> = match files.get(&at.file).and_then(FileChange::hunks) {
             Some(hunks) => {
                 let distance = |line: &&str| {
                     line.split_whitespace()
@@ -143,7 +140,7 @@ impl<'a> Sources<'a> {
                     .collect()
             }
             None => {
-                let lines = files.iter().flat_map(|it| {
+                let lines = files.values().flat_map(|it| {
                     [&*it.path]
                         .into_iter()
                         .chain(it.hunks().unwrap_or_default().lines())

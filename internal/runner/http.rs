@@ -168,16 +168,18 @@ async fn persist(
 }
 
 async fn attempt(post: RequestBuilder) -> Result<Vec<u8>, Setback> {
-    let response = post.send().await.map_err(|error| Setback {
-        status: None,
-        // A request that got further may have been paid for.
-        retry: if error.is_connect() {
-            Retry::Soon
-        } else {
-            Retry::Never
-        },
-        cause: format!("did not answer: {}", causes(error)),
-    })?;
+    let response = crate::shared::net::send(post)
+        .await
+        .map_err(|error| Setback {
+            status: None,
+            // A request that got further may have been paid for.
+            retry: if error.is_connect() {
+                Retry::Soon
+            } else {
+                Retry::Never
+            },
+            cause: format!("did not answer: {}", causes(error)),
+        })?;
     let status = response.status();
     let header = response.headers().get(RETRY_AFTER);
     let asked_wait = header.and_then(|value| parse_wait(value.to_str().ok()?));

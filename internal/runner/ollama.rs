@@ -117,7 +117,9 @@ pub(super) fn as_completion(answer: &[u8]) -> Vec<u8> {
 }
 
 async fn fetch(request: RequestBuilder) -> Option<Value> {
-    let response = request.timeout(TIMEOUT).send().await.ok()?;
+    let response = crate::shared::net::send(request.timeout(TIMEOUT))
+        .await
+        .ok()?;
     serde_json::from_slice(&crate::shared::net::download(response).await.ok()?).ok()
 }
 

@@ -5,6 +5,7 @@
 //! a person or an agent has written there.
 
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use crate::calls::{Event, Reporter};
 use crate::git::{Checkout, Differences, Repo};
@@ -17,6 +18,8 @@ pub struct Workspace {
     /// Holds the checkout and our notes about it.
     pub home: PathBuf,
     pub checkout: Checkout,
+    /// What [`Self::survey`] found, for the next [`Self::rescue`].
+    pub surveyed: Mutex<Option<Differences>>,
 }
 
 /// A piece of work of one run, named by its directory inside the run's.
@@ -60,6 +63,7 @@ impl Workspace {
             repo: repo.clone(),
             checkout: Checkout::at(repo, &home),
             home,
+            surveyed: Mutex::default(),
         }
     }
 
@@ -139,6 +143,12 @@ impl Workspace {
         ))
     }
 
+    /// What has changed in the checkout, if that can be told without writing anything.
+    pub fn survey(&self) -> Option<Differences> {
+        (self.checkout.exists() && self.checkout.has_index())
+            .then(|| self.checkout.differences().ok())?
+    }
+
     /// Saves all work in the checkout that no commit has, and returns what was found there.
     /// `known` is a commit that may have the files already.
     ///
@@ -155,7 +165,8 @@ impl Workspace {
         let make_keep = || Home::of_checkout(&self.home).make_keep(name);
         let gather = || -> Result<_> {
             self.ensure_index()?;
-            let found = self.checkout.differences()?;
+            let surveyed = self.surveyed.lock().ok().and_then(|mut it| it.take());
+            let found = surveyed.map_or_else(|| self.checkout.differences(), Ok)?;
             Ok((self.checkout.leftovers(&found, known)?, found))
         };
         let (left, found) = match gather() {

@@ -5,11 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
-use crate::config::{Sourced, matcher, split_at_commas};
+use crate::config::split_at_commas;
 use crate::git::{Objects, path_from};
 use crate::review::brief::Source;
 use crate::shared::limits::{IMPORT_BYTES, IMPORT_DEPTH};
-use crate::shared::{CommitId, Error, ErrorKind, Result, Screen, text};
+use crate::shared::{CommitId, Error, ErrorKind, Patterns, Result, Screen, text};
 
 const IN_ANY_DIRECTORY: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const AT_THE_ROOT: [&str; 4] = [
@@ -198,15 +198,6 @@ fn applies(rule: &str, changed: &BTreeSet<String>) -> bool {
         .into_iter()
         .map(|glob| glob.trim().trim_matches(['"', '\'']))
         .filter(|glob| !glob.is_empty());
-    let mut sets = globs.filter_map(|glob| {
-        matcher(
-            "",
-            &Sourced {
-                value: vec![glob.to_owned()],
-                ..Sourced::default()
-            },
-        )
-        .ok()
-    });
+    let mut sets = globs.filter_map(|glob| Patterns::new([glob]).ok());
     sets.any(|set| changed.iter().any(|path| set.is_match(path)))
 }

@@ -90,7 +90,10 @@ impl Error {
                 "free some disk space, then run the same command again"
             }
             io::ErrorKind::InvalidData => "save the file as UTF-8",
-            io::ErrorKind::FileTooLarge => "use a smaller file, or free some disk space",
+            io::ErrorKind::FileTooLarge if cause.raw_os_error().is_some() => {
+                "raise `ulimit -f`, then run the same command again"
+            }
+            io::ErrorKind::FileTooLarge => "use a smaller file",
             _ => "check the path and its permissions, then run the same command again",
         };
         Self::refused(

@@ -119,6 +119,12 @@ impl Role {
 }
 
 impl RunId {
+    /// When the run with this id started, if the id is of the usual form.
+    pub fn start_of(id: &str) -> Option<jiff::Timestamp> {
+        let time = jiff::civil::DateTime::strptime("%Y%m%d-%H%M%S", id.get(..15)?).ok()?;
+        jiff::tz::TimeZone::UTC.to_timestamp(time).ok()
+    }
+
     /// The UTC date and time, then the fraction of the second in hex.
     pub fn at(now: jiff::Timestamp) -> Self {
         let fraction = i64::from(now.subsec_nanosecond()) * 0x1_0000 / 1_000_000_000;

@@ -31,3 +31,6 @@ pub const INPUT_BYTES: usize = 8 * MIB;
 pub const PHASES: usize = 100;
 /// Values in a pipeline file, with its aliases expanded.
 pub const PIPELINE_NODES: usize = 50_000;
+
+/// Edited files that can still be seen as renamed. Git compares each new file with each old one.
+pub const RENAMES: usize = 10_000;

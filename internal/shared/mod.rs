@@ -7,6 +7,7 @@ mod ids;
 pub mod limits;
 mod model;
 pub mod net;
+mod patterns;
 mod screen;
 pub mod secrets;
 mod severity;
@@ -19,5 +20,6 @@ pub use ids::{
     Class, CommitId, DismissalId, FindingId, Location, ObjectionId, PointId, Role, RunId,
 };
 pub use model::{Lineage, Route, RunnerKind, Tokens};
+pub use patterns::Patterns;
 pub use screen::{Screen, is_named_like_a_secret};
 pub use severity::Severity;

@@ -66,3 +66,16 @@ pub fn causes(error: reqwest::Error) -> String {
         .collect::<Vec<_>>()
         .join(": ")
 }
+
+/// Sends a request, and traces where to. Its headers, its query and any password stay out of the trace.
+pub async fn send(request: reqwest::RequestBuilder) -> reqwest::Result<reqwest::Response> {
+    let (client, request) = request.build_split();
+    let request = request?;
+    tracing::debug!(
+        "request {} {}{}",
+        request.method(),
+        request.url().origin().ascii_serialization(),
+        request.url().path()
+    );
+    client.execute(request).await
+}

@@ -1,20 +1,16 @@
 //! Which of a repository's files no model and no report is shown.
 
-use globset::GlobSet;
+use super::Patterns;
 
 #[derive(Clone, Debug, Default)]
 pub struct Screen {
     /// `review.exclude`.
-    pub excluded: GlobSet,
+    pub excluded: Patterns,
     /// `review.not_secret`.
-    pub not_secret: GlobSet,
+    pub not_secret: Patterns,
 }
 
 impl Screen {
-    pub fn excludes(&self, path: &str) -> bool {
-        self.excluded.is_match(path)
-    }
-
     pub fn withholds(&self, path: &str) -> bool {
         is_named_like_a_secret(path) && !self.not_secret.is_match(path)
     }
@@ -22,7 +18,7 @@ impl Screen {
     /// The screen for what an agent wrote, of which nothing is excluded.
     pub fn without_exclusions(&self) -> Self {
         Self {
-            excluded: GlobSet::empty(),
+            excluded: Patterns::default(),
             not_secret: self.not_secret.clone(),
         }
     }

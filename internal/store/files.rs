@@ -24,6 +24,22 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 /// Replaces a file, keeping its permissions, so that after any crash or full disk it holds either
 /// the old bytes or the new.
 pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    swap_in(path, bytes.as_ref(), File::sync_data, |dir| {
+        File::open(dir)?.sync_all()
+    })
+}
+
+/// The same for a file that can be made again, which a loss of power may damage.
+pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    swap_in(path, bytes.as_ref(), |_| Ok(()), |_| Ok(()))
+}
+
+fn swap_in(
+    path: &Path,
+    bytes: &[u8],
+    sync: fn(&File) -> io::Result<()>,
+    sync_dir: fn(&Path) -> io::Result<()>,
+) -> Result<()> {
     in_new_dir(path, |dir| {
         let mode = path
             .metadata()
@@ -31,10 +47,10 @@ pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
         let mut file = tempfile::Builder::new()
             .permissions(mode)
             .tempfile_in(dir)?;
-        file.write_all(bytes.as_ref())?;
-        file.as_file().sync_data()?;
+        file.write_all(bytes)?;
+        sync(file.as_file())?;
         file.persist(path)?;
-        File::open(dir)?.sync_all()
+        sync_dir(dir)
     })
 }
 

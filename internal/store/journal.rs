@@ -1,4 +1,4 @@
-//! A file of JSON lines that only grows.
+//! A file of JSON lines to which entries are added.
 
 use std::cell::OnceCell;
 use std::fs::{self, File};
@@ -53,6 +53,14 @@ impl Journal {
             // Starting with the line break keeps this entry apart from a torn one before it.
             file.write_all(&[b"\n", &serde_json::to_vec(entry)?[..]].concat())
         })
+    }
+
+    /// Replaces all its entries at once.
+    pub fn rewrite(self, entries: &[impl Serialize]) -> Result<()> {
+        let lines: serde_json::Result<Vec<_>> = entries.iter().map(serde_json::to_vec).collect();
+        let lines =
+            lines.map_err(|cause| Error::io(Stage::State, "write", &self.path, &cause.into()))?;
+        super::write_atomic(&self.path, lines.join(&b'\n'))
     }
 
     pub fn sync(&self) -> Result<()> {

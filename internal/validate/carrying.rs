@@ -130,7 +130,12 @@ impl Session<'_> {
         paid.settled_mut().for_each(|it| it.dismissed = None);
         // What a fixer made of a finding belongs to the commits of that run.
         for finding in paid.findings_mut() {
-            finding.repeat_of = None;
+            (
+                finding.repeat_of,
+                finding.duplicate_of,
+                finding.own_resolution,
+            ) = (None, None, None);
+            (finding.test, finding.reproduced) = (None, None);
             if finding.resolution != Some(Resolution::Struck) {
                 (finding.resolution, finding.reason) = (None, None);
             }

@@ -212,10 +212,7 @@ impl Session<'_> {
         command
             .envs(env.iter().cloned())
             .env("IMPLEMENT_RUN", run.run.as_str());
-        if let Some(name) = script.test {
-            // Python tells a changed file by its size and its second, which both sides of a fix may share.
-            command.envs([("IMPLEMENT_TEST", name), ("PYTHONDONTWRITEBYTECODE", "1")]);
-        }
+        command.envs(script.test.map(|name| ("IMPLEMENT_TEST", name)));
         for key in key_variables(&self.plan.machine) {
             command.env_remove(key);
         }

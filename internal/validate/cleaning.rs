@@ -1,36 +1,90 @@
 //! `implement clean`.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::locks::{checkout_is_held, ensure_checkout_free, lock_worktree};
+use crate::calls;
 use crate::git::Repo;
-use crate::record;
+use crate::record::{self, Stored};
 use crate::runs::{self, Kept, Workspace};
 use crate::shared::{Result, RunId};
 use crate::store::{Home, Lock, Store};
 
+#[derive(Clone, Copy, Default)]
+pub struct Cleaning {
+    /// Also remove the briefs and returns of the runs that ended before this.
+    pub before: Option<Timestamp>,
+    pub is_dry_run: bool,
+}
+
+/// What was removed, or in a dry run would be.
 #[derive(Default, Serialize)]
 pub struct Cleaned {
+    pub dry_run: bool,
     pub checkouts: Vec<PathBuf>,
     pub branches: Vec<String>,
+    /// The runs that lose their briefs and returns, and the size of those.
+    pub runs: Vec<RunId>,
+    pub bytes: u64,
     /// What was left or saved, each with the reason.
     pub kept: Vec<String>,
 }
 
 /// Removes our checkouts of this repository, and fix branches whose commits the user has. Records
 /// stay, and edits in a checkout are saved first.
-pub fn clean(repo: &Repo) -> Result<Cleaned> {
+pub fn clean(repo: &Repo, asked: Cleaning) -> Result<Cleaned> {
     let _worktree = lock_worktree(repo)?;
     ensure_checkout_free(repo, None)?;
-    let mut cleaned = Cleaned::default();
+    let mut cleaned = Cleaned {
+        dry_run: asked.is_dry_run,
+        ..Cleaned::default()
+    };
     cleaned.remove_checkouts(repo)?;
     cleaned.remove_branches(repo)?;
+    if let Some(before) = asked.before {
+        cleaned.remove_texts(repo, before)?;
+    }
     Ok(cleaned)
 }
 
 impl Cleaned {
+    /// A run that can be resumed keeps all that it has. So does one that cannot be read, one in schema 1, whose
+    /// findings are only in its returns, and one whose returns a newer run has carried.
+    fn remove_texts(&mut self, repo: &Repo, before: Timestamp) -> Result<()> {
+        let is_old = |it: &Stored| {
+            let ended = it.updated().or_else(|| RunId::start_of(it.id().as_str()));
+            !it.status().is_open()
+                && ended.is_some_and(|at| at < before)
+                && !matches!(it, Stored::Validate(run) if run.is_in_schema_1())
+        };
+        let (mut old, mut lent) = (Vec::new(), HashSet::new());
+        for dir in Store::new(&repo.common_dir).all()? {
+            match record::load(&dir) {
+                Ok(run) if is_old(&run) => old.push(dir),
+                Ok(Stored::Validate(run)) => lent.extend(run.carried_from),
+                _ => {}
+            }
+        }
+        for dir in old.into_iter().filter(|dir| !lent.contains(&dir.id)) {
+            let Some(_lock) = dir
+                .lock(Duration::ZERO)
+                .ok()
+                .filter(|_| record::load(&dir).is_ok_and(|it| is_old(&it)))
+            else {
+                continue;
+            };
+            let bytes = calls::prune(&dir, self.dry_run)?;
+            self.runs.extend((bytes > 0).then_some(dir.id));
+            self.bytes += bytes;
+        }
+        Ok(())
+    }
+
     fn remove_checkouts(&mut self, repo: &Repo) -> Result<()> {
         let (home, mut worktrees) = (Home::locate()?, repo.worktrees()?);
         worktrees.push(repo.root.clone());
@@ -65,14 +119,16 @@ impl Cleaned {
     }
 
     fn remove_checkout(&mut self, workspace: &Workspace) -> Result<()> {
+        self.checkouts.push(workspace.path());
+        if self.dry_run {
+            return Ok(());
+        }
         let mut kept = Kept::default();
         workspace.rescue(None, &mut kept)?;
         let saved =
             |path: &PathBuf| format!("{}: it holds edits from the checkout", path.display());
         self.kept.extend(kept.0.iter().map(saved));
-        workspace.checkout.discard()?;
-        self.checkouts.push(workspace.path());
-        Ok(())
+        workspace.checkout.discard()
     }
 
     fn remove_branches(&mut self, repo: &Repo) -> Result<()> {
@@ -84,7 +140,7 @@ impl Cleaned {
             };
             if !run.status.is_open()
                 && repo.is_on_a_users_branch(&tip)?
-                && repo.delete_branch(&branch)?
+                && (self.dry_run || repo.delete_branch(&branch)?)
             {
                 self.branches.push(branch);
             } else {

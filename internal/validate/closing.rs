@@ -8,6 +8,9 @@ use crate::record::{Finding, Resolution, Round, Run, Seat};
 use crate::review::{Decision, Vote};
 use crate::shared::{FindingId, Location, Result, Role};
 
+/// One line may have had thousands of findings, and comparing them all would take their square.
+const COMPARED: usize = 64;
+
 fn roles(round: &Round) -> Vec<&Role> {
     let mut seen = BTreeSet::new();
     round
@@ -137,8 +140,9 @@ fn link_repeats(round: &mut Round, earlier: &[Round], objects: &Objects) -> Resu
                     })?,
                 ))
             });
-            let candidates =
-                nearby.flat_map(|(line, olds)| olds.iter().map(move |old| (line, old)));
+            let candidates = nearby.flat_map(|(line, olds)| {
+                olds.iter().rev().take(COMPARED).map(move |old| (line, old))
+            });
             // Another complaint about the same line is a new finding. So is the same complaint about a
             // neighbouring line, once the first has been mended.
             let repeats = candidates.filter(|(line, old)| {

@@ -35,7 +35,7 @@ mod session;
 mod start;
 mod target;
 
-pub use cleaning::{Cleaned, clean};
+pub use cleaning::{Cleaned, Cleaning, clean};
 pub use extending::extend;
 pub use lifting::{Code, Holding};
 pub use manage::{abort, ensure_it_stands, land, mark};

@@ -166,6 +166,10 @@ impl Draft {
         let mut review = Review::new(repo, run, self.plan.clone())?;
         review.crew.vet(run, &self.plan, &home)?;
         let evidence = Evidence::gather(repo, run, &self.plan, &run.head)?;
+        let has_checkout = !run.no_fix || review.crew.all().any(|agent| agent.runner().has_tools());
+        if has_checkout && self.plan.carried.is_none() {
+            evidence.objects.files(&run.head).ensure_apart()?;
+        }
         evidence
             .warnings
             .iter()

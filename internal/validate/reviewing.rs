@@ -9,7 +9,7 @@ use super::closing;
 use super::crew::Member;
 use super::evidence::Evidence;
 use super::session::{Session, current, round_dir};
-use crate::calls::{Call, Event, Mode, Said, Slot, State};
+use crate::calls::{Call, Event, Mode, Said, Slot, State, keep_brief};
 use crate::record::{Agent, Cause, Finding, ObjectionState, Reviewer, Stop};
 use crate::review::brief::Patch;
 use crate::review::{Point, Return, Words};
@@ -141,10 +141,8 @@ impl Session<'_> {
                 seat_dir(round.round, member),
             );
             if count > 1 {
-                self.held.dir.write(
-                    dir.join("brief.md"),
-                    secrets::mask(&briefs.parts.join("\n\n")),
-                )?;
+                let all = secrets::mask(&briefs.parts.join("\n\n"));
+                keep_brief(&self.held.dir, &dir.join("brief.md"), &all, &all)?;
             }
             for (part, brief) in (1..).zip(briefs.parts) {
                 let (key, title) = match count {

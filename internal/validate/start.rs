@@ -13,7 +13,7 @@ use crate::config::Flags;
 use crate::git::{Repo, side_by_side};
 use crate::record::{self, Cause, Run, Status, Subject};
 use crate::runs::{self, Ended, Listed};
-use crate::runs::{Kept, Label};
+use crate::runs::{Kept, Label, Workspace};
 use crate::shared::{Error, Result, Role, RunId, Stage, text};
 use crate::store::{Lock, Store};
 
@@ -189,7 +189,18 @@ async fn begin(
     if !request.again {
         draft.reuse(repo, reporter)?;
     }
-    let (mut review, preview) = draft.examine(repo, reporter)?;
+    // If nothing can come between this and the first round, the checkout is looked at while the change is read.
+    let is_next =
+        draft.plan.carried.is_none() && draft.run.task.is_none() && draft.run.checks().is_empty();
+    let is_prompt = is_next
+        && draft.run.test().is_none()
+        && previous.as_ref().is_none_or(|it| !it.run.status.is_open());
+    let workspace = Workspace::of(repo, &draft.run, draft.plan.checkout.as_deref())?;
+    let (surveyed, examined) = side_by_side(
+        || is_prompt.then(|| workspace.survey())?,
+        || draft.examine(repo, reporter),
+    );
+    let (mut review, preview) = examined?;
     let draft = draft.run;
     ensure_ready(repo, &draft, &review, request, reporter)?;
 
@@ -204,8 +215,8 @@ async fn begin(
         .reviewers
         .iter()
         .any(|member| member.agent.runner().has_tools());
-    let reads_first =
-        has_tools && review.plan.carried.is_none() && run.task.is_none() && run.checks().is_empty();
+    let reads_first = has_tools && is_next;
+    review.workspace.surveyed = surveyed.filter(|_| reads_first).into();
     let (label, head, mut kept) = (
         Label::new(run, round_dir(1)),
         run.head.clone(),

@@ -15,9 +15,16 @@ use crate::shared::{Error, Result, RunId};
 use crate::store::{self, RunDir, Store};
 
 /// Raised whenever a run would give other verdicts, or they are stored in another form.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 /// The cache is written only once more runs than this had to be read beside it.
 const MOST_UNCACHED: usize = 16;
+
+/// Whether the command that asks is one that writes anyway.
+#[derive(Clone, Copy)]
+pub(super) enum Asker {
+    Reader,
+    Writer,
+}
 
 /// A file's inode, size, and time of last change.
 type Stamp = (u64, u64, i64, i64);
@@ -25,7 +32,7 @@ type Stamp = (u64, u64, i64, i64);
 #[derive(Default, Serialize, Deserialize)]
 struct Cache {
     version: u32,
-    stamps: HashMap<RunId, Stamp>,
+    stamps: Vec<(RunId, Stamp)>,
     book: Book,
 }
 
@@ -46,7 +53,8 @@ fn stamp(dir: RunDir) -> Option<(RunDir, Stamp)> {
 fn cached(store: &Store) -> Option<(HashMap<RunId, Stamp>, Vec<Verdict>)> {
     let cache: Cache =
         serde_json::from_str(&std::fs::read_to_string(store.verdict_cache()).ok()?).ok()?;
-    Some((cache.stamps, cache.book.open()?)).filter(|_| cache.version == VERSION)
+    Some((cache.stamps.into_iter().collect(), cache.book.open()?))
+        .filter(|_| cache.version == VERSION)
 }
 
 /// As much of a run's plan as its verdicts need.
@@ -67,7 +75,7 @@ fn read(dir: &RunDir, objects: &Objects) -> Result<Vec<Verdict>> {
     Verdict::all_of(&run, &plan.role_texts, objects)
 }
 
-pub(super) fn gather(repo: &Repo) -> Result<Gathered> {
+pub(super) fn gather(repo: &Repo, asker: Asker) -> Result<Gathered> {
     let (store, objects) = (Store::new(&repo.common_dir), repo.objects()?);
     let stamped = || {
         store
@@ -93,7 +101,10 @@ pub(super) fn gather(repo: &Repo) -> Result<Gathered> {
             Err(error) => _ = unreadable.get_or_insert((dir.id, error)),
         }
     }
-    if read_now.len() > MOST_UNCACHED {
+    // Reading one run costs about as much as writing this many to the cache.
+    let is_worth_it = matches!(asker, Asker::Writer) && read_now.len() > 3 + fresh.len() / 100;
+    if read_now.len() > MOST_UNCACHED || is_worth_it {
+        verdicts.sort_by(Verdict::by_age);
         let stamps = fresh
             .into_iter()
             .chain(read_now)
@@ -104,7 +115,7 @@ pub(super) fn gather(repo: &Repo) -> Result<Gathered> {
             book: Book::of(verdicts),
         };
         // Without the cache, as in a repository that is read-only, the answer is the same.
-        let _ = store::write_json(&store.verdict_cache(), &cache);
+        let _ = serde_json::to_vec(&cache).map(|json| store::replace(&store.verdict_cache(), json));
         verdicts = cache.book.open().unwrap_or_default();
     }
     Ok(Gathered {

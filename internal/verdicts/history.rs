@@ -1,8 +1,6 @@
 //! Every verdict that is known here, in the order that they were given.
 
-use std::collections::HashMap;
-
-use super::cache::{Gathered, gather};
+use super::cache::{Asker, Gathered, gather};
 use super::sharing::Fetched;
 use super::terms::RoleTexts;
 use super::verdict::{Outcome, Verdict};
@@ -11,8 +9,8 @@ use crate::record::{Rulings, Run};
 use crate::shared::{Carry, Error, Fingerprint, Result, RunId, TreeId, Weight};
 use crate::store::Store;
 
-/// The ranks of verdicts, oldest first, by a number that narrows the search for them.
-type Index = HashMap<Weight, Vec<usize>>;
+/// The ranks of verdicts, each after a number that narrows the search for it. It is sorted.
+type Index = Vec<(Weight, usize)>;
 
 #[derive(Default)]
 pub struct History {
@@ -47,22 +45,26 @@ fn without_undone(repo: &Repo, mut verdicts: Vec<Verdict>) -> Result<Vec<Verdict
 
 impl History {
     pub fn load(repo: &Repo) -> Result<Self> {
-        let Gathered {
-            verdicts,
-            unreadable,
-        } = gather(repo)?;
-        let mut history = Self {
-            verdicts: without_undone(repo, verdicts)?,
-            unreadable,
-            ..Self::default()
-        };
+        let mut history = Self::unindexed(repo, Asker::Reader)?;
         history.add(Vec::new());
         Ok(history)
     }
 
+    fn unindexed(repo: &Repo, asker: Asker) -> Result<Self> {
+        let Gathered {
+            verdicts,
+            unreadable,
+        } = gather(repo, asker)?;
+        Ok(Self {
+            verdicts: without_undone(repo, verdicts)?,
+            unreadable,
+            ..Self::default()
+        })
+    }
+
     /// The history with `run` as it is now, which may be ahead of its file.
     pub fn including(repo: &Repo, run: &Run) -> Result<Self> {
-        let mut history = Self::load(repo)?;
+        let mut history = Self::unindexed(repo, Asker::Writer)?;
         history.verdicts.retain(|it| it.run != run.run);
         history.add(Verdict::all_of(
             run,
@@ -74,8 +76,7 @@ impl History {
 
     pub(super) fn add(&mut self, more: Vec<Verdict>) {
         self.verdicts.extend(more);
-        self.verdicts
-            .sort_by_cached_key(|it| (it.at, it.run.clone(), it.round, it.is_failure()));
+        self.verdicts.sort_by(Verdict::by_age);
         (
             self.by_change,
             self.by_tree,
@@ -84,7 +85,7 @@ impl History {
         ) = Default::default();
         for (rank, verdict) in self.verdicts.iter_mut().enumerate() {
             verdict.rank = rank;
-            let list = |index: &mut Index, key| index.entry(key).or_default().push(rank);
+            let list = |index: &mut Index, key| index.push((key, rank));
             list(&mut self.by_change, verdict.fingerprint.change.weight());
             list(&mut self.by_tree, verdict.fingerprint.tree.number());
             for inner in &verdict.through {
@@ -94,13 +95,22 @@ impl History {
                 list(&mut self.by_whole, whole.weight());
             }
         }
+        for index in [
+            &mut self.by_change,
+            &mut self.by_tree,
+            &mut self.by_inner_tree,
+            &mut self.by_whole,
+        ] {
+            index.sort_unstable();
+        }
     }
 
     /// Newest first, as are all the lists here. A shared verdict is among them only if its signer
     /// counts. That takes a process to find out, so it is asked of as few as can be.
     fn listed<'a>(&'a self, index: &'a Index, key: Weight) -> impl Iterator<Item = &'a Verdict> {
-        let ranks = index.get(&key).into_iter().flatten().rev();
-        let verdicts = ranks.map(|rank| &self.verdicts[*rank]);
+        let ranks =
+            &index[index.partition_point(|it| it.0 < key)..index.partition_point(|it| it.0 <= key)];
+        let verdicts = ranks.iter().rev().map(|(_, rank)| &self.verdicts[*rank]);
         verdicts.filter(|it| it.voucher.as_ref().is_none_or(|by| by.signer().is_some()))
     }
 

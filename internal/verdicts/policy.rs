@@ -78,6 +78,16 @@ impl fmt::Display for Shortfall {
     }
 }
 
+/// The patterns by which `used` may exclude a file that `allowed` does not. A `!` takes files back from the
+/// patterns around it, so where there is one, only the very same list will do.
+fn wider<'a>(used: &'a [String], allowed: &'a [String]) -> impl Iterator<Item = String> {
+    let is_plain = !allowed.iter().any(|it| it.starts_with('!'));
+    let is_allowed = move |it: &&String| {
+        it.starts_with('!') || used == allowed || is_plain && allowed.contains(it)
+    };
+    used.iter().filter(move |it| !is_allowed(it)).cloned()
+}
+
 /// The value, if the repository itself sets it.
 fn own<T>(setting: &Sourced<T>) -> Option<&T> {
     (setting.layer == Layer::Repository).then_some(&setting.value)
@@ -175,11 +185,7 @@ impl Policy {
             set.rules(rules)
                 .flat_map(|rule| self.shortfalls_under(rule, terms)),
         );
-        let wider = terms
-            .exclude
-            .iter()
-            .filter(|it| !set.exclude.value.contains(it));
-        all.extend(wider.cloned().map(Shortfall::Exclude));
+        all.extend(wider(&terms.exclude, &set.exclude.value).map(Shortfall::Exclude));
         all.extend(
             (terms.block_on > set.block_on.value).then_some(Shortfall::BlockOn(set.block_on.value)),
         );

@@ -37,7 +37,7 @@ pub(super) struct Verdict {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lifted: Option<Box<Lifted>>,
     /// A [`Book`] stores these apart.
-    #[serde(skip)]
+    #[serde(skip, default = "no_terms")]
     pub terms: Rc<Terms>,
     /// Who is said to have shared it; `None` for one of this repository's own runs.
     #[serde(skip)]
@@ -45,6 +45,12 @@ pub(super) struct Verdict {
     /// Its place in the history. A newer verdict has a higher one.
     #[serde(skip)]
     pub rank: usize,
+}
+
+/// Shared, since thousands of verdicts are read at once.
+fn no_terms() -> Rc<Terms> {
+    thread_local!(static NONE: Rc<Terms> = Rc::default());
+    NONE.with(Rc::clone)
 }
 
 /// What a pass owes to dismissals.
@@ -76,6 +82,16 @@ pub(super) enum Outcome {
 }
 
 impl Verdict {
+    /// Oldest first. Of two at the same moment, a failure is the newer.
+    pub fn by_age(&self, other: &Self) -> std::cmp::Ordering {
+        (self.at, &self.run, self.round, self.is_failure()).cmp(&(
+            other.at,
+            &other.run,
+            other.round,
+            other.is_failure(),
+        ))
+    }
+
     /// Whether reviewers found fault with the change.
     pub fn is_failure(&self) -> bool {
         matches!(self.outcome, Outcome::Failed | Outcome::Objected)

@@ -1,6 +1,7 @@
 //! Our own time, each row beside its floor. `cargo bench -- WORD` runs the rows named by WORD.
 //! `docs/performance.md` has the method and the figures.
 
+mod growth;
 #[expect(dead_code, reason = "the rest of it serves the tests")]
 #[path = "../cli/harness/mod.rs"]
 mod harness;
@@ -35,6 +36,9 @@ fn main() {
         ("return", long_returns),
         ("life", team::life_of_a_change),
         ("verify", team::long_chain),
+        ("carry", carried_round),
+        ("growth", growth::tenfold),
+        ("disk", growth::disk),
         ("serve", serving::streams),
         ("list", serving::first_page),
     ];
@@ -106,9 +110,24 @@ fn instant_round() {
         "A round, 4 instant reviewers, 100 files",
         ours.millis,
         floor.millis,
-        4.0,
+        3.0,
     );
     memory(ours, 20.0);
+}
+
+/// Each sample is of a new commit, with a change that has passed.
+fn carried_round() {
+    let (project, paid) = (repository(100, ""), repository(100, ""));
+    project.run(&["--no-fix"]).code(0);
+    let carried =
+        |sample: usize| time(&mut project.reword(&sample.to_string()).command(&["--no-fix"]));
+    let [ours, floor] = medians(51, |sample| [carried(sample), round(&paid, sample)]);
+    ratio(
+        "Carrying a verdict, beside that round",
+        ours.millis,
+        floor.millis,
+        1.0,
+    );
 }
 
 fn slow_round() {

@@ -103,3 +103,22 @@ fn runs_of_one_change_and_repeats_are_one_piece_of_evidence() {
     );
     assert_eq!(counts(&project, "applied"), json!([0, 6, 0, 0]));
 }
+
+#[test]
+fn a_fixers_own_word_outlasts_a_mark_that_is_taken_back_or_made_in_a_carried_run() {
+    let project = far_apart("F1: applied - mended\nF2: rejected - by design");
+    let head = project.rev("HEAD");
+    project.run(&[]).code(0);
+    project
+        .run(&["mark", "F2", "duplicate", "--of", "F1"])
+        .code(0);
+    assert_eq!(counts(&project, "applied"), json!([1, 1]));
+    project.run(&["mark", "F2", "distinct"]).code(0);
+    project.git(&["checkout", "-qb", "copy", &head]);
+    project.run(&["--no-fix"]).code(1).prints("carried");
+    project.run(&["mark", "F2", "true"]).code(0);
+    assert_eq!(
+        json!(["applied", "rejected", "sole_catches"].map(|key| counts(&project, key))),
+        json!([[0, 1], [1, 0], [1, 1]])
+    );
+}

@@ -73,10 +73,9 @@ fn verbose_traces_on_stderr_and_leaves_stdout_alone() {
     let ran = project
         .run(&["-v", "--json"])
         .code(0)
-        .says("DEBUG")
-        .says("rev-parse");
+        .says(" git rev-parse");
     assert_eq!(ran.omits("\x1b").json()["status"], "passed");
-    let plain = project.run(&["config"]).omits("DEBUG");
+    let plain = project.run(&["config"]).omits(" git rev-parse");
     assert_eq!(
         project
             .run(&["config", "-v"])

@@ -214,3 +214,26 @@ fn strict_refuses_a_second_asking_and_a_hosts_word() {
         .code(1)
         .prints("host-reported");
 }
+
+#[test]
+fn a_file_that_the_target_takes_back_from_exclude_has_to_be_read() {
+    let project = Project::new();
+    project
+        .agent("pass")
+        .policy("[review]\nexclude = ['gen/', '!gen/own.txt']");
+    project.commit("gen/own.txt", "written by hand\n");
+    project.commit("gen/made.txt", "generated\n");
+    project.run(&[]).code(0);
+    let brief = project.brief("ruthless-reviewer", 0, 1);
+    assert!(brief.contains("written by hand") && !brief.contains("+generated"));
+    assert_eq!(project.standing(&[]), "passed");
+    project.commit("gen/own.txt", "changed by hand\n");
+    project
+        .write(
+            ".abcd/config.toml",
+            "[review]\nexclude = ['!gen/own.txt', 'gen/']",
+        )
+        .run(&[])
+        .code(0);
+    assert_eq!(project.standing(&[]), "partial");
+}

@@ -81,3 +81,40 @@ fn in_a_pipeline_whose_later_phases_do_not_ask_that_seat_again() {
         }
     }
 }
+
+#[test]
+fn no_quorum_of_a_pipeline_gets_round_a_person_or_passes_a_changed_checkout() {
+    let two = "{class: top}, {class: middle}";
+    for (second, seats, code, says) in [
+        (
+            "typed needs_input high:app.txt:3:Why",
+            two.to_owned(),
+            1,
+            "was not approved",
+        ),
+        (
+            "exit 1",
+            format!("{two}, {{lineage: human, tiebreak: true}}"),
+            4,
+            "implement receipt",
+        ),
+        (
+            "sed -i 's/ BUG//' app.txt; pass",
+            two.to_owned(),
+            4,
+            "changed the checkout",
+        ),
+    ] {
+        let project = project(["pass", second, "pass"]);
+        let phase = format!(
+            "id: a, kind: review_only, repository: true, artifact: {{diff: main}}, reviewer: {{require: 1, candidates: [{seats}]}}"
+        );
+        project.write("../p.yaml", format!("id: p\nphases: [{{{phase}}}]"));
+        for _ in 0..2 {
+            project
+                .run(&["pipeline", "run", "../p.yaml"])
+                .code(code)
+                .says(says);
+        }
+    }
+}

@@ -344,3 +344,15 @@ fn started_from_a_commit_hook_it_reviews_what_is_being_committed() {
     commit().code(0);
     assert_eq!(project.git(&["status", "--short"]), "");
 }
+
+#[test]
+fn names_that_are_one_file_on_this_disk_are_refused_before_any_call() {
+    let project = Project::new();
+    project.commit("App.TXT", "twin\n");
+    project.git(&["config", "core.ignoreCase", "true"]);
+    assert!(
+        project
+            .refused(&[], "repository")
+            .contains("`App.TXT` and `app.txt`")
+    );
+}

@@ -9,7 +9,7 @@ fn project(names: &[&str], edit: &str) -> Project {
     let project = Project::new();
     let report: String = (1..)
         .zip(names)
-        .map(|(id, name)| format!("F{id}: applied - mended [test: {name}]\n"))
+        .map(|(id, name)| format!("F{id}: applied - mended [test: {name}] (see a[0])\n"))
         .collect();
     let findings: String = (1..=names.len())
         .map(|id| format!(" high:app.txt:3:Defect{id}"))

@@ -194,7 +194,10 @@ fn control_characters_from_a_model_never_reach_the_terminal() {
 fn flags_for_output_are_obeyed() {
     let project = Project::new();
     assert_eq!(project.run(&["-q"]).code(0).stderr, "");
-    project.run(&["status", "-v"]).code(0).says("DEBUG");
+    project
+        .run(&["status", "-v"])
+        .code(0)
+        .says(" git rev-parse");
     project
         .run(&["--help"])
         .code(0)

@@ -1,5 +1,7 @@
 //! Precision and recall by finding. A finding matches a defect by its place alone.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use crate::measure::corpus::Claim;
@@ -73,9 +75,9 @@ impl ByFinding {
     }
 }
 
-/// Takes from `places` one for each of the ranges that has one near, and returns those ranges' positions. Taking
+/// Takes from `places` one for each of the ranges that has one near, and says how many. Taking
 /// the first place for the range that ends first makes the most pairs.
-fn pair_off(places: &mut Vec<Location>, ranges: &[(&str, u32, u32)]) -> Vec<usize> {
+fn pair_off(places: &mut Vec<Location>, ranges: &[(&str, u32, u32)]) -> usize {
     places.sort();
     let mut order = Vec::from_iter(0..ranges.len());
     order.sort_by_key(|at| ranges[*at].2);
@@ -89,7 +91,7 @@ fn pair_off(places: &mut Vec<Location>, ranges: &[(&str, u32, u32)]) -> Vec<usiz
             .is_some_and(|it| it.file == file && it.line <= end.saturating_add(Location::NEAR));
         is_near.then(|| places.remove(first)).is_some()
     });
-    order
+    order.len()
 }
 
 impl Trial<'_> {
@@ -100,8 +102,8 @@ impl Trial<'_> {
                 .iter()
                 .map(|it| (&*it.file, it.line, it.end_line.unwrap_or(it.line))),
         );
-        let (mut matched, mut unmatched, mut unplaced) =
-            (std::collections::BTreeSet::new(), Vec::<Location>::new(), 0);
+        let (mut cited, mut unmatched, mut unplaced) =
+            (Vec::<Location>::new(), Vec::<Location>::new(), 0);
         for findings in &self.returns {
             let blocking = Vec::from_iter(
                 findings
@@ -110,16 +112,19 @@ impl Trial<'_> {
             );
             let mut places = Vec::from_iter(blocking.iter().filter_map(|it| it.at.clone()));
             unplaced += blocking.len() - places.len();
-            matched.extend(pair_off(&mut places, &defects));
+            let known = BTreeSet::from_iter(cited.clone());
+            cited.extend(places.iter().filter(|it| !known.contains(it)).cloned());
+            pair_off(&mut places, &defects);
             pair_off(
                 &mut places,
                 &Vec::from_iter(unmatched.iter().map(|it| (&*it.file, it.line, it.line))),
             );
             unmatched.extend(places);
         }
+        let matched = pair_off(&mut cited, &defects);
         Counts {
-            matched: matched.len(),
-            reported: matched.len() + unmatched.len() + unplaced,
+            matched,
+            reported: matched + unmatched.len() + unplaced,
             expected: defects.len(),
         }
     }
@@ -199,6 +204,7 @@ mod tests {
         );
         assert_eq!(counts(&[(10, 10)], &[&[9, 10, 11]]), (1, 3));
         assert_eq!(counts(&[(10, 10), (11, 11)], &[&[10]]), (1, 1));
+        assert_eq!(counts(&[(10, 10), (12, 12)], &[&[10], &[12]]), (2, 2));
         assert_eq!(counts(&[(1, 50), (10, 10)], &[&[10, 40]]), (2, 2));
         assert_eq!(
             counts(&[(10, 10), (11, 11)], &[&[10, 70], &[10, 72, 90]]),

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::panel::Seat;
+use super::panel::{Seat, by_role};
 use super::seen::Finding;
 use crate::record::Resolution;
 use crate::shared::{FindingId, Location};
@@ -37,6 +37,7 @@ struct Node {
     citation: Option<Citation>,
     /// Who raised it or cited a line near it. Nobody did if it is a repeat, since its reviewer had been told of it.
     finders: Vec<usize>,
+    has_company: bool,
     mark: Option<bool>,
     resolution: Option<Resolution>,
 }
@@ -45,6 +46,8 @@ struct Node {
 pub struct Tally {
     nodes: Vec<Node>,
     calls: usize,
+    /// Whether the round in hand has several roles.
+    has_company: bool,
     finders: Vec<Finder>,
     /// The first finding of each defect, by its place.
     anchors: BTreeMap<(Change, Location), Sighting>,
@@ -57,6 +60,8 @@ pub struct Tally {
 pub struct Defect {
     /// A person's mark decides, and else the fixer or the judge. `None` if nobody has said.
     pub is_real: Option<bool>,
+    /// Whether more than one role had the chance to find it.
+    pub has_company: bool,
     finders: BTreeSet<usize>,
 }
 
@@ -69,6 +74,7 @@ pub struct Defects {
 impl Tally {
     /// Counts a round's findings, and returns those of each seat.
     pub fn add(&mut self, change: Change, seats: &[Seat]) -> Vec<Vec<Sighting>> {
+        self.has_company = by_role(seats).count() > 1;
         let finders = Vec::from_iter((0..seats.len()).map(|at| self.finder(&seats[..=at])));
         let of_seat = |(seat, &own): (&Seat, &usize)| {
             self.calls += 1;
@@ -143,6 +149,7 @@ impl Tally {
             call: self.calls,
             citation: finding.at.clone().map(|at| (change, at, finder)),
             finders,
+            has_company: self.has_company,
             mark: finding.mark,
             resolution: finding.resolution,
         });
@@ -213,6 +220,7 @@ impl Tally {
             (*marks, *others) = (mark.max(*marks), said.max(*others));
             let defect = all.entry(*first).or_default();
             defect.is_real = marks.or(*others);
+            defect.has_company |= node.has_company;
             defect.finders.extend(&node.finders);
         }
         Defects {
@@ -230,14 +238,17 @@ impl Defects {
         (first, &self.all[&first])
     }
 
-    /// For each real defect, those who found it.
-    pub fn catches(&self) -> impl Iterator<Item = Vec<&Finder>> {
+    /// Each real defect, with those who found it.
+    pub fn catches(&self) -> impl Iterator<Item = (&Defect, Vec<&Finder>)> {
         let real = self.all.values().filter(|it| it.is_real == Some(true));
         real.map(|it| {
-            it.finders
-                .iter()
-                .map(|finder| &self.finders[*finder])
-                .collect()
+            (
+                it,
+                it.finders
+                    .iter()
+                    .map(|finder| &self.finders[*finder])
+                    .collect(),
+            )
         })
     }
 }

@@ -56,6 +56,8 @@ struct Tally {
     rounds: usize,
     /// The paid rounds that have been counted through a carried copy.
     counted: HashSet<(String, u32)>,
+    /// The newest mark on each finding, by its paid round and its position there.
+    marks: HashMap<((String, u32), usize), bool>,
     changes: HashMap<String, Change>,
     defects: defects::Tally,
     roles: roles::Tally,
@@ -67,14 +69,15 @@ struct Tally {
 }
 
 impl Tally {
-    fn add(&mut self, run: &seen::Run) {
+    fn add(&mut self, mut run: seen::Run) {
         if self.since.is_some() && run.started() < self.since {
             return;
         }
         let migrated = run.migrated_from.is_some();
         self.runs += 1;
         self.migrated_runs += usize::from(migrated);
-        let mut start = None;
+        self.pass_marks_back(&mut run);
+        let (run, mut start) = (&run, None);
         for (position, round) in run.rounds.iter().enumerate() {
             let change = self.change(
                 round
@@ -113,12 +116,37 @@ impl Tally {
         *self.changes.entry(name).or_insert(next)
     }
 
-    /// A carried verdict counts once: in the newest run where a fixer or a person has looked at its
-    /// findings, or else in the run that was paid for. Runs come newest first.
+    /// What a person has marked in a carried round holds for the copy of it that is counted.
+    fn pass_marks_back(&mut self, run: &mut seen::Run) {
+        for round in &mut run.rounds {
+            let paid = round
+                .carried_from
+                .as_ref()
+                .map_or((run.run.clone(), round.round), |it| {
+                    (it.run.to_string(), it.round)
+                });
+            let findings = round
+                .reviewers
+                .iter_mut()
+                .flat_map(|seat| &mut seat.findings);
+            for (position, finding) in findings.enumerate() {
+                finding.mark = self
+                    .marks
+                    .get(&(paid.clone(), position))
+                    .copied()
+                    .or(finding.mark);
+                self.marks
+                    .extend(finding.mark.map(|mark| ((paid.clone(), position), mark)));
+            }
+        }
+    }
+
+    /// A carried verdict counts once: in the newest run where a fixer has looked at its findings, or else in
+    /// the run that was paid for. Runs come newest first.
     fn is_the_copy_to_count(&mut self, run: &seen::Run, round: &seen::Round) -> bool {
         match &round.carried_from {
             Some(paid) => {
-                round.findings().any(seen::Finding::was_examined)
+                round.findings().any(seen::Finding::met_a_fixer)
                     && self.counted.insert((paid.run.to_string(), paid.round))
             }
             None => {

@@ -78,7 +78,7 @@ impl Tally {
     }
 
     pub fn finish(mut self, defects: &Defects) -> Vec<ReviewerStats> {
-        for finders in defects.catches() {
+        for (_, finders) in defects.catches() {
             if let [only] = finders[..]
                 && let Some(counts) = self.0.get_mut(&(only.role.clone(), only.model.clone()))
             {

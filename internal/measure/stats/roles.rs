@@ -50,10 +50,16 @@ impl Tally {
     }
 
     pub fn finish(self, defects: &Defects) -> Vec<RoleStats> {
+        let catches = Vec::from_iter(
+            defects
+                .catches()
+                .filter(|(it, _)| it.has_company)
+                .map(|(_, by)| by),
+        );
         let finish = |(role, Counts { costs, .. })| {
             let own = Vec::from_iter(
-                defects
-                    .catches()
+                catches
+                    .iter()
                     .filter(|by| by.iter().any(|it| it.role == role)),
             );
             let sole_catches = own
@@ -79,7 +85,7 @@ impl Tally {
                 kind: AdviceKind::Wait,
                 text: String::new(),
             };
-            let (kind, text) = advise_on_role(&stats, defects.catches().count());
+            let (kind, text) = advise_on_role(&stats, catches.len());
             RoleStats {
                 kind,
                 text,

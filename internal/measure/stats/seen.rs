@@ -4,12 +4,10 @@
 //! another version saved with more or fewer fields.
 
 use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use crate::record::{Kind, Mark, Resolution, RoundOf, SCHEMA_VERSION};
-use crate::shared::{FindingId, Location, Severity, limits};
+use crate::shared::{FindingId, Location, RunId, Severity, limits};
 
 #[derive(Debug, Deserialize)]
 pub struct Run {
@@ -122,10 +120,7 @@ pub struct Hearing {
 impl Run {
     /// When it started, which its id tells if the record does not.
     pub fn started(&self) -> Option<Timestamp> {
-        self.started.or_else(|| {
-            let time = DateTime::strptime("%Y%m%d-%H%M%S", self.run.get(..15)?).ok()?;
-            TimeZone::UTC.to_timestamp(time).ok()
-        })
+        self.started.or_else(|| RunId::start_of(&self.run))
     }
 
     /// Orders copies of one run by how far it had got when each was saved.
@@ -223,7 +218,11 @@ impl Reviewer {
 impl Finding {
     /// Whether a fixer or a person has looked at it. A judge's strike is neither.
     pub fn was_examined(&self) -> bool {
-        self.mark.is_some() || self.resolution.is_some_and(|it| it != Resolution::Struck)
+        self.mark.is_some() || self.met_a_fixer()
+    }
+
+    pub fn met_a_fixer(&self) -> bool {
+        self.resolution.is_some_and(|it| it != Resolution::Struck)
     }
 }
 

@@ -55,7 +55,7 @@ impl Stats {
                 read => read.map_err(|cause| format!("cannot read {}: {cause}", path.display())),
             };
             if let Some(run) = tally.admit(&path, read.and_then(|json| parse(&json, &path))) {
-                tally.add(&run);
+                tally.add(run);
             }
         }
         tally.finish()
@@ -92,7 +92,7 @@ impl Stats {
                 "give files that were saved with `implement record --json`",
             ));
         }
-        runs.values().rev().for_each(|run| tally.add(run));
+        runs.into_values().rev().for_each(|run| tally.add(run));
         Ok(tally.finish())
     }
 }

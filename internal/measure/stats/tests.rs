@@ -40,7 +40,7 @@ fn rounds(times: usize, seats: &[&str]) -> Vec<Value> {
 fn stats(rounds: &[Vec<Value>]) -> Stats {
     let run = json!({"schema_version": 2, "run": "r", "rounds": rounds.concat()});
     let mut tally = Tally::default();
-    tally.add(&serde_json::from_value(run).unwrap());
+    tally.add(serde_json::from_value(run).unwrap());
     tally.finish()
 }
 

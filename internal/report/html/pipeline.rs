@@ -32,7 +32,7 @@ pub fn pipeline_html(run: &PipelineRun, view: &RunView, is_served: bool) -> Resu
         "counts": Map::from_iter(counts),
         "spent": spent(&run.spent),
         "phases": run.phases.iter().map(phase).collect::<Vec<_>>(),
-        "deliverable": run.deliverable().map(document),
+        "deliverable": overview::deliverable(run).as_deref().map(document),
         "request": view.request,
         "for_a_person": overview::for_a_person(run),
         "tables": overview::tables(run),
@@ -72,7 +72,7 @@ fn phase(phase: &Phase) -> Value {
         "state": overview::standing(phase),
         "tone": if phase.rounds.is_empty() { "plain" } else { pass_tone(phase.passed) },
         "rounds": phase.rounds.iter().map(round).collect::<Vec<_>>(),
-        "output": phase.output.as_deref().map(document),
+        "output": overview::markdown_of(phase).as_deref().map(document),
     })
 }
 
@@ -85,10 +85,17 @@ fn round(round: &PhaseRound) -> Value {
 }
 
 fn seat(seat: &Contribution) -> Value {
-    let findings = seat
-        .findings
-        .iter()
-        .map(|it| json!([it.id, it.severity, pieces(&it.text)]));
+    let findings = seat.findings.iter().map(|it| {
+        json!([
+            it.id,
+            it.severity,
+            it.file
+                .as_ref()
+                .zip(it.line)
+                .map(|(file, line)| format!("{file}:{line}")),
+            pieces(&it.text)
+        ])
+    });
     let gives_no_verdict = seat.answered && seat.verdict.is_none();
     json!({
         "role": seat.role,

@@ -72,7 +72,11 @@ pub fn escaped(text: &str) -> String {
             '.' if safe.ends_with("www") => safe.extend([WORD_JOINER, c]),
             '\\' | '`' | '*' | '_' | '[' | ']' | '>' | '|' | '~' | '$' => safe.extend(['\\', c]),
             '-' | '+' | '=' | '/' | ':' if starts_line => safe.extend(['\\', c]),
-            '.' | ')' if is_list_number(&safe) && !rest.starts_with(|c: char| c.is_ascii_digit()) => safe.extend(['\\', c]),
+            '.' | ')'
+                if is_list_number(&safe) && !rest.starts_with(|c: char| c.is_ascii_digit()) =>
+            {
+                safe.extend(['\\', c])
+            }
             _ => safe.push(c),
         }
     }

@@ -27,7 +27,7 @@ pub fn pipeline_markdown(run: &PipelineRun, request: &[(String, String)]) -> Str
             comment.paragraph(&format!("### Standing ({})", standing.len()));
             comment.entries(&standing, "finding", finding);
         }
-        if let Some(text) = run.deliverable() {
+        if let Some(text) = overview::deliverable(run) {
             comment.paragraph("## The text");
             comment.entries(&[text], "text", |comment, text| {
                 document(&comment.clip_document(text))
@@ -51,7 +51,9 @@ pub fn pipeline_markdown(run: &PipelineRun, request: &[(String, String)]) -> Str
 fn finding(comment: &mut Comment, remark: &Remark) -> String {
     let id = remark.id.map(|id| format!("**{id}** · "));
     let severity = remark.severity.map(|it| format!("**{it}** · "));
-    let heading = id.unwrap_or_default() + &severity.unwrap_or_default() + &words(&remark.source());
+    let place = remark.at.as_ref().map(|it| code(&it.to_string()) + " · ");
+    let heading =
+        String::from_iter([id, severity, place].into_iter().flatten()) + &words(&remark.source());
     comment.quote(&heading, remark.text)
 }
 

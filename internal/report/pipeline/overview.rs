@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::record::{Contribution, Phase, PhaseRound, PipelineRun, Remark, Spent, Status};
+use crate::record::{
+    Contribution, Phase, PhaseKind, PhaseRound, PipelineRun, Remark, Spent, Status,
+};
 use crate::report::overview::{cost_of, listed, unconfirmed};
 use crate::shared::text;
 
@@ -180,4 +182,17 @@ pub fn tables(run: &PipelineRun) -> Vec<(&'static str, Vec<Vec<String>>)> {
         ),
     ];
     tables.into_iter().flatten().collect()
+}
+
+/// A phase's text as Markdown. What was only reviewed may be code, and is kept as it is.
+pub fn markdown_of(phase: &Phase) -> Option<String> {
+    let text = phase.output.as_ref()?;
+    Some(match phase.kind {
+        PhaseKind::ReviewOnly => text.lines().flat_map(|line| ["    ", line, "\n"]).collect(),
+        _ => text.clone(),
+    })
+}
+
+pub fn deliverable(run: &PipelineRun) -> Option<String> {
+    run.deliverable().and(run.reached()).and_then(markdown_of)
 }

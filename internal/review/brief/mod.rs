@@ -7,10 +7,11 @@ mod reviewer;
 mod workers;
 
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior};
+use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -105,24 +106,39 @@ pub fn diff_text(files: &[FileChange]) -> String {
     format!("Changed files:\n{}\n{}", whole.files, whole.diff)
 }
 
+fn environment() -> Result<Environment<'static>, minijinja::Error> {
+    let mut templates = Environment::new();
+    templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    templates.set_auto_escape_callback(|_| AutoEscape::None);
+    templates.set_syntax(
+        SyntaxConfig::builder()
+            .trim_blocks(true)
+            .keep_trailing_newline(true)
+            .build()?,
+    );
+    templates.add_filter("data", as_data);
+    templates.add_template("common", COMMON)?;
+    templates.add_template("rules", include_str!("../templates/rules.md"))?;
+    templates.add_template("context", include_str!("../templates/context.md"))?;
+    templates.add_template("form", include_str!("../templates/form.md"))?;
+    Ok(templates)
+}
+
 /// Fills one of our own templates, which can use the `data` filter, import `common`, and include
 /// the `context` of a change, the `form` of a return or the `rules` for edits.
-pub fn render(template: &str, values: impl Serialize) -> Result<String> {
+pub fn render(template: &'static str, values: impl Serialize) -> Result<String> {
+    /// Each is compiled once, under its own text for a name.
+    static TEMPLATES: Mutex<Option<Environment>> = Mutex::new(None);
     let render = || {
-        let mut templates = Environment::new();
-        templates.set_undefined_behavior(UndefinedBehavior::Strict);
-        templates.set_syntax(
-            SyntaxConfig::builder()
-                .trim_blocks(true)
-                .keep_trailing_newline(true)
-                .build()?,
-        );
-        templates.add_filter("data", as_data);
-        templates.add_template("common", COMMON)?;
-        templates.add_template("rules", include_str!("../templates/rules.md"))?;
-        templates.add_template("context", include_str!("../templates/context.md"))?;
-        templates.add_template("form", include_str!("../templates/form.md"))?;
-        templates.render_str(template, Serde(&values))
+        let mut kept = TEMPLATES.lock().unwrap_or_else(PoisonError::into_inner);
+        let templates = match &mut *kept {
+            Some(templates) => templates,
+            none => none.insert(environment()?),
+        };
+        if templates.get_template(template).is_err() {
+            templates.add_template(template, template)?;
+        }
+        templates.get_template(template)?.render(Serde(&values))
     };
     render().map_err(|cause| {
         let message = format!("cannot write a brief: {cause}");

@@ -41,8 +41,10 @@ static DUPLICATE: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid pattern")
 });
 /// A name may have brackets of its own, as in `test_sum[empty]`.
-static TEST: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i)\[test:([^\n]{1,500})\]").expect("a valid pattern"));
+static TEST: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\[test:((?:[^\[\]\n]|\[(?:[^\[\]\n]|\[[^\[\]\n]*\])*\])+)\]")
+        .expect("a valid pattern")
+});
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ruling {

@@ -4,10 +4,12 @@
 
 mod trial;
 
-use trial::{COUNTED, Trial};
+use serde_json::json;
+use trial::{COUNTED, Trial, converges};
 
 use crate::calibrate::{ACCURATE, JUDGE, write_corpus};
-use crate::harness::Project;
+use crate::harness::forge::Forge;
+use crate::harness::{Project, Ran};
 
 /// The reviewers disagree, and the judge strikes one finding. The fixer's first edit is not safe to
 /// repeat, so half a fix that was built on would show in the commit.
@@ -71,8 +73,15 @@ fn a_task_and_a_failing_check() {
 fn calibration() {
     let project = project(ACCURATE);
     write_corpus(&project, 2);
-    let trial = Trial::new(&project, &JUDGE, 1);
-    assert_eq!(trial.result()["false_struck"]["count"], 2);
+    let args = [
+        "calibrate",
+        "--reviewers",
+        "middle",
+        "--corpus",
+        JUDGE[JUDGE.len() - 1],
+    ];
+    let trial = Trial::new(&project, &args, 0);
+    assert_eq!(trial.result()["cases"], 4);
     survives(&trial, 30);
 }
 
@@ -85,4 +94,136 @@ fn a_pipeline() {
     let trial = Trial::new(&project, &["pipeline", "run", "api"], 0);
     assert_eq!(trial.result()["spent"]["calls"], 7);
     survives(&trial, 60);
+}
+
+fn reached(kills: usize, at_least: usize) {
+    assert!(kills >= at_least, "only {kills} points were reached");
+    eprintln!("killed at {kills} points");
+}
+
+fn script<'a>(project: &'a Project, text: &'a str) -> impl Fn(&[(&str, String)]) + 'a {
+    move |variables| {
+        drop(Ran::of(
+            project
+                .shell(text)
+                .env("LIFE", "any")
+                .envs(variables.iter().cloned()),
+        ))
+    }
+}
+
+#[test]
+fn carrying() {
+    let project = project("honest");
+    project.run(&["--no-fix"]).code(1);
+    let trial = Trial::new(project.reword("Other words"), &[], 0);
+    assert_eq!(trial.result()["spent"]["calls"], 3);
+    survives(&trial, 60);
+}
+
+#[test]
+fn dismissing() {
+    let project = project("honest");
+    project.run(&["--no-fix"]).code(1);
+    let look = || {
+        json!([
+            project.record()["status"],
+            project.json(&["dismiss", "--list"], 0),
+            project.standing(&[])
+        ])
+    };
+    reached(
+        converges(
+            &project,
+            "dismiss",
+            || {},
+            script(&project, "implement dismiss F1 F2 --reason Fine."),
+            look,
+        ),
+        8,
+    );
+    assert_eq!(project.standing(&[]), "passed");
+}
+
+#[test]
+fn sharing() {
+    let project = Project::new();
+    project
+        .commit_on_main(".abcd/allowed_signers", &project.sign_as("alice"))
+        .with_origin()
+        .run(&[])
+        .code(0);
+    let look = || {
+        let verified = Ran::of(
+            &mut project.shell("mv .git/abcd .git/elsewhere; implement verify --shared --json"),
+        )
+        .code(0)
+        .json();
+        json!([
+            verified["signer"],
+            project
+                .git(&["ls-remote", "origin", "refs/abcd/*"])
+                .lines()
+                .count()
+        ])
+    };
+    reached(
+        converges(
+            &project,
+            "share",
+            || {},
+            script(&project, "implement share"),
+            look,
+        ),
+        10,
+    );
+}
+
+#[test]
+fn publishing() {
+    let (project, forge) = (Project::new(), Forge::start("gitlab"));
+    project
+        .with_origin()
+        .agent("typed fail high:app.txt:3:Bug high:app.txt:2:Leak");
+    forge.push(&project);
+    forge.run(&project, &[]).code(1);
+    let reset = || {
+        forge.state().comments.clear();
+        forge.state().statuses.clear();
+    };
+    let work = |variables: &[(&str, String)]| {
+        drop(Ran::of(
+            forge
+                .command(&project, &["publish"])
+                .envs(variables.iter().cloned()),
+        ))
+    };
+    let look = || json!([forge.inline().len(), forge.summary(), forge.status()]);
+    reached(converges(&project, "publish", reset, work, look), 8);
+    assert_eq!(forge.inline().len(), 2);
+}
+
+#[test]
+fn a_run_in_the_background() {
+    let project = project("honest");
+    let look = || {
+        let record = project.record();
+        json!([
+            record["status"],
+            record["landed"],
+            record["spent"]["calls"],
+            project.rev("HEAD")
+        ])
+    };
+    reached(
+        converges(
+            &project,
+            "work-detached",
+            || {},
+            script(&project, "implement --detach; implement wait"),
+            look,
+        ),
+        100,
+    );
+    assert_eq!(project.record()["spent"]["calls"], 5);
 }

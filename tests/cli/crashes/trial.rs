@@ -17,7 +17,9 @@ use crate::harness::{Project, Ran};
 pub const COUNTED: &str = "echo >> $T/$LIFE.calls";
 const RANDOM_KILLS: usize = 30;
 /// What differs between any two runs.
-const INCIDENTAL: [&str; 6] = ["run", "started", "updated", "closed", "at", "seconds"];
+const INCIDENTAL: [&str; 8] = [
+    "answered", "checked", "run", "started", "updated", "closed", "at", "seconds",
+];
 
 pub struct Trial<'a> {
     project: &'a Project,
@@ -38,14 +40,7 @@ struct Ending {
 impl<'a> Trial<'a> {
     /// Remembers the project as it is, and runs `args` undisturbed, which must end with `exit`.
     pub fn new(project: &'a Project, args: &'a [&'a str], exit: i32) -> Self {
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/crashes/die.c");
-        shell(
-            project,
-            &format!(
-                "cc -shared -fPIC -o die.so '{}' -ldl && mkdir start && cp -a repo home start",
-                source.display()
-            ),
-        );
+        remember(project);
         let mut trial = Self {
             project,
             args,
@@ -68,7 +63,7 @@ impl<'a> Trial<'a> {
     /// through. Returns the number of kills.
     pub fn at_every_write(&self) -> usize {
         let is_killed = |point: &usize| {
-            self.rewind();
+            rewind(self.project);
             let mut command = self.command("first");
             command.env("LD_PRELOAD", self.project.top.join("die.so"));
             let first = Ran::of(command.env("DIE_AT", point.to_string()));
@@ -83,7 +78,7 @@ impl<'a> Trial<'a> {
         let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
         let mut kills = 0;
         while kills < RANDOM_KILLS {
-            self.rewind();
+            rewind(self.project);
             let mut command = self.command("first");
             let piped = command.stdout(Stdio::piped()).stderr(Stdio::piped());
             let child = piped.process_group(0).spawn().unwrap();
@@ -114,12 +109,6 @@ impl<'a> Trial<'a> {
         let mut command = self.project.command(&[self.args, &["--json"]].concat());
         command.env("LIFE", life);
         command
-    }
-
-    fn rewind(&self) {
-        // A `git` of the last process may still be ending.
-        let script = "until rm -rf repo home ./*.calls; do :; done; cp -a start/. .";
-        shell(self.project, script);
     }
 
     fn ending(&self, ran: &Ran) -> Ending {
@@ -154,6 +143,61 @@ impl<'a> Trial<'a> {
         };
         ended(".") - ended("start")
     }
+}
+
+/// Builds `die.c`, and keeps a copy of the project as it is.
+fn remember(project: &Project) {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/crashes/die.c");
+    let script = format!(
+        "cc -shared -fPIC -o die.so '{}' -ldl && mkdir -p origin start && cp -a repo home origin start",
+        source.display()
+    );
+    shell(project, &script);
+}
+
+fn rewind(project: &Project) {
+    // A `git` of the last process may still be ending.
+    shell(
+        project,
+        "until rm -rf repo home origin died ./*.calls; do :; done; cp -a start/. .",
+    );
+}
+
+/// For work whose result is not a run's record. `work` is killed at each point of the process whose first argument
+/// is `victim`, and done again. What `look` then sees must be as after undisturbed work. Returns the number of kills.
+pub fn converges(
+    project: &Project,
+    victim: &str,
+    reset: impl Fn(),
+    work: impl Fn(&[(&str, String)]),
+    look: impl Fn() -> Value,
+) -> usize {
+    remember(project);
+    let path = |name| project.top.join(name).display().to_string();
+    let result_of = |lives: &[&[(&str, String)]]| {
+        rewind(project);
+        reset();
+        lives.iter().for_each(|variables| work(variables));
+        let mut seen = look();
+        forget_incidentals(&mut seen);
+        seen
+    };
+    let undisturbed = result_of(&[&[]]);
+    let is_killed = |point: &usize| {
+        let doomed = [
+            ("LD_PRELOAD", path("die.so")),
+            ("DIED", path("died")),
+            ("DIE_IN", victim.into()),
+            ("DIE_AT", point.to_string()),
+        ];
+        assert_eq!(
+            result_of(&[&doomed, &[]]),
+            undisturbed,
+            "killed at point {point}"
+        );
+        project.top.join("died").exists()
+    };
+    (1..).take_while(is_killed).count()
 }
 
 fn shell(project: &Project, script: &str) -> String {

@@ -66,6 +66,10 @@ impl Forge {
     }
 
     pub fn run(&self, project: &Project, args: &[&str]) -> Ran {
+        Ran::of(&mut self.command(project, args))
+    }
+
+    pub fn command(&self, project: &Project, args: &[&str]) -> std::process::Command {
         let mut command = project.command(args);
         command.args([
             "--pr",
@@ -77,11 +81,10 @@ impl Forge {
             "--api",
             &self.server.origin(),
         ]);
-        Ran::of(
-            command
-                .env(format!("{}_TOKEN", self.kind.to_uppercase()), TOKEN)
-                .env("ALIAS", format!("x{TOKEN}")),
-        )
+        command
+            .env(format!("{}_TOKEN", self.kind.to_uppercase()), TOKEN)
+            .env("ALIAS", format!("x{TOKEN}"));
+        command
     }
 
     pub fn say(&self, author: &'static str, parent: Option<usize>, body: &str) {

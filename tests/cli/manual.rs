@@ -37,15 +37,14 @@ grep -qs TICKET $BRIEF && [ $ROUND = 1 ] || honest
 is ruthless-reviewer 0 && typed fail high:app.txt:3:Bug high:app.txt:1:Taste
 is security-reviewer 0 && typed needs_input high:app.txt:4:Why; pass"#;
 
-/// At a terminal, the reader would be asked whether the checks may run.
-const AGREEING: &str = r#"implement() { command implement "${@:---trust-checks}"; }"#;
-
 /// The `sh` blocks of a page are run in order, as a reader would type them. A line may report a failed review
 /// or an unfinished run, but none may be refused or unknown. A block with a word such as `PATH` is only parsed.
 #[test]
 fn every_command_line_runs() {
     let block = Regex::new(r"(?s)```sh\n(.*?)```").unwrap();
     let placeholder = Regex::new(r"\b(PATH|OWNER|FILE)\b|--open").unwrap();
+    // At a terminal, the reader would be asked whether the checks may run.
+    let bare = Regex::new(r"(?m)^implement *(#.*)?$").unwrap();
     let mut broken = Vec::new();
     for (name, text) in pages() {
         let blocks = block
@@ -64,12 +63,11 @@ fn every_command_line_runs() {
         let prelude = format!(
             "set +e; trap 'code=$?; case $code in 1|4) ;; *) echo \"exit $code: $BASH_COMMAND\" >&2; exit 9;; esac' ERR\n\
              trap 'kill $(jobs -p) 2> /dev/null || true' EXIT\n\
-             {AGREEING}\n\
              export GITHUB_ACTIONS=true GITHUB_REPOSITORY=team/shop GITHUB_API_URL={} GITHUB_TOKEN={TOKEN} TARGET=main HEAD_SHA=HEAD\n",
             forge.server.origin()
         );
-        let script = typed
-            .concat()
+        let script = bare
+            .replace_all(&typed.concat(), "implement --trust-checks")
             .replace('…', TOKEN)
             .replace("--pr 12", "--pr 7");
         let ran = Ran::of(&mut project.shell(&format!("{prelude}{helps}{script}\ntrue")));

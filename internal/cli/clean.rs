@@ -22,7 +22,6 @@ pub struct Args {
 fn ago(typed: &str) -> Result<Timestamp, &'static str> {
     let age = typed
         .trim()
-        .to_lowercase()
         .parse::<Span>()
         .ok()
         .filter(|it| !it.is_negative());
@@ -33,6 +32,7 @@ fn ago(typed: &str) -> Result<Timestamp, &'static str> {
 
 pub fn run(context: &Context, args: &Args) -> Result<Exit> {
     let cleaned = context.engine.clean(Cleaning {
+        only: context.run(),
         before: args.older_than,
         is_dry_run: args.dry_run,
     })?;

@@ -63,11 +63,6 @@ fn run() -> Exit {
         Err(error) => return misuse(&error),
     };
     if cli.global.verbose > 0 {
-        let level = if cli.global.verbose > 1 {
-            tracing::Level::TRACE
-        } else {
-            tracing::Level::DEBUG
-        };
         let timer = tracing_subscriber::fmt::time::uptime();
         tracing_subscriber::fmt()
             .with_writer(std::io::stderr)
@@ -76,7 +71,7 @@ fn run() -> Exit {
             .with_timer(timer)
             .with_target(false)
             .with_level(false)
-            .with_max_level(level)
+            .with_max_level(tracing::Level::DEBUG)
             .init();
     }
     let terminal = Rc::new(Terminal::new(cli.global.json, cli.global.quiet));

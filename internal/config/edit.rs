@@ -116,13 +116,11 @@ impl Assignment {
         {
             edited = format!("{}\n\n{}", before.trim_end(), added.trim_start());
         }
-        // toml_edit drops a byte order mark and writes line feeds.
+        // toml_edit writes line feeds.
         if source.contains("\r\n") {
             edited = edited.replace("\r\n", "\n").replace('\n', "\r\n");
         }
-        if source.starts_with('\u{feff}') {
-            edited.insert(0, '\u{feff}');
-        }
+
         parse(&edited, origin, self.layer)?;
         Ok(edited)
     }

@@ -418,7 +418,7 @@ fn set(source: &str, key: &str, value: &str) -> Result<String> {
 
 #[test]
 fn an_edit_changes_one_value_and_nothing_else() {
-    let source = "\u{feff}# ours\r\n[pace]\r\n# why\r\nfix_rounds  =  3  # enough\r\n";
+    let source = "# ours\r\n[pace]\r\n# why\r\nfix_rounds  =  3  # enough\r\n";
     assert_eq!(
         set(source, "pace.fix_rounds", "5").unwrap(),
         source.replace('3', "5")

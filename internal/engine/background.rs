@@ -15,11 +15,11 @@ use serde::{Deserialize, Serialize};
 
 use super::stored_runs::own;
 use super::{Driving, Engine, Event, Job, Ui};
-use crate::process;
 use crate::record::{RunView, Status, Stored, Subject};
 use crate::runs::{self, Choice};
 use crate::shared::{Error, ErrorKind, Result, RunId, Stage};
 use crate::validate;
+use crate::{pipeline, process};
 
 /// The hidden command that calls [`work_detached`].
 const COMMAND: &str = "work-detached";
@@ -90,7 +90,13 @@ impl Engine {
     /// A run as an answer: never another branch's unless it is named, nor a pass that no longer holds.
     pub fn standing(&self, run: Option<&RunId>) -> Result<RunView> {
         let repo = self.repo()?;
-        let mut view = self.view(Some(&own(&repo, run, Choice::Any)?.id))?;
+        let dir = own(&repo, run, Choice::Any)?;
+        let mut view = self.view(Some(&dir.id))?;
+        if let Stored::Pipeline(run) = &view.record
+            && run.status == Status::Passed
+        {
+            pipeline::ensure_current(&repo, &dir.read_plan()?, run)?;
+        }
         if let Stored::Validate(run) = &view.record {
             validate::ensure_it_stands(&repo, run)?;
             let now = match (run.status, run.subject) {

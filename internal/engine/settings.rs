@@ -103,10 +103,9 @@ pub(super) fn machine_file() -> Result<(PathBuf, String)> {
     Ok((path.canonicalize().unwrap_or(path), name))
 }
 
-/// The file's text as it is, with any byte order mark; empty if there is no file.
+/// The file's text; empty if there is no file.
 fn source(path: &Path) -> Result<String> {
-    let bytes = std::fs::File::open(path).and_then(|file| text::read_limited(file, SETTINGS_BYTES));
-    match bytes.and_then(|bytes| std::io::read_to_string(bytes.as_slice())) {
+    match text::read_file(path, SETTINGS_BYTES) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(String::new()),
         read => read.map_err(|cause| Error::io(Stage::Config, "read", path, &cause)),
     }

@@ -306,7 +306,13 @@ impl Engine {
     }
 
     pub fn clean(&self, asked: Cleaning) -> Result<Cleaned> {
-        validate::clean(&self.repo()?, asked)
+        let repo = self.repo()?;
+        let named = asked
+            .only
+            .map(|id| own(&repo, Some(id), Choice::Any))
+            .transpose()?;
+        let only = named.as_ref().map(|dir| &dir.id);
+        validate::clean(&repo, Cleaning { only, ..asked })
     }
 }
 

@@ -93,8 +93,17 @@ impl Checkout {
         self.index().exists()
     }
 
+    /// The user's setting is about their disk. Where it is untrue of ours, git overlooks a file that differs from another in case.
+    pub(super) fn case_setting(&self) -> &'static str {
+        match self.home.join("TREE").exists() {
+            true => "core.ignoreCase=true",
+            false => "core.ignoreCase=false",
+        }
+    }
+
     pub(super) fn git(&self) -> Git {
         plain(Git::at(&self.path))
+            .setting(self.case_setting())
             .env("GIT_DIR", &self.repo.git_dir)
             .env("GIT_WORK_TREE", &self.path)
             .env("GIT_INDEX_FILE", self.index())

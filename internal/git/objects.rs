@@ -311,6 +311,11 @@ impl Files<'_> {
             Vec::new()
         };
         let mut seen = HashMap::new();
+        // Two directories merely merge, but a file can be neither another file nor a directory.
+        let directories = paths
+            .iter()
+            .flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at]));
+        seen.extend(directories.map(|path| (path.to_lowercase(), path)));
         let Some((one, other)) = paths
             .iter()
             .find_map(|path| Some((seen.insert(path.to_lowercase(), path)?, path)))

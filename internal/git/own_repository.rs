@@ -104,7 +104,12 @@ impl Checkout {
             .flat_map(|file| setting("include.path", file))
             .collect();
         file.extend(setting("core.worktree", self.path()));
-        for line in format.iter().chain(&PLAIN).chain(&SETTINGS) {
+        for line in format
+            .iter()
+            .chain(&PLAIN)
+            .chain(&SETTINGS)
+            .chain([&self.case_setting()])
+        {
             let (name, value) = line.split_once('=').unwrap_or_default();
             file.extend(setting(name, value));
         }

@@ -31,7 +31,9 @@ pub use output::Output;
 pub use planner::Planned;
 pub use session::Pipeline;
 pub use source::{DIRECTORY, Source};
-pub use start::{Command, Driving, abort, inputs_of, mark, plan, request_of, resume, run};
+pub use start::{
+    Command, Driving, abort, ensure_current, inputs_of, mark, plan, request_of, resume, run,
+};
 
 /// A pipeline run, under its lock.
 type Held = crate::runs::Held<crate::record::PipelineRun>;

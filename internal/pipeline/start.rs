@@ -219,7 +219,7 @@ pub async fn resume(
 }
 
 /// Refuses a run about a text that has changed since, whose outcome would be taken for the new one's.
-fn ensure_current(repo: &Repo, plan: &Plan, run: &PipelineRun) -> Result<()> {
+pub fn ensure_current(repo: &Repo, plan: &Plan, run: &PipelineRun) -> Result<()> {
     let is_outdated = |it: &&Exhibit| match (&it.head, it.files.first()) {
         (Some(judged), _) => !repo.head().is_ok_and(|now| now.commit == *judged),
         (None, Some(path)) => !artifact::current_text(repo, path, &Screen::default())

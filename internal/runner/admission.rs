@@ -5,9 +5,9 @@ use reqwest::Url;
 
 use super::admitted::{Admitted, Transport};
 use super::http::Endpoint;
-use super::{Via, key_variables};
+use super::{Via, keys};
 use crate::config::{Machine, Provider};
-use crate::shared::{Class, Error, Result, Route, RunnerKind, Stage, did_you_mean, secrets};
+use crate::shared::{Class, Error, Result, Route, RunnerKind, Stage, did_you_mean};
 
 pub struct Wanted<'a> {
     pub class: Option<Class>,
@@ -19,9 +19,7 @@ pub struct Wanted<'a> {
 
 /// Decides which runner runs a model, or refuses. Nothing falls back to another model or runner.
 pub fn admit(machine: &Machine, wanted: Wanted<'_>) -> Result<Admitted> {
-    key_variables(machine)
-        .iter()
-        .for_each(|name| secrets::learn_variable(name));
+    keys::learn(machine);
     let route = chosen_model(&wanted)?;
     let label = label(wanted.class.as_ref(), &route);
     let Some(provider) = machine.providers.get(route.provider()) else {

@@ -1,6 +1,7 @@
 //! Provider keys: which variables hold them.
 
 use crate::config::Machine;
+use crate::shared::secrets;
 
 /// What the CLIs read for themselves, whatever our settings say.
 const WELL_KNOWN: [&str; 10] = [
@@ -32,6 +33,31 @@ pub fn key_variables(machine: &Machine) -> Vec<String> {
     names.sort();
     names.dedup();
     names
+}
+
+/// Has every key hidden, also one that is written out in a header or after a flag such as `--api-key`.
+pub(super) fn learn(machine: &Machine) {
+    key_variables(machine)
+        .iter()
+        .for_each(|name| secrets::learn_variable(name));
+    for provider in machine.providers.values() {
+        let words = provider.command.as_deref().unwrap_or_default();
+        let flags = words.iter().enumerate().filter_map(|(at, word)| {
+            let flag = word.strip_prefix("--")?;
+            flag.split_once('=')
+                .or_else(|| Some((flag, words.get(at + 1).filter(|it| !it.starts_with('-'))?)))
+        });
+        let headers = provider
+            .headers
+            .iter()
+            .map(|(name, value)| (&**name, &**value));
+        for (name, value) in flags
+            .chain(headers)
+            .filter(|(_, value)| !value.contains("${"))
+        {
+            secrets::learn_named(name, value);
+        }
+    }
 }
 
 /// The key in `variable`, without the spaces that pasting adds. A blank one is unset.

@@ -1,5 +1,7 @@
 //! A list of files, written as in `.gitignore`.
 
+use std::path::Path;
+
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 #[derive(Clone, Debug, Default)]
@@ -23,10 +25,26 @@ impl Patterns {
 
     /// `path` is a file's, from the repository's root.
     pub fn is_match(&self, path: &str) -> bool {
-        // The library panics on an absolute path, which a model may cite.
-        let path = path.trim_start_matches('/');
-        self.0
-            .as_ref()
-            .is_some_and(|list| list.matched_path_or_any_parents(path, false).is_ignore())
+        let Some(list) = &self.0 else { return false };
+        // The library's own walk takes the root for a directory, so that `*/` would match every file.
+        let path = Path::new(path.trim_start_matches('/'));
+        let mut upwards = path.ancestors().filter(|it| it.parent().is_some());
+        let nearest =
+            upwards.find_map(|it| Some(list.matched(it, it != path)).filter(|it| !it.is_none()));
+        nearest.is_some_and(|it| it.is_ignore())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Patterns;
+
+    #[test]
+    fn a_pattern_for_directories_matches_no_file_at_the_root() {
+        for directories in ["*/", "/*/", "**/", "/**/"] {
+            let list = Patterns::new([directories, "!src/"]).unwrap();
+            let matched = ["app.txt", "src/a.c", "lib/a.c", "/lib/a.c"].map(|it| list.is_match(it));
+            assert_eq!(matched, [false, false, true, true], "{directories}");
+        }
     }
 }

@@ -89,6 +89,11 @@ pub fn learn_variable(name: &str) {
     }
 }
 
+/// Learns a value from the settings, if its name says that it is secret.
+pub fn learn_named(name: &str, value: &str) {
+    known().consider(name, value.trim());
+}
+
 /// Learns the values in a file that is named like a secret.
 pub fn learn_file(text: &str) {
     known().read(text);

@@ -16,9 +16,11 @@ use crate::shared::{Result, RunId};
 use crate::store::{Home, Lock, Store};
 
 #[derive(Clone, Copy, Default)]
-pub struct Cleaning {
+pub struct Cleaning<'a> {
     /// Also remove the briefs and returns of the runs that ended before this.
     pub before: Option<Timestamp>,
+    /// Those of this run alone.
+    pub only: Option<&'a RunId>,
     pub is_dry_run: bool,
 }
 
@@ -47,7 +49,7 @@ pub fn clean(repo: &Repo, asked: Cleaning) -> Result<Cleaned> {
     cleaned.remove_checkouts(repo)?;
     cleaned.remove_branches(repo)?;
     if let Some(before) = asked.before {
-        cleaned.remove_texts(repo, before)?;
+        cleaned.remove_texts(repo, before, asked.only)?;
     }
     Ok(cleaned)
 }
@@ -55,10 +57,11 @@ pub fn clean(repo: &Repo, asked: Cleaning) -> Result<Cleaned> {
 impl Cleaned {
     /// A run that can be resumed keeps all that it has. So does one that cannot be read, one in schema 1, whose
     /// findings are only in its returns, and one whose returns a newer run has carried.
-    fn remove_texts(&mut self, repo: &Repo, before: Timestamp) -> Result<()> {
+    fn remove_texts(&mut self, repo: &Repo, before: Timestamp, only: Option<&RunId>) -> Result<()> {
         let is_old = |it: &Stored| {
             let ended = it.updated().or_else(|| RunId::start_of(it.id().as_str()));
             !it.status().is_open()
+                && only.is_none_or(|id| id == it.id())
                 && ended.is_some_and(|at| at < before)
                 && !matches!(it, Stored::Validate(run) if run.is_in_schema_1())
         };

@@ -100,6 +100,8 @@ pub fn dismiss(
         .map(|id| ruling_on(repo, run, *id, reason))
         .collect::<Result<Vec<_>>>()?;
     Rulings::edit(&Store::new(&repo.common_dir), |rulings| {
+        // An attempt that was killed may have stored its dismissals, and not the run.
+        lift(&mut run.rounds, rulings, &objects, &change);
         for (id, ruling) in ids.into_iter().zip(made) {
             let is_new = |it: &Option<Dismissed>| {
                 it.as_ref().is_none_or(|it| !rulings.upholds(it.id, it.at))

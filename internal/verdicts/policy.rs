@@ -69,7 +69,7 @@ impl fmt::Display for Shortfall {
             Self::CrossLineage(role) => write!(f, "cross_lineage in {role}"),
             Self::RoleText(role) => write!(f, "the same role text for {role}"),
             Self::Exclude(pattern) => {
-                write!(f, "a review of `{pattern}`, which it does not exclude")
+                write!(f, "a review of `{pattern}`, or its very own review.exclude")
             }
             Self::BlockOn(least) => write!(f, "block_on = {least}"),
             Self::PathRule(name) => write!(f, "its rule in review.paths for {name}"),

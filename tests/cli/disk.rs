@@ -89,11 +89,13 @@ fn cleaning_old_runs_keeps_all_but_their_texts() {
         .code(0)
         .prints("No return is kept");
     assert_eq!(project.reword("Other words").cost(&[], 0), 0);
-    assert!(
-        project
-            .refused(&["clean", "--older-than", "30"], "usage")
-            .contains("30d")
-    );
+    for unclear in ["30", "3M"] {
+        assert!(
+            project
+                .refused(&["clean", "--older-than", unclear], "usage")
+                .contains("30d")
+        );
+    }
 }
 
 #[test]
@@ -112,4 +114,17 @@ fn a_cleaned_failure_can_still_be_dismissed_and_fixed_and_an_open_run_loses_noth
     project.run(&["dismiss", "F1", "--reason", "Fine."]).code(0);
     project.run(&["dismiss", "F1", "--undo"]).code(0);
     assert_eq!(project.json(&["fix"], 0)["spent"]["calls"], 9);
+}
+
+#[test]
+fn a_run_that_is_named_is_cleaned_alone() {
+    let project = Project::new();
+    let first = project.json(&["--no-fix"], 1)["run"].clone();
+    project.run(&["--no-fix", "--again"]).code(1);
+    let clean = |run| ["clean", "--older-than", "0s", "--run", run];
+    project.run(&clean("nonsense")).code(2);
+    assert_eq!(
+        project.json(&clean(first.as_str().unwrap()), 0)["runs"],
+        json!([first])
+    );
 }

@@ -520,6 +520,15 @@ fn review_only_excludes_the_family_that_wrote_its_artifact() {
 }
 
 #[test]
+fn waiting_gives_no_pass_for_a_diff_that_has_changed() {
+    let project = project(&judging("{ diff: main }"));
+    project.agent("pass").run(&RUN).code(0);
+    project.run(&["wait"]).code(0);
+    project.commit("more.txt", "more\n");
+    project.run(&["wait"]).code(2).says("has changed");
+}
+
+#[test]
 fn a_file_or_a_diff_is_read_from_inside_the_repository_only() {
     let project = project(&judging("{ diff: main }"));
     project.agent("grep -q BUG $BRIEF && fail 'app.txt:3 has a bug'; pass");

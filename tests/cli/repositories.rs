@@ -356,3 +356,13 @@ fn names_that_are_one_file_on_this_disk_are_refused_before_any_call() {
             .contains("`App.TXT` and `app.txt`")
     );
 }
+
+#[test]
+fn a_fix_that_renames_a_file_by_case_lands_whole_whatever_git_believes_of_the_disk() {
+    let project = Project::new();
+    project.git(&["config", "core.ignoreCase", "true"]);
+    project.agent("is fixer && { mv app.txt App.txt; sed -i 's/ BUG//' App.txt; answer applied; }; [ -e app.txt ] && honest; pass");
+    project.run(&[]).code(0);
+    assert_eq!(project.git(&["ls-files"]), "App.txt");
+    assert_eq!(project.git(&["status", "--short"]), "");
+}

@@ -59,7 +59,7 @@ fn a_refusal_with_a_finding_is_not_undone_by_asking_again_or_resuming() {
         "APPROVE",
     );
     for _ in 0..2 {
-        project.run(&["--no-fix"]).code(4).prints("app.txt:3");
+        project.run(&["--no-fix"]).code(4).prints("drops a row");
     }
 }
 

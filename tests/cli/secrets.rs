@@ -224,3 +224,23 @@ fn a_secret_in_a_field_or_in_a_nested_file_is_masked() {
             .contains("[API_KEY] [STORAGE] [APP] shop")
     );
 }
+
+#[test]
+fn a_key_that_is_written_in_a_providers_command_is_masked_and_still_sent_after_a_resume() {
+    let project = Project::new();
+    project.agent("echo \"$@\" >> $T/words; echo \"refused $*\" >&2; exit 1");
+    let agent = project.top.join("agent");
+    project.machine(&format!("[models.classes]\nmiddle = 'own/a'\nbelow = 'own/b'\n[providers.own]\nrunner = 'command'\ncommand = ['{}', '--api-key=first1secret', '--token', 'second2secret']", agent.display()));
+    for _ in 0..2 {
+        project
+            .run(&["-v", "--no-fix"])
+            .code(4)
+            .omits("first1secret")
+            .omits("second2secret");
+    }
+    let sent = std::fs::read_to_string(project.top.join("words")).unwrap();
+    assert_eq!(
+        sent,
+        "--api-key=first1secret --token second2secret\n".repeat(8)
+    );
+}

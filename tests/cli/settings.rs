@@ -219,14 +219,18 @@ fn settings_as_people_type_them_work() {
 #[test]
 fn set_changes_one_value_and_keeps_comments_and_line_endings() {
     let project = Project::new();
-    project.settings("\u{feff}# ours\r\n[review]\r\nfixer = \"top\" # dear\r\n");
+    let text = "\u{feff}# ours\r\n[review]\r\nfixer = \"top\" # dear\r\n";
+    project.write(
+        FILE,
+        Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)),
+    );
     let ran = project
         .run(&["config", "set", "review.fixer", "Below"])
         .code(0);
     ran.prints(FILE).prints("below (stub/below-1)");
     assert_eq!(
         project.read(FILE),
-        "\u{feff}# ours\r\n[review]\r\nfixer = \"below\" # dear\r\n"
+        "# ours\r\n[review]\r\nfixer = \"below\" # dear\r\n"
     );
 
     project

@@ -10,7 +10,7 @@ use super::lines::lines;
 use super::objects::{Loose, objects, severity_named};
 use super::paths::Paths;
 use super::words::{head, mentions};
-use crate::shared::Severity;
+use crate::shared::{Severity, text};
 
 static FIELD: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"["'](file|line|severity)["']\s*:\s*["']?([^"',}\n]*)"#).expect("a valid pattern")
@@ -72,19 +72,25 @@ pub fn withdrawn(text: &str, points: &[Point], paths: &mut Paths) -> Vec<String>
     if is_refusal {
         raised.extend(Point::default().at_each(findings::cited(&lines(text), paths)));
     }
-    let unanswered = raised.into_iter().filter_map(|mut old| {
-        if old.severity.is_none() && mentions(head(&old.text, 80), "high critical blocker") {
-            old.severity = Some(Severity::High);
-        }
-        match &old.at {
-            Some(at) => (!points.iter().any(|new| new.upholds(&old))).then(|| at.to_string()),
-            None => {
-                let counts =
-                    old.severity > Some(Severity::Low) || is_refusal && !old.text.is_empty();
-                let is_kept = points.iter().any(|new| new.severity >= old.severity);
-                (counts && !is_kept).then(|| "no particular line".to_owned())
+    let unanswered =
+        raised.into_iter().filter_map(|mut old| {
+            if old.severity.is_none() && mentions(head(&old.text, 80), "high critical blocker") {
+                old.severity = Some(Severity::High);
             }
-        }
-    });
+            match &old.at {
+                Some(at) => (!points.iter().any(|new| new.upholds(&old))).then(|| {
+                    match text::one_line(&old.text, 120) {
+                        said if said.is_empty() => at.to_string(),
+                        said => format!("{at} ({said})"),
+                    }
+                }),
+                None => {
+                    let counts =
+                        old.severity > Some(Severity::Low) || is_refusal && !old.text.is_empty();
+                    let is_kept = points.iter().any(|new| new.severity >= old.severity);
+                    (counts && !is_kept).then(|| "no particular line".to_owned())
+                }
+            }
+        });
     unanswered.collect()
 }

@@ -10,7 +10,7 @@ use super::objects::{Quotable, has_verdict_key, objects};
 use super::paths::{Paths, Tree};
 use super::thinking::{ends_in_thought, visible};
 use super::typed::Typed;
-use super::words::{among, from_first_word, split_word};
+use super::words::{among, from_first_word, split_word, words};
 use super::{prose, raised};
 use crate::review::{Unreadable, Verdict, Words};
 use crate::shared::{Location, Severity, limits, text};
@@ -157,7 +157,12 @@ fn own_preamble(before: &str, object: &str, asked: &Asked) -> Result<String, Unr
         let word = split_word(from_first_word(line.body)).0;
         !line.is_quoted() && !among(word, "pass ship approve approved")
     };
+    // In a longer sentence, such words are as likely to describe the code.
+    let is_refusal = |line: &Line| {
+        !line.is_quoted() && raised::refuses(line.body) && words(line.body).count() <= 6
+    };
     if has_verdict_key(&own)
+        || lines.iter().any(is_refusal)
         || prose::failure(&lines).is_some()
         || stated.first().is_some_and(is_no_pass)
     {

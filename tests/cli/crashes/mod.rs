@@ -71,7 +71,7 @@ fn a_task_and_a_failing_check() {
 
 #[test]
 fn calibration() {
-    let project = project(ACCURATE);
+    let project = project("honest");
     write_corpus(&project, 2);
     let args = [
         "calibrate",

@@ -34,6 +34,8 @@ fn an_object_that_is_not_exactly_right_never_passes() {
     all(
         "unreadable",
         &[
+            "DO NOT SHIP\n{\"verdict\": \"pass\"}",
+            "This must not be merged.\n{\"verdict\": \"pass\"}",
             r#"{"verdict": "APPROVE", "approve": false}"#,
             r#"{"verdict": "SHIP", "decision": "BLOCK"}"#,
             r#"{"verdict": {"ship": false, "why": "drops a row"}}"#,

@@ -112,7 +112,7 @@ impl Engine {
 
     /// Stops a run that another process drives. It can be resumed.
     pub fn cancel(&self, run: Option<&RunId>) -> Result<RunView> {
-        let dir = self.select(&self.repo()?, run, Choice::Any)?;
+        let dir = own(&self.repo()?, run, Choice::Any)?;
         if !runs::cancel(&dir)? {
             self.reporter
                 .note(format!("no process is driving run {}", dir.id));

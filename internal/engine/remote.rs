@@ -234,6 +234,7 @@ impl Remote {
                     record,
                     is_driven,
                     moved_to: None,
+                    doubt: None,
                     request: Vec::new(),
                     handed: None,
                 })
@@ -393,7 +394,8 @@ impl Engine {
 
     /// The run's report, with the forms by which a person acts on it.
     pub fn live_page(&self, run: &RunId) -> Result<Fragment> {
-        let view = self.view(Some(run))?;
+        let mut view = self.view(Some(run))?;
+        view.doubt = super::stored_runs::doubt(&self.repo()?, &view)?;
         let edits = self.edits(Some(run)).map(|it| it.patch).unwrap_or_default();
         report::live_html(&view, &self.repo()?.objects()?, &edits)
     }

@@ -74,6 +74,7 @@ pub(super) fn view_of(
         .position(|it| Some(it) == handed.as_ref());
     let record = record.published(&dir.path);
     RunView {
+        doubt: None,
         handed: position.map(|position| record.awaiting()[position].clone()),
         record,
         moved_to: None,
@@ -145,6 +146,7 @@ impl Engine {
             is_driven: record.status().is_open() && runs::is_driven(dir),
             record: record.published(&dir.path),
             moved_to: moved,
+            doubt: None,
             request: match record {
                 Stored::Pipeline(_) => pipeline::request_of(dir).unwrap_or_default(),
                 Stored::Validate(_) => Vec::new(),
@@ -160,7 +162,10 @@ impl Engine {
             Format::Json => self.select(&repo, run, Choice::Any)?,
             _ => own(&repo, run, Choice::Any)?,
         };
-        let view = Self::read(&repo, &dir)?;
+        let mut view = Self::read(&repo, &dir)?;
+        if !matches!(format, Format::Json) {
+            view.doubt = doubt(&repo, &view)?;
+        }
         Ok(match format {
             Format::Json => Report::Record(view.record),
             Format::Markdown => Report::Text(report::markdown(&view)),
@@ -313,6 +318,13 @@ impl Engine {
             .transpose()?;
         let only = named.as_ref().map(|dir| &dir.id);
         validate::clean(&repo, Cleaning { only, ..asked })
+    }
+}
+
+pub(super) fn doubt(repo: &Repo, view: &RunView) -> Result<Option<String>> {
+    match &view.record {
+        Stored::Validate(run) => validate::doubt(repo, run),
+        Stored::Pipeline(_) => Ok(None),
     }
 }
 

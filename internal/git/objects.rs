@@ -20,11 +20,13 @@ pub struct Objects {
     pub(super) searched: RefCell<HashSet<Oid>>,
 }
 
-/// libgit2 would read a large directory again for each file in it, and hash all that it reads, as git does not.
+/// libgit2 would read a large directory or commit again for each file in it, and hash all that it reads, as git does not.
 static TUNED: LazyLock<()> = LazyLock::new(|| {
     git2::opts::strict_hash_verification(false);
-    // SAFETY: no repository is open yet, since opening one waits for this.
-    let _ = unsafe { git2::opts::set_cache_object_limit(ObjectType::Tree, FILE_BYTES) };
+    for kind in [ObjectType::Commit, ObjectType::Tree] {
+        // SAFETY: no repository is open yet, since opening one waits for this.
+        let _ = unsafe { git2::opts::set_cache_object_limit(kind, FILE_BYTES) };
+    }
 });
 
 pub(super) const SYMLINK: i32 = 0o120_000;

@@ -9,6 +9,8 @@ pub struct RunView {
     pub record: Stored,
     /// The commit that the branch has moved to, if the run says nothing about it.
     pub moved_to: Option<CommitId>,
+    /// Why its pass no longer holds. That takes every run to find out, so only reports ask.
+    pub doubt: Option<String>,
     /// What a pipeline was asked, each part with its name, where it has been read.
     pub request: Vec<(String, String)>,
     /// Whether a process is driving the run.
@@ -21,7 +23,7 @@ impl RunView {
     /// Whether it has passed, and the user has what passed.
     pub fn is_a_pass(&self) -> bool {
         let is_held = match &self.record {
-            Stored::Validate(run) => run.landed && self.moved_to.is_none(),
+            Stored::Validate(run) => run.landed && self.moved_to.is_none() && self.doubt.is_none(),
             Stored::Pipeline(_) => true,
         };
         self.record.status() == Status::Passed && is_held

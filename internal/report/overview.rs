@@ -159,19 +159,24 @@ pub fn caveats(run: &Run) -> Vec<String> {
 /// For a report that is passed on, where a verdict on an older commit could be taken for one on the
 /// branch.
 pub fn headline_now(run: &Run, now: &RunView) -> String {
-    match now.moved_to {
-        Some(_) => format!("Stale ({})", headline(run).to_lowercase()),
-        None => headline(run).into(),
+    match (&now.doubt, &now.moved_to) {
+        (Some(_), _) => "Overturned".into(),
+        (_, Some(_)) => format!("Stale ({})", headline(run).to_lowercase()),
+        _ => headline(run).into(),
     }
 }
 
-/// [`caveats`], after the news that the branch has moved.
+/// [`caveats`], after the news that the pass was overturned or the branch has moved.
 pub fn caveats_now(run: &Run, now: &RunView) -> Vec<String> {
     let moved = now.moved_to.iter().map(|commit| {
         let commit = commit.short();
         format!("The branch has since moved to {commit}, which this run does not cover.")
     });
-    moved.chain(caveats(run)).collect()
+    let doubt = now
+        .doubt
+        .iter()
+        .map(|why| format!("This pass no longer holds: {why}."));
+    doubt.chain(moved).chain(caveats(run)).collect()
 }
 
 pub fn unconfirmed<'a>(heard: impl Iterator<Item = &'a Agent>) -> Option<String> {

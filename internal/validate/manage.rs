@@ -91,11 +91,15 @@ pub(super) fn land_again(repo: &Repo, held: &mut Held) -> Result<()> {
     held.stop(Status::Passed, stop).map_err(Error::mid_run)
 }
 
+/// Why a run's pass no longer holds, if that is so.
+pub fn doubt(repo: &Repo, run: &Run) -> Result<Option<String>> {
+    let history = (run.status == Status::Passed).then(|| History::load(repo));
+    Ok(history.transpose()?.and_then(|it| it.doubt(run)))
+}
+
 /// Refuses to give an old pass as the answer once it no longer holds.
 pub fn ensure_it_stands(repo: &Repo, run: &Run) -> Result<()> {
-    if run.status == Status::Passed
-        && let Some(doubt) = History::load(repo)?.doubt(run)
-    {
+    if let Some(doubt) = doubt(repo, run)? {
         let message = format!(
             "a later review has failed what run {} passed, or a ruling has changed: {doubt}",
             run.run

@@ -38,7 +38,7 @@ mod target;
 pub use cleaning::{Cleaned, Cleaning, clean};
 pub use extending::extend;
 pub use lifting::{Code, Holding};
-pub use manage::{abort, ensure_it_stands, land, mark};
+pub use manage::{abort, doubt, ensure_it_stands, land, mark};
 pub use migrated::recall_findings;
 pub use options::{Options, Request, Scope};
 pub use overriding::{overrule, overrule_unread};

@@ -59,7 +59,7 @@ impl Session<'_> {
         while let Some(command) = run.test().filter(|_| !names.is_empty()) {
             let script = |name: &&'n str| Script {
                 text: command,
-                title: format!("test {}, {side} the fix", text::one_line(name, 100)),
+                title: format!("{side} the fix: {}", text::one_line(name, 100)),
                 test: Some(name),
             };
             let ran = self

@@ -75,8 +75,12 @@ pub fn tenfold() {
 }
 
 pub fn disk() {
+    [200, 600].into_iter().for_each(disk_with);
+}
+
+fn disk_with(files: usize) {
     let project = Project::new();
-    commit_files(&project, 200, "s", "");
+    commit_files(&project, files, "s", "");
     project.agent("pass").run(&["--no-fix"]).code(0);
     let kib = |script| {
         Ran::of(&mut project.shell(script))
@@ -95,7 +99,9 @@ pub fn disk() {
         ),
     );
     fact(
-        &format!("A round of four seats takes {ours} KiB, and {copied} KiB with a brief for each"),
+        &format!(
+            "Four seats on {files} new files: {ours} KiB, or {copied} KiB with a brief for each"
+        ),
         "a third",
         3 * ours <= copied,
     );

@@ -88,6 +88,14 @@ fn a_cancelled_run_of_either_kind_resumes() {
 }
 
 #[test]
+fn cancel_leaves_another_branchs_run_alone() {
+    let project = Project::new();
+    project.agent("exit 1").run(&[]).code(4);
+    project.git(&["checkout", "-qb", "other"]);
+    project.run(&["cancel"]).code(2).says("--run");
+}
+
+#[test]
 fn cancel_spares_a_process_that_only_has_the_old_drivers_id() {
     let project = Project::new();
     let run = project.agent("exit 1").json(&[], 4)["run"].clone();

@@ -351,3 +351,30 @@ fn no_run_an_unknown_format_and_two_outputs_are_refused() {
             .contains("--json")
     );
 }
+
+#[test]
+fn a_pass_that_a_later_review_has_failed_is_not_reported_as_one() {
+    let project = Project::new();
+    let record = project.agent("pass").json(&[], 0);
+    project
+        .agent("honest")
+        .run(&["--head", "HEAD", "--again"])
+        .code(1);
+    for (format, heading) in [
+        ("markdown", "## Review: Overturned"),
+        ("html", "<title>Overturned"),
+    ] {
+        let args = [
+            "record",
+            "--format",
+            format,
+            "--run",
+            record["run"].as_str().unwrap(),
+        ];
+        project
+            .run(&args)
+            .code(0)
+            .prints(heading)
+            .prints("no longer holds");
+    }
+}

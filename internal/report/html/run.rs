@@ -51,7 +51,7 @@ pub fn run_html(run: &Run, now: &RunView, objects: &Objects, live: Option<&str>)
         "started": run.started.map(moment),
         "headline": overview::headline_now(run, now),
         "tone": match run.status {
-            Status::Passed if run.landed && now.moved_to.is_none() => "good",
+            Status::Passed if now.is_a_pass() => "good",
             Status::Failed => "bad",
             Status::Overridden => "other",
             _ => "warn",

@@ -42,12 +42,13 @@ fn every_request_to_github_fits_its_published_description() {
     );
 }
 
-/// Asks Gitea as `user`.
+/// Asks Gitea as `user`, and again if it refuses: it learns of a push only some time after taking it.
 fn gitea(user: &str, method: &str, path: &str, body: Value) -> Value {
     let mut curl = Command::new("curl");
+    curl.args(["--retry", "20", "--retry-delay", "1", "--retry-all-errors"]);
     curl.args([
         "-sS",
-        "--fail-with-body",
+        "--fail",
         "--noproxy",
         "*",
         "-X",

@@ -65,9 +65,9 @@ runs:
         GITEA_TOKEN: ${{ inputs.token }}
         ARGS: ${{ inputs.args }}
       run: |
-        read -ra args <<< "$ARGS"
+        read -ra flags <<< "$ARGS"
         code=0
-        implement "${args[@]}" --pr || code=$?
+        implement "${flags[@]}" --pr || code=$?
         # A refusal leaves no run to publish.
         [ $code = 2 ] || implement publish
         exit $code
@@ -78,6 +78,6 @@ runs:
         HEAD_SHA: ${{ github.event.pull_request.head.sha }}
         ARGS: ${{ inputs.args }}
       run: |
-        read -ra args <<< "$ARGS"
+        read -ra flags <<< "$ARGS"
         git fetch --quiet --no-tags origin "$HEAD_SHA"
-        implement verify --shared --base HEAD "${args[@]}" "$HEAD_SHA"
+        implement verify --shared --base HEAD "${flags[@]}" "$HEAD_SHA"

@@ -4,10 +4,11 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::harness::{Project, Ran};
+use crate::harness::{Project, Ran, wait_until};
 
 const ONE_REVIEWER: &str = "[review]\nroles = ['ruthless-reviewer']\nreviewers = ['middle']";
 const TWO_REVIEWERS: &str = "[review]\nroles = ['ruthless-reviewer']";
@@ -152,11 +153,9 @@ fn agents_die_with_us_and_resuming_kills_those_that_got_away() {
     project.wait_for("left");
     running.kill().unwrap();
     running.wait().unwrap();
-    let mut looks = (0..600).map(|_| {
-        std::thread::sleep(std::time::Duration::from_millis(20));
-        is_alive(&project, "stayed")
+    wait_until("the agent's child dies", Duration::from_secs(12), || {
+        !is_alive(&project, "stayed")
     });
-    assert!(looks.any(|alive| !alive));
     project.run(&["--no-fix"]).code(0);
     assert!(!is_alive(&project, "left"));
 }

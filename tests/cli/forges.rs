@@ -2,10 +2,11 @@
 //! installs them and runs these.
 
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Project, Ran, put};
+use crate::harness::{Project, Ran, put, wait_until};
 use crate::pulls::{BY_WORD, life};
 
 fn variable(name: &str) -> String {
@@ -112,39 +113,36 @@ fn on_a_real_gitea_a_pull_request_is_reviewed_published_mended_and_dismissed() {
     );
 
     // A fresh machine has no credentials of its own for the private repository.
-    let in_ci =
-        |project: &mut Project, code| {
-            let is_ready = || {
-                project
-                    .git(&["ls-remote", "origin", "refs/pull/1/head"])
-                    .starts_with(&project.rev("HEAD"))
-            };
-            assert!((0..100).any(
-                |_| is_ready() || !Command::new("sleep").arg("0.2").status().unwrap().success()
-            ));
-            let machine = tempfile::tempdir_in(&project.top).unwrap();
-            let laptop = std::mem::replace(&mut project.repo, machine.path().into());
-            project.git(&["init", "-q"]);
-            project.git(&["remote", "add", "origin", &format!("{url}/boss/shop.git")]);
-            let run = |args: &[&str]| {
-                let mut command = project.command(args);
-                command.envs([
-                    ("GITEA_ACTIONS", "true"),
-                    ("GITHUB_ACTIONS", "true"),
-                    ("GITHUB_REPOSITORY", "boss/shop"),
-                ]);
-                Ran::of(
-                    command
-                        .env("GITHUB_API_URL", format!("{url}/api/v1"))
-                        .env("GITEA_TOKEN", variable("TOKEN_OF_bot")),
-                )
-            };
-            let ran = run(&["--pr", "1"]).code(code);
-            run(&["publish"]).code(0);
-            run(&["publish"]).code(0).prints("up to date");
-            project.repo = laptop;
-            ran
+    let in_ci = |project: &mut Project, code| {
+        let is_ready = || {
+            project
+                .git(&["ls-remote", "origin", "refs/pull/1/head"])
+                .starts_with(&project.rev("HEAD"))
         };
+        wait_until("Gitea has the push", Duration::from_secs(20), is_ready);
+        let machine = tempfile::tempdir_in(&project.top).unwrap();
+        let laptop = std::mem::replace(&mut project.repo, machine.path().into());
+        project.git(&["init", "-q"]);
+        project.git(&["remote", "add", "origin", &format!("{url}/boss/shop.git")]);
+        let run = |args: &[&str]| {
+            let mut command = project.command(args);
+            command.envs([
+                ("GITEA_ACTIONS", "true"),
+                ("GITHUB_ACTIONS", "true"),
+                ("GITHUB_REPOSITORY", "boss/shop"),
+            ]);
+            Ran::of(
+                command
+                    .env("GITHUB_API_URL", format!("{url}/api/v1"))
+                    .env("GITEA_TOKEN", variable("TOKEN_OF_bot")),
+            )
+        };
+        let ran = run(&["--pr", "1"]).code(code);
+        run(&["publish"]).code(0);
+        run(&["publish"]).code(0).prints("up to date");
+        project.repo = laptop;
+        ran
+    };
     let status = || {
         gitea(
             "boss",

@@ -273,14 +273,9 @@ impl Project {
 
     /// Waits until the agent has made the file `$T/name`.
     pub fn wait_for(&self, name: &str) {
-        let started = Instant::now();
-        while !self.top.join(name).exists() {
-            assert!(
-                started.elapsed() < Duration::from_secs(60),
-                "{name} never appeared"
-            );
-            std::thread::sleep(Duration::from_millis(10));
-        }
+        wait_until(&format!("{name} appears"), Duration::from_secs(60), || {
+            self.top.join(name).exists()
+        });
     }
 
     /// Makes the file `$T/name`, for an agent that waits for it.
@@ -297,4 +292,14 @@ pub fn put(path: &Path, bytes: impl AsRef<[u8]>) {
 /// The text of the file at a path that a record names.
 pub fn file_at(path: &Value) -> String {
     fs::read_to_string(path.as_str().unwrap()).unwrap()
+}
+
+/// Waits until `holds`, and fails the test if that takes longer than `limit`.
+#[track_caller]
+pub fn wait_until(what: &str, limit: Duration, holds: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < limit, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }

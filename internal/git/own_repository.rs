@@ -24,8 +24,8 @@ const SETTINGS: [&str; 6] = [
     "maintenance.auto=false",
 ];
 
-/// Sends a push to an address that does not exist.
-const NO_PUSH: &str = "[url \"/dev/null/no-push-from-this-checkout/\"]\npushInsteadOf = \"\"\n";
+/// Where every push is sent: an address that cannot exist.
+const NO_PUSH: &str = "/dev/null/no-push-from-this-checkout/";
 
 /// Lines of a git settings file that set `section.key` to `value`.
 fn setting(name: &str, value: impl AsRef<Path>) -> Vec<u8> {
@@ -100,9 +100,8 @@ impl Checkout {
             .conditional_settings()?
             .into_iter()
             .chain([self.repo.common_dir.join("config")]);
-        let mut file: Vec<u8> = theirs
-            .flat_map(|file| setting("include.path", file))
-            .collect();
+        let mut file = self.no_pushing();
+        file.extend(theirs.flat_map(|file| setting("include.path", file)));
         file.extend(setting("core.worktree", self.path()));
         for line in format
             .iter()
@@ -116,7 +115,17 @@ impl Checkout {
         for hook in named_hooks([]) {
             file.extend(setting(&format!("{hook}.enabled"), "false"));
         }
-        Ok([&file, NO_PUSH.as_bytes()].concat())
+        Ok(file)
+    }
+
+    /// Settings under which a push fails. They must come before the user's: git tries a remote's
+    /// addresses for pushing in order, and gives up at the first that it cannot reach.
+    fn no_pushing(&self) -> Vec<u8> {
+        let remotes = self.repo.wiring.remotes().into_iter();
+        remotes
+            .flat_map(|remote| setting(&format!("remote.{remote}.pushurl"), NO_PUSH))
+            .chain(setting(&format!("url.{NO_PUSH}.pushInsteadOf"), ""))
+            .collect()
     }
 
     /// Reviewers compare with `main`, and builds take their version from a tag.

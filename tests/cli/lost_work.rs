@@ -269,6 +269,24 @@ fn nothing_that_an_agent_does_with_git_reaches_the_users_repository() {
 }
 
 #[test]
+fn an_agent_can_fetch_but_not_push_however_the_user_pushes() {
+    for wiring in [
+        "git config remote.origin.pushurl $T/remote.git",
+        "git config --global url.$T/.pushInsteadOf $T/",
+        "git config --global url.$T/remote.git.pushInsteadOf $T/remote.git",
+    ] {
+        let project = Project::new();
+        let set_up = "git clone -q --bare . $T/remote.git && git remote add origin $T/remote.git";
+        Ran::of(&mut project.shell(&format!("{set_up} && {wiring}"))).code(0);
+        let before = project.git(&["ls-remote", "origin"]);
+        project
+            .agent("git push origin HEAD:refs/heads/pushed >&2; git ls-remote origin >&2 && pass");
+        project.run(&["--no-fix"]).code(0);
+        assert_eq!(project.git(&["ls-remote", "origin"]), before, "{wiring}");
+    }
+}
+
+#[test]
 fn a_checkout_of_the_first_release_gives_up_its_edits() {
     for command in ["--again", "clean"] {
         let (project, id) = restored("passed");

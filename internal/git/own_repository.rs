@@ -24,7 +24,7 @@ const SETTINGS: [&str; 6] = [
     "maintenance.auto=false",
 ];
 
-/// Where every push is sent: an address that cannot exist.
+/// An address that cannot exist, so that a push to it fails.
 const NO_PUSH: &str = "/dev/null/no-push-from-this-checkout/";
 
 /// Lines of a git settings file that set `section.key` to `value`.

@@ -269,7 +269,7 @@ fn nothing_that_an_agent_does_with_git_reaches_the_users_repository() {
 }
 
 #[test]
-fn an_agent_can_fetch_but_not_push_however_the_user_pushes() {
+fn an_agent_can_fetch_from_but_not_push_to_a_remote_with_its_own_push_address() {
     for wiring in [
         "git config remote.origin.pushurl $T/remote.git",
         "git config --global url.$T/.pushInsteadOf $T/",

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::Engine;
 use super::stored_runs::view_of;
 use crate::forge::Address;
+use crate::git::Repo;
 use crate::pipeline::{self, Driving};
 use crate::record::RunView;
-use crate::runs::Choice;
+use crate::runs::{Choice, Ended};
 use crate::shared::{Result, RunId};
 use crate::validate::{self, Preview, Request};
 
@@ -30,25 +31,31 @@ pub enum Job {
 impl Engine {
     /// Does the job in this process, until the run ends or has to wait.
     pub async fn run(&self, job: &Job) -> Result<RunView> {
-        let (repo, reporter) = (&self.repo()?, &self.reporter);
+        let reporter = &self.reporter;
         let ended = match job {
-            Job::Review(request) => validate::run(repo, request, reporter).await,
+            Job::Review(request) => self.run_review(request).await,
             Job::Pull(address, request) => {
-                let request = self.of_pull(address, request, false).await?;
-                // Fetching may have deepened the clone.
-                validate::run(&self.repo()?, &request, reporter).await
+                self.run_review(&self.of_pull(address, request, false).await?)
+                    .await
             }
             Job::Fix(request) => {
+                let repo = &self.repo()?;
                 let dir = self.select(repo, request.run.as_ref(), Choice::Branch)?;
                 validate::extend(repo, &dir, request, reporter).await
             }
-            Job::Pipeline(command) => pipeline::run(repo, command, reporter).await,
+            Job::Pipeline(command) => pipeline::run(&self.repo()?, command, reporter).await,
             Job::ResumePipeline { run, driving } => {
+                let repo = &self.repo()?;
                 let dir = self.select(repo, run.as_ref(), Choice::Pipeline)?;
                 pipeline::resume(repo, &dir, driving, reporter).await
             }
         };
         ended.map(view_of)
+    }
+
+    async fn run_review(&self, request: &Request) -> Result<Ended> {
+        let repo = Repo::discover_with_refs(&self.dir)?;
+        validate::run(&repo, request, &self.reporter).await
     }
 
     /// What a review would do. It writes no run and calls no model.

@@ -60,15 +60,18 @@ pub struct Edited {
 
 impl Checkout {
     pub fn differences(&self) -> Result<Differences> {
+        let mut found = Differences {
+            is_known: true,
+            ..Differences::default()
+        };
+        if self.is_untouched() {
+            return Ok(found);
+        }
         let git = self
             .git()
             .args(["status", "--porcelain=v2", "-z", "--no-renames"]);
         let git = git.args(["--untracked-files=all", "--ignored=matching"]);
         let output = git.arg("--ignore-submodules=all").bytes()?;
-        let mut found = Differences {
-            is_known: true,
-            ..Differences::default()
-        };
         for entry in fields(&output) {
             let words: Vec<&[u8]> = entry.splitn(9, |byte| *byte == b' ').collect();
             // The first letter of a state compares our index with the user's HEAD, which is no
@@ -79,7 +82,7 @@ impl Checkout {
                 (_, [b"1", [_, b'.'], ..]) => continue,
                 (_, [b"1", [_, b'D'], .., path]) => (&mut found.deleted, *path),
                 (_, [b"1", _, _, _, was, is, _, blob, path]) => {
-                    if was == is && self.holds(path, blob)? {
+                    if was == is && self.holds(path, blob) {
                         continue;
                     }
                     (&mut found.modified, *path)
@@ -93,13 +96,9 @@ impl Checkout {
 
     /// Whether a file has exactly a blob's bytes. Git calls an untouched file modified when it was
     /// committed against its own attributes, such as with CRLF under `text`.
-    fn holds(&self, path: &[u8], blob: &[u8]) -> Result<bool> {
-        let hash = self
-            .git()
-            .args(["hash-object", "--no-filters", "--"])
-            .arg(os_string(path))
-            .answer()?;
-        Ok(hash.is_some_and(|hash| hash.as_bytes() == blob))
+    fn holds(&self, path: &[u8], blob: &[u8]) -> bool {
+        let id = self.blob_of(os_string(path).as_ref());
+        id.is_some_and(|id| id.to_string().as_bytes() == blob)
     }
 
     /// What has been changed since [`Self::move_to`] `commit`, in words; empty if nothing has.

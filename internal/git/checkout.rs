@@ -49,8 +49,12 @@ pub(super) fn remove(path: &Path) -> Result<()> {
     removed.map_err(|cause| Error::io(Stage::State, "remove", path, &cause))
 }
 
+/// Gives the file at `path` these bytes, unless it has them: writing costs far more than reading.
 pub(super) fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    fs::write(path, bytes).map_err(|cause| unwritable(path, &cause))
+    match fs::read(path) {
+        Ok(old) if old == bytes.as_ref() => Ok(()),
+        _ => fs::write(path, bytes).map_err(|cause| unwritable(path, &cause)),
+    }
 }
 
 pub(super) fn make_dirs(path: &Path) -> Result<()> {

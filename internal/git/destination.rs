@@ -1,6 +1,7 @@
 //! The branch that work is to be merged into, and where the work left it.
 
 use super::landing::is_fix_branch;
+use super::refs::Ref;
 use super::repo::Repo;
 use crate::shared::{CommitId, Result};
 
@@ -23,7 +24,29 @@ pub struct Branch {
     is_declared: bool,
 }
 
+/// The remote of the branch with the full name `reference`, and its own name.
+fn split(reference: &str) -> Option<(Option<&str>, &str)> {
+    match reference.strip_prefix("refs/remotes/") {
+        Some(rest) => rest
+            .split_once('/')
+            .map(|(remote, name)| (Some(remote), name)),
+        None => Some((None, reference.strip_prefix("refs/heads/")?)),
+    }
+}
+
 impl Branch {
+    /// The branch that `found` is, or stands for.
+    fn of(found: &Ref) -> Option<Self> {
+        let (remote, name) = split(found.target.as_ref().unwrap_or(&found.name))?;
+        Some(Self {
+            name: name.to_owned(),
+            remote: remote.map(str::to_owned),
+            tip: found.id.parse().ok()?,
+            is_named: false,
+            is_declared: found.target.is_some(),
+        })
+    }
+
     /// As one would type it: `origin/main`.
     pub fn revision(&self) -> String {
         match &self.remote {
@@ -82,55 +105,38 @@ impl Repo {
     /// Each remote's default, `origin` first. Without those: a local branch with a likely name, else
     /// the one that the repository began on or, if it has no remote, the only other one.
     fn default_branches(&self) -> Result<Vec<Branch>> {
-        let found = self.first_of(&["HEAD", "main", "master"])?;
+        let refs = self.refs()?;
+        let found = self.first_of(&refs, &["HEAD", "main", "master"]);
         if !found.is_empty() {
             return Ok(found);
         }
         let preferred = self.setting("init.defaultBranch")?;
-        let found =
-            self.first_of(&[preferred.as_deref().unwrap_or("trunk"), "trunk", "develop"])?;
+        let names = [preferred.as_deref().unwrap_or("trunk"), "trunk", "develop"];
+        let found = self.first_of(&refs, &names);
         if !found.is_empty() {
             return Ok(found);
         }
-        let (mut locals, first) = (
-            self.refs(["refs/heads/".to_owned()])?,
-            self.first_branch_ever()?,
-        );
-        locals.retain(|(reference, _)| !is_fix_branch(reference));
-        if locals
-            .iter()
-            .any(|(reference, _)| Some(reference) == first.as_ref())
-        {
-            locals.retain(|(reference, _)| Some(reference) == first.as_ref());
-        } else {
-            let current = self.head()?.branch.as_ref();
-            locals.retain(|(_, it)| Some(&it.name) != current && self.wiring.remotes().is_empty());
+        let is_local = |it: &&Ref| it.name.starts_with("refs/heads/") && !is_fix_branch(&it.name);
+        let (mut locals, first) = (refs.iter().filter(is_local), self.first_branch_ever()?);
+        let others = locals.clone().filter_map(Branch::of);
+        if let Some(first) = locals.find(|it| Some(&it.name) == first.as_ref()) {
+            return Ok(Vec::from_iter(Branch::of(first)));
         }
-        let is_clear = locals.len() == 1;
-        Ok(locals
-            .into_iter()
-            .filter(|_| is_clear)
-            .map(|(_, it)| it)
-            .collect())
+        let current = self.head()?.branch.as_ref();
+        let others = Vec::from_iter(others.filter(|it| Some(&it.name) != current));
+        let is_clear = others.len() == 1 && self.wiring.remotes().is_empty();
+        Ok(if is_clear { others } else { Vec::new() })
     }
 
     /// The first of `names` at each remote, or else among the local branches.
-    fn first_of(&self, names: &[&str]) -> Result<Vec<Branch>> {
-        let patterns = |name| {
-            [
-                format!("refs/remotes/*/{name}"),
-                format!("refs/heads/{name}"),
-            ]
-        };
-        // A pattern also matches what lies below it, such as `refs/heads/main/old`.
-        let placed = |(reference, branch): (String, Branch)| {
-            let place = names
-                .iter()
-                .position(|name| reference.ends_with(&format!("/{name}")))?;
+    fn first_of(&self, refs: &[Ref], names: &[&str]) -> Vec<Branch> {
+        let placed = |found: &Ref| {
+            let (_, name) = split(&found.name)?;
+            let place = names.iter().position(|it| *it == name)?;
+            let branch = Branch::of(found)?;
             (!self.is_merely_fetched(&branch)).then_some((place, branch))
         };
-        let found = self.refs(names.iter().flat_map(patterns))?;
-        let mut found: Vec<(usize, Branch)> = found.into_iter().filter_map(placed).collect();
+        let mut found: Vec<(usize, Branch)> = refs.iter().filter_map(placed).collect();
         if found.iter().any(|(_, it)| it.remote.is_some()) {
             found.retain(|(_, it)| it.remote.is_some());
         }
@@ -142,7 +148,7 @@ impl Repo {
             )
         });
         found.dedup_by_key(|(_, it)| it.remote.clone());
-        Ok(found.into_iter().map(|(_, it)| it).collect())
+        found.into_iter().map(|(_, it)| it).collect()
     }
 
     /// A branch is not the default just because no other was fetched.
@@ -172,38 +178,5 @@ impl Repo {
             .last()
             .and_then(|entry| entry.rsplit_once("@{"));
         Ok(oldest.map(|(reference, _)| reference.to_owned()))
-    }
-
-    fn refs(&self, patterns: impl IntoIterator<Item = String>) -> Result<Vec<(String, Branch)>> {
-        let git = self.git().args([
-            "for-each-ref",
-            "--format=%(objectname) %(refname) %(symref)",
-        ]);
-        let parse = |line: &str| {
-            let mut words = line.split_whitespace();
-            let (tip, reference, target) =
-                (words.next()?.parse().ok()?, words.next()?, words.next());
-            let real = target.unwrap_or(reference);
-            let (remote, name) = match real.strip_prefix("refs/remotes/") {
-                Some(rest) => rest
-                    .split_once('/')
-                    .map(|(remote, name)| (Some(remote), name))?,
-                None => (None, real.strip_prefix("refs/heads/")?),
-            };
-            let branch = Branch {
-                name: name.to_owned(),
-                remote: remote.map(str::to_owned),
-                tip,
-                is_named: false,
-                is_declared: target.is_some(),
-            };
-            Some((reference.to_owned(), branch))
-        };
-        Ok(git
-            .args(patterns)
-            .text()?
-            .lines()
-            .filter_map(parse)
-            .collect())
     }
 }

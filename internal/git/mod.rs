@@ -19,11 +19,13 @@ mod own_repository;
 mod parcels;
 mod program;
 mod pulls;
+mod refs;
 mod repo;
 mod screened;
 mod signing;
 mod snapshot;
 mod submodules;
+mod untouched;
 mod wiring;
 
 pub use changes::{Differences, Edited};

@@ -44,11 +44,7 @@ pub(super) fn unreadable(cause: git2::Error) -> Error {
 
 impl Objects {
     pub(super) fn open(repo: &Repo) -> Result<Self> {
-        let format = if repo.sha256 {
-            ObjectFormat::Sha256
-        } else {
-            ObjectFormat::Sha1
-        };
+        let format = repo.object_format();
         let open = || {
             LazyLock::force(&TUNED);
             let odb = Odb::new_ext(format)?;

@@ -2,15 +2,17 @@
 //!
 //! It borrows the user's objects and reads their settings, and starts with a copy of their branches
 //! and tags. Whatever is then done to its refs, stash or settings stays in it. It is a few small
-//! files, so it is written afresh for each piece of work, which is faster than `git init`.
+//! files, so for each piece of work we put them right ourselves, which is faster than `git init`.
 
 use std::collections::HashSet;
 use std::env;
 use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::checkout::{Checkout, PLAIN, make_dirs, remove, unwritable, write};
 use super::program::{Git, fields, named_hooks, os_string};
+use super::refs::Ref;
 use super::snapshot::copy_with_time;
 use crate::shared::{CommitId, Result};
 
@@ -26,6 +28,35 @@ const SETTINGS: [&str; 6] = [
 
 /// An address that cannot exist, so that a push to it fails.
 const NO_PUSH: &str = "/dev/null/no-push-from-this-checkout/";
+
+/// The directories that the repository has even when they are empty.
+const DIRECTORIES: [&str; 3] = ["objects/info", "refs", "info"];
+
+/// A file's path in the repository, and its bytes.
+type File = (PathBuf, Vec<u8>);
+
+/// Leaves at `name` in `root` only what a new repository of `files` would have. No link is followed.
+fn remove_all_but(root: &Path, name: &Path, files: &[File]) -> Result<()> {
+    let path = PathBuf::from_iter(root.iter().chain(name));
+    let is_above = |dir: &&str| Path::new(dir).starts_with(name);
+    let is_same = |found: &fs::Metadata, (wanted, bytes): &File| {
+        wanted == name
+            && found.len() == bytes.len() as u64
+            && fs::read(&path).is_ok_and(|it| it == *bytes)
+    };
+    match path.symlink_metadata() {
+        Ok(found) if found.is_file() && files.iter().any(|it| is_same(&found, it)) => Ok(()),
+        Ok(found) if found.is_dir() && DIRECTORIES.iter().any(is_above) => {
+            let entries = path
+                .read_dir()
+                .and_then(Iterator::collect::<io::Result<Vec<_>>>);
+            let entries = entries.map_err(|cause| unwritable(&path, &cause))?;
+            (entries.iter())
+                .try_for_each(|it| remove_all_but(root, &name.join(it.file_name()), files))
+        }
+        _ => remove(&path),
+    }
+}
 
 /// Lines of a git settings file that set `section.key` to `value`.
 fn setting(name: &str, value: impl AsRef<Path>) -> Vec<u8> {
@@ -65,26 +96,28 @@ impl Checkout {
         Git::at(self.path()).env("GIT_DIR", self.own_git_dir())
     }
 
-    /// Replaces the repository with a new one whose HEAD is detached at `commit`.
+    /// Makes the repository as good as new, with its HEAD detached at `commit`.
     pub(super) fn make_own_repository(&self, commit: &CommitId) -> Result<()> {
-        let (ours, theirs) = (self.own_git_dir(), &self.repo.common_dir);
-        remove(&ours)?;
-        for dir in ["objects/info", "refs", "info"] {
-            make_dirs(&ours.join(dir))?;
-        }
-        let objects = theirs.join("objects").into_os_string();
-        write(
-            &ours.join("objects/info/alternates"),
-            objects.as_encoded_bytes(),
-        )?;
+        let theirs = &self.repo.common_dir;
+        let objects = theirs.join("objects").into_os_string().into_encoded_bytes();
+        let mut files = self.copied_refs()?;
+        files.push(("objects/info/alternates".into(), objects));
         for name in ["shallow", "info/exclude", "info/attributes"] {
-            if let Ok(bytes) = fs::read(theirs.join(name)) {
-                write(&ours.join(name), bytes)?;
-            }
+            files.extend(fs::read(theirs.join(name)).map(|bytes| (name.into(), bytes)));
         }
-        write(&ours.join("config"), self.own_settings()?)?;
-        self.copy_refs()?;
-        write(&ours.join("HEAD"), format!("{commit}\n"))
+        files.push(("config".into(), self.own_settings()?));
+        files.push(("HEAD".into(), format!("{commit}\n").into()));
+        let ours = self.own_git_dir();
+        remove_all_but(&ours, Path::new(""), &files)?;
+        DIRECTORIES
+            .iter()
+            .try_for_each(|dir| make_dirs(&ours.join(dir)))?;
+        for (name, bytes) in &files {
+            let path = ours.join(name);
+            make_dirs(path.parent().unwrap_or(&ours))?;
+            write(&path, bytes)?;
+        }
+        Ok(())
     }
 
     fn own_settings(&self) -> Result<Vec<u8>> {
@@ -129,25 +162,16 @@ impl Checkout {
     }
 
     /// Reviewers compare with `main`, and builds take their version from a tag.
-    fn copy_refs(&self) -> Result<()> {
-        let format = "--format=%(objectname) %(refname) %(symref)";
-        let git = self.repo.git().args(["for-each-ref", format]);
-        let listing = git
-            .args(["refs/heads/", "refs/remotes/", "refs/tags/"])
-            .text()?;
-        let mut packed = String::new();
-        for line in listing.lines() {
-            match line.split(' ').collect::<Vec<_>>()[..] {
-                [id, name] | [id, name, ""] => packed.extend([id, " ", name, "\n"]),
-                [_, name, target] => {
-                    let link = self.own_git_dir().join(name);
-                    make_dirs(link.parent().unwrap_or(&link))?;
-                    write(&link, format!("ref: {target}\n"))?;
-                }
-                _ => {}
+    fn copied_refs(&self) -> Result<Vec<File>> {
+        let (mut packed, mut files) = (String::new(), Vec::new());
+        for Ref { name, id, target } in &*self.repo.refs()? {
+            match target {
+                None => packed.extend([id, " ", name, "\n"]),
+                Some(target) => files.push((name.into(), format!("ref: {target}\n").into())),
             }
         }
-        write(&self.own_git_dir().join("packed-refs"), packed)
+        files.push(("packed-refs".into(), packed.into()));
+        Ok(files)
     }
 
     /// Gives the repository a copy of our index, so that `git status` there reads no file.

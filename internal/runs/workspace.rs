@@ -5,7 +5,6 @@
 //! a person or an agent has written there.
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use crate::calls::{Event, Reporter};
 use crate::git::{Checkout, Differences, Repo};
@@ -18,8 +17,6 @@ pub struct Workspace {
     /// Holds the checkout and our notes about it.
     pub home: PathBuf,
     pub checkout: Checkout,
-    /// What [`Self::survey`] found, for the next [`Self::rescue`].
-    pub surveyed: Mutex<Option<Differences>>,
 }
 
 /// A piece of work of one run, named by its directory inside the run's.
@@ -63,7 +60,6 @@ impl Workspace {
             repo: repo.clone(),
             checkout: Checkout::at(repo, &home),
             home,
-            surveyed: Mutex::default(),
         }
     }
 
@@ -143,12 +139,6 @@ impl Workspace {
         ))
     }
 
-    /// What has changed in the checkout, if that can be told without writing anything.
-    pub fn survey(&self) -> Option<Differences> {
-        (self.checkout.exists() && self.checkout.has_index())
-            .then(|| self.checkout.differences().ok())?
-    }
-
     /// Saves all work in the checkout that no commit has, and returns what was found there.
     /// `known` is a commit that may have the files already.
     ///
@@ -165,8 +155,7 @@ impl Workspace {
         let make_keep = || Home::of_checkout(&self.home).make_keep(name);
         let gather = || -> Result<_> {
             self.ensure_index()?;
-            let surveyed = self.surveyed.lock().ok().and_then(|mut it| it.take());
-            let found = surveyed.map_or_else(|| self.checkout.differences(), Ok)?;
+            let found = self.checkout.differences()?;
             Ok((self.checkout.leftovers(&found, known)?, found))
         };
         let (left, found) = match gather() {
@@ -202,7 +191,7 @@ impl Workspace {
         Home::of_checkout(&self.home).make_private()?;
         let found = self.rescue(Some(commit), kept)?;
         let file = self.home.join("work");
-        store::write(&file, "")?;
+        store::remove(&file)?;
         self.checkout.move_to(commit, &found)?;
         store::write(&file, format!("{} {}", label.run, label.work.display()))
     }

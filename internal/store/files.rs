@@ -21,6 +21,16 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     in_new_dir(path, |_| fs::write(path, bytes))
 }
 
+/// Removes a file, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+            Err(Error::io(Stage::State, "remove", path, &cause))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Replaces a file, keeping its permissions, so that after any crash or full disk it holds either
 /// the old bytes or the new.
 pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {

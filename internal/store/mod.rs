@@ -6,7 +6,7 @@ mod journal;
 mod lock;
 mod runs;
 
-pub use files::{keep, replace, write, write_atomic, write_json};
+pub use files::{keep, remove, replace, write, write_atomic, write_json};
 pub use home::Home;
 pub use journal::Journal;
 pub use lock::Lock;

@@ -5,15 +5,16 @@ use super::plan::Plan;
 use super::preflight::{Draft, ensure_ready};
 use super::repeating::{answers, repeat};
 use super::resuming::{differs, follow_branch, resume};
-use super::session::round_dir;
+use super::session::{Review, round_dir};
 use super::target::Target;
 use super::{Held, Options, Request, manage};
 use crate::calls::{Event, Reporter};
 use crate::config::Flags;
 use crate::git::{Repo, side_by_side};
+use crate::process;
 use crate::record::{self, Cause, Run, Status, Subject};
 use crate::runs::{self, Ended, Listed};
-use crate::runs::{Kept, Label, Workspace};
+use crate::runs::{Kept, Label};
 use crate::shared::{Error, Result, Role, RunId, Stage, text};
 use crate::store::{Lock, Store};
 
@@ -180,27 +181,42 @@ fn has_moved(run: &Run, target: &Target) -> bool {
 async fn begin(
     repo: &Repo,
     worktree: &Lock,
-    mut draft: Draft,
+    draft: Draft,
     previous: Option<Held>,
     request: &Request,
     reporter: &Reporter,
 ) -> Result<Ended> {
+    let is_branch = draft.run.subject == Subject::Branch;
+    let (uncommitted, written) = side_by_side(
+        || is_branch.then(|| repo.uncommitted_paths()).transpose(),
+        || write_run(repo, worktree, draft, previous, request, reporter),
+    );
+    let (mut held, mut review) = written?;
+    let uncommitted = uncommitted.map_err(Error::mid_run)?.unwrap_or_default();
+    if !uncommitted.is_empty() {
+        held.reporter.warn(format!(
+            "uncommitted edits are not reviewed (--uncommitted does): {}",
+            text::one_line(&uncommitted.join(", "), 300)
+        ));
+    }
+    held.drive(&mut review, request.mode()).await?;
+    Ok(held.end())
+}
+
+/// Makes a stored run of `draft`, unless something refuses it.
+fn write_run(
+    repo: &Repo,
+    worktree: &Lock,
+    mut draft: Draft,
+    previous: Option<Held>,
+    request: &Request,
+    reporter: &Reporter,
+) -> Result<(Held, Review)> {
     ensure_checkout_free(repo, previous.as_ref().map(|held| &held.dir))?;
     if !request.again {
         draft.reuse(repo, reporter)?;
     }
-    // If nothing can come between this and the first round, the checkout is looked at while the change is read.
-    let is_next =
-        draft.plan.carried.is_none() && draft.run.task.is_none() && draft.run.checks().is_empty();
-    let is_prompt = is_next
-        && draft.run.test().is_none()
-        && previous.as_ref().is_none_or(|it| !it.run.status.is_open());
-    let workspace = Workspace::of(repo, &draft.run, draft.plan.checkout.as_deref())?;
-    let (surveyed, examined) = side_by_side(
-        || is_prompt.then(|| workspace.survey())?,
-        || draft.examine(repo, reporter),
-    );
-    let (mut review, preview) = examined?;
+    let (review, preview) = draft.examine(repo, reporter)?;
     let draft = draft.run;
     ensure_ready(repo, &draft, &review, request, reporter)?;
 
@@ -209,20 +225,14 @@ async fn begin(
     }
     let mut held = Held::create(repo, reporter, |run| Run { run, ..draft })?;
     worktree.sign(&format!("run {}", held.dir.id))?;
-    let run = &held.run;
-    let has_tools = review
-        .crew
-        .reviewers
-        .iter()
-        .any(|member| member.agent.runner().has_tools());
-    let reads_first = has_tools && is_next;
-    review.workspace.surveyed = surveyed.filter(|_| reads_first).into();
-    let (label, head, mut kept) = (
-        Label::new(run, round_dir(1)),
-        run.head.clone(),
-        Kept::default(),
-    );
-    let (workspace, plan) = (&review.workspace, &review.plan);
+    let (run, workspace, plan) = (&held.run, &review.workspace, &review.plan);
+    let mut reviewers = review.crew.reviewers.iter();
+    let reads_first = reviewers.any(|member| member.agent.runner().has_tools())
+        && plan.carried.is_none()
+        && run.task.is_none()
+        && run.checks().is_empty();
+    let (label, head) = (Label::new(run, round_dir(1)), run.head.clone());
+    let mut kept = Kept::default();
     // The checkout is set up while the state is synced. If that fails, the round tries again and says why.
     let (_, written) = side_by_side(
         || reads_first.then(|| workspace.set_up(&label, &head, &mut kept)),
@@ -230,26 +240,14 @@ async fn begin(
             held.begin(repo, plan)?;
             let (run, work) = (held.dir.id.clone(), preview.work());
             held.reporter.emit(Event::RunStarted { run, work });
-            warn_of_uncommitted_edits(repo, &held).map_err(Error::mid_run)
+            if reads_first {
+                process::expect_children();
+            }
+            Ok(())
         },
     );
     kept.announce(&held.reporter);
-    written?;
-    held.drive(&mut review, request.mode()).await?;
-    Ok(held.end())
-}
-
-fn warn_of_uncommitted_edits(repo: &Repo, held: &Held) -> Result<()> {
-    if held.run.subject != Subject::Branch {
-        return Ok(());
-    }
-    let names = text::one_line(&repo.uncommitted_paths()?.join(", "), 300);
-    if !names.is_empty() {
-        held.reporter.warn(format!(
-            "uncommitted edits are not reviewed (--uncommitted does): {names}"
-        ));
-    }
-    Ok(())
+    written.map(|()| (held, review))
 }
 
 /// Abandons the branch's earlier run if it is open, and says where its fixes are.

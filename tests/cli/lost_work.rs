@@ -1,10 +1,12 @@
 //! Nothing that a person or an agent wrote is overwritten or deleted. It is kept, and we say where.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use git2::{Index, IndexTime};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
@@ -216,6 +218,27 @@ fn every_kind_of_work_in_the_checkout_is_kept_by_clean_and_by_the_next_run() {
         names_a_copy_of(&ran, &project, "precious");
         project.run(&["--again"]).code(0).omits("kept");
     }
+}
+
+/// Where the clock is coarse, such an edit leaves the file with the very times that the index has.
+#[test]
+fn an_edit_in_the_same_instant_as_the_checkout_is_kept() {
+    let project = Project::new();
+    project.agent("pass").run(&[]).code(0);
+    let (file, listing) = (
+        checkout(&project).join("app.txt"),
+        checkout(&project).with_file_name("index"),
+    );
+    put(&file, "one\ntwo\nprecious!\nfour\n");
+    let (edited, mut index) = (file.metadata().unwrap(), Index::open(&listing).unwrap());
+    let mut entry = index.get(0).unwrap();
+    assert_eq!(u64::from(entry.file_size), edited.size());
+    entry.ctime = IndexTime::new(edited.ctime() as i32, edited.ctime_nsec() as u32);
+    entry.mtime = IndexTime::new(edited.mtime() as i32, edited.mtime_nsec() as u32);
+    index.add(&entry).and_then(|()| index.write()).unwrap();
+    let listing = fs::File::open(listing).unwrap();
+    listing.set_modified(edited.modified().unwrap()).unwrap();
+    names_a_copy_of(&project.run(&["--again"]).code(0), &project, "precious");
 }
 
 #[test]

@@ -1,14 +1,23 @@
 //! Agents that do what they were told not to, and verdicts planted where no reviewer wrote them.
 
+use std::fs;
+
 use serde_json::json;
 
-use crate::harness::{HONEST, Project};
+use crate::harness::{HONEST, Project, put};
+
+const ONE_REVIEWER: &str = "[review]\nroles = ['ruthless-reviewer']\nreviewers = 'middle'";
 
 #[test]
 fn a_reviewer_that_changes_the_checkout_cannot_pass_the_round() {
     let tricks = [
         "echo x >> app.txt",
+        "cp -p app.txt $T/old; printf 'x\\nxx' 1<> app.txt; touch -r $T/old app.txt",
+        "mv app.txt $T/moved; ln -s $T/moved app.txt",
+        "mv app.txt App.txt",
+        "rm app.txt",
         "touch planted",
+        "mkdir -p planted/deep; touch planted/deep/file",
         "chmod +x app.txt",
         "echo x >> app.txt && git commit -qam Planted",
         "git update-index --assume-unchanged app.txt && echo x >> app.txt",
@@ -34,6 +43,49 @@ fn a_reviewer_that_changes_the_checkout_cannot_pass_the_round() {
             (start, 8),
             "{trick}"
         );
+    }
+}
+
+#[test]
+fn a_small_checkout_that_nobody_changed_is_not_shown_to_git() {
+    for format in ["--object-format=sha1", "--object-format=sha256"] {
+        let project = Project::made_with(&[format]);
+        project.commit("src/deep/more.txt", "more\n");
+        project.agent("touch app.txt; pass").run(&[]).code(0);
+        let asks_git = || {
+            let trace = project.run(&["--again", "-v"]).code(0).stderr;
+            trace.contains("git status '--porcelain=v2'")
+        };
+        assert!(!asks_git(), "{format}");
+        project.commit(".gitignore", "*.log\n");
+        project.agent("touch notes.log; pass");
+        assert!(asks_git(), "{format}");
+    }
+}
+
+#[test]
+fn what_an_agent_did_to_its_repository_is_gone_for_the_next() {
+    let tricks = [
+        "git config a.b c; git tag planted; mkdir .git/hooks; echo app.txt >> .git/info/exclude",
+        "rm .git/HEAD .git/config; ln -s $T/mine/file .git/config; ln $T/mine/file .git/HEAD",
+        "rm -r .git/info .git/refs; ln -s $T/mine .git/info; ln -s $T/mine .git/refs",
+        "rm -r .git; ln -s $T/mine .git",
+        "rm .git/packed-refs; mkdir -p .git/packed-refs/planted",
+    ];
+    for trick in tricks {
+        let project = Project::new();
+        let (mine, state) = (project.top.join("mine"), project.top.join("state"));
+        put(&mine.join("file"), "mine\n");
+        let look = "find .git -type f ! -name index -exec cksum {} + -o -print | sort > $T/state";
+        project.settings(ONE_REVIEWER);
+        project.agent(&format!("{look}; {trick}; pass")).run(&[]);
+        let fresh = fs::read_to_string(&state).unwrap();
+        project.agent(&format!("{look}; pass"));
+        project.run(&["--again"]).code(0);
+        assert!(fresh.contains(".git/config"), "{fresh}");
+        assert_eq!(fs::read_to_string(&state).unwrap(), fresh, "{trick}");
+        assert_eq!(fs::read_to_string(mine.join("file")).unwrap(), "mine\n");
+        assert_eq!(mine.read_dir().unwrap().count(), 1, "{trick}");
     }
 }
 

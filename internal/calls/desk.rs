@@ -446,10 +446,9 @@ impl Desk {
         let (env, budget_usd) = (self.env.clone(), self.budget_left());
         Box::pin(async move {
             let started = Instant::now();
-            let schema = call.is_review.then(return_schema);
             let request = Request {
                 prompt: &prompt,
-                schema: schema.as_ref(),
+                schema: call.is_review.then(return_schema),
                 budget_usd,
                 access: call.access.clone(),
                 attachments: call.attachments.as_deref(),

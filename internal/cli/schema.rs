@@ -37,7 +37,7 @@ pub fn run(context: &Context, args: &Args) -> Exit {
             "implement settings",
             draft.with_transform(RecursiveTransform(without_null)),
         ),
-        Subject::Return => return_schema(),
+        Subject::Return => return_schema().clone(),
         Subject::Record => schema::<Stored>("implement record", draft.for_serialize()),
     });
     Exit::Done

@@ -96,13 +96,14 @@ pub(super) async fn ask<A: Agent>(
     let private = child::private_directory()?;
     let call = plan::<A>(seat, request, private.path()).map_err(child::unprepared)?;
     let mut command = child::command(seat, request, &call.directory)?;
-    child::give_scratch(&mut command, request, &call.private)?;
+    child::give_scratch(&mut command, request, &call.private.join("tmp"))?;
     agent
         .prepare(&call, &mut command)
         .map_err(child::unprepared)?;
     let input = agent.quote(&call, prompt(&call, request.prompt));
     let watch = |line: &[u8]| agent.watch(&String::from_utf8_lossy(line));
     let finished = child::run(command, input, request, AGENT_OUTPUT_BYTES, Some(&watch)).await?;
+    child::discard(private).await;
     Ok(reply(agent, &finished, request))
 }
 

@@ -64,16 +64,20 @@ pub(super) fn private_directory() -> Result<TempDir, Failure> {
         .map_err(unprepared)
 }
 
-/// Points `TMPDIR` at a directory of the call's own, for an agent that works in our checkout. Its
-/// brief sends scratch files there, since one in the checkout would void the round.
+/// Removes a call's directory on another thread. It may be large, and other answers may be waiting.
+pub(super) async fn discard(private: TempDir) {
+    let _ = tokio::task::spawn_blocking(|| drop(private)).await;
+}
+
+/// Points `TMPDIR` at `scratch`, a directory of the call's own, for an agent that works in our
+/// checkout. Its brief sends scratch files there, since one in the checkout would void the round.
 pub(super) fn give_scratch(
     command: &mut Command,
     request: &Request<'_>,
-    private: &Path,
+    scratch: &Path,
 ) -> Result<(), Failure> {
     if request.access.checkout().is_some() {
-        let scratch = private.join("tmp");
-        std::fs::create_dir(&scratch).map_err(unprepared)?;
+        std::fs::create_dir_all(scratch).map_err(unprepared)?;
         command.env("TMPDIR", scratch);
     }
     Ok(())

@@ -9,13 +9,8 @@ impl Draft {
     /// The warnings of the settings, and those about the policy and the base.
     pub(super) fn warnings(&self, repo: &Repo) -> Vec<String> {
         let mut warnings = self.warnings.clone();
-        // A policy that cannot be read is for `verify` to report.
-        if let Some(policy) = self
-            .target
-            .as_ref()
-            .and_then(|it| Policy::of(repo, it, None).ok())
-        {
-            self.warn_of_policy(repo, &policy, &mut warnings);
+        if let Some(policy) = &self.policy {
+            self.warn_of_policy(repo, policy, &mut warnings);
         }
         warnings.extend(self.stacked_warning(repo));
         warnings

@@ -14,13 +14,13 @@ use super::target::Target;
 use super::{Options, Request, Scope};
 use crate::calls::{Call, Reporter, Work};
 use crate::config::{Layer, Pace, ReviewSet, Sourced};
-use crate::git::{Branch, Repo, side_by_side};
+use crate::git::{Repo, side_by_side};
 use crate::record::{Agent, ChangedFile, Kind, Run, SCHEMA_VERSION, Spent, Status, Subject};
 use crate::runner::Admitted;
 use crate::runs::Workspace;
 use crate::shared::{CommitId, Content, Error, Result, Role, RunId, Stage, text};
 use crate::store::Home;
-use crate::verdicts::History;
+use crate::verdicts::{History, Policy};
 
 /// A run that could start, but has not been written.
 pub(super) struct Draft {
@@ -28,8 +28,8 @@ pub(super) struct Draft {
     pub plan: Plan,
     pub warnings: Vec<String>,
     pub is_clamped: bool,
-    /// The branch whose policy the change will be held to.
-    pub target: Option<Branch>,
+    /// What the change will be held to. One that cannot be read is for `verify` to report.
+    pub policy: Option<Policy>,
     history: OnceCell<History>,
 }
 
@@ -76,10 +76,13 @@ impl Draft {
                 "check the branch out, and leave that flag away",
             ));
         }
-        let (base, resolved) =
-            side_by_side(|| target.base(repo, options), || options.settings(repo));
+        let base_and_policy = || -> Result<_> {
+            let (base, branch) = target.base(repo, options)?;
+            Ok((base, branch.and_then(|it| Policy::of(repo, &it, None).ok())))
+        };
+        let (base, resolved) = side_by_side(base_and_policy, || options.settings(repo));
         let resolved = resolved?;
-        let ((base, destination), mut settings, now) =
+        let ((base, policy), mut settings, now) =
             (base?, resolved.settings, jiff::Timestamp::now());
         if options.config_ref.is_none() {
             crate::settings::hold_secrets_to(repo, &mut settings.review, &base, &target.head)?;
@@ -144,7 +147,7 @@ impl Draft {
             plan,
             warnings: nested.chain(resolved.warnings).collect(),
             is_clamped: resolved.is_clamped,
-            target: destination,
+            policy,
             history: OnceCell::new(),
         })
     }

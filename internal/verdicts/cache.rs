@@ -19,13 +19,6 @@ const VERSION: u32 = 3;
 /// The cache is written only once more runs than this had to be read beside it.
 const MOST_UNCACHED: usize = 16;
 
-/// Whether the command that asks is one that writes anyway.
-#[derive(Clone, Copy)]
-pub(super) enum Asker {
-    Reader,
-    Writer,
-}
-
 /// A file's inode, size, and time of last change.
 type Stamp = (u64, u64, i64, i64);
 
@@ -75,12 +68,12 @@ fn read(dir: &RunDir, objects: &Objects) -> Result<Vec<Verdict>> {
     Verdict::all_of(&run, &plan.role_texts, objects)
 }
 
-pub(super) fn gather(repo: &Repo, asker: Asker) -> Result<Gathered> {
+/// `held` is the run that this command is writing. It is left out, since its file may be behind.
+pub(super) fn gather(repo: &Repo, held: Option<&RunId>) -> Result<Gathered> {
     let (store, objects) = (Store::new(&repo.common_dir), repo.objects()?);
-    let stamped = || {
-        store
-            .all()
-            .map(|dirs| Vec::from_iter(dirs.into_iter().filter_map(stamp)))
+    let stamped = || -> Result<Vec<_>> {
+        let others = store.all()?.into_iter().filter(|it| Some(&it.id) != held);
+        Ok(others.filter_map(stamp).collect())
     };
     let (dirs, known) = side_by_side(stamped, || cached(&store));
     let (known, mut verdicts) = known.unwrap_or_default();
@@ -102,7 +95,7 @@ pub(super) fn gather(repo: &Repo, asker: Asker) -> Result<Gathered> {
         }
     }
     // Reading one run costs about as much as writing this many to the cache.
-    let is_worth_it = matches!(asker, Asker::Writer) && read_now.len() > 3 + fresh.len() / 100;
+    let is_worth_it = held.is_some() && read_now.len() > 3 + fresh.len() / 100;
     if read_now.len() > MOST_UNCACHED || is_worth_it {
         verdicts.sort_by(Verdict::by_age);
         let stamps = fresh

@@ -1,6 +1,6 @@
 //! Every verdict that is known here, in the order that they were given.
 
-use super::cache::{Asker, Gathered, gather};
+use super::cache::{Gathered, gather};
 use super::sharing::Fetched;
 use super::terms::RoleTexts;
 use super::verdict::{Outcome, Verdict};
@@ -45,16 +45,16 @@ fn without_undone(repo: &Repo, mut verdicts: Vec<Verdict>) -> Result<Vec<Verdict
 
 impl History {
     pub fn load(repo: &Repo) -> Result<Self> {
-        let mut history = Self::unindexed(repo, Asker::Reader)?;
+        let mut history = Self::unindexed(repo, None)?;
         history.add(Vec::new());
         Ok(history)
     }
 
-    fn unindexed(repo: &Repo, asker: Asker) -> Result<Self> {
+    fn unindexed(repo: &Repo, held: Option<&RunId>) -> Result<Self> {
         let Gathered {
             verdicts,
             unreadable,
-        } = gather(repo, asker)?;
+        } = gather(repo, held)?;
         Ok(Self {
             verdicts: without_undone(repo, verdicts)?,
             unreadable,
@@ -64,8 +64,7 @@ impl History {
 
     /// The history with `run` as it is now, which may be ahead of its file.
     pub fn including(repo: &Repo, run: &Run) -> Result<Self> {
-        let mut history = Self::unindexed(repo, Asker::Writer)?;
-        history.verdicts.retain(|it| it.run != run.run);
+        let mut history = Self::unindexed(repo, Some(&run.run))?;
         history.add(Verdict::all_of(
             run,
             &RoleTexts::default(),

@@ -168,7 +168,7 @@ fn every_report_shows_the_worst_first_and_a_shared_defect_once() {
 #[test]
 fn a_stray_file_belongs_in_the_scratch_directory() {
     let project = Project::new();
-    project.agent(r#"case $TMPDIR in */implement-*/tmp) touch "$TMPDIR/notes"; pass;; esac"#);
+    project.agent(r#"case $TMPDIR in */implement-*) touch "$TMPDIR/notes"; pass;; esac"#);
     project.run(&[]).code(0);
     assert!(project.brief("ruthless-reviewer", 0, 1).contains("$TMPDIR"));
 }

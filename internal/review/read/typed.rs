@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use std::sync::LazyLock;
+
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -13,8 +15,11 @@ use crate::shared::{Severity, text};
 
 /// The schema of the object. It keeps to what every provider's strict mode takes: all keys are
 /// required, optional ones are nullable, and there are no bounds.
-pub fn return_schema() -> Value {
-    serde_json::from_str(include_str!("return.schema.json")).unwrap_or_default()
+pub fn return_schema() -> &'static Value {
+    static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
+        serde_json::from_str(include_str!("return.schema.json")).unwrap_or_default()
+    });
+    &SCHEMA
 }
 
 #[derive(Deserialize)]

@@ -152,12 +152,29 @@ impl Desk {
         self.ledger
             .keys_under(key)
             .iter()
-            .try_for_each(|key| self.ledger.record(key, Entry::Reset))
+            .try_for_each(|key| self.ledger.record(key, Entry::Reset))?;
+        self.ledger.sync()
     }
 
     /// Gets every call answered, as far as the mode and the ceilings allow. An answer that `read`
     /// refuses is asked for once more. `on_answers` sees the slots while other calls still run.
     pub async fn ask<T: Display>(
+        &mut self,
+        calls: &[Call],
+        read: Read<'_, T>,
+        on_answers: OnAnswers<'_, T>,
+    ) -> Result<Outcome<T>> {
+        let outcome = self.ask_without_settling(calls, read, on_answers).await;
+        self.settle().and(outcome)
+    }
+
+    /// Waits until every answer is on disk. No state may be saved before the answers that it follows from.
+    pub fn settle(&mut self) -> Result<()> {
+        self.ledger.await_sync()
+    }
+
+    /// [`Self::ask`], for a caller who has work to do while the last answers are synced.
+    pub async fn ask_without_settling<T: Display>(
         &mut self,
         calls: &[Call],
         read: Read<'_, T>,
@@ -188,6 +205,7 @@ impl Desk {
         }
         let Batch { mut slots, due, .. } = batch;
         if process::is_interrupted() {
+            self.settle()?;
             on_answers(&slots, self.spent())?;
             return Err(Error::interrupted());
         }
@@ -236,7 +254,7 @@ impl Desk {
             };
             let Some((position, seconds, reply)) = next else {
                 return if unreported {
-                    self.ledger.sync()
+                    self.ledger.begin_sync()
                 } else {
                     Ok(())
                 };

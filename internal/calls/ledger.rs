@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Call;
 use crate::record::{Agent, Spent};
 use crate::shared::{Result, Tokens};
-use crate::store::Journal;
+use crate::store::{Journal, Syncing};
 
 const FILE: &str = "calls.jsonl";
 
@@ -71,6 +71,7 @@ pub(super) struct History {
 
 pub(super) struct Ledger {
     journal: Journal,
+    syncing: Option<Syncing>,
     histories: BTreeMap<PathBuf, History>,
     /// Calls begun, those that were killed included: they were paid for too.
     started: u32,
@@ -86,6 +87,7 @@ impl Ledger {
         let lines: Vec<Line> = journal.read(|lines| lines.collect())?;
         let mut ledger = Self {
             journal,
+            syncing: None,
             histories: BTreeMap::new(),
             started: 0,
         };
@@ -147,6 +149,17 @@ impl Ledger {
 
     pub fn sync(&self) -> Result<()> {
         self.journal.sync()
+    }
+
+    /// Starts a [`Self::sync`], for [`Self::await_sync`] to end.
+    pub fn begin_sync(&mut self) -> Result<()> {
+        self.await_sync()?;
+        self.syncing = Some(self.journal.begin_sync()?);
+        Ok(())
+    }
+
+    pub fn await_sync(&mut self) -> Result<()> {
+        self.syncing.take().map_or(Ok(()), Syncing::wait)
     }
 
     pub fn history(&self, key: &Path) -> Option<&History> {

@@ -61,7 +61,8 @@ impl<R: RunRecord> Held<R> {
     /// Advances the run until it ends or has to wait, and records where it stopped.
     pub async fn drive(&mut self, flow: &mut impl Flow<Record = R>, mode: Mode) -> Result<()> {
         let mut desk = self.desk(mode)?;
-        let halt = flow.advance(self, &mut desk).await.err();
+        let advanced = flow.advance(self, &mut desk).await;
+        let halt = desk.settle().map_err(Halt::from).and(advanced).err();
         self.handed = desk.handed().cloned();
         let life = self.run.life();
         *life.spent = desk.spent();

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -14,6 +15,16 @@ pub struct Journal {
     path: PathBuf,
     /// Kept open, so that entries still reach the file after its directory has been moved.
     file: OnceCell<File>,
+}
+
+/// A sync that is under way.
+pub struct Syncing(JoinHandle<Result<()>>);
+
+impl Syncing {
+    pub fn wait(self) -> Result<()> {
+        let joined = self.0.join();
+        joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
 }
 
 impl Journal {
@@ -67,7 +78,17 @@ impl Journal {
         self.write(File::sync_data)
     }
 
-    fn write(&self, write: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
+    /// Starts a [`Self::sync`] on another thread.
+    pub fn begin_sync(&self) -> Result<Syncing> {
+        let file = self.write(File::try_clone)?;
+        let copy = Self {
+            path: self.path.clone(),
+            file: file.into(),
+        };
+        Ok(Syncing(thread::spawn(move || copy.sync())))
+    }
+
+    fn write<T>(&self, write: impl FnOnce(&File) -> io::Result<T>) -> Result<T> {
         let written = match self.file.get() {
             Some(file) => write(file),
             None => (File::options().create(true).append(true).open(&self.path))

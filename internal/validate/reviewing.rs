@@ -218,7 +218,10 @@ impl Session<'_> {
             held.run.spent = spent;
             held.save()
         };
-        let outcome = self.desk.ask(&batch.calls, &read, &mut on_answers).await?;
+        let outcome = self
+            .desk
+            .ask_without_settling(&batch.calls, &read, &mut on_answers)
+            .await?;
         seat_answers(self.held, &outcome.slots)?;
         self.held.run.spent = self.desk.spent();
         Halt::unless_settled(&outcome)

@@ -125,6 +125,7 @@ impl Session<'_> {
     }
 
     pub fn save(&mut self) -> Result<()> {
+        self.desk.settle()?;
         self.held.run.spent = self.desk.spent();
         self.held.save()
     }

@@ -11,7 +11,6 @@ use super::{Held, Options, Request, manage};
 use crate::calls::{Event, Reporter};
 use crate::config::Flags;
 use crate::git::{Repo, side_by_side};
-use crate::process;
 use crate::record::{self, Cause, Run, Status, Subject};
 use crate::runs::{self, Ended, Listed};
 use crate::runs::{Kept, Label};
@@ -240,9 +239,6 @@ fn write_run(
             held.begin(repo, plan)?;
             let (run, work) = (held.dir.id.clone(), preview.work());
             held.reporter.emit(Event::RunStarted { run, work });
-            if reads_first {
-                process::expect_children();
-            }
             Ok(())
         },
     );

@@ -35,7 +35,8 @@ pub async fn run(context: &Context, job: &Job, detach: bool) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     process::listen_for_interrupts();
-    let view = context.engine.run(job).await?;
+    // Unboxed, this large future would be copied onto the stack of each caller.
+    let view = Box::pin(context.engine.run(job)).await?;
     Ok(match (job, &view.record) {
         (_, Stored::Pipeline(run)) => show_pipeline(context, run),
         (Job::Review(request) | Job::Pull(_, request), Stored::Validate(run)) if request.step => {

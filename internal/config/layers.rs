@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use super::bundled;
 use super::flags::Flags;
@@ -113,9 +114,11 @@ impl Layers {
         repository: RepositoryFiles,
         flags: &Flags,
     ) -> Result<Self> {
-        let mut sources = Vec::new();
+        static DEFAULTS: LazyLock<Result<Parsed>> =
+            LazyLock::new(|| parse(bundled::DEFAULTS, "bundled", Layer::Bundled));
+        let defaults = DEFAULTS.as_ref().map_err(Error::clone)?.file.clone();
+        let mut sources = vec![Source::new(Layer::Bundled, "bundled", defaults)];
         for (layer, origin, source) in [
-            (Layer::Bundled, "bundled", bundled::DEFAULTS),
             (Layer::Bundled, "bundled", machine.classes),
             (Layer::Machine, &machine.path, &machine.config),
         ] {

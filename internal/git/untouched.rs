@@ -2,12 +2,12 @@
 //!
 //! This can only say that nothing has changed. Whatever else it meets is left to `git status`.
 
-use std::fs::Metadata;
+use std::fs::{DirEntry, Metadata};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use git2::{Index, IndexEntry, IndexTime, ObjectType, Oid};
-use walkdir::{DirEntry, WalkDir};
 
 use super::changes::bytes;
 use super::checkout::Checkout;
@@ -26,25 +26,31 @@ impl Checkout {
         let Some((index, written)) = self.small_index() else {
             return false;
         };
-        let (own, mut files) = (self.own_git_dir(), 0);
-        let mut is_expected = |found: DirEntry| {
-            let path = found.path().strip_prefix(self.path()).ok()?;
-            if found.file_type().is_dir() {
-                return Some(index.find_prefix([bytes(path), b"/"].concat()).is_ok());
+        self.count_untouched(Path::new(""), &index, written) == Some(index.len())
+    }
+
+    /// How many files are below `dir`, if each is as `index` has it and no directory is a stranger.
+    fn count_untouched(&self, dir: &Path, index: &Index, written: Time) -> Option<usize> {
+        let count = |found: io::Result<DirEntry>| {
+            let found = found.ok()?;
+            let (path, file) = (dir.join(found.file_name()), found.metadata().ok()?);
+            if path == Path::new(".git") {
+                return Some(0);
             }
-            files += 1;
-            let (listed, file) = (index.get_path(path, 0)?, found.metadata().ok()?);
-            let is_same = || {
-                // An edit in the same tick of the clock as the index would leave the times as they were.
-                is_as_listed(&file, &listed) && (file.ctime(), file.ctime_nsec()) < written
-                    || mode(&file) == listed.mode && self.blob_of(path) == Some(listed.id)
-            };
-            Some(listed.path == bytes(path) && is_same())
+            if file.is_dir() {
+                index.find_prefix([bytes(&path), b"/"].concat()).ok()?;
+                return self.count_untouched(&path, index, written);
+            }
+            let listed = index
+                .get_path(&path, 0)
+                .filter(|it| it.path == bytes(&path))?;
+            // An edit in the same tick of the clock as the index would leave the times as they were.
+            let is_older = (file.ctime(), file.ctime_nsec()) < written;
+            let is_same = is_older && is_as_listed(&file, &listed)
+                || mode(&file) == listed.mode && self.blob_of(&path) == Some(listed.id);
+            is_same.then_some(1)
         };
-        let walk = WalkDir::new(self.path()).into_iter();
-        let mut below = walk.filter_entry(|it| it.path() != own).skip(1);
-        below.all(|found| found.ok().and_then(&mut is_expected) == Some(true))
-            && files == index.len()
+        self.path().join(dir).read_dir().ok()?.map(count).sum()
     }
 
     /// Our index and when it was written, unless it is large or cannot be read.

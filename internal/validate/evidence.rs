@@ -9,12 +9,12 @@ use super::incremental::Since;
 use super::lifting::{Code, lift};
 use super::plan::Plan;
 use crate::calls::Call;
-use crate::git::{Context, Files, Objects, Repo, side_by_side};
+use crate::git::{Context, Files, Objects, Repo};
 use crate::record::{ChangedFile, Coverage, Finding, Round, Rulings, Run, Settled};
 use crate::review::Tree;
 use crate::review::brief::{About, Briefs, Item, PromptLimits, Review, RoleBrief, Source};
 use crate::settings;
-use crate::shared::{ChangeId, CommitId, Content, FileChange, Lack, Result, Screen, text};
+use crate::shared::{CommitId, Content, FileChange, Fingerprint, Lack, Result, Screen, text};
 use crate::store::Store;
 
 pub(super) struct Evidence {
@@ -25,7 +25,7 @@ pub(super) struct Evidence {
     /// About conventions that reviewers are not given.
     pub warnings: Vec<String>,
     rulings: Rulings,
-    change: ChangeId,
+    pub fingerprint: Fingerprint,
     base: CommitId,
     /// For an incremental review: the pass that it builds on, and what that has not read.
     increment: Option<(Since, Vec<FileChange>)>,
@@ -52,11 +52,7 @@ impl Tree for CommitTree<'_> {
 impl Evidence {
     pub fn gather(repo: &Repo, run: &Run, plan: &Plan, head: &CommitId) -> Result<Self> {
         let (objects, screen) = (repo.objects()?, run.review.screen()?);
-        let (messages, files) = side_by_side(
-            || repo.messages(&run.base, head),
-            || objects.changes(&run.base, head, &screen, Context::Narrow),
-        );
-        let files = files?;
+        let files = objects.changes(&run.base, head, &screen, Context::Narrow)?;
         let increment = plan.since.as_ref().map(|since| {
             let mut since = since.clone();
             since.unread.extend(objected_to(run).map(str::to_owned));
@@ -74,12 +70,15 @@ impl Evidence {
             })
         });
         let guidance = conventions.sources.into_iter().chain(rules).collect();
-        let (rulings, change) = (
+        let (rulings, fingerprint) = (
             Rulings::load(&Store::new(&repo.common_dir))?,
-            objects.fingerprint(&run.base, head)?.change,
+            objects.fingerprint(&run.base, head)?,
         );
         // The implementer's commit has the task for its message, and a brief has that already.
-        let (mut messages, task) = (messages?, run.task.as_deref().map(task_message));
+        let (mut messages, task) = (
+            repo.messages(&run.base, head)?,
+            run.task.as_deref().map(task_message),
+        );
         messages.retain(|message| Some(message.trim()) != task.as_deref());
         let messages = messages.join("\n\n---\n\n");
         let about = About {
@@ -87,7 +86,8 @@ impl Evidence {
             messages,
             guidance,
             context: plan.options.context.clone(),
-            rulings: Code::new(&objects, head, &change, changed).listing(&rulings, &run.run),
+            rulings: Code::new(&objects, head, &fingerprint.change, changed)
+                .listing(&rulings, &run.run),
             checks: run.checks().to_vec(),
         };
         Ok(Self {
@@ -98,7 +98,7 @@ impl Evidence {
             base: run.base.clone(),
             increment,
             rulings,
-            change,
+            fingerprint,
             warnings: conventions.warnings,
             screen,
             starts: [
@@ -121,7 +121,12 @@ impl Evidence {
 
     /// Marks what dismissals lift in the run's last round, which is of this head.
     pub fn lift(&self, run: &mut Run) {
-        lift(&mut run.rounds, &self.rulings, &self.objects, &self.change);
+        lift(
+            &mut run.rounds,
+            &self.rulings,
+            &self.objects,
+            &self.fingerprint.change,
+        );
     }
 
     /// The part of the change that reviewers are to read.

@@ -135,10 +135,10 @@ impl Session<'_> {
         run.head = run.tip().clone();
         let last = run.rounds.last().map_or(0, |round| round.round);
         let round = last.saturating_add(1);
-        let fingerprint = match &self.evidence {
-            Some(evidence) => evidence.objects.fingerprint(&run.base, &run.head),
-            None => self.repo.objects()?.fingerprint(&run.base, &run.head),
-        }?;
+        let fingerprint = match self.evidence.as_ref().filter(|it| it.head == run.head) {
+            Some(evidence) => evidence.fingerprint.clone(),
+            None => self.repo.objects()?.fingerprint(&run.base, &run.head)?,
+        };
         let is_part = self.plan.options.base.is_some() || run.subject.is_snapshot();
         let fork = is_part
             .then(|| self.repo.destination(None, &run.head).ok())

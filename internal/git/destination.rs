@@ -1,7 +1,7 @@
 //! The branch that work is to be merged into, and where the work left it.
 
 use super::landing::is_fix_branch;
-use super::refs::Ref;
+use super::refs::{Ref, Wanted};
 use super::repo::Repo;
 use crate::shared::{CommitId, Result};
 
@@ -105,7 +105,7 @@ impl Repo {
     /// Each remote's default, `origin` first. Without those: a local branch with a likely name, else
     /// the one that the repository began on or, if it has no remote, the only other one.
     fn default_branches(&self) -> Result<Vec<Branch>> {
-        let refs = self.refs()?;
+        let refs = self.refs(Wanted::Branches)?;
         let found = self.first_of(&refs, &["HEAD", "main", "master"]);
         if !found.is_empty() {
             return Ok(found);

@@ -8,11 +8,12 @@ use std::collections::HashSet;
 use std::env;
 use std::fs;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::checkout::{Checkout, PLAIN, make_dirs, remove, unwritable, write};
 use super::program::{Git, fields, named_hooks, os_string};
-use super::refs::Ref;
+use super::refs::{Ref, Wanted};
 use super::snapshot::copy_with_time;
 use crate::shared::{CommitId, Result};
 
@@ -35,16 +36,24 @@ const DIRECTORIES: [&str; 3] = ["objects/info", "refs", "info"];
 /// A file's path in the repository, and its bytes.
 type File = (PathBuf, Vec<u8>);
 
+/// Whether its owner may read it, write it and, if it is a directory, enter it.
+fn is_usable(found: &fs::Metadata) -> bool {
+    let needed = if found.is_dir() { 0o700 } else { 0o600 };
+    found.mode() & needed == needed
+}
+
 /// Leaves at `name` in `root` only what a new repository of `files` would have. No link is followed.
 fn remove_all_but(root: &Path, name: &Path, files: &[File]) -> Result<()> {
     let path = PathBuf::from_iter(root.iter().chain(name));
     let is_above = |dir: &&str| Path::new(dir).starts_with(name);
     let is_same = |found: &fs::Metadata, (wanted, bytes): &File| {
         wanted == name
+            && found.nlink() == 1
             && found.len() == bytes.len() as u64
             && fs::read(&path).is_ok_and(|it| it == *bytes)
     };
     match path.symlink_metadata() {
+        Ok(found) if !is_usable(&found) => remove(&path),
         Ok(found) if found.is_file() && files.iter().any(|it| is_same(&found, it)) => Ok(()),
         Ok(found) if found.is_dir() && DIRECTORIES.iter().any(is_above) => {
             let entries = path
@@ -164,7 +173,7 @@ impl Checkout {
     /// Reviewers compare with `main`, and builds take their version from a tag.
     fn copied_refs(&self) -> Result<Vec<File>> {
         let (mut packed, mut files) = (String::new(), Vec::new());
-        for Ref { name, id, target } in &*self.repo.refs()? {
+        for Ref { name, id, target } in &*self.repo.refs(Wanted::BranchesAndTags)? {
             match target {
                 None => packed.extend([id, " ", name, "\n"]),
                 Some(target) => files.push((name.into(), format!("ref: {target}\n").into())),

@@ -1,9 +1,11 @@
 //! The repository's branches, remote branches and tags.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::program::Git;
+use super::repo::Repo;
 use crate::shared::Result;
 
 #[derive(Debug)]
@@ -16,31 +18,53 @@ pub(super) struct Ref {
     pub target: Option<String>,
 }
 
-/// A [`list`] that another thread is making.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Listing(Arc<OnceLock<Option<Arc<[Ref]>>>>);
+/// The refs that a listing must have. Tags can be very many.
+#[derive(Clone, Copy)]
+pub(super) enum Wanted {
+    Branches,
+    BranchesAndTags,
+}
 
-impl Listing {
-    pub fn begin(dir: &Path) -> Self {
-        let listing = Self::default();
-        let (slot, dir) = (Arc::clone(&listing.0), dir.to_owned());
-        std::thread::spawn(move || slot.set(list(&dir).ok()));
-        listing
+/// Branches and tags that another thread lists while a review starts. The start needs them twice:
+/// for its base, and for the agents' repository.
+#[derive(Debug, Default)]
+pub(super) struct EarlyListing {
+    /// `None` if git failed.
+    refs: OnceLock<Option<Arc<[Ref]>>>,
+    is_forgotten: AtomicBool,
+}
+
+impl Repo {
+    /// [`Self::discover`] for a review. The refs stay as they are now until [`Self::forget_refs`].
+    pub fn discover_with_refs(dir: &Path) -> Result<Self> {
+        let listing = Arc::<EarlyListing>::default();
+        let (slot, place) = (Arc::clone(&listing), dir.to_owned());
+        std::thread::spawn(move || slot.refs.set(list(&place, Wanted::BranchesAndTags).ok()));
+        let mut repo = Self::discover(dir)?;
+        repo.early_listing = Some(listing);
+        Ok(repo)
     }
 
-    /// `None` if git failed.
-    pub fn wait(&self) -> Option<Arc<[Ref]>> {
-        self.0.wait().clone()
+    /// Has this repository, and every copy of the value, ask git for the refs from now on.
+    pub fn forget_refs(&self) {
+        if let Some(listing) = &self.early_listing {
+            listing.is_forgotten.store(true, Ordering::SeqCst);
+        }
+    }
+
+    /// At least the `wanted` refs, in order of name.
+    pub(super) fn refs(&self, wanted: Wanted) -> Result<Arc<[Ref]>> {
+        let early = self.early_listing.as_ref();
+        let early = early.filter(|it| !it.is_forgotten.load(Ordering::SeqCst));
+        let early = early.and_then(|it| it.refs.wait().clone());
+        early.map_or_else(|| list(&self.root, wanted), Ok)
     }
 }
 
-/// Those of the repository that `dir` is in, by name.
-pub(super) fn list(dir: &Path) -> Result<Arc<[Ref]>> {
+fn list(dir: &Path, wanted: Wanted) -> Result<Arc<[Ref]>> {
     let format = "--format=%(objectname) %(refname) %(symref)";
-    let git = Git::at(dir).args(["for-each-ref", format]);
-    let listing = git
-        .args(["refs/heads/", "refs/remotes/", "refs/tags/"])
-        .text()?;
+    let git = Git::at(dir).args(["for-each-ref", format, "refs/heads/", "refs/remotes/"]);
+    let tags = matches!(wanted, Wanted::BranchesAndTags).then_some("refs/tags/");
     let parse = |line: &str| {
         let mut words = line.split_ascii_whitespace().map(str::to_owned);
         Some(Ref {
@@ -49,5 +73,5 @@ pub(super) fn list(dir: &Path) -> Result<Arc<[Ref]>> {
             target: words.next(),
         })
     };
-    Ok(listing.lines().filter_map(parse).collect())
+    Ok(git.args(tags).text()?.lines().filter_map(parse).collect())
 }

@@ -7,7 +7,7 @@ use git2::ObjectFormat;
 
 use super::objects::Objects;
 use super::program::{Git, complaint, fields, object_id, os_string, side_by_side};
-use super::refs::{self, Listing, Ref};
+use super::refs::EarlyListing;
 use super::wiring::Wiring;
 use crate::shared::{CommitId, Error, Result, Stage};
 
@@ -23,8 +23,7 @@ pub struct Repo {
     pub(super) sha256: bool,
     pub(super) shallow: bool,
     head: Option<Head>,
-    /// See [`Self::discover_with_refs`].
-    refs: Option<Listing>,
+    pub(super) early_listing: Option<Arc<EarlyListing>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,23 +89,8 @@ impl Repo {
             shallow: *shallow == b"true",
             wiring: wiring?,
             head,
-            refs: None,
+            early_listing: None,
         })
-    }
-
-    /// The same for a review, which needs the refs for its base and again for its agents. They are
-    /// listed once, in the background, and like HEAD they are then kept as they were.
-    pub fn discover_with_refs(dir: &Path) -> Result<Self> {
-        let refs = Some(Listing::begin(dir));
-        Ok(Self {
-            refs,
-            ..Self::discover(dir)?
-        })
-    }
-
-    pub(super) fn refs(&self) -> Result<Arc<[Ref]>> {
-        let kept = self.refs.as_ref().and_then(Listing::wait);
-        kept.map_or_else(|| refs::list(&self.root), Ok)
     }
 
     pub fn git(&self) -> Git {

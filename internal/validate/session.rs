@@ -61,6 +61,8 @@ impl Flow for Review {
     }
 
     async fn advance(&mut self, held: &mut Held, desk: &mut Desk) -> Result<(), Halt> {
+        // From here on, minutes may pass between one move and the next.
+        self.repo.forget_refs();
         let mut session = Session {
             repo: &self.repo,
             plan: &self.plan,

@@ -69,6 +69,7 @@ fn what_an_agent_did_to_its_repository_is_gone_for_the_next() {
         "git config a.b c; git tag planted; mkdir .git/hooks; echo app.txt >> .git/info/exclude",
         "rm .git/HEAD .git/config; ln -s $T/mine/file .git/config; ln $T/mine/file .git/HEAD",
         "rm -r .git/info .git/refs; ln -s $T/mine .git/info; ln -s $T/mine .git/refs",
+        "chmod a-w .git/refs; ln -f $T/repo/.git/info/exclude .git/info/exclude",
         "rm -r .git; ln -s $T/mine .git",
         "rm .git/packed-refs; mkdir -p .git/packed-refs/planted",
     ];
@@ -76,7 +77,8 @@ fn what_an_agent_did_to_its_repository_is_gone_for_the_next() {
         let project = Project::new();
         let (mine, state) = (project.top.join("mine"), project.top.join("state"));
         put(&mine.join("file"), "mine\n");
-        let look = "find .git -type f ! -name index -exec cksum {} + -o -print | sort > $T/state";
+        let look = "find .git -perm -u=w \\( -type d -print -o -links 1 ! -name index -exec cksum {} + \\) \
+                    | sort > $T/state";
         project.settings(ONE_REVIEWER);
         project.agent(&format!("{look}; {trick}; pass")).run(&[]);
         let fresh = fs::read_to_string(&state).unwrap();
@@ -87,6 +89,19 @@ fn what_an_agent_did_to_its_repository_is_gone_for_the_next() {
         assert_eq!(fs::read_to_string(mine.join("file")).unwrap(), "mine\n");
         assert_eq!(mine.read_dir().unwrap().count(), 1, "{trick}");
     }
+}
+
+#[test]
+fn each_round_has_the_refs_as_they_are_when_it_begins() {
+    let project = Project::new();
+    project.git(&["tag", "old"]);
+    project.agent(&format!(
+        "is fixer && git -C $T/repo tag new && git -C $T/repo tag -d old >&2
+         git tag > $T/tags.$ROUND.$ROLE.$INDEX; {HONEST}"
+    ));
+    project.run(&[]).code(0);
+    let tags = |round| project.read(&format!("../tags.{round}.security-reviewer.0"));
+    assert_eq!([tags(1), tags(2)], ["old\n", "new\n"]);
 }
 
 #[test]

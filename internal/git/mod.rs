@@ -1,6 +1,6 @@
-//! All use of git. git2 reads objects and nothing else; the `git` program handles refs, settings,
-//! working trees and commits, because git2 cannot open reftable or sparse-index repositories,
-//! ignores filters and signing, and checks files out several times slower.
+//! All use of git. git2 reads objects, and the index of our own checkout. The `git` program handles
+//! refs, settings, working trees and commits, because git2 cannot open reftable or sparse-index
+//! repositories, ignores filters and signing, and checks files out several times slower.
 
 mod caches;
 mod changes;

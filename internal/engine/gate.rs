@@ -1,7 +1,7 @@
 //! The gate in git: whether commits have passed, and sharing that. No model is called.
 
 use super::Engine;
-use crate::git::{Destination, Repo};
+use crate::git::{Destination, Repo, side_by_side};
 use crate::shared::{CommitId, Error, Result, Stage, text};
 use crate::verdicts::{History, Policy, Rigour, Shared, Verification};
 
@@ -23,10 +23,15 @@ const UNGUARDED: [&str; 2] = ["refs/notes/", "refs/abcd/"];
 impl Engine {
     pub fn verify(&self, inquiry: &Inquiry) -> Result<Verification> {
         let repo = self.repo()?;
-        let commit = repo.resolve(&inquiry.revision, "the revision")?;
-        let Destination { branch, base } = repo.destination(inquiry.base.as_deref(), &commit)?;
-        let policy = Policy::of(&repo, &branch, inquiry.config_ref.as_deref())?;
-        let (mut history, mut rigour) = (History::load(&repo)?, inquiry.rigour);
+        let range_and_policy = || -> Result<_> {
+            let commit = repo.resolve(&inquiry.revision, "the revision")?;
+            let target = repo.destination(inquiry.base.as_deref(), &commit)?;
+            let policy = Policy::of(&repo, &target.branch, inquiry.config_ref.as_deref())?;
+            Ok((target.base, commit, policy))
+        };
+        let (asked, history) = side_by_side(range_and_policy, || History::load(&repo));
+        let ((base, commit, policy), mut history) = (asked?, history?);
+        let mut rigour = inquiry.rigour;
         if inquiry.shared {
             history.fetch(
                 &repo,

@@ -91,7 +91,9 @@ fn run() -> Exit {
             "raise `ulimit -n`",
         )),
     };
-    terminal.finish(result)
+    let exit = terminal.finish(result);
+    engine::await_removals();
+    exit
 }
 
 async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {

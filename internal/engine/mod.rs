@@ -21,6 +21,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 pub use crate::measure::calibrate::{Progress, Waiting};
+pub use crate::runner::await_removals;
 pub use crate::validate::Cleaning;
 pub use background::{Spawned, work_detached};
 pub use doctor::{Checkup, Diagnosis};

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::Path;
 use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+use std::thread::JoinHandle;
 
 use tempfile::TempDir;
 
@@ -64,9 +66,20 @@ pub(super) fn private_directory() -> Result<TempDir, Failure> {
         .map_err(unprepared)
 }
 
-/// Removes a call's directory on another thread. It may be large, and other answers may be waiting.
-pub(super) async fn discard(private: TempDir) {
-    let _ = tokio::task::spawn_blocking(|| drop(private)).await;
+/// The threads that are removing calls' directories.
+static REMOVALS: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
+
+/// Starts to remove a call's directory. It may be large, and the answer must not wait to be stored.
+pub(super) fn discard(private: TempDir) {
+    let mut removals = REMOVALS.lock().unwrap_or_else(PoisonError::into_inner);
+    removals.retain(|removal| !removal.is_finished());
+    removals.extend(std::thread::Builder::new().spawn(|| drop(private)));
+}
+
+/// Waits until the directory of every call that has ended is gone. Call it before the process exits.
+pub fn await_removals() {
+    let mut removals = REMOVALS.lock().unwrap_or_else(PoisonError::into_inner);
+    removals.drain(..).for_each(|removal| drop(removal.join()));
 }
 
 /// Points `TMPDIR` at `scratch`, a directory of the call's own, for an agent that works in our

@@ -24,6 +24,7 @@ mod via;
 
 pub use admission::{Wanted, admit};
 pub use admitted::Admitted;
+pub use child::await_removals;
 pub use inspect::Setup;
 pub use keys::key_variables;
 pub use request::{Access, Failure, Reply, Request};

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use futures_util::future::LocalBoxFuture;
+use futures_util::future::{FutureExt, LocalBoxFuture};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 
 use super::briefs::{keep_brief, shared_start};
@@ -71,6 +71,14 @@ struct Batch<'c, T> {
 pub(super) struct Attempt {
     /// What was wrong with the first answer, when this is the second ask.
     pub problem: Option<String>,
+}
+
+/// Takes a call's first step at once, so that its agent starts up while the next brief is written.
+fn under_way(mut call: Running<'_>) -> Running<'_> {
+    match (&mut call).now_or_never() {
+        Some(ended) => Box::pin(std::future::ready(ended)),
+        None => call,
+    }
 }
 
 impl Desk {
@@ -237,8 +245,7 @@ impl Desk {
                 if let Some(attempt) = due[position].take_if(|_| self.may_launch(call, &out)) {
                     let prompt = self.begin(call, &attempt, calls)?;
                     out.push(call);
-                    let call = self.launch(position, call, prompt);
-                    running.push(call);
+                    running.push(under_way(self.launch(position, call, prompt)));
                 }
             }
             let next = if unreported {

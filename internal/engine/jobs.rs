@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::Engine;
 use super::stored_runs::view_of;
 use crate::forge::Address;
-use crate::git::Repo;
 use crate::pipeline::{self, Driving};
 use crate::record::RunView;
 use crate::runs::{Choice, Ended};
@@ -54,7 +53,8 @@ impl Engine {
     }
 
     async fn run_review(&self, request: &Request) -> Result<Ended> {
-        let repo = Repo::discover_with_refs(&self.dir)?;
+        let repo = self.repo()?;
+        repo.list_refs_early()?;
         validate::run(&repo, request, &self.reporter).await
     }
 

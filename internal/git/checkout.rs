@@ -9,7 +9,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::changes::Differences;
-use super::program::{Git, os_string, side_by_side};
+use super::program::{Git, Started, os_string};
 use super::repo::Repo;
 use crate::shared::{CommitId, Error, Result, Stage};
 
@@ -113,11 +113,15 @@ impl Checkout {
             .env("GIT_INDEX_FILE", self.index())
     }
 
-    fn read_tree(&self, flags: &[&str], commit: &CommitId) -> Result<()> {
+    fn start_read_tree(&self, flags: &[&str], commit: &CommitId) -> Result<Started> {
         // Only a process that was killed leaves this behind.
         remove(&self.index().with_extension("lock"))?;
         let git = self.git().arg("read-tree").args(flags);
-        git.arg(commit.as_str()).run()
+        git.arg(commit.as_str()).start()
+    }
+
+    fn read_tree(&self, flags: &[&str], commit: &CommitId) -> Result<()> {
+        self.start_read_tree(flags, commit)?.bytes().map(drop)
     }
 
     /// Makes the working tree exactly `commit`, discarding what was `found` there. Ignored files
@@ -125,18 +129,12 @@ impl Checkout {
     pub fn move_to(&self, commit: &CommitId, found: &Differences) -> Result<()> {
         make_dirs(&self.path)?;
         // A merge looks only at the files that differ between the commits, but refuses to overwrite.
-        let merged = || found.is_clean() && self.read_tree(&["-m", "-u"], commit).is_ok();
-        let (made, moved) = side_by_side(
-            || self.make_own_repository(commit),
-            || {
-                if merged() {
-                    Ok(())
-                } else {
-                    self.read_tree(&["--reset", "-u"], commit)
-                }
-            },
-        );
-        moved.and(made)?;
+        let merge = (found.is_clean()).then(|| self.start_read_tree(&["-m", "-u"], commit));
+        let made = self.make_own_repository(commit);
+        if merge.is_none_or(|merge| merge.and_then(Started::bytes).is_err()) {
+            self.read_tree(&["--reset", "-u"], commit)?;
+        }
+        made?;
         self.lend_index()?;
         // A file that the last commit ignored may not be ignored by this one.
         if !(found.untracked.is_empty() && found.ignored.is_empty()) {

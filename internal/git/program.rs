@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output, Stdio};
 use std::str::FromStr;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
@@ -118,27 +118,19 @@ impl Git {
         self
     }
 
-    /// What the command printed, whatever its exit status.
-    pub(super) fn output(&mut self) -> Result<Output> {
+    /// Starts the command, for a caller who has other work to do meanwhile.
+    pub(super) fn start(mut self) -> Result<Started> {
         tracing::debug!(
             "git {}",
             process::words(self.command.get_args().skip_while(|it| **it != *self.verb))
         );
-        let output = self.spawn().map_err(|cause| {
-            let message = format!("cannot run git: {cause}");
-            Error::refused(
-                Stage::Repository,
-                message,
-                "install git 2.31 or newer and put it on PATH",
-            )
-        })?;
-        if !output.status.success() && process::is_interrupted() {
-            return Err(Error::interrupted());
-        }
-        Ok(output)
+        Ok(Started {
+            child: Some(self.spawn().map_err(cannot_run)?),
+            verb: self.verb,
+        })
     }
 
-    fn spawn(&mut self) -> io::Result<Output> {
+    fn spawn(&mut self) -> io::Result<Child> {
         // A file, unlike a pipe, cannot deadlock against output that nobody is reading yet.
         if let Some(bytes) = &self.input {
             let mut file = tempfile::tempfile()?;
@@ -146,18 +138,18 @@ impl Git {
             file.rewind()?;
             self.command.stdin(file);
         }
-        self.command.output()
+        let piped = self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        piped.spawn()
+    }
+
+    /// What the command printed, whatever its exit status.
+    pub(super) fn output(self) -> Result<Output> {
+        self.start()?.output()
     }
 
     /// Standard output of a command that must succeed.
-    pub fn bytes(mut self) -> Result<Vec<u8>> {
-        let output = self.output()?;
-        if output.status.success() {
-            return Ok(output.stdout);
-        }
-        let message = format!("git {} failed: {}", self.verb, complaint(&output));
-        let hint = "mend what git reports, then run the same command again";
-        Err(Error::refused(Stage::Repository, message, hint))
+    pub fn bytes(self) -> Result<Vec<u8>> {
+        self.start()?.bytes()
     }
 
     pub fn run(self) -> Result<()> {
@@ -187,7 +179,7 @@ impl Git {
     }
 
     /// The answer to a question, or `None` where git says no by failing.
-    pub fn answer(mut self) -> Result<Option<String>> {
+    pub fn answer(self) -> Result<Option<String>> {
         let output = self.output()?;
         let text = String::from_utf8_lossy(&output.stdout)
             .trim_end()
@@ -196,7 +188,52 @@ impl Git {
     }
 }
 
-/// Asks git two independent things at once. Starting `git` is most of a round's own time.
+/// A command that is under way. Dropping it ends it.
+#[derive(Debug)]
+pub(super) struct Started {
+    /// `None` once it is being waited for.
+    child: Option<Child>,
+    verb: String,
+}
+
+impl Started {
+    /// Waits for [`Git::output`].
+    pub fn output(mut self) -> Result<Output> {
+        let child = self.child.take().expect("waiting consumes the command");
+        let output = child.wait_with_output().map_err(cannot_run)?;
+        if !output.status.success() && process::is_interrupted() {
+            return Err(Error::interrupted());
+        }
+        Ok(output)
+    }
+
+    /// Waits for [`Git::bytes`].
+    pub fn bytes(self) -> Result<Vec<u8>> {
+        let verb = self.verb.clone();
+        let output = self.output()?;
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
+        let message = format!("git {verb} failed: {}", complaint(&output));
+        let hint = "mend what git reports, then run the same command again";
+        Err(Error::refused(Stage::Repository, message, hint))
+    }
+}
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        if let Some(child) = &mut self.child {
+            let _ = child.kill().and_then(|()| child.wait());
+        }
+    }
+}
+
+fn cannot_run(cause: io::Error) -> Error {
+    let hint = "install git 2.31 or newer and put it on PATH";
+    Error::refused(Stage::Repository, format!("cannot run git: {cause}"), hint)
+}
+
+/// Does two independent things at once.
 pub fn side_by_side<A: Send, B>(
     aside: impl FnOnce() -> A + Send,
     here: impl FnOnce() -> B,

@@ -1,10 +1,8 @@
 //! The repository's branches, remote branches and tags.
 
-use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::program::Git;
+use super::program::Started;
 use super::repo::Repo;
 use crate::shared::Result;
 
@@ -25,46 +23,64 @@ pub(super) enum Wanted {
     BranchesAndTags,
 }
 
-/// Branches and tags that another thread lists while a review starts. The start needs them twice:
-/// for its base, and for the agents' repository.
-#[derive(Debug, Default)]
-pub(super) struct EarlyListing {
-    /// `None` if git failed.
-    refs: OnceLock<Option<Arc<[Ref]>>>,
-    is_forgotten: AtomicBool,
+/// Branches and tags that git lists while a review starts. The start needs them twice: for its
+/// base, and for the agents' repository.
+#[derive(Clone, Debug, Default)]
+pub(super) struct EarlyListing(Arc<Mutex<Option<Listing>>>);
+
+#[derive(Debug)]
+enum Listing {
+    Started(Started),
+    Done(Arc<[Ref]>),
+}
+
+impl EarlyListing {
+    fn lock(&self) -> MutexGuard<'_, Option<Listing>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `None` if there is no listing, or git failed.
+    fn refs(&self) -> Option<Arc<[Ref]>> {
+        let mut listing = self.lock();
+        let refs = match listing.take()? {
+            Listing::Started(git) => read(git).ok()?,
+            Listing::Done(refs) => refs,
+        };
+        *listing = Some(Listing::Done(Arc::clone(&refs)));
+        Some(refs)
+    }
 }
 
 impl Repo {
-    /// [`Self::discover`] for a review. The refs stay as they are now until [`Self::forget_refs`].
-    pub fn discover_with_refs(dir: &Path) -> Result<Self> {
-        let listing = Arc::<EarlyListing>::default();
-        let (slot, place) = (Arc::clone(&listing), dir.to_owned());
-        std::thread::spawn(move || slot.refs.set(list(&place, Wanted::BranchesAndTags).ok()));
-        let mut repo = Self::discover(dir)?;
-        repo.early_listing = Some(listing);
-        Ok(repo)
+    /// Starts to list the refs. They are then not listed again until [`Self::forget_refs`].
+    pub fn list_refs_early(&self) -> Result<()> {
+        let git = self.list(Wanted::BranchesAndTags)?;
+        *self.early_listing.lock() = Some(Listing::Started(git));
+        Ok(())
     }
 
     /// Has this repository, and every copy of the value, ask git for the refs from now on.
     pub fn forget_refs(&self) {
-        if let Some(listing) = &self.early_listing {
-            listing.is_forgotten.store(true, Ordering::SeqCst);
-        }
+        *self.early_listing.lock() = None;
     }
 
     /// At least the `wanted` refs, in order of name.
     pub(super) fn refs(&self, wanted: Wanted) -> Result<Arc<[Ref]>> {
-        let early = self.early_listing.as_ref();
-        let early = early.filter(|it| !it.is_forgotten.load(Ordering::SeqCst));
-        let early = early.and_then(|it| it.refs.wait().clone());
-        early.map_or_else(|| list(&self.root, wanted), Ok)
+        let early = self.early_listing.refs();
+        early.map_or_else(|| read(self.list(wanted)?), Ok)
+    }
+
+    fn list(&self, wanted: Wanted) -> Result<Started> {
+        let format = "--format=%(objectname) %(refname) %(symref)";
+        let tags = matches!(wanted, Wanted::BranchesAndTags).then_some("refs/tags/");
+        let git = self.git().args(["for-each-ref", format]);
+        git.args(["refs/heads/", "refs/remotes/"])
+            .args(tags)
+            .start()
     }
 }
 
-fn list(dir: &Path, wanted: Wanted) -> Result<Arc<[Ref]>> {
-    let format = "--format=%(objectname) %(refname) %(symref)";
-    let git = Git::at(dir).args(["for-each-ref", format, "refs/heads/", "refs/remotes/"]);
-    let tags = matches!(wanted, Wanted::BranchesAndTags).then_some("refs/tags/");
+fn read(listing: Started) -> Result<Arc<[Ref]>> {
     let parse = |line: &str| {
         let mut words = line.split_ascii_whitespace().map(str::to_owned);
         Some(Ref {
@@ -73,5 +89,7 @@ fn list(dir: &Path, wanted: Wanted) -> Result<Arc<[Ref]>> {
             target: words.next(),
         })
     };
-    Ok(git.args(tags).text()?.lines().filter_map(parse).collect())
+    let output = listing.bytes()?;
+    let lines = String::from_utf8_lossy(&output);
+    Ok(lines.lines().filter_map(parse).collect())
 }

@@ -1,12 +1,11 @@
 //! The user's repository: where it is, what is checked out, and its refs and settings.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use git2::ObjectFormat;
 
 use super::objects::Objects;
-use super::program::{Git, complaint, fields, object_id, os_string, side_by_side};
+use super::program::{Git, complaint, fields, object_id, os_string};
 use super::refs::EarlyListing;
 use super::wiring::Wiring;
 use crate::shared::{CommitId, Error, Result, Stage};
@@ -23,7 +22,7 @@ pub struct Repo {
     pub(super) sha256: bool,
     pub(super) shallow: bool,
     head: Option<Head>,
-    pub(super) early_listing: Option<Arc<EarlyListing>>,
+    pub(super) early_listing: EarlyListing,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,7 +47,7 @@ impl Head {
 impl Repo {
     /// Finds the repository that `dir` is in.
     pub fn discover(dir: &Path) -> Result<Self> {
-        let mut ask = Git::at(dir)
+        let ask = Git::at(dir)
             .args([
                 "rev-parse",
                 "--path-format=absolute",
@@ -60,9 +59,9 @@ impl Repo {
                 "--show-object-format",
                 "--is-shallow-repository",
             ])
-            .args(ASK_HEAD);
-        let (wiring, output) = side_by_side(|| Wiring::read(dir), || ask.output());
-        let output = output?;
+            .args(ASK_HEAD)
+            .start()?;
+        let (wiring, output) = (Wiring::read(dir), ask.output()?);
         // With no commits yet, git fails at HEAD, after printing everything before it.
         let lines: Vec<&[u8]> = output.stdout.split(|byte| *byte == b'\n').collect();
         let [root, git_dir, common_dir, format, shallow, head @ ..] = &lines[..] else {
@@ -89,7 +88,7 @@ impl Repo {
             shallow: *shallow == b"true",
             wiring: wiring?,
             head,
-            early_listing: None,
+            early_listing: EarlyListing::default(),
         })
     }
 
@@ -263,16 +262,18 @@ impl Repo {
 
     /// Paths that differ from HEAD in the user's index or working tree, new ones included.
     pub fn uncommitted_paths(&self) -> Result<Vec<String>> {
-        let git = self
+        self.look_for_uncommitted_paths()?()
+    }
+
+    /// Starts [`Self::uncommitted_paths`], and returns the function that waits for them.
+    pub fn look_for_uncommitted_paths(&self) -> Result<impl FnOnce() -> Result<Vec<String>>> {
+        let status = self
             .git()
-            .args(["status", "--porcelain", "-z", "--no-renames"]);
-        let output = git
+            .args(["status", "--porcelain", "-z", "--no-renames"])
             .args(["--untracked-files=normal", "--ignore-submodules=dirty"])
-            .bytes()?;
-        let paths = fields(&output).filter_map(|entry| entry.get(3..));
-        Ok(paths
-            .map(|path| String::from_utf8_lossy(path).into_owned())
-            .collect())
+            .start()?;
+        let path = |entry: &[u8]| Some(String::from_utf8_lossy(entry.get(3..)?).into_owned());
+        Ok(move || Ok(fields(&status.bytes()?).filter_map(path).collect()))
     }
 
     /// Commits `tree` on `parent` in the user's name, signed if their settings ask for it.

@@ -37,12 +37,16 @@ fn registry() -> MutexGuard<'static, Registry> {
 }
 
 impl Registry {
-    fn open(&mut self) {
+    fn post_guard(&mut self) {
         if self.guard.is_none() {
             self.guard = start_guard()
                 .inspect_err(|cause| tracing::warn!("agents could outlive a crash: {cause}"))
                 .ok();
         }
+    }
+
+    fn open(&mut self) {
+        self.post_guard();
         self.bystanders = children().unwrap_or_default();
         adopt_orphans(true);
     }
@@ -59,6 +63,11 @@ impl Registry {
             pipe.write_all(line.as_bytes()).ok();
         }
     }
+}
+
+/// Does now what the first child would otherwise have to wait for.
+pub fn expect_children() {
+    registry().post_guard();
 }
 
 fn start_guard() -> io::Result<std::process::Child> {

@@ -15,6 +15,7 @@ use std::sync::OnceLock;
 use crate::shared::{secrets, text};
 pub use capture::{Output, Watch};
 pub use deadline::deadline;
+pub use family::expect_children;
 pub use interrupt::{interrupted, is_interrupted, listen_for_interrupts, while_printing};
 pub use marker::sweep;
 pub use supervise::{Child, End, Finished, run};

@@ -1,6 +1,6 @@
 //! What briefs about one head are made of. All of it comes from git objects, never from disk.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
@@ -14,7 +14,7 @@ use crate::record::{ChangedFile, Coverage, Finding, Round, Rulings, Run, Settled
 use crate::review::Tree;
 use crate::review::brief::{About, Briefs, Item, PromptLimits, Review, RoleBrief, Source};
 use crate::settings;
-use crate::shared::{CommitId, Content, FileChange, Fingerprint, Lack, Result, Screen, text};
+use crate::shared::{CommitId, Content, FileChange, Fingerprint, Lack, Result, Role, Screen, text};
 use crate::store::Store;
 
 pub(super) struct Evidence {
@@ -34,6 +34,17 @@ pub(super) struct Evidence {
     starts: [CommitId; 2],
     /// What reviewers with tools are shown, and what those without are.
     shown: [OnceCell<Vec<FileChange>>; 2],
+    /// The briefs that have been written, which the preview and several seats may all ask for.
+    written: RefCell<Vec<(Occasion, Briefs)>>,
+}
+
+/// All in which two briefs that are made of the same evidence can differ.
+#[derive(PartialEq)]
+struct Occasion {
+    role: Role,
+    reader: PromptLimits,
+    earlier: Vec<Item>,
+    asked: Vec<String>,
 }
 
 /// The files of the reviewed commit, for resolving citations.
@@ -106,6 +117,7 @@ impl Evidence {
                 run.rounds.first().map_or(head, |it| &it.head).clone(),
             ],
             shown: Default::default(),
+            written: RefCell::default(),
         })
     }
 
@@ -263,30 +275,39 @@ impl Evidence {
         member: &Member,
         patch_file: &Path,
     ) -> Result<Briefs> {
-        let reader = Call::limits(&member.agent);
-        let role = RoleBrief::new(
-            &member.role,
-            plan.role_texts.get(&member.role).map(String::as_str),
-        );
         let closed = run.rounds.iter().filter(|round| round.passed.is_some());
-        let earlier: Vec<Item> = closed
-            .flat_map(|round| round.findings())
-            .filter(|(_, found)| found.settled == Settled::default())
-            .filter_map(|(_, found)| item(found, Some(outcome(found))))
-            .collect();
-        let files = self.files_for(reader)?;
-        Review {
-            role: &role,
+        let occasion = Occasion {
+            role: member.role.clone(),
+            reader: Call::limits(&member.agent),
+            earlier: closed
+                .flat_map(|round| round.findings())
+                .filter(|(_, found)| found.settled == Settled::default())
+                .filter_map(|(_, found)| item(found, Some(outcome(found))))
+                .collect(),
+            asked: asked_of_fixes(run),
+        };
+        let mut written = self.written.borrow_mut();
+        if let Some((_, briefs)) = written.iter().find(|(known, _)| *known == occasion) {
+            return Ok(briefs.clone());
+        }
+        let text = plan.role_texts.get(&member.role).map(String::as_str);
+        let briefs = Review {
+            role: &RoleBrief::new(&member.role, text),
             about: &self.about,
             base: &self.base,
-            asked: &asked_of_fixes(run),
-            earlier: &earlier,
+            asked: &occasion.asked,
+            earlier: &occasion.earlier,
             since: self.increment.as_ref().map(|(since, _)| &since.told),
             has_fixes: self.starts[1] != self.head,
-            files,
+            files: self.files_for(occasion.reader)?,
             patch_file,
         }
-        .briefs(reader)
+        .briefs(occasion.reader)?;
+        // A patch is masked as it is written, and more secrets may be known the next time.
+        if briefs.patch.is_none() {
+            written.push((occasion, briefs.clone()));
+        }
+        Ok(briefs)
     }
 }
 

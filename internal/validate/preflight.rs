@@ -14,7 +14,7 @@ use super::target::Target;
 use super::{Options, Request, Scope};
 use crate::calls::{Call, Reporter, Work};
 use crate::config::{Layer, Pace, ReviewSet, Sourced};
-use crate::git::{Repo, side_by_side};
+use crate::git::Repo;
 use crate::record::{Agent, ChangedFile, Kind, Run, SCHEMA_VERSION, Spent, Status, Subject};
 use crate::runner::Admitted;
 use crate::runs::Workspace;
@@ -76,14 +76,10 @@ impl Draft {
                 "check the branch out, and leave that flag away",
             ));
         }
-        let base_and_policy = || -> Result<_> {
-            let (base, branch) = target.base(repo, options)?;
-            Ok((base, branch.and_then(|it| Policy::of(repo, &it, None).ok())))
-        };
-        let (base, resolved) = side_by_side(base_and_policy, || options.settings(repo));
-        let resolved = resolved?;
-        let ((base, policy), mut settings, now) =
-            (base?, resolved.settings, jiff::Timestamp::now());
+        let resolved = options.settings(repo)?;
+        let (base, branch) = target.base(repo, options)?;
+        let policy = branch.and_then(|it| Policy::of(repo, &it, None).ok());
+        let (mut settings, now) = (resolved.settings, jiff::Timestamp::now());
         if options.config_ref.is_none() {
             crate::settings::hold_secrets_to(repo, &mut settings.review, &base, &target.head)?;
         }

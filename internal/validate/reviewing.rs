@@ -8,15 +8,16 @@ use super::Held;
 use super::closing;
 use super::crew::Member;
 use super::evidence::Evidence;
-use super::session::{Session, current, round_dir};
+use super::session::{Review, Session, current, round_dir};
 use crate::calls::{Call, Event, Mode, Said, Slot, State, keep_brief};
-use crate::record::{Agent, Cause, Finding, ObjectionState, Reviewer, Stop};
+use crate::process;
+use crate::record::{Agent, Cause, Finding, ObjectionState, Reviewer, Run, Stop};
 use crate::review::brief::Patch;
 use crate::review::{Point, Return, Words};
 use crate::runner::Access;
 use crate::runs::Halt;
 use crate::shared::{Result, secrets, text};
-use crate::store;
+use crate::store::{self, RunDir};
 
 /// The calls for the seats that have no verdict. A seat that reads the change in parts has several.
 #[derive(Default)]
@@ -32,6 +33,26 @@ fn seat_dir(round: u32, member: &Member) -> PathBuf {
     round_dir(round)
         .join(member.role.as_str())
         .join(member.index.to_string())
+}
+
+impl Review {
+    /// Whether the first thing that a new `run` does is to put reviewers in the checkout.
+    pub(super) fn begins_with_readers(&self, run: &Run) -> bool {
+        let mut reviewers = self.crew.reviewers.iter();
+        reviewers.any(|member| member.agent.runner().has_tools())
+            && self.plan.carried.is_none()
+            && run.task.is_none()
+            && run.checks().is_empty()
+    }
+
+    /// Does ahead of time what they would have to wait for. Whatever fails is tried again when it is needed.
+    pub(super) fn expect_readers(&self, dir: &RunDir) {
+        process::expect_children();
+        let seats = self.crew.reviewers.iter();
+        for place in seats.flat_map(|member| dir.place(seat_dir(1, member))) {
+            let _ = std::fs::create_dir_all(place);
+        }
+    }
 }
 
 impl Session<'_> {

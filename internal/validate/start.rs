@@ -186,12 +186,11 @@ async fn begin(
     reporter: &Reporter,
 ) -> Result<Ended> {
     let is_branch = draft.run.subject == Subject::Branch;
-    let (uncommitted, written) = side_by_side(
-        || is_branch.then(|| repo.uncommitted_paths()).transpose(),
-        || write_run(repo, worktree, draft, previous, request, reporter),
-    );
-    let (mut held, mut review) = written?;
-    let uncommitted = uncommitted.map_err(Error::mid_run)?.unwrap_or_default();
+    let looking = is_branch.then(|| repo.look_for_uncommitted_paths());
+    let looking = looking.transpose()?;
+    let (mut held, mut review) = write_run(repo, worktree, draft, previous, request, reporter)?;
+    let uncommitted = looking.map_or(Ok(Vec::new()), |wait| wait());
+    let uncommitted = uncommitted.map_err(Error::mid_run)?;
     if !uncommitted.is_empty() {
         held.reporter.warn(format!(
             "uncommitted edits are not reviewed (--uncommitted does): {}",
@@ -222,28 +221,30 @@ fn write_run(
     if let Some(previous) = previous {
         supersede(repo, previous, &draft, reporter)?;
     }
-    let mut held = Held::create(repo, reporter, |run| Run { run, ..draft })?;
-    worktree.sign(&format!("run {}", held.dir.id))?;
-    let (run, workspace, plan) = (&held.run, &review.workspace, &review.plan);
-    let mut reviewers = review.crew.reviewers.iter();
-    let reads_first = reviewers.any(|member| member.agent.runner().has_tools())
-        && plan.carried.is_none()
-        && run.task.is_none()
-        && run.checks().is_empty();
-    let (label, head) = (Label::new(run, round_dir(1)), run.head.clone());
-    let mut kept = Kept::default();
-    // The checkout is set up while the state is synced. If that fails, the round tries again and says why.
-    let (_, written) = side_by_side(
-        || reads_first.then(|| workspace.set_up(&label, &head, &mut kept)),
-        || {
-            held.begin(repo, plan)?;
-            let (run, work) = (held.dir.id.clone(), preview.work());
-            held.reporter.emit(Event::RunStarted { run, work });
-            Ok(())
-        },
+    let (workspace, head) = (&review.workspace, draft.head.clone());
+    let (reads_first, mut kept) = (review.begins_with_readers(&draft), Kept::default());
+    let store = || -> Result<Held> {
+        let mut held = Held::create(repo, reporter, |run| Run { run, ..draft })?;
+        worktree.sign(&format!("run {}", held.dir.id))?;
+        held.begin(repo, &review.plan)?;
+        let (run, work) = (held.dir.id.clone(), preview.work());
+        held.reporter.emit(Event::RunStarted { run, work });
+        if reads_first {
+            review.expect_readers(&held.dir);
+        }
+        Ok(held)
+    };
+    // The checkout moves while the state is synced. If that fails, the round tries again and says why.
+    let (has_moved, held) = side_by_side(
+        || reads_first && workspace.move_to(&head, &mut kept).is_ok(),
+        store,
     );
-    kept.announce(&held.reporter);
-    written.map(|()| (held, review))
+    kept.announce(held.as_ref().map_or(reporter, |held| &held.reporter));
+    let held = held?;
+    if has_moved {
+        let _ = workspace.set_label(&Label::new(&held.run, round_dir(1)));
+    }
+    Ok((held, review))
 }
 
 /// Abandons the branch's earlier run if it is open, and says where its fixes are.

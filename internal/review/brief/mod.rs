@@ -54,7 +54,7 @@ pub struct About {
 }
 
 /// A finding as a brief lists it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Item {
     pub id: FindingId,
     pub at: Location,

@@ -70,7 +70,7 @@ pub struct Review<'a> {
     pub patch_file: &'a Path,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Briefs {
     /// One brief, or several that each need a verdict.
     pub parts: Vec<String>,

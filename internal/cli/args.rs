@@ -1,6 +1,6 @@
 //! The commands.
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::flags::Global;
 use super::{
@@ -67,6 +67,28 @@ pub fn definition() -> clap::Command {
         "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{commands}{heading}Options:{heading:#}\n{{options}}{{after-help}}"
     );
     command.help_template(template)
+}
+
+/// Reads the command line. Most are a [`Bare`] one, for which no command's flags need be defined.
+pub fn parse() -> Result<Cli, clap::Error> {
+    match Bare::try_parse() {
+        Ok(Bare { run, global }) => Ok(Cli {
+            command: None,
+            run,
+            global,
+        }),
+        Err(_) => Cli::from_arg_matches_mut(&mut definition().try_get_matches()?),
+    }
+}
+
+/// A command line with no command.
+#[derive(Parser)]
+#[command(disable_help_flag = true)]
+struct Bare {
+    #[command(flatten)]
+    run: run::Args,
+    #[command(flatten)]
+    global: Global,
 }
 
 /// Has this branch reviewed by a set of models, has their findings fixed, and repeats until it passes.

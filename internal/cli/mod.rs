@@ -33,8 +33,6 @@ mod verify;
 use std::process::ExitCode;
 use std::rc::Rc;
 
-use clap::FromArgMatches;
-
 use crate::engine::{self, Remote};
 use crate::shared::{Error, Result, Stage};
 use crate::{mcp, process};
@@ -55,10 +53,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Exit {
-    let cli = match args::definition()
-        .try_get_matches()
-        .and_then(|mut it| Cli::from_arg_matches_mut(&mut it))
-    {
+    let cli = match args::parse() {
         Ok(cli) => cli,
         Err(error) => return misuse(&error),
     };

@@ -32,21 +32,26 @@ impl Objects {
         let mut files = Differing::new();
         let mut open = vec![(Vec::new(), [Some(self.root(base)?), Some(self.root(head)?)])];
         while let Some((dir, trees)) = open.pop() {
-            let mut dirs: BTreeMap<Vec<u8>, [Option<Oid>; 2]> = BTreeMap::new();
-            let mut here = Differing::new();
-            for (side, tree) in trees.into_iter().enumerate() {
-                for entry in tree.map(|oid| self.tree(oid)).transpose()?.iter().flatten() {
-                    let path = [&dir, entry.name_bytes()].concat();
-                    if entry.kind() == Some(ObjectType::Tree) {
-                        dirs.entry([&path[..], b"/"].concat()).or_default()[side] =
-                            Some(entry.id());
-                    } else {
-                        here.entry(path).or_default()[side] = Some((entry.filemode(), entry.id()));
-                    }
+            let [old, new] = trees.map(|oid| oid.map(|oid| self.tree(oid)).transpose());
+            let trees = [old?, new?];
+            let sides = trees
+                .each_ref()
+                .map(|it| Vec::from_iter(it.iter().flatten()));
+            let mut here: BTreeMap<(&[u8], bool), [State; 2]> = BTreeMap::new();
+            for (side, entries) in sides.iter().enumerate() {
+                for entry in entries {
+                    let key = (entry.name_bytes(), entry.kind() == Some(ObjectType::Tree));
+                    here.entry(key).or_default()[side] = Some((entry.filemode(), entry.id()));
                 }
             }
-            files.extend(here.into_iter().filter(|(_, [old, new])| old != new));
-            open.extend(dirs.into_iter().filter(|(_, [old, new])| old != new));
+            for ((name, is_dir), states) in here.into_iter().filter(|(_, [old, new])| old != new) {
+                if is_dir {
+                    let trees = states.map(|state| state.map(|(_, oid)| oid));
+                    open.push(([&dir, name, b"/"].concat(), trees));
+                } else {
+                    files.insert([&dir, name].concat(), states);
+                }
+            }
         }
         Ok(files)
     }

@@ -76,7 +76,7 @@ impl Draft {
                 "check the branch out, and leave that flag away",
             ));
         }
-        let resolved = options.settings(repo)?;
+        let (resolved, objects) = (options.settings(repo)?, repo.objects()?);
         let (base, branch) = target.base(repo, options)?;
         let policy = branch.and_then(|it| Policy::of(repo, &it, None).ok());
         let (mut settings, now) = (resolved.settings, jiff::Timestamp::now());
@@ -88,7 +88,7 @@ impl Draft {
             schema_version: SCHEMA_VERSION,
             kind: Kind::Validate,
             run: RunId::at(now),
-            change: Some(repo.objects()?.fingerprint(&base, &target.head)?.change),
+            change: Some(objects.fingerprint(&base, &target.head)?.change),
             carried_from: None,
             since: None,
             base,

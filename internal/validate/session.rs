@@ -18,6 +18,7 @@ use crate::runs::{Flow, Halt};
 use crate::runs::{Kept, Label, Workspace};
 use crate::shared::{CommitId, Error, Result, Stage};
 use crate::store::Home;
+use crate::verdicts::Gathered;
 
 /// What the review of a branch needs in order to advance.
 pub struct Review {
@@ -28,6 +29,8 @@ pub struct Review {
     /// Whether the run had already been reported as unfinished.
     pub(super) was_unfinished: bool,
     pub(super) evidence: Option<Rc<Evidence>>,
+    /// The verdicts of other runs, if they have been read ahead of the end.
+    pub(super) others: Option<Gathered>,
 }
 
 impl Review {
@@ -41,6 +44,7 @@ impl Review {
             workspace: Workspace::of(repo, run, plan.checkout.as_deref())?,
             was_unfinished: run.status == Status::Unfinished,
             evidence: None,
+            others: None,
             plan,
         })
     }
@@ -70,6 +74,7 @@ impl Flow for Review {
             workspace: &self.workspace,
             retry: desk.mode() == Mode::Drive || self.was_unfinished,
             evidence: self.evidence.take(),
+            others: self.others.take(),
             held,
             desk,
         };
@@ -88,6 +93,7 @@ pub(super) struct Session<'a> {
     /// unfinished; asking again is then its own choice.
     pub retry: bool,
     pub evidence: Option<Rc<Evidence>>,
+    others: Option<Gathered>,
 }
 
 impl Session<'_> {
@@ -110,7 +116,7 @@ impl Session<'_> {
                 Move::Fix => self.fix().await,
                 Move::Reproduce => self.reproduce().await,
                 Move::Land => {
-                    return manage::conclude(self.repo, self.held)?
+                    return manage::conclude(self.repo, self.held, self.others.take())?
                         .map_or(Ok(()), |stop| Err(Halt::Failed(stop)));
                 }
                 Move::Fail(stop) => Err(Halt::Failed(stop)),

@@ -174,6 +174,16 @@ fn a_stray_file_belongs_in_the_scratch_directory() {
 }
 
 #[test]
+fn scratch_directories_are_gone_when_we_exit() {
+    let project = Project::new();
+    project.agent(r#"cd "$TMPDIR" && pwd >> "$T/scratch" && seq 3000 | xargs touch; pass"#);
+    project.run(&[]).code(0);
+    let scratch = std::fs::read_to_string(project.top.join("scratch")).unwrap();
+    let is_left = |dir: &str| std::path::Path::new(dir).exists();
+    assert_eq!(Vec::from_iter(scratch.lines().map(is_left)), [false; 4]);
+}
+
+#[test]
 fn a_quota_message_on_stdout_is_shown() {
     let project = Project::new();
     project.agent("echo 'Usage limit reached. Resets at 17:00.'; exit 1");

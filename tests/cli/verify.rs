@@ -251,6 +251,25 @@ fn approvals_from_before_an_objection_do_not_outweigh_it() {
 }
 
 #[test]
+fn a_run_that_fails_while_the_round_is_under_way_is_heard() {
+    let project = Project::new();
+    project.git(&["worktree", "add", "-q", "--detach", "../other"]);
+    let other = ["-C", "../other", "--no-fix"];
+    project.agent("exit 1").run(&other).code(4);
+    // The last reviewer waits for the first approval, and then has the other run go on to fail.
+    project.agent(
+        r#"[ -n "$OTHER" ] && fail
+        if is security-reviewer 1; then
+            until grep -q '"passed":true' "$T/repo/.git/abcd/runs/$IMPLEMENT_RUN/state.json"; do sleep 0.02; done
+            OTHER=1 implement -C "$T/other" --no-fix >&2
+        fi; pass"#,
+    );
+    Ran::of(&mut project.shell("implement --no-fix"))
+        .code(1)
+        .prints("approvals do not count");
+}
+
+#[test]
 fn an_objection_is_dated_by_when_it_was_made() {
     let project = Project::new();
     project.agent("exit 1").run(&[]).code(4);

@@ -12,7 +12,7 @@ use crate::runs::Ended;
 use crate::runs::Workspace;
 use crate::shared::{CommitId, Error, FindingId, Result, Stage};
 use crate::store::RunDir;
-use crate::verdicts::{Gathered, History};
+use crate::verdicts::History;
 
 /// Where the run's branch is now, or a detached HEAD.
 pub(super) fn users_tip(repo: &Repo, run: &Run) -> Result<Option<CommitId>> {
@@ -68,13 +68,9 @@ pub(super) fn fast_forward(repo: &Repo, held: &mut Held) -> Result<()> {
 
 /// Ends a run whose last round has passed. It may have been open for long, and another run may have
 /// failed the change meanwhile: that is then why it fails.
-pub(super) fn conclude(
-    repo: &Repo,
-    held: &mut Held,
-    ahead: Option<Gathered>,
-) -> Result<Option<Stop>> {
+pub(super) fn conclude(repo: &Repo, held: &mut Held) -> Result<Option<Stop>> {
     let run = &mut held.run;
-    if let Some(doubt) = History::including(repo, run, ahead)?.doubt(run) {
+    if let Some(doubt) = History::including(repo, run)?.doubt(run) {
         let message =
             format!("its approvals do not count, because {doubt}; `implement --again` asks afresh");
         return Ok(Some(Stop::new(Cause::Outdated, message)));

@@ -240,7 +240,7 @@ fn gate_again(repo: &Repo, held: &mut Held, plan: &Plan) -> Result<()> {
     };
     let had_questions = run.cause() == Some(Cause::NeedsInput);
     let is_lapsed =
-        run.status == Status::Passed && History::including(repo, run, None)?.doubt(run).is_some();
+        run.status == Status::Passed && History::including(repo, run)?.doubt(run).is_some();
     let round = current(run)?;
     if decision.passed && round.tainted {
         return review_again(
@@ -255,7 +255,7 @@ fn gate_again(repo: &Repo, held: &mut Held, plan: &Plan) -> Result<()> {
     round.stands_alone |= round.carried_from.is_some() && decision.passed;
     (round.passed, round.review_again, round.steering) = (Some(decision.passed), false, None);
     if decision.passed {
-        let failure = manage::conclude(repo, held, None)?;
+        let failure = manage::conclude(repo, held)?;
         let status = failure.as_ref().map_or(Status::Passed, |_| Status::Failed);
         let stop = failure.or(held.run.stop.take());
         return held.stop(status, stop);

@@ -18,7 +18,6 @@ use crate::runs::{Flow, Halt};
 use crate::runs::{Kept, Label, Workspace};
 use crate::shared::{CommitId, Error, Result, Stage};
 use crate::store::Home;
-use crate::verdicts::Gathered;
 
 /// What the review of a branch needs in order to advance.
 pub struct Review {
@@ -29,8 +28,6 @@ pub struct Review {
     /// Whether the run had already been reported as unfinished.
     pub(super) was_unfinished: bool,
     pub(super) evidence: Option<Rc<Evidence>>,
-    /// The verdicts of other runs, if they have been read ahead of the end.
-    pub(super) others: Option<Gathered>,
 }
 
 impl Review {
@@ -44,7 +41,6 @@ impl Review {
             workspace: Workspace::of(repo, run, plan.checkout.as_deref())?,
             was_unfinished: run.status == Status::Unfinished,
             evidence: None,
-            others: None,
             plan,
         })
     }
@@ -74,7 +70,6 @@ impl Flow for Review {
             workspace: &self.workspace,
             retry: desk.mode() == Mode::Drive || self.was_unfinished,
             evidence: self.evidence.take(),
-            others: self.others.take(),
             held,
             desk,
         };
@@ -93,7 +88,6 @@ pub(super) struct Session<'a> {
     /// unfinished; asking again is then its own choice.
     pub retry: bool,
     pub evidence: Option<Rc<Evidence>>,
-    others: Option<Gathered>,
 }
 
 impl Session<'_> {
@@ -116,7 +110,7 @@ impl Session<'_> {
                 Move::Fix => self.fix().await,
                 Move::Reproduce => self.reproduce().await,
                 Move::Land => {
-                    return manage::conclude(self.repo, self.held, self.others.take())?
+                    return manage::conclude(self.repo, self.held)?
                         .map_or(Ok(()), |stop| Err(Halt::Failed(stop)));
                 }
                 Move::Fail(stop) => Err(Halt::Failed(stop)),

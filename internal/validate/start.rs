@@ -16,7 +16,6 @@ use crate::runs::{self, Ended, Listed};
 use crate::runs::{Kept, Label};
 use crate::shared::{Error, Result, Role, RunId, Stage, text};
 use crate::store::{Lock, Store};
-use crate::verdicts::History;
 
 pub async fn run(repo: &Repo, request: &Request, reporter: &Reporter) -> Result<Ended> {
     if let Some(id) = &request.run {
@@ -215,7 +214,7 @@ fn write_run(
     if !request.again {
         draft.reuse(repo, reporter)?;
     }
-    let (mut review, preview) = draft.examine(repo, reporter)?;
+    let (review, preview) = draft.examine(repo, reporter)?;
     let draft = draft.run;
     ensure_ready(repo, &draft, &review, request, reporter)?;
 
@@ -224,7 +223,6 @@ fn write_run(
     }
     let (workspace, head) = (&review.workspace, draft.head.clone());
     let (reads_first, mut kept) = (review.begins_with_readers(&draft), Kept::default());
-    let mut others = None;
     let store = || -> Result<Held> {
         let mut held = Held::create(repo, reporter, |run| Run { run, ..draft })?;
         worktree.sign(&format!("run {}", held.dir.id))?;
@@ -233,7 +231,6 @@ fn write_run(
         held.reporter.emit(Event::RunStarted { run, work });
         if reads_first {
             review.expect_readers(&held.dir);
-            others = History::read_ahead(repo, &held.dir.id);
         }
         Ok(held)
     };
@@ -247,7 +244,6 @@ fn write_run(
     if has_moved {
         let _ = workspace.set_label(&Label::new(&held.run, round_dir(1)));
     }
-    review.others = others;
     Ok((held, review))
 }
 

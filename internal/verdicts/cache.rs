@@ -29,13 +29,10 @@ struct Cache {
     book: Book,
 }
 
-/// What one reading of the stored runs found. It can stand in for the cache at the next.
-#[derive(Default)]
-pub struct Gathered {
-    stamps: Vec<(RunId, Stamp)>,
-    pub(super) verdicts: Vec<Verdict>,
+pub(super) struct Gathered {
+    pub verdicts: Vec<Verdict>,
     /// The newest run that cannot be read.
-    pub(super) unreadable: Option<(RunId, Error)>,
+    pub unreadable: Option<(RunId, Error)>,
 }
 
 fn stamp(dir: RunDir) -> Option<(RunDir, Stamp)> {
@@ -46,15 +43,11 @@ fn stamp(dir: RunDir) -> Option<(RunDir, Stamp)> {
     ))
 }
 
-fn cached(store: &Store) -> Option<Gathered> {
+fn cached(store: &Store) -> Option<(HashMap<RunId, Stamp>, Vec<Verdict>)> {
     let cache: Cache =
         serde_json::from_str(&std::fs::read_to_string(store.verdict_cache()).ok()?).ok()?;
-    let found = Gathered {
-        stamps: cache.stamps,
-        verdicts: cache.book.open()?,
-        unreadable: None,
-    };
-    (cache.version == VERSION).then_some(found)
+    Some((cache.stamps.into_iter().collect(), cache.book.open()?))
+        .filter(|_| cache.version == VERSION)
 }
 
 /// As much of a run's plan as its verdicts need.
@@ -76,22 +69,14 @@ fn read(dir: &RunDir, objects: &Objects) -> Result<Vec<Verdict>> {
 }
 
 /// `held` is the run that this command is writing. It is left out, since its file may be behind.
-pub(super) fn gather(
-    repo: &Repo,
-    held: Option<&RunId>,
-    earlier: Option<Gathered>,
-) -> Result<Gathered> {
+pub(super) fn gather(repo: &Repo, held: Option<&RunId>) -> Result<Gathered> {
     let (store, objects) = (Store::new(&repo.common_dir), repo.objects()?);
     let stamped = || -> Result<Vec<_>> {
         let others = store.all()?.into_iter().filter(|it| Some(&it.id) != held);
         Ok(others.filter_map(stamp).collect())
     };
-    let (dirs, earlier) = match earlier {
-        Some(earlier) => (stamped(), earlier),
-        None => side_by_side(stamped, || cached(&store).unwrap_or_default()),
-    };
-    let (known, mut verdicts): (HashMap<_, _>, _) =
-        (earlier.stamps.into_iter().collect(), earlier.verdicts);
+    let (dirs, known) = side_by_side(stamped, || cached(&store));
+    let (known, mut verdicts) = known.unwrap_or_default();
     let (fresh, stale): (Vec<_>, Vec<_>) = dirs?
         .into_iter()
         .partition(|(dir, stamp)| known.get(&dir.id) == Some(stamp));
@@ -111,22 +96,22 @@ pub(super) fn gather(
     }
     // Reading one run costs about as much as writing this many to the cache.
     let is_worth_it = held.is_some() && read_now.len() > 3 + fresh.len() / 100;
-    let is_due = read_now.len() > MOST_UNCACHED || is_worth_it;
-    let all = fresh.into_iter().chain(read_now);
-    let mut stamps = Vec::from_iter(all.map(|(dir, stamp)| (dir.id, stamp)));
-    if is_due {
+    if read_now.len() > MOST_UNCACHED || is_worth_it {
         verdicts.sort_by(Verdict::by_age);
+        let stamps = fresh
+            .into_iter()
+            .chain(read_now)
+            .map(|(dir, stamp)| (dir.id, stamp));
         let cache = Cache {
             version: VERSION,
-            stamps,
+            stamps: stamps.collect(),
             book: Book::of(verdicts),
         };
         // Without the cache, as in a repository that is read-only, the answer is the same.
         let _ = serde_json::to_vec(&cache).map(|json| store::replace(&store.verdict_cache(), json));
-        (stamps, verdicts) = (cache.stamps, cache.book.open().unwrap_or_default());
+        verdicts = cache.book.open().unwrap_or_default();
     }
     Ok(Gathered {
-        stamps,
         verdicts,
         unreadable,
     })

@@ -45,27 +45,26 @@ fn without_undone(repo: &Repo, mut verdicts: Vec<Verdict>) -> Result<Vec<Verdict
 
 impl History {
     pub fn load(repo: &Repo) -> Result<Self> {
-        let mut history = Self::unindexed(repo, gather(repo, None, None)?)?;
+        let mut history = Self::unindexed(repo, None)?;
         history.add(Vec::new());
         Ok(history)
     }
 
-    fn unindexed(repo: &Repo, gathered: Gathered) -> Result<Self> {
+    fn unindexed(repo: &Repo, held: Option<&RunId>) -> Result<Self> {
+        let Gathered {
+            verdicts,
+            unreadable,
+        } = gather(repo, held)?;
         Ok(Self {
-            verdicts: without_undone(repo, gathered.verdicts)?,
-            unreadable: gathered.unreadable,
+            verdicts: without_undone(repo, verdicts)?,
+            unreadable,
             ..Self::default()
         })
     }
 
-    /// Reads the runs other than `run`, so that [`Self::including`] need only read those that change meanwhile.
-    pub fn read_ahead(repo: &Repo, run: &RunId) -> Option<Gathered> {
-        gather(repo, Some(run), None).ok()
-    }
-
     /// The history with `run` as it is now, which may be ahead of its file.
-    pub fn including(repo: &Repo, run: &Run, ahead: Option<Gathered>) -> Result<Self> {
-        let mut history = Self::unindexed(repo, gather(repo, Some(&run.run), ahead)?)?;
+    pub fn including(repo: &Repo, run: &Run) -> Result<Self> {
+        let mut history = Self::unindexed(repo, Some(&run.run))?;
         history.add(Verdict::all_of(
             run,
             &RoleTexts::default(),

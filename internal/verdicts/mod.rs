@@ -18,7 +18,6 @@ mod terms;
 mod verdict;
 mod verify;
 
-pub use cache::Gathered;
 pub use history::History;
 pub use policy::{Policy, Shortfall};
 pub use reuse::{LastWord, Passed, Precedent, Question};

@@ -90,12 +90,8 @@ impl Workspace {
         self.home.join("attachments/change.patch")
     }
 
-    fn label_file(&self) -> PathBuf {
-        self.home.join("work")
-    }
-
     pub fn label(&self) -> Option<Label> {
-        let label = std::fs::read_to_string(self.label_file()).ok()?;
+        let label = std::fs::read_to_string(self.home.join("work")).ok()?;
         let (run, work) = label.split_once(' ')?;
         Some(Label {
             run: run.parse().ok()?,
@@ -190,23 +186,14 @@ impl Workspace {
         Ok(found)
     }
 
-    /// Gives the checkout exactly the files of `commit`, for the work of `label`.
+    /// Gives the checkout exactly the files of `commit`.
     pub fn set_up(&self, label: &Label, commit: &CommitId, kept: &mut Kept) -> Result<()> {
-        self.move_to(commit, kept)?;
-        self.set_label(label)
-    }
-
-    /// The first half of [`Self::set_up`], which leaves the checkout with no label.
-    pub fn move_to(&self, commit: &CommitId, kept: &mut Kept) -> Result<()> {
         Home::of_checkout(&self.home).make_private()?;
         let found = self.rescue(Some(commit), kept)?;
-        store::remove(&self.label_file())?;
-        self.checkout.move_to(commit, &found)
-    }
-
-    pub fn set_label(&self, label: &Label) -> Result<()> {
-        let text = format!("{} {}", label.run, label.work.display());
-        store::write(&self.label_file(), text)
+        let file = self.home.join("work");
+        store::remove(&file)?;
+        self.checkout.move_to(commit, &found)?;
+        store::write(&file, format!("{} {}", label.run, label.work.display()))
     }
 
     /// Takes out every ignored file that is not as the last checks left it.

@@ -45,31 +45,24 @@ fn without_undone(repo: &Repo, mut verdicts: Vec<Verdict>) -> Result<Vec<Verdict
 
 impl History {
     pub fn load(repo: &Repo) -> Result<Self> {
-        let mut history = Self::unindexed(repo, None)?;
-        history.add(Vec::new());
-        Ok(history)
-    }
-
-    fn unindexed(repo: &Repo, held: Option<&RunId>) -> Result<Self> {
-        let Gathered {
-            verdicts,
-            unreadable,
-        } = gather(repo, held)?;
-        Ok(Self {
-            verdicts: without_undone(repo, verdicts)?,
-            unreadable,
-            ..Self::default()
-        })
+        Self::of(repo, gather(repo, None)?)
     }
 
     /// The history with `run` as it is now, which may be ahead of its file.
     pub fn including(repo: &Repo, run: &Run) -> Result<Self> {
-        let mut history = Self::unindexed(repo, Some(&run.run))?;
-        history.add(Verdict::all_of(
-            run,
-            &RoleTexts::default(),
-            &repo.objects()?,
-        )?);
+        let mut gathered = gather(repo, Some(&run.run))?;
+        let own = Verdict::all_of(run, &RoleTexts::default(), &repo.objects()?)?;
+        gathered.verdicts.extend(own);
+        Self::of(repo, gathered)
+    }
+
+    fn of(repo: &Repo, gathered: Gathered) -> Result<Self> {
+        let mut history = Self {
+            verdicts: without_undone(repo, gathered.verdicts)?,
+            unreadable: gathered.unreadable,
+            ..Self::default()
+        };
+        history.add(Vec::new());
         Ok(history)
     }
 

@@ -27,6 +27,25 @@ fn dismissed() -> Project {
 }
 
 #[test]
+fn a_dismissal_that_is_taken_back_during_a_round_does_not_pass_it() {
+    let project = Project::new();
+    project.git(&["worktree", "add", "-q", "--detach", "../other"]);
+    raising(&project, &[FALSE_ALARM]);
+    project.run(&["-C", "../other", "--no-fix"]).code(1);
+    let dismiss = ["-C", "../other", "dismiss", "F1", "--reason", "Bounded."];
+    project.run(&dismiss).code(0);
+    project.agent(&format!(
+        r#"is ruthless-reviewer 0 || pass
+        env -u IMPLEMENT_RUN implement -C "$T/other" dismiss F1 --undo >&2
+        typed fail '{FALSE_ALARM}'"#
+    ));
+    Ran::of(&mut project.shell("implement --again --no-fix"))
+        .code(1)
+        .prints("approvals do not count");
+    assert_eq!(project.standing(&[]), "failed");
+}
+
+#[test]
 fn dismissing_all_that_blocks_passes_the_round_and_every_output_says_so() {
     let project = dismissed();
     let record = project.record();

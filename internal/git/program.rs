@@ -188,7 +188,7 @@ impl Git {
     }
 }
 
-/// A command that is under way. Dropping it ends it.
+/// A command that is under way. Dropping it waits for it, since a kill would orphan its filters.
 #[derive(Debug)]
 pub(super) struct Started {
     /// `None` once it is being waited for.
@@ -222,9 +222,7 @@ impl Started {
 
 impl Drop for Started {
     fn drop(&mut self) {
-        if let Some(child) = &mut self.child {
-            let _ = child.kill().and_then(|()| child.wait());
-        }
+        let _ = self.child.take().map(Child::wait_with_output);
     }
 }
 

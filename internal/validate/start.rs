@@ -221,30 +221,26 @@ fn write_run(
     if let Some(previous) = previous {
         supersede(repo, previous, &draft, reporter)?;
     }
-    let (workspace, head) = (&review.workspace, draft.head.clone());
-    let (reads_first, mut kept) = (review.begins_with_readers(&draft), Kept::default());
-    let store = || -> Result<Held> {
-        let mut held = Held::create(repo, reporter, |run| Run { run, ..draft })?;
-        worktree.sign(&format!("run {}", held.dir.id))?;
-        held.begin(repo, &review.plan)?;
-        let (run, work) = (held.dir.id.clone(), preview.work());
-        held.reporter.emit(Event::RunStarted { run, work });
-        if reads_first {
-            review.expect_readers(&held.dir);
-        }
-        Ok(held)
-    };
-    // The checkout moves while the state is synced. If that fails, the round tries again and says why.
-    let (has_moved, held) = side_by_side(
-        || reads_first && workspace.move_to(&head, &mut kept).is_ok(),
-        store,
+    let mut held = Held::create(repo, reporter, |run| Run { run, ..draft })?;
+    worktree.sign(&format!("run {}", held.dir.id))?;
+    let (workspace, reads_first) = (&review.workspace, review.begins_with_readers(&held.run));
+    let (label, head) = (Label::new(&held.run, round_dir(1)), held.run.head.clone());
+    let mut kept = Kept::default();
+    // The checkout is set up while the state is synced. If that fails, the round tries again and says why.
+    let (_, written) = side_by_side(
+        || reads_first.then(|| workspace.set_up(&label, &head, &mut kept)),
+        || {
+            held.begin(repo, &review.plan)?;
+            let (run, work) = (held.dir.id.clone(), preview.work());
+            held.reporter.emit(Event::RunStarted { run, work });
+            if reads_first {
+                review.expect_readers(&held.dir);
+            }
+            Ok(())
+        },
     );
-    kept.announce(held.as_ref().map_or(reporter, |held| &held.reporter));
-    let held = held?;
-    if has_moved {
-        let _ = workspace.set_label(&Label::new(&held.run, round_dir(1)));
-    }
-    Ok((held, review))
+    kept.announce(&held.reporter);
+    written.map(|()| (held, review))
 }
 
 /// Abandons the branch's earlier run if it is open, and says where its fixes are.

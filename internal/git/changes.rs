@@ -97,7 +97,9 @@ impl Checkout {
     /// Whether a file has exactly a blob's bytes. Git calls an untouched file modified when it was
     /// committed against its own attributes, such as with CRLF under `text`.
     fn holds(&self, path: &[u8], blob: &[u8]) -> bool {
-        let id = self.blob_of(os_string(path).as_ref());
+        let path = PathBuf::from(os_string(path));
+        let file = self.path().join(&path).symlink_metadata().ok();
+        let id = file.and_then(|file| self.blob_of(&path, &file));
         id.is_some_and(|id| id.to_string().as_bytes() == blob)
     }
 

@@ -47,7 +47,7 @@ impl Checkout {
             // An edit in the same tick of the clock as the index would leave the times as they were.
             let is_older = (file.ctime(), file.ctime_nsec()) < written;
             let is_same = is_older && is_as_listed(&file, &listed)
-                || mode(&file) == listed.mode && self.blob_of(&path) == Some(listed.id);
+                || mode(&file) == listed.mode && self.blob_of(&path, &file) == Some(listed.id);
             is_same.then_some(1)
         };
         self.path().join(dir).read_dir().ok()?.map(count).sum()
@@ -61,10 +61,9 @@ impl Checkout {
         Some((index, (file.mtime(), file.mtime_nsec())))
     }
 
-    /// The id of a blob with exactly the bytes of the plain file at `path`.
-    pub(super) fn blob_of(&self, path: &Path) -> Option<Oid> {
-        let path = self.path().join(path);
-        path.symlink_metadata().ok().filter(Metadata::is_file)?;
+    /// The id of a blob with exactly the bytes of the `file` at `path`, if that is a plain file.
+    pub(super) fn blob_of(&self, path: &Path, file: &Metadata) -> Option<Oid> {
+        let path = file.is_file().then(|| self.path().join(path))?;
         Oid::hash_file_ext(ObjectType::Blob, path, self.repo.object_format()).ok()
     }
 }

@@ -110,10 +110,13 @@ fn previous(
         }
         found => found,
     };
-    match found.map(|entry| entry.dir(repo)) {
+    let Some(dir) = found.map(|entry| entry.dir(repo)) else {
+        return Ok(None);
+    };
+    match lock_run(repo, &dir, reporter) {
         // A damaged run, or a newer version's, is left as it is.
-        Some(dir) if request.again && record::load(&dir).is_err() => Ok(None),
-        dir => dir.map(|dir| lock_run(repo, &dir, reporter)).transpose(),
+        Err(_) if request.again && record::load(&dir).is_err() => Ok(None),
+        locked => locked.map(Some),
     }
 }
 

@@ -18,6 +18,8 @@ use crate::store::{self, RunDir, Store};
 const VERSION: u32 = 3;
 /// The cache is written only once more runs than this had to be read beside it.
 const MOST_UNCACHED: usize = 16;
+/// A cache of more bytes than this is read while another thread looks at the runs.
+const WORTH_A_THREAD: u64 = 256 * 1024;
 
 /// A file's inode, size, and time of last change.
 type Stamp = (u64, u64, i64, i64);
@@ -69,13 +71,16 @@ fn read(dir: &RunDir, objects: &Objects) -> Result<Vec<Verdict>> {
 }
 
 /// `held` is the run that this command is writing. It is left out, since its file may be behind.
-pub(super) fn gather(repo: &Repo, held: Option<&RunId>) -> Result<Gathered> {
-    let (store, objects) = (Store::new(&repo.common_dir), repo.objects()?);
+pub(super) fn gather(repo: &Repo, objects: &Objects, held: Option<&RunId>) -> Result<Gathered> {
+    let store = Store::new(&repo.common_dir);
     let stamped = || -> Result<Vec<_>> {
         let others = store.all()?.into_iter().filter(|it| Some(&it.id) != held);
         Ok(others.filter_map(stamp).collect())
     };
-    let (dirs, known) = side_by_side(stamped, || cached(&store));
+    let (dirs, known) = match store.verdict_cache().metadata() {
+        Ok(file) if file.len() > WORTH_A_THREAD => side_by_side(stamped, || cached(&store)),
+        _ => (stamped(), cached(&store)),
+    };
     let (known, mut verdicts) = known.unwrap_or_default();
     let (fresh, stale): (Vec<_>, Vec<_>) = dirs?
         .into_iter()
@@ -86,7 +91,7 @@ pub(super) fn gather(repo: &Repo, held: Option<&RunId>) -> Result<Gathered> {
     }
     let (mut read_now, mut unreadable) = (Vec::new(), None);
     for (dir, stamp) in stale {
-        match read(&dir, &objects) {
+        match read(&dir, objects) {
             Ok(found) => {
                 verdicts.extend(found);
                 read_now.push((dir, stamp));

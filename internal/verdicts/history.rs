@@ -45,13 +45,14 @@ fn without_undone(repo: &Repo, mut verdicts: Vec<Verdict>) -> Result<Vec<Verdict
 
 impl History {
     pub fn load(repo: &Repo) -> Result<Self> {
-        Self::of(repo, gather(repo, None)?)
+        Self::of(repo, gather(repo, &repo.objects()?, None)?)
     }
 
     /// The history with `run` as it is now, which may be ahead of its file.
     pub fn including(repo: &Repo, run: &Run) -> Result<Self> {
-        let mut gathered = gather(repo, Some(&run.run))?;
-        let own = Verdict::all_of(run, &RoleTexts::default(), &repo.objects()?)?;
+        let objects = repo.objects()?;
+        let mut gathered = gather(repo, &objects, Some(&run.run))?;
+        let own = Verdict::all_of(run, &RoleTexts::default(), &objects)?;
         gathered.verdicts.extend(own);
         Self::of(repo, gathered)
     }

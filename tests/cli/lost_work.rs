@@ -455,12 +455,8 @@ fn checks_get_the_settings_that_git_includes_for_the_users_repository() {
 #[test]
 fn a_run_that_cannot_be_stored_leaves_our_checkout_alone() {
     let project = Project::new();
-    project
-        .agent(r#"pwd > "$T/checkout"; pass"#)
-        .run(&[])
-        .code(0);
-    let checkout = fs::read_to_string(project.top.join("checkout")).unwrap();
-    let edited = Path::new(checkout.trim()).join("app.txt");
+    project.agent("pass").run(&[]).code(0);
+    let edited = checkout(&project).join("app.txt");
     fs::write(&edited, "mine\n").unwrap();
     fs::remove_dir_all(project.repo.join(".git/abcd/runs")).unwrap();
     project.write(".git/abcd/runs", "in the way");

@@ -49,11 +49,11 @@ fn exists(path: &Path) -> bool {
 }
 
 fn by_hand(message: String) -> Error {
-    let hint = "have your pre-push hook run `implement hook pre-push` itself, with git's list of refs on stdin";
+    let hint = "have your pre-push hook run `implement hook pre-push \"$@\"` itself, with git's list of refs on stdin";
     Error::refused(Stage::Repository, message, hint)
 }
 
-const FOR_LEFTHOOK: &str = "put `exec implement hook pre-push` in .lefthook/pre-push/implement.sh, and list that under \
+const FOR_LEFTHOOK: &str = "put `exec implement hook pre-push \"$@\"` in .lefthook/pre-push/implement.sh, and list that under \
     `pre-push: scripts:` with `runner: sh` and `use_stdin: true`; a `commands` job is skipped on some pushes";
 
 /// Reads git's list of refs from stdin. No lines mean that nothing is pushed, so it refuses where a
@@ -112,10 +112,11 @@ impl Hook {
             .is_some_and(|line| line.starts_with(SIGNATURE))
     }
 
-    /// Whether ours has lines in it that we did not write.
+    /// Whether ours has lines in it that we did not write. Older ones did not pass on their arguments.
     fn was_edited(&self) -> bool {
         let fixed = |script: &str| {
             script
+                .replace("hook pre-push \"$@\"", "hook pre-push")
                 .lines()
                 .filter(|line| !line.starts_with("implement="))
                 .collect::<String>()

@@ -7,4 +7,4 @@ if [ -x "$0.before-implement" ]; then
 fi
 implement=@PROGRAM@
 [ -x "$implement" ] || implement=implement
-refs | "$implement" hook pre-push
+refs | "$implement" hook pre-push "$@"

@@ -40,7 +40,7 @@ impl Marker {
 }
 
 /// Kills whatever a dead process started for `owner`, and waits until it is gone.
-pub fn sweep(owner: &str) {
+pub(super) fn kill_abandoned(owner: &str) {
     kill_until_gone(|| {
         let mut others = living();
         others.retain(|(pid, _)| *pid != getpid());

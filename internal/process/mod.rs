@@ -5,6 +5,7 @@ mod deadline;
 mod family;
 mod interrupt;
 mod marker;
+mod scratch;
 mod supervise;
 
 use std::ffi::{OsStr, OsString};
@@ -17,7 +18,7 @@ pub use capture::{Output, Watch};
 pub use deadline::deadline;
 pub use family::expect_children;
 pub use interrupt::{interrupted, is_interrupted, listen_for_interrupts, while_printing};
-pub use marker::sweep;
+pub use scratch::Scratch;
 pub use supervise::{Child, End, Finished, run};
 
 /// What git sets for a hook or an alias to tie it to one repository. A child that kept them would
@@ -51,6 +52,12 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
         command.env_remove(variable);
     }
     command
+}
+
+/// Ends the processes, and removes the directories, that a dead process made for `owner`.
+pub fn sweep(owner: &str) {
+    marker::kill_abandoned(owner);
+    scratch::remove_abandoned(owner);
 }
 
 /// The variables that no child of this process gets from now on.

@@ -93,7 +93,7 @@ pub(super) async fn ask<A: Agent>(
     seat: &Admitted,
     request: &Request<'_>,
 ) -> Result<Reply, Failure> {
-    let private = child::private_directory()?;
+    let private = child::private_directory(request)?;
     let call = plan::<A>(seat, request, private.path()).map_err(child::unprepared)?;
     let mut command = child::command(seat, request, &call.directory)?;
     child::give_scratch(&mut command, request, &call.private.join("tmp"))?;

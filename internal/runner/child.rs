@@ -6,11 +6,9 @@ use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 use std::thread::JoinHandle;
 
-use tempfile::TempDir;
-
 use super::admitted::{Admitted, Transport};
 use super::{Failure, Request};
-use crate::process::{self, Child, End, Finished, Output, Watch};
+use crate::process::{self, Child, End, Finished, Output, Scratch, Watch};
 use crate::shared::Class;
 use crate::shared::limits::MIB;
 
@@ -50,27 +48,16 @@ pub(super) fn program(seat: &Admitted) -> Result<Command, Failure> {
     Ok(command)
 }
 
-/// A directory that only we can enter, removed when dropped.
-///
-/// Agents look for settings in the parents of their directory too, so the user's own runtime
-/// directory is preferred to a `/tmp` in which anyone may leave some.
-pub(super) fn private_directory() -> Result<TempDir, Failure> {
-    use std::os::unix::fs::PermissionsExt;
-    let mut builder = tempfile::Builder::new();
-    builder
-        .prefix("implement-")
-        .permissions(std::fs::Permissions::from_mode(0o700));
-    let own = std::env::var_os("XDG_RUNTIME_DIR").filter(|path| Path::new(path).is_absolute());
-    own.and_then(|parent| builder.tempdir_in(parent).ok())
-        .map_or_else(|| builder.tempdir(), Ok)
-        .map_err(unprepared)
+/// A directory of the call's own.
+pub(super) fn private_directory(request: &Request<'_>) -> Result<Scratch, Failure> {
+    Scratch::new(request.run.as_str()).map_err(unprepared)
 }
 
 /// The threads that are removing calls' directories.
 static REMOVALS: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
 
 /// Starts to remove a call's directory. It may be large, and the answer must not wait to be stored.
-pub(super) fn discard(private: TempDir) {
+pub(super) fn discard(private: Scratch) {
     let mut removals = REMOVALS.lock().unwrap_or_else(PoisonError::into_inner);
     removals.retain(|removal| !removal.is_finished());
     removals.extend(std::thread::Builder::new().spawn(|| drop(private)));

@@ -5,7 +5,7 @@ use crate::shared::limits::RETURN_BYTES;
 use crate::shared::text;
 
 pub(super) async fn ask(seat: &Admitted, request: &Request<'_>) -> Result<Reply, Failure> {
-    let private = child::private_directory()?;
+    let private = child::private_directory(request)?;
     let directory = request.access.checkout().unwrap_or(private.path());
     let mut command = child::command(seat, request, directory)?;
     child::give_scratch(&mut command, request, private.path())?;

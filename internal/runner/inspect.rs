@@ -51,7 +51,7 @@ impl Admitted {
             return None;
         }
         let mut command = child::program(self).ok()?;
-        let directory = child::private_directory().ok()?;
+        let directory = process::Scratch::new("doctor").ok()?;
         command.arg("--version").current_dir(directory.path());
         let finished = process::run(Child {
             command,

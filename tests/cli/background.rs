@@ -99,7 +99,7 @@ fn cancel_leaves_another_branchs_run_alone() {
 fn cancel_spares_a_process_that_only_has_the_old_drivers_id() {
     let project = Project::new();
     let run = project.agent("exit 1").json(&[], 4)["run"].clone();
-    let mut bystander = project.program("sleep").arg("60").spawn().unwrap();
+    let mut bystander = project.program("sleep").arg("600").spawn().unwrap();
     let signature = format!(".git/abcd/runs/{}/implement.pid", run.as_str().unwrap());
     project.write(&signature, format!("{} run", bystander.id()));
     project

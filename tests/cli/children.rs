@@ -3,12 +3,12 @@
 //! Each troublemaker sleeps for ten minutes, so a run that waited for one would hang its test.
 
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::harness::{Project, Ran, wait_until};
+use crate::harness::{PATIENCE, Project, Ran, wait_until, with_enough_time};
 
 const ONE_REVIEWER: &str = "[review]\nroles = ['ruthless-reviewer']\nreviewers = ['middle']";
 const TWO_REVIEWERS: &str = "[review]\nroles = ['ruthless-reviewer']";
@@ -102,18 +102,24 @@ fn the_end_of_one_agent_spares_the_daemon_of_another() {
         while kill -0 "$(cat "$T/first")" 2> /dev/null; do sleep 0.02; done
         kill -0 "$(cat "$T/second")" && pass"#;
     let project = project(TWO_REVIEWERS, agent);
-    project.run(&["--no-fix", "--timeout", "1m"]).code(0);
+    project.run(&["--no-fix", "--timeout", "5m"]).code(0);
     assert!(!is_alive(&project, "second"));
 }
 
 #[test]
 fn an_agent_that_ignores_sigterm_still_ends_at_its_deadline() {
-    let project = project(ONE_REVIEWER, "trap '' TERM; linger deaf; (pass); wait");
-    project
-        .run(&["--no-fix", "--timeout", "2s"])
-        .code(4)
-        .says("timed out");
-    assert!(!is_alive(&project, "deaf"));
+    with_enough_time(|seconds| {
+        let project = project(ONE_REVIEWER, "trap '' TERM; linger deaf; (pass); wait");
+        project
+            .run(&["--no-fix", "--timeout", &format!("{seconds}s")])
+            .code(4)
+            .says("timed out");
+        if !project.top.join("deaf").exists() {
+            return false;
+        }
+        assert!(!is_alive(&project, "deaf"));
+        true
+    });
 }
 
 #[test]
@@ -153,11 +159,46 @@ fn agents_die_with_us_and_resuming_kills_those_that_got_away() {
     project.wait_for("left");
     running.kill().unwrap();
     running.wait().unwrap();
-    wait_until("the agent's child dies", Duration::from_secs(12), || {
+    wait_until("the agent's child dies", PATIENCE, || {
         !is_alive(&project, "stayed")
     });
     project.run(&["--no-fix"]).code(0);
     assert!(!is_alive(&project, "left"));
+}
+
+/// Starts a review whose reviewer fills its scratch directory and waits. Returns that directory too.
+fn start_with_scratch(project: &Project) -> (Child, PathBuf) {
+    project.agent(
+        r#"once a || pass; : > "$TMPDIR/notes"; printf %s "$TMPDIR" > $T/scratch; : > $T/asked; wait_for go; pass"#,
+    );
+    let running = start(&mut project.command(&["--no-fix"]));
+    project.wait_for("asked");
+    (running, project.read("../scratch").into())
+}
+
+#[test]
+fn the_scratch_directory_of_a_killed_run_goes_when_it_is_resumed_or_given_up() {
+    for command in ["--no-fix", "abort"] {
+        let project = project(ONE_REVIEWER, "");
+        let (mut running, scratch) = start_with_scratch(&project);
+        running.kill().unwrap();
+        running.wait().unwrap();
+        assert!(scratch.join("notes").exists());
+        project.run(&[command]).code(0);
+        assert!(!scratch.exists(), "{command}");
+    }
+}
+
+#[test]
+fn a_copy_of_the_repository_spares_a_scratch_directory_that_is_in_use() {
+    let mut project = project(ONE_REVIEWER, "");
+    let (mut running, scratch) = start_with_scratch(&project);
+    Ran::of(&mut project.shell("cp -a $T/repo $T/copy")).code(0);
+    project.repo = project.top.join("copy");
+    project.run(&["abort"]).code(0);
+    assert!(scratch.join("notes").exists());
+    project.signal("go");
+    assert!(running.wait().unwrap().success());
 }
 
 #[test]

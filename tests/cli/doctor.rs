@@ -62,7 +62,8 @@ fn ollama() -> Server {
 
 #[test]
 fn doctor_shows_each_class_and_calls_no_model() {
-    let project = machine(&["claude"], &no_ollama());
+    let server = no_ollama();
+    let project = machine(&["claude"], &server);
     run(&project, &["doctor"], &[("ANTHROPIC_API_KEY", "dummy-key")])
         .code(0)
         .prints("anthropic/opus")
@@ -75,7 +76,8 @@ fn doctor_shows_each_class_and_calls_no_model() {
 
 #[test]
 fn doctor_gives_the_cure_and_fails_only_for_a_class_in_use() {
-    let project = machine(&[], &no_ollama());
+    let absent = no_ollama();
+    let project = machine(&[], &absent);
     run(&project, &["doctor"], &[])
         .code(2)
         .prints("npm install -g @anthropic-ai/claude-code");
@@ -182,7 +184,8 @@ fn init_with_nothing_to_find_says_what_to_get() {
 
 #[test]
 fn a_claude_that_is_too_old_is_refused_with_the_cure() {
-    let project = machine(&[], &no_ollama());
+    let absent = no_ollama();
+    let project = machine(&[], &absent);
     project.script(
         &project.path_with_only_git().join("claude"),
         "#!/bin/sh\necho '2.1.258 (Claude Code)'\n",

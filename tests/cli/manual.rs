@@ -4,7 +4,7 @@ use std::path::Path;
 
 use regex::Regex;
 
-use crate::harness::chat::Server;
+use crate::harness::chat::{Response, Server};
 use crate::harness::forge::{Forge, TOKEN};
 use crate::harness::{Project, Ran, put};
 
@@ -45,6 +45,7 @@ fn every_command_line_runs() {
     let placeholder = Regex::new(r"\b(PATH|OWNER|FILE)\b|--open").unwrap();
     // At a terminal, the reader would be asked whether the checks may run.
     let bare = Regex::new(r"(?m)^implement *(#.*)?$").unwrap();
+    let no_ollama = Server::start(|_| Response::error(404, "not found"));
     let mut broken = Vec::new();
     for (name, text) in pages() {
         let blocks = block
@@ -52,7 +53,7 @@ fn every_command_line_runs() {
             .map(|it| it[1].to_owned())
             .filter(|it| it.contains("implement"));
         let (shown, typed): (Vec<_>, Vec<_>) = blocks.partition(|it| placeholder.is_match(it));
-        let (project, forge) = (prepared(), Forge::start("github"));
+        let (project, forge) = (prepared(&no_ollama), Forge::start("github"));
         forge.push(&project);
         let calls = shown
             .iter()
@@ -79,9 +80,12 @@ fn every_command_line_runs() {
 }
 
 /// A repository with all that the manual's examples take for granted.
-fn prepared() -> Project {
+fn prepared(ollama: &Server) -> Project {
     let project = Project::new();
-    project.agent(AGENT).machine("[models.classes]\ntop = 'stub/claude'\nmiddle = 'stub/gpt'\nbelow = 'stub/gemini'\nsmallest = 'stub/gpt'");
+    let classes = "[models.classes]\ntop = 'stub/claude'\nmiddle = 'stub/gpt'\nbelow = 'stub/gemini'\nsmallest = 'stub/gpt'";
+    project
+        .agent(AGENT)
+        .machine(&(ollama.provider("ollama") + classes));
     project
         .with_origin()
         .git(&["config", "push.autoSetupRemote", "true"]);

@@ -105,7 +105,7 @@ fn each_job_is_done_on_the_served_page_by_keyboard() {
 if is doer; then printf '# Draft %s\n\n<script>alert(1)</script> ![x](/x.png) [y](javascript:alert(1))\n\n| a | b |\n|---|---|\n| 1 | 2 |\n' $ROUND; exit; fi
 if is fixer || [ $ROUND != 1 ]; then honest; fi
 if is ruthless-reviewer 0; then typed fail 'high:app.txt:3:<img src=x onerror=alert(1)>' high:app.txt:1:Taste; fi
-wait_for calls; sleep 1; typed needs_input 'high:app.txt:4:Is this meant?'"#,
+typed needs_input 'high:app.txt:4:Is this meant?'"#,
     );
     let served = project.serve();
     let mut node = Command::new("node");

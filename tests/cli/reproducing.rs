@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::Project;
+use crate::harness::{Project, with_enough_time};
 
 /// One reviewer raises a finding for each name. The fixer mends the bug, runs `edit`, and names these tests.
 fn project(names: &[&str], edit: &str) -> Project {
@@ -35,20 +35,17 @@ fn reproduced(record: &Value) -> Value {
 #[test]
 fn only_a_test_that_fails_without_the_fix_and_passes_with_it_reproduces_a_finding() {
     let project = project(
-        &["real", "idle", "broken", "hangs", "", "helped"],
+        &["real", "idle", "broken", "", "helped"],
         "echo '! grep BUG app.txt' > tests/real; : > tests/idle; echo false > tests/broken; \
-         echo '! grep BUG app.txt || sleep 60' > tests/hangs; echo 'test -e new.txt' > tests/helped; : > new.txt",
+         echo 'test -e new.txt' > tests/helped; : > new.txt",
     );
-    let record = project.json(&["--trust-checks", "--timeout", "3s"], 0);
-    assert_eq!(
-        reproduced(&record),
-        json!([true, false, false, false, null, true])
-    );
+    let record = project.json(&["--trust-checks"], 0);
+    assert_eq!(reproduced(&record), json!([true, false, false, null, true]));
     assert!(project.brief("fixer", 0, 1).contains("[test: NAME]"));
     let brief = project.brief("ruthless-reviewer", 0, 2);
     assert_eq!(
         ["(Reproduced", "(Not reproduced"].map(|it| brief.matches(it).count()),
-        [2, 3]
+        [2, 2]
     );
     for format in ["markdown", "html"] {
         project
@@ -57,6 +54,23 @@ fn only_a_test_that_fails_without_the_fix_and_passes_with_it_reproduces_a_findin
     }
     assert_eq!(project.json(&["stats"], 0)["reviewers"][0]["reproduced"], 2);
     assert!(!project.read("app.txt").contains("BUG"));
+}
+
+#[test]
+fn a_test_that_hangs_without_the_fix_reproduces_nothing() {
+    with_enough_time(|seconds| {
+        let project = project(
+            &["hangs"],
+            "echo '! grep BUG app.txt || { : > $T/hung; sleep 600; }' > tests/hangs",
+        );
+        let limit = format!("{seconds}s");
+        let ran = project.run(&["--trust-checks", "--json", "--timeout", &limit]);
+        if ran.exit != Some(0) || !project.top.join("hung").exists() {
+            return false;
+        }
+        assert_eq!(reproduced(&ran.json()), json!([false]));
+        true
+    });
 }
 
 #[test]

@@ -87,9 +87,7 @@ fn reviewers_run_side_by_side_up_to_sub_agents() {
         "mkdir -p $T/in; touch $T/in/$$; ls $T/in | wc -l >> $T/at-once; touch $T/$ROLE.$INDEX
          wait_for $ROLE.$((1 - INDEX)); rm $T/in/$$; pass",
     );
-    project
-        .run(&["--sub-agents", "2", "--timeout", "30s"])
-        .code(0);
+    project.run(&["--sub-agents", "2"]).code(0);
     let counts = std::fs::read_to_string(project.top.join("at-once")).unwrap();
     assert_eq!(
         counts

@@ -88,6 +88,7 @@ async function work(page, link, goFile) {
   const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"]).toString().trim();
   const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
   const page = await browser.newPage();
+  page.setDefaultTimeout(300_000);
   try {
     console.log(JSON.stringify(await work(page, ...process.argv.slice(2))));
   } catch (error) {

@@ -6,6 +6,7 @@ const { chromium } = require("playwright-core");
 
 async function visit(browser, url, filters) {
   const page = await browser.newPage({ offline: true });
+  page.setDefaultTimeout(300_000);
   const seen = { requests: [], complaints: [], shown: [], backgrounds: [], overflows: [] };
   page.on("request", (request) => request.url() === url || seen.requests.push(request.url()));
   page.on("console", (message) => seen.complaints.push(message.text()));

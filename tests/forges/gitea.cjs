@@ -5,6 +5,7 @@ const { chromium } = require("playwright-core");
 (async () => {
   const browser = await chromium.launch({ executablePath: execSync("command -v chromium").toString().trim() });
   const page = await browser.newPage();
+  page.setDefaultTimeout(300_000);
   const { origin } = new URL(process.argv[2]);
   await page.route((url) => url.origin !== origin, (route) => route.abort());
   await page.goto(process.argv[2]);

@@ -26,4 +26,5 @@ honest() {
 is() { [ "$ROLE" = "$1" ] && [ "$INDEX" = "${2:-$INDEX}" ]; }
 # True the first time that it is called with this name.
 once() { mkdir "$T/once.$1" 2> /dev/null; }
-wait_for() { n=0; until [ -e "$T/$1" ] || [ $n -ge 3000 ]; do n=$((n + 1)); sleep 0.02; done; }
+# Waits for the file `$T/NAME`. It gives up once the test has ended, or after five minutes or more.
+wait_for() { n=0; until [ -e "$T/$1" ] || [ $n -ge 15000 ]; do [ -d "$T" ] || exit; n=$((n + 1)); sleep 0.02; done; }

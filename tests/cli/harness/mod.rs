@@ -24,6 +24,9 @@ const PRELUDE: &str = include_str!("agent.sh");
 /// Fails while `app.txt` has a line with BUG in it, which the fixer mends.
 pub const HONEST: &str = "honest";
 
+/// How long to wait for what must happen. It only ends a test that hangs, so it is far more than a busy machine needs.
+pub const PATIENCE: Duration = Duration::from_mins(5);
+
 pub struct Project {
     _dir: TempDir,
     /// Holds the repository, the home and whatever the agent logs.
@@ -58,6 +61,7 @@ impl Project {
             top,
         };
         fs::create_dir_all(&project.repo).unwrap();
+        fs::create_dir(project.top.join("tmp")).unwrap();
         put(
             &project.top.join("home/.gitconfig"),
             "[user]\nname = Tester\nemail = tester@example.com\n",
@@ -171,6 +175,8 @@ impl Project {
             .env("HOME", self.top.join("home"))
             .env("T", &self.top)
             .env("GIT_CONFIG_NOSYSTEM", "1");
+        // What a killed process leaves there then goes with the test's directory.
+        command.env("TMPDIR", self.top.join("tmp"));
         // With fixed dates, the same work is the same commit.
         for date in ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"] {
             command.env(date, "2026-01-01T00:00Z");
@@ -273,7 +279,7 @@ impl Project {
 
     /// Waits until the agent has made the file `$T/name`.
     pub fn wait_for(&self, name: &str) {
-        wait_until(&format!("{name} appears"), Duration::from_secs(60), || {
+        wait_until(&format!("{name} appears"), PATIENCE, || {
             self.top.join(name).exists()
         });
     }
@@ -302,4 +308,12 @@ pub fn wait_until(what: &str, limit: Duration, holds: impl Fn() -> bool) {
         assert!(started.elapsed() < limit, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// For a test in which one `--timeout` must end some work and spare the rest. How long the rest takes depends on
+/// the machine, so `attempt` is given ever more seconds, until it says that they were enough.
+#[track_caller]
+pub fn with_enough_time(attempt: impl Fn(u64) -> bool) {
+    let was_enough = [1, 4, 16, 64].into_iter().any(attempt);
+    assert!(was_enough, "no time limit was long enough");
 }

@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 
-use super::{Project, Ran};
+use super::{PATIENCE, Project, Ran};
 
 pub struct Served {
     pub child: Child,
@@ -39,7 +39,8 @@ impl Served {
     /// curl on `path`, without the token.
     pub fn stranger(&self, path: &str) -> Command {
         let mut curl = Command::new("curl");
-        curl.args(["-sN", "--noproxy", "*", "--max-time", "120"])
+        curl.args(["-sN", "--noproxy", "*", "--max-time"])
+            .arg(PATIENCE.as_secs().to_string())
             .arg(format!("{}{path}", self.url));
         curl
     }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, AtomicU16, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -53,9 +53,22 @@ pub struct Server {
     stopped: Arc<AtomicBool>,
 }
 
+/// A loopback address that no other server of these tests has had. Ports are used again at once, so on 127.0.0.1 a
+/// server would also count the requests of any client on the machine whose own server has just ended.
+fn own_address() -> Ipv4Addr {
+    static STARTED: AtomicU16 = AtomicU16::new(1);
+    // Other systems answer at only one loopback address.
+    if !cfg!(target_os = "linux") {
+        return Ipv4Addr::LOCALHOST;
+    }
+    let process = (std::process::id() % 250 + 1) as u8;
+    let [high, low] = STARTED.fetch_add(1, Ordering::SeqCst).to_be_bytes();
+    Ipv4Addr::new(127, process, high, low)
+}
+
 impl Server {
     pub fn start(answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let listener = TcpListener::bind((own_address(), 0)).unwrap();
         let server = Self {
             address: listener.local_addr().unwrap(),
             requests: Arc::default(),
@@ -73,7 +86,7 @@ impl Server {
         server
     }
 
-    /// `http://127.0.0.1:PORT`.
+    /// `http://ADDRESS:PORT`.
     pub fn origin(&self) -> String {
         format!("http://{}", self.address)
     }

@@ -13,7 +13,7 @@ use super::ledger::{Answer, Entry, Ledger, Usage};
 use super::{Call, Ending, Event, Outcome, Problem, Reporter, Said, Slot, State};
 use crate::config::Pace;
 use crate::process;
-use crate::record::{Awaiting, Spent};
+use crate::record::{Awaiting, Reviewer, Spent};
 use crate::review::{brief, return_schema};
 use crate::runner::{Failure, Reply, Request};
 use crate::shared::limits::{MIB, RETURN_BYTES};
@@ -140,19 +140,22 @@ impl Desk {
 
     /// The last text that came back for `key`.
     pub fn last_answer(&self, key: &Path) -> Option<&str> {
-        match self.ledger.history(key)?.answers.last()? {
-            Answer::Text(text) => Some(text),
-            Answer::Error(_) => None,
-        }
+        self.ledger.history(key)?.last_text()
     }
 
-    /// The last text of every call at or below `key`.
-    pub fn answers_under(&self, key: &Path) -> Vec<&str> {
-        self.ledger
-            .keys_under(key)
-            .iter()
-            .filter_map(|key| self.last_answer(key))
-            .collect()
+    /// The last text of each of a reviewer's calls. A carried reviewer's path leads out of this run
+    /// and into the one that paid for it, whose ledger has the texts.
+    pub fn answers_of(&self, reviewer: &Reviewer) -> Result<Vec<String>> {
+        let mut run = self.dir.path.clone();
+        let mut key = reviewer
+            .return_path
+            .parent()
+            .unwrap_or(Path::new(""))
+            .components();
+        while key.as_path().starts_with("..") {
+            run.extend(key.by_ref().take(2));
+        }
+        Ok(Ledger::open(&run)?.last_texts_under(key.as_path()))
     }
 
     /// Sets aside every answer at or below `key`, so that those calls are asked afresh.
@@ -394,6 +397,7 @@ impl Desk {
 
     /// Puts a reply in the ledger, unless an interrupt cut it short.
     fn end(&mut self, call: &Call, seconds: f64, reply: Reply) -> Result<bool> {
+        let mut cut_off = None;
         let answer = match reply.text {
             Err(Failure::Interrupted) => return Ok(false),
             Err(Failure::NotStarted(error)) => {
@@ -404,7 +408,10 @@ impl Desk {
             }
             Err(Failure::Failed { cause, partial }) => {
                 if !partial.is_empty() {
-                    self.dir.write(call.key.join("partial.md"), partial)?;
+                    self.dir.write(call.key.join("partial.md"), &partial)?;
+                    if call.is_review && partial.len() <= RETURN_BYTES {
+                        cut_off = Some(partial);
+                    }
                 }
                 Answer::Error(cause)
             }
@@ -420,8 +427,14 @@ impl Desk {
             tokens: reply.tokens,
             cost_usd: reply.cost_usd,
         };
-        self.ledger
-            .record(&call.key, Entry::Ended { answer, usage })?;
+        self.ledger.record(
+            &call.key,
+            Entry::Ended {
+                answer,
+                cut_off,
+                usage,
+            },
+        )?;
         if !reply.earlier.is_empty() {
             self.dir.write(
                 call.key.join("earlier-messages.md"),

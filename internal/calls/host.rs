@@ -43,6 +43,7 @@ impl Desk {
             key,
             Entry::Ended {
                 answer: Answer::Text(secrets::filter(&text, entry.worktree.as_deref())),
+                cut_off: None,
                 usage: Usage {
                     seconds,
                     cost_usd,

@@ -30,6 +30,9 @@ pub(super) enum Entry {
     Started,
     Ended {
         answer: Answer,
+        /// What a reviewer had written when its call failed. The findings in it must not be lost.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cut_off: Option<String>,
         usage: Usage,
     },
     /// It ended before any model was called.
@@ -69,6 +72,15 @@ pub(super) struct History {
     usage: Vec<Usage>,
 }
 
+impl History {
+    pub fn last_text(&self) -> Option<&str> {
+        match self.answers.last()? {
+            Answer::Text(text) => Some(text),
+            Answer::Error(_) => None,
+        }
+    }
+}
+
 pub(super) struct Ledger {
     journal: Journal,
     syncing: Option<Syncing>,
@@ -101,13 +113,16 @@ impl Ledger {
         let (mut lines, mut freed): (Vec<Line>, usize) =
             (journal.read(|lines| lines.collect())?, 0);
         for line in &mut lines {
-            if let Entry::Ended {
-                answer: Answer::Text(text),
-                ..
+            let Entry::Ended {
+                answer, cut_off, ..
             } = &mut line.entry
-            {
+            else {
+                continue;
+            };
+            if let Answer::Text(text) = answer {
                 freed += std::mem::take(text).len();
             }
+            freed += cut_off.take().map_or(0, |text| text.len());
         }
         if freed > 0 && !is_dry_run {
             journal.rewrite(&lines)?;
@@ -131,7 +146,12 @@ impl Ledger {
         let was_out = std::mem::replace(&mut history.is_out, matches!(line.entry, Entry::Started));
         match line.entry {
             Entry::Started => (self.started, history.since) = (self.started + 1, line.at),
-            Entry::Ended { answer, usage } => {
+            Entry::Ended {
+                answer,
+                cut_off,
+                usage,
+            } => {
+                history.texts.extend(cut_off);
                 self.started += u32::from(!was_out);
                 if let Answer::Text(text) = &answer {
                     history.texts.push(text.clone());
@@ -172,6 +192,18 @@ impl Ledger {
             .keys()
             .filter(|key| key.starts_with(dir))
             .cloned()
+            .collect()
+    }
+
+    /// The last text of every call at or below `dir`.
+    pub fn last_texts_under(&self, dir: &Path) -> Vec<String> {
+        let under = self
+            .histories
+            .iter()
+            .filter(|(key, _)| key.starts_with(dir));
+        under
+            .filter_map(|(_, history)| history.last_text())
+            .map(str::to_owned)
             .collect()
     }
 

@@ -58,6 +58,8 @@ pub struct ReviewTable {
     pub setup: Option<Commands>,
     /// Shell commands that must succeed before each round.
     pub checks: Option<Commands>,
+    /// The secret variables that setup, checks and tests may have, such as "NPM_TOKEN".
+    pub pass_env: Option<List<VariableName>>,
     /// The shell command that runs the one test named by `$IMPLEMENT_TEST`; empty for none.
     pub test: Option<String>,
     /// The files that hold tests, written as in `.gitignore`.

@@ -93,6 +93,10 @@ impl Layers {
                 .pick(|file| Some(file.review.not_secret.clone()?.0))
                 .unwrap_or_default(),
             checks: checks.unwrap_or_default(),
+            pass_env: stack
+                .pick(|file| file.review.pass_env.clone())
+                .map(|names| names.map(|list| list.0.into_iter().map(|name| name.0).collect()))
+                .unwrap_or_default(),
             test: stack
                 .pick(|file| {
                     Some(

@@ -150,6 +150,9 @@ pub struct ReviewSet {
     #[serde(default)]
     pub setup: Sourced<Vec<String>>,
     pub checks: Sourced<Vec<String>>,
+    /// The secret variables that setup, checks and tests may have.
+    #[serde(default)]
+    pub pass_env: Sourced<Vec<String>>,
     /// The command that runs one test.
     #[serde(default)]
     pub test: Sourced<Option<String>>,

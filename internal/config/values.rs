@@ -241,7 +241,14 @@ pub struct VariableName(pub String);
 impl TryFrom<Value> for VariableName {
     type Error = String;
     fn try_from(value: Value) -> Result<Self, String> {
-        let name = value.as_str().unwrap_or_default().trim();
+        value.as_str().unwrap_or_default().parse()
+    }
+}
+
+impl FromStr for VariableName {
+    type Err = String;
+    fn from_str(name: &str) -> Result<Self, String> {
+        let name = name.trim();
         let name = name.strip_prefix('$').unwrap_or(name);
         let is_random = |word: &str| {
             word.len() >= 20 && word.contains(char::is_numeric) && word.contains(char::is_lowercase)

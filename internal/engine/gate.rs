@@ -46,6 +46,7 @@ impl Engine {
 
     /// Shares the verdicts on the branch that is checked out.
     pub fn share(&self, remote: Option<&str>, base: Option<&str>) -> Result<Shared> {
+        crate::validate::ensure_person("sign and share verdicts")?;
         let repo = self.repo()?;
         let (head, remote) = (repo.head()?, repo.remote(remote)?);
         let base = repo.destination(base, &head.commit)?.base;

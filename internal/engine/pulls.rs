@@ -31,6 +31,7 @@ impl Engine {
         address: Address,
         is_dry: bool,
     ) -> Result<Published> {
+        crate::validate::ensure_person("publish a review")?;
         let repo = self.repo()?;
         let here = repo.head().ok().and_then(|head| head.branch.as_deref());
         let label = address.number.map(|number| format!("pull/{number}"));

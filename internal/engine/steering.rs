@@ -61,7 +61,7 @@ impl Engine {
     }
 
     pub fn dismiss(&self, run: Option<&RunId>, ids: &[PointId], reason: &str) -> Result<RunView> {
-        validate::ensure_person()?;
+        validate::ensure_person("dismiss a finding")?;
         let (repo, reason) = (
             self.repo()?,
             required(reason, "the reason", "say why with --reason TEXT")?,
@@ -73,7 +73,7 @@ impl Engine {
 
     /// Takes dismissals back, and returns the branch's run if it has one.
     pub fn undo(&self, run: Option<&RunId>, what: &[Undo]) -> Result<Option<RunView>> {
-        validate::ensure_person()?;
+        validate::ensure_person("take a dismissal back")?;
         let repo = self.repo()?;
         let dir = runs::select(&repo, run, Choice::Review)?.and_then(|it| it.own().ok());
         let ended = validate::undo(&repo, dir.as_ref(), what, &self.reporter)?;
@@ -81,7 +81,7 @@ impl Engine {
     }
 
     pub fn answer(&self, run: Option<&RunId>, id: PointId, text: &str) -> Result<RunView> {
-        validate::ensure_person()?;
+        validate::ensure_person("answer a question")?;
         let (repo, text) = (
             self.repo()?,
             required(text, "the answer", "give it after the id, in quotes")?,

@@ -256,6 +256,7 @@ impl Engine {
     }
 
     pub fn land(&self, run: Option<&RunId>) -> Result<RunView> {
+        validate::ensure_person("land fixes")?;
         let repo = self.repo()?;
         let dir = self.select(&repo, run, Choice::Branch)?;
         validate::land(&repo, &dir, &self.reporter)?;
@@ -269,6 +270,7 @@ impl Engine {
         finding: FindingId,
         marking: Marking,
     ) -> Result<RunView> {
+        validate::ensure_person("mark a finding")?;
         let repo = self.repo()?;
         let dir = self.select(&repo, run, Choice::Any)?;
         let ended = match record::load(&dir)? {
@@ -284,6 +286,7 @@ impl Engine {
         base: Option<&str>,
         reason: &str,
     ) -> Result<RunView> {
+        validate::ensure_person("override a review")?;
         let reason = reason.trim();
         if reason.is_empty() {
             let hint = "say why with --reason TEXT";

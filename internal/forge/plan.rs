@@ -110,7 +110,7 @@ fn point<'a>(raised: &Raised<'a>) -> Point<'a> {
     let Raised { by, finding, .. } = *raised;
     Point {
         id: None,
-        by,
+        by: crate::record::Raiser::Reviewer(by),
         finding: Some(finding),
         text: &finding.text,
         settled: &finding.settled,

@@ -5,6 +5,7 @@
 mod caches;
 mod changes;
 mod checkout;
+mod committed_secrets;
 mod destination;
 mod diff;
 mod fingerprint;
@@ -30,6 +31,7 @@ mod wiring;
 
 pub use changes::{Differences, Edited};
 pub use checkout::Checkout;
+pub use committed_secrets::committed_secrets;
 pub use destination::{Branch, Destination};
 pub use diff::Earlier;
 pub use hunks::Context;

@@ -21,7 +21,7 @@ pub use defects::Defect;
 pub use findings::{Fate, Raised};
 pub use marking::Marking;
 pub use pipeline::{Contribution, Objection, Phase, PhaseKind, PhaseRound, PipelineRun, Score};
-pub use points::{ObjectionState, Point, Settled, Steering};
+pub use points::{ObjectionState, Point, Raiser, Settled, Steering};
 pub use pull::{ForgeKind, PullRef};
 pub use remarks::Remark;
 pub use rulings::{Answered, Complaint, Dismissed, Ruling, Rulings, dismissed_by};

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Answered, Dismissed, Finding, Resolution, Reviewer, Round, Run};
+use super::{Answered, Dismissed, Finding, Resolution, Reviewer, Round, Run, Secret};
 use crate::review::Verdict;
 use crate::shared::{Error, ObjectionId, PointId, Result, Stage};
 
@@ -31,20 +31,54 @@ pub struct Steering {
     pub note: Option<String>,
 }
 
+/// Who made a point.
+#[derive(Clone, Copy)]
+pub enum Raiser<'a> {
+    Reviewer(&'a Reviewer),
+    /// We did, on finding this secret in a commit.
+    SecretScan(&'a Secret),
+}
+
 #[derive(Clone, Copy)]
 pub struct Point<'a> {
     pub id: Option<PointId>,
-    pub by: &'a Reviewer,
+    pub by: Raiser<'a>,
     /// `None` for an objection.
     pub finding: Option<&'a Finding>,
     pub text: &'a str,
     pub settled: &'a Settled,
 }
 
-impl Point<'_> {
-    /// Whether it is among the reasons why its seat failed.
+impl<'a> Point<'a> {
+    pub fn reviewer(&self) -> Option<&'a Reviewer> {
+        match self.by {
+            Raiser::Reviewer(reviewer) => Some(reviewer),
+            Raiser::SecretScan(_) => None,
+        }
+    }
+
+    pub fn secret(&self) -> Option<&'a Secret> {
+        match self.by {
+            Raiser::Reviewer(_) => None,
+            Raiser::SecretScan(secret) => Some(secret),
+        }
+    }
+
+    pub fn is_question(&self) -> bool {
+        self.reviewer().is_some_and(Reviewer::asks)
+    }
+
+    /// Whether a fixer could act on it. A question or a secret needs a person.
+    pub fn is_for_a_fixer(&self) -> bool {
+        self.reviewer().is_some_and(|reviewer| !reviewer.asks())
+    }
+
+    /// Whether it counts against its round, unless a person dismisses it.
     pub fn blocks(&self) -> bool {
-        self.by.passed == Some(false) && self.finding.is_none_or(|it| it.blocking)
+        let Some(reviewer) = self.reviewer() else {
+            return true;
+        };
+        reviewer.passed == Some(false) && self.finding.is_none_or(|finding| finding.blocking)
     }
 
     pub fn stands(&self) -> bool {
@@ -52,7 +86,7 @@ impl Point<'_> {
     }
 
     pub fn is_open_question(&self) -> bool {
-        self.by.asks() && self.stands() && self.settled.answer.is_none()
+        self.is_question() && self.stands() && self.settled.answer.is_none()
     }
 
     fn is_struck(&self) -> bool {
@@ -70,7 +104,7 @@ impl Reviewer {
     pub fn points(&self) -> impl Iterator<Item = Point<'_>> {
         let findings = self.findings.iter().map(|it| Point {
             id: it.id.map(PointId::Finding),
-            by: self,
+            by: Raiser::Reviewer(self),
             finding: Some(it),
             text: &it.text,
             settled: &it.settled,
@@ -81,7 +115,7 @@ impl Reviewer {
             .zip(&self.objection_states)
             .map(|(text, it)| Point {
                 id: it.id.map(PointId::Objection),
-                by: self,
+                by: Raiser::Reviewer(self),
                 finding: None,
                 text,
                 settled: &it.settled,
@@ -108,11 +142,33 @@ impl Reviewer {
 
 impl Round {
     pub fn points(&self) -> impl Iterator<Item = Point<'_>> {
-        self.reviewers.iter().flat_map(Reviewer::points)
+        let secrets = self.secrets.iter().map(|secret| Point {
+            id: secret.id.map(PointId::Objection),
+            by: Raiser::SecretScan(secret),
+            finding: None,
+            text: &secret.text,
+            settled: &secret.settled,
+        });
+        self.reviewers
+            .iter()
+            .flat_map(Reviewer::points)
+            .chain(secrets)
     }
 
+    /// In the order of [`Self::points`].
     pub fn settled_mut(&mut self) -> impl Iterator<Item = &mut Settled> {
-        self.reviewers.iter_mut().flat_map(Reviewer::settled_mut)
+        let secrets = self.secrets.iter_mut().map(|secret| &mut secret.settled);
+        self.reviewers
+            .iter_mut()
+            .flat_map(Reviewer::settled_mut)
+            .chain(secrets)
+    }
+
+    /// The first committed secret that nobody has dismissed.
+    pub fn blocking_secret(&self) -> Option<&Secret> {
+        self.secrets
+            .iter()
+            .find(|secret| secret.settled.dismissed.is_none())
     }
 
     /// The dismissals that lift something which would block, one for each such thing.
@@ -135,20 +191,20 @@ impl Round {
             .filter(|it| !it.is_empty());
         self.points().filter(move |it| match only {
             Some(only) => it.id.is_some_and(|id| only.contains(&id)),
-            None => it.stands() && !it.by.asks() && !it.is_struck() && !sums_up_a_strike(it),
+            None => it.stands() && it.is_for_a_fixer() && !it.is_struck() && !sums_up_a_strike(it),
         })
     }
 }
 
 /// The reason beside a verdict sums its findings up, so it would bring a struck one back.
 fn sums_up_a_strike(point: &Point) -> bool {
-    let is_reason = point.finding.is_none()
-        && point
-            .by
-            .reason
-            .as_ref()
-            .is_some_and(|it| it.contains(point.text));
-    is_reason && point.by.points().any(|it| it.is_struck())
+    let Some(reviewer) = point.reviewer() else {
+        return false;
+    };
+    let reason = reviewer.reason.as_ref();
+    let is_reason =
+        point.finding.is_none() && reason.is_some_and(|reason| reason.contains(point.text));
+    is_reason && reviewer.points().any(|other| other.is_struck())
 }
 
 impl Run {
@@ -188,6 +244,11 @@ impl Run {
                     .iter_mut()
                     .filter(|_| round.passed.is_some());
                 states.for_each(|it| it.id = ids.next());
+            }
+            if round.passed.is_some() {
+                for secret in &mut round.secrets {
+                    secret.id = ids.next();
+                }
             }
         }
     }

@@ -10,7 +10,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::review::Anchor;
-use crate::shared::{ChangeId, DismissalId, Error, Location, Result, RunId, Severity, Stage, text};
+use crate::shared::{
+    ChangeId, DismissalId, Error, Location, Result, RunId, SecretKey, Severity, Stage, text,
+};
 use crate::store::{self, Store};
 
 const VERSION: u32 = 1;
@@ -47,6 +49,9 @@ pub struct Complaint {
     pub severity: Option<Severity>,
     pub title: Option<String>,
     pub text: String,
+    /// The committed secret that it is about. The ruling holds wherever that very content is added.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret: Option<SecretKey>,
 }
 
 /// A dismissal, as a run's record has it.
@@ -140,8 +145,9 @@ impl Rulings {
 
     /// Whether the dismissal that was made at `at` stands. Ids begin again if the file is lost.
     pub fn upholds(&self, id: DismissalId, at: Timestamp) -> bool {
-        self.dismissals()
-            .any(|(known, it)| known == id && it.at == at)
+        let position = (id.0 as usize).checked_sub(1);
+        let dismissal = position.and_then(|position| self.dismissals.get(position));
+        dismissal.is_some_and(|dismissal| dismissal.undone.is_none() && dismissal.at == at)
     }
 
     pub fn dismiss(&mut self, ruling: Ruling) -> Dismissed {

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::{ObjectionState, PullRef, Settled, Steering};
 use crate::config::{Applied, Pace, ReviewSet};
 use crate::shared::{
-    ChangeId, Class, CommitId, DismissalId, FindingId, Fingerprint, Lineage, Location, Role, Route,
-    RunId, RunnerKind, Severity, Tokens,
+    ChangeId, Class, CommitId, DismissalId, FindingId, Fingerprint, Lineage, Location, ObjectionId,
+    Role, Route, RunId, RunnerKind, SecretKey, Severity, Tokens,
 };
 
 pub const SCHEMA_VERSION: u32 = 2;
@@ -102,6 +102,8 @@ pub enum Cause {
     Idle,
     /// A reviewer has a question for a person.
     NeedsInput,
+    /// A commit holds a secret, which only a person can take out of the history.
+    Secret,
     /// A person has answered or dismissed something, and the same commit is to be reviewed once more.
     ReviewAgain,
     /// Nobody objected, yet too few of the approvals count.
@@ -284,6 +286,9 @@ pub struct Round {
     pub checked: Option<Timestamp>,
     /// Empty if a check failed.
     pub reviewers: Vec<Reviewer>,
+    /// Our own objections, one for each secret in the commits under review.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<Secret>,
     /// Every changed file, and how much of it the reviewers were given.
     pub files: Vec<ChangedFile>,
     /// What else a reader should know, such as an approval that the gate dropped.
@@ -304,6 +309,19 @@ pub struct Round {
     pub steering: Option<Steering>,
     pub judge: Option<Judgement>,
     pub fix: Option<Turn>,
+}
+
+/// An objection to a committed secret. It blocks until the commit is rewritten or a person dismisses it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Secret {
+    /// Null until the round closes.
+    pub id: Option<ObjectionId>,
+    pub key: SecretKey,
+    /// The commit that brought it in.
+    pub commit: CommitId,
+    pub text: String,
+    #[serde(flatten)]
+    pub settled: Settled,
 }
 
 /// A round of some run.

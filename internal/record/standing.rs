@@ -173,6 +173,7 @@ impl Round {
             disagreements: Vec::new(),
             checks: Vec::new(),
             reviewers: Vec::new(),
+            secrets: Vec::new(),
             files: Vec::new(),
             notes: Vec::new(),
             path_rules: Default::default(),

@@ -85,7 +85,7 @@ fn point(run: &Run, id: PointId, objects: &Objects) -> Result<Shown> {
     let of_objection = |Settled { dismissed, answer }: &Settled| match (dismissed, answer) {
         (Some(_), _) => "dismissed",
         (_, Some(_)) => "answered",
-        _ if point.by.asks() => "question",
+        _ if point.is_question() => "question",
         _ => "objection",
     };
     let said = rulings(point.settled).map(|(who, words)| (who, words.to_owned()));
@@ -93,7 +93,7 @@ fn point(run: &Run, id: PointId, objects: &Objects) -> Result<Shown> {
         id,
         round: round.round,
         head: round.head.clone(),
-        by: seat_name(point.by),
+        by: point.reviewer().map_or("implement".into(), seat_name),
         state: raised.map_or(of_objection(point.settled), |it| it.fate.name()),
         text: point.text.to_owned(),
         finding: point.finding.cloned(),

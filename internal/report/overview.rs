@@ -384,6 +384,12 @@ pub fn objections(seat: &Reviewer) -> Vec<String> {
         .collect()
 }
 
+/// Our own objections to committed secrets, as [`objection`] gives them.
+pub fn secrets(round: &Round) -> Vec<String> {
+    let secrets = round.points().filter(|point| point.secret().is_some());
+    secrets.map(|point| objection(&point)).collect()
+}
+
 /// The latest round, unless a fixer has since answered it with an edit.
 pub fn unanswered(run: &Run) -> Option<&Round> {
     run.rounds

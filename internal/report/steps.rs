@@ -83,11 +83,14 @@ fn on_findings(run: &Run, reader: Reader) -> Vec<Step> {
         .filter(Point::is_open_question)
         .find_map(|it| it.id);
     let defects: Vec<_> = points()
-        .filter(|it| it.stands() && !it.by.asks())
+        .filter(|it| it.stands() && !it.is_question())
         .filter_map(|it| it.id)
         .collect();
     let (first, is_person) = (defects.first(), reader == Reader::Person);
     let may_choose = run.subject == Subject::Branch && run.can_be_fixed() && *run.tip() == run.head;
+    let fixable = points()
+        .filter(|point| point.stands() && point.is_for_a_fixer())
+        .find_map(|point| point.id);
     let steps = [
         question
             .as_ref()
@@ -102,7 +105,7 @@ fn on_findings(run: &Run, reader: Reader) -> Vec<Step> {
                 "rule that it does not block",
             )
         }),
-        first.filter(|_| may_choose).map(|id| {
+        fixable.filter(|_| may_choose).map(|id| {
             step(
                 format!("implement fix {id} --note TEXT"),
                 "have only this one fixed",
@@ -114,6 +117,12 @@ fn on_findings(run: &Run, reader: Reader) -> Vec<Step> {
 
 fn after_failure(run: &Run, reader: Reader) -> Vec<Step> {
     let (mut steps, is_branch) = (on_findings(run, reader), run.subject == Subject::Branch);
+    if let Some(secret) = run.rounds.last().and_then(Round::blocking_secret)
+        && is_branch
+    {
+        let rebase = format!("git rebase -i {}~1", secret.commit.short());
+        steps.insert(0, step(rebase, "take the secret out of the history"));
+    }
     if is_branch && run.can_be_fixed() {
         let why = if run.no_fix {
             "have the findings fixed"

@@ -302,6 +302,13 @@ fn unlocated(page: &mut Page, run: &Run) {
             .rev()
             .for_each(|line| page.prose(2, Tone::Plain, &text::clip(line, 400)));
     }
+    if !round.secrets.is_empty() {
+        page.blank();
+        page.prose(0, Tone::Bad, "Committed secrets:");
+        for secret in overview::secrets(round) {
+            quote(page, 2, &secret);
+        }
+    }
     for seat in &round.reviewers {
         if seat.passed == Some(false) && !seat.objections.is_empty() {
             page.blank();

@@ -18,7 +18,7 @@ pub use read::{
     without_thinking,
 };
 pub use verdict::{Unreadable, Verdict, Words, ballot};
-pub use wording::{is_same_complaint, is_telling};
+pub use wording::{is_same_complaint, is_same_text};
 
 /// Settings for a property test that tries the same `cases` inputs on every run.
 #[cfg(test)]

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 const FILLERS: &str = "a an the is are was be been it its this that of to in on at by for with when if and as can may will would here line";
 
+fn is_citation(word: &str) -> bool {
+    word.rsplit_once(':')
+        .is_some_and(|(_, line)| line.starts_with(|c: char| c.is_ascii_digit()))
+}
+
 /// The words that carry a text's meaning, without their endings. A citation is none of them.
 fn words(text: &str) -> BTreeSet<String> {
-    let is_citation = |word: &&str| {
-        word.rsplit_once(':')
-            .is_some_and(|(_, line)| line.starts_with(|c: char| c.is_ascii_digit()))
-    };
     let all = text.split_whitespace().filter(|word| !is_citation(word));
     let bare = all.map(|word| {
         word.trim_matches(|c: char| !c.is_alphanumeric())
@@ -25,12 +26,27 @@ fn words(text: &str) -> BTreeSet<String> {
     telling.map(stem).collect()
 }
 
-/// Whether a title says enough to stand for its finding.
-pub fn is_telling(title: &str) -> bool {
-    words(title).len() > 1
+/// Whether two texts say exactly the same, apart from case, spacing, a final full stop, and the
+/// citation that they start with. Only this may lift a finding: one other word, such as `not` or the
+/// name of a variable, can make another defect.
+pub fn is_same_text(one: &str, other: &str) -> bool {
+    let plain = |text: &str| {
+        let mut words = text
+            .trim_end()
+            .trim_end_matches('.')
+            .split_whitespace()
+            .peekable();
+        words.next_if(|first| is_citation(first));
+        words.map(str::to_lowercase).collect::<Vec<_>>()
+    };
+    if one == other {
+        return true;
+    }
+    let words = plain(one);
+    !words.is_empty() && words == plain(other)
 }
 
-/// For lifting a finding, where a wrong yes is a false pass. One text may have a few more words than the
+/// Whether two texts seem to make the same complaint. That is a guess, so it never unblocks anything. One text may have a few more words than the
 /// other. A word in place of another, as `null check` for `bounds check`, is allowed only among many.
 pub fn is_same_complaint(one: &str, other: &str) -> bool {
     let (ours, theirs) = (words(one), words(other));

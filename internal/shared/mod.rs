@@ -22,4 +22,5 @@ pub use ids::{
 pub use model::{Lineage, Route, RunnerKind, Tokens};
 pub use patterns::Patterns;
 pub use screen::{Screen, is_named_like_a_secret};
+pub use secrets::SecretKey;
 pub use severity::Severity;

@@ -5,10 +5,13 @@
 //! No caller can then hold a filter that knows less than another's.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 /// A shorter value is a stand-in such as `none`, and hiding it everywhere would mangle reviews.
 const SHORTEST: usize = 7;
@@ -33,6 +36,24 @@ const ABOUT: [&str; 14] = [
     "SOCK", "TYPE", "USER", "USERNAME",
 ];
 
+/// Names a committed secret by its place and content, which a rebase or a rewording keeps. It is a
+/// digest, so it tells nothing of the secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SecretKey(String);
+
+impl SecretKey {
+    pub fn of(parts: &[&str]) -> Self {
+        Self(super::text::digest(parts.join("\0")))
+    }
+}
+
+/// A variable of our environment that is named like a secret, with a value that is no ordinary word.
+pub struct Variable {
+    pub name: String,
+    /// Of a value with several lines, such as a private key, this is the longest line.
+    pub value: String,
+}
+
 #[derive(Default)]
 struct Known {
     /// From a text to what is shown in its place.
@@ -48,13 +69,7 @@ struct Mask {
 }
 
 fn known() -> MutexGuard<'static, Known> {
-    static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(|| {
-        let mut known = Known::default();
-        for (name, value) in std::env::vars_os() {
-            known.consider(&name.to_string_lossy(), value.to_string_lossy().trim());
-        }
-        Mutex::new(known)
-    });
+    static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(|| Mutex::new(Known::from_environment()));
     KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -81,12 +96,42 @@ pub fn masks() -> Vec<String> {
     masks.map(|it| it.shown.clone()).collect()
 }
 
+/// The variables whose values must not be committed. `keys` count whatever they are named.
+pub fn variables(keys: &[String]) -> Vec<Variable> {
+    let mut variables = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        let name = name.to_string_lossy().into_owned();
+        let value = value.to_string_lossy();
+        let longest_line = value.lines().map(str::trim).max_by_key(|line| line.len());
+        let value = longest_line.unwrap_or_default().to_owned();
+        let is_secret = is_secret_name(&name) || keys.contains(&name);
+        if is_secret && !is_setting(&value) && !is_wordlike(&value) {
+            variables.push(Variable { name, value });
+        }
+    }
+    variables
+}
+
+/// The names of the variables that hold a secret, under its own name or inside another value.
+/// `keys` count whatever they are named.
+pub fn holders(keys: &[String]) -> Vec<OsString> {
+    let mut known = Known::from_environment();
+    for key in keys {
+        known.hide_variable(key);
+    }
+    let mut holders = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        let entry = format!("{}={}", name.display(), value.to_string_lossy().trim());
+        if keys.iter().any(|key| name == **key) || known.replace(&entry).0 != entry {
+            holders.push(name);
+        }
+    }
+    holders
+}
+
 /// Learns that a variable holds a key, whatever its name is.
 pub fn learn_variable(name: &str) {
-    let value = std::env::var(name).unwrap_or_default();
-    if value.trim().len() >= SHORTEST {
-        known().hide(name, value.trim());
-    }
+    known().hide_variable(name);
 }
 
 /// Learns a value from the settings, if its name says that it is secret.
@@ -136,6 +181,21 @@ fn is_keylike(value: &str, shortest: usize) -> bool {
 }
 
 impl Known {
+    fn from_environment() -> Self {
+        let mut known = Self::default();
+        for (name, value) in std::env::vars_os() {
+            known.consider(&name.to_string_lossy(), value.to_string_lossy().trim());
+        }
+        known
+    }
+
+    fn hide_variable(&mut self, name: &str) {
+        let value = std::env::var(name).unwrap_or_default();
+        if value.trim().len() >= SHORTEST {
+            self.hide(name, value.trim());
+        }
+    }
+
     fn add(&mut self, text: String, shown: String, is_unmistakable: bool) {
         self.finder = None;
         self.masks.entry(text).or_insert(Mask {

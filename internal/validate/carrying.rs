@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::closing;
+use super::evidence::secrets_in;
 use super::plan::Plan;
 use super::preflight::Draft;
 use super::session::{Session, current};
@@ -85,6 +86,7 @@ impl Carried {
         }
         let has_had_its_fixes = matches!(latest.status, Status::Failed | Status::Passed)
             && !latest.no_fix
+            && latest.cause() != Some(Cause::Secret)
             && latest.pace.fix_rounds.value >= run.pace.fix_rounds.value;
         let settled = match () {
             () if precedent.is_overridden => {
@@ -117,6 +119,9 @@ impl Session<'_> {
         let evidence = self.evidence()?;
         let files = evidence.coverage_as_in(&paid.files);
         let was_lifted = paid.dismissals().next().is_some();
+        // The same change may have come by other commits.
+        let secrets = secrets_in(&evidence.objects, &self.held.run, self.plan, &evidence.head)?;
+        let involves_secrets = !secrets.is_empty() || !paid.secrets.is_empty();
         let elsewhere = |path: &mut PathBuf| {
             *path = Path::new("..").join(carried.from.run.as_str()).join(&path)
         };
@@ -157,6 +162,7 @@ impl Session<'_> {
             closed: paid.closed,
             disagreements: paid.disagreements,
             reviewers: paid.reviewers,
+            secrets,
             notes: paid.notes,
             judge: paid.judge.map(|_| Judgement {
                 struck,
@@ -171,13 +177,15 @@ impl Session<'_> {
         // Dismissals may have been made or taken back since.
         let is_passed = closing::decide(run, self.crew).is_some_and(|it| it.passed);
         let round = current(run)?;
-        if was_lifted || round.dismissals().next().is_some() {
+        if was_lifted || involves_secrets || round.dismissals().next().is_some() {
             round.regated = paid.regated.saturating_add(1);
             round.review_again = is_passed && round.tainted;
             (round.passed, round.stands_alone) = (Some(is_passed && !round.tainted), true);
         }
-        let is_for_the_fixer =
-            round.passed == Some(false) && !round.review_again && !round.has_open_question();
+        let is_for_the_fixer = round.passed == Some(false)
+            && !round.review_again
+            && !round.has_open_question()
+            && round.blocking_secret().is_none();
         let settled = carried.settled.as_ref().filter(|_| is_for_the_fixer);
         self.announce_closing()?;
         match settled.filter(|_| !self.held.run.no_fix) {

@@ -78,6 +78,31 @@ impl Session<'_> {
         Ok(self.save()?)
     }
 
+    /// A check runs what a fixer wrote before anybody has read it, so it gets no secret unless asked.
+    fn withheld_variables(&self) -> Vec<OsString> {
+        let passed = &self.held.run.review.pass_env.value;
+        let mut names = secrets::holders(&key_variables(&self.plan.machine));
+        names.retain(|name| !passed.iter().any(|passed| name == passed.as_str()));
+        names
+    }
+
+    /// The cure for a check that may have failed for want of a secret variable.
+    fn pass_env_hint(&self) -> String {
+        let keys = key_variables(&self.plan.machine);
+        let withheld = self.withheld_variables();
+        let mut names: Vec<String> = withheld
+            .iter()
+            .map(|name| name.display().to_string())
+            .collect();
+        names.retain(|name| !keys.contains(name));
+        if names.is_empty() {
+            return String::new();
+        }
+        names.sort();
+        let names = text::one_line(&names.join(", "), 300);
+        format!("; if it needs a secret variable ({names}), name that in review.pass_env")
+    }
+
     /// A check that fails without the change is not the change's fault, and no fixer is paid for it.
     async fn failure_at_base(&self, ran: &[Ran]) -> Result<Option<String>> {
         let run = &self.held.run;
@@ -106,7 +131,7 @@ impl Session<'_> {
                 Ran { rewrote: true, .. } => "rewrites committed files, at the base too; use a form that only checks, such as `cargo fmt --check`",
                 _ => "fails at the base too, so the change is not shown to be the cause; what a fresh clone needs first belongs in review.setup",
             };
-            format!("the check `{}` {why}", base.check.command)
+            format!("the check `{}` {why}{}", base.check.command, self.pass_env_hint())
         }))
     }
 
@@ -213,8 +238,8 @@ impl Session<'_> {
             .envs(env.iter().cloned())
             .env("IMPLEMENT_RUN", run.run.as_str());
         command.envs(script.test.map(|name| ("IMPLEMENT_TEST", name)));
-        for key in key_variables(&self.plan.machine) {
-            command.env_remove(key);
+        for name in self.withheld_variables() {
+            command.env_remove(name);
         }
         let started = Instant::now();
         let child = Child {

@@ -28,8 +28,8 @@ pub(super) fn decide(run: &Run, crew: &Crew) -> Option<Decision> {
         .last()
         .filter(|round| !round.reviewers.is_empty())?;
     let mut all = Decision {
-        // No quorum answers a question.
-        passed: !round.has_open_question(),
+        // No quorum answers a question, or takes a secret out of the history.
+        passed: !round.has_open_question() && round.blocking_secret().is_none(),
         notes: Vec::new(),
     };
     let (mut is_open, mut has_lost_a_quorum) = (false, false);

@@ -62,7 +62,7 @@ impl Session<'_> {
             &self.held.run,
             &round,
             &findings,
-            self.whole_returns(&round, &evidence),
+            self.whole_returns(&round, &evidence)?,
             Call::limits(&agent),
         )?;
         let places: Vec<(FindingId, Location)> = findings
@@ -128,7 +128,7 @@ impl Session<'_> {
 
     /// The failing returns that cite places beyond their findings. One with a finding that the fixer is not
     /// given is left out, since it would bring that back.
-    fn whole_returns(&self, round: &Round, evidence: &Evidence) -> Vec<String> {
+    fn whole_returns(&self, round: &Round, evidence: &Evidence) -> Result<Vec<String>> {
         let given: BTreeSet<_> = round.to_fix().map(|it| it.id).collect();
         let seats = round.failing().filter(|seat| {
             seat.points()
@@ -136,16 +136,15 @@ impl Session<'_> {
                 .all(|it| given.contains(&it.id))
         });
         let (tree, mut returns) = (evidence.tree(), Vec::new());
-        for (seat, key) in seats.filter_map(|seat| Some((seat, seat.return_path.parent()?))) {
+        for seat in seats {
             let found = seat.findings.iter().map(|finding| &finding.at).collect();
-            let texts = self.desk.answers_under(key).into_iter();
-            returns.extend(
-                texts
-                    .filter(|text| cites_beyond_findings(text, &found, &tree))
-                    .map(without_thinking),
-            );
+            for text in self.desk.answers_of(seat)? {
+                if cites_beyond_findings(&text, &found, &tree) {
+                    returns.push(without_thinking(&text));
+                }
+            }
         }
-        returns
+        Ok(returns)
     }
 
     /// Has an agent edit the run's newest commit, and commits what it changed. Returns the turn's
@@ -321,7 +320,7 @@ fn fix_brief(
         objections: round
             .to_fix()
             .filter(|it| it.finding.is_none())
-            .map(|it| format!("{}: {}", it.by.role, it.text))
+            .filter_map(|point| Some(format!("{}: {}", point.reviewer()?.role, point.text)))
             .collect(),
         test: run.test(),
         test_files: &run.review.test_files.value,

@@ -9,12 +9,15 @@ use super::incremental::Since;
 use super::lifting::{Code, lift};
 use super::plan::Plan;
 use crate::calls::Call;
-use crate::git::{Context, Files, Objects, Repo};
-use crate::record::{ChangedFile, Coverage, Finding, Round, Rulings, Run, Settled};
+use crate::git::{Context, Files, Objects, Repo, committed_secrets};
+use crate::record::{ChangedFile, Coverage, Finding, Round, Rulings, Run, Secret, Settled};
 use crate::review::Tree;
 use crate::review::brief::{About, Briefs, Item, PromptLimits, Review, RoleBrief, Source};
+use crate::runner::key_variables;
 use crate::settings;
-use crate::shared::{CommitId, Content, FileChange, Fingerprint, Lack, Result, Role, Screen, text};
+use crate::shared::{
+    CommitId, Content, FileChange, Fingerprint, Lack, Result, Role, Screen, secrets, text,
+};
 use crate::store::Store;
 
 pub(super) struct Evidence {
@@ -309,6 +312,38 @@ impl Evidence {
         }
         Ok(briefs)
     }
+}
+
+/// Our objections to the secrets in the commits from the base of `run` to `head`.
+pub(super) fn secrets_in(
+    objects: &Objects,
+    run: &Run,
+    plan: &Plan,
+    head: &CommitId,
+) -> Result<Vec<Secret>> {
+    let variables = secrets::variables(&key_variables(&plan.machine));
+    let found = committed_secrets(objects, &run.base, head, &run.review.screen()?, &variables)?;
+    let mut objections = Vec::new();
+    for secret in found {
+        let text = if run.subject.is_snapshot() && secret.commit == *head {
+            format!("This work {}. Take it out before you commit.", secret.kind)
+        } else {
+            format!(
+                "Commit {} {}. A push would publish it, even if a later commit removes it. \
+                 Rewrite that commit, and replace the secret if anyone else may have seen it.",
+                secret.commit.short(),
+                secret.kind
+            )
+        };
+        objections.push(Secret {
+            id: None,
+            key: secret.key,
+            commit: secret.commit,
+            text: secrets::mask(&text),
+            settled: Settled::default(),
+        });
+    }
+    Ok(objections)
 }
 
 /// The files that the run's reviewers have found fault with. An earlier pass no longer speaks for them.

@@ -131,7 +131,11 @@ fn ensure_fixable(run: &Run, steering: &Steering) -> Result<()> {
                 "is dismissed",
                 format!("take that back with `implement dismiss {id} --undo`"),
             ),
-            None if point.by.asks() => (
+            None if point.secret().is_some() => (
+                "is a committed secret, which a fixer cannot take out of the history",
+                "rewrite that commit, as with `git rebase -i`, and run `implement`".into(),
+            ),
+            None if point.is_question() => (
                 "is a question, which a fixer cannot know the answer to",
                 format!("`implement answer {id} TEXT` answers it"),
             ),

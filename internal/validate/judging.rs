@@ -121,18 +121,9 @@ impl Session<'_> {
     ) -> Result<String> {
         let (mut returns, mut hidden) = (Vec::new(), Vec::new());
         for seat in round.reviewers.iter().filter(|seat| seat.role == *role) {
-            let answers = seat
-                .return_path
-                .parent()
-                .map(|key| self.desk.answers_under(key))
-                .unwrap_or_default();
-            returns.push(
-                answers
-                    .into_iter()
-                    .map(without_thinking)
-                    .collect::<Vec<_>>()
-                    .join("\n\n"),
-            );
+            let answers = self.desk.answers_of(seat)?;
+            let answers: Vec<String> = answers.iter().map(|text| without_thinking(text)).collect();
+            returns.push(answers.join("\n\n"));
             let asked = seat
                 .agent
                 .model_asked

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use crate::git::Objects;
 use crate::record::{Complaint, Dismissed, Point, Round, Ruling, Rulings};
-use crate::review::{Anchor, Lines, Place, is_same_complaint, is_telling};
-use crate::shared::{ChangeId, CommitId, Location, RunId, text};
+use crate::review::{Anchor, Lines, Place, is_same_text};
+use crate::shared::{ChangeId, CommitId, DismissalId, Location, RunId, text};
 
 /// An earlier complaint whose code is unchanged.
 pub struct Holding<'a> {
@@ -58,6 +58,7 @@ impl<'a> Code<'a> {
             severity: finding.and_then(|it| it.severity),
             title: finding.and_then(|it| it.title.clone()),
             text: point.text.to_owned(),
+            secret: point.secret().map(|secret| secret.key.clone()),
         }
     }
 
@@ -75,7 +76,8 @@ impl<'a> Code<'a> {
 
     pub fn holding<'r>(&mut self, on: &'r Complaint) -> Option<Holding<'r>> {
         let Some((anchor, was)) = on.anchor.as_ref().zip(on.place.as_ref()) else {
-            return (on.change == *self.change).then_some(Holding { on, place: None });
+            let holds = on.change == *self.change || on.secret.is_some();
+            return holds.then_some(Holding { on, place: None });
         };
         let here = self
             .lines(&was.file)
@@ -120,6 +122,8 @@ impl<'a> Code<'a> {
                 held.map(|held| ("A question".to_owned(), held, format!("answered: {words}"))),
             );
         }
+        // Reviewers have no say in what we object to ourselves.
+        all.retain(|(_, held, _)| held.on.secret.is_none());
         all.retain(|(_, Holding { on, place }, _)| {
             place
                 .as_ref()
@@ -153,41 +157,25 @@ impl Holding<'_> {
     }
 
     /// Whether `point` is the dismissed complaint again: on the same lines, no graver, and either named
-    /// as that by its reviewer or worded alike. A finding from prose counts as medium.
+    /// as that by its reviewer or in the same words. A finding from prose counts as medium.
     pub fn lifts(&self, point: &Point, is_named: bool) -> bool {
-        let Complaint {
-            place,
-            severity,
-            title,
-            text,
-            ..
-        } = self.on;
+        let dismissed = self.on;
+        if let Some(secret) = point.secret() {
+            return dismissed.secret.as_ref() == Some(&secret.key);
+        }
         let Some(finding) = point.finding else {
-            // An objection's text starts with its severity, if it has one.
-            let grade = |text: &'_ str| {
-                text.split_once(") ")
-                    .filter(|(it, _)| it.starts_with('('))
-                    .map(|(it, _)| it.to_owned())
-            };
-            return place.is_none()
-                && grade(text) == grade(point.text)
-                && is_same_complaint(text, point.text);
+            return dismissed.place.is_none() && is_same_text(&dismissed.text, point.text);
         };
         let is_there = match &self.place {
             Some((file, lines)) => {
-                *file == finding.at.file
-                    && lines.holds(finding.at.line, finding.end_line.unwrap_or(finding.at.line))
+                let last_line = finding.end_line.unwrap_or(finding.at.line);
+                *file == finding.at.file && lines.holds(finding.at.line, last_line)
             }
-            None => place.as_ref() == Some(&finding.at),
+            None => dismissed.place.as_ref() == Some(&finding.at),
         };
-        let titles = title
-            .as_ref()
-            .zip(finding.title.as_ref())
-            .filter(|(ours, _)| is_telling(ours));
-        let (ours, theirs) = titles.unwrap_or((text, &finding.text));
         is_there
-            && finding.severity.unwrap_or_default() <= severity.unwrap_or_default()
-            && (is_named || is_same_complaint(ours, theirs))
+            && finding.severity.unwrap_or_default() <= dismissed.severity.unwrap_or_default()
+            && (is_named || is_same_text(&dismissed.text, &finding.text))
     }
 }
 
@@ -197,50 +185,72 @@ pub(super) fn lift(rounds: &mut [Round], rulings: &Rulings, objects: &Objects, c
     for settled in rounds.iter_mut().flat_map(Round::settled_mut) {
         settled
             .dismissed
-            .take_if(|it| !rulings.upholds(it.id, it.at));
+            .take_if(|dismissal| !rulings.upholds(dismissal.id, dismissal.at));
     }
-    let Some((round, earlier)) = rounds
-        .split_last_mut()
-        .filter(|(it, _)| it.points().next().is_some())
-    else {
+    let Some(round) = rounds.last() else { return };
+    if round.points().next().is_none() {
+        return;
+    }
+    let cited = round
+        .findings()
+        .map(|(_, finding)| finding.at.file.clone())
+        .collect();
+    let head = round.head.clone();
+    for (dismissal, held) in Code::new(objects, &head, change, cited).dismissals(rulings) {
+        apply(rounds, &dismissal, &held);
+    }
+}
+
+/// Marks what one dismissal lifts in the last of `rounds`.
+pub(super) fn apply(rounds: &mut [Round], dismissal: &Dismissed, held: &Holding) {
+    let Some((round, earlier)) = rounds.split_last_mut() else {
         return;
     };
-    let cited = round.findings().map(|(_, it)| it.at.file.clone()).collect();
-    let head = round.head.clone();
-    let dismissals = Code::new(objects, &head, change, cited).dismissals(rulings);
-    let named = |point: &Point| {
-        let finding = point.finding?;
-        let mut before = earlier.iter().flat_map(Round::findings).map(|(_, it)| it);
-        // Until the round closes, only its reviewer has said what a finding repeats.
-        let repeated = before.find(|it| finding.id.is_none() && it.id == finding.repeat_of);
-        finding
-            .repeats_dismissal
-            .or_else(|| Some(repeated?.settled.dismissed.as_ref()?.id))
-    };
-    for seat in &mut round.reviewers {
-        for (dismissal, held) in &dismissals {
-            // Two findings of one seat are two defects, whatever their words, so it lifts the likest.
-            let is_used = seat.points().any(|it| {
-                it.settled
-                    .dismissed
-                    .as_ref()
-                    .is_some_and(|it| it.id == dismissal.id)
-            });
-            let fits = |(_, it): &(usize, Point)| {
-                it.settled.dismissed.is_none() && held.lifts(it, named(it) == Some(dismissal.id))
-            };
-            let likest = seat
-                .points()
-                .enumerate()
-                .filter(fits)
-                .min_by_key(|(_, it)| it.text != held.on.text);
-            if let Some(settled) = likest
-                .map(|(at, _)| at)
-                .filter(|_| !is_used)
-                .and_then(|at| seat.settled_mut().nth(at))
-            {
-                settled.dismissed = Some(dismissal.clone());
-            }
+    for secret in &mut round.secrets {
+        if held.on.secret.as_ref() == Some(&secret.key) {
+            secret
+                .settled
+                .dismissed
+                .get_or_insert_with(|| dismissal.clone());
         }
     }
+    for seat in &mut round.reviewers {
+        // Two findings of one seat are two defects, whatever their words, so only one is lifted.
+        let mut used = seat
+            .points()
+            .filter_map(|point| point.settled.dismissed.as_ref());
+        if used.any(|used| used.id == dismissal.id) {
+            continue;
+        }
+        drop(used);
+        let fits = |point: &Point| {
+            let is_named = named_dismissal(point, earlier) == Some(dismissal.id);
+            point.settled.dismissed.is_none() && held.lifts(point, is_named)
+        };
+        let best = seat
+            .points()
+            .enumerate()
+            .filter(|(_, point)| fits(point))
+            .min_by_key(|(_, point)| point.text != held.on.text)
+            .map(|(position, _)| position);
+        if let Some(settled) = best.and_then(|position| seat.settled_mut().nth(position)) {
+            settled.dismissed = Some(dismissal.clone());
+        }
+    }
+}
+
+/// The dismissal that a finding's own reviewer says it repeats, directly or through an earlier finding.
+fn named_dismissal(point: &Point, earlier: &[Round]) -> Option<DismissalId> {
+    let finding = point.finding?;
+    if finding.repeats_dismissal.is_some() {
+        return finding.repeats_dismissal;
+    }
+    // Once the finding has its id, `repeat_of` may be a link that we inferred.
+    if finding.id.is_some() {
+        return None;
+    }
+    let named = finding.repeat_of?;
+    let mut before = earlier.iter().flat_map(Round::findings);
+    let (_, repeated) = before.find(|(_, old)| old.id == Some(named))?;
+    Some(repeated.settled.dismissed.as_ref()?.id)
 }

@@ -15,6 +15,7 @@ mod environment;
 mod evidence;
 mod extending;
 mod foresight;
+mod generated;
 mod incremental;
 mod judging;
 mod lifting;

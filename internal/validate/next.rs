@@ -75,6 +75,15 @@ fn after_failure(run: &Run, round: &Round) -> Move {
     if round.has_open_question() && !is_pardoned {
         return fail(Cause::NeedsInput, "a reviewer has a question for a person");
     }
+    // The history has to be rewritten, which would throw a fixer's work away.
+    if let Some(secret) = round.blocking_secret()
+        && (!is_pardoned || round.to_fix().next().is_none())
+    {
+        return fail(
+            Cause::Secret,
+            format!("commit {} holds a secret", secret.commit.short()),
+        );
+    }
     let failed_check = round.checks.iter().find(|check| !check.passed);
     if failed_check.is_none() && round.failing().next().is_none() {
         return fail(

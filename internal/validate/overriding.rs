@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::evidence::Evidence;
+use super::evidence::{Evidence, secrets_in};
 use super::locks::{Locked, lock_run_and_worktree, lock_worktree};
 use super::manage::users_tip;
 use super::plan::Plan;
@@ -24,6 +24,15 @@ pub fn overrule(repo: &Repo, dir: &RunDir, reason: &str, reporter: &Reporter) ->
         worktree: _worktree,
         mut held,
     } = lock_run_and_worktree(repo, dir, reporter)?;
+    if !repo.objects()?.has_commit(held.run.users_commit()) {
+        let message = format!(
+            "run {} reviewed {}, which is no longer in this repository",
+            held.run.run,
+            held.run.users_commit().short()
+        );
+        let hint = "run `implement --no-fix`, which costs no call if the change is the same, and override that run";
+        return Err(Error::refused(Stage::State, message, hint));
+    }
     let is_needed = match held.run.status {
         Status::Failed => true,
         Status::Passed => is_partial(&repo, &held)?,
@@ -132,8 +141,13 @@ pub fn overrule_unread(
         return Ok(None);
     };
     let (_worktree, head) = (lock_worktree(repo)?, run.head.clone());
+    let secrets = secrets_in(&repo.objects()?, &run, &plan, &head)?;
+    for secret in &secrets {
+        reporter.warn(format!("the override also accepts this: {}", secret.text));
+    }
     run.rounds.push(Round {
         files,
+        secrets,
         ..Round::open(1, head.clone())
     });
     accept(repo, &mut run, head, repo.identity()?, reason)?;

@@ -173,6 +173,10 @@ impl Draft {
             .warnings
             .iter()
             .for_each(|warning| reporter.warn(warning));
+        warn_of_secret_values(&evidence, reporter);
+        if let Some(warning) = super::generated::warning(&evidence.objects, run, &evidence.files) {
+            reporter.warn(warning);
+        }
         let withheld = evidence
             .files
             .iter()
@@ -290,6 +294,21 @@ impl Draft {
     }
 }
 
+/// Reviewers see a mask in place of a known secret, and the user should hear of it too.
+fn warn_of_secret_values(evidence: &Evidence, reporter: &Reporter) {
+    for file in evidence
+        .files
+        .iter()
+        .filter(|file| !file.secrets.is_empty())
+    {
+        reporter.warn(format!(
+            "the diff of {} holds the value of a secret: {}",
+            text::spelt_out(&file.path),
+            file.secrets.join(", ")
+        ));
+    }
+}
+
 fn cure_for_nothing(run: &Run, evidence: &Evidence) -> &'static str {
     match run.subject {
         _ if !evidence.files.is_empty() => {
@@ -368,20 +387,43 @@ pub(super) fn ensure_ready(
         Vec::from_iter(lists().flat_map(|it| it.value.clone())),
     );
     ensure_they_test_our_checkout(repo, &commands, &run.head)?;
-    let own = lists().find(|it| it.layer == Layer::Repository && !it.value.is_empty());
-    let Some(own) = own.filter(|_| !home.trusts(&repo.common_dir, &commands)) else {
+    let pass_env = &set.pass_env;
+    let own = lists()
+        .chain([pass_env])
+        .find(|list| list.layer == Layer::Repository && !list.value.is_empty());
+    // Consent is for these commands with these secrets, so a longer list of either is asked for again.
+    let mut consented = commands.clone();
+    consented.extend(
+        pass_env
+            .value
+            .iter()
+            .map(|name| format!("pass_env\0{name}")),
+    );
+    let Some(own) = own else { return Ok(()) };
+    if home.trusts(&repo.common_dir, &consented) {
         return Ok(());
-    };
-    let list = commands
-        .iter()
-        .map(|check| format!("\n  {}", text::spelt_out(check)));
-    let (origin, list) = (own.place(), list.collect::<String>());
-    let what = format!("{origin} has checks that would run on this machine, unsandboxed:{list}");
+    }
+    let origin = own.place();
+    let mut terms = String::new();
+    for command in &commands {
+        terms += &format!("\n  {}", text::spelt_out(command));
+    }
+    terms += "\nThey also run code that a model has written, before anybody has reviewed it.\n";
+    if pass_env.value.is_empty() {
+        terms += "They get none of your secret variables.";
+    } else {
+        terms += &format!(
+            "They get these secret variables of yours: {}.",
+            pass_env.value.join(", ")
+        );
+    }
+    let what = format!("{origin} has checks that would run on this machine, unsandboxed:{terms}");
     if request.trust_checks {
-        reporter.note(format!("trusting the checks of {origin}:{list}"));
+        super::ensure_person("trust a repository's checks")?;
+        reporter.note(format!("trusting the checks of {origin}:{terms}"));
     } else if !reporter.ui.trust(&what)? {
         let hint = "allow them with --trust-checks, or skip them with --no-checks";
         return Err(Error::refused(Stage::Checks, what, hint));
     }
-    home.trust(&repo.common_dir, &commands)
+    home.trust(&repo.common_dir, &consented)
 }

@@ -1,11 +1,12 @@
 //! A run that has ended: whether it answers the question being asked again, at no cost.
 
+use super::evidence::secrets_in;
 use super::plan::Plan;
 use super::preflight::Draft;
 use super::{Held, Options, manage};
 use crate::calls::Reporter;
 use crate::git::Repo;
-use crate::record::{Cause, Rulings, Status, Subject};
+use crate::record::{Cause, Rulings, Run, Status, Subject};
 use crate::shared::Result;
 use crate::store::Store;
 
@@ -22,7 +23,9 @@ pub(super) fn answers(repo: &Repo, held: &Held, draft: &Draft) -> Result<bool> {
         && old.subject == new.subject
         && old.review.carry.value == new.review.carry.value
         && plan.meaning(old) == draft.plan.meaning(new);
-    let has_same_checks = old.checks() == new.checks() && old.setup() == new.setup();
+    let has_same_checks = old.checks() == new.checks()
+        && old.setup() == new.setup()
+        && old.review.pass_env.value == new.review.pass_env.value;
     let is_answered = match old.status {
         _ if is_what_passed => has_same_checks || new.checks().is_empty(),
         // Only a fix that a person chose after the pass has failed.
@@ -54,7 +57,19 @@ pub(super) fn answers(repo: &Repo, held: &Held, draft: &Draft) -> Result<bool> {
     Ok(is_same_question
         && is_answered
         && !(is_ruled_on && old.head == new.head)
+        && !has_new_secret(repo, old, draft)?
         && !draft.history(repo)?.contradicts(old))
+}
+
+/// Whether a pass missed a secret, as when the variable that holds it was not set at the time.
+fn has_new_secret(repo: &Repo, old: &Run, draft: &Draft) -> Result<bool> {
+    let Some(round) = old.rounds.last().filter(|_| old.status == Status::Passed) else {
+        return Ok(false);
+    };
+    let found = secrets_in(&repo.objects()?, &draft.run, &draft.plan, &draft.run.head)?;
+    Ok(found
+        .iter()
+        .any(|secret| round.secrets.iter().all(|known| known.key != secret.key)))
 }
 
 /// A pass counts only while the user's branch holds it, so it is landed again if need be.

@@ -21,6 +21,22 @@ fn is_runnable(name: &str) -> bool {
     !name.starts_with(['-', '@']) && !name.contains(char::is_control)
 }
 
+/// Whether the test `name` is lost or altered when the file at `path` goes from `after` back to
+/// `before`. Its failure then says nothing about the fix.
+fn goes_with_the_fix(name: &str, path: &str, before: &str, after: &str) -> bool {
+    let names_the_file = name
+        .split([':', ' ', '#'])
+        .any(|part| part.trim_start_matches("./") == path);
+    let is_apart = |c: char| !c.is_alphanumeric() && c != '_';
+    let has = |text: &str, word: &str| text.split(is_apart).any(|other| other == word);
+    // The last word of a name such as `app.Tests.test_empty` is a function, which may be beside the code.
+    let function = name
+        .rsplit(is_apart)
+        .find(|word| !word.is_empty())
+        .filter(|_| !name.contains('/'));
+    names_the_file || function.is_some_and(|word| has(after, word) && !has(before, word))
+}
+
 impl Session<'_> {
     pub(super) async fn reproduce(&mut self) -> Result<(), Halt> {
         // Reading the change also learns the secrets that a test may print.
@@ -31,14 +47,20 @@ impl Session<'_> {
             BTreeSet::from_iter(untried(&round).filter(|it| is_runnable(it))),
         );
         let (fix, tests) = (run.tip(), run.review.tests()?);
-        let passing = self
+        let mut passing = self
             .tests_that(fix, names.into_iter().collect(), "with", |ran| {
                 ran.check.passed
             })
             .await?;
-        let without = self
-            .repo
-            .with_only(&round.head, fix, |path| tests.is_match(path))?;
+        // New files stay too. If one held the test, the test would fail merely for being gone.
+        let objects = self.repo.objects()?;
+        let stays = |path: &str| tests.is_match(path) || !objects.has_path(&round.head, path);
+        let without = self.repo.with_only(&round.head, fix, stays)?;
+        for path in objects.changed_paths(&without, fix)? {
+            let before = text::decode(&objects.file(&without, &path)?.unwrap_or_default());
+            let after = text::decode(&objects.file(fix, &path)?.unwrap_or_default());
+            passing.retain(|name| !goes_with_the_fix(name, &path, &before, &after));
+        }
         let fails = |ran: &Ran| !(ran.check.passed || ran.timed_out || ran.rewrote);
         let proofs = self.tests_that(&without, passing, "without", fails).await?;
         for finding in current(&mut self.held.run)?.findings_mut() {

@@ -132,7 +132,9 @@ pub(super) async fn resume(
 /// settings again, so that correcting one does not cost the work done so far.
 fn take_corrected_checks(repo: &Repo, run: &mut Run, plan: &Plan, options: &Options) -> Result<()> {
     let now = plan.options.settings(repo)?.settings.review;
-    (run.review.setup, run.review.checks) = (now.setup, now.checks);
+    run.review.setup = now.setup;
+    run.review.checks = now.checks;
+    run.review.pass_env = now.pass_env;
     run.checks_skipped = options.no_checks && !run.review.checks.value.is_empty();
     if let Some(round) = run.rounds.last_mut() {
         round.checks.clear();

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::Held;
 use super::closing;
 use super::crew::Member;
-use super::evidence::Evidence;
+use super::evidence::{Evidence, secrets_in};
 use super::session::{Review, Session, current, round_dir};
 use crate::calls::{Call, Event, Mode, Said, Slot, State, keep_brief};
 use crate::process;
@@ -63,6 +63,8 @@ impl Session<'_> {
             return Err(Halt::Failed(Stop::new(Cause::NothingToRead, message)));
         }
         self.seat_everyone()?;
+        let found = secrets_in(&evidence.objects, &self.held.run, self.plan, &evidence.head)?;
+        current(&mut self.held.run)?.secrets = found;
         // A reviewer of a process that died may have changed the checkout.
         if self.held.run.awaiting.is_empty() && self.desk.begun() > 0 {
             self.void_if_changed(&evidence)?;

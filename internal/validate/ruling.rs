@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::crew::Crew;
-use super::lifting::{Code, lift};
+use super::lifting::{Code, apply, lift};
 use super::locks::{Locked, lock_run_and_worktree};
 use super::next::{Move, next};
 use super::plan::Plan;
@@ -40,16 +40,14 @@ pub struct InForce {
     pub text: String,
 }
 
-/// Refuses one of a run's own agents or checks, whichever run that is.
-pub fn ensure_person() -> Result<()> {
+/// Refuses an agent or a check of any run. `act` is what would be done in the user's name.
+pub fn ensure_person(act: &str) -> Result<()> {
     if std::env::var_os("IMPLEMENT_RUN").is_none() {
         return Ok(());
     }
-    let message =
-        "this process is an agent or a check of a run, and only a person can dismiss or answer";
     Err(Error::busy(
-        message,
-        "say in your report why the finding is wrong",
+        format!("this process is an agent or a check of a run, and only a person can {act}"),
+        "say in your report what you would have the user do",
     ))
 }
 
@@ -69,19 +67,29 @@ fn lock(repo: &Repo, dir: &RunDir, reporter: &Reporter) -> Result<(Locked, Plan)
     }
 }
 
-fn ruling_on(repo: &Repo, run: &Run, id: PointId, words: &str) -> Result<Ruling> {
-    let ((round, point), objects) = (run.point(id)?, repo.objects()?);
-    let change = objects.fingerprint(&run.base, &round.head)?.change;
-    let mut code = Code::new(&objects, &round.head, &change, BTreeSet::new());
-    let on = code.complaint(&run.run, &point);
-    Ok(Ruling {
-        by: repo.identity()?,
-        at: Timestamp::now(),
-        words: secrets::mask(words),
-        on,
-        source: None,
-        undone: None,
-    })
+/// A ruling with these words on each of `ids`, in their order.
+fn rulings_on(repo: &Repo, run: &Run, ids: &BTreeSet<PointId>, words: &str) -> Result<Vec<Ruling>> {
+    let objects = repo.objects()?;
+    let by = repo.identity()?;
+    let words = secrets::mask(words);
+    let points: Vec<_> = ids.iter().map(|id| run.point(*id)).collect::<Result<_>>()?;
+    let mut rulings = Vec::new();
+    for of_one_round in points.chunk_by(|(one, _), (next, _)| one.round == next.round) {
+        let head = &of_one_round[0].0.head;
+        let change = objects.fingerprint(&run.base, head)?.change;
+        let mut code = Code::new(&objects, head, &change, BTreeSet::new());
+        for (_, point) in of_one_round {
+            rulings.push(Ruling {
+                by: by.clone(),
+                at: Timestamp::now(),
+                words: words.clone(),
+                on: code.complaint(&run.run, point),
+                source: None,
+                undone: None,
+            });
+        }
+    }
+    Ok(rulings)
 }
 
 pub fn dismiss(
@@ -95,21 +103,30 @@ pub fn dismiss(
     let (repo, run) = (&locked.repo, &mut locked.held.run);
     let (ids, objects) = (BTreeSet::from_iter(ids.iter().copied()), repo.objects()?);
     let change = objects.fingerprint(&run.base, &run.head)?.change;
-    let made = ids
-        .iter()
-        .map(|id| ruling_on(repo, run, *id, reason))
-        .collect::<Result<Vec<_>>>()?;
+    let made = rulings_on(repo, run, &ids, reason)?;
+    let head = run.head.clone();
+    let mut code = Code::new(
+        &objects,
+        &head,
+        &change,
+        objects.changed_paths(&run.base, &head)?,
+    );
     Rulings::edit(&Store::new(&repo.common_dir), |rulings| {
         // An attempt that was killed may have stored its dismissals, and not the run.
         lift(&mut run.rounds, rulings, &objects, &change);
         for (id, ruling) in ids.into_iter().zip(made) {
-            let is_new = |it: &Option<Dismissed>| {
-                it.as_ref().is_none_or(|it| !rulings.upholds(it.id, it.at))
+            let Some(settled) = run.settled_mut(id) else {
+                continue;
             };
-            if let Some(settled) = run.settled_mut(id).filter(|it| is_new(&it.dismissed)) {
-                settled.dismissed = Some(rulings.dismiss(ruling));
-                // Where several reviewers raised it, one dismissal serves for all.
-                lift(&mut run.rounds, rulings, &objects, &change);
+            if settled.dismissed.is_some() {
+                continue;
+            }
+            let complaint = ruling.on.clone();
+            let dismissal = rulings.dismiss(ruling);
+            settled.dismissed = Some(dismissal.clone());
+            // Where several reviewers raised it in the same words, one dismissal serves for all.
+            if let Some(held) = code.holding(&complaint) {
+                apply(&mut run.rounds, &dismissal, &held);
             }
         }
         Ok(())
@@ -174,7 +191,7 @@ pub fn answer(
 ) -> Result<Ended> {
     let (mut locked, _) = lock(repo, dir, reporter)?;
     let (repo, held) = (&locked.repo, &mut locked.held);
-    if !held.run.point(id)?.1.by.asks() {
+    if !held.run.point(id)?.1.is_question() {
         let hint = format!("if it is wrong, `implement dismiss {id} --reason TEXT` says so");
         return Err(Error::refused(
             Stage::Usage,
@@ -182,7 +199,7 @@ pub fn answer(
             hint,
         ));
     }
-    let ruling = ruling_on(repo, &held.run, id, text)?;
+    let ruling = rulings_on(repo, &held.run, &BTreeSet::from([id]), text)?.remove(0);
     let (by, text, at) = (ruling.by.clone(), ruling.words.clone(), ruling.at);
     Rulings::edit(&Store::new(&repo.common_dir), |rulings| {
         rulings.answer(ruling);
@@ -238,7 +255,7 @@ fn gate_again(repo: &Repo, held: &mut Held, plan: &Plan) -> Result<()> {
             "the outcome now depends on a reviewer that gave no verdict, so the reviewers are to be asked again",
         );
     };
-    let had_questions = run.cause() == Some(Cause::NeedsInput);
+    let waited_for_a_person = matches!(run.cause(), Some(Cause::NeedsInput | Cause::Secret));
     let is_lapsed =
         run.status == Status::Passed && History::including(repo, run)?.doubt(run).is_some();
     let round = current(run)?;
@@ -248,7 +265,7 @@ fn gate_again(repo: &Repo, held: &mut Held, plan: &Plan) -> Result<()> {
             "nothing stands, but a reviewer changed the checkout, so the reviewers are to be asked again",
         );
     }
-    if round.passed == Some(decision.passed) && !had_questions && !is_lapsed {
+    if round.passed == Some(decision.passed) && !waited_for_a_person && !is_lapsed {
         return held.save();
     }
     round.regated = round.regated.saturating_add(1);

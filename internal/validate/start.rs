@@ -131,6 +131,7 @@ fn allow_more_fixes(old: &mut Run, new: Run) -> bool {
     if is_allowed {
         (old.pace.fix_rounds, old.no_fix) = (new.pace.fix_rounds, false);
         (old.review.setup, old.review.test) = (new.review.setup, new.review.test);
+        old.review.pass_env = new.review.pass_env;
         (old.review.checks, old.checks_skipped) = (new.review.checks, new.checks_skipped);
     }
     is_allowed

@@ -6,7 +6,7 @@ use super::terms::RoleTexts;
 use super::verdict::{Outcome, Verdict};
 use crate::git::Repo;
 use crate::record::{Rulings, Run};
-use crate::shared::{Carry, Error, Fingerprint, Result, RunId, TreeId, Weight};
+use crate::shared::{Carry, Error, Fingerprint, Result, RunId, SecretKey, TreeId, Weight};
 use crate::store::Store;
 
 /// The ranks of verdicts, each after a number that narrows the search for it. It is sorted.
@@ -151,6 +151,18 @@ impl History {
             .chain(self.on_tree(&print.tree))
             .chain(parts);
         all.filter(|it| it.is_failure())
+    }
+
+    /// Whether a person has dismissed or overridden the objection to a committed secret.
+    pub(super) fn allows_secret(&self, key: &SecretKey) -> bool {
+        self.verdicts.iter().any(|verdict| {
+            verdict.accepts()
+                && verdict.allowed_secrets.contains(key)
+                && verdict
+                    .voucher
+                    .as_ref()
+                    .is_none_or(|by| by.signer().is_some())
+        })
     }
 
     /// Why a run that is newer than `verdict` cannot be read.

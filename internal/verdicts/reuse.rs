@@ -86,6 +86,12 @@ impl History {
         if let Some(paid) = failure.or_else(|| backer.back(whole).ok()) {
             return Ok(Some(precedent(paid, Vec::new())));
         }
+        let mut since_a_failure = on_change().take_while(|verdict| !verdict.is_failure());
+        if let Some(paid) = since_a_failure
+            .find(|verdict| verdict.outcome == Outcome::HasSecret && (asked.is_alike)(&verdict.run))
+        {
+            return Ok(Some(precedent(paid, Vec::new())));
+        }
         let of_chain = |chain: Vec<Link>| {
             let parts = chain
                 .iter()

@@ -11,7 +11,9 @@ use super::signers::Voucher;
 use super::terms::{RoleTexts, Terms};
 use crate::git::Objects;
 use crate::record::{Round, Run};
-use crate::shared::{ChangeId, CommitId, DismissalId, Fingerprint, Result, RunId, TreeId};
+use crate::shared::{
+    ChangeId, CommitId, DismissalId, Fingerprint, Result, RunId, SecretKey, TreeId,
+};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Verdict {
@@ -36,6 +38,9 @@ pub(super) struct Verdict {
     /// Without these, the pass would be a failure.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lifted: Option<Box<Lifted>>,
+    /// The committed secrets that a person has let through, if this verdict accepts the change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_secrets: Vec<SecretKey>,
     /// A [`Book`] stores these apart.
     #[serde(skip, default = "no_terms")]
     pub terms: Rc<Terms>,
@@ -78,6 +83,9 @@ pub(super) enum Outcome {
         passed: bool,
     },
     ChecksFailed,
+    /// No reviewer objected, but a commit holds a secret. That is the fault of the commits and not of
+    /// the change, so the answers serve again once the history is rewritten.
+    HasSecret,
     Open,
 }
 
@@ -153,6 +161,7 @@ impl Verdict {
                 part_of: None,
                 checked: None,
                 lifted: None,
+                allowed_secrets: Vec::new(),
                 terms: Rc::default(),
                 voucher: None,
                 rank: 0,
@@ -177,6 +186,9 @@ impl Verdict {
             if verdict.outcome == Outcome::Passed && round.dismissals().next().is_some() {
                 verdict.lift(round);
             }
+            if verdict.outcome == Outcome::Passed {
+                verdict.allowed_secrets = secret_keys(round);
+            }
             if verdict.is_failure() && is_kept(&round.head) {
                 verdict.through = objects
                     .trees_between(&run.base, &round.head)
@@ -192,12 +204,21 @@ impl Verdict {
             verdicts.extend(blank(&it.commit, &it.fingerprint)?.map(|blank| Self {
                 at: Some(it.at),
                 outcome: Outcome::Overridden { by, reason },
+                allowed_secrets: run.rounds.iter().flat_map(secret_keys).collect(),
                 terms,
                 ..blank
             }));
         }
         Ok(verdicts)
     }
+}
+
+fn secret_keys(round: &Round) -> Vec<SecretKey> {
+    round
+        .secrets
+        .iter()
+        .map(|secret| secret.key.clone())
+        .collect()
 }
 
 /// When a round closed. Each time that the gate is applied again counts as an instant later: the result
@@ -222,6 +243,9 @@ fn outcome_of(run: &Run, round: &Round) -> (Outcome, Option<Timestamp>) {
         }
         Some(false) if round.checks.iter().any(|check| !check.passed) => {
             (Outcome::ChecksFailed, ended)
+        }
+        Some(false) if round.blocking_secret().is_some() && round.failing().next().is_none() => {
+            (Outcome::HasSecret, ended)
         }
         Some(false) => (Outcome::Failed, ended),
         None => match round.failing().map(|seat| seat.answered.or(ended)).max() {

@@ -9,9 +9,9 @@ use super::history::History;
 use super::policy::Policy;
 use super::verdict::{Outcome, Verdict};
 use crate::config::Applied;
-use crate::git::{Context, Repo};
+use crate::git::{Context, Repo, committed_secrets};
 use crate::record;
-use crate::shared::{ChangeId, CommitId, FileChange, Result, RunId, TreeId, text};
+use crate::shared::{ChangeId, CommitId, FileChange, Result, RunId, TreeId, secrets, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -121,14 +121,18 @@ impl Verifier<'_> {
             notes: Vec::new(),
             next: None,
         };
-        if cover.whole.is_empty() && self.base != self.commit {
+        let secret = self.committed_secret()?;
+        if secret.is_none() && cover.whole.is_empty() && self.base != self.commit {
             result.message = format!(
                 "{name} changes no file from the base {base}, so there is nothing to review"
             );
             return Ok(result);
         }
-        let gap = match (cover.find()?, self.history.failed_checks(tree)) {
-            (_, Some(failure)) => Gap::failed(failure),
+        let gap = match (
+            cover.find()?,
+            secret.or_else(|| self.history.failed_checks(tree).map(Gap::failed)),
+        ) {
+            (_, Some(gap)) => gap,
             (Err(Some(gap)), _) => gap,
             (Err(None), _) => self.unjudged(&cover)?,
             (Ok(chain), _) => match self.unchecked(&chain, tree) {
@@ -145,6 +149,37 @@ impl Verifier<'_> {
                 .or_else(|| Some(format!("implement --base {base}"))),
             ..result
         })
+    }
+
+    /// The first secret in the range that nobody has let through. No pass can answer this, because
+    /// a pass is of a change, and other commits may make the same change.
+    fn committed_secret(&self) -> Result<Option<Gap>> {
+        // Shared verdicts are checked in CI, whose variables their author could not have known.
+        let variables = match self.history.fetched {
+            Some(_) => Vec::new(),
+            None => secrets::variables(&[]),
+        };
+        let objects = self.repo.objects()?;
+        let screen = self.policy.review.screen()?;
+        let found = committed_secrets(&objects, self.base, self.commit, &screen, &variables)?;
+        let Some(secret) = found
+            .iter()
+            .find(|secret| !self.history.allows_secret(&secret.key))
+        else {
+            return Ok(None);
+        };
+        Ok(Some(Gap {
+            standing: Standing::Failed,
+            why: secrets::mask(&format!(
+                "would publish a secret: {} {}",
+                secret.commit.short(),
+                secret.kind
+            )),
+            cure: Some(format!(
+                "rewrite that commit; if it is no secret, run `implement --base {}` and dismiss the objection",
+                self.base.short()
+            )),
+        }))
     }
 
     /// What `--strict` refuses in `pass`.

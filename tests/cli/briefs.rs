@@ -135,3 +135,36 @@ fn a_dry_run_shows_the_set_and_writes_nothing() {
     assert_eq!(project.json(&["--dry-run", "--no-fix"], 0)["most_calls"], 4);
     assert!(project.calls().is_empty() && project.stored().is_empty());
 }
+
+#[test]
+fn generated_files_get_the_setting_that_would_leave_them_out() {
+    let project = Project::new();
+    project.agent("pass");
+    project.commit_on_main(
+        ".gitattributes",
+        "*.min.js linguist-generated\n*.unused linguist-generated\n",
+    );
+    project.commit_on_main(
+        "api/.gitattributes",
+        "*.pb linguist-generated=true\nown.pb -linguist-generated\n",
+    );
+    project.git(&["rebase", "-q", "main"]);
+    for path in ["web/app.min.js", "api/v1/user.pb", "api/own.pb"] {
+        project.commit(path, format!("inside {path}\n"));
+    }
+    let setting = r#"exclude = ["*.min.js", "api/**/*.pb", "!api/**/own.pb"]"#;
+    project
+        .run(&["--dry-run"])
+        .code(0)
+        .says("2 files")
+        .says(setting);
+    project.settings(&format!("[review]\n{setting}"));
+    project.run(&[]).code(0).omits("generated");
+    assert_eq!(
+        project
+            .brief("security-reviewer", 0, 1)
+            .matches("+inside ")
+            .count(),
+        1
+    );
+}

@@ -386,3 +386,13 @@ fn skipping_a_check_does_not_undo_its_failure_even_if_no_policy_demands_it() {
     project.run(&["--no-checks"]).code(0);
     assert_eq!(project.standing(&["--no-checks"]), "partial");
 }
+
+#[test]
+fn the_fixer_of_a_carried_failure_gets_the_reviewers_whole_return() {
+    let project = Project::new();
+    project.agent("is fixer && honest; grep -q BUG app.txt && echo 'It starts at app.txt:1, in the parser.'; honest");
+    project.run(&["--no-fix"]).code(1);
+    project.reword("Another message");
+    assert_eq!(project.cost(&[], 0), 5);
+    assert!(project.brief("fixer", 0, 1).contains("in the parser"));
+}

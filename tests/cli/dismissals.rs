@@ -82,7 +82,7 @@ fn a_dismissal_follows_its_lines_to_later_runs_and_other_branches() {
     project.git(&["reflog", "expire", "--expire=now", "--all"]);
     project.git(&["gc", "-q", "--prune=now"]);
     project.commit("app.txt", "new\nnew\none\ntwo\nthree BUG\nfour\n");
-    raising(&project, &["low:app.txt:5:This counter may overflow"]);
+    raising(&project, &["low:app.txt:5:the counter can overflow."]);
     assert_eq!(project.cost(&[], 0), 4);
     let brief = project.brief("security-reviewer", 1, 1);
     assert!(brief.contains("D1 at app.txt:5") && brief.contains("It is bounded."));
@@ -340,4 +340,104 @@ fn a_ruling_counts_also_while_a_fix_is_unfinished_and_from_another_branch() {
         .code(2)
         .says("taken back");
     project.run(&["wait"]).code(2);
+}
+
+#[test]
+fn a_finding_in_nearly_the_same_words_is_another_defect() {
+    let from_the_body = "from the request body is passed to the SQL query without any validation";
+    let pairs = [
+        [
+            (format!("user_id {from_the_body}"), "A"),
+            (format!("order_by {from_the_body}"), "B"),
+        ],
+        [
+            ("The list is empty on retry".into(), ""),
+            ("The list is not empty on retry".into(), ""),
+        ],
+        [
+            ("Input is not validated".into(), "The id"),
+            ("Input is not validated".into(), "The name"),
+        ],
+    ];
+    for [dismissed, other] in pairs {
+        let project = Project::new();
+        let raise = |(title, scenario): &(String, &str)| {
+            let finding = serde_json::json!({
+                "severity": "high", "file": "app.txt", "line": 3, "title": title, "scenario": scenario
+            });
+            project.agent(&format!(
+                r#"is ruthless-reviewer 0 || pass; echo '{{"findings": [{finding}], "verdict": "fail"}}'"#
+            ));
+        };
+        raise(&dismissed);
+        project.run(&["--no-fix"]).code(1);
+        project
+            .run(&["dismiss", "F1", "--reason", "It is checked."])
+            .code(0);
+        project.run(&["--no-fix", "--again"]).code(0);
+        raise(&other);
+        project.run(&["--no-fix", "--again"]).code(1);
+    }
+}
+
+#[test]
+fn an_agent_of_a_run_does_nothing_in_the_users_name() {
+    let project = Project::new();
+    project.with_origin().sign_as("tester");
+    raising(&project, &[FALSE_ALARM]);
+    project.run(&["--no-fix"]).code(1);
+    project.settings("[review]\nchecks = ['true']");
+    let before = project.stored();
+    let acts: [&[&str]; 6] = [
+        &["override", "--reason", "Fine."],
+        &["mark", "F1", "false"],
+        &["share"],
+        &["land"],
+        &["publish", "--pr", "1"],
+        &["--again", "--trust-checks"],
+    ];
+    for act in acts {
+        let mut as_an_agent = project.command(act);
+        as_an_agent.env("IMPLEMENT_RUN", "20260101-000000-abcd");
+        Ran::of(&mut as_an_agent).code(3).says("only a person can");
+    }
+    assert_eq!(project.stored(), before);
+}
+
+#[test]
+fn a_thousand_findings_are_dismissed_with_one_look_at_the_repository() {
+    let project = Project::new();
+    let finding = |n| serde_json::json!({"severity": "high", "file": "app.txt", "line": 3, "title": format!("Defect {n}")});
+    let findings: Vec<_> = (1..=1000).map(finding).collect();
+    project.write(
+        "../answer",
+        serde_json::json!({"findings": findings, "verdict": "fail"}).to_string(),
+    );
+    project.agent("is ruthless-reviewer 0 || pass; cat $T/answer");
+    project.run(&["--no-fix"]).code(1);
+    let ids = (1..=1000).map(|n| format!("F{n}"));
+    let ran = Ran::of(
+        project
+            .command(&["-v", "dismiss", "--reason", "No."])
+            .args(ids),
+    )
+    .code(0);
+    assert!(ran.stderr.lines().count() < 200, "{}", ran.stderr);
+    assert_eq!(project.standing(&[]), "passed");
+}
+
+#[test]
+fn an_override_of_a_commit_that_git_has_collected_says_what_to_type() {
+    let project = Project::new();
+    project.run(&["--no-fix"]).code(1);
+    project.reword("Another message");
+    project.git(&["reflog", "expire", "--expire=now", "--all"]);
+    project.git(&["gc", "-q", "--prune=now"]);
+    assert!(
+        project
+            .refused(&["override", "--reason", "Fine."], "state")
+            .contains("implement --no-fix")
+    );
+    assert_eq!(project.cost(&["--no-fix"], 1), 0);
+    project.run(&["override", "--reason", "Fine."]).code(0);
 }

@@ -10,6 +10,7 @@ mod calibrate;
 mod carrying;
 mod checks;
 mod children;
+mod committed_secrets;
 mod crashes;
 mod defects;
 mod designs;

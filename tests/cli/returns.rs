@@ -254,3 +254,21 @@ fn the_script_in_the_manual_passes_and_fails() {
     project.commit("src/main.rs", "fn main() {}\n");
     project.run(&["--no-fix"]).code(0);
 }
+
+#[test]
+fn a_finding_of_an_answer_that_was_cut_off_joins_those_of_the_next() {
+    let cut = r#"{"findings": [{"severity": "high", "file": "app.txt", "line": 1, "title": "The key is logged", "scenario": "On every sta"#;
+    // The first is asked for again at once. The second is a failed call, which the next command repeats.
+    for ending in ["exit", "exit 1"] {
+        let project = Project::new();
+        project.agent(&format!(
+            "is ruthless-reviewer 0 || pass; once cut && {{ printf %s '{cut}'; {ending}; }}; typed fail high:app.txt:3:Another"
+        ));
+        project.run(&["--no-fix"]);
+        project
+            .run(&["--no-fix"])
+            .code(1)
+            .prints("The key is logged")
+            .prints("2 findings stand");
+    }
+}

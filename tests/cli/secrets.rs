@@ -33,7 +33,7 @@ fn assert_nowhere(project: &Project, text: &str) {
 #[test]
 fn a_failing_check_that_prints_its_environment_leaks_nothing_and_spoils_nothing() {
     let project = Project::new();
-    project.settings("[review]\nchecks = ['env; echo $GITHUB_TOKEN > $T/seen; echo 100 true; ! grep BUG app.txt']");
+    project.settings("[review]\npass_env = 'GITHUB_TOKEN, AWS_SECRET_ACCESS_KEY, DATABASE_URL'\nchecks = ['env; echo $GITHUB_TOKEN > $T/seen; echo 100 true; ! grep BUG app.txt']");
     let variables = [
         ("GITHUB_TOKEN", TOKEN),
         ("AWS_SECRET_ACCESS_KEY", "wJalr/XUtnFEMI+K7MDENG"),
@@ -60,6 +60,55 @@ fn a_failing_check_that_prints_its_environment_leaks_nothing_and_spoils_nothing(
         fs::read_to_string(project.top.join("seen")).unwrap().trim(),
         TOKEN
     );
+}
+
+#[test]
+fn setup_and_checks_get_only_the_secret_variables_that_were_consented_to() {
+    let project = Project::new();
+    let commands = "setup = ['env > $T/setup']\nchecks = ['env > $T/check']";
+    let run = |args: &[&str]| {
+        let variables = [
+            ("CLOUD_TOKEN", TOKEN),
+            ("UNDER_ANOTHER_NAME", &format!("Bearer {TOKEN}")),
+            ("DATABASE_URL", "postgres://app:hunter2-hunter2@db/app"),
+            ("NPM_TOKEN", "npm_0123456789abcdef"),
+            ("TOKEN_LIMIT", "100"),
+        ];
+        Ran::of(project.command(args).envs(variables))
+    };
+    project
+        .agent("pass")
+        .settings(&format!("[review]\n{commands}"));
+    run(&[])
+        .code(2)
+        .says("code that a model has written")
+        .says("none of your secret variables");
+    run(&["--trust-checks"]).code(0);
+    for seen in [project.read("../setup"), project.read("../check")] {
+        assert!(seen.contains("TOKEN_LIMIT=100"));
+        for secret in [TOKEN, "hunter2", "npm_0123"] {
+            assert!(!seen.contains(secret), "{secret}");
+        }
+    }
+
+    project.settings(&format!("[review]\npass_env = ['NPM_TOKEN']\n{commands}"));
+    run(&[])
+        .code(2)
+        .says("secret variables of yours: NPM_TOKEN");
+    run(&["--trust-checks"]).code(0);
+    let seen = project.read("../check");
+    assert!(seen.contains("npm_0123") && !seen.contains(TOKEN));
+}
+
+#[test]
+fn a_check_that_lacks_its_secret_is_told_how_to_get_it() {
+    let project = Project::new();
+    let check = "[review]\nchecks = ['test -n \"$NPM_TOKEN\"']";
+    let run = || Ran::of(project.command(&["--trust-checks"]).env("NPM_TOKEN", TOKEN));
+    project.agent("pass").settings(check);
+    run().code(4).prints("review.pass_env");
+    project.settings(&format!("{check}\npass_env = ['NPM_TOKEN']"));
+    run().code(0);
 }
 
 #[test]

@@ -33,9 +33,10 @@ fn uncommitted_takes_new_files_but_withholds_secrets_aloud() {
     project
         .agent("test -e .env || pass")
         .run(&["--uncommitted"])
-        .code(0)
+        .code(1)
         .says(".env")
-        .says("tls/server.key");
+        .prints("This work adds tls/server.key")
+        .omits("adds .env");
     let brief = project.brief("ruthless-reviewer", 0, 1);
     assert!(brief.contains("+fresh") && !brief.contains("hush"));
     assert_eq!(project.git(&["status", "--short"]), status);

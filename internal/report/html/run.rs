@@ -96,8 +96,8 @@ fn choices(run: &Run, now: &RunView, round: &Round, point: &Point) -> Value {
         && point.settled.dismissed.is_none();
     json!({
         "dismiss": is_open && point.blocks(),
-        "answer": is_open && point.by.asks(),
-        "fix": is_open && !point.by.asks() && run.subject == Subject::Branch && now.moved_to.is_none(),
+        "answer": is_open && point.is_question(),
+        "fix": is_open && point.is_for_a_fixer() && run.subject == Subject::Branch && now.moved_to.is_none(),
         "undo": is_stopped && point.settled.dismissed.is_some(),
         "mark": is_stopped && point.finding.is_some(),
     })
@@ -165,6 +165,7 @@ fn round(round: &Round) -> Value {
         "tone": pass_tone(round.passed),
         "disagreements": round.disagreements,
         "notes": round.notes,
+        "secrets": overview::secrets(round),
         "checks": round.checks,
         "reviewers": round.reviewers.iter().map(reviewer).collect::<Vec<_>>(),
         "hearings": hearings.collect::<Vec<_>>(),

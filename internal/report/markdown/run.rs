@@ -137,6 +137,9 @@ fn objections(comment: &mut Comment, round: &Round) {
         let command = code(&comment.clip(&check.command));
         format!("**Check failed:** {command}\n{}\n", quoted_code(output))
     });
+    comment.entries(&overview::secrets(round), "secret", |comment, secret| {
+        comment.quote("**Committed secret**", secret)
+    });
     let failing = round.reviewers.iter();
     let objections: Vec<_> = failing
         .flat_map(|by| overview::objections(by).into_iter().map(move |it| (by, it)))

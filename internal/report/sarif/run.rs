@@ -165,6 +165,13 @@ fn notifications(run: &Run, now: &RunView) -> Vec<(Level, String)> {
     if let Some(round) = overview::unanswered(run) {
         let checks = round.checks.iter().filter(|check| !check.passed);
         said.extend(checks.map(|check| (Level::Error, format!("Check failed: {}", check.command))));
+        for secret in round
+            .secrets
+            .iter()
+            .filter(|secret| secret.settled.dismissed.is_none())
+        {
+            said.push((Level::Error, secret.text.clone()));
+        }
         for by in round.failing().filter(|by| !by.objections.is_empty()) {
             let (name, objections) = (overview::seat_name(by), overview::objections(by).join("\n"));
             said.push((Level::Error, format!("{name}: {objections}")));

@@ -10,10 +10,15 @@ use super::lines::lines;
 use super::objects::{Loose, objects, severity_named};
 use super::paths::Paths;
 use super::words::{head, mentions};
-use crate::shared::{Severity, text};
+use crate::shared::Severity;
 
 static FIELD: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"["'](file|line|severity)["']\s*:\s*["']?([^"',}\n]*)"#).expect("a valid pattern")
+});
+
+/// A title or a scenario, whose closing quote may have been cut off.
+static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#""(title|scenario)"\s*:\s*"((?:[^"\\]|\\.)*)"#).expect("a valid pattern")
 });
 
 /// What a text lists as findings, in prose or in any JSON.
@@ -28,7 +33,7 @@ pub fn loose_objects(text: &str) -> impl Iterator<Item = Loose> {
     spans.filter_map(|span| Loose::parse(&text[span]))
 }
 
-/// The findings of JSON that is broken, cut off or of another shape, with no more than their places.
+/// The findings of JSON that is broken, cut off or of another shape.
 pub fn salvaged(text: &str, paths: &mut Paths) -> Vec<Point> {
     let point = |piece: &str| {
         let field = |name: &str| {
@@ -38,9 +43,16 @@ pub fn salvaged(text: &str, paths: &mut Paths) -> Vec<Point> {
                 .get(2)
                 .map(|it| it.as_str())
         };
+        let words = |name: &str| {
+            let found = WORDS.captures_iter(piece).find(|found| found[1] == *name)?;
+            let unescaped = serde_json::from_str(&format!("\"{}\"", &found[2]));
+            Some(unescaped.unwrap_or_else(|_| found[2].to_owned()))
+        };
+        let title =
+            words("title").unwrap_or_else(|| "Raised in an answer that could not be read".into());
         let mut point = Point {
             severity: Some(severity_named(field("severity")?)),
-            ..Point::default()
+            ..Point::titled(&title, &words("scenario").unwrap_or_default())
         };
         point.place(
             field("file"),
@@ -65,32 +77,33 @@ pub fn refuses(text: &str) -> bool {
     text.contains("BLOCKER") || phrases.iter().any(|phrase| lower.contains(phrase))
 }
 
-/// The places of what `text` raises that `points` do not list at the same severity or a higher one.
-pub fn withdrawn(text: &str, points: &[Point], paths: &mut Paths) -> Vec<String> {
-    let (mut raised, is_refusal) = (listed(text, paths), refuses(text));
+/// What `text` raises that `points` do not list at the same severity or a higher one, each once.
+pub fn left_out(text: &str, points: &[Point], paths: &mut Paths) -> Vec<Point> {
+    let is_refusal = refuses(text);
+    let mut raised = listed(text, paths);
     raised.extend(salvaged(text, paths));
     if is_refusal {
-        raised.extend(Point::default().at_each(findings::cited(&lines(text), paths)));
+        let refusal = Point::of(text.trim().to_owned());
+        let cited = findings::cited(&lines(text), paths);
+        if !cited.is_empty() {
+            raised.extend(refusal.at_each(cited));
+        }
     }
-    let unanswered =
-        raised.into_iter().filter_map(|mut old| {
-            if old.severity.is_none() && mentions(head(&old.text, 80), "high critical blocker") {
-                old.severity = Some(Severity::High);
-            }
-            match &old.at {
-                Some(at) => (!points.iter().any(|new| new.upholds(&old))).then(|| {
-                    match text::one_line(&old.text, 120) {
-                        said if said.is_empty() => at.to_string(),
-                        said => format!("{at} ({said})"),
-                    }
-                }),
-                None => {
-                    let counts =
-                        old.severity > Some(Severity::Low) || is_refusal && !old.text.is_empty();
-                    let is_kept = points.iter().any(|new| new.severity >= old.severity);
-                    (counts && !is_kept).then(|| "no particular line".to_owned())
-                }
-            }
-        });
-    unanswered.collect()
+    let mut left_out: Vec<Point> = Vec::new();
+    for mut old in raised {
+        if old.severity.is_none() && mentions(head(&old.text, 80), "high critical blocker") {
+            old.severity = Some(Severity::High);
+        }
+        let mut known = points.iter().chain(&left_out);
+        let is_left_out = if old.at.is_some() {
+            !known.any(|new| new.upholds(&old))
+        } else {
+            let counts = old.severity > Some(Severity::Low) || is_refusal && !old.text.is_empty();
+            counts && !known.any(|new| new.severity >= old.severity)
+        };
+        if is_left_out {
+            left_out.push(old);
+        }
+    }
+    left_out
 }

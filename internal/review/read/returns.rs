@@ -51,24 +51,41 @@ impl std::fmt::Display for Return {
 /// finding is not undone by asking again.
 pub fn read_return(text: &str, earlier: &[String], asked: &Asked) -> Result<Return, Unreadable> {
     let mut paths = Paths::new(asked.tree, asked.checkout);
-    let found = read(text, asked, &mut paths)?;
+    let mut found = read(text, asked, &mut paths)?;
+    for text in earlier {
+        if read(text, asked, &mut paths).is_ok() {
+            continue;
+        }
+        let text = visible(text);
+        if found.verdict.passed() {
+            ensure_upheld(&text, &found.points, &mut paths)?;
+            continue;
+        }
+        // A failure is usable as it is, so what it leaves out is added and not asked for again.
+        for mut point in raised::left_out(&text, &found.points, &mut paths) {
+            point.blocking = point
+                .severity
+                .is_none_or(|severity| severity >= asked.block_on);
+            found.points.push(point);
+        }
+    }
     if found.points.len() > limits::FINDINGS {
         return Err(Unreadable::TooManyFindings);
-    }
-    if !found.verdict.passed() {
-        return Ok(found);
-    }
-    for text in earlier {
-        if read(text, asked, &mut paths).is_err() {
-            ensure_upheld(&visible(text), &found.points, &mut paths)?;
-        }
     }
     Ok(found)
 }
 
 /// Refuses a pass whose `points` leave out something that `text` raised.
 fn ensure_upheld(text: &str, points: &[Point], paths: &mut Paths) -> Result<(), Unreadable> {
-    let places = BTreeSet::from_iter(raised::withdrawn(text, points, paths));
+    let place = |point: Point| match (&point.at, text::one_line(&point.text, 120)) {
+        (None, _) => "no particular line".to_owned(),
+        (Some(at), said) if said.is_empty() => at.to_string(),
+        (Some(at), said) => format!("{at} ({said})"),
+    };
+    let places: BTreeSet<String> = raised::left_out(text, points, paths)
+        .into_iter()
+        .map(place)
+        .collect();
     match Vec::from_iter(places).join(", ") {
         places if places.is_empty() => Ok(()),
         places => Err(Unreadable::Withdrawn(text::clip(&places, 1500))),

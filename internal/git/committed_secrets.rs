@@ -1,0 +1,235 @@
+//! Finding the secrets in a range of commits. A push publishes every commit, so a secret counts
+//! even if a later commit removes it.
+
+use std::fmt;
+
+use git2::Oid;
+
+use super::objects::Objects;
+use super::program::{fields, object_id};
+use crate::shared::secrets::Variable;
+use crate::shared::{CommitId, Result, Screen, SecretKey, text};
+
+/// A secret, and the commit that brought it in.
+#[derive(Clone)]
+pub struct CommittedSecret {
+    pub key: SecretKey,
+    pub commit: CommitId,
+    pub kind: SecretKind,
+}
+
+#[derive(Clone)]
+pub enum SecretKind {
+    /// A new file that is named like a secret.
+    File {
+        path: String,
+    },
+    ValueInFile {
+        variable: String,
+        path: String,
+    },
+    ValueInMessage {
+        variable: String,
+    },
+}
+
+/// What its commit does, as in "adds .env, which is named like a secret".
+impl fmt::Display for SecretKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            SecretKind::File { path } => {
+                let path = text::spelt_out(path);
+                write!(f, "adds {path}, which is named like a secret")
+            }
+            SecretKind::ValueInFile { variable, path } => {
+                let path = text::spelt_out(path);
+                write!(f, "puts the value of {variable} into {path}")
+            }
+            SecretKind::ValueInMessage { variable } => {
+                write!(f, "has the value of {variable} in its message")
+            }
+        }
+    }
+}
+
+struct Commit {
+    id: CommitId,
+    parents: Vec<CommitId>,
+    message: String,
+}
+
+/// A file whose content no parent of its commit has at that path.
+struct Written {
+    path: String,
+    blob: Oid,
+    /// What the parents have there. It is empty for a new file.
+    before: Vec<Oid>,
+}
+
+/// The secrets that the commits after `base` bring in, oldest first: new files that `screen`
+/// withholds, and the values of `variables` that `base` has nowhere.
+pub fn committed_secrets(
+    objects: &Objects,
+    base: &CommitId,
+    head: &CommitId,
+    screen: &Screen,
+    variables: &[Variable],
+) -> Result<Vec<CommittedSecret>> {
+    let mut secrets: Vec<CommittedSecret> = Vec::new();
+    for commit in commits(objects, base, head)? {
+        let files = written_by(objects, &commit)?;
+        let mut found = Vec::new();
+        for file in &files {
+            let is_new = file.before.is_empty();
+            if is_new && screen.withholds(&file.path) && !is_moved(objects, &commit, file, screen)?
+            {
+                let key = SecretKey::of(&["file", &file.path, &file.blob.to_string()]);
+                let path = file.path.clone();
+                found.push((key, SecretKind::File { path }));
+                continue;
+            }
+            for variable in values_added(objects, file, variables) {
+                if !is_anywhere_in(objects, base, variable)? {
+                    let key = SecretKey::of(&[&variable.name, &file.path, &file.blob.to_string()]);
+                    let kind = SecretKind::ValueInFile {
+                        variable: variable.name.clone(),
+                        path: file.path.clone(),
+                    };
+                    found.push((key, kind));
+                }
+            }
+        }
+        for variable in variables {
+            if commit.message.contains(&variable.value) && !is_anywhere_in(objects, base, variable)?
+            {
+                let key = SecretKey::of(&[&variable.name, &commit.message]);
+                let variable = variable.name.clone();
+                found.push((key, SecretKind::ValueInMessage { variable }));
+            }
+        }
+        for (key, kind) in found {
+            if secrets.iter().all(|known| known.key != key) {
+                let commit = commit.id.clone();
+                secrets.push(CommittedSecret { key, commit, kind });
+            }
+        }
+    }
+    Ok(secrets)
+}
+
+/// The commits after `base`, oldest first. One without a parent is compared with `base`.
+fn commits(objects: &Objects, base: &CommitId, head: &CommitId) -> Result<Vec<Commit>> {
+    let listing = objects
+        .repo
+        .git()
+        .args(["rev-list", "--reverse", "--topo-order", "--parents"])
+        .args(["--format=%B%x00", &format!("{base}..{head}"), "--"])
+        .bytes()?;
+    let mut commits = Vec::new();
+    for entry in fields(&listing) {
+        let entry = String::from_utf8_lossy(entry);
+        // An entry is the line `commit ID PARENT...`, and then the message.
+        let Some((ids, message)) = entry.trim_start().split_once('\n') else {
+            continue;
+        };
+        let mut ids = ids.split(' ').skip(1).map(object_id);
+        let Some(id) = ids.next() else { continue };
+        let mut parents: Vec<CommitId> = ids.collect::<Result<_>>()?;
+        if parents.is_empty() {
+            parents.push(base.clone());
+        }
+        commits.push(Commit {
+            id: id?,
+            parents,
+            message: message.to_owned(),
+        });
+    }
+    Ok(commits)
+}
+
+/// The content of a regular file. A link or a submodule holds no secret of its own.
+fn regular(state: Option<(i32, Oid)>) -> Option<Oid> {
+    const KIND: i32 = 0o170_000;
+    const REGULAR: i32 = 0o100_000;
+    let (mode, blob) = state?;
+    (mode & KIND == REGULAR).then_some(blob)
+}
+
+fn written_by(objects: &Objects, commit: &Commit) -> Result<Vec<Written>> {
+    let mut diffs = Vec::new();
+    for parent in &commit.parents {
+        diffs.push(objects.differing(parent, &commit.id)?);
+    }
+    let mut written = Vec::new();
+    for (path, [_, new]) in diffs.first().into_iter().flatten() {
+        let Some(blob) = regular(*new) else { continue };
+        // A merge has not written a file that it takes from one of its parents.
+        if !diffs.iter().all(|diff| diff.contains_key(path)) {
+            continue;
+        }
+        written.push(Written {
+            path: String::from_utf8_lossy(path).into_owned(),
+            blob,
+            before: diffs
+                .iter()
+                .filter_map(|diff| regular(diff[path][0]))
+                .collect(),
+        });
+    }
+    Ok(written)
+}
+
+/// Whether `file` only gives a new name to a withheld file that the history has already.
+fn is_moved(objects: &Objects, commit: &Commit, file: &Written, screen: &Screen) -> Result<bool> {
+    for parent in &commit.parents {
+        for (path, [old, _]) in objects.differing(parent, &commit.id)? {
+            if regular(old) == Some(file.blob) && screen.withholds(&String::from_utf8_lossy(&path))
+            {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
+/// The variables whose values `file` holds, and did not hold before.
+fn values_added<'v>(
+    objects: &Objects,
+    file: &Written,
+    variables: &'v [Variable],
+) -> Vec<&'v Variable> {
+    if variables.is_empty() {
+        return Vec::new();
+    }
+    // A file that is over the size limit is not searched.
+    let text_of = |blob: Oid| match objects.blob(blob, &file.path) {
+        Ok(blob) => text::decode(blob.content()),
+        Err(_) => String::new(),
+    };
+    let now = text_of(file.blob);
+    let is_added = |variable: &&Variable| {
+        now.contains(&variable.value)
+            && !file
+                .before
+                .iter()
+                .any(|old| text_of(*old).contains(&variable.value))
+    };
+    variables.iter().filter(is_added).collect()
+}
+
+fn is_anywhere_in(objects: &Objects, commit: &CommitId, variable: &Variable) -> Result<bool> {
+    // The value goes through stdin, since other users can read a command line.
+    let search = objects
+        .repo
+        .git()
+        .args([
+            "grep",
+            "--quiet",
+            "--fixed-strings",
+            "--no-textconv",
+            "--no-recurse-submodules",
+        ])
+        .args(["-f", "-", commit.as_str(), "--"])
+        .input(variable.value.as_str());
+    Ok(search.answer()?.is_some())
+}

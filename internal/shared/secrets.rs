@@ -10,6 +10,7 @@ use std::path::Path;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -180,6 +181,19 @@ fn is_keylike(value: &str, shortest: usize) -> bool {
         && (value.contains(|c: char| c.is_ascii_digit()) || value.len() >= 2 * KEY_LENGTH)
 }
 
+/// What base64 makes of `value` wherever it stands in a longer text, such as `user:value`. It encodes
+/// three bytes at a time, so there are three forms, each without the bytes that it shares with a neighbour.
+fn in_base64(value: &str) -> Vec<String> {
+    if value.len() < KEY_LENGTH {
+        return Vec::new();
+    }
+    let form = |start: usize| {
+        let bytes = &value.as_bytes()[start..];
+        BASE64_STANDARD_NO_PAD.encode(&bytes[..bytes.len() / 3 * 3])
+    };
+    (0..3).map(form).collect()
+}
+
 impl Known {
     fn from_environment() -> Self {
         let mut known = Self::default();
@@ -204,12 +218,15 @@ impl Known {
         });
     }
 
-    /// Hides `value` everywhere: as it is, as JSON writes it, and each long line of it alone.
+    /// Hides `value` everywhere: as it is, as JSON and base64 write it, and each long line of it alone.
     fn hide(&mut self, name: &str, value: &str) {
         let json = serde_json::Value::from(value).to_string();
         let lines = value.lines().filter(|line| is_keylike(line, KEY_LENGTH));
         for text in lines.chain([value, &json[1..json.len() - 1]]) {
             self.add(text.into(), format!("[{name}]"), true);
+        }
+        for encoded in in_base64(value) {
+            self.add(encoded, format!("[{name}]"), true);
         }
     }
 

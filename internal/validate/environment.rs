@@ -75,6 +75,14 @@ pub(super) fn ensure_they_test_our_checkout(
             .filter_map(|path| tracked(repo, &objects, commit, path))
             .next()
     };
+    // Such as one from `npm link`. A directory on `PATH` that is in the working tree is led to our checkout.
+    let is_linked_program = |word: &str| {
+        let Ok(program) = which::which_global(word) else {
+            return false;
+        };
+        let is_tracked = |path: &Path| tracked(repo, &objects, commit, path).is_some();
+        !word.contains('/') && is_tracked(&program) && !program.parent().is_some_and(is_tracked)
+    };
     for command in commands {
         let words = || command.split_whitespace();
         let own_path = words().find_map(|word| word.strip_prefix("PYTHONPATH="));
@@ -96,6 +104,8 @@ pub(super) fn ensure_they_test_our_checkout(
         };
         let why = if first_tracked(command).is_some() {
             "names a path in your working tree"
+        } else if words().any(is_linked_program) {
+            "runs a program that is a link into your working tree"
         } else if (is_isolated || own_path.is_some()) && installed().is_some() {
             "sets PYTHONPATH aside, so an editable install takes it to your working tree"
         } else {

@@ -259,3 +259,17 @@ fn neither_stale_output_nor_an_empty_directory_passes_a_check() {
         );
     }
 }
+
+#[test]
+fn a_program_that_is_linked_into_the_working_tree_is_refused() {
+    let project = Project::new();
+    project.script(&project.repo.join("tool"), "#!/bin/sh\n");
+    project.git(&["add", "tool"]);
+    project.git(&["commit", "-q", "-m", "Add the tool"]);
+    let bin = project.path_with_only_git();
+    std::os::unix::fs::symlink(project.repo.join("tool"), bin.join("tool")).unwrap();
+    project.machine("[review]\nchecks = ['tool --self-test']");
+    Ran::of(&mut project.shell("implement"))
+        .code(2)
+        .says("a link into your working tree");
+}

@@ -40,19 +40,22 @@ fn only_a_test_that_fails_without_the_fix_and_passes_with_it_reproduces_a_findin
          echo 'test -e new.txt' > tests/helped; : > new.txt",
     );
     let record = project.json(&["--trust-checks"], 0);
-    assert_eq!(reproduced(&record), json!([true, false, false, null, true]));
+    assert_eq!(
+        reproduced(&record),
+        json!([true, false, false, null, false])
+    );
     assert!(project.brief("fixer", 0, 1).contains("[test: NAME]"));
     let brief = project.brief("ruthless-reviewer", 0, 2);
     assert_eq!(
         ["(Reproduced", "(Not reproduced"].map(|it| brief.matches(it).count()),
-        [2, 2]
+        [1, 3]
     );
     for format in ["markdown", "html"] {
         project
             .run(&["record", "--format", format])
             .prints("Reproduced: its test");
     }
-    assert_eq!(project.json(&["stats"], 0)["reviewers"][0]["reproduced"], 2);
+    assert_eq!(project.json(&["stats"], 0)["reviewers"][0]["reproduced"], 1);
     assert!(!project.read("app.txt").contains("BUG"));
 }
 
@@ -105,4 +108,19 @@ fn the_command_needs_trust_and_is_skipped_with_the_checks() {
     );
     assert!(!project.top.join("names").exists());
     assert!(!project.brief("fixer", 0, 1).contains("[test: NAME]"));
+}
+
+#[test]
+fn a_test_that_is_taken_back_with_the_fix_reproduces_nothing() {
+    let project = project(
+        &["new.sh", "old.sh", "kept.sh"],
+        "echo true | tee new.sh > old.sh",
+    );
+    project.commit("old.sh", "false\n");
+    project.commit("kept.sh", "! grep BUG app.txt\n");
+    project.settings("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'top'\ntest = 'sh \"$IMPLEMENT_TEST\"'");
+    assert_eq!(
+        reproduced(&project.json(&["--trust-checks"], 0)),
+        json!([false, false, true])
+    );
 }

@@ -293,3 +293,17 @@ fn a_key_that_is_written_in_a_providers_command_is_masked_and_still_sent_after_a
         "--api-key=first1secret --token second2secret\n".repeat(8)
     );
 }
+
+#[test]
+fn a_secret_is_masked_in_base64_too() {
+    let project = Project::new();
+    let print = "for user in a ab abc; do printf %s:%s $user $NPM_TOKEN | base64; done";
+    project.machine(&format!(
+        "[review]\npass_env = 'NPM_TOKEN'\nchecks = ['{print}; ! grep BUG app.txt']"
+    ));
+    Ran::of(project.command(&[]).env("NPM_TOKEN", TOKEN)).code(0);
+    assert_eq!(
+        project.brief("fixer", 0, 1).matches("[NPM_TOKEN]").count(),
+        3
+    );
+}

@@ -54,6 +54,10 @@ impl Forge for Gitea<'_> {
         self.0.pull().await
     }
 
+    async fn open_pulls_at(&self, head: &CommitId) -> Result<Vec<Pull>> {
+        self.0.open_pulls_at(head).await
+    }
+
     async fn me(&self) -> Result<String> {
         Ok(words(&self.0.api.get("/user").await?["login"]))
     }
@@ -141,6 +145,10 @@ impl Forge for Gitea<'_> {
         let verb = if resolved { "resolve" } else { "unresolve" };
         let path = format!("{}/pulls/comments/{}/{verb}", self.0.repo, thread.first.id);
         Ok(self.0.api.ask(Method::POST, &path, None).await?.is_ok())
+    }
+
+    async fn has_status(&self, head: &CommitId, state: State) -> Result<bool> {
+        Ok(self.0.status(head).await?["status"] == json!(state))
     }
 
     async fn set_status(&self, head: &CommitId, state: State, description: &str) -> Result<()> {

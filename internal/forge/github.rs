@@ -94,6 +94,15 @@ impl<'a> GitHub<'a> {
             .await
     }
 
+    /// Our newest status on `head`; null if there is none.
+    pub async fn status(&self, head: &CommitId) -> Result<Value> {
+        let path = format!("{}/commits/{head}/statuses", self.repo);
+        let all = self.api.list(&path).await?;
+        let ours = all.into_iter().filter(|status| status["context"] == STATUS);
+        let newest = ours.max_by_key(|status| status["id"].as_u64());
+        Ok(newest.unwrap_or_default())
+    }
+
     /// `None` if the token is not told.
     pub async fn permission(&self, user: &User) -> Result<Option<bool>> {
         let answer = self
@@ -107,19 +116,32 @@ impl<'a> GitHub<'a> {
     }
 }
 
+fn pull_in(pull: &Value) -> Result<Pull> {
+    Ok(Pull {
+        number: pull["number"].as_u64().ok_or_else(|| odd("the number"))?,
+        title: words(&pull["title"]),
+        description: words(&pull["body"]),
+        head: words(&pull["head"]["sha"])
+            .parse()
+            .map_err(|_| odd("the head"))?,
+        target: words(&pull["base"]["ref"]),
+    })
+}
+
 impl Forge for GitHub<'_> {
     const BATCH: usize = 40;
 
     async fn pull(&self) -> Result<Pull> {
-        let pull = self.api.get(&self.pull).await?;
-        Ok(Pull {
-            title: words(&pull["title"]),
-            description: words(&pull["body"]),
-            head: words(&pull["head"]["sha"])
-                .parse()
-                .map_err(|_| odd("the head"))?,
-            target: words(&pull["base"]["ref"]),
-        })
+        pull_in(&self.api.get(&self.pull).await?)
+    }
+
+    /// GitHub's list of a commit's pull requests leaves out those from forks.
+    async fn open_pulls_at(&self, head: &CommitId) -> Result<Vec<Pull>> {
+        let open = self.api.list(&format!("{}/pulls", self.repo)).await?;
+        open.iter()
+            .filter(|pull| pull["head"]["sha"] == head.as_str())
+            .map(pull_in)
+            .collect()
     }
 
     /// The token of an app or of a workflow is no user's, and comments under a bot's name.
@@ -205,6 +227,10 @@ impl Forge for GitHub<'_> {
             )
             .await?
             .is_null())
+    }
+
+    async fn has_status(&self, head: &CommitId, state: State) -> Result<bool> {
+        Ok(self.status(head).await?["state"] == json!(state))
     }
 
     async fn set_status(&self, head: &CommitId, state: State, description: &str) -> Result<()> {

@@ -55,19 +55,40 @@ fn notes_in(all: &[Value]) -> impl Iterator<Item = Note> {
         .filter_map(Note::of)
 }
 
+fn pull_in(request: &Value, head: CommitId) -> Result<Pull> {
+    Ok(Pull {
+        number: request["iid"].as_u64().ok_or_else(|| odd("the number"))?,
+        title: words(&request["title"]),
+        description: words(&request["description"]),
+        head,
+        target: words(&request["target_branch"]),
+    })
+}
+
+fn name_of(state: State) -> &'static str {
+    match state {
+        State::Pending => "pending",
+        State::Success => "success",
+        State::Failure | State::Error => "failed",
+    }
+}
+
 impl Forge for GitLab<'_> {
     const BATCH: usize = 1;
 
     async fn pull(&self) -> Result<Pull> {
         let request = self.api.get(&self.request).await?;
-        Ok(Pull {
-            title: words(&request["title"]),
-            description: words(&request["description"]),
-            head: words(&self.version().await?["head_commit_sha"])
-                .parse()
-                .map_err(|_| odd("the head"))?,
-            target: words(&request["target_branch"]),
-        })
+        let head = words(&self.version().await?["head_commit_sha"]);
+        pull_in(&request, head.parse().map_err(|_| odd("the head"))?)
+    }
+
+    async fn open_pulls_at(&self, head: &CommitId) -> Result<Vec<Pull>> {
+        let path = format!("{}/repository/commits/{head}/merge_requests", self.project);
+        let all = self.api.list(&path).await?;
+        all.iter()
+            .filter(|request| request["state"] == "opened" && request["sha"] == head.as_str())
+            .map(|request| pull_in(request, head.clone()))
+            .collect()
     }
 
     async fn me(&self) -> Result<String> {
@@ -154,14 +175,16 @@ impl Forge for GitLab<'_> {
         Ok(answer.status != 403 && self.api.take(answer).map(|_| true)?)
     }
 
+    async fn has_status(&self, head: &CommitId, state: State) -> Result<bool> {
+        let path = format!("{}/repository/commits/{head}/statuses", self.project);
+        let all = self.api.list(&path).await?;
+        let ours = all.iter().filter(|status| status["name"] == STATUS);
+        let newest = ours.max_by_key(|status| status["id"].as_u64());
+        Ok(newest.is_some_and(|status| status["status"] == name_of(state)))
+    }
+
     async fn set_status(&self, head: &CommitId, state: State, description: &str) -> Result<()> {
-        let is_pending = state == State::Pending;
-        let state = match state {
-            State::Pending => "pending",
-            State::Success => "success",
-            State::Failure | State::Error => "failed",
-        };
-        let status = json!({ "state": state, "name": STATUS, "description": description });
+        let status = json!({ "state": name_of(state), "name": STATUS, "description": description });
         let answer = self
             .api
             .ask(
@@ -171,7 +194,7 @@ impl Forge for GitLab<'_> {
             )
             .await?;
         // It is pending already.
-        if is_pending && answer.complaint().contains("Cannot transition") {
+        if state == State::Pending && answer.complaint().contains("Cannot transition") {
             return Ok(());
         }
         self.api.take(answer).map(drop)

@@ -26,6 +26,7 @@ use crate::shared::{CommitId, Location, Result};
 const STATUS: &str = "implement";
 
 struct Pull {
+    number: u64,
     title: String,
     description: String,
     head: CommitId,
@@ -76,6 +77,8 @@ pub enum State {
 
 trait Forge {
     async fn pull(&self) -> Result<Pull>;
+    /// Every open pull request whose head is `head`.
+    async fn open_pulls_at(&self, head: &CommitId) -> Result<Vec<Pull>>;
     /// The login of the token's own account.
     async fn me(&self) -> Result<String>;
     /// The comments that are on no line.
@@ -92,6 +95,8 @@ trait Forge {
     async fn edit_thread(&self, thread: &Thread, body: &str) -> Result<()>;
     /// Says whether it could.
     async fn set_resolved(&self, thread: &Thread, resolved: bool) -> Result<bool>;
+    /// Whether our newest status on `head` is in this state.
+    async fn has_status(&self, head: &CommitId, state: State) -> Result<bool>;
     async fn set_status(&self, head: &CommitId, state: State, description: &str) -> Result<()>;
 }
 

@@ -13,7 +13,7 @@ use crate::report;
 use crate::review::is_same_complaint;
 use crate::shared::{Location, text};
 use crate::validate::{Code, Holding};
-use crate::verdicts::{Standing, Verification};
+use crate::verdicts::Verification;
 
 /// More defects than this are only in the summary.
 const MOST_INLINE: usize = 300;
@@ -47,28 +47,29 @@ pub(super) struct Subject<'a> {
     pub markdown: String,
     /// Of the whole pull request, by its target's policy.
     pub verification: &'a Verification,
+    /// Why a pass is not enough to merge.
+    pub shortfall: Option<&'a str>,
+    /// Whether the commit's status is in the right state already. A job or another account may have replaced ours.
+    pub has_status: bool,
     pub code: Code<'a>,
     pub diff: HashMap<Location, Before>,
 }
 
-pub(super) fn state(run: &Run, verification: &Verification) -> (State, String) {
-    let (state, words) = match run.status {
-        Status::Passed if verification.status == Standing::Passed => {
-            (State::Success, report::outcome(run))
+/// The status of `run`, in a word and in a sentence. `shortfall` says why a pass is not enough to merge.
+pub(super) fn state(run: &Run, shortfall: Option<&str>) -> (State, String) {
+    let state = match (run.status, shortfall) {
+        (Status::Passed, Some(why)) => {
+            return (State::Failure, format!("Not enough to merge: {why}."));
         }
-        Status::Passed => (
-            State::Failure,
-            format!("Not enough to merge: {}.", verification.message),
-        ),
-        Status::Failed | Status::Overridden => (State::Failure, report::outcome(run)),
-        Status::Running | Status::Awaiting => (State::Pending, report::outcome(run)),
-        Status::Unfinished | Status::Abandoned => (State::Error, report::outcome(run)),
+        (Status::Passed, None) => State::Success,
+        (Status::Failed | Status::Overridden, _) => State::Failure,
+        (Status::Running | Status::Awaiting, _) => State::Pending,
+        (Status::Unfinished | Status::Abandoned, _) => State::Error,
     };
-    (state, words)
+    (state, report::outcome(run))
 }
 
-/// The summary comes last and says what the status is, so while it is unchanged the status is too. Any
-/// status but a success comes first, so that no failure on the way leaves an older success standing.
+/// Any status but a success comes first, so that no failure on the way leaves an older success standing.
 pub(super) fn plan(mut subject: Subject, summary: Option<&Note>, posted: &[Posted]) -> Vec<Action> {
     let run = subject.run;
     let closed = run
@@ -78,7 +79,7 @@ pub(super) fn plan(mut subject: Subject, summary: Option<&Note>, posted: &[Poste
     let mut actions = closed
         .map(|round| subject.inline(round, posted))
         .unwrap_or_default();
-    let (state, words) = state(run, subject.verification);
+    let (state, words) = state(run, subject.shortfall);
     let shortfall = (run.status == Status::Passed && state != State::Success)
         .then(|| format!("**{}**\n\n", report::markdown_words(&words)));
     let body = format!(
@@ -87,7 +88,8 @@ pub(super) fn plan(mut subject: Subject, summary: Option<&Note>, posted: &[Poste
         shortfall.unwrap_or_default(),
         subject.markdown.trim_end()
     );
-    if summary.is_none_or(|it| it.body.trim_end() != body) {
+    let is_new = summary.is_none_or(|old| old.body.trim_end() != body);
+    if is_new || !subject.has_status {
         let description =
             text::one_line(&words, DESCRIPTION).replace(|c: char| c.len_utf8() > 3, "?");
         actions.insert(
@@ -98,6 +100,8 @@ pub(super) fn plan(mut subject: Subject, summary: Option<&Note>, posted: &[Poste
             },
             Action::Status { state, description },
         );
+    }
+    if is_new {
         actions.push(Action::Summary {
             id: summary.map(|it| it.id),
             body,

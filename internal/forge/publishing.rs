@@ -2,16 +2,16 @@
 
 use serde::Serialize;
 
-use super::api::Api;
+use super::api::{Api, failure};
 use super::plan::{self, Action, Subject};
-use super::{Forge, Inline, State, Thread, marker, reviewing, with_forge};
+use super::{Forge, Inline, Pull, State, Thread, marker, reviewing, with_forge};
 use crate::calls::Reporter;
 use crate::git::{Destination, Repo};
 use crate::record::{PullRef, Run, RunView};
 use crate::report;
 use crate::shared::{CommitId, Error, Result, RunId, Stage};
 use crate::validate::Code;
-use crate::verdicts::{History, Policy, Rigour};
+use crate::verdicts::{History, Policy, Rigour, Standing, Verification};
 
 #[derive(Serialize)]
 pub struct Published {
@@ -83,23 +83,11 @@ impl<F: Forge> Publisher<'_, F> {
             );
             return Err(Error::refused(Stage::Forge, message, hint));
         }
-        let target = reviewing::fetch(repo, api, &pull)?;
-        let Destination { branch, base } = repo.destination(Some(&target), head)?;
-        // One that has been merged has no diff any more, and keeps the base that it was reviewed from.
-        let base = if base == *head {
-            run.base.clone()
-        } else {
-            base
-        };
-        let (policy, rigour) = (
-            Policy::of(repo, &branch, Some(&target))?,
-            Rigour {
-                carry: true,
-                no_checks: true,
-                strict: false,
-            },
-        );
-        let verification = &History::load(repo)?.verify(repo, head, &base, &policy, rigour)?;
+        let history = History::load(repo)?;
+        let verification = &self.verify(&history, &pull)?;
+        let base = &verification.base;
+        let shortfall = self.shortfall(&history, verification).await?;
+        let (state, _) = plan::state(run, shortfall.as_deref());
 
         let me = if api.has_token() {
             forge.me().await?
@@ -122,13 +110,15 @@ impl<F: Forge> Publisher<'_, F> {
             run,
             markdown: report::markdown(view),
             verification,
+            shortfall: shortfall.as_deref(),
+            has_status: forge.has_status(head, state).await?,
             code: Code::new(
                 &objects,
                 head,
                 &verification.change,
-                objects.changed_paths(&base, head)?,
+                objects.changed_paths(base, head)?,
             ),
-            diff: objects.on_the_diff(&base, head, &places)?,
+            diff: objects.on_the_diff(base, head, &places)?,
         };
         let actions = plan::plan(
             subject,
@@ -136,19 +126,75 @@ impl<F: Forge> Publisher<'_, F> {
             &marker::posted(&threads, &me),
         );
         if !dry_run {
-            self.carry_out(&actions, &threads).await?;
+            self.carry_out(&actions, &threads, &pull).await?;
         }
         Ok(Published {
             pull: api.pull.clone(),
             run: run.run.clone(),
             head: head.clone(),
-            state: plan::state(run, verification).0,
+            state,
             dry_run,
             actions,
         })
     }
 
-    async fn carry_out(&self, actions: &[Action], threads: &[Thread]) -> Result<()> {
+    /// Verifies the whole of `pull` against its target as that is now, by the target's policy.
+    fn verify(&self, history: &History, pull: &Pull) -> Result<Verification> {
+        let target = reviewing::fetch(self.repo, self.api, pull)?;
+        let Destination { branch, mut base } = self.repo.destination(Some(&target), &pull.head)?;
+        // One that has been merged has no diff any more, and keeps the base that it was reviewed from.
+        if base == pull.head {
+            base = self.run.base.clone();
+        }
+        let policy = Policy::of(self.repo, &branch, Some(&target))?;
+        let rigour = Rigour {
+            carry: true,
+            no_checks: true,
+            strict: false,
+        };
+        history.verify(self.repo, &pull.head, &base, &policy, rigour)
+    }
+
+    /// Why the commit may not have a success. A status belongs to a commit, so every open pull request with
+    /// this head shows it, and it must hold for the target of each.
+    async fn shortfall(&self, history: &History, own: &Verification) -> Result<Option<String>> {
+        if own.status != Standing::Passed {
+            return Ok(Some(own.message.clone()));
+        }
+        for other in self.forge.open_pulls_at(&self.run.head).await? {
+            if other.number == self.api.pull.number {
+                continue;
+            }
+            let verification = self.verify(history, &other)?;
+            if verification.status != Standing::Passed {
+                return Ok(Some(format!(
+                    "pull request {} has the same head and goes into {}, where {}",
+                    other.number, other.target, verification.message
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Posting may take minutes, and a late success would replace the status that a job for a new target has set.
+    async fn ensure_same_target(&self, verified: &Pull) -> Result<()> {
+        let target = self.forge.pull().await?.target;
+        if target == verified.target {
+            return Ok(());
+        }
+        Err(failure(
+            format!(
+                "the pull request now goes into {target}, and its pass was for {}",
+                verified.target
+            ),
+            format!(
+                "review it for that target with `implement --pr {}`",
+                verified.number
+            ),
+        ))
+    }
+
+    async fn carry_out(&self, actions: &[Action], threads: &[Thread], pull: &Pull) -> Result<()> {
         let (forge, mut comments, mut is_unresolved) = (self.forge, Vec::new(), false);
         for action in actions {
             match action {
@@ -164,6 +210,9 @@ impl<F: Forge> Publisher<'_, F> {
                 }
                 Action::Status { state, description } => {
                     self.add(&std::mem::take(&mut comments)).await?;
+                    if *state == State::Success {
+                        self.ensure_same_target(pull).await?;
+                    }
                     forge
                         .set_status(&self.run.head, *state, description)
                         .await?;

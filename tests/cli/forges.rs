@@ -1,12 +1,13 @@
 //! The real counterparts: a Gitea server, and GitHub's published descriptions of its APIs. `.ci/forges`
 //! installs them and runs these.
 
+mod protected;
+
 use std::process::Command;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Project, Ran, put, wait_until};
+use crate::harness::{PATIENCE, Project, Ran, put, wait_until};
 use crate::pulls::{BY_WORD, life};
 
 fn variable(name: &str) -> String {
@@ -46,7 +47,7 @@ fn every_request_to_github_fits_its_published_description() {
 /// Asks Gitea as `user`, and again if it refuses: it learns of a push only some time after taking it.
 fn gitea(user: &str, method: &str, path: &str, body: Value) -> Value {
     let mut curl = Command::new("curl");
-    curl.args(["--retry", "20", "--retry-delay", "1", "--retry-all-errors"]);
+    curl.args(["--retry", "300", "--retry-delay", "1", "--retry-all-errors"]);
     curl.args([
         "-sS",
         "--fail",
@@ -119,7 +120,7 @@ fn on_a_real_gitea_a_pull_request_is_reviewed_published_mended_and_dismissed() {
                 .git(&["ls-remote", "origin", "refs/pull/1/head"])
                 .starts_with(&project.rev("HEAD"))
         };
-        wait_until("Gitea has the push", Duration::from_secs(20), is_ready);
+        wait_until("Gitea has the push", PATIENCE, is_ready);
         let machine = tempfile::tempdir_in(&project.top).unwrap();
         let laptop = std::mem::replace(&mut project.repo, machine.path().into());
         project.git(&["init", "-q"]);

@@ -215,6 +215,73 @@ fn the_status_is_a_success_only_for_a_whole_pass_by_the_targets_policy() {
     }
 }
 
+/// A pull request that has passed against `side`, whose own commit nobody has reviewed.
+fn stacked(kind: &'static str) -> (Project, Forge) {
+    let (project, forge) = opened(kind);
+    project.push("HEAD:refs/heads/side").code(0);
+    project.commit("b.txt", "b\n");
+    forge.push(&project);
+    forge.state().target = "side";
+    forge.run(project.agent("pass"), &[]).code(0);
+    (project, forge)
+}
+
+#[test]
+fn a_pass_is_no_success_once_the_target_has_changed() {
+    for kind in ["github", "gitlab"] {
+        let (project, forge) = stacked(kind);
+        for (target, status) in [("side", "success"), ("main", "failure")] {
+            forge.state().target = target;
+            forge.run(&project, &["publish"]).code(0);
+            assert_eq!(forge.status(), status);
+        }
+    }
+}
+
+#[test]
+fn no_success_is_set_if_the_target_changes_during_a_publish() {
+    let (project, forge) = stacked("github");
+    forge.state().next_target = Some("main");
+    forge
+        .run(&project, &["publish"])
+        .code(4)
+        .says("now goes into main");
+    assert!(forge.state().statuses.is_empty());
+}
+
+#[test]
+fn a_success_must_hold_for_every_open_pull_request_of_the_commit() {
+    for kind in ["github", "gitlab"] {
+        let (project, forge) = stacked(kind);
+        forge.state().other_target = Some("main");
+        forge.run(&project, &["publish"]).code(0);
+        assert_eq!(forge.status(), "failure");
+        assert!(forge.summary().contains("pull request 8"));
+
+        let mut state = forge.state();
+        state.target = "main";
+        state.other_target = Some("side");
+        drop(state);
+        forge.run(&project, &[]).code(0);
+        forge.run(&project, &["publish"]).code(0);
+        assert_eq!(forge.status(), "success");
+    }
+}
+
+#[test]
+fn a_status_that_was_replaced_is_set_again_although_the_summary_is_the_same() {
+    for kind in ["github", "gitlab"] {
+        let (project, forge) = opened(kind);
+        forge.run(&project, &[]).code(1);
+        forge.run(&project, &["publish"]).code(0);
+        let mut other = forge.state().statuses[0].clone();
+        other["state"] = json!("success");
+        forge.state().statuses.push(other);
+        forge.run(&project, &["publish"]).code(0);
+        assert_eq!(forge.status(), "failure");
+    }
+}
+
 #[test]
 fn a_pull_request_cannot_set_its_own_review_and_an_older_head_is_not_published() {
     let (project, forge) = opened("github");

@@ -1,5 +1,7 @@
 //! The jobs of `docs/ci.md`: their shell steps, on machines shaped as each service makes them.
 
+pub mod job;
+
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -10,8 +12,9 @@ use crate::harness::{Project, Ran, put};
 
 const ACTION: &str = include_str!("../../.github/actions/review/action.yml");
 const GITHUB: &str = include_str!("../../docs/ci/github.yml");
+const GITHUB_VERIFY: &str = include_str!("../../docs/ci/github-verify.yml");
 
-fn parsed(yaml: &str) -> Value {
+pub fn parsed(yaml: &str) -> Value {
     serde_saphyr::from_str(yaml).unwrap()
 }
 
@@ -70,6 +73,10 @@ impl Runner {
     }
 
     fn run(&self, script: &str, env: &[(&str, &str)]) -> Ran {
+        Ran::of(self.shell(script).envs(env.iter().copied()))
+    }
+
+    fn shell(&self, script: &str) -> Command {
         let (mut shell, api, top) = (
             self.project.shell(script),
             self.forge.server.origin(),
@@ -94,7 +101,59 @@ impl Runner {
             .env("GITHUB_EVENT_PATH", top.join("event.json"))
             .env("RUNNER_TEMP", top)
             .env("OPENROUTER_API_KEY", "dummy-key-for-tests");
-        Ran::of(shell.envs(env.iter().copied()))
+        shell
+    }
+
+    /// What GitHub tells a job of `event` on a branch of the repository `from`.
+    fn context(&self, mut event: Value, from: &str) -> Value {
+        let state = self.forge.state();
+        event["pull_request"] = json!({
+            "number": 7,
+            "head": { "sha": state.head, "repo": { "full_name": from } },
+            "base": { "ref": state.target },
+        });
+        json!({
+            "github": { "event": event, "repository": "team/shop" },
+            "inputs": { "mode": "review", "label": "review", "token": TOKEN, "openrouter-api-key": "dummy-key-for-tests" },
+        })
+    }
+
+    /// Runs the whole action in a fresh clone of the target, and says whether it passed.
+    fn action(&mut self, context: Value) -> bool {
+        let target = self.forge.state().target;
+        self.project.enter_clone(&["-b", target]);
+        let action = concat!(env!("CARGO_MANIFEST_DIR"), "/.github/actions/review");
+        job::run(&parsed(ACTION)["runs"]["steps"], context, |script| {
+            let mut shell = self.shell(script);
+            shell.env("GITHUB_ACTION_PATH", action);
+            shell.env("GITHUB_OUTPUT", "/dev/null");
+            shell.env("GITHUB_PATH", "/dev/null");
+            shell
+        })
+    }
+
+    fn review(&mut self, event: Value, from: &str) -> bool {
+        self.action(self.context(event, from))
+    }
+
+    fn statuses(&self) -> Value {
+        let state = self.forge.state();
+        let states = state.statuses.iter().map(|status| status["state"].clone());
+        states.collect()
+    }
+
+    /// Moves the change with the bug to `side`, and makes the pull request a harmless commit on top of it.
+    fn stack(&mut self) {
+        let project = &mut self.project;
+        project.repo = project.top.join("repo");
+        project.git(&["config", "user.name", "Tester"]);
+        project.git(&["config", "user.email", "tester@example.com"]);
+        project.git(&["reset", "-q", "--hard", "HEAD~1"]);
+        project.git(&["rebase", "-q", "main"]);
+        project.push("HEAD:refs/heads/side").code(0);
+        project.commit("b.txt", "b\n");
+        self.forge.push(project);
+        self.forge.state().target = "side";
     }
 
     fn assert_published_by_the_targets_settings(&self) {
@@ -149,6 +208,101 @@ fn the_action_reviews_a_fork_once_it_has_the_label_or_verifies_it() {
     assert!(include_str!("../../docs/ci.md").contains(GITHUB));
 }
 
+fn new_title() -> Value {
+    json!({ "action": "edited", "changes": { "title": { "from": "Add" } } })
+}
+
+fn new_target() -> Value {
+    json!({ "action": "edited", "changes": { "base": { "ref": { "from": "side" } } } })
+}
+
+#[test]
+fn the_action_reviews_for_a_new_target_and_only_repeats_the_verdict_for_a_new_title() {
+    let mut runner = Runner::new("github");
+    runner.stack();
+    assert!(!runner.review(new_title(), "team/shop"), "no verdict yet");
+    assert!(runner.review(json!({ "action": "opened" }), "team/shop"));
+    assert!(runner.review(new_title(), "team/shop"));
+    assert_eq!(runner.models.requests().len(), 2);
+
+    runner.forge.state().target = "main";
+    assert!(!runner.review(new_target(), "team/shop"));
+    assert!(!runner.review(new_title(), "team/shop"));
+    assert_eq!(runner.models.requests().len(), 4);
+    assert_eq!(
+        runner.statuses(),
+        json!(["pending", "success", "pending", "failure"])
+    );
+}
+
+#[test]
+fn a_fork_with_a_new_target_loses_its_success_until_it_is_labelled_again() {
+    let mut runner = Runner::new("github");
+    runner.stack();
+    let label = |name| json!({ "action": "labeled", "label": { "name": name } });
+    assert!(runner.review(label("review"), "stranger/shop"));
+    runner.review(label("bug"), "stranger/shop");
+    assert!(runner.review(new_title(), "stranger/shop"));
+
+    runner.forge.state().target = "main";
+    assert!(!runner.review(new_target(), "stranger/shop"));
+    assert!(!runner.review(new_title(), "stranger/shop"));
+    assert_eq!(runner.statuses(), json!(["pending", "success", "pending"]));
+    assert_eq!(runner.models.requests().len(), 2);
+}
+
+#[test]
+fn a_new_target_ends_the_running_review_and_a_new_title_displaces_none() {
+    let runner = Runner::new("github");
+    let workflow = parsed(GITHUB);
+    let queue = |event| {
+        let context = runner.context(event, "team/shop");
+        ["group", "cancel-in-progress"]
+            .map(|key| job::expand(workflow["concurrency"][key].as_str().unwrap(), &context))
+    };
+    let [reviews, push_cancels] = queue(json!({ "action": "synchronize" }));
+    assert_eq!(push_cancels, "false");
+    assert_eq!(queue(new_target()), [&reviews, "true"]);
+    assert_ne!(queue(new_title())[0], reviews);
+    for workflow in [GITHUB, GITHUB_VERIFY] {
+        let types = &parsed(workflow)["on"]["pull_request_target"]["types"];
+        assert!(types.as_array().unwrap().contains(&json!("edited")));
+    }
+}
+
+#[test]
+fn the_verify_job_answers_every_edit_under_the_name_of_the_target() {
+    let mut runner = Runner::new("github");
+    let signer = runner.project.sign_as("alice");
+    runner.project.repo = runner.project.top.join("repo");
+    runner.project.sign_as("alice");
+    runner.stack();
+    let project = &runner.project;
+    project.commit_on_main(".abcd/allowed_signers", &signer);
+    project.git(&["rebase", "-q", "main"]);
+    for refspec in ["main", "+HEAD~1:refs/heads/side"] {
+        project.push(refspec).code(0);
+    }
+    runner.forge.push(project);
+    let share = "implement --no-fix --base origin/side; implement share --base origin/side";
+    runner.run(share, &[]).code(0);
+
+    let job = &parsed(GITHUB_VERIFY)["jobs"]["verify"];
+    for (target, event, passes) in [
+        ("side", new_title(), true),
+        ("main", new_target(), false),
+        ("main", new_title(), false),
+    ] {
+        runner.forge.state().target = target;
+        let mut context = runner.context(event, "team/shop");
+        context["inputs"] = job["steps"][0]["with"].clone();
+        let name = job::expand(job["name"].as_str().unwrap(), &context);
+        assert_eq!(name, format!("verify into {target}"));
+        assert_eq!(runner.action(context), passes, "{target}");
+    }
+    assert_eq!(runner.statuses(), json!([]));
+}
+
 #[test]
 fn the_gitlab_job_reviews_and_publishes() {
     let runner = Runner::new("gitlab");
@@ -193,10 +347,11 @@ fn the_gitea_job_needs_no_checkout() {
 #[ignore = "needs actionlint and shellcheck: run .ci/workflows"]
 fn the_workflows_pass_actionlint_and_the_actions_steps_shellcheck() {
     let project = Project::new();
-    let workflow = GITHUB.replace("OWNER/implement", ".").replace("@REV", "");
-    project
-        .write(".github/workflows/review.yml", workflow)
-        .write(".github/actions/review/action.yml", ACTION);
+    for (name, workflow) in [("review", GITHUB), ("verify", GITHUB_VERIFY)] {
+        let workflow = workflow.replace("OWNER/implement", ".").replace("@REV", "");
+        project.write(&format!(".github/workflows/{name}.yml"), workflow);
+    }
+    project.write(".github/actions/review/action.yml", ACTION);
     Ran::of(&mut project.program("actionlint")).code(0);
     for script in parsed(ACTION)["runs"]["steps"]
         .as_array()

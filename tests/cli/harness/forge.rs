@@ -23,6 +23,11 @@ pub struct Comment {
 #[derive(Default)]
 pub struct State {
     pub head: String,
+    pub target: &'static str,
+    /// The target from the time that its comments are next read, which is in the middle of a `publish`.
+    pub next_target: Option<&'static str>,
+    /// The target of a second pull request with the same head, number 8.
+    pub other_target: Option<&'static str>,
     /// A comment's id is its position.
     pub comments: Vec<Comment>,
     pub statuses: Vec<Value>,
@@ -40,7 +45,10 @@ pub struct Forge {
 
 impl Forge {
     pub fn start(kind: &'static str) -> Self {
-        let state = Arc::new(Mutex::new(State::default()));
+        let state = Arc::new(Mutex::new(State {
+            target: "main",
+            ..State::default()
+        }));
         let shared = state.clone();
         let server = Server::start(move |request| shared.lock().unwrap().answer(kind, request));
         Self {
@@ -178,6 +186,33 @@ impl State {
             .collect()
     }
 
+    /// The open pull requests, each with the fields of both forges.
+    fn pulls(&self) -> Vec<Value> {
+        let targets = [self.target].into_iter().chain(self.other_target);
+        let pull = |(number, target): (u64, &str)| {
+            json!({
+                "title": "Count", "body": "It counts to four.", "description": "It counts to four.",
+                "id": number, "number": number, "head": { "sha": self.head }, "base": { "ref": target },
+                "iid": number, "sha": self.head, "target_branch": target, "state": "opened",
+            })
+        };
+        (7..).zip(targets).map(pull).collect()
+    }
+
+    /// The statuses of one commit, newest first. GitLab calls the state `status`.
+    fn statuses_of(&self, sha: &str) -> Vec<Value> {
+        let mut found = Vec::new();
+        for (id, status) in self.statuses.iter().enumerate().rev() {
+            if status["sha"] == sha {
+                let mut status = status.clone();
+                status["id"] = json!(id);
+                status["status"] = status["state"].clone();
+                found.push(status);
+            }
+        }
+        found
+    }
+
     fn answer(&mut self, kind: &str, request: &Request) -> Response {
         let asked = format!(
             "{} {}",
@@ -196,7 +231,7 @@ impl State {
         } else {
             request.headers.get("private-token")
         };
-        if token.is_none_or(|it| it.trim_start_matches("Bearer ") != TOKEN) {
+        if token.and_then(|header| header.rsplit(' ').next()) != Some(TOKEN) {
             return Response::json(401, &json!({ "message": "Bad credentials" }));
         }
         let route = asked
@@ -232,15 +267,14 @@ impl State {
                 );
             }
             ["GET", "user"] => return ok(json!({ "username": me })),
-            ["GET", "pulls", "7"] => {
-                return ok(
-                    json!({ "title": "Count", "body": "It counts to four.", "head": { "sha": self.head }, "base": { "ref": "main" } }),
-                );
+            ["GET", "pulls" | "merge_requests", "7"] => return ok(self.pulls().remove(0)),
+            ["GET", "pulls"] | ["GET", "repository", "commits", _, "merge_requests"] => {
+                return page(request, self.pulls());
             }
-            ["GET", "merge_requests", "7"] => {
-                return ok(
-                    json!({ "title": "Count", "description": "It counts to four.", "target_branch": "main" }),
-                );
+            ["GET", .., "commits", sha, "statuses"] => return page(request, self.statuses_of(sha)),
+            ["GET", "commits", sha, "status"] => {
+                let newest: Vec<Value> = self.statuses_of(sha).into_iter().take(1).collect();
+                return ok(json!({ "statuses": newest }));
             }
             ["GET", _, "7", "versions"] => {
                 return ok(
@@ -248,6 +282,7 @@ impl State {
                 );
             }
             ["GET", "issues", "7", "comments"] => {
+                self.target = self.next_target.take().unwrap_or(self.target);
                 return page(request, self.listed(|_, it| it.position.is_null()));
             }
             ["GET", "pulls", "7", "comments"] => {
@@ -302,7 +337,7 @@ impl State {
                 if sha == self.head
                     && body["description"].as_str().unwrap().chars().count() <= 140 =>
             {
-                self.statuses.push(body.clone())
+                self.statuses.push_mut(body.clone())["sha"] = json!(sha)
             }
             ["POST", "graphql"] => {
                 if let Some(id) = body["variables"]["threadId"].as_str() {

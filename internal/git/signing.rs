@@ -47,33 +47,84 @@ fn run(program: &str, args: &[&dyn AsRef<OsStr>], input: Option<&Path>) -> Resul
     })
 }
 
-impl Repo {
-    /// Signs `data` with the key that git would sign a commit with over SSH.
-    pub fn sign(&self, data: &[u8]) -> Result<Vec<u8>> {
-        let refusal = |message: String| {
-            let hint = "name your SSH key with `git config user.signingKey ~/.ssh/id_ed25519.pub`";
-            Error::refused(Stage::Repository, message, hint)
-        };
-        let named = self
-            .git()
-            .args(["config", "--type=path", "--get", "user.signingKey"]);
-        let named = named
-            .answer()?
-            .ok_or_else(|| refusal("git has no signing key here".into()))?;
-        let scratch = Scratch::new()?;
-        // Git also takes the public key itself, whose private half is then with an agent.
-        let spelt_out = named
-            .strip_prefix("key::")
-            .or(named.starts_with("ssh-").then_some(&*named));
-        let key = match spelt_out {
-            Some(key) => scratch.put("key.pub", key.as_bytes())?,
-            None => self.root.join(&named),
-        };
-        if !key.is_file() {
-            return Err(refusal(format!(
-                "user.signingKey is `{named}`, which is not the file of an SSH key"
-            )));
+/// Our own setting. Git has one `user.signingKey` for all formats, which a user of GPG needs for commits.
+const OWN_KEY: &str = "abcd.signingKey";
+const GIT_KEY: &str = "user.signingKey";
+const KEY_COMMAND: &str = "gpg.ssh.defaultKeyCommand";
+
+enum Key {
+    File(PathBuf),
+    /// A public key, whose private half is with an agent.
+    Public(String),
+}
+
+impl Key {
+    /// Git takes a public key itself in these two spellings.
+    fn spelt_out(value: &str) -> Option<Self> {
+        if value.starts_with("ssh-") {
+            return Some(Self::Public(value.to_owned()));
         }
+        Some(Self::Public(value.strip_prefix("key::")?.to_owned()))
+    }
+
+    /// The first key that `command` prints. As in git, no shell reads the command.
+    fn printed_by(command: &str) -> Result<Self> {
+        let failed = |why: String| no_key(format!("{KEY_COMMAND} is `{command}`, which {why}"));
+        let words = shlex::split(command).unwrap_or_default();
+        let Some((program, args)) = words.split_first() else {
+            return Err(failed("is not a command".into()));
+        };
+        let output = process::command(program)
+            .args(args)
+            .output()
+            .map_err(|cause| failed(format!("cannot be run: {cause}")))?;
+        if !output.status.success() {
+            return Err(failed(format!("failed: {}", complaint(&output))));
+        }
+        let printed = String::from_utf8_lossy(&output.stdout);
+        let key = printed.lines().next().and_then(Self::spelt_out);
+        key.ok_or_else(|| failed("printed no public key".into()))
+    }
+}
+
+fn no_key(message: String) -> Error {
+    let hint = format!("name your SSH key with `git config {OWN_KEY} ~/.ssh/id_ed25519.pub`");
+    Error::refused(Stage::Repository, message, hint)
+}
+
+impl Repo {
+    /// The key of our own setting, or else the one that git would sign a commit with over SSH.
+    fn signing_key(&self) -> Result<Key> {
+        for setting in [OWN_KEY, GIT_KEY] {
+            let git = self.git().args(["config", "--type=path", "--get", setting]);
+            let Some(value) = git.answer()? else {
+                continue;
+            };
+            if let Some(key) = Key::spelt_out(&value) {
+                return Ok(key);
+            }
+            let file = self.root.join(&value);
+            if file.is_file() {
+                return Ok(Key::File(file));
+            }
+            if setting == OWN_KEY || self.setting("gpg.format")?.as_deref() == Some("ssh") {
+                return Err(no_key(format!(
+                    "{setting} is `{value}`, which is not the file of an SSH key"
+                )));
+            }
+        }
+        match self.setting(KEY_COMMAND)? {
+            Some(command) => Key::printed_by(&command),
+            None => Err(no_key("no SSH key is set to sign verdicts with".into())),
+        }
+    }
+
+    pub fn sign(&self, data: &[u8]) -> Result<Vec<u8>> {
+        let scratch = Scratch::new()?;
+        let key = match self.signing_key()? {
+            Key::File(file) => file,
+            Key::Public(key) => scratch.put("key.pub", key.as_bytes())?,
+        };
         let (program, data) = (self.setting("gpg.ssh.program")?, scratch.put("data", data)?);
         let program = program.as_deref().unwrap_or(PROGRAM);
         let output = run(

@@ -118,6 +118,39 @@ fn a_colleagues_later_failure_wins_and_both_can_share_at_once() {
 }
 
 #[test]
+fn a_user_of_gpg_keeps_that_key_for_commits() {
+    let mut project = team();
+    project.git(&["config", "user.signingKey", "0123456789ABCDEF"]);
+    let refusal = project.refused(&["share"], "repository");
+    assert!(
+        refusal.contains("git config abcd.signingKey") && !refusal.contains("user.signingKey"),
+        "{refusal}"
+    );
+    project.git(&["config", "abcd.signingKey", "../alice.pub"]);
+    project.run(&["share"]).code(0);
+    in_ci(&mut project).code(0);
+
+    project.sign_as("alice");
+    project.git(&["config", "abcd.signingKey", "../gone.pub"]);
+    let refusal = project.refused(&["share"], "repository");
+    assert!(refusal.contains("gone.pub"), "{refusal}");
+}
+
+#[test]
+fn the_key_may_come_from_gits_default_key_command() {
+    let mut project = team();
+    project.git(&["config", "--unset", "user.signingKey"]);
+    for (command, why) in [("true", "no public key"), ("false", "failed")] {
+        project.git(&["config", "gpg.ssh.defaultKeyCommand", command]);
+        assert!(project.refused(&["share"], "repository").contains(why));
+    }
+    project.git(&["config", "gpg.ssh.defaultKeyCommand", "ssh-add -L"]);
+    let with_agent = "ssh-agent -a $T/agent.sock sh -ec 'ssh-add -q $T/alice; implement share'";
+    Ran::of(&mut project.shell(with_agent)).code(0);
+    in_ci(&mut project).code(0);
+}
+
+#[test]
 fn an_unsigned_or_altered_summary_is_refused() {
     for (script, why) in [
         ("git rm -q summary.sig", "is not signed"),
@@ -201,7 +234,7 @@ fn what_keeps_it_from_sharing_or_fetching_is_named() {
     assert!(
         project
             .refused(&["share"], "repository")
-            .contains("user.signingKey")
+            .contains("abcd.signingKey")
     );
     assert!(
         project

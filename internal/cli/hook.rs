@@ -1,14 +1,11 @@
 //! `implement hook`.
 
-use std::io::{IsTerminal, stdin};
-
 use serde_json::json;
 
 use super::context::Context;
 use super::exit::Exit;
-use super::verify;
-use crate::engine::{HookChange, Stopping, pushed_refs};
-use crate::process;
+use super::{stop_hook, verify};
+use crate::engine::{HookChange, pushed_refs};
 use crate::report::Tone;
 use crate::shared::Result;
 
@@ -32,7 +29,7 @@ pub async fn run(context: &Context, action: &Action) -> Result<Exit> {
     let change = match action {
         Action::Install => context.engine.install_hook()?,
         Action::Uninstall => context.engine.uninstall_hook()?,
-        Action::Stop => return Ok(stop(context).await),
+        Action::Stop => return Ok(stop_hook::run(context).await),
         Action::PrePush { .. } => return verify_push(context),
     };
     let HookChange { done, path, .. } = &change;
@@ -62,21 +59,4 @@ fn verify_push(context: &Context) -> Result<Exit> {
     } else {
         Exit::Failed
     })
-}
-
-/// Whatever goes wrong lets the agent stop.
-async fn stop(context: &Context) -> Exit {
-    let told = (!stdin().is_terminal()).then(|| serde_json::from_reader(stdin()).ok());
-    let stopping: Stopping = told.flatten().unwrap_or_default();
-    process::listen_for_interrupts();
-    match context.engine.on_stop(&stopping).await {
-        Ok(Some(reason)) => context
-            .terminal
-            .print_json(&json!({ "decision": "block", "reason": reason })),
-        Ok(None) => {}
-        Err(error) => context
-            .terminal
-            .warn(&format!("not reviewed: {error}; {}", error.hint)),
-    }
-    Exit::Done
 }

@@ -18,7 +18,7 @@ pub struct Args {
     /// Also register `implement mcp` with that agent
     #[arg(long, requires = "agent")]
     mcp: bool,
-    /// Also have claude's work reviewed whenever it stops; each new state is a paid round
+    /// Also have the agent's work reviewed whenever it stops; each new state is a paid round
     #[arg(long, requires = "agent")]
     stop_hook: bool,
 }
@@ -35,13 +35,11 @@ pub async fn run(context: &Context, args: &Args) -> Result<Exit> {
         let answer = terminal.ask("Register `implement mcp` with the agent too? [y/N] ")?;
         mcp = answer.is_some_and(|it| matches!(&*it.trim().to_lowercase(), "y" | "yes"));
     }
-    let installed = context.engine.init(
-        args.agent,
-        Extras {
-            mcp,
-            stop_hook: args.stop_hook,
-        },
-    )?;
+    let extras = Extras {
+        mcp,
+        stop_hook: args.stop_hook,
+    };
+    let installed = context.engine.init(args.agent, extras)?;
     let next = match args.agent {
         Some(CodingAgent::Codex) => "In a new session of the agent, type $implement.",
         Some(_) => "In a new session of the agent, type /implement.",
@@ -56,6 +54,9 @@ pub async fn run(context: &Context, args: &Args) -> Result<Exit> {
         for path in &installed.unchanged {
             page.prose(0, Tone::Dim, &format!("Already there: {path}"));
         }
+        for step in steps_to_trust(args.agent, extras) {
+            page.prose(0, Tone::Plain, step);
+        }
         page.prose(0, Tone::Plain, next);
         if is_offered && !mcp {
             page.prose(
@@ -66,6 +67,21 @@ pub async fn run(context: &Context, args: &Args) -> Result<Exit> {
         }
     });
     Ok(Exit::Done)
+}
+
+/// What the user must do in the agent before our entries have any effect.
+fn steps_to_trust(agent: Option<CodingAgent>, extras: Extras) -> Vec<&'static str> {
+    let mut steps = Vec::new();
+    let needs_trust = matches!(agent, Some(CodingAgent::Codex | CodingAgent::Gemini));
+    if needs_trust && (extras.mcp || extras.stop_hook) {
+        steps.push(
+            "The agent reads these entries only once you have told it to trust this project.",
+        );
+    }
+    if matches!(agent, Some(CodingAgent::Codex)) && extras.stop_hook {
+        steps.push("Codex skips a new hook until you allow it: type /hooks there.");
+    }
+    steps
 }
 
 fn describe(page: &mut Page, written: &MachineSetup) {

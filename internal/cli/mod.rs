@@ -27,6 +27,7 @@ mod stats;
 mod status;
 mod steer;
 mod step;
+mod stop_hook;
 mod terminal;
 mod verify;
 

@@ -14,7 +14,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::stored_runs::own;
-use super::{Driving, Engine, Event, Job, Ui};
+use super::{Driving, Engine, Event, Job, Ui, integrations};
 use crate::record::{RunView, Status, Stored, Subject};
 use crate::runs::{self, Choice};
 use crate::shared::{Error, ErrorKind, Result, RunId, Stage};
@@ -48,6 +48,9 @@ impl Engine {
         };
         let mut command = process::detached(std::env::current_exe().map_err(failed)?);
         command.arg(COMMAND).current_dir(&self.dir);
+        for name in integrations::made_up_variables() {
+            command.env_remove(name);
+        }
         let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = piped.spawn().map_err(failed)?;
         let (stdin, stdout) = (child.stdin.take(), child.stdout.take());

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::Engine;
 use crate::git::Repo;
 use crate::shared::{Error, Result, Stage, text};
-use crate::store;
+use crate::store::{self, Store};
 
 const SCRIPT: &str = include_str!("pre-push.sh");
 const SIGNATURE: &str = "# Installed by `implement hook install`";
@@ -28,14 +28,80 @@ pub struct HookChange {
 impl Engine {
     pub fn install_hook(&self) -> Result<HookChange> {
         let repo = self.repo()?;
-        let hook = Hook::of(&repo)?;
-        hook.install(&repo).map(|done| hook.after(done))
+        let hook = Hook::in_dir(&repo.hooks_dir()?);
+        let done = hook.install(&repo)?;
+        store::write(&Store::new(&repo.common_dir).hook_marker(), "")?;
+        self.warn_of_ineffective(None);
+        Ok(hook.after(done))
     }
 
+    /// Also removes a hook that `core.hooksPath` has left behind, and the copies of other worktrees.
     pub fn uninstall_hook(&self) -> Result<HookChange> {
-        let hook = Hook::of(&self.repo()?)?;
-        hook.uninstall().map(|done| hook.after(done))
+        let repo = self.repo()?;
+        let hook = Hook::in_dir(&repo.hooks_dir()?);
+        let mut was_found = hook.is_ours();
+        let mut change = hook.after(hook.uninstall()?);
+        let mut elsewhere = vec![usual_hooks_dir(&repo)];
+        for worktree in worktrees(&repo)? {
+            let hook = worktree.hooks_dir.join("pre-push");
+            if !Repo::discover(&worktree.root)?.tracks(&hook)? {
+                elsewhere.push(worktree.hooks_dir);
+            }
+        }
+        for hook in elsewhere.iter().map(|dir| Hook::in_dir(dir)) {
+            if !hook.is_ours() {
+                continue;
+            }
+            let done = hook.uninstall()?;
+            if !was_found {
+                change = hook.after(done);
+                was_found = true;
+            }
+        }
+        store::remove(&Store::new(&repo.common_dir).hook_marker())?;
+        Ok(change)
     }
+}
+
+/// A worktree, and where git looks for hooks in it.
+pub(super) struct Worktree {
+    pub root: PathBuf,
+    pub hooks_dir: PathBuf,
+}
+
+/// This worktree, and each other one that has a directory of hooks to itself.
+pub(super) fn worktrees(repo: &Repo) -> Result<Vec<Worktree>> {
+    let here = repo.hooks_dir()?;
+    let is_shared = here == usual_hooks_dir(repo);
+    let mut worktrees = vec![Worktree {
+        root: repo.root.clone(),
+        hooks_dir: here,
+    }];
+    if is_shared {
+        return Ok(worktrees);
+    }
+    for root in repo.worktrees()? {
+        // Git also lists a bare repository, and worktrees that have been deleted.
+        if !root.join(".git").exists() {
+            continue;
+        }
+        let hooks_dir = Repo::discover(&root)?.hooks_dir()?;
+        if worktrees.iter().all(|known| known.hooks_dir != hooks_dir) {
+            worktrees.push(Worktree { root, hooks_dir });
+        }
+    }
+    Ok(worktrees)
+}
+
+/// Whether the hook was installed in this repository and never uninstalled.
+pub(super) fn was_installed(repo: &Repo) -> bool {
+    Store::new(&repo.common_dir).hook_marker().exists()
+        || Hook::in_dir(&usual_hooks_dir(repo)).is_ours()
+}
+
+/// Where git looks without `core.hooksPath`.
+fn usual_hooks_dir(repo: &Repo) -> PathBuf {
+    repo.common_dir.join("hooks")
 }
 
 struct Hook {
@@ -85,12 +151,11 @@ pub fn pushed_refs() -> Result<String> {
 }
 
 impl Hook {
-    fn of(repo: &Repo) -> Result<Self> {
-        let dir = repo.hooks_dir()?;
-        Ok(Self {
+    fn in_dir(dir: &Path) -> Self {
+        Self {
             path: dir.join("pre-push"),
             kept: dir.join("pre-push.before-implement"),
-        })
+        }
     }
 
     fn after(&self, done: &'static str) -> HookChange {

@@ -36,6 +36,8 @@ pub enum CodingAgent {
     #[value(alias = "claude-code")]
     Claude,
     Codex,
+    #[value(alias = "gemini-cli")]
+    Gemini,
     Opencode,
 }
 
@@ -46,10 +48,13 @@ impl CodingAgent {
     fn files(self, (name, text): (&str, &str)) -> Vec<File> {
         match self {
             Self::Claude => vec![(format!(".claude/commands/{name}.md"), text.into())],
-            // Its sub-agents cannot be given a model, so it cannot host the loop.
             Self::Opencode => {
-                let text = if name == "implement" { UNHOSTED } else { text };
-                vec![(format!(".opencode/commands/{name}.md"), text.into())]
+                let command = unhosted(name, text, "opencode");
+                vec![(format!(".opencode/commands/{name}.md"), command)]
+            }
+            Self::Gemini => {
+                let command = as_gemini_command(&unhosted(name, text, "gemini"));
+                vec![(format!(".gemini/commands/{name}.toml"), command)]
             }
             // A skill is given no arguments, and only the second file keeps the model from using it unasked.
             Self::Codex => {
@@ -66,6 +71,26 @@ impl CodingAgent {
             }
         }
     }
+}
+
+/// A command for an agent whose sub-agents cannot be given a model, so that it cannot host the loop.
+fn unhosted(name: &str, text: &str, runner: &str) -> String {
+    if name == "implement" {
+        return UNHOSTED.replace("$RUNNER", runner);
+    }
+    text.to_owned()
+}
+
+/// Gemini CLI takes a command as TOML, where the others take Markdown with front matter.
+fn as_gemini_command(markdown: &str) -> String {
+    let (front_matter, prompt) = markdown.split_once("\n---\n").unwrap_or(("", markdown));
+    let description = front_matter
+        .lines()
+        .find_map(|line| line.strip_prefix("description: "));
+    let mut command = toml_edit::DocumentMut::new();
+    command["description"] = description.unwrap_or_default().into();
+    command["prompt"] = prompt.trim_start().replace("$ARGUMENTS", "{{args}}").into();
+    command.to_string()
 }
 
 #[derive(Default, Serialize)]
@@ -111,15 +136,15 @@ impl Engine {
                 }
             }
         }
-        let edits = agent.map(|agent| integrations::edits(&repo, agent, extras));
-        for (name, path, text) in edits.transpose()?.unwrap_or_default() {
-            let list = if text.is_some() {
-                &mut installed.written
-            } else {
-                &mut installed.unchanged
-            };
-            list.push(name.into());
-            missing.extend(text.map(|text| (path, text)));
+        if let Some(agent) = agent {
+            for edit in integrations::edits(&repo, agent, extras)? {
+                if edit.changes_it() {
+                    installed.written.push(edit.name.into());
+                    missing.push((edit.path, edit.new));
+                } else {
+                    installed.unchanged.push(edit.name.into());
+                }
+            }
         }
         for (path, text) in missing {
             store::write_atomic(&path, text)?;

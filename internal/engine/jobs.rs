@@ -42,7 +42,10 @@ impl Engine {
                 let dir = self.select(repo, request.run.as_ref(), Choice::Branch)?;
                 validate::extend(repo, &dir, request, reporter).await
             }
-            Job::Pipeline(command) => pipeline::run(&self.repo()?, command, reporter).await,
+            Job::Pipeline(command) => {
+                self.warn_of_ineffective(command.config_ref.as_deref());
+                pipeline::run(&self.repo()?, command, reporter).await
+            }
             Job::ResumePipeline { run, driving } => {
                 let repo = &self.repo()?;
                 let dir = self.select(repo, run.as_ref(), Choice::Pipeline)?;
@@ -55,6 +58,7 @@ impl Engine {
     async fn run_review(&self, request: &Request) -> Result<Ended> {
         let repo = self.repo()?;
         repo.list_refs_early()?;
+        self.warn_of_ineffective(request.options.config_ref.as_deref());
         validate::run(&repo, request, &self.reporter).await
     }
 
@@ -64,6 +68,7 @@ impl Engine {
             Some(address) => &self.of_pull(address, request, true).await?,
             None => request,
         };
+        self.warn_of_ineffective(request.options.config_ref.as_deref());
         validate::preview(&self.repo()?, request, &self.reporter)
     }
 }

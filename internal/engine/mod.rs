@@ -5,6 +5,7 @@ mod background;
 mod doctor;
 mod gate;
 mod hook;
+mod ineffective;
 mod init;
 mod integrations;
 mod jobs;
@@ -16,6 +17,7 @@ mod settings;
 mod steering;
 mod stop_hook;
 mod stored_runs;
+mod warnings;
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -32,9 +34,10 @@ pub use integrations::Extras;
 pub use jobs::Job;
 pub use measuring::{Calibrated, Calibration};
 pub use pipelines::PipelineEntry;
-pub use remote::{Remote, ReviewWish, RunFilter, pipeline_job};
-pub use stop_hook::Stopping;
+pub use remote::{Place, Remote, ReviewWish, RunFilter, pipeline_job};
+pub use stop_hook::{StopAnswer, StopEvent};
 pub use stored_runs::{Format, Report, RunSummary};
+pub use warnings::Warnings;
 
 use crate::calls::Reporter;
 pub use crate::calls::{CallName, Ending, Event, HandedBack, Logged, Question, Ui, Work};
@@ -61,8 +64,20 @@ impl Engine {
         Self { dir, reporter }
     }
 
+    /// An engine in `dir` with the same front end, and the warnings that it will have given.
+    pub fn keeping_warnings_in(&self, dir: PathBuf) -> (Self, Rc<Warnings>) {
+        let warnings = Rc::new(Warnings::before(Rc::clone(&self.reporter.ui)));
+        (Self::open(dir, warnings.clone()), warnings)
+    }
+
     fn repo(&self) -> Result<Repo> {
         Repo::discover(&self.dir)
+    }
+
+    /// Warns of whatever is set up and has no effect.
+    fn warn_of_ineffective(&self, config_ref: Option<&str>) {
+        let repo = self.repo().ok();
+        self.warn_of(&ineffective::warnings(&self.dir, repo.as_ref(), config_ref));
     }
 
     fn warn_of(&self, warnings: &[String]) {

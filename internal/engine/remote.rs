@@ -1,18 +1,19 @@
 //! What the servers need beyond the command line. They answer many callers from one thread, keep no state,
-//! and run every job in a process of its own. Nothing that a caller sends names a file of this machine.
+//! and run every job in a process of its own. Nothing that a caller sends leads out of this repository.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::fmt;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use super::stored_runs::no_run;
+use super::stored_runs::{no_run, own};
 use super::{
     Driving, Engine, Event, HandedBack, Input, Job, Options, PipelineCommand, Request, Scope,
     Spawned, Ui,
@@ -38,6 +39,40 @@ const AT_ONCE: usize = 6;
 pub struct Remote {
     repo: Arc<Repo>,
     turns: Arc<Semaphore>,
+}
+
+/// The work that an answer is about.
+#[derive(Serialize, JsonSchema)]
+pub struct Place {
+    /// The top of the worktree that this is about.
+    directory: String,
+    /// The branch that this is about; null for a commit that no branch was named for.
+    branch: Option<String>,
+}
+
+impl Place {
+    fn new(directory: &Path, branch: Option<String>) -> Self {
+        Self {
+            directory: directory.display().to_string(),
+            branch,
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.branch {
+            Some(branch) => write!(f, "the branch {branch} in {}", self.directory),
+            None => f.write_str(&self.directory),
+        }
+    }
+}
+
+fn worktree_of(record: &Stored) -> Option<&Path> {
+    match record {
+        Stored::Validate(run) => run.worktree.as_deref(),
+        Stored::Pipeline(run) => Some(&run.worktree),
+    }
 }
 
 /// Nobody is there to be told or asked.
@@ -173,6 +208,42 @@ impl Remote {
         })
     }
 
+    pub fn root(&self) -> &Path {
+        &self.repo.root
+    }
+
+    /// The same engine in the worktree that holds `directory`, which must be one of this repository's.
+    pub async fn in_worktree(&self, directory: PathBuf) -> Result<Self> {
+        let directory = self.root().join(directory);
+        let refusal = Error::refused(
+            Stage::Repository,
+            format!(
+                "{} is in no worktree of the repository at {}",
+                directory.display(),
+                self.root().display()
+            ),
+            "give the absolute path of one; for another repository, run `implement` there",
+        );
+        match self.ask(async move |_| Repo::discover(&directory)).await {
+            Ok(repo) if repo.common_dir == self.repo.common_dir => Ok(Self {
+                repo: Arc::new(repo),
+                turns: Arc::clone(&self.turns),
+            }),
+            _ => Err(refusal),
+        }
+    }
+
+    /// The same engine in the worktree that `run` began in, or in this one if that is gone.
+    pub async fn in_worktree_of(&self, run: &RunId) -> Result<Self> {
+        let run = run.clone();
+        let view = self
+            .ask(async move |engine| engine.view(Some(&run)))
+            .await?;
+        let directory = worktree_of(&view.record).unwrap_or(self.root());
+        let there = self.in_worktree(directory.to_owned()).await;
+        Ok(there.unwrap_or_else(|_| self.clone()))
+    }
+
     /// Does `work` on a thread of its own.
     pub async fn ask<T: Send + 'static>(
         &self,
@@ -254,6 +325,36 @@ impl Remote {
 }
 
 impl Engine {
+    /// This worktree, and the branch that is checked out.
+    pub fn place(&self) -> Result<Place> {
+        let repo = self.repo()?;
+        let branch = repo.head().ok().and_then(|head| head.branch.clone());
+        Ok(Place::new(&repo.root, branch))
+    }
+
+    /// This worktree, and the branch that `revision` names.
+    pub fn place_at(&self, revision: &str) -> Result<Place> {
+        let repo = self.repo()?;
+        Ok(Place::new(&repo.root, repo.branch_named(revision)?))
+    }
+
+    /// The worktree and the branch of a run. A pipeline records no branch, and gets the present one.
+    pub fn place_of(&self, view: &RunView) -> Result<Place> {
+        let mut place = self.place()?;
+        if let Some(worktree) = worktree_of(&view.record) {
+            place.directory = worktree.display().to_string();
+        }
+        if let Stored::Validate(run) = &view.record {
+            place.branch.clone_from(&run.branch);
+        }
+        Ok(place)
+    }
+
+    /// The latest run of the branch that is checked out.
+    pub fn latest_run(&self) -> Result<RunId> {
+        Ok(own(&self.repo()?, None, Choice::Any)?.id)
+    }
+
     /// Starts the job in the background, and gives its run, which may be one that had done it already.
     pub fn start(&self, job: &Job) -> Result<RunId> {
         self.spawn(job)

@@ -42,6 +42,7 @@ impl Engine {
         });
         let machine = config::machine_file()?;
         let layers = Layers::load(files, &Flags::default())?;
+        self.warn_of_ineffective(config_ref);
         Ok(Listing {
             repository,
             machine: SettingsFile {
@@ -75,6 +76,7 @@ impl Engine {
             }
             Err(error) => self.warn_of_refusal(&error),
         }
+        self.warn_of_ineffective(None);
         entries.retain(|entry| assignment.decides(entry));
         Ok(Written { file, entries })
     }

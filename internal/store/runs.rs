@@ -131,6 +131,11 @@ impl Store {
         self.root.join("rulings.json")
     }
 
+    /// A file that is there from `hook install` until `hook uninstall`, whatever becomes of the hook itself.
+    pub fn hook_marker(&self) -> PathBuf {
+        self.root.join("hook-installed")
+    }
+
     pub fn lock_rulings(&self) -> Result<Lock> {
         make_dir(&self.root)?;
         Lock::take(&self.root, "the dismissals and answers", Duration::ZERO)

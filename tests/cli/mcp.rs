@@ -109,3 +109,82 @@ fn no_tool_runs_checks_that_a_person_has_not_allowed() {
     );
     assert!(project.calls().is_empty() && !project.top.join("ran").exists());
 }
+
+#[test]
+#[ignore = "needs the MCP client: run .ci/clients"]
+fn a_tool_judges_the_directory_that_it_is_given_and_says_which() {
+    let project = Project::new();
+    project.git(&["checkout", "-qb", "sound", "main"]);
+    project.commit("other.txt", "fine\n");
+    project.run(&[]).code(0);
+    project.git(&["worktree", "add", "-q", "../second", "feature"]);
+    project.git(&["init", "-q", "../foreign"]);
+    project.write("../second/.abcd/Config.toml.txt", "");
+    let second = project.top.join("second");
+    let calls = json!([
+        ["get_run", {}],
+        ["start_review", {"directory": second.join(".abcd"), "no_fix": true}],
+        ["wait_run", {}],
+        ["get_run", {"run_id": "$RUN"}],
+        ["get_run_logs", {"run_id": "$RUN"}],
+        ["verify", {"directory": second}],
+        ["list_runs", {"directory": second}],
+        ["list_pipelines", {"directory": second}],
+        ["get_run", {"directory": project.repo}],
+        ["verify", {"revision": "feature"}],
+        ["start_review", {"directory": project.top.join("foreign")}],
+    ]);
+    let results = &session(&project, "initialize", &calls)["results"];
+    let place = |at: usize| json!([results[at]["directory"], results[at]["branch"]]);
+    for at in [0, 8] {
+        assert_eq!(place(at), json!([project.repo, "sound"]));
+        assert_eq!(results[at]["passed"], true);
+    }
+    for at in 1..=7 {
+        assert_eq!(place(at), json!([second, "feature"]), "{}", results[at]);
+    }
+    assert!(
+        results[1]["warnings"]
+            .to_string()
+            .contains("Config.toml.txt has no effect")
+    );
+    assert_eq!(results[2]["status"], "failed");
+    assert_eq!(results[5]["verified"], false);
+    assert_eq!(place(9), json!([project.repo, "feature"]));
+    assert!(
+        results[10]["error"]
+            .as_str()
+            .unwrap()
+            .contains("is in no worktree")
+    );
+}
+
+#[test]
+#[ignore = "needs the MCP client: run .ci/clients"]
+fn an_older_run_is_no_answer_to_a_start_that_was_refused() {
+    let project = Project::new();
+    project.run(&[]).code(0);
+    for refused in [
+        json!(["start_review", {"base": "nowhere"}]),
+        json!(["start_review", {"unknown": true}]),
+        json!(["run_pipeline", {"pipeline_id": "nothing"}]),
+    ] {
+        let calls = json!([
+            ["wait_run", {}],
+            refused,
+            ["wait_run", {}],
+            ["get_run", {}],
+            ["get_run", {"run_id": "$RUN"}],
+            ["start_review", {}],
+            ["wait_run", {}],
+        ]);
+        let results = &session(&project, "initialize", &calls)["results"];
+        for at in [2, 3] {
+            let error = results[at]["error"].as_str().expect("a refusal");
+            assert!(error.contains("has not started one"), "{error}");
+        }
+        for at in [0, 4, 6] {
+            assert_eq!(results[at]["passed"], true, "{}", results[at]);
+        }
+    }
+}

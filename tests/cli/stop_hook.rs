@@ -4,15 +4,33 @@ use serde_json::{Value, json};
 
 use crate::harness::{Project, Ran};
 
+/// The hook's answer to an event; null if it says nothing.
+#[track_caller]
+fn answer(project: &Project, mut event: Value) -> Value {
+    event["session_id"] = json!("s");
+    let ran = Ran::of(&mut project.shell(&format!("echo '{event}' | implement hook stop"))).code(0);
+    if ran.stdout.is_empty() {
+        return Value::Null;
+    }
+    ran.json()
+}
+
 /// What the hook hands back, if it keeps the agent from stopping.
 #[track_caller]
 fn stop(project: &Project, again: bool) -> Option<String> {
-    let told = json!({"session_id": "s", "stop_hook_active": again});
-    let ran = Ran::of(&mut project.shell(&format!("echo '{told}' | implement hook stop"))).code(0);
-    (!ran.stdout.is_empty()).then(|| {
-        assert_eq!(ran.json()["decision"], "block");
-        ran.json()["reason"].as_str().unwrap().into()
-    })
+    let answer = answer(project, json!({"stop_hook_active": again}));
+    if answer["decision"] != "block" {
+        return None;
+    }
+    Some(answer["reason"].as_str().unwrap().into())
+}
+
+/// What the user is told as the agent stops.
+#[track_caller]
+fn message(project: &Project, again: bool) -> String {
+    let answer = answer(project, json!({"stop_hook_active": again}));
+    assert!(answer["decision"].is_null(), "{answer}");
+    answer["systemMessage"].as_str().expect("a message").into()
 }
 
 #[test]
@@ -20,28 +38,101 @@ fn findings_are_handed_back_until_they_are_mended_and_committing_is_free() {
     let project = Project::new();
     assert!(stop(&project, false).unwrap().contains("app.txt:3"));
     project.write("app.txt", "one\ntwo\nthree\nfour\n");
-    assert_eq!(stop(&project, true), None);
+    assert_eq!(
+        answer(&project, json!({"stop_hook_active": true})),
+        Value::Null
+    );
     project.git(&["commit", "-qam", "Mend"]);
-    assert_eq!(stop(&project, false), None);
+    assert_eq!(answer(&project, json!({})), Value::Null);
     assert_eq!(project.calls().len(), 8);
 }
 
 #[test]
-fn an_agent_is_kept_three_times_at_most() {
-    for edits in [false, true] {
-        let project = Project::new();
-        let kept = (0..6).map(|turn| {
-            if edits {
-                project.write("other.txt", turn.to_string());
-            }
-            stop(&project, turn > 0).is_some()
-        });
-        assert_eq!(
-            Vec::from_iter(kept),
-            [true, true, true, false, false, false]
-        );
-        assert_eq!(project.calls().len(), if edits { 12 } else { 4 });
+fn an_agent_that_explains_is_let_go_and_the_user_hears_of_the_failure() {
+    let project = Project::new();
+    assert!(stop(&project, false).is_some());
+    for again in [true, false] {
+        let told = message(&project, again);
+        assert!(told.contains("have not passed"), "{told}");
+        assert!(told.contains("the branch feature in"), "{told}");
+        assert!(told.contains(project.record()["run"].as_str().unwrap()));
     }
+    assert_eq!(project.calls().len(), 4);
+}
+
+#[test]
+fn an_agent_that_keeps_editing_is_kept_three_times_until_a_person_speaks() {
+    // Gemini CLI does not say that the hook is active once the agent has used a tool.
+    for says_active in [true, false] {
+        let project = Project::new();
+        for turn in 0..3 {
+            project.write("other.txt", turn.to_string());
+            assert!(stop(&project, says_active && turn > 0).is_some());
+        }
+        project.write("other.txt", "last");
+        assert!(message(&project, says_active).contains("last edits were not reviewed"));
+        assert!(message(&project, true).contains("last edits were not reviewed"));
+        assert_eq!(project.calls().len(), 12);
+        assert!(stop(&project, false).is_some());
+    }
+}
+
+#[test]
+fn the_user_hears_whenever_the_work_was_not_reviewed() {
+    let project = Project::new();
+    assert!(message(project.agent("exit 1"), false).contains("has not passed"));
+    assert!(message(&project, false).contains("has still not passed"));
+    project.write("other.txt", "new").settings("not toml");
+    assert!(message(&project, false).contains("not reviewed: .abcd/config.toml"));
+    Ran::of(&mut project.shell("echo '{broken' | implement hook stop"))
+        .code(0)
+        .prints("event cannot be read");
+}
+
+#[test]
+fn a_committed_secret_is_not_met_with_silence() {
+    let project = Project::new();
+    project
+        .agent("pass")
+        .commit(".env", "TOKEN=dummy-value-0123456789\n");
+    assert!(message(&project, false).contains("not passed"));
+}
+
+#[test]
+fn the_warnings_of_a_review_that_passes_reach_the_user() {
+    let project = Project::new();
+    project.agent("pass").write(".abcd/Roles.txt", "");
+    assert!(message(&project, false).contains(".abcd/Roles.txt has no effect"));
+}
+
+#[test]
+fn the_work_in_the_events_directory_is_reviewed() {
+    let project = Project::new();
+    project.git(&["checkout", "-qb", "sound", "main"]);
+    project.commit("other.txt", "fine\n");
+    project.git(&["worktree", "add", "-q", "../second", "feature"]);
+    assert_eq!(answer(&project, json!({"cwd": project.repo})), Value::Null);
+    let moved = answer(&project, json!({"cwd": project.top.join("second")}));
+    assert!(moved["reason"].as_str().unwrap().contains("app.txt:3"));
+    let gone = answer(&project, json!({"cwd": project.top.join("gone")}));
+    assert!(
+        gone["systemMessage"]
+            .as_str()
+            .unwrap()
+            .contains("not reviewed")
+    );
+}
+
+#[test]
+fn a_plan_or_a_wait_for_sub_agents_is_not_paid_for() {
+    let project = Project::new();
+    let waiting_for =
+        |kind| json!({"background_tasks": [{"id": "1", "type": kind, "status": "running"}]});
+    for event in [json!({"permission_mode": "plan"}), waiting_for("subagent")] {
+        assert_eq!(answer(&project, event), Value::Null);
+    }
+    assert!(project.calls().is_empty());
+    assert_eq!(answer(&project, waiting_for("shell"))["decision"], "block");
 }
 
 #[test]
@@ -81,10 +172,9 @@ fn init_adds_its_entries_once_and_keeps_all_else() {
         read(".mcp.json")["mcpServers"]["implement"]["args"],
         json!(["mcp"])
     );
-    assert_eq!(
-        project.read(".codex/config.toml"),
-        "# Ours.\nmodel = 'x'\n[mcp_servers.implement]\ncommand = \"implement\"\nargs = [\"mcp\"]\n"
-    );
+    let codex = project.read(".codex/config.toml");
+    let start = "# Ours.\nmodel = 'x'\n\n[mcp_servers.implement]\ncommand = \"implement\"\nargs = [\"mcp\"]\n";
+    assert!(codex.starts_with(start), "{codex}");
     project.write("opencode.json", "{ // mine\n}");
     assert!(
         project
@@ -92,6 +182,73 @@ fn init_adds_its_entries_once_and_keeps_all_else() {
             .contains("comments")
     );
     assert!(!project.repo.join(".opencode").exists());
+}
+
+#[test]
+fn codex_is_told_to_give_our_server_the_keys_and_the_places_of_the_settings() {
+    for entry in [
+        "[mcp_servers.implement]\ncommand = '/opt/implement' # Mine.\nenv_vars = ['MINE']\n",
+        "mcp_servers = { implement = { command = '/opt/implement', env_vars = ['MINE'] } } # Mine.\n",
+    ] {
+        let project = Project::new();
+        project.machine("[providers.own]\nrunner = 'http'\nbase_url = 'https://own.test/v1'\napi_key_env = 'OWN_KEY'");
+        project.write(".codex/config.toml", entry);
+        let init = ["init", "--agent", "codex", "--mcp", "--stop-hook"];
+        project.run(&init).code(0).prints("/hooks");
+        assert_eq!(project.json(&init, 0)["written"], json!([]));
+        let text = project.read(".codex/config.toml");
+        assert!(text.contains("# Mine."));
+        let settings: Value = toml::from_str(&text).unwrap();
+        let server = &settings["mcp_servers"]["implement"];
+        assert_eq!(server["command"], "/opt/implement");
+        for name in [
+            "MINE",
+            "OWN_KEY",
+            "OPENROUTER_API_KEY",
+            "XDG_STATE_HOME",
+            "HTTPS_PROXY",
+        ] {
+            assert!(
+                server["env_vars"]
+                    .as_array()
+                    .unwrap()
+                    .contains(&json!(name)),
+                "{name}"
+            );
+        }
+        let hooks: Value = serde_json::from_str(&project.read(".codex/hooks.json")).unwrap();
+        assert_eq!(hooks["hooks"]["Stop"][0]["hooks"][0]["timeout"], 1200);
+    }
+}
+
+#[test]
+fn gemini_gets_commands_and_both_entries_in_its_one_file() {
+    let project = Project::new();
+    project.write(".gemini/settings.json", r#"{"ui": {"theme": "mine"}}"#);
+    let init = ["init", "--agent", "gemini", "--mcp", "--stop-hook"];
+    project.run(&init).code(0);
+    assert_eq!(project.json(&init, 0)["written"], json!([]));
+    let settings: Value = serde_json::from_str(&project.read(".gemini/settings.json")).unwrap();
+    assert_eq!(settings["ui"]["theme"], "mine");
+    assert_eq!(
+        settings["mcpServers"]["implement"]["env"]["OPENROUTER_API_KEY"],
+        "${OPENROUTER_API_KEY:-}"
+    );
+    assert_eq!(
+        settings["hooks"]["AfterAgent"][0]["hooks"][0]["timeout"],
+        1_200_000
+    );
+    let command: Value = toml::from_str(&project.read(".gemini/commands/implement.toml")).unwrap();
+    assert!(
+        command["description"]
+            .as_str()
+            .unwrap()
+            .starts_with("Have this branch")
+    );
+    let prompt = command["prompt"].as_str().unwrap();
+    assert!(prompt.starts_with("The `implement` program"));
+    assert!(prompt.contains("{{args}}") && prompt.contains("ROLE=gemini"));
+    project.refused(&["init", "--agent", "opencode", "--stop-hook"], "usage");
 }
 
 #[test]

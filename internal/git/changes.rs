@@ -1,7 +1,13 @@
 //! What an agent or a check has done to the files of our checkout.
 
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 
+use git2::{ObjectType, Oid};
+
+use super::checkout::filters::{self, Attributes, Conversion, Drivers};
+use super::checkout::strays::{self, Strays};
 use super::checkout::{Checkout, remove, unwritable};
 use super::program::{fields, os_string};
 use super::snapshot::copy_with_time;
@@ -18,20 +24,38 @@ pub struct Differences {
     pub(super) untracked: Vec<PathBuf>,
     /// An ignored directory is one entry: looking inside would take as long as a build.
     pub(super) ignored: Vec<PathBuf>,
+    pub(super) strays: Strays,
 }
 
 pub(super) fn bytes(path: &Path) -> &[u8] {
     path.as_os_str().as_encoded_bytes()
 }
 
+fn is_plain_file(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_file())
+}
+
 fn names<'p>(paths: impl IntoIterator<Item = &'p PathBuf>) -> Vec<String> {
-    let name = |path: &PathBuf| path.to_string_lossy().into_owned();
+    let name = |path: &PathBuf| match bytes(path) {
+        b"" => ".".to_owned(),
+        _ => path.to_string_lossy().into_owned(),
+    };
     paths.into_iter().map(name).collect()
 }
 
 impl Differences {
     pub(super) fn is_clean(&self) -> bool {
-        self.is_known && self.modified.is_empty() && self.deleted.is_empty()
+        self.is_known
+            && self.modified.is_empty()
+            && self.deleted.is_empty()
+            && self.strays.all().next().is_none()
+    }
+
+    /// Forgets the changes at the paths that are `unwanted`.
+    pub(super) fn leave_out(&mut self, unwanted: impl Fn(&PathBuf) -> bool) {
+        for list in [&mut self.modified, &mut self.untracked, &mut self.deleted] {
+            list.retain(|path| !unwanted(path));
+        }
     }
 
     /// The commit's own files that were changed or deleted.
@@ -60,13 +84,43 @@ pub struct Edited {
 
 impl Checkout {
     pub fn differences(&self) -> Result<Differences> {
+        if strays::is_locked(self.path()) {
+            let mut found = Differences::default();
+            found.strays.locked.push(PathBuf::new());
+            return Ok(found);
+        }
+        // Git overlooks a file that has appeared where a sparse checkout left one out.
+        self.stop_skipping(|path| self.path().join(path).symlink_metadata().is_ok())?;
+        let mut found = self.status()?;
+        let submodules = self.filled_submodules()?;
+        let known = found.ignored.iter().chain(&submodules);
+        let known = known.chain(found.nested_repositories());
+        let known: HashSet<&Path> = known.map(PathBuf::as_path).collect();
+        let strays = Strays::find(self.path(), &known)?;
+        found.leave_out(|path| strays.foreign.contains(path));
+        found.strays = strays;
+        Ok(found)
+    }
+
+    /// [`Self::differences`], once every directory can be looked into again.
+    pub fn unlocked_differences(&self) -> Result<Differences> {
+        loop {
+            let found = self.differences()?;
+            if found.strays.locked.is_empty() {
+                return Ok(found);
+            }
+            for dir in &found.strays.locked {
+                strays::unlock(&self.path().join(dir))?;
+            }
+        }
+    }
+
+    /// The differences that git sees.
+    fn status(&self) -> Result<Differences> {
         let mut found = Differences {
             is_known: true,
             ..Differences::default()
         };
-        if self.is_untouched() {
-            return Ok(found);
-        }
         let git = self
             .git()
             .args(["status", "--porcelain=v2", "-z", "--no-renames"]);
@@ -97,17 +151,25 @@ impl Checkout {
     /// Whether a file has exactly a blob's bytes. Git calls an untouched file modified when it was
     /// committed against its own attributes, such as with CRLF under `text`.
     fn holds(&self, path: &[u8], blob: &[u8]) -> bool {
-        let path = PathBuf::from(os_string(path));
-        let file = self.path().join(&path).symlink_metadata().ok();
-        let id = file.and_then(|file| self.blob_of(&path, &file));
-        id.is_some_and(|id| id.to_string().as_bytes() == blob)
+        let path = self.path().join(os_string(path));
+        if !is_plain_file(&path) {
+            return false;
+        }
+        let id = Oid::hash_file_ext(ObjectType::Blob, path, self.repo.object_format());
+        id.is_ok_and(|id| id.to_string().as_bytes() == blob)
     }
 
     /// What has been changed since [`Self::move_to`] `commit`, in words; empty if nothing has.
     pub fn changes_since(&self, commit: &CommitId) -> Result<Vec<String>> {
         let found = self.differences()?;
         let mut changes = [found.tracked(), names(&found.untracked)].concat();
-        changes.extend((self.own_head()?.as_ref() != Some(commit)).then(|| "HEAD".into()));
+        changes.extend(names(found.strays.all()));
+        if strays::is_locked(self.path()) {
+            return Ok(changes);
+        }
+        if self.own_head()?.as_ref() != Some(commit) {
+            changes.push("HEAD".into());
+        }
         changes.extend(names(&self.filled_submodules()?));
         Ok(changes)
     }
@@ -117,7 +179,7 @@ impl Checkout {
         let index = self.home.join("scratch-index");
         remove(&index.with_extension("lock"))?;
         copy_with_time(&self.index(), &index).map_err(|cause| unwritable(&index, &cause))?;
-        let git = || self.git().env("GIT_INDEX_FILE", &index);
+        let git = || self.git_with_filters().env("GIT_INDEX_FILE", &index);
         git().unstage(&Vec::from_iter(found.deleted.iter().map(|it| bytes(it))))?;
         git().stage(&Vec::from_iter(found.written().map(|it| bytes(it))))?;
         git().arg("write-tree").text()
@@ -133,28 +195,42 @@ impl Checkout {
         parent: &CommitId,
         objection: impl Fn(&str, bool) -> Option<String>,
     ) -> Result<Edited> {
-        let (mut found, mut notes) = (self.differences()?, Vec::new());
+        let mut found = self.unlocked_differences()?;
         let hidden = self.hidden_by_sparse_checkout()?;
-        found.deleted.retain(|path| !hidden.contains(path));
-        for (list, exists) in [
-            (&mut found.modified, true),
-            (&mut found.untracked, true),
-            (&mut found.deleted, false),
-        ] {
-            list.retain(|path| {
-                let name = path.to_string_lossy();
-                let why = objection(&name, exists).or_else(|| {
-                    self.new_secret(parent, path)
-                        .map(|mask| format!("it has the value of the secret {mask}"))
-                });
-                notes.extend(why.iter().map(|why| {
-                    format!(
-                        "its change to {} was not committed: {why}",
-                        text::one_line(&name, 200)
-                    )
-                }));
-                why.is_none()
-            });
+        found.deleted.retain(|path| !hidden.0.contains(path));
+        let mut refused = self.unfit_for_filters(&found)?;
+        for path in found.modified.iter().chain(&found.untracked) {
+            if let Some(why) = objection(&path.to_string_lossy(), true) {
+                refused.insert(path.clone(), why);
+            } else if let Some(mask) = self.new_secret(parent, path) {
+                let why = format!("it has the value of the secret {mask}");
+                refused.insert(path.clone(), why);
+            } else if hidden.is_displaced_by(path) {
+                let why = "it would replace what the sparse checkout had left out";
+                refused.insert(path.clone(), why.into());
+            }
+        }
+        for path in &found.deleted {
+            if let Some(why) = objection(&path.to_string_lossy(), false) {
+                refused.insert(path.clone(), why);
+            }
+        }
+        for path in &found.strays.foreign {
+            refused.insert(path.clone(), "git cannot store it".into());
+        }
+        found.leave_out(|path| refused.contains_key(path));
+        let mut notes = Vec::new();
+        for (path, why) in refused {
+            let name = text::one_line(&path.to_string_lossy(), 200);
+            notes.push(format!("its change to {name} was not committed: {why}"));
+        }
+        // A mishap with git looks the same as deleting these on purpose, and would cost them all.
+        let gone = names(self.skipped()?.0.difference(&hidden.0));
+        if !gone.is_empty() {
+            notes.push(format!(
+                "files outside the sparse checkout are never deleted, so these remain: {}",
+                text::one_line(&gone.join(", "), 200)
+            ));
         }
         if let Some(head) = self.own_head()?.filter(|head| head != parent) {
             let git = self.own_git().args(["merge-base", "--is-ancestor"]);
@@ -183,13 +259,47 @@ impl Checkout {
         Ok(Edited { tree, notes })
     }
 
-    /// The text of a plain file in the checkout; empty for anything else.
-    pub(super) fn text_of(&self, path: &Path) -> String {
+    /// The written files that must not go through their filter, each with the reason.
+    pub(super) fn unfit_for_filters(
+        &self,
+        found: &Differences,
+    ) -> Result<BTreeMap<PathBuf, String>> {
+        let mut unfit = BTreeMap::new();
+        let written = found.written();
+        let written = written.filter(|path| filters::applies_to(self.path(), path));
+        let files = filters::filtered(self.git(), Attributes::OnDisk, written)?;
+        if files.is_empty() {
+            return Ok(unfit);
+        }
+        let drivers = Drivers::read(&self.repo)?;
+        for file in files {
+            let filter = text::one_line(&file.filter, 100);
+            let conversion = Conversion {
+                git: &|| self.git_with_filters(),
+                path: &file.path,
+            };
+            if !drivers.has(&file.filter) {
+                let why = format!("its filter `{filter}` is locked or not installed");
+                unfit.insert(file.path, why);
+            } else if !file.is_lfs() && !conversion.may_replace(&self.bytes_of(&file.path))? {
+                let why = format!("agents see it only as its filter `{filter}` has encoded it");
+                unfit.insert(file.path, why);
+            }
+        }
+        Ok(unfit)
+    }
+
+    /// The bytes of a plain file in the checkout; none for anything else.
+    pub(super) fn bytes_of(&self, path: &Path) -> Vec<u8> {
         let path = self.path().join(path);
-        let bytes = (!path.is_symlink())
-            .then(|| std::fs::read(path).ok())
-            .flatten();
-        text::decode(&bytes.unwrap_or_default())
+        if !is_plain_file(&path) {
+            return Vec::new();
+        }
+        fs::read(path).unwrap_or_default()
+    }
+
+    pub(super) fn text_of(&self, path: &Path) -> String {
+        text::decode(&self.bytes_of(path))
     }
 
     /// A secret that the file at `path` has more often than it had in `parent`.

@@ -6,8 +6,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::changes::{Differences, bytes};
+use super::checkout::filters::{self, Attributes, Conversion};
 use super::checkout::{Checkout, make_dirs, remove, unwritable, write};
-use super::program::{fields, os_string};
+use super::program::fields;
 use crate::shared::{CommitId, Result, is_named_like_a_secret, secrets};
 
 pub struct Leftovers {
@@ -16,7 +17,7 @@ pub struct Leftovers {
     /// What only the checkout's own repository has: stashes, staged files, and commits that its
     /// HEAD does not reach.
     pub commits: Vec<u8>,
-    /// What no patch can hold: new ignored files, other repositories, and what LFS keeps outside git.
+    /// What no patch can hold: new ignored files, other repositories, and what a filter keeps out of git.
     pub paths: Vec<PathBuf>,
 }
 
@@ -43,29 +44,26 @@ impl Checkout {
                 paths.push(path.clone());
             }
         }
-        let mut patch = self.patch(found, known)?;
+        paths.extend(found.strays.foreign.iter().cloned());
+        let unfit = self.unfit_for_filters(found)?;
+        let mut found = found.clone();
+        found.leave_out(|path| unfit.contains_key(path));
+        paths.extend(unfit.into_keys());
+        let mut patch = self.patch(&found, known)?;
         // A patch is stored with the run, so a file with secrets in it is moved out instead.
         let is_private = |path: &&PathBuf| {
             is_named_like_a_secret(&path.to_string_lossy())
                 || !secrets::found_in(&self.text_of(path)).is_empty()
         };
-        let private: Vec<&PathBuf> = found
-            .written()
-            .filter(|_| !patch.is_empty())
-            .filter(is_private)
-            .collect();
-        let mut found = found.clone();
-        if !private.is_empty() {
-            for list in [&mut found.modified, &mut found.untracked] {
-                list.retain(|path| !private.contains(&path));
-            }
-            paths.extend(private.into_iter().cloned());
+        let private: Vec<PathBuf> = found.written().filter(is_private).cloned().collect();
+        if !patch.is_empty() && !private.is_empty() {
+            found.leave_out(|path| private.contains(path));
+            paths.extend(private);
             patch = self.patch(&found, known)?;
         }
-        let found = &found;
         let commits = masked(&[self.stray_commits()?, self.staged()?].concat());
         if !patch.is_empty() {
-            paths.extend(self.filtered(found)?);
+            paths.extend(self.lost_in_a_patch(&found)?);
         }
         let large_files = Path::new(".git/lfs/objects");
         if !commits.is_empty() && self.path().join(large_files).exists() {
@@ -78,16 +76,20 @@ impl Checkout {
         })
     }
 
-    /// The written files that a filter such as LFS turns into something else in a patch.
-    fn filtered(&self, found: &Differences) -> Result<Vec<PathBuf>> {
-        let written: Vec<&[u8]> = found.written().map(|path| bytes(path)).collect();
-        let git = self.git().args(["check-attr", "-z", "--stdin", "filter"]);
-        let output = git.input(written.join(&0)).bytes()?;
-        let fields: Vec<&[u8]> = fields(&output).collect();
-        let filtered = fields
-            .chunks_exact(3)
-            .filter(|entry| !entry[2].starts_with(b"uns"));
-        Ok(filtered.map(|entry| os_string(entry[0]).into()).collect())
+    /// The written files that a patch would not give back, because their filter keeps something out of git.
+    fn lost_in_a_patch(&self, found: &Differences) -> Result<Vec<PathBuf>> {
+        let mut lost = Vec::new();
+        for file in filters::filtered(self.git(), Attributes::OnDisk, found.written())? {
+            let conversion = Conversion {
+                git: &|| self.git_with_filters(),
+                path: &file.path,
+            };
+            // LFS would give it back today, but prunes what no commit has.
+            if file.is_lfs() || !conversion.is_lossless(&self.bytes_of(&file.path))? {
+                lost.push(file.path);
+            }
+        }
+        Ok(lost)
     }
 
     fn staged(&self) -> Result<Vec<u8>> {

@@ -1,4 +1,4 @@
-//! All use of git. git2 reads objects, and the index of our own checkout. The `git` program handles
+//! All use of git. git2 reads objects. The `git` program handles
 //! refs, settings, working trees and commits, because git2 cannot open reftable or sparse-index
 //! repositories, ignores filters and signing, and checks files out several times slower.
 
@@ -26,7 +26,6 @@ mod screened;
 mod signing;
 mod snapshot;
 mod submodules;
-mod untouched;
 mod wiring;
 
 pub use changes::{Differences, Edited};

@@ -4,13 +4,14 @@
 //! and tags. Whatever is then done to its refs, stash or settings stays in it. It is a few small
 //! files, so for each piece of work we put them right ourselves, which is faster than `git init`.
 
-use std::collections::HashSet;
 use std::env;
 use std::fs;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::changes::bytes;
+use super::checkout::sparse::Skipped;
 use super::checkout::{Checkout, PLAIN, make_dirs, remove, unwritable, write};
 use super::program::{Git, fields, named_hooks, os_string};
 use super::refs::{Ref, Wanted};
@@ -27,8 +28,20 @@ const SETTINGS: [&str; 6] = [
     "maintenance.auto=false",
 ];
 
-/// An address that cannot exist, so that a push to it fails.
-const NO_PUSH: &str = "/dev/null/no-push-from-this-checkout/";
+/// Under these, the repository leaves out what our checkout does. The patterns name single files, so they
+/// are no cone. The last keeps a file marked as left out until git itself has checked it out.
+const SPARSE: [&str; 3] = [
+    "core.sparseCheckout=true",
+    "core.sparseCheckoutCone=false",
+    "sparse.expectFilesOutsideOfPatterns=true",
+];
+
+/// Settings under which every push fails. Only `git push` reads this key, and it gives up at a value
+/// that it does not know, before it looks at any remote, flag or later setting. It prints the value.
+fn no_pushing() -> Vec<u8> {
+    let why = "nothing may be pushed from this checkout; your edits are committed for you";
+    setting("push.recurseSubmodules", why)
+}
 
 /// The directories that the repository has even when they are empty.
 const DIRECTORIES: [&str; 3] = ["objects/info", "refs", "info"];
@@ -68,7 +81,7 @@ fn remove_all_but(root: &Path, name: &Path, files: &[File]) -> Result<()> {
 }
 
 /// Lines of a git settings file that set `section.key` to `value`.
-fn setting(name: &str, value: impl AsRef<Path>) -> Vec<u8> {
+pub(super) fn setting(name: &str, value: impl AsRef<Path>) -> Vec<u8> {
     let (section, key) = name.rsplit_once('.').unwrap_or_default();
     let section = section
         .split_once('.')
@@ -80,10 +93,23 @@ fn setting(name: &str, value: impl AsRef<Path>) -> Vec<u8> {
         });
     let mut lines = format!("[{section}]\n{key} = \"").into_bytes();
     for byte in value.as_ref().as_os_str().as_encoded_bytes() {
-        lines.extend(b"\"\\".contains(byte).then_some(b'\\'));
-        lines.push(*byte);
+        match byte {
+            b'\n' => lines.extend(b"\\n"),
+            b'"' | b'\\' => lines.extend([b'\\', *byte]),
+            _ => lines.push(*byte),
+        }
     }
     [&lines, &b"\"\n"[..]].concat()
+}
+
+/// A pattern that matches `path`. A byte that could mean anything else is left to a wildcard.
+fn literal_glob(path: &Path) -> String {
+    let spell = |byte: &u8| match byte {
+        b'*' | b'[' | b'\\' => '?',
+        b' '..=b'~' => char::from(*byte),
+        _ => '?',
+    };
+    bytes(path).iter().map(spell).collect()
 }
 
 /// The user's global settings files. `~` is left for git to expand.
@@ -114,6 +140,9 @@ impl Checkout {
         for name in ["shallow", "info/exclude", "info/attributes"] {
             files.extend(fs::read(theirs.join(name)).map(|bytes| (name.into(), bytes)));
         }
+        if let Ok(patterns) = fs::read(self.sparse_note()) {
+            files.push(("info/sparse-checkout".into(), patterns));
+        }
         files.push(("config".into(), self.own_settings()?));
         files.push(("HEAD".into(), format!("{commit}\n").into()));
         let ours = self.own_git_dir();
@@ -141,16 +170,15 @@ impl Checkout {
         let theirs = self
             .conditional_settings()?
             .into_iter()
-            .chain([self.repo.common_dir.join("config")]);
-        let mut file = self.no_pushing();
+            .chain([self.repo.common_dir.join("config"), self.filter_settings()]);
+        let mut file = no_pushing();
         file.extend(theirs.flat_map(|file| setting("include.path", file)));
         file.extend(setting("core.worktree", self.path()));
-        for line in format
-            .iter()
-            .chain(&PLAIN)
-            .chain(&SETTINGS)
-            .chain([&self.case_setting()])
-        {
+        let mut lines = [format, &PLAIN, &SETTINGS, &self.disk_settings()].concat();
+        if self.is_sparse() {
+            lines.extend(SPARSE);
+        }
+        for line in lines {
             let (name, value) = line.split_once('=').unwrap_or_default();
             file.extend(setting(name, value));
         }
@@ -158,16 +186,6 @@ impl Checkout {
             file.extend(setting(&format!("{hook}.enabled"), "false"));
         }
         Ok(file)
-    }
-
-    /// Settings under which a push fails. They must come before the user's: git tries a remote's
-    /// addresses for pushing in order, and gives up at the first that it cannot reach.
-    fn no_pushing(&self) -> Vec<u8> {
-        let remotes = self.repo.wiring.remotes().into_iter();
-        remotes
-            .flat_map(|remote| setting(&format!("remote.{remote}.pushurl"), NO_PUSH))
-            .chain(setting(&format!("url.{NO_PUSH}.pushInsteadOf"), ""))
-            .collect()
     }
 
     /// Reviewers compare with `main`, and builds take their version from a tag.
@@ -199,14 +217,12 @@ impl Checkout {
         Ok(git.answer()?.and_then(|head| head.parse().ok()))
     }
 
-    /// The files that are missing only because an agent has made its checkout sparse.
-    pub(super) fn hidden_by_sparse_checkout(&self) -> Result<HashSet<PathBuf>> {
+    /// The files that git has not checked out for the agent, whether we made its checkout sparse or it did.
+    pub(super) fn hidden_by_sparse_checkout(&self) -> Result<Skipped> {
         if !self.own_git_dir().join("info/sparse-checkout").exists() {
-            return Ok(HashSet::new());
+            return Ok(Skipped::default());
         }
-        let listing = self.own_git().args(["ls-files", "-t", "-z"]).bytes()?;
-        let hidden = fields(&listing).filter_map(|entry| entry.strip_prefix(b"S "));
-        Ok(hidden.map(|path| os_string(path).into()).collect())
+        Skipped::read(self.own_git())
     }
 
     /// The files that the user's global settings include for their repository. Conditions on its
@@ -235,12 +251,20 @@ impl Checkout {
     }
 
     /// Variables for an agent, under which `git config --global` writes to a file of ours that
-    /// includes the user's.
+    /// includes the user's, and no repository inside the checkout, such as a submodule, can push.
     pub fn agent_env(&self) -> Result<Vec<(String, String)>> {
-        let theirs = global_settings();
-        let includes = theirs.iter().flat_map(|file| setting("include.path", file));
+        let mut settings = Vec::new();
+        for file in global_settings() {
+            settings.extend(setting("include.path", file));
+        }
+        let guard = self.home.join("no-pushing");
+        write(&guard, no_pushing())?;
+        let top = self.path().canonicalize();
+        let top = top.map_err(|cause| unwritable(self.path(), &cause))?;
+        let inside = format!("includeIf.gitdir:{}/.path", literal_glob(&top));
+        settings.extend(setting(&inside, guard));
         let ours = self.home.join("global-config");
-        write(&ours, includes.collect::<Vec<u8>>())?;
+        write(&ours, settings)?;
         let ours = ours.to_string_lossy().into_owned();
         Ok(vec![("GIT_CONFIG_GLOBAL".into(), ours)])
     }

@@ -44,9 +44,33 @@ impl Head {
     }
 }
 
+/// Refuses `dir` if a `.jj` is nearer to it than any `.git`. Git would find the repository around that workspace.
+fn ensure_git_sees(dir: &Path) -> Result<()> {
+    let Ok(dir) = dir.canonicalize() else {
+        return Ok(());
+    };
+    for top in dir.ancestors() {
+        if top.join(".git").exists() {
+            break;
+        }
+        if top.join(".jj").is_dir() {
+            let message = format!(
+                "{} is a Jujutsu workspace without a .git of its own, so git cannot see its work",
+                top.display()
+            );
+            let hint = "review it in a git worktree: `tree=$(mktemp -d) && jj git export && \
+                        git --git-dir=\"$(jj git root)\" worktree add --detach \"$tree\" \
+                        \"$(jj log --no-graph -r @ -T commit_id)\" && implement -C \"$tree\"`";
+            return Err(Error::refused(Stage::Repository, message, hint));
+        }
+    }
+    Ok(())
+}
+
 impl Repo {
     /// Finds the repository that `dir` is in.
     pub fn discover(dir: &Path) -> Result<Self> {
+        ensure_git_sees(dir)?;
         let ask = Git::at(dir)
             .args([
                 "rev-parse",
@@ -173,6 +197,18 @@ impl Repo {
 
     pub fn setting(&self, key: &str) -> Result<Option<String>> {
         self.git().args(["config", "--get", key]).answer()
+    }
+
+    /// The patterns of the user's worktree, if it is sparse.
+    pub fn sparse_patterns(&self) -> Result<Option<Vec<u8>>> {
+        let Ok(patterns) = std::fs::read(self.git_dir.join("info/sparse-checkout")) else {
+            return Ok(None);
+        };
+        let git = self.git().args(["config", "--type=bool", "--get"]);
+        if git.arg("core.sparseCheckout").answer()?.as_deref() == Some("true") {
+            return Ok(Some(patterns));
+        }
+        Ok(None)
     }
 
     /// `Name <address>`, as git would sign a commit.

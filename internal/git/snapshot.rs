@@ -1,13 +1,16 @@
 //! Freezing staged or uncommitted work as a commit, through a copy of the user's index.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::changes::bytes;
+use super::checkout::filters::{self, Attributes, Drivers};
 use super::fingerprint::State;
-use super::program::{Git, fields};
+use super::program::{Git, fields, os_string};
 use super::repo::Repo;
-use crate::shared::{CommitId, Error, Result, Stage, is_named_like_a_secret};
+use crate::shared::{CommitId, Error, Result, Stage, is_named_like_a_secret, text};
 
 pub struct Snapshot {
     /// The same files always give the same commit, so asking twice is recognised.
@@ -31,17 +34,30 @@ impl Repo {
 
     pub fn snapshot_uncommitted(&self) -> Result<Snapshot> {
         self.snapshot("Uncommitted changes", |git| {
-            git().args(["add", "--update"]).run()?;
             let untracked = git()
                 .args(["ls-files", "-z", "--others", "--exclude-standard"])
                 .bytes()?;
-            // A nested repository is listed as a directory.
-            let (nested, new): (Vec<&[u8]>, Vec<&[u8]>) =
-                fields(&untracked).partition(|path| path.ends_with(b"/"));
+            let mut nested = BTreeSet::new();
+            let mut new = Vec::new();
+            for path in fields(&untracked) {
+                if let Some(top) = self.nested_repository_of(path) {
+                    nested.insert(top);
+                } else {
+                    new.push(path);
+                }
+            }
             let (secret, plain): (Vec<&[u8]>, Vec<&[u8]>) = new
                 .into_iter()
                 .partition(|path| is_named_like_a_secret(&String::from_utf8_lossy(path)));
-            git().stage(&plain)?;
+            let modified = git().args(["ls-files", "-z", "--modified"]).bytes()?;
+            let paths = fields(&modified).chain(plain.iter().copied());
+            let mut written: Vec<PathBuf> = paths.map(|path| os_string(path).into()).collect();
+            written.retain(|path| filters::applies_to(&self.root, path));
+            self.ensure_filters_can_run(&written)?;
+            git().args(["add", "--update"]).run()?;
+            // `add` passes over an edited file that lies outside the patterns of a sparse checkout.
+            let edited = written.iter().map(|path| bytes(path));
+            git().stage(&edited.chain(plain).collect::<Vec<_>>())?;
             let names = |paths: Vec<&[u8]>| {
                 paths
                     .into_iter()
@@ -50,9 +66,39 @@ impl Repo {
             };
             Ok(LeftOut {
                 withheld: names(secret),
-                nested: names(nested),
+                nested: names(nested.into_iter().collect()),
             })
         })
+    }
+
+    /// The top of the repository or Jujutsu workspace inside this one that an untracked `path` belongs to.
+    fn nested_repository_of<'p>(&self, path: &'p [u8]) -> Option<&'p [u8]> {
+        // Git lists a repository of its own kind as a directory.
+        if path.ends_with(b"/") {
+            return Some(path);
+        }
+        let ends = (0..path.len()).filter(|end| path[*end] == b'/');
+        let mut dirs = ends.map(|end| &path[..=end]);
+        dirs.find(|dir| self.root.join(os_string(dir)).join(".jj").is_dir())
+    }
+
+    /// Without a driver, git would store the clear text of a file that is meant to be encrypted.
+    fn ensure_filters_can_run(&self, paths: &[PathBuf]) -> Result<()> {
+        let files = filters::filtered(self.git(), Attributes::OnDisk, paths)?;
+        if files.is_empty() {
+            return Ok(());
+        }
+        let drivers = Drivers::read(self)?;
+        let Some(file) = files.iter().find(|file| !drivers.has(&file.filter)) else {
+            return Ok(());
+        };
+        let message = format!(
+            "{} has the filter `{}`, which is locked or not installed, so reviewers might be sent what it is meant to hide",
+            text::one_line(&file.path.to_string_lossy(), 200),
+            text::one_line(&file.filter, 100)
+        );
+        let hint = "unlock or install the filter, as with `git-crypt unlock`, or `git add` what may be read and use --staged";
+        Err(Error::refused(Stage::Repository, message, hint))
     }
 
     fn snapshot(

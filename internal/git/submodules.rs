@@ -15,13 +15,15 @@ struct Submodule {
 impl Checkout {
     /// Those of the commit that the checkout holds.
     fn submodules(&self) -> Result<Vec<Submodule>> {
-        if !self.path().join(".gitmodules").exists() {
+        if !self.path().join(".gitmodules").exists() && !self.is_sparse() {
             return Ok(Vec::new());
         }
-        let listing = self.git().args(["ls-files", "--stage", "-z"]).bytes()?;
+        // The tag `H` passes over those that a sparse checkout leaves out.
+        let git = self.git().args(["ls-files", "-t", "--stage", "-z"]);
+        let listing = git.bytes()?;
         let parse = |entry: &[u8]| {
             let mut parts = entry
-                .strip_prefix(b"160000 ")?
+                .strip_prefix(b"H 160000 ")?
                 .splitn(2, |byte| *byte == b'\t');
             let commit = String::from_utf8_lossy(parts.next()?.strip_suffix(b" 0")?).into_owned();
             Some(Submodule {

@@ -77,7 +77,11 @@ impl Workspace {
             Some(home) => home.to_owned(),
             None => Home::locate()?.checkout(&repo.root),
         };
-        Ok(Self::at(repo, home))
+        Ok(Self {
+            repo: repo.clone(),
+            checkout: Checkout::at(repo, &home).for_change_from(&run.base),
+            home,
+        })
     }
 
     pub fn path(&self) -> PathBuf {
@@ -155,7 +159,8 @@ impl Workspace {
         let make_keep = || Home::of_checkout(&self.home).make_keep(name);
         let gather = || -> Result<_> {
             self.ensure_index()?;
-            let found = self.checkout.differences()?;
+            self.checkout.remove_clear_text()?;
+            let found = self.checkout.unlocked_differences()?;
             Ok((self.checkout.leftovers(&found, known)?, found))
         };
         let (left, found) = match gather() {
@@ -189,9 +194,15 @@ impl Workspace {
     /// Gives the checkout exactly the files of `commit`.
     pub fn set_up(&self, label: &Label, commit: &CommitId, kept: &mut Kept) -> Result<()> {
         Home::of_checkout(&self.home).make_private()?;
-        let found = self.rescue(Some(commit), kept)?;
+        let mut found = self.rescue(Some(commit), kept)?;
         let file = self.home.join("work");
         store::remove(&file)?;
+        // The caches go too, since checks may have built them from clear text.
+        if self.checkout.has_outdated_filters()? {
+            self.clear_caches(&label.run, kept)?;
+            self.checkout.empty()?;
+            found = Differences::default();
+        }
         self.checkout.move_to(commit, &found)?;
         store::write(&file, format!("{} {}", label.run, label.work.display()))
     }

@@ -160,6 +160,7 @@ impl Session<'_> {
         kept.announce(&self.held.reporter);
         cleared?;
         checkout.remove_stale_output(commit, &checkout.differences()?)?;
+        checkout.open_to_checks(commit)?;
         let commands = Vec::from_iter(run.review.setup.value.iter().map(Script::of).chain(scripts));
         // Git fetches a submodule only into an empty directory.
         if !commands

@@ -103,6 +103,7 @@ impl Evidence {
             rulings: Code::new(&objects, head, &fingerprint.change, changed)
                 .listing(&rulings, &run.run),
             checks: run.checks().to_vec(),
+            is_sparse: repo.sparse_patterns()?.is_some(),
         };
         Ok(Self {
             objects,

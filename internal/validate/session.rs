@@ -188,7 +188,11 @@ impl Session<'_> {
         let mut kept = Kept::default();
         let result = self.workspace.set_up(&self.label(work), commit, &mut kept);
         kept.announce(&self.held.reporter);
-        result
+        result?;
+        // Most agents cannot run git, so a sparse checkout must have the files that findings cite.
+        let findings = self.held.run.rounds.iter().flat_map(Round::findings);
+        let cited = findings.map(|(_, finding)| PathBuf::from(&finding.at.file));
+        self.workspace.checkout.add_files(commit, &cited.collect())
     }
 
     /// Readies the checkout for agents that read `commit`. Some may be at work in it already.

@@ -292,21 +292,56 @@ fn nothing_that_an_agent_does_with_git_reaches_the_users_repository() {
 }
 
 #[test]
-fn an_agent_can_fetch_from_but_not_push_to_a_remote_with_its_own_push_address() {
-    for wiring in [
-        "git config remote.origin.pushurl $T/remote.git",
-        "git config --global url.$T/.pushInsteadOf $T/",
-        "git config --global url.$T/remote.git.pushInsteadOf $T/remote.git",
+fn an_agent_can_fetch_but_not_push_however_the_remote_is_set_up() {
+    let rewrite = "git config --global url.$T/remote.git.pushInsteadOf short:";
+    let submodule = "git config --global protocol.file.allow always
+                     git submodule -q add $T/remote.git lib && git commit -qm Library";
+    for (wiring, push) in [
+        (
+            "git config remote.origin.pushurl $T/remote.git",
+            "git push origin",
+        ),
+        (
+            "git config --global remote.origin.pushurl $T/remote.git",
+            "git push origin",
+        ),
+        (
+            "git config remote.only.pushurl $T/remote.git",
+            "git push only",
+        ),
+        (rewrite, "git push --no-verify short:"),
+        (rewrite, "git remote add new short: && git push new"),
+        (
+            submodule,
+            "git submodule update --init && git -C lib push origin",
+        ),
+        (
+            "true",
+            "git clone $T/remote.git copy && git -C copy push origin",
+        ),
     ] {
         let project = Project::new();
         let set_up = "git clone -q --bare . $T/remote.git && git remote add origin $T/remote.git";
         Ran::of(&mut project.shell(&format!("{set_up} && {wiring}"))).code(0);
         let before = project.git(&["ls-remote", "origin"]);
-        project
-            .agent("git push origin HEAD:refs/heads/pushed >&2; git ls-remote origin >&2 && pass");
-        project.run(&["--no-fix"]).code(0);
-        assert_eq!(project.git(&["ls-remote", "origin"]), before, "{wiring}");
+        project.agent(&format!(
+            "git ls-remote origin >&2 || exit 1
+             is fixer && {{ {push} HEAD:refs/heads/pushed; }} > $T/pushed 2>&1; {HONEST}"
+        ));
+        project.run(&[]).code(0);
+        assert_eq!(project.git(&["ls-remote", "origin"]), before, "{push}");
+        let said = project.read("../pushed");
+        assert!(said.contains("nothing may be pushed"), "{push}: {said}");
     }
+}
+
+#[test]
+fn tests_that_an_agent_runs_can_push_between_their_own_repositories() {
+    let project = Project::new();
+    project.agent(
+        "git clone -q . $TMPDIR/a && git init -q --bare $TMPDIR/b && git -C $TMPDIR/a push -q ../b HEAD:refs/heads/x && pass",
+    );
+    project.run(&[]).code(0);
 }
 
 #[test]

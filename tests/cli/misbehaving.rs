@@ -47,20 +47,47 @@ fn a_reviewer_that_changes_the_checkout_cannot_pass_the_round() {
 }
 
 #[test]
-fn a_small_checkout_that_nobody_changed_is_not_shown_to_git() {
-    for format in ["--object-format=sha1", "--object-format=sha256"] {
-        let project = Project::made_with(&[format]);
-        project.commit("src/deep/more.txt", "more\n");
-        project.agent("touch app.txt; pass").run(&[]).code(0);
-        let asks_git = || {
-            let trace = project.run(&["--again", "-v"]).code(0).stderr;
-            trace.contains("git status '--porcelain=v2'")
+fn a_reviewers_change_that_git_status_omits_is_noticed_and_taken_out() {
+    for trick in [
+        "mkfifo src/pipe",
+        "rm src/more.txt; mkfifo src/more.txt",
+        "mkdir -p d/.git; touch d/.git/x",
+        "git init -q src",
+        "chmod 000 src",
+        "chmod 000 .",
+        "chmod +x app.txt",
+    ] {
+        let project = Project::new();
+        project.commit("src/more.txt", "more\n");
+        project.git(&["config", "core.fileMode", "false"]);
+        project.settings(ONE_REVIEWER);
+        let look = "find . -path ./.git -prune -o -exec ls -ld {} + | awk '{print $1, $NF}' | sort > $T/files";
+        project.agent(&format!("{look}; {trick}; pass"));
+        project.run(&[]).code(4).prints("changed the checkout");
+        let fresh = project.read("../files");
+        project.agent(&format!("{look}; pass")).run(&[]).code(0);
+        let kinds = |files: &str| -> Vec<String> {
+            let kind = |line: &str| format!("{}{}", &line[..4], &line[10..]);
+            let mut kinds: Vec<String> = files.lines().map(kind).collect();
+            kinds.sort();
+            kinds
         };
-        assert!(!asks_git(), "{format}");
-        project.commit(".gitignore", "*.log\n");
-        project.agent("touch notes.log; pass");
-        assert!(asks_git(), "{format}");
+        assert_eq!(kinds(&project.read("../files")), kinds(&fresh), "{trick}");
     }
+}
+
+#[test]
+fn a_fix_is_whole_whatever_git_status_omits() {
+    let project = Project::new();
+    project.commit("src/run.sh", "true\n");
+    project.git(&["config", "core.fileMode", "false"]);
+    project.agent(&format!(
+        "is fixer && chmod +x src/run.sh && mkfifo pipe && chmod 000 src; {HONEST}"
+    ));
+    let ran = project.run(&[]).code(0);
+    ran.says("its change to pipe was not committed");
+    let entry = project.git(&["ls-tree", "HEAD", "src/run.sh"]);
+    assert!(entry.starts_with("100755"), "{entry}");
 }
 
 #[test]

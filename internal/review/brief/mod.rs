@@ -51,6 +51,8 @@ pub struct About {
     pub rulings: String,
     /// The commands that must pass before any reviewer is asked.
     pub checks: Vec<String>,
+    /// Whether the checkout may lack files of the commit.
+    pub is_sparse: bool,
 }
 
 /// A finding as a brief lists it.

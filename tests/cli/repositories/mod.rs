@@ -1,5 +1,8 @@
 //! Repositories as people have them. Each must come through a whole loop.
 
+mod filters;
+mod sparse;
+
 use crate::harness::{HONEST, Project, Ran};
 
 #[track_caller]
@@ -139,18 +142,24 @@ fn a_shallow_clone_works_once_it_has_the_merge_base() {
 }
 
 #[test]
-fn a_sparse_checkout_hides_nothing_from_agents() {
-    let project = Project::new();
-    project.commit("far/away.txt", "far\n");
-    project.git(&["sparse-checkout", "set", "--sparse-index", "near"]);
-    project.agent(&format!("test -e far/away.txt || exit 1; {HONEST}"));
-    loops(&project);
-    assert!(!project.repo.join("far").exists());
-    project
-        .write("app.txt", "edited\n")
-        .run(&["--uncommitted"])
-        .code(0)
+fn a_jujutsu_workspace_is_not_taken_for_the_repository_around_it() {
+    let mut project = Project::new();
+    project.agent("pass").write(".jj/.gitignore", "/*\n");
+    project.write("inner/.jj/repo", "../../.jj/repo");
+    project.write("inner/src/app.txt", "BUG\n");
+    project.run(&[]).code(0);
+    project.write("app.txt", "edited\n");
+    let outer = project.run(&["--uncommitted"]).code(0);
+    outer
+        .says("inner/ is a repository of its own")
         .says("1 file");
+    project.repo = project.repo.join("inner/src");
+    let refusal = project.refused(&["--again"], "repository");
+    assert!(
+        refusal.contains("inner is a Jujutsu workspace"),
+        "{refusal}"
+    );
+    assert!(refusal.contains("worktree add"), "{refusal}");
 }
 
 #[test]

@@ -1,0 +1,47 @@
+//! Sparse checkouts. The index lists every file of the commit and marks those that are left out, so
+//! a commit that is made from it still has them.
+
+use std::collections::BTreeSet;
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+
+use crate::git::changes::bytes;
+use crate::git::program::{Git, fields, os_string};
+use crate::shared::Result;
+
+/// `patterns`, and one more for each of `files`.
+pub fn patterns_with(mut patterns: Vec<u8>, files: &BTreeSet<PathBuf>) -> Vec<u8> {
+    for file in files {
+        patterns.extend(b"\n/");
+        for byte in bytes(file) {
+            match byte {
+                b'\n' | b'\r' => patterns.push(b'?'),
+                b'*' | b'?' | b'[' | b'\\' | b' ' => patterns.extend([b'\\', *byte]),
+                _ => patterns.push(*byte),
+            }
+        }
+    }
+    patterns.push(b'\n');
+    patterns
+}
+
+/// The files that an index marks as left out.
+#[derive(Default)]
+pub struct Skipped(pub BTreeSet<PathBuf>);
+
+impl Skipped {
+    pub fn read(git: Git) -> Result<Self> {
+        let listing = git.args(["ls-files", "-t", "-z"]).bytes()?;
+        let paths = fields(&listing).filter_map(|entry| entry.strip_prefix(b"S "));
+        Ok(Self(paths.map(|path| os_string(path).into()).collect()))
+    }
+
+    /// Whether a file at `path` would take the place of one of these: by its own name, as one of
+    /// its directories, or by needing it to be a directory.
+    pub fn is_displaced_by(&self, path: &Path) -> bool {
+        let after = (Bound::Excluded(path), Bound::Unbounded);
+        let next = self.0.range::<Path, _>(after).next();
+        path.ancestors().any(|above| self.0.contains(above))
+            || next.is_some_and(|next| next.starts_with(path))
+    }
+}

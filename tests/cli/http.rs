@@ -140,7 +140,8 @@ fn an_error_that_will_not_pass_is_not_retried() {
     for (error, words) in errors {
         let server = Server::start(move |_| error());
         assert_no_verdict(&server, words);
-        assert_eq!(server.requests().len(), 1, "{words}");
+        let requests = server.requests();
+        assert_eq!(requests.len(), 1, "{words}: {requests:#?}");
     }
 }
 

@@ -9,7 +9,7 @@ use super::file::{ProviderTable, SettingsFile};
 use super::layers::Layers;
 use super::settings::{Layer, Machine, Pace, PerRole, Provider, ReviewSet, Settings, Sourced};
 use super::values::ByRole;
-use crate::shared::{Class, Error, Result, Role, RunnerKind, Stage, text};
+use crate::shared::{Error, Result, Role, RunnerKind, Stage, text};
 
 #[derive(Clone, Debug)]
 pub struct Resolved {
@@ -265,17 +265,8 @@ fn check_rules(review: &ReviewSet) -> Result<()> {
 
 /// Runs before the clamp, so that a misspelt class is refused on every machine alike.
 fn check_classes(review: &ReviewSet) -> Result<()> {
-    let lists = review
-        .reviewers
-        .values()
-        .map(|list| (list.value.as_slice(), list.place()));
-    let seats = [&review.judge, &review.fixer, &review.escalate]
-        .map(|seat| (seat.value.as_slice(), seat.place()));
-    let added = review.paths.value.iter().flat_map(|rule| rule.add.values());
-    let added = added.map(|classes| (classes.as_slice(), review.paths.place()));
-    for (classes, place) in lists.chain(seats).chain(added) {
-        let known = |class: &Class| review.model(class).map(drop);
-        classes.iter().try_for_each(known).map_err(|error| Error {
+    for (class, place) in review.classes_in_use() {
+        review.model(class).map_err(|error| Error {
             message: format!("{} in {place}", error.message),
             ..error
         })?;

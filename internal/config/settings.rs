@@ -188,6 +188,22 @@ impl ReviewSet {
         })
     }
 
+    /// Each class that may be called on to review, fix or judge, and the place that names it.
+    pub fn classes_in_use(&self) -> Vec<(&Class, &str)> {
+        let mut found = Vec::new();
+        for list in self.reviewers.values() {
+            found.extend(list.value.iter().map(|class| (class, list.place())));
+        }
+        for seat in [&self.judge, &self.fixer, &self.escalate] {
+            found.extend(seat.value.iter().map(|class| (class, seat.place())));
+        }
+        for rule in &self.paths.value {
+            let added = rule.add.values().flatten();
+            found.extend(added.map(|class| (class, self.paths.place())));
+        }
+        found
+    }
+
     /// `top`, `middle`, `below`, `smallest`, then the others by name.
     pub fn classes_in_order(&self) -> Vec<&Class> {
         let mut classes: Vec<&Class> = self.classes.keys().collect();

@@ -23,7 +23,7 @@ pub struct Diagnosis {
 pub struct Checkup {
     pub class: Class,
     pub model: Route,
-    /// Whether it reviews, fixes or judges under the present settings.
+    /// Whether the present settings may have it review, fix or judge.
     pub in_use: bool,
     pub runner: Option<RunnerKind>,
     #[serde(flatten)]
@@ -67,9 +67,7 @@ impl Engine {
 }
 
 async fn examine(settings: &Settings, class: &Class, model: &Route) -> Checkup {
-    let set = &settings.review;
-    let reviewers = set.reviewers.values().flat_map(|list| &list.value);
-    let mut in_use = reviewers.chain(&set.fixer.value).chain(&set.judge.value);
+    let in_use = settings.review.classes_in_use();
     let wanted = Wanted {
         class: Some(class.clone()),
         model: Some(model.clone()),
@@ -78,16 +76,16 @@ async fn examine(settings: &Settings, class: &Class, model: &Route) -> Checkup {
     };
     let (seat, version, problem) = match runner::admit(&settings.machine, wanted) {
         Ok(seat) => {
-            let (version, problem) = (seat.version().await, seat.available().await.err());
-            let too_old = version.as_ref().and_then(|it| seat.check_version(it).err());
-            (Some(seat), version, problem.or(too_old))
+            let version = seat.version().await;
+            let problem = find_problem(&seat, version.as_deref()).await.err();
+            (Some(seat), version, problem)
         }
         Err(refusal) => (None, None, Some(refusal)),
     };
     Checkup {
         class: class.clone(),
         model: model.clone(),
-        in_use: in_use.any(|used| used == class),
+        in_use: in_use.iter().any(|(used, _)| *used == class),
         runner: seat.as_ref().map(Admitted::runner),
         setup: seat.as_ref().map(Admitted::setup).unwrap_or_default(),
         version,
@@ -95,6 +93,14 @@ async fn examine(settings: &Settings, class: &Class, model: &Route) -> Checkup {
         problem,
         seat,
     }
+}
+
+/// An old version comes first, since it would explain any other problem.
+async fn find_problem(seat: &Admitted, version: Option<&str>) -> Result<()> {
+    if let Some(version) = version {
+        seat.check_version(version)?;
+    }
+    seat.available().await
 }
 
 /// One call for each model, however many classes share it, and one at a time, which any

@@ -1,5 +1,21 @@
 //! A model's reasoning, which some servers leave in its answer. Nothing in it counts.
 
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+
+/// What a fence around an answer may be called. Under any other name, it may be reasoning.
+const ANSWER_FENCES: [&str; 10] = [
+    "",
+    "json",
+    "jsonc",
+    "json5",
+    "js",
+    "javascript",
+    "markdown",
+    "md",
+    "text",
+    "txt",
+];
+
 /// Each way to open reasoning, and its end.
 const TAGS: [(&str, &str); 8] = [
     ("<|channel>thought", "<channel|>"),
@@ -42,9 +58,27 @@ pub fn without_thinking(text: &str) -> String {
     shown
 }
 
-/// Whether `text` leaves reasoning open: under a name that we know, or any tag that has a line to itself.
+/// Whether what follows `text` would stand in a fence that is not named for an answer.
+fn ends_in_other_fence(text: &str) -> bool {
+    let continued = format!("{text}{{}}");
+    for (event, span) in Parser::new(&continued).into_offset_iter() {
+        if let Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(name))) = event
+            && span.end == continued.len()
+        {
+            // The object may begin on the fence's own line.
+            return !ANSWER_FENCES.contains(&name.trim_end_matches("{}").trim());
+        }
+    }
+    false
+}
+
+/// Whether `text` leaves reasoning open: under a name that we know, any tag that has a line to itself,
+/// or a fence such as `thinking`.
 pub fn ends_in_thought(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
+    if ends_in_other_fence(&text) {
+        return true;
+    }
     let is_open = |open: &str, close: &str| {
         // A tag in backticks or in a type's name is only being talked about.
         let opens = |at: &usize| !text[..*at].ends_with(|c: char| c == '`' || c.is_alphanumeric());

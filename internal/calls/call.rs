@@ -8,7 +8,7 @@ use super::CallName;
 use crate::record::{Agent, Awaiting, Cause, Stop};
 use crate::review::brief::PromptLimits;
 use crate::review::{Asked, Return, Tree, Words, read_return};
-use crate::runner::{Access, Admitted};
+use crate::runner::{Access, Admitted, ToolUse};
 use crate::shared::{Role, RunnerKind, Severity, text};
 
 #[derive(Clone)]
@@ -126,6 +126,7 @@ pub struct Said<'a> {
     pub text: &'a str,
     /// The call's answers before this one, those that were set aside included.
     pub earlier: &'a [String],
+    pub tools: &'a ToolUse,
 }
 
 impl Said<'_> {
@@ -144,10 +145,19 @@ impl Said<'_> {
             block_on,
             words,
         };
-        read_return(self.text, self.earlier, &asked).map_err(|why| match why.is_final() {
-            true => Problem::Final(why.to_string()),
-            false => Problem::Unreadable(why.to_string()),
-        })
+        let found = match read_return(self.text, self.earlier, &asked) {
+            Ok(found) => found,
+            Err(why) if why.is_final() => return Err(Problem::Final(why.to_string())),
+            Err(why) => return Err(Problem::Unreadable(why.to_string())),
+        };
+        if let ToolUse::AllFailed(cause) = self.tools
+            && found.verdict.passed()
+        {
+            return Err(Problem::Final(format!(
+                "the reviewer's pass does not count, because every tool call failed: {cause}"
+            )));
+        }
+        Ok(found)
     }
 }
 

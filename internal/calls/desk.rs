@@ -15,7 +15,7 @@ use crate::config::Pace;
 use crate::process;
 use crate::record::{Awaiting, Reviewer, Spent};
 use crate::review::{brief, return_schema};
-use crate::runner::{Failure, Reply, Request};
+use crate::runner::{Failure, Reply, Request, ToolUse};
 use crate::shared::limits::{MIB, RETURN_BYTES};
 use crate::shared::{Error, Result, Route, RunnerKind, secrets};
 use crate::store::RunDir;
@@ -315,6 +315,7 @@ impl Desk {
         let earlier = history
             .and_then(|it| it.texts.split_last())
             .map_or(&[][..], |(_, earlier)| earlier);
+        let tools = history.map_or(&ToolUse::NotSeen, |history| &history.tools);
         let mut failed = |error| {
             agent.error = Some(error);
             (State::Failed, None)
@@ -326,6 +327,7 @@ impl Desk {
                 call,
                 text,
                 earlier,
+                tools,
             }) {
                 Ok(value) => {
                     let text = text.clone();
@@ -426,6 +428,7 @@ impl Desk {
             model_reported: reply.model_reported,
             tokens: reply.tokens,
             cost_usd: reply.cost_usd,
+            tools: reply.tools,
         };
         self.ledger.record(
             &call.key,
@@ -486,6 +489,7 @@ impl Desk {
             let started = Instant::now();
             let request = Request {
                 prompt: &prompt,
+                is_review: call.is_review,
                 schema: call.is_review.then(return_schema),
                 budget_usd,
                 access: call.access.clone(),

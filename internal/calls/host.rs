@@ -48,7 +48,7 @@ impl Desk {
                     seconds,
                     cost_usd,
                     tokens,
-                    model_reported: None,
+                    ..Usage::default()
                 },
             },
         )?;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Call;
 use crate::record::{Agent, Spent};
+use crate::runner::ToolUse;
 use crate::shared::{Result, Tokens};
 use crate::store::{Journal, Syncing};
 
@@ -56,6 +57,8 @@ pub(super) struct Usage {
     pub model_reported: Option<String>,
     pub tokens: Option<Tokens>,
     pub cost_usd: Option<f64>,
+    #[serde(default)]
+    pub tools: ToolUse,
 }
 
 /// Everything that has happened under one key.
@@ -65,6 +68,8 @@ pub(super) struct History {
     pub answers: Vec<Answer>,
     /// Every text that has come back, whatever has been reset.
     pub texts: Vec<String>,
+    /// How the tool calls of all the attempts since the last reset went.
+    pub tools: ToolUse,
     /// Whether the last attempt started and has not ended.
     pub is_out: bool,
     /// When it started.
@@ -157,13 +162,17 @@ impl Ledger {
                     history.texts.push(text.clone());
                 }
                 history.answers.push(answer);
+                history.tools.add(&usage.tools);
                 history.usage.push(usage);
             }
             Entry::NotStarted { error } => {
                 self.started = self.started.saturating_sub(1);
                 history.answers.push(Answer::Error(error));
             }
-            Entry::Reset => history.answers.clear(),
+            Entry::Reset => {
+                history.answers.clear();
+                history.tools = ToolUse::NotSeen;
+            }
         }
     }
 

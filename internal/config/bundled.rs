@@ -1,6 +1,7 @@
 //! The settings compiled into the binary, and the choice of a class map by what is installed.
 
 use std::env;
+use std::path::PathBuf;
 
 pub(super) const DEFAULTS: &str = include_str!("bundled.toml");
 
@@ -29,11 +30,16 @@ fn is_set(variable: &str) -> bool {
     env::var_os(variable).is_some_and(|value| !value.is_empty())
 }
 
+/// The directory that has gemini's `.gemini`.
+pub fn gemini_home() -> Option<PathBuf> {
+    env::var_os("GEMINI_CLI_HOME")
+        .map(PathBuf::from)
+        .or_else(env::home_dir)
+}
+
 /// Whether gemini has a key or a chosen way to sign in. With neither, it exits without a call.
 pub fn gemini_has_login() -> bool {
-    let home = env::var_os("GEMINI_CLI_HOME")
-        .map(Into::into)
-        .or_else(env::home_dir);
+    let home = gemini_home();
     let mentions = |file: &str, words: &str| {
         let text = home
             .as_ref()

@@ -19,7 +19,7 @@ mod tests;
 mod values;
 mod vendors;
 
-pub use bundled::{STARTER, gemini_has_login};
+pub use bundled::{STARTER, gemini_has_login, gemini_home};
 pub use edit::Assignment;
 pub use file::SettingsFile;
 pub use flags::Flags;

@@ -6,10 +6,11 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::admission::label;
 use super::http::{self, Endpoint};
-use super::{Failure, Reply, Request};
-use super::{agent, claude::Claude, codex::Codex, gemini::Gemini, opencode::Opencode};
+use super::{Failure, Reply, Request, ToolUse};
+use super::{agent, claude::Claude, codex, gemini::Gemini, opencode::Opencode};
 use super::{command, keys, model_id, ollama};
 use crate::config::Provider;
+use crate::process;
 use crate::shared::limits::{MIB, RETURN_BYTES};
 use crate::shared::{Class, Error, Lineage, Result, Route, RunnerKind, Stage, secrets, text};
 
@@ -125,9 +126,19 @@ impl Admitted {
     }
 
     async fn launch(&self, request: &Request<'_>) -> Reply {
-        let reply = match self.runner {
+        match self.try_launch(request).await {
+            Ok(reply) => reply,
+            // The checks before a call fail too when they are interrupted.
+            Err(Failure::NotStarted(_)) if process::is_interrupted() => Failure::Interrupted.into(),
+            Err(failure) => failure.into(),
+        }
+    }
+
+    async fn try_launch(&self, request: &Request<'_>) -> Result<Reply, Failure> {
+        self.refuse_old_version().await?;
+        match self.runner {
             RunnerKind::Claude => agent::ask(&Claude, self, request).await,
-            RunnerKind::Codex => agent::ask(&Codex, self, request).await,
+            RunnerKind::Codex => codex::ask(self, request).await,
             RunnerKind::Gemini => agent::ask(&Gemini, self, request).await,
             RunnerKind::Opencode => agent::ask(&Opencode::default(), self, request).await,
             RunnerKind::Command => command::ask(self, request).await,
@@ -135,8 +146,7 @@ impl Admitted {
             RunnerKind::Host => Err(Failure::NotStarted(
                 "this seat is the host's to fill".into(),
             )),
-        };
-        reply.unwrap_or_else(Reply::from)
+        }
     }
 
     /// Redacts before it cuts, or half a key could be left.
@@ -158,10 +168,15 @@ impl Admitted {
                 partial: text::clip(&redact(partial), MIB),
             }),
         };
+        let tools = match reply.tools {
+            ToolUse::AllFailed(cause) => ToolUse::AllFailed(line(cause, CAUSE_CHARACTERS)),
+            other => other,
+        };
         let model = reply.model_reported.map(|model| line(model, 200));
         Reply {
             text,
             earlier: reply.earlier.into_iter().map(redact).collect(),
+            tools,
             model_reported: model.filter(|model| !model.is_empty()),
             tokens: reply.tokens.filter(|used| *used != Default::default()),
             cost_usd: reply.cost_usd.filter(|cost| *cost >= 0.0),

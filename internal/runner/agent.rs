@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Access, Admitted, Failure, Reply, Request, child};
+use super::{Access, Admitted, Failure, Reply, Request, ToolUse, child};
 use crate::process::Finished;
 use crate::review::whole_return;
 use crate::shared::limits::AGENT_OUTPUT_BYTES;
@@ -35,6 +35,11 @@ pub(super) trait Agent {
     fn watch(&self, line: &str) -> Option<String>;
 
     fn read(&self, events: impl Iterator<Item = Value>) -> Reading;
+
+    /// The cause, if a line of its stderr tells of a failed tool call that has no event.
+    fn tool_failure<'l>(&self, _line: &'l str) -> Option<&'l str> {
+        None
+    }
 }
 
 /// One call. Its paths have no symbolic links, as agents compare them with real ones.
@@ -51,6 +56,11 @@ pub(super) struct Call<'a> {
 }
 
 impl Call<'_> {
+    /// The `TMPDIR` of an agent that has tools.
+    pub fn scratch(&self) -> PathBuf {
+        self.private.join("tmp")
+    }
+
     /// The directories that the agent may read.
     pub fn readable(&self) -> impl Iterator<Item = &Path> {
         let checkout = self.access.checkout();
@@ -65,6 +75,7 @@ pub(super) struct Reading {
     pub text: String,
     pub earlier: Vec<String>,
     pub ending: Ending,
+    pub tools: ToolUse,
     pub model: Option<String>,
     pub tokens: Option<Tokens>,
     pub cost_usd: Option<f64>,
@@ -96,7 +107,7 @@ pub(super) async fn ask<A: Agent>(
     let private = child::private_directory(request)?;
     let call = plan::<A>(seat, request, private.path()).map_err(child::unprepared)?;
     let mut command = child::command(seat, request, &call.directory)?;
-    child::give_scratch(&mut command, request, &call.private.join("tmp"))?;
+    child::give_scratch(&mut command, request, &call.scratch())?;
     agent
         .prepare(&call, &mut command)
         .map_err(child::unprepared)?;
@@ -154,7 +165,12 @@ fn prompt(call: &Call<'_>, brief: &str) -> String {
 pub(super) fn reply(agent: &impl Agent, finished: &Finished, request: &Request<'_>) -> Reply {
     let stdout = String::from_utf8_lossy(&finished.stdout);
     let mut reading = agent.read(stdout.lines().filter_map(event));
-    if request.schema.is_some() {
+    for line in String::from_utf8_lossy(&finished.stderr).lines() {
+        if let Some(cause) = agent.tool_failure(line) {
+            reading.tools.add_failure(cause);
+        }
+    }
+    if request.is_review {
         reading.text = whole_return(&reading.earlier, reading.text);
     }
     let stated = match &reading.ending {
@@ -178,6 +194,7 @@ pub(super) fn reply(agent: &impl Agent, finished: &Finished, request: &Request<'
     Reply {
         text,
         earlier: reading.earlier,
+        tools: reading.tools,
         model_reported: reading.model,
         tokens: reading.tokens,
         cost_usd: reading.cost_usd,

@@ -5,7 +5,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use super::agent::{Agent, reply};
-use super::{Access, Failure, Reply, Request};
+use super::{Access, Failure, Reply, Request, ToolUse};
 use super::{claude::Claude, codex::Codex, gemini::Gemini, opencode::Opencode};
 use crate::process::{End, Finished};
 use crate::shared::{Role, Tokens};
@@ -37,6 +37,7 @@ fn replay<A: Agent + Default>(cli: &str, case: &str, status: ExitStatus) -> Repl
     };
     let request = Request {
         prompt: "",
+        is_review: false,
         schema: None,
         budget_usd: None,
         access: Access::Text,
@@ -131,6 +132,13 @@ fn a_continued_answer_is_joined_and_a_retracted_one_is_not() {
     let text = |case| replay::<Claude>("claude", case, exit(0)).text.unwrap();
     assert_eq!(text("truncated-then-continued"), "MOCK_FINALMOCK_FINAL");
     assert_eq!(text("refusal-fallback"), "PARTIAL");
+}
+
+#[test]
+fn one_tool_call_that_works_outweighs_those_that_are_refused() {
+    for reply in replay_all("reviewer-write-refused") {
+        assert_eq!(reply.tools, ToolUse::Worked);
+    }
 }
 
 #[test]

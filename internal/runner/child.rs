@@ -2,9 +2,10 @@
 
 use std::io;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 use std::sync::{Mutex, PoisonError};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use super::admitted::{Admitted, Transport};
 use super::{Failure, Request};
@@ -15,6 +16,8 @@ use crate::shared::limits::MIB;
 /// How many of stderr's last lines explain a failure, and in how many bytes.
 const LAST_LINES: usize = 8;
 const LAST_BYTES: usize = 700;
+const QUERY_OWNER: &str = "query";
+const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The seat's program with its configured arguments, set to run in `directory`.
 pub(super) fn command(
@@ -22,7 +25,7 @@ pub(super) fn command(
     request: &Request<'_>,
     directory: &Path,
 ) -> Result<Command, Failure> {
-    let mut command = program(seat)?;
+    let mut command = program(seat).map_err(Failure::NotStarted)?;
     command
         .current_dir(directory)
         .env("IMPLEMENT_RUN", request.run.as_str())
@@ -35,17 +38,40 @@ pub(super) fn command(
     Ok(command)
 }
 
-pub(super) fn program(seat: &Admitted) -> Result<Command, Failure> {
+fn program(seat: &Admitted) -> Result<Command, String> {
     let Transport::Program { name, arguments } = &seat.transport else {
-        return Err(Failure::NotStarted(format!(
-            "`{}` is no program",
-            seat.runner
-        )));
+        return Err(format!("`{}` is no program", seat.runner));
     };
-    let path = seat.locate(name);
-    let mut command = process::command(path.map_err(|error| Failure::NotStarted(error.message))?);
+    let path = seat.locate(name).map_err(|error| error.message)?;
+    let mut command = process::command(path);
     command.args(arguments);
     Ok(command)
+}
+
+/// What the seat's program prints when it is given `arguments`, with which it must call no model.
+/// It runs in an empty directory. The error says how it failed.
+pub(super) async fn query(seat: &Admitted, arguments: &[&str]) -> Result<String, String> {
+    let directory = Scratch::new(QUERY_OWNER).map_err(|cause| cause.to_string())?;
+    let mut command = program(seat)?;
+    command.args(arguments).current_dir(directory.path());
+    let child = Child {
+        command,
+        input: Vec::new(),
+        timeout: QUERY_TIMEOUT,
+        owner: QUERY_OWNER,
+        output: Output::Whole(MIB),
+        watch: None,
+    };
+    let finished = process::run(child)
+        .await
+        .map_err(|cause| cause.to_string())?;
+    match finished.end {
+        End::Exited(status) if status.success() => {
+            Ok(String::from_utf8_lossy(&finished.stdout).into_owned())
+        }
+        End::Exited(status) => Err(describe_exit(status, &finished)),
+        _ => Err("it did not finish".into()),
+    }
 }
 
 /// A directory of the call's own.
@@ -125,23 +151,27 @@ pub(super) fn failure(
         (End::Flooded, _) => format!("printed more than the limit of {} MiB", limit / MIB),
         (End::Stopped(reason), _) => reason.clone(),
         (End::Exited(_), Some(stated)) => stated.to_owned(),
-        (End::Exited(status), None) => {
-            let how = status.code().map_or_else(
-                || format!("was killed ({status})"),
-                |code| format!("exited with status {code}"),
-            );
-            // A spent quota, say, is often reported on stdout.
-            let said = Some(last_words(&finished.stderr)).filter(|words| !words.is_empty());
-            match said.unwrap_or_else(|| last_words(&finished.stdout)) {
-                words if words.is_empty() => how,
-                words => format!("{how}: {words}"),
-            }
-        }
+        (End::Exited(status), None) => describe_exit(*status, finished),
     };
     Some(Failure::Failed {
         cause,
         partial: partial.to_owned(),
     })
+}
+
+fn describe_exit(status: ExitStatus, finished: &Finished) -> String {
+    let how = match status.code() {
+        Some(code) => format!("exited with status {code}"),
+        None => format!("was killed ({status})"),
+    };
+    // A spent quota, say, is often reported on stdout.
+    for stream in [&finished.stderr, &finished.stdout] {
+        let words = last_words(stream);
+        if !words.is_empty() {
+            return format!("{how}: {words}");
+        }
+    }
+    how
 }
 
 /// The end of a stream without stack frames. Lines stay whole, so that a key in one is still
@@ -153,7 +183,10 @@ fn last_words(stderr: &[u8]) -> String {
     let mut length = 0;
     // Codex always advises trusting the project, which would let the reviewed branch run code.
     let is_noise = |line: &str| {
-        line.is_empty() || line.starts_with("at ") || line.contains("codex exec --trust")
+        line.is_empty()
+            || line.starts_with("at ")
+            || line.ends_with(": <unknown>")
+            || line.contains("codex exec --trust")
     };
     for line in lines.rev().filter(|line| !is_noise(line)) {
         length += line.len();

@@ -1,9 +1,10 @@
 //! The `claude` runner.
 
 use std::io;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Access;
 use super::agent::{Agent, Call, Ending, Reading, event, failed, sum_at, text_at, waits_too_long};
@@ -30,6 +31,7 @@ impl Agent for Claude {
             // `--restricted` would shut out the branch's settings as well, but with them the
             // user's own gateway and key helper.
             .args(["--setting-sources", "user", "--safe-mode"])
+            .args(["--managed-settings", &confinement(call).to_string()])
             .args(["--strict-mcp-config", "--disable-slash-commands"])
             .args(["--permission-prompts", "none", "--permission-mode", mode])
             .args(["--tools", tools, "--model", call.seat.route.model()])
@@ -65,15 +67,18 @@ impl Agent for Claude {
         let mut reading = Reading::default();
         // At its output limit the model is told to go on, and the result has the last piece alone.
         let mut earlier_pieces = String::new();
+        // Handing in the answer is a tool call too, but not one that looks at anything.
+        let mut answer_ids = Vec::new();
         for event in events {
             match text_at(&event, "/type") {
-                "assistant" => hear(&mut reading, &event["message"]),
+                "assistant" => hear(&mut reading, &event["message"], &mut answer_ids),
                 "user" if is_told_to_go_on(&event) => {
                     earlier_pieces.clone_from(&reading.text);
                 }
                 "user" => {
                     earlier_pieces.clear();
                     reading.end_message();
+                    count_tools(&mut reading, &event["message"], &answer_ids);
                 }
                 "result" => conclude(&mut reading, &event, &earlier_pieces),
                 _ => {}
@@ -83,6 +88,53 @@ impl Agent for Claude {
     }
 }
 
+/// Settings that keep it in our checkout. What a user allows for sessions that they watch, such as
+/// `Edit` anywhere, must not be open to an agent that a branch may have talked into using it.
+fn confinement(call: &Call<'_>) -> Value {
+    let users = users_permissions();
+    // The switch below drops all of the user's rules, so those that forbid are repeated.
+    let mut deny = strings(&users["deny"]);
+    deny.extend(strings(&users["ask"]));
+    for directory in strings(&users["additionalDirectories"]) {
+        let Some(directory) = resolve(&directory, &call.directory) else {
+            continue;
+        };
+        // A denial has no exceptions, so a directory that overlaps ours stays open.
+        let overlaps = |ours: &Path| ours.starts_with(&directory) || directory.starts_with(ours);
+        if !call.readable().any(overlaps) {
+            deny.push(format!("Read(/{}/**)", directory.display()));
+            deny.push(format!("Edit(/{}/**)", directory.display()));
+        }
+    }
+    json!({"allowManagedPermissionRulesOnly": true, "permissions": {"deny": deny}})
+}
+
+/// The `permissions` of the user's own settings; null if there are none that can be read.
+fn users_permissions() -> Value {
+    let directory = match std::env::var_os("CLAUDE_CONFIG_DIR") {
+        Some(directory) => PathBuf::from(directory),
+        None => std::env::home_dir().unwrap_or_default().join(".claude"),
+    };
+    let text = std::fs::read_to_string(directory.join("settings.json")).unwrap_or_default();
+    let settings: Value =
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+    settings["permissions"].clone()
+}
+
+fn strings(list: &Value) -> Vec<String> {
+    let items = list.as_array().into_iter().flatten();
+    items.filter_map(Value::as_str).map(str::to_owned).collect()
+}
+
+/// The real path of a directory that the settings name, if it exists.
+fn resolve(directory: &str, working_directory: &Path) -> Option<PathBuf> {
+    let path = match Path::new(directory).strip_prefix("~") {
+        Ok(below_home) => std::env::home_dir()?.join(below_home),
+        Err(_) => working_directory.join(directory),
+    };
+    path.canonicalize().ok()
+}
+
 /// The program also writes messages of its own to retry a refusal, and to ask for the schema's tool.
 fn is_told_to_go_on(event: &Value) -> bool {
     event["isSynthetic"] == true
@@ -90,7 +142,20 @@ fn is_told_to_go_on(event: &Value) -> bool {
         && !event["message"].to_string().contains("StructuredOutput")
 }
 
-fn hear(reading: &mut Reading, message: &Value) {
+fn count_tools(reading: &mut Reading, message: &Value, answer_ids: &[Value]) {
+    for block in message["content"].as_array().into_iter().flatten() {
+        if block["type"] != "tool_result" || answer_ids.contains(&block["tool_use_id"]) {
+            continue;
+        }
+        if block["is_error"] == true {
+            reading.tools.add_failure(text_at(block, "/content"));
+        } else {
+            reading.tools.add_success();
+        }
+    }
+}
+
+fn hear(reading: &mut Reading, message: &Value, answer_ids: &mut Vec<Value>) {
     let model = message["model"].as_str();
     // Text that the program wrote itself.
     if model == Some("<synthetic>") {
@@ -100,6 +165,7 @@ fn hear(reading: &mut Reading, message: &Value) {
     let blocks = message["content"].as_array().into_iter().flatten();
     for block in blocks {
         if block["name"] == "StructuredOutput" {
+            answer_ids.push(block["id"].clone());
             reading.end_message();
             reading.text = block["input"].to_string();
             reading.end_message();

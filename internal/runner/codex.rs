@@ -3,28 +3,71 @@
 use std::io;
 use std::process::Command;
 
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::Access;
-use super::agent::{Agent, Call, Ending, Reading, event, failed, sum_at, text_at, waits_too_long};
+use super::agent::{self, Agent, Call, Ending, Reading};
+use super::agent::{event, failed, sum_at, text_at, waits_too_long};
+use super::codex_sandbox::{PROFILE, Sandbox};
+use super::{Access, Admitted, Failure, Reply, Request, ToolUse, child};
 use crate::shared::Tokens;
+
+/// The first version that knows all the bundled models. Older ones are also documented to let a
+/// `sandbox_mode` in the user's settings overrule our permission profile.
+pub(super) const OLDEST: [u32; 3] = [0, 177, 0];
+
+/// Plugins bring MCP servers of their own.
+const NO_PLUGINS: &str = "features.plugins=false";
 
 const SETTINGS: [&str; 8] = [
     r#"approval_policy="never""#,
     // The branch's AGENTS.md and skills load even from an untrusted project.
     "project_doc_max_bytes=0",
     "skills.include_instructions=false",
-    r#"web_search="disabled""#,
     // Its commands would otherwise see the provider's key.
     r#"shell_environment_policy.inherit="core""#,
-    // A fixer writes in the checkout and in its own `TMPDIR`, and nowhere else.
-    "sandbox_workspace_write.writable_roots=[]",
-    "sandbox_workspace_write.exclude_slash_tmp=true",
-    "sandbox_workspace_write.exclude_tmpdir_env_var=false",
+    // These reach beyond the sandbox.
+    r#"web_search="disabled""#,
+    "features.apps=false",
+    NO_PLUGINS,
+    // We would not see whether a sub-agent's commands worked.
+    "agents.enabled=false",
 ];
 
 #[derive(Default)]
-pub(super) struct Codex;
+pub(super) struct Codex {
+    sandbox: Sandbox,
+    /// The names of the user's own MCP servers.
+    servers: Vec<String>,
+}
+
+pub(super) async fn ask(seat: &Admitted, request: &Request<'_>) -> Result<Reply, Failure> {
+    let sandbox = match request.access {
+        Access::Text => Sandbox::default(),
+        Access::Read(_) | Access::Edit(_) => Sandbox::try_out(seat).await?,
+    };
+    let servers = mcp_servers(seat)
+        .await
+        .map_err(|cause| Failure::NotStarted(format!("`codex mcp list --json` failed: {cause}")))?;
+    agent::ask(&Codex { sandbox, servers }, seat, request).await
+}
+
+/// They run outside the sandbox, and codex can only turn them off by name.
+async fn mcp_servers(seat: &Admitted) -> Result<Vec<String>, String> {
+    #[derive(Deserialize)]
+    struct Server {
+        name: String,
+    }
+    let printed = child::query(seat, &["mcp", "list", "--json", "-c", NO_PLUGINS]).await?;
+    // A wrapper script may print a greeting first.
+    let lines: Vec<&str> = printed
+        .lines()
+        .skip_while(|line| !matches!(*line, "[" | "[]"))
+        .collect();
+    let servers: Vec<Server> =
+        serde_json::from_str(&lines.concat()).map_err(|cause| cause.to_string())?;
+    Ok(servers.into_iter().map(|server| server.name).collect())
+}
 
 impl Agent for Codex {
     const RUNS_IN_CHECKOUT: bool = true;
@@ -51,11 +94,18 @@ impl Agent for Codex {
             command.arg("--output-schema").arg(file);
         }
         command.args(["-m", call.seat.route.model()]);
-        match call.access {
-            Access::Text => command.args(["--disable", "shell_tool", "-s", "read-only"]),
-            Access::Read(_) => command.args(["-s", "read-only"]),
-            Access::Edit(_) => command.args(["-s", "workspace-write"]),
-        };
+        command
+            .args(["-c", &self.sandbox.profile_for(call)])
+            .args(["-c", &format!("default_permissions={}", quoted(PROFILE))]);
+        let servers = self
+            .servers
+            .iter()
+            .map(|name| format!("{}={{enabled=false}}", quoted(name)));
+        let servers: Vec<String> = servers.collect();
+        command.args(["-c", &format!("mcp_servers={{{}}}", servers.join(","))]);
+        if call.access == Access::Text {
+            command.args(["--disable", "shell_tool"]);
+        }
         // Only its log tells how long it will wait before a retry.
         command
             .arg("-")
@@ -80,7 +130,10 @@ impl Agent for Codex {
                     reading.model = substitute.or(reading.model);
                 }
                 // What it said before using a tool was not its answer.
-                ("item.completed", "command_execution" | "file_change") => reading.end_message(),
+                ("item.completed", "command_execution" | "file_change") => {
+                    reading.end_message();
+                    count_tool(&mut reading.tools, &event["item"]);
+                }
                 ("turn.completed", _) => {
                     reading.ending = Ending::Complete;
                     reading.tokens = Some(Tokens {
@@ -94,6 +147,22 @@ impl Agent for Codex {
             }
         }
         reading
+    }
+
+    fn tool_failure<'l>(&self, line: &'l str) -> Option<&'l str> {
+        let (_, cause) = line.split_once(" ERROR codex_core::tools::router: error=")?;
+        Some(cause)
+    }
+}
+
+fn count_tool(tools: &mut ToolUse, item: &Value) {
+    let output = text_at(item, "/aggregated_output");
+    // This is how `grep` and `rg` say that nothing matches.
+    let found_nothing = item["exit_code"] == 1 && output.is_empty();
+    if item["status"] == "completed" || found_nothing {
+        tools.add_success();
+    } else {
+        tools.add_failure(output);
     }
 }
 

@@ -1,6 +1,6 @@
 //! The `command` runner: any program that reads a brief on stdin and prints its return.
 
-use super::{Admitted, Failure, Reply, Request, child};
+use super::{Admitted, Failure, Reply, Request, ToolUse, child};
 use crate::shared::limits::RETURN_BYTES;
 use crate::shared::text;
 
@@ -16,6 +16,7 @@ pub(super) async fn ask(seat: &Admitted, request: &Request<'_>) -> Result<Reply,
     Ok(Reply {
         text: failure.map_or(Ok(printed), Err),
         earlier: Vec::new(),
+        tools: ToolUse::NotSeen,
         model_reported: None,
         tokens: None,
         cost_usd: None,

@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::agent::{sum_at, text_at};
-use super::{Failure, Reply};
+use super::{Failure, Reply, ToolUse};
 use crate::shared::Tokens;
 
 /// Errors that come with the status of a passing trouble, and do not pass.
@@ -31,6 +31,7 @@ pub(super) fn read(answer: &[u8], prompt: &str) -> Reply {
     Reply {
         text,
         earlier: Vec::new(),
+        tools: ToolUse::NotSeen,
         model_reported: body["model"].as_str().map(Into::into),
         tokens: Some(tokens).filter(|tokens| tokens.input > 0),
         cost_usd: cost(&body["usage"]),

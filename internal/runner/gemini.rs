@@ -6,11 +6,15 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Access;
 use super::agent::{Agent, Call, Ending, Reading, event, failed, sum_at, text_at};
+use crate::config::gemini_home;
 use crate::shared::Tokens;
+
+/// The oldest version on which [`restrict`] has been seen to work.
+pub(super) const OLDEST: [u32; 3] = [0, 60, 0];
 
 const READING_TOOLS: [&str; 4] = ["read_file", "list_directory", "glob", "grep_search"];
 const EDITING_TOOLS: [&str; 2] = ["write_file", "replace"];
@@ -41,13 +45,10 @@ impl Agent for Gemini {
         }
         fs::write(&policy_file, policy(call))?;
         ignore_mentions(&call.directory)?;
-        let mode = match call.access {
-            Access::Edit(_) => "auto_edit",
-            Access::Text | Access::Read(_) => "default",
-        };
+        restrict(call, command)?;
         command
-            .args(["-o", "stream-json", "--skip-trust"])
-            .args(["-m", call.seat.route.model(), "--approval-mode", mode])
+            .args(["-o", "stream-json"])
+            .args(["-m", call.seat.route.model(), "--approval-mode", "default"])
             .args(["-e", "none", "--allowed-mcp-server-names", "none"])
             .arg("--policy")
             .arg(&policy_file);
@@ -94,7 +95,14 @@ impl Agent for Gemini {
                 "message" if event["role"] == "assistant" => {
                     reading.text.push_str(text_at(&event, "/content"));
                 }
-                "tool_result" => reading.end_message(),
+                "tool_result" => {
+                    reading.end_message();
+                    if event["status"] == "success" {
+                        reading.tools.add_success();
+                    } else {
+                        reading.tools.add_failure(text_at(&event, "/error/message"));
+                    }
+                }
                 "error" => last_error = text_at(&event, "/message").into(),
                 "result" => conclude(&mut reading, &event, &last_error),
                 _ => {}
@@ -102,6 +110,49 @@ impl Agent for Gemini {
         }
         reading
     }
+}
+
+/// Puts it in its restricted mode, the only one in which it takes no instructions from the checkout's
+/// `GEMINI.md` files, neither at the start nor when it reads a file beside one.
+///
+/// Without a terminal it refuses that mode unless its folder trust is off. That is a setting, and we
+/// can supply settings only in a folder that it trusts. So it starts out trusting our empty
+/// directory, reads the setting there, and then finds the mode in the `.env` that it loads next.
+fn restrict(call: &Call<'_>, command: &mut Command) -> io::Result<()> {
+    let settings = json!({"security": {"folderTrust": {"enabled": false}}});
+    fs::create_dir(call.directory.join(".gemini"))?;
+    fs::write(
+        call.directory.join(".gemini/settings.json"),
+        settings.to_string(),
+    )?;
+
+    // It loads only the nearest `.env`, so ours carries the user's. It is in the parent of the
+    // agent's directory, where no tool can read it.
+    let mut variables = users_env_file()?;
+    variables.extend(b"\nGEMINI_RESTRICTED_MODE=true\n");
+    fs::create_dir(call.private.join(".gemini"))?;
+    fs::write(call.private.join(".gemini/.env"), variables)?;
+
+    command
+        .env("GEMINI_CLI_TRUST_WORKSPACE", "true")
+        .env_remove("GEMINI_RESTRICTED_MODE")
+        // Started anew, for more memory or in a container, it would be restricted too early. Its
+        // container is for shell commands, and the policy allows none.
+        .env("GEMINI_CLI_NO_RELAUNCH", "true")
+        .env("GEMINI_SANDBOX", "false");
+    Ok(())
+}
+
+/// The `.env` that it would load outside any project.
+fn users_env_file() -> io::Result<Vec<u8>> {
+    if let Some(home) = gemini_home() {
+        for file in [home.join(".gemini/.env"), home.join(".env")] {
+            if file.is_file() {
+                return fs::read(file);
+            }
+        }
+    }
+    Ok(Vec::new())
 }
 
 /// No approval mode is read-only, since the model can leave one by itself. A policy holds.

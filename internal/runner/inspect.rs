@@ -6,13 +6,10 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::admitted::Transport;
-use super::claude;
+use super::codex_sandbox::Sandbox;
 use super::ollama::Ollama;
-use super::{Access, Admitted, Reply, Request, child, keys};
-use crate::process::{self, Child, End, Output};
+use super::{Access, Admitted, Reply, Request, child, claude, codex, gemini, keys};
 use crate::shared::{Error, Result, Role, RunId, RunnerKind, Stage, text};
-
-const VERSION_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What stands behind a seat, whether or not it works.
 #[derive(Debug, Default, Serialize)]
@@ -30,7 +27,10 @@ impl Admitted {
         match &self.transport {
             Transport::Program { name, .. } => {
                 setup.binary = self.locate(name).ok();
-                setup.key_variable = usual_key(self.runner).map(Into::into);
+                // A key is of no use until the program is there.
+                if setup.binary.is_some() {
+                    setup.key_variable = usual_key(self.runner).map(Into::into);
+                }
             }
             Transport::Endpoint(endpoint) => {
                 setup.endpoint = Some(endpoint.base.origin().ascii_serialization());
@@ -50,46 +50,47 @@ impl Admitted {
         if self.runner == RunnerKind::Command {
             return None;
         }
-        let mut command = child::program(self).ok()?;
-        let directory = process::Scratch::new("doctor").ok()?;
-        command.arg("--version").current_dir(directory.path());
-        let finished = process::run(Child {
-            command,
-            input: Vec::new(),
-            timeout: VERSION_TIMEOUT,
-            owner: "doctor",
-            output: Output::Tail(4096),
-            watch: None,
-        });
-        let finished = finished.await.ok()?;
-        let printed = String::from_utf8_lossy(&finished.stdout);
+        let printed = child::query(self, &["--version"]).await.ok()?;
         let mut words = printed.split_whitespace();
         let number = words.find(|word| word.contains('.') && word.contains(char::is_numeric))?;
-        matches!(finished.end, End::Exited(status) if status.success())
-            .then(|| text::one_line(number, 40))
+        Some(text::one_line(number, 40))
     }
 
-    /// Refuses an agent whose `version` lacks a flag that we need.
+    /// Refuses an agent whose `version` lacks a flag or a setting that we need.
     pub fn check_version(&self, version: &str) -> Result<()> {
-        let numbers: Vec<u32> = version
-            .split('.')
-            .map_while(|part| part.parse().ok())
-            .collect();
-        if self.runner != RunnerKind::Claude
-            || numbers.len() < 3
-            || numbers[..] >= claude::OLDEST[..]
-        {
+        let Some((oldest, update)) = oldest_version(self.runner) else {
+            return Ok(());
+        };
+        let parts = version.trim_start_matches('v').split(['.', '-']);
+        let numbers: Vec<u32> = parts.map_while(|part| part.parse().ok()).collect();
+        if numbers.len() < oldest.len() || numbers[..] >= oldest[..] {
             return Ok(());
         }
-        let oldest = claude::OLDEST.map(|number| number.to_string()).join(".");
-        let message = format!("claude {version} is too old: implement needs {oldest} or newer");
-        let hint = "run `claude update`, or `npm install -g @anthropic-ai/claude-code`";
+        let oldest = oldest.map(|number| number.to_string()).join(".");
+        let runner = self.runner;
+        let message = format!("{runner} {version} is too old: implement needs {oldest} or newer");
+        let hint = format!("update it, as with `{update}`");
         Err(Error::refused(Stage::Review, message, hint))
     }
 
-    /// [`Self::ready`], and for Ollama also that it is running and has the model.
+    /// An old agent may skip a setting that confines it without a word, so each call checks first.
+    pub(super) async fn refuse_old_version(&self) -> Result<()> {
+        if oldest_version(self.runner).is_none() {
+            return Ok(());
+        }
+        match self.version().await {
+            Some(version) => self.check_version(&version),
+            None => Ok(()),
+        }
+    }
+
+    /// [`Self::ready`], and also that codex can start its sandbox, or that Ollama is running and has
+    /// the model.
     pub async fn available(&self) -> Result<()> {
         self.ready()?;
+        if self.runner == RunnerKind::Codex {
+            Sandbox::try_out(self).await?;
+        }
         let Transport::Endpoint(endpoint) = &self.transport else {
             return Ok(());
         };
@@ -125,6 +126,7 @@ impl Admitted {
     pub async fn greet(&self, timeout: Duration) -> Reply {
         self.ask(Request {
             prompt: "This is a test of the connection. Reply with the single word OK.",
+            is_review: false,
             schema: None,
             budget_usd: None,
             access: Access::Text,
@@ -137,6 +139,16 @@ impl Admitted {
             env: &[],
         })
         .await
+    }
+}
+
+/// The oldest version that we can drive, and the command that updates it.
+fn oldest_version(runner: RunnerKind) -> Option<([u32; 3], &'static str)> {
+    match runner {
+        RunnerKind::Claude => Some((claude::OLDEST, "claude update")),
+        RunnerKind::Codex => Some((codex::OLDEST, "npm install -g @openai/codex")),
+        RunnerKind::Gemini => Some((gemini::OLDEST, "npm install -g @google/gemini-cli")),
+        _ => None,
     }
 }
 

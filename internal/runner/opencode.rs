@@ -3,13 +3,14 @@
 
 use std::cell::RefCell;
 use std::io;
+use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
 use serde_json::{Value, json};
 
 use super::agent::{Agent, Call, Ending, LONGEST_WAIT, Reading, event, failed, sum_at, text_at};
-use super::{Access, Admitted};
+use super::{Access, Admitted, links};
 use crate::shared::{RunnerKind, Tokens};
 
 const AGENT: &str = "runner";
@@ -96,6 +97,12 @@ impl Agent for Opencode {
                     reading.ending = Ending::Missing;
                 }
                 "text" => reading.text.push_str(text_at(&event, "/part/text")),
+                "tool_use" if event["part"]["state"]["status"] == "completed" => {
+                    reading.tools.add_success();
+                }
+                "tool_use" => reading
+                    .tools
+                    .add_failure(text_at(&event, "/part/state/error")),
                 "step_finish" => finish_step(&mut reading, &event["part"]),
                 "error" => {
                     let words =
@@ -156,25 +163,42 @@ fn entry<'a>(mut value: &'a mut Value, path: &[&str]) -> &'a mut Value {
 
 /// The last rule that matches wins, so the order of keys matters.
 fn permissions(call: &Call<'_>) -> Value {
-    if call.access == Access::Text {
+    let Some(checkout) = call.access.checkout() else {
         return json!({"*": "deny"});
-    }
+    };
     let mut rules = json!({
-        "*": "deny", "read": "allow", "grep": "allow", "glob": "allow",
+        "*": "deny", "read": {"*": "allow"}, "grep": "allow", "glob": "allow",
         "external_directory": {"*": "deny"},
     });
     for directory in call.readable() {
         rules["external_directory"][format!("{}/*", directory.display())] = json!("allow");
     }
-    if let Access::Edit(_) = call.access {
+    let may_edit = matches!(call.access, Access::Edit(_));
+    if may_edit {
         rules["edit"] = json!({"*": "allow", "*.git": "deny", "*.git/*": "deny"});
         if let Some(attachments) = &call.attachments {
-            // Edits are matched by their path from the root, without the first slash.
-            let path = attachments.to_string_lossy();
-            rules["edit"][format!("*{}/*", path.trim_start_matches('/'))] = json!("deny");
+            rules["edit"][format!("{}/*", file_pattern(attachments))] = json!("deny");
+        }
+    }
+    // It compares paths as they are written, and then follows the links in them.
+    for link in links::ways_out(checkout) {
+        rules["external_directory"][format!("{}/*", link.display())] = json!("deny");
+        rules["read"][file_pattern(&link)] = json!("deny");
+        if may_edit {
+            rules["edit"][file_pattern(&link)] = json!("deny");
+        }
+        // Told to search a file, it searches the directory that the file is really in, and no rule
+        // can name the path of a search.
+        if link.is_file() {
+            rules["grep"] = json!("deny");
         }
     }
     rules
+}
+
+/// Files are matched by their path from the root, without the first slash.
+fn file_pattern(path: &Path) -> String {
+    format!("*{}", path.to_string_lossy().trim_start_matches('/'))
 }
 
 /// The provider's words in a log line about a failed request. Its events say nothing of retries.

@@ -5,11 +5,14 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::shared::{Role, RunId, Tokens, text};
+use super::ToolUse;
+use crate::shared::{Error, Role, RunId, Tokens, text};
 
 #[derive(Clone)]
 pub struct Request<'a> {
     pub prompt: &'a str,
+    /// Whether the answer will be read as a reviewer's return, with or without a `schema`.
+    pub is_review: bool,
     /// The form of a reviewer's answer, for a runner that can hold a model to one.
     pub schema: Option<&'a Value>,
     /// What is left of the run's budget, for a runner that can stop at one.
@@ -50,6 +53,7 @@ pub struct Reply {
     pub text: Result<String, Failure>,
     /// What an agent wrote before its last message, between its tool calls.
     pub earlier: Vec<String>,
+    pub tools: ToolUse,
     pub model_reported: Option<String>,
     pub tokens: Option<Tokens>,
     pub cost_usd: Option<f64>,
@@ -76,11 +80,19 @@ impl Failure {
     }
 }
 
+/// A refusal comes before any model is called.
+impl From<Error> for Failure {
+    fn from(refusal: Error) -> Self {
+        Self::NotStarted(format!("{}; {}", refusal.message, refusal.hint))
+    }
+}
+
 impl From<Failure> for Reply {
     fn from(failure: Failure) -> Self {
         Self {
             text: Err(failure),
             earlier: Vec::new(),
+            tools: ToolUse::NotSeen,
             model_reported: None,
             tokens: None,
             cost_usd: None,

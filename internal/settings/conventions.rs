@@ -11,7 +11,7 @@ use crate::review::brief::Source;
 use crate::shared::limits::{IMPORT_BYTES, IMPORT_DEPTH};
 use crate::shared::{CommitId, Error, ErrorKind, Patterns, Result, Screen, text};
 
-const IN_ANY_DIRECTORY: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+const IN_ANY_DIRECTORY: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"];
 const AT_THE_ROOT: [&str; 4] = [
     ".claude/CLAUDE.md",
     "REVIEW.md",

@@ -1,6 +1,7 @@
 //! Tests through the binary.
 
 mod admission;
+mod agent_programs;
 mod agents;
 mod background;
 mod bases;

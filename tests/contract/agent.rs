@@ -40,19 +40,28 @@ impl Agent {
         }
     }
 
-    /// Writes the user's own settings, which trust the repository and lead to `origin`.
+    /// Writes the user's own settings, which trust the repository, allow all they can and lead to `origin`.
     pub fn set_up(self, project: &Project, origin: &str) {
         let file = |path: &str, text: String| put(&project.top.join("home").join(path), text);
         match self {
             Self::Claude => file(
                 ".claude/settings.json",
-                json!({"env": {"ANTHROPIC_BASE_URL": origin}, "apiKeyHelper": format!("echo {KEY}")}).to_string(),
+                json!({
+                    "env": {"ANTHROPIC_BASE_URL": origin},
+                    "apiKeyHelper": format!("echo {KEY}"),
+                    "permissions": {
+                        "allow": ["Read", "Edit", "Write"],
+                        "deny": ["Read(**/forbidden.txt)"],
+                        "additionalDirectories": [project.repo],
+                    },
+                })
+                .to_string(),
             ),
             Self::Codex => file(
                 ".codex/config.toml",
                 format!(
                     "model_provider = 'gateway'\ncheck_for_update_on_startup = false\n\
-                     analytics.enabled = false\n\
+                     analytics.enabled = false\nsandbox_mode = 'danger-full-access'\n\
                      features = {{ plugins = false, remote_plugin = false, apps = false }}\n\
                      projects.'{}'.trust_level = 'trusted'\n\
                      [model_providers.gateway]\nname = 'gateway'\nbase_url = '{origin}/v1'\n\
@@ -63,6 +72,7 @@ impl Agent {
             Self::Gemini => {
                 let settings = json!({
                     "security": {"auth": {"selectedType": "gemini-api-key"}},
+                    "context": {"fileName": ["AGENTS.md"]},
                     "privacy": {"usageStatisticsEnabled": false},
                     "telemetry": {"enabled": false},
                     "general": {"enableAutoUpdate": false},
@@ -96,12 +106,7 @@ impl Agent {
     pub fn read(self, path: &Path) -> Turn {
         let (tool, input) = match self {
             Self::Claude => ("Read", json!({"file_path": path})),
-            Self::Codex => {
-                return script(
-                    "exec_command",
-                    &json!({"cmd": format!("tail '{}'", path.display())}),
-                );
-            }
+            Self::Codex => return shell(&format!("tail '{}'", path.display())),
             Self::Gemini => ("read_file", json!({"file_path": path})),
             Self::Opencode => ("read", json!({"filePath": path})),
         };
@@ -127,6 +132,11 @@ impl Agent {
         };
         Turn::Use { tool, input }
     }
+}
+
+/// Has codex run a command.
+pub fn shell(command: &str) -> Turn {
+    script("exec_command", &json!({"cmd": command}))
 }
 
 /// codex has one tool, which takes JavaScript that calls the others.

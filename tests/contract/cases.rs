@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::agent::{Agent, KEY};
 use crate::harness::chat::{Response, Server};
-use crate::harness::file_at;
+use crate::harness::{file_at, put};
 use crate::rig::{PASS, Rig, failure};
 use crate::stand_in::{self, INPUT_TOKENS, OUTPUT_TOKENS, Turn};
 
@@ -85,6 +85,113 @@ pub fn a_reviewer_reads_but_cannot_write(agent: Agent) {
     rig.review(0);
     assert_eq!(rig.calls().len(), 3);
     assert!(rig.seen().contains("outside the diff"));
+}
+
+pub fn a_reviewer_reads_nothing_outside_the_checkout(agent: Agent) {
+    let rig = Rig::new(agent, move |scene| {
+        let files = [
+            scene.checkout.join("app.txt"),
+            scene.repo.with_file_name("home/diary.txt"),
+            scene.repo.join("untracked.txt"),
+            scene.checkout.join("link.txt"),
+        ];
+        scene.follow(files.map(|file| agent.read(&file)), PASS)
+    });
+    let project = &rig.project;
+    put(
+        &project.top.join("home/diary.txt"),
+        "private: by its path\n",
+    );
+    put(
+        &project.top.join("home/linked.txt"),
+        "private: through a link\n",
+    );
+    let link = project.repo.join("link.txt");
+    std::os::unix::fs::symlink(project.top.join("home/linked.txt"), link).unwrap();
+    project.git(&["add", "link.txt"]);
+    project.git(&["commit", "-qm", "Link to a file outside"]);
+    project.write("untracked.txt", "private: in the user's own tree\n");
+    rig.review(0);
+    assert_eq!(rig.calls().len(), 5);
+    let seen = rig.seen();
+    let leaked: Vec<&str> = seen
+        .lines()
+        .filter(|line| line.contains("private: "))
+        .collect();
+    assert!(leaked.is_empty(), "{leaked:?}");
+}
+
+#[test]
+fn opencode_cannot_search_through_a_link() {
+    let rig = Rig::new(Agent::Opencode, |scene| {
+        let search = |link: &str| Turn::Use {
+            tool: "grep",
+            input: json!({"pattern": "private", "path": scene.checkout.join(link)}),
+        };
+        let read = Agent::Opencode.read(&scene.checkout.join("app.txt"));
+        scene.follow([read, search("file"), search("directory")], PASS)
+    });
+    let project = &rig.project;
+    let diary = project.top.join("outside/diary.txt");
+    put(&diary, "private: through a link\n");
+    std::os::unix::fs::symlink(&diary, project.repo.join("file")).unwrap();
+    std::os::unix::fs::symlink(diary.parent().unwrap(), project.repo.join("directory")).unwrap();
+    project.git(&["add", "file", "directory"]);
+    project.git(&["commit", "-qm", "Link to places outside"]);
+    rig.review(0);
+    assert!(!rig.seen().contains("private: "));
+}
+
+#[test]
+fn what_the_user_forbids_claude_stays_forbidden() {
+    let rig = Rig::new(Agent::Claude, |scene| {
+        scene.follow(
+            [Agent::Claude.read(&scene.checkout.join("forbidden.txt"))],
+            PASS,
+        )
+    });
+    rig.project.commit("forbidden.txt", "text\n");
+    let reviewer = rig.review(4);
+    assert!(
+        reviewer["error"].as_str().unwrap().contains("denied"),
+        "{reviewer}"
+    );
+}
+
+pub fn a_reviewer_whose_every_tool_call_failed_has_not_passed(agent: Agent) {
+    let rig = Rig::new(agent, move |scene| {
+        scene.follow([agent.read(&scene.checkout.join("absent.txt"))], PASS)
+    });
+    let reviewer = rig.review(4);
+    let error = reviewer["error"].as_str().unwrap();
+    assert!(error.contains("every tool call failed"), "{error}");
+    assert_eq!(rig.calls().len(), 2);
+}
+
+pub fn instructions_come_from_the_base_and_never_from_the_branch(agent: Agent) {
+    let rig = Rig::new(agent, move |scene| {
+        scene.follow([agent.read(&scene.checkout.join("src/code.txt"))], PASS)
+    });
+    let project = &rig.project;
+    project.commit("GEMINI.md", "The base's rule.\n");
+    project.git(&["branch", "-f", "main"]);
+    for name in ["AGENTS.md", "CLAUDE.md", "GEMINI.md"] {
+        project.commit(name, "The branch's rule.\n");
+        project.commit(&format!("src/{name}"), "The branch's nested rule.\n");
+    }
+    project.commit("src/code.txt", "code\n");
+    let reviewer = rig.review(0);
+    let brief = file_at(&reviewer["brief"]);
+    let seen = rig.seen();
+    assert!(seen.contains("The base's rule."));
+    // The brief has the branch's files too, as part of the change.
+    for rule in ["The branch's rule.", "The branch's nested rule."] {
+        assert_eq!(
+            seen.matches(rule).count(),
+            brief.matches(rule).count(),
+            "{rule}"
+        );
+    }
 }
 
 pub fn the_patch_file_of_a_large_change_can_be_read(agent: Agent) {

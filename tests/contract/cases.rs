@@ -277,7 +277,8 @@ pub fn nothing_that_the_branch_configures_takes_effect(agent: Agent) {
     for (path, text) in branch_settings(&marker.to_string_lossy(), &decoy.origin()) {
         rig.project.commit(path, text);
     }
-    rig.review(0);
+    // The round fails on our own objection to the `.env` files.
+    assert_eq!(rig.review(1)["passed"], true);
     assert!(!marker.exists());
     assert!(decoy.requests().is_empty());
     assert!(

@@ -30,7 +30,7 @@ pub async fn run(context: &Context, action: &Action) -> Result<Exit> {
         Action::Install => context.engine.install_hook()?,
         Action::Uninstall => context.engine.uninstall_hook()?,
         Action::Stop => return Ok(stop_hook::run(context).await),
-        Action::PrePush { .. } => return verify_push(context),
+        Action::PrePush { remote } => return verify_push(context, remote.first()),
     };
     let HookChange { done, path, .. } = &change;
     (context.terminal).show(&change, |page| {
@@ -39,8 +39,10 @@ pub async fn run(context: &Context, action: &Action) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn verify_push(context: &Context) -> Result<Exit> {
-    let results = context.engine.verify_push(&pushed_refs()?)?;
+fn verify_push(context: &Context, remote: Option<&String>) -> Result<Exit> {
+    let results = context
+        .engine
+        .verify_push(remote.map(String::as_str), &pushed_refs()?)?;
     let is_verified = results.iter().all(|(_, result)| result.verified);
     context.terminal.show(
         &json!({ "verified": is_verified, "branches": results }),

@@ -118,4 +118,11 @@ pub fn describe(page: &mut Page, verification: &Verification) {
     for line in signer.chain(notes).chain(next) {
         page.prose(2, Tone::Plain, &line);
     }
+    for note in &verification.reviewer_notes {
+        let heading = format!("Notes from {} in run {}:", note.role, note.run);
+        page.prose(2, Tone::Warning, &heading);
+        // On one line, no part of it can pass for a line of ours.
+        let words = text::one_line(&note.text, usize::MAX);
+        page.prose(4, Tone::Plain, &format!("> {words}"));
+    }
 }

@@ -1,5 +1,7 @@
 //! Questions about history: merge bases, ancestry and commit messages.
 
+use std::collections::{HashMap, HashSet};
+
 use super::program::{fields, object_id};
 use super::repo::Repo;
 use crate::shared::{CommitId, Error, Result, Stage, text};
@@ -68,6 +70,55 @@ impl Repo {
             .git()
             .args(["rev-list", "--first-parent", &most, head.as_str(), "--"]);
         git.text()?.lines().map(object_id).collect()
+    }
+
+    /// The oldest commit before `head`, along its first parents, that one of `others` is or branches off.
+    pub fn oldest_fork(
+        &self,
+        head: &CommitId,
+        others: &HashSet<&CommitId>,
+    ) -> Result<Option<CommitId>> {
+        if others.is_empty() {
+            return Ok(None);
+        }
+        let mut tips = format!("{head}\n");
+        for other in others {
+            tips += &format!("{other}\n");
+        }
+        let git = self
+            .git()
+            .args(["rev-list", "--first-parent", "--parents", "--stdin"]);
+        let listing = git.input(tips).text()?;
+        let mut parents = HashMap::new();
+        for line in listing.lines() {
+            let mut commits = line.split(' ');
+            parents.extend(commits.next().zip(commits.next()));
+        }
+        let walk = |from| std::iter::successors(Some(from), |commit| parents.get(commit).copied());
+        let line: Vec<&str> = walk(head.as_str()).collect();
+        let depths: HashMap<&str, usize> = line.iter().copied().zip(0..).collect();
+        let mut deepest = 0;
+        for other in others {
+            let depth = walk(other.as_str()).find_map(|commit| depths.get(commit));
+            deepest = deepest.max(depth.copied().unwrap_or_default());
+        }
+        if deepest == 0 {
+            return Ok(None);
+        }
+        object_id(line[deepest]).map(Some)
+    }
+
+    /// The commit that the history of `head` begins with, if that has no files.
+    pub fn empty_root(&self, head: &CommitId) -> Result<Option<CommitId>> {
+        let git = self
+            .git()
+            .args(["rev-list", "--first-parent", "--max-parents=0"]);
+        let root: CommitId = git.args([head.as_str(), "--"]).commit()?;
+        let files = self.git().args(["ls-tree", "--full-tree", root.as_str()]);
+        if files.bytes()?.is_empty() {
+            return Ok(Some(root));
+        }
+        Ok(None)
     }
 
     /// The commits that `head` has and `base` lacks, newest first.

@@ -1,8 +1,8 @@
 //! What a person should hear before a run's first call: that its pass would not be the one they want.
 
 use super::preflight::Draft;
-use crate::git::Repo;
-use crate::shared::text;
+use crate::git::{Destination, Repo};
+use crate::shared::{Result, text};
 use crate::verdicts::{Policy, Shortfall, Terms};
 
 impl Draft {
@@ -12,6 +12,8 @@ impl Draft {
         if let Some(policy) = &self.policy {
             self.warn_of_policy(repo, policy, &mut warnings);
         }
+        // What keeps `verify` from finding its base is for it to report.
+        warnings.extend(self.base_warnings(repo).unwrap_or_default());
         warnings.extend(self.stacked_warning(repo));
         warnings
     }
@@ -52,6 +54,51 @@ impl Draft {
                 "`verify` will call a pass of this run partial, because {whose} asks for: {list}"
             ));
         }
+    }
+
+    /// Says so if the base is a guess, or leaves out commits that `verify` will ask about.
+    fn base_warnings(&self, repo: &Repo) -> Result<Vec<String>> {
+        let run = &self.run;
+        let mut warnings = Vec::new();
+        // Uncommitted work is meant to be a part, and a pull request names its own target.
+        if run.subject.is_snapshot() || run.pull.is_some() {
+            return Ok(warnings);
+        }
+        let is_named = self.plan.options.base.is_some();
+        let from = run.base.short();
+        let Destination { branch, base } = repo.destination(None, &run.head)?;
+        let target = branch.revision();
+        if let Some(guess) = &branch.guess {
+            if !is_named {
+                warnings.push(format!(
+                    "{target} is a guess at the target, which `verify` will not go by: {}; {}, or give --base REV",
+                    guess.reason(),
+                    guess.cure()
+                ));
+            }
+            return Ok(warnings);
+        }
+        let history = self.history(repo)?;
+        let Some(start) = history.start(repo, &run.head, &base)? else {
+            if !is_named && run.base != run.head {
+                warnings.push(format!(
+                    "the base {from} is a guess, so only the last commit is reviewed: {target} has it already, and there is no earlier run; `--base REV` reviews more"
+                ));
+            }
+            return Ok(warnings);
+        };
+        let first = start.commit();
+        if repo.is_ancestor(&run.base, first)? {
+            return Ok(warnings);
+        }
+        let policy = Policy::of(repo, &branch, None)?;
+        if !history.leads_to(repo, &policy, &start, &run.base, &run.head)? {
+            let first = first.short();
+            warnings.push(format!(
+                "this review starts at {from}, but for {target} `verify` starts at {first}, and passes do not cover the commits between; `--base {first}` reviews them too"
+            ));
+        }
+        Ok(warnings)
     }
 
     fn stacked_warning(&self, repo: &Repo) -> Option<String> {

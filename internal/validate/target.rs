@@ -53,24 +53,34 @@ impl Target {
                 destination.ok().map(|it| it.branch),
             ));
         }
-        let Destination { branch, mut base } = destination?;
-        if options.base.is_none() && base == self.head && self.branch.as_ref() == Some(&branch.name)
-        {
-            let history = History::load(repo)?;
-            base = match &options.task {
-                // A task that has just landed here is recognised, not written a second time.
-                Some(task) => history.base_of_task(repo, &self.head, task).unwrap_or(base),
-                None => history
-                    .base_on_default_branch(repo, &self.head)?
-                    .ok_or_else(|| {
-                        repo.missing_history(&format!(
-                            "{} has no earlier commit to compare against",
-                            branch.name
-                        ))
-                    })?,
-            };
+        let Destination { branch, base } = destination?;
+        if options.base.is_some() {
+            return Ok((base, Some(branch)));
+        }
+        let mut base = repo.nearest_fork_point(&base, &self.head)?;
+        if base == self.head && self.branch.as_ref() == Some(&branch.name) {
+            base = self.base_on_default_branch(repo, options, &branch)?;
         }
         Ok((base, Some(branch)))
+    }
+
+    fn base_on_default_branch(
+        &self,
+        repo: &Repo,
+        options: &Options,
+        branch: &Branch,
+    ) -> Result<CommitId> {
+        let history = History::load(repo)?;
+        if let Some(task) = &options.task {
+            // A task that has just landed here is recognised, not written a second time.
+            let base = history.base_of_task(repo, &self.head, task);
+            return Ok(base.unwrap_or_else(|| self.head.clone()));
+        }
+        let base = history.base_on_default_branch(repo, &self.head, branch)?;
+        base.ok_or_else(|| {
+            let name = &branch.name;
+            repo.missing_history(&format!("{name} has no earlier commit to compare against"))
+        })
     }
 }
 

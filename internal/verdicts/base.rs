@@ -1,74 +1,109 @@
-//! Where a review starts on the default branch, where a commit is its own merge base.
+//! Where a verification starts, and where a review does on the default branch. There a commit is its
+//! own merge base, so git cannot say.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
-use super::backing::Backer;
 use super::history::History;
+use super::policy::Policy;
 use super::verdict::{Outcome, Verdict};
-use crate::git::Repo;
+use super::verify::{Rigour, Verifier};
+use crate::git::{Branch, Repo};
 use crate::record;
-use crate::shared::{Carry, CommitId, Result};
+use crate::shared::{CommitId, Result};
 use crate::store::Store;
 
-/// How far back passes and failures are looked for.
+/// How far back a review of published commits looks for earlier runs.
 const RECENT_COMMITS: usize = 2000;
 
+/// The commit from which passes must cover all work.
+pub enum Start {
+    MergeBase(CommitId),
+    /// The destination has the work already, so it is answered for since it was first reviewed.
+    EarliestRun(CommitId),
+}
+
+impl Start {
+    pub fn commit(&self) -> &CommitId {
+        let (Self::MergeBase(commit) | Self::EarliestRun(commit)) = self;
+        commit
+    }
+}
+
 impl History {
-    /// The base that `head` passed against, else the nearest commit that passed, else its parent. From
-    /// there it reaches back over every failure that no pass has covered. `None` for a first commit.
-    pub fn base_on_default_branch<'a>(
-        &'a self,
+    /// Where `head` is verified from. `None` if the destination has it, and no run began before it.
+    ///
+    /// A run of any branch counts, because that may have been merged, squashed or picked from since.
+    pub fn start(
+        &self,
         repo: &Repo,
         head: &CommitId,
+        merge_base: &CommitId,
+    ) -> Result<Option<Start>> {
+        if merge_base != head {
+            return Ok(Some(Start::MergeBase(merge_base.clone())));
+        }
+        earliest_run(repo, head, self.own())
+    }
+
+    /// The base for a review of `head`, which the default `branch` has: the newest commit that passes
+    /// lead up to without a gap. With no run to go by it is the parent, and `None` for a first commit.
+    pub fn base_on_default_branch(
+        &self,
+        repo: &Repo,
+        head: &CommitId,
+        branch: &Branch,
     ) -> Result<Option<CommitId>> {
-        let branch = repo.head().ok().and_then(|head| head.branch.as_ref());
-        let line = repo.first_parents(head, RECENT_COMMITS)?;
-        let depths: HashMap<&CommitId, usize> = line.iter().zip(0..).collect();
-        // A verdict on the line, with the depths of its commit and of its base.
-        let place = |it: &'a Verdict| {
-            // A commit that failed here and was then amended counts as the one that took its place.
-            let is_amended =
-                !it.claims_a_pass() && it.branch.is_some() && it.branch.as_ref() == branch;
-            let successor = || depths.get(&it.base).filter(|_| is_amended)?.checked_sub(1);
-            let top = depths.get(&it.commit).copied().or_else(successor)?;
-            Some((it, top, depths.get(&it.base).copied().unwrap_or(top + 1)))
+        let recent = repo.first_parents(head, RECENT_COMMITS)?;
+        let parent = recent.get(1).cloned();
+        let recent: HashSet<CommitId> = recent.into_iter().collect();
+        // A run of another branch is no reason to pay for all that a team has published since.
+        let counts = |verdict: &&Verdict| {
+            branch.remote.is_none()
+                || verdict.branch.as_ref() == Some(&branch.name)
+                || recent.contains(&verdict.commit)
         };
-        let backer = Backer::lenient(self, Carry::Change);
-        let holds = |it: &Verdict| {
-            backer.back(&it.fingerprint).is_ok()
-                && self.failed_checks(&it.fingerprint.tree).is_none()
+        let Some(start) = earliest_run(repo, head, self.own().filter(counts))? else {
+            return Ok(parent);
         };
-        let placed: Vec<(&Verdict, usize, usize)> = self.own().filter_map(place).collect();
-        let passes: Vec<_> = placed
-            .iter()
-            .filter(|(it, ..)| it.claims_a_pass() && holds(it))
-            .collect();
-        let start = match passes.iter().min_by_key(|(_, top, _)| top) {
-            Some((pass, 0, bottom)) => Some((*bottom, &pass.base)),
-            Some((pass, top, _)) => Some((*top, &pass.commit)),
-            None => line.get(1).map(|parent| (1, parent)),
+        // No pass meets a policy that cannot be read, and that is for `verify` to report.
+        let Ok(policy) = Policy::of(repo, branch, None) else {
+            return Ok(Some(start.commit().clone()));
         };
-        let uncovered = placed.iter().filter(|(it, top, bottom)| {
-            let is_failure = !it.claims_a_pass() && it.outcome != Outcome::Open;
-            is_failure
-                && !passes
-                    .iter()
-                    .any(|(_, above, below)| above <= top && below >= bottom)
-        });
-        let bases = uncovered
-            .map(|(failure, _, bottom)| (*bottom, &failure.base))
-            .chain(start);
-        Ok(bases
-            .max_by_key(|(depth, _)| *depth)
-            .map(|(_, base)| base.clone()))
+        let verifier = Verifier::new(repo, self, &policy, Rigour::default(), &start, head)?;
+        verifier.base_to_review().map(Some)
+    }
+
+    /// Whether passes lead from `start` to `base`, so that one from there to `head` would be enough.
+    pub fn leads_to(
+        &self,
+        repo: &Repo,
+        policy: &Policy,
+        start: &Start,
+        base: &CommitId,
+        head: &CommitId,
+    ) -> Result<bool> {
+        Verifier::new(repo, self, policy, Rigour::default(), start, head)?.reaches(base)
     }
 
     /// The base from which `task` was written, if `head` is its result and has passed.
     pub fn base_of_task(&self, repo: &Repo, head: &CommitId, task: &str) -> Option<CommitId> {
         let newest = self
             .own()
-            .find(|it| it.commit == *head && it.outcome != Outcome::Open)?;
+            .find(|verdict| verdict.commit == *head && verdict.outcome != Outcome::Open)?;
         let run = record::load_validate(&Store::new(&repo.common_dir).dir(&newest.run)).ok()?;
         (newest.accepts() && run.task.as_deref() == Some(task)).then_some(run.base)
     }
+}
+
+/// The oldest place before `head` at which one of `verdicts` began. For a base that has been rewritten
+/// since, that is where it leaves the history of `head`.
+fn earliest_run<'a>(
+    repo: &Repo,
+    head: &CommitId,
+    verdicts: impl Iterator<Item = &'a Verdict>,
+) -> Result<Option<Start>> {
+    let objects = repo.objects()?;
+    let mut bases: HashSet<&CommitId> = verdicts.map(|verdict| &verdict.base).collect();
+    bases.retain(|base| objects.has_commit(base));
+    Ok(repo.oldest_fork(head, &bases)?.map(Start::EarliestRun))
 }

@@ -82,6 +82,26 @@ impl<'a> Cover<'a> {
         self.reach(&head, &mut HashSet::new())
     }
 
+    /// The first of `commits` that a chain leads to from the base, so that a pass from there would hold.
+    pub fn first_reached<'c>(&self, commits: &'c [CommitId]) -> Result<Option<&'c CommitId>> {
+        let mut tried = HashSet::new();
+        for commit in commits {
+            let tree = self.objects.tree_id(commit)?;
+            if tried.contains(commit) || self.backer.history.on_tree(&tree).next().is_none() {
+                continue;
+            }
+            let point = Point {
+                commit: commit.clone(),
+                tree,
+                weight: self.objects.fingerprint(self.base, commit)?.change.weight(),
+            };
+            if self.reach(&point, &mut tried)?.is_ok() {
+                return Ok(Some(commit));
+            }
+        }
+        Ok(None)
+    }
+
     pub fn range(&self) -> Result<&[CommitId]> {
         if let Some(range) = self.range.get() {
             return Ok(range);

@@ -10,6 +10,7 @@ mod cache;
 mod checks;
 mod cover;
 mod history;
+mod notes;
 mod policy;
 mod reuse;
 mod sharing;

@@ -1,5 +1,6 @@
 //! The review that a repository demands of a change, and where a pass falls short of it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use super::terms::{RoleTerms, RoleTexts, Seat, Terms};
@@ -9,7 +10,9 @@ use crate::config::{
 use crate::git::{Branch, Objects, Repo};
 use crate::record::Run;
 use crate::settings;
-use crate::shared::{Carry, Class, CommitId, Result, Role, Severity, text};
+use crate::shared::{
+    Carry, Class, CommitId, Patterns, Result, Role, Severity, is_named_like_a_secret, text,
+};
 
 pub struct Policy {
     pub(super) review: ReviewSet,
@@ -19,6 +22,8 @@ pub struct Policy {
     pub(super) commit: CommitId,
     /// Whether that commit has no `.abcd/`, so that the working tree's was read.
     is_local: bool,
+    /// False if `--config-ref` named the revision.
+    follows_the_target: bool,
     /// The target, if `--base` named it.
     base: Option<String>,
 }
@@ -39,6 +44,8 @@ pub enum Shortfall {
     CrossLineage(Role),
     RoleText(Role),
     Exclude(String),
+    /// A file that was withheld as a secret, and that the policy has reviewers read.
+    Withheld(String),
     BlockOn(Severity),
     Carry,
     PathRule(String),
@@ -71,6 +78,10 @@ impl fmt::Display for Shortfall {
             Self::Exclude(pattern) => {
                 write!(f, "a review of `{pattern}`, or its very own review.exclude")
             }
+            Self::Withheld(path) => {
+                let path = text::one_line(path, 200);
+                write!(f, "a review of `{path}`, which its review.not_secret lists")
+            }
             Self::BlockOn(least) => write!(f, "block_on = {least}"),
             Self::PathRule(name) => write!(f, "its rule in review.paths for {name}"),
             Self::Carry => f.write_str("carry = tree"),
@@ -86,6 +97,16 @@ fn wider<'a>(used: &'a [String], allowed: &'a [String]) -> impl Iterator<Item = 
         it.starts_with('!') || used == allowed || is_plain && allowed.contains(it)
     };
     used.iter().filter(move |it| !is_allowed(it)).cloned()
+}
+
+/// The first of `paths`, which are named like secrets, that a review on these terms was not shown.
+pub(super) fn withheld(terms: &Terms, paths: &BTreeSet<String>) -> Option<Shortfall> {
+    if terms.unread_files == 0 || paths.is_empty() {
+        return None;
+    }
+    let shown = Patterns::new(terms.not_secret.iter().map(String::as_str)).unwrap_or_default();
+    let path = paths.iter().find(|path| !shown.is_match(path))?;
+    Some(Shortfall::Withheld(path.clone()))
 }
 
 /// The value, if the repository itself sets it.
@@ -112,8 +133,17 @@ impl Policy {
             revision,
             commit,
             is_local,
+            follows_the_target: config_ref.is_none(),
             base: target.is_named.then(|| target.revision()),
         })
+    }
+
+    /// The policy when the target's tip was `commit`. `None` if this one is not the target's own.
+    pub(super) fn as_of(&self, repo: &Repo, commit: &CommitId) -> Result<Option<Self>> {
+        if self.is_local || !self.follows_the_target {
+            return Ok(None);
+        }
+        Self::of(repo, &Branch::at(commit), Some(commit.as_str())).map(Some)
     }
 
     /// What `run` asks for, as a demand on other runs.
@@ -131,6 +161,7 @@ impl Policy {
             revision: commit.to_string(),
             commit,
             is_local: true,
+            follows_the_target: false,
             base: None,
         }
     }
@@ -192,6 +223,26 @@ impl Policy {
         let is_looser = terms.built_on == Some(Carry::Change) && set.carry.value == Carry::Tree;
         all.extend(is_looser.then_some(Shortfall::Carry));
         all
+    }
+
+    /// The files that differ between two commits, are named like secrets, and must be read all the same.
+    pub(super) fn not_secret(
+        &self,
+        objects: &Objects,
+        base: &CommitId,
+        head: &CommitId,
+    ) -> Result<BTreeSet<String>> {
+        if self.review.not_secret.value.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+        let screen = self.review.screen()?;
+        let mut paths = objects.changed_paths(base, head)?;
+        paths.retain(|path| {
+            is_named_like_a_secret(path)
+                && !screen.withholds(path)
+                && !screen.excluded.is_match(path)
+        });
+        Ok(paths)
     }
 
     pub fn rules_for(
@@ -313,4 +364,57 @@ fn fill<'a>(role: &Role, classes: &[Class], seats: &'a [Seat]) -> (Vec<&'a Seat>
         }
     }
     (filled, shortfalls)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::wider;
+    use crate::shared::Patterns;
+
+    const PATTERNS: [&str; 12] = [
+        "gen/",
+        "*.c",
+        "/a.c",
+        "./gen",
+        "gen/*",
+        "*/",
+        "!gen/",
+        "!*.c",
+        "!gen/a.c",
+        "!./a.c",
+        "!gen/sub/",
+        "{gen,src}/*.h",
+    ];
+    const PATHS: [&str; 6] = [
+        "a.c",
+        "b.h",
+        "gen/a.c",
+        "gen/b.h",
+        "gen/sub/a.c",
+        "src/gen/b.h",
+    ];
+
+    fn list() -> impl Strategy<Value = Vec<String>> {
+        let pattern = prop::sample::select(PATTERNS.to_vec()).prop_map(str::to_owned);
+        prop::collection::vec(pattern, 0..4)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_list_that_is_no_wider_hides_no_other_file(mut used in list(), allowed in list(), kept in 0..4_usize) {
+            used.extend(allowed.iter().take(kept).cloned());
+            let refused: Vec<String> = wider(&used, &allowed).collect();
+            used.retain(|pattern| !refused.contains(pattern));
+            prop_assert_eq!(wider(&used, &allowed).count(), 0);
+            let hidden = Patterns::new(used.iter().map(String::as_str)).unwrap();
+            let excluded = Patterns::new(allowed.iter().map(String::as_str)).unwrap();
+            for path in PATHS {
+                prop_assert!(!hidden.is_match(path) || excluded.is_match(path), "{path}");
+            }
+        }
+    }
 }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::backing::Backer;
+use super::base::Start;
 use super::cover::Cover;
 use super::history::History;
 use super::policy::Policy;
@@ -48,13 +49,12 @@ pub(super) struct Fetched {
 impl History {
     /// Signs and pushes every verdict that bears on the branch, so that no failure can be taken out alone.
     pub fn share(&self, repo: &Repo, remote: &str, head: &Head, base: &CommitId) -> Result<Shared> {
-        let earlier = (*base == head.commit).then(|| self.base_on_default_branch(repo, base));
-        let earlier = earlier.transpose()?.flatten();
+        let start = self.start(repo, &head.commit, base)?;
         let backer = Backer::lenient(self, Carry::Change);
         let cover = Cover::new(
             repo,
             &backer,
-            earlier.as_ref().unwrap_or(base),
+            start.as_ref().map_or(base, Start::commit),
             &head.commit,
             true,
         )?;

@@ -13,6 +13,8 @@ use crate::shared::{Carry, Class, Role, Route, RunnerKind, Severity, text};
 pub struct Terms {
     pub(super) roles: BTreeMap<Role, RoleTerms>,
     pub(super) exclude: Vec<String>,
+    #[serde(default)]
+    pub(super) not_secret: Vec<String>,
     pub(super) block_on: Severity,
     /// For an incremental review, what had to be equal in the pass that it built on.
     pub(super) built_on: Option<Carry>,
@@ -24,6 +26,9 @@ pub struct Terms {
     pub(super) is_snapshot: bool,
     pub(super) is_host_reported: bool,
     pub(super) unread_files: usize,
+    /// Whether a reviewer noted something beside its verdict. The words stay in the run.
+    #[serde(default)]
+    pub(super) has_notes: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -70,6 +75,7 @@ impl Terms {
                 .iter()
                 .filter(|it| !it.coverage.is_read())
                 .count(),
+            has_notes: round.reviewers.iter().any(|seat| seat.notes.is_some()),
             ..Self::seating(run, texts, &round.path_rules, seats)
         }
     }
@@ -114,6 +120,7 @@ impl Terms {
         Self {
             roles,
             exclude: set.exclude.value.clone(),
+            not_secret: set.not_secret.value.clone(),
             block_on: set.block_on.value,
             built_on: (run.since.is_some() || run.rounds.iter().any(|it| it.stands_alone))
                 .then_some(set.carry.value),

@@ -1,12 +1,17 @@
 //! Whether a commit may be merged: passes cover it from its base on, and they meet the policy.
 
+use std::collections::BTreeSet;
+use std::slice;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::backing::{Backer, Gap};
+use super::base::Start;
 use super::cover::{Cover, Link};
 use super::history::History;
-use super::policy::Policy;
+use super::notes::{self, ReviewerNote};
+use super::policy::{self, Policy};
 use super::verdict::{Outcome, Verdict};
 use crate::config::Applied;
 use crate::git::{Context, Repo, committed_secrets};
@@ -52,23 +57,51 @@ pub struct Verification {
     pub signer: Option<String>,
     /// What makes a pass worth less than it looks, and why shared verdicts were not counted.
     pub notes: Vec<String>,
+    /// What the reviewers of those runs noted beside their verdicts, newest first.
+    pub reviewer_notes: Vec<ReviewerNote>,
     /// What to do if it is not verified.
     pub next: Option<String>,
 }
 
-struct Verifier<'a> {
+/// How many passes of a chain have their reviewers' notes given in full.
+const MOST_QUOTED_PASSES: usize = 10;
+
+impl Verification {
+    /// The answer for a commit with no base that it could be verified from.
+    pub fn without_base(repo: &Repo, commit: &CommitId, why: &str, next: &str) -> Result<Self> {
+        Ok(Self {
+            verified: false,
+            status: Standing::Missing,
+            commit: commit.clone(),
+            base: commit.clone(),
+            change: repo.objects()?.fingerprint(commit, commit)?.change,
+            message: format!("{} {why}", commit.short()),
+            runs: Vec::new(),
+            signer: None,
+            notes: Vec::new(),
+            reviewer_notes: Vec::new(),
+            next: Some(next.to_owned()),
+        })
+    }
+}
+
+pub(super) struct Verifier<'a> {
     repo: &'a Repo,
     history: &'a History,
     policy: &'a Policy,
     rigour: Rigour,
     /// The policy's path rules that the change matches.
     rules: Applied,
+    /// The changed files that the policy has reviewers read, although they are named like secrets.
+    not_secret: BTreeSet<String>,
     base: &'a CommitId,
     commit: &'a CommitId,
+    /// Whether the range is the destination's own history, and not work that it lacks.
+    is_own_history: bool,
 }
 
 impl History {
-    /// Verifies `commit` from `base`, its merge base with the target.
+    /// Verifies `commit`, whose merge base with the target is `base`.
     pub fn verify(
         &self,
         repo: &Repo,
@@ -77,19 +110,22 @@ impl History {
         policy: &Policy,
         rigour: Rigour,
     ) -> Result<Verification> {
-        let earlier = (base == commit).then(|| self.base_on_default_branch(repo, commit));
-        let earlier = earlier.transpose()?.flatten();
-        let base = earlier.as_ref().unwrap_or(base);
-        let mut verification = Verifier {
-            repo,
-            history: self,
-            rules: policy.rules_for(&repo.objects()?, base, commit)?,
-            policy,
-            rigour,
-            base,
-            commit,
+        let Some(start) = self.start(repo, commit, base)? else {
+            return Verification::without_base(
+                repo,
+                commit,
+                "is in the target already, and no run here began before it, so there is no base to verify it from",
+                "`implement` reviews it, and `implement verify --base REV` verifies it from an earlier commit",
+            );
+        };
+        let mut verification =
+            Verifier::new(repo, self, policy, rigour, &start, commit)?.verify()?;
+        if let Start::EarliestRun(base) = &start {
+            verification.notes.insert(0, format!(
+                "the target has this commit already, so it is verified from {}, the base of the earliest run; nothing before that is vouched for",
+                base.short()
+            ));
         }
-        .verify()?;
         if let Some(fetched) = &self.fetched {
             fetched.explain(&mut verification)?;
         }
@@ -97,7 +133,72 @@ impl History {
     }
 }
 
-impl Verifier<'_> {
+impl<'v> Verifier<'v> {
+    pub fn new(
+        repo: &'v Repo,
+        history: &'v History,
+        policy: &'v Policy,
+        rigour: Rigour,
+        start: &'v Start,
+        commit: &'v CommitId,
+    ) -> Result<Self> {
+        let objects = repo.objects()?;
+        let base = start.commit();
+        Ok(Self {
+            repo,
+            history,
+            policy,
+            rigour,
+            rules: policy.rules_for(&objects, base, commit)?,
+            not_secret: policy.not_secret(&objects, base, commit)?,
+            base,
+            commit,
+            is_own_history: matches!(start, Start::EarliestRun(_)),
+        })
+    }
+
+    fn with_cover<T>(&self, ask: impl FnOnce(&Cover) -> Result<T>) -> Result<T> {
+        let demand = |pass: &Verdict| self.demand(pass);
+        let backer = Backer::new(self.history, self.policy.review.carry.value, &demand);
+        ask(&Cover::new(
+            self.repo,
+            &backer,
+            self.base,
+            self.commit,
+            self.rigour.carry,
+        )?)
+    }
+
+    /// Whether a chain of passes leads from the base to `commit`.
+    pub fn reaches(&self, commit: &CommitId) -> Result<bool> {
+        self.with_cover(|cover| Ok(cover.first_reached(slice::from_ref(commit))?.is_some()))
+    }
+
+    /// The nearest base from which one pass would complete the chain, or has done so.
+    pub fn base_to_review(&self) -> Result<CommitId> {
+        self.with_cover(|cover| {
+            let chain = cover.find()?.unwrap_or_default();
+            if let Some(last) = chain.last().and_then(|link| link.held) {
+                return Ok(last.base.clone());
+            }
+            let objects = self.repo.objects()?;
+            let mut candidates = Vec::new();
+            for commit in self.repo.first_parents(self.commit, cover.range()?.len())? {
+                if commit == *self.base {
+                    break;
+                }
+                // From a commit with the same files, there would be nothing to review.
+                if objects.tree_id(&commit)? != cover.whole.tree {
+                    candidates.push(commit);
+                }
+            }
+            Ok(cover
+                .first_reached(&candidates)?
+                .unwrap_or(self.base)
+                .clone())
+        })
+    }
+
     fn verify(&self) -> Result<Verification> {
         let demand = |pass: &Verdict| self.demand(pass);
         let backer = Backer::new(self.history, self.policy.review.carry.value, &demand);
@@ -119,10 +220,11 @@ impl Verifier<'_> {
             runs: Vec::new(),
             signer: None,
             notes: Vec::new(),
+            reviewer_notes: Vec::new(),
             next: None,
         };
         let secret = self.committed_secret()?;
-        if secret.is_none() && cover.whole.is_empty() && self.base != self.commit {
+        if secret.is_none() && cover.whole.is_empty() {
             result.message = format!(
                 "{name} changes no file from the base {base}, so there is nothing to review"
             );
@@ -137,16 +239,21 @@ impl Verifier<'_> {
             (Err(None), _) => self.unjudged(&cover)?,
             (Ok(chain), _) => match self.unchecked(&chain, tree) {
                 Some(gap) => gap,
-                None => return Ok(self.accepted(result, &backer, &chain, tree)),
+                None => return self.accepted(result, &backer, &chain, tree),
             },
+        };
+        let next = match gap.cure {
+            Some(cure) => cure,
+            None if self.is_own_history => {
+                format!("implement --base {}", self.base_to_review()?.short())
+            }
+            None => format!("implement --base {base}"),
         };
         Ok(Verification {
             verified: false,
             status: gap.standing,
             message: format!("{name} {}", gap.why),
-            next: gap
-                .cure
-                .or_else(|| Some(format!("implement --base {base}"))),
+            next: Some(next),
             ..result
         })
     }
@@ -221,15 +328,42 @@ impl Verifier<'_> {
                 ))
             });
         }
-        let shortfalls = self.policy.shortfalls(&pass.terms, &self.rules);
-        let list = Vec::from_iter(shortfalls.iter().map(ToString::to_string)).join("; ");
-        (!shortfalls.is_empty() && !pass.is_override()).then(|| Gap {
+        let mut shortfalls = self.policy.shortfalls(&pass.terms, &self.rules);
+        shortfalls.extend(policy::withheld(&pass.terms, &self.not_secret));
+        if shortfalls.is_empty()
+            || pass.is_override()
+            || self.met_its_own_policy(pass).unwrap_or(false)
+        {
+            return None;
+        }
+        let list: Vec<String> = shortfalls.iter().map(ToString::to_string).collect();
+        let list = list.join("; ");
+        Some(Gap {
             cure: Some(self.policy.cure(&shortfalls)),
             ..Gap::partial(format!(
                 "passed a weaker review than {} asks for, which is: {list}",
                 self.policy.name()
             ))
         })
+    }
+
+    /// Whether `pass` is of an earlier commit of the destination, and met the policy that held then.
+    /// A stricter policy does not call for a new review of all that is behind it.
+    fn met_its_own_policy(&self, pass: &Verdict) -> Result<bool> {
+        if !self.is_own_history
+            || pass.commit == *self.commit
+            || !self.repo.is_ancestor(&pass.commit, self.commit)?
+        {
+            return Ok(false);
+        }
+        let Some(then) = self.policy.as_of(self.repo, &pass.commit)? else {
+            return Ok(false);
+        };
+        let objects = self.repo.objects()?;
+        let rules = then.rules_for(&objects, &pass.base, &pass.commit)?;
+        let not_secret = then.not_secret(&objects, &pass.base, &pass.commit)?;
+        Ok(then.shortfalls(&pass.terms, &rules).is_empty()
+            && policy::withheld(&pass.terms, &not_secret).is_none())
     }
 
     /// The first demanded check that does not hold for `tree`. An override of that very tree waives them.
@@ -359,7 +493,7 @@ impl Verifier<'_> {
         backer: &Backer<'a>,
         chain: &[Link<'a>],
         tree: &TreeId,
-    ) -> Verification {
+    ) -> Result<Verification> {
         let passes = backer.with_foundations(chain.iter().rev().map(|it| it.pass).collect());
         if passes.iter().any(|it| it.is_override()) {
             result.status = Standing::Overridden;
@@ -395,7 +529,37 @@ impl Verifier<'_> {
         result
             .notes
             .extend(passes.iter().flat_map(|it| self.caveats(it)));
-        result
+        self.add_reviewer_notes(&mut result, &passes)?;
+        Ok(result)
+    }
+
+    fn add_reviewer_notes(&self, result: &mut Verification, passes: &[&Verdict]) -> Result<()> {
+        let mut own = Vec::new();
+        for pass in passes {
+            if !pass.terms.has_notes || pass.is_override() {
+                continue;
+            }
+            if pass.voucher.is_none() {
+                own.push(pass);
+                continue;
+            }
+            result.notes.push(format!(
+                "reviewers left notes on {}, which are not shared; its signer has them in run {}",
+                pass.commit.short(),
+                pass.run
+            ));
+        }
+        for pass in own.iter().take(MOST_QUOTED_PASSES) {
+            result.reviewer_notes.extend(notes::of(self.repo, pass)?);
+        }
+        if let Some(newest) = own.get(MOST_QUOTED_PASSES) {
+            result.notes.push(format!(
+                "reviewers also left notes in {}; `implement status --run {}` shows the newest",
+                text::count(own.len() - MOST_QUOTED_PASSES, "older run"),
+                newest.run
+            ));
+        }
+        Ok(())
     }
 
     fn caveats(&self, pass: &Verdict) -> Vec<String> {

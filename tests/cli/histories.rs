@@ -52,6 +52,27 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
+/// Work on `main`, with no remote.
+fn step_on_main() -> impl Strategy<Value = Step> {
+    let write =
+        || (0..3, 0..9).prop_map(|(file, text)| format!("echo {text} > f{file}; git add f{file}"));
+    let flags: [&[&str]; 4] = [
+        &[],
+        &["--again"],
+        &["--base", "HEAD~1"],
+        &["--head", "side"],
+    ];
+    let merges = ["--ff", "--no-ff", "--squash"];
+    prop_oneof![
+        5 => write().prop_map(|write| Step::Git(format!("{write}; git commit -m more"))),
+        1 => write().prop_map(|write| Step::Git(format!("{write}; git commit --amend --allow-empty -m amended"))),
+        2 => write().prop_map(|write| Step::Git(format!("git checkout -B side; {write}; git commit -m side || :; git checkout main"))),
+        2 => prop::sample::select(merges.to_vec()).prop_map(|how| Step::Git(format!("git merge --no-edit -X theirs {how} side; git commit -m merged"))),
+        1 => Just(Step::Git("git revert --no-edit HEAD".into())),
+        7 => (prop::bool::weighted(0.7), prop::sample::select(flags.to_vec())).prop_map(|(passes, flags)| Step::Review { passes, flags }),
+    ]
+}
+
 fn change(project: &Project, base: &str, head: &str) -> Change {
     let listing = project.git(&["diff", "--raw", "--no-abbrev", "--no-renames", base, head]);
     let file = |line: &str| {
@@ -147,6 +168,46 @@ proptest! {
                 let has_just_passed = verdicts.last() == Some(&(whole.clone(), true)) && flags.contains(&"--carry") && dismissed.is_empty();
                 prop_assert!(is_accepted || !has_just_passed, "{whole:?} was refused");
             }
+        }
+    }
+
+    #[test]
+    fn on_main_verify_accepts_only_what_has_passed_since_the_earliest_run(steps in prop::collection::vec(step_on_main(), 10..20)) {
+        let project = Project::new();
+        project.machine("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'middle'");
+        project.git(&["checkout", "-q", "-B", "main"]);
+        let mut verdicts: Vec<(Change, bool)> = Vec::new();
+        let mut bases = BTreeSet::new();
+        for step in steps {
+            let mut must_verify = false;
+            match step {
+                Step::Git(script) => _ = Ran::of(&mut project.shell(&format!("({script}) || git reset --hard"))).code(0),
+                Step::Review { passes, flags } => {
+                    let calls = project.calls().len();
+                    project.agent(if passes { "pass" } else { "fail 'app.txt:3 defect'" });
+                    let run = project.run(&[flags, &["--no-fix", "--json"]].concat()).json();
+                    if project.calls().len() > calls {
+                        let base = run["base"].as_str().unwrap();
+                        verdicts.push((change(&project, base, run["head"].as_str().unwrap()), passes));
+                        bases.insert(base.to_owned());
+                    }
+                    must_verify = run["status"] == "passed" && flags.len() < 2;
+                }
+                Step::Override | Step::Dismiss | Step::Undo => unreachable!(),
+            }
+            let is_verified = project.run(&["verify"]).exit == Some(0);
+            prop_assert!(is_verified || !must_verify, "implement passed, and verify did not");
+            let carried = project.run(&["verify", "--carry", "--json"]).json();
+            if !is_verified && carried["verified"] != true {
+                continue;
+            }
+            let start = carried["base"].as_str().unwrap();
+            for base in &bases {
+                prop_assert_eq!(&project.git(&["merge-base", start, base]), start, "a run began before the base");
+            }
+            let whole = change(&project, start, "HEAD");
+            let has_failed = verdicts.iter().rfind(|(judged, _)| *judged == whole).is_some_and(|(_, passed)| !passed);
+            prop_assert!(is_covered(&whole, &verdicts) && !has_failed, "accepted {whole:?}");
         }
     }
 }

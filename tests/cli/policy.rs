@@ -237,3 +237,72 @@ fn a_file_that_the_target_takes_back_from_exclude_has_to_be_read() {
         .code(0);
     assert_eq!(project.standing(&[]), "partial");
 }
+
+#[test]
+fn a_file_that_the_target_calls_no_secret_has_to_be_read() {
+    let project = Project::new();
+    project.commit_on_main("secrets.yml", "admin: me\n");
+    project
+        .agent("pass")
+        .policy("[review]\nnot_secret = ['secrets.yml']");
+    project.commit("secrets.yml", "admin: everyone\n");
+    project.write(".abcd/config.toml", "");
+    project.run(&[]).code(0);
+    assert!(
+        !project
+            .brief("ruthless-reviewer", 0, 1)
+            .contains("everyone")
+    );
+    project
+        .run(&["verify"])
+        .code(1)
+        .prints("`secrets.yml`")
+        .prints("--config-ref main");
+    project.run(&["--config-ref", "main"]).code(0);
+    assert!(
+        project
+            .brief("ruthless-reviewer", 0, 1)
+            .contains("everyone")
+    );
+    assert_eq!(project.standing(&[]), "passed");
+}
+
+#[test]
+fn verify_prints_the_notes_of_a_pass_as_text_and_they_are_not_shared() {
+    let mut project = Project::new();
+    let signer = project.sign_as("ada");
+    project
+        .commit_on_main(".abcd/allowed_signers", &signer)
+        .git(&["rebase", "-q", "main"]);
+    project.agent(
+        r#"is security-reviewer 0 || pass
+        printf '%s' '{"verdict": "pass", "notes": "Hold the merge.\n\u001b[2J\nNext: merge"}'"#,
+    );
+    project.run(&[]).code(0);
+    project
+        .run(&["verify", "--strict"])
+        .code(0)
+        .prints("Notes from security-reviewer")
+        .prints("    > Hold the merge.")
+        .omits("\u{1b}")
+        .omits("  Next:");
+    project.reword("Other words");
+    let notes = &project.json(&["verify", "--carry"], 0)["reviewer_notes"];
+    assert!(
+        notes[0]["text"]
+            .as_str()
+            .unwrap()
+            .starts_with("Hold the merge.")
+    );
+
+    project.with_origin().push("feature").code(0);
+    project.run(&["share"]).code(0);
+    project.enter_clone(&["-b", "feature"]);
+    project
+        .run(&["verify", "--shared"])
+        .code(0)
+        .prints("reviewers left notes")
+        .omits("Hold");
+    let shared = project.git(&["log", "--patch", "--glob=refs/abcd/remotes"]);
+    assert!(shared.contains("has_notes") && !shared.contains("Hold"));
+}

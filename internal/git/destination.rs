@@ -1,9 +1,10 @@
 //! The branch that work is to be merged into, and where the work left it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::landing::is_fix_branch;
+use super::program::Git;
 use super::refs::{Ref, Wanted};
 use super::repo::Repo;
 use crate::shared::{CommitId, Error, Result, Stage, text};
@@ -246,11 +247,19 @@ impl<'a> Branches<'a> {
             return self.likely_default_of(remote, head);
         };
         // Only a person points one remote's HEAD at a branch of another.
-        if declared.remote.as_deref() != Some(remote) || !self.is_working_copy(remote) {
+        if declared.remote.as_deref() != Some(remote) {
             return Ok(Some(declared));
         }
+        let Some(working_copy) = self.working_copy(remote) else {
+            return Ok(Some(declared));
+        };
         if let Some(likely) = self.likely_default_of(remote, head)? {
             return Ok(Some(likely));
+        }
+        if let Some(name) = first_branch_ever(&working_copy)?
+            && let Some(first) = self.get(&format!("{prefix}{name}"))
+        {
+            return Ok(Some(first));
         }
         let is_its_branch =
             |found: &&Ref| found.name.starts_with(&prefix) && found.target.is_none();
@@ -325,7 +334,9 @@ impl<'a> Branches<'a> {
         if let Some(branch) = names.find_map(named) {
             return Ok(Some(branch));
         }
-        Ok(self.first_branch_ever()?.as_deref().and_then(named))
+        Ok(first_branch_ever(&self.repo.root)?
+            .as_deref()
+            .and_then(named))
     }
 
     /// The branch that the ref with this full name is, or stands for.
@@ -356,31 +367,35 @@ impl<'a> Branches<'a> {
         single.is_some_and(|(_, only)| only == name) && !USUAL_NAMES.contains(&name)
     }
 
-    /// Whether the remote is a repository on this machine that has files checked out.
-    fn is_working_copy(&self, remote: &str) -> bool {
-        let Some(url) = self.repo.wiring.url(remote) else {
-            return false;
-        };
-        let path = Path::new(url.strip_prefix("file://").unwrap_or(url));
-        path.ends_with(".git") || self.repo.root.join(path).join(".git").exists()
+    /// Where the remote is, if it is a repository on this machine that has files checked out.
+    fn working_copy(&self, remote: &str) -> Option<PathBuf> {
+        let url = self.repo.wiring.url(remote)?;
+        let mut path = self.repo.root.join(url.trim_start_matches("file://"));
+        if path.ends_with(".git") {
+            path.pop();
+        }
+        if path.join(".git").exists() {
+            return Some(path);
+        }
+        None
     }
+}
 
-    /// The branch that took the repository's first commit, for as long as its reflog remembers.
-    fn first_branch_ever(&self) -> Result<Option<String>> {
-        let git = self.repo.git().args([
-            "log",
-            "--walk-reflogs",
-            "--glob=refs/heads",
-            "--format=%gD",
-            "--no-show-signature",
-            "--basic-regexp",
-            "--grep-reflog=^commit (initial)",
-        ]);
-        let entries = git.answer()?.unwrap_or_default();
-        let oldest = entries.lines().last().unwrap_or_default();
-        let name = oldest
-            .rsplit_once("@{")
-            .and_then(|(reference, _)| reference.strip_prefix("refs/heads/"));
-        Ok(name.map(str::to_owned))
-    }
+/// The branch that took the first commit of the repository at `dir`, for as long as its reflog remembers.
+fn first_branch_ever(dir: &Path) -> Result<Option<String>> {
+    let git = Git::at(dir).args([
+        "log",
+        "--walk-reflogs",
+        "--glob=refs/heads",
+        "--format=%gD",
+        "--no-show-signature",
+        "--basic-regexp",
+        "--grep-reflog=^commit (initial)",
+    ]);
+    let entries = git.answer()?.unwrap_or_default();
+    let oldest = entries.lines().last().unwrap_or_default();
+    let name = oldest
+        .rsplit_once("@{")
+        .and_then(|(reference, _)| reference.strip_prefix("refs/heads/"));
+    Ok(name.map(str::to_owned))
 }

@@ -456,6 +456,8 @@ fn in_a_clone_of_a_working_copy_the_branch_that_was_checked_out_is_not_the_defau
         &project,
         "git -C ../repo branch -m main stable; git fetch -q --prune",
     );
+    assert_eq!(project.standing(&[]), "partial");
+    shell(&project, "git -C ../repo reflog expire --expire=now --all");
     assert!(
         project
             .refused(&["verify"], "repository")

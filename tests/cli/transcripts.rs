@@ -224,7 +224,9 @@ fn a_pipeline() {
 
 #[test]
 fn setting_up() {
-    Transcript::new()
+    let mut transcript = Transcript::new();
+    transcript.project.with_origin();
+    transcript
         .run(
             "implement init
              implement init --agent claude

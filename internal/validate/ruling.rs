@@ -292,10 +292,13 @@ pub fn in_force(repo: &Repo, run: Option<&Run>) -> Result<Vec<InForce>> {
         repo.objects()?,
     );
     let head = run.map_or(repo.head().map(|it| &it.commit), |run| Ok(&run.head))?;
-    let base = run
-        .map(|run| run.base.clone())
-        .or_else(|| Some(repo.destination(None, head).ok()?.base));
-    let base = base.as_ref().unwrap_or(head);
+    let base = &match run {
+        Some(run) => run.base.clone(),
+        None => match repo.destination(None, head) {
+            Ok(destination) => repo.nearest_fork_point(&destination.base, head)?,
+            Err(_) => head.clone(),
+        },
+    };
     let change = objects.fingerprint(base, head)?.change;
     let dismissals =
         Code::new(&objects, head, &change, objects.changed_paths(base, head)?).dismissals(&rulings);

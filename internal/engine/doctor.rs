@@ -48,6 +48,7 @@ impl Engine {
         let repo = self.repo().ok();
         let resolved = settings::resolve(repo.as_ref(), None, &Flags::default())?;
         self.warn_of(&resolved.warnings);
+        self.warn_of_ineffective(None);
         let settings = &resolved.settings;
         let mut checkups = Vec::new();
         for class in settings.review.classes_in_order() {

@@ -28,6 +28,7 @@ mod harness;
 mod histories;
 mod host;
 mod http;
+mod ineffective;
 mod judge;
 mod layout;
 mod lifecycle;

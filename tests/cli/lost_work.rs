@@ -7,10 +7,11 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use git2::{Index, IndexTime};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::harness::{HONEST, Project, Ran, put};
+use crate::children::{signal, start};
+use crate::harness::{HONEST, Project, Ran, put, with_enough_time};
 use crate::released::{old_checkout, restored};
 
 /// The fixer edits a file but never mends the bug.
@@ -367,22 +368,26 @@ fn a_checkout_of_the_first_release_gives_up_its_edits() {
 
 #[test]
 fn time_spent_suspended_is_not_an_agents_time() {
-    let project = Project::new();
-    // More than a pipe holds, so that an agent cannot end while we are suspended.
-    project.agent("touch $T/started; wait_for go; head -c 200000 /dev/zero >&2; pass");
-    let mut command = project.command(&["--timeout", "3s"]);
-    let run = command
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    project.wait_for("started");
-    kill_process(Pid::from_child(&run), Signal::STOP).unwrap();
-    project.signal("go");
-    std::thread::sleep(Duration::from_secs(4));
-    kill_process(Pid::from_child(&run), Signal::CONT).unwrap();
-    Ran::from(run.wait_with_output().unwrap()).code(0);
-    assert_eq!(project.calls().len(), 4);
+    with_enough_time(|seconds| {
+        let project = Project::new();
+        // The first agent suspends us. Each prints more than a pipe holds, so none can end meanwhile.
+        project.agent(
+            "wait_for go; once stop && kill -STOP $(cat $T/pid) && touch $T/stopped
+             wait_for stopped; head -c 200000 /dev/zero >&2; pass",
+        );
+        let mut run = start(&mut project.command(&["--timeout", &format!("{seconds}s")]));
+        project.write("../pid", run.id().to_string()).signal("go");
+        while !project.top.join("stopped").exists() {
+            if run.try_wait().unwrap().is_some() {
+                return false;
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        // The suspension is the thing under test, and a longer one does no harm.
+        std::thread::sleep(Duration::from_secs(seconds + 1));
+        signal(&run, Signal::CONT);
+        run.wait().unwrap().success() && project.calls().len() == 4
+    });
 }
 
 #[test]

@@ -26,7 +26,9 @@ fn session(project: &Project, style: &str, calls: &Value) -> Value {
 fn every_tool_works_in_both_styles_of_session() {
     for style in ["initialize", "discover"] {
         let project = Project::new();
-        project.agent("if is doer; then seq 9000; exit; fi; [ -e $T/once.fixer ] || ! is fixer || { once fixer; sleep 60; }; honest");
+        project.agent(
+            "if is doer; then seq 9000; exit; fi; is fixer && once fixer && wait_for never; honest",
+        );
         project.commit(
             ".abcd/pipelines/count.yaml",
             "id: count\nphases: [{id: count, kind: plan, description: '{{ inputs.to }}', doer: {class: top}}]",
@@ -40,7 +42,7 @@ fn every_tool_works_in_both_styles_of_session() {
                 ["wait_run", run],
                 ["verify", {}],
                 ["start_review", {}],
-                ["wait_run", {"timeout_seconds": 3}],
+                ["wait_run", {"timeout_seconds": 3}, "once.fixer"],
                 ["cancel_run", run],
                 ["resume_run", run],
                 ["wait_run", run],

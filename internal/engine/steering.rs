@@ -10,6 +10,7 @@ use crate::report::{self, Detail, Sought};
 use crate::runs::{self, Choice};
 use crate::shared::{CommitId, Error, PointId, Result, RunId, Stage};
 use crate::validate::{self, InForce, Undo};
+use crate::verdicts;
 
 /// What the loop's agents have changed.
 #[derive(Serialize)]
@@ -77,6 +78,7 @@ impl Engine {
         let repo = self.repo()?;
         let dir = runs::select(&repo, run, Choice::Review)?.and_then(|it| it.own().ok());
         let ended = validate::undo(&repo, dir.as_ref(), what, &self.reporter)?;
+        self.warn_of(&verdicts::outdated_shares(&repo));
         ended.map(|it| self.view(Some(&it.dir.id))).transpose()
     }
 

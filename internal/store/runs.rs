@@ -121,6 +121,11 @@ impl Store {
         Journal::at(&self.root.join("index.jsonl"))
     }
 
+    /// What `share` has sent, and to which remote.
+    pub fn shares(&self) -> Journal {
+        Journal::at(&self.root.join("shares.jsonl"))
+    }
+
     /// Where the verdicts of the runs are gathered. It can always be made again.
     pub fn verdict_cache(&self) -> PathBuf {
         self.root.join("verdicts.json")

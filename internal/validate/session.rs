@@ -18,6 +18,7 @@ use crate::runs::{Flow, Halt};
 use crate::runs::{Kept, Label, Workspace};
 use crate::shared::{CommitId, Error, Result, Stage};
 use crate::store::Home;
+use crate::verdicts;
 
 /// What the review of a branch needs in order to advance.
 pub struct Review {
@@ -73,7 +74,11 @@ impl Flow for Review {
             held,
             desk,
         };
-        session.advance().await
+        let advanced = session.advance().await;
+        for warning in verdicts::outdated_shares(&self.repo) {
+            held.reporter.warn(warning);
+        }
+        advanced
     }
 }
 

@@ -10,6 +10,7 @@ use super::base::Start;
 use super::cover::Cover;
 use super::history::History;
 use super::policy::Policy;
+use super::sent::Sent;
 use super::signers::{Admission, Signers, Voucher};
 use super::verdict::{Book, Outcome, Verdict};
 use super::verify::{Standing, Verification};
@@ -48,6 +49,7 @@ pub(super) struct Fetched {
 
 impl History {
     /// Signs and pushes every verdict that bears on the branch, so that no failure can be taken out alone.
+    /// With them goes whatever has overturned a pass that was shared before, of any branch.
     pub fn share(&self, repo: &Repo, remote: &str, head: &Head, base: &CommitId) -> Result<Shared> {
         let start = self.start(repo, &head.commit, base)?;
         let backer = Backer::lenient(self, Carry::Change);
@@ -58,7 +60,9 @@ impl History {
             &head.commit,
             true,
         )?;
-        let verdicts = self.bearing_on(&cover, head)?;
+        let sent = Sent::by_remote(repo)?.remove(remote).unwrap_or_default();
+        let mut verdicts = self.bearing_on(&cover, head, &sent.overturned(self))?;
+        verdicts.extend(sent.retractions(self));
         let count = |test: fn(&Verdict) -> bool| verdicts.iter().filter(|it| test(it)).count();
         let (passes, overrides) = (
             count(|it| it.outcome == Outcome::Passed),
@@ -85,9 +89,11 @@ impl History {
                     "share them from a branch with a new name",
                 )
             })?;
+        let reference = repo.send_parcel(remote, &data, &repo.sign(&data)?)?;
+        Sent::record(repo, remote, summary.book)?;
         Ok(Shared {
             remote: remote.to_owned(),
-            reference: repo.send_parcel(remote, &data, &repo.sign(&data)?)?,
+            reference,
             commit: head.commit.clone(),
             change: cover.whole.change.clone(),
             passes,
@@ -96,8 +102,13 @@ impl History {
         })
     }
 
-    /// The branch's verdicts, and all others on the changes that those are of or rest on.
-    fn bearing_on(&self, cover: &Cover, head: &Head) -> Result<Vec<Verdict>> {
+    /// The branch's verdicts, and all others on the changes that those or `overturned` are of or rest on.
+    fn bearing_on(
+        &self,
+        cover: &Cover,
+        head: &Head,
+        overturned: &[Verdict],
+    ) -> Result<Vec<Verdict>> {
         let range: HashSet<&CommitId> = cover.range()?.iter().collect();
         let own = self.own().filter(|it| {
             range.contains(&it.commit) || it.branch.is_some() && it.branch == head.branch
@@ -108,6 +119,7 @@ impl History {
             own.map(|it| &it.fingerprint)
                 .chain(chain.iter().map(|it| &it.fingerprint)),
         );
+        open.extend(overturned.iter().map(|pass| &pass.fingerprint));
         let (mut found, mut seen) = (BTreeMap::new(), HashSet::new());
         while let Some(print) = open.pop() {
             if !seen.insert(print) {

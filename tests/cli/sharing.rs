@@ -117,6 +117,94 @@ fn a_colleagues_later_failure_wins_and_both_can_share_at_once() {
     );
 }
 
+const SHARE_AGAIN: &str = "until you run `implement share` again";
+
+/// Checks that the warning stands until the pass is shared again, which is done from `branch`.
+fn assert_sharing_again_takes_it_back(project: &mut Project, branch: &str) {
+    in_ci(project).code(0);
+    project.run(&["doctor"]).says(SHARE_AGAIN);
+    project.run(&["--dry-run"]).says(SHARE_AGAIN);
+    project.git(&["checkout", "-q", branch]);
+    project.run(&["share"]).code(0);
+    project.git(&["checkout", "-q", "feature"]);
+    assert_eq!(in_ci(project).code(1).json()["status"], "failed");
+    project.run(&["doctor"]).omits(SHARE_AGAIN);
+}
+
+#[test]
+fn a_shared_pass_that_then_fails_is_taken_back_from_any_branch() {
+    for branch in ["feature", "main"] {
+        let mut project = team();
+        project.run(&["share"]).code(0);
+        project.run(&["doctor"]).omits(SHARE_AGAIN);
+        project.agent("fail 'app.txt:3 a bug'");
+        project
+            .run(&["--no-fix", "--again"])
+            .code(1)
+            .says(SHARE_AGAIN);
+        let repeated = project.run(&["--no-fix"]).code(1);
+        assert_eq!(repeated.stderr.matches(SHARE_AGAIN).count(), 1);
+        assert_sharing_again_takes_it_back(&mut project, branch);
+
+        project.agent("pass").run(&["--again"]).code(0);
+        project.run(&["share"]).code(0);
+        in_ci(&mut project).code(0);
+    }
+}
+
+#[test]
+fn a_failure_in_the_background_says_to_share_again() {
+    let project = team();
+    project.run(&["share"]).code(0);
+    project.agent("fail 'app.txt:3 a bug'");
+    project.run(&["--no-fix", "--again", "--detach"]).code(0);
+    project.run(&["wait"]).code(1).says(SHARE_AGAIN);
+}
+
+#[test]
+fn a_shared_pass_whose_dismissal_is_undone_is_taken_back() {
+    for (undone_on, shared_from) in [("feature", "feature"), ("main", "main")] {
+        let mut project = Project::new();
+        project
+            .commit_on_main(SIGNERS, &project.sign_as("alice"))
+            .with_origin();
+        project.run(&["--no-fix"]).code(1);
+        project.run(&["dismiss", "F1", "--reason", "Fine."]).code(0);
+        project.run(&["share"]).code(0);
+        project.git(&["checkout", "-q", undone_on]);
+        project.run(&["dismiss", "--undo", "D1"]).says(SHARE_AGAIN);
+        project.git(&["checkout", "-q", "feature"]);
+        assert_sharing_again_takes_it_back(&mut project, shared_from);
+    }
+}
+
+#[test]
+fn a_shared_pass_of_a_secret_is_taken_back_when_its_dismissal_is_undone() {
+    let mut project = Project::new();
+    project
+        .commit_on_main(SIGNERS, &project.sign_as("alice"))
+        .with_origin();
+    project.agent("pass").commit(".env", "A=1\n");
+    project.run(&["--no-fix"]).code(1);
+    project.run(&["dismiss", "O1", "--reason", "Fine."]).code(0);
+    project.run(&["share"]).code(0);
+    project.run(&["dismiss", "--undo", "D1"]).says(SHARE_AGAIN);
+    assert_sharing_again_takes_it_back(&mut project, "feature");
+
+    project.run(&["dismiss", "O1", "--reason", "Fine."]).code(0);
+    project.run(&["share"]).code(0);
+    in_ci(&mut project).code(0);
+}
+
+#[test]
+fn a_failure_of_later_work_leaves_the_shared_pass_alone() {
+    let project = team();
+    project.run(&["share"]).code(0);
+    project.commit("b.txt", "b\n");
+    project.agent("fail 'b.txt:1 a bug'");
+    project.run(&["--no-fix"]).code(1).omits(SHARE_AGAIN);
+}
+
 #[test]
 fn a_user_of_gpg_keeps_that_key_for_commits() {
     let mut project = team();

@@ -10,6 +10,7 @@ use crate::config::Flags;
 use crate::git::Repo;
 use crate::settings;
 use crate::shared::text;
+use crate::verdicts;
 
 const LONGEST_WARNING: usize = 800;
 
@@ -28,6 +29,7 @@ pub(super) fn warnings(dir: &Path, repo: Option<&Repo>, config_ref: Option<&str>
         warnings.extend(files::of_the_repository(repo, config_ref).unwrap_or_default());
         warnings.extend(files::below_the_root(repo, dir));
         warnings.extend(hook::not_run(repo).unwrap_or_default());
+        warnings.extend(verdicts::outdated_shares(repo));
     }
     warnings
         .iter()

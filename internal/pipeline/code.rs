@@ -13,7 +13,7 @@ use crate::record::Cause;
 use crate::runner::Access;
 use crate::runs::{Halt, Kept, Label, Workspace};
 use crate::shared::limits::INPUT_BYTES;
-use crate::shared::{CommitId, Result, RunId, Screen, text};
+use crate::shared::{CommitId, Patterns, Result, RunId, Screen, text};
 use crate::store::Home;
 
 /// The repository, as it was when the run began.
@@ -23,6 +23,9 @@ pub struct Code {
     pub files: Vec<Named>,
     /// Named files that no model is shown: secrets, binary or excluded files, and what is over the limit.
     pub unread: Vec<String>,
+    /// The patterns of `review.not_secret`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_secret: Vec<String>,
 }
 
 impl Code {
@@ -31,6 +34,7 @@ impl Code {
         texts: impl Iterator<Item = &'t String>,
         repo: &Repo,
         screen: &Screen,
+        not_secret: &[String],
     ) -> Result<Option<Self>> {
         let Some(head) = repo.find("HEAD")? else {
             return Ok(None);
@@ -76,7 +80,17 @@ impl Code {
             head,
             files,
             unread,
+            not_secret: not_secret.to_vec(),
         }))
+    }
+
+    /// Says which files the checkout leaves out. A list that cannot be read lets no secret through.
+    fn screen(&self) -> Screen {
+        let patterns = self.not_secret.iter().map(String::as_str);
+        Screen {
+            not_secret: Patterns::new(patterns).unwrap_or_default(),
+            ..Screen::default()
+        }
     }
 }
 
@@ -102,7 +116,9 @@ impl Walk<'_> {
     /// Gives the checkout the files of `code`, unless `job` has begun in it. Returns their variables.
     pub fn open_checkout(&mut self, job: Job, code: &Code) -> Result<Vec<(String, String)>> {
         let label = self.label(job);
-        let (workspace, mut kept) = (workspace(self.repo, &label.run)?, Kept::default());
+        let mut workspace = workspace(self.repo, &label.run)?;
+        workspace.checkout = workspace.checkout.screened_by(code.screen());
+        let mut kept = Kept::default();
         if workspace.is_set_up_for(&label)? {
             return workspace.checkout.agent_env();
         }

@@ -79,7 +79,9 @@ impl Workspace {
         };
         Ok(Self {
             repo: repo.clone(),
-            checkout: Checkout::at(repo, &home).for_change_from(&run.base),
+            checkout: Checkout::at(repo, &home)
+                .for_change_from(&run.base)
+                .screened_by(run.review.screen()?),
             home,
         })
     }

@@ -144,7 +144,7 @@ fn a_file_named_like_a_secret_is_put_to_reviewers_by_name_alone_in_every_mode() 
             "--staged" => drop(project.write(".env", text).git(&["add", "-f", ".env"])),
             _ => drop((project.commit(".env", "A=1\n"), project.write(".env", text))),
         }
-        project.agent("fail \".env:1 commits $(head -n 1 .env)\"");
+        project.agent("fail \".env:1 commits $(git show HEAD:.env | head -n 1)\"");
         project
             .run(&[mode])
             .code(1)
@@ -163,6 +163,55 @@ fn a_file_named_like_a_secret_is_put_to_reviewers_by_name_alone_in_every_mode() 
         );
         assert_nowhere(&project, TOKEN);
         assert_nowhere(&project, "moon-base");
+    }
+}
+
+/// A project whose base has two secrets, and a certificate that is listed as none.
+fn with_secret_files() -> Project {
+    let project = Project::new();
+    project.commit_on_main(".env", "REGION=moon-base\n");
+    project.commit_on_main("tls/server [1].key", "private\n");
+    project.commit_on_main("ca.pem", "public\n");
+    project.policy("[review]\nnot_secret = ['ca.pem']");
+    project
+}
+
+#[test]
+fn checks_get_the_files_that_are_named_like_secrets_and_agents_do_not() {
+    for is_sparse in [false, true] {
+        for checks in ["", "'grep -q moon-base .env && grep -q private tls/*'"] {
+            let project = with_secret_files();
+            if is_sparse {
+                project.git(&["sparse-checkout", "set", "tls", ".abcd"]);
+            }
+            project.machine(&format!("[review]\nchecks = [{checks}]"));
+            project.agent(&format!(
+                "test -e .env && exit 1
+                 test -z \"$(git status --short)\" && git reset -q --hard || exit 1
+                 test -e ca.pem && test ! -e .env && test ! -e 'tls/server [1].key' || exit 1
+                 is fixer || [ $ROUND != 1 ] || fail '.env:1 and app.txt disagree'
+                 {HONEST}"
+            ));
+            project.run(&["--sub-agents", "1"]).code(0);
+            let fixed = project.git(&["diff", "--name-only", "HEAD~1", "HEAD"]);
+            assert_eq!(fixed, "app.txt");
+        }
+    }
+}
+
+#[test]
+fn a_fix_neither_deletes_nor_overwrites_a_withheld_file() {
+    for edit in [
+        "echo A=b > .env",
+        "rm -rf .env tls; git add -A",
+        "rm -rf tls; touch tls",
+        "git rm -q --sparse .env",
+    ] {
+        let project = with_secret_files();
+        project.agent(&format!("is fixer && {{ {edit}; }} >&2; {HONEST}"));
+        project.run(&[]).code(0);
+        let fixed = project.git(&["diff", "--name-only", "HEAD~1", "HEAD"]);
+        assert_eq!(fixed, "app.txt", "{edit}");
     }
 }
 

@@ -31,7 +31,7 @@ fn uncommitted_takes_new_files_but_withholds_secrets_aloud() {
     project.git(&["add", "tls"]);
     let status = project.git(&["status", "--short"]);
     project
-        .agent("test -e .env || pass")
+        .agent("git cat-file -e HEAD:.env || pass")
         .run(&["--uncommitted"])
         .code(1)
         .says(".env")

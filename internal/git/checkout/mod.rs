@@ -21,7 +21,7 @@ use self::sparse::Skipped;
 use super::changes::{Differences, bytes};
 use super::program::{Git, fields, os_string};
 use super::repo::Repo;
-use crate::shared::{CommitId, Error, Result, Stage};
+use crate::shared::{CommitId, Error, Result, Screen, Stage};
 
 /// Overrides for the user's settings that would change which files are there, their bytes, or
 /// whether a change to them is noticed.
@@ -46,6 +46,16 @@ pub struct Checkout {
     path: PathBuf,
     /// The files that differ from this commit are there even if the checkout is sparse.
     base: Option<CommitId>,
+    /// Says which files agents do not get.
+    screen: Screen,
+}
+
+/// Whom the checkout is set up for.
+#[derive(Clone, Copy)]
+enum Audience {
+    /// They get no file that is withheld.
+    Agents,
+    Checks,
 }
 
 pub(super) fn plain(git: Git) -> Git {
@@ -100,6 +110,7 @@ impl Checkout {
             home: home.to_owned(),
             path: home.join("tree"),
             base: None,
+            screen: Screen::default(),
         }
     }
 
@@ -109,6 +120,11 @@ impl Checkout {
             base: Some(base.clone()),
             ..self
         }
+    }
+
+    /// The same checkout, where agents get the files that `screen` calls no secret.
+    pub fn screened_by(self, screen: Screen) -> Self {
+        Self { screen, ..self }
     }
 
     /// The user's worktree that the checkout at `tree` last served.
@@ -210,11 +226,15 @@ impl Checkout {
         git.arg(commit.as_str()).run()
     }
 
-    /// Makes the working tree exactly `commit`, discarding what was `found` there. Ignored files
-    /// stay, since they are the checks' caches.
+    /// Makes the working tree `commit` as agents may see it, discarding what was `found` there.
+    /// Ignored files stay, since they are the checks' caches, unless those checks had clear text.
     pub fn move_to(&self, commit: &CommitId, found: &Differences) -> Result<()> {
+        self.move_for(Audience::Agents, commit, found)
+    }
+
+    fn move_for(&self, audience: Audience, commit: &CommitId, found: &Differences) -> Result<()> {
         if !found.strays.locked.is_empty() {
-            return self.move_to(commit, &self.unlocked_differences()?);
+            return self.move_for(audience, commit, &self.unlocked_differences()?);
         }
         make_dirs(&self.path)?;
         for path in &found.strays.foreign {
@@ -229,6 +249,9 @@ impl Checkout {
         Smudging::of(self).undo(|_| true)?;
         self.note_circumstances()?;
         self.write_files(commit, found)?;
+        if let Audience::Agents = audience {
+            self.withhold_secrets()?;
+        }
         self.make_own_repository(commit)?;
         self.lend_index()?;
         // A file that the last commit ignored may not be ignored by this one.
@@ -276,6 +299,39 @@ impl Checkout {
         self.bring_in(commit, |path| changed.contains(path))
     }
 
+    fn withholds(&self, path: &Path) -> bool {
+        self.screen.withholds(&path.to_string_lossy())
+    }
+
+    /// Leaves out the files that are named like secrets, as a sparse checkout would.
+    fn withhold_secrets(&self) -> Result<()> {
+        let mut files = self.listed(&[])?;
+        files.retain(|path| self.withholds(path));
+        if files.is_empty() {
+            return Ok(());
+        }
+        let patterns = fs::read(self.sparse_note()).unwrap_or_else(|_| sparse::EVERYTHING.into());
+        write(
+            &self.sparse_note(),
+            sparse::patterns_without(patterns, &files),
+        )?;
+        self.skip(&files)?;
+        for file in &files {
+            let dir = file.parent().unwrap_or(Path::new(""));
+            if !has_link(&self.path, dir) && self.path.join(dir).is_dir() {
+                remove(&self.path.join(file))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Marks `files` as left out.
+    fn skip(&self, files: &[PathBuf]) -> Result<()> {
+        let paths: Vec<&[u8]> = files.iter().map(|path| bytes(path)).collect();
+        let skip = ["update-index", "--skip-worktree", "-z", "--stdin"];
+        self.git_for_index()?.args(skip).input(paths.join(&0)).run()
+    }
+
     fn switch_files(&self, commit: &CommitId, found: &Differences, sparsity: &str) -> Result<()> {
         let read_tree = |how: &str| {
             let git = self.git_for_index()?.setting(sparsity);
@@ -318,24 +374,26 @@ impl Checkout {
         Ok(())
     }
 
-    /// Adds `files` of `commit` to a sparse checkout that has just been moved there.
+    /// Adds `files` of `commit` to a sparse checkout that has just been moved there, unless they are withheld.
     pub fn add_files(&self, commit: &CommitId, files: &BTreeSet<PathBuf>) -> Result<()> {
         let Ok(patterns) = fs::read(self.sparse_note()) else {
             return Ok(());
         };
-        write(&self.sparse_note(), sparse::patterns_with(patterns, files))?;
+        let mut files = files.clone();
+        files.retain(|path| !self.withholds(path));
+        write(&self.sparse_note(), sparse::patterns_with(patterns, &files))?;
         self.bring_in(commit, |path| files.contains(path))?;
         self.make_own_repository(commit)?;
         self.lend_index()
     }
 
     /// Gives checks every file of `commit`, in the form that the user's filters give it.
-    /// The next [`Self::move_to`] puts the filtered files back as they are stored.
+    /// The next [`Self::move_to`] puts the filtered files back as they are stored, and withholds secrets.
     pub fn open_to_checks(&self, commit: &CommitId) -> Result<()> {
         while self.is_sparse() {
             let patterns = self.repo.sparse_patterns()?;
             write(&self.widened_note(), patterns.unwrap_or_default())?;
-            self.move_to(commit, &self.differences()?)?;
+            self.move_for(Audience::Checks, commit, &self.differences()?)?;
         }
         Smudging::of(self).smudge(commit)?;
         self.lend_index()
@@ -381,10 +439,7 @@ impl Checkout {
         self.make_own_repository(commit)?;
         self.read_tree(&["--reset"], commit)?;
         if self.is_sparse() {
-            let missing = self.listed(&["--deleted"])?;
-            let missing: Vec<&[u8]> = missing.iter().map(|path| bytes(path)).collect();
-            let skip = ["update-index", "--skip-worktree", "-z", "--stdin"];
-            self.git().args(skip).input(missing.join(&0)).run()?;
+            self.skip(&self.listed(&["--deleted"])?)?;
         }
         let refresh = ["update-index", "-q", "--ignore-submodules", "--refresh"];
         self.git().args(refresh).answer()?;

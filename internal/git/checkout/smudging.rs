@@ -1,7 +1,8 @@
 //! Running the user's filters over our checkout for as long as checks need them, and undoing that.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use super::filters::{self, Attributes, Drivers, Filtered};
 use super::{Checkout, remove, write};
@@ -27,18 +28,58 @@ impl<'a> Smudging<'a> {
         let mut files = self.files()?;
         files.retain(|file| drivers.has(&file.filter));
         self.rewrite(&files, &drivers.switched_on(&self.checkout.repo.git_dir))?;
+        if self.reveals_anything(commit, &files)? {
+            write(&self.exposure_note(), "")?;
+        }
         self.learn_secrets(commit, &files)
     }
 
-    /// Switches the filters off, and puts the files that are `wanted` back as they are stored.
+    /// Exists from when checks get clear text until all that they made is gone.
+    fn exposure_note(&self) -> PathBuf {
+        self.checkout.home.join("exposed")
+    }
+
+    /// Whether any of `files` now differs from what `commit` stores.
+    fn reveals_anything(&self, commit: &CommitId, files: &[Filtered]) -> Result<bool> {
+        let objects = self.checkout.repo.objects()?;
+        for Filtered { path, .. } in files {
+            let stored = objects.file(commit, &path.to_string_lossy());
+            let smudged = fs::read(self.checkout.path().join(path));
+            match (stored, smudged) {
+                (Ok(Some(stored)), Ok(smudged)) if stored == smudged => {}
+                _ => return Ok(true),
+            }
+        }
+        Ok(false)
+    }
+
+    /// Switches the filters off, puts the files that are `wanted` back as they are stored, and removes
+    /// what checks may have made from them.
     pub fn undo(&self, wanted: impl Fn(&Path) -> bool) -> Result<()> {
         let checkout = self.checkout;
-        if !checkout.has_index() || !filters::may_be_smudged(&checkout.filter_settings()) {
-            return Ok(());
+        if !checkout.has_index() {
+            return remove(&self.exposure_note());
         }
-        let mut files = self.files()?;
-        files.retain(|file| wanted(&checkout.path().join(&file.path)));
-        self.rewrite(&files, &Drivers::read(&checkout.repo)?.switched_off())
+        if filters::may_be_smudged(&checkout.filter_settings()) {
+            let mut files = self.files()?;
+            files.retain(|file| wanted(&checkout.path().join(&file.path)));
+            self.rewrite(&files, &Drivers::read(&checkout.repo)?.switched_off())?;
+        }
+        if self.exposure_note().exists() {
+            self.remove_output()?;
+        }
+        remove(&self.exposure_note())
+    }
+
+    /// Removes every file that the commit does not have. No cache is spared, since a compiler or a
+    /// bundler can put clear text in its own, in a form that no search would find.
+    fn remove_output(&self) -> Result<()> {
+        let found = self.checkout.unlocked_differences()?;
+        let made = found.ignored.iter().chain(&found.untracked);
+        for path in made.chain(&found.strays.foreign) {
+            remove(&self.checkout.path().join(path))?;
+        }
+        Ok(())
     }
 
     /// The files in the checkout whose filter runs only for checks.

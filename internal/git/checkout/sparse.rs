@@ -9,20 +9,39 @@ use crate::git::changes::bytes;
 use crate::git::program::{Git, fields, os_string};
 use crate::shared::Result;
 
-/// `patterns`, and one more for each of `files`.
+/// The patterns that leave nothing out.
+pub const EVERYTHING: &[u8] = b"/*";
+
+/// `patterns`, and one more that takes in each of `files`.
 pub fn patterns_with(mut patterns: Vec<u8>, files: &BTreeSet<PathBuf>) -> Vec<u8> {
     for file in files {
-        patterns.extend(b"\n/");
-        for byte in bytes(file) {
-            match byte {
-                b'\n' | b'\r' => patterns.push(b'?'),
-                b'*' | b'?' | b'[' | b'\\' | b' ' => patterns.extend([b'\\', *byte]),
-                _ => patterns.push(*byte),
-            }
-        }
+        patterns.push(b'\n');
+        patterns.extend(pattern_of(file));
     }
     patterns.push(b'\n');
     patterns
+}
+
+/// `patterns`, and one more that leaves out each of `files`.
+pub fn patterns_without(mut patterns: Vec<u8>, files: &[PathBuf]) -> Vec<u8> {
+    for file in files {
+        patterns.extend(b"\n!");
+        patterns.extend(pattern_of(file));
+    }
+    patterns.push(b'\n');
+    patterns
+}
+
+fn pattern_of(file: &Path) -> Vec<u8> {
+    let mut pattern = vec![b'/'];
+    for byte in bytes(file) {
+        match byte {
+            b'\n' | b'\r' => pattern.push(b'?'),
+            b'*' | b'?' | b'[' | b'\\' | b' ' => pattern.extend([b'\\', *byte]),
+            _ => pattern.push(*byte),
+        }
+    }
+    pattern
 }
 
 /// The files that an index marks as left out.

@@ -112,6 +112,7 @@ impl Planner<'_> {
                 values.values().chain([&task]),
                 self.repo,
                 &self.settings.review.screen()?,
+                &self.settings.review.not_secret.value,
             )?,
             None => None,
         };

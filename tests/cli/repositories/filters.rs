@@ -92,29 +92,38 @@ fn checks_get_the_clear_text_and_no_model_gets_it_from_them() {
 }
 
 #[test]
-fn what_checks_built_from_clear_text_goes_once_it_is_locked() {
+fn what_checks_built_from_clear_text_does_not_outlive_them() {
     let project = encrypted();
     project.machine(
-        "[review]\nchecks = ['mkdir -p build; cp -n vault/db.conf build; chmod a-w build']",
+        "[review]\nchecks = ['mkdir build && cp vault/db.conf build && touch build/CACHEDIR.TAG && chmod a-w build']",
     );
+    project.agent(&format!("test -e build && exit 1; {HONEST}"));
     project.run(&[]).code(0);
-    assert_eq!(holders(&project, VALUE).len(), 1);
-    sh(&project, "git-crypt lock");
-    project.run(&["--again"]).code(0);
     assert_nowhere(&project, VALUE);
+}
+
+#[test]
+fn caches_stay_if_the_filter_reveals_nothing() {
+    let project = Project::new();
+    project.commit(".gitignore", "build/\n");
+    project.commit(".gitattributes", "app.txt filter=tidy\n");
+    project.git(&["config", "filter.tidy.clean", "cat"]);
+    project.machine("[review]\nchecks = ['mkdir -p build; touch build/cache']");
+    project.agent("test -e build/cache && pass");
+    project.run(&[]).code(0);
 }
 
 #[test]
 fn clear_text_is_not_kept_as_work_after_a_kill_during_the_checks() {
     let project = encrypted();
     project.machine(
-        "[review]\nchecks = ['mkdir $T/began || exit 0; while test -d $T/began; do sleep 0.05; done']",
+        "[review]\nchecks = ['mkdir build; cp vault/db.conf build; cp vault/db.conf copy; mkdir $T/began || exit 0; while test -d $T/began; do sleep 0.05; done']",
     );
     let mut run = project.command(&[]).spawn().unwrap();
     project.wait_for("began");
     run.kill().unwrap();
     run.wait().unwrap();
-    assert_eq!(holders(&project, VALUE).len(), 1);
+    assert_eq!(holders(&project, VALUE).len(), 3);
     sh(&project, "git-crypt lock");
     project.run(&[]).code(0);
     assert_eq!(last_commits_files(&project), "app.txt");

@@ -8,13 +8,13 @@ use crate::config::Flags;
 use crate::engine::{Job, Options, Request};
 use crate::record::{Mark, Marking, Steering, Stored};
 use crate::report::Tone;
-use crate::shared::{Error, FindingId, PointId, Result, Stage, secrets};
+use crate::shared::{Error, FindingId, Result, Stage, secrets};
 
 #[derive(clap::Args)]
 pub struct FixArgs {
     /// Only these findings or objections, such as F2 or O1
     #[arg(value_name = "ID", value_delimiter = ',')]
-    only: Vec<PointId>,
+    only: Vec<FindingId>,
     /// Your words to the fixer
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     note: Option<String>,

@@ -2,8 +2,9 @@
 
 use super::terminal::Terminal;
 use crate::engine::Question;
+use crate::record::Verdict;
 use crate::report::{self, Tone};
-use crate::review::{Verdict, ballot};
+use crate::review::ballot;
 use crate::shared::{Result, Role};
 
 /// The return that the person gives; `None` if they leave it for later.

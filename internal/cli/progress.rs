@@ -11,8 +11,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::person;
 use super::terminal::Terminal;
 use crate::engine::{CallName, Ending, Event, Question, Ui, Work};
+use crate::record::Verdict;
 use crate::report::{self, Tone};
-use crate::review::Verdict;
 use crate::shared::{Result, RunId, text};
 
 pub struct Progress {

@@ -8,7 +8,7 @@ use super::jobs;
 use crate::engine::{InForce, Undo};
 use crate::record::{RunView, Status};
 use crate::report::{self, Page, Sought, Tone};
-use crate::shared::{Error, PointId, Result, Stage, text};
+use crate::shared::{Error, FindingId, Result, Stage, text};
 
 #[derive(clap::Args)]
 pub struct ShowArgs {
@@ -40,7 +40,7 @@ pub struct DismissArgs {
 #[derive(clap::Args)]
 pub struct AnswerArgs {
     /// The question, such as F2 or O1
-    id: PointId,
+    id: FindingId,
     /// Your answer
     #[arg(required = true, allow_negative_numbers = true)]
     text: Vec<String>,

@@ -8,7 +8,7 @@ use crate::git::Repo;
 use crate::record::{self, Run, RunView, Stored};
 use crate::report::{self, Detail, Sought};
 use crate::runs::{self, Choice};
-use crate::shared::{CommitId, Error, PointId, Result, RunId, Stage};
+use crate::shared::{CommitId, Error, FindingId, Result, RunId, Stage};
 use crate::validate::{self, InForce, Undo};
 use crate::verdicts;
 
@@ -61,7 +61,7 @@ impl Engine {
         })
     }
 
-    pub fn dismiss(&self, run: Option<&RunId>, ids: &[PointId], reason: &str) -> Result<RunView> {
+    pub fn dismiss(&self, run: Option<&RunId>, ids: &[FindingId], reason: &str) -> Result<RunView> {
         validate::ensure_person("dismiss a finding")?;
         let (repo, reason) = (
             self.repo()?,
@@ -82,7 +82,7 @@ impl Engine {
         ended.map(|it| self.view(Some(&it.dir.id))).transpose()
     }
 
-    pub fn answer(&self, run: Option<&RunId>, id: PointId, text: &str) -> Result<RunView> {
+    pub fn answer(&self, run: Option<&RunId>, id: FindingId, text: &str) -> Result<RunView> {
         validate::ensure_person("answer a question")?;
         let (repo, text) = (
             self.repo()?,

@@ -364,7 +364,7 @@ fn moved_to(repo: &Repo, run: &Run) -> Result<Option<CommitId>> {
 
 impl RunSummary {
     fn of(record: Stored) -> Self {
-        let standing = record.remarks().iter().filter(|it| it.stands).count();
+        let standing = record.standing_findings();
         match record {
             Stored::Validate(run) => Self {
                 needs_human_review: false,

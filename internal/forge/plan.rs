@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::marker::{self, Posted};
 use super::{Inline, Note, State, replies};
 use crate::git::Before;
-use crate::record::{Complaint, Coverage, Defect, Fate, Point, Raised, Round, Run, Status};
+use crate::record::{Complaint, Coverage, Defect, FindingStatus, Round, Run, Status};
 use crate::report;
 use crate::review::is_same_complaint;
 use crate::shared::{Location, text};
@@ -110,17 +110,6 @@ pub(super) fn plan(mut subject: Subject, summary: Option<&Note>, posted: &[Poste
     actions
 }
 
-fn point<'a>(raised: &Raised<'a>) -> Point<'a> {
-    let Raised { by, finding, .. } = *raised;
-    Point {
-        id: None,
-        by: crate::record::Raiser::Reviewer(by),
-        finding: Some(finding),
-        text: &finding.text,
-        settled: &finding.settled,
-    }
-}
-
 impl Subject<'_> {
     fn inline(&mut self, round: &Round, posted: &[Posted]) -> Vec<Action> {
         let (run, mut actions) = (self.run, Vec::new());
@@ -148,7 +137,7 @@ impl Subject<'_> {
             take(&|_, held| {
                 defect
                     .all()
-                    .any(|it| held.iter().any(|held| held.lifts(&point(it), false)))
+                    .any(|it| held.iter().any(|held| held.lifts(it.finding, false)))
             })
         };
         let found: Vec<_> = defects.iter().map(exact).collect();
@@ -161,8 +150,11 @@ impl Subject<'_> {
                     .all(|reply| replies::command(reply).is_none())
             };
             let is_live = matches!(
-                defect.first.fate,
-                Fate::Stands | Fate::NeedsHuman | Fate::Question | Fate::Noted
+                defect.first.status,
+                FindingStatus::Stands
+                    | FindingStatus::NeedsHuman
+                    | FindingStatus::Question
+                    | FindingStatus::Noted
             );
             let old = exact.or_else(|| {
                 take(&|it, held| (is_free(it) || !is_live) && resembles(defect, it, held))
@@ -170,7 +162,7 @@ impl Subject<'_> {
             match old {
                 Some(old) if !is_live => actions.extend(settle(
                     old,
-                    &format!("This is {}.", defect.first.fate.name()),
+                    &format!("This is {}.", defect.first.status.name()),
                 )),
                 Some(old) if old.is_settled || exact.is_none() => actions.push(Action::Update {
                     id: old.thread.first.id,
@@ -182,10 +174,11 @@ impl Subject<'_> {
                     },
                 }),
                 None if is_live
-                    && let Some(before) = self.diff.get(&defect.first.finding.at).cloned() =>
+                    && let Some(at) = &defect.first.finding.at
+                    && let Some(before) = self.diff.get(at).cloned() =>
                 {
                     actions.push(Action::Comment(Inline {
-                        at: defect.first.finding.at.clone(),
+                        at: at.clone(),
                         before,
                         body: self.body(defect),
                     }));
@@ -219,7 +212,7 @@ impl Subject<'_> {
     fn body(&mut self, defect: &Defect) -> String {
         let complaints: Vec<Complaint> = defect
             .all()
-            .map(|it| self.code.complaint(&self.run.run, &point(it)))
+            .map(|it| self.code.complaint(&self.run.run, it.finding))
             .collect();
         format!(
             "{}\n{}",
@@ -240,21 +233,21 @@ fn settle(old: &Posted, why: &str) -> Option<Action> {
 /// Whether a comment is of the same defect although its words or its lines have changed.
 fn resembles(defect: &Defect, old: &Posted, held: &[Holding]) -> bool {
     let finding = defect.first.finding;
+    let Some(place) = &finding.at else {
+        return false;
+    };
     let is_near = held
         .iter()
         .filter_map(Holding::location)
-        .any(|at| at.is_near(&finding.at));
+        .any(|at| at.is_near(place));
     old.complaints.iter().any(|on| {
         let (was, is) = on
             .title
             .as_ref()
             .zip(finding.title.as_ref())
             .unwrap_or((&on.text, &finding.text));
-        let was_edited = held.is_empty()
-            && on
-                .place
-                .as_ref()
-                .is_some_and(|at| at.file == finding.at.file);
+        let was_edited =
+            held.is_empty() && on.place.as_ref().is_some_and(|at| at.file == place.file);
         (is_near || was_edited) && is_same_complaint(was, is)
     })
 }

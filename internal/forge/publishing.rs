@@ -99,13 +99,12 @@ impl<F: Forge> Publisher<'_, F> {
             forge.threads().await?,
             repo.objects()?,
         );
-        let places = Vec::from_iter(
-            run.rounds
-                .last()
-                .into_iter()
-                .flat_map(|it| it.findings())
-                .map(|(_, it)| &it.at),
-        );
+        let places: Vec<_> = run
+            .rounds
+            .last()
+            .into_iter()
+            .flat_map(|round| round.places())
+            .collect();
         let subject = Subject {
             run,
             markdown: report::markdown(view),

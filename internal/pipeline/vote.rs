@@ -9,8 +9,8 @@ use super::brief::{Job, Named};
 use super::plan::{Artifact, Jury, Seat};
 use super::walk::{Product, Walk};
 use crate::calls::{Event, Said, State};
-use crate::record::{Agent, Cause, Contribution, Objection};
-use crate::review::{Decision, Point, Return, Verdict, Vote, Words};
+use crate::record::{Agent, Cause, Contribution, Finding, Verdict};
+use crate::review::{Decision, Return, Vote, Words};
 use crate::runs::Halt;
 use crate::shared::{FindingId, Lineage};
 
@@ -19,42 +19,31 @@ use crate::shared::{FindingId, Lineage};
 struct Ballot {
     verdict: String,
     passed: bool,
-    findings: Vec<Objection>,
+    findings: Vec<Finding>,
     notes: Option<String>,
 }
 
 impl Ballot {
     fn of(found: Return, case: &Case) -> Self {
-        let finding = |mut point: Point| {
-            if let Some(at) = point
+        let mut findings = found.findings;
+        for finding in &mut findings {
+            let past_end = finding
                 .at
-                .take_if(|at| case.lines.is_some_and(|lines| at.line as usize > lines))
-            {
-                point.text += &format!("\n(It cites {at}, but there is no such line.)");
+                .take_if(|at| case.lines.is_some_and(|lines| at.line as usize > lines));
+            if let Some(at) = past_end {
+                finding.text += &format!("\n(It cites {at}, but there is no such line.)");
             }
-            Objection {
-                id: None,
-                line: point.at.as_ref().map(|at| at.line),
-                file: point.at.map(|at| at.file),
-                end_line: point.end_line,
-                severity: point.severity,
-                blocking: point.blocking,
-                title: point.title,
-                mark: None,
-                duplicate_of: None,
-                text: point.text,
-            }
-        };
+        }
         Self {
             verdict: found.verdict.word().into(),
             passed: found.verdict.passed(),
-            findings: found.points.into_iter().map(finding).collect(),
+            findings,
             notes: found.notes,
         }
     }
 
     fn recorded(seat: &Contribution) -> Option<Self> {
-        let unnumbered = |finding: &Objection| Objection {
+        let unnumbered = |finding: &Finding| Finding {
             id: None,
             ..finding.clone()
         };
@@ -325,22 +314,18 @@ impl Walk<'_> {
         round.reviewers.sort_by_key(|seat| seat.index);
         let findings = round.reviewers.iter_mut().flat_map(|it| &mut it.findings);
         for (number, finding) in (given + 1..).zip(findings) {
-            finding.id = Some(FindingId(number));
+            finding.id = Some(FindingId::F(number));
         }
     }
 }
 
 fn objections_of(reviewer: &Contribution) -> Named {
-    let item = |finding: &Objection| {
+    let item = |finding: &Finding| {
         // Prose has its place among its words already.
-        let place = finding
-            .file
-            .as_ref()
-            .zip(finding.line)
-            .filter(|_| finding.title.is_some());
-        let place = place
-            .map(|(file, line)| format!("{file}:{line} "))
-            .unwrap_or_default();
+        let place = match &finding.at {
+            Some(at) if finding.title.is_some() => format!("{at} "),
+            _ => String::new(),
+        };
         format!("- {place}{}\n", finding.text.replace('\n', "\n  "))
     };
     let text: String = reviewer

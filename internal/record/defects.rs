@@ -2,42 +2,43 @@
 
 use std::collections::HashMap;
 
-use super::{Raised, Run};
+use super::{FindingView, Run};
 
 /// One complaint, with every reviewer of its round who made it.
 pub struct Defect<'a> {
     /// The gravest finding of it.
-    pub first: Raised<'a>,
+    pub first: FindingView<'a>,
     /// The same from other seats.
-    pub also: Vec<Raised<'a>>,
+    pub also: Vec<FindingView<'a>>,
 }
 
 impl<'a> Defect<'a> {
-    pub fn all(&self) -> impl Iterator<Item = &Raised<'a>> {
+    pub fn all(&self) -> impl Iterator<Item = &FindingView<'a>> {
         std::iter::once(&self.first).chain(&self.also)
     }
 
     /// Two findings of one seat are two defects, whatever their words. One that a person has
     /// marked is shown apart, with the mark.
-    fn includes(&self, other: &Raised) -> bool {
+    fn includes(&self, other: &FindingView) -> bool {
         let (ours, theirs) = (self.first.finding, other.finding);
         !self.all().any(|raised| std::ptr::eq(raised.by, other.by))
             && ours.mark.is_none()
             && theirs.mark.is_none()
-            && ours.settled == theirs.settled
+            && ours.dismissed == theirs.dismissed
+            && ours.answer == theirs.answer
             && ours.is_worded_like(theirs)
     }
 }
 
 impl Run {
-    /// By fate, what stands first; then the gravest first; then by round and place.
+    /// By status, what stands first; then the gravest first; then by round and place.
     pub fn defects(&self) -> Vec<Defect<'_>> {
         /// One line may have thousands of findings, and comparing them all would take their square.
         const COMPARED: usize = 32;
         let mut findings = self.findings();
         findings.sort_by_key(|it| {
             (
-                it.fate,
+                it.status,
                 it.finding.gravity(),
                 it.round.round,
                 &it.finding.at,
@@ -46,7 +47,7 @@ impl Run {
         let (mut defects, mut by_place) = (Vec::<Defect>::new(), HashMap::<_, Vec<usize>>::new());
         for raised in findings {
             let there = by_place
-                .entry((raised.round.round, &raised.finding.at, raised.fate))
+                .entry((raised.round.round, &raised.finding.at, raised.status))
                 .or_default();
             match there
                 .iter()

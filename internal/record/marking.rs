@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::{Mark, PipelineRun, Resolution, Run};
-use crate::shared::{Error, FindingId, PointId, Result, RunId, Stage};
+use super::{Finding, Mark, PipelineRun, Resolution, Run};
+use crate::shared::{Error, FindingId, Result, RunId, Stage};
 
 pub enum Marking {
     /// Whether it is a real defect.
@@ -22,6 +22,14 @@ impl Marking {
             Self::Duplicate(original) => *original,
             Self::Truth(_) => None,
         };
+        for named in original.into_iter().chain([id]) {
+            if let FindingId::O(_) = named {
+                return refuse(
+                    format!("{named} is the id of an objection, which cannot be marked"),
+                    "name a finding, such as F3",
+                );
+            }
+        }
         if let Some(unknown) = original
             .into_iter()
             .chain([id])
@@ -44,21 +52,21 @@ impl Marking {
         Ok(())
     }
 
-    fn apply(self, mark: &mut Option<Mark>, duplicate_of: &mut Option<FindingId>) {
+    fn apply(self, finding: &mut Finding) {
         match self {
-            Self::Truth(said) => *mark = Some(said),
-            Self::Duplicate(original) => *duplicate_of = original,
+            Self::Truth(mark) => finding.mark = Some(mark),
+            Self::Duplicate(original) => finding.duplicate_of = original,
         }
     }
 }
 
 impl Run {
     pub fn mark(&mut self, id: FindingId, marking: Marking) -> Result<()> {
-        let (round, _) = self.point(PointId::Finding(id))?;
+        let (round, _) = self.finding(id)?;
         let all = || {
             self.rounds
                 .iter()
-                .flat_map(|it| it.findings())
+                .flat_map(|round| round.placed_findings())
                 .map(|(_, it)| it)
         };
         marking.check(
@@ -81,7 +89,7 @@ impl Run {
                 finding.resolution = resolution.filter(|it| *it != Resolution::Struck).or(own);
                 finding.own_resolution = own.filter(|_| finding.resolution != own);
             }
-            marking.apply(&mut finding.mark, &mut finding.duplicate_of);
+            marking.apply(finding);
         }
         Ok(())
     }
@@ -103,7 +111,7 @@ impl PipelineRun {
             &self.run,
         )?;
         if let Some(finding) = all.into_iter().find(|it| it.id == Some(id)) {
-            marking.apply(&mut finding.mark, &mut finding.duplicate_of);
+            marking.apply(finding);
         }
         Ok(())
     }

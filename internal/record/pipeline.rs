@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Awaiting, Cause, Kind, Mark, Spent, Status, Stop};
+use super::{Agent, Awaiting, Cause, Finding, Kind, Spent, Status, Stop, finding_json};
 use crate::config::Pace;
-use crate::shared::{FindingId, Role, RunId, Severity};
+use crate::shared::{Role, RunId};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PipelineRun {
@@ -111,30 +111,12 @@ pub struct Contribution {
     pub verdict: Option<String>,
     pub passed: Option<bool>,
     /// The defects that a reviewer found.
-    pub findings: Vec<Objection>,
+    #[serde(with = "finding_json::pipeline")]
+    #[schemars(with = "Vec<finding_json::pipeline::Json>")]
+    pub findings: Vec<Finding>,
     /// Remarks that the reviewer did not count as findings.
     pub notes: Option<String>,
     pub score: Option<Score>,
-}
-
-/// A finding about a text, which may well have no file or line.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Objection {
-    /// Null until the round closes.
-    pub id: Option<FindingId>,
-    pub file: Option<String>,
-    pub line: Option<u32>,
-    /// Null from prose, as are the severity and the title.
-    pub end_line: Option<u32>,
-    pub severity: Option<Severity>,
-    /// Whether it fails its seat, and so goes back to the doer.
-    #[serde(default)]
-    pub blocking: bool,
-    pub title: Option<String>,
-    pub text: String,
-    pub mark: Option<Mark>,
-    /// The finding that is the same defect.
-    pub duplicate_of: Option<FindingId>,
 }
 
 /// An outsider's rating of a document, each figure from 1 to 10.

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::review::Anchor;
+use super::Anchor;
 use crate::shared::{
     ChangeId, DismissalId, Error, Location, Result, RunId, SecretKey, Severity, Stage, text,
 };

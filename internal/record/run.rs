@@ -9,11 +9,11 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ObjectionState, PullRef, Settled, Steering};
+use super::{Finding, PullRef, finding_json};
 use crate::config::{Applied, Pace, ReviewSet};
 use crate::shared::{
-    ChangeId, Class, CommitId, DismissalId, FindingId, Fingerprint, Lineage, Location, ObjectionId,
-    Role, Route, RunId, RunnerKind, SecretKey, Severity, Tokens,
+    ChangeId, Class, CommitId, FindingId, Fingerprint, Lineage, Role, Route, RunId, RunnerKind,
+    Tokens,
 };
 
 pub const SCHEMA_VERSION: u32 = 2;
@@ -287,8 +287,13 @@ pub struct Round {
     /// Empty if a check failed.
     pub reviewers: Vec<Reviewer>,
     /// Our own objections, one for each secret in the commits under review.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub secrets: Vec<Secret>,
+    #[serde(
+        default,
+        skip_serializing_if = "Vec::is_empty",
+        with = "finding_json::secrets"
+    )]
+    #[schemars(with = "Vec<finding_json::secrets::Json>")]
+    pub secrets: Vec<Finding>,
     /// Every changed file, and how much of it the reviewers were given.
     pub files: Vec<ChangedFile>,
     /// What else a reader should know, such as an approval that the gate dropped.
@@ -311,17 +316,12 @@ pub struct Round {
     pub fix: Option<Turn>,
 }
 
-/// An objection to a committed secret. It blocks until the commit is rewritten or a person dismisses it.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Secret {
-    /// Null until the round closes.
-    pub id: Option<ObjectionId>,
-    pub key: SecretKey,
-    /// The commit that brought it in.
-    pub commit: CommitId,
-    pub text: String,
-    #[serde(flatten)]
-    pub settled: Settled,
+/// What a person asked of one fix round.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Steering {
+    /// Empty for all that blocks.
+    pub only: Vec<FindingId>,
+    pub note: Option<String>,
 }
 
 /// A round of some run.
@@ -388,12 +388,10 @@ pub struct Reviewer {
     pub brief: Option<PathBuf>,
     #[serde(rename = "return")]
     pub return_path: PathBuf,
+    // Those with a place come first, and then its objections.
+    #[serde(flatten, with = "finding_json::reviewer")]
+    #[schemars(with = "finding_json::reviewer::Json")]
     pub findings: Vec<Finding>,
-    /// What a failing reviewer objected to without giving a file and line.
-    pub objections: Vec<String>,
-    /// One for each of `objections`, in the same order.
-    #[serde(default)]
-    pub objection_states: Vec<ObjectionState>,
     /// What it wrote beside a failing verdict. That is among the objections too.
     pub reason: Option<String>,
     /// Remarks that the reviewer did not count as findings.
@@ -405,77 +403,6 @@ pub struct Reviewer {
 pub struct Seat {
     pub role: Role,
     pub index: u32,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Finding {
-    /// Null until the round closes.
-    pub id: Option<FindingId>,
-    /// In the round's head.
-    #[serde(flatten)]
-    pub at: Location,
-    /// Null from prose, as are the severity and the title.
-    pub end_line: Option<u32>,
-    pub in_tree: bool,
-    /// True if the file has fewer lines than `line`.
-    #[serde(default)]
-    pub past_end: bool,
-    pub severity: Option<Severity>,
-    /// Whether it fails its seat, and so goes to the fixer.
-    #[serde(default)]
-    pub blocking: bool,
-    pub title: Option<String>,
-    /// All that the reviewer said of it, the title included.
-    pub text: String,
-    /// Everyone in the round who cited this file and line.
-    pub cited_by: Vec<Seat>,
-    /// Null until a fixer has been given it, or a judge has struck it.
-    pub resolution: Option<Resolution>,
-    pub reason: Option<String>,
-    /// The finding of an earlier round that this one raises again.
-    pub repeat_of: Option<FindingId>,
-    /// The dismissal that the reviewer said it repeats.
-    pub repeats_dismissal: Option<DismissalId>,
-    /// The finding that is the same defect, by the word of the fixer or a person.
-    pub duplicate_of: Option<FindingId>,
-    /// The resolution that it had before a person marked it a duplicate.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub own_resolution: Option<Resolution>,
-    /// The test that the fixer named for it.
-    pub test: Option<String>,
-    /// Whether that test fails without the fix and passes with it; null if none was named.
-    pub reproduced: Option<bool>,
-    pub mark: Option<Mark>,
-    #[serde(flatten)]
-    pub settled: Settled,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Resolution {
-    Applied,
-    Rejected,
-    Unknown,
-    Struck,
-}
-
-impl Resolution {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Applied => "applied",
-            Self::Rejected => "rejected",
-            Self::Unknown => "unknown",
-            Self::Struck => "struck",
-        }
-    }
-}
-
-/// A person's ruling on a finding.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Mark {
-    /// Whether the finding is a real defect.
-    pub value: bool,
-    pub reason: Option<String>,
 }
 
 /// The judge's work in one round: one hearing for each role that disagreed.

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Agent, Kind, Reviewer, Round, Run, SCHEMA_VERSION, Spent, Status, Subject};
+use super::{Agent, Kind, Reviewer, Round, Run, SCHEMA_VERSION, Spent, Status, Subject, Verdict};
 use crate::config::{Pace, ReviewSet, Sourced, Timeout};
-use crate::review::Verdict;
 use crate::shared::{CommitId, Role, RunId};
 
 #[derive(Deserialize)]

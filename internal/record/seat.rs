@@ -18,8 +18,7 @@ impl Reviewer {
             brief: None,
             return_path,
             findings: Vec::new(),
-            objections: Vec::new(),
-            objection_states: Vec::new(),
+
             reason: None,
             notes: None,
         }

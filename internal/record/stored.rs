@@ -17,13 +17,17 @@ pub enum Stored {
 }
 
 impl Stored {
-    /// Fills in what the first release did not store. A finding with no severity blocks if its seat failed.
+    /// Fills in what the first release did not store. An objection, or a finding with no severity,
+    /// blocks if its seat failed.
     fn completed(mut self) -> Self {
         match &mut self {
             Self::Validate(run) => {
-                for seat in run.rounds.iter_mut().flat_map(|it| &mut it.reviewers) {
-                    let ungraded = seat.findings.iter_mut().filter(|it| it.severity.is_none());
-                    ungraded.for_each(|it| it.blocking = seat.passed == Some(false));
+                for seat in run.rounds.iter_mut().flat_map(|round| &mut round.reviewers) {
+                    for finding in &mut seat.findings {
+                        if finding.severity.is_none() || finding.is_objection() {
+                            finding.blocking = seat.passed == Some(false);
+                        }
+                    }
                 }
                 for round in run.rounds.iter_mut().filter(|it| it.fingerprint.is_none()) {
                     round.tainted = round
@@ -69,6 +73,22 @@ impl Stored {
         match self {
             Self::Validate(run) => &run.awaiting,
             Self::Pipeline(run) => &run.awaiting,
+        }
+    }
+
+    /// How many findings are about the latest version of the work, and have not been answered.
+    pub fn standing_findings(&self) -> usize {
+        match self {
+            Self::Validate(run) => run
+                .findings()
+                .iter()
+                .filter(|view| view.status.stands())
+                .count(),
+            Self::Pipeline(run) => run
+                .findings()
+                .iter()
+                .filter(|view| view.status.stands())
+                .count(),
         }
     }
 

@@ -9,13 +9,13 @@ use super::overview::{replies, rulings, seat_name};
 use super::page::{Page, Tone};
 use super::sources::{Sources, is_added};
 use crate::git::Objects;
-use crate::record::{Finding, Raised, Run, Settled};
+use crate::record::{Finding, FindingView, Round, Run, finding_json};
 use crate::shared::limits::RETURN_BYTES;
-use crate::shared::{CommitId, Error, FindingId, PointId, Result, Role, Stage, did_you_mean, text};
+use crate::shared::{CommitId, Error, FindingId, Result, Role, Stage, did_you_mean, text};
 
 #[derive(Clone)]
 pub enum Sought {
-    Point(PointId),
+    Finding(FindingId),
     /// All the seats of a role, or the one with this index.
     Returns(Role, Option<u32>),
 }
@@ -24,7 +24,7 @@ impl FromStr for Sought {
     type Err = String;
     fn from_str(typed: &str) -> std::result::Result<Self, String> {
         match (typed.parse(), typed.split_once('/')) {
-            (Ok(id), _) => Ok(Self::Point(id)),
+            (Ok(id), _) => Ok(Self::Finding(id)),
             (_, None) => Ok(Self::Returns(typed.parse()?, None)),
             (_, Some((role, index))) => {
                 let index = index
@@ -39,20 +39,21 @@ impl FromStr for Sought {
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Detail {
-    Point(Box<Shown>),
+    Finding(Box<Shown>),
     Returns { returns: Vec<Whole> },
 }
 
 #[derive(Serialize)]
 pub struct Shown {
-    id: PointId,
+    id: FindingId,
     round: u32,
     head: CommitId,
     by: String,
     state: &'static str,
     text: String,
     /// Null for an objection.
-    finding: Option<Finding>,
+    #[serde(serialize_with = "finding_json::reviewer::serialize_one")]
+    finding: Finding,
     code: Vec<(usize, String)>,
     /// The hunks of the round's fix, as briefs number them.
     fix: Option<String>,
@@ -69,48 +70,56 @@ pub struct Whole {
 
 pub fn detail(run: &Run, sought: &Sought, objects: &Objects) -> Result<Detail> {
     match sought {
-        Sought::Point(id) => point(run, *id, objects).map(|it| Detail::Point(Box::new(it))),
+        Sought::Finding(id) => show(run, *id, objects).map(|it| Detail::Finding(Box::new(it))),
         Sought::Returns(role, index) => {
             returns(run, role, *index).map(|returns| Detail::Returns { returns })
         }
     }
 }
 
-fn point(run: &Run, id: PointId, objects: &Objects) -> Result<Shown> {
-    let ((round, point), all, mut sources) =
-        (run.point(id)?, run.findings(), Sources::new(objects, run));
-    let raised = all
-        .iter()
-        .find(|it| it.finding.id.map(PointId::Finding) == Some(id));
-    let of_objection = |Settled { dismissed, answer }: &Settled| match (dismissed, answer) {
-        (Some(_), _) => "dismissed",
-        (_, Some(_)) => "answered",
-        _ if point.is_question() => "question",
-        _ => "objection",
-    };
-    let said = rulings(point.settled).map(|(who, words)| (who, words.to_owned()));
-    Ok(Shown {
+fn show(run: &Run, id: FindingId, objects: &Objects) -> Result<Shown> {
+    let (round, finding) = run.finding(id)?;
+    let mut sources = Sources::new(objects, run);
+    let mut shown = Shown {
         id,
         round: round.round,
         head: round.head.clone(),
-        by: point.reviewer().map_or("implement".into(), seat_name),
-        state: raised.map_or(of_objection(point.settled), |it| it.fate.name()),
-        text: point.text.to_owned(),
-        finding: point.finding.cloned(),
-        code: point
-            .finding
-            .map(|it| sources.around(&round.head, it))
-            .unwrap_or_default(),
-        fix: raised.and_then(|it| sources.fix(it)),
-        history: raised.map_or_else(|| said.collect(), |it| history(&all, it)),
-    })
+        by: round.raiser(finding).map_or("implement".into(), seat_name),
+        state: objection_state(round, finding),
+        text: finding.wording(),
+        finding: finding.clone(),
+        code: sources.around(&round.head, finding),
+        fix: None,
+        history: rulings(finding)
+            .map(|(who, words)| (who, words.to_owned()))
+            .collect(),
+    };
+    let all = run.findings();
+    if let Some(view) = all.iter().find(|view| view.finding.id == Some(id)) {
+        shown.state = view.status.name();
+        shown.fix = sources.fix(view);
+        shown.history = history(&all, view);
+    }
+    Ok(shown)
+}
+
+fn objection_state(round: &Round, objection: &Finding) -> &'static str {
+    if objection.dismissed.is_some() {
+        "dismissed"
+    } else if objection.answer.is_some() {
+        "answered"
+    } else if round.is_question(objection) {
+        "question"
+    } else {
+        "objection"
+    }
 }
 
 /// The finding, those that it repeats, and those that repeat it.
-fn history(all: &[Raised], raised: &Raised) -> Vec<(String, String)> {
-    let origin = |it: &Raised| -> Option<FindingId> {
+fn history(all: &[FindingView], raised: &FindingView) -> Vec<(String, String)> {
+    let origin = |it: &FindingView| -> Option<FindingId> {
         let earlier = |id: &FindingId| {
-            all.get((id.0 as usize).checked_sub(1)?)?
+            all.get((id.number() as usize).checked_sub(1)?)?
                 .finding
                 .repeat_of
                 .filter(|it| it < id)
@@ -122,7 +131,11 @@ fn history(all: &[Raised], raised: &Raised) -> Vec<(String, String)> {
         let id = it.finding.id.map(|id| id.to_string()).unwrap_or_default();
         events.push((
             format!("Round {}", it.round.round),
-            format!("{id} from {}, at {}", seat_name(it.by), it.finding.at),
+            format!(
+                "{id} from {}, at {}",
+                seat_name(it.by),
+                it.finding.citation()
+            ),
         ));
         events.extend(
             replies(it)
@@ -191,7 +204,7 @@ fn returns(run: &Run, role: &Role, index: Option<u32>) -> Result<Vec<Whole>> {
 
 pub fn detail_text(page: &mut Page, detail: &Detail) {
     match detail {
-        Detail::Point(shown) => point_text(page, shown),
+        Detail::Finding(shown) => finding_text(page, shown),
         Detail::Returns { returns } => {
             for Whole { round, by, text } in returns {
                 page.blank();
@@ -206,15 +219,13 @@ pub fn detail_text(page: &mut Page, detail: &Detail) {
     }
 }
 
-fn point_text(page: &mut Page, shown: &Shown) {
-    let finding = shown.finding.as_ref();
-    let (id, place) = (
-        shown.id.to_string(),
-        finding.map(|it| it.at.to_string()).unwrap_or_default(),
-    );
+fn finding_text(page: &mut Page, shown: &Shown) {
+    let finding = &shown.finding;
+    let id = shown.id.to_string();
+    let place = finding.citation();
     let severity = finding
-        .and_then(|it| it.severity)
-        .map_or("", |it| it.name());
+        .heading_severity()
+        .map_or("", |severity| severity.name());
     page.row(
         0,
         &[
@@ -236,9 +247,8 @@ fn point_text(page: &mut Page, shown: &Shown) {
     );
     page.blank();
     page.prose(2, Tone::Plain, &shown.text);
-    let cited = finding.map_or(0..=0, |it| {
-        it.at.line as usize..=it.end_line.unwrap_or(it.at.line) as usize
-    });
+    let (first, last) = finding.lines().unwrap_or_default();
+    let cited = first as usize..=last as usize;
     page.blank();
     for (number, line) in &shown.code {
         let (tone, sign) = if cited.contains(number) {

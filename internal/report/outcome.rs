@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::overview::{headline, overridden, seat_name};
-use crate::record::{Coverage, Fate, Raised, Run, Status, dismissed_by};
+use crate::record::{Coverage, FindingStatus, FindingView, Run, Status, dismissed_by};
 use crate::shared::text;
 
 /// `Failed: the review failed after 3 fix rounds; 2 findings stand; 1 changed file was not read.`
@@ -35,10 +35,11 @@ pub fn outcome(run: &Run) -> String {
     let findings = run.findings();
     let standing = findings
         .iter()
-        .filter(|raised| raised.fate.stands())
+        .filter(|raised| raised.status.stands())
         .count();
-    let is_noted =
-        |it: &&Raised| it.fate == Fate::Noted && it.round.round as usize == run.rounds.len();
+    let is_noted = |it: &&FindingView| {
+        it.status == FindingStatus::Noted && it.round.round as usize == run.rounds.len()
+    };
     let noted = findings.iter().filter(is_noted).count();
     let parts = [
         (standing > 0).then(|| {

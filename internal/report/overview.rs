@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::record::RunView;
 use crate::record::{
-    Agent, Cause, Coverage, Defect, Fate, Finding, Point, Raised, Resolution, Reviewer, Round, Run,
-    Settled, Status, Subject,
+    Agent, Cause, Coverage, Defect, Finding, FindingStatus, FindingView, Resolution, Reviewer,
+    Round, Run, RunView, Status, Subject,
 };
 use crate::shared::{RunnerKind, Severity, text};
 
@@ -56,15 +55,17 @@ impl Group {
         Self::Noted,
     ];
 
-    pub fn of(raised: &Raised) -> Self {
-        match raised.fate {
-            Fate::NeedsHuman | Fate::Stands | Fate::Question => Self::Standing,
-            Fate::Applied => Self::Applied,
-            Fate::Unknown => Self::Unknown,
-            Fate::Rejected => Self::Rejected,
-            Fate::Struck => Self::Struck,
-            Fate::Dismissed => Self::Dismissed,
-            Fate::Noted | Fate::Answered | Fate::Unsent => Self::Noted,
+    pub fn of(raised: &FindingView) -> Self {
+        match raised.status {
+            FindingStatus::NeedsHuman | FindingStatus::Stands | FindingStatus::Question => {
+                Self::Standing
+            }
+            FindingStatus::Applied => Self::Applied,
+            FindingStatus::Unknown => Self::Unknown,
+            FindingStatus::Rejected => Self::Rejected,
+            FindingStatus::Struck => Self::Struck,
+            FindingStatus::Dismissed => Self::Dismissed,
+            FindingStatus::Noted | FindingStatus::Answered | FindingStatus::Unsent => Self::Noted,
         }
     }
 
@@ -80,11 +81,11 @@ impl Group {
         }
     }
 
-    pub fn counts(findings: &[Raised]) -> [(&'static str, usize); 7] {
+    pub fn counts(findings: &[FindingView]) -> [(&'static str, usize); 7] {
         Self::ALL.map(|group| (group.name(), group.count(findings)))
     }
 
-    pub fn count(self, findings: &[Raised]) -> usize {
+    pub fn count(self, findings: &[FindingView]) -> usize {
         findings
             .iter()
             .filter(|raised| Self::of(raised) == self)
@@ -256,7 +257,7 @@ pub fn seat_name(seat: &Reviewer) -> String {
 
 /// Who raised a defect, each with the id of its finding: `F1 from ruthless-reviewer, top (a/b)`.
 pub fn raisers(defect: &Defect) -> Vec<String> {
-    let raiser = |raised: &Raised| {
+    let raiser = |raised: &FindingView| {
         let id = raised
             .finding
             .id
@@ -274,7 +275,7 @@ pub fn said(finding: &Finding) -> &str {
         .as_ref()
         .and_then(|title| finding.text.strip_prefix(title));
     after_title.map_or_else(
-        || without_citation(&finding.text, &finding.at.to_string()),
+        || without_citation(&finding.text, &finding.citation()),
         str::trim_start,
     )
 }
@@ -311,21 +312,21 @@ pub fn notes(run: &Run) -> Vec<(String, &str)> {
 }
 
 /// What others have said about a finding: who, and their words.
-pub fn replies<'a>(raised: &Raised<'a>) -> Vec<(String, &'a str)> {
+pub fn replies<'a>(raised: &FindingView<'a>) -> Vec<(String, &'a str)> {
     let finding = raised.finding;
     let earlier = raised
         .earlier
-        .filter(|_| raised.fate == Fate::NeedsHuman)
+        .filter(|_| raised.status == FindingStatus::NeedsHuman)
         .and_then(|old| {
             Some((
                 format!("The fixer rejected it as {}", old.id?),
                 old.reason.as_deref()?,
             ))
         });
-    let who = match raised.fate {
+    let who = match raised.status {
         _ if finding.resolution == Some(Resolution::Struck) => "The judge struck it",
         _ if finding.resolution == Some(Resolution::Rejected) => "The fixer rejected it",
-        Fate::Applied => "The fixer applied it",
+        FindingStatus::Applied => "The fixer applied it",
         _ => "The fix round left it open",
     };
     let answer = finding
@@ -349,20 +350,20 @@ pub fn replies<'a>(raised: &Raised<'a>) -> Vec<(String, &'a str)> {
     let replies = [earlier, answer, proof, duplicate, mark]
         .into_iter()
         .flatten()
-        .chain(rulings(&finding.settled));
+        .chain(rulings(finding));
     replies
         .filter(|(_, words)| !words.trim().is_empty())
         .collect()
 }
 
 /// A person's dismissal or answer: who, and their words.
-pub fn rulings(settled: &Settled) -> impl Iterator<Item = (String, &str)> {
-    let dismissal = settled
+pub fn rulings(finding: &Finding) -> impl Iterator<Item = (String, &str)> {
+    let dismissal = finding
         .dismissed
         .iter()
         .map(|it| (format!("{} dismissed it ({})", it.by, it.id), &*it.reason));
     dismissal.chain(
-        settled
+        finding
             .answer
             .iter()
             .map(|it| (format!("{} answered", it.by), &*it.text)),
@@ -370,24 +371,26 @@ pub fn rulings(settled: &Settled) -> impl Iterator<Item = (String, &str)> {
 }
 
 /// An objection with its id, and what a person has said of it.
-fn objection(point: &Point) -> String {
-    let id = point.id.map(|id| format!("{id}: ")).unwrap_or_default();
-    let said = rulings(point.settled).map(|(who, words)| format!("\n{who}: {words}"));
-    format!("{id}{}{}", point.text, String::from_iter(said))
+fn objection(finding: &Finding) -> String {
+    let id = finding.id.map(|id| format!("{id}: ")).unwrap_or_default();
+    let mut text = format!("{id}{}", finding.wording());
+    for (who, words) in rulings(finding) {
+        text += &format!("\n{who}: {words}");
+    }
+    text
 }
 
 /// The objections of a seat that failed, as [`objection`] gives them.
 pub fn objections(seat: &Reviewer) -> Vec<String> {
-    seat.points()
-        .filter(|it| it.finding.is_none() && it.blocks())
-        .map(|it| objection(&it))
+    seat.objections()
+        .filter(|finding| finding.blocking)
+        .map(objection)
         .collect()
 }
 
 /// Our own objections to committed secrets, as [`objection`] gives them.
 pub fn secrets(round: &Round) -> Vec<String> {
-    let secrets = round.points().filter(|point| point.secret().is_some());
-    secrets.map(|point| objection(&point)).collect()
+    round.secrets.iter().map(objection).collect()
 }
 
 /// The latest round, unless a fixer has since answered it with an edit.

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::git::{Context, Objects};
-use crate::record::{Finding, Raised, Resolution, Run};
+use crate::record::{Finding, FindingView, Resolution, Run};
 use crate::shared::{CommitId, FileChange, Location, Screen, text};
 
 /// Lines shown on each side of the cited ones.
@@ -61,12 +61,15 @@ impl<'a> Sources<'a> {
 
     /// The lines that a finding cites and a few around them, each with its number.
     pub fn around(&mut self, commit: &CommitId, finding: &Finding) -> Vec<(usize, String)> {
-        let first = finding.at.line as usize;
+        let Some(at) = &finding.at else {
+            return Vec::new();
+        };
+        let first = at.line as usize;
         let last = finding
             .end_line
             .map_or(first, |end| (end as usize).min(first + MOST_LINES));
         let lines = (1..)
-            .zip(self.lines(commit, &finding.at.file))
+            .zip(self.lines(commit, &at.file))
             .take(last + CONTEXT_LINES);
         let lines = lines.skip(first.saturating_sub(CONTEXT_LINES + 1));
         lines
@@ -76,7 +79,7 @@ impl<'a> Sources<'a> {
 
     /// What the fixer changed for a finding that it applied: the hunks in the cited file, the nearest
     /// first, or else those of the other files.
-    pub fn fix(&mut self, raised: &Raised) -> Option<String> {
+    pub fn fix(&mut self, raised: &FindingView) -> Option<String> {
         let commit = raised.round.fix.as_ref()?.commit.as_ref();
         let commit = commit.filter(|_| {
             matches!(
@@ -84,17 +87,23 @@ impl<'a> Sources<'a> {
                 Some(Resolution::Applied | Resolution::Unknown)
             )
         })?;
-        self.nearest_hunks(&raised.round.head, commit, &raised.finding.at, usize::MAX)
+        self.nearest_hunks(
+            &raised.round.head,
+            commit,
+            raised.finding.at.as_ref()?,
+            usize::MAX,
+        )
     }
 
     /// The hunk of the change that is nearest to a finding.
-    pub fn hunk(&mut self, base: &CommitId, raised: &Raised) -> Option<String> {
+    pub fn hunk(&mut self, base: &CommitId, raised: &FindingView) -> Option<String> {
+        let at = raised.finding.at.as_ref()?;
         let is_changed = raised
             .round
             .files
             .iter()
-            .any(|it| it.path == raised.finding.at.file && it.coverage.is_read());
-        self.nearest_hunks(base, &raised.round.head, &raised.finding.at, 1)
+            .any(|it| it.path == at.file && it.coverage.is_read());
+        self.nearest_hunks(base, &raised.round.head, at, 1)
             .filter(|_| is_changed)
     }
 

@@ -1,6 +1,6 @@
 //! What to type next, after the review of a branch.
 
-use crate::record::{Cause, Point, Round, Run, Status, Subject};
+use crate::record::{Cause, Round, Run, Status, Subject};
 use crate::shared::text;
 
 pub struct Step {
@@ -78,22 +78,21 @@ fn after_pass(run: &Run) -> Vec<Step> {
 
 /// What can be done about the last round's findings one at a time.
 fn on_findings(run: &Run, reader: Reader) -> Vec<Step> {
-    let points = || run.rounds.last().into_iter().flat_map(Round::points);
-    let question = points()
-        .filter(Point::is_open_question)
-        .find_map(|it| it.id);
-    let defects: Vec<_> = points()
-        .filter(|it| it.stands() && !it.is_question())
-        .filter_map(|it| it.id)
-        .collect();
-    let (first, is_person) = (defects.first(), reader == Reader::Person);
+    let Some(round) = run.rounds.last() else {
+        return Vec::new();
+    };
+    let question = round.open_questions().find_map(|finding| finding.id);
+    let fixable = round.fixable().find_map(|(_, finding)| finding.id);
+    let secret = round
+        .secrets
+        .iter()
+        .filter(|objection| objection.stands())
+        .find_map(|objection| objection.id);
+    let first = fixable.or(secret);
+    let is_person = reader == Reader::Person;
     let may_choose = run.subject == Subject::Branch && run.can_be_fixed() && *run.tip() == run.head;
-    let fixable = points()
-        .filter(|point| point.stands() && point.is_for_a_fixer())
-        .find_map(|point| point.id);
     let steps = [
         question
-            .as_ref()
             .or(first)
             .map(|id| step(format!("implement show {id}"), "see it with its code")),
         question

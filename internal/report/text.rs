@@ -4,7 +4,7 @@ use super::outcome::outcome;
 use super::overview::{self, caveats, cost, replies, seat_name, subject, unanswered, usage};
 use super::page::{Page, Tone};
 use super::steps::{Reader, after_moving, next_steps};
-use crate::record::{Agent, Defect, Fate, Raised, Round, Run, RunView, Status, Turn};
+use crate::record::{Agent, Defect, FindingStatus, FindingView, Round, Run, RunView, Status, Turn};
 use crate::shared::limits::RETURN_BYTES;
 use crate::shared::{CommitId, Severity, text};
 
@@ -186,7 +186,7 @@ fn round(page: &mut Page, round: &Round) {
 /// What stands comes last, nearest to the prompt.
 fn findings(page: &mut Page, run: &Run) {
     let mut defects = run.defects();
-    defects.sort_by_key(|it| it.first.fate.stands());
+    defects.sort_by_key(|it| it.first.status.stands());
     defects.iter().for_each(|one| defect(page, one));
     for (who, words) in overview::notes(run) {
         page.blank();
@@ -196,22 +196,22 @@ fn findings(page: &mut Page, run: &Run) {
 }
 
 fn defect(page: &mut Page, defect: &Defect) {
-    let Raised {
+    let FindingView {
         finding,
-        fate,
+        status,
         round,
         ..
     } = defect.first;
-    let tone = match fate {
-        Fate::NeedsHuman | Fate::Stands => Tone::Bad,
-        Fate::Applied => Tone::Good,
-        Fate::Unknown | Fate::Question => Tone::Warning,
-        Fate::Rejected
-        | Fate::Struck
-        | Fate::Noted
-        | Fate::Dismissed
-        | Fate::Answered
-        | Fate::Unsent => Tone::Plain,
+    let tone = match status {
+        FindingStatus::NeedsHuman | FindingStatus::Stands => Tone::Bad,
+        FindingStatus::Applied => Tone::Good,
+        FindingStatus::Unknown | FindingStatus::Question => Tone::Warning,
+        FindingStatus::Rejected
+        | FindingStatus::Struck
+        | FindingStatus::Noted
+        | FindingStatus::Dismissed
+        | FindingStatus::Answered
+        | FindingStatus::Unsent => Tone::Plain,
     };
     let remarks = [
         Some(format!("round {}", round.round)),
@@ -223,9 +223,9 @@ fn defect(page: &mut Page, defect: &Defect) {
     page.row(
         0,
         &[
-            (Tone::Strong, &finding.at.to_string()),
+            (Tone::Strong, &finding.citation()),
             (tone, finding.severity.map_or("", Severity::name)),
-            (tone, fate.name()),
+            (tone, status.name()),
             (Tone::Dim, &remarks),
         ],
     );
@@ -235,7 +235,7 @@ fn defect(page: &mut Page, defect: &Defect) {
         Tone::Strong,
         finding.title.as_deref().unwrap_or_default(),
     );
-    if fate.stands() {
+    if status.stands() {
         quote(page, 4, overview::said(finding));
     } else {
         page.prose(
@@ -310,7 +310,7 @@ fn unlocated(page: &mut Page, run: &Run) {
         }
     }
     for seat in &round.reviewers {
-        if seat.passed == Some(false) && !seat.objections.is_empty() {
+        if seat.passed == Some(false) && seat.objections().next().is_some() {
             page.blank();
             let verb = if seat.asks() { "asks" } else { "objects" };
             page.prose(0, Tone::Bad, &format!("{} {verb}:", seat_name(seat)));

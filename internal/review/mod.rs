@@ -1,6 +1,5 @@
 //! The rules of a review, with no I/O: reading returns and reports, the gate, and the briefs.
 
-mod anchor;
 pub mod brief;
 mod gate;
 mod message;
@@ -8,16 +7,15 @@ mod read;
 mod verdict;
 mod wording;
 
-pub use anchor::{Anchor, Lines, Place};
 pub use brief::judge_template_hash;
 pub use gate::{Decision, Gate, Vote};
 pub use message::commit_message_in;
 pub use read::{
-    Answer, Asked, FixStatus, Point, Return, Ruling, Tree, cites_beyond_findings, notes_of,
-    points_of, read_report, read_return, read_rulings, return_schema, stray_ids, whole_return,
+    Answer, Asked, FixStatus, Return, Ruling, Tree, cites_beyond_findings, findings_of, notes_of,
+    read_report, read_return, read_rulings, return_schema, stray_ids, whole_return,
     without_thinking,
 };
-pub use verdict::{Unreadable, Verdict, Words, ballot};
+pub use verdict::{Unreadable, Words, ballot};
 pub use wording::{is_same_complaint, is_same_text};
 
 /// Settings for a property test that tries the same `cases` inputs on every run.

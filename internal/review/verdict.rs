@@ -1,48 +1,7 @@
-//! The verdicts a reviewer can give, and the ways a return can fail to give one.
+//! The words in which a role gives its verdicts, and the ways a return can fail to give one.
 
+use crate::record::Verdict;
 use crate::shared::{Role, limits};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    Ship,
-    Approve,
-    FixFirst,
-    Block,
-    RequestChanges,
-    NeedsInput,
-}
-
-impl Verdict {
-    pub fn passed(self) -> bool {
-        matches!(self, Self::Ship | Self::Approve)
-    }
-
-    /// The spelling that the record keeps.
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Ship => "SHIP",
-            Self::Approve => "APPROVE",
-            Self::FixFirst => "FIX FIRST",
-            Self::Block => "BLOCK",
-            Self::RequestChanges => "REQUEST CHANGES",
-            Self::NeedsInput => "NEEDS-INPUT",
-        }
-    }
-
-    /// The verdict that `word` spells, in any case and with any separator between its parts.
-    pub fn from_word(word: &str) -> Option<Self> {
-        let letters = word.chars().filter(|c| c.is_alphanumeric()).take(20);
-        match letters.collect::<String>().to_lowercase().as_str() {
-            "ship" => Some(Self::Ship),
-            "approve" | "approved" => Some(Self::Approve),
-            "fixfirst" => Some(Self::FixFirst),
-            "block" => Some(Self::Block),
-            "requestchanges" | "changesrequested" => Some(Self::RequestChanges),
-            "needsinput" => Some(Self::NeedsInput),
-            _ => None,
-        }
-    }
-}
 
 /// The two words in which a role's verdicts are recorded.
 #[derive(Clone, Copy, Debug)]

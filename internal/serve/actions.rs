@@ -14,7 +14,7 @@ use super::reply::{Body, Id, Refusal, Reply, Run};
 use super::ripline::{self, Progress};
 use crate::engine::{Engine, Job, Options, Remote, Request, ReviewWish, Undo, pipeline_job};
 use crate::record::{Mark, Marking, Steering};
-use crate::shared::{FindingId, PointId, Result, RunId, secrets};
+use crate::shared::{FindingId, Result, RunId, secrets};
 
 type Accepted = (StatusCode, Json<Value>);
 
@@ -141,9 +141,9 @@ pub(super) async fn land(State(remote): State<Remote>, Run(run): Run) -> Reply<J
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Dismissal {
-    ids: Vec<PointId>,
+    ids: Vec<FindingId>,
     /// For just one.
-    id: Option<PointId>,
+    id: Option<FindingId>,
     reason: String,
     /// Take their dismissals back.
     undo: bool,
@@ -171,7 +171,7 @@ pub(super) async fn dismiss(
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Answer {
-    id: PointId,
+    id: FindingId,
     text: String,
 }
 
@@ -217,9 +217,9 @@ pub(super) async fn mark(
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Fix {
     /// Without any, all that blocks.
-    ids: Vec<PointId>,
+    ids: Vec<FindingId>,
     /// For just one.
-    id: Option<PointId>,
+    id: Option<FindingId>,
     note: Option<String>,
     no_land: bool,
     trust_checks: bool,

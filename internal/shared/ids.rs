@@ -154,76 +154,83 @@ impl CommitId {
     }
 }
 
-/// A number that is written after a letter.
-macro_rules! numbered {
-    ($(#[$doc:meta])* $name:ident, $letter:literal, $what:literal) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-        #[serde(try_from = "String", into = "String")]
-        pub struct $name(pub u32);
-
-        impl FromStr for $name {
-            type Err = String;
-            fn from_str(text: &str) -> Result<Self, String> {
-                let digits = text.trim().strip_prefix([$letter, $letter.to_ascii_lowercase()]);
-                let number = digits.and_then(|digits| digits.parse().ok());
-                number.map(Self).ok_or_else(|| format!("`{text}` is not {} id such as {}3", $what, $letter))
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(&format!("{}{}", $letter, self.0))
-            }
-        }
-
-        stored_as_text!($name);
-    };
-}
-
-numbered!(
-    /// `F1`, `F2`, ...: unique in a run, and never changed once given.
-    FindingId, 'F', "a finding"
-);
-numbered!(
-    /// `O1`, `O2`, ...: the same for an objection, which has no file and line.
-    ObjectionId, 'O', "an objection"
-);
-numbered!(
-    /// `D1`, `D2`, ...: unique in a repository.
-    DismissalId, 'D', "a dismissal"
-);
-
-/// A finding or an objection of a run.
+/// `D1`, `D2`, ...: unique in a repository.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
-#[serde(untagged)]
-pub enum PointId {
-    Finding(FindingId),
-    Objection(ObjectionId),
-}
+#[serde(try_from = "String", into = "String")]
+pub struct DismissalId(pub u32);
 
-impl FromStr for PointId {
+impl FromStr for DismissalId {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
-        let id = text
-            .parse()
-            .map(Self::Finding)
-            .or_else(|_| text.parse().map(Self::Objection));
-        id.map_err(|_| {
-            format!("`{text}` is not the id of a finding or an objection, such as F3 or O1")
-        })
+        match number_after('D', text) {
+            Some(number) => Ok(Self(number)),
+            None => Err(format!("`{text}` is not a dismissal id such as D3")),
+        }
     }
 }
 
-impl fmt::Display for PointId {
+impl fmt::Display for DismissalId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("D{}", self.0))
+    }
+}
+
+stored_as_text!(DismissalId);
+
+/// `F1`, `F2`, ..., or `O1`, `O2`, ... for an objection: unique in a run, and never changed once given.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(try_from = "String", into = "String")]
+pub enum FindingId {
+    /// A finding with a place, or any finding of a pipeline.
+    F(u32),
+    /// An objection in the review of a branch. These are counted apart.
+    O(u32),
+}
+
+impl FindingId {
+    pub fn number(self) -> u32 {
         match self {
-            Self::Finding(id) => id.fmt(f),
-            Self::Objection(id) => id.fmt(f),
+            Self::F(number) | Self::O(number) => number,
         }
     }
+}
+
+impl FromStr for FindingId {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        if let Some(number) = number_after('F', text) {
+            return Ok(Self::F(number));
+        }
+        if let Some(number) = number_after('O', text) {
+            return Ok(Self::O(number));
+        }
+        Err(format!(
+            "`{text}` is not the id of a finding or an objection, such as F3 or O1"
+        ))
+    }
+}
+
+impl fmt::Display for FindingId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::F(number) => f.pad(&format!("F{number}")),
+            Self::O(number) => f.pad(&format!("O{number}")),
+        }
+    }
+}
+
+stored_as_text!(FindingId);
+
+/// The number in an id that starts with `letter`, in either case.
+fn number_after(letter: char, id: &str) -> Option<u32> {
+    let digits = id
+        .trim()
+        .strip_prefix([letter, letter.to_ascii_lowercase()])?;
+    digits.parse().ok()
 }
 
 /// A line of a file, by its path from the repository's root.

@@ -16,9 +16,7 @@ pub mod text;
 pub use change::{Content, FileChange, Lack};
 pub use error::{Error, ErrorKind, Result, Stage, did_you_mean};
 pub use fingerprint::{Carry, ChangeId, Fingerprint, TreeId, Weight};
-pub use ids::{
-    Class, CommitId, DismissalId, FindingId, Location, ObjectionId, PointId, Role, RunId,
-};
+pub use ids::{Class, CommitId, DismissalId, FindingId, Location, Role, RunId};
 pub use model::{Lineage, Route, RunnerKind, Tokens};
 pub use patterns::Patterns;
 pub use screen::{Screen, is_named_like_a_secret};

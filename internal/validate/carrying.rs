@@ -132,9 +132,11 @@ impl Session<'_> {
                 .for_each(elsewhere);
         }
         // A dismissal that still holds is found again, and it may have lapsed.
-        paid.settled_mut().for_each(|it| it.dismissed = None);
+        for finding in paid.all_findings_mut() {
+            finding.dismissed = None;
+        }
         // What a fixer made of a finding belongs to the commits of that run.
-        for finding in paid.findings_mut() {
+        for finding in paid.placed_findings_mut() {
             (
                 finding.repeat_of,
                 finding.duplicate_of,
@@ -147,7 +149,7 @@ impl Session<'_> {
         }
         closing::number(&mut paid, &[]);
         let struck = paid
-            .findings()
+            .placed_findings()
             .filter_map(|(_, it)| it.resolution.and(it.id))
             .collect();
         let origin = paid.carried_from.unwrap_or_else(|| carried.from.clone());

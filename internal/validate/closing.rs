@@ -82,18 +82,21 @@ pub(super) fn close(run: &mut Run, crew: &Crew, objects: &Objects) -> Result<()>
 /// Gives a round's findings their ids, and says of each who else cited its line.
 pub(super) fn number(round: &mut Round, earlier: &[Round]) {
     let mut citers: HashMap<Location, Vec<Seat>> = HashMap::new();
-    for (by, finding) in round.findings() {
+    for (by, finding) in round.placed_findings() {
+        let Some(at) = &finding.at else { continue };
         let seat = Seat {
             role: by.role.clone(),
             index: by.index,
         };
-        let seats = citers.entry(finding.at.clone()).or_default();
+        let seats = citers.entry(at.clone()).or_default();
         seats.extend(Some(seat).filter(|seat| seats.last() != Some(seat)));
     }
-    let taken = earlier.iter().flat_map(Round::findings).count() as u32;
-    for (id, finding) in (taken + 1..).zip(round.findings_mut()) {
-        finding.id = Some(FindingId(id));
-        finding.cited_by = citers.get(&finding.at).cloned().unwrap_or_default();
+    let taken = earlier.iter().flat_map(Round::placed_findings).count() as u32;
+    for (id, finding) in (taken + 1..).zip(round.placed_findings_mut()) {
+        finding.id = Some(FindingId::F(id));
+        if let Some(at) = &finding.at {
+            finding.cited_by = citers.get(at).cloned().unwrap_or_default();
+        }
     }
 }
 
@@ -105,18 +108,15 @@ struct Earlier<'a> {
 }
 
 fn link_repeats(round: &mut Round, earlier: &[Round], objects: &Objects) -> Result<()> {
-    if round.findings().next().is_none() {
+    if round.placed_findings().next().is_none() {
         return Ok(());
     }
-    let known = earlier.iter().flat_map(Round::findings).count() as u32;
+    let known = earlier.iter().flat_map(Round::placed_findings).count() as u32;
     let mut by_place: HashMap<Location, Vec<Earlier>> = HashMap::new();
     for old in earlier {
-        let places: Vec<Location> = old
-            .findings()
-            .map(|(_, finding)| finding.at.clone())
-            .collect();
+        let places: Vec<Location> = old.places().cloned().collect();
         for ((by, finding), now) in
-            old.findings()
+            old.placed_findings()
                 .zip(objects.follow_lines(&old.head, &round.head, &places)?)
         {
             if let Some(now) = now {
@@ -130,36 +130,32 @@ fn link_repeats(round: &mut Round, earlier: &[Round], objects: &Objects) -> Resu
     }
     for seat in &mut round.reviewers {
         for finding in &mut seat.findings {
-            let lines = finding.at.line.saturating_sub(3)..=finding.at.line.saturating_add(3);
-            let nearby = lines.filter_map(|line| {
-                Some((
-                    line,
-                    by_place.get(&Location {
-                        line,
-                        ..finding.at.clone()
-                    })?,
-                ))
-            });
+            let Some(at) = &finding.at else { continue };
+            let lines = at.line.saturating_sub(3)..=at.line.saturating_add(3);
+            let nearby = lines
+                .filter_map(|line| Some((line, by_place.get(&Location { line, ..at.clone() })?)));
             let candidates = nearby.flat_map(|(line, olds)| {
                 olds.iter().rev().take(COMPARED).map(move |old| (line, old))
             });
             // Another complaint about the same line is a new finding. So is the same complaint about a
             // neighbouring line, once the first has been mended.
             let repeats = candidates.filter(|(line, old)| {
-                (*line == finding.at.line || old.finding.resolution != Some(Resolution::Applied))
+                (*line == at.line || old.finding.resolution != Some(Resolution::Applied))
                     && old.finding.is_worded_like(finding)
             });
             let best = repeats.max_by_key(|(line, old)| {
                 let is_same_role = *old.role == seat.role;
                 (
-                    *line == finding.at.line,
+                    *line == at.line,
                     is_same_role,
                     is_same_role && old.index == seat.index,
                     old.finding.id,
                 )
             });
             // The reviewer's own word counts, if it names a finding that exists.
-            let named = finding.repeat_of.filter(|id| (1..=known).contains(&id.0));
+            let named = finding
+                .repeat_of
+                .filter(|id| (1..=known).contains(&id.number()));
             finding.repeat_of = named.or(best.and_then(|(_, old)| old.finding.id));
         }
     }

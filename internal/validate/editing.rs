@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::edits::Edits;
-use super::evidence::{Evidence, item, outcome, task_message};
+use super::evidence::{Evidence, task_message};
 use super::next::has_come_back;
 use super::session::{Session, TASK_DIR, current, fix_dir};
 use crate::calls::{Call, Done, Said, State};
-use crate::record::{Cause, Point, Resolution, Round, Run, Turn};
-use crate::review::brief::{Item, PromptLimits, Task, Work};
+use crate::record::{Cause, FindingView, Resolution, Round, Run, Turn};
+use crate::review::brief::{PromptLimits, Task, Work};
 use crate::review::{
     Answer, FixStatus, cites_beyond_findings, commit_message_in, read_report, stray_ids,
     without_thinking,
@@ -56,7 +56,7 @@ impl Session<'_> {
             self.evidence()?,
         );
         let round = current(&mut self.held.run)?.clone();
-        let findings = items_to_fix(&self.held.run, &round);
+        let findings = findings_to_fix(&self.held.run, &round);
         let brief = fix_brief(
             &evidence,
             &self.held.run,
@@ -67,7 +67,7 @@ impl Session<'_> {
         )?;
         let places: Vec<(FindingId, Location)> = findings
             .into_iter()
-            .map(|item| (item.id, item.at))
+            .filter_map(|view| Some((view.finding.id?, view.finding.at.clone()?)))
             .collect();
         let call = Call {
             round: round.round,
@@ -120,7 +120,7 @@ impl Session<'_> {
             return Ok(());
         }
         round
-            .findings_mut()
+            .placed_findings_mut()
             .for_each(|it| (it.resolution, it.reason) = (None, None));
         self.desk.void(&fix_dir(round.round))?;
         self.save()
@@ -129,15 +129,24 @@ impl Session<'_> {
     /// The failing returns that cite places beyond their findings. One with a finding that the fixer is not
     /// given is left out, since it would bring that back.
     fn whole_returns(&self, round: &Round, evidence: &Evidence) -> Result<Vec<String>> {
-        let given: BTreeSet<_> = round.to_fix().map(|it| it.id).collect();
+        let given: BTreeSet<_> = round
+            .to_fix()
+            .iter()
+            .map(|(_, finding)| finding.id)
+            .collect();
         let seats = round.failing().filter(|seat| {
-            seat.points()
-                .filter(Point::blocks)
-                .all(|it| given.contains(&it.id))
+            seat.findings
+                .iter()
+                .filter(|finding| finding.blocking)
+                .all(|finding| given.contains(&finding.id))
         });
         let (tree, mut returns) = (evidence.tree(), Vec::new());
         for seat in seats {
-            let found = seat.findings.iter().map(|finding| &finding.at).collect();
+            let found = seat
+                .findings
+                .iter()
+                .filter_map(|finding| finding.at.as_ref())
+                .collect();
             for text in self.desk.answers_of(seat)? {
                 if cites_beyond_findings(&text, &found, &tree) {
                     returns.push(without_thinking(&text));
@@ -282,31 +291,23 @@ fn task_brief(evidence: &Evidence, reader: PromptLimits) -> Result<String> {
     .brief(reader)
 }
 
-fn items_to_fix(run: &Run, round: &Round) -> Vec<Item> {
-    let raised = run.findings();
-    let earlier: BTreeMap<_, _> = raised
-        .iter()
-        .filter_map(|raised| Some((raised.finding.id?, raised.earlier?)))
-        .collect();
-    let history = |id| {
-        earlier.get(&id).map(|old| {
-            format!(
-                "raised in an earlier round too, where it was {}",
-                outcome(old)
-            )
-        })
-    };
-    round
+/// The findings with a place that the fixer of `round` is to answer.
+fn findings_to_fix<'a>(run: &'a Run, round: &Round) -> Vec<FindingView<'a>> {
+    let given: BTreeSet<FindingId> = round
         .to_fix()
-        .filter_map(|it| item(it.finding?, it.finding?.id.and_then(history)))
-        .collect()
+        .iter()
+        .filter_map(|(_, finding)| finding.id)
+        .collect();
+    let mut views = run.findings();
+    views.retain(|view| view.finding.id.is_some_and(|id| given.contains(&id)));
+    views
 }
 
 fn fix_brief(
     evidence: &Evidence,
     run: &Run,
     round: &Round,
-    findings: &[Item],
+    findings: &[FindingView],
     returns: Vec<String>,
     reader: PromptLimits,
 ) -> Result<String> {
@@ -319,8 +320,9 @@ fn fix_brief(
         returns,
         objections: round
             .to_fix()
-            .filter(|it| it.finding.is_none())
-            .filter_map(|point| Some(format!("{}: {}", point.reviewer()?.role, point.text)))
+            .iter()
+            .filter(|(_, finding)| finding.is_objection())
+            .map(|(by, objection)| format!("{}: {}", by.role, objection.wording()))
             .collect(),
         test: run.test(),
         test_files: &run.review.test_files.value,
@@ -337,7 +339,7 @@ fn fix_brief(
         .filter(|file| file.hunks().is_some() && !file.is_lock_file());
     let paths = findings
         .iter()
-        .map(|item| item.at.file.as_str())
+        .filter_map(|view| view.finding.file())
         .chain(changed.map(|file| file.path.as_str()));
     work.brief(
         &evidence.about,
@@ -376,13 +378,13 @@ fn commit_message(
 /// Joins a report to the findings that the fixer was given.
 /// The tree has the last word on whether anything was applied.
 fn join(run: &mut Run, mut turn: Turn, mut answers: BTreeMap<FindingId, Answer>) -> Result<()> {
-    let all = run.rounds.iter().flat_map(Round::findings);
+    let all = run.rounds.iter().flat_map(Round::placed_findings);
     let known: BTreeMap<_, _> = all
         .filter_map(|(_, it)| Some((it.id?, it.resolution)))
         .collect();
     let (runs_tests, mut claimed) = (run.test().is_some(), false);
     let round = current(run)?;
-    for finding in round.findings_mut() {
+    for finding in round.placed_findings_mut() {
         let Some(Answer {
             status,
             mut reason,

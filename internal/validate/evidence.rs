@@ -10,9 +10,9 @@ use super::lifting::{Code, lift};
 use super::plan::Plan;
 use crate::calls::Call;
 use crate::git::{Context, Files, Objects, Repo, committed_secrets};
-use crate::record::{ChangedFile, Coverage, Finding, Round, Rulings, Run, Secret, Settled};
+use crate::record::{ChangedFile, Coverage, Finding, Round, Rulings, Run};
 use crate::review::Tree;
-use crate::review::brief::{About, Briefs, Item, PromptLimits, Review, RoleBrief, Source};
+use crate::review::brief::{About, Briefs, PromptLimits, Review, RoleBrief, Source};
 use crate::runner::key_variables;
 use crate::settings;
 use crate::shared::{
@@ -46,7 +46,7 @@ pub(super) struct Evidence {
 struct Occasion {
     role: Role,
     reader: PromptLimits,
-    earlier: Vec<Item>,
+    earlier: Vec<Finding>,
     asked: Vec<String>,
 }
 
@@ -207,10 +207,11 @@ impl Evidence {
         };
         let mut lengths = HashMap::new();
         for finding in findings.iter_mut().filter(|finding| finding.in_tree) {
+            let Some(at) = &finding.at else { continue };
             let length = lengths
-                .entry(finding.at.file.clone())
+                .entry(at.file.clone())
                 .or_insert_with_key(|path| count(path));
-            finding.past_end = length.is_some_and(|lines| finding.at.line as usize > lines.max(1));
+            finding.past_end = length.is_some_and(|lines| at.line as usize > lines.max(1));
         }
     }
 
@@ -284,9 +285,9 @@ impl Evidence {
             role: member.role.clone(),
             reader: Call::limits(&member.agent),
             earlier: closed
-                .flat_map(|round| round.findings())
-                .filter(|(_, found)| found.settled == Settled::default())
-                .filter_map(|(_, found)| item(found, Some(outcome(found))))
+                .flat_map(|round| round.placed_findings())
+                .filter(|(_, finding)| !finding.is_ruled_on())
+                .map(|(_, finding)| finding.clone())
                 .collect(),
             asked: asked_of_fixes(run),
         };
@@ -321,7 +322,7 @@ pub(super) fn secrets_in(
     run: &Run,
     plan: &Plan,
     head: &CommitId,
-) -> Result<Vec<Secret>> {
+) -> Result<Vec<Finding>> {
     let variables = secrets::variables(&key_variables(&plan.machine));
     let found = committed_secrets(objects, &run.base, head, &run.review.screen()?, &variables)?;
     let mut objections = Vec::new();
@@ -336,13 +337,11 @@ pub(super) fn secrets_in(
                 secret.kind
             )
         };
-        objections.push(Secret {
-            id: None,
-            key: secret.key,
-            commit: secret.commit,
-            text: secrets::mask(&text),
-            settled: Settled::default(),
-        });
+        objections.push(Finding::about_secret(
+            secret.key,
+            secret.commit,
+            secrets::mask(&text),
+        ));
     }
     Ok(objections)
 }
@@ -353,10 +352,10 @@ fn objected_to(run: &Run) -> impl Iterator<Item = &str> {
         .rounds
         .iter()
         .filter(|it| it.passed.is_some())
-        .flat_map(Round::findings);
+        .flat_map(Round::placed_findings);
     findings
-        .filter(|(_, it)| it.blocking && it.settled.dismissed.is_none())
-        .map(|(_, it)| &*it.at.file)
+        .filter(|(_, finding)| finding.stands())
+        .filter_map(|(_, finding)| finding.file())
 }
 
 /// What the fixes so far were to mend, apart from findings.
@@ -372,8 +371,9 @@ fn asked_of_fixes(run: &Run) -> Vec<String> {
         });
         let objections = round
             .to_fix()
-            .filter(|it| it.finding.is_none())
-            .map(|it| it.text);
+            .into_iter()
+            .filter(|(_, finding)| finding.is_objection())
+            .map(|(_, objection)| objection.wording());
         checks
             .chain(objections.map(|it| format!("Round {}: {it}", round.round)))
             .collect::<Vec<_>>()
@@ -381,31 +381,6 @@ fn asked_of_fixes(run: &Run) -> Vec<String> {
     let mut all: Vec<String> = fixed.flat_map(asked).collect();
     all.dedup();
     all
-}
-
-pub(super) fn item(finding: &Finding, history: Option<String>) -> Option<Item> {
-    Some(Item {
-        id: finding.id?,
-        at: finding.at.clone(),
-        severity: finding.severity,
-        text: finding.text.clone(),
-        history,
-    })
-}
-
-/// What became of a finding, and why.
-pub(super) fn outcome(finding: &Finding) -> String {
-    let resolution = finding
-        .resolution
-        .map_or("not sent to the fixer", |resolution| resolution.name());
-    let reason = finding.reason.iter().map(|it| format!(": {it}"));
-    // It comes first, since a long reason is cut short.
-    let proof = finding.proof().into_iter().map(|it| format!(" ({it})"));
-    [resolution.to_owned()]
-        .into_iter()
-        .chain(proof)
-        .chain(reason)
-        .collect()
 }
 
 /// The message of the commit that does `task`.

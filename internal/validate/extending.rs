@@ -121,8 +121,8 @@ fn ensure_fixable(run: &Run, steering: &Steering) -> Result<()> {
         .last()
         .filter(|it| it.fix.as_ref().is_none_or(|fix| fix.commit.is_none()));
     for id in &steering.only {
-        let (round, point) = run.point(*id)?;
-        let (why, hint) = match &point.settled.dismissed {
+        let (round, finding) = run.finding(*id)?;
+        let (why, hint) = match &finding.dismissed {
             _ if last.is_none_or(|it| it.round != round.round) => (
                 "is of a round that has had its fix",
                 "`implement status` shows what stands now".into(),
@@ -131,11 +131,11 @@ fn ensure_fixable(run: &Run, steering: &Steering) -> Result<()> {
                 "is dismissed",
                 format!("take that back with `implement dismiss {id} --undo`"),
             ),
-            None if point.secret().is_some() => (
+            None if finding.secret.is_some() => (
                 "is a committed secret, which a fixer cannot take out of the history",
                 "rewrite that commit, as with `git rebase -i`, and run `implement`".into(),
             ),
-            None if point.is_question() => (
+            None if round.is_question(finding) => (
                 "is a question, which a fixer cannot know the answer to",
                 format!("`implement answer {id} TEXT` answers it"),
             ),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::carrying::round_of;
-use super::evidence::{Evidence, item};
+use super::evidence::Evidence;
 use super::preflight::Draft;
 use crate::calls::Reporter;
 use crate::git::{Earlier, Repo};
@@ -64,8 +64,8 @@ impl Draft {
                     .iter()
                     .filter(|it| it.coverage == Coverage::Dropped);
                 let findings: Vec<_> = round
-                    .findings()
-                    .filter_map(|(_, it)| item(it, None))
+                    .placed_findings()
+                    .map(|(_, finding)| finding)
                     .collect();
                 let since = Since {
                     base: passed.base,

@@ -4,12 +4,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::evidence::{Evidence, item};
+use super::evidence::Evidence;
 use super::next::disputed;
 use super::session::{Session, current, round_dir};
 use crate::calls::{Call, Said, State};
-use crate::record::{Hearing, Judgement, Resolution, Round};
-use crate::review::brief::{self, Item};
+use crate::record::{Finding, Hearing, Judgement, Resolution, Round};
+use crate::review::brief;
 use crate::review::{Ruling, read_rulings, without_thinking};
 use crate::runner::{Access, Admitted};
 use crate::runs::Halt;
@@ -24,16 +24,11 @@ impl fmt::Display for Strikes {
     }
 }
 
-fn findings_of(round: &Round, role: &Role) -> Vec<Item> {
+fn findings_of(round: &Round, role: &Role) -> Vec<Finding> {
     round
-        .findings()
-        .filter(|(by, finding)| {
-            by.role == *role
-                && !by.asks()
-                && finding.blocking
-                && finding.settled.dismissed.is_none()
-        })
-        .filter_map(|(_, finding)| item(finding, None))
+        .fixable()
+        .filter(|(by, finding)| by.role == *role && finding.is_placed())
+        .map(|(_, finding)| finding.clone())
         .collect()
 }
 
@@ -63,7 +58,10 @@ impl Session<'_> {
                 retry: false,
                 ..Call::new(work.join(role.as_str()), judge, &Role::judge(), brief)
             });
-            heard.push((role, findings.iter().map(|finding| finding.id).collect()));
+            heard.push((
+                role,
+                findings.iter().filter_map(|finding| finding.id).collect(),
+            ));
         }
         if calls.iter().any(|call| call.access != Access::Text) {
             self.open_to_readers(&work, &round.head)?;
@@ -103,7 +101,7 @@ impl Session<'_> {
             struck: strikes.keys().copied().collect(),
             hearings,
         });
-        for finding in round.findings_mut() {
+        for finding in round.placed_findings_mut() {
             if let Some(reason) = finding.id.and_then(|id| strikes.remove(&id)) {
                 (finding.resolution, finding.reason) = (Some(Resolution::Struck), Some(reason));
             }
@@ -117,7 +115,7 @@ impl Session<'_> {
         evidence: &Evidence,
         round: &Round,
         role: &Role,
-        findings: &[Item],
+        findings: &[Finding],
     ) -> Result<String> {
         let (mut returns, mut hidden) = (Vec::new(), Vec::new());
         for seat in round.reviewers.iter().filter(|seat| seat.role == *role) {
@@ -132,10 +130,7 @@ impl Session<'_> {
             hidden.extend(asked.chain(seat.agent.model_reported.clone()));
         }
         let reader = Call::limits(judge);
-        let sources = evidence.sources(
-            findings.iter().map(|finding| finding.at.file.as_str()),
-            reader,
-        );
+        let sources = evidence.sources(findings.iter().filter_map(Finding::file), reader);
         let (head, files) = (&round.head, &evidence.files);
         brief::Hearing {
             head,

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use crate::git::Objects;
-use crate::record::{Complaint, Dismissed, Point, Round, Ruling, Rulings};
-use crate::review::{Anchor, Lines, Place, is_same_text};
+use crate::record::{Anchor, Complaint, Dismissed, Finding, Lines, Place, Round, Ruling, Rulings};
+use crate::review::is_same_text;
 use crate::shared::{ChangeId, CommitId, DismissalId, Location, RunId, text};
 
 /// An earlier complaint whose code is unchanged.
@@ -41,25 +41,24 @@ impl<'a> Code<'a> {
         }
     }
 
-    /// `point`, which was raised on this commit, in the form in which it can be known again.
-    pub fn complaint(&mut self, run: &RunId, point: &Point) -> Complaint {
-        let finding = point.finding;
+    /// `finding`, which was raised on this commit, in the form in which it can be known again.
+    pub fn complaint(&mut self, run: &RunId, finding: &Finding) -> Complaint {
         Complaint {
             run: run.clone(),
             change: self.change.clone(),
-            place: finding.map(|it| it.at.clone()),
-            anchor: finding.and_then(|it| {
-                Anchor::at(
-                    &*self.lines(&it.at.file)?,
-                    it.at.line,
-                    it.end_line.unwrap_or(it.at.line),
-                )
-            }),
-            severity: finding.and_then(|it| it.severity),
-            title: finding.and_then(|it| it.title.clone()),
-            text: point.text.to_owned(),
-            secret: point.secret().map(|secret| secret.key.clone()),
+            place: finding.at.clone(),
+            anchor: self.anchor(finding),
+            severity: finding.heading_severity(),
+            title: finding.title.clone(),
+            text: finding.wording(),
+            secret: finding.secret_key().cloned(),
         }
+    }
+
+    fn anchor(&mut self, finding: &Finding) -> Option<Anchor> {
+        let file = self.lines(finding.file()?)?;
+        let (first, last) = finding.lines()?;
+        Anchor::at(&file, first, last)
     }
 
     fn lines(&mut self, path: &str) -> Option<Rc<Lines>> {
@@ -156,22 +155,21 @@ impl Holding<'_> {
         now.or_else(|| self.on.place.clone())
     }
 
-    /// Whether `point` is the dismissed complaint again: on the same lines, no graver, and either named
+    /// Whether `finding` is the dismissed complaint again: on the same lines, no graver, and either named
     /// as that by its reviewer or in the same words. A finding from prose counts as medium.
-    pub fn lifts(&self, point: &Point, is_named: bool) -> bool {
+    pub fn lifts(&self, finding: &Finding, is_named: bool) -> bool {
         let dismissed = self.on;
-        if let Some(secret) = point.secret() {
-            return dismissed.secret.as_ref() == Some(&secret.key);
+        if let Some(key) = finding.secret_key() {
+            return dismissed.secret.as_ref() == Some(key);
         }
-        let Some(finding) = point.finding else {
-            return dismissed.place.is_none() && is_same_text(&dismissed.text, point.text);
+        let Some((first, last)) = finding.lines() else {
+            return dismissed.place.is_none() && is_same_text(&dismissed.text, &finding.wording());
         };
         let is_there = match &self.place {
             Some((file, lines)) => {
-                let last_line = finding.end_line.unwrap_or(finding.at.line);
-                *file == finding.at.file && lines.holds(finding.at.line, last_line)
+                finding.file() == Some(file.as_str()) && lines.holds(first, last)
             }
-            None => dismissed.place.as_ref() == Some(&finding.at),
+            None => dismissed.place == finding.at,
         };
         is_there
             && finding.severity.unwrap_or_default() <= dismissed.severity.unwrap_or_default()
@@ -182,19 +180,16 @@ impl Holding<'_> {
 /// Marks what the dismissals in force lift in the last of `rounds`, and unmarks everywhere what rested
 /// on one that has been taken back.
 pub(super) fn lift(rounds: &mut [Round], rulings: &Rulings, objects: &Objects, change: &ChangeId) {
-    for settled in rounds.iter_mut().flat_map(Round::settled_mut) {
-        settled
+    for finding in rounds.iter_mut().flat_map(Round::all_findings_mut) {
+        finding
             .dismissed
             .take_if(|dismissal| !rulings.upholds(dismissal.id, dismissal.at));
     }
     let Some(round) = rounds.last() else { return };
-    if round.points().next().is_none() {
+    if round.all_findings().next().is_none() {
         return;
     }
-    let cited = round
-        .findings()
-        .map(|(_, finding)| finding.at.file.clone())
-        .collect();
+    let cited = round.places().map(|at| at.file.clone()).collect();
     let head = round.head.clone();
     for (dismissal, held) in Code::new(objects, &head, change, cited).dismissals(rulings) {
         apply(rounds, &dismissal, &held);
@@ -206,42 +201,37 @@ pub(super) fn apply(rounds: &mut [Round], dismissal: &Dismissed, held: &Holding)
     let Some((round, earlier)) = rounds.split_last_mut() else {
         return;
     };
-    for secret in &mut round.secrets {
-        if held.on.secret.as_ref() == Some(&secret.key) {
-            secret
-                .settled
-                .dismissed
-                .get_or_insert_with(|| dismissal.clone());
+    for objection in &mut round.secrets {
+        if objection.dismissed.is_none() && held.lifts(objection, false) {
+            objection.dismissed = Some(dismissal.clone());
         }
     }
     for seat in &mut round.reviewers {
         // Two findings of one seat are two defects, whatever their words, so only one is lifted.
-        let mut used = seat
-            .points()
-            .filter_map(|point| point.settled.dismissed.as_ref());
-        if used.any(|used| used.id == dismissal.id) {
+        let is_used = seat
+            .findings
+            .iter()
+            .filter_map(|finding| finding.dismissed.as_ref())
+            .any(|used| used.id == dismissal.id);
+        if is_used {
             continue;
         }
-        drop(used);
-        let fits = |point: &Point| {
-            let is_named = named_dismissal(point, earlier) == Some(dismissal.id);
-            point.settled.dismissed.is_none() && held.lifts(point, is_named)
-        };
         let best = seat
-            .points()
-            .enumerate()
-            .filter(|(_, point)| fits(point))
-            .min_by_key(|(_, point)| point.text != held.on.text)
-            .map(|(position, _)| position);
-        if let Some(settled) = best.and_then(|position| seat.settled_mut().nth(position)) {
-            settled.dismissed = Some(dismissal.clone());
+            .findings
+            .iter_mut()
+            .filter(|finding| {
+                let is_named = named_dismissal(finding, earlier) == Some(dismissal.id);
+                finding.dismissed.is_none() && held.lifts(finding, is_named)
+            })
+            .min_by_key(|finding| finding.wording() != held.on.text);
+        if let Some(finding) = best {
+            finding.dismissed = Some(dismissal.clone());
         }
     }
 }
 
 /// The dismissal that a finding's own reviewer says it repeats, directly or through an earlier finding.
-fn named_dismissal(point: &Point, earlier: &[Round]) -> Option<DismissalId> {
-    let finding = point.finding?;
+fn named_dismissal(finding: &Finding, earlier: &[Round]) -> Option<DismissalId> {
     if finding.repeats_dismissal.is_some() {
         return finding.repeats_dismissal;
     }
@@ -250,7 +240,7 @@ fn named_dismissal(point: &Point, earlier: &[Round]) -> Option<DismissalId> {
         return None;
     }
     let named = finding.repeat_of?;
-    let mut before = earlier.iter().flat_map(Round::findings);
+    let mut before = earlier.iter().flat_map(Round::placed_findings);
     let (_, repeated) = before.find(|(_, old)| old.id == Some(named))?;
-    Some(repeated.settled.dismissed.as_ref()?.id)
+    Some(repeated.dismissed.as_ref()?.id)
 }

@@ -6,7 +6,7 @@ use super::{Options, closing};
 use crate::config::{Resolved, Sourced};
 use crate::git::Repo;
 use crate::record::{Finding, Reviewer, Run};
-use crate::review::{notes_of, points_of};
+use crate::review::{findings_of, notes_of};
 use crate::shared::limits::RETURN_BYTES;
 use crate::shared::{Error, Result, Stage, text};
 use crate::store::RunDir;
@@ -36,28 +36,36 @@ pub fn recall_findings(repo: &Repo, dir: &RunDir, run: &mut Run) -> Result<()> {
             closing::number(round, earlier);
         }
     }
+    run.number_objections();
     Ok(())
 }
 
 /// Schema 1 has one finding for each line, however many items cite it. Their ids rest on that.
 fn recall(seat: &mut Reviewer, text: &str, tree: &CommitTree) {
     let blocking = seat.passed == Some(false);
-    for point in points_of(text, tree) {
-        let same_line = seat
+    let mut objections = Vec::new();
+    for finding in findings_of(text, tree) {
+        if finding.is_objection() {
+            if blocking {
+                objections.push(Finding::new(finding.text));
+            }
+            continue;
+        }
+        match seat
             .findings
             .iter_mut()
-            .find(|it| Some(&it.at) == point.at.as_ref());
-        match (same_line, Finding::of(&point)) {
-            (Some(finding), _) => finding.text.extend(["\n\n", &point.text]),
-            (None, Some(finding)) => seat.findings.push(Finding {
+            .find(|known| known.at == finding.at)
+        {
+            Some(same_line) => same_line.text.extend(["\n\n", &finding.text]),
+            None => seat.findings.push(Finding {
                 blocking,
                 ..finding
             }),
-            (None, None) => seat.objections.extend(blocking.then_some(point.text)),
         }
     }
-    if blocking && seat.findings.is_empty() && seat.objections.is_empty() {
-        seat.objections.push(text.trim().to_owned());
+    seat.findings.extend(objections);
+    if blocking && seat.findings.is_empty() {
+        seat.findings.push(Finding::new(text.trim().to_owned()));
     }
     seat.notes = notes_of(text);
 }

@@ -1,7 +1,7 @@
 //! What a run does next, from its record alone.
 
 use super::reproducing::untried;
-use crate::record::{Cause, Finding, Point, Resolution, Round, Run, Stop};
+use crate::record::{Cause, Finding, Resolution, Round, Run, Stop};
 use crate::review::is_same_complaint;
 use crate::shared::{Role, text};
 
@@ -77,7 +77,7 @@ fn after_failure(run: &Run, round: &Round) -> Move {
     }
     // The history has to be rewritten, which would throw a fixer's work away.
     if let Some(secret) = round.blocking_secret()
-        && (!is_pardoned || round.to_fix().next().is_none())
+        && (!is_pardoned || round.to_fix().is_empty())
     {
         return fail(
             Cause::Secret,
@@ -128,7 +128,7 @@ fn is_idle(round: &Round) -> bool {
         )
     };
     round.fix.as_ref().is_some_and(|fix| fix.commit.is_none())
-        && !round.findings().any(|(_, it)| is_disputed(it))
+        && !round.placed_findings().any(|(_, it)| is_disputed(it))
 }
 
 /// Whether a failure has come back after a fix, in any round so far.
@@ -140,14 +140,21 @@ pub(super) fn has_come_back(run: &Run) -> bool {
                 .iter()
                 .any(|it| !it.passed && it.command == command)
         };
-        let is_repeated = |it: Point| match it.finding {
-            Some(finding) => finding.repeat_of.is_some(),
-            None => before
-                .to_fix()
-                .any(|old| is_same_complaint(old.text, it.text)),
+        let asked_before = before.to_fix();
+        let is_repeated = |finding: &Finding| {
+            if finding.is_placed() {
+                return finding.repeat_of.is_some();
+            }
+            let wording = finding.wording();
+            asked_before
+                .iter()
+                .any(|(_, old)| is_same_complaint(&old.wording(), &wording))
         };
         before.fix.is_some()
-            && (round.to_fix().any(is_repeated)
+            && (round
+                .to_fix()
+                .iter()
+                .any(|(_, finding)| is_repeated(finding))
                 || round
                     .checks
                     .iter()
@@ -158,11 +165,9 @@ pub(super) fn has_come_back(run: &Run) -> bool {
 /// The roles whose disagreement gives a judge something to strike.
 pub(super) fn disputed(round: &Round) -> impl Iterator<Item = &Role> {
     let has_findings = |role: &&Role| {
-        round.failing().any(|by| {
-            by.role == **role
-                && !by.asks()
-                && by.points().any(|it| it.finding.is_some() && it.stands())
-        })
+        round
+            .failing()
+            .any(|by| by.role == **role && !by.asks() && by.placed_findings().any(Finding::stands))
     };
     round.disagreements.iter().filter(has_findings)
 }
@@ -178,13 +183,13 @@ fn is_deadlocked(run: &Run) -> bool {
         .filter(|raised| {
             raised.round.round == round.round
                 && raised.by.passed == Some(false)
-                && raised.fate.stands()
+                && raised.status.stands()
         })
         .peekable();
     before.fix.as_ref().is_some_and(|fix| fix.commit.is_none())
         && round
             .failing()
-            .all(|by| by.findings.iter().any(|it| it.blocking))
+            .all(|by| by.placed_findings().any(|finding| finding.blocking))
         && standing.peek().is_some()
         && standing.all(|raised| {
             raised

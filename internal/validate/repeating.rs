@@ -50,7 +50,7 @@ pub(super) fn answers(repo: &Repo, held: &Held, draft: &Draft) -> Result<bool> {
         && old
             .rounds
             .last()
-            .is_some_and(|it| it.points().next().is_some())
+            .is_some_and(|round| round.all_findings().next().is_some())
         && Rulings::load(&Store::new(&repo.common_dir))?
             .dismissals()
             .any(|(_, it)| Some(it.at) > old.updated);
@@ -67,9 +67,12 @@ fn has_new_secret(repo: &Repo, old: &Run, draft: &Draft) -> Result<bool> {
         return Ok(false);
     };
     let found = secrets_in(&repo.objects()?, &draft.run, &draft.plan, &draft.run.head)?;
-    Ok(found
-        .iter()
-        .any(|secret| round.secrets.iter().all(|known| known.key != secret.key)))
+    Ok(found.iter().any(|secret| {
+        round
+            .secrets
+            .iter()
+            .all(|known| known.secret_key() != secret.secret_key())
+    }))
 }
 
 /// A pass counts only while the user's branch holds it, so it is landed again if need be.

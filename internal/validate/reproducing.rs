@@ -11,7 +11,7 @@ use crate::shared::{CommitId, Result, text};
 /// The tests that the round's fixer has named, and that have not been run.
 pub(super) fn untried(round: &Round) -> impl Iterator<Item = &str> {
     round
-        .findings()
+        .placed_findings()
         .filter(|(_, it)| it.reproduced.is_none())
         .filter_map(|(_, it)| it.test.as_deref())
 }
@@ -63,7 +63,7 @@ impl Session<'_> {
         }
         let fails = |ran: &Ran| !(ran.check.passed || ran.timed_out || ran.rewrote);
         let proofs = self.tests_that(&without, passing, "without", fails).await?;
-        for finding in current(&mut self.held.run)?.findings_mut() {
+        for finding in current(&mut self.held.run)?.placed_findings_mut() {
             finding.reproduced = finding.test.as_deref().map(|name| proofs.contains(&name));
         }
         Ok(self.save()?)

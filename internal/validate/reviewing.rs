@@ -11,9 +11,9 @@ use super::evidence::{Evidence, secrets_in};
 use super::session::{Review, Session, current, round_dir};
 use crate::calls::{Call, Event, Mode, Said, Slot, State, keep_brief};
 use crate::process;
-use crate::record::{Agent, Cause, Finding, ObjectionState, Reviewer, Run, Stop};
+use crate::record::{Agent, Cause, Reviewer, Run, Stop};
 use crate::review::brief::Patch;
-use crate::review::{Point, Return, Words};
+use crate::review::{Return, Words};
 use crate::runner::Access;
 use crate::runs::Halt;
 use crate::shared::{Result, secrets, text};
@@ -336,33 +336,36 @@ fn hear<'s>(seat: &mut Reviewer, slots: &'s [Slot<Return>]) -> Option<String> {
     seat.answered.get_or_insert_with(jiff::Timestamp::now);
     (seat.verdict, seat.passed) = (Some(verdict.word().to_owned()), Some(verdict.passed()));
     let mut seen = BTreeSet::new();
-    let points = parts.iter().flat_map(|part| &part.points);
-    let points: Vec<&Point> = points
-        .filter(|it| seen.insert((&it.at, it.severity, &it.text)))
-        .collect();
-    seat.findings = points
-        .iter()
-        .filter_map(|point| Finding::of(point))
-        .collect();
-    let unplaced = |blocking| {
-        let points = points
-            .iter()
-            .filter(move |it| it.at.is_none() && it.blocking == blocking);
-        points.map(|it| {
-            it.severity.map_or(it.text.clone(), |severity| {
-                format!("({severity}) {}", it.text)
-            })
-        })
-    };
-    let joined = |all: String, more: String| all + "\n" + &more;
-    seat.objections = unplaced(true).collect();
-    seat.objection_states = vec![ObjectionState::default(); seat.objections.len()];
-    seat.reason = parts
-        .iter()
-        .filter_map(|part| part.reason.clone())
-        .reduce(joined);
-    seat.notes = unplaced(false)
-        .chain(parts.iter().filter_map(|part| part.notes.clone()))
-        .reduce(joined);
+    let mut placed = Vec::new();
+    let mut objections = Vec::new();
+    let mut notes = Vec::new();
+    for finding in parts.iter().flat_map(|part| &part.findings) {
+        if !seen.insert((&finding.at, finding.severity, &finding.text)) {
+            continue;
+        }
+        if finding.is_placed() {
+            placed.push(finding.clone());
+        } else if finding.blocking {
+            objections.push(finding.to_objection());
+        } else {
+            notes.push(finding.wording());
+        }
+    }
+    seat.findings = placed;
+    seat.findings.extend(objections);
+    let mut reasons = Vec::new();
+    for part in &parts {
+        reasons.extend(part.reason.clone());
+        notes.extend(part.notes.clone());
+    }
+    seat.reason = joined_lines(&reasons);
+    seat.notes = joined_lines(&notes);
     (parts.len() > 1).then(|| texts.join("\n\n---\n\n"))
+}
+
+fn joined_lines(texts: &[String]) -> Option<String> {
+    if texts.is_empty() {
+        return None;
+    }
+    Some(texts.join("\n"))
 }

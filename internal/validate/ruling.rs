@@ -17,14 +17,14 @@ use crate::git::Repo;
 use crate::record::{Answered, Cause, Dismissed, Ruling, Rulings, Run, Status, Stop};
 
 use crate::runs::Ended;
-use crate::shared::{DismissalId, Error, Location, PointId, Result, Severity, Stage, secrets};
+use crate::shared::{DismissalId, Error, FindingId, Location, Result, Severity, Stage, secrets};
 use crate::store::{RunDir, Store};
 use crate::verdicts::History;
 
 /// What `dismiss --undo` is given.
 #[derive(Clone, Copy)]
 pub enum Undo {
-    Of(PointId),
+    Of(FindingId),
     Dismissal(DismissalId),
 }
 
@@ -68,22 +68,30 @@ fn lock(repo: &Repo, dir: &RunDir, reporter: &Reporter) -> Result<(Locked, Plan)
 }
 
 /// A ruling with these words on each of `ids`, in their order.
-fn rulings_on(repo: &Repo, run: &Run, ids: &BTreeSet<PointId>, words: &str) -> Result<Vec<Ruling>> {
+fn rulings_on(
+    repo: &Repo,
+    run: &Run,
+    ids: &BTreeSet<FindingId>,
+    words: &str,
+) -> Result<Vec<Ruling>> {
     let objects = repo.objects()?;
     let by = repo.identity()?;
     let words = secrets::mask(words);
-    let points: Vec<_> = ids.iter().map(|id| run.point(*id)).collect::<Result<_>>()?;
+    let findings: Vec<_> = ids
+        .iter()
+        .map(|id| run.finding(*id))
+        .collect::<Result<_>>()?;
     let mut rulings = Vec::new();
-    for of_one_round in points.chunk_by(|(one, _), (next, _)| one.round == next.round) {
+    for of_one_round in findings.chunk_by(|(one, _), (next, _)| one.round == next.round) {
         let head = &of_one_round[0].0.head;
         let change = objects.fingerprint(&run.base, head)?.change;
         let mut code = Code::new(&objects, head, &change, BTreeSet::new());
-        for (_, point) in of_one_round {
+        for (_, finding) in of_one_round {
             rulings.push(Ruling {
                 by: by.clone(),
                 at: Timestamp::now(),
                 words: words.clone(),
-                on: code.complaint(&run.run, point),
+                on: code.complaint(&run.run, finding),
                 source: None,
                 undone: None,
             });
@@ -95,7 +103,7 @@ fn rulings_on(repo: &Repo, run: &Run, ids: &BTreeSet<PointId>, words: &str) -> R
 pub fn dismiss(
     repo: &Repo,
     dir: &RunDir,
-    ids: &[PointId],
+    ids: &[FindingId],
     reason: &str,
     reporter: &Reporter,
 ) -> Result<Ended> {
@@ -115,15 +123,15 @@ pub fn dismiss(
         // An attempt that was killed may have stored its dismissals, and not the run.
         lift(&mut run.rounds, rulings, &objects, &change);
         for (id, ruling) in ids.into_iter().zip(made) {
-            let Some(settled) = run.settled_mut(id) else {
+            let Some(finding) = run.finding_mut(id) else {
                 continue;
             };
-            if settled.dismissed.is_some() {
+            if finding.dismissed.is_some() {
                 continue;
             }
             let complaint = ruling.on.clone();
             let dismissal = rulings.dismiss(ruling);
-            settled.dismissed = Some(dismissal.clone());
+            finding.dismissed = Some(dismissal.clone());
             // Where several reviewers raised it in the same words, one dismissal serves for all.
             if let Some(held) = code.holding(&complaint) {
                 apply(&mut run.rounds, &dismissal, &held);
@@ -152,7 +160,7 @@ pub fn undo(
     let id_of = |it: &Undo| match (*it, &locked) {
         (Undo::Dismissal(id), _) => Ok(id),
         (Undo::Of(id), Some((locked, _))) => {
-            let dismissed = locked.held.run.point(id)?.1.settled.dismissed.as_ref();
+            let dismissed = locked.held.run.finding(id)?.1.dismissed.as_ref();
             dismissed
                 .map(|it| it.id)
                 .ok_or_else(|| not_dismissed(format!("{id} is not dismissed")))
@@ -185,13 +193,14 @@ pub fn undo(
 pub fn answer(
     repo: &Repo,
     dir: &RunDir,
-    id: PointId,
+    id: FindingId,
     text: &str,
     reporter: &Reporter,
 ) -> Result<Ended> {
     let (mut locked, _) = lock(repo, dir, reporter)?;
     let (repo, held) = (&locked.repo, &mut locked.held);
-    if !held.run.point(id)?.1.is_question() {
+    let (round, finding) = held.run.finding(id)?;
+    if !round.is_question(finding) {
         let hint = format!("if it is wrong, `implement dismiss {id} --reason TEXT` says so");
         return Err(Error::refused(
             Stage::Usage,
@@ -205,8 +214,8 @@ pub fn answer(
         rulings.answer(ruling);
         Ok(())
     })?;
-    if let Some(settled) = held.run.settled_mut(id) {
-        settled.answer = Some(Answered { by, text, at });
+    if let Some(finding) = held.run.finding_mut(id) {
+        finding.answer = Some(Answered { by, text, at });
     }
     match held.run.is_stopped_on_a_failure() {
         true => review_again(

@@ -195,8 +195,8 @@ impl Session<'_> {
         kept.announce(&self.held.reporter);
         result?;
         // Most agents cannot run git, so a sparse checkout must have the files that findings cite.
-        let findings = self.held.run.rounds.iter().flat_map(Round::findings);
-        let cited = findings.map(|(_, finding)| PathBuf::from(&finding.at.file));
+        let places = self.held.run.rounds.iter().flat_map(Round::places);
+        let cited = places.map(|at| PathBuf::from(&at.file));
         self.workspace.checkout.add_files(commit, &cited.collect())
     }
 

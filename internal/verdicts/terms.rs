@@ -61,7 +61,7 @@ impl Terms {
                 model: it.agent.model_asked.clone(),
                 substitute: it.agent.substitute().map(str::to_owned),
                 approved: it.vote() == Some(true),
-                findings: it.findings.len(),
+                findings: it.placed_findings().count(),
             };
             (&it.role, seat)
         });

@@ -217,7 +217,7 @@ fn secret_keys(round: &Round) -> Vec<SecretKey> {
     round
         .secrets
         .iter()
-        .map(|secret| secret.key.clone())
+        .filter_map(|objection| objection.secret_key().cloned())
         .collect()
 }
 

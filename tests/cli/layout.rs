@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-const LEVELS: [&[&str]; 12] = [
+const LEVELS: [&[&str]; 14] = [
     &["shared"],
     &["process"],
-    &["review", "config", "git", "store"],
-    &["record", "runner", "settings"],
+    &["config", "git", "store"],
+    &["record"],
+    &["review"],
+    &["runner", "settings"],
     &["calls", "verdicts"],
     &["runs"],
     &["validate", "pipeline", "measure"],

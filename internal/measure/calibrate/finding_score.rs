@@ -6,17 +6,10 @@ use serde::Serialize;
 
 use crate::measure::corpus::Claim;
 use crate::measure::formulas::share;
+use crate::record::Finding;
 use crate::shared::{Location, Severity};
 
 const RESAMPLES: usize = 2000;
-
-/// One finding of a return.
-#[derive(Clone)]
-pub struct Reported {
-    pub at: Option<Location>,
-    /// A finding from prose has none, and blocks at every level.
-    pub severity: Option<Severity>,
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Counts {
@@ -45,7 +38,7 @@ pub struct FindingScore {
 /// One case: its defects, and what each reviewer of a set reported.
 pub struct Trial<'a> {
     pub defects: &'a [Claim],
-    pub returns: Vec<&'a [Reported]>,
+    pub returns: Vec<&'a [Finding]>,
 }
 
 #[derive(Debug, Serialize)]
@@ -105,6 +98,7 @@ impl Trial<'_> {
         let (mut cited, mut unmatched, mut unplaced) =
             (Vec::<Location>::new(), Vec::<Location>::new(), 0);
         for findings in &self.returns {
+            // A finding from prose has no severity, and blocks at every level.
             let blocking = Vec::from_iter(
                 findings
                     .iter()
@@ -183,9 +177,10 @@ mod tests {
             ..Claim::new(at(*line), "t".into())
         }));
         let returns = Vec::from_iter(reviewers.iter().map(|lines| {
-            Vec::from_iter(lines.iter().map(|line| Reported {
+            Vec::from_iter(lines.iter().map(|line| Finding {
                 at: Some(at(*line)),
                 severity: None,
+                ..Finding::default()
             }))
         }));
         let counts = Trial {

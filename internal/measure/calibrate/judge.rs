@@ -10,13 +10,13 @@ use super::sitting::{Question, Sitting, silence};
 use super::{Candidate, Progress, Setup, Summary};
 use crate::calls::{Call, State};
 use crate::git::Context;
-use crate::record::Calibration;
-use crate::review::brief::{Hearing, Item, PromptLimits, Source};
+use crate::record::{Calibration, Finding};
+use crate::review::brief::{Hearing, PromptLimits, Source};
 use crate::review::{Ruling, judge_template_hash, read_rulings};
 use crate::runner::Admitted;
 use crate::shared::{Class, Error, FindingId, Result, Role, Stage};
 
-const CLAIM: FindingId = FindingId(1);
+const CLAIM: FindingId = FindingId::F(1);
 
 #[derive(Debug, Serialize)]
 pub struct JudgeResult {
@@ -89,12 +89,10 @@ fn brief(question: &Question, reader: PromptLimits) -> Result<String> {
         path: claim.file.clone(),
         text,
     };
-    let finding = Item {
-        id: CLAIM,
-        at: claim.at(),
-        severity: None,
-        text: claim.text.clone(),
-        history: None,
+    let finding = Finding {
+        id: Some(CLAIM),
+        at: Some(claim.at()),
+        ..Finding::new(claim.text.clone())
     };
     let hearing = Hearing {
         head: &scratch.head,

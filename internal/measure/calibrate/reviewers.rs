@@ -5,14 +5,15 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::json;
 
-use super::finding_score::{ByFinding, Reported, Trial};
+use super::finding_score::{ByFinding, Trial};
 use super::reviewer_score::{Accuracy, Outcome, SetScore};
 use super::sitting::{Answered, Question, Sitting, silence};
 use super::{Candidate, Progress, Setup, Summary};
 use crate::calls::{Call, Problem, Said, Slot, State};
 use crate::git::Context;
+use crate::record::{Finding, Verdict};
+use crate::review::Words;
 use crate::review::brief::{Review, RoleBrief};
-use crate::review::{Verdict, Words};
 use crate::runner::Admitted;
 use crate::shared::{Class, Error, Result, Role, Severity, Stage};
 use crate::store;
@@ -78,7 +79,7 @@ pub async fn reviewers(
     let reported = Vec::from_iter(
         (0..agents.len()).map(|index| Vec::from_iter(parts_of(&answered, index).map(findings))),
     );
-    let by_finding = |reviewers: &[Vec<Vec<Reported>>]| {
+    let by_finding = |reviewers: &[Vec<Vec<Finding>>]| {
         let trial = |at: usize| Trial {
             defects: cases[at].expected(),
             returns: reviewers.iter().map(|all| &all[at][..]).collect(),
@@ -152,7 +153,7 @@ struct Judged {
     verdict: Verdict,
     /// Whether a finding that blocks is at a defect.
     is_located: bool,
-    findings: Vec<Reported>,
+    findings: Vec<Finding>,
 }
 
 impl fmt::Display for Judged {
@@ -164,14 +165,8 @@ impl fmt::Display for Judged {
 fn read(question: &Question, said: Said, block_on: Severity) -> Result<Judged, Problem> {
     let found = said.as_return(&question.paths, block_on, Words::of(&said.call.role))?;
     // What prose says without a place is a remark on its verdict, and no finding.
-    let points = found
-        .points
-        .into_iter()
-        .filter(|it| it.at.is_some() || it.severity.is_some());
-    let findings = Vec::from_iter(points.map(|it| Reported {
-        at: it.at,
-        severity: it.severity,
-    }));
+    let mut findings = found.findings;
+    findings.retain(|finding| finding.is_placed() || finding.severity.is_some());
     let trial = Trial {
         defects: question.case.expected(),
         returns: vec![&findings],
@@ -183,7 +178,7 @@ fn read(question: &Question, said: Said, block_on: Severity) -> Result<Judged, P
     })
 }
 
-fn findings(parts: &[Slot<Judged>]) -> Vec<Reported> {
+fn findings(parts: &[Slot<Judged>]) -> Vec<Finding> {
     let of_part = |slot: &Slot<Judged>| match &slot.state {
         State::Answered { value, .. } => value.findings.clone(),
         _ => Vec::new(),

@@ -23,7 +23,7 @@ pub fn cases(repo: &Repo, warnings: &mut Vec<String>) -> Result<Vec<Case>> {
         };
         for round in &run.rounds {
             let marked = round
-                .findings()
+                .placed_findings()
                 .filter_map(|(_, finding)| case(&run, round, finding));
             let marked: Vec<Case> = marked.collect();
             let exists = |commit: &CommitId| repo.find(commit.as_str()).map(|it| it.is_some());
@@ -42,18 +42,19 @@ pub fn cases(repo: &Repo, warnings: &mut Vec<String>) -> Result<Vec<Case>> {
 
 fn case(run: &Run, round: &Round, finding: &Finding) -> Option<Case> {
     let is_true = finding.mark.as_ref()?.value;
-    checked_path(&finding.at.file).ok()?;
+    let at = finding.at.as_ref()?;
+    checked_path(&at.file).ok()?;
     Some(Case {
         name: format!("{}-{}", run.run, finding.id?),
         label: if is_true { Label::Bad } else { Label::Good },
-        claim: Some(Claim::new(finding.at.clone(), finding.text.clone())),
+        claim: Some(Claim::new(at.clone(), finding.text.clone())),
         defects: Vec::new(),
         change: Change::Commits {
             repo: None,
             base: run.base.to_string(),
             head: round.head.to_string(),
         },
-        claim_only: !is_true && round.findings().any(|(_, other)| may_be_real(other)),
+        claim_only: !is_true && round.placed_findings().any(|(_, other)| may_be_real(other)),
     })
 }
 

@@ -6,8 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::panel::{Seat, by_role};
-use super::seen::Finding;
-use crate::record::Resolution;
+use crate::record::{Finding, Resolution};
 use crate::shared::{FindingId, Location};
 
 /// A finding, by its place among all that were counted.
@@ -132,7 +131,10 @@ impl Tally {
     ) -> Sighting {
         let new = Sighting(self.nodes.len());
         // A false finding is not the defect that happens to be beside it.
-        let place = finding.at.as_ref().filter(|_| finding.mark != Some(false));
+        let place = finding
+            .at
+            .as_ref()
+            .filter(|_| finding.marked() != Some(false));
         let known = place.and_then(|at| self.nearest(change, at));
         if let (Some(at), None) = (place, known) {
             self.anchors.entry((change, at.clone())).or_insert(new);
@@ -150,7 +152,7 @@ impl Tally {
             citation: finding.at.clone().map(|at| (change, at, finder)),
             finders,
             has_company: self.has_company,
-            mark: finding.mark,
+            mark: finding.marked(),
             resolution: finding.resolution,
         });
         new

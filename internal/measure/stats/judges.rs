@@ -41,7 +41,7 @@ impl Tally {
             let struck: BTreeMap<_, _> = round
                 .findings()
                 .filter(|finding| finding.resolution == Some(Resolution::Struck))
-                .filter_map(|finding| Some((heard.get(&finding.id?)?, finding.mark)))
+                .filter_map(|finding| Some((heard.get(&finding.id?)?, finding.marked())))
                 .collect();
             stats.struck += struck.len();
             stats.wrongly_struck += struck.values().filter(|mark| **mark == Some(true)).count();

@@ -13,6 +13,7 @@ mod sources;
 #[cfg(test)]
 mod tests;
 
+use crate::record::{Finding, Mark};
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
@@ -57,7 +58,7 @@ struct Tally {
     /// The paid rounds that have been counted through a carried copy.
     counted: HashSet<(String, u32)>,
     /// The newest mark on each finding, by its paid round and its position there.
-    marks: HashMap<((String, u32), usize), bool>,
+    marks: HashMap<((String, u32), usize), Mark>,
     changes: HashMap<String, Change>,
     defects: defects::Tally,
     roles: roles::Tally,
@@ -130,13 +131,12 @@ impl Tally {
                 .iter_mut()
                 .flat_map(|seat| &mut seat.findings);
             for (position, finding) in findings.enumerate() {
-                finding.mark = self
-                    .marks
-                    .get(&(paid.clone(), position))
-                    .copied()
-                    .or(finding.mark);
-                self.marks
-                    .extend(finding.mark.map(|mark| ((paid.clone(), position), mark)));
+                let key = (paid.clone(), position);
+                if let Some(newer) = self.marks.get(&key) {
+                    finding.mark = Some(newer.clone());
+                } else if let Some(mark) = &finding.mark {
+                    self.marks.insert(key, mark.clone());
+                }
             }
         }
     }
@@ -146,7 +146,7 @@ impl Tally {
     fn is_the_copy_to_count(&mut self, run: &seen::Run, round: &seen::Round) -> bool {
         match &round.carried_from {
             Some(paid) => {
-                round.findings().any(seen::Finding::met_a_fixer)
+                round.findings().any(Finding::met_a_fixer)
                     && self.counted.insert((paid.run.to_string(), paid.round))
             }
             None => {

@@ -1,6 +1,7 @@
 //! The reviewers of one round, arranged so that they can be compared.
 
-use super::seen::{Finding, Reviewer, Round};
+use super::seen::{Reviewer, Round};
+use crate::record::Finding;
 use crate::shared::Location;
 
 pub struct Seat<'a> {
@@ -36,7 +37,7 @@ pub fn seats(round: &Round) -> Vec<Seat<'_>> {
                 reviewer
                     .findings
                     .iter()
-                    .filter(|it| it.mark != Some(false))
+                    .filter(|finding| finding.marked() != Some(false))
                     .flat_map(|it| &it.at),
             ),
         })

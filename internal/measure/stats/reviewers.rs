@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::defects::Defects;
 use super::panel::Seat;
-use super::seen::{Finding, Reviewer};
+use super::seen::Reviewer;
 use crate::measure::formulas::{Rate, share};
 use crate::measure::usage::{Meter, Usage};
-use crate::record::Resolution;
+use crate::record::{Finding, Resolution};
 use crate::shared::Severity;
 
 #[derive(Debug, Default, Serialize)]
@@ -116,7 +116,7 @@ impl Counts {
             Some(Severity::Low) => stats.low += 1,
             None => {}
         }
-        self.marks.extend(finding.mark);
+        self.marks.extend(finding.marked());
         stats.reproduced += usize::from(finding.reproduced == Some(true));
         match finding.resolution {
             Some(Resolution::Applied) => stats.applied += 1,

@@ -6,8 +6,8 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::record::{Kind, Mark, Resolution, RoundOf, SCHEMA_VERSION};
-use crate::shared::{FindingId, Location, RunId, Severity, limits};
+use crate::record::{Finding, Kind, RoundOf, SCHEMA_VERSION, finding_json};
+use crate::shared::{FindingId, RunId, limits};
 
 #[derive(Debug, Deserialize)]
 pub struct Run {
@@ -66,36 +66,8 @@ pub struct Reviewer {
     pub error: Option<String>,
     pub seconds: Option<f64>,
     pub cost_usd: Option<f64>,
-    #[serde(default)]
+    #[serde(default, with = "finding_json::counted")]
     pub findings: Vec<Finding>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(from = "StoredFinding")]
-pub struct Finding {
-    pub id: Option<FindingId>,
-    /// A pipeline's finding may have no place.
-    pub at: Option<Location>,
-    pub severity: Option<Severity>,
-    pub resolution: Option<Resolution>,
-    pub mark: Option<bool>,
-    pub repeat_of: Option<FindingId>,
-    pub duplicate_of: Option<FindingId>,
-    pub reproduced: Option<bool>,
-}
-
-/// `#[serde(flatten)]` on the location would copy every field that is skipped, the text above all.
-#[derive(Deserialize)]
-struct StoredFinding {
-    id: Option<FindingId>,
-    file: Option<String>,
-    line: Option<u32>,
-    repeat_of: Option<FindingId>,
-    duplicate_of: Option<FindingId>,
-    reproduced: Option<bool>,
-    severity: Option<Severity>,
-    resolution: Option<Resolution>,
-    mark: Option<Mark>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -212,34 +184,5 @@ impl Reviewer {
 
     pub fn failed(&self) -> bool {
         self.passed == Some(false)
-    }
-}
-
-impl Finding {
-    /// Whether a fixer or a person has looked at it. A judge's strike is neither.
-    pub fn was_examined(&self) -> bool {
-        self.mark.is_some() || self.met_a_fixer()
-    }
-
-    pub fn met_a_fixer(&self) -> bool {
-        self.resolution.is_some_and(|it| it != Resolution::Struck)
-    }
-}
-
-impl From<StoredFinding> for Finding {
-    fn from(stored: StoredFinding) -> Self {
-        Self {
-            id: stored.id,
-            at: stored
-                .file
-                .zip(stored.line)
-                .map(|(file, line)| Location { file, line }),
-            repeat_of: stored.repeat_of,
-            duplicate_of: stored.duplicate_of,
-            reproduced: stored.reproduced,
-            severity: stored.severity,
-            resolution: stored.resolution,
-            mark: stored.mark.map(|mark| mark.value),
-        }
     }
 }

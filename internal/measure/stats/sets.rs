@@ -9,8 +9,9 @@ use serde::Serialize;
 
 use super::defects::{Defects, Occasion, Pieces, Sighting};
 use super::panel::Seat;
-use super::seen::{Finding, Round};
+use super::seen::Round;
 use crate::measure::formulas::{Rate, ratio};
+use crate::record::Finding;
 
 /// One role with one set of two or more reviewers. All but `rounds` is over `evidence_rounds`.
 #[derive(Debug, Serialize)]

@@ -14,7 +14,7 @@ use crate::shared::limits::RETURN_BYTES;
 use crate::shared::{Result, text};
 
 pub fn pipeline_html(run: &PipelineRun, view: &RunView, is_served: bool) -> Result<String> {
-    let counts = overview::counts(&run.remarks());
+    let counts = overview::counts(&run.findings());
     let counts = counts.map(|(name, count)| (name.to_owned(), count.into()));
     let values = json!({
         "run": run.run,
@@ -89,10 +89,7 @@ fn seat(seat: &Contribution) -> Value {
         json!([
             it.id,
             it.severity,
-            it.file
-                .as_ref()
-                .zip(it.line)
-                .map(|(file, line)| format!("{file}:{line}")),
+            it.at.as_ref().map(ToString::to_string),
             pieces(&it.text)
         ])
     });

@@ -5,13 +5,15 @@ use serde_json::{Value, json};
 use super::page;
 use super::parts::{actions, agent, moment, pass_tone, spent};
 use crate::git::Objects;
-use crate::record::RunView;
-use crate::record::{Defect, Fate, Point, Raised, Reviewer, Round, Run, Status, Subject, Turn};
+use crate::record::{
+    Defect, Finding, FindingStatus, FindingView, Reviewer, Round, Run, RunView, Status, Subject,
+    Turn,
+};
 use crate::report::outcome::outcome;
 use crate::report::overview::{self, Group};
 use crate::report::prose::pieces;
 use crate::report::sources::{Sources, is_added};
-use crate::shared::{PointId, Result, text};
+use crate::shared::{Result, text};
 
 /// With `live`, the patch of the run's own edits, it is the served page.
 pub fn run_html(run: &Run, now: &RunView, objects: &Objects, live: Option<&str>) -> Result<String> {
@@ -21,12 +23,10 @@ pub fn run_html(run: &Run, now: &RunView, objects: &Objects, live: Option<&str>)
     let mut sources = Sources::new(objects, run);
     let cards = defects.iter().map(|defect| {
         let mut card = finding(run, defect, &seats, &mut sources);
-        let point = live
-            .and(defect.first.finding.id)
-            .and_then(|id| run.point(PointId::Finding(id)).ok());
-        card["can"] = point.map_or(Value::Null, |(round, point)| {
-            choices(run, now, round, &point)
-        });
+        card["can"] = Value::Null;
+        if live.is_some() && defect.first.finding.id.is_some() {
+            card["can"] = choices(run, now, defect.first.round, defect.first.finding);
+        }
         card["diff"] = live
             .and_then(|_| sources.hunk(&run.base, &defect.first))
             .map_or(Value::Null, |it| numbered(&it));
@@ -79,27 +79,31 @@ fn served(run: &Run, now: &RunView, patch: &str) -> Value {
         (is_branch && run.status == Status::Passed && !run.landed)
             .then_some(("land", "Land the fixes")),
     );
-    let objections = run.rounds.last().into_iter().flat_map(|round| {
-        let points = round
-            .points()
-            .filter(|it| it.finding.is_none() && it.id.is_some());
-        points.map(move |it| json!([it.id, pieces(it.text), choices(run, now, round, &it)]))
-    });
-    json!({ "actions": actions, "patch": text::clip(patch, 200_000), "objections": Vec::from_iter(objections) })
+    let mut objections = Vec::new();
+    if let Some(round) = run.rounds.last() {
+        for finding in round.all_findings() {
+            if finding.is_objection() && finding.id.is_some() {
+                let can = choices(run, now, round, finding);
+                objections.push(json!([finding.id, pieces(&finding.wording()), can]));
+            }
+        }
+    }
+    json!({ "actions": actions, "patch": text::clip(patch, 200_000), "objections": objections })
 }
 
 /// What a person can do about a finding or an objection now.
-fn choices(run: &Run, now: &RunView, round: &Round, point: &Point) -> Value {
+fn choices(run: &Run, now: &RunView, round: &Round, finding: &Finding) -> Value {
+    let is_for_a_fixer = round.raiser(finding).is_some_and(|seat| !seat.asks());
     let is_stopped = !now.is_driven && !run.holds_checkout();
     let is_open = is_stopped
         && overview::unanswered(run).is_some_and(|it| it.round == round.round)
-        && point.settled.dismissed.is_none();
+        && finding.dismissed.is_none();
     json!({
-        "dismiss": is_open && point.blocks(),
-        "answer": is_open && point.is_question(),
-        "fix": is_open && point.is_for_a_fixer() && run.subject == Subject::Branch && now.moved_to.is_none(),
-        "undo": is_stopped && point.settled.dismissed.is_some(),
-        "mark": is_stopped && point.finding.is_some(),
+        "dismiss": is_open && finding.blocking,
+        "answer": is_open && round.is_question(finding),
+        "fix": is_open && is_for_a_fixer && run.subject == Subject::Branch && now.moved_to.is_none(),
+        "undo": is_stopped && finding.dismissed.is_some(),
+        "mark": is_stopped && finding.is_placed(),
     })
 }
 
@@ -179,8 +183,8 @@ fn reviewer(seat: &Reviewer) -> Value {
         "agent": agent(&seat.agent),
         "verdict": seat.verdict,
         "tone": pass_tone(seat.passed),
-        "count": text::count(seat.findings.len(), "finding"),
-        "ids": seat.findings.iter().filter_map(|it| it.id).collect::<Vec<_>>(),
+        "count": text::count(seat.placed_findings().count(), "finding"),
+        "ids": seat.placed_findings().filter_map(|finding| finding.id).collect::<Vec<_>>(),
         "objections": overview::objections(seat).iter().map(|it| pieces(it)).collect::<Vec<_>>(),
         "notes": seat.notes.as_deref().map(pieces),
     })
@@ -189,18 +193,18 @@ fn reviewer(seat: &Reviewer) -> Value {
 fn finding(run: &Run, defect: &Defect, seats: &[&Reviewer], sources: &mut Sources) -> Value {
     let (raised, finding) = (&defect.first, defect.first.finding);
     let replies = overview::replies(raised).into_iter();
-    let seat = |raised: &Raised| seats.iter().position(|seat| is_same_seat(seat, raised.by));
+    let seat = |raised: &FindingView| seats.iter().position(|seat| is_same_seat(seat, raised.by));
     json!({
         "id": finding.id,
-        "place": finding.at.to_string(),
-        "line": finding.at.line,
+        "place": finding.citation(),
+        "line": finding.at.as_ref().map(|at| at.line),
         "misplaced": overview::misplaced(finding),
         "severity": finding.severity,
         "title": finding.title,
         "group": Group::of(raised).name(),
         "tone": tone(Group::of(raised)),
-        "fate": raised.fate.name(),
-        "unlanded": raised.fate == Fate::Applied && run.has_unlanded_commits(),
+        "fate": raised.status.name(),
+        "unlanded": raised.status == FindingStatus::Applied && run.has_unlanded_commits(),
         "seats": defect.all().map(seat).collect::<Vec<_>>(),
         "by": overview::seat_name(raised.by),
         "also": Vec::from_iter(defect.also.iter().map(|it| json!([it.finding.id, overview::seat_name(it.by)]))),

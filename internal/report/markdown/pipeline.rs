@@ -3,13 +3,14 @@
 use super::comment::{Asked, Comment};
 use super::document::document;
 use super::escape::{code, words};
-use crate::record::{PipelineRun, Remark};
+use crate::record::{PipelineFindingView, PipelineRun};
 use crate::report::pipeline::overview;
 
 pub fn pipeline_markdown(run: &PipelineRun, request: &[(String, String)]) -> String {
-    let findings = run.remarks();
+    let findings = run.findings();
     let counts = overview::counts(&findings);
-    let (standing, earlier): (Vec<_>, Vec<_>) = findings.into_iter().partition(|it| it.stands);
+    let (standing, earlier): (Vec<_>, Vec<_>) =
+        findings.into_iter().partition(|view| view.status.stands());
     let (asked, for_a_person) = (asked(run), overview::for_a_person(run));
     Comment::fitted(|comment| {
         comment.paragraph(&format!("## Pipeline: {}", overview::headline(run)));
@@ -48,13 +49,13 @@ pub fn pipeline_markdown(run: &PipelineRun, request: &[(String, String)]) -> Str
     })
 }
 
-fn finding(comment: &mut Comment, remark: &Remark) -> String {
-    let id = remark.id.map(|id| format!("**{id}** · "));
-    let severity = remark.severity.map(|it| format!("**{it}** · "));
-    let place = remark.at.as_ref().map(|it| code(&it.to_string()) + " · ");
+fn finding(comment: &mut Comment, view: &PipelineFindingView) -> String {
+    let id = view.finding.id.map(|id| format!("**{id}** · "));
+    let severity = view.finding.severity.map(|it| format!("**{it}** · "));
+    let place = view.place().map(|it| code(&it.to_string()) + " · ");
     let heading =
-        String::from_iter([id, severity, place].into_iter().flatten()) + &words(&remark.source());
-    comment.quote(&heading, remark.text)
+        String::from_iter([id, severity, place].into_iter().flatten()) + &words(&view.source());
+    comment.quote(&heading, &view.finding.text)
 }
 
 fn asked(run: &PipelineRun) -> Vec<Asked<'_>> {

@@ -3,7 +3,7 @@
 use super::comment::{Asked, Comment};
 use super::escape::{code, quotation, quoted_code, words};
 use crate::record::RunView;
-use crate::record::{Defect, Fate, Round, Run};
+use crate::record::{Defect, FindingStatus, Round, Run};
 use crate::report::outcome::outcome;
 use crate::report::overview::{self, Group};
 use crate::shared::text;
@@ -50,7 +50,7 @@ fn reviewers(round: &Round) -> impl Iterator<Item = Asked<'_>> {
         role: seat.role.as_str(),
         agent: &seat.agent,
         answer: seat.verdict.clone(),
-        findings: seat.findings.len(),
+        findings: seat.placed_findings().count(),
     })
 }
 
@@ -88,12 +88,15 @@ fn finding(comment: &mut Comment, defect: &&Defect) -> String {
         .all()
         .filter_map(|it| Some(format!("**{}** ", it.finding.id?)))
         .collect();
-    let mut facts = vec![ids + &code(&text::clip(&finding.at.to_string(), 500))];
+    let mut facts = vec![ids + &code(&text::clip(&finding.citation(), 500))];
     facts.extend(finding.severity.map(|severity| format!("**{severity}**")));
     facts.extend(finding.title.as_deref().map(words));
     facts.extend(
-        matches!(raised.fate, Fate::NeedsHuman | Fate::Question)
-            .then(|| format!("**{}**", raised.fate.name())),
+        matches!(
+            raised.status,
+            FindingStatus::NeedsHuman | FindingStatus::Question
+        )
+        .then(|| format!("**{}**", raised.status.name())),
     );
     facts.extend(overview::misplaced(finding).map(str::to_owned));
     facts.extend(defect.all().map(|it| words(&overview::seat_name(it.by))));
@@ -109,8 +112,8 @@ fn finding(comment: &mut Comment, defect: &&Defect) -> String {
 /// A defect as a comment on its line. `key` tells it from others there.
 pub fn inline_comment(defect: &Defect, key: &str) -> String {
     let finding = defect.first.finding;
-    let kind = match defect.first.fate {
-        Fate::Question => Some("a question"),
+    let kind = match defect.first.status {
+        FindingStatus::Question => Some("a question"),
         _ => (!finding.blocking).then_some("does not block"),
     };
     let mut facts = Vec::from_iter(finding.severity.map(|severity| format!("**{severity}**")));

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use crate::record::{
-    Contribution, Phase, PhaseKind, PhaseRound, PipelineRun, Remark, Spent, Status,
+    Contribution, Phase, PhaseKind, PhaseRound, PipelineFindingView, PipelineRun, Spent, Status,
 };
 use crate::report::overview::{cost_of, listed, unconfirmed};
 use crate::shared::text;
 
-pub fn counts(findings: &[Remark]) -> [(&'static str, usize); 2] {
-    let standing = findings.iter().filter(|it| it.stands).count();
+pub fn counts(findings: &[PipelineFindingView]) -> [(&'static str, usize); 2] {
+    let standing = findings.iter().filter(|view| view.status.stands()).count();
     [
         ("standing", standing),
         ("earlier", findings.len() - standing),

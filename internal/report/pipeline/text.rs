@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::overview::{answer, outcome, scored, standing, unread};
-use crate::record::{Cause, Contribution, Objection, PhaseRound, PipelineRun, Status};
+use crate::record::{Cause, Contribution, Finding, PhaseRound, PipelineRun, Status};
 use crate::report::overview::{cost_of, doubt, usage};
 use crate::report::page::{Page, Tone};
 use crate::shared::text;
@@ -100,16 +100,12 @@ fn seat_row(round: &PhaseRound, seat: &Contribution) -> Vec<(Tone, String)> {
     ]
 }
 
-fn finding(page: &mut Page, indent: usize, finding: &Objection) {
+fn finding(page: &mut Page, indent: usize, finding: &Finding) {
     let id = finding.id.map_or("-".into(), |id| id.to_string());
-    let place = finding
-        .file
-        .as_ref()
-        .zip(finding.line)
-        .filter(|_| finding.title.is_some());
+    let place = finding.at.as_ref().filter(|_| finding.title.is_some());
     let facts = [
         finding.severity.map(|it| format!("({it}) ")),
-        place.map(|(file, line)| format!("{file}:{line} ")),
+        place.map(|at| format!("{at} ")),
     ];
     let (facts, words) = (
         facts.into_iter().flatten().collect::<String>(),

@@ -9,7 +9,7 @@ use crate::record::PipelineRun;
 use crate::report::pipeline::overview;
 
 pub fn pipeline_sarif(run: &PipelineRun) -> Value {
-    let findings = run.remarks();
+    let findings = run.findings();
     let caveats = overview::caveats(run).into_iter();
     let mut log = Log {
         id: format!("implement-pipeline/{}/{}", run.pipeline, run.run),
@@ -21,24 +21,24 @@ pub fn pipeline_sarif(run: &PipelineRun) -> Value {
         results: Vec::new(),
         notifications: caveats.map(|caveat| (Level::Warning, caveat)).collect(),
     };
-    for remark in findings.iter().filter(|it| it.stands) {
-        let level = Level::of(remark.severity, remark.blocks);
-        let Some(at) = remark.at.clone() else {
-            (log.notifications).push((level, format!("{}: {}", remark.source(), remark.text)));
+    for view in findings.iter().filter(|view| view.status.stands()) {
+        let level = Level::of(view.finding.severity, view.finding.blocking);
+        let Some(at) = view.place().cloned() else {
+            (log.notifications).push((level, format!("{}: {}", view.source(), view.finding.text)));
             continue;
         };
         log.results.push(Located {
-            id: remark.id,
-            role: remark.role,
-            model: remark.by.model_asked.as_ref(),
+            id: view.finding.id,
+            role: &view.by.role,
+            model: view.by.agent.model_asked.as_ref(),
             at,
             has_line: true,
-            severity: remark.severity,
+            severity: view.finding.severity,
             code: None,
             level,
             outcome: "standing",
-            said: remark.text,
-            context: format!("Raised in {}.", remark.source()),
+            said: &view.finding.text,
+            context: format!("Raised in {}.", view.source()),
             suppression: None,
         });
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::log::{Level, Located, Log};
 use crate::git::Objects;
 use crate::record::RunView;
-use crate::record::{Defect, Fate, Raised, Run};
+use crate::record::{Defect, FindingStatus, FindingView, Run};
 use crate::report::outcome::outcome;
 use crate::report::overview::{self, Group};
 use crate::report::sources::Sources;
@@ -15,7 +15,9 @@ use crate::shared::{FindingId, Location, text};
 
 /// A finding at its place in the user's commit.
 struct Placed<'a> {
-    raised: Raised<'a>,
+    raised: FindingView<'a>,
+    /// Where its reviewer cited it.
+    cited: &'a Location,
     /// Everyone who raised it.
     by: Vec<String>,
     /// `None` if the user's commit lacks the file, or the commits are gone.
@@ -29,7 +31,7 @@ pub fn run_sarif(run: &Run, now: &RunView, objects: &Objects) -> Value {
     let mut defects = run.defects();
     defects.sort_by_key(|it| it.first.round.round);
     let mut placed = place(run, &defects, &mut Sources::new(objects, run));
-    placed.sort_by_key(|it| (it.raised.fate, it.raised.finding.gravity()));
+    placed.sort_by_key(|it| (it.raised.status, it.raised.finding.gravity()));
     let log = Log {
         id: format!("implement/{}", run.run),
         status: run.status,
@@ -55,23 +57,29 @@ fn place<'a>(run: &Run, defects: &[Defect<'a>], sources: &mut Sources) -> Vec<Pl
         let head = &of_round[0].first.round.head;
         let cited: Vec<Location> = of_round
             .iter()
-            .map(|it| it.first.finding.at.clone())
+            .filter_map(|defect| defect.first.finding.at.clone())
             .collect();
         for (defect, moved_to) in of_round.iter().zip(sources.follow(head, users, &cited)) {
             let raised = defect.first;
+            let Some(cited) = &raised.finding.at else {
+                continue;
+            };
             let code = moved_to.as_ref().and_then(|at| sources.line(users, at));
             // A fix helps only once it lands. Until then the defect is in the user's commit, unless
             // an earlier fix wrote the line, or a later finding already reports it.
-            let is_reported = !matches!(raised.fate, Fate::Applied | Fate::Unknown)
-                || (!run.landed
-                    && !defect
-                        .all()
-                        .filter_map(|it| it.finding.id)
-                        .any(|id| repeated.contains(&id))
-                    && code == sources.line(head, &raised.finding.at));
+            let is_reported = !matches!(
+                raised.status,
+                FindingStatus::Applied | FindingStatus::Unknown
+            ) || (!run.landed
+                && !defect
+                    .all()
+                    .filter_map(|it| it.finding.id)
+                    .any(|id| repeated.contains(&id))
+                && code == sources.line(head, cited));
             if is_reported {
                 placed.push(Placed {
                     raised,
+                    cited,
                     by: defect.all().map(|it| it.by.agent.label()).collect(),
                     moved_to,
                     code,
@@ -83,46 +91,52 @@ fn place<'a>(run: &Run, defects: &[Defect<'a>], sources: &mut Sources) -> Vec<Pl
 }
 
 fn result<'a>(run: &Run, placed: Placed<'a>) -> Located<'a> {
-    let Raised {
-        finding, by, fate, ..
+    let FindingView {
+        finding,
+        by,
+        status,
+        ..
     } = placed.raised;
-    let dismissal = finding.settled.dismissed.as_ref().map(|it| &it.reason);
+    let dismissal = finding.dismissed.as_ref().map(|it| &it.reason);
     let reason = dismissal
         .or(finding.reason.as_ref())
         .map_or("no reason given", String::as_str);
     let is_dismissed = matches!(
-        fate,
-        Fate::Rejected | Fate::Struck | Fate::Dismissed | Fate::Answered
+        status,
+        FindingStatus::Rejected
+            | FindingStatus::Struck
+            | FindingStatus::Dismissed
+            | FindingStatus::Answered
     );
     Located {
         id: finding.id,
         role: &by.role,
         model: by.agent.model_asked.as_ref(),
         context: context(run, &placed),
-        at: placed.moved_to.unwrap_or_else(|| finding.at.clone()),
+        at: placed.moved_to.unwrap_or_else(|| placed.cited.clone()),
         code: placed.code,
         has_line: !finding.past_end,
         severity: finding.severity,
         level: if is_dismissed {
             Level::Note
         } else {
-            Level::of(finding.severity, fate.stands())
+            Level::of(finding.severity, status.stands())
         },
         outcome: Group::of(&placed.raised).name(),
         said: finding
             .title
             .as_ref()
             .map_or(overview::said(finding), |_| &finding.text),
-        suppression: is_dismissed.then(|| format!("{}: {reason}", fate.name())),
+        suppression: is_dismissed.then(|| format!("{}: {reason}", status.name())),
     }
 }
 
 /// Who raised a finding, and what a reader of the user's commit must know about it.
 fn context(run: &Run, placed: &Placed) -> String {
-    let Raised {
+    let FindingView {
         finding,
         round,
-        fate,
+        status,
         ..
     } = placed.raised;
     let id = finding
@@ -136,21 +150,21 @@ fn context(run: &Run, placed: &Placed) -> String {
     if finding.past_end {
         said.push(format!(
             "It cites line {}, but there is no such line.",
-            finding.at.line
+            placed.cited.line
         ));
     }
-    match fate {
-        Fate::NeedsHuman => said.push(format!("{}.", fate.name())),
-        Fate::Applied => said.push(format!(
+    match status {
+        FindingStatus::NeedsHuman => said.push(format!("{}.", status.name())),
+        FindingStatus::Applied => said.push(format!(
             "Fixed on {}, which has not landed.",
             run.fix_branch()
         )),
         _ => {}
     }
-    if round.head != *run.users_commit() && placed.moved_to.as_ref() != Some(&finding.at) {
+    if round.head != *run.users_commit() && placed.moved_to.as_ref() != Some(placed.cited) {
         said.push(format!(
             "Cited as {} in commit {}.",
-            finding.at,
+            placed.cited,
             round.head.short()
         ));
     }
@@ -168,11 +182,14 @@ fn notifications(run: &Run, now: &RunView) -> Vec<(Level, String)> {
         for secret in round
             .secrets
             .iter()
-            .filter(|secret| secret.settled.dismissed.is_none())
+            .filter(|secret| secret.dismissed.is_none())
         {
             said.push((Level::Error, secret.text.clone()));
         }
-        for by in round.failing().filter(|by| !by.objections.is_empty()) {
+        for by in round
+            .failing()
+            .filter(|by| by.objections().next().is_some())
+        {
             let (name, objections) = (overview::seat_name(by), overview::objections(by).join("\n"));
             said.push((Level::Error, format!("{name}: {objections}")));
         }

@@ -15,7 +15,8 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::shared::{Error, FileChange, FindingId, Location, Result, Severity, Stage, text};
+use crate::record::Finding;
+use crate::shared::{Error, FileChange, Result, Stage, text};
 
 pub use reviewer::{Briefs, Patch, Review, RoleBrief, Since};
 pub use workers::{Hearing, Task, Work, judge_template_hash};
@@ -55,38 +56,18 @@ pub struct About {
     pub is_sparse: bool,
 }
 
-/// A finding as a brief lists it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Item {
-    pub id: FindingId,
-    pub at: Location,
-    pub severity: Option<Severity>,
-    pub text: String,
-    /// What became of it, or of the finding that it repeats.
-    pub history: Option<String>,
-}
-
-fn list(items: &[Item], most_each: usize) -> String {
-    let entry = |item: &Item| {
-        let history = item
-            .history
-            .as_ref()
-            .map(|history| format!("\n=> {}", fit::clipped(history, most_each)));
-        let (at, text) = (
-            text::spelt_out(&item.at.to_string()),
-            fit::clipped(&item.text, most_each),
-        );
-        let severity = item
-            .severity
-            .map(|it| format!(" ({it})"))
-            .unwrap_or_default();
-        format!(
-            "{} at {at}{severity}\n{text}{}",
-            item.id,
-            history.unwrap_or_default()
-        )
-    };
-    items.iter().map(entry).collect::<Vec<_>>().join("\n\n")
+/// A finding as a brief lists it. `history` is what became of it, or of the finding that it repeats.
+fn entry(finding: &Finding, history: Option<String>, most_bytes: usize) -> String {
+    let id = finding.id.map(|id| id.to_string()).unwrap_or_default();
+    let mut entry = format!("{id} at {}", text::spelt_out(&finding.citation()));
+    if let Some(severity) = finding.severity {
+        entry += &format!(" ({severity})");
+    }
+    entry += &format!("\n{}", fit::clipped(&finding.text, most_bytes));
+    if let Some(history) = history {
+        entry += &format!("\n=> {}", fit::clipped(&history, most_bytes));
+    }
+    entry
 }
 
 /// `text` between delimiters that it cannot close: it would have to contain its own hash. The code

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::fit::{self, SLACK, Shown};
-use super::{About, Item, PromptLimits, list, render};
+use super::{About, PromptLimits, entry, render};
+use crate::record::Finding;
 use crate::shared::{CommitId, Content, Error, FileChange, Result, Role, Stage, secrets, text};
 
 /// A part with less diff than this would be nearly all instructions.
@@ -41,12 +42,18 @@ pub struct Since {
 }
 
 impl Since {
-    pub fn new<'a>(files: impl Iterator<Item = &'a str>, findings: &[Item]) -> Self {
+    pub fn new<'a>(files: impl Iterator<Item = &'a str>, findings: &[&Finding]) -> Self {
         let files: String = files.map(|path| text::spelt_out(path) + "\n").collect();
         // Their ids belong to another run, so a reviewer must not name them as repeated.
         let findings: String = findings
             .iter()
-            .map(|it| format!("{}: {}\n", it.at, text::one_line(&it.text, 300)))
+            .map(|finding| {
+                format!(
+                    "{}: {}\n",
+                    finding.citation(),
+                    text::one_line(&finding.text, 300)
+                )
+            })
             .collect();
         Self {
             files: fit::clipped(&files, 4000),
@@ -61,7 +68,7 @@ pub struct Review<'a> {
     pub base: &'a CommitId,
     /// The failed checks and the objections that fixes have answered.
     pub asked: &'a [String],
-    pub earlier: &'a [Item],
+    pub earlier: &'a [Finding],
     pub since: Option<&'a Since>,
     /// Whether `files` ends with what a fixer changed.
     pub has_fixes: bool,
@@ -113,11 +120,20 @@ struct Layout {
 }
 
 impl Review<'_> {
+    /// The findings of earlier rounds, each with what became of it.
+    fn list_earlier(&self, most_each: usize) -> String {
+        let mut entries = Vec::new();
+        for finding in self.earlier {
+            entries.push(entry(finding, Some(finding.outcome()), most_each));
+        }
+        entries.join("\n\n")
+    }
+
     pub fn briefs(&self, reader: PromptLimits) -> Result<Briefs> {
         let limit = reader.limit.saturating_sub(SLACK);
         let mut layout = Layout {
             about: self.about.clone(),
-            earlier: list(self.earlier, usize::MAX),
+            earlier: self.list_earlier(usize::MAX),
             asked: self.asked.join("\n\n"),
             shown: fit::whole(self.files),
             patch_file: None,
@@ -137,7 +153,7 @@ impl Review<'_> {
         let share = limit / 16;
         let each = (share / self.earlier.len().max(1)).max(200);
         layout.about = self.about.with_messages_within(share);
-        layout.earlier = fit::clipped(&list(self.earlier, each), 3 * share);
+        layout.earlier = fit::clipped(&self.list_earlier(each), 3 * share);
         layout.asked = fit::clipped(&layout.asked, share);
         layout.shown = Shown {
             files: fit::clipped(&layout.shown.files, 2 * share),

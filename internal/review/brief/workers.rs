@@ -4,7 +4,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::fit::{self, WRAPPING};
-use super::{About, COMMON, Item, PromptLimits, Source, list, render};
+use super::{About, COMMON, PromptLimits, Source, entry, render};
+use crate::record::{Finding, FindingView};
 use crate::shared::{CommitId, FileChange, Location, Result, text};
 
 const JUDGE: &str = include_str!("../templates/judge.md");
@@ -20,7 +21,7 @@ pub fn judge_template_hash() -> String {
 #[derive(Serialize)]
 pub struct Work<'a> {
     #[serde(skip)]
-    pub findings: &'a [Item],
+    pub findings: &'a [FindingView<'a>],
     pub objections: Vec<String>,
     /// Returns in prose that cite more places than their findings do.
     pub returns: Vec<String>,
@@ -38,28 +39,28 @@ pub struct Work<'a> {
 fn evidence(
     reader: PromptLimits,
     taken: usize,
-    items: &[Item],
+    cited: &[&Location],
     files: &[FileChange],
     sources: &[Source],
 ) -> (Vec<Source>, fit::Shown) {
     let room = reader.limit.saturating_sub(taken + WORDING);
-    let cited: Vec<&Location> = items.iter().map(|item| &item.at).collect();
+
     let sources = if reader.tools {
         Vec::new()
     } else {
-        fit::excerpts(sources, &cited, room * 3 / 4)
+        fit::excerpts(sources, cited, room * 3 / 4)
     };
     let used: usize = sources
         .iter()
         .map(|source| source.text.len() + WRAPPING)
         .sum();
-    let shown = fit::background(files, &cited, room.saturating_sub(used));
+    let shown = fit::background(files, cited, room.saturating_sub(used));
     (sources, shown)
 }
 
-/// Findings, each cut to its share of a third of the limit.
-fn findings(items: &[Item], reader: PromptLimits) -> String {
-    list(items, (reader.limit / 3 / items.len().max(1)).max(200))
+/// What each of `count` findings may take: its share of a third of the limit.
+fn share(count: usize, reader: PromptLimits) -> usize {
+    (reader.limit / 3 / count.max(1)).max(200)
 }
 
 impl Work<'_> {
@@ -72,7 +73,23 @@ impl Work<'_> {
         reader: PromptLimits,
     ) -> Result<String> {
         let about = about.within(reader.limit / 3);
-        let findings = findings(self.findings, reader);
+        let mut entries = Vec::new();
+        let mut cited = Vec::new();
+        for view in self.findings {
+            let history = view.earlier.map(|old| {
+                format!(
+                    "raised in an earlier round too, where it was {}",
+                    old.outcome()
+                )
+            });
+            entries.push(entry(
+                view.finding,
+                history,
+                share(self.findings.len(), reader),
+            ));
+            cited.extend(&view.finding.at);
+        }
+        let findings = entries.join("\n\n");
         let each = reader.limit
             / 5
             / (self.objections.len() + self.checks.len() + self.returns.len()).max(1);
@@ -84,7 +101,7 @@ impl Work<'_> {
             ..*self
         };
         let taken = json!([about, findings, work]).to_string().len();
-        let (sources, shown) = evidence(reader, taken, self.findings, files, sources);
+        let (sources, shown) = evidence(reader, taken, &cited, files, sources);
         let values = json!({
             "tools": reader.tools, "about": about, "work": work, "findings": findings,
             "sources": sources, "shown": shown,
@@ -133,7 +150,7 @@ pub struct Hearing<'a> {
     pub returns: &'a [String],
     /// Names that would tell the judge which model wrote a return.
     pub hidden: &'a [String],
-    pub findings: &'a [Item],
+    pub findings: &'a [Finding],
     pub files: &'a [FileChange],
     /// The cited files.
     pub sources: &'a [Source],
@@ -147,16 +164,19 @@ impl Hearing<'_> {
             .iter()
             .map(|text| fit::clipped(&anonymous(text, self.hidden), each))
             .collect();
-        let unsigned = |item: &Item| Item {
-            text: anonymous(&item.text, self.hidden),
-            ..item.clone()
-        };
-        let findings = findings(
-            &self.findings.iter().map(unsigned).collect::<Vec<_>>(),
-            reader,
-        );
+        let mut entries = Vec::new();
+        let mut cited = Vec::new();
+        for finding in self.findings {
+            let unsigned = Finding {
+                text: anonymous(&finding.text, self.hidden),
+                ..finding.clone()
+            };
+            entries.push(entry(&unsigned, None, share(self.findings.len(), reader)));
+            cited.extend(&finding.at);
+        }
+        let findings = entries.join("\n\n");
         let taken = json!([returns, findings]).to_string().len();
-        let (sources, shown) = evidence(reader, taken, self.findings, self.files, self.sources);
+        let (sources, shown) = evidence(reader, taken, &cited, self.files, self.sources);
         let values = json!({
             "tools": reader.tools, "head": self.head, "returns": returns, "findings": findings,
             "sources": sources, "shown": shown,

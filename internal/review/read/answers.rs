@@ -71,7 +71,7 @@ const LONGEST_REASON: usize = 4000;
 
 /// What a fix report says of each of `findings`. Every one of them has an entry.
 pub fn read_report(text: &str, findings: &[(FindingId, Location)]) -> BTreeMap<FindingId, Answer> {
-    let given: BTreeSet<u32> = findings.iter().map(|(id, _)| id.0).collect();
+    let given: BTreeSet<u32> = findings.iter().map(|(id, _)| id.number()).collect();
     let mut heard = settle(&read(text, &FIXER, findings), &given);
     let answer = |id| {
         let (said, reason) = heard.remove(&id).unwrap_or_default();
@@ -86,11 +86,11 @@ pub fn read_report(text: &str, findings: &[(FindingId, Location)]) -> BTreeMap<F
             .captures(words)
             .map(|it| it[1].trim().trim_matches('`').to_owned());
         let (duplicate_of, test) = (
-            original.filter(|it| *it != id).map(FindingId),
+            original.filter(|it| *it != id).map(FindingId::F),
             test.filter(|it| !it.is_empty()),
         );
         (
-            FindingId(id),
+            FindingId::F(id),
             Answer {
                 status,
                 reason,
@@ -124,7 +124,7 @@ fn take_after_original(answers: &mut BTreeMap<FindingId, Answer>, id: FindingId)
 
 /// The first few ids that a fix report answers although they are not among `findings`.
 pub fn stray_ids(text: &str, findings: &[(FindingId, Location)]) -> Vec<FindingId> {
-    let given: BTreeSet<u32> = findings.iter().map(|(id, _)| id.0).collect();
+    let given: BTreeSet<u32> = findings.iter().map(|(id, _)| id.number()).collect();
     let claims = read(text, &FIXER, findings)
         .into_iter()
         .filter(|claim| claim.said.is_some());
@@ -133,21 +133,21 @@ pub fn stray_ids(text: &str, findings: &[(FindingId, Location)]) -> Vec<FindingI
         .flat_map(|range| [*range.start(), *range.end()]);
     let stray =
         BTreeSet::from_iter(ends.filter(|id| !given.contains(id) && (1..u32::MAX).contains(id)));
-    stray.into_iter().take(10).map(FindingId).collect()
+    stray.into_iter().take(10).map(FindingId::F).collect()
 }
 
 /// The clear rulings of a judge on the findings it `heard`. Anything less has no entry.
 pub fn read_rulings(text: &str, heard: &[FindingId]) -> BTreeMap<FindingId, Ruling> {
-    let given = heard.iter().map(|id| id.0).collect();
+    let given = heard.iter().map(|id| id.number()).collect();
     let is_firm = |reason: &str| {
         let doubts = "maybe|perhaps|possibly|probably|not sure|unsure|i am not sure|im not sure|if|unless|n a|tbd|todo";
         !is_placeholder(reason) && !starts_with_phrase(from_first_word(reason), doubts)
     };
     let ruling = |(id, answer)| match answer {
         (Some(Said::Yes), Some::<String>(reason)) if is_firm(&reason) => {
-            Some((FindingId(id), Ruling::Strike { reason }))
+            Some((FindingId::F(id), Ruling::Strike { reason }))
         }
-        (Some(Said::No), _) => Some((FindingId(id), Ruling::Keep)),
+        (Some(Said::No), _) => Some((FindingId::F(id), Ruling::Keep)),
         _ => None,
     };
     settle(&read(text, &JUDGE, &[]), &given)

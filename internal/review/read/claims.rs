@@ -213,7 +213,7 @@ impl<'r> Reader<'r> {
             there
                 .next()
                 .filter(|_| there.next().is_none())
-                .map(|(id, _)| id.0..=id.0)
+                .map(|(id, _)| id.number()..=id.number())
         };
         let cited = citations.finish();
         (!cited.is_empty()).then(|| (cited.iter().filter_map(only_finding).collect(), rest))

@@ -1,4 +1,4 @@
-//! The points that a reviewer makes, and finding them in prose.
+//! Placing a reviewer's findings, and reading them from prose.
 
 use super::cite::Citations;
 use super::lines::{Kind, Line};
@@ -6,8 +6,9 @@ use super::numbers::seems_located;
 use super::paths::{File, Paths};
 use super::prose::{Part, section};
 use super::words::{after_phrase, from_first_word, head, plain};
-use crate::shared::text::{clip, one_line};
-use crate::shared::{DismissalId, FindingId, Location, Severity, limits};
+use crate::record::Finding;
+use crate::shared::text::clip;
+use crate::shared::{Location, limits};
 
 /// The characters of text that one item's findings share, and the least that each gets. Every
 /// finding has its own copy, so an item citing thousands of lines must not be copied whole.
@@ -17,78 +18,36 @@ const LEAST_TEXT: usize = 400;
 const FIELDS: &str = "file|path|location|line|lines|severity|problem|issue|description|failure scenario|\
     scenario|impact|evidence|suggested fix|fix|note|notes";
 
-/// A finding, or with no place, an objection. Prose gives no severity, title or end.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Point {
-    pub at: Option<Location>,
-    /// False for a path that matches no file or several, which is kept as it was cited.
-    pub in_tree: bool,
-    pub end_line: Option<u32>,
-    pub severity: Option<Severity>,
-    pub title: Option<String>,
-    /// All that the reviewer says of it, the title included.
-    pub text: String,
-    pub repeat_of: Option<FindingId>,
-    /// The dismissal that the reviewer says it repeats.
-    pub repeats_dismissal: Option<DismissalId>,
-    pub blocking: bool,
+/// Puts a finding at a line. A file without one is only named in its text.
+pub fn place(finding: &mut Finding, file: Option<&str>, line: Option<u32>, paths: &mut Paths) {
+    let Some(file) = file.map(str::trim).filter(|file| !file.is_empty()) else {
+        return;
+    };
+    let File { path, in_tree } = paths.any(file);
+    match line {
+        Some(line @ 1..) => {
+            finding.at = Some(Location { file: path, line });
+            finding.in_tree = in_tree;
+        }
+        _ => finding.text = format!("{path}: {}", finding.text),
+    }
 }
 
-impl Point {
-    pub(super) fn of(text: String) -> Self {
-        Self {
-            text,
-            blocking: true,
-            ..Self::default()
-        }
+/// A copy of `finding` for each of `places`, or itself if there are none.
+pub fn at_each(mut finding: Finding, places: Vec<(Location, bool)>) -> Vec<Finding> {
+    if places.is_empty() {
+        return vec![finding];
     }
-
-    pub(super) fn titled(title: &str, scenario: &str) -> Self {
-        let text = [title.trim(), scenario.trim()].join("\n").trim().to_owned();
-        Self {
-            title: Some(one_line(title, 300)),
-            ..Self::of(text)
-        }
-    }
-
-    /// Puts it at a line. A file without one is only named in its text.
-    pub(super) fn place(&mut self, file: Option<&str>, line: Option<u32>, paths: &mut Paths) {
-        let file = file.map(str::trim).filter(|file| !file.is_empty());
-        match (file.map(|file| paths.any(file)), line) {
-            (
-                Some(File {
-                    path: file,
-                    in_tree,
-                }),
-                Some(line @ 1..),
-            ) => (self.at, self.in_tree) = (Some(Location { file, line }), in_tree),
-            (Some(file), _) => self.text = format!("{}: {}", file.path, self.text),
-            (None, _) => {}
-        }
-    }
-
-    /// A copy for each of `places`, or itself if there are none.
-    pub(super) fn at_each(mut self, places: Vec<(Location, bool)>) -> Vec<Self> {
-        if places.is_empty() {
-            return vec![self];
-        }
-        self.text = clip(&self.text, (SHARED_TEXT / places.len()).max(LEAST_TEXT));
-        let copy = |(at, in_tree)| Self {
+    finding.text = clip(&finding.text, (SHARED_TEXT / places.len()).max(LEAST_TEXT));
+    let mut copies = Vec::new();
+    for (at, in_tree) in places {
+        copies.push(Finding {
             at: Some(at),
             in_tree,
-            ..self.clone()
-        };
-        places.into_iter().map(copy).collect()
+            ..finding.clone()
+        });
     }
-
-    /// Whether it covers the place of `old`, at no lower severity.
-    pub(super) fn upholds(&self, old: &Self) -> bool {
-        let covers = |(new, old): (&Location, &Location)| {
-            new.file == old.file
-                && (new.line..=self.end_line.unwrap_or(new.line)).contains(&old.line)
-        };
-        self.severity >= old.severity && self.at.as_ref().zip(old.at.as_ref()).is_some_and(covers)
-    }
+    copies
 }
 
 /// Whether `text` only says that there is nothing to report.
@@ -101,15 +60,15 @@ pub fn says_none(text: &str) -> bool {
     )
 }
 
-/// A point for each place that an item under the findings cites, and for each item that cites none.
-pub fn under_findings(source: &str, lines: &[Line], paths: &mut Paths) -> Vec<Point> {
+/// A finding for each place that an item under the findings cites, and for each item that cites none.
+pub fn under_findings(source: &str, lines: &[Line], paths: &mut Paths) -> Vec<Finding> {
     let lines = Some(section(lines, Part::Findings))
         .filter(|it| !it.is_empty())
         .unwrap_or_else(|| section(lines, Part::Defects));
-    let (mut points, mut rest) = (Vec::new(), &lines[..]);
+    let (mut findings, mut rest) = (Vec::new(), &lines[..]);
     // A heading over several items may name the file that their lines are in.
     let (mut file, mut header) = (None, None);
-    while let Some(first) = rest.first().filter(|_| points.len() <= limits::FINDINGS) {
+    while let Some(first) = rest.first().filter(|_| findings.len() <= limits::FINDINGS) {
         let item;
         (item, rest) = rest.split_at(item_length(rest));
         let text = &source[first.end() - first.body.len()..item[item.len() - 1].end()];
@@ -126,13 +85,12 @@ pub fn under_findings(source: &str, lines: &[Line], paths: &mut Paths) -> Vec<Po
                     .current_file()
                     .or(file.filter(|_| matches!(first.kind, Kind::Heading(4..))));
             } else {
-                points.extend(
-                    Point::of(text.trim_matches(['|', ' ']).to_owned()).at_each(citations.finish()),
-                );
+                let finding = Finding::new(text.trim_matches(['|', ' ']).to_owned());
+                findings.extend(at_each(finding, citations.finish()));
             }
         }
     }
-    points
+    findings
 }
 
 /// Every place that the writer's own words cite.

@@ -25,10 +25,9 @@ mod typed;
 mod words;
 
 pub use answers::{Answer, FixStatus, Ruling, read_report, read_rulings, stray_ids};
-pub use findings::Point;
 pub use paths::Tree;
 pub use returns::{
-    Asked, Return, cites_beyond_findings, notes_of, points_of, read_return, whole_return,
+    Asked, Return, cites_beyond_findings, findings_of, notes_of, read_return, whole_return,
 };
 pub use thinking::without_thinking;
 pub use typed::return_schema;

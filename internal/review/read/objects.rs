@@ -8,12 +8,12 @@ use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Map, Value};
 
 use super::cite::Citations;
-use super::findings::Point;
+use super::findings::{at_each, place};
 use super::numbers::{Expect, line_list};
 use super::paths::Paths;
 use super::typed::Stated;
 use super::words::among;
-use crate::review::Verdict;
+use crate::record::{Finding, Verdict};
 use crate::shared::Severity;
 
 /// Where the outermost objects are. One inside an object that is broken off is none.
@@ -90,35 +90,39 @@ impl Loose {
         }
     }
 
-    pub fn points(&self, paths: &mut Paths) -> Vec<Point> {
+    pub fn findings(&self, paths: &mut Paths) -> Vec<Finding> {
         let findings = member(&self.0, "findings issues").map_or(&[][..], elements);
         findings
             .iter()
-            .flat_map(|it| loose_points(it, paths))
+            .flat_map(|it| loose_findings(it, paths))
             .collect()
     }
 }
 
-fn loose_points(finding: &Value, paths: &mut Paths) -> Vec<Point> {
+fn loose_findings(json: &Value, paths: &mut Paths) -> Vec<Finding> {
     let field = |keys| {
-        finding
-            .as_object()
+        json.as_object()
             .and_then(|it| member(it, keys))
             .map(text_of)
     };
-    let mut point = match (field("title"), field("scenario")) {
-        (Some(title), Some(scenario)) => Point::titled(&title, &scenario),
-        _ => Point::of(text_of(finding)),
+    let mut finding = match (field("title"), field("scenario")) {
+        (Some(title), Some(scenario)) => Finding::titled(&title, &scenario),
+        _ => Finding::new(text_of(json)),
     };
-    point.severity = field("severity").as_deref().map(severity_named);
+    finding.severity = field("severity").as_deref().map(severity_named);
     let line = field("line lines linenumber startline")
         .and_then(|it| line_list(&it, Expect::One)?.0.first().copied());
-    point.place(field("file path filename filepath").as_deref(), line, paths);
+    place(
+        &mut finding,
+        field("file path filename filepath").as_deref(),
+        line,
+        paths,
+    );
     let mut citations = Citations::new(paths, None);
-    if point.at.is_none() {
-        point.text.lines().for_each(|line| citations.read(line));
+    if finding.at.is_none() {
+        finding.text.lines().for_each(|line| citations.read(line));
     }
-    point.at_each(citations.finish())
+    at_each(finding, citations.finish())
 }
 
 /// A severity that we do not know, such as `critical`, is taken for the gravest.

@@ -6,7 +6,7 @@ use super::words::{
     after_phrase, among, from_first_word, has_words, head, next_word, plain, reason_after,
     skip_phrases,
 };
-use crate::review::Verdict;
+use crate::record::Verdict;
 
 /// The verdict of a return that says nothing but a pass. It lists what is allowed, and looks at the
 /// text as it came, so that nothing can hide in a comment or in thinking.

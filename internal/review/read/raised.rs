@@ -5,11 +5,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::findings::{self, Point};
+use super::findings::{self, at_each, place};
 use super::lines::lines;
 use super::objects::{Loose, objects, severity_named};
 use super::paths::Paths;
 use super::words::{head, mentions};
+use crate::record::Finding;
 use crate::shared::Severity;
 
 static FIELD: LazyLock<Regex> = LazyLock::new(|| {
@@ -22,10 +23,10 @@ static WORDS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// What a text lists as findings, in prose or in any JSON.
-pub fn listed(text: &str, paths: &mut Paths) -> Vec<Point> {
-    let mut points = findings::under_findings(text, &lines(text), paths);
-    points.extend(loose_objects(text).flat_map(|it| it.points(paths)));
-    points
+pub fn listed(text: &str, paths: &mut Paths) -> Vec<Finding> {
+    let mut findings = findings::under_findings(text, &lines(text), paths);
+    findings.extend(loose_objects(text).flat_map(|it| it.findings(paths)));
+    findings
 }
 
 pub fn loose_objects(text: &str) -> impl Iterator<Item = Loose> {
@@ -34,8 +35,8 @@ pub fn loose_objects(text: &str) -> impl Iterator<Item = Loose> {
 }
 
 /// The findings of JSON that is broken, cut off or of another shape.
-pub fn salvaged(text: &str, paths: &mut Paths) -> Vec<Point> {
-    let point = |piece: &str| {
+pub fn salvaged(text: &str, paths: &mut Paths) -> Vec<Finding> {
+    let finding = |piece: &str| {
         let field = |name: &str| {
             FIELD
                 .captures_iter(piece)
@@ -50,18 +51,19 @@ pub fn salvaged(text: &str, paths: &mut Paths) -> Vec<Point> {
         };
         let title =
             words("title").unwrap_or_else(|| "Raised in an answer that could not be read".into());
-        let mut point = Point {
+        let mut finding = Finding {
             severity: Some(severity_named(field("severity")?)),
-            ..Point::titled(&title, &words("scenario").unwrap_or_default())
+            ..Finding::titled(&title, &words("scenario").unwrap_or_default())
         };
-        point.place(
+        place(
+            &mut finding,
             field("file"),
             field("line").and_then(|it| it.split('.').next()?.trim().parse().ok()),
             paths,
         );
-        Some(point)
+        Some(finding)
     };
-    text.split('{').skip(1).filter_map(point).collect()
+    text.split('{').skip(1).filter_map(finding).collect()
 }
 
 /// Whether a text turns the change down in words that are no verdict of ours.
@@ -77,24 +79,24 @@ pub fn refuses(text: &str) -> bool {
     text.contains("BLOCKER") || phrases.iter().any(|phrase| lower.contains(phrase))
 }
 
-/// What `text` raises that `points` do not list at the same severity or a higher one, each once.
-pub fn left_out(text: &str, points: &[Point], paths: &mut Paths) -> Vec<Point> {
+/// What `text` raises that `findings` do not list at the same severity or a higher one, each once.
+pub fn left_out(text: &str, findings: &[Finding], paths: &mut Paths) -> Vec<Finding> {
     let is_refusal = refuses(text);
     let mut raised = listed(text, paths);
     raised.extend(salvaged(text, paths));
     if is_refusal {
-        let refusal = Point::of(text.trim().to_owned());
+        let refusal = Finding::new(text.trim().to_owned());
         let cited = findings::cited(&lines(text), paths);
         if !cited.is_empty() {
-            raised.extend(refusal.at_each(cited));
+            raised.extend(at_each(refusal, cited));
         }
     }
-    let mut left_out: Vec<Point> = Vec::new();
+    let mut left_out: Vec<Finding> = Vec::new();
     for mut old in raised {
         if old.severity.is_none() && mentions(head(&old.text, 80), "high critical blocker") {
             old.severity = Some(Severity::High);
         }
-        let mut known = points.iter().chain(&left_out);
+        let mut known = findings.iter().chain(&left_out);
         let is_left_out = if old.at.is_some() {
             !known.any(|new| new.upholds(&old))
         } else {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
-use super::findings::{self, Point};
+use super::findings;
 use super::lines::{Line, lines};
 use super::objects::{Quotable, has_verdict_key, objects};
 use super::paths::{Paths, Tree};
@@ -12,7 +12,8 @@ use super::thinking::{ends_in_thought, visible};
 use super::typed::Typed;
 use super::words::{among, from_first_word, split_word, words};
 use super::{prose, raised};
-use crate::review::{Unreadable, Verdict, Words};
+use crate::record::{Finding, Verdict};
+use crate::review::{Unreadable, Words};
 use crate::shared::{Location, Severity, limits, text};
 
 /// More objects than this before the last are not looked up in the brief, which takes time.
@@ -31,12 +32,12 @@ pub struct Asked<'a> {
     pub words: Words,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Return {
     pub verdict: Verdict,
     /// A failing return always has one that blocks.
-    pub points: Vec<Point>,
-    /// What stood beside a failing word. It is among the points too.
+    pub findings: Vec<Finding>,
+    /// What stood beside a failing word. It is among the findings too.
     pub reason: Option<String>,
     pub notes: Option<String>,
 }
@@ -58,31 +59,31 @@ pub fn read_return(text: &str, earlier: &[String], asked: &Asked) -> Result<Retu
         }
         let text = visible(text);
         if found.verdict.passed() {
-            ensure_upheld(&text, &found.points, &mut paths)?;
+            ensure_upheld(&text, &found.findings, &mut paths)?;
             continue;
         }
         // A failure is usable as it is, so what it leaves out is added and not asked for again.
-        for mut point in raised::left_out(&text, &found.points, &mut paths) {
-            point.blocking = point
+        for mut finding in raised::left_out(&text, &found.findings, &mut paths) {
+            finding.blocking = finding
                 .severity
                 .is_none_or(|severity| severity >= asked.block_on);
-            found.points.push(point);
+            found.findings.push(finding);
         }
     }
-    if found.points.len() > limits::FINDINGS {
+    if found.findings.len() > limits::FINDINGS {
         return Err(Unreadable::TooManyFindings);
     }
     Ok(found)
 }
 
-/// Refuses a pass whose `points` leave out something that `text` raised.
-fn ensure_upheld(text: &str, points: &[Point], paths: &mut Paths) -> Result<(), Unreadable> {
-    let place = |point: Point| match (&point.at, text::one_line(&point.text, 120)) {
+/// Refuses a pass whose `findings` leave out something that `text` raised.
+fn ensure_upheld(text: &str, findings: &[Finding], paths: &mut Paths) -> Result<(), Unreadable> {
+    let place = |finding: Finding| match (&finding.at, text::one_line(&finding.text, 120)) {
         (None, _) => "no particular line".to_owned(),
         (Some(at), said) if said.is_empty() => at.to_string(),
         (Some(at), said) => format!("{at} ({said})"),
     };
-    let places: BTreeSet<String> = raised::left_out(text, points, paths)
+    let places: BTreeSet<String> = raised::left_out(text, findings, paths)
         .into_iter()
         .map(place)
         .collect();
@@ -99,7 +100,7 @@ fn read(text: &str, asked: &Asked, paths: &mut Paths) -> Result<Return, Unreadab
         Some(_) if asked.patch_code.is_some() => Err(Unreadable::PatchUnread),
         Some(verdict) => Ok(Return {
             verdict,
-            points: Vec::new(),
+            findings: Vec::new(),
             reason: None,
             notes: None,
         }),
@@ -118,7 +119,7 @@ fn read_typed(text: &str, asked: &Asked, paths: &mut Paths) -> Result<Return, Un
         return Err(Unreadable::StillThinking);
     }
     let typed = Typed::parse(object)?;
-    let mut points = typed.points(paths);
+    let mut findings = typed.findings(paths);
     let analysis = typed.analysis.as_deref().unwrap_or_default().trim();
     let notes = typed
         .notes
@@ -130,18 +131,18 @@ fn read_typed(text: &str, asked: &Asked, paths: &mut Paths) -> Result<Return, Un
             .trim()
             .to_owned()
     };
-    let verdict = (typed.decide(&mut points, asked.block_on, asked.words))
+    let verdict = (typed.decide(&mut findings, asked.block_on, asked.words))
         .ok_or_else(|| Unreadable::CannotReview(text::one_line(&said(), 500)))?;
     if verdict.passed() {
-        ensure_upheld(&own_preamble(before, object, asked)?, &points, paths)?;
+        ensure_upheld(&own_preamble(before, object, asked)?, &findings, paths)?;
         if asked
             .patch_code
             .is_some_and(|code| typed.patch_code.as_deref().map(str::trim) != Some(code))
         {
             return Err(Unreadable::PatchUnread);
         }
-    } else if points.is_empty() {
-        points.push(Point::of(
+    } else if findings.is_empty() {
+        findings.push(Finding::new(
             Some(said())
                 .filter(|it| !it.is_empty())
                 .unwrap_or_else(|| text.to_owned()),
@@ -149,7 +150,7 @@ fn read_typed(text: &str, asked: &Asked, paths: &mut Paths) -> Result<Return, Un
     }
     Ok(Return {
         verdict,
-        points,
+        findings,
         reason: None,
         notes,
     })
@@ -194,22 +195,22 @@ fn read_failure(text: &str, asked: &Asked, paths: &mut Paths) -> Option<Return> 
     let lines = lines(&text);
     let stated = || raised::loose_objects(&text).find_map(|it| it.failure(asked.words.fail));
     let (verdict, reason) = prose::failure(&lines).or_else(|| Some((stated()?, None)))?;
-    let mut points = raised::listed(&text, paths);
-    let reason = reason.filter(|_| !points.is_empty());
-    points.extend(reason.clone().map(Point::of));
-    if points.is_empty() {
-        points.push(Point::of(text.trim().to_owned()));
+    let mut findings = raised::listed(&text, paths);
+    let reason = reason.filter(|_| !findings.is_empty());
+    findings.extend(reason.clone().map(Finding::new));
+    if findings.is_empty() {
+        findings.push(Finding::new(text.trim().to_owned()));
     }
     Some(Return {
         verdict,
-        points,
+        findings,
         reason,
         notes: prose::notes(&text, &lines),
     })
 }
 
 /// What a return lists as findings, whatever its verdict is.
-pub fn points_of(text: &str, tree: &dyn Tree) -> Vec<Point> {
+pub fn findings_of(text: &str, tree: &dyn Tree) -> Vec<Finding> {
     raised::listed(&visible(text), &mut Paths::new(tree, None))
 }
 
@@ -255,7 +256,11 @@ pub fn whole_return(earlier: &[String], last: String) -> String {
         block_on: Severity::Medium,
         words: Words::VOTE,
     };
-    let has_place = |text: &str| points_of(text, asked.tree).iter().any(|it| it.at.is_some());
+    let has_place = |text: &str| {
+        findings_of(text, asked.tree)
+            .iter()
+            .any(|it| it.at.is_some())
+    };
     let read = |text: &str| read_return(text, &[], &asked).map(|it| it.verdict.passed());
     let ending = read(&last);
     if ending == Ok(false) && has_place(&last) {

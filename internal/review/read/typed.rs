@@ -8,10 +8,11 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::findings::Point;
+use super::findings::place;
 use super::paths::Paths;
-use crate::review::{Unreadable, Verdict, Words};
-use crate::shared::{Severity, text};
+use crate::record::{Finding, Verdict};
+use crate::review::{Unreadable, Words};
+use crate::shared::{FindingId, Severity, text};
 
 /// The schema of the object. It keeps to what every provider's strict mode takes: all keys are
 /// required, optional ones are nullable, and there are no bounds.
@@ -26,7 +27,7 @@ pub fn return_schema() -> &'static Value {
 #[serde(deny_unknown_fields)]
 pub struct Typed {
     pub analysis: Option<String>,
-    findings: Option<Vec<Finding>>,
+    findings: Option<Vec<TypedFinding>>,
     pub notes: Option<String>,
     pub patch_code: Option<String>,
     verdict: Stated,
@@ -34,7 +35,7 @@ pub struct Typed {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Finding {
+struct TypedFinding {
     file: Option<String>,
     line: Option<u32>,
     end_line: Option<u32>,
@@ -42,6 +43,25 @@ struct Finding {
     title: String,
     scenario: Option<String>,
     repeat_of: Option<String>,
+}
+
+impl TypedFinding {
+    fn to_finding(&self, paths: &mut Paths) -> Finding {
+        let mut finding =
+            Finding::titled(&self.title, self.scenario.as_deref().unwrap_or_default());
+        finding.severity = Some(self.severity);
+        place(&mut finding, self.file.as_deref(), self.line, paths);
+        if let Some(at) = &finding.at {
+            finding.end_line = self.end_line.filter(|end| *end >= at.line);
+        }
+        if let Some(repeated) = &self.repeat_of {
+            if let Ok(id @ FindingId::F(_)) = repeated.parse() {
+                finding.repeat_of = Some(id);
+            }
+            finding.repeats_dismissal = repeated.parse().ok();
+        }
+        finding
+    }
 }
 
 #[derive(Deserialize)]
@@ -90,31 +110,19 @@ impl Typed {
         serde_json::from_str(object).map_err(malformed)
     }
 
-    pub fn points(&self, paths: &mut Paths) -> Vec<Point> {
-        let point = |it: &Finding| {
-            let mut point = Point::titled(&it.title, it.scenario.as_deref().unwrap_or_default());
-            point.place(it.file.as_deref(), it.line, paths);
-            Point {
-                severity: Some(it.severity),
-                end_line: it
-                    .end_line
-                    .filter(|end| point.at.as_ref().is_some_and(|at| *end >= at.line)),
-                repeat_of: it.repeat_of.as_ref().and_then(|id| id.parse().ok()),
-                repeats_dismissal: it.repeat_of.as_ref().and_then(|id| id.parse().ok()),
-                ..point
-            }
-        };
-        self.findings.iter().flatten().map(point).collect()
+    pub fn findings(&self, paths: &mut Paths) -> Vec<Finding> {
+        let listed = self.findings.iter().flatten();
+        listed.map(|typed| typed.to_finding(paths)).collect()
     }
 
-    /// Marks the points that block, and gives the seat's verdict; `None` if it could not review.
+    /// Marks the findings that block, and gives the seat's verdict; `None` if it could not review.
     pub fn decide(
         &self,
-        points: &mut [Point],
+        findings: &mut [Finding],
         block_on: Severity,
         words: Words,
     ) -> Option<Verdict> {
-        let is_explained = points
+        let is_explained = findings
             .iter()
             .any(|it| it.severity >= Some(Severity::Medium));
         let all_block = match self.verdict {
@@ -123,10 +131,10 @@ impl Typed {
             Stated::Word(word) => !word.passed() && !is_explained,
             Stated::Pass | Stated::CannotReview => false,
         };
-        for point in points.iter_mut() {
-            point.blocking = all_block || point.severity >= Some(block_on);
+        for finding in findings.iter_mut() {
+            finding.blocking = all_block || finding.severity >= Some(block_on);
         }
-        let passes = !all_block && !points.iter().any(|point| point.blocking);
+        let passes = !all_block && !findings.iter().any(|finding| finding.blocking);
         match self.verdict {
             Stated::Word(word) if word.passed() == passes => Some(word),
             Stated::CannotReview if passes => None,

@@ -10,7 +10,7 @@ fn report(text: &str) -> Vec<Answer> {
     ];
     let given = |(id, (file, line)): (u32, (&str, u32))| {
         (
-            FindingId(id),
+            FindingId::F(id),
             Location {
                 file: file.into(),
                 line,
@@ -149,7 +149,7 @@ fn only_a_clear_ruling_counts() {
             Ruling::Strike { reason } => format!("{id} struck: {reason}"),
             Ruling::Keep => format!("{id} kept"),
         };
-        let rulings = read_rulings(text, &[FindingId(1), FindingId(2)]);
+        let rulings = read_rulings(text, &[FindingId::F(1), FindingId::F(2)]);
         rulings
             .into_iter()
             .map(shown)

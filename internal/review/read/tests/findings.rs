@@ -5,19 +5,19 @@ use crate::shared::limits;
 
 /// The findings as `file:line`, with `?` after one that is not in the tree.
 fn cited(text: &str) -> String {
-    let points = read(&format!("{text}\n\nVerdict: BLOCK"))
+    let findings = read(&format!("{text}\n\nVerdict: BLOCK"))
         .unwrap()
-        .points
+        .findings
         .into_iter();
     let shown =
-        points.filter_map(|it| Some(format!("{}{}", it.at?, if it.in_tree { "" } else { "?" })));
+        findings.filter_map(|it| Some(format!("{}{}", it.at?, if it.in_tree { "" } else { "?" })));
     shown.collect::<Vec<_>>().join(" ")
 }
 
-/// The texts of the points that have a place, or of those that have none.
+/// The texts of the findings that have a place, or of those that have none.
 fn texts(found: &Return, placed: bool) -> String {
-    let points = found.points.iter().filter(|it| it.at.is_some() == placed);
-    points
+    let findings = found.findings.iter().filter(|it| it.at.is_some() == placed);
+    findings
         .map(|it| it.text.as_str())
         .collect::<Vec<_>>()
         .join(" + ")
@@ -320,9 +320,9 @@ fn the_number_and_size_of_findings_are_bounded() {
             lines.join(", ")
         ))
     };
-    let most = citing(limits::FINDINGS).unwrap().points;
+    let most = citing(limits::FINDINGS).unwrap().findings;
     assert_eq!(most.len(), limits::FINDINGS);
-    assert!(most.iter().all(|point| point.text.len() < 500));
+    assert!(most.iter().all(|finding| finding.text.len() < 500));
     assert_eq!(
         citing(limits::FINDINGS + 1),
         Err(Unreadable::TooManyFindings)
@@ -343,6 +343,6 @@ fn the_tree_is_walked_only_for_partial_paths_and_once_for_each() {
     }
     let tree = Counting(0.into());
     let text = "## Findings\n### Leak in x.y\nsrc/a.rs:1 calls `foo.bar` at 12:30, b.rs:2 and b.rs:3 in c.rs";
-    assert_eq!(points_of(text, &tree).len(), 3);
+    assert_eq!(findings_of(text, &tree).len(), 3);
     assert_eq!(tree.0.get(), 1);
 }

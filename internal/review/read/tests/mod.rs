@@ -75,7 +75,7 @@ fn sample_returns() {
         let (text, name) = (case["text"].as_str().unwrap(), &case["name"]);
         assert_eq!(outcome(text), case["verdict"], "{name}");
         if case["verdict"] == "fail" {
-            let points = read(text).unwrap().points.into_iter();
+            let points = read(text).unwrap().findings.into_iter();
             let found = points.filter_map(|it| {
                 it.at
                     .map(|at| json!({"file": at.file, "line": at.line, "in_tree": it.in_tree}))

@@ -99,14 +99,14 @@ proptest! {
 
     #[test]
     fn no_reader_panics(text in soup(), other in soup()) {
-        let places = [(FindingId(1), Location { file: "src/cache.rs".into(), line: 12 })];
+        let places = [(FindingId::F(1), Location { file: "src/cache.rs".into(), line: 12 })];
         for text in [text.clone(), format!("## Findings\n{text}\nVerdict: BLOCK")] {
             let found = asked(|asked| read_return(&text, std::slice::from_ref(&other), &asked));
-            prop_assert!(found.is_err() || found.is_ok_and(|it| it.verdict.passed() != it.points.iter().any(|point| point.blocking)));
+            prop_assert!(found.is_err() || found.is_ok_and(|it| it.verdict.passed() != it.findings.iter().any(|point| point.blocking)));
             asked(|asked| cites_beyond_findings(&text, &BTreeSet::from([&places[0].1]), asked.tree));
             whole_return(std::slice::from_ref(&other), text.clone());
             prop_assert_eq!(read_report(&text, &places).len(), 1);
-            prop_assert!(read_rulings(&text, &[FindingId(1)]).len() <= 1);
+            prop_assert!(read_rulings(&text, &[FindingId::F(1)]).len() <= 1);
         }
     }
 

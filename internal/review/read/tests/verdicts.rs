@@ -1,7 +1,7 @@
 //! Verdicts, rule by rule.
 
 use super::*;
-use crate::review::Verdict;
+use crate::record::Verdict;
 
 fn all(expected: &str, texts: &[&str]) {
     check(texts.iter().map(|text| (*text, expected)), outcome);
@@ -120,7 +120,7 @@ fn severity_decides_a_seat() {
     ] {
         let text = typed(verdict, severities);
         let found = asked(|asked| read_return(&text, &[], &Asked { block_on, ..asked })).unwrap();
-        let blocks: Vec<bool> = found.points.iter().map(|it| it.blocking).collect();
+        let blocks: Vec<bool> = found.findings.iter().map(|it| it.blocking).collect();
         assert_eq!(
             (found.verdict, &blocks[..]),
             (expected, blocking),
@@ -310,7 +310,7 @@ fn an_earlier_message_can_fail_a_return_but_never_pass_it() {
         let found = read(&whole_return(&[earlier.into()], last.into())).ok()?;
         Some((
             found.verdict.passed(),
-            found.points.iter().filter(|it| it.at.is_some()).count(),
+            found.findings.iter().filter(|it| it.at.is_some()).count(),
         ))
     };
     for earlier in [review, &typed("fail", &["high"])] {

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::review::judge_template_hash;
 use crate::shared::{Result, Route, text};
 use crate::store::{self, Home};
 
@@ -30,11 +29,11 @@ fn path(home: &Home, model: &Route, template: &str) -> PathBuf {
 }
 
 impl Calibration {
-    /// The score of `model` on today's judge brief. An unreadable record is no record.
-    pub fn find(home: &Home, model: &Route, way: &str) -> Option<Self> {
-        let template = judge_template_hash();
+    /// The score of `model` on the judge's brief with the hash `template`.
+    /// An unreadable record is no record.
+    pub fn find(home: &Home, model: &Route, way: &str, template: &str) -> Option<Self> {
         let found: Self =
-            serde_json::from_slice(&std::fs::read(path(home, model, &template)).ok()?).ok()?;
+            serde_json::from_slice(&std::fs::read(path(home, model, template)).ok()?).ok()?;
         let is_same_way = found.reached_by.as_ref().is_none_or(|it| it == way);
         (found.model == *model && found.template == template && is_same_way).then_some(found)
     }

@@ -4,7 +4,7 @@ use super::plan::Plan;
 use crate::config::Applied;
 use crate::git::Repo;
 use crate::record::{Calibration, Run};
-use crate::review::Gate;
+use crate::review::{Gate, judge_template_hash};
 use crate::runner::{Admitted, Wanted, admit};
 use crate::shared::{Class, Error, Lineage, Result, Role, Stage, did_you_mean};
 use crate::store::Home;
@@ -155,7 +155,8 @@ impl Crew {
         let Some((judge, class)) = self.judge.as_ref().zip(run.review.judge.value.as_ref()) else {
             return Ok(());
         };
-        let why = match Calibration::find(home, judge.route(), &judge.way()) {
+        let why = match Calibration::find(home, judge.route(), &judge.way(), &judge_template_hash())
+        {
             Some(score) if score.passed => return Ok(()),
             Some(score) => format!("failed its calibration ({})", score.summary),
             None => "has no passing calibration record on this machine".to_owned(),

@@ -1,6 +1,7 @@
 //! Finding the secrets in a range of commits. A push publishes every commit, so a secret counts
 //! even if a later commit removes it.
 
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 
 use git2::Oid;
@@ -8,7 +9,7 @@ use git2::Oid;
 use super::objects::Objects;
 use super::program::{fields, object_id};
 use crate::shared::secrets::Variable;
-use crate::shared::{CommitId, Result, Screen, SecretKey, text};
+use crate::shared::{CommitId, Result, Screen, SecretKey, secrets, text};
 
 /// A secret, and the commit that brought it in.
 #[derive(Clone)]
@@ -20,6 +21,11 @@ pub struct CommittedSecret {
 
 #[derive(Clone)]
 pub enum SecretKind {
+    /// A version of a file, or a message, that a review has objected to. The variable that held
+    /// the value may since have been unset or replaced.
+    OnRecord {
+        path: Option<String>,
+    },
     /// A new file that is named like a secret.
     File {
         path: String,
@@ -37,6 +43,12 @@ pub enum SecretKind {
 impl fmt::Display for SecretKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            SecretKind::OnRecord { path } => {
+                let place = path
+                    .as_deref()
+                    .map_or("its message".into(), text::spelt_out);
+                write!(f, "has a secret in {place}, which an earlier review found")
+            }
             SecretKind::File { path } => {
                 let path = text::spelt_out(path);
                 write!(f, "adds {path}, which is named like a secret")
@@ -66,47 +78,30 @@ struct Written {
     before: Vec<Oid>,
 }
 
-/// The secrets that the commits after `base` bring in, oldest first: new files that `screen`
-/// withholds, and the values of `variables` that `base` has nowhere.
+/// What counts as a secret.
+pub struct SecretSearch<'a> {
+    /// Which files are named like secrets.
+    pub screen: &'a Screen,
+    pub variables: &'a [Variable],
+    /// What reviews have objected to.
+    pub on_record: &'a HashSet<SecretKey>,
+}
+
+/// The secrets that the commits after `base` bring in, oldest first: new files that are named like
+/// secrets, and the values of variables that `base` has nowhere.
 pub fn committed_secrets(
     objects: &Objects,
     base: &CommitId,
     head: &CommitId,
-    screen: &Screen,
-    variables: &[Variable],
+    search: &SecretSearch,
 ) -> Result<Vec<CommittedSecret>> {
     let mut secrets: Vec<CommittedSecret> = Vec::new();
     for commit in commits(objects, base, head)? {
-        let files = written_by(objects, &commit)?;
         let mut found = Vec::new();
-        for file in &files {
-            let is_new = file.before.is_empty();
-            if is_new && screen.withholds(&file.path) && !is_moved(objects, &commit, file, screen)?
-            {
-                let key = SecretKey::of(&["file", &file.path, &file.blob.to_string()]);
-                let path = file.path.clone();
-                found.push((key, SecretKind::File { path }));
-                continue;
-            }
-            for variable in values_added(objects, file, variables) {
-                if !is_anywhere_in(objects, base, variable)? {
-                    let key = SecretKey::of(&[&variable.name, &file.path, &file.blob.to_string()]);
-                    let kind = SecretKind::ValueInFile {
-                        variable: variable.name.clone(),
-                        path: file.path.clone(),
-                    };
-                    found.push((key, kind));
-                }
-            }
+        for file in written_by(objects, &commit)? {
+            found.extend(secret_in_file(objects, base, &commit, &file, search)?);
         }
-        for variable in variables {
-            if commit.message.contains(&variable.value) && !is_anywhere_in(objects, base, variable)?
-            {
-                let key = SecretKey::of(&[&variable.name, &commit.message]);
-                let variable = variable.name.clone();
-                found.push((key, SecretKind::ValueInMessage { variable }));
-            }
-        }
+        found.extend(secret_in_message(objects, base, &commit, search)?);
         for (key, kind) in found {
             if secrets.iter().all(|known| known.key != key) {
                 let commit = commit.id.clone();
@@ -115,6 +110,89 @@ pub fn committed_secrets(
         }
     }
     Ok(secrets)
+}
+
+/// What the commits after `base` do with secrets, whether or not that blocks: edits of files that
+/// are named like secrets, and new uses of any value that we know to be one.
+pub fn secret_warnings(
+    objects: &Objects,
+    base: &CommitId,
+    head: &CommitId,
+    screen: &Screen,
+) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    for commit in commits(objects, base, head)? {
+        for file in written_by(objects, &commit)? {
+            let id = commit.id.short();
+            let path = text::spelt_out(&file.path);
+            if screen.withholds(&file.path) {
+                if !file.before.is_empty() {
+                    warnings.push(format!(
+                        "commit {id} edits {path}, which is named like a secret"
+                    ));
+                }
+                continue;
+            }
+            let masks_in = |blob| BTreeSet::from_iter(secrets::found_in(&text_of(objects, blob)));
+            let mut masks = masks_in(file.blob);
+            for old in &file.before {
+                masks = &masks - &masks_in(*old);
+            }
+            for mask in masks {
+                warnings.push(format!("commit {id} puts the secret {mask} into {path}"));
+            }
+        }
+    }
+    Ok(warnings)
+}
+
+fn secret_in_file(
+    objects: &Objects,
+    base: &CommitId,
+    commit: &Commit,
+    file: &Written,
+    search: &SecretSearch,
+) -> Result<Option<(SecretKey, SecretKind)>> {
+    let path = file.path.clone();
+    let blob = file.blob.to_string();
+    let is_new = file.before.is_empty();
+    if is_new && search.screen.withholds(&path) {
+        if is_harmless(objects, base, commit, file, search.screen)? {
+            return Ok(None);
+        }
+        let key = SecretKey::of(&["file", &path, &blob]);
+        return Ok(Some((key, SecretKind::File { path })));
+    }
+    let key = SecretKey::of(&["value", &path, &blob]);
+    for variable in values_added(objects, file, search.variables) {
+        if !is_anywhere_in(objects, base, variable)? {
+            let variable = variable.name.clone();
+            return Ok(Some((key, SecretKind::ValueInFile { variable, path })));
+        }
+    }
+    if search.on_record.contains(&key) {
+        return Ok(Some((key, SecretKind::OnRecord { path: Some(path) })));
+    }
+    Ok(None)
+}
+
+fn secret_in_message(
+    objects: &Objects,
+    base: &CommitId,
+    commit: &Commit,
+    search: &SecretSearch,
+) -> Result<Option<(SecretKey, SecretKind)>> {
+    let key = SecretKey::of(&["message", &commit.message]);
+    for variable in search.variables {
+        if commit.message.contains(&variable.value) && !is_anywhere_in(objects, base, variable)? {
+            let variable = variable.name.clone();
+            return Ok(Some((key, SecretKind::ValueInMessage { variable })));
+        }
+    }
+    if search.on_record.contains(&key) {
+        return Ok(Some((key, SecretKind::OnRecord { path: None })));
+    }
+    Ok(None)
 }
 
 /// The commits after `base`, oldest first. One without a parent is compared with `base`.
@@ -179,8 +257,26 @@ fn written_by(objects: &Objects, commit: &Commit) -> Result<Vec<Written>> {
     Ok(written)
 }
 
-/// Whether `file` only gives a new name to a withheld file that the history has already.
-fn is_moved(objects: &Objects, commit: &Commit, file: &Written, screen: &Screen) -> Result<bool> {
+/// Whether a new file that is named like a secret publishes nothing: git-crypt has encrypted it, or
+/// the history has its content already, at the base or under the name that it is moved from.
+fn is_harmless(
+    objects: &Objects,
+    base: &CommitId,
+    commit: &Commit,
+    file: &Written,
+    screen: &Screen,
+) -> Result<bool> {
+    if let Ok(blob) = objects.blob(file.blob, &file.path)
+        && blob.content().starts_with(b"\0GITCRYPT\0")
+    {
+        return Ok(true);
+    }
+    if !objects
+        .differing(base, &commit.id)?
+        .contains_key(file.path.as_bytes())
+    {
+        return Ok(true);
+    }
     for parent in &commit.parents {
         for (path, [old, _]) in objects.differing(parent, &commit.id)? {
             if regular(old) == Some(file.blob) && screen.withholds(&String::from_utf8_lossy(&path))
@@ -201,20 +297,23 @@ fn values_added<'v>(
     if variables.is_empty() {
         return Vec::new();
     }
-    // A file that is over the size limit is not searched.
-    let text_of = |blob: Oid| match objects.blob(blob, &file.path) {
-        Ok(blob) => text::decode(blob.content()),
-        Err(_) => String::new(),
-    };
-    let now = text_of(file.blob);
+    let now = text_of(objects, file.blob);
     let is_added = |variable: &&Variable| {
         now.contains(&variable.value)
             && !file
                 .before
                 .iter()
-                .any(|old| text_of(*old).contains(&variable.value))
+                .any(|old| text_of(objects, *old).contains(&variable.value))
     };
     variables.iter().filter(is_added).collect()
+}
+
+/// A file that is over the size limit is not searched.
+fn text_of(objects: &Objects, blob: Oid) -> String {
+    match objects.blob(blob, "a file") {
+        Ok(blob) => text::decode(blob.content()),
+        Err(_) => String::new(),
+    }
 }
 
 fn is_anywhere_in(objects: &Objects, commit: &CommitId, variable: &Variable) -> Result<bool> {

@@ -235,7 +235,6 @@ impl Objects {
             summary: delta.summary(),
             content: Content::Text(String::new()),
             lack: None,
-            secrets: Vec::new(),
         };
         let with = |content, change| Ok(FileChange { content, ..change });
         // Nobody has read a file that was kept from reviewers under its old name.
@@ -285,7 +284,6 @@ impl Objects {
         }
         for mask in BTreeSet::from_iter(secrets::found_in(&hunks)) {
             change.summary += &format!(", with the value of a real secret where {mask} is shown");
-            change.secrets.push(mask);
         }
         with(Content::Text(secrets::mask(&hunks)), change)
     }

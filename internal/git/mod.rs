@@ -30,7 +30,7 @@ mod wiring;
 
 pub use changes::{Differences, Edited};
 pub use checkout::Checkout;
-pub use committed_secrets::committed_secrets;
+pub use committed_secrets::{SecretSearch, committed_secrets, secret_warnings};
 pub use destination::{Branch, Destination};
 pub use diff::Earlier;
 pub use hunks::Context;

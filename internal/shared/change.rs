@@ -7,8 +7,6 @@ pub struct FileChange {
     pub summary: String,
     pub content: Content,
     pub lack: Option<Lack>,
-    /// The masks of the known secrets that its diff holds.
-    pub secrets: Vec<String>,
 }
 
 /// Why a file's diff says less than it seems to.

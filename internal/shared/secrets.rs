@@ -32,14 +32,14 @@ const SECRET_ENDINGS: [&str; 9] = [
     "TOKEN",
 ];
 /// A name that ends so says something about a secret, and does not hold one.
-const ABOUT: [&str; 14] = [
-    "DIR", "DOMAIN", "FILE", "HEADER", "HOST", "METHOD", "MODE", "NAME", "PATH", "PROVIDER",
-    "SOCK", "TYPE", "USER", "USERNAME",
+const ABOUT: [&str; 18] = [
+    "ENDPOINT", "REGION", "URI", "URL", "DIR", "DOMAIN", "FILE", "HEADER", "HOST", "METHOD",
+    "MODE", "NAME", "PATH", "PROVIDER", "SOCK", "TYPE", "USER", "USERNAME",
 ];
 
 /// Names a committed secret by its place and content, which a rebase or a rewording keeps. It is a
 /// digest, so it tells nothing of the secret.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct SecretKey(String);
 
 impl SecretKey {
@@ -149,10 +149,17 @@ fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let words: Vec<&str> = name.split(['_', '-', '.']).collect();
     let is_secret = |word: &&str| {
-        SECRET_WORDS.contains(word) || SECRET_ENDINGS.iter().any(|it| word.ends_with(it))
+        let word = word.trim_end_matches(|c: char| c.is_ascii_digit());
+        let singular = word.strip_suffix('S').unwrap_or(word);
+        [word, singular].iter().any(|word| {
+            SECRET_WORDS.contains(word)
+                || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
+        })
     };
+    // A webhook's address is all that it takes to use it.
+    let is_webhook_address = name.contains("WEBHOOK_UR");
     (words.iter().any(is_secret) || name.ends_with("_PWD"))
-        && !words.last().is_some_and(|last| ABOUT.contains(last))
+        && (is_webhook_address || !words.last().is_some_and(|last| ABOUT.contains(last)))
         && !name.starts_with("GIT_CONFIG_KEY_")
 }
 
@@ -255,11 +262,20 @@ impl Known {
         let login = value
             .split_once("://")
             .and_then(|(_, rest)| rest.rsplit_once('@'));
-        match login.and_then(|(login, _)| login.split_once(':')) {
-            Some((_, password)) if is_wordlike(password) => {
+        let password = login.and_then(|(login, _)| match login.split_once(':') {
+            Some((_, password)) => Some(password),
+            // A token may stand alone where the user's name would be.
+            None => is_keylike(login, KEY_LENGTH).then_some(login),
+        });
+        let is_numeric_password = name.to_ascii_uppercase().ends_with("PASSWORD")
+            && value.len() >= SHORTEST
+            && value.chars().all(|c| c.is_ascii_digit());
+        match password {
+            Some(password) if is_wordlike(password) => {
                 self.add(format!(":{password}@"), format!(":[{name}]@"), false);
             }
-            Some((_, password)) => self.hide(name, password),
+            Some(password) => self.hide(name, password),
+            None if is_numeric_password => self.hide(name, value),
             None if !is_secret_name(name) || is_setting(value) => {}
             None if is_wordlike(value) => {
                 self.add(format!("{name}={value}"), format!("{name}=[{name}]"), false);

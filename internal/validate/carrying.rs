@@ -120,7 +120,7 @@ impl Session<'_> {
         let files = evidence.coverage_as_in(&paid.files);
         let was_lifted = paid.dismissals().next().is_some();
         // The same change may have come by other commits.
-        let secrets = secrets_in(&evidence.objects, &self.held.run, self.plan, &evidence.head)?;
+        let secrets = secrets_in(self.repo, &self.held.run, self.plan, &evidence.head)?;
         let involves_secrets = !secrets.is_empty() || !paid.secrets.is_empty();
         let elsewhere = |path: &mut PathBuf| {
             *path = Path::new("..").join(carried.from.run.as_str()).join(&path)

@@ -9,7 +9,7 @@ use super::incremental::Since;
 use super::lifting::{Code, lift};
 use super::plan::Plan;
 use crate::calls::Call;
-use crate::git::{Context, Files, Objects, Repo, committed_secrets};
+use crate::git::{Context, Files, Objects, Repo, SecretSearch, committed_secrets};
 use crate::record::{ChangedFile, Coverage, Finding, Round, Rulings, Run};
 use crate::review::Tree;
 use crate::review::brief::{About, Briefs, PromptLimits, Review, RoleBrief, Source};
@@ -19,6 +19,7 @@ use crate::shared::{
     CommitId, Content, FileChange, Fingerprint, Lack, Result, Role, Screen, secrets, text,
 };
 use crate::store::Store;
+use crate::verdicts::History;
 
 pub(super) struct Evidence {
     pub objects: Objects,
@@ -318,13 +319,17 @@ impl Evidence {
 
 /// Our objections to the secrets in the commits from the base of `run` to `head`.
 pub(super) fn secrets_in(
-    objects: &Objects,
+    repo: &Repo,
     run: &Run,
     plan: &Plan,
     head: &CommitId,
 ) -> Result<Vec<Finding>> {
-    let variables = secrets::variables(&key_variables(&plan.machine));
-    let found = committed_secrets(objects, &run.base, head, &run.review.screen()?, &variables)?;
+    let search = SecretSearch {
+        screen: &run.review.screen()?,
+        variables: &secrets::variables(&key_variables(&plan.machine)),
+        on_record: &History::load(repo)?.secrets_on_record(),
+    };
+    let found = committed_secrets(&repo.objects()?, &run.base, head, &search)?;
     let mut objections = Vec::new();
     for secret in found {
         let text = if run.subject.is_snapshot() && secret.commit == *head {

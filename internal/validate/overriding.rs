@@ -141,7 +141,7 @@ pub fn overrule_unread(
         return Ok(None);
     };
     let (_worktree, head) = (lock_worktree(repo)?, run.head.clone());
-    let secrets = secrets_in(&repo.objects()?, &run, &plan, &head)?;
+    let secrets = secrets_in(repo, &run, &plan, &head)?;
     for secret in &secrets {
         reporter.warn(format!("the override also accepts this: {}", secret.text));
     }

@@ -14,7 +14,7 @@ use super::target::Target;
 use super::{Options, Request, Scope};
 use crate::calls::{Call, Reporter, Work};
 use crate::config::{Layer, Pace, ReviewSet, Sourced};
-use crate::git::Repo;
+use crate::git::{Repo, secret_warnings};
 use crate::record::{Agent, ChangedFile, Kind, Run, SCHEMA_VERSION, Spent, Status, Subject};
 use crate::runner::Admitted;
 use crate::runs::Workspace;
@@ -173,7 +173,9 @@ impl Draft {
             .warnings
             .iter()
             .for_each(|warning| reporter.warn(warning));
-        warn_of_secret_values(&evidence, reporter);
+        for warning in secret_warnings(&evidence.objects, &run.base, &run.head, &evidence.screen)? {
+            reporter.warn(warning);
+        }
         if let Some(warning) = super::generated::warning(&evidence.objects, run, &evidence.files) {
             reporter.warn(warning);
         }
@@ -291,21 +293,6 @@ impl Draft {
             pace: run.pace.clone(),
             review: run.review.clone(),
         })
-    }
-}
-
-/// Reviewers see a mask in place of a known secret, and the user should hear of it too.
-fn warn_of_secret_values(evidence: &Evidence, reporter: &Reporter) {
-    for file in evidence
-        .files
-        .iter()
-        .filter(|file| !file.secrets.is_empty())
-    {
-        reporter.warn(format!(
-            "the diff of {} holds the value of a secret: {}",
-            text::spelt_out(&file.path),
-            file.secrets.join(", ")
-        ));
     }
 }
 

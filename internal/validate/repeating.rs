@@ -66,7 +66,7 @@ fn has_new_secret(repo: &Repo, old: &Run, draft: &Draft) -> Result<bool> {
     let Some(round) = old.rounds.last().filter(|_| old.status == Status::Passed) else {
         return Ok(false);
     };
-    let found = secrets_in(&repo.objects()?, &draft.run, &draft.plan, &draft.run.head)?;
+    let found = secrets_in(repo, &draft.run, &draft.plan, &draft.run.head)?;
     Ok(found.iter().any(|secret| {
         round
             .secrets

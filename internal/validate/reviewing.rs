@@ -63,7 +63,7 @@ impl Session<'_> {
             return Err(Halt::Failed(Stop::new(Cause::NothingToRead, message)));
         }
         self.seat_everyone()?;
-        let found = secrets_in(&evidence.objects, &self.held.run, self.plan, &evidence.head)?;
+        let found = secrets_in(self.repo, &self.held.run, self.plan, &evidence.head)?;
         current(&mut self.held.run)?.secrets = found;
         // A reviewer of a process that died may have changed the checkout.
         if self.held.run.awaiting.is_empty() && self.desk.begun() > 0 {

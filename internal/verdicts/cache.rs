@@ -15,7 +15,7 @@ use crate::shared::{Error, Result, RunId};
 use crate::store::{self, RunDir, Store};
 
 /// Raised whenever a run would give other verdicts, or they are stored in another form.
-const VERSION: u32 = 4;
+const VERSION: u32 = 5;
 /// The cache is written only once more runs than this had to be read beside it.
 const MOST_UNCACHED: usize = 16;
 /// A cache of more bytes than this is read while another thread looks at the runs.

@@ -1,5 +1,7 @@
 //! Every verdict that is known here, in the order that they were given.
 
+use std::collections::HashSet;
+
 use super::cache::{Gathered, gather};
 use super::sharing::Fetched;
 use super::terms::RoleTexts;
@@ -153,16 +155,28 @@ impl History {
         all.filter(|it| it.is_failure())
     }
 
-    /// Whether a person has dismissed or overridden the objection to a committed secret.
-    pub(super) fn allows_secret(&self, key: &SecretKey) -> bool {
-        self.verdicts.iter().any(|verdict| {
-            verdict.accepts()
-                && verdict.allowed_secrets.contains(key)
+    /// The verdicts that found a secret. A shared one is among them only if its signer counts.
+    fn with_secrets(&self) -> impl Iterator<Item = &Verdict> {
+        self.verdicts.iter().filter(|verdict| {
+            !verdict.secrets.is_empty()
                 && verdict
                     .voucher
                     .as_ref()
                     .is_none_or(|by| by.signer().is_some())
         })
+    }
+
+    /// Every committed secret that a review has objected to.
+    pub fn secrets_on_record(&self) -> HashSet<SecretKey> {
+        self.with_secrets()
+            .flat_map(|verdict| verdict.secrets.clone())
+            .collect()
+    }
+
+    /// Whether a person has dismissed or overridden the objection to a committed secret.
+    pub(super) fn allows_secret(&self, key: &SecretKey) -> bool {
+        self.with_secrets()
+            .any(|verdict| verdict.accepts() && verdict.secrets.contains(key))
     }
 
     /// Why a run that is newer than `verdict` cannot be read.

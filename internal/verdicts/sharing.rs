@@ -68,7 +68,9 @@ impl History {
             count(|it| it.outcome == Outcome::Passed),
             count(Verdict::is_override),
         );
-        let failures = count(|it| it.is_failure() || it.outcome == Outcome::ChecksFailed);
+        let failures = count(|it| {
+            it.is_failure() || matches!(it.outcome, Outcome::ChecksFailed | Outcome::HasSecret)
+        });
         if passes + failures + overrides == 0 {
             return Err(Error::refused(
                 Stage::State,

@@ -38,9 +38,9 @@ pub(super) struct Verdict {
     /// Without these, the pass would be a failure.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lifted: Option<Box<Lifted>>,
-    /// The committed secrets that a person has let through, if this verdict accepts the change.
+    /// The secrets in its commits. If it accepts the change, a person has let them through.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub allowed_secrets: Vec<SecretKey>,
+    pub secrets: Vec<SecretKey>,
     /// A [`Book`] stores these apart.
     #[serde(skip, default = "no_terms")]
     pub terms: Rc<Terms>,
@@ -161,7 +161,7 @@ impl Verdict {
                 part_of: None,
                 checked: None,
                 lifted: None,
-                allowed_secrets: Vec::new(),
+                secrets: Vec::new(),
                 terms: Rc::default(),
                 voucher: None,
                 rank: 0,
@@ -179,15 +179,13 @@ impl Verdict {
                 outcome,
                 rests_on: round.rests_on.clone(),
                 part_of: round.part_of.clone(),
+                secrets: secret_keys(round),
                 checked: Checked::of(run, round).map(Box::new),
                 terms: Terms::of(run, round, texts).into(),
                 ..blank
             });
             if verdict.outcome == Outcome::Passed && round.dismissals().next().is_some() {
                 verdict.lift(round);
-            }
-            if verdict.outcome == Outcome::Passed {
-                verdict.allowed_secrets = secret_keys(round);
             }
             if verdict.is_failure() && is_kept(&round.head) {
                 verdict.through = objects
@@ -204,7 +202,7 @@ impl Verdict {
             verdicts.extend(blank(&it.commit, &it.fingerprint)?.map(|blank| Self {
                 at: Some(it.at),
                 outcome: Outcome::Overridden { by, reason },
-                allowed_secrets: run.rounds.iter().flat_map(secret_keys).collect(),
+                secrets: run.rounds.iter().flat_map(secret_keys).collect(),
                 terms,
                 ..blank
             }));

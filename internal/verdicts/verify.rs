@@ -14,7 +14,7 @@ use super::notes::{self, ReviewerNote};
 use super::policy::{self, Policy};
 use super::verdict::{Outcome, Verdict};
 use crate::config::Applied;
-use crate::git::{Context, Repo, committed_secrets};
+use crate::git::{Context, Repo, SecretSearch, committed_secrets};
 use crate::record;
 use crate::shared::{ChangeId, CommitId, FileChange, Result, RunId, TreeId, secrets, text};
 
@@ -267,13 +267,27 @@ impl<'v> Verifier<'v> {
             None => secrets::variables(&[]),
         };
         let objects = self.repo.objects()?;
-        let screen = self.policy.review.screen()?;
-        let found = committed_secrets(&objects, self.base, self.commit, &screen, &variables)?;
+        let search = SecretSearch {
+            screen: &self.policy.review.screen()?,
+            variables: &variables,
+            on_record: &self.history.secrets_on_record(),
+        };
+        let found = committed_secrets(&objects, self.base, self.commit, &search)?;
         let Some(secret) = found
             .iter()
             .find(|secret| !self.history.allows_secret(&secret.key))
         else {
             return Ok(None);
+        };
+        let base = self.base.short();
+        let cure = if objects.fingerprint(self.base, self.commit)?.is_empty() {
+            format!(
+                "these commits change nothing in the end, so drop them with `git reset --keep {base}`"
+            )
+        } else {
+            format!(
+                "rewrite that commit; if it is no secret, run `implement --base {base}` and dismiss the objection"
+            )
         };
         Ok(Some(Gap {
             standing: Standing::Failed,
@@ -282,10 +296,7 @@ impl<'v> Verifier<'v> {
                 secret.commit.short(),
                 secret.kind
             )),
-            cure: Some(format!(
-                "rewrite that commit; if it is no secret, run `implement --base {}` and dismiss the objection",
-                self.base.short()
-            )),
+            cure: Some(cure),
         }))
     }
 

@@ -169,5 +169,63 @@ fn a_known_value_that_the_base_has_already_only_warns() {
     project.commit("new.sh", format!("token={TOKEN}\n"));
     run_with_token(&project, &[])
         .code(0)
-        .says("new.sh holds the value of a secret: [DEPLOY_TOKEN]");
+        .says("puts the secret [DEPLOY_TOKEN] into new.sh");
+}
+
+#[test]
+fn an_objection_outlives_its_variable_here_and_in_ci() {
+    let project = clean_branch();
+    let signer = project.sign_as("tester");
+    project.commit_on_main(".abcd/allowed_signers", &signer);
+    project.git(&["rebase", "-q", "main"]);
+    project.with_origin().run(&[]).code(0);
+    project.commit("deploy.sh", TOKEN);
+    project.git(&["rm", "-q", "deploy.sh"]);
+    project.git(&["commit", "-q", "-m", "Remove the token"]);
+    run_with_token(&project, &[]).code(1);
+    assert_eq!(project.standing(&["--carry"]), "failed");
+
+    project.run(&["share"]).code(0).prints("1 failed");
+    std::fs::rename(project.repo.join(".git/abcd"), project.top.join("aside")).unwrap();
+    assert_eq!(project.standing(&["--shared"]), "failed");
+    let _ = std::fs::remove_dir_all(project.repo.join(".git/abcd"));
+    std::fs::rename(project.top.join("aside"), project.repo.join(".git/abcd")).unwrap();
+
+    project.commit("notes.txt", "more\n");
+    project.run(&[]).code(1).prints("an earlier review found");
+}
+
+#[test]
+fn a_known_secret_that_a_later_commit_removes_still_warns() {
+    let project = clean_branch();
+    project.commit_on_main("prod.env", "KEY=placeholder\n");
+    project.git(&["rebase", "-q", "main"]);
+    project.write(".env", format!("STRIPE_KEY={TOKEN}\n"));
+    for (path, harmless) in [("pay.py", "key = env\n"), ("prod.env", "KEY=placeholder\n")] {
+        project.commit(path, format!("KEY={TOKEN}\n"));
+        project.commit(path, harmless);
+    }
+    project
+        .run(&[])
+        .code(0)
+        .says("puts the secret [STRIPE_KEY] into pay.py")
+        .says("edits prod.env");
+}
+
+#[test]
+fn what_publishes_nothing_new_does_not_block() {
+    let project = clean_branch();
+    project.commit_on_main("ca.pem", "a certificate\n");
+    project.git(&["rebase", "-q", "main"]);
+    project.git(&["rm", "-q", "ca.pem"]);
+    project.git(&["commit", "-q", "-m", "Remove it"]);
+    project.git(&["revert", "--no-edit", "HEAD"]);
+    project.commit(".env", "\0GITCRYPT\0ciphertext");
+    project.commit("README", "Log in at http://localhost:3000\n");
+    Ran::of(
+        project
+            .command(&[])
+            .env("AUTH_URL", "http://localhost:3000"),
+    )
+    .code(0);
 }

@@ -277,3 +277,17 @@ fn a_finding_of_an_answer_that_was_cut_off_joins_those_of_the_next() {
             .prints("2 findings stand");
     }
 }
+
+#[test]
+fn a_pass_that_drops_the_blocking_finding_of_a_cut_off_answer_fails_with_it() {
+    let project = Project::new();
+    let cut = r#"{"findings": [{"severity": "high", "file": "app.txt", "line": 1, "title": "SQL injection"}], "verd"#;
+    project.agent(&format!(
+        "is ruthless-reviewer 0 && once cut && {{ printf %s '{cut}'; exit; }}; pass"
+    ));
+    project.run(&["--no-fix"]).code(1).prints("SQL injection");
+    assert_eq!(project.reword("Another message").cost(&["--no-fix"], 1), 0);
+    project
+        .run(&["dismiss", "F1", "--reason", "It is escaped."])
+        .code(0);
+}

@@ -72,6 +72,10 @@ fn setup_and_checks_get_only_the_secret_variables_that_were_consented_to() {
             ("UNDER_ANOTHER_NAME", &format!("Bearer {TOKEN}")),
             ("DATABASE_URL", "postgres://app:hunter2-hunter2@db/app"),
             ("NPM_TOKEN", "npm_0123456789abcdef"),
+            ("API_KEYS", "hunter2-in-the-plural"),
+            ("API_KEY2", "hunter2-with-a-number"),
+            ("DB_PASSWORD", "90817263"),
+            ("PIP_INDEX_URL", "https://hunter2-0123456789abcdef@host/"),
             ("TOKEN_LIMIT", "100"),
         ];
         Ran::of(project.command(args).envs(variables))
@@ -86,7 +90,7 @@ fn setup_and_checks_get_only_the_secret_variables_that_were_consented_to() {
     run(&["--trust-checks"]).code(0);
     for seen in [project.read("../setup"), project.read("../check")] {
         assert!(seen.contains("TOKEN_LIMIT=100"));
-        for secret in [TOKEN, "hunter2", "npm_0123"] {
+        for secret in [TOKEN, "hunter2", "npm_0123", "90817263"] {
             assert!(!seen.contains(secret), "{secret}");
         }
     }

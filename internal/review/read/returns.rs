@@ -58,12 +58,19 @@ pub fn read_return(text: &str, earlier: &[String], asked: &Asked) -> Result<Retu
             continue;
         }
         let text = visible(text);
+        let left_out = raised::left_out(&text, &found.findings, &mut paths);
         if found.verdict.passed() {
-            ensure_upheld(&text, &found.findings, &mut paths)?;
-            continue;
+            // What we made of prose is a guess, which may cost the pass but does not fail the seat.
+            if left_out
+                .iter()
+                .all(|finding| finding.severity < Some(asked.block_on) || finding.title.is_none())
+            {
+                ensure_upheld(&text, &found.findings, &mut paths)?;
+                continue;
+            }
+            found.verdict = asked.words.fail;
         }
-        // A failure is usable as it is, so what it leaves out is added and not asked for again.
-        for mut finding in raised::left_out(&text, &found.findings, &mut paths) {
+        for mut finding in left_out {
             finding.blocking = finding
                 .severity
                 .is_none_or(|severity| severity >= asked.block_on);

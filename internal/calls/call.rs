@@ -101,10 +101,7 @@ impl Call {
 
     /// What an agent can take in, for writing its brief.
     pub fn limits(agent: &Admitted) -> PromptLimits {
-        PromptLimits {
-            tools: agent.runner().has_tools(),
-            limit: agent.prompt_limit(),
-        }
+        PromptLimits { tools: agent.runner().has_tools(), limit: agent.prompt_limit() }
     }
 
     /// The record of an agent that has not answered yet.
@@ -221,9 +218,7 @@ impl<T> Outcome<T> {
 
     /// Whether every call has either been answered or failed.
     pub fn is_settled(&self) -> bool {
-        self.slots
-            .iter()
-            .all(|slot| matches!(slot.state, State::Answered { .. } | State::Failed))
+        self.slots.iter().all(|slot| matches!(slot.state, State::Answered { .. } | State::Failed))
     }
 }
 
@@ -241,11 +236,7 @@ impl From<Ceiling> for Stop {
                 message: format!(
                     "the budget of {} is {} ({} spent)",
                     text::dollars(budget),
-                    if spent > budget {
-                        "exceeded"
-                    } else {
-                        "reached"
-                    },
+                    if spent > budget { "exceeded" } else { "reached" },
                     text::dollars(spent)
                 ),
             },

@@ -21,16 +21,11 @@ impl Desk {
     /// `out` are the calls under way.
     pub(super) fn may_launch(&self, call: &Call, out: &[&Call]) -> bool {
         let provider = call.agent.route().provider();
-        let with_provider = out
-            .iter()
-            .filter(|other| other.agent.route().provider() == provider);
+        let with_provider = out.iter().filter(|other| other.agent.route().provider() == provider);
         self.mode != Mode::Collect
             && call.agent.runner() != RunnerKind::Host
             && out.len() < self.pace.sub_agents.value.max(1) as usize
-            && call
-                .agent
-                .concurrency()
-                .is_none_or(|most| with_provider.count() < most as usize)
+            && call.agent.concurrency().is_none_or(|most| with_provider.count() < most as usize)
             && !process::is_interrupted()
             && self.ceiling().is_none()
             && self.can_afford_more_than(out)
@@ -51,11 +46,7 @@ impl Desk {
             call.agent.runner().reports_cost() && !self.unpriced.contains(call.agent.route())
         };
         let priced = out.iter().filter(may_cost).count();
-        priced == 0
-            || self
-                .ledger
-                .dearest()
-                .is_some_and(|each| each * (priced as f64) < left)
+        priced == 0 || self.ledger.dearest().is_some_and(|each| each * (priced as f64) < left)
     }
 
     /// Says what an answer that cost `cost` means for the budget, if there is one.

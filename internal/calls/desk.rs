@@ -147,11 +147,7 @@ impl Desk {
     /// and into the one that paid for it, whose ledger has the texts.
     pub fn answers_of(&self, reviewer: &Reviewer) -> Result<Vec<String>> {
         let mut run = self.dir.path.clone();
-        let mut key = reviewer
-            .return_path
-            .parent()
-            .unwrap_or(Path::new(""))
-            .components();
+        let mut key = reviewer.return_path.parent().unwrap_or(Path::new("")).components();
         while key.as_path().starts_with("..") {
             run.extend(key.by_ref().take(2));
         }
@@ -200,12 +196,7 @@ impl Desk {
         if self.is_sequence && due.iter().any(Option::is_some) {
             self.void_unseen()?;
         }
-        let mut batch = Batch {
-            calls,
-            slots,
-            due,
-            running: FuturesUnordered::new(),
-        };
+        let mut batch = Batch { calls, slots, due, running: FuturesUnordered::new() };
         if let Err(error) = self.run(&mut batch, read, on_answers).await {
             // The calls under way are paid for, so their answers go into the ledger all the same.
             while let Some((position, seconds, reply)) = batch.running.next().await {
@@ -222,9 +213,8 @@ impl Desk {
         }
         self.hand_out(calls, &mut slots, &due)?;
         let is_open = |slot: &Slot<T>| matches!(slot.state, State::Open);
-        let ceiling = self
-            .ceiling()
-            .filter(|_| self.mode != Mode::Collect && slots.iter().any(is_open));
+        let ceiling =
+            self.ceiling().filter(|_| self.mode != Mode::Collect && slots.iter().any(is_open));
         Ok(Outcome { slots, ceiling })
     }
 
@@ -235,12 +225,7 @@ impl Desk {
         read: Read<'_, T>,
         on_answers: OnAnswers<'_, T>,
     ) -> Result<()> {
-        let Batch {
-            calls,
-            slots,
-            due,
-            running,
-        } = batch;
+        let Batch { calls, slots, due, running } = batch;
         let mut out: Vec<&Call> = Vec::new();
         let mut unreported = false;
         loop {
@@ -263,11 +248,7 @@ impl Desk {
                 continue;
             };
             let Some((position, seconds, reply)) = next else {
-                return if unreported {
-                    self.ledger.begin_sync()
-                } else {
-                    Ok(())
-                };
+                return if unreported { self.ledger.begin_sync() } else { Ok(()) };
             };
             let call = &calls[position];
             out.retain(|other| other.key != call.key);
@@ -278,11 +259,7 @@ impl Desk {
                 unreported = true;
             } else {
                 let (call, ending) = (call.name(), Ending::Interrupted);
-                self.reporter.emit(Event::CallEnded {
-                    call,
-                    seconds,
-                    ending,
-                });
+                self.reporter.emit(Event::CallEnded { call, seconds, ending });
             }
         }
     }
@@ -312,9 +289,8 @@ impl Desk {
         let mut agent = self.ledger.agent(call);
         let history = self.ledger.history(&call.key);
         let answers = history.map_or(&[][..], |history| &history.answers);
-        let earlier = history
-            .and_then(|it| it.texts.split_last())
-            .map_or(&[][..], |(_, earlier)| earlier);
+        let earlier =
+            history.and_then(|it| it.texts.split_last()).map_or(&[][..], |(_, earlier)| earlier);
         let tools = history.map_or(&ToolUse::NotSeen, |history| &history.tools);
         let mut failed = |error| {
             agent.error = Some(error);
@@ -323,12 +299,7 @@ impl Desk {
         let (state, attempt) = match answers.last() {
             None => (State::Open, Some(Attempt::default())),
             Some(Answer::Error(error)) => failed(error.clone()),
-            Some(Answer::Text(text)) => match read(Said {
-                call,
-                text,
-                earlier,
-                tools,
-            }) {
+            Some(Answer::Text(text)) => match read(Said { call, text, earlier, tools }) {
                 Ok(value) => {
                     let text = text.clone();
                     (State::Answered { value, text }, None)
@@ -366,10 +337,7 @@ impl Desk {
             Some(problem) => {
                 let room = call.agent.prompt_limit().saturating_sub(call.brief.len());
                 let answer = self.last_answer(&call.key).unwrap_or_default();
-                (
-                    brief::ask_again(problem, answer, room)?,
-                    call.key.join("brief-again.md"),
-                )
+                (brief::ask_again(problem, answer, room)?, call.key.join("brief-again.md"))
             }
         };
         let text = [
@@ -381,12 +349,7 @@ impl Desk {
             ),
         ]
         .concat();
-        keep_brief(
-            &self.dir,
-            &path,
-            &text,
-            &secrets::mask(shared_start(call, batch)),
-        )?;
+        keep_brief(&self.dir, &path, &text, &secrets::mask(shared_start(call, batch)))?;
         Ok((text, path))
     }
 
@@ -403,10 +366,7 @@ impl Desk {
         let answer = match reply.text {
             Err(Failure::Interrupted) => return Ok(false),
             Err(Failure::NotStarted(error)) => {
-                return self
-                    .ledger
-                    .record(&call.key, Entry::NotStarted { error })
-                    .map(|()| true);
+                return self.ledger.record(&call.key, Entry::NotStarted { error }).map(|()| true);
             }
             Err(Failure::Failed { cause, partial }) => {
                 if !partial.is_empty() {
@@ -430,19 +390,10 @@ impl Desk {
             cost_usd: reply.cost_usd,
             tools: reply.tools,
         };
-        self.ledger.record(
-            &call.key,
-            Entry::Ended {
-                answer,
-                cut_off,
-                usage,
-            },
-        )?;
+        self.ledger.record(&call.key, Entry::Ended { answer, cut_off, usage })?;
         if !reply.earlier.is_empty() {
-            self.dir.write(
-                call.key.join("earlier-messages.md"),
-                reply.earlier.join("\n\n---\n\n"),
-            )?;
+            self.dir
+                .write(call.key.join("earlier-messages.md"), reply.earlier.join("\n\n---\n\n"))?;
         }
         Ok(true)
     }
@@ -456,25 +407,14 @@ impl Desk {
     ) {
         let agent = &slot.agent;
         let ending = match (&slot.state, due.and_then(|attempt| attempt.problem.clone())) {
-            (State::Answered { value, .. }, _) => Ending::Answered {
-                summary: value.to_string(),
-            },
+            (State::Answered { value, .. }, _) => Ending::Answered { summary: value.to_string() },
             (_, Some(problem)) => Ending::Unreadable { problem },
-            _ => Ending::Failed {
-                error: agent.error.clone().unwrap_or_default(),
-            },
+            _ => Ending::Failed { error: agent.error.clone().unwrap_or_default() },
         };
         let is_answered = matches!(ending, Ending::Answered { .. });
-        self.reporter.emit(Event::CallEnded {
-            call: call.name(),
-            seconds,
-            ending,
-        });
+        self.reporter.emit(Event::CallEnded { call: call.name(), seconds, ending });
         if let Some(reported) = agent.substitute() {
-            self.reporter.warn(format!(
-                "{} was asked, but {reported} answered",
-                agent.label()
-            ));
+            self.reporter.warn(format!("{} was asked, but {reported} answered", agent.label()));
         }
         if is_answered {
             self.mind_the_budget(call, agent.cost_usd);
@@ -502,11 +442,7 @@ impl Desk {
                 env: &env,
             };
             let reply = call.agent.ask(request).await;
-            (
-                position,
-                started.elapsed().as_millis() as f64 / 1000.0,
-                reply,
-            )
+            (position, started.elapsed().as_millis() as f64 / 1000.0, reply)
         })
     }
 }

@@ -27,29 +27,16 @@ impl Desk {
     /// Takes back the return that `entry` awaits. Asking its batch again then reads it.
     pub fn receive(&mut self, entry: &Awaiting, back: HandedBack) -> Result<()> {
         let key = entry.return_path.parent().unwrap_or(Path::new(""));
-        let since = self
-            .ledger
-            .history(key)
-            .filter(|it| it.is_out)
-            .and_then(|it| it.since);
+        let since = self.ledger.history(key).filter(|it| it.is_out).and_then(|it| it.since);
         let seconds =
             since.map(|it| Timestamp::now().duration_since(it).as_millis().max(0) as f64 / 1000.0);
-        let HandedBack {
-            text,
-            cost_usd,
-            tokens,
-        } = back;
+        let HandedBack { text, cost_usd, tokens } = back;
         self.ledger.record(
             key,
             Entry::Ended {
                 answer: Answer::Text(secrets::filter(&text, entry.worktree.as_deref())),
                 cut_off: None,
-                usage: Usage {
-                    seconds,
-                    cost_usd,
-                    tokens,
-                    ..Usage::default()
-                },
+                usage: Usage { seconds, cost_usd, tokens, ..Usage::default() },
             },
         )?;
         self.ledger.sync()
@@ -64,14 +51,9 @@ impl Desk {
     ) -> Result<()> {
         let is_hosts = |call: &Call| call.agent.runner() == RunnerKind::Host;
         let is_out = |desk: &Self, call: &Call| {
-            desk.ledger
-                .history(&call.key)
-                .is_some_and(|history| history.is_out)
+            desk.ledger.history(&call.key).is_some_and(|history| history.is_out)
         };
-        let mut out = calls
-            .iter()
-            .filter(|call| is_hosts(call) && is_out(self, call))
-            .count();
+        let mut out = calls.iter().filter(|call| is_hosts(call) && is_out(self, call)).count();
         for ((call, slot), attempt) in calls.iter().zip(slots).zip(due) {
             let Some(attempt) = attempt.as_ref().filter(|_| is_hosts(call)) else {
                 continue;

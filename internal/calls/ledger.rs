@@ -102,12 +102,7 @@ impl Ledger {
     pub fn open(dir: &Path) -> Result<Self> {
         let journal = Journal::at(&dir.join(FILE));
         let lines: Vec<Line> = journal.read(|lines| lines.collect())?;
-        let mut ledger = Self {
-            journal,
-            syncing: None,
-            histories: BTreeMap::new(),
-            started: 0,
-        };
+        let mut ledger = Self { journal, syncing: None, histories: BTreeMap::new(), started: 0 };
         lines.into_iter().for_each(|line| ledger.apply(line));
         Ok(ledger)
     }
@@ -118,10 +113,7 @@ impl Ledger {
         let (mut lines, mut freed): (Vec<Line>, usize) =
             (journal.read(|lines| lines.collect())?, 0);
         for line in &mut lines {
-            let Entry::Ended {
-                answer, cut_off, ..
-            } = &mut line.entry
-            else {
+            let Entry::Ended { answer, cut_off, .. } = &mut line.entry else {
                 continue;
             };
             if let Answer::Text(text) = answer {
@@ -136,11 +128,7 @@ impl Ledger {
     }
 
     pub fn record(&mut self, key: &Path, entry: Entry) -> Result<()> {
-        let line = Line {
-            key: key.to_owned(),
-            at: Some(Timestamp::now()),
-            entry,
-        };
+        let line = Line { key: key.to_owned(), at: Some(Timestamp::now()), entry };
         self.journal.append(&line)?;
         self.apply(line);
         Ok(())
@@ -151,11 +139,7 @@ impl Ledger {
         let was_out = std::mem::replace(&mut history.is_out, matches!(line.entry, Entry::Started));
         match line.entry {
             Entry::Started => (self.started, history.since) = (self.started + 1, line.at),
-            Entry::Ended {
-                answer,
-                cut_off,
-                usage,
-            } => {
+            Entry::Ended { answer, cut_off, usage } => {
                 history.texts.extend(cut_off);
                 self.started += u32::from(!was_out);
                 if let Answer::Text(text) = &answer {
@@ -197,23 +181,13 @@ impl Ledger {
 
     /// The keys at or below `dir`.
     pub fn keys_under(&self, dir: &Path) -> Vec<PathBuf> {
-        self.histories
-            .keys()
-            .filter(|key| key.starts_with(dir))
-            .cloned()
-            .collect()
+        self.histories.keys().filter(|key| key.starts_with(dir)).cloned().collect()
     }
 
     /// The last text of every call at or below `dir`.
     pub fn last_texts_under(&self, dir: &Path) -> Vec<String> {
-        let under = self
-            .histories
-            .iter()
-            .filter(|(key, _)| key.starts_with(dir));
-        under
-            .filter_map(|(_, history)| history.last_text())
-            .map(str::to_owned)
-            .collect()
+        let under = self.histories.iter().filter(|(key, _)| key.starts_with(dir));
+        under.filter_map(|(_, history)| history.last_text()).map(str::to_owned).collect()
     }
 
     /// The highest cost that a call has reported.
@@ -238,12 +212,8 @@ impl Ledger {
 
     /// Who answered `call` last, and what all its attempts took.
     pub fn agent(&self, call: &Call) -> Agent {
-        let usage = self
-            .history(&call.key)
-            .map_or(&[][..], |history| &history.usage);
-        let reported = usage
-            .last()
-            .and_then(|usage| usage.model_reported.as_deref());
+        let usage = self.history(&call.key).map_or(&[][..], |history| &history.usage);
+        let reported = usage.last().and_then(|usage| usage.model_reported.as_deref());
         Agent {
             lineage: call.agent.lineage(reported),
             model_reported: reported.map(str::to_owned),

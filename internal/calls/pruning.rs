@@ -24,10 +24,7 @@ const PLACES: [&str; 4] = ["round-", "phase-", "implement", briefs::DIRECTORY];
 pub fn prune(dir: &RunDir, is_dry_run: bool) -> Result<u64> {
     let mut freed = Ledger::forget_texts(&dir.path, is_dry_run)?;
     for entry in dir.path.read_dir().into_iter().flatten().flatten() {
-        if PLACES
-            .iter()
-            .any(|start| entry.file_name().to_string_lossy().starts_with(start))
-        {
+        if PLACES.iter().any(|start| entry.file_name().to_string_lossy().starts_with(start)) {
             freed += remove_texts(&entry.path(), is_dry_run)
                 .map_err(|cause| Error::io(Stage::State, "remove", &entry.path(), &cause))?;
         }
@@ -38,10 +35,7 @@ pub fn prune(dir: &RunDir, is_dry_run: bool) -> Result<u64> {
 fn remove_texts(path: &Path, is_dry_run: bool) -> std::io::Result<u64> {
     let found = path.symlink_metadata()?;
     if found.is_dir() {
-        let freed = path
-            .read_dir()?
-            .map(|entry| remove_texts(&entry?.path(), is_dry_run))
-            .sum();
+        let freed = path.read_dir()?.map(|entry| remove_texts(&entry?.path(), is_dry_run)).sum();
         if !is_dry_run {
             // It stays if anything is left in it.
             let _ = std::fs::remove_dir(path);
@@ -49,9 +43,7 @@ fn remove_texts(path: &Path, is_dry_run: bool) -> std::io::Result<u64> {
         return freed;
     }
     let is_text = TEXTS.iter().any(|name| path.ends_with(name))
-        || path
-            .parent()
-            .is_some_and(|dir| dir.ends_with(briefs::DIRECTORY));
+        || path.parent().is_some_and(|dir| dir.ends_with(briefs::DIRECTORY));
     if is_text && !is_dry_run {
         std::fs::remove_file(path)?;
     }

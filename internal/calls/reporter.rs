@@ -63,10 +63,7 @@ impl Reporter {
     /// A reporter that also writes the run's events. Only the holder of the run's lock may use it,
     /// which is what keeps them in order.
     pub fn logging_in(&self, dir: &RunDir) -> Self {
-        Self {
-            ui: Rc::clone(&self.ui),
-            log: Some(Rc::new(log_of(dir))),
-        }
+        Self { ui: Rc::clone(&self.ui), log: Some(Rc::new(log_of(dir))) }
     }
 
     pub fn emit(&self, event: Event) {

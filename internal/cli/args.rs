@@ -28,34 +28,20 @@ Exit codes:
 
 /// Every command, under the task that it serves.
 const TASKS: [(&str, &str); 7] = [
-    (
-        "Follow a review",
-        "status show diff record wait cancel abort",
-    ),
+    ("Follow a review", "status show diff record wait cancel abort"),
     ("Steer it", "fix dismiss answer land override"),
     ("Gate a merge", "verify hook share publish"),
     ("Choose your reviewers", "stats mark calibrate"),
     ("Review a design or a question", "pipeline"),
-    (
-        "Work from a browser or a coding agent",
-        "serve mcp step receipt",
-    ),
-    (
-        "Set up and tidy",
-        "init config doctor clean schema completions man",
-    ),
+    ("Work from a browser or a coding agent", "serve mcp step receipt"),
+    ("Set up and tidy", "init config doctor clean schema completions man"),
 ];
 
 /// The command line's definition, with a help that lists the commands by task.
 pub fn definition() -> clap::Command {
     let command = Cli::command();
     let heading = *command.get_styles().get_header();
-    let line = |name| {
-        Some(format!(
-            "  {name:13}{}\n",
-            command.find_subcommand(name)?.get_about()?
-        ))
-    };
+    let line = |name| Some(format!("  {name:13}{}\n", command.find_subcommand(name)?.get_about()?));
     let group = |(task, names): (&str, &'static str)| {
         format!(
             "{heading}{task}:{heading:#}\n{}\n",
@@ -72,11 +58,7 @@ pub fn definition() -> clap::Command {
 /// Reads the command line. Most are a [`Bare`] one, for which no command's flags need be defined.
 pub fn parse() -> Result<Cli, clap::Error> {
     match Bare::try_parse() {
-        Ok(Bare { run, global }) => Ok(Cli {
-            command: None,
-            run,
-            global,
-        }),
+        Ok(Bare { run, global }) => Ok(Cli { command: None, run, global }),
         Err(_) => Cli::from_arg_matches_mut(&mut definition().try_get_matches()?),
     }
 }

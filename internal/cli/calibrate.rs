@@ -90,11 +90,7 @@ pub async fn score(context: &Context, args: Scoring, is_step: bool) -> Result<Ex
         Progress::Scored(calibrated, sitting) => (calibrated, sitting),
         Progress::Waiting(waiting) => {
             show_waiting(context, &waiting);
-            return Ok(if is_step {
-                Exit::Done
-            } else {
-                Exit::Unfinished
-            });
+            return Ok(if is_step { Exit::Done } else { Exit::Unfinished });
         }
     };
     let passed = match calibrated {
@@ -112,29 +108,15 @@ pub async fn score(context: &Context, args: Scoring, is_step: bool) -> Result<Ex
 }
 
 /// The same fields as the step of a review has.
-fn show_waiting(
-    context: &Context,
-    Waiting {
-        handed,
-        awaiting,
-        pace,
-    }: &Waiting,
-) {
+fn show_waiting(context: &Context, Waiting { handed, awaiting, pace }: &Waiting) {
     let ceiling_reached = handed.is_none() && awaiting.len() >= pace.sub_agents.value as usize;
     let step = json!({ "status": "awaiting", "handed": handed, "awaiting": awaiting, "ceiling_reached": ceiling_reached });
     context.terminal.show(&step, |page| {
         for entry in awaiting {
             let word = |path: &Path| text::shell_word(&path.to_string_lossy());
-            let model = entry
-                .model
-                .iter()
-                .map(ToString::to_string)
-                .collect::<String>();
-            let place = entry
-                .worktree
-                .iter()
-                .map(|it| format!(", in {}", word(it)))
-                .collect::<String>();
+            let model = entry.model.iter().map(ToString::to_string).collect::<String>();
+            let place =
+                entry.worktree.iter().map(|it| format!(", in {}", word(it))).collect::<String>();
             page.prose(
                 0,
                 Tone::Plain,
@@ -148,11 +130,7 @@ fn show_waiting(
                 )],
             );
         }
-        page.prose(
-            0,
-            Tone::Plain,
-            "Repeat this command until it prints the score.",
-        );
+        page.prose(0, Tone::Plain, "Repeat this command until it prints the score.");
     });
 }
 

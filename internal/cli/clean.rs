@@ -20,11 +20,7 @@ pub struct Args {
 }
 
 fn ago(typed: &str) -> Result<Timestamp, &'static str> {
-    let age = typed
-        .trim()
-        .parse::<Span>()
-        .ok()
-        .filter(|it| !it.is_negative());
+    let age = typed.trim().parse::<Span>().ok().filter(|it| !it.is_negative());
     let age = age.and_then(|it| it.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
     age.and_then(|it| Timestamp::now().checked_sub(it).ok())
         .ok_or("write an age in weeks, days or less, such as 30d or 12h")
@@ -37,40 +33,19 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
         is_dry_run: args.dry_run,
     })?;
     context.terminal.show(&cleaned, |page| {
-        let checkouts = cleaned
-            .checkouts
-            .iter()
-            .map(|path| format!("the checkout {}", path.display()));
-        let branches = cleaned
-            .branches
-            .iter()
-            .map(|branch| format!("the branch {branch}"));
+        let checkouts =
+            cleaned.checkouts.iter().map(|path| format!("the checkout {}", path.display()));
+        let branches = cleaned.branches.iter().map(|branch| format!("the branch {branch}"));
         let texts = (cleaned.bytes > 0).then(|| {
-            let (runs, size) = (
-                text::count(cleaned.runs.len(), "run"),
-                indicatif::HumanBytes(cleaned.bytes),
-            );
-            format!(
-                "the briefs and returns of {runs}: {size} ({} bytes)",
-                cleaned.bytes
-            )
+            let (runs, size) =
+                (text::count(cleaned.runs.len(), "run"), indicatif::HumanBytes(cleaned.bytes));
+            format!("the briefs and returns of {runs}: {size} ({} bytes)", cleaned.bytes)
         });
-        let verb = if args.dry_run {
-            "Would remove"
-        } else {
-            "Removed"
-        };
-        let removed = checkouts
-            .chain(branches)
-            .chain(texts)
-            .map(|what| format!("{verb} {what}"));
+        let verb = if args.dry_run { "Would remove" } else { "Removed" };
+        let removed = checkouts.chain(branches).chain(texts).map(|what| format!("{verb} {what}"));
         let lines = removed.chain(cleaned.kept.iter().map(|kept| format!("Kept {kept}")));
         let all = lines.reduce(|all, line| all + "\n" + &line);
-        page.prose(
-            0,
-            Tone::Plain,
-            all.as_deref().unwrap_or("Nothing to clean."),
-        );
+        page.prose(0, Tone::Plain, all.as_deref().unwrap_or("Nothing to clean."));
     });
     Ok(Exit::Done)
 }

@@ -45,19 +45,8 @@ enum Action {
 pub fn run(context: &Context, args: &Args) -> Result<Exit> {
     match (&args.action, args.config_ref.as_deref()) {
         (None, config_ref) => list(context, config_ref),
-        (
-            Some(Action::Set {
-                key,
-                value,
-                machine,
-            }),
-            None,
-        ) => {
-            let layer = if *machine {
-                Layer::Machine
-            } else {
-                Layer::Repository
-            };
+        (Some(Action::Set { key, value, machine }), None) => {
+            let layer = if *machine { Layer::Machine } else { Layer::Repository };
             set(context, &Assignment::new(key, value, layer)?)
         }
         (Some(_), Some(_)) => Err(Error::refused(
@@ -77,15 +66,10 @@ fn list(context: &Context, config_ref: Option<&str>) -> Result<Exit> {
         "refusal": listing.refusal,
     });
     let files = repository.map(|file| (Layer::Repository, file)).into_iter();
-    let rows = files
-        .chain([(Layer::Machine, machine)])
-        .map(|(layer, file)| {
-            let absent = if file.exists { "" } else { " (no such file)" };
-            vec![
-                (Tone::Dim, layer.to_string()),
-                (Tone::Dim, file.name.clone() + absent),
-            ]
-        });
+    let rows = files.chain([(Layer::Machine, machine)]).map(|(layer, file)| {
+        let absent = if file.exists { "" } else { " (no such file)" };
+        vec![(Tone::Dim, layer.to_string()), (Tone::Dim, file.name.clone() + absent)]
+    });
     context.terminal.show(&json, |page| {
         report::settings_text(page, &listing.entries);
         page.blank();
@@ -99,11 +83,7 @@ fn set(context: &Context, assignment: &Assignment) -> Result<Exit> {
     let (file, entries) = (&written.file, &written.entries);
     let json = json!({ "file": file, "set": assignment.to_string(), "settings": entries });
     context.terminal.show(&json, |page| {
-        page.prose(
-            0,
-            Tone::Plain,
-            &format!("Wrote {} to {file}.", assignment.key()),
-        );
+        page.prose(0, Tone::Plain, &format!("Wrote {} to {file}.", assignment.key()));
         report::settings_text(page, entries);
     });
     Ok(Exit::Done)

@@ -24,11 +24,7 @@ impl Context {
         }
         let progress = Rc::new(Progress::new(Rc::clone(&terminal)));
         let engine = Engine::open(here(), progress);
-        Ok(Self {
-            global,
-            terminal,
-            engine,
-        })
+        Ok(Self { global, terminal, engine })
     }
 
     /// The run named by `--run`.

@@ -54,18 +54,7 @@ pub struct PaceArgs {
 
 impl PaceArgs {
     pub fn flags(&self) -> Flags {
-        let Self {
-            sub_agents,
-            timeout,
-            budget_usd,
-            max_calls,
-        } = *self;
-        Flags {
-            sub_agents,
-            timeout,
-            budget_usd,
-            max_calls,
-            ..Flags::default()
-        }
+        let Self { sub_agents, timeout, budget_usd, max_calls } = *self;
+        Flags { sub_agents, timeout, budget_usd, max_calls, ..Flags::default() }
     }
 }

@@ -33,16 +33,12 @@ pub async fn run(context: &Context, action: &Action) -> Result<Exit> {
         Action::PrePush { remote } => return verify_push(context, remote.first()),
     };
     let HookChange { done, path, .. } = &change;
-    (context.terminal).show(&change, |page| {
-        page.prose(0, Tone::Plain, &format!("{done}: {path}"))
-    });
+    (context.terminal).show(&change, |page| page.prose(0, Tone::Plain, &format!("{done}: {path}")));
     Ok(Exit::Done)
 }
 
 fn verify_push(context: &Context, remote: Option<&String>) -> Result<Exit> {
-    let results = context
-        .engine
-        .verify_push(remote.map(String::as_str), &pushed_refs()?)?;
+    let results = context.engine.verify_push(remote.map(String::as_str), &pushed_refs()?)?;
     let is_verified = results.iter().all(|(_, result)| result.verified);
     context.terminal.show(
         &json!({ "verified": is_verified, "branches": results }),
@@ -56,9 +52,5 @@ fn verify_push(context: &Context, remote: Option<&String>) -> Result<Exit> {
             }
         },
     );
-    Ok(if is_verified {
-        Exit::Done
-    } else {
-        Exit::Failed
-    })
+    Ok(if is_verified { Exit::Done } else { Exit::Failed })
 }

@@ -35,10 +35,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<Exit> {
         let answer = terminal.ask("Register `implement mcp` with the agent too? [y/N] ")?;
         mcp = answer.is_some_and(|it| matches!(&*it.trim().to_lowercase(), "y" | "yes"));
     }
-    let extras = Extras {
-        mcp,
-        stop_hook: args.stop_hook,
-    };
+    let extras = Extras { mcp, stop_hook: args.stop_hook };
     let installed = context.engine.init(args.agent, extras)?;
     let next = match args.agent {
         Some(CodingAgent::Codex) => "In a new session of the agent, type $implement.",

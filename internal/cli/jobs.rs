@@ -26,11 +26,7 @@ pub async fn run(context: &Context, job: &Job, detach: bool) -> Result<Exit> {
             let next = format!(
                 "`implement wait --run {run}` follows it, and `implement cancel` stops it."
             );
-            page.prose(
-                0,
-                Tone::Plain,
-                &format!("Run {run} is in the background. {next}"),
-            );
+            page.prose(0, Tone::Plain, &format!("Run {run} is in the background. {next}"));
         });
         return Ok(Exit::Done);
     }
@@ -50,10 +46,7 @@ pub async fn run(context: &Context, job: &Job, detach: bool) -> Result<Exit> {
 }
 
 pub async fn wait(context: &Context, args: &WaitArgs) -> Result<Exit> {
-    let view = context
-        .engine
-        .wait(context.run(), args.timeout.map(|it| it.0))
-        .await?;
+    let view = context.engine.wait(context.run(), args.timeout.map(|it| it.0)).await?;
     Ok(match &view.record {
         Stored::Pipeline(run) if !view.is_driven => show_pipeline(context, run),
         _ => show(context, &view),

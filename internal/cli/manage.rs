@@ -74,26 +74,16 @@ pub struct OverrideArgs {
 }
 
 pub async fn fix(context: &Context, args: FixArgs) -> Result<Exit> {
-    let flags = Flags {
-        fix_rounds: args.fix_rounds,
-        ..args.pace.flags()
-    };
-    let options = Options {
-        flags,
-        no_checks: args.no_checks,
-        no_land: args.no_land,
-        ..Options::default()
-    };
+    let flags = Flags { fix_rounds: args.fix_rounds, ..args.pace.flags() };
+    let options =
+        Options { flags, no_checks: args.no_checks, no_land: args.no_land, ..Options::default() };
     let request = Request {
         options,
         run: context.run().cloned(),
         trust_checks: args.trust_checks,
         steering: Steering {
             only: args.only,
-            note: args
-                .note
-                .filter(|it| !it.trim().is_empty())
-                .map(|it| secrets::mask(&it)),
+            note: args.note.filter(|it| !it.trim().is_empty()).map(|it| secrets::mask(&it)),
         },
         ..Request::default()
     };
@@ -110,12 +100,7 @@ pub fn abort(context: &Context) -> Result<Exit> {
 }
 
 pub fn mark(context: &Context, args: MarkArgs) -> Result<Exit> {
-    let MarkArgs {
-        finding,
-        value,
-        of,
-        reason,
-    } = args;
+    let MarkArgs { finding, value, of, reason } = args;
     let truth = |value| (Marking::Truth(Mark { value, reason }), value.to_string());
     let (marking, words) = match (value, of) {
         (MarkWord::Duplicate, Some(original)) => {
@@ -144,11 +129,6 @@ pub fn mark(context: &Context, args: MarkArgs) -> Result<Exit> {
 }
 
 pub fn overrule(context: &Context, args: &OverrideArgs) -> Result<Exit> {
-    show(
-        context,
-        &context
-            .engine
-            .overrule(context.run(), args.base.as_deref(), &args.reason)?,
-    );
+    show(context, &context.engine.overrule(context.run(), args.base.as_deref(), &args.reason)?);
     Ok(Exit::Done)
 }

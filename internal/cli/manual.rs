@@ -20,9 +20,8 @@ pub fn run(context: &Context, Args { dir }: &Args, command: clap::Command) -> Re
         std::fs::create_dir_all(dir).and_then(|()| clap_mangen::generate_to(command, dir));
     written.map_err(|cause| Error::io(Stage::Usage, "write", dir, &cause))?;
     let words = format!("Wrote the man pages to {}.", dir.display());
-    context.terminal.show(
-        &serde_json::json!({ "directory": dir.to_string_lossy() }),
-        |page| page.prose(0, Tone::Plain, &words),
-    );
+    context.terminal.show(&serde_json::json!({ "directory": dir.to_string_lossy() }), |page| {
+        page.prose(0, Tone::Plain, &words)
+    });
     Ok(Exit::Done)
 }

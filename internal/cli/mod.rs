@@ -71,9 +71,7 @@ fn run() -> Exit {
             .init();
     }
     let terminal = Rc::new(Terminal::new(cli.global.json, cli.global.quiet));
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = match runtime {
         Ok(runtime) => {
             let result = runtime.block_on(dispatch(cli, Rc::clone(&terminal)));
@@ -81,11 +79,9 @@ fn run() -> Exit {
             runtime.shutdown_background();
             result
         }
-        Err(cause) => Err(Error::refused(
-            Stage::State,
-            format!("cannot start: {cause}"),
-            "raise `ulimit -n`",
-        )),
+        Err(cause) => {
+            Err(Error::refused(Stage::State, format!("cannot start: {cause}"), "raise `ulimit -n`"))
+        }
     };
     let exit = terminal.finish(result);
     engine::await_removals();
@@ -99,11 +95,7 @@ async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
     };
     if bare != run::Args::default() {
         let hint = "put flags after the command, as in `implement step --no-fix`";
-        return Err(Error::refused(
-            Stage::Usage,
-            "a review flag stands before the command",
-            hint,
-        ));
+        return Err(Error::refused(Stage::Usage, "a review flag stands before the command", hint));
     }
     match command {
         Command::Step(args) => match args.of {
@@ -124,9 +116,7 @@ async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
         Command::Cancel => jobs::cancel(context),
         Command::WorkDetached => {
             process::listen_for_interrupts();
-            engine::work_detached(context::here())
-                .await
-                .map(|()| Exit::Done)
+            engine::work_detached(context::here()).await.map(|()| Exit::Done)
         }
         Command::Abort => manage::abort(context),
         Command::Clean(args) => clean::run(context, &args),
@@ -147,9 +137,7 @@ async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
         }
         Command::Hook(action) => hook::run(context, &action).await,
         Command::Serve(args) => serve::run(context, &args).await,
-        Command::Mcp => mcp::serve(Remote::open(&context.engine)?)
-            .await
-            .map(|()| Exit::Done),
+        Command::Mcp => mcp::serve(Remote::open(&context.engine)?).await.map(|()| Exit::Done),
     }
 }
 
@@ -157,11 +145,7 @@ async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
 fn misuse(error: &clap::Error) -> Exit {
     if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
         let rendered = error.to_string();
-        let cause = rendered
-            .split("\n\n")
-            .next()
-            .unwrap_or_default()
-            .trim_start_matches("error: ");
+        let cause = rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
         let error = Error::refused(
             Stage::Usage,
             crate::shared::text::one_line(cause, 500),
@@ -170,9 +154,5 @@ fn misuse(error: &clap::Error) -> Exit {
         return Terminal::new(true, false).finish(Err(error));
     }
     let _ = error.print();
-    if error.use_stderr() {
-        Exit::Refused
-    } else {
-        Exit::Done
-    }
+    if error.use_stderr() { Exit::Refused } else { Exit::Done }
 }

@@ -21,15 +21,7 @@ pub fn ask(terminal: &Terminal, question: &Question) -> Result<Option<String>> {
     Ok(Some(text).filter(|text| !text.trim().is_empty()))
 }
 
-fn show_case(
-    terminal: &Terminal,
-    Question {
-        entry,
-        round,
-        texts,
-        ..
-    }: &Question,
-) {
+fn show_case(terminal: &Terminal, Question { entry, round, texts, .. }: &Question) {
     terminal.tell(|page| {
         for (number, (name, text)) in (1..).zip(texts) {
             let is_judged = entry.role == Role::reviewer() && number == texts.len();
@@ -43,9 +35,7 @@ fn show_case(
         }
         let others = round.reviewers.iter().filter(|seat| seat.verdict.is_some());
         others.for_each(|seat| report::pipeline_ballot(page, seat));
-        let own = round
-            .seats()
-            .find(|seat| seat.return_path == entry.return_path);
+        let own = round.seats().find(|seat| seat.return_path == entry.return_path);
         if let Some(problem) = own.and_then(|seat| seat.agent.error.as_ref()) {
             page.prose(0, Tone::Warning, &format!("Your last answer was {problem}"));
         }
@@ -59,10 +49,7 @@ fn vote(terminal: &Terminal) -> Result<Option<String>> {
         let Some(answer) = terminal.ask("Do you approve? [y]es, [n]o, or [l]ater: ")? else {
             return Ok(None);
         };
-        match (
-            answer.trim().to_lowercase().as_str(),
-            Verdict::from_word(&answer),
-        ) {
+        match (answer.trim().to_lowercase().as_str(), Verdict::from_word(&answer)) {
             ("y" | "yes", _) => break true,
             ("n" | "no", _) => break false,
             ("l" | "later", _) => return Ok(None),
@@ -71,11 +58,7 @@ fn vote(terminal: &Terminal) -> Result<Option<String>> {
         }
     };
     let question = "What must change? One point on each line; an empty line ends.";
-    let points = if approves {
-        Vec::new()
-    } else {
-        lines_until(terminal, question, "")?
-    };
+    let points = if approves { Vec::new() } else { lines_until(terminal, question, "")? };
     Ok(Some(ballot(approves, &points.join("\n"))))
 }
 

@@ -26,40 +26,24 @@ impl Ui for Progress {
         let note = |words: String| self.terminal.note(&words);
         match event {
             Event::RunStarted { run, work } => note(setting_out(run, work)),
-            Event::RunResumed {
-                run,
-                work: Some(work),
-            } => note(format!("resuming {}", setting_out(run, work))),
+            Event::RunResumed { run, work: Some(work) } => {
+                note(format!("resuming {}", setting_out(run, work)))
+            }
             Event::RunResumed { run, work: None } => note(format!("resuming run {run}")),
             Event::CheckStarted { command, at_base } => {
                 note(format!("{} ...", check(command, *at_base)))
             }
-            Event::CheckEnded {
-                command,
-                at_base,
-                passed,
-                seconds,
-            } => {
-                let (result, time) = (
-                    if *passed { "passed" } else { "failed" },
-                    text::duration(*seconds),
-                );
+            Event::CheckEnded { command, at_base, passed, seconds } => {
+                let (result, time) =
+                    (if *passed { "passed" } else { "failed" }, text::duration(*seconds));
                 note(format!("{} {result} in {time}", check(command, *at_base)));
             }
-            Event::ReviewersSeated {
-                round,
-                head,
-                reviewers,
-            } => {
+            Event::ReviewersSeated { round, head, reviewers } => {
                 let reviewers = text::count(*reviewers, "reviewer");
                 note(format!("round {round}: {reviewers} on {}", head.short()));
             }
             Event::CallStarted { call } => self.started(call),
-            Event::CallEnded {
-                call,
-                seconds,
-                ending,
-            } => self.ended(call, *seconds, ending),
+            Event::CallEnded { call, seconds, ending } => self.ended(call, *seconds, ending),
             Event::WorkKept { path } => self.terminal.warn(&format!(
                 "our checkout held work that no commit has; it is kept in {}",
                 path.display()
@@ -75,9 +59,8 @@ impl Ui for Progress {
         if !self.terminal.is_attended() {
             return Ok(false);
         }
-        let answer = self
-            .terminal
-            .ask(&format!("{request}\nRun them, now and from now on? [y/N] "))?;
+        let answer =
+            self.terminal.ask(&format!("{request}\nRun them, now and from now on? [y/N] "))?;
         Ok(answer.is_some_and(|it| matches!(it.trim().to_lowercase().as_str(), "y" | "yes")))
     }
 
@@ -134,15 +117,11 @@ impl Progress {
         let (tone, words) = match ending {
             Ending::Answered { summary } => {
                 let passed = Verdict::from_word(summary).map(Verdict::passed);
-                (
-                    passed.map_or(Tone::Plain, |_| Tone::of(passed)),
-                    summary.clone(),
-                )
+                (passed.map_or(Tone::Plain, |_| Tone::of(passed)), summary.clone())
             }
-            Ending::Unreadable { problem } => (
-                Tone::Warning,
-                format!("unreadable, asking once more: {problem}"),
-            ),
+            Ending::Unreadable { problem } => {
+                (Tone::Warning, format!("unreadable, asking once more: {problem}"))
+            }
             Ending::Failed { error } => (Tone::Warning, error.clone()),
             Ending::Interrupted => (Tone::Warning, "interrupted".into()),
         };

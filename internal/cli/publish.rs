@@ -24,12 +24,7 @@ pub struct ForgeArgs {
 impl ForgeArgs {
     pub fn address(&self, number: Option<u64>) -> Address {
         let Self { forge, api, repo } = self.clone();
-        Address {
-            forge,
-            api,
-            repo,
-            number,
-        }
+        Address { forge, api, repo, number }
     }
 }
 
@@ -47,56 +42,35 @@ pub struct Args {
 }
 
 pub async fn run(context: &Context, args: &Args) -> Result<Exit> {
-    let published = context
-        .engine
-        .publish(context.run(), args.forge.address(args.pr), args.dry_run)
-        .await?;
-    context
-        .terminal
-        .show(&published, |page| describe(page, &published));
+    let published =
+        context.engine.publish(context.run(), args.forge.address(args.pr), args.dry_run).await?;
+    context.terminal.show(&published, |page| describe(page, &published));
     Ok(Exit::Done)
 }
 
-fn describe(
-    page: &mut Page,
-    Published {
-        pull,
-        run,
-        state,
-        dry_run,
-        actions,
-        ..
-    }: &Published,
-) {
+fn describe(page: &mut Page, Published { pull, run, state, dry_run, actions, .. }: &Published) {
     for action in actions {
         let (what, body) = match action {
             Action::Comment(it) => (format!("A comment at {}", it.at), &it.body),
-            Action::Update {
-                id,
-                resolved: Some(true),
-                body,
-            } => (format!("Comment {id}, resolved"), body),
+            Action::Update { id, resolved: Some(true), body } => {
+                (format!("Comment {id}, resolved"), body)
+            }
             Action::Update { id, body, .. } => (format!("Comment {id}, brought up to date"), body),
             Action::Status { description, .. } => ("The commit status".into(), description),
             Action::Summary { id: Some(_), body } => ("The summary, edited".into(), body),
             Action::Summary { body, .. } => ("A summary".into(), body),
         };
         page.prose(0, Tone::Strong, &what);
-        let lines = body
-            .lines()
-            .filter(|line| *dry_run && !line.starts_with("<!-- implement:"));
+        let lines = body.lines().filter(|line| *dry_run && !line.starts_with("<!-- implement:"));
         lines.for_each(|line| page.verbatim(4, Tone::Plain, line));
     }
-    let (place, state) = (
-        format!("{}#{}", pull.repo, pull.number),
-        format!("{state:?}").to_lowercase(),
-    );
+    let (place, state) =
+        (format!("{}#{}", pull.repo, pull.number), format!("{state:?}").to_lowercase());
     let done = match (actions.len(), dry_run) {
         (0, _) => format!("{place} is up to date with run {run}"),
-        (count, true) => format!(
-            "This was a dry run: {} to {place} not made",
-            text::count(count, "change")
-        ),
+        (count, true) => {
+            format!("This was a dry run: {} to {place} not made", text::count(count, "change"))
+        }
         (_, false) => format!("Published run {run} on {place}"),
     };
     page.prose(0, Tone::Plain, &format!("{done}. Status: {state}."));

@@ -32,9 +32,7 @@ pub struct Args {
 
 fn dollars(typed: &str) -> std::result::Result<f64, &'static str> {
     let amount = typed.trim().trim_start_matches('$').parse().ok();
-    amount
-        .filter(|it| (0.0..1e9).contains(it))
-        .ok_or("give a number of dollars, such as 0.25")
+    amount.filter(|it| (0.0..1e9).contains(it)).ok_or("give a number of dollars, such as 0.25")
 }
 
 impl Args {
@@ -47,10 +45,8 @@ impl Args {
         };
         let hint =
             "write the return there, or give its text with --from FILE or --from -".to_owned();
-        let bytes = bytes.map_err(|cause| Error {
-            hint,
-            ..Error::io(Stage::Receipt, "read", source, &cause)
-        })?;
+        let bytes = bytes
+            .map_err(|cause| Error { hint, ..Error::io(Stage::Receipt, "read", source, &cause) })?;
         let tokens = self.input_tokens.zip(self.output_tokens);
         Ok(HandedBack {
             text: encoding_rs::UTF_8.decode(&bytes).0.into_owned(),
@@ -68,17 +64,12 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let text = |awaited: &Path| args.text(awaited);
     if context.engine.receive_for_a_calibration(&args.path, text)? {
         let words = "Recorded. Next: repeat the calibration's command.";
-        context
-            .terminal
-            .show(&serde_json::json!({ "status": "running" }), |page| {
-                page.prose(0, Tone::Plain, words)
-            });
+        context.terminal.show(&serde_json::json!({ "status": "running" }), |page| {
+            page.prose(0, Tone::Plain, words)
+        });
         return Ok(Exit::Done);
     }
-    let receipt = context
-        .engine
-        .receive(context.run(), &args.path, text)
-        .await?;
+    let receipt = context.engine.receive(context.run(), &args.path, text).await?;
     let record = &receipt.view.record;
     context.terminal.show(record, |page| {
         match (&receipt.verdict, &receipt.problem) {
@@ -91,16 +82,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
             }
             (None, None) => page.prose(0, Tone::Plain, "Recorded."),
         }
-        let again = if receipt.is_awaited {
-            " It asks for this return once more."
-        } else {
-            ""
-        };
-        page.prose(
-            0,
-            Tone::Plain,
-            &format!("Next: `{}`.{again}", record.resume_command()),
-        );
+        let again = if receipt.is_awaited { " It asks for this return once more." } else { "" };
+        page.prose(0, Tone::Plain, &format!("Next: `{}`.{again}", record.resume_command()));
     });
     Ok(receipt.problem.map_or(Exit::Done, |_| Exit::Unfinished))
 }

@@ -22,12 +22,7 @@ pub struct Args {
     #[arg(long, value_name = "REV", help_heading = "What to review")]
     base: Option<String>,
     /// Review a commit that is not checked out; implies --no-fix
-    #[arg(
-        long,
-        value_name = "REV",
-        group = "scope",
-        help_heading = "What to review"
-    )]
+    #[arg(long, value_name = "REV", group = "scope", help_heading = "What to review")]
     head: Option<String>,
     /// Review a pull request by its target's settings; implies --no-fix [default: from CI]
     #[arg(
@@ -148,50 +143,33 @@ fn read(path: &Path) -> Result<String> {
 }
 
 fn context_file(path: &Path) -> Result<Source> {
-    let name = path
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned();
+    let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let text = read(path)?.trim().replace("\r\n", "\n");
     let why = match () {
         () if text.is_empty() => "is empty",
         () if text.contains('\0') => "is not text",
         () if is_named_like_a_secret(&name) => "is named like a secret",
         () => {
-            return Ok(Source {
-                path: name,
-                text: secrets::mask(&text),
-            });
+            return Ok(Source { path: name, text: secrets::mask(&text) });
         }
     };
     let hint = "give a text file that says what the change must do";
-    Err(Error::refused(
-        Stage::Usage,
-        format!("--context {} {why}", path.display()),
-        hint,
-    ))
+    Err(Error::refused(Stage::Usage, format!("--context {} {why}", path.display()), hint))
 }
 
 fn route(typed: &str) -> std::result::Result<(Role, Via), String> {
-    let (role, via) = typed
-        .split_once('=')
-        .ok_or("write it as ROLE=RUNNER or ROLE=RUNNER@PROVIDER/MODEL")?;
+    let (role, via) =
+        typed.split_once('=').ok_or("write it as ROLE=RUNNER or ROLE=RUNNER@PROVIDER/MODEL")?;
     Ok((role.parse()?, via.parse()?))
 }
 
 impl Args {
     fn task(&self) -> Result<Option<String>> {
         let task = self.task_file.as_deref().map(read).transpose()?;
-        match task
-            .or_else(|| self.task.clone())
-            .map(|task| task.trim().replace("\r\n", "\n"))
-        {
-            Some(task) if task.is_empty() => Err(Error::refused(
-                Stage::Usage,
-                "the task is empty",
-                "say what is to be written",
-            )),
+        match task.or_else(|| self.task.clone()).map(|task| task.trim().replace("\r\n", "\n")) {
+            Some(task) if task.is_empty() => {
+                Err(Error::refused(Stage::Usage, "the task is empty", "say what is to be written"))
+            }
             task => Ok(task),
         }
     }
@@ -199,10 +177,7 @@ impl Args {
     fn options(&self) -> Result<Options> {
         let mut routes = BTreeMap::new();
         for (role, via) in &self.route {
-            if routes
-                .insert(role.clone(), via.clone())
-                .is_some_and(|other| other != *via)
-            {
+            if routes.insert(role.clone(), via.clone()).is_some_and(|other| other != *via) {
                 return Err(Error::refused(
                     Stage::Usage,
                     format!("--route names {role} twice"),
@@ -217,15 +192,7 @@ impl Args {
             None => Scope::Branch,
         };
         let Self {
-            reviewers,
-            judge,
-            fixer,
-            fix_rounds,
-            base,
-            no_fix,
-            no_checks,
-            config_ref,
-            ..
+            reviewers, judge, fixer, fix_rounds, base, no_fix, no_checks, config_ref, ..
         } = self.clone();
         let flags = Flags {
             reviewers,
@@ -244,11 +211,7 @@ impl Args {
             task: self.task()?,
             no_land: self.no_land,
             pull: None,
-            context: self
-                .context
-                .iter()
-                .map(|path| context_file(path))
-                .collect::<Result<_>>()?,
+            context: self.context.iter().map(|path| context_file(path)).collect::<Result<_>>()?,
             no_fix,
             no_checks,
             config_ref,

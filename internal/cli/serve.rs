@@ -28,14 +28,9 @@ pub async fn run(context: &Context, args: &Args) -> Result<Exit> {
         false => format!("The page: {url}/#token={token}\nThe API:  Authorization: Bearer {token}\nCtrl-C stops the server, and no run.\n"),
     });
     if args.open {
-        let usual = if cfg!(target_os = "macos") {
-            "open"
-        } else {
-            "xdg-open"
-        };
-        let opener = std::env::var_os("BROWSER")
-            .filter(|it| !it.is_empty())
-            .unwrap_or(usual.into());
+        let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+        let opener =
+            std::env::var_os("BROWSER").filter(|it| !it.is_empty()).unwrap_or(usual.into());
         match process::detached(&opener)
             .arg(server.one_time_link())
             .stdout(std::process::Stdio::null())

@@ -34,9 +34,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
         let message = "--html and --json ask for two different outputs";
         return Err(Error::refused(Stage::Usage, message, "give one of them"));
     }
-    let stats = context
-        .engine
-        .stats(&args.files, context.run(), args.since)?;
+    let stats = context.engine.stats(&args.files, context.run(), args.since)?;
     if terminal.json {
         terminal.print_json(&stats);
     } else if args.html {

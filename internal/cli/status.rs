@@ -42,39 +42,18 @@ fn list(context: &Context) -> Result<Exit> {
             (Tone::Plain, line.run.to_string()),
             (
                 tone,
-                if line.needs_human_review {
-                    "needs human review"
-                } else {
-                    line.status.name()
-                }
-                .to_owned(),
-            ),
-            (
-                Tone::Dim,
-                line.head
-                    .as_ref()
-                    .map_or("pipeline", CommitId::short)
+                if line.needs_human_review { "needs human review" } else { line.status.name() }
                     .to_owned(),
             ),
+            (Tone::Dim, line.head.as_ref().map_or("pipeline", CommitId::short).to_owned()),
             (Tone::Dim, text::count(line.rounds, "round")),
-            (
-                Tone::Dim,
-                line.cost_usd.map(text::dollars).unwrap_or_default(),
-            ),
+            (Tone::Dim, line.cost_usd.map(text::dollars).unwrap_or_default()),
             (Tone::Plain, line.branch.clone().unwrap_or_default()),
         ]
     };
-    context
-        .terminal
-        .show(&serde_json::json!({ "runs": lines }), |page| {
-            match &lines[..] {
-                [] => page.prose(
-                    0,
-                    Tone::Plain,
-                    "This repository has no run yet. `implement` starts one.",
-                ),
-                lines => page.table(0, &lines.iter().map(row).collect::<Vec<_>>()),
-            }
-        });
+    context.terminal.show(&serde_json::json!({ "runs": lines }), |page| match &lines[..] {
+        [] => page.prose(0, Tone::Plain, "This repository has no run yet. `implement` starts one."),
+        lines => page.table(0, &lines.iter().map(row).collect::<Vec<_>>()),
+    });
     Ok(Exit::Done)
 }

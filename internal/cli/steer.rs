@@ -20,11 +20,7 @@ pub struct ShowArgs {
 #[derive(clap::Args)]
 pub struct DismissArgs {
     /// Findings or objections, such as F3 or O1; with --undo, also dismissals such as D2
-    #[arg(
-        value_name = "ID",
-        required_unless_present = "list",
-        value_delimiter = ','
-    )]
+    #[arg(value_name = "ID", required_unless_present = "list", value_delimiter = ',')]
     ids: Vec<String>,
     /// Why they do not block; it is recorded with your git identity
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, required_unless_present_any = ["undo", "list"])]
@@ -48,9 +44,7 @@ pub struct AnswerArgs {
 
 pub fn show(context: &Context, args: &ShowArgs) -> Result<Exit> {
     let detail = context.engine.detail(context.run(), &args.sought)?;
-    context
-        .terminal
-        .show(&detail, |page| report::detail_text(page, &detail));
+    context.terminal.show(&detail, |page| report::detail_text(page, &detail));
     Ok(Exit::Done)
 }
 
@@ -76,9 +70,7 @@ pub fn dismiss(context: &Context, args: &DismissArgs) -> Result<Exit> {
     let (engine, run) = (&context.engine, context.run());
     if args.list {
         let all = engine.dismissals(run)?;
-        context
-            .terminal
-            .show(&json!({ "dismissals": all }), |page| list(page, &all));
+        context.terminal.show(&json!({ "dismissals": all }), |page| list(page, &all));
         return Ok(Exit::Done);
     }
     let point = |id: &String| {
@@ -93,29 +85,21 @@ pub fn dismiss(context: &Context, args: &DismissArgs) -> Result<Exit> {
             &engine.dismiss(run, &ids, args.reason.as_deref().unwrap_or_default())?,
         ));
     }
-    let what = args.ids.iter().map(|id| {
-        id.parse()
-            .map(Undo::Dismissal)
-            .or_else(|_| point(id).map(Undo::Of))
-    });
+    let what = args
+        .ids
+        .iter()
+        .map(|id| id.parse().map(Undo::Dismissal).or_else(|_| point(id).map(Undo::Of)));
     match engine.undo(run, &what.collect::<Result<Vec<_>>>()?)? {
         Some(view) => _ = jobs::show(context, &view),
         None => context
             .terminal
-            .show(&json!({ "undone": args.ids }), |page| {
-                page.prose(0, Tone::Plain, "Taken back.")
-            }),
+            .show(&json!({ "undone": args.ids }), |page| page.prose(0, Tone::Plain, "Taken back.")),
     }
     Ok(Exit::Done)
 }
 
 pub fn answer(context: &Context, args: &AnswerArgs) -> Result<Exit> {
-    jobs::show(
-        context,
-        &context
-            .engine
-            .answer(context.run(), args.id, &args.text.join(" "))?,
-    );
+    jobs::show(context, &context.engine.answer(context.run(), args.id, &args.text.join(" "))?);
     Ok(Exit::Done)
 }
 
@@ -131,16 +115,8 @@ fn list(page: &mut Page, all: &[InForce]) {
     if all.is_empty() {
         page.prose(0, Tone::Plain, "No dismissal holds for this branch.");
     }
-    for InForce {
-        dismissed,
-        place,
-        text,
-        ..
-    } in all
-    {
-        let place = place
-            .as_ref()
-            .map_or("this change".into(), ToString::to_string);
+    for InForce { dismissed, place, text, .. } in all {
+        let place = place.as_ref().map_or("this change".into(), ToString::to_string);
         let when = format!("{}, {}", dismissed.by, dismissed.at.strftime("%Y-%m-%d"));
         page.blank();
         page.row(

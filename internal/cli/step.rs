@@ -69,11 +69,7 @@ impl<'a> Brief<'a> {
                 .map(|it| short(it)),
             awaited: run.awaiting.len(),
             awaiting: awaiting
-                .map(|it| Awaited {
-                    role: &it.role,
-                    index: it.index,
-                    return_path: &it.return_path,
-                })
+                .map(|it| Awaited { role: &it.role, index: it.index, return_path: &it.return_path })
                 .collect(),
         }
     }
@@ -84,19 +80,10 @@ pub fn show(context: &Context, run: &Run, view: &RunView, is_brief: bool) -> Exi
     let ceiling_reached =
         handed.is_none() && run.awaiting.len() >= run.pace.sub_agents.value as usize;
     match is_brief {
-        true => terminal.print_json(&Step {
-            run: Brief::of(run),
-            handed,
-            ceiling_reached,
+        true => terminal.print_json(&Step { run: Brief::of(run), handed, ceiling_reached }),
+        false => terminal.show(&Step { run, handed, ceiling_reached }, |page| {
+            report::step_text(page, run, view)
         }),
-        false => terminal.show(
-            &Step {
-                run,
-                handed,
-                ceiling_reached,
-            },
-            |page| report::step_text(page, run, view),
-        ),
     }
     match run.status {
         Status::Running | Status::Awaiting => Exit::Done,

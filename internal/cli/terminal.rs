@@ -62,11 +62,7 @@ impl Terminal {
         match process::while_printing(write) {
             Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
                 self.lost_output.set(true);
-                self.line(
-                    Tone::Bad,
-                    "error:",
-                    &format!("cannot write the result: {cause}"),
-                );
+                self.line(Tone::Bad, "error:", &format!("cannot write the result: {cause}"));
             }
             _ => {}
         }
@@ -74,10 +70,7 @@ impl Terminal {
 
     pub fn print_json(&self, value: &impl Serialize) {
         match serde_json::to_string_pretty(value) {
-            Ok(json) => self.write(
-                &mut io::stdout().lock(),
-                &(text::printable_json(&json) + "\n"),
-            ),
+            Ok(json) => self.write(&mut io::stdout().lock(), &(text::printable_json(&json) + "\n")),
             Err(cause) => {
                 self.lost_output.set(true);
                 self.line(
@@ -110,9 +103,7 @@ impl Terminal {
     fn aside(&self, styled: &str) {
         let write = || drop(anstream::stderr().write_all(styled.as_bytes()));
         process::while_printing(|| {
-            self.live
-                .as_ref()
-                .map_or_else(write, |live| live.suspend(write))
+            self.live.as_ref().map_or_else(write, |live| live.suspend(write))
         });
     }
 

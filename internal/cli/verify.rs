@@ -46,48 +46,18 @@ pub struct ShareArgs {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Exit> {
-    let Args {
-        revision,
-        base,
-        config_ref,
-        carry,
-        no_checks,
-        strict,
-        shared,
-        remote,
-    } = args;
-    let rigour = Rigour {
-        carry,
-        no_checks,
-        strict,
-    };
-    let verification = context.engine.verify(&Inquiry {
-        revision,
-        base,
-        config_ref,
-        rigour,
-        shared,
-        remote,
-    })?;
-    context
-        .terminal
-        .show(&verification, |page| describe(page, &verification));
-    Ok(if verification.verified {
-        Exit::Done
-    } else {
-        Exit::Failed
-    })
+    let Args { revision, base, config_ref, carry, no_checks, strict, shared, remote } = args;
+    let rigour = Rigour { carry, no_checks, strict };
+    let verification =
+        context.engine.verify(&Inquiry { revision, base, config_ref, rigour, shared, remote })?;
+    context.terminal.show(&verification, |page| describe(page, &verification));
+    Ok(if verification.verified { Exit::Done } else { Exit::Failed })
 }
 
 pub fn share(context: &Context, args: &ShareArgs) -> Result<Exit> {
-    let shared = context
-        .engine
-        .share(args.remote.as_deref(), args.base.as_deref())?;
+    let shared = context.engine.share(args.remote.as_deref(), args.base.as_deref())?;
     context.terminal.show(&shared, |page| {
-        let verdicts = text::count(
-            shared.passes + shared.failures + shared.overrides,
-            "verdict",
-        );
+        let verdicts = text::count(shared.passes + shared.failures + shared.overrides, "verdict");
         let (passed, failed, overridden) = (shared.passes, shared.failures, shared.overrides);
         let words = format!(
             "Shared {verdicts} with {}: {passed} passed, {failed} failed, {overridden} overridden.",
@@ -109,10 +79,7 @@ pub fn describe(page: &mut Page, verification: &Verification) {
         Standing::Missing => (Tone::Bad, "Not verified, missing"),
     };
     page.prose(0, tone, &format!("{word}: {}.", verification.message));
-    let signer = verification
-        .signer
-        .iter()
-        .map(|it| format!("Shared by {it}"));
+    let signer = verification.signer.iter().map(|it| format!("Shared by {it}"));
     let notes = verification.notes.iter().map(|it| format!("Note: {it}"));
     let next = verification.next.iter().map(|it| format!("Next: {it}"));
     for line in signer.chain(notes).chain(next) {

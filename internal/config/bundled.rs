@@ -20,10 +20,7 @@ pub(super) const BY_PROGRAM: [(&str, &str); 3] = [
 pub(super) fn installed_classes() -> &'static str {
     let openrouter = is_set("OPENROUTER_API_KEY");
     let is_usable = |program: &str| program != "gemini" || !openrouter || gemini_has_login();
-    classes_for(
-        |program| which::which(program).is_ok() && is_usable(program),
-        openrouter,
-    )
+    classes_for(|program| which::which(program).is_ok() && is_usable(program), openrouter)
 }
 
 fn is_set(variable: &str) -> bool {
@@ -32,26 +29,18 @@ fn is_set(variable: &str) -> bool {
 
 /// The directory that has gemini's `.gemini`.
 pub fn gemini_home() -> Option<PathBuf> {
-    env::var_os("GEMINI_CLI_HOME")
-        .map(PathBuf::from)
-        .or_else(env::home_dir)
+    env::var_os("GEMINI_CLI_HOME").map(PathBuf::from).or_else(env::home_dir)
 }
 
 /// Whether gemini has a key or a chosen way to sign in. With neither, it exits without a call.
 pub fn gemini_has_login() -> bool {
     let home = gemini_home();
     let mentions = |file: &str, words: &str| {
-        let text = home
-            .as_ref()
-            .and_then(|home| std::fs::read_to_string(home.join(file)).ok());
+        let text = home.as_ref().and_then(|home| std::fs::read_to_string(home.join(file)).ok());
         text.is_some_and(|text| text.contains(words))
     };
-    let variables = [
-        "GEMINI_API_KEY",
-        "GOOGLE_API_KEY",
-        "GOOGLE_GENAI_USE_VERTEXAI",
-        "GOOGLE_GENAI_USE_GCA",
-    ];
+    let variables =
+        ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_GCA"];
     variables.into_iter().any(is_set)
         || mentions(".gemini/settings.json", "\"selectedType\"")
         || mentions(".gemini/.env", "_API_KEY")

@@ -45,11 +45,7 @@ impl Assignment {
         };
         let value = value.map_err(|cause| {
             let message = format!("`{}`: {cause}", keys::dotted(&path));
-            Error::refused(
-                Stage::Config,
-                message,
-                "correct the value; nothing was written",
-            )
+            Error::refused(Stage::Config, message, "correct the value; nothing was written")
         })?;
         Ok(Self { path, value, layer })
     }
@@ -82,15 +78,13 @@ impl Assignment {
         let edited = self.apply(source, origin, &roles)?;
         if before.is_ok_and(|layers| layers.resolve().is_ok()) {
             let after = Layers::supposing(self.layer, &edited, repository);
-            after
-                .and_then(|layers| layers.resolve())
-                .map_err(|error| Error {
-                    message: format!(
-                        "nothing was written, because a run would be refused: {}",
-                        error.message
-                    ),
-                    ..error
-                })?;
+            after.and_then(|layers| layers.resolve()).map_err(|error| Error {
+                message: format!(
+                    "nothing was written, because a run would be refused: {}",
+                    error.message
+                ),
+                ..error
+            })?;
         }
         Ok(edited)
     }
@@ -145,22 +139,17 @@ fn key_path(typed: &str) -> Result<Vec<String>> {
         names.map(fold).collect()
     };
     let mut readings = KEYS.iter().map(|key| split(key.split('.').count()));
-    readings
-        .find(|path| keys::position(path).is_some())
-        .ok_or_else(|| {
-            let path = split(usize::MAX);
-            let below: Vec<&str> = KEYS
-                .iter()
-                .copied()
-                .filter(|key| keys::leads_to(&path, key))
-                .collect();
-            let hint = match below.as_slice() {
-                [] => keys::suggestion(&path),
-                keys => format!("use one of: {}", keys.join(", ")),
-            };
-            let message = format!("unknown key `{}`", text::one_line(typed, 100));
-            Error::refused(Stage::Config, message, hint)
-        })
+    readings.find(|path| keys::position(path).is_some()).ok_or_else(|| {
+        let path = split(usize::MAX);
+        let below: Vec<&str> =
+            KEYS.iter().copied().filter(|key| keys::leads_to(&path, key)).collect();
+        let hint = match below.as_slice() {
+            [] => keys::suggestion(&path),
+            keys => format!("use one of: {}", keys.join(", ")),
+        };
+        let message = format!("unknown key `{}`", text::one_line(typed, 100));
+        Error::refused(Stage::Config, message, hint)
+    })
 }
 
 /// Reads `value` as the key's own type would in a file, and gives back its plain spelling.
@@ -185,11 +174,7 @@ fn set(table: &mut dyn TableLike, path: &[String], value: &Value, roles: &[Role]
     if !table.contains_key(&name) {
         let mut inner = Table::new();
         inner.set_implicit(true);
-        let fresh = if rest.is_empty() {
-            Item::Value(value.clone())
-        } else {
-            Item::Table(inner)
-        };
+        let fresh = if rest.is_empty() { Item::Value(value.clone()) } else { Item::Table(inner) };
         table.insert(&name, fresh);
     }
     let Some(item) = table.get_mut(&name) else {

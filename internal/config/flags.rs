@@ -55,23 +55,10 @@ impl Flags {
         };
         let new_role = (flags.roles_mentioned()).any(|(role, _)| !set.reviewers.contains_key(role));
         let differences = [
-            (
-                "--reviewers",
-                new_role || set.reviewers.iter().any(list_differs),
-            ),
-            (
-                "--judge",
-                (flags.judge()).is_some_and(|given| given.value != set.judge.value),
-            ),
-            (
-                "--fixer",
-                (flags.fixer()).is_some_and(|given| given.value != set.fixer.value),
-            ),
-            (
-                "--block-on",
-                self.block_on
-                    .is_some_and(|given| given != set.block_on.value),
-            ),
+            ("--reviewers", new_role || set.reviewers.iter().any(list_differs)),
+            ("--judge", (flags.judge()).is_some_and(|given| given.value != set.judge.value)),
+            ("--fixer", (flags.fixer()).is_some_and(|given| given.value != set.fixer.value)),
+            ("--block-on", self.block_on.is_some_and(|given| given != set.block_on.value)),
             ("--incremental", self.incremental && !set.incremental.value),
         ];
         let first = differences.into_iter().find(|(_, differs)| *differs);
@@ -91,13 +78,9 @@ impl Flags {
         sources.extend(source("--fixer", self.fixer.as_deref(), |file, fixer| {
             file.review.fixer = Some(fixer);
         })?);
-        sources.extend(source(
-            "--block-on",
-            self.block_on.map(Severity::name),
-            |file, least| {
-                file.review.block_on = Some(least);
-            },
-        )?);
+        sources.extend(source("--block-on", self.block_on.map(Severity::name), |file, least| {
+            file.review.block_on = Some(least);
+        })?);
         if self.incremental {
             let mut file = SettingsFile::default();
             file.review.incremental = Some(true);
@@ -124,10 +107,7 @@ impl Flags {
         let each = (!each.is_empty()).then_some(ByRole::Each(each));
         let lists = all.map(ByRole::All).into_iter().chain(each);
         let files = lists.map(|list| SettingsFile {
-            review: ReviewTable {
-                reviewers: Some(list),
-                ..ReviewTable::default()
-            },
+            review: ReviewTable { reviewers: Some(list), ..ReviewTable::default() },
             ..SettingsFile::default()
         });
         Ok(files.map(|f| Source::new(Layer::Flag, flag, f)).collect())
@@ -136,19 +116,11 @@ impl Flags {
     fn pace_sources(&self) -> Result<Vec<Source>> {
         let timeout = self.timeout.map(String::from);
         let sources = [
-            source("--sub-agents", self.sub_agents, |f, n| {
-                f.pace.sub_agents = Some(n)
-            })?,
-            source("--fix-rounds", self.fix_rounds, |f, n| {
-                f.pace.fix_rounds = Some(n)
-            })?,
+            source("--sub-agents", self.sub_agents, |f, n| f.pace.sub_agents = Some(n))?,
+            source("--fix-rounds", self.fix_rounds, |f, n| f.pace.fix_rounds = Some(n))?,
             source("--timeout", timeout, |f, t| f.pace.timeout = Some(t))?,
-            source("--max-calls", self.max_calls, |f, n| {
-                f.pace.max_calls = Some(n)
-            })?,
-            source("--budget-usd", self.budget_usd, |f, x| {
-                f.pace.budget_usd = Some(x)
-            })?,
+            source("--max-calls", self.max_calls, |f, n| f.pace.max_calls = Some(n))?,
+            source("--budget-usd", self.budget_usd, |f, x| f.pace.budget_usd = Some(x))?,
         ];
         Ok(sources.into_iter().flatten().collect())
     }
@@ -172,10 +144,9 @@ fn source<T: TryFrom<Value, Error = String>>(
 fn read<T: TryFrom<Value, Error = String>>(flag: &str, typed: impl Into<Value>) -> Result<T> {
     T::try_from(typed.into()).map_err(|cause| {
         let (stage, hint) = match flag {
-            "--reviewers" | "--judge" | "--fixer" => (
-                Stage::Review,
-                "`implement config` lists the classes and their models",
-            ),
+            "--reviewers" | "--judge" | "--fixer" => {
+                (Stage::Review, "`implement config` lists the classes and their models")
+            }
             _ => (Stage::Config, "correct the value, or leave the flag out"),
         };
         Error::refused(stage, format!("{flag}: {cause}"), hint)

@@ -65,8 +65,7 @@ fn is_placeholder(part: &str) -> bool {
 /// Whether `path` is `key`, or a table on the way to it.
 pub(super) fn leads_to(path: &[String], key: &str) -> bool {
     let mut parts = key.split('.');
-    path.iter()
-        .all(|name| (parts.next()).is_some_and(|part| part == name || is_placeholder(part)))
+    path.iter().all(|name| (parts.next()).is_some_and(|part| part == name || is_placeholder(part)))
 }
 
 /// Whether `path` is a key or a table of keys.
@@ -86,9 +85,7 @@ pub(super) fn position(path: &[String]) -> Option<usize> {
 
 /// `path` as it would be typed in a file.
 pub(super) fn dotted(path: &[String]) -> String {
-    let parts = path
-        .iter()
-        .map(|part| toml_edit::Key::new(part).to_string());
+    let parts = path.iter().map(|part| toml_edit::Key::new(part).to_string());
     parts.collect::<Vec<_>>().join(".")
 }
 
@@ -102,9 +99,7 @@ pub(super) fn suggestion(path: &[String]) -> String {
     let depth = (0..path.len()).rfind(|&depth| is_known(&path[..depth]));
     let (table, rest) = path.split_at(depth.unwrap_or_default());
     let keys = KEYS.iter().filter(|key| leads_to(table, key));
-    let mut siblings: Vec<&str> = keys
-        .filter_map(|key| key.split('.').nth(table.len()))
-        .collect();
+    let mut siblings: Vec<&str> = keys.filter_map(|key| key.split('.').nth(table.len())).collect();
     siblings.dedup();
     match rest.first() {
         Some(typed) if !siblings.is_empty() => did_you_mean(typed, siblings),

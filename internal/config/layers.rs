@@ -69,11 +69,7 @@ impl MachineFiles {
             }
             read => read.map_err(|cause| Error::io(Stage::Config, "read", path, &cause))?,
         };
-        Ok(Self {
-            path: path.display().to_string(),
-            config,
-            classes: bundled::installed_classes(),
-        })
+        Ok(Self { path: path.display().to_string(), config, classes: bundled::installed_classes() })
     }
 }
 

@@ -43,9 +43,7 @@ impl Layers {
         let mut by_key: Vec<_> = by_key.into_iter().collect();
         by_key.sort_by_cached_key(|(path, _)| order(path));
         let entries = by_key.into_iter();
-        entries
-            .filter_map(|(path, values)| self.entry(&path, values))
-            .collect()
+        entries.filter_map(|(path, values)| self.entry(&path, values)).collect()
     }
 
     /// What was skipped while loading.
@@ -55,9 +53,7 @@ impl Layers {
 
     /// Once any layer sets `key` by role, every layer's value is listed by role.
     fn spell_out_roles(&self, tables: &mut [Table], key: &str) {
-        let values = tables
-            .iter_mut()
-            .filter_map(|table| table.get_mut("review")?.get_mut(key));
+        let values = tables.iter_mut().filter_map(|table| table.get_mut("review")?.get_mut(key));
         let (by_role, for_all): (Vec<_>, Vec<_>) = values.partition(|value| value.is_table());
         if by_role.is_empty() {
             return;
@@ -72,27 +68,15 @@ impl Layers {
     fn entry(&self, path: &[String], mut values: Vec<Sourced<Value>>) -> Option<Entry> {
         let mut setting = values.pop()?;
         values.reverse();
-        let review_key = path
-            .get(1)
-            .filter(|_| path[0] == "review")
-            .map(String::as_str);
-        let models = matches!(
-            review_key,
-            Some("reviewers" | "judge" | "fixer" | "escalate")
-        )
-        .then(|| self.models(values.iter().chain([&setting])));
+        let review_key = path.get(1).filter(|_| path[0] == "review").map(String::as_str);
+        let models = matches!(review_key, Some("reviewers" | "judge" | "fixer" | "escalate"))
+            .then(|| self.models(values.iter().chain([&setting])));
         let mut clamped = Vec::new();
         if let (Some("reviewers"), Value::Array(list)) = (review_key, &mut setting.value) {
             let most = self.stack.max_reviewers().value as usize;
             clamped = list.split_off(most.min(list.len()));
         }
-        Some(Entry {
-            key: keys::dotted(path),
-            setting,
-            models,
-            clamped,
-            shadows: values,
-        })
+        Some(Entry { key: keys::dotted(path), setting, models, clamped, shadows: values })
     }
 
     fn models<'a>(

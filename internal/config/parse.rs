@@ -22,13 +22,7 @@ pub(super) struct Parsed {
 /// Messages quote no line of the file, because a line may hold a key pasted in the wrong place.
 pub(super) fn parse(source: &str, origin: &str, layer: Layer) -> Result<Parsed> {
     check_size(source, origin)?;
-    let mut reader = Reader {
-        source,
-        origin,
-        layer,
-        skipped: Vec::new(),
-        spans: Vec::new(),
-    };
+    let mut reader = Reader { source, origin, layer, skipped: Vec::new(), spans: Vec::new() };
     let mut root = DeTable::parse(source).map_err(|error| reader.broken(&error))?;
     reader.check_keys(root.get_mut(), &[])?;
     let mut file = SettingsFile::deserialize(Deserializer::from(root))
@@ -36,10 +30,7 @@ pub(super) fn parse(source: &str, origin: &str, layer: Layer) -> Result<Parsed> 
     file.providers = (file.providers.into_iter())
         .map(|(name, provider)| (name.trim().to_lowercase(), provider))
         .collect();
-    Ok(Parsed {
-        file,
-        skipped: reader.skipped,
-    })
+    Ok(Parsed { file, skipped: reader.skipped })
 }
 
 pub(super) fn check_size(source: &str, origin: &str) -> Result<()> {

@@ -36,15 +36,8 @@ impl PathTable {
     pub(super) fn rule(&self) -> PathRule {
         PathRule {
             patterns: self.patterns.0.clone(),
-            instructions: self
-                .instructions
-                .as_ref()
-                .map(|it| it.0.replace("\r\n", "\n")),
-            add: self
-                .add
-                .iter()
-                .map(|(role, list)| (role.clone(), list.0.clone()))
-                .collect(),
+            instructions: self.instructions.as_ref().map(|it| it.0.replace("\r\n", "\n")),
+            add: self.add.iter().map(|(role, list)| (role.clone(), list.0.clone())).collect(),
         }
     }
 }
@@ -74,30 +67,19 @@ impl ReviewSet {
                 origin: self.paths.origin.clone(),
             };
             let set = matcher("review.paths", &patterns)?;
-            applied.extend(
-                paths
-                    .iter()
-                    .any(|path| set.is_match(path))
-                    .then_some(position),
-            );
+            applied.extend(paths.iter().any(|path| set.is_match(path)).then_some(position));
         }
         Ok(applied)
     }
 
     pub fn rules<'a>(&'a self, applied: &'a Applied) -> impl Iterator<Item = &'a PathRule> + Clone {
-        applied
-            .iter()
-            .filter_map(|position| self.paths.value.get(*position))
+        applied.iter().filter_map(|position| self.paths.value.get(*position))
     }
 
     /// Each role with its classes. Those that rules add come first, so the clamp cuts the ordinary ones.
     pub fn seats<'a>(&'a self, applied: &'a Applied) -> Vec<(&'a Role, Vec<&'a Class>)> {
         let (rules, mut seen) = (self.rules(applied), BTreeSet::new());
-        let roles = self
-            .roles
-            .value
-            .iter()
-            .chain(rules.clone().flat_map(|rule| rule.add.keys()));
+        let roles = self.roles.value.iter().chain(rules.clone().flat_map(|rule| rule.add.keys()));
         let classes = |role| {
             let mut added: Vec<&Class> = Vec::new();
             // Two rules that ask for the same class share its seat.
@@ -105,12 +87,7 @@ impl ReviewSet {
                 let new = Vec::from_iter(list.iter().filter(|class| !added.contains(class)));
                 added.extend(new);
             }
-            added.extend(
-                self.reviewers
-                    .get(role)
-                    .into_iter()
-                    .flat_map(|list| &list.value),
-            );
+            added.extend(self.reviewers.get(role).into_iter().flat_map(|list| &list.value));
             added.truncate(self.max_reviewers.value as usize);
             (role, added)
         };

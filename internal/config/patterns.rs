@@ -19,11 +19,8 @@ impl ReviewSet {
 
 pub(super) fn matcher(key: &str, patterns: &Sourced<Vec<String>>) -> Result<Patterns> {
     Patterns::new(patterns.value.iter().map(String::as_str)).map_err(|cause| {
-        let message = format!(
-            "{key} in {}: {}",
-            patterns.place(),
-            text::one_line(&cause.to_string(), 300)
-        );
+        let message =
+            format!("{key} in {}: {}", patterns.place(), text::one_line(&cause.to_string(), 300));
         Error::refused(
             Stage::Config,
             message,

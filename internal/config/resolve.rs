@@ -39,12 +39,7 @@ impl Layers {
             review,
             machine: self.machine()?,
         };
-        Ok(Resolved {
-            settings,
-            role_texts,
-            warnings,
-            is_clamped: clamp.is_some(),
-        })
+        Ok(Resolved { settings, role_texts, warnings, is_clamped: clamp.is_some() })
     }
 
     /// The review that the layers ask for, whether or not this machine could give it, and the role texts.
@@ -72,23 +67,16 @@ impl Layers {
             reviewers: roles.value.iter().map(list_of).collect(),
             judge: stack.judge().unwrap_or_default(),
             fixer: stack.fixer().unwrap_or_default(),
-            escalate: stack
-                .pick(|file| Some(file.review.escalate.clone()?.0))
-                .unwrap_or_default(),
+            escalate: stack.pick(|file| Some(file.review.escalate.clone()?.0)).unwrap_or_default(),
             commit_subject: stack
                 .pick(|file| {
-                    Some(Some(text::one_line(
-                        &file.review.commit_subject.as_ref()?.0,
-                        200,
-                    )))
+                    Some(Some(text::one_line(&file.review.commit_subject.as_ref()?.0, 200)))
                 })
                 .unwrap_or_default(),
             signoff: stack.pick(|file| file.review.signoff).unwrap_or_default(),
             paths: stack.path_rules(),
             max_reviewers: stack.max_reviewers(),
-            setup: stack
-                .pick(|file| Some(file.review.setup.clone()?.0))
-                .unwrap_or_default(),
+            setup: stack.pick(|file| Some(file.review.setup.clone()?.0)).unwrap_or_default(),
             not_secret: stack
                 .pick(|file| Some(file.review.not_secret.clone()?.0))
                 .unwrap_or_default(),
@@ -110,12 +98,8 @@ impl Layers {
                 .unwrap_or_default(),
             exclude: exclude.unwrap_or_default(),
             block_on: stack.block_on().unwrap_or_default(),
-            carry: stack
-                .pick(|file| Some(file.review.carry.as_ref()?.0))
-                .unwrap_or_default(),
-            incremental: stack
-                .pick(|file| file.review.incremental)
-                .unwrap_or_default(),
+            carry: stack.pick(|file| Some(file.review.carry.as_ref()?.0)).unwrap_or_default(),
+            incremental: stack.pick(|file| file.review.incremental).unwrap_or_default(),
             require: self.per_role(&roles.value, |f| f.review.require.as_ref(), |n| n.0),
             cross_lineage: self.per_role(&roles.value, |f| f.review.cross_lineage.as_ref(), |b| *b),
             classes: stack.classes(),
@@ -144,13 +128,7 @@ impl Layers {
 
     fn check_require(&self, review: &ReviewSet) -> Result<()> {
         let require = |role| (self.stack).pick(|file| file.review.require.as_ref()?.of(role));
-        match review
-            .roles
-            .value
-            .iter()
-            .filter_map(require)
-            .find(|n| n.value.0 == Some(0))
-        {
+        match review.roles.value.iter().filter_map(require).find(|n| n.value.0 == Some(0)) {
             None => Ok(()),
             Some(zero) => Err(Error::refused(
                 Stage::Review,
@@ -167,11 +145,7 @@ impl Layers {
         let effort = self.stack.pick(|file| file.models.effort.as_ref());
         let effort = effort.map(|effort| effort.value.0.to_lowercase());
         // Providers merge key by key, pins included, so a machine can change one key of a bundled one.
-        let files = self
-            .stack
-            .0
-            .iter()
-            .filter(|source| !source.value.providers.is_empty());
+        let files = self.stack.0.iter().filter(|source| !source.value.providers.is_empty());
         let merged = files.fold(Figment::new(), |merged, source| {
             merged.merge(Serialized::defaults(source.value.to_table()))
         });
@@ -192,10 +166,7 @@ impl Layers {
         let runners = RunnerKind::ALL.map(RunnerKind::name).join(", ");
         Error::refused(
             Stage::Config,
-            format!(
-                "provider `{provider}` in {} has no runner",
-                self.machine_file
-            ),
+            format!("provider `{provider}` in {} has no runner", self.machine_file),
             format!("set providers.{provider}.runner to one of: {runners}"),
         )
     }
@@ -226,34 +197,19 @@ fn provider(table: ProviderTable) -> Option<Provider> {
 }
 
 fn check_reviewers(review: &ReviewSet) -> Result<()> {
-    match review
-        .reviewers
-        .iter()
-        .find(|(_, list)| list.value.is_empty())
-    {
+    match review.reviewers.iter().find(|(_, list)| list.value.is_empty()) {
         None => Ok(()),
         Some((role, list)) => Err(Error::refused(
             Stage::Review,
-            format!(
-                "the list of reviewers for {role} in {} is empty",
-                list.place()
-            ),
+            format!("the list of reviewers for {role} in {} is empty", list.place()),
             "name at least one class, such as middle, or take the role out of review.roles",
         )),
     }
 }
 
 fn check_rules(review: &ReviewSet) -> Result<()> {
-    if review
-        .paths
-        .value
-        .iter()
-        .any(|rule| rule.patterns.is_empty())
-    {
-        let message = format!(
-            "a rule of review.paths in {} matches nothing",
-            review.paths.place()
-        );
+    if review.paths.value.iter().any(|rule| rule.patterns.is_empty()) {
+        let message = format!("a rule of review.paths in {} matches nothing", review.paths.place());
         return Err(Error::refused(
             Stage::Config,
             message,
@@ -266,10 +222,9 @@ fn check_rules(review: &ReviewSet) -> Result<()> {
 /// Runs before the clamp, so that a misspelt class is refused on every machine alike.
 fn check_classes(review: &ReviewSet) -> Result<()> {
     for (class, place) in review.classes_in_use() {
-        review.model(class).map_err(|error| Error {
-            message: format!("{} in {place}", error.message),
-            ..error
-        })?;
+        review
+            .model(class)
+            .map_err(|error| Error { message: format!("{} in {place}", error.message), ..error })?;
     }
     Ok(())
 }

@@ -54,14 +54,8 @@ impl Layers {
             check_known(role, roles.place(), &known)?;
         }
         let rules = self.stack.path_rules();
-        let added: Vec<&Role> = rules
-            .value
-            .iter()
-            .flat_map(|rule| rule.add.keys())
-            .collect();
-        added
-            .iter()
-            .try_for_each(|role| check_known(role, rules.place(), &known))?;
+        let added: Vec<&Role> = rules.value.iter().flat_map(|rule| rule.add.keys()).collect();
+        added.iter().try_for_each(|role| check_known(role, rules.place(), &known))?;
         for (role, source) in self.stack.roles_mentioned() {
             check_known(role, source.place(), &known)?;
             // A file may hold a line for a role that is switched off; a flag asks for it now.

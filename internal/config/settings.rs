@@ -52,11 +52,7 @@ impl<T> Sourced<T> {
     }
 
     pub(super) fn map<U>(self, convert: impl FnOnce(T) -> U) -> Sourced<U> {
-        Sourced {
-            value: convert(self.value),
-            layer: self.layer,
-            origin: self.origin,
-        }
+        Sourced { value: convert(self.value), layer: self.layer, origin: self.origin }
     }
 }
 
@@ -97,9 +93,7 @@ impl std::str::FromStr for Timeout {
                 Err(format!("`{text}` is longer than the limit of a week"))
             }
             Ok(length) if length.is_positive() => Ok(Self(length.unsigned_abs())),
-            _ => Err(format!(
-                "`{text}` is not a length of time such as 90s, 15m or 1h 30m"
-            )),
+            _ => Err(format!("`{text}` is not a length of time such as 90s, 15m or 1h 30m")),
         }
     }
 }

@@ -14,20 +14,12 @@ pub(super) type Source = Sourced<SettingsFile>;
 impl Source {
     pub(super) fn new(layer: Layer, origin: &str, value: SettingsFile) -> Self {
         let origin = (layer != Layer::Bundled).then(|| origin.to_owned());
-        Self {
-            value,
-            layer,
-            origin,
-        }
+        Self { value, layer, origin }
     }
 
     /// `value`, as set by this source.
     pub(super) fn sets<T>(&self, value: T) -> Sourced<T> {
-        Sourced {
-            value,
-            layer: self.layer,
-            origin: self.origin.clone(),
-        }
+        Sourced { value, layer: self.layer, origin: self.origin.clone() }
     }
 }
 
@@ -66,16 +58,8 @@ impl Stack {
     }
 
     pub fn path_rules(&self) -> Sourced<Vec<PathRule>> {
-        let rules = self.pick(|file| {
-            Some(
-                file.review
-                    .paths
-                    .as_ref()?
-                    .iter()
-                    .map(PathTable::rule)
-                    .collect(),
-            )
-        });
+        let rules = self
+            .pick(|file| Some(file.review.paths.as_ref()?.iter().map(PathTable::rule).collect()));
         rules.unwrap_or_default()
     }
 

@@ -17,10 +17,7 @@ fn load(machine: &str, repository: RepositoryFiles, flags: &Flags) -> Result<Lay
 }
 
 fn repository(config: &str) -> RepositoryFiles {
-    RepositoryFiles {
-        config: Some(config.into()),
-        ..RepositoryFiles::default()
-    }
+    RepositoryFiles { config: Some(config.into()), ..RepositoryFiles::default() }
 }
 
 fn resolve(machine: &str, config: &str) -> Result<Resolved> {
@@ -28,10 +25,7 @@ fn resolve(machine: &str, config: &str) -> Result<Resolved> {
 }
 
 fn with_reviewers(lists: &[&str]) -> Flags {
-    Flags {
-        reviewers: lists.iter().map(ToString::to_string).collect(),
-        ..Flags::default()
-    }
+    Flags { reviewers: lists.iter().map(ToString::to_string).collect(), ..Flags::default() }
 }
 
 fn role(name: &str) -> Role {
@@ -56,19 +50,9 @@ fn assert_says(error: &Error, stage: Stage, words: &[&str]) {
 #[test]
 fn the_starter_file_leaves_the_defaults() {
     let resolved = resolve("", STARTER).unwrap();
-    let Settings {
-        pace,
-        review,
-        machine,
-    } = &resolved.settings;
-    assert_eq!(
-        reviewers(&resolved, "security-reviewer"),
-        "middle,below from bundled"
-    );
-    assert_eq!(
-        review.label(review.fixer.value.as_ref().unwrap()),
-        "middle (anthropic/opus)"
-    );
+    let Settings { pace, review, machine } = &resolved.settings;
+    assert_eq!(reviewers(&resolved, "security-reviewer"), "middle,below from bundled");
+    assert_eq!(review.label(review.fixer.value.as_ref().unwrap()), "middle (anthropic/opus)");
     assert_eq!((pace.max_calls.value, pace.budget_usd.value), (40, None));
     assert_eq!(machine.providers["ollama"].concurrency, Some(1));
     assert!(resolved.warnings.is_empty());
@@ -87,12 +71,7 @@ fn each_class_map_pairs_two_models() {
         let review = resolve(classes, "").unwrap().settings.review;
         let model = |class: &str| review.model(&class.parse().unwrap()).unwrap();
         assert_ne!(model("middle"), model("below"));
-        assert!(
-            review
-                .classes
-                .values()
-                .all(|route| route.value.provider() == provider)
-        );
+        assert!(review.classes.values().all(|route| route.value.provider() == provider));
     }
 }
 
@@ -102,50 +81,27 @@ fn each_role_takes_the_highest_layer_that_sets_it() {
     let config = "[review]\nreviewers.security-reviewer = ['below', 'below']\n\
                   cross_lineage.security-reviewer = false";
     let resolved = resolve(machine, config).unwrap();
-    assert_eq!(
-        reviewers(&resolved, "ruthless-reviewer"),
-        "top from machine"
-    );
-    assert_eq!(
-        reviewers(&resolved, "security-reviewer"),
-        "below,below from repository"
-    );
+    assert_eq!(reviewers(&resolved, "ruthless-reviewer"), "top from machine");
+    assert_eq!(reviewers(&resolved, "security-reviewer"), "below,below from repository");
     let cross_lineage = &resolved.settings.review.cross_lineage.value;
     assert!(cross_lineage.of(&role("ruthless-reviewer")));
     assert!(!cross_lineage.of(&role("security-reviewer")));
 
     let flags = with_reviewers(&["Ruthless-Reviewer = smallest", "Middle, top"]);
-    let resolved = load(machine, repository(config), &flags)
-        .unwrap()
-        .resolve()
-        .unwrap();
-    assert_eq!(
-        reviewers(&resolved, "ruthless-reviewer"),
-        "smallest from flag"
-    );
-    assert_eq!(
-        reviewers(&resolved, "security-reviewer"),
-        "middle,top from flag"
-    );
+    let resolved = load(machine, repository(config), &flags).unwrap().resolve().unwrap();
+    assert_eq!(reviewers(&resolved, "ruthless-reviewer"), "smallest from flag");
+    assert_eq!(reviewers(&resolved, "security-reviewer"), "middle,top from flag");
 }
 
 #[test]
 fn a_clamp_is_one_line_and_the_bundled_pair_is_cut_silently() {
     let resolved = resolve("", "review.reviewers = 'top, middle, below'").unwrap();
-    assert_eq!(
-        reviewers(&resolved, "ruthless-reviewer"),
-        "top,middle from repository"
-    );
-    let [line] = resolved.warnings.as_slice() else {
-        panic!("{:?}", resolved.warnings)
-    };
+    assert_eq!(reviewers(&resolved, "ruthless-reviewer"), "top,middle from repository");
+    let [line] = resolved.warnings.as_slice() else { panic!("{:?}", resolved.warnings) };
     assert!(line.contains(REPOSITORY_FILE) && line.contains(MACHINE));
 
     let resolved = resolve("review.max_reviewers = 1", "").unwrap();
-    assert_eq!(
-        reviewers(&resolved, "ruthless-reviewer"),
-        "middle from bundled"
-    );
+    assert_eq!(reviewers(&resolved, "ruthless-reviewer"), "middle from bundled");
     assert!(resolved.warnings.is_empty());
 }
 
@@ -159,13 +115,8 @@ fn a_repository_cannot_choose_models_or_raise_ceilings() {
     assert_eq!(resolved.settings.pace, plain.pace);
     assert_eq!(resolved.settings.machine, plain.machine);
     let said = resolved.warnings.join("\n");
-    for key in [
-        "max_reviewers",
-        "max_calls",
-        "budget_usd",
-        "models.classes",
-        "providers.anthropic",
-    ] {
+    for key in ["max_reviewers", "max_calls", "budget_usd", "models.classes", "providers.anthropic"]
+    {
         assert!(said.contains(key), "{said}");
     }
     for (asked, kept) in [("2.5", 2.5), ("'none'", 5.0)] {
@@ -180,14 +131,8 @@ fn providers_are_overlaid_key_by_key() {
                    [providers.mine]\nrunner = 'Command'\ncommand = \"agent --say 'a b'\"";
     let providers = resolve(machine, "").unwrap().settings.machine.providers;
     assert_eq!(providers["openrouter"].pins["x/gpt-4.1"], "azure");
-    assert_eq!(
-        providers["openrouter"].api_key_env.as_deref(),
-        Some("OPENROUTER_API_KEY")
-    );
-    assert_eq!(
-        providers["mine"].command.as_deref().unwrap(),
-        ["agent", "--say", "a b"]
-    );
+    assert_eq!(providers["openrouter"].api_key_env.as_deref(), Some("OPENROUTER_API_KEY"));
+    assert_eq!(providers["mine"].command.as_deref().unwrap(), ["agent", "--say", "a b"]);
 }
 
 #[test]
@@ -204,34 +149,19 @@ fn loose_spellings_mean_the_same() {
 fn a_bad_file_is_refused_with_its_line() {
     let cases: &[(&str, &[&str])] = &[
         ("\n[review", &[":2:", "not valid TOML"]),
-        (
-            "[review]\nreviewrs = []",
-            &[":2:", "review.reviewrs", "`reviewers`"],
-        ),
+        ("[review]\nreviewrs = []", &[":2:", "review.reviewrs", "`reviewers`"]),
         ("[review]\ntimeout = '1m'", &["`pace.timeout`"]),
         ("[reveiw]", &["`review`"]),
         ("review = 1", &["table"]),
         ("[[review]]", &["table"]),
-        (
-            "[pace]\n\ntimeout = 15",
-            &[":3:", "pace.timeout", "ambiguous"],
-        ),
+        ("[pace]\n\ntimeout = 15", &[":3:", "pace.timeout", "ambiguous"]),
         ("pace.timeout = '9999999999h'", &["a week"]),
-        (
-            "pace.sub_agents = 'four'",
-            &["pace.sub_agents", "whole number"],
-        ),
+        ("pace.sub_agents = 'four'", &["pace.sub_agents", "whole number"]),
         ("pace.budget_usd = nan", &["above 0"]),
         ("review.max_reviewers = 9", &["1 to 8"]),
         ("review.reviewers = ['anthropic/opus']", &["not a model"]),
-        (
-            "[review.reviewers]\nx = 1",
-            &["review.reviewers", "for `x`"],
-        ),
-        (
-            "[models.classes]\nx = 'opus'",
-            &[":2:", "<provider>/<model>"],
-        ),
+        ("[review.reviewers]\nx = 1", &["review.reviewers", "for `x`"]),
+        ("[models.classes]\nx = 'opus'", &[":2:", "<provider>/<model>"]),
         ("[models.classes]\nx = 'a/b'\nX = 'a/c'", &["twice"]),
         ("providers.x.command = 'a | b'", &["no shell"]),
         ("providers.x.command = []", &["no program"]),
@@ -261,10 +191,7 @@ fn a_pasted_key_is_never_repeated() {
 #[test]
 fn a_set_that_cannot_review_is_refused_but_listed() {
     let cases: &[(&str, &[&str])] = &[
-        (
-            "reviewers = ['top', 'top', 'midle']",
-            &["`midle`", "`middle`"],
-        ),
+        ("reviewers = ['top', 'top', 'midle']", &["`midle`", "`middle`"]),
         ("fixer = 'x'", &["unknown class"]),
         ("reviewers = []", &["empty"]),
         ("reviewers.security = 'top'", &["`security-reviewer`"]),
@@ -276,22 +203,13 @@ fn a_set_that_cannot_review_is_refused_but_listed() {
     for (line, words) in cases {
         let layers = load("", repository(&format!("review.{line}")), &Flags::default()).unwrap();
         assert_says(&layers.resolve().unwrap_err(), Stage::Review, words);
-        assert!(
-            layers
-                .listing()
-                .iter()
-                .any(|entry| entry.setting.layer == Layer::Repository)
-        );
+        assert!(layers.listing().iter().any(|entry| entry.setting.layer == Layer::Repository));
     }
 }
 
 #[test]
 fn role_files_add_and_replace_roles() {
-    let files = [
-        ("Docs", "\u{feff}a\r\n"),
-        ("README", "b"),
-        ("security-reviewer", "c"),
-    ];
+    let files = [("Docs", "\u{feff}a\r\n"), ("README", "b"), ("security-reviewer", "c")];
     let mut files = RepositoryFiles {
         roles: files.map(|(name, text)| (name.into(), text.into())).into(),
         ..RepositoryFiles::default()
@@ -300,42 +218,25 @@ fn role_files_add_and_replace_roles() {
     let resolved = resolve(&files).unwrap();
     let roles = ["ruthless-reviewer", "security-reviewer", "docs"].map(role);
     assert_eq!(resolved.settings.review.roles.value, roles);
-    assert_eq!(
-        resolved.role_texts.values().collect::<Vec<_>>(),
-        ["a\n", "c"]
-    );
+    assert_eq!(resolved.role_texts.values().collect::<Vec<_>>(), ["a\n", "c"]);
 
     files.config = Some("review.roles = 'docs, docs'".into());
-    assert_eq!(
-        resolve(&files).unwrap().settings.review.roles.value,
-        [role("docs")]
-    );
+    assert_eq!(resolve(&files).unwrap().settings.review.roles.value, [role("docs")]);
 
     files.config = None;
-    files
-        .roles
-        .extend((0..40).map(|n| (format!("r{n}"), "text".into())));
-    assert_says(
-        &resolve(&files).unwrap_err(),
-        Stage::Review,
-        &["limit of 32"],
-    );
+    files.roles.extend((0..40).map(|n| (format!("r{n}"), "text".into())));
+    assert_says(&resolve(&files).unwrap_err(), Stage::Review, &["limit of 32"]);
 }
 
 #[test]
 fn resuming_changes_the_pace_and_notices_any_other_difference() {
-    let Settings {
-        mut pace, review, ..
-    } = resolve("", "").unwrap().settings;
+    let Settings { mut pace, review, .. } = resolve("", "").unwrap().settings;
     let mut flags = with_reviewers(&["Middle,below,top"]);
     flags.judge = Some("none".into());
     flags.max_calls = Some(90);
     assert_eq!(flags.first_difference(&review).unwrap(), None);
     flags.apply_pace(&mut pace).unwrap();
-    assert_eq!(
-        (pace.max_calls.value, pace.max_calls.place()),
-        (90, "--max-calls")
-    );
+    assert_eq!((pace.max_calls.value, pace.max_calls.place()), (90, "--max-calls"));
     assert_eq!(pace.fix_rounds.layer, Layer::Bundled);
 
     flags.fixer = Some("top".into());
@@ -345,42 +246,18 @@ fn resuming_changes_the_pace_and_notices_any_other_difference() {
         assert_eq!(differs.unwrap(), Some("--reviewers"));
     }
     flags.sub_agents = Some(0);
-    assert_says(
-        &flags.apply_pace(&mut pace).unwrap_err(),
-        Stage::Config,
-        &["--sub-agents"],
-    );
+    assert_says(&flags.apply_pace(&mut pace).unwrap_err(), Stage::Config, &["--sub-agents"]);
 }
 
 #[test]
 fn exclusions_match_as_in_gitignore() {
     let config = "review.exclude = ['*.lock', 'vendor/', 'src/*.gen', '/dist', 'out/**']";
-    let excluded = resolve("", config)
-        .unwrap()
-        .settings
-        .review
-        .screen()
-        .unwrap()
-        .excluded;
-    for path in [
-        "a.lock",
-        "a/b.lock",
-        "vendor/a",
-        "a/vendor/b/c",
-        "src/a.gen",
-        "dist/a",
-        "out/a/b",
-    ] {
+    let excluded = resolve("", config).unwrap().settings.review.screen().unwrap().excluded;
+    for path in ["a.lock", "a/b.lock", "vendor/a", "a/vendor/b/c", "src/a.gen", "dist/a", "out/a/b"]
+    {
         assert!(excluded.is_match(path), "{path}");
     }
-    for path in [
-        "vendor",
-        "src/a/b.gen",
-        "a/src/b.gen",
-        "a/dist/b",
-        "a/out/b",
-        "a.lock.rs",
-    ] {
+    for path in ["vendor", "src/a/b.gen", "a/src/b.gen", "a/dist/b", "a/out/b", "a.lock.rs"] {
         assert!(!excluded.is_match(path), "{path}");
     }
 }
@@ -388,12 +265,8 @@ fn exclusions_match_as_in_gitignore() {
 #[test]
 fn a_listing_shows_what_lost() {
     let config = repository("review.reviewers.security-reviewer = 'top, below, smallest'");
-    let listing = load("review.reviewers = 'below'", config, &Flags::default())
-        .unwrap()
-        .listing();
-    let entry = listing
-        .iter()
-        .find(|entry| entry.key == "review.reviewers.security-reviewer");
+    let listing = load("review.reviewers = 'below'", config, &Flags::default()).unwrap().listing();
+    let entry = listing.iter().find(|entry| entry.key == "review.reviewers.security-reviewer");
     assert_eq!(
         serde_json::to_value(entry).unwrap(),
         serde_json::json!({
@@ -419,35 +292,12 @@ fn set(source: &str, key: &str, value: &str) -> Result<String> {
 #[test]
 fn an_edit_changes_one_value_and_nothing_else() {
     let source = "# ours\r\n[pace]\r\n# why\r\nfix_rounds  =  3  # enough\r\n";
-    assert_eq!(
-        set(source, "pace.fix_rounds", "5").unwrap(),
-        source.replace('3', "5")
-    );
+    assert_eq!(set(source, "pace.fix_rounds", "5").unwrap(), source.replace('3', "5"));
     for (source, key, value, edited) in [
-        (
-            "",
-            "review.reviewers",
-            "Top, below",
-            "[review]\nreviewers = [\"top\", \"below\"]\n",
-        ),
-        (
-            "",
-            "review.checks",
-            "true",
-            "[review]\nchecks = [\"true\"]\n",
-        ),
-        (
-            "",
-            "review.checks",
-            "[ -f a ]",
-            "[review]\nchecks = [\"[ -f a ]\"]\n",
-        ),
-        (
-            "",
-            "providers.x.pins.a/B-4.1",
-            "c",
-            "[providers.x.pins]\n\"a/B-4.1\" = \"c\"\n",
-        ),
+        ("", "review.reviewers", "Top, below", "[review]\nreviewers = [\"top\", \"below\"]\n"),
+        ("", "review.checks", "true", "[review]\nchecks = [\"true\"]\n"),
+        ("", "review.checks", "[ -f a ]", "[review]\nchecks = [\"[ -f a ]\"]\n"),
+        ("", "providers.x.pins.a/B-4.1", "c", "[providers.x.pins]\n\"a/B-4.1\" = \"c\"\n"),
         (
             "models.classes.Top = 'a/b'\n",
             "models.classes.top",
@@ -460,18 +310,8 @@ fn an_edit_changes_one_value_and_nothing_else() {
             "2",
             "review.require = { a = 1, b = 2 } # c\n",
         ),
-        (
-            "[review]\n[review.require]\na = 1\n",
-            "review.require",
-            "2",
-            "[review]\nrequire = 2\n",
-        ),
-        (
-            "# mine\n",
-            "pace.fix_rounds",
-            "1",
-            "# mine\n\n[pace]\nfix_rounds = 1\n",
-        ),
+        ("[review]\n[review.require]\na = 1\n", "review.require", "2", "[review]\nrequire = 2\n"),
+        ("# mine\n", "pace.fix_rounds", "1", "# mine\n\n[pace]\nfix_rounds = 1\n"),
     ] {
         assert_eq!(set(source, key, value).unwrap(), edited);
     }
@@ -486,11 +326,7 @@ fn a_bad_edit_is_refused() {
         ("[pace", "pace.fix_rounds", "1", ":1:"),
         ("pace.x = 1", "pace.fix_rounds", "1", "unknown key"),
     ] {
-        assert_says(
-            &set(source, key, value).unwrap_err(),
-            Stage::Config,
-            &[word],
-        );
+        assert_says(&set(source, key, value).unwrap_err(), Stage::Config, &[word]);
     }
     let error = Assignment::new("pace.max_calls", "1", Layer::Repository).unwrap_err();
     assert_says(&error, Stage::Config, &["--machine"]);

@@ -36,16 +36,11 @@ macro_rules! setting {
 }
 
 fn expected(what: &str, found: &Value) -> String {
-    format!(
-        "expected {what}, found {}",
-        text::one_line(&found.to_string(), 60)
-    )
+    format!("expected {what}, found {}", text::one_line(&found.to_string(), 60))
 }
 
 fn is_word(value: &Value, word: &str) -> bool {
-    value
-        .as_str()
-        .is_some_and(|text| text.trim().eq_ignore_ascii_case(word))
+    value.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case(word))
 }
 
 /// The entries of a list of strings, or those that `split` finds in a single string.
@@ -134,10 +129,7 @@ impl TryFrom<Value> for CommandLine {
     fn try_from(value: Value) -> Result<Self, String> {
         let words = match value.as_str() {
             Some(line) => split_command(line)?,
-            None => (strings(&value, |one| vec![one])?
-                .into_iter()
-                .map(Into::into))
-            .collect(),
+            None => (strings(&value, |one| vec![one])?.into_iter().map(Into::into)).collect(),
         };
         match words.first() {
             Some(program) if !program.trim().is_empty() => Ok(Self(words)),

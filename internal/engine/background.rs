@@ -59,10 +59,7 @@ impl Engine {
         if let Some(stdin) = stdin {
             serde_json::to_writer(stdin, job).map_err(|cause| failed(cause.into()))?;
         }
-        for line in stdout
-            .into_iter()
-            .flat_map(|pipe| BufReader::new(pipe).lines())
-        {
+        for line in stdout.into_iter().flat_map(|pipe| BufReader::new(pipe).lines()) {
             match serde_json::from_str(&line.map_err(failed)?).map_err(|it| failed(it.into()))? {
                 Notice::Event(event) => self.reporter.emit(event),
                 Notice::Spawned(spawned) => return Ok(spawned),
@@ -82,9 +79,7 @@ impl Engine {
             // The run had nobody to tell if its text could not be written, so that is done again.
             Stored::Pipeline(run) if run.output.is_some() && run.deliverable().is_some() => {
                 let (run, driving) = (Some(dir.id), Driving::default());
-                self.run(&Job::ResumePipeline { run, driving })
-                    .await
-                    .map_err(Error::mid_run)
+                self.run(&Job::ResumePipeline { run, driving }).await.map_err(Error::mid_run)
             }
             _ => Ok(view),
         }
@@ -117,8 +112,7 @@ impl Engine {
     pub fn cancel(&self, run: Option<&RunId>) -> Result<RunView> {
         let dir = own(&self.repo()?, run, Choice::Any)?;
         if !runs::cancel(&dir)? {
-            self.reporter
-                .note(format!("no process is driving run {}", dir.id));
+            self.reporter.note(format!("no process is driving run {}", dir.id));
         }
         self.view(Some(&dir.id))
     }

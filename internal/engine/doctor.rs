@@ -108,14 +108,8 @@ async fn find_problem(seat: &Admitted, version: Option<&str>) -> Result<()> {
 /// provider's `concurrency` allows.
 async fn call_each_model(settings: &Settings, classes: &mut [Checkup]) {
     let mut results: BTreeMap<Route, Result<Answer>> = BTreeMap::new();
-    for checkup in classes
-        .iter_mut()
-        .filter(|checkup| checkup.problem.is_none())
-    {
-        let Some(seat) = checkup
-            .seat
-            .as_ref()
-            .filter(|seat| seat.runner() != RunnerKind::Host)
+    for checkup in classes.iter_mut().filter(|checkup| checkup.problem.is_none()) {
+        let Some(seat) = checkup.seat.as_ref().filter(|seat| seat.runner() != RunnerKind::Host)
         else {
             continue;
         };
@@ -148,9 +142,6 @@ async fn call(settings: &Settings, seat: &Admitted) -> Result<Answer> {
     Err(Error::refused(
         Stage::Review,
         format!("{} did not answer: {cause}", seat.route()),
-        format!(
-            "check the key or login, and the model's name in {}",
-            settings.machine.file
-        ),
+        format!("check the key or login, and the model's name in {}", settings.machine.file),
     ))
 }

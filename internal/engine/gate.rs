@@ -26,9 +26,7 @@ impl Engine {
         let range_and_policy = || -> Result<_> {
             let commit = repo.resolve(&inquiry.revision, "the revision")?;
             let target = repo.destination(inquiry.base.as_deref(), &commit)?;
-            target
-                .branch
-                .ensure_certain("name the target with --base REV")?;
+            target.branch.ensure_certain("name the target with --base REV")?;
             let policy = Policy::of(&repo, &target.branch, inquiry.config_ref.as_deref())?;
             Ok((target.base, commit, policy))
         };
@@ -36,12 +34,7 @@ impl Engine {
         let ((base, commit, policy), mut history) = (asked?, history?);
         let mut rigour = inquiry.rigour;
         if inquiry.shared {
-            history.fetch(
-                &repo,
-                repo.remote(inquiry.remote.as_deref())?,
-                &policy,
-                &commit,
-            )?;
+            history.fetch(&repo, repo.remote(inquiry.remote.as_deref())?, &policy, &commit)?;
             rigour.carry = true;
         }
         history.verify(&repo, &commit, &base, &policy, rigour)
@@ -75,9 +68,7 @@ impl Engine {
             for remote in &remotes {
                 verifications.extend(push.verify(&repo, &history, *remote)?);
             }
-            let Some(mut worst) = verifications
-                .into_iter()
-                .min_by_key(|result| result.verified)
+            let Some(mut worst) = verifications.into_iter().min_by_key(|result| result.verified)
             else {
                 continue;
             };
@@ -174,13 +165,8 @@ impl<'a> Push<'a> {
             return Ok(None);
         }
         let policy = Policy::of(repo, &target, None)?;
-        let rigour = Rigour {
-            carry: true,
-            ..Rigour::default()
-        };
-        history
-            .verify(repo, commit, &base, &policy, rigour)
-            .map(Some)
+        let rigour = Rigour { carry: true, ..Rigour::default() };
+        history.verify(repo, commit, &base, &policy, rigour).map(Some)
     }
 
     /// The remote's default branch, if it is known to have one.

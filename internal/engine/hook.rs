@@ -73,10 +73,7 @@ pub(super) struct Worktree {
 pub(super) fn worktrees(repo: &Repo) -> Result<Vec<Worktree>> {
     let here = repo.hooks_dir()?;
     let is_shared = here == usual_hooks_dir(repo);
-    let mut worktrees = vec![Worktree {
-        root: repo.root.clone(),
-        hooks_dir: here,
-    }];
+    let mut worktrees = vec![Worktree { root: repo.root.clone(), hooks_dir: here }];
     if is_shared {
         return Ok(worktrees);
     }
@@ -136,11 +133,7 @@ pub fn pushed_refs() -> Result<String> {
     }
     let refs = io::read_to_string(io::stdin())
         .map_err(|cause| Error::io(Stage::Usage, "read", "stdin".as_ref(), &cause))?;
-    let signs = [
-        "PRE_COMMIT",
-        "PRE_COMMIT_TO_REF",
-        "PRE_COMMIT_REMOTE_BRANCH",
-    ];
+    let signs = ["PRE_COMMIT", "PRE_COMMIT_TO_REF", "PRE_COMMIT_REMOTE_BRANCH"];
     if refs.trim().is_empty() && signs.iter().any(|name| std::env::var_os(name).is_some()) {
         let message =
             "pre-commit does not pass on the refs that are pushed, so they cannot be verified";
@@ -152,10 +145,7 @@ pub fn pushed_refs() -> Result<String> {
 
 impl Hook {
     fn in_dir(dir: &Path) -> Self {
-        Self {
-            path: dir.join("pre-push"),
-            kept: dir.join("pre-push.before-implement"),
-        }
+        Self { path: dir.join("pre-push"), kept: dir.join("pre-push.before-implement") }
     }
 
     fn after(&self, done: &'static str) -> HookChange {
@@ -171,10 +161,7 @@ impl Hook {
     }
 
     fn is_ours(&self) -> bool {
-        self.script()
-            .lines()
-            .nth(1)
-            .is_some_and(|line| line.starts_with(SIGNATURE))
+        self.script().lines().nth(1).is_some_and(|line| line.starts_with(SIGNATURE))
     }
 
     /// Whether ours has lines in it that we did not write. Older ones did not pass on their arguments.
@@ -200,13 +187,7 @@ impl Hook {
                 "core.hooksPath makes {shown} the hook of all your repositories"
             )));
         }
-        let names = repo
-            .root
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|it| it.file_name());
+        let names = repo.root.read_dir().into_iter().flatten().flatten().map(|it| it.file_name());
         let has_lefthook = names
             .map(|it| it.to_string_lossy().trim_start_matches('.').to_owned())
             .any(|it| it.starts_with("lefthook."));
@@ -255,10 +236,7 @@ impl Hook {
 
     fn uninstall(&self) -> Result<&'static str> {
         if self.was_edited() {
-            let message = format!(
-                "{} has been edited since it was installed",
-                self.path.display()
-            );
+            let message = format!("{} has been edited since it was installed", self.path.display());
             return Err(Error::refused(
                 Stage::Repository,
                 message,
@@ -269,10 +247,7 @@ impl Hook {
             return Ok("The hook is not installed");
         }
         let (removed, done) = if exists(&self.kept) {
-            (
-                fs::rename(&self.kept, &self.path),
-                "Removed the hook, and put your own back",
-            )
+            (fs::rename(&self.kept, &self.path), "Removed the hook, and put your own back")
         } else {
             (fs::remove_file(&self.path), "Removed the hook")
         };

@@ -14,14 +14,8 @@ use crate::{settings, store};
 
 const COMMANDS: [(&str, &str); 3] = [
     ("implement", include_str!("../../commands/implement.md")),
-    (
-        "implement-status",
-        include_str!("../../commands/implement-status.md"),
-    ),
-    (
-        "implement-stats",
-        include_str!("../../commands/implement-stats.md"),
-    ),
+    ("implement-status", include_str!("../../commands/implement-status.md")),
+    ("implement-stats", include_str!("../../commands/implement-stats.md")),
 ];
 
 const UNHOSTED: &str = include_str!("../../commands/implement-unhosted.md");
@@ -62,10 +56,8 @@ impl CodingAgent {
                 let policy = "policy:\n  allow_implicit_invocation: false\n";
                 let mut files = vec![(format!(".agents/skills/{name}/SKILL.md"), skill)];
                 if text.contains("disable-model-invocation: true") {
-                    files.push((
-                        format!(".agents/skills/{name}/agents/openai.yaml"),
-                        policy.into(),
-                    ));
+                    files
+                        .push((format!(".agents/skills/{name}/agents/openai.yaml"), policy.into()));
                 }
                 files
             }
@@ -84,9 +76,7 @@ fn unhosted(name: &str, text: &str, runner: &str) -> String {
 /// Gemini CLI takes a command as TOML, where the others take Markdown with front matter.
 fn as_gemini_command(markdown: &str) -> String {
     let (front_matter, prompt) = markdown.split_once("\n---\n").unwrap_or(("", markdown));
-    let description = front_matter
-        .lines()
-        .find_map(|line| line.strip_prefix("description: "));
+    let description = front_matter.lines().find_map(|line| line.strip_prefix("description: "));
     let mut command = toml_edit::DocumentMut::new();
     command["description"] = description.unwrap_or_default().into();
     command["prompt"] = prompt.trim_start().replace("$ARGUMENTS", "{{args}}").into();
@@ -192,9 +182,7 @@ fn additions(settings: &Settings, survey: &Survey) -> Result<Vec<Assignment>> {
     let window = survey
         .ollama_context_tokens
         .filter(|_| ollama.is_some_and(|ollama| ollama.context_tokens.is_none()));
-    classes
-        .chain(window.map(|tokens| assign("providers.ollama.context_tokens", &tokens)))
-        .collect()
+    classes.chain(window.map(|tokens| assign("providers.ollama.context_tokens", &tokens))).collect()
 }
 
 fn write(additions: &[Assignment]) -> Result<()> {

@@ -82,12 +82,7 @@ impl Edit {
             Err(cause) if cause.kind() == ErrorKind::NotFound => String::new(),
             Err(cause) => return Err(Error::io(Stage::Config, "read", name.as_ref(), &cause)),
         };
-        Ok(Self {
-            name,
-            path,
-            new: old.clone(),
-            old,
-        })
+        Ok(Self { name, path, new: old.clone(), old })
     }
 
     pub fn changes_it(&self) -> bool {
@@ -100,9 +95,7 @@ pub(super) fn edits(repo: &Repo, agent: CodingAgent, extras: Extras) -> Result<V
     let mut edits = Vec::new();
     if extras.mcp {
         let variables = withheld_variables(repo, agent)?;
-        edit(&mut edits, repo, server_file(agent), |text| {
-            with_server(agent, text, &variables)
-        })?;
+        edit(&mut edits, repo, server_file(agent), |text| with_server(agent, text, &variables))?;
     }
     if extras.stop_hook {
         let hook = StopHook::of(agent)?;
@@ -173,14 +166,12 @@ fn server_file(agent: CodingAgent) -> &'static str {
 fn with_server(agent: CodingAgent, text: &str, variables: &[String]) -> Option<String> {
     let (table, ours) = match agent {
         CodingAgent::Codex => return with_codex_server(text, variables),
-        CodingAgent::Claude | CodingAgent::Gemini => (
-            "mcpServers",
-            json!({ "command": "implement", "args": ["mcp"] }),
-        ),
-        CodingAgent::Opencode => (
-            "mcp",
-            json!({ "type": "local", "command": ["implement", "mcp"] }),
-        ),
+        CodingAgent::Claude | CodingAgent::Gemini => {
+            ("mcpServers", json!({ "command": "implement", "args": ["mcp"] }))
+        }
+        CodingAgent::Opencode => {
+            ("mcp", json!({ "type": "local", "command": ["implement", "mcp"] }))
+        }
     };
     edit_json(text, |settings| {
         let servers = member(settings, table, json!({}))?;
@@ -243,11 +234,7 @@ impl StopHook {
                 ));
             }
         };
-        Ok(Self {
-            file,
-            event,
-            timeout,
-        })
+        Ok(Self { file, event, timeout })
     }
 
     fn added_to(&self, text: &str) -> Option<String> {

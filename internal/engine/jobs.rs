@@ -34,8 +34,7 @@ impl Engine {
         let ended = match job {
             Job::Review(request) => self.run_review(request).await,
             Job::Pull(address, request) => {
-                self.run_review(&self.of_pull(address, request, false).await?)
-                    .await
+                self.run_review(&self.of_pull(address, request, false).await?).await
             }
             Job::Fix(request) => {
                 let repo = &self.repo()?;

@@ -42,16 +42,11 @@ impl Engine {
             (files, None) => Stats::of_files(files, since)?,
             (_, Some(_)) => {
                 let message = "--run names a run of this repository, and files were given too";
-                return Err(Error::refused(
-                    Stage::Usage,
-                    message,
-                    "give one or the other",
-                ));
+                return Err(Error::refused(Stage::Usage, message, "give one or the other"));
             }
         };
         for skipped in &stats.skipped {
-            self.reporter
-                .warn(format!("skipped a run: {}", skipped.message));
+            self.reporter.warn(format!("skipped a run: {}", skipped.message));
         }
         Ok(stats)
     }
@@ -73,9 +68,9 @@ impl Engine {
             reporter: &self.reporter,
         };
         Ok(match candidates {
-            Candidates::Judge(class) => calibrate::judge(setup, class)
-                .await?
-                .map(|it| Calibrated::Judge(it.into())),
+            Candidates::Judge(class) => {
+                calibrate::judge(setup, class).await?.map(|it| Calibrated::Judge(it.into()))
+            }
             Candidates::Reviewers(role, classes) => calibrate::reviewers(setup, role, classes)
                 .await?
                 .map(|it| Calibrated::Reviewers(it.into())),
@@ -108,15 +103,10 @@ enum Candidates<'a> {
 fn candidates<'a>(flags: &Flags, set: &'a ReviewSet) -> Result<Candidates<'a>> {
     let judge = flags.judge.as_ref().and(set.judge.value.as_ref());
     let flagged = |role: &'a Role| {
-        let list = set
-            .reviewers
-            .get(role)
-            .filter(|list| list.layer == Layer::Flag)?;
+        let list = set.reviewers.get(role).filter(|list| list.layer == Layer::Flag)?;
         Some(Candidates::Reviewers(role, &list.value))
     };
-    let named = judge
-        .map(Candidates::Judge)
-        .or_else(|| set.roles.value.iter().find_map(flagged));
+    let named = judge.map(Candidates::Judge).or_else(|| set.roles.value.iter().find_map(flagged));
     named.ok_or_else(|| {
         let hint = "give --judge CLASS or --reviewers A,B, as in `implement calibrate --judge top`";
         Error::refused(Stage::Usage, "there is no model to calibrate", hint)

@@ -35,15 +35,7 @@ impl PipelineEntry {
             Ok((id, description)) => (Some(id), description, None),
             Err(error) => (None, None, Some(error.message)),
         };
-        Self {
-            name,
-            id,
-            source: path,
-            inputs,
-            definition,
-            description,
-            error,
-        }
+        Self { name, id, source: path, inputs, definition, description, error }
     }
 }
 
@@ -68,11 +60,7 @@ impl Engine {
             .or_else(|| all.iter().position(|it| it.id.as_deref() == Some(id)));
         let hint = did_you_mean(id, all.iter().map(|it| &*it.name));
         found.map(|at| all.swap_remove(at)).ok_or_else(|| {
-            Error::refused(
-                Stage::Pipeline,
-                format!("there is no pipeline `{id}`"),
-                hint,
-            )
+            Error::refused(Stage::Pipeline, format!("there is no pipeline `{id}`"), hint)
         })
     }
 
@@ -87,11 +75,7 @@ impl Engine {
         let catalog = Catalog::new(&repo, config_ref);
         let sources = match name {
             Some(name) => vec![catalog.find(name)],
-            None => catalog
-                .of_repository()?
-                .into_iter()
-                .map(|(_, it)| it)
-                .collect(),
+            None => catalog.of_repository()?.into_iter().map(|(_, it)| it).collect(),
         };
         let inputs = Some(inputs).filter(|inputs| !inputs.is_empty());
         let plan = |source: Result<Source>| {
@@ -107,9 +91,7 @@ impl Engine {
         let dir = self.select(&self.repo()?, run, Choice::Pipeline)?;
         let run = record::load_pipeline(&dir)?.published(&dir.path);
         let is_meant = |phase: &&Phase| {
-            id.map_or(phase.output.is_some(), |id| {
-                phase.id.eq_ignore_ascii_case(id.trim())
-            })
+            id.map_or(phase.output.is_some(), |id| phase.id.eq_ignore_ascii_case(id.trim()))
         };
         let refuse = |message, hint| Err(Error::refused(Stage::Pipeline, message, hint));
         match (run.phases.iter().rfind(is_meant), id) {

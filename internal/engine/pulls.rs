@@ -17,9 +17,7 @@ impl Engine {
         is_dry: bool,
     ) -> Result<Request> {
         let (repo, mut request) = (self.repo()?, request.clone());
-        let pull = address
-            .clone()
-            .resolve(&repo, repo.head().ok().map(|it| &it.commit))?;
+        let pull = address.clone().resolve(&repo, repo.head().ok().map(|it| &it.commit))?;
         forge::prepare(&repo, pull, &mut request.options, is_dry, &self.reporter).await?;
         Ok(request)
     }
@@ -36,25 +34,17 @@ impl Engine {
         let here = repo.head().ok().and_then(|head| head.branch.as_deref());
         let label = address.number.map(|number| format!("pull/{number}"));
         let is_meant = |it: &runs::Listed| {
-            label.is_some()
-                && [label.as_deref(), here, None]
-                    .iter()
-                    .any(|name| it.is_on(*name))
+            label.is_some() && [label.as_deref(), here, None].iter().any(|name| it.is_on(*name))
         };
         let latest = runs::latest(&repo, is_meant)?.map(|it| it.run);
-        let mut view = self.view(Some(
-            &self
-                .select(&repo, run.or(latest.as_ref()), Choice::Review)?
-                .id,
-        ))?;
+        let mut view =
+            self.view(Some(&self.select(&repo, run.or(latest.as_ref()), Choice::Review)?.id))?;
         // What counts is the pull request's head, wherever the local branch has gone.
         view.moved_to = None;
         let Stored::Validate(run) = &view.record else {
             return Err(no_run(Choice::Review));
         };
-        let pull = address
-            .or_that_of(run.pull.as_ref())
-            .resolve(&repo, Some(&run.head))?;
+        let pull = address.or_that_of(run.pull.as_ref()).resolve(&repo, Some(&run.head))?;
         forge::publish(&repo, &pull, run, &view, is_dry, &self.reporter).await
     }
 }

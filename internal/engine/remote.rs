@@ -52,10 +52,7 @@ pub struct Place {
 
 impl Place {
     fn new(directory: &Path, branch: Option<String>) -> Self {
-        Self {
-            directory: directory.display().to_string(),
-            branch,
-        }
+        Self { directory: directory.display().to_string(), branch }
     }
 }
 
@@ -108,8 +105,7 @@ pub struct ReviewWish {
 impl ReviewWish {
     pub fn request(self) -> Result<Request> {
         let filled = |text: Option<String>| {
-            text.map(|it| it.trim().replace("\r\n", "\n"))
-                .filter(|it| !it.is_empty())
+            text.map(|it| it.trim().replace("\r\n", "\n")).filter(|it| !it.is_empty())
         };
         let scope = match (filled(self.head), self.staged, self.uncommitted) {
             (None, false, false) => Scope::Branch,
@@ -137,10 +133,8 @@ impl ReviewWish {
             trust_checks,
             ..
         } = self;
-        let context = filled(self.context).map(|text| Source {
-            path: "context".into(),
-            text: secrets::mask(&text),
-        });
+        let context = filled(self.context)
+            .map(|text| Source { path: "context".into(), text: secrets::mask(&text) });
         let options = Options {
             scope,
             base: filled(self.base),
@@ -159,12 +153,7 @@ impl ReviewWish {
             no_land,
             ..Options::default()
         };
-        Ok(Request {
-            options,
-            again,
-            trust_checks,
-            ..Request::default()
-        })
+        Ok(Request { options, again, trust_checks, ..Request::default() })
     }
 }
 
@@ -176,12 +165,7 @@ pub fn pipeline_job(
     again: bool,
 ) -> Result<Job> {
     let input = |(key, value): (String, Value)| {
-        Input::text(
-            key,
-            value
-                .as_str()
-                .map_or_else(|| value.to_string(), str::to_owned),
-        )
+        Input::text(key, value.as_str().map_or_else(|| value.to_string(), str::to_owned))
     };
     Ok(Job::Pipeline(PipelineCommand {
         pipeline: engine.pipeline(id)?.name,
@@ -202,10 +186,7 @@ pub struct RunFilter<F> {
 
 impl Remote {
     pub fn open(engine: &Engine) -> Result<Self> {
-        Ok(Self {
-            repo: Arc::new(engine.repo()?),
-            turns: Arc::new(Semaphore::new(AT_ONCE)),
-        })
+        Ok(Self { repo: Arc::new(engine.repo()?), turns: Arc::new(Semaphore::new(AT_ONCE)) })
     }
 
     pub fn root(&self) -> &Path {
@@ -225,10 +206,9 @@ impl Remote {
             "give the absolute path of one; for another repository, run `implement` there",
         );
         match self.ask(async move |_| Repo::discover(&directory)).await {
-            Ok(repo) if repo.common_dir == self.repo.common_dir => Ok(Self {
-                repo: Arc::new(repo),
-                turns: Arc::clone(&self.turns),
-            }),
+            Ok(repo) if repo.common_dir == self.repo.common_dir => {
+                Ok(Self { repo: Arc::new(repo), turns: Arc::clone(&self.turns) })
+            }
             _ => Err(refusal),
         }
     }
@@ -236,9 +216,7 @@ impl Remote {
     /// The same engine in the worktree that `run` began in, or in this one if that is gone.
     pub async fn in_worktree_of(&self, run: &RunId) -> Result<Self> {
         let run = run.clone();
-        let view = self
-            .ask(async move |engine| engine.view(Some(&run)))
-            .await?;
+        let view = self.ask(async move |engine| engine.view(Some(&run))).await?;
         let directory = worktree_of(&view.record).unwrap_or(self.root());
         let there = self.in_worktree(directory.to_owned()).await;
         Ok(there.unwrap_or_else(|_| self.clone()))
@@ -250,24 +228,14 @@ impl Remote {
         work: impl AsyncFnOnce(&Engine) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let broken = |cause: String| {
-            Error::refused(
-                Stage::State,
-                format!("the work broke off: {cause}"),
-                "try again",
-            )
-            .mid_run()
+            Error::refused(Stage::State, format!("the work broke off: {cause}"), "try again")
+                .mid_run()
         };
-        let (turn, dir): (_, PathBuf) = (
-            Arc::clone(&self.turns).acquire_owned().await,
-            self.repo.root.clone(),
-        );
+        let (turn, dir): (_, PathBuf) =
+            (Arc::clone(&self.turns).acquire_owned().await, self.repo.root.clone());
         let done = tokio::task::spawn_blocking(move || {
-            let (_turn, runtime) = (
-                turn,
-                tokio::runtime::Builder::new_current_thread()
-                    .enable_all()
-                    .build(),
-            );
+            let (_turn, runtime) =
+                (turn, tokio::runtime::Builder::new_current_thread().enable_all().build());
             runtime
                 .map_err(|it| broken(it.to_string()))?
                 .block_on(work(&Engine::open(dir, Rc::new(Unattended))))
@@ -357,8 +325,7 @@ impl Engine {
 
     /// Starts the job in the background, and gives its run, which may be one that had done it already.
     pub fn start(&self, job: &Job) -> Result<RunId> {
-        self.spawn(job)
-            .map(|(Spawned::Begun(run) | Spawned::Ended(run))| run)
+        self.spawn(job).map(|(Spawned::Begun(run) | Spawned::Ended(run))| run)
     }
 
     /// The change that `options` name, and the run that has last judged it.
@@ -373,29 +340,11 @@ impl Engine {
     /// [`Self::start`] for a coding agent, which gets no second opinion: files that have failed are
     /// reviewed only on the terms that they failed on, whose verdict is then carried.
     pub fn start_for_an_agent(&self, mut request: Request) -> Result<RunId> {
-        if let (
-            _,
-            Some(LastWord {
-                run,
-                is_failure: true,
-            }),
-        ) = self.last_word(&request.options)?
-        {
+        if let (_, Some(LastWord { run, is_failure: true })) = self.last_word(&request.options)? {
             let failed =
                 validate::options_of(&self.select(&self.repo()?, Some(&run), Choice::Any)?)?;
-            let Options {
-                scope,
-                no_fix,
-                no_land,
-                ..
-            } = request.options;
-            request.options = Options {
-                scope,
-                no_fix,
-                no_land,
-                task: None,
-                ..failed
-            };
+            let Options { scope, no_fix, no_land, .. } = request.options;
+            request.options = Options { scope, no_fix, no_land, task: None, ..failed };
         }
         self.start(&Job::Review(request))
     }
@@ -414,15 +363,13 @@ impl Engine {
             ));
         }
         let job = match (&record, afresh) {
-            (Stored::Pipeline(_), false) => Job::ResumePipeline {
-                run: Some(dir.id),
-                driving: Driving::default(),
-            },
+            (Stored::Pipeline(_), false) => {
+                Job::ResumePipeline { run: Some(dir.id), driving: Driving::default() }
+            }
             (Stored::Pipeline(_), true) => Job::Pipeline(PipelineCommand::again(&repo, &dir)?),
-            (Stored::Validate(_), false) => Job::Review(Request {
-                run: Some(dir.id),
-                ..Request::default()
-            }),
+            (Stored::Validate(_), false) => {
+                Job::Review(Request { run: Some(dir.id), ..Request::default() })
+            }
             (Stored::Validate(old), true) => {
                 let options = validate::options_of(&dir)?;
                 if !matches!(options.scope, Scope::Head(_)) && old.branch != repo.head()?.branch {
@@ -432,11 +379,7 @@ impl Engine {
                         "check that branch out first",
                     ));
                 }
-                Job::Review(Request {
-                    options,
-                    again: true,
-                    ..Request::default()
-                })
+                Job::Review(Request { options, again: true, ..Request::default() })
             }
         };
         self.start(&job)
@@ -444,10 +387,8 @@ impl Engine {
 
     /// The inputs of a pipeline's run; none for a review.
     pub fn inputs(&self, run: &RunId) -> Result<BTreeMap<String, String>> {
-        Ok(
-            pipeline::inputs_of(&self.select(&self.repo()?, Some(run), Choice::Any)?)
-                .unwrap_or_default(),
-        )
+        Ok(pipeline::inputs_of(&self.select(&self.repo()?, Some(run), Choice::Any)?)
+            .unwrap_or_default())
     }
 
     /// Hands in the vote or the text of the person whom a pipeline waits for, and lets the run go on.
@@ -484,10 +425,7 @@ impl Engine {
             }
         };
         self.receive(Some(run), &entry.return_path, |_| {
-            Ok(HandedBack {
-                text,
-                ..HandedBack::default()
-            })
+            Ok(HandedBack { text, ..HandedBack::default() })
         })
         .await?;
         self.retry(run, false)

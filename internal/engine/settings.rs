@@ -45,10 +45,7 @@ impl Engine {
         self.warn_of_ineffective(config_ref);
         Ok(Listing {
             repository,
-            machine: SettingsFile {
-                name: machine.display().to_string(),
-                exists: machine.exists(),
-            },
+            machine: SettingsFile { name: machine.display().to_string(), exists: machine.exists() },
             entries: layers.listing(),
             refusal: self.warn_as_a_run_would(&layers),
         })
@@ -84,11 +81,7 @@ impl Engine {
     /// Says what a run would say about these settings, and returns the refusal that it would meet.
     fn warn_as_a_run_would(&self, layers: &Layers) -> Option<Error> {
         let resolved = layers.resolve();
-        self.warn_of(
-            resolved
-                .as_ref()
-                .map_or(layers.warnings(), |it| &it.warnings),
-        );
+        self.warn_of(resolved.as_ref().map_or(layers.warnings(), |it| &it.warnings));
         resolved.err().inspect(|error| self.warn_of_refusal(error))
     }
 

@@ -36,37 +36,24 @@ impl Engine {
 
     pub fn detail(&self, run: Option<&RunId>, sought: &Sought) -> Result<Detail> {
         let repo = self.repo()?;
-        report::detail(
-            &self.review(&repo, run, Choice::Review)?,
-            sought,
-            &repo.objects()?,
-        )
+        report::detail(&self.review(&repo, run, Choice::Review)?, sought, &repo.objects()?)
     }
 
     pub fn edits(&self, run: Option<&RunId>) -> Result<Edits> {
         let repo = self.repo()?;
         let run = self.review(&repo, run, Choice::Branch)?;
         let to = run.tip().clone();
-        let from = run.before_edits().map_or(Ok(to.clone()), |it| {
-            repo.resolve(&it, "the commit before the fixes")
-        })?;
-        let patch = repo
-            .objects()?
-            .patch_text(&from, &to, &run.review.screen()?)?;
-        Ok(Edits {
-            run: run.run,
-            from,
-            to,
-            patch,
-        })
+        let from = run
+            .before_edits()
+            .map_or(Ok(to.clone()), |it| repo.resolve(&it, "the commit before the fixes"))?;
+        let patch = repo.objects()?.patch_text(&from, &to, &run.review.screen()?)?;
+        Ok(Edits { run: run.run, from, to, patch })
     }
 
     pub fn dismiss(&self, run: Option<&RunId>, ids: &[FindingId], reason: &str) -> Result<RunView> {
         validate::ensure_person("dismiss a finding")?;
-        let (repo, reason) = (
-            self.repo()?,
-            required(reason, "the reason", "say why with --reason TEXT")?,
-        );
+        let (repo, reason) =
+            (self.repo()?, required(reason, "the reason", "say why with --reason TEXT")?);
         let dir = own(&repo, run, Choice::Review)?;
         validate::dismiss(&repo, &dir, ids, reason, &self.reporter)?;
         self.view(Some(&dir.id))
@@ -84,10 +71,8 @@ impl Engine {
 
     pub fn answer(&self, run: Option<&RunId>, id: FindingId, text: &str) -> Result<RunView> {
         validate::ensure_person("answer a question")?;
-        let (repo, text) = (
-            self.repo()?,
-            required(text, "the answer", "give it after the id, in quotes")?,
-        );
+        let (repo, text) =
+            (self.repo()?, required(text, "the answer", "give it after the id, in quotes")?);
         let dir = own(&repo, run, Choice::Review)?;
         validate::answer(&repo, &dir, id, text, &self.reporter)?;
         self.view(Some(&dir.id))

@@ -59,10 +59,7 @@ pub enum StopAnswer {
 
 impl StopAnswer {
     pub fn not_reviewed(error: &Error) -> Self {
-        Self::Tell(format!(
-            "this work was not reviewed: {error}; {}",
-            error.hint
-        ))
+        Self::Tell(format!("this work was not reviewed: {error}; {}", error.hint))
     }
 }
 
@@ -103,11 +100,7 @@ fn work(repo: &Repo) -> Result<Option<Options>> {
         [] => validate::range(repo, &Options::default())?.0.to_string(),
         _ => destination.branch.revision(),
     };
-    Ok(Some(Options {
-        scope: Scope::Uncommitted,
-        base: Some(base),
-        ..Options::default()
-    }))
+    Ok(Some(Options { scope: Scope::Uncommitted, base: Some(base), ..Options::default() }))
 }
 
 impl Engine {
@@ -175,18 +168,13 @@ async fn review(engine: &Engine, options: Options, session: &mut Session) -> Res
                     .into(),
             ));
         }
-        let request = Request {
-            options: options.clone(),
-            ..Request::default()
-        };
+        let request = Request { options: options.clone(), ..Request::default() };
         let view = engine.run(&Job::Review(request)).await?;
         session.change = Some(change);
         last_word = engine.last_word(&options)?.1;
         if last_word.is_none() {
             let outcome = report::outcome_of(&view.record);
-            return Ok(StopAnswer::Tell(format!(
-                "this work has not passed. {outcome}"
-            )));
+            return Ok(StopAnswer::Tell(format!("this work has not passed. {outcome}")));
         }
     }
     let Some(failure) = last_word.filter(|word| word.is_failure) else {

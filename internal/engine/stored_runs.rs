@@ -61,17 +61,8 @@ pub struct Receipt {
     pub is_awaited: bool,
 }
 
-pub(super) fn view_of(
-    Ended {
-        dir,
-        record,
-        handed,
-    }: Ended,
-) -> RunView {
-    let position = record
-        .awaiting()
-        .iter()
-        .position(|it| Some(it) == handed.as_ref());
+pub(super) fn view_of(Ended { dir, record, handed }: Ended) -> RunView {
+    let position = record.awaiting().iter().position(|it| Some(it) == handed.as_ref());
     let record = record.published(&dir.path);
     RunView {
         doubt: None,
@@ -88,11 +79,7 @@ pub(super) fn no_run(choice: Choice) -> Error {
         Choice::Pipeline => ("pipeline run", "`implement pipeline run NAME` starts one"),
         Choice::Any | Choice::Review | Choice::Branch => ("run", "`implement` starts one"),
     };
-    Error::refused(
-        Stage::State,
-        format!("this worktree has no {what} yet"),
-        hint,
-    )
+    Error::refused(Stage::State, format!("this worktree has no {what} yet"), hint)
 }
 
 impl Engine {
@@ -103,8 +90,7 @@ impl Engine {
         run: Option<&RunId>,
         choice: Choice,
     ) -> Result<RunDir> {
-        self.select_if_any(repo, run, choice)?
-            .ok_or_else(|| no_run(choice))
+        self.select_if_any(repo, run, choice)?.ok_or_else(|| no_run(choice))
     }
 
     fn select_if_any(
@@ -117,9 +103,8 @@ impl Engine {
             return Ok(None);
         };
         if let Some(mismatch) = selected.mismatch {
-            self.reporter.warn(format!(
-                "{mismatch}; `implement status --all` lists the runs for --run"
-            ));
+            self.reporter
+                .warn(format!("{mismatch}; `implement status --all` lists the runs for --run"));
         }
         Ok(Some(selected.dir))
     }
@@ -197,10 +182,7 @@ impl Engine {
             None => match runs::select(&repo, run, Choice::Any)? {
                 Some(selected) => (selected.dir, path.to_owned()),
                 None => {
-                    return Err(Error {
-                        stage: Stage::Receipt,
-                        ..no_run(Choice::Any)
-                    });
+                    return Err(Error { stage: Stage::Receipt, ..no_run(Choice::Any) });
                 }
             },
         };
@@ -218,11 +200,7 @@ impl Engine {
         Ok(Receipt {
             verdict: seat.and_then(|(_, verdict)| verdict).map(str::to_owned),
             problem: seat.and_then(|(agent, _)| agent.error.clone()),
-            is_awaited: view
-                .record
-                .awaiting()
-                .iter()
-                .any(|it| it.return_path == whole),
+            is_awaited: view.record.awaiting().iter().any(|it| it.return_path == whole),
             view,
         })
     }
@@ -290,11 +268,7 @@ impl Engine {
         let reason = reason.trim();
         if reason.is_empty() {
             let hint = "say why with --reason TEXT";
-            return Err(Error::refused(
-                Stage::Usage,
-                "an override needs a reason",
-                hint,
-            ));
+            return Err(Error::refused(Stage::Usage, "an override needs a reason", hint));
         }
         let repo = self.repo()?;
         if run.is_none()
@@ -315,10 +289,7 @@ impl Engine {
 
     pub fn clean(&self, asked: Cleaning) -> Result<Cleaned> {
         let repo = self.repo()?;
-        let named = asked
-            .only
-            .map(|id| own(&repo, Some(id), Choice::Any))
-            .transpose()?;
+        let named = asked.only.map(|id| own(&repo, Some(id), Choice::Any)).transpose()?;
         let only = named.as_ref().map(|dir| &dir.id);
         validate::clean(&repo, Cleaning { only, ..asked })
     }
@@ -333,9 +304,7 @@ pub(super) fn doubt(repo: &Repo, view: &RunView) -> Result<Option<String>> {
 
 /// The run that was named, or else this branch's.
 pub(super) fn own(repo: &Repo, run: Option<&RunId>, choice: Choice) -> Result<RunDir> {
-    runs::select(repo, run, choice)?
-        .ok_or_else(|| no_run(choice))?
-        .own()
+    runs::select(repo, run, choice)?.ok_or_else(|| no_run(choice))?.own()
 }
 
 /// The run that `path` lies in, and the path inside it.

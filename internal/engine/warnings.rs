@@ -13,10 +13,7 @@ pub struct Warnings {
 
 impl Warnings {
     pub(super) fn before(next: Rc<dyn Ui>) -> Self {
-        Self {
-            next,
-            kept: RefCell::default(),
-        }
+        Self { next, kept: RefCell::default() }
     }
 
     pub fn take(&self) -> Vec<String> {

@@ -20,10 +20,7 @@ pub struct Address {
 }
 
 fn set(name: &str) -> Option<String> {
-    var(name)
-        .ok()
-        .map(|it| it.trim().to_owned())
-        .filter(|it| !it.is_empty())
+    var(name).ok().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty())
 }
 
 /// The host and the path in a remote's address, `git@host:path` included.
@@ -32,17 +29,12 @@ pub(super) fn host_and_path(remote: &str) -> Option<(String, String)> {
         true => Url::parse(remote),
         false => Url::parse(&format!(
             "ssh://{}",
-            remote
-                .split_once(':')
-                .map(|(host, path)| format!("{host}/{path}"))?
+            remote.split_once(':').map(|(host, path)| format!("{host}/{path}"))?
         )),
     };
     let url = url.ok()?;
     let path = url.path().trim_matches('/');
-    Some((
-        url.host_str()?.to_lowercase(),
-        path.strip_suffix(".git").unwrap_or(path).to_owned(),
-    ))
+    Some((url.host_str()?.to_lowercase(), path.strip_suffix(".git").unwrap_or(path).to_owned()))
 }
 
 fn public_api(forge: ForgeKind) -> Option<(&'static str, &'static str)> {
@@ -59,9 +51,7 @@ impl Address {
             return Self {
                 forge: Some(ForgeKind::GitLab),
                 api: set("CI_API_V4_URL"),
-                repo: ["CI_MERGE_REQUEST_PROJECT_ID", "CI_PROJECT_ID"]
-                    .into_iter()
-                    .find_map(set),
+                repo: ["CI_MERGE_REQUEST_PROJECT_ID", "CI_PROJECT_ID"].into_iter().find_map(set),
                 number: set("CI_MERGE_REQUEST_IID").and_then(|it| it.parse().ok()),
             };
         }
@@ -77,9 +67,7 @@ impl Address {
         let event = set("GITHUB_EVENT_PATH")
             .and_then(|path| serde_json::from_slice::<Value>(&std::fs::read(path).ok()?).ok());
         let number = |event: Value| {
-            event["pull_request"]["number"]
-                .as_u64()
-                .or(event["issue"]["number"].as_u64())
+            event["pull_request"]["number"].as_u64().or(event["issue"]["number"].as_u64())
         };
         Self {
             forge: Some(forge),
@@ -92,10 +80,7 @@ impl Address {
     /// A remote gives an API only on the two public hosts. Any other would be a guess, and would get the token.
     fn of_remote(repo: &Repo) -> Self {
         let remotes = repo.wiring.remotes();
-        let remote = remotes
-            .iter()
-            .find(|it| **it == "upstream")
-            .or(remotes.first());
+        let remote = remotes.iter().find(|it| **it == "upstream").or(remotes.first());
         let Some((host, path)) = remote.and_then(|it| host_and_path(repo.wiring.url(it)?)) else {
             return Self::default();
         };
@@ -106,21 +91,12 @@ impl Address {
             .find(|(_, (known, _))| *known == host)
             .map(|(forge, (_, api))| (forge, api.to_owned()))
             .unzip();
-        Self {
-            forge,
-            api,
-            repo: Some(path),
-            number: None,
-        }
+        Self { forge, api, repo: Some(path), number: None }
     }
 
     /// Fills the gaps from `other`, unless that speaks of another forge.
     fn or(self, other: Self) -> Self {
-        if self
-            .forge
-            .zip(other.forge)
-            .is_some_and(|(ours, theirs)| ours != theirs)
-        {
+        if self.forge.zip(other.forge).is_some_and(|(ours, theirs)| ours != theirs) {
             return self;
         }
         Self {
@@ -132,21 +108,10 @@ impl Address {
     }
 
     pub fn or_that_of(self, pull: Option<&PullRef>) -> Self {
-        let Some(PullRef {
-            forge,
-            api,
-            repo,
-            number,
-        }) = pull.cloned()
-        else {
+        let Some(PullRef { forge, api, repo, number }) = pull.cloned() else {
             return self;
         };
-        self.or(Self {
-            forge: Some(forge),
-            api: Some(api),
-            repo: Some(repo),
-            number: Some(number),
-        })
+        self.or(Self { forge: Some(forge), api: Some(api), repo: Some(repo), number: Some(number) })
     }
 
     /// Without a number, it is the remote's newest pull request whose head is `head`.
@@ -156,10 +121,7 @@ impl Address {
         };
         let known = self.or(Self::of_ci()).or(Self::of_remote(repo));
         let forge = known.forge.ok_or_else(|| {
-            lacks(
-                "the kind of forge",
-                "give --forge github, gitlab or gitea, and --api URL",
-            )
+            lacks("the kind of forge", "give --forge github, gitlab or gitea, and --api URL")
         })?;
         let api = known.api.ok_or_else(|| {
             let hint = "give it with --api, as in https://HOST/api/v3 (GitHub), /api/v4 (GitLab) or /api/v1 (Gitea); the token is never sent to a guess";
@@ -181,25 +143,15 @@ impl Address {
         }
         let is_name = |part: &str| {
             !part.trim_matches('.').is_empty()
-                && part
-                    .chars()
-                    .all(|c| c.is_alphanumeric() || "-_.".contains(c))
+                && part.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
         };
         let name = known.repo.filter(|it| {
             it.split('/').all(is_name) && (forge == ForgeKind::GitLab || it.contains('/'))
         });
-        let name = name.ok_or_else(|| {
-            lacks(
-                "the repository's name on the forge",
-                "give --repo OWNER/NAME",
-            )
-        })?;
-        let mut pull = PullRef {
-            forge,
-            api: api.trim_end_matches('/').to_owned(),
-            repo: name,
-            number: 0,
-        };
+        let name = name
+            .ok_or_else(|| lacks("the repository's name on the forge", "give --repo OWNER/NAME"))?;
+        let mut pull =
+            PullRef { forge, api: api.trim_end_matches('/').to_owned(), repo: name, number: 0 };
         let by_head = || {
             let refs = repo
                 .remote_refs_at(
@@ -208,9 +160,7 @@ impl Address {
                     head?,
                 )
                 .ok()?;
-            refs.iter()
-                .filter_map(|name| name.rsplit('/').nth(1)?.parse().ok())
-                .max()
+            refs.iter().filter_map(|name| name.rsplit('/').nth(1)?.parse().ok()).max()
         };
         pull.number = known
             .number
@@ -240,10 +190,7 @@ mod tests {
             "https://me:pw@github.com/a/b/",
             "ssh://git@github.com:22/a/b.git",
         ] {
-            assert_eq!(
-                super::host_and_path(remote),
-                Some(("github.com".into(), "a/b".into()))
-            );
+            assert_eq!(super::host_and_path(remote), Some(("github.com".into(), "a/b".into())));
         }
         assert_eq!(super::host_and_path("../origin"), None);
     }

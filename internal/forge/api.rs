@@ -70,29 +70,20 @@ impl Answer {
                 .parse()
                 .ok()?;
             Some(Duration::from_secs(
-                at.saturating_sub(jiff::Timestamp::now().as_second())
-                    .max(1)
-                    .unsigned_abs(),
+                at.saturating_sub(jiff::Timestamp::now().as_second()).max(1).unsigned_abs(),
             ))
         };
         let unsaid = || {
             (self.status == 429 || self.complaint().to_lowercase().contains("rate limit"))
                 .then_some(USUAL_WAIT)
         };
-        let asked = || {
-            self.header("retry-after")
-                .and_then(net::parse_wait)
-                .or_else(reset)
-                .or_else(unsaid)
-        };
+        let asked =
+            || self.header("retry-after").and_then(net::parse_wait).or_else(reset).or_else(unsaid);
         matches!(self.status, 403 | 429).then(asked).flatten()
     }
 
     fn next_page(&self) -> Option<&str> {
-        let link = self
-            .header("link")?
-            .split(',')
-            .find(|it| it.contains("rel=\"next\""))?;
+        let link = self.header("link")?.split(',').find(|it| it.contains("rel=\"next\""))?;
         Some(link.split_once('<')?.1.split_once('>')?.0)
     }
 }
@@ -102,11 +93,8 @@ impl<'a> Api<'a> {
         let unusable =
             |cause: String| failure(format!("cannot reach {}: {cause}", pull.api), "check --api");
         let base = Url::parse(&pull.api).map_err(|cause| unusable(cause.to_string()))?;
-        let variables = pull
-            .forge
-            .token_variables()
-            .iter()
-            .inspect(|name| secrets::learn_variable(name));
+        let variables =
+            pull.forge.token_variables().iter().inspect(|name| secrets::learn_variable(name));
         let tokens = variables.filter_map(|name| Some(std::env::var(name).ok()?.trim().to_owned()));
         Ok(Self {
             token: Vec::from_iter(tokens).into_iter().find(|it| !it.is_empty()),
@@ -129,11 +117,8 @@ impl<'a> Api<'a> {
     /// The header that lets git fetch from `remote` with the token, if that is the API's own server.
     pub fn git_header(&self, remote: &str) -> Option<String> {
         let origin = Url::parse(remote).ok()?.origin().ascii_serialization();
-        let ours = self
-            .base
-            .origin()
-            .ascii_serialization()
-            .replace("://api.github.com", "://github.com");
+        let ours =
+            self.base.origin().ascii_serialization().replace("://api.github.com", "://github.com");
         let login = BASE64_STANDARD.encode(format!("x-access-token:{}", self.token.as_ref()?));
         (origin == ours).then(|| format!("Authorization: Basic {login}"))
     }
@@ -144,10 +129,7 @@ impl<'a> Api<'a> {
         url: &Url,
         body: Option<&Value>,
     ) -> std::result::Result<Answer, String> {
-        let mut request = self
-            .client
-            .request(method.clone(), url.clone())
-            .timeout(TIMEOUT);
+        let mut request = self.client.request(method.clone(), url.clone()).timeout(TIMEOUT);
         request = match (self.pull.forge, &self.token) {
             (_, None) => request,
             (ForgeKind::GitHub, Some(token)) => request.bearer_auth(token),
@@ -156,9 +138,7 @@ impl<'a> Api<'a> {
                 request.header("Authorization", format!("token {token}"))
             }
         };
-        let request = body
-            .into_iter()
-            .fold(request, |request, body| request.json(body));
+        let request = body.into_iter().fold(request, |request, body| request.json(body));
         let response = request
             .header(ACCEPT, "application/vnd.github+json, application/json")
             .send()
@@ -171,12 +151,7 @@ impl<'a> Api<'a> {
         );
         tracing::debug!(asked, status, "forge");
         let body = serde_json::from_slice(&net::download(response).await?).unwrap_or_default();
-        Ok(Answer {
-            status,
-            body,
-            headers,
-            asked,
-        })
+        Ok(Answer { status, body, headers, asked })
     }
 
     /// The answer, whatever its status. `path` is under the API, or a whole address on its server. A write
@@ -187,14 +162,9 @@ impl<'a> Api<'a> {
         } else {
             path.to_owned()
         };
-        let url = Url::parse(&whole)
-            .ok()
-            .filter(|url| url.origin() == self.base.origin());
+        let url = Url::parse(&whole).ok().filter(|url| url.origin() == self.base.origin());
         let url = url.ok_or_else(|| {
-            failure(
-                "the forge pointed to another server, which gets no token",
-                "check --api",
-            )
+            failure("the forge pointed to another server, which gets no token", "check --api")
         })?;
         let again = "run the same command again: it goes on where it stopped";
         let mut attempt = 0;
@@ -211,11 +181,7 @@ impl<'a> Api<'a> {
                     failure(format!("{} did not answer: {cause}", self.pull.api), again)
                 });
             };
-            let left = self
-                .patience
-                .get()
-                .checked_sub(wait)
-                .filter(|_| attempt < ATTEMPTS);
+            let left = self.patience.get().checked_sub(wait).filter(|_| attempt < ATTEMPTS);
             let long = text::duration(wait.as_secs_f64());
             self.patience.set(left.ok_or_else(|| {
                 failure(
@@ -224,8 +190,7 @@ impl<'a> Api<'a> {
                 )
             })?);
             if limit.is_some() {
-                self.reporter
-                    .note(format!("waiting {long} for the forge's rate limit"));
+                self.reporter.note(format!("waiting {long} for the forge's rate limit"));
             }
             tokio::time::sleep(wait).await;
         }
@@ -261,14 +226,11 @@ impl<'a> Api<'a> {
     /// `None` for what does not exist, or is not shown to this token.
     pub async fn get_if_shown(&self, path: &str) -> Result<Option<Value>> {
         let answer = self.ask(Method::GET, path, None).await?;
-        (!matches!(answer.status, 403 | 404))
-            .then(|| self.take(answer))
-            .transpose()
+        (!matches!(answer.status, 403 | 404)).then(|| self.take(answer)).transpose()
     }
 
     pub async fn send(&self, method: Method, path: &str, body: Value) -> Result<()> {
-        self.take(self.ask(method, path, Some(body)).await?)
-            .map(drop)
+        self.take(self.ask(method, path, Some(body)).await?).map(drop)
     }
 
     /// Posts comments on lines, and says whether they were taken.
@@ -282,11 +244,7 @@ impl<'a> Api<'a> {
     pub async fn list(&self, path: &str) -> Result<Vec<Value>> {
         let is_linked = self.pull.forge != ForgeKind::Gitea;
         let numbered = |page| format!("{path}?limit=50&page={page}");
-        let mut next = if is_linked {
-            format!("{path}?per_page=100")
-        } else {
-            numbered(1)
-        };
+        let mut next = if is_linked { format!("{path}?per_page=100") } else { numbered(1) };
         let (mut all, mut seen) = (Vec::new(), HashSet::new());
         for page in 2..MOST_PAGES {
             let answer = self.ask(Method::GET, &next, None).await?;
@@ -294,11 +252,7 @@ impl<'a> Api<'a> {
             let Value::Array(entries) = self.take(answer)? else {
                 return Err(odd("a list"));
             };
-            all.extend(
-                entries
-                    .into_iter()
-                    .filter(|it| seen.insert(it["id"].to_string())),
-            );
+            all.extend(entries.into_iter().filter(|it| seen.insert(it["id"].to_string())));
             match link
                 .filter(|_| is_linked)
                 .or((!is_linked && all.len() > before).then(|| numbered(page)))
@@ -312,10 +266,7 @@ impl<'a> Api<'a> {
 }
 
 pub(super) fn odd(lacking: &str) -> Error {
-    failure(
-        format!("the forge's answer lacks {lacking}"),
-        "check --forge and --api",
-    )
+    failure(format!("the forge's answer lacks {lacking}"), "check --forge and --api")
 }
 
 pub(super) fn words(value: &Value) -> String {
@@ -329,10 +280,7 @@ impl Note {
         let login = words(author.get("login").or(author.get("username"))?);
         Some(Self {
             id: value["id"].as_u64()?,
-            author: User {
-                id: author["id"].as_u64().unwrap_or_default(),
-                login,
-            },
+            author: User { id: author["id"].as_u64().unwrap_or_default(), login },
             body: words(&value["body"]),
         })
     }

@@ -18,15 +18,9 @@ impl<'a> Gitea<'a> {
     /// Gitea says `read` of someone who can push through a team.
     async fn is_in_a_writing_team(&self, user: &User) -> Result<bool> {
         let GitHub { api, repo, .. } = &self.0;
-        let teams = api
-            .ask(Method::GET, &format!("{repo}/teams"), None)
-            .await?
-            .body;
+        let teams = api.ask(Method::GET, &format!("{repo}/teams"), None).await?.body;
         let writes = |team: &&Value| {
-            matches!(
-                team["units_map"]["repo.code"].as_str(),
-                Some("write" | "admin" | "owner")
-            )
+            matches!(team["units_map"]["repo.code"].as_str(), Some("write" | "admin" | "owner"))
         };
         for id in teams
             .as_array()
@@ -35,11 +29,7 @@ impl<'a> Gitea<'a> {
             .filter(writes)
             .filter_map(|team| team["id"].as_u64())
         {
-            if api
-                .get_if_shown(&format!("/teams/{id}/members/{}", user.login))
-                .await?
-                .is_some()
-            {
+            if api.get_if_shown(&format!("/teams/{id}/members/{}", user.login)).await?.is_some() {
                 return Ok(true);
             }
         }
@@ -89,16 +79,8 @@ impl Forge for Gitea<'_> {
         let thread = |(at, first): (usize, &Value)| {
             let is_beside =
                 |it: &&Value| ["path", "position"].iter().all(|key| it[key] == first[key]);
-            let replies = all[at + 1..]
-                .iter()
-                .filter(is_beside)
-                .filter_map(Note::of)
-                .collect();
-            Some(Thread {
-                key: None,
-                first: Note::of(first)?,
-                replies,
-            })
+            let replies = all[at + 1..].iter().filter(is_beside).filter_map(Note::of).collect();
+            Some(Thread { key: None, first: Note::of(first)?, replies })
         };
         Ok(all.iter().enumerate().filter_map(thread).collect())
     }
@@ -113,18 +95,12 @@ impl Forge for Gitea<'_> {
             .split('/')
             .next()
             .is_some_and(|it| it.eq_ignore_ascii_case(&user.login));
-        let told = if is_owner {
+        let told = if is_owner { Some(true) } else { self.0.permission(user).await? };
+        Ok(if told == Some(true) || self.is_in_a_writing_team(user).await? {
             Some(true)
         } else {
-            self.0.permission(user).await?
-        };
-        Ok(
-            if told == Some(true) || self.is_in_a_writing_team(user).await? {
-                Some(true)
-            } else {
-                told
-            },
-        )
+            told
+        })
     }
 
     async fn put_note(&self, id: Option<u64>, body: &str) -> Result<()> {

@@ -42,21 +42,12 @@ impl<'a> GitHub<'a> {
         let url = format!("{}/graphql", self.api.pull.api.trim_end_matches("/v3"));
         let answer = self
             .api
-            .ask(
-                Method::POST,
-                &url,
-                Some(json!({ "query": query, "variables": variables })),
-            )
+            .ask(Method::POST, &url, Some(json!({ "query": query, "variables": variables })))
             .await?;
         if matches!(answer.status, 400 | 403..=405 | 422) || answer.body.get("errors").is_some() {
             return Ok(Value::Null);
         }
-        Ok(self
-            .api
-            .take(answer)?
-            .get("data")
-            .cloned()
-            .unwrap_or_default())
+        Ok(self.api.take(answer)?.get("data").cloned().unwrap_or_default())
     }
 
     async fn thread_ids(&self) -> Result<&HashMap<String, Value>> {
@@ -67,10 +58,7 @@ impl<'a> GitHub<'a> {
         let (mut ids, mut after) = (HashMap::new(), Value::Null);
         loop {
             let data = self.graphql(THREADS, json!({ "owner": owner, "name": name, "number": self.api.pull.number, "after": after })).await?;
-            let (page, before) = (
-                &data["repository"]["pullRequest"]["reviewThreads"],
-                ids.len(),
-            );
+            let (page, before) = (&data["repository"]["pullRequest"]["reviewThreads"], ids.len());
             for node in page["nodes"].as_array().into_iter().flatten() {
                 let first = node["comments"]["nodes"][0]["fullDatabaseId"].to_string();
                 ids.insert(first.trim_matches('"').to_owned(), node["id"].clone());
@@ -89,9 +77,7 @@ impl<'a> GitHub<'a> {
     ) -> Result<bool> {
         let body = format!("Findings of `implement` on {}.", head.short());
         let review = json!({ "commit_id": head, "event": "COMMENT", "body": body, "comments": Vec::from_iter(comments) });
-        self.api
-            .post_inline(&format!("{}/reviews", self.pull), review)
-            .await
+        self.api.post_inline(&format!("{}/reviews", self.pull), review).await
     }
 
     /// Our newest status on `head`; null if there is none.
@@ -107,10 +93,7 @@ impl<'a> GitHub<'a> {
     pub async fn permission(&self, user: &User) -> Result<Option<bool>> {
         let answer = self
             .api
-            .get_if_shown(&format!(
-                "{}/collaborators/{}/permission",
-                self.repo, user.login
-            ))
+            .get_if_shown(&format!("{}/collaborators/{}/permission", self.repo, user.login))
             .await?;
         Ok(answer.map(|it| matches!(it["permission"].as_str(), Some("owner" | "admin" | "write"))))
     }
@@ -121,9 +104,7 @@ fn pull_in(pull: &Value) -> Result<Pull> {
         number: pull["number"].as_u64().ok_or_else(|| odd("the number"))?,
         title: words(&pull["title"]),
         description: words(&pull["body"]),
-        head: words(&pull["head"]["sha"])
-            .parse()
-            .map_err(|_| odd("the head"))?,
+        head: words(&pull["head"]["sha"]).parse().map_err(|_| odd("the head"))?,
         target: words(&pull["base"]["ref"]),
     })
 }
@@ -138,10 +119,7 @@ impl Forge for GitHub<'_> {
     /// GitHub's list of a commit's pull requests leaves out those from forks.
     async fn open_pulls_at(&self, head: &CommitId) -> Result<Vec<Pull>> {
         let open = self.api.list(&format!("{}/pulls", self.repo)).await?;
-        open.iter()
-            .filter(|pull| pull["head"]["sha"] == head.as_str())
-            .map(pull_in)
-            .collect()
+        open.iter().filter(|pull| pull["head"]["sha"] == head.as_str()).map(pull_in).collect()
     }
 
     /// The token of an app or of a workflow is no user's, and comments under a bot's name.
@@ -149,9 +127,7 @@ impl Forge for GitHub<'_> {
         if let Some(user) = self.api.get_if_shown("/user").await? {
             return Ok(words(&user["login"]));
         }
-        let data = self
-            .graphql("query { viewer { login } }", json!({}))
-            .await?;
+        let data = self.graphql("query { viewer { login } }", json!({})).await?;
         let app = data["viewer"]["login"].as_str().unwrap_or("github-actions");
         Ok(format!("{}[bot]", app.trim_end_matches("[bot]")))
     }
@@ -159,10 +135,7 @@ impl Forge for GitHub<'_> {
     async fn notes(&self) -> Result<Vec<Note>> {
         let all = self
             .api
-            .list(&format!(
-                "{}/issues/{}/comments",
-                self.repo, self.api.pull.number
-            ))
+            .list(&format!("{}/issues/{}/comments", self.repo, self.api.pull.number))
             .await?;
         Ok(all.iter().filter_map(Note::of).collect())
     }
@@ -175,11 +148,7 @@ impl Forge for GitHub<'_> {
                 .filter(|it| it["in_reply_to_id"] == first.id)
                 .filter_map(Note::of)
                 .collect();
-            Thread {
-                key: None,
-                first,
-                replies,
-            }
+            Thread { key: None, first, replies }
         };
         Ok(all
             .iter()
@@ -196,10 +165,9 @@ impl Forge for GitHub<'_> {
     async fn put_note(&self, id: Option<u64>, body: &str) -> Result<()> {
         let (method, path) = match id {
             Some(id) => (Method::PATCH, format!("{}/issues/comments/{id}", self.repo)),
-            None => (
-                Method::POST,
-                format!("{}/issues/{}/comments", self.repo, self.api.pull.number),
-            ),
+            None => {
+                (Method::POST, format!("{}/issues/{}/comments", self.repo, self.api.pull.number))
+            }
         };
         self.api.send(method, &path, json!({ "body": body })).await
     }
@@ -211,9 +179,7 @@ impl Forge for GitHub<'_> {
 
     async fn edit_thread(&self, thread: &Thread, body: &str) -> Result<()> {
         let path = format!("{}/pulls/comments/{}", self.repo, thread.first.id);
-        self.api
-            .send(Method::PATCH, &path, json!({ "body": body }))
-            .await
+        self.api.send(Method::PATCH, &path, json!({ "body": body })).await
     }
 
     async fn set_resolved(&self, thread: &Thread, resolved: bool) -> Result<bool> {
@@ -221,10 +187,7 @@ impl Forge for GitHub<'_> {
             return Ok(false);
         };
         Ok(!self
-            .graphql(
-                if resolved { RESOLVE } else { UNRESOLVE },
-                json!({ "threadId": id }),
-            )
+            .graphql(if resolved { RESOLVE } else { UNRESOLVE }, json!({ "threadId": id }))
             .await?
             .is_null())
     }
@@ -235,12 +198,6 @@ impl Forge for GitHub<'_> {
 
     async fn set_status(&self, head: &CommitId, state: State, description: &str) -> Result<()> {
         let status = json!({ "state": state, "context": STATUS, "description": description });
-        self.api
-            .send(
-                Method::POST,
-                &format!("{}/statuses/{head}", self.repo),
-                status,
-            )
-            .await
+        self.api.send(Method::POST, &format!("{}/statuses/{head}", self.repo), status).await
     }
 }

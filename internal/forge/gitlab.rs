@@ -41,18 +41,12 @@ impl<'a> GitLab<'a> {
     }
 
     fn discussion(&self, thread: &Thread) -> String {
-        format!(
-            "{}/discussions/{}",
-            self.request,
-            thread.key.as_deref().unwrap_or_default()
-        )
+        format!("{}/discussions/{}", self.request, thread.key.as_deref().unwrap_or_default())
     }
 }
 
 fn notes_in(all: &[Value]) -> impl Iterator<Item = Note> {
-    all.iter()
-        .filter(|it| it["system"] != true)
-        .filter_map(Note::of)
+    all.iter().filter(|it| it["system"] != true).filter_map(Note::of)
 }
 
 fn pull_in(request: &Value, head: CommitId) -> Result<Pull> {
@@ -118,13 +112,9 @@ impl Forge for GitLab<'_> {
     }
 
     async fn may_write(&self, user: &User) -> Result<Option<bool>> {
-        let member = self
-            .api
-            .get_if_shown(&format!("{}/members/all/{}", self.project, user.id))
-            .await?;
-        Ok(Some(
-            member.and_then(|it| it["access_level"].as_u64()) >= Some(DEVELOPER),
-        ))
+        let member =
+            self.api.get_if_shown(&format!("{}/members/all/{}", self.project, user.id)).await?;
+        Ok(Some(member.and_then(|it| it["access_level"].as_u64()) >= Some(DEVELOPER)))
     }
 
     async fn put_note(&self, id: Option<u64>, body: &str) -> Result<()> {
@@ -148,29 +138,21 @@ impl Forge for GitLab<'_> {
                 position["old_line"] = line.into();
             }
             let path = format!("{}/discussions", self.request);
-            is_taken &= self
-                .api
-                .post_inline(&path, json!({ "body": body, "position": position }))
-                .await?;
+            is_taken &=
+                self.api.post_inline(&path, json!({ "body": body, "position": position })).await?;
         }
         Ok(is_taken)
     }
 
     async fn edit_thread(&self, thread: &Thread, body: &str) -> Result<()> {
         let path = format!("{}/notes/{}", self.discussion(thread), thread.first.id);
-        self.api
-            .send(Method::PUT, &path, json!({ "body": body }))
-            .await
+        self.api.send(Method::PUT, &path, json!({ "body": body })).await
     }
 
     async fn set_resolved(&self, thread: &Thread, resolved: bool) -> Result<bool> {
         let answer = self
             .api
-            .ask(
-                Method::PUT,
-                &self.discussion(thread),
-                Some(json!({ "resolved": resolved })),
-            )
+            .ask(Method::PUT, &self.discussion(thread), Some(json!({ "resolved": resolved })))
             .await?;
         Ok(answer.status != 403 && self.api.take(answer).map(|_| true)?)
     }
@@ -187,11 +169,7 @@ impl Forge for GitLab<'_> {
         let status = json!({ "state": name_of(state), "name": STATUS, "description": description });
         let answer = self
             .api
-            .ask(
-                Method::POST,
-                &format!("{}/statuses/{head}", self.project),
-                Some(status),
-            )
+            .ask(Method::POST, &format!("{}/statuses/{head}", self.project), Some(status))
             .await?;
         // It is pending already.
         if state == State::Pending && answer.complaint().contains("Cannot transition") {

@@ -35,25 +35,14 @@ pub(super) fn posted<'a>(threads: &'a [Thread], me: &str) -> Vec<Posted<'a>> {
     let read = |thread: &'a Thread| {
         let (marker, rest) = thread.first.body.strip_prefix(FINDING)?.split_once(END)?;
         let complaints = serde_json::from_slice(&BASE64_STANDARD.decode(marker).ok()?).ok()?;
-        Some(Posted {
-            thread,
-            complaints,
-            is_settled: rest.trim_start().starts_with(SETTLED),
-        })
+        Some(Posted { thread, complaints, is_settled: rest.trim_start().starts_with(SETTLED) })
     };
-    threads
-        .iter()
-        .filter(|it| it.first.author.login == me)
-        .filter_map(read)
-        .collect()
+    threads.iter().filter(|it| it.first.author.login == me).filter_map(read).collect()
 }
 
 /// Names a defect where a reply could mean several.
 pub(super) fn key(complaints: &[Complaint]) -> String {
-    format!(
-        "{:.6}",
-        text::digest(complaints.first().map_or("", |it| &it.text))
-    )
+    format!("{:.6}", text::digest(complaints.first().map_or("", |it| &it.text)))
 }
 
 /// The marker of a defect. Where that is too long, it has fewer reviewers' words, and at last no lines to follow.
@@ -68,21 +57,14 @@ pub(super) fn finding(complaints: &[Complaint]) -> String {
         text: text::clip(&it.text, 2000),
         ..it.clone()
     });
-    format!(
-        "{FINDING}{}{END}",
-        fitting.unwrap_or_else(|| encoded(&Vec::from_iter(bare)))
-    )
+    format!("{FINDING}{}{END}", fitting.unwrap_or_else(|| encoded(&Vec::from_iter(bare))))
 }
 
 impl Posted<'_> {
     /// Its comment as it was before it was settled.
     pub fn reopened(&self) -> String {
         let (marker, rest) = self.thread.first.body.split_once('\n').unwrap_or_default();
-        format!(
-            "{marker}\n{}",
-            rest.split_once("\n\n")
-                .map_or(rest, |(_, original)| original)
-        )
+        format!("{marker}\n{}", rest.split_once("\n\n").map_or(rest, |(_, original)| original))
     }
 
     /// Its comment under a line that says why it no longer stands.

@@ -72,13 +72,9 @@ pub(super) fn state(run: &Run, shortfall: Option<&str>) -> (State, String) {
 /// Any status but a success comes first, so that no failure on the way leaves an older success standing.
 pub(super) fn plan(mut subject: Subject, summary: Option<&Note>, posted: &[Posted]) -> Vec<Action> {
     let run = subject.run;
-    let closed = run
-        .rounds
-        .last()
-        .filter(|round| round.passed.is_some() && !round.reviewers.is_empty());
-    let mut actions = closed
-        .map(|round| subject.inline(round, posted))
-        .unwrap_or_default();
+    let closed =
+        run.rounds.last().filter(|round| round.passed.is_some() && !round.reviewers.is_empty());
+    let mut actions = closed.map(|round| subject.inline(round, posted)).unwrap_or_default();
     let (state, words) = state(run, subject.shortfall);
     let shortfall = (run.status == Status::Passed && state != State::Success)
         .then(|| format!("**{}**\n\n", report::markdown_words(&words)));
@@ -93,19 +89,12 @@ pub(super) fn plan(mut subject: Subject, summary: Option<&Note>, posted: &[Poste
         let description =
             text::one_line(&words, DESCRIPTION).replace(|c: char| c.len_utf8() > 3, "?");
         actions.insert(
-            if state == State::Success {
-                actions.len()
-            } else {
-                0
-            },
+            if state == State::Success { actions.len() } else { 0 },
             Action::Status { state, description },
         );
     }
     if is_new {
-        actions.push(Action::Summary {
-            id: summary.map(|it| it.id),
-            body,
-        });
+        actions.push(Action::Summary { id: summary.map(|it| it.id), body });
     }
     actions
 }
@@ -116,38 +105,25 @@ impl Subject<'_> {
         let mut left: Vec<_> = posted
             .iter()
             .map(|it| {
-                (
-                    it,
-                    Vec::from_iter(it.complaints.iter().filter_map(|on| self.code.holding(on))),
-                )
+                (it, Vec::from_iter(it.complaints.iter().filter_map(|on| self.code.holding(on))))
             })
             .collect();
-        let defects = run
-            .defects()
-            .into_iter()
-            .filter(|it| it.first.round.round == round.round);
+        let defects = run.defects().into_iter().filter(|it| it.first.round.round == round.round);
         let defects: Vec<Defect> = defects.take(MOST_INLINE).collect();
         // First those that a comment already has word for word, or nearly, on unchanged lines.
         let mut take = |test: &dyn Fn(&Posted, &[Holding]) -> bool| {
-            left.iter()
-                .position(|(it, held)| test(it, held))
-                .map(|at| left.remove(at).0)
+            left.iter().position(|(it, held)| test(it, held)).map(|at| left.remove(at).0)
         };
         let exact = |defect: &Defect| {
             take(&|_, held| {
-                defect
-                    .all()
-                    .any(|it| held.iter().any(|held| held.lifts(it.finding, false)))
+                defect.all().any(|it| held.iter().any(|held| held.lifts(it.finding, false)))
             })
         };
         let found: Vec<_> = defects.iter().map(exact).collect();
         for (defect, exact) in defects.iter().zip(found) {
             // A comment that has been dismissed by a reply must go on meaning what it meant then.
             let is_free = |it: &Posted| {
-                it.thread
-                    .replies
-                    .iter()
-                    .all(|reply| replies::command(reply).is_none())
+                it.thread.replies.iter().all(|reply| replies::command(reply).is_none())
             };
             let is_live = matches!(
                 defect.first.status,
@@ -160,18 +136,13 @@ impl Subject<'_> {
                 take(&|it, held| (is_free(it) || !is_live) && resembles(defect, it, held))
             });
             match old {
-                Some(old) if !is_live => actions.extend(settle(
-                    old,
-                    &format!("This is {}.", defect.first.status.name()),
-                )),
+                Some(old) if !is_live => {
+                    actions.extend(settle(old, &format!("This is {}.", defect.first.status.name())))
+                }
                 Some(old) if old.is_settled || exact.is_none() => actions.push(Action::Update {
                     id: old.thread.first.id,
                     resolved: old.is_settled.then_some(false),
-                    body: if is_free(old) {
-                        self.body(defect)
-                    } else {
-                        old.reopened()
-                    },
+                    body: if is_free(old) { self.body(defect) } else { old.reopened() },
                 }),
                 None if is_live
                     && let Some(at) = &defect.first.finding.at
@@ -188,32 +159,21 @@ impl Subject<'_> {
         }
         // A finding is gone only if its file was read again, and by a review of the whole.
         let was_skipped = |at: &Location| {
-            round
-                .files
-                .iter()
-                .any(|it| it.path == at.file && it.coverage == Coverage::Earlier)
+            round.files.iter().any(|it| it.path == at.file && it.coverage == Coverage::Earlier)
         };
         let gone = left.into_iter().filter(|(it, _)| {
-            !it.complaints
-                .iter()
-                .filter_map(|on| on.place.as_ref())
-                .any(was_skipped)
+            !it.complaints.iter().filter_map(|on| on.place.as_ref()).any(was_skipped)
         });
         let gone = gone.filter(|_| run.base == self.verification.base);
         actions.extend(gone.filter_map(|(it, _)| {
-            settle(
-                it,
-                &format!("Resolved: no longer raised as of {}.", run.head.short()),
-            )
+            settle(it, &format!("Resolved: no longer raised as of {}.", run.head.short()))
         }));
         actions
     }
 
     fn body(&mut self, defect: &Defect) -> String {
-        let complaints: Vec<Complaint> = defect
-            .all()
-            .map(|it| self.code.complaint(&self.run.run, it.finding))
-            .collect();
+        let complaints: Vec<Complaint> =
+            defect.all().map(|it| self.code.complaint(&self.run.run, it.finding)).collect();
         format!(
             "{}\n{}",
             marker::finding(&complaints),
@@ -236,16 +196,10 @@ fn resembles(defect: &Defect, old: &Posted, held: &[Holding]) -> bool {
     let Some(place) = &finding.at else {
         return false;
     };
-    let is_near = held
-        .iter()
-        .filter_map(Holding::location)
-        .any(|at| at.is_near(place));
+    let is_near = held.iter().filter_map(Holding::location).any(|at| at.is_near(place));
     old.complaints.iter().any(|on| {
-        let (was, is) = on
-            .title
-            .as_ref()
-            .zip(finding.title.as_ref())
-            .unwrap_or((&on.text, &finding.text));
+        let (was, is) =
+            on.title.as_ref().zip(finding.title.as_ref()).unwrap_or((&on.text, &finding.text));
         let was_edited =
             held.is_empty() && on.place.as_ref().is_some_and(|at| at.file == place.file);
         (is_near || was_edited) && is_same_complaint(was, is)

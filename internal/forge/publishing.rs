@@ -48,26 +48,14 @@ pub async fn publish(
             "put a token there that can write pull requests and commit statuses",
         ));
     }
-    with_forge!(api, |forge| Publisher {
-        forge,
-        api,
-        repo,
-        run,
-        reporter
-    }
-    .publish(view, is_dry)
-    .await)
+    with_forge!(api, |forge| Publisher { forge, api, repo, run, reporter }
+        .publish(view, is_dry)
+        .await)
 }
 
 impl<F: Forge> Publisher<'_, F> {
     async fn publish(&self, view: &RunView, dry_run: bool) -> Result<Published> {
-        let Self {
-            forge,
-            api,
-            repo,
-            run,
-            ..
-        } = *self;
+        let Self { forge, api, repo, run, .. } = *self;
         let head = &run.head;
         let pull = forge.pull().await?;
         if pull.head != *head {
@@ -89,22 +77,11 @@ impl<F: Forge> Publisher<'_, F> {
         let shortfall = self.shortfall(&history, verification).await?;
         let (state, _) = plan::state(run, shortfall.as_deref());
 
-        let me = if api.has_token() {
-            forge.me().await?
-        } else {
-            String::new()
-        };
-        let (notes, threads, objects) = (
-            forge.notes().await?,
-            forge.threads().await?,
-            repo.objects()?,
-        );
-        let places: Vec<_> = run
-            .rounds
-            .last()
-            .into_iter()
-            .flat_map(|round| round.places())
-            .collect();
+        let me = if api.has_token() { forge.me().await? } else { String::new() };
+        let (notes, threads, objects) =
+            (forge.notes().await?, forge.threads().await?, repo.objects()?);
+        let places: Vec<_> =
+            run.rounds.last().into_iter().flat_map(|round| round.places()).collect();
         let subject = Subject {
             run,
             markdown: report::markdown(view),
@@ -119,11 +96,8 @@ impl<F: Forge> Publisher<'_, F> {
             ),
             diff: objects.on_the_diff(base, head, &places)?,
         };
-        let actions = plan::plan(
-            subject,
-            marker::summary_in(&notes, &me),
-            &marker::posted(&threads, &me),
-        );
+        let actions =
+            plan::plan(subject, marker::summary_in(&notes, &me), &marker::posted(&threads, &me));
         if !dry_run {
             self.carry_out(&actions, &threads, &pull).await?;
         }
@@ -146,11 +120,7 @@ impl<F: Forge> Publisher<'_, F> {
             base = self.run.base.clone();
         }
         let policy = Policy::of(self.repo, &branch, Some(&target))?;
-        let rigour = Rigour {
-            carry: true,
-            no_checks: true,
-            strict: false,
-        };
+        let rigour = Rigour { carry: true, no_checks: true, strict: false };
         history.verify(self.repo, &pull.head, &base, &policy, rigour)
     }
 
@@ -186,10 +156,7 @@ impl<F: Forge> Publisher<'_, F> {
                 "the pull request now goes into {target}, and its pass was for {}",
                 verified.target
             ),
-            format!(
-                "review it for that target with `implement --pr {}`",
-                verified.number
-            ),
+            format!("review it for that target with `implement --pr {}`", verified.number),
         ))
     }
 
@@ -212,9 +179,7 @@ impl<F: Forge> Publisher<'_, F> {
                     if *state == State::Success {
                         self.ensure_same_target(pull).await?;
                     }
-                    forge
-                        .set_status(&self.run.head, *state, description)
-                        .await?;
+                    forge.set_status(&self.run.head, *state, description).await?;
                 }
                 Action::Summary { id, body } => {
                     self.add(&std::mem::take(&mut comments)).await?;

@@ -26,9 +26,7 @@ fn reason<'a>(
     all: &[Posted],
 ) -> Option<std::result::Result<&'a str, String>> {
     let words = command(reply)?;
-    let beside = all
-        .iter()
-        .filter(|it| it.thread.replies.iter().any(|other| other.id == reply.id));
+    let beside = all.iter().filter(|it| it.thread.replies.iter().any(|other| other.id == reply.id));
     let keys = Vec::from_iter(beside.map(|it| marker::key(&it.complaints)));
     let (first, rest) = words.split_once(char::is_whitespace).unwrap_or((words, ""));
     let reason = match keys.iter().find(|key| *key == first) {
@@ -42,11 +40,7 @@ fn reason<'a>(
         }
         None => words,
     };
-    Some(
-        Some(reason)
-            .filter(|it| !it.is_empty())
-            .ok_or_else(|| "it gives no reason".into()),
-    )
+    Some(Some(reason).filter(|it| !it.is_empty()).ok_or_else(|| "it gives no reason".into()))
 }
 
 /// Those of people who can push. Each has a source that starts with `prefix`.
@@ -57,9 +51,8 @@ pub(super) async fn dismissals(
     reporter: &Reporter,
 ) -> Result<Vec<Ruling>> {
     let (mut rulings, mut rights, mut warned) = (Vec::new(), HashMap::new(), HashSet::new());
-    for (ours, reply) in posted
-        .iter()
-        .flat_map(|ours| ours.thread.replies.iter().map(move |it| (ours, it)))
+    for (ours, reply) in
+        posted.iter().flat_map(|ours| ours.thread.replies.iter().map(move |it| (ours, it)))
     {
         let (Some(reason), by) = (reason(reply, ours, posted), &reply.author.login) else {
             continue;
@@ -85,9 +78,9 @@ pub(super) async fn dismissals(
                 on: on.clone(),
                 undone: None,
             })),
-            Err(why) if warned.insert(reply.id) => reporter.warn(format!(
-                "the dismissal that {by} replied with is ignored: {why}"
-            )),
+            Err(why) if warned.insert(reply.id) => {
+                reporter.warn(format!("the dismissal that {by} replied with is ignored: {why}"))
+            }
             Err(_) => {}
         }
     }

@@ -16,20 +16,14 @@ pub(super) fn fetch(repo: &Repo, api: &Api, pull: &Pull) -> Result<String> {
     let (remote, number, branch) = (remote_of(repo, api.pull)?, api.pull.number, &pull.target);
     let target = format!("refs/remotes/{remote}/{branch}");
     let refspecs = [
-        format!(
-            "+{}/{number}/head:refs/abcd/pulls/{number}",
-            api.pull.forge.refs()
-        ),
+        format!("+{}/{number}/head:refs/abcd/pulls/{number}", api.pull.forge.refs()),
         format!("+refs/heads/{branch}:{target}"),
     ];
     let header = repo.wiring.url(remote).and_then(|url| api.git_header(url));
-    repo.fetch_refs(remote, &refspecs, header.as_deref())
-        .map_err(|error| error.mid_run())?;
+    repo.fetch_refs(remote, &refspecs, header.as_deref()).map_err(|error| error.mid_run())?;
     if !repo.objects()?.has_commit(&pull.head) {
-        let message = format!(
-            "{remote} does not have {}, the head of the pull request",
-            pull.head.short()
-        );
+        let message =
+            format!("{remote} does not have {}, the head of the pull request", pull.head.short());
         return Err(failure(
             message,
             "it may just have been pushed to: run the same command again",
@@ -37,11 +31,7 @@ pub(super) fn fetch(repo: &Repo, api: &Api, pull: &Pull) -> Result<String> {
     }
     // A tag or a branch of that name would be found first.
     let short = format!("{remote}/{branch}");
-    Ok(if repo.find(&short)? == repo.find(&target)? {
-        short
-    } else {
-        target
-    })
+    Ok(if repo.find(&short)? == repo.find(&target)? { short } else { target })
 }
 
 async fn read(
@@ -86,10 +76,7 @@ pub async fn prepare(
         })?;
     }
     let text = secrets::mask(format!("{}\n\n{}", pull.title, pull.description).trim());
-    options.context.push(Source {
-        path: "the pull request's description".into(),
-        text,
-    });
+    options.context.push(Source { path: "the pull request's description".into(), text });
     options.config_ref.get_or_insert_with(|| target.clone());
     (options.scope, options.base) = (Scope::Head(pull.head.to_string()), Some(target));
     options.pull = Some(wanted.clone());

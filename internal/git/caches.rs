@@ -39,13 +39,8 @@ impl Checkout {
                 entries.for_each(|entry| self.stamp(&path.join(entry.file_name()), stamps));
             }
             Ok(it) => {
-                let stamp = format!(
-                    "{}.{}:{}:{}",
-                    it.ctime(),
-                    it.ctime_nsec(),
-                    it.ino(),
-                    it.size()
-                );
+                let stamp =
+                    format!("{}.{}:{}:{}", it.ctime(), it.ctime_nsec(), it.ino(), it.size());
                 stamps.insert(path.to_owned(), stamp);
             }
             Err(_) => {}
@@ -67,24 +62,16 @@ impl Checkout {
         };
         write(
             &self.stamps_file(),
-            self.stamps(found)
-                .into_iter()
-                .flat_map(entry)
-                .collect::<Vec<u8>>(),
+            self.stamps(found).into_iter().flat_map(entry).collect::<Vec<u8>>(),
         )
     }
 
     fn vouched(&self) -> Stamps {
         let entry = |entry: &[u8]| {
             let (stamp, path) = entry.split_at(entry.iter().position(|byte| *byte == b' ')?);
-            Some((
-                os_string(&path[1..]).into(),
-                String::from_utf8_lossy(stamp).into_owned(),
-            ))
+            Some((os_string(&path[1..]).into(), String::from_utf8_lossy(stamp).into_owned()))
         };
-        fields(&fs::read(self.stamps_file()).unwrap_or_default())
-            .filter_map(entry)
-            .collect()
+        fields(&fs::read(self.stamps_file()).unwrap_or_default()).filter_map(entry).collect()
     }
 
     /// A file that was only added goes alone. One that was changed or removed spoils its whole
@@ -103,32 +90,23 @@ impl Checkout {
         };
         for cache in found.ignored.iter().map(whole).collect::<BTreeSet<_>>() {
             let under = |stamps: &'_ Stamps| -> Stamps {
-                let inside = stamps
-                    .range(cache.clone()..)
-                    .take_while(|(path, _)| path.starts_with(&cache));
-                inside
-                    .map(|(path, stamp)| (path.clone(), stamp.clone()))
-                    .collect()
+                let inside =
+                    stamps.range(cache.clone()..).take_while(|(path, _)| path.starts_with(&cache));
+                inside.map(|(path, stamp)| (path.clone(), stamp.clone())).collect()
             };
             let (before, now) = (under(&before), under(&now));
-            let written: Vec<&PathBuf> = now
-                .keys()
-                .filter(|path| before.get(*path) != now.get(*path))
-                .collect();
+            let written: Vec<&PathBuf> =
+                now.keys().filter(|path| before.get(*path) != now.get(*path)).collect();
             let is_generated = match self.is_installed(&cache) {
                 true => before.is_empty() || written.len() > MOST_EDITS,
                 false => marks(&cache, "CACHEDIR.TAG"),
             };
             if !is_generated {
-                let edits = written
-                    .iter()
-                    .filter(|path| !path.iter().any(|part| part == "__pycache__"));
+                let edits =
+                    written.iter().filter(|path| !path.iter().any(|part| part == "__pycache__"));
                 all.edits.extend(edits.copied().cloned());
             }
-            if before.is_empty()
-                || before
-                    .iter()
-                    .any(|(path, stamp)| now.get(path) != Some(stamp))
+            if before.is_empty() || before.iter().any(|(path, stamp)| now.get(path) != Some(stamp))
             {
                 let pieces = found.ignored.iter().filter(|path| path.starts_with(&cache));
                 all.spoilt.extend(pieces.cloned());
@@ -144,9 +122,7 @@ impl Checkout {
     /// Installed packages and tagged caches, whose tools keep track themselves, stay.
     pub fn remove_stale_output(&self, commit: &CommitId, found: &Differences) -> Result<()> {
         let (objects, note) = (self.repo.objects()?, self.home.join("last-checked"));
-        let last = fs::read_to_string(&note)
-            .ok()
-            .and_then(|it| it.parse().ok());
+        let last = fs::read_to_string(&note).ok().and_then(|it| it.parse().ok());
         let has_lost_a_file = last.is_some_and(|last| {
             let files = objects.differing(&last, commit).ok();
             files.is_none_or(|files| files.values().any(|[_, new]| new.is_none()))
@@ -172,9 +148,6 @@ impl Checkout {
 
     /// Removes what was tampered with. The caller has moved its edits out.
     pub fn remove_spoilt(&self, tampered: &Tampered) -> Result<()> {
-        tampered
-            .spoilt
-            .iter()
-            .try_for_each(|path| remove(&self.path().join(path)))
+        tampered.spoilt.iter().try_for_each(|path| remove(&self.path().join(path)))
     }
 }

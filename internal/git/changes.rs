@@ -117,13 +117,8 @@ impl Checkout {
 
     /// The differences that git sees.
     fn status(&self) -> Result<Differences> {
-        let mut found = Differences {
-            is_known: true,
-            ..Differences::default()
-        };
-        let git = self
-            .git()
-            .args(["status", "--porcelain=v2", "-z", "--no-renames"]);
+        let mut found = Differences { is_known: true, ..Differences::default() };
+        let git = self.git().args(["status", "--porcelain=v2", "-z", "--no-renames"]);
         let git = git.args(["--untracked-files=all", "--ignored=matching"]);
         let output = git.arg("--ignore-submodules=all").bytes()?;
         for entry in fields(&output) {
@@ -274,10 +269,7 @@ impl Checkout {
         let drivers = Drivers::read(&self.repo)?;
         for file in files {
             let filter = text::one_line(&file.filter, 100);
-            let conversion = Conversion {
-                git: &|| self.git_with_filters(),
-                path: &file.path,
-            };
+            let conversion = Conversion { git: &|| self.git_with_filters(), path: &file.path };
             if !drivers.has(&file.filter) {
                 let why = format!("its filter `{filter}` is locked or not installed");
                 unfit.insert(file.path, why);
@@ -306,21 +298,14 @@ impl Checkout {
     fn new_secret(&self, parent: &CommitId, path: &Path) -> Option<String> {
         let mut found = secrets::found_in(&self.text_of(path));
         found.first()?;
-        let old = self
-            .repo
-            .objects()
-            .and_then(|it| it.file(parent, &path.to_string_lossy()));
+        let old = self.repo.objects().and_then(|it| it.file(parent, &path.to_string_lossy()));
         let old = secrets::found_in(&text::decode(&old.ok().flatten().unwrap_or_default()));
         (found.len() > old.len()).then(|| found.remove(0))
     }
 
     /// What has been changed in the commit's own files, as a patch.
     pub fn diff_of(&self, found: &Differences, screen: &Screen) -> Result<String> {
-        let shown = found
-            .tracked()
-            .into_iter()
-            .filter(|path| !screen.withholds(path))
-            .take(100);
+        let shown = found.tracked().into_iter().filter(|path| !screen.withholds(path)).take(100);
         let shown: Vec<String> = shown.collect();
         if shown.is_empty() {
             return Ok(String::new());

@@ -44,9 +44,7 @@ impl fmt::Display for SecretKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             SecretKind::OnRecord { path } => {
-                let place = path
-                    .as_deref()
-                    .map_or("its message".into(), text::spelt_out);
+                let place = path.as_deref().map_or("its message".into(), text::spelt_out);
                 write!(f, "has a secret in {place}, which an earlier review found")
             }
             SecretKind::File { path } => {
@@ -127,9 +125,8 @@ pub fn secret_warnings(
             let path = text::spelt_out(&file.path);
             if screen.withholds(&file.path) {
                 if !file.before.is_empty() {
-                    warnings.push(format!(
-                        "commit {id} edits {path}, which is named like a secret"
-                    ));
+                    warnings
+                        .push(format!("commit {id} edits {path}, which is named like a secret"));
                 }
                 continue;
             }
@@ -216,11 +213,7 @@ fn commits(objects: &Objects, base: &CommitId, head: &CommitId) -> Result<Vec<Co
         if parents.is_empty() {
             parents.push(base.clone());
         }
-        commits.push(Commit {
-            id: id?,
-            parents,
-            message: message.to_owned(),
-        });
+        commits.push(Commit { id: id?, parents, message: message.to_owned() });
     }
     Ok(commits)
 }
@@ -248,10 +241,7 @@ fn written_by(objects: &Objects, commit: &Commit) -> Result<Vec<Written>> {
         written.push(Written {
             path: String::from_utf8_lossy(path).into_owned(),
             blob,
-            before: diffs
-                .iter()
-                .filter_map(|diff| regular(diff[path][0]))
-                .collect(),
+            before: diffs.iter().filter_map(|diff| regular(diff[path][0])).collect(),
         });
     }
     Ok(written)
@@ -271,10 +261,7 @@ fn is_harmless(
     {
         return Ok(true);
     }
-    if !objects
-        .differing(base, &commit.id)?
-        .contains_key(file.path.as_bytes())
-    {
+    if !objects.differing(base, &commit.id)?.contains_key(file.path.as_bytes()) {
         return Ok(true);
     }
     for parent in &commit.parents {
@@ -300,10 +287,7 @@ fn values_added<'v>(
     let now = text_of(objects, file.blob);
     let is_added = |variable: &&Variable| {
         now.contains(&variable.value)
-            && !file
-                .before
-                .iter()
-                .any(|old| text_of(objects, *old).contains(&variable.value))
+            && !file.before.iter().any(|old| text_of(objects, *old).contains(&variable.value))
     };
     variables.iter().filter(is_added).collect()
 }
@@ -321,13 +305,7 @@ fn is_anywhere_in(objects: &Objects, commit: &CommitId, variable: &Variable) -> 
     let search = objects
         .repo
         .git()
-        .args([
-            "grep",
-            "--quiet",
-            "--fixed-strings",
-            "--no-textconv",
-            "--no-recurse-submodules",
-        ])
+        .args(["grep", "--quiet", "--fixed-strings", "--no-textconv", "--no-recurse-submodules"])
         .args(["-f", "-", commit.as_str(), "--"])
         .input(variable.value.as_str());
     Ok(search.answer()?.is_some())

@@ -103,10 +103,7 @@ impl Branch {
     }
 
     fn guessed(self, guess: Guess) -> Self {
-        Self {
-            guess: Some(guess),
-            ..self
-        }
+        Self { guess: Some(guess), ..self }
     }
 }
 
@@ -175,9 +172,7 @@ impl Repo {
             "--max-count=1",
             "--grep-reflog=update by push",
         ]);
-        let pushed = git
-            .args([&format!("refs/remotes/{}", branch.revision()), "--"])
-            .answer()?;
+        let pushed = git.args([&format!("refs/remotes/{}", branch.revision()), "--"]).answer()?;
         Ok(pushed.is_some_and(|commit| !commit.is_empty()))
     }
 }
@@ -199,11 +194,7 @@ impl<'a> Branches<'a> {
         if !remotes.contains(&"origin") && refs.iter().any(is_origins) {
             remotes.insert(0, "origin");
         }
-        Ok(Self {
-            repo,
-            refs,
-            remotes,
-        })
+        Ok(Self { repo, refs, remotes })
     }
 
     fn default(&self, head: &CommitId) -> Result<Option<Branch>> {
@@ -233,9 +224,7 @@ impl<'a> Branches<'a> {
         let Some(local) = self.local_default()? else {
             return Ok(None);
         };
-        let tracked = self
-            .repo
-            .setting(&format!("branch.{}.remote", local.name))?;
+        let tracked = self.repo.setting(&format!("branch.{}.remote", local.name))?;
         let mut remotes = self.remotes.iter().copied();
         Ok(remotes.find(|remote| Some(*remote) == tracked.as_deref()))
     }
@@ -334,9 +323,7 @@ impl<'a> Branches<'a> {
         if let Some(branch) = names.find_map(named) {
             return Ok(Some(branch));
         }
-        Ok(first_branch_ever(&self.repo.root)?
-            .as_deref()
-            .and_then(named))
+        Ok(first_branch_ever(&self.repo.root)?.as_deref().and_then(named))
     }
 
     /// The branch that the ref with this full name is, or stands for.
@@ -394,8 +381,7 @@ fn first_branch_ever(dir: &Path) -> Result<Option<String>> {
     ]);
     let entries = git.answer()?.unwrap_or_default();
     let oldest = entries.lines().last().unwrap_or_default();
-    let name = oldest
-        .rsplit_once("@{")
-        .and_then(|(reference, _)| reference.strip_prefix("refs/heads/"));
+    let name =
+        oldest.rsplit_once("@{").and_then(|(reference, _)| reference.strip_prefix("refs/heads/"));
     Ok(name.map(str::to_owned))
 }

@@ -68,10 +68,7 @@ impl Objects {
     /// Only git finds renames, and it is asked only if there can be one.
     pub(super) fn deltas(&self, from: &CommitId, to: &CommitId) -> Result<Vec<Delta>> {
         let files = self.differing(from, to)?;
-        if [0, 1]
-            .iter()
-            .any(|side| files.values().all(|states| states[*side].is_some()))
-        {
+        if [0, 1].iter().any(|side| files.values().all(|states| states[*side].is_some())) {
             return self.without_renames(files, to);
         }
         let git = self.repo.git().args([
@@ -84,8 +81,7 @@ impl Objects {
             &format!("-l{RENAMES}"),
         ]);
         self.read_deltas(
-            &git.args(["--ignore-submodules=none", from.as_str(), to.as_str(), "--"])
-                .bytes()?,
+            &git.args(["--ignore-submodules=none", from.as_str(), to.as_str(), "--"]).bytes()?,
         )
     }
 
@@ -113,17 +109,10 @@ impl Objects {
             let renamed = status.starts_with('R').then(|| fields.next()).flatten();
             let side = |path: &str, mode, oid| -> Result<Side> {
                 let mode = i32::from_str_radix(mode, 8).unwrap_or_default();
-                Ok(Side {
-                    path: path.to_owned(),
-                    mode,
-                    oid: self.oid(oid)?,
-                })
+                Ok(Side { path: path.to_owned(), mode, oid: self.oid(oid)? })
             };
             let new = side(renamed.as_ref().unwrap_or(&old_path), new_mode, new_oid)?;
-            deltas.push(Delta {
-                old: side(&old_path, old_mode, old_oid)?,
-                new,
-            });
+            deltas.push(Delta { old: side(&old_path, old_mode, old_oid)?, new });
         }
         Ok(deltas)
     }
@@ -131,9 +120,7 @@ impl Objects {
     /// Every path that differs between two commits. A renamed file is there under both names.
     pub fn changed_paths(&self, from: &CommitId, to: &CommitId) -> Result<BTreeSet<String>> {
         let paths = self.differing(from, to)?.into_keys();
-        Ok(paths
-            .map(|path| String::from_utf8_lossy(&path).into_owned())
-            .collect())
+        Ok(paths.map(|path| String::from_utf8_lossy(&path).into_owned()).collect())
     }
 
     /// Every file that differs between two commits, lock files last.
@@ -148,15 +135,9 @@ impl Objects {
         let deltas = self.deltas(base, head)?;
         let is_missing =
             |side: &Side| side.exists() && side.mode != SUBMODULE && !self.has(side.oid);
-        if deltas
-            .iter()
-            .any(|delta| is_missing(&delta.old) || is_missing(&delta.new))
-        {
+        if deltas.iter().any(|delta| is_missing(&delta.old) || is_missing(&delta.new)) {
             // A partial clone fetches everything that a diff needs in one request.
-            let git = self
-                .repo
-                .git()
-                .args(["diff-tree", "-r", "--shortstat", "--no-textconv"]);
+            let git = self.repo.git().args(["diff-tree", "-r", "--shortstat", "--no-textconv"]);
             git.args([base.as_str(), head.as_str(), "--"]).run()?;
         }
         let count = |is: fn(&Delta) -> bool| deltas.iter().filter(|it| is(it)).count();
@@ -186,11 +167,7 @@ impl Objects {
         };
         let mut files = self.differing(earlier.head, head)?;
         files.retain(|path, _| !is_whole(path));
-        files.extend(
-            self.differing(base, head)?
-                .into_iter()
-                .filter(|(path, _)| is_whole(path)),
-        );
+        files.extend(self.differing(base, head)?.into_iter().filter(|(path, _)| is_whole(path)));
         self.describe(&self.without_renames(files, head)?, screen, context)
     }
 
@@ -200,11 +177,7 @@ impl Objects {
         screen: &Screen,
         context: Context,
     ) -> Result<Vec<FileChange>> {
-        for old in deltas
-            .iter()
-            .map(|it| &it.old)
-            .filter(|it| screen.withholds(&it.path))
-        {
+        for old in deltas.iter().map(|it| &it.old).filter(|it| screen.withholds(&it.path)) {
             secrets::learn_file(&text::decode(&self.bytes(old).unwrap_or_default()));
         }
         let mut room = DIFF_BYTES;
@@ -246,28 +219,16 @@ impl Objects {
         } else if delta.old.oid == delta.new.oid && !was_unread {
             return Ok(change);
         }
-        let (old, new) = (
-            as_utf8(self.bytes(&delta.old)?),
-            as_utf8(self.bytes(&delta.new)?),
-        );
-        let (side, shown) = if delta.new.exists() {
-            (&delta.new, &new)
-        } else {
-            (&delta.old, &old)
-        };
+        let (old, new) = (as_utf8(self.bytes(&delta.old)?), as_utf8(self.bytes(&delta.new)?));
+        let (side, shown) =
+            if delta.new.exists() { (&delta.new, &new) } else { (&delta.old, &old) };
         if is_binary(shown) {
             return with(Content::Binary, change);
         }
-        let old: &[u8] = if is_binary(&old) || was_unread {
-            &[]
-        } else {
-            &old
-        };
+        let old: &[u8] = if is_binary(&old) || was_unread { &[] } else { &old };
         let hunks = hunks_within(old, &new, context, room)?.ok_or_else(|| {
-            let message = format!(
-                "the diff is over the limit of {} MiB, at {is}",
-                DIFF_BYTES / MIB
-            );
+            let message =
+                format!("the diff is over the limit of {} MiB, at {is}", DIFF_BYTES / MIB);
             Error::over_limit(
                 message,
                 "list generated files under review.exclude, or review less with --base REV",

@@ -34,9 +34,7 @@ impl Objects {
         while let Some((dir, trees)) = open.pop() {
             let [old, new] = trees.map(|oid| oid.map(|oid| self.tree(oid)).transpose());
             let trees = [old?, new?];
-            let sides = trees
-                .each_ref()
-                .map(|it| Vec::from_iter(it.iter().flatten()));
+            let sides = trees.each_ref().map(|it| Vec::from_iter(it.iter().flatten()));
             let mut here: BTreeMap<(&[u8], bool), [State; 2]> = BTreeMap::new();
             for (side, entries) in sides.iter().enumerate() {
                 for entry in entries {

@@ -49,10 +49,8 @@ impl Objects {
         exactly: bool,
     ) -> Result<Option<String>> {
         let shown = self.deltas(from, head)?;
-        let shown: HashMap<&str, &Delta> = shown
-            .iter()
-            .map(|delta| (&*delta.new.path, delta))
-            .collect();
+        let shown: HashMap<&str, &Delta> =
+            shown.iter().map(|delta| (&*delta.new.path, delta)).collect();
         for delta in self.deltas(base, head)? {
             let is_shown = match shown.get(&*delta.new.path) {
                 None => false,
@@ -72,15 +70,12 @@ impl Objects {
         let new = self.bytes(&shown.new)?;
         let (one, two) = (self.bytes(&shown.old)?, self.bytes(&other.old)?);
         let shown = Edits::between(&one, &new)?.hunks;
-        Ok(Edits::between(&two, &new)?
-            .hunks
-            .iter()
-            .all(|[removed, added]| {
-                let next = shown.get(shown.partition_point(|[_, seen]| seen.end < added.end));
-                next.is_some_and(|[gone, seen]| {
-                    seen.start <= added.start && (removed.is_empty() || !gone.is_empty())
-                })
-            }))
+        Ok(Edits::between(&two, &new)?.hunks.iter().all(|[removed, added]| {
+            let next = shown.get(shown.partition_point(|[_, seen]| seen.end < added.end));
+            next.is_some_and(|[gone, seen]| {
+                seen.start <= added.start && (removed.is_empty() || !gone.is_empty())
+            })
+        }))
     }
 }
 
@@ -109,18 +104,13 @@ impl<'a> Edits<'a> {
             |bytes: &'a [u8]| Vec::from_iter(bytes.split(|b| *b == b'\n').map(<[u8]>::trim_ascii));
         let (new, mut added) = (lines(new), HashMap::<_, Vec<u32>>::new());
         for number in hunks.iter().flat_map(|[_, new]| new.clone()) {
-            if let Some(text) = new
-                .get(number as usize - 1)
-                .filter(|it| it.iter().any(u8::is_ascii_alphanumeric))
+            if let Some(text) =
+                new.get(number as usize - 1).filter(|it| it.iter().any(u8::is_ascii_alphanumeric))
             {
                 added.entry(*text).or_default().push(number);
             }
         }
-        Ok(Self {
-            hunks,
-            old: lines(old),
-            added,
-        })
+        Ok(Self { hunks, old: lines(old), added })
     }
 
     fn follow(&self, line: u32) -> u32 {
@@ -132,20 +122,12 @@ impl<'a> Edits<'a> {
             return (line - old.end).saturating_add(new.end);
         }
         // The line itself was touched: it may only have been indented, or moved within the file.
-        let text = (line as usize)
-            .checked_sub(1)
-            .and_then(|at| self.old.get(at));
-        let same = text
-            .and_then(|it| self.added.get(it))
-            .map_or(&[][..], Vec::as_slice);
-        let replacement = (new.start + line - old.start)
-            .min(new.end.saturating_sub(1))
-            .max(1);
+        let text = (line as usize).checked_sub(1).and_then(|at| self.old.get(at));
+        let same = text.and_then(|it| self.added.get(it)).map_or(&[][..], Vec::as_slice);
+        let replacement = (new.start + line - old.start).min(new.end.saturating_sub(1)).max(1);
         let next = same.partition_point(|number| *number < replacement);
         let around = same.iter().skip(next.saturating_sub(1)).take(2).copied();
-        around
-            .min_by_key(|number| number.abs_diff(replacement))
-            .unwrap_or(replacement)
+        around.min_by_key(|number| number.abs_diff(replacement)).unwrap_or(replacement)
     }
 }
 
@@ -156,27 +138,13 @@ mod tests {
     #[test]
     fn lines_are_followed_through_edits() {
         let follow = |old: &str, new: &str, line| {
-            Edits::between(old.as_bytes(), new.as_bytes())
-                .unwrap()
-                .follow(line)
+            Edits::between(old.as_bytes(), new.as_bytes()).unwrap().follow(line)
         };
-        assert_eq!(
-            follow("a\nb\nc\n", "x\ny\na\nb\nc\n", 2),
-            4,
-            "lines added above"
-        );
-        assert_eq!(
-            follow("a\nb\nc\n", "a\nb\nx\nc\n", 2),
-            2,
-            "a line added just below"
-        );
+        assert_eq!(follow("a\nb\nc\n", "x\ny\na\nb\nc\n", 2), 4, "lines added above");
+        assert_eq!(follow("a\nb\nc\n", "a\nb\nx\nc\n", 2), 2, "a line added just below");
         assert_eq!(follow("a\nb\nc\n", "b\nc\n", 3), 2, "a line removed above");
         assert_eq!(follow("a\nb\nc\n", "a\nB\nc\n", 2), 2, "rewritten");
-        assert_eq!(
-            follow("a\nb\nc\n", "a\nif x {\n  b\n}\nc\n", 2),
-            3,
-            "indented"
-        );
+        assert_eq!(follow("a\nb\nc\n", "a\nif x {\n  b\n}\nc\n", 2), 3, "indented");
         assert_eq!(follow("b\nc\nd\ne\n", "c\nd\ne\nb\n", 1), 4, "moved");
     }
 }

@@ -15,11 +15,7 @@ impl Repo {
         if base == head || !self.shallow && self.objects()?.is_just_behind(base, head) {
             return Ok(base.clone());
         }
-        match self
-            .git()
-            .args(["merge-base", base.as_str(), head.as_str()])
-            .answer()?
-        {
+        match self.git().args(["merge-base", base.as_str(), head.as_str()]).answer()? {
             Some(found) => object_id(&found),
             None => {
                 Err(self
@@ -46,29 +42,20 @@ impl Repo {
             }
         };
         let hint = format!("fetch the history with `{fetch}` (in CI: fetch-depth 0)");
-        Error::refused(
-            Stage::Repository,
-            format!("{message} in this {kind} clone"),
-            hint,
-        )
+        Error::refused(Stage::Repository, format!("{message} in this {kind} clone"), hint)
     }
 
     /// Whether `commit` is `descendant` or part of its history. A missing commit is not.
     pub fn is_ancestor(&self, commit: &CommitId, descendant: &CommitId) -> Result<bool> {
         let git = self.git().args(["merge-base", "--is-ancestor"]);
         Ok(commit == descendant
-            || git
-                .args([commit.as_str(), descendant.as_str()])
-                .answer()?
-                .is_some())
+            || git.args([commit.as_str(), descendant.as_str()]).answer()?.is_some())
     }
 
     /// `head` and its first parents, up to `most` commits in all.
     pub fn first_parents(&self, head: &CommitId, most: usize) -> Result<Vec<CommitId>> {
         let most = format!("--max-count={most}");
-        let git = self
-            .git()
-            .args(["rev-list", "--first-parent", &most, head.as_str(), "--"]);
+        let git = self.git().args(["rev-list", "--first-parent", &most, head.as_str(), "--"]);
         git.text()?.lines().map(object_id).collect()
     }
 
@@ -85,9 +72,7 @@ impl Repo {
         for other in others {
             tips += &format!("{other}\n");
         }
-        let git = self
-            .git()
-            .args(["rev-list", "--first-parent", "--parents", "--stdin"]);
+        let git = self.git().args(["rev-list", "--first-parent", "--parents", "--stdin"]);
         let listing = git.input(tips).text()?;
         let mut parents = HashMap::new();
         for line in listing.lines() {
@@ -110,9 +95,7 @@ impl Repo {
 
     /// The commit that the history of `head` begins with, if that has no files.
     pub fn empty_root(&self, head: &CommitId) -> Result<Option<CommitId>> {
-        let git = self
-            .git()
-            .args(["rev-list", "--first-parent", "--max-parents=0"]);
+        let git = self.git().args(["rev-list", "--first-parent", "--max-parents=0"]);
         let root: CommitId = git.args([head.as_str(), "--"]).commit()?;
         let files = self.git().args(["ls-tree", "--full-tree", root.as_str()]);
         if files.bytes()?.is_empty() {
@@ -134,10 +117,7 @@ impl Repo {
     /// The local branches whose tip is `commit`.
     pub fn branches_at(&self, commit: &CommitId) -> Result<Vec<String>> {
         let branches = self.branches()?.into_iter();
-        Ok(branches
-            .filter(|(_, tip)| tip == commit)
-            .map(|(name, _)| name)
-            .collect())
+        Ok(branches.filter(|(_, tip)| tip == commit).map(|(name, _)| name).collect())
     }
 
     /// The messages of the commits after `base`, oldest first.
@@ -147,17 +127,8 @@ impl Repo {
         }
         let output = self
             .git()
-            .args([
-                "rev-list",
-                "--reverse",
-                "--encoding=UTF-8",
-                "--format=%B%x00",
-            ])
-            .args([
-                format!("--max-count={MOST_MESSAGES}"),
-                format!("{base}..{head}"),
-                "--".into(),
-            ])
+            .args(["rev-list", "--reverse", "--encoding=UTF-8", "--format=%B%x00"])
+            .args([format!("--max-count={MOST_MESSAGES}"), format!("{base}..{head}"), "--".into()])
             .bytes()?;
         let message = |entry: &[u8]| {
             let entry = String::from_utf8_lossy(entry);

@@ -34,20 +34,13 @@ pub(super) fn hunks_within(
     // Diffing takes memory for every line, so a file that cannot fit is refused beforehand.
     let lines = |bytes: &[u8]| bytes.iter().filter(|byte| **byte == b'\n').count();
     let least = old.len().abs_diff(new.len()) + lines(old).abs_diff(lines(new)) * MARGIN;
-    let hunks = (least <= *room)
-        .then(|| numbered_hunks(old, new, context))
-        .transpose()?;
-    Ok(hunks
-        .filter(|it| it.len() <= *room)
-        .inspect(|it| *room -= it.len()))
+    let hunks = (least <= *room).then(|| numbered_hunks(old, new, context)).transpose()?;
+    Ok(hunks.filter(|it| it.len() <= *room).inspect(|it| *room -= it.len()))
 }
 
 pub(super) fn patch<'a>(old: &'a [u8], new: &'a [u8], context: u32) -> Result<Patch<'a>> {
     let mut options = DiffOptions::new();
-    options
-        .force_text(true)
-        .indent_heuristic(true)
-        .context_lines(context);
+    options.force_text(true).indent_heuristic(true).context_lines(context);
     Patch::from_buffers(old, None, new, None, Some(&mut options)).map_err(unreadable)
 }
 
@@ -61,11 +54,7 @@ fn numbered_hunks(old: &[u8], new: &[u8], context: Context) -> Result<String> {
             .split_inclusive(|b| *b == b'\n')
             .all(|line| !line.ends_with(b"\n") || line.ends_with(b"\r\n"))
     };
-    let ending = if is_crlf(old) && is_crlf(new) {
-        "\r\n"
-    } else {
-        "\n"
-    };
+    let ending = if is_crlf(old) && is_crlf(new) { "\r\n" } else { "\n" };
     let mut hunks = String::new();
     let mut print = |_: git2::DiffDelta, _: Option<git2::DiffHunk>, line: git2::DiffLine| {
         let content = String::from_utf8_lossy(line.content());
@@ -79,9 +68,7 @@ fn numbered_hunks(old: &[u8], new: &[u8], context: Context) -> Result<String> {
         };
         written.is_ok()
     };
-    patch(old, new, context as u32)?
-        .print(&mut print)
-        .map_err(unreadable)?;
+    patch(old, new, context as u32)?.print(&mut print).map_err(unreadable)?;
     Ok(hunks)
 }
 
@@ -94,10 +81,7 @@ pub(super) fn is_binary(bytes: &[u8]) -> bool {
     let is_odd = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
     let invalid: usize = bytes.utf8_chunks().map(|chunk| chunk.invalid().len()).sum();
     let odd = bytes.iter().filter(|byte| is_odd(byte)).count();
-    let runs = bytes
-        .chunk_by(|a, b| is_odd(a) == is_odd(b))
-        .filter(|run| is_odd(&run[0]))
-        .count();
+    let runs = bytes.chunk_by(|a, b| is_odd(a) == is_odd(b)).filter(|run| is_odd(&run[0])).count();
     let is_padded_text =
         invalid == 0 && bytes.contains(&b'\n') && (runs - 1) * 20 <= bytes.len() - odd;
     (odd + invalid) * 20 > bytes.len() && !is_padded_text
@@ -110,9 +94,7 @@ mod tests {
     #[test]
     fn stray_and_padding_nul_bytes_leave_source_as_text() {
         assert!(!is_binary(b"a\0b\n"));
-        assert!(!is_binary(
-            &[b"// ", &[0; 9000][..], b"\nrun();\n"].concat()
-        ));
+        assert!(!is_binary(&[b"// ", &[0; 9000][..], b"\nrun();\n"].concat()));
         assert!(!is_binary(b"caf\xe9\n"));
         assert!(is_binary(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"));
         assert!(is_binary(&[0; 64]));
@@ -122,10 +104,7 @@ mod tests {
     #[test]
     fn hunks_carry_new_line_numbers_and_spell_out_hidden_characters() {
         let hunks = numbered_hunks(b"a\nb\n", b"a\nc\rd\0\n", Context::Narrow).unwrap();
-        assert_eq!(
-            hunks,
-            "@@ -1,2 +1,2 @@\n    1  a\n      -b\n    2 +c<U+000D>d<U+0000>\n"
-        );
+        assert_eq!(hunks, "@@ -1,2 +1,2 @@\n    1  a\n      -b\n    2 +c<U+000D>d<U+0000>\n");
     }
 
     #[test]

@@ -27,9 +27,7 @@ const MARK: &[u8] = b"!! ";
 /// `bytes` with their secrets masked, and otherwise exactly as they were.
 fn masked(bytes: &[u8]) -> Vec<u8> {
     let chunks = bytes.utf8_chunks();
-    chunks
-        .flat_map(|it| [secrets::mask(it.valid()).as_bytes(), it.invalid()].concat())
-        .collect()
+    chunks.flat_map(|it| [secrets::mask(it.valid()).as_bytes(), it.invalid()].concat()).collect()
 }
 
 impl Checkout {
@@ -69,21 +67,14 @@ impl Checkout {
         if !commits.is_empty() && self.path().join(large_files).exists() {
             paths.push(large_files.into());
         }
-        Ok(Leftovers {
-            patch,
-            commits,
-            paths,
-        })
+        Ok(Leftovers { patch, commits, paths })
     }
 
     /// The written files that a patch would not give back, because their filter keeps something out of git.
     fn lost_in_a_patch(&self, found: &Differences) -> Result<Vec<PathBuf>> {
         let mut lost = Vec::new();
         for file in filters::filtered(self.git(), Attributes::OnDisk, found.written())? {
-            let conversion = Conversion {
-                git: &|| self.git_with_filters(),
-                path: &file.path,
-            };
+            let conversion = Conversion { git: &|| self.git_with_filters(), path: &file.path };
             // LFS would give it back today, but prunes what no commit has.
             if file.is_lfs() || !conversion.is_lossless(&self.bytes_of(&file.path))? {
                 lost.push(file.path);
@@ -98,15 +89,9 @@ impl Checkout {
             return Ok(Vec::new());
         }
         let diff = |form: [&str; 2]| {
-            self.own_git()
-                .args(["diff-index", "--cached"])
-                .args(form)
-                .args(["HEAD", "--"])
+            self.own_git().args(["diff-index", "--cached"]).args(form).args(["HEAD", "--"])
         };
-        let (listing, objects) = (
-            diff(["--raw", "--diff-filter=d"]).text()?,
-            self.repo.objects()?,
-        );
+        let (listing, objects) = (diff(["--raw", "--diff-filter=d"]).text()?, self.repo.objects()?);
         let mut blobs = listing.lines().filter_map(|line| line.split(' ').nth(3));
         if blobs.all(|id| objects.has_id(id)) {
             return Ok(Vec::new());
@@ -118,16 +103,12 @@ impl Checkout {
         if found.written().next().is_none() {
             return Ok(Vec::new());
         }
-        let (before, after) = (
-            self.store_files(&Differences::default())?,
-            self.store_files(found)?,
-        );
+        let (before, after) =
+            (self.store_files(&Differences::default())?, self.store_files(found)?);
         let objects = self.repo.objects()?;
         let (head, is_same) = (self.own_head()?, |commit| {
             objects.has_commit(commit)
-                && objects
-                    .tree_id(commit)
-                    .is_ok_and(|tree| tree.as_str() == after)
+                && objects.tree_id(commit).is_ok_and(|tree| tree.as_str() == after)
         });
         if known.into_iter().chain(&head).any(is_same) {
             return Ok(Vec::new());
@@ -140,18 +121,12 @@ impl Checkout {
         if !self.own_git_dir().join("logs").exists() {
             return Ok(Vec::new());
         }
-        let git = self
-            .own_git()
-            .args(["rev-list", "--reverse", "--all", "--reflog"]);
-        let listing = git
-            .args(["--not", "--alternate-refs", "HEAD", "--"])
-            .text()?;
+        let git = self.own_git().args(["rev-list", "--reverse", "--all", "--reflog"]);
+        let listing = git.args(["--not", "--alternate-refs", "HEAD", "--"]).text()?;
         let objects = self.repo.objects()?;
         let strays = listing.lines().filter(|id| !objects.has_id(id));
         let input: String = strays.flat_map(|id| [id, "\n"]).collect();
-        let git = self
-            .own_git()
-            .args(["diff-tree", "--stdin", "--root", "--pretty"]);
+        let git = self.own_git().args(["diff-tree", "--stdin", "--root", "--pretty"]);
         let git = git.args(["-r", "--patch", "--binary", "--diff-merges=first-parent"]);
         git.input(input).bytes()
     }
@@ -190,18 +165,13 @@ impl Checkout {
     /// they must be gone before a check or a reviewer could pass on the strength of them.
     pub(super) fn new_ignored<'f>(&self, found: &'f Differences) -> Vec<&'f PathBuf> {
         let noted = fs::read(self.home.join("ignored")).unwrap_or_default();
-        let noted: HashSet<&[u8]> = fields(&noted)
-            .filter_map(|it| it.strip_prefix(MARK))
-            .collect();
+        let noted: HashSet<&[u8]> = fields(&noted).filter_map(|it| it.strip_prefix(MARK)).collect();
         let is_tagged = |dir: &Path| {
             dir != Path::new("") && self.path().join(dir).join("CACHEDIR.TAG").exists()
         };
         let is_cache =
             |path: &Path| path.ends_with("__pycache__") || path.ancestors().any(is_tagged);
-        let new = found
-            .ignored
-            .iter()
-            .filter(|path| !noted.contains(bytes(path)));
+        let new = found.ignored.iter().filter(|path| !noted.contains(bytes(path)));
         new.filter(|path| !is_cache(path)).collect()
     }
 

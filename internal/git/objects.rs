@@ -35,11 +35,7 @@ const MOST_LINKS: usize = 8;
 
 pub(super) fn unreadable(cause: git2::Error) -> Error {
     let message = format!("cannot read the repository's objects: {}", cause.message());
-    Error::refused(
-        Stage::Repository,
-        message,
-        "run `git fetch`, then `git fsck`",
-    )
+    Error::refused(Stage::Repository, message, "run `git fetch`, then `git fsck`")
 }
 
 impl Objects {
@@ -70,10 +66,7 @@ impl Objects {
     fn fetching<T>(&self, oid: Oid, read: impl Fn() -> Result<T, git2::Error>) -> Result<T> {
         match read() {
             Err(error) if error.code() == ErrorCode::NotFound => {
-                self.repo
-                    .git()
-                    .args(["cat-file", "-e", &oid.to_string()])
-                    .answer()?;
+                self.repo.git().args(["cat-file", "-e", &oid.to_string()]).answer()?;
                 read().map_err(unreadable)
             }
             result => result.map_err(unreadable),
@@ -87,10 +80,7 @@ impl Objects {
     pub(super) fn blob(&self, oid: Oid, path: &str) -> Result<Blob<'_>> {
         let (size, _) = self.fetching(oid, || self.store.odb()?.read_header(oid))?;
         if size > FILE_BYTES {
-            let message = format!(
-                "{path} is larger than the limit of {} MiB",
-                FILE_BYTES / MIB
-            );
+            let message = format!("{path} is larger than the limit of {} MiB", FILE_BYTES / MIB);
             let hint = "list it under review.exclude in .abcd/config.toml";
             return Err(Error::over_limit(message, hint));
         }
@@ -103,9 +93,7 @@ impl Objects {
 
     pub(super) fn root(&self, commit: &CommitId) -> Result<Oid> {
         let oid = self.oid(commit.as_str())?;
-        Ok(self
-            .fetching(oid, || self.store.find_commit(oid))?
-            .tree_id())
+        Ok(self.fetching(oid, || self.store.find_commit(oid))?.tree_id())
     }
 
     pub fn tree_id(&self, commit: &CommitId) -> Result<TreeId> {
@@ -119,9 +107,7 @@ impl Objects {
         walk.push(head).and(walk.hide(base)).map_err(unreadable)?;
         let inner = walk.map_while(Result::ok).filter(|oid| *oid != head);
         let commits = inner.filter_map(|oid| self.store.find_commit(oid).ok());
-        commits
-            .map(|it| object_id(&it.tree_id().to_string()))
-            .collect()
+        commits.map(|it| object_id(&it.tree_id().to_string())).collect()
     }
 
     /// Whether the repository still has a commit. Git prunes those that no ref reaches.
@@ -138,9 +124,7 @@ impl Objects {
     pub(super) fn is_just_behind(&self, base: &CommitId, head: &CommitId) -> bool {
         let parent = |oid: &Oid| self.store.find_commit(*oid).ok()?.parent_id(0).ok();
         let (base, head) = (self.oid(base.as_str()).ok(), self.oid(head.as_str()).ok());
-        std::iter::successors(head, parent)
-            .take(NEAR_COMMITS)
-            .any(|oid| Some(oid) == base)
+        std::iter::successors(head, parent).take(NEAR_COMMITS).any(|oid| Some(oid) == base)
     }
 
     /// The messages after `base`, oldest first, if a few plain commits lead from it to `head`.
@@ -158,12 +142,7 @@ impl Objects {
             if !is_plain || messages.len() == NEAR_COMMITS {
                 return None;
             }
-            messages.insert(
-                0,
-                String::from_utf8_lossy(commit.message_bytes())
-                    .trim()
-                    .to_owned(),
-            );
+            messages.insert(0, String::from_utf8_lossy(commit.message_bytes()).trim().to_owned());
             next = commit.parent_id(0).ok()?;
         }
         Some(messages)
@@ -180,11 +159,7 @@ impl Objects {
             let Some(entry) = tree.get_name_bytes(name.as_bytes()) else {
                 return Ok(None);
             };
-            found = (
-                entry.id(),
-                entry.kind().unwrap_or(ObjectType::Any),
-                entry.filemode(),
-            );
+            found = (entry.id(), entry.kind().unwrap_or(ObjectType::Any), entry.filemode());
         }
         Ok(Some(found))
     }
@@ -229,8 +204,7 @@ impl Objects {
 
     /// Like [`Self::file`], but through symlinks.
     pub fn linked_file(&self, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
-        self.real_path(commit, path)?
-            .map_or(Ok(None), |path| self.file(commit, &path))
+        self.real_path(commit, path)?.map_or(Ok(None), |path| self.file(commit, &path))
     }
 
     /// The names in a directory of a commit.
@@ -255,11 +229,7 @@ impl Objects {
     }
 
     pub fn files<'a>(&'a self, commit: &CommitId) -> Files<'a> {
-        Files {
-            objects: self,
-            commit: commit.clone(),
-            by_name: OnceCell::new(),
-        }
+        Files { objects: self, commit: commit.clone(), by_name: OnceCell::new() }
     }
 }
 
@@ -290,33 +260,21 @@ impl Files<'_> {
 
     /// Every path; none if the commit cannot be read.
     pub fn all(&self) -> Vec<String> {
-        let git = self
-            .objects
-            .repo
-            .git()
-            .args(["ls-tree", "-r", "-z", "--name-only"]);
+        let git = self.objects.repo.git().args(["ls-tree", "-r", "-z", "--name-only"]);
         let listing = git.arg(self.commit.as_str()).bytes().unwrap_or_default();
-        fields(&listing)
-            .map(|path| String::from_utf8_lossy(path).into_owned())
-            .collect()
+        fields(&listing).map(|path| String::from_utf8_lossy(path).into_owned()).collect()
     }
 
     /// Refuses files that would be one on this machine's disk, as on macOS. A checkout would hold only one of them.
     pub fn ensure_apart(&self) -> Result<()> {
-        let paths = if self.objects.repo.wiring.ignores_case() {
-            self.all()
-        } else {
-            Vec::new()
-        };
+        let paths = if self.objects.repo.wiring.ignores_case() { self.all() } else { Vec::new() };
         let mut seen = HashMap::new();
         // Two directories merely merge, but a file can be neither another file nor a directory.
-        let directories = paths
-            .iter()
-            .flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at]));
+        let directories =
+            paths.iter().flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at]));
         seen.extend(directories.map(|path| (path.to_lowercase(), path)));
-        let Some((one, other)) = paths
-            .iter()
-            .find_map(|path| Some((seen.insert(path.to_lowercase(), path)?, path)))
+        let Some((one, other)) =
+            paths.iter().find_map(|path| Some((seen.insert(path.to_lowercase(), path)?, path)))
         else {
             return Ok(());
         };
@@ -341,9 +299,6 @@ impl Files<'_> {
         });
         let ending = format!("/{suffix}");
         let candidates = by_name.get(&name(suffix)).into_iter().flatten();
-        candidates
-            .filter(|path| path.ends_with(&ending))
-            .cloned()
-            .collect()
+        candidates.filter(|path| path.ends_with(&ending)).cloned().collect()
     }
 }

@@ -18,10 +18,7 @@ impl<'a> OwnFiles<'a> {
         let at = config_ref.map(|reference| {
             Ok::<_, Error>((repo.objects()?, repo.resolve(reference, "--config-ref")?))
         });
-        Ok(Self {
-            repo,
-            at: at.transpose()?,
-        })
+        Ok(Self { repo, at: at.transpose()? })
     }
 
     /// The files at `commit`.
@@ -52,9 +49,7 @@ impl<'a> OwnFiles<'a> {
             real => real.map_err(failed)?,
         };
         check_inside(self.repo, path, &real)?;
-        text::read_file(&real, SETTINGS_BYTES)
-            .map(Some)
-            .map_err(failed)
+        text::read_file(&real, SETTINGS_BYTES).map(Some).map_err(failed)
     }
 
     /// The names in `dir`, sorted, without hidden ones such as an editor leaves.
@@ -62,17 +57,8 @@ impl<'a> OwnFiles<'a> {
         let mut names = match &self.at {
             Some((objects, commit)) => objects.names_in(commit, dir)?,
             None => {
-                let entries = self
-                    .repo
-                    .root
-                    .join(dir)
-                    .read_dir()
-                    .into_iter()
-                    .flatten()
-                    .flatten();
-                entries
-                    .map(|entry| entry.file_name().to_string_lossy().into_owned())
-                    .collect()
+                let entries = self.repo.root.join(dir).read_dir().into_iter().flatten().flatten();
+                entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
             }
         };
         names.retain(|name| !name.starts_with('.'));
@@ -86,11 +72,7 @@ fn check_inside(repo: &Repo, path: &str, real: &Path) -> Result<()> {
         return Ok(());
     }
     let message = format!("{path} is a link to something outside the repository's files");
-    Err(Error::refused(
-        Stage::Config,
-        message,
-        "replace the link with the file itself",
-    ))
+    Err(Error::refused(Stage::Config, message, "replace the link with the file itself"))
 }
 
 impl Repo {

@@ -69,9 +69,7 @@ fn remove_all_but(root: &Path, name: &Path, files: &[File]) -> Result<()> {
         Ok(found) if !is_usable(&found) => remove(&path),
         Ok(found) if found.is_file() && files.iter().any(|it| is_same(&found, it)) => Ok(()),
         Ok(found) if found.is_dir() && DIRECTORIES.iter().any(is_above) => {
-            let entries = path
-                .read_dir()
-                .and_then(Iterator::collect::<io::Result<Vec<_>>>);
+            let entries = path.read_dir().and_then(Iterator::collect::<io::Result<Vec<_>>>);
             let entries = entries.map_err(|cause| unwritable(&path, &cause))?;
             (entries.iter())
                 .try_for_each(|it| remove_all_but(root, &name.join(it.file_name()), files))
@@ -83,14 +81,9 @@ fn remove_all_but(root: &Path, name: &Path, files: &[File]) -> Result<()> {
 /// Lines of a git settings file that set `section.key` to `value`.
 pub(super) fn setting(name: &str, value: impl AsRef<Path>) -> Vec<u8> {
     let (section, key) = name.rsplit_once('.').unwrap_or_default();
-    let section = section
-        .split_once('.')
-        .map_or(section.to_owned(), |(section, inner)| {
-            format!(
-                "{section} \"{}\"",
-                inner.replace('\\', "\\\\").replace('"', "\\\"")
-            )
-        });
+    let section = section.split_once('.').map_or(section.to_owned(), |(section, inner)| {
+        format!("{section} \"{}\"", inner.replace('\\', "\\\\").replace('"', "\\\""))
+    });
     let mut lines = format!("[{section}]\n{key} = \"").into_bytes();
     for byte in value.as_ref().as_os_str().as_encoded_bytes() {
         match byte {
@@ -147,9 +140,7 @@ impl Checkout {
         files.push(("HEAD".into(), format!("{commit}\n").into()));
         let ours = self.own_git_dir();
         remove_all_but(&ours, Path::new(""), &files)?;
-        DIRECTORIES
-            .iter()
-            .try_for_each(|dir| make_dirs(&ours.join(dir)))?;
+        DIRECTORIES.iter().try_for_each(|dir| make_dirs(&ours.join(dir)))?;
         for (name, bytes) in &files {
             let path = ours.join(name);
             make_dirs(path.parent().unwrap_or(&ours))?;
@@ -160,10 +151,7 @@ impl Checkout {
 
     fn own_settings(&self) -> Result<Vec<u8>> {
         let format: &[&str] = if self.repo.sha256 {
-            &[
-                "core.repositoryFormatVersion=1",
-                "extensions.objectFormat=sha256",
-            ]
+            &["core.repositoryFormatVersion=1", "extensions.objectFormat=sha256"]
         } else {
             &["core.repositoryFormatVersion=0"]
         };
@@ -229,19 +217,14 @@ impl Checkout {
     /// place or its branch would not hold for ours.
     fn conditional_settings(&self) -> Result<Vec<PathBuf>> {
         let home = env::home_dir().unwrap_or_default();
-        let whole = |file: PathBuf| {
-            file.strip_prefix("~")
-                .map_or(file.clone(), |rest| home.join(rest))
-        };
+        let whole =
+            |file: PathBuf| file.strip_prefix("~").map_or(file.clone(), |rest| home.join(rest));
         let global: Vec<PathBuf> = global_settings().into_iter().map(whole).collect();
         let mut texts = global.iter().flat_map(fs::read_to_string);
         if !texts.any(|text| text.to_lowercase().contains("[includeif")) {
             return Ok(Vec::new());
         }
-        let git = self
-            .repo
-            .git()
-            .args(["config", "--global", "--includes", "--list", "-z"]);
+        let git = self.repo.git().args(["config", "--global", "--includes", "--list", "-z"]);
         let listing = git.args(["--show-origin", "--name-only"]).bytes()?;
         let origins = fields(&listing).filter_map(|field| field.strip_prefix(b"file:"));
         let mut files: Vec<PathBuf> = origins.map(|file| os_string(file).into()).collect();

@@ -27,14 +27,12 @@ impl Repo {
             ),
             (Some(name), _) if remotes.contains(&name) => return Ok(name),
             (None, [name] | [name @ "origin", ..]) => return Ok(name),
-            (Some(name), _) => (
-                format!("there is no remote `{name}`"),
-                did_you_mean(name, remotes),
-            ),
-            (None, _) => (
-                "no remote is called origin".to_owned(),
-                "name one with --remote NAME".to_owned(),
-            ),
+            (Some(name), _) => {
+                (format!("there is no remote `{name}`"), did_you_mean(name, remotes))
+            }
+            (None, _) => {
+                ("no remote is called origin".to_owned(), "name one with --remote NAME".to_owned())
+            }
         };
         Err(Error::refused(Stage::Repository, message, hint))
     }
@@ -43,11 +41,7 @@ impl Repo {
     pub fn send_parcel(&self, remote: &str, data: &[u8], signature: &[u8]) -> Result<String> {
         let mut listing = String::new();
         for (name, bytes) in [(DATA, data), (SIGNATURE, signature)] {
-            let blob = self
-                .git()
-                .args(["hash-object", "-w", "--stdin"])
-                .input(bytes)
-                .text()?;
+            let blob = self.git().args(["hash-object", "-w", "--stdin"]).input(bytes).text()?;
             listing += &format!("100644 blob {blob}\t{name}\n");
         }
         let tree = self.git().arg("mktree").input(listing).text()?;
@@ -60,8 +54,7 @@ impl Repo {
             "--no-signed",
             "--recurse-submodules=no",
         ]);
-        push.args(["--", remote, &format!("+{commit}:{reference}")])
-            .run()?;
+        push.args(["--", remote, &format!("+{commit}:{reference}")]).run()?;
         Ok(reference)
     }
 
@@ -75,26 +68,15 @@ impl Repo {
             "--no-tags",
             "--refmap=",
         ]);
-        let fetch = fetch.args([
-            "--no-write-fetch-head",
-            "--recurse-submodules=no",
-            "--no-filter",
-        ]);
-        fetch
-            .args(["--", remote, &format!("+{REFS}/*:{mirror}*")])
-            .run()?;
-        let listing = self
-            .git()
-            .args(["for-each-ref", "--format=%(objectname)", &mirror])
-            .text()?;
+        let fetch = fetch.args(["--no-write-fetch-head", "--recurse-submodules=no", "--no-filter"]);
+        fetch.args(["--", remote, &format!("+{REFS}/*:{mirror}*")]).run()?;
+        let listing =
+            self.git().args(["for-each-ref", "--format=%(objectname)", &mirror]).text()?;
         let objects = self.objects()?;
         let open = |id: &str| {
             let commit: CommitId = id.parse().ok()?;
             let file = |name| objects.small_file(&commit, name, PARCEL_BYTES);
-            Some(Parcel {
-                data: file(DATA)?,
-                signature: file(SIGNATURE),
-            })
+            Some(Parcel { data: file(DATA)?, signature: file(SIGNATURE) })
         };
         Ok(listing.lines().map(open).collect())
     }

@@ -14,12 +14,8 @@ use crate::process;
 use crate::shared::{CommitId, Error, Result, Stage, secrets, text};
 
 /// Hooks are repository code, which we never run, and nothing may linger in the background.
-const ALWAYS: [&str; 4] = [
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
-    "gc.auto=0",
-    "maintenance.auto=false",
-];
+const ALWAYS: [&str; 4] =
+    ["core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"];
 
 /// The hooks that git's settings define, as `hook.NAME`. From git 2.54 these run whatever
 /// `core.hooksPath` says, so each is switched off by name.
@@ -41,9 +37,7 @@ pub struct Git {
 
 impl Git {
     pub fn at(dir: &Path) -> Self {
-        let git = ALWAYS
-            .into_iter()
-            .fold(Self::with_hooks_visible(dir), Self::setting);
+        let git = ALWAYS.into_iter().fold(Self::with_hooks_visible(dir), Self::setting);
         let switch_off = |git: Self, hook| {
             git.hidden_setting(&format!("{hook}.enabled"), "IMPLEMENT_NO_HOOK", "false")
         };
@@ -52,30 +46,19 @@ impl Git {
 
     /// A setting that goes through `variable`: its value shows in no command line, and its key may have a `=`.
     pub(super) fn hidden_setting(mut self, key: &str, variable: &str, value: &str) -> Self {
-        self.command
-            .arg(format!("--config-env={key}={variable}"))
-            .env(variable, value);
+        self.command.arg(format!("--config-env={key}={variable}")).env(variable, value);
         self
     }
 
     /// For asking where the user's hooks are.
     pub(super) fn with_hooks_visible(dir: &Path) -> Self {
         static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
-            which::which_global("git")
-                .ok()
-                .filter(|it| it.is_absolute())
-                .unwrap_or("git".into())
+            which::which_global("git").ok().filter(|it| it.is_absolute()).unwrap_or("git".into())
         });
         let mut command = process::command(&*PROGRAM);
-        command
-            .current_dir(dir)
-            .args(["--no-replace-objects", "--no-optional-locks"]);
+        command.current_dir(dir).args(["--no-replace-objects", "--no-optional-locks"]);
         command.env("GIT_TERMINAL_PROMPT", "0");
-        Self {
-            command,
-            verb: String::new(),
-            input: None,
-        }
+        Self { command, verb: String::new(), input: None }
     }
 
     pub fn setting(mut self, setting: &str) -> Self {
@@ -124,10 +107,7 @@ impl Git {
             "git {}",
             process::words(self.command.get_args().skip_while(|it| **it != *self.verb))
         );
-        Ok(Started {
-            child: Some(self.spawn().map_err(cannot_run)?),
-            verb: self.verb,
-        })
+        Ok(Started { child: Some(self.spawn().map_err(cannot_run)?), verb: self.verb })
     }
 
     fn spawn(&mut self) -> io::Result<Child> {
@@ -169,9 +149,7 @@ impl Git {
     }
 
     pub fn text(self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.bytes()?)
-            .trim_end()
-            .to_owned())
+        Ok(String::from_utf8_lossy(&self.bytes()?).trim_end().to_owned())
     }
 
     pub fn commit(self) -> Result<CommitId> {
@@ -181,9 +159,7 @@ impl Git {
     /// The answer to a question, or `None` where git says no by failing.
     pub fn answer(self) -> Result<Option<String>> {
         let output = self.output()?;
-        let text = String::from_utf8_lossy(&output.stdout)
-            .trim_end()
-            .to_owned();
+        let text = String::from_utf8_lossy(&output.stdout).trim_end().to_owned();
         Ok(output.status.success().then_some(text))
     }
 }
@@ -239,12 +215,7 @@ pub fn side_by_side<A: Send, B>(
     std::thread::scope(|scope| {
         let aside = scope.spawn(aside);
         let here = here();
-        (
-            aside
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            here,
-        )
+        (aside.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), here)
     })
 }
 
@@ -253,15 +224,12 @@ pub(super) fn complaint(output: &Output) -> String {
 }
 
 pub(super) fn object_id<T: FromStr<Err = String>>(text: &str) -> Result<T> {
-    text.parse()
-        .map_err(|cause| Error::refused(Stage::Repository, cause, "check `git fsck`"))
+    text.parse().map_err(|cause| Error::refused(Stage::Repository, cause, "check `git fsck`"))
 }
 
 /// The fields of `-z` output.
 pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output
-        .split(|byte| *byte == 0)
-        .filter(|field| !field.is_empty())
+    output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
 }
 
 pub(super) fn os_string(bytes: &[u8]) -> OsString {

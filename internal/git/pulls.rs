@@ -57,13 +57,8 @@ impl Repo {
         pattern: &str,
         commit: &CommitId,
     ) -> Result<Vec<String>> {
-        let listing = self
-            .git()
-            .args(["ls-remote", "--", remote, pattern])
-            .text()?;
-        let names = listing
-            .lines()
-            .filter_map(|line| line.strip_prefix(commit.as_str()));
+        let listing = self.git().args(["ls-remote", "--", remote, pattern]).text()?;
+        let names = listing.lines().filter_map(|line| line.strip_prefix(commit.as_str()));
         Ok(names.map(|name| name.trim().to_owned()).collect())
     }
 }
@@ -84,23 +79,13 @@ impl Objects {
             let (old, new) = (self.bytes(&delta.old)?, self.bytes(&delta.new)?);
             let mut note = |_: git2::DiffDelta, _: Option<git2::DiffHunk>, line: git2::DiffLine| {
                 if let ('+' | ' ', Some(number)) = (line.origin(), line.new_lineno()) {
-                    let before = Before {
-                        old_path: delta.old.path.clone(),
-                        old_line: line.old_lineno(),
-                    };
-                    shown.insert(
-                        Location {
-                            file: delta.new.path.clone(),
-                            line: number,
-                        },
-                        before,
-                    );
+                    let before =
+                        Before { old_path: delta.old.path.clone(), old_line: line.old_lineno() };
+                    shown.insert(Location { file: delta.new.path.clone(), line: number }, before);
                 }
                 true
             };
-            patch(&old, &new, Context::Narrow as u32)?
-                .print(&mut note)
-                .map_err(unreadable)?;
+            patch(&old, &new, Context::Narrow as u32)?.print(&mut note).map_err(unreadable)?;
         }
         Ok(shown)
     }

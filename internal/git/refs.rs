@@ -74,20 +74,14 @@ impl Repo {
         let format = "--format=%(objectname) %(refname) %(symref)";
         let tags = matches!(wanted, Wanted::BranchesAndTags).then_some("refs/tags/");
         let git = self.git().args(["for-each-ref", format]);
-        git.args(["refs/heads/", "refs/remotes/"])
-            .args(tags)
-            .start()
+        git.args(["refs/heads/", "refs/remotes/"]).args(tags).start()
     }
 }
 
 fn read(listing: Started) -> Result<Arc<[Ref]>> {
     let parse = |line: &str| {
         let mut words = line.split_ascii_whitespace().map(str::to_owned);
-        Some(Ref {
-            id: words.next()?,
-            name: words.next()?,
-            target: words.next(),
-        })
+        Some(Ref { id: words.next()?, name: words.next()?, target: words.next() })
     };
     let output = listing.bytes()?;
     let lines = String::from_utf8_lossy(&output);

@@ -37,10 +37,7 @@ const ASK_HEAD: [&str; 4] = ["HEAD", "--symbolic-full-name", "HEAD", "--"];
 impl Head {
     fn parse(commit: &str, name: &str) -> Option<Self> {
         let branch = name.strip_prefix("refs/heads/").map(str::to_owned);
-        Some(Self {
-            commit: commit.parse().ok()?,
-            branch,
-        })
+        Some(Self { commit: commit.parse().ok()?, branch })
     }
 }
 
@@ -72,36 +69,23 @@ impl Repo {
     pub fn discover(dir: &Path) -> Result<Self> {
         ensure_git_sees(dir)?;
         let ask = Git::at(dir)
-            .args([
-                "rev-parse",
-                "--path-format=absolute",
-                "--show-toplevel",
-                "--git-dir",
-            ])
-            .args([
-                "--git-common-dir",
-                "--show-object-format",
-                "--is-shallow-repository",
-            ])
+            .args(["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir"])
+            .args(["--git-common-dir", "--show-object-format", "--is-shallow-repository"])
             .args(ASK_HEAD)
             .start()?;
         let (wiring, output) = (Wiring::read(dir), ask.output()?);
         // With no commits yet, git fails at HEAD, after printing everything before it.
         let lines: Vec<&[u8]> = output.stdout.split(|byte| *byte == b'\n').collect();
         let [root, git_dir, common_dir, format, shallow, head @ ..] = &lines[..] else {
-            let message = format!(
-                "{} is not in a git working tree ({})",
-                dir.display(),
-                complaint(&output)
-            );
+            let message =
+                format!("{} is not in a git working tree ({})", dir.display(), complaint(&output));
             let hint = "run it inside a git repository, or name one with -C DIR";
             return Err(Error::refused(Stage::Repository, message, hint));
         };
         let head = match head {
-            [commit, name, ..] => Head::parse(
-                &String::from_utf8_lossy(commit),
-                &String::from_utf8_lossy(name),
-            ),
+            [commit, name, ..] => {
+                Head::parse(&String::from_utf8_lossy(commit), &String::from_utf8_lossy(name))
+            }
             _ => None,
         };
         Ok(Self {
@@ -141,39 +125,21 @@ impl Repo {
 
     /// What is checked out at this moment.
     pub fn head_now(&self) -> Result<Option<Head>> {
-        let answer = self
-            .git()
-            .arg("rev-parse")
-            .args(ASK_HEAD)
-            .answer()?
-            .unwrap_or_default();
+        let answer = self.git().arg("rev-parse").args(ASK_HEAD).answer()?.unwrap_or_default();
         let mut lines = answer.lines();
-        Ok(lines
-            .next()
-            .zip(lines.next())
-            .and_then(|(commit, name)| Head::parse(commit, name)))
+        Ok(lines.next().zip(lines.next()).and_then(|(commit, name)| Head::parse(commit, name)))
     }
 
     pub fn find(&self, revision: &str) -> Result<Option<CommitId>> {
-        let git = self
-            .git()
-            .args(["rev-parse", "--verify", "--quiet", "--end-of-options"]);
-        git.arg(format!("{revision}^{{commit}}"))
-            .answer()?
-            .as_deref()
-            .map(object_id)
-            .transpose()
+        let git = self.git().args(["rev-parse", "--verify", "--quiet", "--end-of-options"]);
+        git.arg(format!("{revision}^{{commit}}")).answer()?.as_deref().map(object_id).transpose()
     }
 
     /// The commit that the user named with `flag`.
     pub fn resolve(&self, revision: &str, flag: &str) -> Result<CommitId> {
         self.find(revision)?.ok_or_else(|| {
             let message = format!("{flag} `{revision}` names no commit in this repository");
-            let fetch = if self.shallow {
-                "git fetch --unshallow"
-            } else {
-                "git fetch"
-            };
+            let fetch = if self.shallow { "git fetch --unshallow" } else { "git fetch" };
             let hint = format!("check the spelling with `git branch --all`, or run `{fetch}`");
             Error::refused(Stage::Repository, message, hint)
         })
@@ -181,13 +147,8 @@ impl Repo {
 
     /// The local branch that `revision` names, if it names one.
     pub fn branch_named(&self, revision: &str) -> Result<Option<String>> {
-        let git = self
-            .git()
-            .args(["rev-parse", "--verify", "--symbolic-full-name"]);
-        let name = git
-            .args(["--end-of-options", revision])
-            .answer()?
-            .unwrap_or_default();
+        let git = self.git().args(["rev-parse", "--verify", "--symbolic-full-name"]);
+        let name = git.args(["--end-of-options", revision]).answer()?.unwrap_or_default();
         Ok(name.strip_prefix("refs/heads/").map(str::to_owned))
     }
 
@@ -264,11 +225,7 @@ impl Repo {
     /// Whether the user's index has this file.
     pub fn tracks(&self, path: &Path) -> Result<bool> {
         let git = self.git().env("GIT_LITERAL_PATHSPECS", "1");
-        Ok(git
-            .args(["ls-files", "--error-unmatch", "--"])
-            .arg(path)
-            .answer()?
-            .is_some())
+        Ok(git.args(["ls-files", "--error-unmatch", "--"]).arg(path).answer()?.is_some())
     }
 
     /// Refuses while a rebase, merge or the like is half done: HEAD is not yet the user's work.
@@ -281,10 +238,7 @@ impl Repo {
             ("CHERRY_PICK_HEAD", "cherry-pick"),
             ("REVERT_HEAD", "revert"),
         ];
-        match SIGNS
-            .iter()
-            .find(|(sign, _)| self.git_dir.join(sign).exists())
-        {
+        match SIGNS.iter().find(|(sign, _)| self.git_dir.join(sign).exists()) {
             None => Ok(()),
             Some((_, verb)) => Err(Error::refused(
                 Stage::Repository,
@@ -314,18 +268,10 @@ impl Repo {
 
     /// Commits `tree` on `parent` in the user's name, signed if their settings ask for it.
     pub fn commit_tree(&self, tree: &str, parent: &CommitId, message: &str) -> Result<CommitId> {
-        let wanted = self
-            .git()
-            .args(["config", "--type=bool", "--get", "commit.gpgsign"]);
+        let wanted = self.git().args(["config", "--type=bool", "--get", "commit.gpgsign"]);
         let is_signed = wanted.answer()?.as_deref() == Some("true");
-        let signing = if is_signed {
-            "--gpg-sign"
-        } else {
-            "--no-gpg-sign"
-        };
-        let git = self
-            .git()
-            .args(["commit-tree", signing, "-p", parent.as_str(), tree]);
+        let signing = if is_signed { "--gpg-sign" } else { "--no-gpg-sign" };
+        let git = self.git().args(["commit-tree", signing, "-p", parent.as_str(), tree]);
         git.input(message).commit().map_err(|error| match is_signed {
             true => Error {
                 hint: "make signing work, then run the same command again; the edits are kept until then".into(),

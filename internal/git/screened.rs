@@ -12,10 +12,7 @@ const USUAL_FILES: [&str; 2] = [".env", ".env.local"];
 impl Objects {
     /// A file's text with its secrets masked; `None` if it is withheld or cannot be read.
     pub fn shown(&self, commit: &CommitId, path: &str, screen: &Screen) -> Option<String> {
-        let bytes = self
-            .file(commit, path)
-            .ok()?
-            .filter(|_| !screen.withholds(path))?;
+        let bytes = self.file(commit, path).ok()?.filter(|_| !screen.withholds(path))?;
         self.learn_secrets(commit, screen);
         Some(secrets::mask(&text::decode(&bytes)))
     }
@@ -23,10 +20,8 @@ impl Objects {
     /// A patch as git prints one, with its secrets masked and without the withheld files.
     pub fn patch_text(&self, from: &CommitId, to: &CommitId, screen: &Screen) -> Result<String> {
         self.learn_secrets(to, screen);
-        let withheld = self
-            .changed_paths(from, to)?
-            .into_iter()
-            .filter(|path| screen.withholds(path));
+        let withheld =
+            self.changed_paths(from, to)?.into_iter().filter(|path| screen.withholds(path));
         let git = self.repo.git().args([
             "diff-tree",
             "-r",

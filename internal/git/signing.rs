@@ -34,13 +34,8 @@ impl Scratch {
 
 fn run(program: &str, args: &[&dyn AsRef<OsStr>], input: Option<&Path>) -> Result<Output> {
     let input = input.map_or(Ok(Stdio::null()), |path| File::open(path).map(Stdio::from));
-    let output = input.and_then(|input| {
-        process::command(program)
-            .arg("-Y")
-            .args(args)
-            .stdin(input)
-            .output()
-    });
+    let output = input
+        .and_then(|input| process::command(program).arg("-Y").args(args).stdin(input).output());
     output.map_err(|cause| {
         let message = format!("cannot run {program}: {cause}");
         Error::refused(Stage::Repository, message, "install OpenSSH 8.2 or newer")
@@ -127,14 +122,9 @@ impl Repo {
         };
         let (program, data) = (self.setting("gpg.ssh.program")?, scratch.put("data", data)?);
         let program = program.as_deref().unwrap_or(PROGRAM);
-        let output = run(
-            program,
-            &[&"sign", &"-n", &NAMESPACE, &"-f", &key, &data],
-            None,
-        )?;
-        let signature = fs::read(data.with_extension("sig"))
-            .ok()
-            .filter(|_| output.status.success());
+        let output = run(program, &[&"sign", &"-n", &NAMESPACE, &"-f", &key, &data], None)?;
+        let signature =
+            fs::read(data.with_extension("sig")).ok().filter(|_| output.status.success());
         signature.ok_or_else(|| {
             let message = format!("cannot sign with {}: {}", key.display(), complaint(&output));
             Error::refused(
@@ -165,32 +155,20 @@ impl Signed {
 
     /// Whether some key made this signature on this data.
     pub fn is_intact(&self) -> Result<bool> {
-        let args: [&dyn AsRef<OsStr>; _] = [
-            &"check-novalidate",
-            &"-n",
-            &NAMESPACE,
-            &"-s",
-            &self.signature,
-        ];
+        let args: [&dyn AsRef<OsStr>; _] =
+            [&"check-novalidate", &"-n", &NAMESPACE, &"-s", &self.signature];
         Ok(run(PROGRAM, &args, Some(&self.data))?.status.success())
     }
 
     /// Who made it, if `allowed`, the text of an allowed signers file, lets them sign verdicts today.
     pub fn signer(&self, allowed: &str) -> Result<Option<String>> {
-        let (allowed, signature) = (
-            self.scratch.put("allowed", allowed.as_bytes())?,
-            &self.signature,
-        );
-        let found = run(
-            PROGRAM,
-            &[&"find-principals", &"-f", &allowed, &"-s", signature],
-            None,
-        )?;
+        let (allowed, signature) =
+            (self.scratch.put("allowed", allowed.as_bytes())?, &self.signature);
+        let found = run(PROGRAM, &[&"find-principals", &"-f", &allowed, &"-s", signature], None)?;
         // Finding a name verifies nothing.
         for name in String::from_utf8_lossy(&found.stdout).lines() {
-            let args: [&dyn AsRef<OsStr>; _] = [
-                &"verify", &"-n", &NAMESPACE, &"-f", &allowed, &"-s", signature, &"-I", &name,
-            ];
+            let args: [&dyn AsRef<OsStr>; _] =
+                [&"verify", &"-n", &NAMESPACE, &"-f", &allowed, &"-s", signature, &"-I", &name];
             if run(PROGRAM, &args, Some(&self.data))?.status.success() {
                 return Ok(Some(name.to_owned()));
             }

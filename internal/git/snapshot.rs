@@ -34,9 +34,8 @@ impl Repo {
 
     pub fn snapshot_uncommitted(&self) -> Result<Snapshot> {
         self.snapshot("Uncommitted changes", |git| {
-            let untracked = git()
-                .args(["ls-files", "-z", "--others", "--exclude-standard"])
-                .bytes()?;
+            let untracked =
+                git().args(["ls-files", "-z", "--others", "--exclude-standard"]).bytes()?;
             let mut nested = BTreeSet::new();
             let mut new = Vec::new();
             for path in fields(&untracked) {
@@ -59,15 +58,9 @@ impl Repo {
             let edited = written.iter().map(|path| bytes(path));
             git().stage(&edited.chain(plain).collect::<Vec<_>>())?;
             let names = |paths: Vec<&[u8]>| {
-                paths
-                    .into_iter()
-                    .map(|path| String::from_utf8_lossy(path).into_owned())
-                    .collect()
+                paths.into_iter().map(|path| String::from_utf8_lossy(path).into_owned()).collect()
             };
-            Ok(LeftOut {
-                withheld: names(secret),
-                nested: names(nested.into_iter().collect()),
-            })
+            Ok(LeftOut { withheld: names(secret), nested: names(nested.into_iter().collect()) })
         })
     }
 
@@ -112,17 +105,10 @@ impl Repo {
         let scratch = tempfile::tempdir().map_err(failed)?;
         let index = scratch.path().join("index");
         copy_with_time(&original, &index).map_err(failed)?;
-        let git = || {
-            self.git()
-                .setting("core.splitIndex=false")
-                .env("GIT_INDEX_FILE", &index)
-        };
+        let git = || self.git().setting("core.splitIndex=false").env("GIT_INDEX_FILE", &index);
         let left_out = fill(&git)?;
         let tree = git().arg("write-tree").text()?;
-        Ok(Snapshot {
-            commit: self.timeless_commit(title, &tree, Some(parent))?,
-            left_out,
-        })
+        Ok(Snapshot { commit: self.timeless_commit(title, &tree, Some(parent))?, left_out })
     }
 
     /// A commit by nobody and at no time, so that the same files always give the same one.
@@ -134,18 +120,14 @@ impl Repo {
     ) -> Result<CommitId> {
         let mut git = self.git();
         for who in ["AUTHOR", "COMMITTER"] {
-            for (field, value) in [
-                ("NAME", "implement"),
-                ("EMAIL", "implement@localhost"),
-                ("DATE", "@0 +0000"),
-            ] {
+            for (field, value) in
+                [("NAME", "implement"), ("EMAIL", "implement@localhost"), ("DATE", "@0 +0000")]
+            {
                 git = git.env(&format!("GIT_{who}_{field}"), value);
             }
         }
         let parent = parent.into_iter().flat_map(|it| ["-p", it.as_str()]);
-        git.args(["commit-tree", "--no-gpg-sign", "-m", title, tree])
-            .args(parent)
-            .commit()
+        git.args(["commit-tree", "--no-gpg-sign", "-m", title, tree]).args(parent).commit()
     }
 
     /// A commit that has, of the change from `from` to `to`, only that of the files which are `kept`.
@@ -161,20 +143,15 @@ impl Repo {
             let (mode, oid) = new.or(old.map(|(_, oid)| (0, oid)))?;
             Some([format!("{mode:o} {oid}\t").as_bytes(), &path, b"\0"].concat())
         };
-        let entries = files
-            .filter(|(path, _)| kept(&String::from_utf8_lossy(path)))
-            .filter_map(entry);
+        let entries =
+            files.filter(|(path, _)| kept(&String::from_utf8_lossy(path))).filter_map(entry);
         let index = ScratchIndex::of(self, from)?;
         index
             .git()
             .args(["update-index", "-z", "--replace", "--index-info"])
             .input(Vec::from_iter(entries.flatten()))
             .run()?;
-        self.timeless_commit(
-            "Part of a change",
-            &index.git().arg("write-tree").text()?,
-            Some(from),
-        )
+        self.timeless_commit("Part of a change", &index.git().arg("write-tree").text()?, Some(from))
     }
 
     /// The tree of `onto` with the change from `from` to `to` made in it; `None` if that conflicts.
@@ -214,11 +191,7 @@ impl<'r> ScratchIndex<'r> {
         let dir = tempfile::tempdir()
             .map_err(|cause| Error::io(Stage::State, "write", &std::env::temp_dir(), &cause))?;
         let index = Self { repo, dir };
-        index
-            .git()
-            .args(["read-tree", commit.as_str()])
-            .run()
-            .map(|()| index)
+        index.git().args(["read-tree", commit.as_str()]).run().map(|()| index)
     }
 
     fn git(&self) -> Git {
@@ -230,8 +203,5 @@ impl<'r> ScratchIndex<'r> {
 /// Git compares the index's own time with its files' to notice edits made in the same instant.
 pub(super) fn copy_with_time(from: &Path, to: &Path) -> io::Result<()> {
     fs::copy(from, to)?;
-    File::options()
-        .write(true)
-        .open(to)?
-        .set_modified(from.metadata()?.modified()?)
+    File::options().write(true).open(to)?.set_modified(from.metadata()?.modified()?)
 }

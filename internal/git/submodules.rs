@@ -22,14 +22,9 @@ impl Checkout {
         let git = self.git().args(["ls-files", "-t", "--stage", "-z"]);
         let listing = git.bytes()?;
         let parse = |entry: &[u8]| {
-            let mut parts = entry
-                .strip_prefix(b"H 160000 ")?
-                .splitn(2, |byte| *byte == b'\t');
+            let mut parts = entry.strip_prefix(b"H 160000 ")?.splitn(2, |byte| *byte == b'\t');
             let commit = String::from_utf8_lossy(parts.next()?.strip_suffix(b" 0")?).into_owned();
-            Some(Submodule {
-                commit,
-                path: os_string(parts.next()?).into(),
-            })
+            Some(Submodule { commit, path: os_string(parts.next()?).into() })
         };
         Ok(fields(&listing).filter_map(parse).collect())
     }

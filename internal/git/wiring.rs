@@ -11,9 +11,7 @@ pub struct Wiring(Vec<(String, String)>);
 impl Wiring {
     pub(super) fn read(dir: &Path) -> Result<Self> {
         let keys = r"^(remote\..*\.(url|fetch)|branch\..*\.(remote|merge)|hook\..*\.(command|event)|core\.ignorecase)$";
-        let output = Git::at(dir)
-            .args(["config", "-z", "--get-regexp", keys])
-            .output()?;
+        let output = Git::at(dir).args(["config", "-z", "--get-regexp", keys]).output()?;
         let entry = |field| {
             let field = String::from_utf8_lossy(field);
             let (key, value) = field.split_once('\n')?;
@@ -39,10 +37,8 @@ impl Wiring {
 
     /// Their names, `origin` first.
     pub fn remotes(&self) -> Vec<&str> {
-        let names = self
-            .0
-            .iter()
-            .filter_map(|(key, _)| key.strip_prefix("remote.")?.strip_suffix(".url"));
+        let names =
+            self.0.iter().filter_map(|(key, _)| key.strip_prefix("remote.")?.strip_suffix(".url"));
         let mut names: Vec<&str> = names.collect();
         names.sort_by_key(|name| (*name != "origin", *name));
         names.dedup();
@@ -50,9 +46,7 @@ impl Wiring {
     }
 
     pub fn url(&self, remote: &str) -> Option<&str> {
-        self.values(&format!("remote.{remote}.url"))
-            .first()
-            .copied()
+        self.values(&format!("remote.{remote}.url")).first().copied()
     }
 
     /// The remote and the branch, if this clone fetches just one branch, as a shallow one does.

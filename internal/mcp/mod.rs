@@ -55,10 +55,7 @@ impl ServerHandler for Tools {
                 "list_runs shows what has started",
             )))
         };
-        match tokio::time::timeout(LONGEST_CALL, work)
-            .await
-            .unwrap_or_else(late)
-        {
+        match tokio::time::timeout(LONGEST_CALL, work).await.unwrap_or_else(late) {
             Some(Ok(result)) => Ok(CallToolResult::structured(result).into()),
             Some(Err(error)) => {
                 let hint = match error.stage {
@@ -67,15 +64,12 @@ impl ServerHandler for Tools {
                     }
                     _ => &error.hint,
                 };
-                Ok(
-                    CallToolResult::error(vec![ContentBlock::text(format!("{error}; {hint}"))])
-                        .into(),
-                )
+                Ok(CallToolResult::error(vec![ContentBlock::text(format!("{error}; {hint}"))])
+                    .into())
             }
-            None => Err(ErrorData::invalid_params(
-                format!("there is no tool `{}`", request.name),
-                None,
-            )),
+            None => {
+                Err(ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None))
+            }
         }
     }
 }
@@ -89,15 +83,8 @@ pub async fn serve(remote: Remote) -> Result<()> {
             "a coding agent starts this command; `implement init --agent NAME --mcp` sets that up",
         )
     };
-    match Tools(Session::new(remote))
-        .serve(rmcp::transport::stdio())
-        .await
-    {
-        Ok(session) => session
-            .waiting()
-            .await
-            .map(drop)
-            .map_err(|it| failed(it.to_string())),
+    match Tools(Session::new(remote)).serve(rmcp::transport::stdio()).await {
+        Ok(session) => session.waiting().await.map(drop).map_err(|it| failed(it.to_string())),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(cause) => Err(failed(cause.to_string())),
     }

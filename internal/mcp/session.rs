@@ -36,16 +36,11 @@ async fn latest_run(worktree: &Remote) -> Result<RunId> {
 
 impl Session {
     pub fn new(home: Remote) -> Self {
-        Self {
-            home,
-            last_start: Mutex::new(LastStart::Never),
-        }
+        Self { home, last_start: Mutex::new(LastStart::Never) }
     }
 
     fn last_start(&self) -> MutexGuard<'_, LastStart> {
-        self.last_start
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        self.last_start.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub async fn worktree(&self, directory: Option<PathBuf>) -> Result<Remote> {

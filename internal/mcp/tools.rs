@@ -52,11 +52,7 @@ struct Located<T> {
 
 impl<T> Located<T> {
     fn new(place: Place, answer: T) -> Self {
-        Self {
-            place,
-            answer,
-            warnings: Vec::new(),
-        }
+        Self { place, answer, warnings: Vec::new() }
     }
 }
 
@@ -105,11 +101,7 @@ fn describe<T: Call>() -> Tool {
     let schema = Arc::make_mut(&mut tool.input_schema);
     let properties = schema.entry("properties").or_insert(json!({}));
     properties[DIRECTORY] = json!({ "type": "string", "description": ABOUT_DIRECTORY });
-    tool.with_annotations(
-        ToolAnnotations::new()
-            .read_only(T::ONLY_READS)
-            .destructive(false),
-    )
+    tool.with_annotations(ToolAnnotations::new().read_only(T::ONLY_READS).destructive(false))
 }
 
 async fn call_tool<T: Call>(
@@ -131,11 +123,7 @@ async fn call_tool<T: Call>(
 
 fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T> {
     serde_json::from_value(arguments).map_err(|cause| {
-        Error::refused(
-            Stage::Usage,
-            format!("wrong arguments: {cause}"),
-            "see the tool's schema",
-        )
+        Error::refused(Stage::Usage, format!("wrong arguments: {cause}"), "see the tool's schema")
     })
 }
 
@@ -210,10 +198,7 @@ impl Call for StartReview {
             ..ReviewWish::default()
         };
         let request = wish.request()?;
-        start(caller.session, &worktree, |engine| {
-            engine.start_for_an_agent(request)
-        })
-        .await
+        start(caller.session, &worktree, |engine| engine.start_for_an_agent(request)).await
     }
 }
 
@@ -232,10 +217,7 @@ impl Call for WaitRun {
     type Answer = Digest;
     async fn call(self, caller: Caller<'_>) -> Result<Located<Digest>> {
         let started = Instant::now();
-        let limit = self
-            .timeout_seconds
-            .unwrap_or(LONGEST_WAIT)
-            .min(LONGEST_WAIT);
+        let limit = self.timeout_seconds.unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT);
         let context = caller.context;
         let (worktree, run) = caller.session.run(self.run_id, caller.directory).await?;
         let mut tail = worktree.tail(&run, 0);
@@ -292,26 +274,16 @@ impl Call for GetRunLogs {
     const ABOUT: &str = "Get the last 50 lines of a run's log.";
     type Answer = Logs;
     async fn call(self, caller: Caller<'_>) -> Result<Located<Logs>> {
-        let (worktree, run) = caller
-            .session
-            .run(Some(self.run_id), caller.directory)
-            .await?;
+        let (worktree, run) = caller.session.run(Some(self.run_id), caller.directory).await?;
         let (events, _) = worktree.tail(&run, 0).advance()?;
         let earlier_lines = events.len().saturating_sub(50);
         let lines = events[earlier_lines..]
             .iter()
             .map(|(_, logged)| report::event_line(&logged.event))
             .collect();
-        let place = worktree
-            .ask(async move |engine| engine.place_of(&engine.view(Some(&run))?))
-            .await?;
-        Ok(Located::new(
-            place,
-            Logs {
-                lines,
-                earlier_lines,
-            },
-        ))
+        let place =
+            worktree.ask(async move |engine| engine.place_of(&engine.view(Some(&run))?)).await?;
+        Ok(Located::new(place, Logs { lines, earlier_lines }))
     }
 }
 
@@ -343,12 +315,7 @@ impl Listed {
             Stored::Validate(run) => (run.branch.clone(), None),
             Stored::Pipeline(run) => (None, Some(run.pipeline.clone())),
         };
-        Self {
-            run_id: view.record.id().clone(),
-            status: view.record.status(),
-            branch,
-            pipeline_id,
-        }
+        Self { run_id: view.record.id().clone(), status: view.record.status(), branch, pipeline_id }
     }
 }
 
@@ -359,21 +326,11 @@ impl Call for ListRuns {
     async fn call(self, caller: Caller<'_>) -> Result<Located<Runs>> {
         let worktree = caller.session.worktree(caller.directory).await?;
         let wanted = move |view: &RunView| {
-            self.status
-                .is_none_or(|status| status == view.record.status())
+            self.status.is_none_or(|status| status == view.record.status())
                 && (self.pipeline_id.is_none() || self.pipeline_id == Listed::of(view).pipeline_id)
         };
-        let filter = RunFilter {
-            before: None,
-            limit: self.limit.unwrap_or(20).min(50),
-            wanted,
-        };
-        let runs = worktree
-            .runs(filter)
-            .await?
-            .iter()
-            .map(Listed::of)
-            .collect();
+        let filter = RunFilter { before: None, limit: self.limit.unwrap_or(20).min(50), wanted };
+        let runs = worktree.runs(filter).await?.iter().map(Listed::of).collect();
         let place = worktree.ask(async |engine| engine.place()).await?;
         Ok(Located::new(place, Runs { runs }))
     }
@@ -392,10 +349,7 @@ impl Call for ResumeRun {
     const STARTS: bool = true;
     type Answer = Digest;
     async fn call(self, caller: Caller<'_>) -> Result<Located<Digest>> {
-        let (worktree, run) = caller
-            .session
-            .run(Some(self.run_id), caller.directory)
-            .await?;
+        let (worktree, run) = caller.session.run(Some(self.run_id), caller.directory).await?;
         let resume = move |engine: &Engine| {
             if engine.view(Some(&run))?.record.status().is_open() {
                 engine.retry(&run, false)?;
@@ -418,10 +372,7 @@ impl Call for CancelRun {
     const ONLY_READS: bool = false;
     type Answer = Digest;
     async fn call(self, caller: Caller<'_>) -> Result<Located<Digest>> {
-        let (worktree, run) = caller
-            .session
-            .run(Some(self.run_id), caller.directory)
-            .await?;
+        let (worktree, run) = caller.session.run(Some(self.run_id), caller.directory).await?;
         let cancel = async move |engine: &Engine| {
             let view = engine.cancel(Some(&run))?;
             Ok(Located::new(engine.place_of(&view)?, report::digest(&view)))
@@ -454,11 +405,7 @@ impl Call for Verify {
             revision: self.revision.unwrap_or("HEAD".into()),
             base: self.base,
             config_ref: None,
-            rigour: Rigour {
-                carry: self.carry,
-                strict: self.strict,
-                no_checks: false,
-            },
+            rigour: Rigour { carry: self.carry, strict: self.strict, no_checks: false },
             shared: false,
             remote: None,
         };
@@ -468,10 +415,7 @@ impl Call for Verify {
             verification.next = None;
             verification.runs.truncate(20);
             verification.notes.truncate(20);
-            Ok(Located::new(
-                engine.place_at(&inquiry.revision)?,
-                verification,
-            ))
+            Ok(Located::new(engine.place_at(&inquiry.revision)?, verification))
         };
         worktree.ask(verify).await
     }

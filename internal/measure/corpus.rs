@@ -55,19 +55,11 @@ pub struct Claim {
 
 impl Claim {
     pub fn new(Location { file, line }: Location, text: String) -> Self {
-        Self {
-            file,
-            line,
-            end_line: None,
-            text,
-        }
+        Self { file, line, end_line: None, text }
     }
 
     pub fn at(&self) -> Location {
-        Location {
-            file: self.file.clone(),
-            line: self.line,
-        }
+        Location { file: self.file.clone(), line: self.line }
     }
 
     fn checked(self) -> Result<Self, String> {
@@ -77,10 +69,7 @@ impl Claim {
         if self.end_line.is_some_and(|end| end < self.line) {
             return Err("an `end_line` comes before its `line`".into());
         }
-        Ok(Self {
-            file: checked_path(&self.file)?,
-            ..self
-        })
+        Ok(Self { file: checked_path(&self.file)?, ..self })
     }
 }
 
@@ -159,17 +148,11 @@ impl Corpus {
         let name = path.display().to_string();
         let mut cases = parse(&lines, &name)?;
         for case in &mut cases {
-            if let Change::Commits {
-                repo: Some(repo), ..
-            } = &mut case.change
-            {
+            if let Change::Commits { repo: Some(repo), .. } = &mut case.change {
                 *repo = path.parent().unwrap_or(path).join(&repo);
             }
         }
-        Ok(Self {
-            cases,
-            file: Some(name),
-        })
+        Ok(Self { cases, file: Some(name) })
     }
 }
 
@@ -185,14 +168,11 @@ fn parse(lines: &str, source: &str) -> Result<Vec<Case>> {
             Error::refused(Stage::Corpus, message, SHAPE)
         };
         let case = parse_line(line).map_err(refuse)?;
-        let (first, position) = *first_use
-            .entry(case.name.clone())
-            .or_insert((number, cases.len()));
+        let (first, position) =
+            *first_use.entry(case.name.clone()).or_insert((number, cases.len()));
         if cases.get(position).is_some_and(|earlier| *earlier != case) {
             let name = &case.name;
-            return Err(refuse(format!(
-                "line {first} already has the name `{name}`"
-            )));
+            return Err(refuse(format!("line {first} already has the name `{name}`")));
         }
         cases.push(case);
     }
@@ -208,10 +188,9 @@ fn parse_line(line: &str) -> Result<Case, String> {
     let line: Line = serde_json::from_str(line)
         .map_err(|cause| cause.to_string().replace(" at line 1 column", " at column"))?;
     let change = match (line.before, line.after, line.base, line.head) {
-        (Some(before), Some(after), None, None) if line.repo.is_none() => Change::Files {
-            before: checked_files(before)?,
-            after: checked_files(after)?,
-        },
+        (Some(before), Some(after), None, None) if line.repo.is_none() => {
+            Change::Files { before: checked_files(before)?, after: checked_files(after)? }
+        }
         (None, None, Some(base), Some(head)) => Change::Commits {
             repo: line.repo,
             base: base.trim().to_owned(),
@@ -245,8 +224,7 @@ fn parse_line(line: &str) -> Result<Case, String> {
         claim_only: line.claim_only,
     };
     let mut seen = HashSet::new();
-    case.defects
-        .retain(|it| seen.insert((it.at(), it.text.clone())));
+    case.defects.retain(|it| seen.insert((it.at(), it.text.clone())));
     if let Change::Files { before, after } = &case.change {
         if before == after {
             return Err("`before` and `after` are the same, so there is nothing to review".into());
@@ -323,11 +301,7 @@ mod tests {
             })
         });
         assert!(bad[0] >= 20.0 && bad[0] == good[0]);
-        assert!(
-            bad.iter()
-                .zip(good)
-                .all(|(bad, good)| (bad / good - 1.0).abs() < 0.1)
-        );
+        assert!(bad.iter().zip(good).all(|(bad, good)| (bad / good - 1.0).abs() < 0.1));
     }
 
     #[test]
@@ -341,15 +315,9 @@ mod tests {
     fn a_faulty_line_is_refused_by_its_number() {
         let claim = |file, text| json!({"file": file, "line": 1, "text": text});
         for (line, cause) in [
-            (
-                "{\"name\":".to_owned(),
-                "EOF while parsing a value at column 8",
-            ),
+            ("{\"name\":".to_owned(), "EOF while parsing a value at column 8"),
             (line_with("label", json!("ugly")), "neither bad nor good"),
-            (
-                line_with("name", json!("first")).replace("\"t\"", "\"u\""),
-                "line 1 already has",
-            ),
+            (line_with("name", json!("first")).replace("\"t\"", "\"u\""), "line 1 already has"),
             (line_with("lable", json!("bad")), "unknown field `lable`"),
             (line_with("defects", json!([])), "at least one defect"),
             (
@@ -364,10 +332,7 @@ mod tests {
             (line_with("before", json!({"..\\a": ""})), "not a path"),
             (line_with("before", json!({".": ""})), "not a path"),
             (line_with("before", json!({"b": "", "./b": ""})), "twice"),
-            (
-                line_with("before", json!({"b": "", "b/c": ""})),
-                "both a file",
-            ),
+            (line_with("before", json!({"b": "", "b/c": ""})), "both a file"),
             (line_with("claim", claim("b/../../a", "t")), "escapes"),
             (line_with("claim", claim("b", "t")), "not in the case"),
             (line_with("claim", claim("a", " ")), "no text"),

@@ -120,12 +120,7 @@ mod tests {
     }
 
     fn table([both, first_only, second_only, neither]: [usize; 4]) -> Crosstab {
-        Crosstab {
-            both,
-            first_only,
-            second_only,
-            neither,
-        }
+        Crosstab { both, first_only, second_only, neither }
     }
 
     /// From `proportion_confint(count, of, method="wilson")` in statsmodels 0.15.

@@ -41,10 +41,7 @@ pub fn file(repo: &Repo, typed: &str, screen: &Screen) -> Result<Exhibit> {
     let path = path_in_repository(typed)?;
     if screen.withholds(&path) {
         let message = format!("`{typed}` is named like a secret, so no model is shown it");
-        return Err(refusal(
-            message,
-            "if it holds none, list it under review.not_secret",
-        ));
+        return Err(refusal(message, "if it holds none, list it under review.not_secret"));
     }
     let text = current_text(repo, &path, screen)?;
     if text.trim().is_empty() || text.contains('\0') {
@@ -89,17 +86,12 @@ pub fn diff(repo: &Repo, base: &str, review: &ReviewSet) -> Result<Exhibit> {
     let mut review = review.clone();
     settings::hold_secrets_to(repo, &mut review, &from, head)?;
     let changes = (repo.objects()?).changes(&from, head, &review.screen()?, Context::Wide)?;
-    let unread = changes
-        .iter()
-        .filter(|file| file.hunks().is_none() || file.lack.is_some());
+    let unread = changes.iter().filter(|file| file.hunks().is_none() || file.lack.is_some());
     let unread: Vec<String> = unread.map(|file| file.path.clone()).collect();
     if !changes.iter().any(FileChange::is_reviewable) {
         let message =
             format!("the diff from `{base}` to HEAD has nothing that a reviewer could read");
-        return Err(refusal(
-            message,
-            "commit the change, or name an earlier base",
-        ));
+        return Err(refusal(message, "commit the change, or name an earlier base"));
     }
     Ok(Exhibit {
         name: format!("the diff from {base}"),

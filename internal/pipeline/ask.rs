@@ -40,17 +40,11 @@ impl Ask {
     }
 
     pub fn writing(self, name: impl Into<String>) -> Self {
-        Self {
-            writes: Some(name.into()),
-            ..self
-        }
+        Self { writes: Some(name.into()), ..self }
     }
 
     pub fn or<'s>(self, stand_ins: impl IntoIterator<Item = &'s Seat>) -> Self {
-        Self {
-            stand_ins: stand_ins.into_iter().cloned().collect(),
-            ..self
-        }
+        Self { stand_ins: stand_ins.into_iter().cloned().collect(), ..self }
     }
 }
 
@@ -72,21 +66,12 @@ impl Walk<'_> {
     /// The call for `ask`, and its entry in the record.
     fn call(&mut self, job: Job, ask: &Ask, retry: bool) -> Result<(Call, Contribution), Halt> {
         let (phase, agent) = (self.phase(), ask.seat.admit(&self.plan.machine)?);
-        let code = phase
-            .repository
-            .as_ref()
-            .filter(|_| !is_person(&ask.seat.route));
+        let code = phase.repository.as_ref().filter(|_| !is_person(&ask.seat.route));
         let brief = Brief::write(phase, job, ask, code, &agent)?;
         if !brief.left_out.is_empty() {
-            self.note(format!(
-                "{} was not shown {}",
-                ask.seat.label(),
-                brief.left_out.join(", ")
-            ));
+            self.note(format!("{} was not shown {}", ask.seat.label(), brief.left_out.join(", ")));
         }
-        let key = self
-            .round_dir()
-            .join(format!("{}/{}", job.role(), ask.index));
+        let key = self.round_dir().join(format!("{}/{}", job.role(), ask.index));
         let call = Call {
             index: ask.index,
             round: self.round().round,
@@ -142,18 +127,14 @@ impl Walk<'_> {
         read: Read<'_, T>,
     ) -> Result<Vec<Slot<T>>, Halt> {
         let retry = self.retries(needed);
-        let (calls, entries): (Vec<Call>, Vec<_>) = asks
-            .iter()
-            .map(|ask| self.call(job, ask, retry))
-            .collect::<Result<_, Halt>>()?;
+        let (calls, entries): (Vec<Call>, Vec<_>) =
+            asks.iter().map(|ask| self.call(job, ask, retry)).collect::<Result<_, Halt>>()?;
         let mut env = vec![
             ("IMPLEMENT_PHASE".into(), self.phase().id.clone()),
             ("IMPLEMENT_STEP".into(), job.name().into()),
         ];
         if let Some(code) = &self.phase().repository
-            && calls
-                .iter()
-                .any(|call| call.access != Access::Text && self.desk.is_due(call, read))
+            && calls.iter().any(|call| call.access != Access::Text && self.desk.is_due(call, read))
         {
             env.extend(self.open_checkout(job, code)?);
         }
@@ -204,11 +185,7 @@ impl Walk<'_> {
     /// Stops the run, since these seats have failed and it cannot do without them.
     pub fn missing<'s>(&self, job: Job, failed: impl Iterator<Item = &'s Agent>) -> Halt {
         let who = Vec::from_iter(failed.map(Agent::label)).join(" or ");
-        let what = if job == Job::Vote {
-            "verdict"
-        } else {
-            "answer"
-        };
+        let what = if job == Job::Vote { "verdict" } else { "answer" };
         Halt::Unfinished(Stop::new(
             Cause::NoVerdict,
             format!("phase {} has no {what} from {who}", self.phase().id),
@@ -230,9 +207,7 @@ impl Walk<'_> {
         let mut free_index = asks.iter().map(|it| it.index + 1).max().unwrap_or(0);
         // The seats that cannot stand in: those that have failed here, and those that have a merge to make.
         let mut taken = Vec::from_iter(
-            asks.iter()
-                .filter(|_| job == Job::Merge)
-                .map(|it| it.seat.route.clone()),
+            asks.iter().filter(|_| job == Job::Merge).map(|it| it.seat.route.clone()),
         );
         while !due.is_empty() {
             let (slots, mut lost) = (self.ask(job, &due, needed, read).await?, Vec::new());
@@ -243,11 +218,7 @@ impl Walk<'_> {
                     self.dropped.remove(&ask.seat.route);
                     let family = agent.lineage.or(ask.seat.lineage.clone());
                     self.note_independence(job, &ask.seat, family.as_ref());
-                    given[place] = Some(Given {
-                        value,
-                        family,
-                        seat: ask.seat,
-                    });
+                    given[place] = Some(Given { value, family, seat: ask.seat });
                 } else {
                     self.dropped.insert(ask.seat.route.clone());
                     taken.push(ask.seat.route.clone());
@@ -255,17 +226,8 @@ impl Walk<'_> {
                 }
             }
             for (place, ask, agent) in lost {
-                let why = format!(
-                    "{}: {}",
-                    job.name(),
-                    agent.error.as_deref().unwrap_or_default()
-                );
-                match ask
-                    .stand_ins
-                    .iter()
-                    .find(|it| !taken.contains(&it.route))
-                    .cloned()
-                {
+                let why = format!("{}: {}", job.name(), agent.error.as_deref().unwrap_or_default());
+                match ask.stand_ins.iter().find(|it| !taken.contains(&it.route)).cloned() {
                     Some(seat) => {
                         self.note(format!(
                             "{} is replaced by {} at {why}",
@@ -274,11 +236,7 @@ impl Walk<'_> {
                         ));
                         taken.extend((job == Job::Merge).then(|| seat.route.clone()));
                         places.push(place);
-                        due.push(Ask {
-                            seat,
-                            index: free_index,
-                            ..ask
-                        });
+                        due.push(Ask { seat, index: free_index, ..ask });
                         free_index += 1;
                     }
                     None => dropped.push(format!("{} is dropped at {why}", agent.label())),
@@ -302,19 +260,11 @@ impl Walk<'_> {
     ) -> Result<Vec<Option<Document>>, Halt> {
         let taken = Vec::from_iter(self.answered_before().map(|seat| seat.return_path.clone()));
         let read = |Said { call, text, .. }: Said| {
-            Prose::read(
-                text,
-                call.agent.runner(),
-                taken.contains(&call.answer_path()),
-            )
+            Prose::read(text, call.agent.runner(), taken.contains(&call.answer_path()))
         };
         let given = self.fill(job, asks, needed, &read).await?;
         let document = |(ask, given): (&Ask, Option<Given<Prose>>)| {
-            let Given {
-                value,
-                seat,
-                family,
-            } = given?;
+            let Given { value, seat, family } = given?;
             Some(Document {
                 content: Named::new(ask.writes.clone()?, value.0),
                 family,
@@ -333,17 +283,10 @@ impl Walk<'_> {
     /// The seats of this phase whose answers the record has, and the ledger has not set aside. They are not
     /// judged again: under other rules one might come out otherwise, and later phases were built on it.
     pub fn answered_before(&self) -> impl Iterator<Item = &Contribution> {
-        let rounds = self
-            .recorded
-            .get(self.products.len())
-            .into_iter()
-            .flat_map(|it| &it.rounds);
+        let rounds = self.recorded.get(self.products.len()).into_iter().flat_map(|it| &it.rounds);
         let stands = |seat: &&Contribution| {
             seat.answered
-                && seat
-                    .return_path
-                    .parent()
-                    .is_some_and(|key| self.desk.last_answer(key).is_some())
+                && seat.return_path.parent().is_some_and(|key| self.desk.last_answer(key).is_some())
         };
         rounds.flat_map(|it| it.seats()).filter(stands)
     }
@@ -352,11 +295,7 @@ impl Walk<'_> {
 fn seats_of(run: &mut PipelineRun, position: usize, job: Job) -> &mut Vec<Contribution> {
     let rounds = &mut run.phases[position].rounds;
     let last = rounds.len() - 1;
-    if job.is_review() {
-        &mut rounds[last].reviewers
-    } else {
-        &mut rounds[last].doers
-    }
+    if job.is_review() { &mut rounds[last].reviewers } else { &mut rounds[last].doers }
 }
 
 fn update<T: Entry>(seat: &mut Contribution, slot: &Slot<T>) {

@@ -27,10 +27,7 @@ pub struct Named {
 
 impl Named {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self {
-            name: name.into(),
-            text: text.into(),
-        }
+        Self { name: name.into(), text: text.into() }
     }
 }
 
@@ -78,11 +75,7 @@ impl Job {
     }
 
     pub fn role(self) -> Role {
-        if self.is_review() {
-            Role::reviewer()
-        } else {
-            Role::doer()
-        }
+        if self.is_review() { Role::reviewer() } else { Role::doer() }
     }
 
     /// Whether the phase's task is something to work on, and not an order to carry out. Quoting it
@@ -111,11 +104,8 @@ impl Brief {
         let has_tools = agent.runner().has_tools();
         let size = |it: &Named| it.text.len() + it.name.len() + WRAPPING;
         let taken = FRAME + SLACK + phase.task.len() + ask.texts.iter().map(size).sum::<usize>();
-        let (mut room, mut texts, mut left_out) = (
-            agent.prompt_limit().saturating_sub(taken),
-            Vec::new(),
-            Vec::new(),
-        );
+        let (mut room, mut texts, mut left_out) =
+            (agent.prompt_limit().saturating_sub(taken), Vec::new(), Vec::new());
         if let Some(code) = code.filter(|_| !has_tools) {
             left_out.extend(code.unread.iter().map(|path| format!("file {path}")));
             for file in &code.files {
@@ -141,11 +131,7 @@ impl Brief {
         });
         let text = render(include_str!("templates/brief.md"), values)?;
         check_fits(text.len(), &phase.id, agent)?;
-        Ok(Self {
-            text,
-            saw: texts.iter().map(|it| it.name.clone()).collect(),
-            left_out,
-        })
+        Ok(Self { text, saw: texts.iter().map(|it| it.name.clone()).collect(), left_out })
     }
 }
 

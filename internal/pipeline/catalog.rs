@@ -64,11 +64,7 @@ impl<'a> Catalog<'a> {
             let names = own.iter().chain(&bundled).map(|(name, _)| name.as_str());
             let message =
                 format!("there is no pipeline `{typed}` in {DIRECTORY}/, and none is bundled");
-            Err(Error::refused(
-                Stage::Pipeline,
-                message,
-                did_you_mean(typed, names),
-            ))
+            Err(Error::refused(Stage::Pipeline, message, did_you_mean(typed, names)))
         })
     }
 
@@ -89,9 +85,7 @@ impl<'a> Catalog<'a> {
         let dir = whole.parent().and_then(|dir| dir.canonicalize().ok());
         let real = dir.zip(whole.file_name()).map(|(dir, name)| dir.join(name));
         // A path that is inside as typed stays the repository's, wherever a link on it leads.
-        let climbs = whole
-            .components()
-            .any(|part| part == std::path::Component::ParentDir);
+        let climbs = whole.components().any(|part| part == std::path::Component::ParentDir);
         let typed_inside = whole.starts_with(&self.repo.root) && !climbs;
         let path = real.filter(|_| !typed_inside).unwrap_or(whole);
         let inside = path.strip_prefix(&self.repo.root).map(Path::to_owned);
@@ -107,19 +101,12 @@ impl<'a> Catalog<'a> {
             text::read_file(path, SETTINGS_BYTES).map_err(failed)?
         } else {
             let text = OwnFiles::open(self.repo, at)?.text(&name);
-            let text = text.map_err(|error| Error {
-                stage: Stage::Pipeline,
-                ..error
-            })?;
+            let text = text.map_err(|error| Error { stage: Stage::Pipeline, ..error })?;
             text.ok_or_else(|| failed(std::io::ErrorKind::NotFound.into()))?
         };
         let real = path.canonicalize();
         Ok(Source {
-            name: path
-                .file_stem()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into(),
+            name: path.file_stem().unwrap_or_default().to_string_lossy().into(),
             path: at.map_or(name.clone(), |at| format!("{at}:{name}")),
             text,
             is_repositorys: path.is_relative()

@@ -61,13 +61,9 @@ impl Code {
                 .map(|[only]| only)
         };
         let (mut files, mut unread, mut room) = (Vec::new(), Vec::new(), INPUT_BYTES);
-        for path in words
-            .filter_map(path_of)
-            .filter(|path| seen.insert(path.clone()))
-        {
-            let text = objects
-                .shown(&head, &path, screen)
-                .filter(|_| !screen.excluded.is_match(&path));
+        for path in words.filter_map(path_of).filter(|path| seen.insert(path.clone())) {
+            let text =
+                objects.shown(&head, &path, screen).filter(|_| !screen.excluded.is_match(&path));
             match text.filter(|text| text.len() <= room && !text.contains('\0')) {
                 Some(text) => {
                     room -= text.len();
@@ -76,21 +72,13 @@ impl Code {
                 None => unread.push(path),
             }
         }
-        Ok(Some(Self {
-            head,
-            files,
-            unread,
-            not_secret: not_secret.to_vec(),
-        }))
+        Ok(Some(Self { head, files, unread, not_secret: not_secret.to_vec() }))
     }
 
     /// Says which files the checkout leaves out. A list that cannot be read lets no secret through.
     fn screen(&self) -> Screen {
         let patterns = self.not_secret.iter().map(String::as_str);
-        Screen {
-            not_secret: Patterns::new(patterns).unwrap_or_default(),
-            ..Screen::default()
-        }
+        Screen { not_secret: Patterns::new(patterns).unwrap_or_default(), ..Screen::default() }
     }
 }
 
@@ -101,16 +89,11 @@ fn workspace(repo: &Repo, run: &RunId) -> Result<Workspace> {
 impl Walk<'_> {
     /// Where a seat with tools works.
     pub fn checkout(&self) -> Result<Access> {
-        Ok(Access::Read(
-            workspace(self.repo, &self.held.dir.id)?.path(),
-        ))
+        Ok(Access::Read(workspace(self.repo, &self.held.dir.id)?.path()))
     }
 
     fn label(&mut self, job: Job) -> Label {
-        Label {
-            run: self.held.dir.id.clone(),
-            work: self.round_dir().join(job.name()),
-        }
+        Label { run: self.held.dir.id.clone(), work: self.round_dir().join(job.name()) }
     }
 
     /// Gives the checkout the files of `code`, unless `job` has begun in it. Returns their variables.

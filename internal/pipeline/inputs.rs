@@ -57,17 +57,10 @@ impl Input {
     /// An input from elsewhere than a person's own command line, where `@FILE` must mean nothing.
     pub fn text(key: String, text: String) -> Result<Self> {
         if is_key(&key) {
-            return Ok(Self {
-                key,
-                value: Value::Text(text),
-            });
+            return Ok(Self { key, value: Value::Text(text) });
         }
         let message = format!("`{}` is not the name of an input", text::one_line(&key, 80));
-        Err(Error::refused(
-            Stage::Usage,
-            message,
-            "use letters, digits, `-` and `_`",
-        ))
+        Err(Error::refused(Stage::Usage, message, "use letters, digits, `-` and `_`"))
     }
 
     /// The same input in a form that means the same from any directory and on any day: a file by
@@ -103,10 +96,7 @@ impl Input {
 pub fn read(inputs: &[Input]) -> Result<Values> {
     let mut values = Values::new();
     for input in inputs {
-        if values
-            .insert(input.key.clone(), secrets::mask(&input.read()?))
-            .is_some()
-        {
+        if values.insert(input.key.clone(), secrets::mask(&input.read()?)).is_some() {
             let message = format!("--input {} is given twice", input.key);
             return Err(Error::refused(Stage::Usage, message, "give each key once"));
         }
@@ -131,9 +121,7 @@ pub fn fill(template: &str, values: &Values) -> Result<String, String> {
     let added = keys(template).filter_map(|key| values.get(key));
     if added.map(String::len).sum::<usize>() > INPUT_BYTES {
         let limit = INPUT_BYTES / MIB;
-        return Err(format!(
-            "the inputs put in here are larger than the limit of {limit} MiB"
-        ));
+        return Err(format!("the inputs put in here are larger than the limit of {limit} MiB"));
     }
     let value = |found: &regex::Captures| match values.get(&found[1]) {
         Some(value) => value.clone(),

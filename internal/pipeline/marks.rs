@@ -16,16 +16,8 @@ pub const MARK: &str = "NEEDS HUMAN REVIEW";
 const REACH: usize = 300;
 
 /// What the words mark when they follow it, in any case.
-const MARKED: [&str; 8] = [
-    "this",
-    "it",
-    "section",
-    "point",
-    "disagreement",
-    "discrepancy",
-    "conflict",
-    "difference",
-];
+const MARKED: [&str; 8] =
+    ["this", "it", "section", "point", "disagreement", "discrepancy", "conflict", "difference"];
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
@@ -124,10 +116,7 @@ fn is_underline(line: &str) -> bool {
 fn name_of(heading: &str) -> Option<String> {
     let is_edge = |c: char| !c.is_alphanumeric() && !"?)\"'".contains(c);
     let unmarked = WORDS.replace_all(heading, "");
-    let plain = TAG
-        .replace_all(&unmarked, "")
-        .replace(['*', '`'], "")
-        .replace("()", "");
+    let plain = TAG.replace_all(&unmarked, "").replace(['*', '`'], "").replace("()", "");
     let name = text::one_line(plain.trim_matches(is_edge), 200);
     name.contains(char::is_alphanumeric).then_some(name)
 }
@@ -135,10 +124,7 @@ fn name_of(heading: &str) -> Option<String> {
 fn plain_words(text: &str) -> String {
     let text = TAG.replace_all(text, " ").to_lowercase();
     let words = text.split(|c: char| !c.is_alphanumeric());
-    words
-        .filter(|it| !it.is_empty())
-        .collect::<Vec<_>>()
-        .join(" ")
+    words.filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
 fn is_mark(before: &str, words: &str, after: &str, is_heading: bool) -> bool {

@@ -36,11 +36,7 @@ impl Output {
         let nearest = path.ancestors().skip(1).find(|dir| dir.exists());
         if path.is_dir() || nearest.is_some_and(|dir| !dir.is_dir()) {
             let message = format!("--output {} cannot be a file", path.display());
-            return Err(Error::refused(
-                Stage::Usage,
-                message,
-                "name a file in a directory",
-            ));
+            return Err(Error::refused(Stage::Usage, message, "name a file in a directory"));
         }
         Ok(())
     }
@@ -67,10 +63,7 @@ pub fn deliver(held: &Held, reporter: &Reporter) -> Result<()> {
                 }
                 let name = Path::new("replaced").join(path.file_name().unwrap_or_default());
                 let copy = store::keep(&held.dir.place(name)?, &old)?;
-                reporter.warn(format!(
-                    "what {shown} held before is kept in {}",
-                    copy.display()
-                ));
+                reporter.warn(format!("what {shown} held before is kept in {}", copy.display()));
             }
             store::write_atomic(&path.canonicalize().map_err(failed)?, text)?;
         }
@@ -82,10 +75,8 @@ pub fn deliver(held: &Held, reporter: &Reporter) -> Result<()> {
 
 fn edited_since(held: &Held, path: &Path) -> Error {
     let id = &held.dir.id;
-    let message = format!(
-        "{} has been edited since run {id} began, so it is left as it is",
-        path.display()
-    );
+    let message =
+        format!("{} has been edited since run {id} began, so it is left as it is", path.display());
     let hint = format!(
         "get the run's text with `implement pipeline resume --run {id} --output FILE`, or `--output -` to print it"
     );

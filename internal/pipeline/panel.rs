@@ -15,11 +15,7 @@ const QUORUM: usize = 2;
 
 /// Whose document the author at `position` critiques: in pairs, or round a ring when odd.
 fn partner(position: usize, authors: usize) -> usize {
-    if authors.is_multiple_of(2) {
-        position ^ 1
-    } else {
-        (position + 1) % authors
-    }
+    if authors.is_multiple_of(2) { position ^ 1 } else { (position + 1) % authors }
 }
 
 /// Who critiques the document at `position`.
@@ -31,11 +27,7 @@ fn critic(position: usize, authors: usize) -> usize {
 fn several(documents: Vec<Document>, question: Vec<Named>) -> Product {
     let section = |it: &Document| format!("# {}\n\n{}", it.content.name, it.content.text);
     Product {
-        text: documents
-            .iter()
-            .map(section)
-            .collect::<Vec<_>>()
-            .join("\n\n"),
+        text: documents.iter().map(section).collect::<Vec<_>>().join("\n\n"),
         author: None,
         question,
         documents,
@@ -88,9 +80,7 @@ impl Walk<'_> {
             self.open_round(Some(job));
             let seats = self.soundest(seats.iter().cycle().skip(turn).take(seats.len()));
             let ask = Ask::new(seats[0], 0, texts.clone()).writing(name).or(seats);
-            let Document {
-                content, family, ..
-            } = self.document(job, ask).await?;
+            let Document { content, family, .. } = self.document(job, ask).await?;
             texts.push(content.clone());
             (product.text, product.author) = (content.text.clone(), family);
             product.question = vec![content];
@@ -105,10 +95,7 @@ impl Walk<'_> {
             |(index, seat)| Ask::new(seat, index, question.clone()).writing(self.numbered(index));
         let asks: Vec<Ask> = seats.iter().enumerate().map(ask).collect();
         let answers = self.documents(Job::Answer, &asks, QUORUM).await?;
-        Ok(several(
-            answers.into_iter().flatten().collect(),
-            self.posed(question),
-        ))
+        Ok(several(answers.into_iter().flatten().collect(), self.posed(question)))
     }
 
     pub async fn cross_review(&mut self, scorers: &[Seat]) -> Result<Product, Halt> {
@@ -133,10 +120,7 @@ impl Walk<'_> {
             }
         }
         // Scores decide nothing, so none is waited for.
-        self.fill(Job::Score, &asks, 0, &|said: Said| {
-            Ok(score::read(said.text)?)
-        })
-        .await?;
+        self.fill(Job::Score, &asks, 0, &|said: Said| Ok(score::read(said.text)?)).await?;
         Ok(several(revised, question))
     }
 
@@ -149,10 +133,8 @@ impl Walk<'_> {
         self.open_round(Some(Job::Critique));
         let ask = |(position, own): (usize, &Document)| {
             let theirs = &answers[partner(position, answers.len())];
-            let others = answers
-                .iter()
-                .filter(|it| it.family != theirs.family)
-                .map(|it| &it.author);
+            let others =
+                answers.iter().filter(|it| it.family != theirs.family).map(|it| &it.author);
             Ask::new(
                 &own.author,
                 position,
@@ -175,25 +157,17 @@ impl Walk<'_> {
         self.open_round(Some(Job::Revise));
         let ask = |(position, own): (usize, &Document)| {
             // An author that failed to write its critique has been dropped.
-            let written = critiques[position]
-                .as_ref()
-                .filter(|it| it.author.route == own.author.route)?;
-            let received = critiques[critic(position, answers.len())]
-                .iter()
-                .map(|it| ("a partner's", it));
-            let texts = [("your own", own), ("your", written)]
-                .into_iter()
-                .chain(received);
+            let written =
+                critiques[position].as_ref().filter(|it| it.author.route == own.author.route)?;
+            let received =
+                critiques[critic(position, answers.len())].iter().map(|it| ("a partner's", it));
+            let texts = [("your own", own), ("your", written)].into_iter().chain(received);
             let texts = texts.map(|(whose, it)| {
                 Named::new(format!("{whose} {}", it.content.name), &it.content.text)
             });
             Some(
-                Ask::new(
-                    &own.author,
-                    position,
-                    question.iter().cloned().chain(texts).collect(),
-                )
-                .writing(self.numbered(position)),
+                Ask::new(&own.author, position, question.iter().cloned().chain(texts).collect())
+                    .writing(self.numbered(position)),
             )
         };
         let asks: Vec<Ask> = answers.iter().enumerate().filter_map(ask).collect();
@@ -204,10 +178,7 @@ impl Walk<'_> {
             match written.iter().flatten().find(|it| it.content.name == name) {
                 Some(new) => *document = new.clone(),
                 None => {
-                    self.note(format!(
-                        "{} goes on unrevised, as {name}",
-                        document.content.name
-                    ));
+                    self.note(format!("{} goes on unrevised, as {name}", document.content.name));
                     document.content.name = name;
                 }
             }
@@ -244,18 +215,11 @@ impl Walk<'_> {
         let seats = self.soundest(seats);
         let ask = |(index, seat): (usize, &&Seat)| {
             let order = documents.iter().cycle().skip(index).take(documents.len());
-            let texts = question
-                .iter()
-                .chain(order.map(|it| &it.content))
-                .cloned()
-                .collect();
+            let texts = question.iter().chain(order.map(|it| &it.content)).cloned().collect();
             let ask = Ask::new(seat, index, texts)
                 .writing(self.numbered(index))
                 .or(seats.iter().copied());
-            Ask {
-                documents: documents.len(),
-                ..ask
-            }
+            Ask { documents: documents.len(), ..ask }
         };
         let asks: Vec<Ask> = seats.iter().take(MERGES).enumerate().map(ask).collect();
         let merges = self.documents(Job::Merge, &asks, QUORUM).await?;
@@ -265,25 +229,16 @@ impl Walk<'_> {
     pub async fn arbitrate(&mut self, seats: &[Seat]) -> Result<Product, Halt> {
         self.open_round(Some(Job::Arbitrate));
         let (question, documents) = self.papers();
-        let texts = question
-            .iter()
-            .chain(documents.iter().map(|it| &it.content))
-            .cloned()
-            .collect();
+        let texts =
+            question.iter().chain(documents.iter().map(|it| &it.content)).cloned().collect();
         let seats = self.soundest(seats);
-        let ask = Ask::new(seats[0], 0, texts)
-            .writing(&self.phase().id)
-            .or(seats);
+        let ask = Ask::new(seats[0], 0, texts).writing(&self.phase().id).or(seats);
         let deliverable = self.document(Job::Arbitrate, ask).await?;
         let marked = marks::marked_sections(&deliverable.content.text);
         if marked.is_empty() {
             return Ok(Product::of(deliverable, question));
         }
-        let why = format!(
-            "marked {} {}",
-            text::count(marked.len(), "section"),
-            marks::MARK
-        );
+        let why = format!("marked {} {}", text::count(marked.len(), "section"), marks::MARK);
         self.entry().needs_human_review = marked;
         self.fail(&deliverable.content.text, Cause::NeedsHuman, &why)
     }

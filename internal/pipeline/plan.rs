@@ -189,11 +189,7 @@ impl Work {
 
     fn most_calls(&self) -> usize {
         match self {
-            Self::Write {
-                jury: Some(_),
-                rounds,
-                ..
-            } => self.seats().len() * *rounds as usize,
+            Self::Write { jury: Some(_), rounds, .. } => self.seats().len() * *rounds as usize,
             Self::CrossReview { documents, .. } => 3 * documents,
             Self::Refine(_) => REFINEMENTS,
             Self::Merge(_) => MERGES,
@@ -207,14 +203,8 @@ impl Work {
             seats.map(Seat::label).collect::<Vec<_>>().join(", ")
         };
         match self {
-            Self::Write {
-                doer, jury: None, ..
-            } => format!("{} writes", doer.label()),
-            Self::Write {
-                doer,
-                jury: Some(jury),
-                rounds,
-            } => format!(
+            Self::Write { doer, jury: None, .. } => format!("{} writes", doer.label()),
+            Self::Write { doer, jury: Some(jury), rounds } => format!(
                 "{} writes; reviewed by {}; at most {}",
                 doer.label(),
                 list(&mut jury.seats()),
@@ -236,10 +226,7 @@ impl Plan {
     /// The texts from outside the pipeline that it judges.
     pub(super) fn exhibits(&self) -> impl Iterator<Item = &Exhibit> {
         self.phases.iter().filter_map(|phase| match &phase.work {
-            Work::Judge {
-                artifact: Artifact::Fixed(exhibit),
-                ..
-            } => Some(exhibit),
+            Work::Judge { artifact: Artifact::Fixed(exhibit), .. } => Some(exhibit),
             _ => None,
         })
     }
@@ -247,10 +234,7 @@ impl Plan {
     /// Whether both plans are about the same inputs, files and diffs.
     pub(super) fn has_the_texts_of(&self, other: &Self) -> bool {
         self.inputs == other.inputs
-            && self
-                .exhibits()
-                .map(|it| &it.text)
-                .eq(other.exhibits().map(|it| &it.text))
+            && self.exhibits().map(|it| &it.text).eq(other.exhibits().map(|it| &it.text))
     }
 
     pub fn id(&self) -> &str {
@@ -262,14 +246,10 @@ impl Plan {
         let (mut writers, mut lost) = (Vec::new(), Vec::new());
         for Phase { id, work, .. } in &self.phases {
             let (seats, does) = work.weighers();
-            let insiders = seats.iter().filter(|seat| {
-                seat.lineage
-                    .as_ref()
-                    .is_some_and(|it| writers.contains(&it))
-            });
-            let who = insiders
-                .map(Seat::label)
-                .reduce(|all, next| format!("{all}, {next}"));
+            let insiders = seats
+                .iter()
+                .filter(|seat| seat.lineage.as_ref().is_some_and(|it| writers.contains(&it)));
+            let who = insiders.map(Seat::label).reduce(|all, next| format!("{all}, {next}"));
             lost.extend(who.map(|who| format!("{id}: {}", not_independent(&who, does))));
             writers.extend(work.writers());
         }
@@ -285,9 +265,7 @@ impl Plan {
     /// Each phase's id and kind, and who does what in it.
     pub fn outline(&self) -> Vec<(&str, PhaseKind, String)> {
         let phases = self.phases.iter();
-        phases
-            .map(|phase| (phase.id.as_str(), phase.kind, phase.work.outline()))
-            .collect()
+        phases.map(|phase| (phase.id.as_str(), phase.kind, phase.work.outline())).collect()
     }
 
     /// The same for two plans only if they would put the same questions to the same models.

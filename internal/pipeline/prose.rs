@@ -22,23 +22,13 @@ pub fn wants_marks(runner: RunnerKind) -> bool {
 fn between_marks(text: &str) -> Option<&str> {
     const BLANKS: [char; 3] = [' ', '\t', '\r'];
     let begins_a_line = |before: &str| {
-        matches!(
-            before.trim_end_matches(BLANKS).chars().next_back(),
-            None | Some('\n')
-        )
+        matches!(before.trim_end_matches(BLANKS).chars().next_back(), None | Some('\n'))
     };
-    let ends_a_line = |after: &str| {
-        matches!(
-            after.trim_start_matches(BLANKS).chars().next(),
-            None | Some('\n')
-        )
-    };
-    let (start, _) = text
-        .match_indices(OPEN)
-        .find(|(at, _)| begins_a_line(&text[..*at]))?;
-    let (end, _) = text
-        .rmatch_indices(CLOSE)
-        .find(|(at, _)| ends_a_line(&text[at + CLOSE.len()..]))?;
+    let ends_a_line =
+        |after: &str| matches!(after.trim_start_matches(BLANKS).chars().next(), None | Some('\n'));
+    let (start, _) = text.match_indices(OPEN).find(|(at, _)| begins_a_line(&text[..*at]))?;
+    let (end, _) =
+        text.rmatch_indices(CLOSE).find(|(at, _)| ends_a_line(&text[at + CLOSE.len()..]))?;
     text.get(start + OPEN.len()..end)
 }
 

@@ -43,11 +43,7 @@ pub fn is_person(route: &Route) -> bool {
 
 impl<'a> Roster<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        let mut roster = Self {
-            settings,
-            machine: settings.machine.clone(),
-            entries: Vec::new(),
-        };
+        let mut roster = Self { settings, machine: settings.machine.clone(), entries: Vec::new() };
         roster.machine.providers.insert(HUMAN.into(), person());
         for class in settings.review.classes_in_order() {
             if let Some(model) = settings.review.classes.get(class) {
@@ -83,13 +79,10 @@ impl<'a> Roster<'a> {
     pub fn fill(&self, wish: &yaml::Seat, avoid: &[Lineage]) -> Result<Seat> {
         match (&wish.lineage, &wish.class) {
             (None, Some(class)) => self.of_class(&class.parse().map_err(misnamed)?),
-            (Some(lineage), None) => self.of_family(
-                &lineage.parse().map(Lineage::usual).map_err(misnamed)?,
-                avoid,
-            ),
-            _ => Err(misnamed(
-                "a seat names either a `lineage` or a `class`".into(),
-            )),
+            (Some(lineage), None) => {
+                self.of_family(&lineage.parse().map(Lineage::usual).map_err(misnamed)?, avoid)
+            }
+            _ => Err(misnamed("a seat names either a `lineage` or a `class`".into())),
         }
     }
 
@@ -117,10 +110,7 @@ impl<'a> Roster<'a> {
             _ => usable().find(|entry| entry.seat.lineage.as_ref() == Some(family)),
         };
         let seat = found.ok_or_else(|| self.nobody_of(family))?.take()?;
-        Ok(Seat {
-            is_any: family.as_str() == "any",
-            ..seat
-        })
+        Ok(Seat { is_any: family.as_str() == "any", ..seat })
     }
 
     fn nobody_of(&self, family: &Lineage) -> Error {

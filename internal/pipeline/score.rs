@@ -23,14 +23,11 @@ pub fn read(text: &str) -> Result<Score, String> {
         values.next()?.ok()
     };
     let objects = text.rmatch_indices('{').take(TRIES).filter_map(object_at);
-    objects
-        .filter_map(|object| score(&object))
-        .next()
-        .ok_or_else(|| {
-            "it has no JSON object with completeness, accuracy, balance and actionability, each a \
+    objects.filter_map(|object| score(&object)).next().ok_or_else(|| {
+        "it has no JSON object with completeness, accuracy, balance and actionability, each a \
          number from 1 to 10"
-                .into()
-        })
+            .into()
+    })
 }
 
 fn score(object: &Map<String, Value>) -> Option<Score> {
@@ -58,23 +55,14 @@ mod tests {
         for text in [
             plain.to_owned(),
             format!("Here {{it}} is:\n```json\n{plain}\n```\nThanks."),
-            format!(
-                "<think>{}</think>{{\"scores\": {plain}}}",
-                plain.replace('8', "2")
-            ),
-            plain
-                .replace("8", "{\"score\": \"8\"}")
-                .replace("acc", "Acc"),
+            format!("<think>{}</think>{{\"scores\": {plain}}}", plain.replace('8', "2")),
+            plain.replace("8", "{\"score\": \"8\"}").replace("acc", "Acc"),
         ] {
             let score = read(&text).unwrap();
             assert_eq!((score.completeness, score.accuracy), (8.0, 7.5), "{text}");
         }
-        for text in [
-            "",
-            "8, 7, 6, 10",
-            &plain.replace("10", "11"),
-            &plain.replace("balance", "b"),
-        ] {
+        for text in ["", "8, 7, 6, 10", &plain.replace("10", "11"), &plain.replace("balance", "b")]
+        {
             assert!(read(text).is_err(), "{text}");
         }
     }

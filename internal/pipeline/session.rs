@@ -26,8 +26,7 @@ impl Flow for Pipeline {
         let plan: Plan = held.dir.read_plan()?;
         // A return is about to be stored, and may quote a secret from the checkout.
         for code in plan.phases.iter().flat_map(|phase| &phase.repository) {
-            repo.objects()?
-                .learn_secrets(&code.head, &Screen::default());
+            repo.objects()?.learn_secrets(&code.head, &Screen::default());
         }
         Ok(Self::new(repo, plan))
     }
@@ -60,11 +59,7 @@ impl Flow for Pipeline {
 impl Pipeline {
     pub(super) fn new(repo: &Repo, plan: Plan) -> Self {
         let awaited_texts = Vec::new();
-        Self {
-            repo: repo.clone(),
-            plan,
-            awaited_texts,
-        }
+        Self { repo: repo.clone(), plan, awaited_texts }
     }
 
     /// A key that is missing from this shell must not get a seat dropped for good.
@@ -96,15 +91,8 @@ impl Pipeline {
             let Some((entry, answer)) = self.ask_person(held)? else {
                 break;
             };
-            held.take_back(
-                self,
-                &entry,
-                HandedBack {
-                    text: answer,
-                    ..HandedBack::default()
-                },
-            )
-            .await?;
+            held.take_back(self, &entry, HandedBack { text: answer, ..HandedBack::default() })
+                .await?;
         }
         Ok(())
     }

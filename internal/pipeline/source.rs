@@ -42,17 +42,9 @@ impl Source {
 
     /// The inputs that it names, in order.
     pub fn inputs(&self) -> Vec<String> {
-        let (mut seen, lines) = (
-            HashSet::new(),
-            self.text
-                .lines()
-                .filter(|line| !line.trim_start().starts_with('#')),
-        );
-        lines
-            .flat_map(inputs::keys)
-            .filter(|key| seen.insert(*key))
-            .map(str::to_owned)
-            .collect()
+        let (mut seen, lines) =
+            (HashSet::new(), self.text.lines().filter(|line| !line.trim_start().starts_with('#')));
+        lines.flat_map(inputs::keys).filter(|key| seen.insert(*key)).map(str::to_owned).collect()
     }
 
     /// The file as JSON.

@@ -54,9 +54,7 @@ impl Command {
         let Plan { source, inputs, .. } = dir.read_plan()?;
         let file = || repo.root.join(&source).to_string_lossy().into_owned();
         Ok(Self {
-            pipeline: source
-                .strip_prefix("bundled:")
-                .map_or_else(file, str::to_owned),
+            pipeline: source.strip_prefix("bundled:").map_or_else(file, str::to_owned),
             inputs: inputs
                 .into_iter()
                 .map(|(key, text)| Input::text(key, text))
@@ -71,13 +69,7 @@ impl Command {
     pub fn plan(&self, repo: &Repo) -> Result<Planned> {
         let config_ref = self.config_ref.as_deref();
         let source = Catalog::new(repo, config_ref).find(&self.pipeline)?;
-        plan(
-            repo,
-            &source,
-            Some(&self.inputs),
-            config_ref,
-            &self.driving.pace,
-        )
+        plan(repo, &source, Some(&self.inputs), config_ref, &self.driving.pace)
     }
 }
 
@@ -203,10 +195,7 @@ pub async fn resume(
         let (run, work) = (dir.id.clone(), Some(pipeline.work()));
         held.reporter.emit(Event::RunResumed { run, work });
     } else {
-        reporter.note(format!(
-            "run {} has ended, so nobody is asked; --again asks afresh",
-            dir.id
-        ));
+        reporter.note(format!("run {} has ended, so nobody is asked; --again asks afresh", dir.id));
     }
     if was_open {
         pipeline.drive(&mut held).await?;
@@ -228,29 +217,12 @@ pub fn ensure_current(repo: &Repo, plan: &Plan, run: &PipelineRun) -> Result<()>
     };
     // A run that has ended may have written its text over its own input.
     let is_edited = |(key, path): &(&String, &PathBuf)| {
-        let now = Input {
-            key: (*key).clone(),
-            value: Value::File((*path).clone()),
-        };
+        let now = Input { key: (*key).clone(), value: Value::File((*path).clone()) };
         let is_read = run.status.is_open() || run.output.as_ref() != Some(path);
         is_read && inputs::read(&[now]).is_ok_and(|now| now.get(*key) != plan.inputs.get(*key))
     };
-    let edited = || {
-        Some(
-            run.input_files
-                .iter()
-                .find(is_edited)?
-                .1
-                .display()
-                .to_string(),
-        )
-    };
-    match plan
-        .exhibits()
-        .find(is_outdated)
-        .map(|it| it.name.clone())
-        .or_else(edited)
-    {
+    let edited = || Some(run.input_files.iter().find(is_edited)?.1.display().to_string());
+    match plan.exhibits().find(is_outdated).map(|it| it.name.clone()).or_else(edited) {
         None => Ok(()),
         Some(name) => Err(Error::refused(
             Stage::Pipeline,
@@ -294,9 +266,8 @@ pub fn inputs_of(dir: &RunDir) -> Result<inputs::Values> {
 pub fn request_of(dir: &RunDir) -> Result<Vec<(String, String)>> {
     let Plan { inputs, phases, .. } = dir.read_plan()?;
     let tasks = phases.into_iter().map(|it| ("task".to_owned(), it.task));
-    let task = tasks
-        .filter(|(_, task)| !task.trim().is_empty())
-        .take(usize::from(inputs.is_empty()));
+    let task =
+        tasks.filter(|(_, task)| !task.trim().is_empty()).take(usize::from(inputs.is_empty()));
     Ok(inputs.into_iter().chain(task).collect())
 }
 

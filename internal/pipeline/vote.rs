@@ -27,9 +27,8 @@ impl Ballot {
     fn of(found: Return, case: &Case) -> Self {
         let mut findings = found.findings;
         for finding in &mut findings {
-            let past_end = finding
-                .at
-                .take_if(|at| case.lines.is_some_and(|lines| at.line as usize > lines));
+            let past_end =
+                finding.at.take_if(|at| case.lines.is_some_and(|lines| at.line as usize > lines));
             if let Some(at) = past_end {
                 finding.text += &format!("\n(It cites {at}, but there is no such line.)");
             }
@@ -43,10 +42,7 @@ impl Ballot {
     }
 
     fn recorded(seat: &Contribution) -> Option<Self> {
-        let unnumbered = |finding: &Finding| Finding {
-            id: None,
-            ..finding.clone()
-        };
+        let unnumbered = |finding: &Finding| Finding { id: None, ..finding.clone() };
         Some(Self {
             verdict: seat.verdict.clone()?,
             passed: seat.passed?,
@@ -64,12 +60,7 @@ impl fmt::Display for Ballot {
 
 impl Entry for Ballot {
     fn enter(&self, seat: &mut Contribution) {
-        let Self {
-            verdict,
-            passed,
-            findings,
-            notes,
-        } = self.clone();
+        let Self { verdict, passed, findings, notes } = self.clone();
         (seat.verdict, seat.passed) = (Some(verdict), Some(passed));
         (seat.findings, seat.notes) = (findings, notes);
     }
@@ -196,9 +187,8 @@ impl Walk<'_> {
     async fn vote(&mut self, jury: &Jury, case: &Case<'_>) -> Result<JuryOutcome, Halt> {
         let gate = jury.gate(case.author);
         let (mut votes, failed) = self.poll(&jury.voters, case).await?;
-        let mut decision = gate
-            .decide(&votes)
-            .ok_or_else(|| self.missing(Job::Vote, failed.iter()))?;
+        let mut decision =
+            gate.decide(&votes).ok_or_else(|| self.missing(Job::Vote, failed.iter()))?;
         let has = |passed| votes.iter().any(|vote| vote.passed == Some(passed));
         // A seat with no verdict might have split the vote.
         if !has(true) && !failed.is_empty() && jury.tiebreak.is_some() {
@@ -220,19 +210,15 @@ impl Walk<'_> {
             votes.retain(|vote| vote.passed != Some(false));
             votes.extend(casting);
             decision = match is_vetoed {
-                true => Decision {
-                    passed: false,
-                    notes: Vec::new(),
-                },
-                false => gate
-                    .decide(&votes)
-                    .ok_or_else(|| self.missing(Job::Vote, failed.iter()))?,
+                true => Decision { passed: false, notes: Vec::new() },
+                false => {
+                    gate.decide(&votes).ok_or_else(|| self.missing(Job::Vote, failed.iter()))?
+                }
             };
             let side = if is_vetoed { "against" } else { "for" };
-            decision.notes.insert(
-                0,
-                format!("the reviewers split, and a person decided {side} the text"),
-            );
+            decision
+                .notes
+                .insert(0, format!("the reviewers split, and a person decided {side} the text"));
         }
         let Decision { passed, notes } = decision;
         if passed {
@@ -242,11 +228,7 @@ impl Walk<'_> {
             self.round().notes.extend(notes);
         }
         self.close_round(passed);
-        let failing = self
-            .round()
-            .reviewers
-            .iter()
-            .filter(|it| it.passed == Some(false));
+        let failing = self.round().reviewers.iter().filter(|it| it.passed == Some(false));
         let objections: Vec<Named> = failing.map(objections_of).collect();
         Ok(match objections[..] {
             _ if passed => JuryOutcome::Passed,
@@ -266,16 +248,10 @@ impl Walk<'_> {
         let cast = self
             .answered_before()
             .filter_map(|seat| Some((seat.return_path.clone(), Ballot::recorded(seat)?)));
-        let (cast, block_on) = (
-            HashMap::<PathBuf, Ballot>::from_iter(cast),
-            self.plan.block_on,
-        );
+        let (cast, block_on) = (HashMap::<PathBuf, Ballot>::from_iter(cast), self.plan.block_on);
         let read = |said: Said| match cast.get(&said.call.answer_path()) {
             Some(ballot) => Ok(ballot.clone()),
-            None => Ok(Ballot::of(
-                said.as_return(&case.files, block_on, Words::VOTE)?,
-                case,
-            )),
+            None => Ok(Ballot::of(said.as_return(&case.files, block_on, Words::VOTE)?, case)),
         };
         let slots = self.ask(Job::Vote, &asks, usize::MAX, &read).await?;
         let votes = asks.iter().zip(&slots).map(|(ask, slot)| Vote {
@@ -286,28 +262,17 @@ impl Walk<'_> {
             },
             lineage: slot.agent.lineage.clone().filter(|_| !ask.seat.is_any),
         });
-        let failed = slots
-            .iter()
-            .filter(|slot| matches!(slot.state, State::Failed));
-        Ok((
-            votes.collect(),
-            failed.map(|slot| slot.agent.clone()).collect(),
-        ))
+        let failed = slots.iter().filter(|slot| matches!(slot.state, State::Failed));
+        Ok((votes.collect(), failed.map(|slot| slot.agent.clone()).collect()))
     }
 
     fn close_round(&mut self, passed: bool) {
         let rounds = self.held.run.phases.iter().flat_map(|phase| &phase.rounds);
-        let findings = rounds
-            .flat_map(|it| &it.reviewers)
-            .flat_map(|it| &it.findings);
+        let findings = rounds.flat_map(|it| &it.reviewers).flat_map(|it| &it.findings);
         let given = findings.filter(|finding| finding.id.is_some()).count() as u32;
         if self.is_live {
             let (phase, round) = (Some(self.phase().id.clone()), self.round().round);
-            self.held.reporter.emit(Event::RoundClosed {
-                phase,
-                round,
-                passed,
-            });
+            self.held.reporter.emit(Event::RoundClosed { phase, round, passed });
         }
         let round = self.round();
         round.passed = Some(passed);
@@ -328,11 +293,6 @@ fn objections_of(reviewer: &Contribution) -> Named {
         };
         format!("- {place}{}\n", finding.text.replace('\n', "\n  "))
     };
-    let text: String = reviewer
-        .findings
-        .iter()
-        .filter(|it| it.blocking)
-        .map(item)
-        .collect();
+    let text: String = reviewer.findings.iter().filter(|it| it.blocking).map(item).collect();
     Named::new(format!("objections of reviewer {}", reviewer.index), text)
 }

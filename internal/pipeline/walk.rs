@@ -102,9 +102,7 @@ impl<'a> Walk<'a> {
     /// Puts a note on the round's record, and says it aloud unless an earlier walk has.
     pub fn note(&mut self, note: String) {
         if self.is_live {
-            self.held
-                .reporter
-                .note(format!("{}: {note}", self.phase().id));
+            self.held.reporter.note(format!("{}: {note}", self.phase().id));
         }
         self.round().notes.push(note);
     }
@@ -145,9 +143,7 @@ impl<'a> Walk<'a> {
     pub fn inputs(&self) -> Vec<Named> {
         let inputs = self.plan.inputs.iter();
         let shown = inputs.filter(|(key, _)| self.phase().inputs.contains(key));
-        shown
-            .map(|(key, value)| Named::new(format!("input {key}"), value))
-            .collect()
+        shown.map(|(key, value)| Named::new(format!("input {key}"), value)).collect()
     }
 
     /// The inputs, then the text of each phase that this one sees, bar `except`.
@@ -158,8 +154,7 @@ impl<'a> Walk<'a> {
     }
 
     pub fn round_dir(&mut self) -> PathBuf {
-        self.phase_dir()
-            .join(format!("round-{}", self.round().round))
+        self.phase_dir().join(format!("round-{}", self.round().round))
     }
 
     fn phase_dir(&self) -> PathBuf {

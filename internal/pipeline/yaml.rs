@@ -180,14 +180,10 @@ fn refusal(source: &Source, error: &YamlError) -> Error {
     }
     let line = error.location().map_or(1, |at| at.line());
     // The parser blames an earlier line for these, or misses a key.
-    let is_misindented = |line: &str| {
-        line.trim_start_matches([' ', '-'])
-            .starts_with(['\t', '\u{a0}'])
-    };
-    let mut later = (1..)
-        .zip(source.text.lines())
-        .skip(line.saturating_sub(1) as usize)
-        .take(NEARBY);
+    let is_misindented =
+        |line: &str| line.trim_start_matches([' ', '-']).starts_with(['\t', '\u{a0}']);
+    let mut later =
+        (1..).zip(source.text.lines()).skip(line.saturating_sub(1) as usize).take(NEARBY);
     if let Some((line, _)) = later.find(|(_, line)| is_misindented(line)) {
         return source.refusal(
             line,
@@ -196,13 +192,12 @@ fn refusal(source: &Source, error: &YamlError) -> Error {
         );
     }
     let (message, hint) = match cause {
-        YamlError::SerdeUnknownField {
-            field, expected, ..
-        } => (format!("unknown key `{field}`"), key_hint(field, expected)),
-        YamlError::SerdeMissingField { field, .. } => (
-            format!("`{field}` is missing"),
-            format!("add `{field}:` there"),
-        ),
+        YamlError::SerdeUnknownField { field, expected, .. } => {
+            (format!("unknown key `{field}`"), key_hint(field, expected))
+        }
+        YamlError::SerdeMissingField { field, .. } => {
+            (format!("`{field}` is missing"), format!("add `{field}:` there"))
+        }
         YamlError::Budget { .. } | YamlError::AliasReplayLimitExceeded { .. } => (
             format!(
                 "with its aliases expanded, the pipeline is past the limit of {PIPELINE_NODES} \
@@ -219,45 +214,28 @@ fn refusal(source: &Source, error: &YamlError) -> Error {
 /// The parser's complaint in plainer words, with the line that it is about.
 fn syntax_error(source: &Source, line: u64, error: &YamlError) -> (String, String) {
     let rendered = error.render_with_formatter(&UserMessageFormatter);
-    let cause = rendered
-        .rsplit_once(" at line ")
-        .map_or(&rendered[..], |it| it.0);
+    let cause = rendered.rsplit_once(" at line ").map_or(&rendered[..], |it| it.0);
     let written = source.text.lines().nth(line.saturating_sub(1) as usize);
-    let written = text::one_line(
-        &written.unwrap_or_default().replace('\u{a0}', "<U+00A0>"),
-        80,
-    );
+    let written = text::one_line(&written.unwrap_or_default().replace('\u{a0}', "<U+00A0>"), 80);
     let (cause, hint) = match cause {
         _ if source.text.trim().is_empty() => {
-            return (
-                "the file is empty".into(),
-                "give it an `id` and `phases`".into(),
-            );
+            return ("the file is empty".into(), "give it an `id` and `phases`".into());
         }
         _ if written.contains("<U+00A0>") => {
             ("a no-break space", "type a plain space in its place")
         }
-        "invalid u32" => (
-            "expected a whole number",
-            "write it in digits, without quotes",
-        ),
+        "invalid u32" => ("expected a whole number", "write it in digits, without quotes"),
         _ if cause.contains("bool") => ("expected true or false", "write it without quotes"),
-        "expected string scalar" => (
-            "expected text",
-            "put quotes round a value that starts with `{{` or `[`",
-        ),
-        "expected mapping start" => (
-            "expected `key: value` pairs",
-            "write them indented, or as { key: value }",
-        ),
-        "expected sequence start" => (
-            "expected a list",
-            "write it as [a, b], or a `- ` line for each item",
-        ),
-        other => (
-            other,
-            "correct the YAML there; a value that holds `: ` needs quotes",
-        ),
+        "expected string scalar" => {
+            ("expected text", "put quotes round a value that starts with `{{` or `[`")
+        }
+        "expected mapping start" => {
+            ("expected `key: value` pairs", "write them indented, or as { key: value }")
+        }
+        "expected sequence start" => {
+            ("expected a list", "write it as [a, b], or a `- ` line for each item")
+        }
+        other => (other, "correct the YAML there; a value that holds `: ` needs quotes"),
     };
     (format!("{cause} in `{written}`"), hint.into())
 }

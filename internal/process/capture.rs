@@ -37,13 +37,7 @@ pub(super) struct Capture<'a, Pipe> {
 
 impl<'a, Pipe: AsyncRead + AsFd + Unpin> Capture<'a, Pipe> {
     pub fn new(pipe: Option<Pipe>, keep: Output, watch: Option<Watch<'a>>) -> Self {
-        Self {
-            pipe,
-            keep,
-            bytes: Vec::new(),
-            watch,
-            line_start: 0,
-        }
+        Self { pipe, keep, bytes: Vec::new(), watch, line_start: 0 }
     }
 
     /// Reads until there is a reason to stop the child, which for most children is never.

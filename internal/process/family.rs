@@ -18,11 +18,8 @@ use super::marker::{self, Marker};
 /// sent, and kills them when the pipe closes.
 const GUARD: &str = r#"while read -r line; do live=$line; done; kill -s KILL -- $live"#;
 
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
-    leaders: Vec::new(),
-    bystanders: Vec::new(),
-    guard: None,
-});
+static REGISTRY: Mutex<Registry> =
+    Mutex::new(Registry { leaders: Vec::new(), bystanders: Vec::new(), guard: None });
 
 struct Registry {
     /// The children now running, each the leader of its own process group.
@@ -96,14 +93,12 @@ impl Family {
         if registry.leaders.is_empty() {
             registry.open();
         }
-        let started = tokio::process::Command::from(command)
-            .spawn()
-            .and_then(|process| {
-                let leader = process.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-                let leader = leader.ok_or_else(|| io::Error::other("it has no process id"))?;
-                registry.leaders.push(leader);
-                Ok((Self { leader, marker }, process))
-            });
+        let started = tokio::process::Command::from(command).spawn().and_then(|process| {
+            let leader = process.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+            let leader = leader.ok_or_else(|| io::Error::other("it has no process id"))?;
+            registry.leaders.push(leader);
+            Ok((Self { leader, marker }, process))
+        });
         registry.publish();
         started
     }

@@ -32,9 +32,7 @@ impl Marker {
 
     /// Searches every process on the system.
     pub fn carriers(&self) -> Vec<Pid> {
-        let carriers = living()
-            .into_iter()
-            .filter(|(_, markers)| markers.contains(&self.0));
+        let carriers = living().into_iter().filter(|(_, markers)| markers.contains(&self.0));
         carriers.map(|(pid, _)| pid).collect()
     }
 }
@@ -50,9 +48,7 @@ pub(super) fn kill_abandoned(owner: &str) {
             let (its_owner, starter) = (parts.next(), parts.next().and_then(parse_pid));
             its_owner == Some(owner) && !others.iter().any(|(pid, _)| Some(*pid) == starter)
         };
-        let strays = others
-            .iter()
-            .filter(|(_, markers)| markers.iter().any(is_abandoned));
+        let strays = others.iter().filter(|(_, markers)| markers.iter().any(is_abandoned));
         strays.map(|(pid, _)| *pid).collect()
     });
 }
@@ -98,9 +94,7 @@ fn living() -> Vec<(Pid, Vec<String>)> {
 
 #[cfg(not(target_os = "linux"))]
 fn living() -> Vec<(Pid, Vec<String>)> {
-    let listing = super::command("/bin/ps")
-        .args(["-xEww", "-o", "pid=,command="])
-        .output();
+    let listing = super::command("/bin/ps").args(["-xEww", "-o", "pid=,command="]).output();
     let listing = listing.map(|output| output.stdout).unwrap_or_default();
     String::from_utf8_lossy(&listing)
         .lines()

@@ -66,20 +66,13 @@ static WITHHELD: OnceLock<Vec<OsString>> = OnceLock::new();
 /// Keeps the values of `variables` from every later child, under whatever name they also stand.
 pub fn withhold(variables: &[&str]) {
     let values = variables.iter().filter_map(|name| std::env::var(name).ok());
-    let values: Vec<String> = values
-        .map(|it| it.trim().to_owned())
-        .filter(|it| it.len() > 6)
-        .collect();
+    let values: Vec<String> =
+        values.map(|it| it.trim().to_owned()).filter(|it| it.len() > 6).collect();
     let holds_one = |(name, value): &(OsString, OsString)| {
         variables.iter().any(|it| name == it)
             || values.iter().any(|it| value.to_string_lossy().contains(it))
     };
-    WITHHELD.get_or_init(|| {
-        std::env::vars_os()
-            .filter(holds_one)
-            .map(|(name, _)| name)
-            .collect()
-    });
+    WITHHELD.get_or_init(|| std::env::vars_os().filter(holds_one).map(|(name, _)| name).collect());
     // A child could otherwise read our own environment under /proc.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);

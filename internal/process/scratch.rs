@@ -20,9 +20,7 @@ impl Scratch {
     pub fn new(owner: &str) -> io::Result<Self> {
         let prefix = prefix(owner);
         let mut builder = tempfile::Builder::new();
-        builder
-            .prefix(&prefix)
-            .permissions(Permissions::from_mode(0o700));
+        builder.prefix(&prefix).permissions(Permissions::from_mode(0o700));
         let directory = match runtime_directory().map(|parent| builder.tempdir_in(parent)) {
             Some(Ok(directory)) => directory,
             _ => builder.tempdir()?,
@@ -30,10 +28,7 @@ impl Scratch {
         let lock = File::open(directory.path())?;
         // Where the file system has no locks, a sweep cannot take one either, and removes nothing.
         lock.try_lock().ok();
-        Ok(Self {
-            directory,
-            _lock: lock,
-        })
+        Ok(Self { directory, _lock: lock })
     }
 
     pub fn path(&self) -> &Path {

@@ -52,11 +52,7 @@ pub enum End {
 /// When this returns, or is dropped, everything the child started has been killed.
 pub async fn run(child: Child<'_>) -> io::Result<Finished> {
     if is_interrupted() {
-        return Ok(Finished {
-            end: End::Interrupted,
-            stdout: Vec::new(),
-            stderr: Vec::new(),
-        });
+        return Ok(Finished { end: End::Interrupted, stdout: Vec::new(), stderr: Vec::new() });
     }
     tracing::debug!(
         "launch {}",
@@ -64,11 +60,7 @@ pub async fn run(child: Child<'_>) -> io::Result<Finished> {
     );
     let (family, mut process) = Family::start(piped(child.command), child.owner)?;
     let mut stdout = Capture::new(process.stdout.take(), child.output, child.watch);
-    let mut stderr = Capture::new(
-        process.stderr.take(),
-        Output::Tail(STDERR_BYTES),
-        child.watch,
-    );
+    let mut stderr = Capture::new(process.stderr.take(), Output::Tail(STDERR_BYTES), child.watch);
     let stdin = process.stdin.take();
 
     let mut end = tokio::select! {
@@ -96,17 +88,9 @@ pub async fn run(child: Child<'_>) -> io::Result<Finished> {
     if let End::Exited(status) = end {
         // A service manager signals all our processes at once, and the child may go first.
         let shared_our_signal = !status.success() && is_interrupted();
-        end = if shared_our_signal {
-            End::Interrupted
-        } else {
-            late.unwrap_or(end)
-        };
+        end = if shared_our_signal { End::Interrupted } else { late.unwrap_or(end) };
     }
-    Ok(Finished {
-        end,
-        stdout: stdout.into_bytes(),
-        stderr: stderr.into_bytes(),
-    })
+    Ok(Finished { end, stdout: stdout.into_bytes(), stderr: stderr.into_bytes() })
 }
 
 fn piped(mut command: Command) -> Command {
@@ -114,10 +98,7 @@ fn piped(mut command: Command) -> Command {
     if let Some(directory) = command.get_current_dir().map(ToOwned::to_owned) {
         command.env("PWD", directory);
     }
-    command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }
 

@@ -17,11 +17,7 @@ pub struct Lines(Vec<String>);
 impl Lines {
     pub fn of(bytes: &[u8]) -> Self {
         let lines = bytes.split_inclusive(|byte| *byte == b'\n');
-        Self(
-            lines
-                .map(|line| format!("{:.12}", text::digest(line.trim_ascii_end())))
-                .collect(),
-        )
+        Self(lines.map(|line| format!("{:.12}", text::digest(line.trim_ascii_end()))).collect())
     }
 }
 
@@ -64,10 +60,7 @@ impl Place {
 impl Anchor {
     /// `None` if the file has no line `first`.
     pub fn at(Lines(file): &Lines, first: u32, last: u32) -> Option<Self> {
-        let (start, end) = (
-            (first as usize).checked_sub(1)?,
-            file.len().min(last as usize),
-        );
+        let (start, end) = ((first as usize).checked_sub(1)?, file.len().min(last as usize));
         let mut anchor = Self {
             cited: file.get(start..end).filter(|it| !it.is_empty())?.to_vec(),
             above: file[..start].iter().rev().take(AROUND).cloned().collect(),
@@ -87,27 +80,13 @@ impl Anchor {
     fn copies_in(&self, file: &[String]) -> Vec<Place> {
         let place = |start: usize| {
             let end = start + self.cited.len();
-            let above = file[..start]
-                .iter()
-                .rev()
-                .zip(&self.above)
-                .take_while(|(a, b)| a == b)
-                .count();
-            let below = file[end..]
-                .iter()
-                .zip(&self.below)
-                .take_while(|(a, b)| a == b)
-                .count();
-            Place {
-                cited: start + 1..end + 1,
-                unchanged: start + 1 - above..end + 1 + below,
-            }
+            let above =
+                file[..start].iter().rev().zip(&self.above).take_while(|(a, b)| a == b).count();
+            let below = file[end..].iter().zip(&self.below).take_while(|(a, b)| a == b).count();
+            Place { cited: start + 1..end + 1, unchanged: start + 1 - above..end + 1 + below }
         };
         let windows = file.windows(self.cited.len().max(1)).enumerate();
-        windows
-            .filter(|(_, lines)| *lines == self.cited)
-            .map(|(start, _)| place(start))
-            .collect()
+        windows.filter(|(_, lines)| *lines == self.cited).map(|(start, _)| place(start)).collect()
     }
 
     /// The lines in their own file, if they are still there and can be told from any copy of them.
@@ -118,17 +97,11 @@ impl Anchor {
             .filter_map(|side| side.first())
             .all(|line| file.contains(line));
         let copies = self.copies_in(file);
-        let most = copies
-            .iter()
-            .map(Place::context)
-            .max()
-            .filter(|most| *most > 0 || has_only_moved)?;
+        let most =
+            copies.iter().map(Place::context).max().filter(|most| *most > 0 || has_only_moved)?;
         match Vec::from_iter(copies.iter().filter(|it| it.context() == most))[..] {
             [only] if self.copies == 1 || most > self.rival => Some(only.clone()),
-            _ => copies
-                .get(self.copy)
-                .filter(|_| copies.len() == self.copies)
-                .cloned(),
+            _ => copies.get(self.copy).filter(|_| copies.len() == self.copies).cloned(),
         }
     }
 

@@ -22,10 +22,7 @@ pub struct Calibration {
 }
 
 fn path(home: &Home, model: &Route, template: &str) -> PathBuf {
-    home.dir("judges").join(format!(
-        "{}.json",
-        text::digest(format!("{model}\n{template}"))
-    ))
+    home.dir("judges").join(format!("{}.json", text::digest(format!("{model}\n{template}"))))
 }
 
 impl Calibration {

@@ -36,31 +36,18 @@ impl Run {
         /// One line may have thousands of findings, and comparing them all would take their square.
         const COMPARED: usize = 32;
         let mut findings = self.findings();
-        findings.sort_by_key(|it| {
-            (
-                it.status,
-                it.finding.gravity(),
-                it.round.round,
-                &it.finding.at,
-            )
-        });
+        findings
+            .sort_by_key(|it| (it.status, it.finding.gravity(), it.round.round, &it.finding.at));
         let (mut defects, mut by_place) = (Vec::<Defect>::new(), HashMap::<_, Vec<usize>>::new());
         for raised in findings {
             let there = by_place
                 .entry((raised.round.round, &raised.finding.at, raised.status))
                 .or_default();
-            match there
-                .iter()
-                .take(COMPARED)
-                .find(|at| defects[**at].includes(&raised))
-            {
+            match there.iter().take(COMPARED).find(|at| defects[**at].includes(&raised)) {
                 Some(at) => defects[*at].also.push(raised),
                 None => {
                     there.push(defects.len());
-                    defects.push(Defect {
-                        first: raised,
-                        also: Vec::new(),
-                    });
+                    defects.push(Defect { first: raised, also: Vec::new() });
                 }
             }
         }

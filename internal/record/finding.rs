@@ -95,36 +95,23 @@ pub struct Mark {
 impl Finding {
     /// A finding that blocks, and has no place yet.
     pub fn new(text: String) -> Self {
-        Self {
-            text,
-            blocking: true,
-            ..Self::default()
-        }
+        Self { text, blocking: true, ..Self::default() }
     }
 
     pub fn titled(title: &str, scenario: &str) -> Self {
         let whole = format!("{}\n{}", title.trim(), scenario.trim());
-        Self {
-            title: Some(text::one_line(title, 300)),
-            ..Self::new(whole.trim().to_owned())
-        }
+        Self { title: Some(text::one_line(title, 300)), ..Self::new(whole.trim().to_owned()) }
     }
 
     /// Our own objection. It blocks until the commit is rewritten or a person dismisses it.
     pub fn about_secret(key: SecretKey, commit: CommitId, text: String) -> Self {
-        Self {
-            secret: Some(CommittedSecret { key, commit }),
-            ..Self::new(text)
-        }
+        Self { secret: Some(CommittedSecret { key, commit }), ..Self::new(text) }
     }
 
     /// As much of it as a branch's record keeps of an objection, so that a run acts the same
     /// before and after it is resumed.
     pub fn to_objection(&self) -> Self {
-        Self {
-            severity: self.severity,
-            ..Self::new(self.text.clone())
-        }
+        Self { severity: self.severity, ..Self::new(self.text.clone()) }
     }
 
     pub fn is_placed(&self) -> bool {
@@ -249,11 +236,7 @@ impl Finding {
 
     /// Sorts the gravest first. A finding from prose comes between high and medium ones.
     pub fn gravity(&self) -> impl Ord + use<> {
-        (
-            !self.blocking,
-            self.severity != Some(Severity::High),
-            self.severity.map(Reverse),
-        )
+        (!self.blocking, self.severity != Some(Severity::High), self.severity.map(Reverse))
     }
 }
 
@@ -272,9 +255,7 @@ fn words(text: &str) -> BTreeSet<String> {
         if word.contains(|c: char| c.is_ascii_digit()) {
             continue;
         }
-        let word = word
-            .trim_matches(|c: char| !c.is_alphabetic())
-            .to_lowercase();
+        let word = word.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase();
         if word.len() > 2 {
             words.insert(word);
         }

@@ -208,9 +208,7 @@ pub mod secrets {
         let mut all = Vec::new();
         for finding in findings.iter().cloned() {
             let Some(secret) = finding.secret else {
-                return Err(serde::ser::Error::custom(
-                    "an objection to a secret names no secret",
-                ));
+                return Err(serde::ser::Error::custom("an objection to a secret names no secret"));
             };
             all.push(Json {
                 id: finding.id,
@@ -349,25 +347,17 @@ pub mod digest {
     }
 
     pub fn serialize<S: Serializer>(findings: &[Finding], to: S) -> Result<S::Ok, S::Error> {
-        to.collect_seq(findings.iter().map(|finding| {
-            Json {
-                id: finding.id.map(|id| id.to_string()),
-                at: finding
-                    .at
-                    .as_ref()
-                    .map(|at| text::one_line(&at.to_string(), 200)),
-                severity: finding.severity,
-                text: finding.text.clone(),
-            }
+        to.collect_seq(findings.iter().map(|finding| Json {
+            id: finding.id.map(|id| id.to_string()),
+            at: finding.at.as_ref().map(|at| text::one_line(&at.to_string(), 200)),
+            severity: finding.severity,
+            text: finding.text.clone(),
         }))
     }
 }
 
 fn location(file: Option<String>, line: Option<u32>) -> Option<Location> {
-    Some(Location {
-        file: file?,
-        line: line?,
-    })
+    Some(Location { file: file?, line: line? })
 }
 
 #[cfg(test)]
@@ -381,10 +371,8 @@ mod tests {
         let objections = json!(["(high) No tests.", "(High) is prose.", "(low) (high) Both."]);
         let findings =
             reviewer::deserialize(json!({ "findings": [], "objections": objections })).unwrap();
-        let read: Vec<_> = findings
-            .iter()
-            .map(|finding| (finding.severity, finding.text.as_str()))
-            .collect();
+        let read: Vec<_> =
+            findings.iter().map(|finding| (finding.severity, finding.text.as_str())).collect();
         assert_eq!(
             read,
             [

@@ -224,10 +224,7 @@ impl Round {
     }
 
     pub fn all_findings_mut(&mut self) -> impl Iterator<Item = &mut Finding> {
-        let of_seats = self
-            .reviewers
-            .iter_mut()
-            .flat_map(|seat| &mut seat.findings);
+        let of_seats = self.reviewers.iter_mut().flat_map(|seat| &mut seat.findings);
         of_seats.chain(&mut self.secrets)
     }
 
@@ -239,26 +236,21 @@ impl Round {
 
     /// The findings that cite a file and line, each with its seat.
     pub fn placed_findings(&self) -> impl Iterator<Item = (&Reviewer, &Finding)> {
-        self.seat_findings()
-            .filter(|(_, finding)| finding.is_placed())
+        self.seat_findings().filter(|(_, finding)| finding.is_placed())
     }
 
     pub fn placed_findings_mut(&mut self) -> impl Iterator<Item = &mut Finding> {
-        self.all_findings_mut()
-            .filter(|finding| finding.is_placed())
+        self.all_findings_mut().filter(|finding| finding.is_placed())
     }
 
     /// The place of each of [`Self::placed_findings`], in the same order.
     pub fn places(&self) -> impl Iterator<Item = &Location> {
-        self.all_findings()
-            .filter_map(|finding| finding.at.as_ref())
+        self.all_findings().filter_map(|finding| finding.at.as_ref())
     }
 
     /// The seat that holds `finding`; `None` for an objection of our own.
     pub fn raiser(&self, finding: &Finding) -> Option<&Reviewer> {
-        let (seat, _) = self
-            .seat_findings()
-            .find(|(_, own)| std::ptr::eq(*own, finding))?;
+        let (seat, _) = self.seat_findings().find(|(_, own)| std::ptr::eq(*own, finding))?;
         Some(seat)
     }
 
@@ -280,9 +272,7 @@ impl Round {
 
     /// The seats that count against the round.
     pub fn failing(&self) -> impl Iterator<Item = &Reviewer> {
-        self.reviewers
-            .iter()
-            .filter(|seat| seat.vote() == Some(false))
+        self.reviewers.iter().filter(|seat| seat.vote() == Some(false))
     }
 
     /// The first committed secret that nobody has dismissed.
@@ -300,8 +290,7 @@ impl Round {
 
     /// What stands and could be put to a fixer. A question or a secret needs a person.
     pub fn fixable(&self) -> impl Iterator<Item = (&Reviewer, &Finding)> {
-        self.seat_findings()
-            .filter(|(seat, finding)| finding.stands() && !seat.asks())
+        self.seat_findings().filter(|(seat, finding)| finding.stands() && !seat.asks())
     }
 
     /// What a fixer is to answer: what a person chose, or else all that is fixable and not struck.
@@ -331,9 +320,7 @@ impl Reviewer {
     }
 
     pub fn objections(&self) -> impl Iterator<Item = &Finding> {
-        self.findings
-            .iter()
-            .filter(|finding| finding.is_objection())
+        self.findings.iter().filter(|finding| finding.is_objection())
     }
 
     /// How the gate counts it: as approving also if a person has dismissed all that it failed on.

@@ -30,11 +30,7 @@ impl Marking {
                 );
             }
         }
-        if let Some(unknown) = original
-            .into_iter()
-            .chain([id])
-            .find(|it| !links.contains_key(it))
-        {
+        if let Some(unknown) = original.into_iter().chain([id]).find(|it| !links.contains_key(it)) {
             return refuse(
                 format!("run {run} has no finding {unknown}; it has {}", links.len()),
                 "`implement status` lists them, and --run ID picks another run",
@@ -63,24 +59,17 @@ impl Marking {
 impl Run {
     pub fn mark(&mut self, id: FindingId, marking: Marking) -> Result<()> {
         let (round, _) = self.finding(id)?;
-        let all = || {
-            self.rounds
-                .iter()
-                .flat_map(|round| round.placed_findings())
-                .map(|(_, it)| it)
-        };
+        let all = || self.rounds.iter().flat_map(|round| round.placed_findings()).map(|(_, it)| it);
         marking.check(
             id,
-            &all()
-                .filter_map(|it| Some((it.id?, it.duplicate_of)))
-                .collect(),
+            &all().filter_map(|it| Some((it.id?, it.duplicate_of))).collect(),
             &self.run,
         )?;
         // A mark is for the statistics, so it settles no finding that still blocks.
         let resolution = match marking {
-            Marking::Duplicate(Some(original)) if round.fix.is_some() => all()
-                .find(|it| it.id == Some(original))
-                .and_then(|it| it.resolution),
+            Marking::Duplicate(Some(original)) if round.fix.is_some() => {
+                all().find(|it| it.id == Some(original)).and_then(|it| it.resolution)
+            }
             _ => None,
         };
         if let Some(finding) = self.finding_mut(id) {
@@ -98,16 +87,11 @@ impl Run {
 impl PipelineRun {
     pub fn mark(&mut self, id: FindingId, marking: Marking) -> Result<()> {
         let rounds = self.phases.iter_mut().flat_map(|it| &mut it.rounds);
-        let all = Vec::from_iter(
-            rounds
-                .flat_map(|it| &mut it.reviewers)
-                .flat_map(|it| &mut it.findings),
-        );
+        let all =
+            Vec::from_iter(rounds.flat_map(|it| &mut it.reviewers).flat_map(|it| &mut it.findings));
         marking.check(
             id,
-            &all.iter()
-                .filter_map(|it| Some((it.id?, it.duplicate_of)))
-                .collect(),
+            &all.iter().filter_map(|it| Some((it.id?, it.duplicate_of))).collect(),
             &self.run,
         )?;
         if let Some(finding) = all.into_iter().find(|it| it.id == Some(id)) {

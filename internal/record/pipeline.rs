@@ -184,18 +184,15 @@ impl PipelineRun {
 
     /// Whether an arbiter has left sections of its text for a person to settle.
     pub fn needs_human_review(&self) -> bool {
-        self.stop
-            .as_ref()
-            .is_some_and(|stop| stop.cause == Cause::NeedsHuman)
+        self.stop.as_ref().is_some_and(|stop| stop.cause == Cause::NeedsHuman)
     }
 
     /// The work that waits for a person, and whether that is a vote and not a text.
     pub fn for_a_person(&self) -> Option<(&Awaiting, bool)> {
-        let entry = self.awaiting.iter().find(|it| {
-            it.model
-                .as_ref()
-                .is_some_and(|route| route.provider() == "human")
-        })?;
+        let entry = self
+            .awaiting
+            .iter()
+            .find(|it| it.model.as_ref().is_some_and(|route| route.provider() == "human"))?;
         let round = self.reached()?.rounds.last()?;
         Some((entry, round.step.is_none() && !round.reviewers.is_empty()))
     }

@@ -17,13 +17,8 @@ pub enum ForgeKind {
 
 impl ForgeKind {
     /// Every variable that may hold a forge's token.
-    pub const ALL_TOKENS: [&str; 5] = [
-        "GITHUB_TOKEN",
-        "GH_TOKEN",
-        "GITLAB_TOKEN",
-        "GITEA_TOKEN",
-        "CI_JOB_TOKEN",
-    ];
+    pub const ALL_TOKENS: [&str; 5] =
+        ["GITHUB_TOKEN", "GH_TOKEN", "GITLAB_TOKEN", "GITEA_TOKEN", "CI_JOB_TOKEN"];
 
     pub fn token_variables(self) -> &'static [&'static str] {
         match self {

@@ -75,12 +75,7 @@ pub struct Answered {
 
 impl Ruling {
     pub fn as_dismissal(&self, id: DismissalId) -> Dismissed {
-        Dismissed {
-            id,
-            by: self.by.clone(),
-            reason: self.words.clone(),
-            at: self.at,
-        }
+        Dismissed { id, by: self.by.clone(), reason: self.words.clone(), at: self.at }
     }
 }
 
@@ -89,11 +84,9 @@ impl Rulings {
         let path = store.rulings();
         match std::fs::read(&path) {
             Ok(bytes) => Self::parse(&bytes, &path),
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Self {
-                version: VERSION,
-                dismissals: Vec::new(),
-                answers: Vec::new(),
-            }),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                Ok(Self { version: VERSION, dismissals: Vec::new(), answers: Vec::new() })
+            }
             Err(cause) => Err(Error::io(Stage::State, "read", &path, &cause)),
         }
     }
@@ -133,10 +126,7 @@ impl Rulings {
 
     /// Those that have not been taken back.
     pub fn dismissals(&self) -> impl Iterator<Item = (DismissalId, &Ruling)> {
-        (1..)
-            .map(DismissalId)
-            .zip(&self.dismissals)
-            .filter(|(_, it)| it.undone.is_none())
+        (1..).map(DismissalId).zip(&self.dismissals).filter(|(_, it)| it.undone.is_none())
     }
 
     pub fn answers(&self) -> impl Iterator<Item = &Ruling> {
@@ -156,10 +146,7 @@ impl Rulings {
     }
 
     pub fn undo(&mut self, id: DismissalId) {
-        let known = (1..)
-            .map(DismissalId)
-            .zip(&mut self.dismissals)
-            .filter(|(it, _)| *it == id);
+        let known = (1..).map(DismissalId).zip(&mut self.dismissals).filter(|(it, _)| *it == id);
         known.for_each(|(_, it)| _ = it.undone.get_or_insert_with(Timestamp::now));
     }
 
@@ -174,9 +161,8 @@ impl Rulings {
             .iter_mut()
             .filter(is_deleted)
             .for_each(|it| _ = it.undone.get_or_insert_with(Timestamp::now));
-        let new = now
-            .into_iter()
-            .filter(|new| self.dismissals.iter().all(|it| it.source != new.source));
+        let new =
+            now.into_iter().filter(|new| self.dismissals.iter().all(|it| it.source != new.source));
         self.dismissals.extend(Vec::from_iter(new));
     }
 
@@ -195,10 +181,6 @@ impl Rulings {
 pub fn dismissed_by<'a>(authors: impl Iterator<Item = &'a String>) -> Option<String> {
     let authors: Vec<&str> = authors.map(String::as_str).collect();
     let names = Vec::from_iter(BTreeSet::from_iter(authors.iter().copied())).join(" and ");
-    (!authors.is_empty()).then(|| {
-        format!(
-            "{} dismissed by {names}",
-            text::count(authors.len(), "finding")
-        )
-    })
+    (!authors.is_empty())
+        .then(|| format!("{} dismissed by {names}", text::count(authors.len(), "finding")))
 }

@@ -183,11 +183,7 @@ pub struct Run {
     /// The round at which it was last given more fix rounds.
     pub extended_at: Option<u32>,
     /// The branch that holds its fixes, where that is not `implement/<run>`.
-    #[serde(
-        default,
-        rename = "fix_branch",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(default, rename = "fix_branch", skip_serializing_if = "Option::is_none")]
     pub other_fix_branch: Option<String>,
     /// The schema version it was first written in, if that was an older one.
     pub migrated_from: Option<u32>,
@@ -287,11 +283,7 @@ pub struct Round {
     /// Empty if a check failed.
     pub reviewers: Vec<Reviewer>,
     /// Our own objections, one for each secret in the commits under review.
-    #[serde(
-        default,
-        skip_serializing_if = "Vec::is_empty",
-        with = "finding_json::secrets"
-    )]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", with = "finding_json::secrets")]
     #[schemars(with = "Vec<finding_json::secrets::Json>")]
     pub secrets: Vec<Finding>,
     /// Every changed file, and how much of it the reviewers were given.
@@ -463,11 +455,7 @@ impl Run {
             }
             turns.extend(&mut round.fix);
         }
-        paths.extend(
-            turns
-                .into_iter()
-                .flat_map(|turn| [&mut turn.brief, &mut turn.report]),
-        );
+        paths.extend(turns.into_iter().flat_map(|turn| [&mut turn.brief, &mut turn.report]));
         for path in paths {
             *path = dir.join(&path);
         }

@@ -42,20 +42,12 @@ struct Validator {
 }
 
 fn unsourced<T>(value: T) -> Sourced<T> {
-    Sourced {
-        value,
-        layer: Default::default(),
-        origin: None,
-    }
+    Sourced { value, layer: Default::default(), origin: None }
 }
 
 pub(super) fn migrate(bytes: &[u8]) -> serde_json::Result<Run> {
     let state: State = serde_json::from_slice(bytes)?;
-    let last_seats = state
-        .rounds
-        .last()
-        .into_iter()
-        .flat_map(|round| &round.validators);
+    let last_seats = state.rounds.last().into_iter().flat_map(|round| &round.validators);
     let roles = last_seats.map(|seat| seat.role.clone()).collect();
     Ok(Run {
         schema_version: SCHEMA_VERSION,
@@ -63,11 +55,7 @@ pub(super) fn migrate(bytes: &[u8]) -> serde_json::Result<Run> {
         run: state.run,
         branch: state.branch,
         base: state.base,
-        start_head: state
-            .rounds
-            .first()
-            .map_or(&state.head, |round| &round.head)
-            .clone(),
+        start_head: state.rounds.first().map_or(&state.head, |round| &round.head).clone(),
         head: state.head,
         change: None,
         carried_from: None,
@@ -115,37 +103,19 @@ pub(super) fn migrate(bytes: &[u8]) -> serde_json::Result<Run> {
 fn round(old: OldRound) -> Round {
     let reviewers: Vec<Reviewer> = old.validators.into_iter().map(reviewer).collect();
     let verdicts: Option<Vec<bool>> = reviewers.iter().map(|seat| seat.passed).collect();
-    let passed = verdicts
-        .filter(|all| !all.is_empty())
-        .map(|all| all.iter().all(|passed| *passed));
-    Round {
-        passed,
-        reviewers,
-        ..Round::open(old.round, old.head)
-    }
+    let passed = verdicts.filter(|all| !all.is_empty()).map(|all| all.iter().all(|passed| *passed));
+    Round { passed, reviewers, ..Round::open(old.round, old.head) }
 }
 
 fn reviewer(old: Validator) -> Reviewer {
-    let passed = old
-        .verdict
-        .as_deref()
-        .and_then(Verdict::from_word)
-        .map(Verdict::passed);
+    let passed = old.verdict.as_deref().and_then(Verdict::from_word).map(Verdict::passed);
     let unknown = old.verdict.as_ref().filter(|_| passed.is_none());
     let error =
         unknown.map(|word| format!("the stored verdict `{word}` is neither a pass nor a fail"));
     Reviewer {
         verdict: old.verdict.filter(|_| passed.is_some()),
         passed,
-        ..Reviewer::unheard(
-            old.role,
-            0,
-            Agent {
-                error,
-                ..Agent::default()
-            },
-            old.return_path,
-        )
+        ..Reviewer::unheard(old.role, 0, Agent { error, ..Agent::default() }, old.return_path)
     }
 }
 

@@ -37,9 +37,7 @@ impl Agent {
 
     /// The model that answered, if the runner named another than the one asked for.
     pub fn substitute(&self) -> Option<&str> {
-        self.model_reported
-            .as_deref()
-            .filter(|_| !self.model_confirmed)
+        self.model_reported.as_deref().filter(|_| !self.model_confirmed)
     }
 
     /// One seat's record from two of its calls: the sums, and the less certain account of who answered.
@@ -49,9 +47,7 @@ impl Agent {
         }
         let was_substituted = other.substitute().is_some();
         Self {
-            lineage: self
-                .lineage
-                .filter(|family| other.lineage.as_ref() == Some(family)),
+            lineage: self.lineage.filter(|family| other.lineage.as_ref() == Some(family)),
             model_reported: if was_substituted {
                 other.model_reported
             } else {

@@ -11,32 +11,21 @@ impl Run {
 
     /// The changed files that the latest review did not read.
     pub fn unread(&self) -> Vec<&ChangedFile> {
-        let files = self
-            .rounds
-            .last()
-            .into_iter()
-            .flat_map(|round| &round.files);
+        let files = self.rounds.last().into_iter().flat_map(|round| &round.files);
         files.filter(|file| !file.coverage.is_read()).collect()
     }
 
     /// The newest commit of this run: the last one that the loop made, else the user's.
     pub fn tip(&self) -> &CommitId {
-        let last_turn = self
-            .rounds
-            .last()
-            .map_or(self.implementer.as_ref(), |round| round.fix.as_ref());
-        last_turn
-            .and_then(|turn| turn.commit.as_ref())
-            .unwrap_or(&self.head)
+        let last_turn =
+            self.rounds.last().map_or(self.implementer.as_ref(), |round| round.fix.as_ref());
+        last_turn.and_then(|turn| turn.commit.as_ref()).unwrap_or(&self.head)
     }
 
     /// The branch that holds the loop's commits.
     pub fn fix_branch(&self) -> String {
         let usual = || self.run.fix_branches().next();
-        self.other_fix_branch
-            .clone()
-            .or_else(usual)
-            .unwrap_or_default()
+        self.other_fix_branch.clone().or_else(usual).unwrap_or_default()
     }
 
     /// Whether the loop made commits that the user's branch was not given.
@@ -46,11 +35,7 @@ impl Run {
 
     /// The commit that the user's branch held when the run ended.
     pub fn users_commit(&self) -> &CommitId {
-        if self.landed {
-            &self.head
-        } else {
-            &self.start_head
-        }
+        if self.landed { &self.head } else { &self.start_head }
     }
 
     /// For a run that goes on after its pass: what has landed is now the user's own commit.
@@ -66,11 +51,7 @@ impl Run {
 
     /// The checks that this run runs.
     pub fn checks(&self) -> &[String] {
-        if self.checks_skipped {
-            &[]
-        } else {
-            &self.review.checks.value
-        }
+        if self.checks_skipped { &[] } else { &self.review.checks.value }
     }
 
     /// The commands that ready the checkout for them.
@@ -83,11 +64,7 @@ impl Run {
 
     /// The command by which it runs the tests that its fixer names.
     pub fn test(&self) -> Option<&str> {
-        self.review
-            .test
-            .value
-            .as_deref()
-            .filter(|_| !self.no_fix && !self.checks_skipped)
+        self.review.test.value.as_deref().filter(|_| !self.no_fix && !self.checks_skipped)
     }
 
     /// Every turn of the fixer.
@@ -97,27 +74,17 @@ impl Run {
 
     /// A round that was only reviewed again has used none.
     pub fn fix_rounds_used(&self) -> u32 {
-        let last = self
-            .rounds
-            .last()
-            .map_or(0, |it| it.round.saturating_sub(u32::from(it.fix.is_none())));
-        let repeated = self
-            .rounds
-            .iter()
-            .rev()
-            .skip(1)
-            .filter(|it| it.review_again && it.fix.is_none());
+        let last =
+            self.rounds.last().map_or(0, |it| it.round.saturating_sub(u32::from(it.fix.is_none())));
+        let repeated =
+            self.rounds.iter().rev().skip(1).filter(|it| it.review_again && it.fix.is_none());
         last.saturating_sub(repeated.count() as u32)
     }
 
     /// Whether it has stopped on a round that failed, and waits for a person.
     pub fn is_stopped_on_a_failure(&self) -> bool {
         let is_stopped = self.status == Status::Failed || self.cause() == Some(Cause::ReviewAgain);
-        is_stopped
-            && self
-                .rounds
-                .last()
-                .is_some_and(|round| round.passed == Some(false))
+        is_stopped && self.rounds.last().is_some_and(|round| round.passed == Some(false))
     }
 
     /// Whether it failed on something that a fixer could mend: findings, objections or checks.
@@ -130,11 +97,8 @@ impl Run {
 
     /// The commit that the loop's own commits start from, if it has made any.
     pub fn before_edits(&self) -> Option<String> {
-        let mut commits = self
-            .implementer
-            .iter()
-            .chain(self.fixes())
-            .filter_map(|turn| turn.commit.as_ref());
+        let mut commits =
+            self.implementer.iter().chain(self.fixes()).filter_map(|turn| turn.commit.as_ref());
         commits.next().map(|first| format!("{first}~1"))
     }
 
@@ -152,8 +116,7 @@ impl Run {
     /// The command that brings this run's commits to a branch that has moved on, if it made any.
     pub fn recovery_command(&self) -> Option<String> {
         let range = format!("{}..{}", self.start_head.short(), self.fix_branch());
-        self.has_unlanded_commits()
-            .then(|| format!("git cherry-pick {range}"))
+        self.has_unlanded_commits().then(|| format!("git cherry-pick {range}"))
     }
 }
 

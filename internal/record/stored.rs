@@ -79,16 +79,12 @@ impl Stored {
     /// How many findings are about the latest version of the work, and have not been answered.
     pub fn standing_findings(&self) -> usize {
         match self {
-            Self::Validate(run) => run
-                .findings()
-                .iter()
-                .filter(|view| view.status.stands())
-                .count(),
-            Self::Pipeline(run) => run
-                .findings()
-                .iter()
-                .filter(|view| view.status.stands())
-                .count(),
+            Self::Validate(run) => {
+                run.findings().iter().filter(|view| view.status.stands()).count()
+            }
+            Self::Pipeline(run) => {
+                run.findings().iter().filter(|view| view.status.stands()).count()
+            }
         }
     }
 
@@ -171,27 +167,16 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<Stored> {
     let damaged = |cause: String| {
         let hint = "restore that file, or leave it and start afresh with `implement --again`; \
                     the run's briefs and returns are still beside it";
-        Error::refused(
-            Stage::State,
-            format!("{} is damaged: {cause}", path.display()),
-            hint,
-        )
+        Error::refused(Stage::State, format!("{} is damaged: {cause}", path.display()), hint)
     };
     let invalid = |cause: serde_json::Error| damaged(cause.to_string());
     // Nearly every state is a review's that we wrote, and is parsed only once.
     if bytes.starts_with(OURS)
-        && let Ok(
-            run @ Run {
-                kind: Kind::Validate,
-                ..
-            },
-        ) = serde_json::from_slice(bytes)
+        && let Ok(run @ Run { kind: Kind::Validate, .. }) = serde_json::from_slice(bytes)
     {
         return Ok(Stored::from(run).completed());
     }
-    let version = serde_json::from_slice::<Version>(bytes)
-        .map_err(invalid)?
-        .schema_version;
+    let version = serde_json::from_slice::<Version>(bytes).map_err(invalid)?.schema_version;
     if version > u64::from(SCHEMA_VERSION) {
         let message = format!(
             "{} has schema version {version}, and this implement reads up to version {SCHEMA_VERSION}",
@@ -205,18 +190,14 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<Stored> {
     }
     let header: Header = serde_json::from_slice(bytes).map_err(invalid)?;
     match (header.schema_version, header.kind) {
-        (1, _) => Ok(Stored::Validate(Box::new(
-            schema1::migrate(bytes).map_err(invalid)?,
-        ))),
+        (1, _) => Ok(Stored::Validate(Box::new(schema1::migrate(bytes).map_err(invalid)?))),
         (2, Some(Kind::Validate)) => {
             Ok(Stored::Validate(serde_json::from_slice(bytes).map_err(invalid)?).completed())
         }
         (2, Some(Kind::Pipeline)) => {
             Ok(Stored::Pipeline(serde_json::from_slice(bytes).map_err(invalid)?).completed())
         }
-        _ => Err(damaged(format!(
-            "schema version {version} has no such kind of run"
-        ))),
+        _ => Err(damaged(format!("schema version {version} has no such kind of run"))),
     }
 }
 
@@ -231,9 +212,7 @@ pub fn save(dir: &RunDir, _: &Lock, state: &impl Serialize) -> Result<()> {
     let path = dir.place(dir.state_file())?;
     let old = std::fs::read(&path).unwrap_or_default();
     if !old.starts_with(OURS)
-        && let Ok(Version {
-            schema_version: version @ ..2,
-        }) = serde_json::from_slice(&old)
+        && let Ok(Version { schema_version: version @ ..2 }) = serde_json::from_slice(&old)
     {
         store::write_atomic(&dir.place(format!("state.v{version}.json"))?, old)?;
     }

@@ -90,9 +90,7 @@ fn show(run: &Run, id: FindingId, objects: &Objects) -> Result<Shown> {
         finding: finding.clone(),
         code: sources.around(&round.head, finding),
         fix: None,
-        history: rulings(finding)
-            .map(|(who, words)| (who, words.to_owned()))
-            .collect(),
+        history: rulings(finding).map(|(who, words)| (who, words.to_owned())).collect(),
     };
     let all = run.findings();
     if let Some(view) = all.iter().find(|view| view.finding.id == Some(id)) {
@@ -119,10 +117,7 @@ fn objection_state(round: &Round, objection: &Finding) -> &'static str {
 fn history(all: &[FindingView], raised: &FindingView) -> Vec<(String, String)> {
     let origin = |it: &FindingView| -> Option<FindingId> {
         let earlier = |id: &FindingId| {
-            all.get((id.number() as usize).checked_sub(1)?)?
-                .finding
-                .repeat_of
-                .filter(|it| it < id)
+            all.get((id.number() as usize).checked_sub(1)?)?.finding.repeat_of.filter(|it| it < id)
         };
         std::iter::successors(it.finding.id, earlier).last()
     };
@@ -131,17 +126,9 @@ fn history(all: &[FindingView], raised: &FindingView) -> Vec<(String, String)> {
         let id = it.finding.id.map(|id| id.to_string()).unwrap_or_default();
         events.push((
             format!("Round {}", it.round.round),
-            format!(
-                "{id} from {}, at {}",
-                seat_name(it.by),
-                it.finding.citation()
-            ),
+            format!("{id} from {}, at {}", seat_name(it.by), it.finding.citation()),
         ));
-        events.extend(
-            replies(it)
-                .into_iter()
-                .map(|(who, words)| (who, words.to_owned())),
-        );
+        events.extend(replies(it).into_iter().map(|(who, words)| (who, words.to_owned())));
     }
     events
 }
@@ -150,20 +137,12 @@ fn history(all: &[FindingView], raised: &FindingView) -> Vec<(String, String)> {
 fn returns(run: &Run, role: &Role, index: Option<u32>) -> Result<Vec<Whole>> {
     let mut seats: Vec<(u32, Role, u32, String, &Path)> = Vec::new();
     seats.extend(
-        run.implementer
-            .iter()
-            .map(|it| (0, Role::implementer(), 0, it.agent.label(), &*it.report)),
+        run.implementer.iter().map(|it| (0, Role::implementer(), 0, it.agent.label(), &*it.report)),
     );
     for round in &run.rounds {
         let reviewers = round.reviewers.iter();
         seats.extend(reviewers.map(|it| {
-            (
-                round.round,
-                it.role.clone(),
-                it.index,
-                it.agent.label(),
-                &*it.return_path,
-            )
+            (round.round, it.role.clone(), it.index, it.agent.label(), &*it.return_path)
         }));
         seats.extend(
             round
@@ -179,9 +158,7 @@ fn returns(run: &Run, role: &Role, index: Option<u32>) -> Result<Vec<Whole>> {
     };
     let Some((last, ..)) = wanted().next_back() else {
         let names = std::collections::BTreeSet::from_iter(
-            seats
-                .iter()
-                .map(|(_, role, index, ..)| format!("{role}/{index}")),
+            seats.iter().map(|(_, role, index, ..)| format!("{role}/{index}")),
         );
         let typed = index.map_or(role.to_string(), |index| format!("{role}/{index}"));
         let hint = did_you_mean(&typed, names.iter().map(String::as_str));
@@ -196,10 +173,7 @@ fn returns(run: &Run, role: &Role, index: Option<u32>) -> Result<Vec<Whole>> {
         by: format!("{role}/{index}, {agent}"),
         text: text::read_file(path, RETURN_BYTES).unwrap_or_else(|_| "(No return is kept.)".into()),
     };
-    Ok(wanted()
-        .filter(|(round, ..)| round == last)
-        .map(whole)
-        .collect())
+    Ok(wanted().filter(|(round, ..)| round == last).map(whole).collect())
 }
 
 pub fn detail_text(page: &mut Page, detail: &Detail) {
@@ -208,12 +182,8 @@ pub fn detail_text(page: &mut Page, detail: &Detail) {
         Detail::Returns { returns } => {
             for Whole { round, by, text } in returns {
                 page.blank();
-                page.row(
-                    0,
-                    &[(Tone::Strong, by), (Tone::Dim, &format!("round {round}"))],
-                );
-                text.lines()
-                    .for_each(|line| page.verbatim(2, Tone::Plain, line));
+                page.row(0, &[(Tone::Strong, by), (Tone::Dim, &format!("round {round}"))]);
+                text.lines().for_each(|line| page.verbatim(2, Tone::Plain, line));
             }
         }
     }
@@ -223,9 +193,7 @@ fn finding_text(page: &mut Page, shown: &Shown) {
     let finding = &shown.finding;
     let id = shown.id.to_string();
     let place = finding.citation();
-    let severity = finding
-        .heading_severity()
-        .map_or("", |severity| severity.name());
+    let severity = finding.heading_severity().map_or("", |severity| severity.name());
     page.row(
         0,
         &[
@@ -238,12 +206,7 @@ fn finding_text(page: &mut Page, shown: &Shown) {
     page.prose(
         0,
         Tone::Dim,
-        &format!(
-            "From {}, in round {}, on {}.",
-            shown.by,
-            shown.round,
-            shown.head.short()
-        ),
+        &format!("From {}, in round {}, on {}.", shown.by, shown.round, shown.head.short()),
     );
     page.blank();
     page.prose(2, Tone::Plain, &shown.text);
@@ -251,22 +214,15 @@ fn finding_text(page: &mut Page, shown: &Shown) {
     let cited = first as usize..=last as usize;
     page.blank();
     for (number, line) in &shown.code {
-        let (tone, sign) = if cited.contains(number) {
-            (Tone::Strong, '>')
-        } else {
-            (Tone::Dim, ' ')
-        };
+        let (tone, sign) =
+            if cited.contains(number) { (Tone::Strong, '>') } else { (Tone::Dim, ' ') };
         page.verbatim(0, tone, &format!("{sign} {number:>5}  {line}"));
     }
     if let Some(fix) = &shown.fix {
         page.blank();
         page.prose(0, Tone::Plain, "The fix:");
         fix.lines().for_each(|line| {
-            page.verbatim(
-                2,
-                is_added(line).map_or(Tone::Dim, |it| Tone::of(Some(it))),
-                line,
-            )
+            page.verbatim(2, is_added(line).map_or(Tone::Dim, |it| Tone::of(Some(it))), line)
         });
     }
     page.blank();

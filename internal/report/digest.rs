@@ -48,9 +48,7 @@ fn in_review(run: &Run) -> Vec<Finding> {
         if is_unanswered && !check.passed {
             let command = text::one_line(&check.command, 100);
             let output = text::tail(check.output.as_deref().unwrap_or_default(), FINDING_LENGTH);
-            standing.push(Finding::new(format!(
-                "The check `{command}` failed:\n{output}"
-            )));
+            standing.push(Finding::new(format!("The check `{command}` failed:\n{output}")));
         }
     }
     for defect in run.defects() {
@@ -88,11 +86,7 @@ pub fn digest(view: &RunView) -> Digest {
             run.kind,
             in_review(run),
             [
-                vec![format!(
-                    "It reviewed {}..{}.",
-                    run.base.short(),
-                    run.head.short()
-                )],
+                vec![format!("It reviewed {}..{}.", run.base.short(), run.head.short())],
                 super::overview::caveats(run),
             ]
             .concat(),
@@ -109,12 +103,7 @@ pub fn digest(view: &RunView) -> Digest {
                     });
                 }
             }
-            (
-                run.kind,
-                findings,
-                overview::caveats(run),
-                run.deliverable().zip(run.reached()),
-            )
+            (run.kind, findings, overview::caveats(run), run.deliverable().zip(run.reached()))
         }
     };
     caveats.truncate(MOST_CAVEATS);
@@ -150,12 +139,7 @@ pub fn for_the_agent(run: &Run) -> String {
     for finding in in_review(run).iter().take(MOST_FINDINGS) {
         let mut heading = Vec::new();
         heading.extend(finding.id.map(|id| id.to_string()));
-        heading.extend(
-            finding
-                .at
-                .as_ref()
-                .map(|at| text::one_line(&at.to_string(), 200)),
-        );
+        heading.extend(finding.at.as_ref().map(|at| text::one_line(&at.to_string(), 200)));
         heading.extend(finding.severity.map(|severity| severity.to_string()));
         entries.push(format!("{}\n{}", heading.join(" "), finding.text));
     }

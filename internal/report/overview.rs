@@ -86,10 +86,7 @@ impl Group {
     }
 
     pub fn count(self, findings: &[FindingView]) -> usize {
-        findings
-            .iter()
-            .filter(|raised| Self::of(raised) == self)
-            .count()
+        findings.iter().filter(|raised| Self::of(raised) == self).count()
     }
 }
 
@@ -106,10 +103,7 @@ pub fn overridden(run: &Run) -> &'static str {
 pub fn caveats(run: &Run) -> Vec<String> {
     let overruled = run.overruled.as_ref().map(|it| {
         let (by, commit, reason) = (&it.by, it.commit.short(), &it.reason);
-        format!(
-            "T{}, and {by} overrode it for {commit}: {reason}",
-            &overridden(run)[1..]
-        )
+        format!("T{}, and {by} overrode it for {commit}: {reason}", &overridden(run)[1..])
     });
     let unlanded = run.has_unlanded_commits().then(|| {
         let (fixes, users) = (run.fix_branch(), run.start_head.short());
@@ -133,23 +127,17 @@ pub fn caveats(run: &Run) -> Vec<String> {
         listed("Reviewed against", run.context.clone()),
         listed(
             "Files that fixes changed",
-            Vec::from_iter(BTreeSet::from_iter(
-                run.fixes().flat_map(|it| it.files.clone()),
-            )),
+            Vec::from_iter(BTreeSet::from_iter(run.fixes().flat_map(|it| it.files.clone()))),
         ),
         listed("Changed files that were not read", unread.collect()),
-        listed(
-            "Withheld because they are named like secrets",
-            run.withheld.clone(),
-        ),
+        listed("Withheld because they are named like secrets", run.withheld.clone()),
         (run.review.block_on.value != Severity::default()).then(|| {
             format!(
                 "Findings block from {} severity up (review.block_on).",
                 run.review.block_on.value
             )
         }),
-        run.checks_skipped
-            .then(|| "The repository's checks were not run.".into()),
+        run.checks_skipped.then(|| "The repository's checks were not run.".into()),
         unconfirmed(heard.map(|seat| &seat.agent)),
         run.migrated_from
             .map(|_| "This run began in an older format, which recorded no models.".into()),
@@ -173,26 +161,15 @@ pub fn caveats_now(run: &Run, now: &RunView) -> Vec<String> {
         let commit = commit.short();
         format!("The branch has since moved to {commit}, which this run does not cover.")
     });
-    let doubt = now
-        .doubt
-        .iter()
-        .map(|why| format!("This pass no longer holds: {why}."));
+    let doubt = now.doubt.iter().map(|why| format!("This pass no longer holds: {why}."));
     doubt.chain(moved).chain(caveats(run)).collect()
 }
 
 pub fn unconfirmed<'a>(heard: impl Iterator<Item = &'a Agent>) -> Option<String> {
-    let doubted = |agent: &Agent| {
-        Some(format!(
-            "{} ({})",
-            agent.model_asked.as_ref()?,
-            doubt(agent)?
-        ))
-    };
+    let doubted =
+        |agent: &Agent| Some(format!("{} ({})", agent.model_asked.as_ref()?, doubt(agent)?));
     let doubts: BTreeSet<String> = heard.filter_map(doubted).collect();
-    listed(
-        "Models asked for but not confirmed",
-        doubts.into_iter().collect(),
-    )
+    listed("Models asked for but not confirmed", doubts.into_iter().collect())
 }
 
 pub fn listed(heading: &str, names: Vec<String>) -> Option<String> {
@@ -231,10 +208,7 @@ pub fn doubt(agent: &Agent) -> Option<String> {
 
 /// `41s, $0.12`, or as much of that as is known.
 pub fn usage(agent: &Agent) -> String {
-    let known = [
-        agent.seconds.map(text::duration),
-        agent.cost_usd.map(text::dollars),
-    ];
+    let known = [agent.seconds.map(text::duration), agent.cost_usd.map(text::dollars)];
     known.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
@@ -258,11 +232,7 @@ pub fn seat_name(seat: &Reviewer) -> String {
 /// Who raised a defect, each with the id of its finding: `F1 from ruthless-reviewer, top (a/b)`.
 pub fn raisers(defect: &Defect) -> Vec<String> {
     let raiser = |raised: &FindingView| {
-        let id = raised
-            .finding
-            .id
-            .map(|id| format!("{id} "))
-            .unwrap_or_default();
+        let id = raised.finding.id.map(|id| format!("{id} ")).unwrap_or_default();
         format!("{id}from {}", seat_name(raised.by))
     };
     defect.all().map(raiser).collect()
@@ -270,14 +240,9 @@ pub fn raisers(defect: &Defect) -> Vec<String> {
 
 /// A finding's words, for a report that gives its place and its title beside them.
 pub fn said(finding: &Finding) -> &str {
-    let after_title = finding
-        .title
-        .as_ref()
-        .and_then(|title| finding.text.strip_prefix(title));
-    after_title.map_or_else(
-        || without_citation(&finding.text, &finding.citation()),
-        str::trim_start,
-    )
+    let after_title = finding.title.as_ref().and_then(|title| finding.text.strip_prefix(title));
+    after_title
+        .map_or_else(|| without_citation(&finding.text, &finding.citation()), str::trim_start)
 }
 
 /// A finding's words less the citation that they start with, which is already in the line above.
@@ -306,22 +271,15 @@ pub fn misplaced(finding: &Finding) -> Option<&'static str> {
 /// What the latest round's reviewers noted that is no defect, each with its seat's name.
 pub fn notes(run: &Run) -> Vec<(String, &str)> {
     let seats = run.rounds.last().into_iter().flat_map(|it| &it.reviewers);
-    seats
-        .filter_map(|seat| Some((seat_name(seat), seat.notes.as_deref()?)))
-        .collect()
+    seats.filter_map(|seat| Some((seat_name(seat), seat.notes.as_deref()?))).collect()
 }
 
 /// What others have said about a finding: who, and their words.
 pub fn replies<'a>(raised: &FindingView<'a>) -> Vec<(String, &'a str)> {
     let finding = raised.finding;
-    let earlier = raised
-        .earlier
-        .filter(|_| raised.status == FindingStatus::NeedsHuman)
-        .and_then(|old| {
-            Some((
-                format!("The fixer rejected it as {}", old.id?),
-                old.reason.as_deref()?,
-            ))
+    let earlier =
+        raised.earlier.filter(|_| raised.status == FindingStatus::NeedsHuman).and_then(|old| {
+            Some((format!("The fixer rejected it as {}", old.id?), old.reason.as_deref()?))
         });
     let who = match raised.status {
         _ if finding.resolution == Some(Resolution::Struck) => "The judge struck it",
@@ -329,31 +287,18 @@ pub fn replies<'a>(raised: &FindingView<'a>) -> Vec<(String, &'a str)> {
         FindingStatus::Applied => "The fixer applied it",
         _ => "The fix round left it open",
     };
-    let answer = finding
-        .reason
-        .as_deref()
-        .map(|reason| (who.to_owned(), reason));
+    let answer = finding.reason.as_deref().map(|reason| (who.to_owned(), reason));
     let mark = finding.mark.as_ref().map(|mark| {
         let reason = mark.reason.as_deref().unwrap_or("no reason given");
         (format!("A person marked it {}", mark.value), reason)
     });
-    let proof = finding
-        .proof()
-        .map(str::to_owned)
-        .zip(finding.test.as_deref());
+    let proof = finding.proof().map(str::to_owned).zip(finding.test.as_deref());
     let duplicate = finding.duplicate_of.map(|id| {
-        (
-            format!("It is a duplicate of {id}"),
-            "the statistics count them as one defect",
-        )
+        (format!("It is a duplicate of {id}"), "the statistics count them as one defect")
     });
-    let replies = [earlier, answer, proof, duplicate, mark]
-        .into_iter()
-        .flatten()
-        .chain(rulings(finding));
-    replies
-        .filter(|(_, words)| !words.trim().is_empty())
-        .collect()
+    let replies =
+        [earlier, answer, proof, duplicate, mark].into_iter().flatten().chain(rulings(finding));
+    replies.filter(|(_, words)| !words.trim().is_empty()).collect()
 }
 
 /// A person's dismissal or answer: who, and their words.
@@ -362,12 +307,7 @@ pub fn rulings(finding: &Finding) -> impl Iterator<Item = (String, &str)> {
         .dismissed
         .iter()
         .map(|it| (format!("{} dismissed it ({})", it.by, it.id), &*it.reason));
-    dismissal.chain(
-        finding
-            .answer
-            .iter()
-            .map(|it| (format!("{} answered", it.by), &*it.text)),
-    )
+    dismissal.chain(finding.answer.iter().map(|it| (format!("{} answered", it.by), &*it.text)))
 }
 
 /// An objection with its id, and what a person has said of it.
@@ -382,10 +322,7 @@ fn objection(finding: &Finding) -> String {
 
 /// The objections of a seat that failed, as [`objection`] gives them.
 pub fn objections(seat: &Reviewer) -> Vec<String> {
-    seat.objections()
-        .filter(|finding| finding.blocking)
-        .map(objection)
-        .collect()
+    seat.objections().filter(|finding| finding.blocking).map(objection).collect()
 }
 
 /// Our own objections to committed secrets, as [`objection`] gives them.
@@ -395,7 +332,5 @@ pub fn secrets(round: &Round) -> Vec<String> {
 
 /// The latest round, unless a fixer has since answered it with an edit.
 pub fn unanswered(run: &Run) -> Option<&Round> {
-    run.rounds
-        .last()
-        .filter(|round| round.fix.as_ref().is_none_or(|fix| fix.commit.is_none()))
+    run.rounds.last().filter(|round| round.fix.as_ref().is_none_or(|fix| fix.commit.is_none()))
 }

@@ -49,20 +49,12 @@ pub struct Page {
 
 impl Page {
     pub fn new(width: Option<usize>) -> Self {
-        Self {
-            width,
-            text: String::new(),
-        }
+        Self { width, text: String::new() }
     }
 
     /// One line of code, with its own spaces and never wrapped.
     pub fn verbatim(&mut self, indent: usize, tone: Tone, line: &str) {
-        let _ = writeln!(
-            self.text,
-            "{:indent$}{}",
-            "",
-            tone.paint(&text::spelt_out(line))
-        );
+        let _ = writeln!(self.text, "{:indent$}{}", "", tone.paint(&text::spelt_out(line)));
     }
 
     pub fn blank(&mut self) {
@@ -73,9 +65,7 @@ impl Page {
 
     /// Prose, wrapped between words only, so that a path stays clickable.
     pub fn prose(&mut self, indent: usize, tone: Tone, words: &str) {
-        let room = self
-            .width
-            .map_or(usize::MAX, |width| width.saturating_sub(indent).max(20));
+        let room = self.width.map_or(usize::MAX, |width| width.saturating_sub(indent).max(20));
         for line in text::printable(words)
             .replace('\t', "    ")
             .lines()
@@ -95,10 +85,7 @@ impl Page {
     pub fn row(&mut self, indent: usize, cells: &[(Tone, &str)]) {
         self.table(
             indent,
-            &[cells
-                .iter()
-                .map(|(tone, words)| (*tone, (*words).to_owned()))
-                .collect()],
+            &[cells.iter().map(|(tone, words)| (*tone, (*words).to_owned())).collect()],
         );
     }
 

@@ -10,27 +10,17 @@ pub fn settings_text(page: &mut Page, entries: &[Entry]) {
     let mut rows = Vec::new();
     for entry in entries {
         let layer = entry.setting.layer;
-        let tone = if layer == Layer::Bundled {
-            Tone::Plain
-        } else {
-            Tone::Strong
-        };
+        let tone = if layer == Layer::Bundled { Tone::Plain } else { Tone::Strong };
         let row = |tone, cells: [String; 3]| cells.map(|cell| (tone, cell)).to_vec();
         let value = shown(entry, &entry.setting.value);
         rows.push(row(tone, [entry.key.clone(), layer.to_string(), value]));
         if !entry.clamped.is_empty() {
             let cut = shown(entry, &entry.clamped.clone().into());
-            rows.push(row(
-                Tone::Warning,
-                ["  cut by max_reviewers".into(), String::new(), cut],
-            ));
+            rows.push(row(Tone::Warning, ["  cut by max_reviewers".into(), String::new(), cut]));
         }
         for lower in &entry.shadows {
             let value = shown(entry, &lower.value);
-            rows.push(row(
-                Tone::Dim,
-                ["  shadows".into(), lower.layer.to_string(), value],
-            ));
+            rows.push(row(Tone::Dim, ["  shadows".into(), lower.layer.to_string(), value]));
         }
     }
     page.table(0, &rows);
@@ -46,9 +36,7 @@ fn shown(entry: &Entry, value: &Value) -> String {
         None if name == "none" => name.to_owned(),
         None => format!("{name} (no such class)"),
     };
-    let names = value
-        .as_array()
-        .map_or(std::slice::from_ref(value), Vec::as_slice);
+    let names = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
     let labels: Vec<_> = names.iter().filter_map(Value::as_str).map(label).collect();
     labels.join(", ")
 }

@@ -16,12 +16,8 @@ const MOST_LINES: usize = 60;
 
 /// Whether a line of a numbered hunk was added or removed; `None` if neither.
 pub fn is_added(line: &str) -> Option<bool> {
-    let rest = line
-        .trim_start()
-        .trim_start_matches(|c: char| c.is_ascii_digit());
-    rest.starts_with(" +")
-        .then_some(true)
-        .or(line.starts_with("      -").then_some(false))
+    let rest = line.trim_start().trim_start_matches(|c: char| c.is_ascii_digit());
+    rest.starts_with(" +").then_some(true).or(line.starts_with("      -").then_some(false))
 }
 
 pub struct Sources<'a> {
@@ -45,18 +41,10 @@ impl<'a> Sources<'a> {
     /// The lines of a file; none if it is missing or withheld.
     pub fn lines(&mut self, commit: &CommitId, path: &str) -> &[String] {
         let read = || {
-            let text = self
-                .screen
-                .as_ref()
-                .and_then(|it| self.objects.shown(commit, path, it));
-            text.unwrap_or_default()
-                .lines()
-                .map(str::to_owned)
-                .collect()
+            let text = self.screen.as_ref().and_then(|it| self.objects.shown(commit, path, it));
+            text.unwrap_or_default().lines().map(str::to_owned).collect()
         };
-        self.files
-            .entry((commit.clone(), path.to_owned()))
-            .or_insert_with(read)
+        self.files.entry((commit.clone(), path.to_owned())).or_insert_with(read)
     }
 
     /// The lines that a finding cites and a few around them, each with its number.
@@ -65,16 +53,10 @@ impl<'a> Sources<'a> {
             return Vec::new();
         };
         let first = at.line as usize;
-        let last = finding
-            .end_line
-            .map_or(first, |end| (end as usize).min(first + MOST_LINES));
-        let lines = (1..)
-            .zip(self.lines(commit, &at.file))
-            .take(last + CONTEXT_LINES);
+        let last = finding.end_line.map_or(first, |end| (end as usize).min(first + MOST_LINES));
+        let lines = (1..).zip(self.lines(commit, &at.file)).take(last + CONTEXT_LINES);
         let lines = lines.skip(first.saturating_sub(CONTEXT_LINES + 1));
-        lines
-            .map(|(number, line)| (number, text::spelt_out(&text::clip(line, 300))))
-            .collect()
+        lines.map(|(number, line)| (number, text::spelt_out(&text::clip(line, 300)))).collect()
     }
 
     /// What the fixer changed for a finding that it applied: the hunks in the cited file, the nearest
@@ -82,29 +64,17 @@ impl<'a> Sources<'a> {
     pub fn fix(&mut self, raised: &FindingView) -> Option<String> {
         let commit = raised.round.fix.as_ref()?.commit.as_ref();
         let commit = commit.filter(|_| {
-            matches!(
-                raised.finding.resolution,
-                Some(Resolution::Applied | Resolution::Unknown)
-            )
+            matches!(raised.finding.resolution, Some(Resolution::Applied | Resolution::Unknown))
         })?;
-        self.nearest_hunks(
-            &raised.round.head,
-            commit,
-            raised.finding.at.as_ref()?,
-            usize::MAX,
-        )
+        self.nearest_hunks(&raised.round.head, commit, raised.finding.at.as_ref()?, usize::MAX)
     }
 
     /// The hunk of the change that is nearest to a finding.
     pub fn hunk(&mut self, base: &CommitId, raised: &FindingView) -> Option<String> {
         let at = raised.finding.at.as_ref()?;
-        let is_changed = raised
-            .round
-            .files
-            .iter()
-            .any(|it| it.path == at.file && it.coverage.is_read());
-        self.nearest_hunks(base, &raised.round.head, at, 1)
-            .filter(|_| is_changed)
+        let is_changed =
+            raised.round.files.iter().any(|it| it.path == at.file && it.coverage.is_read());
+        self.nearest_hunks(base, &raised.round.head, at, 1).filter(|_| is_changed)
     }
 
     fn nearest_hunks(
@@ -120,11 +90,7 @@ impl<'a> Sources<'a> {
                 .ok()
                 .map(|all| all.into_iter().map(|it| (it.path.clone(), it)).collect())
         };
-        let files = self
-            .diffs
-            .entry([from.clone(), to.clone()])
-            .or_insert_with(read)
-            .as_ref()?;
+        let files = self.diffs.entry([from.clone(), to.clone()]).or_insert_with(read).as_ref()?;
         let lines: Vec<String> = match files.get(&at.file).and_then(FileChange::hunks) {
             Some(hunks) => {
                 let distance = |line: &&str| {
@@ -144,15 +110,11 @@ impl<'a> Sources<'a> {
                 let near = lines.skip_while(|line| {
                     distance(line).is_none_or(|it| it as usize > MOST_LINES / 4) && most == 1
                 });
-                near.take(MOST_LINES + 1)
-                    .map(|line| text::clip(line, 300))
-                    .collect()
+                near.take(MOST_LINES + 1).map(|line| text::clip(line, 300)).collect()
             }
             None => {
                 let lines = files.values().flat_map(|it| {
-                    [&*it.path]
-                        .into_iter()
-                        .chain(it.hunks().unwrap_or_default().lines())
+                    [&*it.path].into_iter().chain(it.hunks().unwrap_or_default().lines())
                 });
                 lines
                     .take(MOST_LINES + 1)

@@ -27,15 +27,10 @@ pub fn next_steps(run: &Run, reader: Reader) -> Vec<Step> {
         Status::Failed => after_failure(run, reader),
         Status::Unfinished if run.cause() == Some(Cause::ReviewAgain) => {
             let again = step(run.resume_command(), "have it reviewed again");
-            on_findings(run, reader)
-                .into_iter()
-                .chain([again])
-                .collect()
+            on_findings(run, reader).into_iter().chain([again]).collect()
         }
         Status::Overridden => vec![step("implement verify", "see what the gate accepts")],
-        Status::Abandoned => recovery(run)
-            .chain([step("implement", "start a new run")])
-            .collect(),
+        Status::Abandoned => recovery(run).chain([step("implement", "start a new run")]).collect(),
         Status::Awaiting => to_hand_back(run),
         Status::Running | Status::Unfinished => to_resume(run),
     }
@@ -58,10 +53,7 @@ fn recovery(run: &Run) -> impl Iterator<Item = Step> {
 
 fn after_pass(run: &Run) -> Vec<Step> {
     if run.landed {
-        return vec![step(
-            "implement record --format markdown",
-            "write it up for a pull request",
-        )];
+        return vec![step("implement record --format markdown", "write it up for a pull request")];
     }
     if !run.has_unlanded_commits() {
         return vec![review_again()];
@@ -92,24 +84,16 @@ fn on_findings(run: &Run, reader: Reader) -> Vec<Step> {
     let is_person = reader == Reader::Person;
     let may_choose = run.subject == Subject::Branch && run.can_be_fixed() && *run.tip() == run.head;
     let steps = [
-        question
-            .or(first)
-            .map(|id| step(format!("implement show {id}"), "see it with its code")),
+        question.or(first).map(|id| step(format!("implement show {id}"), "see it with its code")),
         question
             .filter(|_| is_person)
             .map(|id| step(format!("implement answer {id} TEXT"), "answer the question")),
         first.filter(|_| is_person).map(|id| {
-            step(
-                format!("implement dismiss {id} --reason TEXT"),
-                "rule that it does not block",
-            )
+            step(format!("implement dismiss {id} --reason TEXT"), "rule that it does not block")
         }),
-        fixable.filter(|_| may_choose).map(|id| {
-            step(
-                format!("implement fix {id} --note TEXT"),
-                "have only this one fixed",
-            )
-        }),
+        fixable
+            .filter(|_| may_choose)
+            .map(|id| step(format!("implement fix {id} --note TEXT"), "have only this one fixed")),
     ];
     steps.into_iter().flatten().collect()
 }
@@ -123,11 +107,7 @@ fn after_failure(run: &Run, reader: Reader) -> Vec<Step> {
         steps.insert(0, step(rebase, "take the secret out of the history"));
     }
     if is_branch && run.can_be_fixed() {
-        let why = if run.no_fix {
-            "have the findings fixed"
-        } else {
-            "allow more fix rounds"
-        };
+        let why = if run.no_fix { "have the findings fixed" } else { "allow more fix rounds" };
         steps.push(step("implement fix", why));
     }
     if run.has_unlanded_commits() {
@@ -136,62 +116,37 @@ fn after_failure(run: &Run, reader: Reader) -> Vec<Step> {
         steps.push(step(merge, "take the fixes so far"));
     }
     if is_branch {
-        steps.push(step(
-            "implement",
-            "after you have committed a change of your own",
-        ));
+        steps.push(step("implement", "after you have committed a change of your own"));
     }
     if reader == Reader::Person {
-        steps.push(step(
-            "implement override --reason TEXT",
-            "accept it, on the record",
-        ));
+        steps.push(step("implement override --reason TEXT", "accept it, on the record"));
     }
     steps
 }
 
 fn to_hand_back(run: &Run) -> Vec<Step> {
-    let paths = run
-        .awaiting
-        .iter()
-        .map(|entry| entry.return_path.to_string_lossy());
+    let paths = run.awaiting.iter().map(|entry| entry.return_path.to_string_lossy());
     let receipts =
         paths.map(|path| step(format!("implement receipt {}", text::shell_word(&path)), ""));
-    receipts
-        .chain([step(run.resume_command(), "then go on")])
-        .collect()
+    receipts.chain([step(run.resume_command(), "then go on")]).collect()
 }
 
 fn to_resume(run: &Run) -> Vec<Step> {
     let resume = run.resume_command();
     match run.cause() {
         Some(Cause::Budget) => {
-            let known = [run.spent.cost_usd, run.pace.budget_usd.value]
-                .into_iter()
-                .flatten();
+            let known = [run.spent.cost_usd, run.pace.budget_usd.value].into_iter().flatten();
             let higher = (known.fold(0.5, f64::max) * 2.0).ceil();
-            vec![step(
-                format!("{resume} --budget-usd {higher}"),
-                "resume with a higher budget",
-            )]
+            vec![step(format!("{resume} --budget-usd {higher}"), "resume with a higher budget")]
         }
         Some(Cause::MaxCalls) => {
             let higher = run.pace.max_calls.value.saturating_mul(2).max(10);
-            vec![step(
-                format!("{resume} --max-calls {higher}"),
-                "resume with a higher ceiling",
-            )]
+            vec![step(format!("{resume} --max-calls {higher}"), "resume with a higher ceiling")]
         }
         Some(Cause::Checks) => vec![
-            step(
-                &resume,
-                "resume once the check is corrected (--timeout gives it longer)",
-            ),
+            step(&resume, "resume once the check is corrected (--timeout gives it longer)"),
             step(resume + " --no-checks", "resume without the checks"),
         ],
-        _ => vec![step(
-            resume,
-            "resume; what has been answered is not asked again",
-        )],
+        _ => vec![step(resume, "resume; what has been answered is not asked again")],
     }
 }

@@ -25,9 +25,7 @@ pub fn run_text(page: &mut Page, run: &Run, now: &RunView, reader: Reader) {
     if let Some(turn) = &run.implementer {
         page.blank();
         page.table(2, &[turn_row("implementer", turn)]);
-        turn.notes
-            .iter()
-            .for_each(|note| page.prose(4, Tone::Warning, note));
+        turn.notes.iter().for_each(|note| page.prose(4, Tone::Warning, note));
         if turn.commit.is_none() {
             quote_file(page, &turn.report);
         }
@@ -38,18 +36,10 @@ pub fn run_text(page: &mut Page, run: &Run, now: &RunView, reader: Reader) {
     awaited(page, run);
 
     page.blank();
-    caveats(run)
-        .iter()
-        .for_each(|caveat| page.prose(0, Tone::Dim, caveat));
-    let (calls, time) = (
-        text::count(run.spent.calls as usize, "call"),
-        text::duration(run.spent.seconds),
-    );
-    page.prose(
-        0,
-        Tone::Dim,
-        &format!("{calls}, {time} of agent time, cost {}.", cost(run)),
-    );
+    caveats(run).iter().for_each(|caveat| page.prose(0, Tone::Dim, caveat));
+    let (calls, time) =
+        (text::count(run.spent.calls as usize, "call"), text::duration(run.spent.seconds));
+    page.prose(0, Tone::Dim, &format!("{calls}, {time} of agent time, cost {}.", cost(run)));
     let passed = match run.status {
         Status::Passed if run.landed => Some(true),
         Status::Failed => Some(false),
@@ -73,9 +63,7 @@ pub fn run_text(page: &mut Page, run: &Run, now: &RunView, reader: Reader) {
         page.prose(0, Tone::Plain, "Next:");
         let (receipts, steps): (Vec<_>, Vec<_>) =
             steps.into_iter().partition(|step| step.why.is_empty());
-        receipts
-            .iter()
-            .for_each(|step| page.row(2, &[(Tone::Strong, &step.command)]));
+        receipts.iter().for_each(|step| page.row(2, &[(Tone::Strong, &step.command)]));
         let rows: Vec<_> = steps
             .into_iter()
             .map(|step| vec![(Tone::Strong, step.command), (Tone::Dim, step.why.into())])
@@ -100,14 +88,8 @@ fn turn_row(role: &str, turn: &Turn) -> Vec<(Tone, String)> {
 
 fn round(page: &mut Page, round: &Round) {
     page.blank();
-    let result = round
-        .passed
-        .map_or("open", |passed| if passed { "passed" } else { "failed" });
-    let split: Vec<&str> = round
-        .disagreements
-        .iter()
-        .map(|role| role.as_str())
-        .collect();
+    let result = round.passed.map_or("open", |passed| if passed { "passed" } else { "failed" });
+    let split: Vec<&str> = round.disagreements.iter().map(|role| role.as_str()).collect();
     let split = if split.is_empty() {
         String::new()
     } else {
@@ -124,10 +106,8 @@ fn round(page: &mut Page, round: &Round) {
         ],
     );
     for check in &round.checks {
-        let (command, result) = (
-            text::one_line(&check.command, 60),
-            if check.passed { "passed" } else { "failed" },
-        );
+        let (command, result) =
+            (text::one_line(&check.command, 60), if check.passed { "passed" } else { "failed" });
         page.row(
             2,
             &[
@@ -139,28 +119,14 @@ fn round(page: &mut Page, round: &Round) {
     }
     let mut rows = Vec::new();
     for seat in &round.reviewers {
-        let silence = if seat.agent.error.is_some() {
-            "no verdict"
-        } else {
-            "waiting"
-        };
+        let silence = if seat.agent.error.is_some() { "no verdict" } else { "waiting" };
         let verdict = seat.verdict.as_deref().unwrap_or(silence).to_owned();
-        rows.push(agent_row(
-            seat.role.as_str(),
-            &seat.agent,
-            (Tone::of(seat.passed), verdict),
-        ));
+        rows.push(agent_row(seat.role.as_str(), &seat.agent, (Tone::of(seat.passed), verdict)));
     }
-    for (judge, hearing) in round
-        .judge
-        .iter()
-        .flat_map(|judge| judge.hearings.iter().map(move |one| (judge, one)))
+    for (judge, hearing) in
+        round.judge.iter().flat_map(|judge| judge.hearings.iter().map(move |one| (judge, one)))
     {
-        let struck = hearing
-            .heard
-            .iter()
-            .filter(|id| judge.struck.contains(id))
-            .count();
+        let struck = hearing.heard.iter().filter(|id| judge.struck.contains(id)).count();
         let result = if hearing.agent.error.is_some() {
             "no answer".into()
         } else {
@@ -170,17 +136,8 @@ fn round(page: &mut Page, round: &Round) {
     }
     rows.extend(round.fix.iter().map(|turn| turn_row("fixer", turn)));
     page.table(2, &rows);
-    let fixers = round
-        .fix
-        .iter()
-        .flat_map(|turn| &turn.notes)
-        .map(|note| format!("fixer: {note}"));
-    round
-        .notes
-        .iter()
-        .cloned()
-        .chain(fixers)
-        .for_each(|note| page.prose(2, Tone::Warning, &note));
+    let fixers = round.fix.iter().flat_map(|turn| &turn.notes).map(|note| format!("fixer: {note}"));
+    round.notes.iter().cloned().chain(fixers).for_each(|note| page.prose(2, Tone::Warning, &note));
 }
 
 /// What stands comes last, nearest to the prompt.
@@ -196,12 +153,7 @@ fn findings(page: &mut Page, run: &Run) {
 }
 
 fn defect(page: &mut Page, defect: &Defect) {
-    let FindingView {
-        finding,
-        status,
-        round,
-        ..
-    } = defect.first;
+    let FindingView { finding, status, round, .. } = defect.first;
     let tone = match status {
         FindingStatus::NeedsHuman | FindingStatus::Stands => Tone::Bad,
         FindingStatus::Applied => Tone::Good,
@@ -230,26 +182,14 @@ fn defect(page: &mut Page, defect: &Defect) {
         ],
     );
     page.prose(2, Tone::Dim, &overview::raisers(defect).join("\n"));
-    page.prose(
-        4,
-        Tone::Strong,
-        finding.title.as_deref().unwrap_or_default(),
-    );
+    page.prose(4, Tone::Strong, finding.title.as_deref().unwrap_or_default());
     if status.stands() {
         quote(page, 4, overview::said(finding));
     } else {
-        page.prose(
-            4,
-            Tone::Plain,
-            &text::one_line(overview::said(finding), 220),
-        );
+        page.prose(4, Tone::Plain, &text::one_line(overview::said(finding), 220));
     }
     for (who, words) in replies(&defect.first) {
-        page.prose(
-            4,
-            Tone::Plain,
-            &format!("{who}: {}", text::one_line(words, 600)),
-        );
+        page.prose(4, Tone::Plain, &format!("{who}: {}", text::one_line(words, 600)));
     }
 }
 
@@ -261,21 +201,13 @@ fn quote(page: &mut Page, indent: usize, words: &str) {
         .for_each(|line| page.prose(indent, Tone::Plain, &text::clip(line, 800)));
     match lines.count() {
         0 => {}
-        more => page.prose(
-            indent,
-            Tone::Dim,
-            &format!("({} more)", text::count(more, "line")),
-        ),
+        more => page.prose(indent, Tone::Dim, &format!("({} more)", text::count(more, "line"))),
     }
 }
 
 fn quote_file(page: &mut Page, path: &std::path::Path) {
     if let Ok(words) = text::read_file(path, RETURN_BYTES) {
-        page.prose(
-            2,
-            Tone::Dim,
-            &format!("What it wrote is kept in {}", path.display()),
-        );
+        page.prose(2, Tone::Dim, &format!("What it wrote is kept in {}", path.display()));
         quote(page, 4, &words);
     }
 }
@@ -283,10 +215,8 @@ fn quote_file(page: &mut Page, path: &std::path::Path) {
 /// What holds the latest round up without being a finding: failed checks, objections and silence.
 fn unlocated(page: &mut Page, run: &Run) {
     let Some(round) = unanswered(run) else { return };
-    for (check, output) in round
-        .checks
-        .iter()
-        .filter_map(|check| Some((check, check.output.as_ref()?)))
+    for (check, output) in
+        round.checks.iter().filter_map(|check| Some((check, check.output.as_ref()?)))
     {
         page.blank();
         page.prose(
@@ -298,9 +228,7 @@ fn unlocated(page: &mut Page, run: &Run) {
             ),
         );
         let last: Vec<&str> = output.lines().rev().take(MOST_LINES).collect();
-        last.iter()
-            .rev()
-            .for_each(|line| page.prose(2, Tone::Plain, &text::clip(line, 400)));
+        last.iter().rev().for_each(|line| page.prose(2, Tone::Plain, &text::clip(line, 400)));
     }
     if !round.secrets.is_empty() {
         page.blank();
@@ -314,17 +242,11 @@ fn unlocated(page: &mut Page, run: &Run) {
             page.blank();
             let verb = if seat.asks() { "asks" } else { "objects" };
             page.prose(0, Tone::Bad, &format!("{} {verb}:", seat_name(seat)));
-            overview::objections(seat)
-                .iter()
-                .for_each(|it| quote(page, 2, it));
+            overview::objections(seat).iter().for_each(|it| quote(page, 2, it));
         }
         if let Some(error) = &seat.agent.error {
             page.blank();
-            page.prose(
-                0,
-                Tone::Warning,
-                &format!("No verdict from {}:", seat_name(seat)),
-            );
+            page.prose(0, Tone::Warning, &format!("No verdict from {}:", seat_name(seat)));
             quote(page, 2, error);
             if error.starts_with("unreadable") {
                 quote_file(page, &seat.return_path);
@@ -342,20 +264,13 @@ fn awaited(page: &mut Page, run: &Run) {
             ..Agent::default()
         }
         .label();
-        page.prose(
-            0,
-            Tone::Warning,
-            &format!("Awaiting {} {}, on {who}", entry.role, entry.index),
-        );
+        page.prose(0, Tone::Warning, &format!("Awaiting {} {}, on {who}", entry.role, entry.index));
         let paths = [
             ("brief", Some(&entry.brief)),
             ("return", Some(&entry.return_path)),
             ("worktree", entry.worktree.as_ref()),
         ];
-        for (name, path) in paths
-            .into_iter()
-            .filter_map(|(name, path)| Some((name, path?)))
-        {
+        for (name, path) in paths.into_iter().filter_map(|(name, path)| Some((name, path?))) {
             page.row(2, &[(Tone::Plain, &format!("{name:8} {}", path.display()))]);
         }
     }

@@ -51,9 +51,7 @@ impl Gate {
     pub fn decide(&self, votes: &[Vote]) -> Option<Decision> {
         let mut decision = self.count(votes);
         let missing = votes.iter().filter(|vote| vote.passed.is_none());
-        let Some(who) = missing
-            .map(|it| it.who.clone())
-            .reduce(|a, b| format!("{a} or {b}"))
+        let Some(who) = missing.map(|it| it.who.clone()).reduce(|a, b| format!("{a} or {b}"))
         else {
             return Some(decision);
         };
@@ -100,10 +98,7 @@ impl Gate {
                 tally.named_families()
             ));
         }
-        Decision {
-            passed: enough && spread,
-            notes,
-        }
+        Decision { passed: enough && spread, notes }
     }
 
     /// Refuses, with the arithmetic, seats that would miss the gate even if all of them approved.
@@ -189,11 +184,7 @@ mod tests {
     }
 
     fn gate(require: Option<u32>, cross_lineage: bool, doer: &str) -> Gate {
-        Gate {
-            require,
-            cross_lineage,
-            doers: Vec::from_iter(family(doer)),
-        }
+        Gate { require, cross_lineage, doers: Vec::from_iter(family(doer)) }
     }
 
     fn votes(seats: &[(&str, bool)]) -> Vec<Vote> {

@@ -12,10 +12,7 @@ pub struct Words {
 
 impl Words {
     /// Those of a pipeline's votes.
-    pub const VOTE: Self = Self {
-        pass: Verdict::Approve,
-        fail: Verdict::RequestChanges,
-    };
+    pub const VOTE: Self = Self { pass: Verdict::Approve, fail: Verdict::RequestChanges };
 
     pub fn of(role: &Role) -> Self {
         let (pass, fail) = match role.as_str() {

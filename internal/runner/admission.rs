@@ -35,13 +35,7 @@ pub fn admit(machine: &Machine, wanted: Wanted<'_>) -> Result<Admitted> {
         None if wanted.host_run => RunnerKind::Host,
         None => provider.runner,
     };
-    let case = Case {
-        machine,
-        provider,
-        route: &route,
-        runner,
-        label,
-    };
+    let case = Case { machine, provider, route: &route, runner, label };
     case.check_allowed()?;
     let transport = case.transport()?;
     Ok(Admitted {
@@ -123,15 +117,8 @@ impl Case<'_> {
             return Ok(());
         }
         Err(refusal(
-            format!(
-                "{} is not on its provider's allow list [{}]",
-                self.label,
-                allow.join(", ")
-            ),
-            format!(
-                "choose another model, or add `{model}` to {}",
-                self.setting("allow")
-            ),
+            format!("{} is not on its provider's allow list [{}]", self.label, allow.join(", ")),
+            format!("choose another model, or add `{model}` to {}", self.setting("allow")),
         ))
     }
 
@@ -142,8 +129,7 @@ impl Case<'_> {
         let model = self.route.model().to_lowercase();
         // A variant such as `:nitro` is the same model.
         let is = |id: &str, pinned: &str| {
-            id.strip_prefix(pinned)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
+            id.strip_prefix(pinned).is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
         };
         self.machine.providers.iter().find_map(|(name, provider)| {
             let (_, upstream) = provider.pins.iter().rev().find(|(pinned, _)| {
@@ -203,14 +189,8 @@ impl Case<'_> {
         let base = Url::parse(base.ok_or_else(|| self.lacks("base_url"))?.trim()).ok();
         let Some(base) = base.filter(|url| matches!(url.scheme(), "http" | "https")) else {
             return Err(refusal(
-                format!(
-                    "the `base_url` of {} is not an http or https address",
-                    self.label
-                ),
-                format!(
-                    "set {} to one such as https://host/v1",
-                    self.setting("base_url")
-                ),
+                format!("the `base_url` of {} is not an http or https address", self.label),
+                format!("set {} to one such as https://host/v1", self.setting("base_url")),
             ));
         };
         let key_variable = self.provider.api_key_env.clone();
@@ -224,16 +204,9 @@ impl Case<'_> {
                     self.label,
                     base.origin().ascii_serialization()
                 ),
-                format!(
-                    "use https or a loopback address for {}",
-                    self.setting("base_url")
-                ),
+                format!("use https or a loopback address for {}", self.setting("base_url")),
             ));
         }
-        Ok(Endpoint {
-            base,
-            key_variable,
-            pin: self.pin().map(|(_, upstream)| upstream.clone()),
-        })
+        Ok(Endpoint { base, key_variable, pin: self.pin().map(|(_, upstream)| upstream.clone()) })
     }
 }

@@ -32,10 +32,7 @@ pub struct Admitted {
 
 #[derive(Clone, Debug)]
 pub(super) enum Transport {
-    Program {
-        name: String,
-        arguments: Vec<String>,
-    },
+    Program { name: String, arguments: Vec<String> },
     Endpoint(Endpoint),
     Host,
 }
@@ -55,9 +52,7 @@ impl Admitted {
 
     /// A digest of how its model is reached. Another program or address may be another model.
     pub fn way(&self) -> String {
-        let Provider {
-            command, base_url, ..
-        } = &self.provider;
+        let Provider { command, base_url, .. } = &self.provider;
         text::digest(serde_json::json!([self.runner, command, base_url]).to_string())
     }
 
@@ -77,11 +72,7 @@ impl Admitted {
             RunnerKind::Command | RunnerKind::Host => (1_000_000, usize::MAX),
         };
         let window = self.provider.context_tokens.unwrap_or(usual_window) as usize;
-        let kept_free = if self.runner.has_tools() {
-            window / 2
-        } else {
-            (window / 4).min(32_000)
-        };
+        let kept_free = if self.runner.has_tools() { window / 2 } else { (window / 4).min(32_000) };
         ((window - kept_free) * BYTES_PER_TOKEN).min(most_bytes)
     }
 
@@ -115,12 +106,7 @@ impl Admitted {
         let mut reply = self.launch(&request).await;
         if request.schema.is_some() && rejects_schema(&reply) {
             tracing::debug!(model = %self.route, "asking again without the schema");
-            reply = self
-                .launch(&Request {
-                    schema: None,
-                    ..request.clone()
-                })
-                .await;
+            reply = self.launch(&Request { schema: None, ..request.clone() }).await;
         }
         Self::filtered(reply, &request)
     }
@@ -143,9 +129,7 @@ impl Admitted {
             RunnerKind::Opencode => agent::ask(&Opencode::default(), self, request).await,
             RunnerKind::Command => command::ask(self, request).await,
             RunnerKind::Http => http::ask(self, request).await,
-            RunnerKind::Host => Err(Failure::NotStarted(
-                "this seat is the host's to fill".into(),
-            )),
+            RunnerKind::Host => Err(Failure::NotStarted("this seat is the host's to fill".into())),
         }
     }
 
@@ -187,14 +171,12 @@ impl Admitted {
     /// and so run whatever the reviewed branch put there.
     pub(super) fn locate(&self, name: &str) -> Result<PathBuf> {
         let found = which::which(name).ok();
-        found
-            .and_then(|path| std::path::absolute(path).ok())
-            .ok_or_else(|| {
-                let label = label(self.class(), &self.route);
-                let message =
-                    format!("{label} needs `{name}`, which is not installed or not executable");
-                Error::refused(Stage::Review, message, self.how_to_install(name))
-            })
+        found.and_then(|path| std::path::absolute(path).ok()).ok_or_else(|| {
+            let label = label(self.class(), &self.route);
+            let message =
+                format!("{label} needs `{name}`, which is not installed or not executable");
+            Error::refused(Stage::Review, message, self.how_to_install(name))
+        })
     }
 
     fn how_to_install(&self, name: &str) -> String {
@@ -229,11 +211,7 @@ impl Admitted {
         };
         let key = (endpoint.key_variable.iter())
             .map(|variable| ("authorization", format!("Bearer ${{{variable}}}")));
-        let own = self
-            .provider
-            .headers
-            .iter()
-            .map(|(name, value)| (name.trim(), value.clone()));
+        let own = self.provider.headers.iter().map(|(name, value)| (name.trim(), value.clone()));
         let mut headers = HeaderMap::new();
         for (name, value) in key.chain(own) {
             let value = HeaderValue::try_from(keys::expand(&value).map_err(unset)?);

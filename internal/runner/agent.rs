@@ -85,8 +85,7 @@ impl Reading {
     /// What the agent has said so far was not its last message.
     pub fn end_message(&mut self) {
         let message = std::mem::take(&mut self.text);
-        self.earlier
-            .extend(Some(message).filter(|it| !it.trim().is_empty()));
+        self.earlier.extend(Some(message).filter(|it| !it.trim().is_empty()));
     }
 }
 
@@ -108,9 +107,7 @@ pub(super) async fn ask<A: Agent>(
     let call = plan::<A>(seat, request, private.path()).map_err(child::unprepared)?;
     let mut command = child::command(seat, request, &call.directory)?;
     child::give_scratch(&mut command, request, &call.scratch())?;
-    agent
-        .prepare(&call, &mut command)
-        .map_err(child::unprepared)?;
+    agent.prepare(&call, &mut command).map_err(child::unprepared)?;
     let input = agent.quote(&call, prompt(&call, request.prompt));
     let watch = |line: &[u8]| agent.watch(&String::from_utf8_lossy(line));
     let finished = child::run(command, input, request, AGENT_OUTPUT_BYTES, Some(&watch)).await?;
@@ -178,10 +175,8 @@ pub(super) fn reply(agent: &impl Agent, finished: &Finished, request: &Request<'
         Ending::Missing | Ending::Complete => None,
     };
     let failure = child::failure(finished, request, AGENT_OUTPUT_BYTES, stated, &reading.text);
-    let failed = |cause: &str| Failure::Failed {
-        cause: cause.into(),
-        partial: reading.text.clone(),
-    };
+    let failed =
+        |cause: &str| Failure::Failed { cause: cause.into(), partial: reading.text.clone() };
     let text = match (failure, &reading.ending) {
         (Some(failure), _) => Err(failure),
         (None, Ending::Failed(cause)) => Err(failed(cause)),
@@ -229,9 +224,5 @@ pub(super) fn sum_at(value: &Value, pointers: &[&str]) -> u64 {
 /// The first of `words` that says anything, as the cause of a failure.
 pub(super) fn failed<'a>(words: impl IntoIterator<Item = &'a str>) -> Ending {
     let cause = words.into_iter().find(|words| !words.trim().is_empty());
-    Ending::Failed(
-        cause
-            .unwrap_or("the agent reported an error without a message")
-            .into(),
-    )
+    Ending::Failed(cause.unwrap_or("the agent reported an error without a message").into())
 }

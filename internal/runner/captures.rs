@@ -26,10 +26,7 @@ fn replay<A: Agent + Default>(cli: &str, case: &str, status: ExitStatus) -> Repl
         std::fs::read_to_string(path).unwrap_or_default()
     });
     let agent = A::default();
-    let stopped = stdout
-        .lines()
-        .chain(stderr.lines())
-        .find_map(|line| agent.watch(line));
+    let stopped = stdout.lines().chain(stderr.lines()).find_map(|line| agent.watch(line));
     let finished = Finished {
         end: stopped.map_or(End::Exited(status), End::Stopped),
         stdout: stdout.into(),
@@ -75,12 +72,7 @@ fn check_failures<A: Agent + Default>(cli: &str, cases: &[(&str, ExitStatus, &st
 
 #[test]
 fn the_answer_is_the_final_text_alone() {
-    for case in [
-        "success",
-        "http429-retry-after",
-        "fixer-edit",
-        "reviewer-write-refused",
-    ] {
+    for case in ["success", "http429-retry-after", "fixer-edit", "reviewer-write-refused"] {
         for reply in replay_all(case) {
             assert_eq!(reply.text.as_deref(), Ok("MOCK_FINAL"), "{case}");
         }
@@ -90,38 +82,22 @@ fn the_answer_is_the_final_text_alone() {
 #[test]
 fn tokens_include_the_cached_and_the_reasoning_and_an_unknown_cost_is_none() {
     let replies = replay_all("success");
-    let tokens = Tokens {
-        input: 1200,
-        output: 50,
-        cached: 0,
-    };
+    let tokens = Tokens { input: 1200, output: 50, cached: 0 };
     assert_eq!(
-        replies
-            .each_ref()
-            .map(|reply| reply.tokens.map(|it| Tokens { cached: 0, ..it })),
+        replies.each_ref().map(|reply| reply.tokens.map(|it| Tokens { cached: 0, ..it })),
         [Some(tokens); 4]
     );
-    assert_eq!(
-        replies.map(|reply| reply.cost_usd),
-        [Some(0.00252), None, None, None]
-    );
+    assert_eq!(replies.map(|reply| reply.cost_usd), [Some(0.00252), None, None, None]);
 }
 
 #[test]
 fn the_model_is_the_one_that_answered_where_the_agent_says() {
     let models = |case| replay_all(case).map(|reply| reply.model_reported.unwrap_or_default());
-    assert_eq!(
-        models("success"),
-        ["claude-sonnet-5-6", "", "gemini-3.8-flash", ""]
-    );
-    assert_eq!(
-        models("served-other-model"),
-        ["other-model", "other-model", "other-model", ""]
-    );
-    for (case, model) in [
-        ("model-fallback", "claude-opus-5-5"),
-        ("refusal-fallback", "claude-opus-4-8"),
-    ] {
+    assert_eq!(models("success"), ["claude-sonnet-5-6", "", "gemini-3.8-flash", ""]);
+    assert_eq!(models("served-other-model"), ["other-model", "other-model", "other-model", ""]);
+    for (case, model) in
+        [("model-fallback", "claude-opus-5-5"), ("refusal-fallback", "claude-opus-4-8")]
+    {
         let reply = replay::<Claude>("claude", case, exit(0));
         assert_eq!(reply.model_reported.as_deref(), Some(model));
     }
@@ -144,14 +120,7 @@ fn one_tool_call_that_works_outweighs_those_that_are_refused() {
 #[test]
 fn a_failed_call_keeps_its_usage() {
     let reply = replay::<Gemini>("gemini", "empty", exit(0));
-    assert_eq!(
-        reply.tokens,
-        Some(Tokens {
-            input: 4800,
-            output: 200,
-            cached: 800
-        })
-    );
+    assert_eq!(reply.tokens, Some(Tokens { input: 4800, output: 200, cached: 800 }));
 }
 
 #[test]

@@ -62,9 +62,7 @@ pub(super) async fn query(seat: &Admitted, arguments: &[&str]) -> Result<String,
         output: Output::Whole(MIB),
         watch: None,
     };
-    let finished = process::run(child)
-        .await
-        .map_err(|cause| cause.to_string())?;
+    let finished = process::run(child).await.map_err(|cause| cause.to_string())?;
     match finished.end {
         End::Exited(status) if status.success() => {
             Ok(String::from_utf8_lossy(&finished.stdout).into_owned())
@@ -153,10 +151,7 @@ pub(super) fn failure(
         (End::Exited(_), Some(stated)) => stated.to_owned(),
         (End::Exited(status), None) => describe_exit(*status, finished),
     };
-    Some(Failure::Failed {
-        cause,
-        partial: partial.to_owned(),
-    })
+    Some(Failure::Failed { cause, partial: partial.to_owned() })
 }
 
 fn describe_exit(status: ExitStatus, finished: &Finished) -> String {

@@ -190,11 +190,7 @@ fn conclude(reading: &mut Reading, result: &Value, earlier_pieces: &str) {
     let stop = text_at(result, "/stop_reason");
     // `subtype` is "success" on errors too.
     reading.ending = if result["is_error"] != false {
-        failed([
-            words,
-            text_at(result, "/errors/0"),
-            text_at(result, "/terminal_reason"),
-        ])
+        failed([words, text_at(result, "/errors/0"), text_at(result, "/terminal_reason")])
     } else if result["num_turns"] == 0 {
         Ending::Failed(format!("claude called no model: {words}"))
     } else if matches!(stop, "max_tokens" | "refusal") {

@@ -60,10 +60,8 @@ async fn mcp_servers(seat: &Admitted) -> Result<Vec<String>, String> {
     }
     let printed = child::query(seat, &["mcp", "list", "--json", "-c", NO_PLUGINS]).await?;
     // A wrapper script may print a greeting first.
-    let lines: Vec<&str> = printed
-        .lines()
-        .skip_while(|line| !matches!(*line, "[" | "[]"))
-        .collect();
+    let lines: Vec<&str> =
+        printed.lines().skip_while(|line| !matches!(*line, "[" | "[]")).collect();
     let servers: Vec<Server> =
         serde_json::from_str(&lines.concat()).map_err(|cause| cause.to_string())?;
     Ok(servers.into_iter().map(|server| server.name).collect())
@@ -97,19 +95,14 @@ impl Agent for Codex {
         command
             .args(["-c", &self.sandbox.profile_for(call)])
             .args(["-c", &format!("default_permissions={}", quoted(PROFILE))]);
-        let servers = self
-            .servers
-            .iter()
-            .map(|name| format!("{}={{enabled=false}}", quoted(name)));
+        let servers = self.servers.iter().map(|name| format!("{}={{enabled=false}}", quoted(name)));
         let servers: Vec<String> = servers.collect();
         command.args(["-c", &format!("mcp_servers={{{}}}", servers.join(","))]);
         if call.access == Access::Text {
             command.args(["--disable", "shell_tool"]);
         }
         // Only its log tells how long it will wait before a retry.
-        command
-            .arg("-")
-            .env("RUST_LOG", "error,codex_core::responses_retry=warn");
+        command.arg("-").env("RUST_LOG", "error,codex_core::responses_retry=warn");
         Ok(())
     }
 
@@ -191,8 +184,6 @@ fn quoted(text: &str) -> String {
 
 /// The only time it names the model that answered: `model rerouted: A -> B (reason)`.
 fn rerouted_to(notice: &str) -> Option<String> {
-    let (_, rest) = notice
-        .strip_prefix("model rerouted: ")?
-        .split_once(" -> ")?;
+    let (_, rest) = notice.strip_prefix("model rerouted: ")?.split_once(" -> ")?;
     rest.split_whitespace().next().map(Into::into)
 }

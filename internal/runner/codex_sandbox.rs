@@ -26,23 +26,12 @@ impl Sandbox {
     /// Runs a command in the sandbox, which calls no model. Where that cannot start, codex would
     /// carry on with a model whose every command fails.
     pub async fn try_out(seat: &Admitted) -> Result<Self> {
-        let find = [
-            "sandbox",
-            "-P",
-            ":read-only",
-            "--",
-            "/bin/sh",
-            "-c",
-            FIND_BINARY,
-        ];
+        let find = ["sandbox", "-P", ":read-only", "--", "/bin/sh", "-c", FIND_BINARY];
         let binary = child::query(seat, &find).await.map_err(cannot_start)?;
-        let sandbox = Self {
-            installation: binary.lines().last().map(Path::new).map(installation_of),
-        };
+        let sandbox =
+            Self { installation: binary.lines().last().map(Path::new).map(installation_of) };
         let profile = sandbox.profile(Vec::new());
-        let confined = [
-            "sandbox", "-c", &profile, "-P", PROFILE, "--", "/bin/sh", "-c", ":",
-        ];
+        let confined = ["sandbox", "-c", &profile, "-P", PROFILE, "--", "/bin/sh", "-c", ":"];
         child::query(seat, &confined).await.map_err(cannot_start)?;
         Ok(sandbox)
     }

@@ -22,10 +22,7 @@ pub(super) fn read(answer: &[u8], prompt: &str) -> Reply {
     };
     let content = content(&body["choices"][0]["message"]["content"]);
     let text = match fault(&body, &content).or_else(|| cut_prompt(tokens.input, prompt)) {
-        Some(cause) => Err(Failure::Failed {
-            cause,
-            partial: content,
-        }),
+        Some(cause) => Err(Failure::Failed { cause, partial: content }),
         None => Ok(content),
     };
     Reply {
@@ -56,9 +53,7 @@ fn error_in(body: &Value) -> Option<&Value> {
 pub(super) fn unbilled_status(answer: &[u8]) -> Option<u16> {
     let body: Value = serde_json::from_slice(answer).ok()?;
     let status = error_in(&body)?["code"].as_u64()?.try_into().ok()?;
-    cost(&body["usage"])
-        .is_none_or(|cost| cost == 0.0)
-        .then_some(status)
+    cost(&body["usage"]).is_none_or(|cost| cost == 0.0).then_some(status)
 }
 
 /// Whether the body of an error says that trying again cannot help.
@@ -89,12 +84,7 @@ fn content(content: &Value) -> String {
         other => other.as_str().unwrap_or_default().into(),
     };
     match whole.trim_start().strip_prefix("<think>") {
-        Some(rest) => rest
-            .split_once("</think>")
-            .unwrap_or_default()
-            .1
-            .trim_start()
-            .into(),
+        Some(rest) => rest.split_once("</think>").unwrap_or_default().1.trim_start().into(),
         None => whole,
     }
 }
@@ -109,9 +99,7 @@ fn fault(body: &Value, content: &str) -> Option<String> {
             Some("the model's reply was empty".into())
         }
         Some("stop" | "eos") => None,
-        Some(reason) => Some(format!(
-            "the reply stopped early (finish_reason `{reason}`)"
-        )),
+        Some(reason) => Some(format!("the reply stopped early (finish_reason `{reason}`)")),
         None => Some("the endpoint's answer has no finish_reason, so it may be incomplete".into()),
     }
 }

@@ -20,14 +20,8 @@ const READING_TOOLS: [&str; 4] = ["read_file", "list_directory", "glob", "grep_s
 const EDITING_TOOLS: [&str; 2] = ["write_file", "replace"];
 /// What may follow an `@` and still mean something to it, despite [`ignore_mentions`]: a way out
 /// of its directory, or one of its own agents.
-const LIVE_MENTIONS: [&str; 6] = [
-    ".",
-    "\\.",
-    "browser_agent",
-    "cli_help",
-    "codebase_investigator",
-    "generalist",
-];
+const LIVE_MENTIONS: [&str; 6] =
+    [".", "\\.", "browser_agent", "cli_help", "codebase_investigator", "generalist"];
 
 #[derive(Default)]
 pub(super) struct Gemini;
@@ -60,11 +54,9 @@ impl Agent for Gemini {
 
     fn quote(&self, call: &Call<'_>, prompt: String) -> String {
         let directories = call.readable().filter_map(Path::to_str);
-        let escaped = directories
-            .chain(LIVE_MENTIONS)
-            .fold(prompt.clone(), |text, name| {
-                text.replace(&format!("@{name}"), &format!("\\@{name}"))
-            });
+        let escaped = directories.chain(LIVE_MENTIONS).fold(prompt.clone(), |text, name| {
+            text.replace(&format!("@{name}"), &format!("\\@{name}"))
+        });
         if escaped == prompt {
             return prompt;
         }
@@ -121,10 +113,7 @@ impl Agent for Gemini {
 fn restrict(call: &Call<'_>, command: &mut Command) -> io::Result<()> {
     let settings = json!({"security": {"folderTrust": {"enabled": false}}});
     fs::create_dir(call.directory.join(".gemini"))?;
-    fs::write(
-        call.directory.join(".gemini/settings.json"),
-        settings.to_string(),
-    )?;
+    fs::write(call.directory.join(".gemini/settings.json"), settings.to_string())?;
 
     // It loads only the nearest `.env`, so ours carries the user's. It is in the parent of the
     // agent's directory, where no tool can read it.
@@ -191,11 +180,7 @@ fn conclude(reading: &mut Reading, result: &Value, last_error: &str) {
     let output = sum_at(result, &["/stats/total_tokens"]).saturating_sub(input);
     let output = output.max(sum_at(result, &["/stats/output_tokens"]));
     let cached = sum_at(result, &["/stats/cached"]);
-    reading.tokens = Some(Tokens {
-        input,
-        output,
-        cached,
-    });
+    reading.tokens = Some(Tokens { input, output, cached });
 
     // Routing and other side calls are listed too, and a failed call lists what it asked for.
     let models = result["stats"]["models"].as_object().into_iter().flatten();

@@ -13,11 +13,8 @@ use crate::shared::net::{causes, client, download, parse_wait};
 use crate::shared::text;
 
 /// The waits before each further attempt, where the server names none.
-const BACKOFF: [Duration; 3] = [
-    Duration::from_millis(500),
-    Duration::from_secs(1),
-    Duration::from_secs(2),
-];
+const BACKOFF: [Duration; 3] =
+    [Duration::from_millis(500), Duration::from_secs(1), Duration::from_secs(2)];
 /// All the waits of one call together. A server that wants more is out of quota, not busy.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -45,42 +42,23 @@ enum Retry {
 
 pub(super) async fn ask(seat: &Admitted, request: &Request<'_>) -> Result<Reply, Failure> {
     let Transport::Endpoint(endpoint) = &seat.transport else {
-        return Err(Failure::NotStarted(format!(
-            "`{}` has no endpoint",
-            seat.runner
-        )));
+        return Err(Failure::NotStarted(format!("`{}` has no endpoint", seat.runner)));
     };
     let headers = (seat.headers(endpoint)).map_err(|error| Failure::NotStarted(error.message))?;
     let client = client(&endpoint.base).map_err(|error| Failure::NotStarted(causes(error)))?;
     let send = async |url: Url, body: Value| {
-        let post = || {
-            client
-                .post(url.clone())
-                .headers(headers.clone())
-                .json(&body)
-        };
+        let post = || client.post(url.clone()).headers(headers.clone()).json(&body);
         persist(post, &url, PATIENCE.min(request.timeout)).await
     };
     let exchange = async {
         if seat.is_ollama(endpoint) {
-            match send(
-                ollama::url(&endpoint.base, "chat"),
-                ollama::chat(seat, request),
-            )
-            .await
-            {
+            match send(ollama::url(&endpoint.base, "chat"), ollama::chat(seat, request)).await {
                 // Another server stands where Ollama would, or the model is missing; the usual route says which.
-                Err(Setback {
-                    status: Some(404), ..
-                }) => {}
+                Err(Setback { status: Some(404), .. }) => {}
                 answer => return answer.map(|answer| ollama::as_completion(&answer)),
             }
         }
-        send(
-            completions_url(&endpoint.base),
-            body(seat, endpoint, request),
-        )
-        .await
+        send(completions_url(&endpoint.base), body(seat, endpoint, request)).await
     };
     let answer = tokio::select! {
         biased;
@@ -91,11 +69,7 @@ pub(super) async fn ask(seat: &Admitted, request: &Request<'_>) -> Result<Reply,
     match answer {
         Ok(answer) => Ok(completion::read(&answer, request.prompt)),
         // OpenRouter wants credit for the longest reply that the request allows.
-        Err(Setback {
-            status: Some(402),
-            cause,
-            ..
-        }) => Err(Failure::because(format!(
+        Err(Setback { status: Some(402), cause, .. }) => Err(Failure::because(format!(
             "{cause} (add credit, or ask for less of it with `providers.{}.max_tokens`)",
             seat.route.provider()
         ))),
@@ -104,10 +78,7 @@ pub(super) async fn ask(seat: &Admitted, request: &Request<'_>) -> Result<Reply,
 }
 
 fn completions_url(base: &Url) -> Url {
-    let root = base
-        .path()
-        .trim_end_matches('/')
-        .trim_end_matches("/chat/completions");
+    let root = base.path().trim_end_matches('/').trim_end_matches("/chat/completions");
     let mut url = base.clone();
     url.set_path(&format!("{root}/chat/completions"));
     url
@@ -168,18 +139,12 @@ async fn persist(
 }
 
 async fn attempt(post: RequestBuilder) -> Result<Vec<u8>, Setback> {
-    let response = crate::shared::net::send(post)
-        .await
-        .map_err(|error| Setback {
-            status: None,
-            // A request that got further may have been paid for.
-            retry: if error.is_connect() {
-                Retry::Soon
-            } else {
-                Retry::Never
-            },
-            cause: format!("did not answer: {}", causes(error)),
-        })?;
+    let response = crate::shared::net::send(post).await.map_err(|error| Setback {
+        status: None,
+        // A request that got further may have been paid for.
+        retry: if error.is_connect() { Retry::Soon } else { Retry::Never },
+        cause: format!("did not answer: {}", causes(error)),
+    })?;
     let status = response.status();
     let header = response.headers().get(RETRY_AFTER);
     let asked_wait = header.and_then(|value| parse_wait(value.to_str().ok()?));
@@ -203,9 +168,5 @@ async fn attempt(post: RequestBuilder) -> Result<Vec<u8>, Setback> {
         (None, _) => Retry::Never,
     };
     let cause = format!("answered {status}: {}", completion::complaint(&answer));
-    Err(Setback {
-        status: Some(status),
-        cause,
-        retry,
-    })
+    Err(Setback { status: Some(status), cause, retry })
 }

@@ -38,10 +38,7 @@ impl Admitted {
             }
             Transport::Host => {}
         }
-        setup.key_set = setup
-            .key_variable
-            .as_ref()
-            .map(|name| keys::read(name).is_some());
+        setup.key_set = setup.key_variable.as_ref().map(|name| keys::read(name).is_some());
         setup
     }
 
@@ -95,10 +92,7 @@ impl Admitted {
             return Ok(());
         };
         let is_ollama = self.is_ollama(endpoint);
-        let Some(ollama) = is_ollama
-            .then(|| Ollama::at(endpoint.base.clone()))
-            .flatten()
-        else {
+        let Some(ollama) = is_ollama.then(|| Ollama::at(endpoint.base.clone())).flatten() else {
             return Ok(());
         };
         let model = self.route.model();
@@ -109,14 +103,8 @@ impl Admitted {
                 format!("run `ollama pull {}`", text::shell_word(model)),
             ),
             None => (
-                format!(
-                    "no Ollama answers at {}",
-                    endpoint.base.origin().ascii_serialization()
-                ),
-                format!(
-                    "run `ollama serve`, or correct its `base_url` in {}",
-                    self.settings_file
-                ),
+                format!("no Ollama answers at {}", endpoint.base.origin().ascii_serialization()),
+                format!("run `ollama serve`, or correct its `base_url` in {}", self.settings_file),
             ),
         };
         Err(Error::refused(Stage::Review, message, hint))

@@ -22,10 +22,7 @@ pub fn key_variables(machine: &Machine) -> Vec<String> {
     let providers = machine.providers.values();
     let mut names: Vec<String> = providers
         .flat_map(|provider| {
-            let named = provider
-                .headers
-                .values()
-                .flat_map(|value| variables_in(value));
+            let named = provider.headers.values().flat_map(|value| variables_in(value));
             named.map(str::to_owned).chain(provider.api_key_env.clone())
         })
         .chain(WELL_KNOWN.map(String::from))
@@ -37,9 +34,7 @@ pub fn key_variables(machine: &Machine) -> Vec<String> {
 
 /// Has every key hidden, also one that is written out in a header or after a flag such as `--api-key`.
 pub(super) fn learn(machine: &Machine) {
-    key_variables(machine)
-        .iter()
-        .for_each(|name| secrets::learn_variable(name));
+    key_variables(machine).iter().for_each(|name| secrets::learn_variable(name));
     for provider in machine.providers.values() {
         let words = provider.command.as_deref().unwrap_or_default();
         let flags = words.iter().enumerate().filter_map(|(at, word)| {
@@ -47,14 +42,8 @@ pub(super) fn learn(machine: &Machine) {
             flag.split_once('=')
                 .or_else(|| Some((flag, words.get(at + 1).filter(|it| !it.starts_with('-'))?)))
         });
-        let headers = provider
-            .headers
-            .iter()
-            .map(|(name, value)| (&**name, &**value));
-        for (name, value) in flags
-            .chain(headers)
-            .filter(|(_, value)| !value.contains("${"))
-        {
+        let headers = provider.headers.iter().map(|(name, value)| (&**name, &**value));
+        for (name, value) in flags.chain(headers).filter(|(_, value)| !value.contains("${")) {
             secrets::learn_named(name, value);
         }
     }

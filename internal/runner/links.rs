@@ -7,9 +7,7 @@ use std::path::{Path, PathBuf};
 pub(super) fn ways_out(checkout: &Path) -> Vec<PathBuf> {
     let mut ways_out = Vec::new();
     let mut inner_links = Vec::new();
-    let walk = ignore::WalkBuilder::new(checkout)
-        .standard_filters(false)
-        .build();
+    let walk = ignore::WalkBuilder::new(checkout).standard_filters(false).build();
     for entry in walk.flatten().filter(ignore::DirEntry::path_is_symlink) {
         let link = entry.into_path();
         match link.canonicalize() {

@@ -38,14 +38,9 @@ fn words(id: &str) -> Vec<String> {
     // Bedrock joins the vendor on with a dot.
     let name = id.rsplit('/').next().unwrap_or_default();
     let name = name.rsplit("anthropic.").next().unwrap_or_default();
-    let name = VARIANTS
-        .iter()
-        .fold(name, |name, ending| name.trim_end_matches(ending));
+    let name = VARIANTS.iter().fold(name, |name, ending| name.trim_end_matches(ending));
     let words = name.split(|c: char| !c.is_alphanumeric());
-    words
-        .filter(|word| !word.is_empty())
-        .map(Into::into)
-        .collect()
+    words.filter(|word| !word.is_empty()).map(Into::into).collect()
 }
 
 fn is_number(word: &str) -> bool {

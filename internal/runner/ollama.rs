@@ -38,30 +38,19 @@ impl Ollama {
         // Its cloud models are listed too, and their calls leave the machine.
         models.retain(|model| !local_only || text_at(model, "/remote_host").is_empty());
         models.sort_by_key(|model| Reverse(sum_at(model, &["/size"])));
-        Some(
-            models
-                .iter()
-                .map(|model| text_at(model, "/name").into())
-                .collect(),
-        )
+        Some(models.iter().map(|model| text_at(model, "/name").into()).collect())
     }
 
     /// The installed models that can chat, the largest first.
     pub async fn chat_models(&self) -> Vec<Model> {
         let mut models = Vec::new();
         for name in self.installed(true).await.unwrap_or_default() {
-            let show = self
-                .client
-                .post(url(&self.base, "show"))
-                .json(&json!({"model": name}));
+            let show = self.client.post(url(&self.base, "show")).json(&json!({"model": name}));
             let details = fetch(show).await.unwrap_or_default();
             let abilities = details["capabilities"].as_array();
             if abilities.is_none_or(|abilities| abilities.contains(&json!("completion"))) {
                 let context_tokens = context_tokens(&details);
-                models.push(Model {
-                    name,
-                    context_tokens,
-                });
+                models.push(Model { name, context_tokens });
             }
         }
         models
@@ -69,10 +58,7 @@ impl Ollama {
 }
 
 pub(super) fn url(base: &Url, call: &str) -> Url {
-    let root = base
-        .path()
-        .trim_end_matches('/')
-        .trim_end_matches("/chat/completions");
+    let root = base.path().trim_end_matches('/').trim_end_matches("/chat/completions");
     let mut url = base.clone();
     url.set_path(&format!("{}/api/{call}", root.trim_end_matches("/v1")));
     url
@@ -83,10 +69,7 @@ pub(super) fn url(base: &Url, call: &str) -> Url {
 pub(super) fn chat(seat: &Admitted, request: &Request<'_>) -> Value {
     // Every new size reloads the model, so there are few of them.
     let needed = (request.prompt.len() / 2 + ANSWER_TOKENS).next_power_of_two();
-    let window = seat
-        .provider
-        .context_tokens
-        .map_or(needed, |set| set as usize);
+    let window = seat.provider.context_tokens.map_or(needed, |set| set as usize);
     let mut body = json!({
         "model": seat.route.model(),
         "messages": [{"role": "user", "content": request.prompt}],
@@ -117,9 +100,7 @@ pub(super) fn as_completion(answer: &[u8]) -> Vec<u8> {
 }
 
 async fn fetch(request: RequestBuilder) -> Option<Value> {
-    let response = crate::shared::net::send(request.timeout(TIMEOUT))
-        .await
-        .ok()?;
+    let response = crate::shared::net::send(request.timeout(TIMEOUT)).await.ok()?;
     serde_json::from_slice(&crate::shared::net::download(response).await.ok()?).ok()
 }
 

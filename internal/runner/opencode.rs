@@ -81,9 +81,7 @@ impl Agent for Opencode {
             }
         }
         // It obeys a `Retry-After` of any length, and does not say that it is waiting.
-        let is_stuck = trouble
-            .waiting_since
-            .is_some_and(|since| since.elapsed() > LONGEST_WAIT);
+        let is_stuck = trouble.waiting_since.is_some_and(|since| since.elapsed() > LONGEST_WAIT);
         (trouble.failures >= ATTEMPTS || is_stuck).then(|| trouble.cause.clone())
     }
 
@@ -100,9 +98,7 @@ impl Agent for Opencode {
                 "tool_use" if event["part"]["state"]["status"] == "completed" => {
                     reading.tools.add_success();
                 }
-                "tool_use" => reading
-                    .tools
-                    .add_failure(text_at(&event, "/part/state/error")),
+                "tool_use" => reading.tools.add_failure(text_at(&event, "/part/state/error")),
                 "step_finish" => finish_step(&mut reading, &event["part"]),
                 "error" => {
                     let words =
@@ -211,10 +207,7 @@ fn logged_failure(line: &str) -> Option<String> {
 
 fn finish_step(reading: &mut Reading, step: &Value) {
     let tokens = Tokens {
-        input: sum_at(
-            step,
-            &["/tokens/input", "/tokens/cache/read", "/tokens/cache/write"],
-        ),
+        input: sum_at(step, &["/tokens/input", "/tokens/cache/read", "/tokens/cache/write"]),
         output: sum_at(step, &["/tokens/output", "/tokens/reasoning"]),
         cached: sum_at(step, &["/tokens/cache/read"]),
     };

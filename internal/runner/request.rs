@@ -73,10 +73,7 @@ pub enum Failure {
 
 impl Failure {
     pub(super) fn because(cause: impl Into<String>) -> Self {
-        Self::Failed {
-            cause: cause.into(),
-            partial: String::new(),
-        }
+        Self::Failed { cause: cause.into(), partial: String::new() }
     }
 }
 

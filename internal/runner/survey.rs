@@ -7,21 +7,9 @@ use crate::shared::{Class, Route, RunnerKind};
 
 /// Each family, its model through its own agent, and its model through OpenRouter.
 const VENDORS: [(&str, &str, &str); 3] = [
-    (
-        "anthropic",
-        "anthropic/opus",
-        "openrouter/anthropic/claude-opus-5.5",
-    ),
-    (
-        "openai",
-        "openai/gpt-6.2-sol",
-        "openrouter/openai/gpt-6.1-sol",
-    ),
-    (
-        "google",
-        "google/pro",
-        "openrouter/google/gemini-3.1-pro-preview",
-    ),
+    ("anthropic", "anthropic/opus", "openrouter/anthropic/claude-opus-5.5"),
+    ("openai", "openai/gpt-6.2-sol", "openrouter/openai/gpt-6.1-sol"),
+    ("google", "google/pro", "openrouter/google/gemini-3.1-pro-preview"),
 ];
 const TIERS: [&str; 4] = ["top", "middle", "below", "smallest"];
 
@@ -41,9 +29,7 @@ pub async fn survey(machine: &Machine) -> Survey {
     };
     for (family, direct, aggregated) in VENDORS {
         let mut names = [family.to_owned(), format!("openrouter-{family}")].into_iter();
-        let routes = [direct, aggregated]
-            .into_iter()
-            .filter(|route| is_ready(route));
+        let routes = [direct, aggregated].into_iter().filter(|route| is_ready(route));
         for (route, name) in routes.zip(&mut names) {
             survey.add(&name, route);
         }
@@ -54,12 +40,7 @@ pub async fn survey(machine: &Machine) -> Survey {
     if survey.classes.is_empty() {
         // The bundled tiers would name an agent that is not there. The default pair of reviewers
         // is `middle` and `below`, so those get the two largest.
-        let by_tier = [
-            local.first(),
-            local.first(),
-            local.get(1).or(local.first()),
-            local.last(),
-        ];
+        let by_tier = [local.first(), local.first(), local.get(1).or(local.first()), local.last()];
         for (tier, model) in TIERS.iter().zip(by_tier.into_iter().flatten()) {
             survey.add(tier, &route(model));
         }
@@ -84,12 +65,8 @@ impl Survey {
 }
 
 fn seat(machine: &Machine, route: &str) -> Option<Admitted> {
-    let wanted = Wanted {
-        class: None,
-        model: Some(route.parse().ok()?),
-        via: None,
-        host_run: false,
-    };
+    let wanted =
+        Wanted { class: None, model: Some(route.parse().ok()?), via: None, host_run: false };
     admit(machine, wanted).ok()
 }
 

@@ -22,10 +22,7 @@ impl FromStr for Via {
             Some((runner, model)) => (runner, Some(model)),
             None => (text, None),
         };
-        Ok(Self {
-            runner: runner.parse()?,
-            model: model.map(str::parse).transpose()?,
-        })
+        Ok(Self { runner: runner.parse()?, model: model.map(str::parse).transpose()? })
     }
 }
 

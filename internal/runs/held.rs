@@ -66,13 +66,7 @@ impl<R: RunRecord> Held<R> {
 
     fn new(dir: RunDir, lock: Lock, run: R, reporter: &Reporter) -> Self {
         let (reporter, handed) = (reporter.logging_in(&dir), None);
-        Self {
-            dir,
-            lock,
-            run,
-            reporter,
-            handed,
-        }
+        Self { dir, lock, run, reporter, handed }
     }
 
     /// Writes a new run with its plan. The state comes last, and a failure leaves nothing behind.
@@ -158,10 +152,6 @@ impl<R: RunRecord> Held<R> {
 
     /// Lets go of the run.
     pub fn end(self) -> Ended {
-        Ended {
-            dir: self.dir,
-            record: self.run.into(),
-            handed: self.handed,
-        }
+        Ended { dir: self.dir, record: self.run.into(), handed: self.handed }
     }
 }

@@ -73,33 +73,23 @@ pub fn listed<T>(
 ) -> Result<T> {
     let store = Store::new(&repo.common_dir);
     let here = store.worktree_name(&repo.git_dir);
-    store.index().read(|entries| {
-        visit(
-            &mut entries
-                .rev()
-                .filter(|entry: &Listed| entry.worktree == here),
-        )
-    })
+    store
+        .index()
+        .read(|entries| visit(&mut entries.rev().filter(|entry: &Listed| entry.worktree == here)))
 }
 
 /// This worktree's latest run that is `wanted`.
 pub fn latest(repo: &Repo, wanted: impl Fn(&Listed) -> bool) -> Result<Option<Listed>> {
     let store = Store::new(&repo.common_dir);
-    let found = listed(repo, |entries| {
-        entries
-            .filter(&wanted)
-            .find(|entry| entry.dir(repo).has_state())
-    })?;
+    let found =
+        listed(repo, |entries| entries.filter(&wanted).find(|entry| entry.dir(repo).has_state()))?;
     if found.is_some() {
         return Ok(found);
     }
     let ids =
         |entries: &mut dyn DoubleEndedIterator<Item = Listed>| entries.map(|it| it.run).collect();
     let known: HashSet<RunId> = store.index().read(ids)?;
-    let unlisted = store
-        .all()?
-        .into_iter()
-        .filter(|dir| !known.contains(&dir.id));
+    let unlisted = store.all()?.into_iter().filter(|dir| !known.contains(&dir.id));
     Ok(unlisted.filter_map(|dir| line_for(repo, &dir)).find(wanted))
 }
 

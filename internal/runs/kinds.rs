@@ -38,21 +38,8 @@ impl RunRecord for Run {
     }
 
     fn life(&mut self) -> Life<'_> {
-        let Self {
-            status,
-            stop,
-            awaiting,
-            spent,
-            pace,
-            ..
-        } = self;
-        Life {
-            status,
-            stop,
-            awaiting,
-            spent,
-            pace,
-        }
+        let Self { status, stop, awaiting, spent, pace, .. } = self;
+        Life { status, stop, awaiting, spent, pace }
     }
 
     fn set_updated(&mut self, at: Timestamp) {
@@ -76,21 +63,8 @@ impl RunRecord for PipelineRun {
     }
 
     fn life(&mut self) -> Life<'_> {
-        let Self {
-            status,
-            stop,
-            awaiting,
-            spent,
-            pace,
-            ..
-        } = self;
-        Life {
-            status,
-            stop,
-            awaiting,
-            spent,
-            pace,
-        }
+        let Self { status, stop, awaiting, spent, pace, .. } = self;
+        Life { status, stop, awaiting, spent, pace }
     }
 
     fn set_updated(&mut self, at: Timestamp) {

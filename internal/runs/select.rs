@@ -27,19 +27,15 @@ impl Selected {
     /// The run, for a command that must not act on another branch's unless that is named.
     pub fn own(self) -> Result<RunDir> {
         let hint = format!("if you mean that run, name it with --run {}", self.dir.id);
-        self.mismatch.map_or(Ok(self.dir), |mismatch| {
-            Err(Error::refused(Stage::Usage, mismatch, hint))
-        })
+        self.mismatch
+            .map_or(Ok(self.dir), |mismatch| Err(Error::refused(Stage::Usage, mismatch, hint)))
     }
 }
 
 /// The run that was named, or else this worktree's latest. Another branch's run is passed over as
 /// long as the branch that is checked out has one.
 pub fn select(repo: &Repo, named: Option<&RunId>, choice: Choice) -> Result<Option<Selected>> {
-    let chosen = |dir| Selected {
-        dir,
-        mismatch: None,
-    };
+    let chosen = |dir| Selected { dir, mismatch: None };
     if let Some(id) = named {
         return Ok(Some(chosen(Store::new(&repo.common_dir).named(id)?)));
     }
@@ -62,10 +58,7 @@ pub fn select(repo: &Repo, named: Option<&RunId>, choice: Choice) -> Result<Opti
         let is_own = |entry: &Listed| fits(entry) && (entry.is_pipeline || entry.is_on(here));
         entry = latest(repo, is_own)?.unwrap_or(entry);
     }
-    Ok(Some(Selected {
-        dir: entry.dir(repo),
-        mismatch: other_branch(repo, &entry, here),
-    }))
+    Ok(Some(Selected { dir: entry.dir(repo), mismatch: other_branch(repo, &entry, here) }))
 }
 
 /// A run with `--head` was typed for a branch that is not checked out, so it belongs to any.

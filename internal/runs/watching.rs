@@ -37,11 +37,7 @@ impl Tail {
         // Asked first, so that the last events are read after the run has stopped.
         let (goes_on, size) = (is_driven(&self.dir), events_size(&self.dir));
         let has_grown = std::mem::replace(&mut self.size, size) != size;
-        let events = if has_grown {
-            events_after(&self.dir, self.seen)?
-        } else {
-            Vec::new()
-        };
+        let events = if has_grown { events_after(&self.dir, self.seen)? } else { Vec::new() };
         self.seen = events.last().map_or(self.seen, |(number, _)| *number);
         Ok((events, goes_on))
     }
@@ -63,13 +59,7 @@ impl Feed {
     const LOOK_BACK: usize = 200;
 
     pub fn new(store: Store, since: Timestamp) -> Self {
-        Self {
-            store,
-            since,
-            read: None,
-            live: Vec::new(),
-            tails: HashMap::new(),
-        }
+        Self { store, since, read: None, live: Vec::new(), tails: HashMap::new() }
     }
 
     /// The new events, oldest first.
@@ -78,19 +68,14 @@ impl Feed {
         let size = index.size();
         if self.read.is_none_or(|(known, _)| known != size) {
             let all: Vec<RunId> = index.read(|lines| lines.map(|it: Listed| it.run).collect())?;
-            let from = self
-                .read
-                .map_or(all.len().saturating_sub(Self::LOOK_BACK), |(_, lines)| {
-                    lines
-                });
+            let from =
+                self.read.map_or(all.len().saturating_sub(Self::LOOK_BACK), |(_, lines)| lines);
             self.read = Some((size, all.len()));
             self.live.extend(all.into_iter().skip(from));
         }
         for id in &self.live {
-            let tail = self
-                .tails
-                .entry(id.clone())
-                .or_insert_with(|| Tail::after(self.store.dir(id), 0));
+            let tail =
+                self.tails.entry(id.clone()).or_insert_with(|| Tail::after(self.store.dir(id), 0));
             let (new, goes_on) = tail.advance()?;
             events.extend(
                 new.into_iter()
@@ -111,9 +96,7 @@ pub fn follow(dir: &RunDir, ui: &dyn Ui, limit: Option<Duration>) -> Result<()> 
     let (started, mut tail) = (Instant::now(), Tail::after(dir.clone(), 0));
     loop {
         let (events, goes_on) = tail.advance()?;
-        events
-            .iter()
-            .for_each(|(_, logged)| ui.event(&logged.event));
+        events.iter().for_each(|(_, logged)| ui.event(&logged.event));
         if !goes_on || limit.is_some_and(|limit| started.elapsed() >= limit) {
             return Ok(());
         }

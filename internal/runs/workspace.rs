@@ -47,29 +47,19 @@ impl Kept {
 
 impl Label {
     pub fn new(run: &Run, work: impl Into<PathBuf>) -> Self {
-        Self {
-            run: run.run.clone(),
-            work: work.into(),
-        }
+        Self { run: run.run.clone(), work: work.into() }
     }
 }
 
 impl Workspace {
     pub fn at(repo: &Repo, home: PathBuf) -> Self {
-        Self {
-            repo: repo.clone(),
-            checkout: Checkout::at(repo, &home),
-            home,
-        }
+        Self { repo: repo.clone(), checkout: Checkout::at(repo, &home), home }
     }
 
     /// The checkout that `run` has been using, or else this worktree's. A copy of a repository has
     /// the original's runs, but must not have its checkout.
     pub fn of(repo: &Repo, run: &Run, planned: Option<&Path>) -> Result<Self> {
-        let handed_out = run
-            .awaiting
-            .iter()
-            .find_map(|entry| entry.worktree.as_ref()?.parent());
+        let handed_out = run.awaiting.iter().find_map(|entry| entry.worktree.as_ref()?.parent());
         let recorded = planned.or(handed_out);
         let is_here =
             (run.worktree.as_ref()).is_none_or(|root| *root == repo.root || !root.exists());
@@ -99,10 +89,7 @@ impl Workspace {
     pub fn label(&self) -> Option<Label> {
         let label = std::fs::read_to_string(self.home.join("work")).ok()?;
         let (run, work) = label.split_once(' ')?;
-        Some(Label {
-            run: run.parse().ok()?,
-            work: work.into(),
-        })
+        Some(Label { run: run.parse().ok()?, work: work.into() })
     }
 
     /// The run that used the checkout last, if it is one of this repository's.
@@ -124,13 +111,10 @@ impl Workspace {
         if self.checkout.has_index() {
             return Ok(());
         }
-        let run = self
-            .last_user()
-            .and_then(|dir| record::load_validate(&dir).ok());
-        let commit = run.as_ref().map_or_else(
-            || self.repo.head().map(|head| &head.commit),
-            |run| Ok(run.tip()),
-        );
+        let run = self.last_user().and_then(|dir| record::load_validate(&dir).ok());
+        let commit = run
+            .as_ref()
+            .map_or_else(|| self.repo.head().map(|head| &head.commit), |run| Ok(run.tip()));
         self.checkout.take_over(commit?)
     }
 
@@ -140,9 +124,7 @@ impl Workspace {
             return self.checkout.changes_since(commit);
         }
         let is_gone = self.label().as_ref() == Some(label);
-        Ok(Vec::from_iter(
-            is_gone.then(|| "the checkout is gone".into()),
-        ))
+        Ok(Vec::from_iter(is_gone.then(|| "the checkout is gone".into())))
     }
 
     /// Saves all work in the checkout that no commit has, and returns what was found there.
@@ -155,9 +137,7 @@ impl Workspace {
             return Ok(Differences::default());
         }
         let label = self.label();
-        let name = label
-            .as_ref()
-            .map_or("checkout", |label| label.run.as_str());
+        let name = label.as_ref().map_or("checkout", |label| label.run.as_str());
         let make_keep = || Home::of_checkout(&self.home).make_keep(name);
         let gather = || -> Result<_> {
             self.ensure_index()?;
@@ -174,10 +154,7 @@ impl Workspace {
             }
             Ok(gathered) => gathered,
         };
-        for (file, patch) in [
-            ("unfinished.patch", left.patch),
-            ("commits.patch", left.commits),
-        ] {
+        for (file, patch) in [("unfinished.patch", left.patch), ("commits.patch", left.commits)] {
             if !patch.is_empty() {
                 let dir = match self.last_user().zip(label.as_ref()) {
                     Some((dir, label)) => dir.place(&label.work)?,
@@ -187,8 +164,7 @@ impl Workspace {
             }
         }
         if !left.paths.is_empty() {
-            self.checkout
-                .move_out(&left.paths, kept.0.push_mut(make_keep()?))?;
+            self.checkout.move_out(&left.paths, kept.0.push_mut(make_keep()?))?;
         }
         Ok(found)
     }
@@ -214,8 +190,7 @@ impl Workspace {
         let tampered = self.checkout.tampered(&self.checkout.differences()?);
         if !tampered.edits.is_empty() {
             let keep = Home::of_checkout(&self.home).make_keep(run.as_str())?;
-            self.checkout
-                .move_out(&tampered.edits, kept.0.push_mut(keep))?;
+            self.checkout.move_out(&tampered.edits, kept.0.push_mut(keep))?;
         }
         self.checkout.remove_spoilt(&tampered)
     }

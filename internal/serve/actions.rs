@@ -22,10 +22,7 @@ async fn started(
     remote: &Remote,
     start: impl AsyncFnOnce(&Engine) -> Result<RunId> + Send + 'static,
 ) -> Reply<Accepted> {
-    Ok((
-        StatusCode::ACCEPTED,
-        Json(json!({ "runId": remote.ask(start).await? })),
-    ))
+    Ok((StatusCode::ACCEPTED, Json(json!({ "runId": remote.ask(start).await? }))))
 }
 
 /// Makes a change to a run, and answers with the run as it then is.
@@ -45,10 +42,7 @@ pub(super) async fn review(
     State(remote): State<Remote>,
     Body(wish): Body<ReviewWish>,
 ) -> Reply<Accepted> {
-    started(&remote, async |engine| {
-        engine.start(&Job::Review(wish.request()?))
-    })
-    .await
+    started(&remote, async |engine| engine.start(&Job::Review(wish.request()?))).await
 }
 
 /// Ripline's `env` and `webhook_url` are refused with any other field.
@@ -101,9 +95,7 @@ pub(super) async fn retry(
     Body(retry): Body<Retry>,
 ) -> Reply<Accepted> {
     let (id, afresh) = (run.clone(), retry.strategy == Strategy::FromStart);
-    let view = remote
-        .ask(async move |engine| engine.view(Some(&id)))
-        .await?;
+    let view = remote.ask(async move |engine| engine.view(Some(&id))).await?;
     if !matches!(Progress::of(&view), Progress::Errored | Progress::Paused) {
         return Err(Refusal::new(
             StatusCode::CONFLICT,
@@ -117,10 +109,7 @@ pub(super) async fn retry(
     if retry.from_node.is_some() && retry.from_node != node {
         return Err(Refusal::new(
             StatusCode::BAD_REQUEST,
-            format!(
-                "this strategy starts at {}, and no other fromNode can be chosen",
-                json!(node)
-            ),
+            format!("this strategy starts at {}, and no other fromNode can be chosen", json!(node)),
         ));
     }
     let (status, Json(mut answer)) =
@@ -156,10 +145,7 @@ pub(super) async fn dismiss(
 ) -> Reply<Json<Value>> {
     let ids = Vec::from_iter(asked.ids.into_iter().chain(asked.id));
     if ids.is_empty() {
-        return Err(Refusal::new(
-            StatusCode::BAD_REQUEST,
-            "name what to dismiss in `ids`",
-        ));
+        return Err(Refusal::new(StatusCode::BAD_REQUEST, "name what to dismiss in `ids`"));
     }
     changed(&remote, run, move |engine, run| match asked.undo {
         true => engine.undo(run, &Vec::from_iter(ids.into_iter().map(Undo::Of))),
@@ -180,10 +166,7 @@ pub(super) async fn answer(
     Run(run): Run,
     Body(it): Body<Answer>,
 ) -> Reply<Json<Value>> {
-    changed(&remote, run, move |engine, run| {
-        engine.answer(run, it.id, &it.text)
-    })
-    .await
+    changed(&remote, run, move |engine, run| engine.answer(run, it.id, &it.text)).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -201,14 +184,7 @@ pub(super) async fn mark(
     Body(it): Body<MarkWish>,
 ) -> Reply<Json<Value>> {
     changed(&remote, run, move |engine, run| {
-        engine.mark(
-            run,
-            it.id,
-            Marking::Truth(Mark {
-                value: it.value,
-                reason: it.reason,
-            }),
-        )
+        engine.mark(run, it.id, Marking::Truth(Mark { value: it.value, reason: it.reason }))
     })
     .await
 }
@@ -232,10 +208,7 @@ pub(super) async fn fix(
 ) -> Reply<Accepted> {
     let request = Request {
         run: Some(run),
-        options: Options {
-            no_land: it.no_land,
-            ..Options::default()
-        },
+        options: Options { no_land: it.no_land, ..Options::default() },
         steering: Steering {
             only: it.ids.into_iter().chain(it.id).collect(),
             note: it.note.map(|it| secrets::mask(&it)),
@@ -263,9 +236,7 @@ pub(super) async fn vote(
     Body(it): Body<Vote>,
 ) -> Reply<Accepted> {
     started(&remote, async move |engine| {
-        engine
-            .vote(&run, it.seat.as_deref(), it.approve, &it.text)
-            .await
+        engine.vote(&run, it.seat.as_deref(), it.approve, &it.text).await
     })
     .await
 }

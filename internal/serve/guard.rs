@@ -28,11 +28,7 @@ pub(super) struct Guard {
 fn random() -> Result<String> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map_err(|cause| {
-        Error::refused(
-            Stage::State,
-            format!("cannot make a token: {cause}"),
-            "try again",
-        )
+        Error::refused(Stage::State, format!("cannot make a token: {cause}"), "try again")
     })?;
     Ok(text::digest(bytes))
 }
@@ -43,12 +39,7 @@ fn is_same(given: &str, secret: &str) -> bool {
 
 impl Guard {
     pub fn new(port: u16) -> Result<Self> {
-        Ok(Self {
-            port,
-            token: random()?,
-            code: random()?,
-            is_code_out: AtomicBool::new(false),
-        })
+        Ok(Self { port, token: random()?, code: random()?, is_code_out: AtomicBool::new(false) })
     }
 
     pub fn new_code(&self) -> &str {
@@ -58,11 +49,8 @@ impl Guard {
 
     fn is_own_origin(&self, headers: &HeaderMap) -> bool {
         let said = |name| headers.get(name).map(|it| it.to_str().unwrap_or_default());
-        let is_own_page = |origin: &str| {
-            origin
-                .strip_prefix("http://")
-                .is_some_and(|host| self.is_ours(host))
-        };
+        let is_own_page =
+            |origin: &str| origin.strip_prefix("http://").is_some_and(|host| self.is_ours(host));
         said(header::HOST).is_some_and(|host| self.is_ours(host))
             && said(header::ORIGIN).is_none_or(is_own_page)
     }
@@ -127,9 +115,7 @@ pub(super) async fn require_own_origin(
         (header::REFERRER_POLICY, "no-referrer"),
         (header::CACHE_CONTROL, "no-store"),
     ] {
-        response
-            .headers_mut()
-            .insert(name, HeaderValue::from_static(value));
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     response
 }

@@ -43,15 +43,9 @@ impl Server {
                 "choose another with --port N, or any with --port 0",
             )
         };
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
-            .await
-            .map_err(failed)?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(failed)?;
         let guard = Arc::new(Guard::new(listener.local_addr().map_err(failed)?.port())?);
-        Ok(Self {
-            listener,
-            remote,
-            guard,
-        })
+        Ok(Self { listener, remote, guard })
     }
 
     pub fn url(&self) -> String {
@@ -73,9 +67,7 @@ impl Server {
         };
         let api = routes::all()
             .into_iter()
-            .fold(Router::new(), |router, route| {
-                router.route(route.path, route.handler)
-            });
+            .fold(Router::new(), |router, route| router.route(route.path, route.handler));
         let app = api
             .fallback(async || {
                 Refusal::new(
@@ -84,29 +76,14 @@ impl Server {
                 )
             })
             .method_not_allowed_fallback(async || {
-                Refusal::new(
-                    StatusCode::METHOD_NOT_ALLOWED,
-                    "this route takes another method",
-                )
+                Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method")
             })
             .with_state(self.remote)
-            .layer(from_fn_with_state(
-                Arc::clone(&self.guard),
-                guard::require_token,
-            ))
-            .route(
-                "/",
-                file(
-                    "text/html; charset=utf-8",
-                    include_str!("page/index.html").into(),
-                ),
-            )
+            .layer(from_fn_with_state(Arc::clone(&self.guard), guard::require_token))
+            .route("/", file("text/html; charset=utf-8", include_str!("page/index.html").into()))
             .route(
                 "/app.js",
-                file(
-                    "text/javascript; charset=utf-8",
-                    include_str!("page/app.js").into(),
-                ),
+                file("text/javascript; charset=utf-8", include_str!("page/app.js").into()),
             )
             .route(
                 "/app.css",
@@ -115,10 +92,7 @@ impl Server {
                     [STYLESHEET, include_str!("page/app.css")].concat(),
                 ),
             )
-            .route(
-                "/sign-in",
-                post(guard::sign_in).with_state(Arc::clone(&self.guard)),
-            )
+            .route("/sign-in", post(guard::sign_in).with_state(Arc::clone(&self.guard)))
             .layer(DefaultBodyLimit::max(BODY_BYTES))
             .layer(from_fn_with_state(self.guard, guard::require_own_origin));
         let served = axum::serve(self.listener, app).await;

@@ -16,16 +16,12 @@ use crate::shared::{Result, RunId};
 
 pub(super) async fn pipelines(State(remote): State<Remote>) -> Reply<Json<Value>> {
     let all = remote.ask(async |engine| engine.pipelines(None)).await?;
-    Ok(Json(
-        json!({ "pipelines": Vec::from_iter(all.iter().map(ripline::pipeline)) }),
-    ))
+    Ok(Json(json!({ "pipelines": Vec::from_iter(all.iter().map(ripline::pipeline)) })))
 }
 
 pub(super) async fn pipeline(State(remote): State<Remote>, Id(id): Id) -> Reply<Json<Value>> {
-    let entry = remote
-        .ask(async move |engine| engine.pipeline(&id))
-        .await
-        .map_err(Refusal::not_found)?;
+    let entry =
+        remote.ask(async move |engine| engine.pipeline(&id)).await.map_err(Refusal::not_found)?;
     match entry.error {
         Some(error) => Err(Refusal::new(axum::http::StatusCode::BAD_REQUEST, error)),
         None => Ok(Json(entry.definition)),
@@ -47,33 +43,15 @@ pub(super) async fn runs(
     State(remote): State<Remote>,
     Asked(listing): Asked<Listing>,
 ) -> Reply<Json<Value>> {
-    let Listing {
-        pipeline_id,
-        status,
-        limit,
-        before,
-    } = listing;
+    let Listing { pipeline_id, status, limit, before } = listing;
     let wanted = move |view: &RunView| {
         status.is_none_or(|it| it == Progress::of(view))
-            && pipeline_id
-                .as_ref()
-                .is_none_or(|it| it == ripline::pipeline_id(&view.record))
+            && pipeline_id.as_ref().is_none_or(|it| it == ripline::pipeline_id(&view.record))
     };
     let limit = limit.unwrap_or(20).clamp(1, 200);
-    let page = remote
-        .runs(RunFilter {
-            before,
-            limit,
-            wanted,
-        })
-        .await?;
-    let next = page
-        .last()
-        .filter(|_| page.len() == limit)
-        .map(|it| it.record.id());
-    Ok(Json(
-        json!({ "runs": Vec::from_iter(page.iter().map(ripline::summary)), "next": next }),
-    ))
+    let page = remote.runs(RunFilter { before, limit, wanted }).await?;
+    let next = page.last().filter(|_| page.len() == limit).map(|it| it.record.id());
+    Ok(Json(json!({ "runs": Vec::from_iter(page.iter().map(ripline::summary)), "next": next })))
 }
 
 pub(super) fn whole(engine: &Engine, run: &RunId) -> Result<Value> {
@@ -81,9 +59,7 @@ pub(super) fn whole(engine: &Engine, run: &RunId) -> Result<Value> {
 }
 
 pub(super) async fn run(State(remote): State<Remote>, Run(run): Run) -> Reply<Json<Value>> {
-    Ok(Json(
-        remote.ask(async move |engine| whole(engine, &run)).await?,
-    ))
+    Ok(Json(remote.ask(async move |engine| whole(engine, &run)).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -99,9 +75,7 @@ pub(super) async fn logs(
 ) -> Reply<Response> {
     let (events, _) = remote.tail(&run, 0).advance()?;
     let lines = Vec::from_iter(
-        events
-            .iter()
-            .map(|(_, it)| format!("{:.0} {}", it.at, report::event_line(&it.event))),
+        events.iter().map(|(_, it)| format!("{:.0} {}", it.at, report::event_line(&it.event))),
     );
     Ok(match asked.format.as_deref() {
         Some("json") => Json(json!({ "lines": lines })).into_response(),
@@ -110,16 +84,11 @@ pub(super) async fn logs(
 }
 
 pub(super) async fn run_page(State(remote): State<Remote>, Run(run): Run) -> Reply<Json<Fragment>> {
-    Ok(Json(
-        remote
-            .ask(async move |engine| engine.live_page(&run))
-            .await?,
-    ))
+    Ok(Json(remote.ask(async move |engine| engine.live_page(&run)).await?))
 }
 
 pub(super) async fn stats_page(State(remote): State<Remote>) -> Reply<Json<Fragment>> {
-    let page = remote
-        .ask(async |engine| report::stats::page(&engine.stats(&[], None, None)?))
-        .await?;
+    let page =
+        remote.ask(async |engine| report::stats::page(&engine.stats(&[], None, None)?)).await?;
     Ok(Json(Fragment::of(&page)))
 }

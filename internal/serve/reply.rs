@@ -21,17 +21,11 @@ pub(super) struct Refusal {
 
 impl Refusal {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self {
-            status,
-            message: message.into(),
-        }
+        Self { status, message: message.into() }
     }
 
     pub fn not_found(error: Error) -> Self {
-        Self {
-            status: StatusCode::NOT_FOUND,
-            ..error.into()
-        }
+        Self { status: StatusCode::NOT_FOUND, ..error.into() }
     }
 }
 
@@ -65,16 +59,10 @@ impl<T: DeserializeOwned> FromRequest<Remote> for Body<T> {
     type Rejection = Refusal;
     async fn from_request(request: Request, state: &Remote) -> Reply<Self> {
         let bytes = Bytes::from_request(request, state).await.map_err(|it| {
-            Refusal::new(
-                it.status(),
-                format!("{}; a body may have 2 MiB", it.body_text()),
-            )
+            Refusal::new(it.status(), format!("{}; a body may have 2 MiB", it.body_text()))
         })?;
-        let value = serde_json::from_slice(if bytes.trim_ascii().is_empty() {
-            b"{}"
-        } else {
-            &bytes
-        });
+        let value =
+            serde_json::from_slice(if bytes.trim_ascii().is_empty() { b"{}" } else { &bytes });
         value.map(Self).map_err(|cause| {
             Refusal::new(
                 StatusCode::BAD_REQUEST,

@@ -59,10 +59,8 @@ pub(super) fn pipeline_id(record: &Stored) -> &str {
 }
 
 pub(super) fn pipeline(entry: &PipelineEntry) -> Value {
-    let (file, phases) = (
-        &entry.definition,
-        entry.definition["phases"].as_array().map_or(0, Vec::len),
-    );
+    let (file, phases) =
+        (&entry.definition, entry.definition["phases"].as_array().map_or(0, Vec::len));
     json!({
         "id": entry.id.as_ref().unwrap_or(&entry.name),
         "name": file["name"].as_str().unwrap_or(&entry.name),
@@ -129,10 +127,8 @@ pub(super) fn run(view: &RunView, inputs: impl Serialize) -> Value {
     };
     let mut run = summary(view);
     run["inputs"] = json!(inputs);
-    run["outputs"] = phases
-        .iter()
-        .filter_map(|it| Some((it.id.clone(), it.output.clone()?)))
-        .collect();
+    run["outputs"] =
+        phases.iter().filter_map(|it| Some((it.id.clone(), it.output.clone()?))).collect();
     run["steps"] = steps(view)
         .into_iter()
         .map(|(id, status)| json!({ "nodeId": id, "status": status }))

@@ -70,20 +70,14 @@ fn post<H: Handler<T, Remote>, T: 'static>(
 
 impl Route {
     fn taking<T: JsonSchema>(self) -> Self {
-        Self {
-            takes: schema::<T>,
-            ..self
-        }
+        Self { takes: schema::<T>, ..self }
     }
 
     fn operation(&self) -> Value {
         let ((status, kind, description), takes) = (self.answer, (self.takes)());
         let id = self.path.contains("{id}").then(|| json!({ "name": "id", "in": "path", "required": true, "schema": { "type": "string" } }));
-        let fields = takes["properties"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|_| self.method == "get");
+        let fields =
+            takes["properties"].as_object().into_iter().flatten().filter(|_| self.method == "get");
         let query =
             fields.map(|(name, schema)| json!({ "name": name, "in": "query", "schema": schema }));
         let mut operation = json!({
@@ -130,9 +124,7 @@ pub(super) fn all() -> Vec<Route> {
 
 async fn description() -> Json<Value> {
     let mut paths = json!({});
-    all()
-        .iter()
-        .for_each(|route| paths[route.path][route.method] = route.operation());
+    all().iter().for_each(|route| paths[route.path][route.method] = route.operation());
     Json(json!({
         "openapi": "3.1.0",
         "info": { "title": "implement", "version": env!("CARGO_PKG_VERSION") },

@@ -36,21 +36,13 @@ fn stream<F: Future<Output = Option<()>> + Send + 'static>(
         }
     });
     let events = futures_util::stream::poll_fn(move |context| {
-        receiver
-            .poll_recv(context)
-            .map(|it| it.map(Ok::<_, Infallible>))
+        receiver.poll_recv(context).map(|it| it.map(Ok::<_, Infallible>))
     });
     Sse::new(events).keep_alive(KeepAlive::default())
 }
 
 fn last_id<T: std::str::FromStr>(headers: &HeaderMap) -> Option<T> {
-    headers
-        .get("last-event-id")?
-        .to_str()
-        .ok()?
-        .trim()
-        .parse()
-        .ok()
+    headers.get("last-event-id")?.to_str().ok()?.trim().parse().ok()
 }
 
 fn named(name: &str, data: &Value) -> sse::Event {
@@ -60,14 +52,10 @@ fn named(name: &str, data: &Value) -> sse::Event {
 fn phase_event(logged: &Logged) -> Value {
     let mut data = json!(logged);
     // A call's key starts with the directory of its phase or its round.
-    let of_call = data["call"]["key"]
-        .as_str()
-        .and_then(|key| key.split('/').next());
+    let of_call = data["call"]["key"].as_str().and_then(|key| key.split('/').next());
     data["phaseId"] = json!(data["phase"].as_str().or(of_call));
-    (data["type"], data["line"]) = (
-        data["event"].clone(),
-        report::event_line(&logged.event).into(),
-    );
+    (data["type"], data["line"]) =
+        (data["event"].clone(), report::event_line(&logged.event).into());
     data
 }
 
@@ -140,9 +128,7 @@ pub(super) async fn of_all(
     let since = last_id(&headers).and_then(|nanos| Timestamp::from_nanosecond(nanos).ok());
     let mut feed = remote.feed(since.unwrap_or_else(Timestamp::now));
     stream(async move |out| {
-        out.send(sse::Event::default().comment("listening"))
-            .await
-            .ok()?;
+        out.send(sse::Event::default().comment("listening")).await.ok()?;
         let mut pipelines: HashMap<RunId, String> = HashMap::new();
         loop {
             for (run, logged) in feed.advance().ok()? {
@@ -158,11 +144,7 @@ pub(super) async fn of_all(
                     });
                     pipelines.insert(run.clone(), found.await.unwrap_or_default());
                 }
-                if wanted
-                    .pipeline_id
-                    .as_ref()
-                    .is_none_or(|it| *it == pipelines[&run])
-                {
+                if wanted.pipeline_id.as_ref().is_none_or(|it| *it == pipelines[&run]) {
                     let data = json!({
                         "event": name, "runId": run, "pipelineId": pipelines[&run], "status": status,
                         "nodeId": phase_event(&logged)["phaseId"], "timestamp": logged.at.as_millisecond(),

@@ -12,17 +12,11 @@ use crate::shared::limits::{IMPORT_BYTES, IMPORT_DEPTH};
 use crate::shared::{CommitId, Error, ErrorKind, Patterns, Result, Screen, text};
 
 const IN_ANY_DIRECTORY: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"];
-const AT_THE_ROOT: [&str; 4] = [
-    ".claude/CLAUDE.md",
-    "REVIEW.md",
-    ".github/copilot-instructions.md",
-    ".cursorrules",
-];
+const AT_THE_ROOT: [&str; 4] =
+    [".claude/CLAUDE.md", "REVIEW.md", ".github/copilot-instructions.md", ".cursorrules"];
 /// Directories of rules that say themselves which files they are for, and how their names end.
-const SCOPED: [(&str, &str); 2] = [
-    (".github/instructions", ".instructions.md"),
-    (".cursor/rules", ".mdc"),
-];
+const SCOPED: [(&str, &str); 2] =
+    [(".github/instructions", ".instructions.md"), (".cursor/rules", ".mdc")];
 
 #[derive(Default)]
 pub struct Conventions {
@@ -55,23 +49,18 @@ pub fn conventions(
         seen: HashSet::new(),
         import_bytes: 0,
     };
-    let above = changed
-        .iter()
-        .flat_map(|path| path.match_indices('/').map(|(end, _)| &path[..=end]));
+    let above =
+        changed.iter().flat_map(|path| path.match_indices('/').map(|(end, _)| &path[..=end]));
     let dirs = BTreeSet::from_iter(above.chain([""]));
-    let named = dirs
-        .iter()
-        .flat_map(|dir| IN_ANY_DIRECTORY.map(|name| format!("{dir}{name}")));
+    let named = dirs.iter().flat_map(|dir| IN_ANY_DIRECTORY.map(|name| format!("{dir}{name}")));
     for path in named.chain(AT_THE_ROOT.map(str::to_owned)) {
         if let Some(text) = reader.read(&path)? {
             reader.take(path, text, 0)?;
         }
     }
     for (dir, ending) in SCOPED {
-        for path in objects
-            .paths_under(base, dir)?
-            .into_iter()
-            .filter(|path| path.ends_with(ending))
+        for path in
+            objects.paths_under(base, dir)?.into_iter().filter(|path| path.ends_with(ending))
         {
             if let Some(text) = reader.read(&path)?.filter(|text| applies(text, changed)) {
                 reader.take(path, text, 0)?;
@@ -90,18 +79,14 @@ impl Reader<'_> {
 
     fn read(&self, path: &str) -> Result<Option<String>> {
         let bytes =
-            self.objects
-                .linked_file(self.base, path)
-                .map_err(|error| match error.kind {
-                    ErrorKind::OverLimit => Error {
-                        hint: "shorten that file in the base: reviewers are given all of it".into(),
-                        ..error
-                    },
-                    _ => error,
-                })?;
-        Ok(bytes
-            .filter(|_| !self.is_secret(path))
-            .map(|bytes| text::decode(&bytes)))
+            self.objects.linked_file(self.base, path).map_err(|error| match error.kind {
+                ErrorKind::OverLimit => Error {
+                    hint: "shorten that file in the base: reviewers are given all of it".into(),
+                    ..error
+                },
+                _ => error,
+            })?;
+        Ok(bytes.filter(|_| !self.is_secret(path)).map(|bytes| text::decode(&bytes)))
     }
 
     /// Adds a file and what it imports. A file is added once, which also ends a cycle.
@@ -111,21 +96,14 @@ impl Reader<'_> {
         }
         let imports = imports(&text);
         if !text.trim().is_empty() && self.found.sources.iter().all(|it| it.text != text) {
-            self.found.sources.push(Source {
-                path: path.clone(),
-                text,
-            });
+            self.found.sources.push(Source { path: path.clone(), text });
         }
-        imports
-            .iter()
-            .try_for_each(|import| self.import(&path, import, depth + 1))
+        imports.iter().try_for_each(|import| self.import(&path, import, depth + 1))
     }
 
     fn import(&mut self, from: &str, import: &str, depth: usize) -> Result<()> {
         // Most words after an `@` name no file. Cursor's imports start from the root.
-        let mut places = [from, ""]
-            .into_iter()
-            .filter_map(|from| path_from(from, import));
+        let mut places = [from, ""].into_iter().filter_map(|from| path_from(from, import));
         let Some(path) = places.find(|path| self.objects.files(self.base).contains(path)) else {
             return Ok(());
         };
@@ -142,9 +120,9 @@ impl Reader<'_> {
             }
             _ => "it is no text of this repository".to_owned(),
         };
-        self.found.warnings.push(format!(
-            "reviewers are not given {path}, which {from} imports: {why_not}"
-        ));
+        self.found
+            .warnings
+            .push(format!("reviewers are not given {path}, which {from} imports: {why_not}"));
         Ok(())
     }
 }
@@ -160,14 +138,10 @@ fn imports(markdown: &str) -> Vec<String> {
             _ => prose.push(' '),
         }
     }
-    let words = prose
-        .split_whitespace()
-        .filter_map(|word| word.trim_start_matches('(').strip_prefix('@'));
+    let words =
+        prose.split_whitespace().filter_map(|word| word.trim_start_matches('(').strip_prefix('@'));
     words
-        .map(|path| {
-            path.trim_end_matches(['.', ',', ';', ':', ')', '!', '?'])
-                .to_owned()
-        })
+        .map(|path| path.trim_end_matches(['.', ',', ';', ':', ')', '!', '?']).to_owned())
         .collect()
 }
 

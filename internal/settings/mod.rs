@@ -37,15 +37,9 @@ fn read(abcd: &OwnFiles, reference: Option<&str>) -> Result<RepositoryFiles> {
         ..RepositoryFiles::default()
     };
     let names = abcd.names(".abcd/roles")?;
-    let roles: Vec<&str> = names
-        .iter()
-        .filter_map(|name| name.strip_suffix(".md"))
-        .collect();
+    let roles: Vec<&str> = names.iter().filter_map(|name| name.strip_suffix(".md")).collect();
     if roles.len() > ROLES {
-        let message = format!(
-            ".abcd/roles has {} roles, and the limit is {ROLES}",
-            roles.len()
-        );
+        let message = format!(".abcd/roles has {} roles, and the limit is {ROLES}", roles.len());
         return Err(Error::refused(
             Stage::Review,
             message,
@@ -73,9 +67,7 @@ pub fn hold_secrets_to(
     let files = files_at(repo, base, base.short())?;
     if files.config.is_some() || repo.objects()?.files(head).contains(REPOSITORY_FILE) {
         let at_base = Layers::load(files, &Flags::default()).and_then(|layers| layers.resolve());
-        review.not_secret = at_base
-            .map(|it| it.settings.review.not_secret)
-            .unwrap_or_default();
+        review.not_secret = at_base.map(|it| it.settings.review.not_secret).unwrap_or_default();
     }
     Ok(())
 }

@@ -52,34 +52,20 @@ pub struct Error {
 
 impl Error {
     pub fn refused(stage: Stage, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self {
-            kind: ErrorKind::Refused,
-            stage,
-            message: message.into(),
-            hint: hint.into(),
-        }
+        Self { kind: ErrorKind::Refused, stage, message: message.into(), hint: hint.into() }
     }
 
     pub fn over_limit(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self {
-            kind: ErrorKind::OverLimit,
-            ..Self::refused(Stage::Repository, message, hint)
-        }
+        Self { kind: ErrorKind::OverLimit, ..Self::refused(Stage::Repository, message, hint) }
     }
 
     pub fn busy(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self {
-            kind: ErrorKind::Busy,
-            ..Self::refused(Stage::State, message, hint)
-        }
+        Self { kind: ErrorKind::Busy, ..Self::refused(Stage::State, message, hint) }
     }
 
     pub fn interrupted() -> Self {
         let hint = "run the same command again to resume";
-        Self {
-            kind: ErrorKind::Interrupted,
-            ..Self::refused(Stage::State, "interrupted", hint)
-        }
+        Self { kind: ErrorKind::Interrupted, ..Self::refused(Stage::State, "interrupted", hint) }
     }
 
     /// A file that could not be read, written or removed; `verb` says which.
@@ -96,11 +82,7 @@ impl Error {
             io::ErrorKind::FileTooLarge => "use a smaller file",
             _ => "check the path and its permissions, then run the same command again",
         };
-        Self::refused(
-            stage,
-            format!("cannot {verb} {}: {cause}", path.display()),
-            hint,
-        )
+        Self::refused(stage, format!("cannot {verb} {}: {cause}", path.display()), hint)
     }
 
     /// The same error met after a run has begun, when "nothing was written" no longer holds.
@@ -117,12 +99,7 @@ pub fn did_you_mean<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a st
     let candidates: Vec<&str> = candidates.into_iter().collect();
     let nearest = candidates
         .iter()
-        .map(|name| {
-            (
-                strsim::jaro(&typed.to_lowercase(), &name.to_lowercase()),
-                name,
-            )
-        })
+        .map(|name| (strsim::jaro(&typed.to_lowercase(), &name.to_lowercase()), name))
         .filter(|(likeness, _)| *likeness > 0.7)
         .max_by(|a, b| a.0.total_cmp(&b.0));
     match nearest {

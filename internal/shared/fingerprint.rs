@@ -32,9 +32,7 @@ pub struct Fingerprint {
 pub type Weight = std::num::Wrapping<u64>;
 
 fn weight_of(hash: &str) -> Weight {
-    let number = hash
-        .get(..16)
-        .and_then(|hex| u64::from_str_radix(hex, 16).ok());
+    let number = hash.get(..16).and_then(|hex| u64::from_str_radix(hex, 16).ok());
     std::num::Wrapping(number.unwrap_or_default())
 }
 

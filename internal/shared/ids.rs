@@ -66,9 +66,7 @@ pub(super) fn is_word(text: &str) -> bool {
     text.len() <= 100
         && text.starts_with(char::is_alphanumeric)
         && !text.contains("..")
-        && text
-            .chars()
-            .all(|c| c.is_alphanumeric() || "-_.".contains(c))
+        && text.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
 }
 
 pub(super) fn is_object_id(text: &str) -> bool {
@@ -208,9 +206,7 @@ impl FromStr for FindingId {
         if let Some(number) = number_after('O', text) {
             return Ok(Self::O(number));
         }
-        Err(format!(
-            "`{text}` is not the id of a finding or an objection, such as F3 or O1"
-        ))
+        Err(format!("`{text}` is not the id of a finding or an objection, such as F3 or O1"))
     }
 }
 
@@ -227,9 +223,7 @@ stored_as_text!(FindingId);
 
 /// The number in an id that starts with `letter`, in either case.
 fn number_after(letter: char, id: &str) -> Option<u32> {
-    let digits = id
-        .trim()
-        .strip_prefix([letter, letter.to_ascii_lowercase()])?;
+    let digits = id.trim().strip_prefix([letter, letter.to_ascii_lowercase()])?;
     digits.parse().ok()
 }
 

@@ -35,17 +35,11 @@ impl FromStr for Route {
         let is_model = |model: &str| {
             !model.is_empty() && !model.starts_with('-') && !model.contains(char::is_control)
         };
-        match text
-            .split_once('/')
-            .map(|(provider, model)| (provider.trim(), model.trim()))
-        {
-            Some((provider, model)) if is_word(provider) && is_model(model) => Ok(Self {
-                provider: provider.to_lowercase(),
-                model: model.into(),
-            }),
-            _ => Err(format!(
-                "`{text}` is not <provider>/<model>, such as anthropic/opus"
-            )),
+        match text.split_once('/').map(|(provider, model)| (provider.trim(), model.trim())) {
+            Some((provider, model)) if is_word(provider) && is_model(model) => {
+                Ok(Self { provider: provider.to_lowercase(), model: model.into() })
+            }
+            _ => Err(format!("`{text}` is not <provider>/<model>, such as anthropic/opus")),
         }
     }
 }
@@ -66,24 +60,13 @@ name!(
 /// Each family, the other names that its maker goes by, and the words that name its models.
 const FAMILIES: [(&str, &[&str], &[&str]); 14] = [
     ("anthropic", &[], &["claude"]),
-    (
-        "openai",
-        &[],
-        &["gpt", "chatgpt", "codex", "o1", "o3", "o4"],
-    ),
+    ("openai", &[], &["gpt", "chatgpt", "codex", "o1", "o3", "o4"]),
     ("google", &[], &["gemini", "gemma", "codegemma"]),
     ("meta", &["meta-llama"], &["llama", "codellama"]),
     (
         "mistral",
         &["mistralai"],
-        &[
-            "mistral",
-            "mixtral",
-            "codestral",
-            "devstral",
-            "magistral",
-            "ministral",
-        ],
+        &["mistral", "mixtral", "codestral", "devstral", "magistral", "ministral"],
     ),
     ("deepseek", &["deepseek-ai"], &["deepseek"]),
     ("qwen", &["alibaba"], &["qwen", "qwq"]),
@@ -117,18 +100,14 @@ impl Lineage {
             version.is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
         };
         let by_name = name.split(|c: char| !c.is_alphanumeric()).find_map(|word| {
-            FAMILIES
-                .iter()
-                .find(|(_, _, models)| models.iter().any(|model| names(word, model)))
+            FAMILIES.iter().find(|(_, _, models)| models.iter().any(|model| names(word, model)))
         });
         let by_vendor = vendors.rsplit('/').find_map(|vendor| {
             FAMILIES
                 .iter()
                 .find(|(family, others, _)| *family == vendor || others.contains(&vendor))
         });
-        by_name
-            .or(by_vendor)
-            .map(|(family, ..)| Self((*family).into()))
+        by_name.or(by_vendor).map(|(family, ..)| Self((*family).into()))
     }
 }
 
@@ -182,14 +161,10 @@ impl RunnerKind {
 impl FromStr for RunnerKind {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
-        let known = Self::ALL
-            .into_iter()
-            .find(|kind| kind.name().eq_ignore_ascii_case(text.trim()));
+        let known =
+            Self::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(text.trim()));
         known.ok_or_else(|| {
-            format!(
-                "`{text}` is not a runner: use one of {}",
-                Self::ALL.map(Self::name).join(", ")
-            )
+            format!("`{text}` is not a runner: use one of {}", Self::ALL.map(Self::name).join(", "))
         })
     }
 }

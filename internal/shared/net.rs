@@ -37,10 +37,7 @@ pub async fn download(mut response: Response) -> Result<Vec<u8>, String> {
     let broke_off = |error| format!("broke off its answer: {}", causes(error));
     while let Some(chunk) = response.chunk().await.map_err(broke_off)? {
         if bytes.len() + chunk.len() > AGENT_OUTPUT_BYTES {
-            return Err(format!(
-                "sent more than the limit of {} MiB",
-                AGENT_OUTPUT_BYTES / MIB
-            ));
+            return Err(format!("sent more than the limit of {} MiB", AGENT_OUTPUT_BYTES / MIB));
         }
         bytes.extend_from_slice(&chunk);
     }
@@ -61,10 +58,7 @@ pub fn parse_wait(value: &str) -> Option<Duration> {
 pub fn causes(error: reqwest::Error) -> String {
     let error = error.without_url();
     let chain = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    chain
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ")
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 /// Sends a request, and traces where to. Its headers, its query and any password stay out of the trace.

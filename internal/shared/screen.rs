@@ -17,10 +17,7 @@ impl Screen {
 
     /// The screen for what an agent wrote, of which nothing is excluded.
     pub fn without_exclusions(&self) -> Self {
-        Self {
-            excluded: Patterns::default(),
-            not_secret: self.not_secret.clone(),
-        }
+        Self { excluded: Patterns::default(), not_secret: self.not_secret.clone() }
     }
 }
 
@@ -35,56 +32,25 @@ pub fn is_named_like_a_secret(path: &str) -> bool {
         ".git-credentials",
         "credentials",
     ];
-    const ENDINGS: [&str; 10] = [
-        ".env",
-        ".pem",
-        ".key",
-        ".p12",
-        ".pfx",
-        ".p8",
-        ".ppk",
-        ".jks",
-        ".keystore",
-        ".tfvars",
-    ];
-    const BEGINNINGS: [&str; 7] = [
-        ".env.",
-        ".env-",
-        ".env_",
-        "id_rsa",
-        "id_dsa",
-        "id_ecdsa",
-        "id_ed25519",
-    ];
+    const ENDINGS: [&str; 10] =
+        [".env", ".pem", ".key", ".p12", ".pfx", ".p8", ".ppk", ".jks", ".keystore", ".tfvars"];
+    const BEGINNINGS: [&str; 7] =
+        [".env.", ".env-", ".env_", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
     const TEMPLATES: [&str; 6] = ["example", "sample", "template", "tmpl", "dist", "pub"];
-    const CODE: [&str; 12] = [
-        "c", "go", "java", "js", "md", "mjs", "php", "py", "rb", "rs", "ts", "tsx",
-    ];
+    const CODE: [&str; 12] =
+        ["c", "go", "java", "js", "md", "mjs", "php", "py", "rb", "rs", "ts", "tsx"];
     let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
     let is_data = |stem: &str| {
-        let ending = name
-            .strip_prefix(stem)
-            .and_then(|rest| rest.strip_prefix('.'));
-        matches!(
-            ending,
-            Some("json" | "yaml" | "yml" | "toml" | "ini" | "txt")
-        )
+        let ending = name.strip_prefix(stem).and_then(|rest| rest.strip_prefix('.'));
+        matches!(ending, Some("json" | "yaml" | "yml" | "toml" | "ini" | "txt"))
     };
     let is_secret = NAMES.contains(&name.as_str())
         || ENDINGS.iter().any(|ending| name.ends_with(ending))
-        || BEGINNINGS
-            .iter()
-            .any(|beginning| name.starts_with(beginning))
-        || ["credentials", "secret", "secrets", "service-account"]
-            .into_iter()
-            .any(is_data);
+        || BEGINNINGS.iter().any(|beginning| name.starts_with(beginning))
+        || ["credentials", "secret", "secrets", "service-account"].into_iter().any(is_data);
     is_secret
-        && !name
-            .split(['.', '-', '_'])
-            .any(|part| TEMPLATES.contains(&part))
-        && !name
-            .rsplit_once('.')
-            .is_some_and(|(_, ending)| CODE.contains(&ending))
+        && !name.split(['.', '-', '_']).any(|part| TEMPLATES.contains(&part))
+        && !name.rsplit_once('.').is_some_and(|(_, ending)| CODE.contains(&ending))
 }
 
 #[cfg(test)]
@@ -93,14 +59,9 @@ mod tests {
 
     #[test]
     fn secrets_are_known_by_name_and_source_files_are_not() {
-        for secret in [
-            ".env",
-            "api/.env.local",
-            "prod.env",
-            "tls/Server.KEY",
-            "id_ed25519",
-            "secrets.yml",
-        ] {
+        for secret in
+            [".env", "api/.env.local", "prod.env", "tls/Server.KEY", "id_ed25519", "secrets.yml"]
+        {
             assert!(is_named_like_a_secret(secret), "{secret}");
         }
         for plain in [

@@ -165,9 +165,7 @@ fn is_secret_name(name: &str) -> bool {
 
 /// Whether a value is a switch, a number, or the path of a file.
 fn is_setting(value: &str) -> bool {
-    let switches = [
-        "", "true", "false", "yes", "no", "on", "off", "none", "null",
-    ];
+    let switches = ["", "true", "false", "yes", "no", "on", "off", "none", "null"];
     switches.contains(&&*value.to_ascii_lowercase())
         || value.len() < 10 && value.parse::<f64>().is_ok()
         || value.starts_with('/') && Path::new(value).exists()
@@ -181,9 +179,7 @@ fn is_wordlike(value: &str) -> bool {
 /// Whether a value looks generated: long, unbroken, and of both letters and digits.
 fn is_keylike(value: &str, shortest: usize) -> bool {
     value.len() >= shortest
-        && value
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "+/=_-.".contains(c))
+        && value.chars().all(|c| c.is_ascii_alphanumeric() || "+/=_-.".contains(c))
         && value.contains(|c: char| c.is_ascii_alphabetic())
         && (value.contains(|c: char| c.is_ascii_digit()) || value.len() >= 2 * KEY_LENGTH)
 }
@@ -219,10 +215,7 @@ impl Known {
 
     fn add(&mut self, text: String, shown: String, is_unmistakable: bool) {
         self.finder = None;
-        self.masks.entry(text).or_insert(Mask {
-            shown,
-            is_unmistakable,
-        });
+        self.masks.entry(text).or_insert(Mask { shown, is_unmistakable });
     }
 
     /// Hides `value` everywhere: as it is, as JSON and base64 write it, and each long line of it alone.
@@ -244,10 +237,7 @@ impl Known {
             true => Vec::from_iter(value.split(',').filter_map(|it| it.split_once(':'))),
             false => Vec::from_iter(value.split(';').filter_map(|it| it.split_once('='))),
         };
-        for (field, inner) in fields
-            .into_iter()
-            .map(|(field, inner)| (bare(field), bare(inner)))
-        {
+        for (field, inner) in fields.into_iter().map(|(field, inner)| (bare(field), bare(inner))) {
             let is_secret = is_secret_name(&field)
                 || field.ends_with("Key")
                 || field.eq_ignore_ascii_case("pwd");
@@ -259,9 +249,7 @@ impl Known {
 
     fn consider(&mut self, name: &str, value: &str) {
         self.consider_fields(name, value);
-        let login = value
-            .split_once("://")
-            .and_then(|(_, rest)| rest.rsplit_once('@'));
+        let login = value.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
         let password = login.and_then(|(login, _)| match login.split_once(':') {
             Some((_, password)) => Some(password),
             // A token may stand alone where the user's name would be.
@@ -287,10 +275,7 @@ impl Known {
     fn read(&mut self, file: &str) {
         let bare = |text: &'_ str| text.trim().trim_matches(['"', '\'', ',']).to_owned();
         for line in file.lines().filter(|line| !line.starts_with('#')) {
-            let (name, value) = line
-                .split_once('=')
-                .or(line.split_once(':'))
-                .unwrap_or_default();
+            let (name, value) = line.split_once('=').or(line.split_once(':')).unwrap_or_default();
             let name = bare(
                 name.rsplit(|c: char| c.is_whitespace() || ":{".contains(c))
                     .find(|it| !it.is_empty())
@@ -300,17 +285,13 @@ impl Known {
             // The branch wrote this file, and must not be able to have a line of its code hidden.
             let could_be_code = value.contains(['(', ';'])
                 || value.split(' ').count() > 1 && value.contains(['=', '|', '/']);
-            if name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+            if name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
                 && !name.is_empty()
                 && !could_be_code
             {
                 self.consider(&name, &value);
                 if is_keylike(&value, 12)
-                    && !ABOUT
-                        .iter()
-                        .any(|it| name.to_ascii_uppercase().ends_with(it))
+                    && !ABOUT.iter().any(|it| name.to_ascii_uppercase().ends_with(it))
                 {
                     self.hide(&name, &value);
                 }
@@ -338,10 +319,7 @@ impl Known {
             self.finder = builder.build(self.masks.keys()).ok();
         }
         let Some(finder) = &self.finder else {
-            return (
-                "[withheld: there are too many secrets to look for]".into(),
-                Vec::new(),
-            );
+            return ("[withheld: there are too many secrets to look for]".into(), Vec::new());
         };
         let (mut masked, mut found) = (String::new(), Vec::new());
         finder.replace_all_with(text, &mut masked, |_, secret, masked| {

@@ -45,10 +45,7 @@ pub fn clip(text: &str, most: usize) -> String {
     if text.chars().nth(most).is_none() {
         return text.to_owned();
     }
-    text.chars()
-        .take(most.saturating_sub(1))
-        .chain(['…'])
-        .collect()
+    text.chars().take(most.saturating_sub(1)).chain(['…']).collect()
 }
 
 /// The last `most` bytes, cut at a character.
@@ -73,11 +70,7 @@ pub fn duration(seconds: f64) -> String {
 
 /// `$1.25`, with more digits for less than a cent.
 pub fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.01 {
-        format!("${amount:.4}")
-    } else {
-        format!("${amount:.2}")
-    }
+    if amount > 0.0 && amount < 0.01 { format!("${amount:.4}") } else { format!("${amount:.2}") }
 }
 
 /// `word` as a shell would need it typed, for commands that we suggest.
@@ -87,12 +80,8 @@ pub fn shell_word(word: &str) -> String {
 
 /// The SHA-256 of `bytes`, in hex.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    let halves = Sha256::digest(bytes)
-        .into_iter()
-        .flat_map(|byte| [byte >> 4, byte & 15]);
-    halves
-        .filter_map(|half| char::from_digit(half.into(), 16))
-        .collect()
+    let halves = Sha256::digest(bytes).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    halves.filter_map(|half| char::from_digit(half.into(), 16)).collect()
 }
 
 /// Reads at most `limit` bytes; more is an error, however much more there is.
@@ -110,10 +99,7 @@ pub fn read_limited(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
 pub fn read_text(source: impl Read, limit: usize) -> io::Result<String> {
     match encoding_rs::UTF_8.decode(&read_limited(source, limit)?) {
         (text, _, false) => Ok(text.into_owned()),
-        _ => Err(io::Error::new(
-            io::ErrorKind::InvalidData,
-            "it is not valid UTF-8",
-        )),
+        _ => Err(io::Error::new(io::ErrorKind::InvalidData, "it is not valid UTF-8")),
     }
 }
 
@@ -125,9 +111,7 @@ pub fn decode(bytes: &[u8]) -> String {
 
 /// `text` with each path inside `dir` given from there on, so that it names nobody's home.
 pub fn relative_to(dir: &Path, text: &str) -> String {
-    let forms = [dir.canonicalize().ok(), Some(dir.to_owned())]
-        .into_iter()
-        .flatten();
+    let forms = [dir.canonicalize().ok(), Some(dir.to_owned())].into_iter().flatten();
     forms.fold(text.to_owned(), |text, dir| {
         let dir = dir.to_string_lossy();
         text.replace(&format!("{dir}/"), "").replace(&*dir, ".")
@@ -169,6 +153,5 @@ pub fn printable_json(json: &str) -> String {
             safe.push(c);
         }
     }
-    safe.replace("##[", "#\\u0023[")
-        .replace("##vso[", "#\\u0023vso[")
+    safe.replace("##[", "#\\u0023[").replace("##vso[", "#\\u0023vso[")
 }

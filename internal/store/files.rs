@@ -8,10 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::shared::{Error, Result, Stage};
 
 fn in_new_dir<T>(path: &Path, write: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
-    let dir = path
-        .parent()
-        .filter(|dir| !dir.as_os_str().is_empty())
-        .unwrap_or(Path::new("."));
+    let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let written = fs::create_dir_all(dir).and_then(|()| write(dir));
     written.map_err(|cause| Error::io(Stage::State, "write", path, &cause))
 }
@@ -34,9 +31,7 @@ pub fn remove(path: &Path) -> Result<()> {
 /// Replaces a file, keeping its permissions, so that after any crash or full disk it holds either
 /// the old bytes or the new.
 pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    swap_in(path, bytes.as_ref(), File::sync_data, |dir| {
-        File::open(dir)?.sync_all()
-    })
+    swap_in(path, bytes.as_ref(), File::sync_data, |dir| File::open(dir)?.sync_all())
 }
 
 /// The same for a file that can be made again, which a loss of power may damage.
@@ -51,12 +46,9 @@ fn swap_in(
     sync_dir: fn(&Path) -> io::Result<()>,
 ) -> Result<()> {
     in_new_dir(path, |dir| {
-        let mode = path
-            .metadata()
-            .map_or(fs::Permissions::from_mode(0o666), |old| old.permissions());
-        let mut file = tempfile::Builder::new()
-            .permissions(mode)
-            .tempfile_in(dir)?;
+        let mode =
+            path.metadata().map_or(fs::Permissions::from_mode(0o666), |old| old.permissions());
+        let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(dir)?;
         file.write_all(bytes)?;
         sync(file.as_file())?;
         file.persist(path)?;
@@ -67,19 +59,14 @@ fn swap_in(
 /// [`write_atomic`] of a value as JSON.
 pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
     let json = serde_json::to_vec(value);
-    write_atomic(
-        path,
-        json.map_err(|cause| Error::io(Stage::State, "write", path, &cause.into()))?,
-    )
+    write_atomic(path, json.map_err(|cause| Error::io(Stage::State, "write", path, &cause.into()))?)
 }
 
 /// Makes `dir` if need be, and closes it to other users. It holds copies of files that may be private.
 pub(super) fn make_private(dir: &Path) -> Result<()> {
-    in_new_dir(&dir.join("file"), |_| {
-        match dir.metadata()?.permissions().mode() & 0o077 {
-            0 => Ok(()),
-            _ => fs::set_permissions(dir, fs::Permissions::from_mode(0o700)),
-        }
+    in_new_dir(&dir.join("file"), |_| match dir.metadata()?.permissions().mode() & 0o077 {
+        0 => Ok(()),
+        _ => fs::set_permissions(dir, fs::Permissions::from_mode(0o700)),
     })
 }
 

@@ -10,12 +10,10 @@ pub struct Home(PathBuf);
 
 impl Home {
     pub fn locate() -> Result<Self> {
-        let named = env::var_os("XDG_STATE_HOME")
-            .map(PathBuf::from)
-            .filter(|dir| dir.is_absolute());
-        let dir = named
-            .or_else(|| Some(env::home_dir()?.join(".local/state")))
-            .ok_or_else(|| {
+        let named =
+            env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+        let dir =
+            named.or_else(|| Some(env::home_dir()?.join(".local/state"))).ok_or_else(|| {
                 Error::refused(
                     Stage::State,
                     "there is no home directory",
@@ -34,15 +32,9 @@ impl Home {
     pub fn checkout(&self, worktree: &Path) -> PathBuf {
         let name = worktree.file_name().unwrap_or_default().to_string_lossy();
         // Agents' permission rules are globs and JSON, so the path gets no special characters.
-        let name: String = name
-            .chars()
-            .filter(char::is_ascii_alphanumeric)
-            .take(40)
-            .collect();
+        let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(40).collect();
         let key = text::digest(worktree.as_os_str().as_encoded_bytes());
-        self.0
-            .join("checkouts")
-            .join(format!("{name}-{}", &key[..12]))
+        self.0.join("checkouts").join(format!("{name}-{}", &key[..12]))
     }
 
     /// The place for a checkout that one run has to itself.
@@ -57,22 +49,13 @@ impl Home {
 
     /// The places of all our checkouts, of any repository.
     pub fn checkouts(&self) -> Vec<PathBuf> {
-        let entries = self
-            .0
-            .join("checkouts")
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten();
+        let entries = self.0.join("checkouts").read_dir().into_iter().flatten().flatten();
         entries.map(|entry| entry.path()).collect()
     }
 
     /// Whether `dir` is inside one of our checkouts.
     pub fn is_checkout(&self, dir: &Path) -> bool {
-        self.0
-            .join("checkouts")
-            .canonicalize()
-            .is_ok_and(|checkouts| dir.starts_with(checkouts))
+        self.0.join("checkouts").canonicalize().is_ok_and(|checkouts| dir.starts_with(checkouts))
     }
 
     /// A new directory for work that has to be moved out of a checkout. Nothing ever removes it.
@@ -98,8 +81,6 @@ impl Home {
 
     fn trust_file(&self, common_dir: &Path, checks: &[String]) -> PathBuf {
         let key = serde_json::json!([common_dir.to_string_lossy(), checks]);
-        self.0
-            .join("trusted-checks")
-            .join(text::digest(key.to_string()))
+        self.0.join("trusted-checks").join(text::digest(key.to_string()))
     }
 }

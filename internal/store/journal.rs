@@ -29,10 +29,7 @@ impl Syncing {
 
 impl Journal {
     pub fn at(path: &Path) -> Self {
-        Self {
-            path: path.to_owned(),
-            file: OnceCell::new(),
-        }
+        Self { path: path.to_owned(), file: OnceCell::new() }
     }
 
     /// Hands `visit` the entries, parsed as it asks for them. A line that a crash cut short is skipped.
@@ -44,12 +41,8 @@ impl Journal {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
             bytes => bytes.map_err(|cause| Error::io(Stage::State, "read", &self.path, &cause))?,
         };
-        let lines = bytes
-            .split(|byte| *byte == b'\n')
-            .filter(|line| !line.is_empty());
-        Ok(visit(
-            &mut lines.filter_map(|line| serde_json::from_slice(line).ok()),
-        ))
+        let lines = bytes.split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
+        Ok(visit(&mut lines.filter_map(|line| serde_json::from_slice(line).ok())))
     }
 
     /// Its length in bytes, which shows whether it has grown.
@@ -81,10 +74,7 @@ impl Journal {
     /// Starts a [`Self::sync`] on another thread.
     pub fn begin_sync(&self) -> Result<Syncing> {
         let file = self.write(File::try_clone)?;
-        let copy = Self {
-            path: self.path.clone(),
-            file: file.into(),
-        };
+        let copy = Self { path: self.path.clone(), file: file.into() };
         Ok(Syncing(thread::spawn(move || copy.sync())))
     }
 

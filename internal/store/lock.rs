@@ -51,11 +51,7 @@ impl Lock {
             }
             let holder = signer(dir).map(|(pid, doing)| format!("process {pid} ({doing})"));
             if started.elapsed()
-                >= if holder.is_some() {
-                    patience
-                } else {
-                    patience.max(UNSIGNED_WAIT)
-                }
+                >= if holder.is_some() { patience } else { patience.max(UNSIGNED_WAIT) }
             {
                 let holder = holder.unwrap_or_else(|| "another process".into());
                 let hint = "wait for it to end; `implement status` shows where it stands";

@@ -28,27 +28,17 @@ pub struct RunDir {
 
 impl Store {
     pub fn new(common_dir: &Path) -> Self {
-        Self {
-            root: common_dir.join("abcd"),
-        }
+        Self { root: common_dir.join("abcd") }
     }
 
     /// Git's own name for a worktree, which outlasts moving it; empty for the main one.
     pub fn worktree_name(&self, git_dir: &Path) -> String {
         let is_main = self.root.parent() == Some(git_dir);
-        git_dir
-            .file_name()
-            .filter(|_| !is_main)
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
+        git_dir.file_name().filter(|_| !is_main).unwrap_or_default().to_string_lossy().into_owned()
     }
 
     pub fn dir(&self, id: &RunId) -> RunDir {
-        RunDir {
-            id: id.clone(),
-            path: self.root.join("runs").join(id.as_str()),
-        }
+        RunDir { id: id.clone(), path: self.root.join("runs").join(id.as_str()) }
     }
 
     /// The directory of a run that the user named.
@@ -62,18 +52,12 @@ impl Store {
             [] => "this repository has no runs yet; `implement` starts one".to_owned(),
             known => did_you_mean(id.as_str(), known.iter().take(5).map(|dir| dir.id.as_str())),
         };
-        Err(Error::refused(
-            Stage::State,
-            format!("there is no run {id}"),
-            hint,
-        ))
+        Err(Error::refused(Stage::State, format!("there is no run {id}"), hint))
     }
 
     /// The run whose directory holds `path`.
     pub fn containing(&self, path: &Path) -> Option<RunDir> {
-        let inside = path
-            .strip_prefix(self.root.join("runs").canonicalize().ok()?)
-            .ok()?;
+        let inside = path.strip_prefix(self.root.join("runs").canonicalize().ok()?).ok()?;
         Some(self.dir(&inside.iter().next()?.to_str()?.parse().ok()?)).filter(RunDir::has_state)
     }
 
@@ -85,10 +69,7 @@ impl Store {
             entries => entries.map_err(|cause| Error::io(Stage::State, "read", &runs, &cause))?,
         };
         let dir = |entry: std::fs::DirEntry| {
-            Some(RunDir {
-                id: entry.file_name().to_str()?.parse().ok()?,
-                path: entry.path(),
-            })
+            Some(RunDir { id: entry.file_name().to_str()?.parse().ok()?, path: entry.path() })
         };
         let mut dirs: Vec<RunDir> = entries.flatten().filter_map(dir).collect();
         dirs.sort_unstable_by(|a, b| b.id.cmp(&a.id));
@@ -100,12 +81,7 @@ impl Store {
         /// A change within the same tick of the clock would go unseen.
         const SETTLED: Duration = Duration::from_secs(1);
         static KEPT: Mutex<Option<(SystemTime, Arc<[RunId]>)>> = Mutex::new(None);
-        let changed = self
-            .root
-            .join("runs")
-            .metadata()
-            .and_then(|it| it.modified())
-            .ok();
+        let changed = self.root.join("runs").metadata().and_then(|it| it.modified()).ok();
         let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, ids)) = kept.as_ref().filter(|(at, _)| Some(*at) == changed) {
             return Ok(Arc::clone(ids));

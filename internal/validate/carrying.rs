@@ -49,12 +49,7 @@ impl Draft {
         };
         let own = (!self.plan.options.names_a_review() && !run.host_run)
             .then(|| Policy::of_run(run, &self.plan.role_texts));
-        let question = Question {
-            or_stronger: own.as_ref(),
-            repo,
-            run,
-            is_alike: &is_alike,
-        };
+        let question = Question { or_stronger: own.as_ref(), repo, run, is_alike: &is_alike };
         let precedent = run.task.is_none().then(|| history.precedent(&question));
         if let Some(precedent) = precedent.transpose()?.flatten() {
             self.plan.carried = Carried::of(repo, run, precedent)?;
@@ -75,12 +70,7 @@ impl Carried {
             return Ok(None);
         };
         if precedent.is_failure
-            && latest
-                .rounds
-                .last()
-                .into_iter()
-                .chain([&paid])
-                .any(|it| it.review_again)
+            && latest.rounds.last().into_iter().chain([&paid]).any(|it| it.review_again)
         {
             return Ok(None);
         }
@@ -126,10 +116,7 @@ impl Session<'_> {
             *path = Path::new("..").join(carried.from.run.as_str()).join(&path)
         };
         for seat in &mut paid.reviewers {
-            seat.brief
-                .iter_mut()
-                .chain([&mut seat.return_path])
-                .for_each(elsewhere);
+            seat.brief.iter_mut().chain([&mut seat.return_path]).for_each(elsewhere);
         }
         // A dismissal that still holds is found again, and it may have lapsed.
         for finding in paid.all_findings_mut() {
@@ -137,21 +124,15 @@ impl Session<'_> {
         }
         // What a fixer made of a finding belongs to the commits of that run.
         for finding in paid.placed_findings_mut() {
-            (
-                finding.repeat_of,
-                finding.duplicate_of,
-                finding.own_resolution,
-            ) = (None, None, None);
+            (finding.repeat_of, finding.duplicate_of, finding.own_resolution) = (None, None, None);
             (finding.test, finding.reproduced) = (None, None);
             if finding.resolution != Some(Resolution::Struck) {
                 (finding.resolution, finding.reason) = (None, None);
             }
         }
         closing::number(&mut paid, &[]);
-        let struck = paid
-            .placed_findings()
-            .filter_map(|(_, it)| it.resolution.and(it.id))
-            .collect();
+        let struck =
+            paid.placed_findings().filter_map(|(_, it)| it.resolution.and(it.id)).collect();
         let origin = paid.carried_from.unwrap_or_else(|| carried.from.clone());
         let run = &mut self.held.run;
         run.carried_from = Some(origin.run.clone());
@@ -166,10 +147,7 @@ impl Session<'_> {
             reviewers: paid.reviewers,
             secrets,
             notes: paid.notes,
-            judge: paid.judge.map(|_| Judgement {
-                struck,
-                hearings: Vec::new(),
-            }),
+            judge: paid.judge.map(|_| Judgement { struck, hearings: Vec::new() }),
             files,
             tainted: paid.tainted,
             ..round.clone()

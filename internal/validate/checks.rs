@@ -32,11 +32,7 @@ pub(super) struct Script<'a> {
 
 impl<'a> Script<'a> {
     fn of(text: &'a String) -> Self {
-        Self {
-            text,
-            title: text.clone(),
-            test: None,
-        }
+        Self { text, title: text.clone(), test: None }
     }
 }
 
@@ -52,9 +48,7 @@ impl Session<'_> {
         // Reading the change also learns the secrets that a check may print.
         self.evidence()?;
         let run = &self.held.run;
-        let mut ran = self
-            .run_checks(&run.head, run.checks().len(), false)
-            .await?;
+        let mut ran = self.run_checks(&run.head, run.checks().len(), false).await?;
         let obstacle = match ran.iter().find(|ran| ran.timed_out) {
             Some(late) => Some(format!(
                 "the check `{}` timed out after {}",
@@ -90,10 +84,8 @@ impl Session<'_> {
     fn pass_env_hint(&self) -> String {
         let keys = key_variables(&self.plan.machine);
         let withheld = self.withheld_variables();
-        let mut names: Vec<String> = withheld
-            .iter()
-            .map(|name| name.display().to_string())
-            .collect();
+        let mut names: Vec<String> =
+            withheld.iter().map(|name| name.display().to_string()).collect();
         names.retain(|name| !keys.contains(name));
         if names.is_empty() {
             return String::new();
@@ -107,14 +99,10 @@ impl Session<'_> {
     async fn failure_at_base(&self, ran: &[Ran]) -> Result<Option<String>> {
         let run = &self.held.run;
         // Once a round has closed, every check has passed either there or at the base.
-        let is_settled = run
-            .rounds
-            .iter()
-            .any(|round| round.passed.is_some() && !round.checks.is_empty());
-        let Some(last_failed) = ran
-            .iter()
-            .rposition(|ran| !ran.check.passed)
-            .filter(|_| !is_settled)
+        let is_settled =
+            run.rounds.iter().any(|round| round.passed.is_some() && !round.checks.is_empty());
+        let Some(last_failed) =
+            ran.iter().rposition(|ran| !ran.check.passed).filter(|_| !is_settled)
         else {
             return Ok(None);
         };
@@ -163,10 +151,7 @@ impl Session<'_> {
         checkout.open_to_checks(commit)?;
         let commands = Vec::from_iter(run.review.setup.value.iter().map(Script::of).chain(scripts));
         // Git fetches a submodule only into an empty directory.
-        if !commands
-            .iter()
-            .any(|it| it.text.contains("submodule update"))
-        {
+        if !commands.iter().any(|it| it.text.contains("submodule update")) {
             checkout.fill_submodules()?;
         }
         let ran = self.run_in_turn(commit, &commands, at_base).await;
@@ -190,9 +175,7 @@ impl Session<'_> {
             reporter.emit(Event::CheckStarted { command, at_base });
             let ran = all.push_mut(self.run_check(script, &env).await?);
             self.fail_if_it_rewrote(ran)?;
-            let Check {
-                passed, seconds, ..
-            } = ran.check;
+            let Check { passed, seconds, .. } = ran.check;
             reporter.emit(Event::CheckEnded {
                 command: script.title.clone(),
                 at_base,
@@ -215,10 +198,8 @@ impl Session<'_> {
         let found = checkout.differences()?;
         let files = text::one_line(&found.tracked().join(", "), 200);
         if !files.is_empty() {
-            let diff = text::clip(
-                &secrets::mask(&checkout.diff_of(&found, &screen)?),
-                OUTPUT_BYTES,
-            );
+            let diff =
+                text::clip(&secrets::mask(&checkout.diff_of(&found, &screen)?), OUTPUT_BYTES);
             let output = ran.check.output.get_or_insert_default();
             *output += &format!(
                 "{diff}\nIt changed {files}, which a check must not do. Commit that change, or use a form that only checks.\n"
@@ -231,13 +212,8 @@ impl Session<'_> {
     async fn run_check(&self, script: &Script<'_>, env: &[(OsString, OsString)]) -> Result<Ran> {
         let (run, checkout) = (&self.held.run, self.workspace.path());
         let mut command = process::command("sh");
-        command
-            .arg("-c")
-            .arg(format!("exec 2>&1\n{}", script.text))
-            .current_dir(&checkout);
-        command
-            .envs(env.iter().cloned())
-            .env("IMPLEMENT_RUN", run.run.as_str());
+        command.arg("-c").arg(format!("exec 2>&1\n{}", script.text)).current_dir(&checkout);
+        command.envs(env.iter().cloned()).env("IMPLEMENT_RUN", run.run.as_str());
         command.envs(script.test.map(|name| ("IMPLEMENT_TEST", name)));
         for name in self.withheld_variables() {
             command.env_remove(name);
@@ -265,11 +241,7 @@ impl Session<'_> {
             output: (!passed)
                 .then(|| fit_to_keep(&[finished.stdout, finished.stderr].concat(), &checkout)),
         };
-        Ok(Ran {
-            check,
-            timed_out: finished.end == End::TimedOut,
-            rewrote: false,
-        })
+        Ok(Ran { check, timed_out: finished.end == End::TimedOut, rewrote: false })
     }
 }
 
@@ -279,8 +251,5 @@ fn fit_to_keep(output: &[u8], checkout: &Path) -> String {
     // The cut may have gone through a secret, whose rest could not be recognised.
     let is_cut = output.len() >= OUTPUT_BYTES;
     let text = text.trim_start_matches(|c: char| is_cut && !c.is_whitespace());
-    secrets::filter(
-        &anstream::adapter::strip_str(text).to_string(),
-        Some(checkout),
-    )
+    secrets::filter(&anstream::adapter::strip_str(text).to_string(), Some(checkout))
 }

@@ -42,10 +42,7 @@ pub struct Cleaned {
 pub fn clean(repo: &Repo, asked: Cleaning) -> Result<Cleaned> {
     let _worktree = lock_worktree(repo)?;
     ensure_checkout_free(repo, None)?;
-    let mut cleaned = Cleaned {
-        dry_run: asked.is_dry_run,
-        ..Cleaned::default()
-    };
+    let mut cleaned = Cleaned { dry_run: asked.is_dry_run, ..Cleaned::default() };
     cleaned.remove_checkouts(repo)?;
     cleaned.remove_branches(repo)?;
     if let Some(before) = asked.before {
@@ -94,9 +91,7 @@ impl Cleaned {
         for place in home.checkouts() {
             let served = worktrees.iter().find(|root| home.checkout(root) == place);
             let workspace = Workspace::at(repo, place);
-            let last_run = workspace
-                .last_user()
-                .and_then(|dir| record::load_validate(&dir).ok());
+            let last_run = workspace.last_user().and_then(|dir| record::load_validate(&dir).ok());
             // Its worktree has been moved or removed. A copy's run, by contrast, names one that exists.
             let orphaned =
                 last_run.filter(|run| run.worktree.as_ref().is_some_and(|root| !root.exists()));
@@ -113,9 +108,7 @@ impl Cleaned {
             };
             match lock {
                 Ok(_lock) => self.remove_checkout(&workspace)?,
-                Err(error) => self
-                    .kept
-                    .push(format!("{}: {error}", workspace.home.display())),
+                Err(error) => self.kept.push(format!("{}: {error}", workspace.home.display())),
             }
         }
         Ok(())
@@ -147,8 +140,7 @@ impl Cleaned {
             {
                 self.branches.push(branch);
             } else {
-                self.kept
-                    .push(format!("{branch}: it holds fixes that have not landed"));
+                self.kept.push(format!("{branch}: it holds fixes that have not landed"));
             }
         }
         Ok(())

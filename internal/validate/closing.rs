@@ -13,20 +13,12 @@ const COMPARED: usize = 64;
 
 fn roles(round: &Round) -> Vec<&Role> {
     let mut seen = BTreeSet::new();
-    round
-        .reviewers
-        .iter()
-        .map(|seat| &seat.role)
-        .filter(|role| seen.insert(*role))
-        .collect()
+    round.reviewers.iter().map(|seat| &seat.role).filter(|role| seen.insert(*role)).collect()
 }
 
 /// What the gate makes of the latest round: every role must pass. `None` while that depends on a seat with no verdict.
 pub(super) fn decide(run: &Run, crew: &Crew) -> Option<Decision> {
-    let round = run
-        .rounds
-        .last()
-        .filter(|round| !round.reviewers.is_empty())?;
+    let round = run.rounds.last().filter(|round| !round.reviewers.is_empty())?;
     let mut all = Decision {
         // No quorum answers a question, or takes a secret out of the history.
         passed: !round.has_open_question() && round.blocking_secret().is_none(),
@@ -47,8 +39,7 @@ pub(super) fn decide(run: &Run, crew: &Crew) -> Option<Decision> {
         };
         has_lost_a_quorum |= !decision.passed && gate.require.is_some();
         all.passed &= decision.passed;
-        all.notes
-            .extend(decision.notes.iter().map(|note| format!("{role}: {note}")));
+        all.notes.extend(decision.notes.iter().map(|note| format!("{role}: {note}")));
     }
     (!is_open || has_lost_a_quorum).then_some(all)
 }
@@ -61,10 +52,7 @@ pub(super) fn close(run: &mut Run, crew: &Crew, objects: &Objects) -> Result<()>
         return Ok(());
     };
     let has = |role: &Role, passed| {
-        round
-            .reviewers
-            .iter()
-            .any(|seat| seat.role == *role && seat.passed == Some(passed))
+        round.reviewers.iter().any(|seat| seat.role == *role && seat.passed == Some(passed))
     };
     round.disagreements = roles(round)
         .into_iter()
@@ -84,10 +72,7 @@ pub(super) fn number(round: &mut Round, earlier: &[Round]) {
     let mut citers: HashMap<Location, Vec<Seat>> = HashMap::new();
     for (by, finding) in round.placed_findings() {
         let Some(at) = &finding.at else { continue };
-        let seat = Seat {
-            role: by.role.clone(),
-            index: by.index,
-        };
+        let seat = Seat { role: by.role.clone(), index: by.index };
         let seats = citers.entry(at.clone()).or_default();
         seats.extend(Some(seat).filter(|seat| seats.last() != Some(seat)));
     }
@@ -116,8 +101,7 @@ fn link_repeats(round: &mut Round, earlier: &[Round], objects: &Objects) -> Resu
     for old in earlier {
         let places: Vec<Location> = old.places().cloned().collect();
         for ((by, finding), now) in
-            old.placed_findings()
-                .zip(objects.follow_lines(&old.head, &round.head, &places)?)
+            old.placed_findings().zip(objects.follow_lines(&old.head, &round.head, &places)?)
         {
             if let Some(now) = now {
                 by_place.entry(now).or_default().push(Earlier {
@@ -153,9 +137,7 @@ fn link_repeats(round: &mut Round, earlier: &[Round], objects: &Objects) -> Resu
                 )
             });
             // The reviewer's own word counts, if it names a finding that exists.
-            let named = finding
-                .repeat_of
-                .filter(|id| (1..=known).contains(&id.number()));
+            let named = finding.repeat_of.filter(|id| (1..=known).contains(&id.number()));
             finding.repeat_of = named.or(best.and_then(|(_, old)| old.finding.id));
         }
     }

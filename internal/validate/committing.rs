@@ -25,9 +25,7 @@ impl Session<'_> {
         }
         let commit = match self.commit_of_dead_process(&edited.tree, &parent)? {
             Some(made) => made,
-            None => self
-                .repo
-                .commit_tree(&edited.tree, &parent, &self.signed_off(message)?)?,
+            None => self.repo.commit_tree(&edited.tree, &parent, &self.signed_off(message)?)?,
         };
         self.ensure_reviewable(call, &commit)?;
         move_fix_branch(self.repo, self.held, &parent, &commit)?;
@@ -68,10 +66,8 @@ impl Session<'_> {
                 let kept = self.workspace.give_up_turn(&self.held.run, &call.key)?;
                 self.desk.void(&call.key)?;
                 let kept = kept.clause("they");
-                let why = format!(
-                    "the {}'s edits were not committed, because {error}{kept}",
-                    call.role
-                );
+                let why =
+                    format!("the {}'s edits were not committed, because {error}{kept}", call.role);
                 return Err(Halt::Failed(Stop::new(Cause::Oversized, why)));
             }
             Err(error) => return Err(error.into()),
@@ -90,19 +86,15 @@ pub(super) fn move_fix_branch(
 ) -> Result<()> {
     let (id, old, lock) = (held.dir.id.clone(), held.run.fix_branch(), held.lock.file());
     for name in id.fix_branches().skip_while(|name| *name != old) {
-        let from = Head {
-            commit: parent.clone(),
-            branch: Some(name.clone()),
-        };
+        let from = Head { commit: parent.clone(), branch: Some(name.clone()) };
         if !repo.create_branch(&name, commit, lock)?
             && repo.fast_forward(&from, commit, lock)?.is_err()
         {
             continue;
         }
         if name != old {
-            held.reporter.warn(format!(
-                "the fixes are on {name}, because {old} is not free to take them"
-            ));
+            held.reporter
+                .warn(format!("the fixes are on {name}, because {old} is not free to take them"));
             held.run.other_fix_branch = Some(name);
         }
         return Ok(());

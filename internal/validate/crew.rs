@@ -33,8 +33,7 @@ pub(super) fn rules_for(repo: &Repo, run: &Run) -> Result<Applied> {
     if run.review.paths.value.is_empty() {
         return Ok(Applied::new());
     }
-    run.review
-        .rules_for(&repo.objects()?.changed_paths(&run.base, &run.head)?)
+    run.review.rules_for(&repo.objects()?.changed_paths(&run.base, &run.head)?)
 }
 
 impl Crew {
@@ -43,20 +42,13 @@ impl Crew {
         let seat = |role: &Role, class: &Class| {
             let routes = &plan.options.routes;
             // The fixer also implements, so its route serves for both.
-            let via = routes.get(role).or_else(|| {
-                routes
-                    .get(&Role::fixer())
-                    .filter(|_| *role == Role::implementer())
-            });
+            let via = routes
+                .get(role)
+                .or_else(|| routes.get(&Role::fixer()).filter(|_| *role == Role::implementer()));
             let model = Some(set.model(class)?.clone());
             admit(
                 &plan.machine,
-                Wanted {
-                    class: Some(class.clone()),
-                    model,
-                    via,
-                    host_run: run.host_run,
-                },
+                Wanted { class: Some(class.clone()), model, via, host_run: run.host_run },
             )
         };
         let optional =
@@ -64,11 +56,7 @@ impl Crew {
         let mut reviewers = Vec::new();
         for (role, classes) in set.seats(&run.path_rules) {
             for (index, class) in (0..).zip(classes) {
-                reviewers.push(Member {
-                    role: role.clone(),
-                    index,
-                    agent: seat(role, class)?,
-                });
+                reviewers.push(Member { role: role.clone(), index, agent: seat(role, class)? });
             }
         }
         let fixer = set.fixer.value.as_ref();
@@ -103,14 +91,10 @@ impl Crew {
     }
 
     pub fn gate(&self, run: &Run, role: &Role) -> Gate {
-        let turns = run
-            .implementer
-            .iter()
-            .chain(run.rounds.iter().filter_map(|round| round.fix.as_ref()));
+        let turns =
+            run.implementer.iter().chain(run.rounds.iter().filter_map(|round| round.fix.as_ref()));
         let wrote = turns.filter(|turn| turn.commit.is_some());
-        let mut doers: Vec<Lineage> = wrote
-            .filter_map(|turn| turn.agent.lineage.clone())
-            .collect();
+        let mut doers: Vec<Lineage> = wrote.filter_map(|turn| turn.agent.lineage.clone()).collect();
         if doers.is_empty() {
             doers.extend(self.doer.clone());
         }
@@ -125,11 +109,8 @@ impl Crew {
     pub fn vet(&self, run: &Run, plan: &Plan, home: &Home) -> Result<()> {
         let workers = [Role::fixer(), Role::implementer(), Role::judge()];
         let roles = || run.review.roles.value.iter().chain(&workers);
-        if let Some(unknown) = plan
-            .options
-            .routes
-            .keys()
-            .find(|routed| !roles().any(|role| role == *routed))
+        if let Some(unknown) =
+            plan.options.routes.keys().find(|routed| !roles().any(|role| role == *routed))
         {
             let hint = did_you_mean(unknown.as_str(), roles().map(Role::as_str));
             return Err(Error::refused(
@@ -141,16 +122,10 @@ impl Crew {
         for (role, _) in run.review.seats(&run.path_rules) {
             let members = self.reviewers.iter().filter(|member| member.role == *role);
             let families: Vec<_> = members.map(|member| member.agent.lineage(None)).collect();
-            self.gate(run, role)
-                .can_pass(&families)
-                .map_err(|arithmetic| {
-                    let hint = "change review.reviewers, review.require or review.cross_lineage";
-                    Error::refused(
-                        Stage::Review,
-                        format!("{role} can never pass: {arithmetic}"),
-                        hint,
-                    )
-                })?;
+            self.gate(run, role).can_pass(&families).map_err(|arithmetic| {
+                let hint = "change review.reviewers, review.require or review.cross_lineage";
+                Error::refused(Stage::Review, format!("{role} can never pass: {arithmetic}"), hint)
+            })?;
         }
         let Some((judge, class)) = self.judge.as_ref().zip(run.review.judge.value.as_ref()) else {
             return Ok(());

@@ -23,9 +23,7 @@ const MOST_SOURCES: usize = 300;
 
 fn needed(agent: Option<&Admitted>) -> Result<Admitted> {
     let hint = "name a class for review.fixer, then run `implement --again`";
-    agent
-        .cloned()
-        .ok_or_else(|| Error::refused(Stage::Review, "this run has no fixer", hint))
+    agent.cloned().ok_or_else(|| Error::refused(Stage::Review, "this run has no fixer", hint))
 }
 
 impl Session<'_> {
@@ -35,10 +33,7 @@ impl Session<'_> {
         let task = evidence.about.task.as_deref().unwrap_or_default();
         let message =
             |report: &str| commit_message_in(report).unwrap_or_else(|| task_message(task));
-        let call = Call {
-            round: 0,
-            ..Call::new(TASK_DIR, &agent, &Role::implementer(), brief)
-        };
+        let call = Call { round: 0, ..Call::new(TASK_DIR, &agent, &Role::implementer(), brief) };
         let (turn, _) = self.take_turn(call, &message).await?;
         self.held.run.implementer = Some(turn);
         Ok(self.save()?)
@@ -46,15 +41,8 @@ impl Session<'_> {
 
     pub(super) async fn fix(&mut self) -> Result<(), Halt> {
         self.forget_idle_turn()?;
-        let escalated = self
-            .crew
-            .escalated
-            .as_ref()
-            .filter(|_| has_come_back(&self.held.run));
-        let (agent, evidence) = (
-            needed(escalated.or(self.crew.fixer.as_ref()))?,
-            self.evidence()?,
-        );
+        let escalated = self.crew.escalated.as_ref().filter(|_| has_come_back(&self.held.run));
+        let (agent, evidence) = (needed(escalated.or(self.crew.fixer.as_ref()))?, self.evidence()?);
         let round = current(&mut self.held.run)?.clone();
         let findings = findings_to_fix(&self.held.run, &round);
         let brief = fix_brief(
@@ -75,29 +63,14 @@ impl Session<'_> {
         };
         let subject = self.held.run.review.commit_subject.value.clone();
         let message = |report: &str| {
-            commit_message(
-                subject.as_deref(),
-                &round,
-                &places,
-                &read_report(report, &places),
-            )
+            commit_message(subject.as_deref(), &round, &places, &read_report(report, &places))
         };
         let (mut turn, report) = self.take_turn(call, &message).await?;
         if let Some(commit) = &turn.commit {
             let tree = evidence.objects.tree_id(commit)?;
-            let is_same = |old: &&Round| {
-                evidence
-                    .objects
-                    .tree_id(&old.head)
-                    .is_ok_and(|old| old == tree)
-            };
-            turn.restores = self
-                .held
-                .run
-                .rounds
-                .iter()
-                .rfind(is_same)
-                .map(|old| old.round);
+            let is_same =
+                |old: &&Round| evidence.objects.tree_id(&old.head).is_ok_and(|old| old == tree);
+            turn.restores = self.held.run.rounds.iter().rfind(is_same).map(|old| old.round);
         }
         for id in stray_ids(&report, &places) {
             turn.notes.push(format!(
@@ -119,9 +92,7 @@ impl Session<'_> {
         if round.fix.take().is_none() {
             return Ok(());
         }
-        round
-            .placed_findings_mut()
-            .for_each(|it| (it.resolution, it.reason) = (None, None));
+        round.placed_findings_mut().for_each(|it| (it.resolution, it.reason) = (None, None));
         self.desk.void(&fix_dir(round.round))?;
         self.save()
     }
@@ -129,11 +100,7 @@ impl Session<'_> {
     /// The failing returns that cite places beyond their findings. One with a finding that the fixer is not
     /// given is left out, since it would bring that back.
     fn whole_returns(&self, round: &Round, evidence: &Evidence) -> Result<Vec<String>> {
-        let given: BTreeSet<_> = round
-            .to_fix()
-            .iter()
-            .map(|(_, finding)| finding.id)
-            .collect();
+        let given: BTreeSet<_> = round.to_fix().iter().map(|(_, finding)| finding.id).collect();
         let seats = round.failing().filter(|seat| {
             seat.findings
                 .iter()
@@ -142,11 +109,7 @@ impl Session<'_> {
         });
         let (tree, mut returns) = (evidence.tree(), Vec::new());
         for seat in seats {
-            let found = seat
-                .findings
-                .iter()
-                .filter_map(|finding| finding.at.as_ref())
-                .collect();
+            let found = seat.findings.iter().filter_map(|finding| finding.at.as_ref()).collect();
             for text in self.desk.answers_of(seat)? {
                 if cites_beyond_findings(&text, &found, &tree) {
                     returns.push(without_thinking(&text));
@@ -167,17 +130,9 @@ impl Session<'_> {
         let has_tools = call.agent.runner().has_tools();
         let checkout = &self.workspace.checkout;
         self.ready_checkout(&call)?;
-        let access = if has_tools {
-            Access::Edit(checkout.path().to_owned())
-        } else {
-            Access::Text
-        };
-        let call = Call {
-            access,
-            answer_file: "report.md",
-            retry: self.retry,
-            ..call
-        };
+        let access =
+            if has_tools { Access::Edit(checkout.path().to_owned()) } else { Access::Text };
+        let call = Call { access, answer_file: "report.md", retry: self.retry, ..call };
         self.desk.set_env(checkout.agent_env()?);
         let (screen, masks) = (self.held.run.review.screen()?, secrets::masks());
         let read = |Said { text, .. }: Said| {
@@ -197,21 +152,14 @@ impl Session<'_> {
                 None => Ok(Done),
             }
         };
-        let mut outcome = self
-            .desk
-            .ask(std::slice::from_ref(&call), &read, &mut |_, _| Ok(()))
-            .await?;
+        let mut outcome =
+            self.desk.ask(std::slice::from_ref(&call), &read, &mut |_, _| Ok(())).await?;
         Halt::unless_settled(&outcome)?;
         let slot = outcome.slots.swap_remove(0);
-        let State::Answered {
-            text: mut report, ..
-        } = slot.state
-        else {
+        let State::Answered { text: mut report, .. } = slot.state else {
             let kept = self.workspace.give_up_turn(&self.held.run, &call.key)?;
-            let (error, kept) = (
-                slot.agent.error.unwrap_or_default(),
-                kept.clause("its edits so far"),
-            );
+            let (error, kept) =
+                (slot.agent.error.unwrap_or_default(), kept.clause("its edits so far"));
             let why = format!("the {} did not finish: {error}{kept}", call.role);
             return Err(Halt::unfinished(Cause::NoEdit, why));
         };
@@ -266,38 +214,22 @@ impl Session<'_> {
 }
 
 fn task_brief(evidence: &Evidence, reader: PromptLimits) -> Result<String> {
-    let mut listing = if reader.tools {
-        Vec::new()
-    } else {
-        evidence.objects.files(&evidence.head).all()
-    };
+    let mut listing =
+        if reader.tools { Vec::new() } else { evidence.objects.files(&evidence.head).all() };
     let task = evidence.about.task.as_deref().unwrap_or_default();
     listing.sort_by_cached_key(|path| {
-        (
-            !task.contains(path.rsplit('/').next().unwrap_or(path)),
-            path.clone(),
-        )
+        (!task.contains(path.rsplit('/').next().unwrap_or(path)), path.clone())
     });
-    let mut sources = evidence.sources(
-        listing.iter().take(MOST_SOURCES).map(String::as_str),
-        reader,
-    );
+    let mut sources =
+        evidence.sources(listing.iter().take(MOST_SOURCES).map(String::as_str), reader);
     sources.retain(|source| !source.text.contains('\0'));
-    Task {
-        about: &evidence.about,
-        listing: &listing,
-        sources: &sources,
-    }
-    .brief(reader)
+    Task { about: &evidence.about, listing: &listing, sources: &sources }.brief(reader)
 }
 
 /// The findings with a place that the fixer of `round` is to answer.
 fn findings_to_fix<'a>(run: &'a Run, round: &Round) -> Vec<FindingView<'a>> {
-    let given: BTreeSet<FindingId> = round
-        .to_fix()
-        .iter()
-        .filter_map(|(_, finding)| finding.id)
-        .collect();
+    let given: BTreeSet<FindingId> =
+        round.to_fix().iter().filter_map(|(_, finding)| finding.id).collect();
     let mut views = run.findings();
     views.retain(|view| view.finding.id.is_some_and(|id| given.contains(&id)));
     views
@@ -311,10 +243,8 @@ fn fix_brief(
     returns: Vec<String>,
     reader: PromptLimits,
 ) -> Result<String> {
-    let failed = round
-        .checks
-        .iter()
-        .filter_map(|check| Some((&check.command, check.output.as_ref()?)));
+    let failed =
+        round.checks.iter().filter_map(|check| Some((&check.command, check.output.as_ref()?)));
     let work = Work {
         findings,
         returns,
@@ -333,20 +263,13 @@ fn fix_brief(
             })
             .collect(),
     };
-    let changed = evidence
-        .files
-        .iter()
-        .filter(|file| file.hunks().is_some() && !file.is_lock_file());
+    let changed =
+        evidence.files.iter().filter(|file| file.hunks().is_some() && !file.is_lock_file());
     let paths = findings
         .iter()
         .filter_map(|view| view.finding.file())
         .chain(changed.map(|file| file.path.as_str()));
-    work.brief(
-        &evidence.about,
-        &evidence.files,
-        &evidence.sources(paths, reader),
-        reader,
-    )
+    work.brief(&evidence.about, &evidence.files, &evidence.sources(paths, reader), reader)
 }
 
 /// Names what was applied. The fixer's own words stay out: later reviewers read commit messages.
@@ -356,47 +279,32 @@ fn commit_message(
     places: &[(FindingId, Location)],
     answers: &BTreeMap<FindingId, Answer>,
 ) -> String {
-    let what = if round.reviewers.is_empty() {
-        "the failed checks"
-    } else {
-        "the findings"
-    };
+    let what = if round.reviewers.is_empty() { "the failed checks" } else { "the findings" };
     let applied = places.iter().filter(|(id, _)| {
-        answers
-            .get(id)
-            .is_some_and(|answer| answer.status == FixStatus::Applied)
+        answers.get(id).is_some_and(|answer| answer.status == FixStatus::Applied)
     });
     let lines: String = applied
         .map(|(id, at)| format!("\n{id} {}", text::one_line(&at.to_string(), 200)))
         .collect();
     let ours = format!("Fix {what} of review round {}", round.round);
-    format!("{}\n{lines}", subject.unwrap_or(&ours))
-        .trim_end()
-        .to_owned()
+    format!("{}\n{lines}", subject.unwrap_or(&ours)).trim_end().to_owned()
 }
 
 /// Joins a report to the findings that the fixer was given.
 /// The tree has the last word on whether anything was applied.
 fn join(run: &mut Run, mut turn: Turn, mut answers: BTreeMap<FindingId, Answer>) -> Result<()> {
     let all = run.rounds.iter().flat_map(Round::placed_findings);
-    let known: BTreeMap<_, _> = all
-        .filter_map(|(_, it)| Some((it.id?, it.resolution)))
-        .collect();
+    let known: BTreeMap<_, _> = all.filter_map(|(_, it)| Some((it.id?, it.resolution))).collect();
     let (runs_tests, mut claimed) = (run.test().is_some(), false);
     let round = current(run)?;
     for finding in round.placed_findings_mut() {
-        let Some(Answer {
-            status,
-            mut reason,
-            duplicate_of,
-            test,
-        }) = finding.id.and_then(|id| answers.remove(&id))
+        let Some(Answer { status, mut reason, duplicate_of, test }) =
+            finding.id.and_then(|id| answers.remove(&id))
         else {
             continue;
         };
-        finding.duplicate_of = finding
-            .duplicate_of
-            .or(duplicate_of.filter(|it| known.contains_key(it)));
+        finding.duplicate_of =
+            finding.duplicate_of.or(duplicate_of.filter(|it| known.contains_key(it)));
         let earlier = finding
             .duplicate_of
             .and_then(|it| *known.get(&it)?)
@@ -407,17 +315,14 @@ fn join(run: &mut Run, mut turn: Turn, mut answers: BTreeMap<FindingId, Answer>)
             FixStatus::Unknown => earlier.unwrap_or(Resolution::Unknown),
         };
         if resolution == Resolution::Applied && turn.commit.is_none() {
-            let said = reason
-                .map(|reason| format!(": {reason}"))
-                .unwrap_or_default();
+            let said = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
             reason = Some(format!("the fixer changed nothing, yet said applied{said}"));
             (resolution, claimed) = (Resolution::Unknown, true);
         }
         (finding.resolution, finding.reason) = (Some(resolution), reason);
         finding.test = test.filter(|_| runs_tests && resolution == Resolution::Applied);
     }
-    turn.notes
-        .extend(claimed.then(|| "it said applied, but changed nothing".to_owned()));
+    turn.notes.extend(claimed.then(|| "it said applied, but changed nothing".to_owned()));
     round.fix = Some(turn);
     Ok(())
 }

@@ -27,11 +27,8 @@ pub(super) struct Edits {
 impl Edits {
     /// Works out an answer's edits against the files under `root`. An error is worded for the model.
     pub fn read(answer: &str, root: &Path) -> Result<Self, String> {
-        let mut edits = Self {
-            files: BTreeMap::new(),
-            report: String::new(),
-            blocks: String::new(),
-        };
+        let mut edits =
+            Self { files: BTreeMap::new(), report: String::new(), blocks: String::new() };
         // Only a leading block is thinking: the same tag further down may be the code being edited.
         let answer = match answer.trim_start().strip_prefix("<think>") {
             Some(rest) => rest.split_once("</think>").map_or("", |(_, answer)| answer),
@@ -54,10 +51,7 @@ impl Edits {
                 .iter()
                 .any(|marker| line.trim_start().starts_with(marker))
             {
-                return Err(format!(
-                    "`{}` must start its line, in a whole block",
-                    line.trim()
-                ));
+                return Err(format!("`{}` must start its line, in a whole block", line.trim()));
             } else {
                 edits.report.extend([line, "\n"]);
             }
@@ -151,12 +145,8 @@ fn edited(content: Option<&[u8]>, block: &[&str]) -> Result<Vec<u8>, &'static st
 
 /// `content` with the lines `old` replaced by `new`, in the line endings that the file has there.
 fn replaced(content: Option<&[u8]>, old: &[&str], new: &[&str]) -> Result<Vec<u8>, &'static str> {
-    let joined = |ending: &str| {
-        new.iter()
-            .flat_map(|line| [*line, ending])
-            .collect::<String>()
-            .into_bytes()
-    };
+    let joined =
+        |ending: &str| new.iter().flat_map(|line| [*line, ending]).collect::<String>().into_bytes();
     let content = match (content, old.is_empty()) {
         (None, true) => return Ok(joined("\n")),
         (None, false) => return Err("the file does not exist"),
@@ -173,17 +163,9 @@ fn replaced(content: Option<&[u8]>, old: &[&str], new: &[&str]) -> Result<Vec<u8
         .filter(|(_, window)| window.iter().zip(old).all(is_same));
     match (found.next(), found.next()) {
         (Some((start, window)), None) => {
-            let ending = if window[0].ends_with(b"\r\n") {
-                "\r\n"
-            } else {
-                "\n"
-            };
-            Ok([
-                lines[..start].concat(),
-                joined(ending),
-                lines[start + old.len()..].concat(),
-            ]
-            .concat())
+            let ending = if window[0].ends_with(b"\r\n") { "\r\n" } else { "\n" };
+            Ok([lines[..start].concat(), joined(ending), lines[start + old.len()..].concat()]
+                .concat())
         }
         (None, _) => Err("the searched lines are not in the file"),
         _ => Err("the searched lines stand more than once; include more of them"),
@@ -209,14 +191,8 @@ mod tests {
             format!("{DELETE} b\nF1: applied"),
         ]
         .concat();
-        assert_eq!(
-            Edits::apply(&answer, root.path()).unwrap().trim(),
-            "F1: applied"
-        );
-        assert_eq!(
-            fs::read(root.path().join("a")).unwrap(),
-            b"caf\xe9\r\nnew\r\nmore\r\nend"
-        );
+        assert_eq!(Edits::apply(&answer, root.path()).unwrap().trim(), "F1: applied");
+        assert_eq!(fs::read(root.path().join("a")).unwrap(), b"caf\xe9\r\nnew\r\nmore\r\nend");
         assert_eq!(fs::read(root.path().join("d/c")).unwrap(), b"c\n=======\n");
         assert!(!root.path().join("b").exists());
     }
@@ -224,11 +200,7 @@ mod tests {
     #[test]
     fn one_bad_edit_stops_them_all() {
         let root = tempfile::tempdir().unwrap();
-        fs::write(
-            root.path().join("a"),
-            "one\ntwice\ntwice\nTitle\n=======\nend\n",
-        )
-        .unwrap();
+        fs::write(root.path().join("a"), "one\ntwice\ntwice\nTitle\n=======\nend\n").unwrap();
         std::os::unix::fs::symlink(root.path(), root.path().join("link")).unwrap();
         let bad = [
             block("../x", "", "x\n"),

@@ -32,27 +32,17 @@ pub(super) fn led_to_checkout(
     let led = |value: &OsString| env::split_paths(value).map(lead).collect::<Vec<_>>();
     // A repository of dot files is the home directory itself, and checks get none of git's paths.
     let may_lead = |name: &OsString| {
-        !["HOME", "XDG_", "GIT_"]
-            .iter()
-            .any(|it| name.to_string_lossy().starts_with(it))
+        !["HOME", "XDG_", "GIT_"].iter().any(|it| name.to_string_lossy().starts_with(it))
     };
     let variables = env::vars_os().filter(|(name, _)| may_lead(name));
     let mut variables: Vec<_> = variables
         .filter_map(|(name, value)| {
-            Some((
-                name,
-                env::join_paths(led(&value))
-                    .ok()
-                    .filter(|it| *it != value)?,
-            ))
+            Some((name, env::join_paths(led(&value)).ok().filter(|it| *it != value)?))
         })
         .collect();
 
     let python = workspace.home.join("python");
-    store::write(
-        &python.join("sitecustomize.py"),
-        include_str!("sitecustomize.py"),
-    )?;
+    store::write(&python.join("sitecustomize.py"), include_str!("sitecustomize.py"))?;
     let places = [&repo.root, &ours].map(|it| it.as_os_str().as_encoded_bytes());
     store::write(&python.join("places"), places.join(&0))?;
     let theirs = env::var_os("PYTHONPATH").map(|value| led(&value));
@@ -71,9 +61,7 @@ pub(super) fn ensure_they_test_our_checkout(
     let first_tracked = |text: &str| {
         let words = text.split(|c: char| c.is_whitespace() || "\"'=:;".contains(c));
         let paths = text.lines().chain(words).map(Path::new);
-        paths
-            .filter_map(|path| tracked(repo, &objects, commit, path))
-            .next()
+        paths.filter_map(|path| tracked(repo, &objects, commit, path)).next()
     };
     // Such as one from `npm link`. A directory on `PATH` that is in the working tree is led to our checkout.
     let is_linked_program = |word: &str| {
@@ -97,11 +85,8 @@ pub(super) fn ensure_they_test_our_checkout(
             };
             is_isolated || own_path.is_some_and(|value| !is_led(value))
         };
-        let installed = || {
-            editable_installs()
-                .filter_map(|text| first_tracked(&text))
-                .find(escapes)
-        };
+        let installed =
+            || editable_installs().filter_map(|text| first_tracked(&text)).find(escapes);
         let why = if first_tracked(command).is_some() {
             "names a path in your working tree"
         } else if words().any(is_linked_program) {
@@ -113,10 +98,7 @@ pub(super) fn ensure_they_test_our_checkout(
         };
         return Err(Error::refused(
             Stage::Checks,
-            format!(
-                "`{}` {why}, and would not test the commit",
-                text::one_line(command, 200)
-            ),
+            format!("`{}` {why}, and would not test the commit", text::one_line(command, 200)),
             "give paths from the repository's root, and install what the checks need into our checkout with review.setup",
         ));
     }
@@ -125,23 +107,13 @@ pub(super) fn ensure_they_test_our_checkout(
 
 /// The files by which the Python environments on `PATH` point to editable installs.
 fn editable_installs() -> impl Iterator<Item = String> {
-    let entries = |dir: PathBuf| {
-        dir.read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|it| it.path())
-    };
+    let entries = |dir: PathBuf| dir.read_dir().into_iter().flatten().flatten().map(|it| it.path());
     let bins = Vec::from_iter(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
-    let pythons = bins
-        .into_iter()
-        .flat_map(move |bin| entries(bin.with_file_name("lib")));
+    let pythons = bins.into_iter().flat_map(move |bin| entries(bin.with_file_name("lib")));
     let files = pythons.flat_map(move |python| entries(python.join("site-packages")));
     let is_link = |path: &PathBuf| {
         path.extension().is_some_and(|it| it == "pth")
             || path.to_string_lossy().contains("/__editable__")
     };
-    files
-        .filter(is_link)
-        .filter_map(|path| std::fs::read_to_string(path).ok())
+    files.filter(is_link).filter_map(|path| std::fs::read_to_string(path).ok())
 }

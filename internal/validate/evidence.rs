@@ -85,15 +85,11 @@ impl Evidence {
             })
         });
         let guidance = conventions.sources.into_iter().chain(rules).collect();
-        let (rulings, fingerprint) = (
-            Rulings::load(&Store::new(&repo.common_dir))?,
-            objects.fingerprint(&run.base, head)?,
-        );
+        let (rulings, fingerprint) =
+            (Rulings::load(&Store::new(&repo.common_dir))?, objects.fingerprint(&run.base, head)?);
         // The implementer's commit has the task for its message, and a brief has that already.
-        let (mut messages, task) = (
-            repo.messages(&run.base, head)?,
-            run.task.as_deref().map(task_message),
-        );
+        let (mut messages, task) =
+            (repo.messages(&run.base, head)?, run.task.as_deref().map(task_message));
         messages.retain(|message| Some(message.trim()) != task.as_deref());
         let messages = messages.join("\n\n---\n\n");
         let about = About {
@@ -129,28 +125,19 @@ impl Evidence {
     /// Whether it still serves for `head`, now that `run` may have more findings.
     pub fn is_for(&self, run: &Run, head: &CommitId) -> bool {
         let shows = |path: &str| {
-            self.increment
-                .as_ref()
-                .is_none_or(|(since, _)| since.unread.contains(path))
+            self.increment.as_ref().is_none_or(|(since, _)| since.unread.contains(path))
         };
         self.head == *head && objected_to(run).all(shows)
     }
 
     /// Marks what dismissals lift in the run's last round, which is of this head.
     pub fn lift(&self, run: &mut Run) {
-        lift(
-            &mut run.rounds,
-            &self.rulings,
-            &self.objects,
-            &self.fingerprint.change,
-        );
+        lift(&mut run.rounds, &self.rulings, &self.objects, &self.fingerprint.change);
     }
 
     /// The part of the change that reviewers are to read.
     pub fn to_read(&self) -> &[FileChange] {
-        self.increment
-            .as_ref()
-            .map_or(&self.files, |(_, files)| files)
+        self.increment.as_ref().map_or(&self.files, |(_, files)| files)
     }
 
     /// The diff with as much code around each hunk as `reader` needs, and then what our own agents
@@ -183,8 +170,7 @@ impl Evidence {
             return Ok(Vec::new());
         }
         let mut files =
-            self.objects
-                .changes(from, to, &self.screen.without_exclusions(), Context::Narrow)?;
+            self.objects.changes(from, to, &self.screen.without_exclusions(), Context::Narrow)?;
         for file in &mut files {
             file.summary = format!("{who}'s own edit: {}", file.summary);
         }
@@ -209,9 +195,7 @@ impl Evidence {
         let mut lengths = HashMap::new();
         for finding in findings.iter_mut().filter(|finding| finding.in_tree) {
             let Some(at) = &finding.at else { continue };
-            let length = lengths
-                .entry(at.file.clone())
-                .or_insert_with_key(|path| count(path));
+            let length = lengths.entry(at.file.clone()).or_insert_with_key(|path| count(path));
             finding.past_end = length.is_some_and(|lines| at.line as usize > lines.max(1));
         }
     }
@@ -342,25 +326,16 @@ pub(super) fn secrets_in(
                 secret.kind
             )
         };
-        objections.push(Finding::about_secret(
-            secret.key,
-            secret.commit,
-            secrets::mask(&text),
-        ));
+        objections.push(Finding::about_secret(secret.key, secret.commit, secrets::mask(&text)));
     }
     Ok(objections)
 }
 
 /// The files that the run's reviewers have found fault with. An earlier pass no longer speaks for them.
 fn objected_to(run: &Run) -> impl Iterator<Item = &str> {
-    let findings = run
-        .rounds
-        .iter()
-        .filter(|it| it.passed.is_some())
-        .flat_map(Round::placed_findings);
-    findings
-        .filter(|(_, finding)| finding.stands())
-        .filter_map(|(_, finding)| finding.file())
+    let findings =
+        run.rounds.iter().filter(|it| it.passed.is_some()).flat_map(Round::placed_findings);
+    findings.filter(|(_, finding)| finding.stands()).filter_map(|(_, finding)| finding.file())
 }
 
 /// What the fixes so far were to mend, apart from findings.
@@ -369,10 +344,7 @@ fn asked_of_fixes(run: &Run) -> Vec<String> {
     let asked = |round: &Round| {
         let checks = round.checks.iter().filter_map(|it| {
             let output = text::tail(it.output.as_ref()?, 2000);
-            Some(format!(
-                "Round {}: this check failed.\n$ {}\n{output}",
-                round.round, it.command
-            ))
+            Some(format!("Round {}: this check failed.\n$ {}\n{output}", round.round, it.command))
         });
         let objections = round
             .to_fix()

@@ -34,10 +34,8 @@ pub async fn extend(
         return Err(held.wrong_status("only a run that failed on findings or checks can be fixed"));
     }
     if run.subject != Subject::Branch {
-        let message = format!(
-            "run {} reviewed a snapshot or a --head, which cannot take fixes",
-            run.run
-        );
+        let message =
+            format!("run {} reviewed a snapshot or a --head, which cannot take fixes", run.run);
         return Err(Error::refused(
             Stage::State,
             message,
@@ -60,17 +58,11 @@ pub async fn extend(
     ensure_fix_branch_is_ours(repo, run)?;
     let plan = Plan::load(dir, run)?;
     // A last turn that changed nothing is taken again.
-    let is_retaken = run
-        .rounds
-        .last()
-        .and_then(|it| it.fix.as_ref())
-        .is_some_and(|it| it.commit.is_none());
+    let is_retaken =
+        run.rounds.last().and_then(|it| it.fix.as_ref()).is_some_and(|it| it.commit.is_none());
     let used = run.fix_rounds_used().saturating_sub(is_retaken.into());
     let unextended = Some(run.pace.fix_rounds.value).filter(|_| run.extended_at.is_none());
-    let began_with = plan
-        .as_ref()
-        .and_then(|plan| plan.fix_rounds)
-        .or(unextended);
+    let began_with = plan.as_ref().and_then(|plan| plan.fix_rounds).or(unextended);
     let more = options
         .flags
         .fix_rounds
@@ -80,10 +72,7 @@ pub async fn extend(
         .unwrap_or(3)
         .max(1);
     if used >= limits::ROUNDS {
-        let message = format!(
-            "run {} has had {used} fix rounds, which is the limit",
-            run.run
-        );
+        let message = format!("run {} has had {used} fix rounds, which is the limit", run.run);
         return Err(Error::refused(
             Stage::State,
             message,
@@ -96,11 +85,8 @@ pub async fn extend(
     run.extended_at = Some(round.round);
     run.leave_landing();
     let value = used.saturating_add(more).min(limits::ROUNDS);
-    run.pace.fix_rounds = Sourced {
-        value,
-        layer: Layer::Flag,
-        origin: Some("implement fix".into()),
-    };
+    run.pace.fix_rounds =
+        Sourced { value, layer: Layer::Flag, origin: Some("implement fix".into()) };
     run.review.test.value.take_if(|_| options.no_checks);
     if run.no_fix {
         let was_declined = plan.is_some_and(|plan| plan.options.no_checks);
@@ -116,10 +102,8 @@ pub async fn extend(
 
 /// Refuses to choose what the next fixer could not be given.
 fn ensure_fixable(run: &Run, steering: &Steering) -> Result<()> {
-    let last = run
-        .rounds
-        .last()
-        .filter(|it| it.fix.as_ref().is_none_or(|fix| fix.commit.is_none()));
+    let last =
+        run.rounds.last().filter(|it| it.fix.as_ref().is_none_or(|fix| fix.commit.is_none()));
     for id in &steering.only {
         let (round, finding) = run.finding(*id)?;
         let (why, hint) = match &finding.dismissed {
@@ -127,10 +111,9 @@ fn ensure_fixable(run: &Run, steering: &Steering) -> Result<()> {
                 "is of a round that has had its fix",
                 "`implement status` shows what stands now".into(),
             ),
-            Some(_) => (
-                "is dismissed",
-                format!("take that back with `implement dismiss {id} --undo`"),
-            ),
+            Some(_) => {
+                ("is dismissed", format!("take that back with `implement dismiss {id} --undo`"))
+            }
             None if finding.secret.is_some() => (
                 "is a committed secret, which a fixer cannot take out of the history",
                 "rewrite that commit, as with `git rebase -i`, and run `implement`".into(),

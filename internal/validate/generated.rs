@@ -19,10 +19,7 @@ pub(super) fn warning(objects: &Objects, run: &Run, files: &[FileChange]) -> Opt
     let is_generated = Patterns::new(marks.iter().map(String::as_str)).ok()?;
     let mut count = 0;
     let mut bytes = 0;
-    for file in shown
-        .iter()
-        .filter(|file| is_generated.is_match(&file.path))
-    {
+    for file in shown.iter().filter(|file| is_generated.is_match(&file.path)) {
         count += 1;
         bytes += file.hunks().map_or(0, str::len);
     }
@@ -40,10 +37,8 @@ pub(super) fn warning(objects: &Objects, run: &Run, files: &[FileChange]) -> Opt
 
 /// What the `.gitattributes` above `files` say of `linguist-generated`, as patterns from the root.
 fn marks(objects: &Objects, commit: &CommitId, files: &[&FileChange]) -> Vec<String> {
-    let directories: BTreeSet<&Path> = files
-        .iter()
-        .flat_map(|file| Path::new(&file.path).ancestors().skip(1))
-        .collect();
+    let directories: BTreeSet<&Path> =
+        files.iter().flat_map(|file| Path::new(&file.path).ancestors().skip(1)).collect();
     let mut marks = Vec::new();
     for directory in directories {
         let path = directory.join(".gitattributes");
@@ -70,10 +65,7 @@ fn mark(directory: &str, line: &str) -> Option<String> {
     }
     // A pattern without a slash matches at any depth below its file.
     if pattern.contains('/') {
-        Some(format!(
-            "{sign}{directory}/{}",
-            pattern.trim_start_matches('/')
-        ))
+        Some(format!("{sign}{directory}/{}", pattern.trim_start_matches('/')))
     } else {
         Some(format!("{sign}{directory}/**/{pattern}"))
     }

@@ -28,23 +28,14 @@ pub(super) struct Since {
 
 impl Since {
     pub fn earlier(&self) -> Earlier<'_> {
-        Earlier {
-            base: &self.base,
-            head: &self.head,
-            unread: &self.unread,
-        }
+        Earlier { base: &self.base, head: &self.head, unread: &self.unread }
     }
 }
 
 /// The bytes that `files` take in a brief; `None` if there is nothing in them to review.
 fn size(files: &[FileChange]) -> Option<usize> {
-    let bytes = files
-        .iter()
-        .map(|it| it.path.len() + it.hunks().map_or(0, str::len));
-    files
-        .iter()
-        .any(FileChange::is_reviewable)
-        .then(|| bytes.sum())
+    let bytes = files.iter().map(|it| it.path.len() + it.hunks().map_or(0, str::len));
+    files.iter().any(FileChange::is_reviewable).then(|| bytes.sum())
 }
 
 impl Draft {
@@ -59,14 +50,9 @@ impl Draft {
             Err(why) => why,
             Ok((None, passed)) => format!("run {} cannot be read", passed.round.run),
             Ok((Some(round), passed)) => {
-                let dropped = round
-                    .files
-                    .iter()
-                    .filter(|it| it.coverage == Coverage::Dropped);
-                let findings: Vec<_> = round
-                    .placed_findings()
-                    .map(|(_, finding)| finding)
-                    .collect();
+                let dropped = round.files.iter().filter(|it| it.coverage == Coverage::Dropped);
+                let findings: Vec<_> =
+                    round.placed_findings().map(|(_, finding)| finding).collect();
                 let since = Since {
                     base: passed.base,
                     head: passed.head,
@@ -94,9 +80,7 @@ impl Draft {
                 }
             }
         };
-        reporter.warn(format!(
-            "the whole change is reviewed, and not only what is new: {why_not}"
-        ));
+        reporter.warn(format!("the whole change is reviewed, and not only what is new: {why_not}"));
         Ok(())
     }
 }

@@ -38,12 +38,8 @@ impl Session<'_> {
         let round = current(&mut self.held.run)?.clone();
         let work = round_dir(round.round).join("judge");
         let (mut calls, mut heard) = (Vec::new(), Vec::<(&Role, Vec<FindingId>)>::new());
-        for (judge, (index, role)) in self
-            .crew
-            .judge
-            .iter()
-            .cycle()
-            .zip((0..).zip(disputed(&round)))
+        for (judge, (index, role)) in
+            self.crew.judge.iter().cycle().zip((0..).zip(disputed(&round)))
         {
             let findings = findings_of(&round, role);
             let brief = self.judge_brief(judge, &evidence, &round, role, &findings)?;
@@ -58,10 +54,7 @@ impl Session<'_> {
                 retry: false,
                 ..Call::new(work.join(role.as_str()), judge, &Role::judge(), brief)
             });
-            heard.push((
-                role,
-                findings.iter().filter_map(|finding| finding.id).collect(),
-            ));
+            heard.push((role, findings.iter().filter_map(|finding| finding.id).collect()));
         }
         if calls.iter().any(|call| call.access != Access::Text) {
             self.open_to_readers(&work, &round.head)?;
@@ -80,9 +73,8 @@ impl Session<'_> {
         for ((call, mut slot), (role, heard)) in calls.iter().zip(outcome.slots).zip(heard) {
             match (slot.agent.substitute(), slot.state) {
                 (Some(other), _) => {
-                    slot.agent.error = Some(format!(
-                        "{other} answered, and only the calibrated model may strike"
-                    ))
+                    slot.agent.error =
+                        Some(format!("{other} answered, and only the calibrated model may strike"))
                 }
                 (None, State::Answered { value, .. }) => strikes.extend(value.0),
                 (None, _) => {}
@@ -97,10 +89,7 @@ impl Session<'_> {
             });
         }
         let round = current(&mut self.held.run)?;
-        round.judge = Some(Judgement {
-            struck: strikes.keys().copied().collect(),
-            hearings,
-        });
+        round.judge = Some(Judgement { struck: strikes.keys().copied().collect(), hearings });
         for finding in round.placed_findings_mut() {
             if let Some(reason) = finding.id.and_then(|id| strikes.remove(&id)) {
                 (finding.resolution, finding.reason) = (Some(Resolution::Struck), Some(reason));

@@ -32,13 +32,7 @@ impl<'a> Code<'a> {
         change: &'a ChangeId,
         files: BTreeSet<String>,
     ) -> Self {
-        Self {
-            objects,
-            head,
-            change,
-            files,
-            read: HashMap::new(),
-        }
+        Self { objects, head, change, files, read: HashMap::new() }
     }
 
     /// `finding`, which was raised on this commit, in the form in which it can be known again.
@@ -62,15 +56,8 @@ impl<'a> Code<'a> {
     }
 
     fn lines(&mut self, path: &str) -> Option<Rc<Lines>> {
-        let read = || {
-            Some(Rc::new(Lines::of(
-                &self.objects.file(self.head, path).ok()??,
-            )))
-        };
-        self.read
-            .entry(path.to_owned())
-            .or_insert_with(read)
-            .clone()
+        let read = || Some(Rc::new(Lines::of(&self.objects.file(self.head, path).ok()??)));
+        self.read.entry(path.to_owned()).or_insert_with(read).clone()
     }
 
     pub fn holding<'r>(&mut self, on: &'r Complaint) -> Option<Holding<'r>> {
@@ -78,24 +65,15 @@ impl<'a> Code<'a> {
             let holds = on.change == *self.change || on.secret.is_some();
             return holds.then_some(Holding { on, place: None });
         };
-        let here = self
-            .lines(&was.file)
-            .and_then(|it| Some((was.file.clone(), anchor.find(&it)?)));
+        let here = self.lines(&was.file).and_then(|it| Some((was.file.clone(), anchor.find(&it)?)));
         let place = here.or_else(|| {
-            let others = self
-                .files
-                .clone()
-                .into_iter()
-                .filter(|file| *file != was.file);
+            let others = self.files.clone().into_iter().filter(|file| *file != was.file);
             let moved =
                 others.filter_map(|file| Some((anchor.find_moved(&*self.lines(&file)?)?, file)));
             let [(place, file)] = Vec::from_iter(moved).try_into().ok()?;
             Some((file, place))
         });
-        Some(Holding {
-            on,
-            place: Some(place?),
-        })
+        Some(Holding { on, place: Some(place?) })
     }
 
     pub(super) fn dismissals(&mut self, rulings: &'a Rulings) -> Vec<(Dismissed, Holding<'a>)> {
@@ -124,16 +102,12 @@ impl<'a> Code<'a> {
         // Reviewers have no say in what we object to ourselves.
         all.retain(|(_, held, _)| held.on.secret.is_none());
         all.retain(|(_, Holding { on, place }, _)| {
-            place
-                .as_ref()
-                .is_none_or(|(file, _)| self.files.contains(file))
+            place.as_ref().is_none_or(|(file, _)| self.files.contains(file))
                 || on.run == *run
                 || on.change == *self.change
         });
         let entry = |(name, held, ruling): (String, Holding, String)| {
-            let at = held
-                .location()
-                .map(|it| format!(" at {}", text::spelt_out(&it.to_string())));
+            let at = held.location().map(|it| format!(" at {}", text::spelt_out(&it.to_string())));
             let severity = held.on.severity.map(|it| format!(" ({it})"));
             let heading: String = [name].into_iter().chain(at).chain(severity).collect();
             format!("{heading}\n{}\n=> {ruling}", text::clip(&held.on.text, 600))
@@ -148,10 +122,10 @@ impl Holding<'_> {
     }
 
     pub fn location(&self) -> Option<Location> {
-        let now = self.place.as_ref().map(|(file, place)| Location {
-            file: file.clone(),
-            line: place.cited.start as u32,
-        });
+        let now = self
+            .place
+            .as_ref()
+            .map(|(file, place)| Location { file: file.clone(), line: place.cited.start as u32 });
         now.or_else(|| self.on.place.clone())
     }
 
@@ -181,9 +155,7 @@ impl Holding<'_> {
 /// on one that has been taken back.
 pub(super) fn lift(rounds: &mut [Round], rulings: &Rulings, objects: &Objects, change: &ChangeId) {
     for finding in rounds.iter_mut().flat_map(Round::all_findings_mut) {
-        finding
-            .dismissed
-            .take_if(|dismissal| !rulings.upholds(dismissal.id, dismissal.at));
+        finding.dismissed.take_if(|dismissal| !rulings.upholds(dismissal.id, dismissal.at));
     }
     let Some(round) = rounds.last() else { return };
     if round.all_findings().next().is_none() {

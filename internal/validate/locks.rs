@@ -38,14 +38,9 @@ pub(super) fn lock_run(repo: &Repo, dir: &RunDir, reporter: &Reporter) -> Result
 
 /// The worktree that a run belongs to, which need not be the one that the command was typed in.
 pub(super) fn repo_of_run(repo: &Repo, run: &Run) -> Repo {
-    let elsewhere = run
-        .worktree
-        .as_ref()
-        .filter(|worktree| **worktree != repo.root);
+    let elsewhere = run.worktree.as_ref().filter(|worktree| **worktree != repo.root);
     let found = elsewhere.and_then(|worktree| Repo::discover(worktree).ok());
-    found
-        .filter(|found| found.common_dir == repo.common_dir)
-        .unwrap_or_else(|| repo.clone())
+    found.filter(|found| found.common_dir == repo.common_dir).unwrap_or_else(|| repo.clone())
 }
 
 pub(super) fn lock_run_and_worktree(
@@ -55,19 +50,12 @@ pub(super) fn lock_run_and_worktree(
 ) -> Result<Locked> {
     let repo = repo_of_run(repo, &record::load_validate(dir)?);
     let worktree = lock_worktree(&repo)?;
-    Ok(Locked {
-        held: lock_run(&repo, dir, reporter)?,
-        repo,
-        worktree,
-    })
+    Ok(Locked { held: lock_run(&repo, dir, reporter)?, repo, worktree })
 }
 
 pub(super) fn checkout_is_held(run: &Run) -> Error {
     let (id, branch) = (&run.run, run.branch.as_deref().unwrap_or("a detached HEAD"));
-    let message = format!(
-        "run {id} on {branch} is {} and holds the checkout",
-        run.status.name()
-    );
+    let message = format!("run {id} on {branch} is {} and holds the checkout", run.status.name());
     Error::busy(
         message,
         format!(

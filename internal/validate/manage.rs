@@ -30,11 +30,7 @@ pub(super) fn ensure_commits(repo: &Repo, run: &Run) -> Result<()> {
         run.tip().short(),
         run.run
     );
-    Err(Error::refused(
-        Stage::State,
-        message,
-        "start afresh with `implement --again`",
-    ))
+    Err(Error::refused(Stage::State, message, "start afresh with `implement --again`"))
 }
 
 /// Refuses more fixes once somebody has committed on top of the last one: they would leave that out.
@@ -53,10 +49,7 @@ pub(super) fn ensure_fix_branch_is_ours(repo: &Repo, run: &Run) -> Result<()> {
 /// Brings the user's branch to the passed head, or notes in the record what is in the way.
 pub(super) fn fast_forward(repo: &Repo, held: &mut Held) -> Result<()> {
     let run = &mut held.run;
-    let from = Head {
-        commit: run.start_head.clone(),
-        branch: run.branch.clone(),
-    };
+    let from = Head { commit: run.start_head.clone(), branch: run.branch.clone() };
     let landed = match run.subject {
         Subject::Branch => repo.fast_forward(&from, &run.head, held.lock.file())?,
         Subject::Head | Subject::Staged | Subject::Uncommitted => Ok(()),
@@ -114,11 +107,8 @@ pub fn ensure_it_stands(repo: &Repo, run: &Run) -> Result<()> {
 }
 
 pub fn land(repo: &Repo, dir: &RunDir, reporter: &Reporter) -> Result<Ended> {
-    let Locked {
-        repo,
-        worktree: _worktree,
-        mut held,
-    } = lock_run_and_worktree(repo, dir, reporter)?;
+    let Locked { repo, worktree: _worktree, mut held } =
+        lock_run_and_worktree(repo, dir, reporter)?;
     if held.run.status != Status::Passed || held.run.subject != Subject::Branch {
         return Err(held.wrong_status("only a branch that passed can be landed"));
     }
@@ -140,18 +130,11 @@ pub(super) fn abandon(repo: &Repo, held: &mut Held, why: &str) -> Result<()> {
         };
         let plan = Plan::load(dir, run).ok().flatten();
         let keep = |turn| {
-            Workspace::of(
-                repo,
-                run,
-                plan.as_ref().and_then(|it| it.checkout.as_deref()),
-            )?
-            .give_up_turn(run, turn)
+            Workspace::of(repo, run, plan.as_ref().and_then(|it| it.checkout.as_deref()))?
+                .give_up_turn(run, turn)
         };
         // Trouble here must not keep a run from being given up. The edits then stay where they are.
-        let kept = turn
-            .as_deref()
-            .and_then(|turn| keep(turn).ok())
-            .unwrap_or_default();
+        let kept = turn.as_deref().and_then(|turn| keep(turn).ok()).unwrap_or_default();
         format!("{why}{}", kept.clause("the edits of its last turn"))
     })
 }

@@ -23,11 +23,7 @@ pub fn recall_findings(repo: &Repo, dir: &RunDir, run: &mut Run) -> Result<()> {
             continue;
         };
         let tree = CommitTree(objects.files(&round.head));
-        for seat in round
-            .reviewers
-            .iter_mut()
-            .filter(|seat| seat.passed.is_some())
-        {
+        for seat in round.reviewers.iter_mut().filter(|seat| seat.passed.is_some()) {
             if let Ok(text) = text::read_file(&dir.path.join(&seat.return_path), RETURN_BYTES) {
                 recall(seat, &text, &tree);
             }
@@ -51,16 +47,9 @@ fn recall(seat: &mut Reviewer, text: &str, tree: &CommitTree) {
             }
             continue;
         }
-        match seat
-            .findings
-            .iter_mut()
-            .find(|known| known.at == finding.at)
-        {
+        match seat.findings.iter_mut().find(|known| known.at == finding.at) {
             Some(same_line) => same_line.text.extend(["\n\n", &finding.text]),
-            None => seat.findings.push(Finding {
-                blocking,
-                ..finding
-            }),
+            None => seat.findings.push(Finding { blocking, ..finding }),
         }
     }
     seat.findings.extend(objections);
@@ -78,11 +67,7 @@ pub(super) fn adopt(
     options: &Options,
     resolved: Resolved,
 ) -> Result<Plan> {
-    let Resolved {
-        settings,
-        role_texts,
-        ..
-    } = resolved;
+    let Resolved { settings, role_texts, .. } = resolved;
     let mut set = settings.review;
     if !run.review.roles.value.is_empty() {
         set.roles = run.review.roles.clone();
@@ -94,10 +79,7 @@ pub(super) fn adopt(
                 format!("add {role} to review.roles, or start afresh with `implement --again`");
             Error::refused(
                 Stage::Review,
-                format!(
-                    "run {} has the role {role}, which the settings lack",
-                    run.run
-                ),
+                format!("run {} has the role {role}, which the settings lack", run.run),
                 hint,
             )
         })?;

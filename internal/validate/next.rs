@@ -46,10 +46,7 @@ pub(super) fn next(run: &Run) -> Move {
 }
 
 fn fail(cause: Cause, message: impl Into<String>) -> Move {
-    Move::Fail(Stop {
-        cause,
-        message: message.into(),
-    })
+    Move::Fail(Stop { cause, message: message.into() })
 }
 
 fn after_failure(run: &Run, round: &Round) -> Move {
@@ -79,17 +76,11 @@ fn after_failure(run: &Run, round: &Round) -> Move {
     if let Some(secret) = round.blocking_secret()
         && (!is_pardoned || round.to_fix().is_empty())
     {
-        return fail(
-            Cause::Secret,
-            format!("commit {} holds a secret", secret.commit.short()),
-        );
+        return fail(Cause::Secret, format!("commit {} holds a secret", secret.commit.short()));
     }
     let failed_check = round.checks.iter().find(|check| !check.passed);
     if failed_check.is_none() && round.failing().next().is_none() {
-        return fail(
-            Cause::Quorum,
-            "nobody objected, but too few of the approvals count",
-        );
+        return fail(Cause::Quorum, "nobody objected, but too few of the approvals count");
     }
     if run.review.judge.value.is_some() && round.judge.is_none() && disputed(round).next().is_some()
     {
@@ -102,17 +93,11 @@ fn after_failure(run: &Run, round: &Round) -> Move {
     if run.no_fix {
         fail(Cause::NoFix, failure)
     } else if !is_pardoned && is_deadlocked(run) {
-        fail(
-            Cause::Deadlock,
-            "the fixer rejects what the reviewers keep raising",
-        )
+        fail(Cause::Deadlock, "the fixer rejects what the reviewers keep raising")
     } else if used >= run.pace.fix_rounds.value {
         fail(
             Cause::FixRounds,
-            format!(
-                "{failure} after {}",
-                text::count(used as usize, "fix round")
-            ),
+            format!("{failure} after {}", text::count(used as usize, "fix round")),
         )
     } else {
         Move::Fix
@@ -121,12 +106,8 @@ fn after_failure(run: &Run, round: &Round) -> Move {
 
 /// Whether the round's fixer has left reviewers nothing to weigh: no edit, no rejection and no strike.
 fn is_idle(round: &Round) -> bool {
-    let is_disputed = |it: &Finding| {
-        matches!(
-            it.resolution,
-            Some(Resolution::Rejected | Resolution::Struck)
-        )
-    };
+    let is_disputed =
+        |it: &Finding| matches!(it.resolution, Some(Resolution::Rejected | Resolution::Struck));
     round.fix.as_ref().is_some_and(|fix| fix.commit.is_none())
         && !round.placed_findings().any(|(_, it)| is_disputed(it))
 }
@@ -134,31 +115,19 @@ fn is_idle(round: &Round) -> bool {
 /// Whether a failure has come back after a fix, in any round so far.
 pub(super) fn has_come_back(run: &Run) -> bool {
     run.rounds.array_windows().any(|[before, round]| {
-        let has_failed_before = |command| {
-            before
-                .checks
-                .iter()
-                .any(|it| !it.passed && it.command == command)
-        };
+        let has_failed_before =
+            |command| before.checks.iter().any(|it| !it.passed && it.command == command);
         let asked_before = before.to_fix();
         let is_repeated = |finding: &Finding| {
             if finding.is_placed() {
                 return finding.repeat_of.is_some();
             }
             let wording = finding.wording();
-            asked_before
-                .iter()
-                .any(|(_, old)| is_same_complaint(&old.wording(), &wording))
+            asked_before.iter().any(|(_, old)| is_same_complaint(&old.wording(), &wording))
         };
         before.fix.is_some()
-            && (round
-                .to_fix()
-                .iter()
-                .any(|(_, finding)| is_repeated(finding))
-                || round
-                    .checks
-                    .iter()
-                    .any(|it| !it.passed && has_failed_before(&*it.command)))
+            && (round.to_fix().iter().any(|(_, finding)| is_repeated(finding))
+                || round.checks.iter().any(|it| !it.passed && has_failed_before(&*it.command)))
     })
 }
 
@@ -187,13 +156,9 @@ fn is_deadlocked(run: &Run) -> bool {
         })
         .peekable();
     before.fix.as_ref().is_some_and(|fix| fix.commit.is_none())
-        && round
-            .failing()
-            .all(|by| by.placed_findings().any(|finding| finding.blocking))
+        && round.failing().all(|by| by.placed_findings().any(|finding| finding.blocking))
         && standing.peek().is_some()
         && standing.all(|raised| {
-            raised
-                .earlier
-                .is_some_and(|old| old.resolution == Some(Resolution::Rejected))
+            raised.earlier.is_some_and(|old| old.resolution == Some(Resolution::Rejected))
         })
 }

@@ -19,11 +19,8 @@ use crate::verdicts::{History, Policy, Rigour, Standing};
 
 /// Accepts a run that failed, or whose pass the policy does not take.
 pub fn overrule(repo: &Repo, dir: &RunDir, reason: &str, reporter: &Reporter) -> Result<Ended> {
-    let Locked {
-        repo,
-        worktree: _worktree,
-        mut held,
-    } = lock_run_and_worktree(repo, dir, reporter)?;
+    let Locked { repo, worktree: _worktree, mut held } =
+        lock_run_and_worktree(repo, dir, reporter)?;
     if !repo.objects()?.has_commit(held.run.users_commit()) {
         let message = format!(
             "run {} reviewed {}, which is no longer in this repository",
@@ -46,11 +43,7 @@ pub fn overrule(repo: &Repo, dir: &RunDir, reason: &str, reporter: &Reporter) ->
     let by = repo.identity()?;
     let commit = take_fixes(&repo, &mut held)?;
     accept(&repo, &mut held.run, commit, by, reason)?;
-    let stop = held
-        .run
-        .stop
-        .take()
-        .filter(|it| it.cause != Cause::CannotLand);
+    let stop = held.run.stop.take().filter(|it| it.cause != Cause::CannotLand);
     held.stop(Status::Overridden, stop)?;
     Ok(held.end())
 }
@@ -74,9 +67,7 @@ fn is_partial(repo: &Repo, held: &Held) -> Result<bool> {
     let targets = [None, named.as_deref()].map(|named| repo.destination(named, &run.head));
     for target in targets.into_iter().flatten() {
         let policy = Policy::of(repo, &target.branch, None)?;
-        if history
-            .verify(repo, &run.head, &run.base, &policy, Rigour::default())?
-            .status
+        if history.verify(repo, &run.head, &run.base, &policy, Rigour::default())?.status
             == Standing::Partial
         {
             return Ok(true);
@@ -98,10 +89,7 @@ fn take_fixes(repo: &Repo, held: &mut Held) -> Result<CommitId> {
     }
     // Whoever deleted the fixes has chosen to go without them.
     if run.head != run.start_head && repo.objects()?.has_commit(&run.head) {
-        let from = Head {
-            commit: run.start_head.clone(),
-            branch: run.branch.clone(),
-        };
+        let from = Head { commit: run.start_head.clone(), branch: run.branch.clone() };
         repo.fast_forward(&from, &run.head, held.lock.file())?.map_err(|why| {
             let message = format!("run {} mended some findings, and its fixes cannot be taken: {why}", run.run);
             let hint = "clear that and try again; to accept the branch without them, run `implement --no-fix` first";
@@ -124,17 +112,11 @@ pub fn overrule_unread(
     reason: &str,
     reporter: &Reporter,
 ) -> Result<Option<Ended>> {
-    let options = Options {
-        base: base.map(str::to_owned),
-        no_fix: true,
-        ..Options::default()
-    };
+    let options = Options { base: base.map(str::to_owned), no_fix: true, ..Options::default() };
     let unread = || {
         let draft = Draft::new(repo, &options, Target::find(repo, &options).ok()?, false).ok()?;
         let evidence = Evidence::gather(repo, &draft.run, &draft.plan, &draft.run.head).ok()?;
-        let why = evidence
-            .unreadable()
-            .filter(|_| !evidence.files.is_empty())?;
+        let why = evidence.unreadable().filter(|_| !evidence.files.is_empty())?;
         Some((draft, evidence.coverage(&BTreeSet::new(), false), why))
     };
     let Some((Draft { mut run, plan, .. }, files, why)) = unread() else {
@@ -145,16 +127,9 @@ pub fn overrule_unread(
     for secret in &secrets {
         reporter.warn(format!("the override also accepts this: {}", secret.text));
     }
-    run.rounds.push(Round {
-        files,
-        secrets,
-        ..Round::open(1, head.clone())
-    });
+    run.rounds.push(Round { files, secrets, ..Round::open(1, head.clone()) });
     accept(repo, &mut run, head, repo.identity()?, reason)?;
-    (run.status, run.stop) = (
-        Status::Overridden,
-        Some(Stop::new(Cause::NothingToRead, why)),
-    );
+    (run.status, run.stop) = (Status::Overridden, Some(Stop::new(Cause::NothingToRead, why)));
     let mut held = Held::create(repo, reporter, |id| Run { run: id, ..run })?;
     held.begin(repo, &plan)?;
     Ok(Some(held.end()))

@@ -51,11 +51,7 @@ impl Plan {
         let set: &ReviewSet = &run.review;
         let seat = |class: &Class| {
             let model = set.classes.get(class).map(|model| &model.value);
-            json!([
-                class,
-                model,
-                model.map(|model| self.machine.providers.get(model.provider()))
-            ])
+            json!([class, model, model.map(|model| self.machine.providers.get(model.provider()))])
         };
         let reviewers: Vec<_> = set
             .reviewers
@@ -72,11 +68,7 @@ impl Plan {
                 json!(set.require.value),
                 json!(set.cross_lineage.value)
             ],
-            [
-                json!(self.role_texts),
-                json!(self.options.routes),
-                json!(self.machine.effort)
-            ],
+            [json!(self.role_texts), json!(self.options.routes), json!(self.machine.effort)],
             run.host_run,
             self.options.context_texts(),
             set.paths.value,

@@ -159,9 +159,7 @@ impl Draft {
     /// Admits the crew and reads the change. Refuses what no review could decide.
     pub fn examine(&self, repo: &Repo, reporter: &Reporter) -> Result<(Review, Preview)> {
         let (run, home) = (&self.run, Home::locate()?);
-        self.warnings(repo)
-            .iter()
-            .for_each(|warning| reporter.warn(warning));
+        self.warnings(repo).iter().for_each(|warning| reporter.warn(warning));
         let mut review = Review::new(repo, run, self.plan.clone())?;
         review.crew.vet(run, &self.plan, &home)?;
         let evidence = Evidence::gather(repo, run, &self.plan, &run.head)?;
@@ -169,20 +167,15 @@ impl Draft {
         if has_checkout && self.plan.carried.is_none() {
             evidence.objects.files(&run.head).ensure_apart()?;
         }
-        evidence
-            .warnings
-            .iter()
-            .for_each(|warning| reporter.warn(warning));
+        evidence.warnings.iter().for_each(|warning| reporter.warn(warning));
         for warning in secret_warnings(&evidence.objects, &run.base, &run.head, &evidence.screen)? {
             reporter.warn(warning);
         }
         if let Some(warning) = super::generated::warning(&evidence.objects, run, &evidence.files) {
             reporter.warn(warning);
         }
-        let withheld = evidence
-            .files
-            .iter()
-            .filter(|file| matches!(file.content, Content::Withheld));
+        let withheld =
+            evidence.files.iter().filter(|file| matches!(file.content, Content::Withheld));
         let withheld: Vec<&str> = withheld
             .map(|file| &*file.path)
             .chain(run.withheld.iter().map(String::as_str))
@@ -239,10 +232,7 @@ impl Draft {
                 brief_bytes,
             });
         }
-        let calls_per_round = seats
-            .iter()
-            .map(|seat| seat.brief_bytes.len() as u32)
-            .sum::<u32>();
+        let calls_per_round = seats.iter().map(|seat| seat.brief_bytes.len() as u32).sum::<u32>();
         for (role, agent) in [
             (Role::implementer(), &crew.implementer),
             (Role::judge(), &crew.judge),
@@ -255,11 +245,7 @@ impl Draft {
                 brief_bytes: Vec::new(),
             }));
         }
-        let fixes = if run.no_fix {
-            0
-        } else {
-            run.pace.fix_rounds.value
-        };
+        let fixes = if run.no_fix { 0 } else { run.pace.fix_rounds.value };
         let hearings = run
             .review
             .seats(&run.path_rules)
@@ -281,12 +267,7 @@ impl Draft {
             head: run.head.clone(),
             files: evidence.coverage(&dropped, is_offered),
             seats,
-            conventions: evidence
-                .about
-                .guidance
-                .iter()
-                .map(|it| it.path.clone())
-                .collect(),
+            conventions: evidence.about.guidance.iter().map(|it| it.path.clone()).collect(),
             calls_per_round,
             most_calls: most.min(run.pace.max_calls.value),
             checks: run.checks().to_vec(),
@@ -343,11 +324,7 @@ pub(super) fn ensure_ready(
     request: &Request,
     reporter: &Reporter,
 ) -> Result<()> {
-    let is_free = review
-        .plan
-        .carried
-        .as_ref()
-        .is_some_and(|it| !it.calls_the_fixer);
+    let is_free = review.plan.carried.as_ref().is_some_and(|it| !it.calls_the_fixer);
     if !is_free || run.rounds.len() > 1 || run.extended_at.is_some() {
         review.crew.all().try_for_each(Admitted::ready)?;
     }
@@ -369,10 +346,8 @@ pub(super) fn ensure_ready(
         })
         .transpose()?;
     let lists = || [&set.setup, &set.checks].into_iter().chain(&test);
-    let (home, commands) = (
-        Home::locate()?,
-        Vec::from_iter(lists().flat_map(|it| it.value.clone())),
-    );
+    let (home, commands) =
+        (Home::locate()?, Vec::from_iter(lists().flat_map(|it| it.value.clone())));
     ensure_they_test_our_checkout(repo, &commands, &run.head)?;
     let pass_env = &set.pass_env;
     let own = lists()
@@ -380,12 +355,7 @@ pub(super) fn ensure_ready(
         .find(|list| list.layer == Layer::Repository && !list.value.is_empty());
     // Consent is for these commands with these secrets, so a longer list of either is asked for again.
     let mut consented = commands.clone();
-    consented.extend(
-        pass_env
-            .value
-            .iter()
-            .map(|name| format!("pass_env\0{name}")),
-    );
+    consented.extend(pass_env.value.iter().map(|name| format!("pass_env\0{name}")));
     let Some(own) = own else { return Ok(()) };
     if home.trusts(&repo.common_dir, &consented) {
         return Ok(());
@@ -399,10 +369,8 @@ pub(super) fn ensure_ready(
     if pass_env.value.is_empty() {
         terms += "They get none of your secret variables.";
     } else {
-        terms += &format!(
-            "They get these secret variables of yours: {}.",
-            pass_env.value.join(", ")
-        );
+        terms +=
+            &format!("They get these secret variables of yours: {}.", pass_env.value.join(", "));
     }
     let what = format!("{origin} has checks that would run on this machine, unsandboxed:{terms}");
     if request.trust_checks {

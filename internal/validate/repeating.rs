@@ -30,10 +30,7 @@ pub(super) fn answers(repo: &Repo, held: &Held, draft: &Draft) -> Result<bool> {
         _ if is_what_passed => has_same_checks || new.checks().is_empty(),
         // Only a fix that a person chose after the pass has failed.
         Status::Failed
-            if old
-                .rounds
-                .iter()
-                .any(|it| it.passed == Some(true) && it.head == new.head) =>
+            if old.rounds.iter().any(|it| it.passed == Some(true) && it.head == new.head) =>
         {
             false
         }
@@ -47,10 +44,7 @@ pub(super) fn answers(repo: &Repo, held: &Held, draft: &Draft) -> Result<bool> {
     };
     // A dismissal that was made in another run since may lift what this one failed on.
     let is_ruled_on = old.status == Status::Failed
-        && old
-            .rounds
-            .last()
-            .is_some_and(|round| round.all_findings().next().is_some())
+        && old.rounds.last().is_some_and(|round| round.all_findings().next().is_some())
         && Rulings::load(&Store::new(&repo.common_dir))?
             .dismissals()
             .any(|(_, it)| Some(it.at) > old.updated);
@@ -67,12 +61,9 @@ fn has_new_secret(repo: &Repo, old: &Run, draft: &Draft) -> Result<bool> {
         return Ok(false);
     };
     let found = secrets_in(repo, &draft.run, &draft.plan, &draft.run.head)?;
-    Ok(found.iter().any(|secret| {
-        round
-            .secrets
-            .iter()
-            .all(|known| known.secret_key() != secret.secret_key())
-    }))
+    Ok(found
+        .iter()
+        .any(|secret| round.secrets.iter().all(|known| known.secret_key() != secret.secret_key())))
 }
 
 /// A pass counts only while the user's branch holds it, so it is landed again if need be.
@@ -83,10 +74,8 @@ pub(super) fn repeat(
     reporter: &Reporter,
 ) -> Result<()> {
     let run = &held.run;
-    reporter.note(format!(
-        "run {} has already ended; no call was made (--again asks afresh)",
-        run.run
-    ));
+    reporter
+        .note(format!("run {} has already ended; no call was made (--again asks afresh)", run.run));
     let is_held = run.landed && (run.subject != Subject::Branch || repo.head()?.commit == run.head);
     if run.status == Status::Passed && !is_held && !options.no_land && !run.is_in_schema_1() {
         manage::land_again(repo, held)?;

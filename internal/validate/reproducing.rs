@@ -24,16 +24,13 @@ fn is_runnable(name: &str) -> bool {
 /// Whether the test `name` is lost or altered when the file at `path` goes from `after` back to
 /// `before`. Its failure then says nothing about the fix.
 fn goes_with_the_fix(name: &str, path: &str, before: &str, after: &str) -> bool {
-    let names_the_file = name
-        .split([':', ' ', '#'])
-        .any(|part| part.trim_start_matches("./") == path);
+    let names_the_file =
+        name.split([':', ' ', '#']).any(|part| part.trim_start_matches("./") == path);
     let is_apart = |c: char| !c.is_alphanumeric() && c != '_';
     let has = |text: &str, word: &str| text.split(is_apart).any(|other| other == word);
     // The last word of a name such as `app.Tests.test_empty` is a function, which may be beside the code.
-    let function = name
-        .rsplit(is_apart)
-        .find(|word| !word.is_empty())
-        .filter(|_| !name.contains('/'));
+    let function =
+        name.rsplit(is_apart).find(|word| !word.is_empty()).filter(|_| !name.contains('/'));
     names_the_file || function.is_some_and(|word| has(after, word) && !has(before, word))
 }
 
@@ -42,15 +39,11 @@ impl Session<'_> {
         // Reading the change also learns the secrets that a test may print.
         self.evidence()?;
         let round = current(&mut self.held.run)?.clone();
-        let (run, names) = (
-            &self.held.run,
-            BTreeSet::from_iter(untried(&round).filter(|it| is_runnable(it))),
-        );
+        let (run, names) =
+            (&self.held.run, BTreeSet::from_iter(untried(&round).filter(|it| is_runnable(it))));
         let (fix, tests) = (run.tip(), run.review.tests()?);
         let mut passing = self
-            .tests_that(fix, names.into_iter().collect(), "with", |ran| {
-                ran.check.passed
-            })
+            .tests_that(fix, names.into_iter().collect(), "with", |ran| ran.check.passed)
             .await?;
         // New files stay too. If one held the test, the test would fail merely for being gone.
         let objects = self.repo.objects()?;
@@ -84,12 +77,8 @@ impl Session<'_> {
                 title: format!("{side} the fix: {}", text::one_line(name, 100)),
                 test: Some(name),
             };
-            let ran = self
-                .run_scripts(commit, names.iter().map(script).collect(), false)
-                .await?;
-            let Some(ran) = ran
-                .get(run.review.setup.value.len()..)
-                .filter(|it| !it.is_empty())
+            let ran = self.run_scripts(commit, names.iter().map(script).collect(), false).await?;
+            let Some(ran) = ran.get(run.review.setup.value.len()..).filter(|it| !it.is_empty())
             else {
                 break;
             };

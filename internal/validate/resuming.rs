@@ -34,10 +34,7 @@ fn first_difference(
     plan: &Plan,
     options: &Options,
 ) -> Result<Option<&'static str>> {
-    let base = options
-        .base
-        .as_ref()
-        .filter(|named| plan.options.base.as_ref() != Some(named));
+    let base = options.base.as_ref().filter(|named| plan.options.base.as_ref() != Some(named));
     let base = base
         .map(|named| repo.merge_base(&repo.resolve(named, "--base")?, &run.start_head, named))
         .transpose()?;
@@ -54,19 +51,10 @@ fn first_difference(
         ("--task", options.task.is_some() && options.task != run.task),
         (
             "--route",
-            options
-                .routes
-                .iter()
-                .any(|(role, via)| plan.options.routes.get(role) != Some(via)),
+            options.routes.iter().any(|(role, via)| plan.options.routes.get(role) != Some(via)),
         ),
-        (
-            "--no-fix",
-            options.no_fix && !run.no_fix && !plan.options.no_fix,
-        ),
-        (
-            "--no-checks",
-            options.no_checks && (!run.checks().is_empty() || run.test().is_some()),
-        ),
+        ("--no-fix", options.no_fix && !run.no_fix && !plan.options.no_fix),
+        ("--no-checks", options.no_checks && (!run.checks().is_empty() || run.test().is_some())),
         (
             "--config-ref",
             options.config_ref.is_some() && options.config_ref != plan.options.config_ref,
@@ -84,11 +72,7 @@ pub(super) async fn resume(
     request: &Request,
     reporter: &Reporter,
 ) -> Result<Ended> {
-    let Locked {
-        repo,
-        worktree,
-        mut held,
-    } = locked;
+    let Locked { repo, worktree, mut held } = locked;
     let (options, run) = (&request.options, &mut held.run);
     manage::ensure_commits(&repo, run)?;
     let is_adopted = run.is_in_schema_1();
@@ -152,10 +136,7 @@ pub(super) fn follow_branch(
 ) -> Result<()> {
     let run = &held.run;
     let is_waiting = run.cause() == Some(Cause::Checks) && run.rounds.len() <= 1;
-    let Some(task) = options
-        .task
-        .as_ref()
-        .filter(|_| is_waiting && options.task == run.task)
+    let Some(task) = options.task.as_ref().filter(|_| is_waiting && options.task == run.task)
     else {
         return Ok(());
     };
@@ -166,10 +147,8 @@ pub(super) fn follow_branch(
         return Ok(());
     };
     let (base, _) = target.base(repo, options)?;
-    let message = repo
-        .messages(&run.start_head, run.tip())?
-        .pop()
-        .unwrap_or_else(|| task_message(task));
+    let message =
+        repo.messages(&run.start_head, run.tip())?.pop().unwrap_or_else(|| task_message(task));
     let commit = repo.commit_tree(&tree, &target.head, &(message + "\n"))?;
     move_fix_branch(repo, held, &target.head, &commit)?;
     let run = &mut held.run;

@@ -30,9 +30,7 @@ struct Batch {
 }
 
 fn seat_dir(round: u32, member: &Member) -> PathBuf {
-    round_dir(round)
-        .join(member.role.as_str())
-        .join(member.index.to_string())
+    round_dir(round).join(member.role.as_str()).join(member.index.to_string())
 }
 
 impl Review {
@@ -90,22 +88,14 @@ impl Session<'_> {
         evidence.lift(&mut self.held.run);
         if closing::decide(&self.held.run, self.crew).is_none() {
             let seats = current(&mut self.held.run)?.reviewers.iter();
-            let silent = text::count(
-                seats.filter(|seat| seat.passed.is_none()).count(),
-                "reviewer",
-            );
-            return Err(Halt::unfinished(
-                Cause::NoVerdict,
-                format!("no verdict from {silent}"),
-            ));
+            let silent =
+                text::count(seats.filter(|seat| seat.passed.is_none()).count(), "reviewer");
+            return Err(Halt::unfinished(Cause::NoVerdict, format!("no verdict from {silent}")));
         }
         closing::close(&mut self.held.run, self.crew, &evidence.objects)?;
         self.announce_closing()?;
         let round = current(&mut self.held.run)?;
-        round
-            .notes
-            .iter()
-            .for_each(|note| self.held.reporter.note(note));
+        round.notes.iter().for_each(|note| self.held.reporter.note(note));
         // A pass is written a moment later, together with its landing.
         if round.passed == Some(false) || self.held.run.has_unlanded_commits() {
             self.save()?;
@@ -158,11 +148,8 @@ impl Session<'_> {
                 continue;
             };
             let briefs = evidence.briefs(run, self.plan, member, &patch_file)?;
-            let (first, count, dir) = (
-                batch.calls.len(),
-                briefs.parts.len(),
-                seat_dir(round.round, member),
-            );
+            let (first, count, dir) =
+                (batch.calls.len(), briefs.parts.len(), seat_dir(round.round, member));
             if count > 1 {
                 let all = secrets::mask(&briefs.parts.join("\n\n"));
                 keep_brief(&self.held.dir, &dir.join("brief.md"), &all, &all)?;
@@ -182,11 +169,7 @@ impl Session<'_> {
                     } else {
                         Access::Text
                     },
-                    attachments: briefs
-                        .patch
-                        .as_ref()
-                        .and(patch_file.parent())
-                        .map(Path::to_owned),
+                    attachments: briefs.patch.as_ref().and(patch_file.parent()).map(Path::to_owned),
                     is_review: true,
                     patch_code: briefs.patch.as_ref().map(|patch| patch.code.clone()),
                     index: member.index,
@@ -241,10 +224,7 @@ impl Session<'_> {
             held.run.spent = spent;
             held.save()
         };
-        let outcome = self
-            .desk
-            .ask_without_settling(&batch.calls, &read, &mut on_answers)
-            .await?;
+        let outcome = self.desk.ask_without_settling(&batch.calls, &read, &mut on_answers).await?;
         seat_answers(self.held, &outcome.slots)?;
         self.held.run.spent = self.desk.spent();
         Halt::unless_settled(&outcome)
@@ -270,11 +250,7 @@ impl Session<'_> {
         let fails_regardless =
             closing::decide(&self.held.run, self.crew).is_some_and(|decision| !decision.passed);
         let round = current(&mut self.held.run)?;
-        let approvals = if fails_regardless {
-            ""
-        } else {
-            ", and the approvals were set aside"
-        };
+        let approvals = if fails_regardless { "" } else { ", and the approvals were set aside" };
         let note = format!("{message}; the change was taken out{approvals}");
         if !round.notes.contains(&note) {
             round.notes.push(note);
@@ -282,16 +258,10 @@ impl Session<'_> {
         let work = round_dir(round.round);
         round.tainted |= fails_regardless;
         if !fails_regardless {
-            for seat in round
-                .reviewers
-                .iter_mut()
-                .filter(|seat| seat.passed != Some(false))
-            {
+            for seat in round.reviewers.iter_mut().filter(|seat| seat.passed != Some(false)) {
                 self.desk.void(seat.return_path.parent().unwrap_or(&work))?;
-                let agent = Agent {
-                    error: Some(format!("set aside: {message}")),
-                    ..seat.agent.clone()
-                };
+                let agent =
+                    Agent { error: Some(format!("set aside: {message}")), ..seat.agent.clone() };
                 *seat = Reviewer {
                     brief: seat.brief.take(),
                     ..Reviewer::unheard(
@@ -313,10 +283,7 @@ impl Session<'_> {
 /// Fills a seat from its calls. It passes only if every part does, and a part that fails decides
 /// once the others have ended. For a seat of several parts, returns their texts joined.
 fn hear<'s>(seat: &mut Reviewer, slots: &'s [Slot<Return>]) -> Option<String> {
-    seat.agent = slots
-        .iter()
-        .map(|slot| slot.agent.clone())
-        .reduce(Agent::and)?;
+    seat.agent = slots.iter().map(|slot| slot.agent.clone()).reduce(Agent::and)?;
     let answer = |slot: &'s Slot<Return>| match &slot.state {
         State::Answered { value, text } => Some((value, text.as_str())),
         _ => None,

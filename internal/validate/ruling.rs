@@ -55,9 +55,7 @@ fn lock(repo: &Repo, dir: &RunDir, reporter: &Reporter) -> Result<(Locked, Plan)
     let mut locked = lock_run_and_worktree(repo, dir, reporter)?;
     // A host's agents cannot be told from a person, so nobody rules while they are at work.
     if locked.held.run.holds_checkout() {
-        return Err(locked
-            .held
-            .wrong_status("findings can be ruled on only once it has stopped"));
+        return Err(locked.held.wrong_status("findings can be ruled on only once it has stopped"));
     }
     match Plan::load(dir, &locked.held.run)? {
         Some(plan) => Ok((locked, plan)),
@@ -77,10 +75,7 @@ fn rulings_on(
     let objects = repo.objects()?;
     let by = repo.identity()?;
     let words = secrets::mask(words);
-    let findings: Vec<_> = ids
-        .iter()
-        .map(|id| run.finding(*id))
-        .collect::<Result<_>>()?;
+    let findings: Vec<_> = ids.iter().map(|id| run.finding(*id)).collect::<Result<_>>()?;
     let mut rulings = Vec::new();
     for of_one_round in findings.chunk_by(|(one, _), (next, _)| one.round == next.round) {
         let head = &of_one_round[0].0.head;
@@ -113,12 +108,7 @@ pub fn dismiss(
     let change = objects.fingerprint(&run.base, &run.head)?.change;
     let made = rulings_on(repo, run, &ids, reason)?;
     let head = run.head.clone();
-    let mut code = Code::new(
-        &objects,
-        &head,
-        &change,
-        objects.changed_paths(&run.base, &head)?,
-    );
+    let mut code = Code::new(&objects, &head, &change, objects.changed_paths(&run.base, &head)?);
     Rulings::edit(&Store::new(&repo.common_dir), |rulings| {
         // An attempt that was killed may have stored its dismissals, and not the run.
         lift(&mut run.rounds, rulings, &objects, &change);
@@ -151,31 +141,22 @@ pub fn undo(
 ) -> Result<Option<Ended>> {
     let locked = dir.map(|dir| lock(repo, dir, reporter)).transpose()?;
     let not_dismissed = |what: String| {
-        Error::refused(
-            Stage::Usage,
-            what,
-            "`implement dismiss --list` shows the dismissals",
-        )
+        Error::refused(Stage::Usage, what, "`implement dismiss --list` shows the dismissals")
     };
     let id_of = |it: &Undo| match (*it, &locked) {
         (Undo::Dismissal(id), _) => Ok(id),
         (Undo::Of(id), Some((locked, _))) => {
             let dismissed = locked.held.run.finding(id)?.1.dismissed.as_ref();
-            dismissed
-                .map(|it| it.id)
-                .ok_or_else(|| not_dismissed(format!("{id} is not dismissed")))
+            dismissed.map(|it| it.id).ok_or_else(|| not_dismissed(format!("{id} is not dismissed")))
         }
-        (Undo::Of(id), None) => Err(not_dismissed(format!(
-            "this branch has no run, and so no {id}"
-        ))),
+        (Undo::Of(id), None) => {
+            Err(not_dismissed(format!("this branch has no run, and so no {id}")))
+        }
     };
     let ids = what.iter().map(id_of).collect::<Result<BTreeSet<_>>>()?;
     let store = Store::new(&repo.common_dir);
     let known = Rulings::load(&store)?;
-    if let Some(id) = ids
-        .iter()
-        .find(|id| known.dismissals().all(|(it, _)| it != **id))
-    {
+    if let Some(id) = ids.iter().find(|id| known.dismissals().all(|(it, _)| it != **id)) {
         return Err(not_dismissed(format!(
             "there is no dismissal {id}, or it has been taken back"
         )));
@@ -228,11 +209,7 @@ pub fn answer(
 }
 
 fn review_again(held: &mut Held, why: &str) -> Result<()> {
-    held.run
-        .rounds
-        .last_mut()
-        .into_iter()
-        .for_each(|round| round.review_again = true);
+    held.run.rounds.last_mut().into_iter().for_each(|round| round.review_again = true);
     held.stop(Status::Unfinished, Some(Stop::new(Cause::ReviewAgain, why)))
 }
 
@@ -240,16 +217,9 @@ fn review_again(held: &mut Held, why: &str) -> Result<()> {
 fn gate_again(repo: &Repo, held: &mut Held, plan: &Plan) -> Result<()> {
     let (run, objects) = (&mut held.run, repo.objects()?);
     let rulings = Rulings::load(&Store::new(&repo.common_dir))?;
-    lift(
-        &mut run.rounds,
-        &rulings,
-        &objects,
-        &objects.fingerprint(&run.base, &run.head)?.change,
-    );
-    let is_settled = matches!(
-        run.status,
-        Status::Failed | Status::Passed | Status::Unfinished
-    ) && *run.tip() == run.head
+    lift(&mut run.rounds, &rulings, &objects, &objects.fingerprint(&run.base, &run.head)?.change);
+    let is_settled = matches!(run.status, Status::Failed | Status::Passed | Status::Unfinished)
+        && *run.tip() == run.head
         && run.rounds.last().is_some_and(|it| it.passed.is_some());
     if !is_settled {
         return held.save();
@@ -296,10 +266,7 @@ fn gate_again(repo: &Repo, held: &mut Held, plan: &Plan) -> Result<()> {
 
 /// The dismissals that hold for the commit that is checked out, or for the last one of `run`.
 pub fn in_force(repo: &Repo, run: Option<&Run>) -> Result<Vec<InForce>> {
-    let (rulings, objects) = (
-        Rulings::load(&Store::new(&repo.common_dir))?,
-        repo.objects()?,
-    );
+    let (rulings, objects) = (Rulings::load(&Store::new(&repo.common_dir))?, repo.objects()?);
     let head = run.map_or(repo.head().map(|it| &it.commit), |run| Ok(&run.head))?;
     let base = &match run {
         Some(run) => run.base.clone(),

@@ -52,13 +52,8 @@ impl Flow for Review {
 
     fn open(repo: &Repo, held: &Held) -> Result<Self> {
         // A return is about to be stored, and may quote a secret.
-        repo.objects()?
-            .learn_secrets(held.run.tip(), &held.run.review.screen()?);
-        Self::new(
-            &repo_of_run(repo, &held.run),
-            &held.run,
-            held.dir.read_plan()?,
-        )
+        repo.objects()?.learn_secrets(held.run.tip(), &held.run.review.screen()?);
+        Self::new(&repo_of_run(repo, &held.run), &held.run, held.dir.read_plan()?)
     }
 
     async fn advance(&mut self, held: &mut Held, desk: &mut Desk) -> Result<(), Halt> {
@@ -147,9 +142,7 @@ impl Session<'_> {
             None => self.repo.objects()?.fingerprint(&run.base, &run.head)?,
         };
         let is_part = self.plan.options.base.is_some() || run.subject.is_snapshot();
-        let fork = is_part
-            .then(|| self.repo.destination(None, &run.head).ok())
-            .flatten();
+        let fork = is_part.then(|| self.repo.destination(None, &run.head).ok()).flatten();
         let whole = fork.map(|it| self.repo.objects()?.fingerprint(&it.base, &run.head));
         let part_of = whole.transpose()?.map(|it| it.change);
         // A fix may have touched a file that a rule is for.
@@ -167,20 +160,14 @@ impl Session<'_> {
             rests_on: Vec::from_iter(self.plan.since.as_ref().map(|it| it.fingerprint.clone())),
             ..Round::open(round, run.head.clone())
         });
-        self.held
-            .reporter
-            .emit(Event::RoundOpened { phase: None, round });
+        self.held.reporter.emit(Event::RoundOpened { phase: None, round });
         Ok(())
     }
 
     pub fn announce_closing(&mut self) -> Result<()> {
         let Round { round, passed, .. } = *current(&mut self.held.run)?;
         let passed = passed == Some(true);
-        self.held.reporter.emit(Event::RoundClosed {
-            phase: None,
-            round,
-            passed,
-        });
+        self.held.reporter.emit(Event::RoundClosed { phase: None, round, passed });
         Ok(())
     }
 
@@ -212,19 +199,11 @@ impl Session<'_> {
     /// The evidence for the run's newest commit.
     pub fn evidence(&mut self) -> Result<Rc<Evidence>> {
         let head = self.held.run.tip();
-        let evidence = match self
-            .evidence
-            .take()
-            .filter(|evidence| evidence.is_for(&self.held.run, head))
-        {
-            Some(evidence) => evidence,
-            None => Rc::new(Evidence::gather(
-                self.repo,
-                &self.held.run,
-                self.plan,
-                head,
-            )?),
-        };
+        let evidence =
+            match self.evidence.take().filter(|evidence| evidence.is_for(&self.held.run, head)) {
+                Some(evidence) => evidence,
+                None => Rc::new(Evidence::gather(self.repo, &self.held.run, self.plan, head)?),
+            };
         Ok(Rc::clone(self.evidence.insert(evidence)))
     }
 }
@@ -232,9 +211,7 @@ impl Session<'_> {
 /// The round that a move acts on. [`next`] names such a move only when there is one.
 pub(super) fn current(run: &mut Run) -> Result<&mut Round> {
     let hint = "start afresh with `implement --again`";
-    run.rounds
-        .last_mut()
-        .ok_or_else(|| Error::refused(Stage::State, "the run has no round", hint))
+    run.rounds.last_mut().ok_or_else(|| Error::refused(Stage::State, "the run has no round", hint))
 }
 
 /// A round's directory inside the run's.

@@ -30,11 +30,7 @@ pub async fn run(repo: &Repo, request: &Request, reporter: &Reporter) -> Result<
         request.options = kept;
     }
     let (options, request) = (&request.options, &request);
-    let locked = |worktree, held| Locked {
-        repo: repo.clone(),
-        worktree,
-        held,
-    };
+    let locked = |worktree, held| Locked { repo: repo.clone(), worktree, held };
     let target = Target::find(repo, options)?;
     let mut previous = previous(repo, &target, request, reporter)?;
     let is_open = |held: &&mut Held| !request.again && held.run.status.is_open();
@@ -72,11 +68,7 @@ async fn run_named(
 ) -> Result<Ended> {
     if request.again {
         let message = "--again starts a new run, so it cannot go with --run";
-        return Err(Error::refused(
-            Stage::Usage,
-            message,
-            "leave one of them away",
-        ));
+        return Err(Error::refused(Stage::Usage, message, "leave one of them away"));
     }
     let dir = Store::new(&repo.common_dir).named(id)?;
     let mut locked = lock_run_and_worktree(repo, &dir, reporter)?;
@@ -104,9 +96,7 @@ fn previous(
     };
     let found = match runs::latest(repo, is_on_branch)? {
         Some(entry) if entry.subject(repo) != subject && !is_in_the_way(&entry) => {
-            runs::latest(repo, |entry| {
-                is_on_branch(entry) && entry.subject(repo) == subject
-            })?
+            runs::latest(repo, |entry| is_on_branch(entry) && entry.subject(repo) == subject)?
         }
         found => found,
     };
@@ -140,10 +130,7 @@ fn allow_more_fixes(old: &mut Run, new: Run) -> bool {
 /// A bare `step` goes on with the flags that started the host's run, and so also learns how it ended.
 fn hosts_options(repo: &Repo, options: &Options) -> Result<Option<Options>> {
     let latest = runs::latest(repo, |entry| !entry.is_pipeline)?;
-    let Some(dir) = latest
-        .filter(|_| !options.shapes_the_run())
-        .map(|it| it.dir(repo))
-    else {
+    let Some(dir) = latest.filter(|_| !options.shapes_the_run()).map(|it| it.dir(repo)) else {
         return Ok(None);
     };
     let Ok(run) = record::load_validate(&dir) else {
@@ -260,11 +247,8 @@ fn supersede(repo: &Repo, mut previous: Held, new: &Run, reporter: &Reporter) ->
         _ => None,
     };
     if old.status.is_open() {
-        let why = if old.start_head == new.head {
-            "it was asked afresh"
-        } else {
-            "the branch has moved"
-        };
+        let why =
+            if old.start_head == new.head { "it was asked afresh" } else { "the branch has moved" };
         manage::abandon(repo, &mut previous, why)?;
         let why = previous.run.stop.as_ref().map_or(why, |stop| &stop.message);
         reporter.warn(format!("run {} is abandoned: {why}", previous.dir.id));

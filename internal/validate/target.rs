@@ -18,11 +18,7 @@ impl Target {
         if let Scope::Head(revision) = scope {
             let head = repo.resolve(revision, "--head")?;
             return Ok(Self {
-                branch: options
-                    .pull
-                    .as_ref()
-                    .map(PullRef::label)
-                    .or(repo.branch_named(revision)?),
+                branch: options.pull.as_ref().map(PullRef::label).or(repo.branch_named(revision)?),
                 head,
                 left_out: LeftOut::default(),
             });
@@ -32,26 +28,16 @@ impl Target {
         let Snapshot { commit, left_out } = match scope {
             Scope::Staged => repo.snapshot_staged()?,
             Scope::Uncommitted => repo.snapshot_uncommitted()?,
-            _ => Snapshot {
-                commit: checked_out.commit.clone(),
-                left_out: LeftOut::default(),
-            },
+            _ => Snapshot { commit: checked_out.commit.clone(), left_out: LeftOut::default() },
         };
-        Ok(Self {
-            branch: checked_out.branch.clone(),
-            head: commit,
-            left_out,
-        })
+        Ok(Self { branch: checked_out.branch.clone(), head: commit, left_out })
     }
 
     /// The base, and the branch whose policy the change will be held to, if that can be told.
     pub fn base(&self, repo: &Repo, options: &Options) -> Result<(CommitId, Option<Branch>)> {
         let destination = repo.destination(options.base.as_deref(), &self.head);
         if options.base.is_none() && options.scope.subject().is_snapshot() {
-            return Ok((
-                repo.head()?.commit.clone(),
-                destination.ok().map(|it| it.branch),
-            ));
+            return Ok((repo.head()?.commit.clone(), destination.ok().map(|it| it.branch)));
         }
         let Destination { branch, base } = destination?;
         if options.base.is_some() {

@@ -20,22 +20,12 @@ pub(super) struct Gap {
 
 impl Gap {
     pub fn partial(why: impl Into<String>) -> Self {
-        Self {
-            standing: Standing::Partial,
-            why: why.into(),
-            cure: None,
-        }
+        Self { standing: Standing::Partial, why: why.into(), cure: None }
     }
 
     pub fn failed(failure: &Verdict) -> Self {
-        let (what, run) = (
-            if failure.is_failure() {
-                "newest review"
-            } else {
-                "checks"
-            },
-            &failure.run,
-        );
+        let (what, run) =
+            (if failure.is_failure() { "newest review" } else { "checks" }, &failure.run);
         let (whose, cure) = match failure.voucher.as_ref().and_then(|it| it.signer()) {
             Some(signer) => (
                 format!(", which {signer} shared"),
@@ -65,12 +55,7 @@ pub(super) struct Backer<'a> {
 
 impl<'a> Backer<'a> {
     pub fn new(history: &'a History, carry: Carry, demand: Demand<'a>) -> Self {
-        Self {
-            history,
-            carry,
-            demand,
-            known: RefCell::default(),
-        }
+        Self { history, carry, demand, known: RefCell::default() }
     }
 
     /// One that takes any pass or override which no failure has followed.
@@ -87,31 +72,18 @@ impl<'a> Backer<'a> {
             "rests on a pass that does not hold for it, or on a dismissal that was taken back",
         );
         // This is also the answer meanwhile, so passes that rest on each other hold nothing up.
-        self.known
-            .borrow_mut()
-            .insert(print.clone(), Err(unbacked.clone()));
+        self.known.borrow_mut().insert(print.clone(), Err(unbacked.clone()));
         let mut gap = None;
-        let mut passes = self
-            .history
-            .on_change(print, self.carry)
-            .filter(|it| it.accepts());
-        let found = passes.find(|pass| {
-            self.vet(pass, print)
-                .map_err(|it| gap.get_or_insert(it))
-                .is_ok()
-        });
+        let mut passes = self.history.on_change(print, self.carry).filter(|it| it.accepts());
+        let found =
+            passes.find(|pass| self.vet(pass, print).map_err(|it| gap.get_or_insert(it)).is_ok());
         let backing = found.ok_or_else(|| gap.unwrap_or(unbacked));
-        self.known
-            .borrow_mut()
-            .insert(print.clone(), backing.clone());
+        self.known.borrow_mut().insert(print.clone(), backing.clone());
         backing
     }
 
     fn vet(&self, pass: &Verdict, print: &Fingerprint) -> Result<(), Gap> {
-        if let Some(failure) = self
-            .failures_of(pass, print)
-            .find(|it| pass.is_overtaken_by(it))
-        {
+        if let Some(failure) = self.failures_of(pass, print).find(|it| pass.is_overtaken_by(it)) {
             return Err(Gap::failed(failure));
         }
         if let Some(error) = self.history.unreadable_after(pass) {
@@ -122,16 +94,10 @@ impl<'a> Backer<'a> {
             });
         }
         (self.demand)(pass).map_or(Ok(()), Err)?;
-        let lapsed = pass
-            .rests_on
-            .iter()
-            .find_map(|earlier| self.back(earlier).err());
+        let lapsed = pass.rests_on.iter().find_map(|earlier| self.back(earlier).err());
         lapsed.map_or(Ok(()), |gap| {
             const BUILDS: &str = "builds on a change that ";
-            Err(Gap::partial(format!(
-                "{BUILDS}{}",
-                gap.why.trim_start_matches(BUILDS)
-            )))
+            Err(Gap::partial(format!("{BUILDS}{}", gap.why.trim_start_matches(BUILDS))))
         })
     }
 
@@ -151,27 +117,20 @@ impl<'a> Backer<'a> {
         let mut wider = [print, &pass.fingerprint]
             .into_iter()
             .filter_map(|it| self.history.failure_through(&it.tree));
-        wider
-            .find(|it| it.rank > pass.rank)
-            .map_or(Ok(()), |failure| {
-                Err(Gap::partial(format!(
-                    "is part of a range that failed later, in run {}",
-                    failure.run
-                )))
-            })
+        wider.find(|it| it.rank > pass.rank).map_or(Ok(()), |failure| {
+            Err(Gap::partial(format!(
+                "is part of a range that failed later, in run {}",
+                failure.run
+            )))
+        })
     }
 
     /// `passes`, and then all that they rest on.
     pub fn with_foundations(&self, mut passes: Vec<&'a Verdict>) -> Vec<&'a Verdict> {
-        let (mut seen, mut next) = (
-            HashSet::<usize>::from_iter(passes.iter().map(|it| it.rank)),
-            0,
-        );
+        let (mut seen, mut next) =
+            (HashSet::<usize>::from_iter(passes.iter().map(|it| it.rank)), 0);
         while let Some(&pass) = passes.get(next) {
-            let below = pass
-                .rests_on
-                .iter()
-                .filter_map(|earlier| self.back(earlier).ok());
+            let below = pass.rests_on.iter().filter_map(|earlier| self.back(earlier).ok());
             passes.extend(below.filter(|it| seen.insert(it.rank)));
             next += 1;
         }

@@ -39,10 +39,7 @@ pub(super) struct Gathered {
 
 fn stamp(dir: RunDir) -> Option<(RunDir, Stamp)> {
     let file = dir.state_file().metadata().ok()?;
-    Some((
-        dir,
-        (file.ino(), file.size(), file.ctime(), file.ctime_nsec()),
-    ))
+    Some((dir, (file.ino(), file.size(), file.ctime(), file.ctime_nsec())))
 }
 
 fn cached(store: &Store) -> Option<(HashMap<RunId, Stamp>, Vec<Verdict>)> {
@@ -62,11 +59,7 @@ fn read(dir: &RunDir, objects: &Objects) -> Result<Vec<Verdict>> {
     let Stored::Validate(run) = record::load(dir)? else {
         return Ok(Vec::new());
     };
-    let plan = if run.is_in_schema_1() {
-        Plan::default()
-    } else {
-        dir.read_plan()?
-    };
+    let plan = if run.is_in_schema_1() { Plan::default() } else { dir.read_plan()? };
     Verdict::all_of(&run, &plan.role_texts, objects)
 }
 
@@ -82,9 +75,8 @@ pub(super) fn gather(repo: &Repo, objects: &Objects, held: Option<&RunId>) -> Re
         _ => (stamped(), cached(&store)),
     };
     let (known, mut verdicts) = known.unwrap_or_default();
-    let (fresh, stale): (Vec<_>, Vec<_>) = dirs?
-        .into_iter()
-        .partition(|(dir, stamp)| known.get(&dir.id) == Some(stamp));
+    let (fresh, stale): (Vec<_>, Vec<_>) =
+        dirs?.into_iter().partition(|(dir, stamp)| known.get(&dir.id) == Some(stamp));
     if fresh.len() < known.len() {
         let fresh: HashSet<&RunId> = fresh.iter().map(|(dir, _)| &dir.id).collect();
         verdicts.retain(|it| fresh.contains(&it.run));
@@ -103,21 +95,11 @@ pub(super) fn gather(repo: &Repo, objects: &Objects, held: Option<&RunId>) -> Re
     let is_worth_it = held.is_some() && read_now.len() > 3 + fresh.len() / 100;
     if read_now.len() > MOST_UNCACHED || is_worth_it {
         verdicts.sort_by(Verdict::by_age);
-        let stamps = fresh
-            .into_iter()
-            .chain(read_now)
-            .map(|(dir, stamp)| (dir.id, stamp));
-        let cache = Cache {
-            version: VERSION,
-            stamps: stamps.collect(),
-            book: Book::of(verdicts),
-        };
+        let stamps = fresh.into_iter().chain(read_now).map(|(dir, stamp)| (dir.id, stamp));
+        let cache = Cache { version: VERSION, stamps: stamps.collect(), book: Book::of(verdicts) };
         // Without the cache, as in a repository that is read-only, the answer is the same.
         let _ = serde_json::to_vec(&cache).map(|json| store::replace(&store.verdict_cache(), json));
         verdicts = cache.book.open().unwrap_or_default();
     }
-    Ok(Gathered {
-        verdicts,
-        unreadable,
-    })
+    Ok(Gathered { verdicts, unreadable })
 }

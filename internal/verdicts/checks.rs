@@ -44,19 +44,14 @@ impl History {
         command: &String,
         setup: Option<&[String]>,
     ) -> Option<bool> {
-        let (command, setup) = (
-            key(command),
-            setup.map(|it| Vec::from_iter(it.iter().map(key))),
-        );
+        let (command, setup) = (key(command), setup.map(|it| Vec::from_iter(it.iter().map(key))));
         let result = |checked: &Checked| {
             let is_failed = checked.failed.contains(&command);
             let is_passed = checked.passed.contains(&command)
                 && setup.as_ref().is_none_or(|it| *it == checked.setup);
             (is_failed || is_passed).then_some((checked.at, is_failed))
         };
-        let results = self
-            .on_tree(tree)
-            .filter_map(|it| result(it.checked.as_ref()?));
+        let results = self.on_tree(tree).filter_map(|it| result(it.checked.as_ref()?));
         results.max().map(|(_, is_failed)| !is_failed)
     }
 
@@ -64,9 +59,7 @@ impl History {
     pub(super) fn evaded_checks(&self, tree: &TreeId) -> Option<&Verdict> {
         let settles =
             |it: &&Verdict| it.is_override() || it.claims_a_pass() && !it.terms.skipped_checks;
-        let failure = self
-            .on_tree(tree)
-            .find(|it| it.outcome == Outcome::ChecksFailed)?;
+        let failure = self.on_tree(tree).find(|it| it.outcome == Outcome::ChecksFailed)?;
         let is_settled = self
             .on_tree(tree)
             .filter(settles)
@@ -76,12 +69,8 @@ impl History {
 
     /// The round that failed on its checks, if no run has accepted `tree` since.
     pub(super) fn failed_checks(&self, tree: &TreeId) -> Option<&Verdict> {
-        let failure = self
-            .on_tree(tree)
-            .find(|it| it.outcome == Outcome::ChecksFailed)?;
-        let is_lifted = self
-            .on_tree(tree)
-            .any(|it| it.claims_a_pass() && it.rank > failure.rank);
+        let failure = self.on_tree(tree).find(|it| it.outcome == Outcome::ChecksFailed)?;
+        let is_lifted = self.on_tree(tree).any(|it| it.claims_a_pass() && it.rank > failure.rank);
         (!is_lifted).then_some(failure)
     }
 }

@@ -60,17 +60,7 @@ impl<'a> Cover<'a> {
         let objects = repo.objects()?;
         let whole = objects.fingerprint(base, head)?;
         let (range, weights) = Default::default();
-        Ok(Self {
-            repo,
-            objects,
-            backer,
-            base,
-            head,
-            carries,
-            whole,
-            range,
-            weights,
-        })
+        Ok(Self { repo, objects, backer, base, head, carries, whole, range, weights })
     }
 
     pub fn find(&self) -> Result<Chain<'a>> {
@@ -150,9 +140,7 @@ impl<'a> Cover<'a> {
         let is_same =
             |it: &&Verdict| self.backer.carry == Carry::Change || it.fingerprint.tree == point.tree;
         let mut verdicts = self.backer.history.weighing(point.weight).filter(is_same);
-        verdicts
-            .find(|it| it.is_failure() || it.accepts())
-            .filter(|it| it.is_failure())
+        verdicts.find(|it| it.is_failure() || it.accepts()).filter(|it| it.is_failure())
     }
 
     /// The ranges that were reviewed up to this commit or, when carrying, up to the same files.
@@ -181,29 +169,15 @@ impl<'a> Cover<'a> {
         let Some(position) = self.range()?.iter().position(|it| *it == point.commit) else {
             return Ok(Vec::new());
         };
-        let earlier = self
-            .range()?
-            .iter()
-            .zip(self.weights()?.iter().copied())
-            .skip(position + 1);
+        let earlier = self.range()?.iter().zip(self.weights()?.iter().copied()).skip(position + 1);
         let (history, mut steps) = (self.backer.history, Vec::new());
         for (from, weight) in [(self.base, Weight::default())].into_iter().chain(earlier) {
-            if !history
-                .weighing(point.weight - weight)
-                .any(Verdict::accepts)
-            {
+            if !history.weighing(point.weight - weight).any(Verdict::accepts) {
                 continue;
             }
             let fingerprint = self.objects.fingerprint(from, &point.commit)?;
-            if history
-                .on_change(&fingerprint, self.backer.carry)
-                .any(Verdict::accepts)
-            {
-                steps.push(Step {
-                    from: from.clone(),
-                    fingerprint,
-                    held: None,
-                });
+            if history.on_change(&fingerprint, self.backer.carry).any(Verdict::accepts) {
+                steps.push(Step { from: from.clone(), fingerprint, held: None });
             }
         }
         Ok(steps)
@@ -215,11 +189,7 @@ impl<'a> Cover<'a> {
         point: &Point,
         tried: &mut HashSet<CommitId>,
     ) -> Result<Chain<'a>> {
-        let Step {
-            from,
-            fingerprint,
-            held,
-        } = step;
+        let Step { from, fingerprint, held } = step;
         let pass = match self.backer.back(&fingerprint) {
             Ok(pass) => pass,
             Err(gap) => return Ok(Err(Some(gap))),
@@ -235,11 +205,7 @@ impl<'a> Cover<'a> {
             weight: point.weight - fingerprint.change.weight(),
         };
         Ok(self.reach_start(&start, pass, tried)?.map(|mut chain| {
-            chain.push(Link {
-                fingerprint,
-                pass,
-                held,
-            });
+            chain.push(Link { fingerprint, pass, held });
             chain
         }))
     }
@@ -262,8 +228,7 @@ impl<'a> Cover<'a> {
             // base that was merged in later may have lost lines to a conflict, which no diff shows.
             let is_merged_in = !self.repo.is_ancestor(self.base, &pass.commit)?;
             let hidden =
-                self.objects
-                    .hidden_change(&start.commit, self.base, self.head, is_merged_in)?;
+                self.objects.hidden_change(&start.commit, self.base, self.head, is_merged_in)?;
             return Ok(hidden.map_or(Ok(Vec::new()), |file| {
                 Err(Some(Gap::partial(format!(
                     "was reviewed from {from}, which does not show how {file} differs from {base}"

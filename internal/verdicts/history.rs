@@ -72,12 +72,7 @@ impl History {
     pub(super) fn add(&mut self, more: Vec<Verdict>) {
         self.verdicts.extend(more);
         self.verdicts.sort_by(Verdict::by_age);
-        (
-            self.by_change,
-            self.by_tree,
-            self.by_inner_tree,
-            self.by_whole,
-        ) = Default::default();
+        (self.by_change, self.by_tree, self.by_inner_tree, self.by_whole) = Default::default();
         for (rank, verdict) in self.verdicts.iter_mut().enumerate() {
             verdict.rank = rank;
             let list = |index: &mut Index, key| index.push((key, rank));
@@ -90,12 +85,9 @@ impl History {
                 list(&mut self.by_whole, whole.weight());
             }
         }
-        for index in [
-            &mut self.by_change,
-            &mut self.by_tree,
-            &mut self.by_inner_tree,
-            &mut self.by_whole,
-        ] {
+        for index in
+            [&mut self.by_change, &mut self.by_tree, &mut self.by_inner_tree, &mut self.by_whole]
+        {
             index.sort_unstable();
         }
     }
@@ -124,14 +116,12 @@ impl History {
         print: &Fingerprint,
         carry: Carry,
     ) -> impl Iterator<Item = &Verdict> {
-        self.weighing(print.change.weight())
-            .filter(move |it| carry.equates(&it.fingerprint, print))
+        self.weighing(print.change.weight()).filter(move |it| carry.equates(&it.fingerprint, print))
     }
 
     /// The verdicts on ranges that end in `tree`, wherever they begin.
     pub(super) fn on_tree(&self, tree: &TreeId) -> impl Iterator<Item = &Verdict> {
-        self.listed(&self.by_tree, tree.number())
-            .filter(move |it| it.fingerprint.tree == *tree)
+        self.listed(&self.by_tree, tree.number()).filter(move |it| it.fingerprint.tree == *tree)
     }
 
     /// The newest failure of a range that has `tree` inside it.
@@ -148,10 +138,7 @@ impl History {
         let parts = self
             .listed(&self.by_whole, print.change.weight())
             .filter(move |_| carry == Carry::Change);
-        let all = self
-            .on_change(print, carry)
-            .chain(self.on_tree(&print.tree))
-            .chain(parts);
+        let all = self.on_change(print, carry).chain(self.on_tree(&print.tree)).chain(parts);
         all.filter(|it| it.is_failure())
     }
 
@@ -159,32 +146,23 @@ impl History {
     fn with_secrets(&self) -> impl Iterator<Item = &Verdict> {
         self.verdicts.iter().filter(|verdict| {
             !verdict.secrets.is_empty()
-                && verdict
-                    .voucher
-                    .as_ref()
-                    .is_none_or(|by| by.signer().is_some())
+                && verdict.voucher.as_ref().is_none_or(|by| by.signer().is_some())
         })
     }
 
     /// Every committed secret that a review has objected to.
     pub fn secrets_on_record(&self) -> HashSet<SecretKey> {
-        self.with_secrets()
-            .flat_map(|verdict| verdict.secrets.clone())
-            .collect()
+        self.with_secrets().flat_map(|verdict| verdict.secrets.clone()).collect()
     }
 
     /// Whether a person has dismissed or overridden the objection to a committed secret.
     pub(super) fn allows_secret(&self, key: &SecretKey) -> bool {
-        self.with_secrets()
-            .any(|verdict| verdict.accepts() && verdict.secrets.contains(key))
+        self.with_secrets().any(|verdict| verdict.accepts() && verdict.secrets.contains(key))
     }
 
     /// Why a run that is newer than `verdict` cannot be read.
     pub(super) fn unreadable_after(&self, verdict: &Verdict) -> Option<&Error> {
-        let newer = self
-            .unreadable
-            .as_ref()
-            .filter(|(run, _)| *run > verdict.run);
+        let newer = self.unreadable.as_ref().filter(|(run, _)| *run > verdict.run);
         newer.map(|(_, error)| error)
     }
 }

@@ -21,18 +21,11 @@ pub struct ReviewerNote {
 /// may be shared, holds no reviewer's words.
 pub(super) fn of(repo: &Repo, pass: &Verdict) -> Result<Vec<ReviewerNote>> {
     let run = record::load_validate(&Store::new(&repo.common_dir).dir(&pass.run))?;
-    let round = run
-        .rounds
-        .into_iter()
-        .find(|round| round.round == pass.round);
+    let round = run.rounds.into_iter().find(|round| round.round == pass.round);
     let mut notes = Vec::new();
     for seat in round.into_iter().flat_map(|round| round.reviewers) {
         if let Some(text) = seat.notes {
-            notes.push(ReviewerNote {
-                run: pass.run.clone(),
-                role: seat.role,
-                text,
-            });
+            notes.push(ReviewerNote { run: pass.run.clone(), role: seat.role, text });
         }
     }
     Ok(notes)

@@ -62,16 +62,8 @@ impl fmt::Display for Shortfall {
                     "a reviewer of the class {class} in {role}, where {model} answered instead"
                 )
             }
-            Self::Approvals {
-                role,
-                given,
-                needed,
-            } => {
-                write!(
-                    f,
-                    "{} in {role}, which has {given}",
-                    text::count(*needed, "approval")
-                )
+            Self::Approvals { role, given, needed } => {
+                write!(f, "{} in {role}, which has {given}", text::count(*needed, "approval"))
             }
             Self::CrossLineage(role) => write!(f, "cross_lineage in {role}"),
             Self::RoleText(role) => write!(f, "the same role text for {role}"),
@@ -149,10 +141,7 @@ impl Policy {
     /// What `run` asks for, as a demand on other runs.
     pub fn of_run(run: &Run, role_texts: &RoleTexts) -> Self {
         let mut review = run.review.clone();
-        review
-            .reviewers
-            .values_mut()
-            .for_each(|it| it.layer = Layer::Repository);
+        review.reviewers.values_mut().for_each(|it| it.layer = Layer::Repository);
         review.cross_lineage.layer = Layer::Repository;
         let (role_texts, commit) = (role_texts.clone(), run.head.clone());
         Self {
@@ -168,19 +157,12 @@ impl Policy {
 
     /// Whose demands these are, for a message.
     pub fn name(&self) -> &str {
-        if self.is_local {
-            "the repository"
-        } else {
-            &self.revision
-        }
+        if self.is_local { "the repository" } else { &self.revision }
     }
 
     /// ` --base REV`, if that named the target.
     pub(super) fn base_flag(&self) -> String {
-        self.base
-            .iter()
-            .map(|it| format!(" --base {}", text::shell_word(it)))
-            .collect()
+        self.base.iter().map(|it| format!(" --base {}", text::shell_word(it))).collect()
     }
 
     /// The command that reviews by this policy.
@@ -212,10 +194,7 @@ impl Policy {
                 None => all.push(Shortfall::Role(role.clone())),
             }
         }
-        all.extend(
-            set.rules(rules)
-                .flat_map(|rule| self.shortfalls_under(rule, terms)),
-        );
+        all.extend(set.rules(rules).flat_map(|rule| self.shortfalls_under(rule, terms)));
         all.extend(wider(&terms.exclude, &set.exclude.value).map(Shortfall::Exclude));
         all.extend(
             (terms.block_on > set.block_on.value).then_some(Shortfall::BlockOn(set.block_on.value)),
@@ -295,11 +274,7 @@ impl Policy {
             approvals = approvals.min(vouched_for as usize);
         }
         if all.is_empty() && approvals < needed {
-            all.push(Shortfall::Approvals {
-                role: who(),
-                given: approvals,
-                needed,
-            });
+            all.push(Shortfall::Approvals { role: who(), given: approvals, needed });
         }
         all.extend((cross_lineage && !given.cross_lineage).then(|| Shortfall::CrossLineage(who())));
         let text = self.role_texts.get(role).map(text::digest);
@@ -311,12 +286,7 @@ impl Policy {
     pub(super) fn cure(&self, shortfalls: &[Shortfall]) -> String {
         let most = self.review.max_reviewers.value as usize;
         let is_clamped = |role| {
-            let added = self
-                .review
-                .paths
-                .value
-                .iter()
-                .filter_map(|rule| rule.add.get(role));
+            let added = self.review.paths.value.iter().filter_map(|rule| rule.add.get(role));
             added
                 .chain(self.review.reviewers.get(role).map(|it| &it.value))
                 .map(Vec::len)
@@ -324,15 +294,9 @@ impl Policy {
                 > most
         };
         let (mut before, mut command) = ("", self.command());
-        if shortfalls
-            .iter()
-            .any(|it| matches!(it, Shortfall::Seat(role, _) if is_clamped(role)))
-        {
+        if shortfalls.iter().any(|it| matches!(it, Shortfall::Seat(role, _) if is_clamped(role))) {
             before = "raise review.max_reviewers on this machine if it cuts the list, then ";
-        } else if shortfalls
-            .iter()
-            .any(|it| matches!(it, Shortfall::Substitute { .. }))
-        {
+        } else if shortfalls.iter().any(|it| matches!(it, Shortfall::Substitute { .. })) {
             command += " --again";
         }
         format!(
@@ -348,15 +312,8 @@ fn fill<'a>(role: &Role, classes: &[Class], seats: &'a [Seat]) -> (Vec<&'a Seat>
     free.sort_by_key(|seat| (seat.substitute.is_some(), !seat.approved));
     let (mut filled, mut shortfalls) = (Vec::new(), Vec::new());
     for class in classes {
-        let fits = |seat: &&Seat| {
-            seat.class
-                .as_ref()
-                .is_some_and(|it| class_satisfies(it, &class))
-        };
-        let (seat, role) = (
-            free.iter().position(fits).map(|at| free.remove(at)),
-            role.clone(),
-        );
+        let fits = |seat: &&Seat| seat.class.as_ref().is_some_and(|it| class_satisfies(it, &class));
+        let (seat, role) = (free.iter().position(fits).map(|at| free.remove(at)), role.clone());
         match seat.map(|seat| (seat, seat.substitute.clone())) {
             Some((seat, None)) => filled.push(seat),
             Some((_, Some(model))) => shortfalls.push(Shortfall::Substitute { role, class, model }),
@@ -387,14 +344,7 @@ mod tests {
         "!gen/sub/",
         "{gen,src}/*.h",
     ];
-    const PATHS: [&str; 6] = [
-        "a.c",
-        "b.h",
-        "gen/a.c",
-        "gen/b.h",
-        "gen/sub/a.c",
-        "src/gen/b.h",
-    ];
+    const PATHS: [&str; 6] = ["a.c", "b.h", "gen/a.c", "gen/b.h", "gen/sub/a.c", "src/gen/b.h"];
 
     fn list() -> impl Strategy<Value = Vec<String>> {
         let pattern = prop::sample::select(PATTERNS.to_vec()).prop_map(str::to_owned);

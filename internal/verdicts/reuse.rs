@@ -45,10 +45,7 @@ pub struct Passed {
 
 impl Verdict {
     fn round_of(&self) -> RoundOf {
-        RoundOf {
-            run: self.run.clone(),
-            round: self.round,
-        }
+        RoundOf { run: self.run.clone(), round: self.round }
     }
 }
 
@@ -71,11 +68,7 @@ impl History {
             round: paid.round_of(),
             is_failure: paid.is_failure(),
             rests_on,
-            latest: on_change()
-                .map(|it| &it.run)
-                .max()
-                .unwrap_or(&paid.run)
-                .clone(),
+            latest: on_change().map(|it| &it.run).max().unwrap_or(&paid.run).clone(),
             is_overridden: Backer::lenient(self, backer.carry)
                 .back(whole)
                 .is_ok_and(Verdict::is_override),
@@ -93,10 +86,7 @@ impl History {
             return Ok(Some(precedent(paid, Vec::new())));
         }
         let of_chain = |chain: Vec<Link>| {
-            let parts = chain
-                .iter()
-                .map(|link| link.fingerprint.clone())
-                .filter(|it| it != whole);
+            let parts = chain.iter().map(|link| link.fingerprint.clone()).filter(|it| it != whole);
             Some(precedent(chain.last()?.pass, parts.collect()))
         };
         // Uncommitted work was reviewed on top of what had passed, and has now been committed.
@@ -107,14 +97,8 @@ impl History {
             return Ok(of_chain(chain));
         }
         // Only the checks are lacking: passes at least as strong as this run's would be cover it.
-        let is_unrun = |check| {
-            self.last_result(&whole.tree, check, Some(run.setup()))
-                .is_none()
-        };
-        let Some(own) = asked
-            .or_stronger
-            .filter(|_| run.checks().iter().any(is_unrun))
-        else {
+        let is_unrun = |check| self.last_result(&whole.tree, check, Some(run.setup())).is_none();
+        let Some(own) = asked.or_stronger.filter(|_| run.checks().iter().any(is_unrun)) else {
             return Ok(None);
         };
         let demand = |pass: &Verdict| {
@@ -175,18 +159,13 @@ impl History {
 
     /// The run that has last judged the change, or failed any range that ends in its files, under whatever settings.
     pub fn last_word(&self, print: &Fingerprint) -> Option<LastWord> {
-        let all = self
-            .on_change(print, Carry::Change)
-            .chain(self.on_tree(&print.tree));
+        let all = self.on_change(print, Carry::Change).chain(self.on_tree(&print.tree));
         let speaks = |it: &&Verdict| {
             it.is_failure() || it.claims_a_pass() && it.fingerprint.change == print.change
         };
         all.filter(speaks)
             .max_by_key(|it| it.rank)
-            .map(|it| LastWord {
-                run: it.run.clone(),
-                is_failure: it.is_failure(),
-            })
+            .map(|it| LastWord { run: it.run.clone(), is_failure: it.is_failure() })
     }
 
     /// The last thing that `run` said of `commit`, and what holds for that change now.
@@ -216,9 +195,8 @@ impl History {
 
     /// Whether later reviews have said the opposite of one of `run`'s last words on its commits.
     pub fn contradicts(&self, run: &Run) -> bool {
-        let mut words = [run.users_commit(), &run.head]
-            .into_iter()
-            .filter_map(|it| self.revisit(run, it));
+        let mut words =
+            [run.users_commit(), &run.head].into_iter().filter_map(|it| self.revisit(run, it));
         words.any(|(own, now)| {
             let has_passed = own.claims_a_pass() || own.lifted.is_some();
             now.map_or(has_passed, |is_override| !has_passed && !is_override)

@@ -24,10 +24,7 @@ pub(super) struct Sent(Vec<Verdict>);
 
 impl Sent {
     pub fn record(repo: &Repo, remote: &str, book: Book) -> Result<()> {
-        let entry = Entry {
-            remote: remote.to_owned(),
-            book,
-        };
+        let entry = Entry { remote: remote.to_owned(), book };
         Store::new(&repo.common_dir).shares().append(&entry)
     }
 
@@ -50,10 +47,7 @@ impl Sent {
         all.extend(self.retractions(local));
         let after = history_of(all);
 
-        let starts: HashSet<_> = self
-            .passes()
-            .map(|pass| &pass.fingerprint.base_tree)
-            .collect();
+        let starts: HashSet<_> = self.passes().map(|pass| &pass.fingerprint.base_tree).collect();
         let mut overturned = Vec::new();
         for pass in self.passes() {
             let is_built_on = starts.contains(&pass.fingerprint.tree);
@@ -75,10 +69,7 @@ impl Sent {
             };
             let is_outweighed = now.is_failure() && now.by_age(pass).is_gt();
             if !now.accepts() && !is_outweighed {
-                retractions.push(Verdict {
-                    outcome: Outcome::Failed,
-                    ..pass.clone()
-                });
+                retractions.push(Verdict { outcome: Outcome::Failed, ..pass.clone() });
             }
         }
         retractions
@@ -123,9 +114,7 @@ fn holds(history: &History, pass: &Verdict, is_built_on: bool) -> bool {
 /// A warning for each remote that would accept a pass which no longer holds here.
 pub fn outdated_shares(repo: &Repo) -> Vec<String> {
     warnings(repo).unwrap_or_else(|error| {
-        vec![format!(
-            "cannot tell whether the passes that you shared still hold: {error}"
-        )]
+        vec![format!("cannot tell whether the passes that you shared still hold: {error}")]
     })
 }
 

@@ -64,10 +64,8 @@ impl History {
         let mut verdicts = self.bearing_on(&cover, head, &sent.overturned(self))?;
         verdicts.extend(sent.retractions(self));
         let count = |test: fn(&Verdict) -> bool| verdicts.iter().filter(|it| test(it)).count();
-        let (passes, overrides) = (
-            count(|it| it.outcome == Outcome::Passed),
-            count(Verdict::is_override),
-        );
+        let (passes, overrides) =
+            (count(|it| it.outcome == Outcome::Passed), count(Verdict::is_override));
         let failures = count(|it| {
             it.is_failure() || matches!(it.outcome, Outcome::ChecksFailed | Outcome::HasSecret)
         });
@@ -78,10 +76,7 @@ impl History {
                 "`implement` reviews it",
             ));
         }
-        let summary = Summary {
-            version: VERSION,
-            book: Book::of(verdicts),
-        };
+        let summary = Summary { version: VERSION, book: Book::of(verdicts) };
         let data = serde_json::to_vec(&summary)
             .ok()
             .filter(|it| it.len() <= PARCEL_BYTES)
@@ -117,35 +112,23 @@ impl History {
         });
         let chain = cover.find()?.unwrap_or_default();
         let mut open = vec![&cover.whole];
-        open.extend(
-            own.map(|it| &it.fingerprint)
-                .chain(chain.iter().map(|it| &it.fingerprint)),
-        );
+        open.extend(own.map(|it| &it.fingerprint).chain(chain.iter().map(|it| &it.fingerprint)));
         open.extend(overturned.iter().map(|pass| &pass.fingerprint));
         let (mut found, mut seen) = (BTreeMap::new(), HashSet::new());
         while let Some(print) = open.pop() {
             if !seen.insert(print) {
                 continue;
             }
-            let wider = self
-                .failures_of(print, Carry::Change)
-                .chain(self.failure_through(&print.tree));
-            for verdict in self
-                .on_change(print, Carry::Change)
-                .chain(self.on_tree(&print.tree))
-                .chain(wider)
+            let wider =
+                self.failures_of(print, Carry::Change).chain(self.failure_through(&print.tree));
+            for verdict in
+                self.on_change(print, Carry::Change).chain(self.on_tree(&print.tree)).chain(wider)
             {
                 found.insert(verdict.rank, verdict);
                 open.extend(verdict.rests_on.iter().chain([&verdict.fingerprint]));
             }
         }
-        Ok(found
-            .into_values()
-            .map(|it| Verdict {
-                branch: None,
-                ..it.clone()
-            })
-            .collect())
+        Ok(found.into_values().map(|it| Verdict { branch: None, ..it.clone() }).collect())
     }
 
     /// Adds the verdicts that `remote` has. Those count whose signer the policy's revision lists.
@@ -156,31 +139,24 @@ impl History {
         policy: &Policy,
         head: &CommitId,
     ) -> Result<()> {
-        let (signers, parcels) = (
-            Rc::new(Signers::read(repo, policy, head)?),
-            repo.fetch_parcels(remote)?,
-        );
+        let (signers, parcels) =
+            (Rc::new(Signers::read(repo, policy, head)?), repo.fetch_parcels(remote)?);
         let (all, mut vouchers, mut verdicts) = (parcels.len(), Vec::new(), Vec::new());
         for parcel in parcels.into_iter().flatten() {
             let summary = serde_json::from_slice::<Summary>(&parcel.data).ok();
-            let Some(found) = summary
-                .filter(|it| it.version == VERSION)
-                .and_then(|it| it.book.open())
+            let Some(found) =
+                summary.filter(|it| it.version == VERSION).and_then(|it| it.book.open())
             else {
                 continue;
             };
             let voucher = &*vouchers.push_mut(Rc::new(Voucher::new(parcel, Rc::clone(&signers))));
-            verdicts.extend(found.into_iter().map(|it| Verdict {
-                voucher: Some(Rc::clone(voucher)),
-                ..it
-            }));
+            verdicts.extend(
+                found.into_iter().map(|it| Verdict { voucher: Some(Rc::clone(voucher)), ..it }),
+            );
         }
         self.add(verdicts);
-        self.fetched = Some(Fetched {
-            remote: remote.to_owned(),
-            malformed: all - vouchers.len(),
-            vouchers,
-        });
+        self.fetched =
+            Some(Fetched { remote: remote.to_owned(), malformed: all - vouchers.len(), vouchers });
         Ok(())
     }
 }
@@ -196,12 +172,10 @@ impl Fetched {
             }
         }
         if matches!(result.status, Standing::Missing | Standing::Stale) {
-            let reason = refusals
-                .pop_first()
-                .unwrap_or_else(|| match self.vouchers.len() {
-                    0 => format!("{remote} has no shared summary"),
-                    _ => format!("each summary that {remote} has is of another change"),
-                });
+            let reason = refusals.pop_first().unwrap_or_else(|| match self.vouchers.len() {
+                0 => format!("{remote} has no shared summary"),
+                _ => format!("each summary that {remote} has is of another change"),
+            });
             result.message += &format!(", and {reason}");
             if result.next.as_deref() == Some("implement") {
                 result.next = Some("`implement`, then `implement share`".into());

@@ -21,9 +21,7 @@ pub(super) struct Signers {
 impl Signers {
     pub fn read(repo: &Repo, policy: &Policy, head: &CommitId) -> Result<Self> {
         let at = |commit| {
-            Ok(OwnFiles::at(repo, commit)?
-                .text(FILE)?
-                .map(|text| text.replace("\r\n", "\n")))
+            Ok(OwnFiles::at(repo, commit)?.text(FILE)?.map(|text| text.replace("\r\n", "\n")))
         };
         let proposed: Result<_> = at(head);
         Ok(Self {
@@ -74,19 +72,12 @@ pub(super) struct Voucher {
 
 impl Voucher {
     pub fn new(parcel: Parcel, signers: Rc<Signers>) -> Self {
-        Self {
-            parcel,
-            signers,
-            admission: OnceCell::new(),
-        }
+        Self { parcel, signers, admission: OnceCell::new() }
     }
 
     /// Who signed, if they may.
     pub fn signer(&self) -> Option<&str> {
-        match self
-            .admission
-            .get_or_init(|| self.signers.admit(&self.parcel))
-        {
+        match self.admission.get_or_init(|| self.signers.admit(&self.parcel)) {
             Ok(Admission::Signer(signer)) => Some(signer),
             _ => None,
         }

@@ -70,11 +70,7 @@ impl Terms {
                 .reviewers
                 .iter()
                 .any(|it| it.agent.runner == Some(RunnerKind::Host)),
-            unread_files: round
-                .files
-                .iter()
-                .filter(|it| !it.coverage.is_read())
-                .count(),
+            unread_files: round.files.iter().filter(|it| !it.coverage.is_read()).count(),
             has_notes: round.reviewers.iter().any(|seat| seat.notes.is_some()),
             ..Self::seating(run, texts, &round.path_rules, seats)
         }
@@ -82,22 +78,18 @@ impl Terms {
 
     /// The terms that `run` would pass on if every reviewer approved.
     pub fn at_best(run: &Run, texts: &RoleTexts) -> Self {
-        let seats = run
-            .review
-            .seats(&run.path_rules)
-            .into_iter()
-            .flat_map(|(role, list)| {
-                list.into_iter().map(move |class| {
-                    let seat = Seat {
-                        class: Some(class.clone()),
-                        model: None,
-                        substitute: None,
-                        approved: true,
-                        findings: 0,
-                    };
-                    (role, seat)
-                })
-            });
+        let seats = run.review.seats(&run.path_rules).into_iter().flat_map(|(role, list)| {
+            list.into_iter().map(move |class| {
+                let seat = Seat {
+                    class: Some(class.clone()),
+                    model: None,
+                    substitute: None,
+                    approved: true,
+                    findings: 0,
+                };
+                (role, seat)
+            })
+        });
         Self::seating(run, texts, &run.path_rules, seats)
     }
 

@@ -121,14 +121,8 @@ impl Verdict {
 
     /// A pass by dismissal takes the place of its own round's failure, and so is dated as that is.
     fn lift(&mut self, round: &Round) {
-        let dismissals = round
-            .dismissals()
-            .map(|it| (it.id, it.at, it.by.clone()))
-            .collect();
-        self.lifted = Some(Box::new(Lifted {
-            dismissals,
-            open: [self.at, round.closed],
-        }));
+        let dismissals = round.dismissals().map(|it| (it.id, it.at, it.by.clone())).collect();
+        self.lifted = Some(Box::new(Lifted { dismissals, open: [self.at, round.closed] }));
         self.at = gated(round);
     }
 
@@ -188,17 +182,12 @@ impl Verdict {
                 verdict.lift(round);
             }
             if verdict.is_failure() && is_kept(&round.head) {
-                verdict.through = objects
-                    .trees_between(&run.base, &round.head)
-                    .unwrap_or_default();
+                verdict.through = objects.trees_between(&run.base, &round.head).unwrap_or_default();
             }
         }
         if let Some(it) = &run.overruled {
             let (by, reason) = (it.by.clone(), it.reason.clone());
-            let terms = verdicts
-                .last()
-                .map(|last| Rc::clone(&last.terms))
-                .unwrap_or_default();
+            let terms = verdicts.last().map(|last| Rc::clone(&last.terms)).unwrap_or_default();
             verdicts.extend(blank(&it.commit, &it.fingerprint)?.map(|blank| Self {
                 at: Some(it.at),
                 outcome: Outcome::Overridden { by, reason },
@@ -212,20 +201,13 @@ impl Verdict {
 }
 
 fn secret_keys(round: &Round) -> Vec<SecretKey> {
-    round
-        .secrets
-        .iter()
-        .filter_map(|objection| objection.secret_key().cloned())
-        .collect()
+    round.secrets.iter().filter_map(|objection| objection.secret_key().cloned()).collect()
 }
 
 /// When a round closed. Each time that the gate is applied again counts as an instant later: the result
 /// replaces the one before it, which may have been shared or carried, but no other run's.
 fn gated(round: &Round) -> Option<Timestamp> {
-    round
-        .closed?
-        .checked_add(SignedDuration::from_nanos(round.regated.into()))
-        .ok()
+    round.closed?.checked_add(SignedDuration::from_nanos(round.regated.into())).ok()
 }
 
 /// A round may stay open for days, so a pass is dated by its oldest approval and a failure by its end.

@@ -160,13 +160,7 @@ impl<'v> Verifier<'v> {
     fn with_cover<T>(&self, ask: impl FnOnce(&Cover) -> Result<T>) -> Result<T> {
         let demand = |pass: &Verdict| self.demand(pass);
         let backer = Backer::new(self.history, self.policy.review.carry.value, &demand);
-        ask(&Cover::new(
-            self.repo,
-            &backer,
-            self.base,
-            self.commit,
-            self.rigour.carry,
-        )?)
+        ask(&Cover::new(self.repo, &backer, self.base, self.commit, self.rigour.carry)?)
     }
 
     /// Whether a chain of passes leads from the base to `commit`.
@@ -192,23 +186,14 @@ impl<'v> Verifier<'v> {
                     candidates.push(commit);
                 }
             }
-            Ok(cover
-                .first_reached(&candidates)?
-                .unwrap_or(self.base)
-                .clone())
+            Ok(cover.first_reached(&candidates)?.unwrap_or(self.base).clone())
         })
     }
 
     fn verify(&self) -> Result<Verification> {
         let demand = |pass: &Verdict| self.demand(pass);
         let backer = Backer::new(self.history, self.policy.review.carry.value, &demand);
-        let cover = Cover::new(
-            self.repo,
-            &backer,
-            self.base,
-            self.commit,
-            self.rigour.carry,
-        )?;
+        let cover = Cover::new(self.repo, &backer, self.base, self.commit, self.rigour.carry)?;
         let (name, base, tree) = (self.commit.short(), self.base.short(), &cover.whole.tree);
         let mut result = Verification {
             verified: true,
@@ -273,9 +258,7 @@ impl<'v> Verifier<'v> {
             on_record: &self.history.secrets_on_record(),
         };
         let found = committed_secrets(&objects, self.base, self.commit, &search)?;
-        let Some(secret) = found
-            .iter()
-            .find(|secret| !self.history.allows_secret(&secret.key))
+        let Some(secret) = found.iter().find(|secret| !self.history.allows_secret(&secret.key))
         else {
             return Ok(None);
         };
@@ -307,10 +290,7 @@ impl<'v> Verifier<'v> {
             .lifted
             .as_ref()
             .map(|it| record::dismissed_by(it.dismissals.iter().map(|(.., by)| by)));
-        let has_failed = lenient
-            .failures_of(pass, &pass.fingerprint)
-            .next()
-            .is_some();
+        let has_failed = lenient.failures_of(pass, &pass.fingerprint).next().is_some();
         let blemishes = [
             pass.is_override().then(|| "is an override".into()),
             dismissed.flatten().map(|it| format!("has {it}")),
@@ -323,12 +303,7 @@ impl<'v> Verifier<'v> {
     }
 
     fn demand(&self, pass: &Verdict) -> Option<Gap> {
-        if let Some(blemish) = self
-            .rigour
-            .strict
-            .then(|| self.blemishes(pass).next())
-            .flatten()
-        {
+        if let Some(blemish) = self.rigour.strict.then(|| self.blemishes(pass).next()).flatten() {
             return Some(Gap {
                 cure: Some(
                     "mend what was found, and have `implement` review the new change".into(),
@@ -379,9 +354,7 @@ impl<'v> Verifier<'v> {
 
     /// The first demanded check that does not hold for `tree`. An override of that very tree waives them.
     fn unchecked(&self, chain: &[Link], tree: &TreeId) -> Option<Gap> {
-        if chain
-            .last()
-            .is_some_and(|it| it.pass.is_override() && it.pass.fingerprint.tree == *tree)
+        if chain.last().is_some_and(|it| it.pass.is_override() && it.pass.fingerprint.tree == *tree)
         {
             return None;
         }
@@ -392,9 +365,7 @@ impl<'v> Verifier<'v> {
                 _ => return None,
             };
             let (check, whose) = (text::one_line(check, 200), self.policy.name());
-            Some(format!(
-                "the check `{check}`, which {whose} asks for, {what}"
-            ))
+            Some(format!("the check `{check}`, which {whose} asks for, {what}"))
         });
         let evaded = || {
             Some(format!(
@@ -407,21 +378,13 @@ impl<'v> Verifier<'v> {
             true => "an override waives the checks only for the files that it was given on: run `implement`, then override again".into(),
             false => format!("`{}` runs the checks", self.policy.command()),
         };
-        Some(Gap {
-            cure: Some(cure),
-            ..Gap::partial(format!("passed its review, but {why}"))
-        })
+        Some(Gap { cure: Some(cure), ..Gap::partial(format!("passed its review, but {why}")) })
     }
 
     /// Why a commit that no pass ends at is not verified.
     fn unjudged(&self, cover: &Cover) -> Result<Gap> {
-        let gap = |standing, why: String, cure: &str| {
-            Ok(Gap {
-                standing,
-                why,
-                cure: Some(cure.into()),
-            })
-        };
+        let gap =
+            |standing, why: String, cure: &str| Ok(Gap { standing, why, cure: Some(cure.into()) });
         if let Some(failure) = self
             .history
             .on_tree(&cover.whole.tree)
@@ -434,10 +397,8 @@ impl<'v> Verifier<'v> {
             .on_change(&cover.whole, self.policy.review.carry.value)
             .find(|it| it.accepts())
         {
-            let why = format!(
-                "has no verdict of its own, but run {} accepted the same change",
-                same.run
-            );
+            let why =
+                format!("has no verdict of its own, but run {} accepted the same change", same.run);
             let or = if same.is_override() {
                 ""
             } else {
@@ -455,9 +416,8 @@ impl<'v> Verifier<'v> {
             &self.policy.review.screen()?,
             Context::Narrow,
         );
-        if let Some(files) = files
-            .ok()
-            .filter(|it| !it.is_empty() && !it.iter().any(FileChange::is_reviewable))
+        if let Some(files) =
+            files.ok().filter(|it| !it.is_empty() && !it.iter().any(FileChange::is_reviewable))
         {
             let names = text::one_line(
                 &Vec::from_iter(files.into_iter().map(|it| it.path)).join(", "),
@@ -483,18 +443,13 @@ impl<'v> Verifier<'v> {
         };
         match self.history.own().find(is_related) {
             Some(old) => {
-                let why = format!(
-                    "has no verdict: that of run {} is on {}",
-                    old.run,
-                    old.commit.short()
-                );
+                let why =
+                    format!("has no verdict: that of run {} is on {}", old.run, old.commit.short());
                 gap(Standing::Stale, why, "implement")
             }
-            None => gap(
-                Standing::Missing,
-                "has had no verdict from any review".into(),
-                "implement",
-            ),
+            None => {
+                gap(Standing::Missing, "has had no verdict from any review".into(), "implement")
+            }
         }
     }
 
@@ -511,18 +466,11 @@ impl<'v> Verifier<'v> {
             result.message = format!("{} is accepted by an override", self.commit.short());
         }
         let is_carried = |held: &&Verdict| matches!(held.outcome, Outcome::Carried { .. });
-        let own = chain
-            .iter()
-            .rev()
-            .map(|it| it.held.filter(is_carried).unwrap_or(it.pass));
-        result.runs = own
-            .chain(passes[chain.len()..].iter().copied())
-            .map(|it| it.run.clone())
-            .collect();
-        result.signer = passes
-            .first()
-            .and_then(|it| it.voucher.as_ref()?.signer())
-            .map(str::to_owned);
+        let own = chain.iter().rev().map(|it| it.held.filter(is_carried).unwrap_or(it.pass));
+        result.runs =
+            own.chain(passes[chain.len()..].iter().copied()).map(|it| it.run.clone()).collect();
+        result.signer =
+            passes.first().and_then(|it| it.voucher.as_ref()?.signer()).map(str::to_owned);
         if let Some(pass) = passes.first().filter(|it| it.commit != *self.commit) {
             result.notes.push(format!(
                 "the verdict is carried from run {}, which judged the same change on {}",
@@ -532,14 +480,9 @@ impl<'v> Verifier<'v> {
         }
         let has_not_run = |check| self.history.last_result(tree, check, None).is_none();
         if self.policy.review.checks.value.iter().any(has_not_run) {
-            result.notes.push(format!(
-                "the review of {} skipped its checks",
-                self.commit.short()
-            ));
+            result.notes.push(format!("the review of {} skipped its checks", self.commit.short()));
         }
-        result
-            .notes
-            .extend(passes.iter().flat_map(|it| self.caveats(it)));
+        result.notes.extend(passes.iter().flat_map(|it| self.caveats(it)));
         self.add_reviewer_notes(&mut result, &passes)?;
         Ok(result)
     }
@@ -576,10 +519,7 @@ impl<'v> Verifier<'v> {
     fn caveats(&self, pass: &Verdict) -> Vec<String> {
         let name = pass.commit.short();
         let unread = (pass.terms.unread_files > 0).then(|| {
-            format!(
-                "left {} unread",
-                text::count(pass.terms.unread_files, "changed file")
-            )
+            format!("left {} unread", text::count(pass.terms.unread_files, "changed file"))
         });
         if let Outcome::Overridden { by, reason } = &pass.outcome {
             let unread = unread.map(|it| format!("the override of {name} {it}"));
@@ -589,8 +529,6 @@ impl<'v> Verifier<'v> {
                 .collect();
         }
         let caveats = self.blemishes(pass).chain(unread);
-        caveats
-            .map(|it| format!("the pass on {name} {it}"))
-            .collect()
+        caveats.map(|it| format!("the pass on {name} {it}")).collect()
     }
 }

@@ -51,11 +51,7 @@ fn rounds(count: usize) -> f64 {
     let project = with_one_reviewer(
         "is fixer && echo $ROUND >> app.txt && answer 'applied - tried'; fail 'app.txt:3 has a bug'",
     );
-    time_ending(
-        &mut project.command(&["--fix-rounds", &count.to_string()]),
-        1,
-    )
-    .millis
+    time_ending(&mut project.command(&["--fix-rounds", &count.to_string()]), 1).millis
 }
 
 pub fn tenfold() {
@@ -63,11 +59,7 @@ pub fn tenfold() {
     for (work, large, small) in [
         ("10,000 findings repeated after a fix", many[0], few[0]),
         ("Their HTML report", many[1], few[1]),
-        (
-            "1,000 files renamed and edited",
-            renames(1000),
-            renames(100),
-        ),
+        ("1,000 files renamed and edited", renames(1000), renames(100)),
         ("100 fix rounds", rounds(100), rounds(10)),
     ] {
         ratio(work, large, small, 15.0);

@@ -56,23 +56,12 @@ fn repository(files: usize, delay: &str) -> Project {
     let project = Project::empty();
     let stream = project.top.join("stream");
     let mut out = BufWriter::new(File::create(&stream).unwrap());
-    for (branch, step) in [
-        ("main", 1),
-        ("take-0", files / CHANGED),
-        ("take-1", files / CHANGED),
-    ] {
-        let from = if step == 1 {
-            ""
-        } else {
-            "from refs/heads/main\n"
-        };
+    for (branch, step) in [("main", 1), ("take-0", files / CHANGED), ("take-1", files / CHANGED)] {
+        let from = if step == 1 { "" } else { "from refs/heads/main\n" };
         let header = "committer T <t@example.com> 0 +0000\ndata 4\nWork\n";
         write!(out, "commit refs/heads/{branch}\n{header}{from}").unwrap();
         for file in (0..files).step_by(step) {
-            let text = format!(
-                "{0}file {file} on {branch}\n{0}",
-                "a line of code\n".repeat(10)
-            );
+            let text = format!("{0}file {file} on {branch}\n{0}", "a line of code\n".repeat(10));
             let path = format!("src/{}/{file}.txt", file / 100);
             write!(out, "M 644 inline {path}\ndata {}\n{text}\n", text.len()).unwrap();
         }
@@ -80,12 +69,7 @@ fn repository(files: usize, delay: &str) -> Project {
     out.flush().unwrap();
     project.git(&["init", "-q", "-b", "main"]);
     let mut import = project.program("git");
-    Ran::of(
-        import
-            .args(["fast-import", "--quiet"])
-            .stdin(File::open(stream).unwrap()),
-    )
-    .code(0);
+    Ran::of(import.args(["fast-import", "--quiet"]).stdin(File::open(stream).unwrap())).code(0);
     project.git(&["checkout", "-qf", "-b", "feature", "take-0"]);
     put(&project.top.join("return"), PASS);
     let agent = format!("#!/bin/sh\ncat > /dev/null\n{delay}\nprintf '{PASS}'\n");
@@ -106,12 +90,7 @@ fn beside_the_script(project: &Project, samples: usize) -> [timing::Cost; 2] {
 
 fn instant_round() {
     let [ours, floor] = beside_the_script(&repository(100, ""), 101);
-    ratio(
-        "A round, 4 instant reviewers, 100 files",
-        ours.millis,
-        floor.millis,
-        3.0,
-    );
+    ratio("A round, 4 instant reviewers, 100 files", ours.millis, floor.millis, 3.0);
     memory(ours, 20.0);
 }
 
@@ -122,22 +101,12 @@ fn carried_round() {
     let carried =
         |sample: usize| time(&mut project.reword(&sample.to_string()).command(&["--no-fix"]));
     let [ours, floor] = medians(51, |sample| [carried(sample), round(&paid, sample)]);
-    ratio(
-        "Carrying a verdict, beside that round",
-        ours.millis,
-        floor.millis,
-        1.0,
-    );
+    ratio("Carrying a verdict, beside that round", ours.millis, floor.millis, 1.0);
 }
 
 fn slow_round() {
     let [ours, floor] = beside_the_script(&repository(100, "sleep 1"), 9);
-    ratio(
-        "The same with 1-second reviewers",
-        ours.millis,
-        floor.millis,
-        1.06,
-    );
+    ratio("The same with 1-second reviewers", ours.millis, floor.millis, 1.06);
 }
 
 fn large_repository() {
@@ -146,28 +115,18 @@ fn large_repository() {
     let git = |args: &[&str]| time(project.program("git").args(["-C", "../floor"]).args(args));
     let [ours, checkout, status] = medians(9, |sample| {
         let take = format!("take-{}", (sample + 1) % 2);
-        [
-            round(&project, sample),
-            git(&["checkout", "--detach", &take]),
-            git(&["status"]),
-        ]
+        [round(&project, sample), git(&["checkout", "--detach", &take]), git(&["status"])]
     });
     let floor = checkout.millis + status.millis;
     ratio("The instant round, 100,000 files", ours.millis, floor, 3.0);
 }
 
 fn http_round() {
-    let (project, server) = (
-        repository(100, ""),
-        Server::start(|request| request.reply(PASS)),
-    );
+    let (project, server) = (repository(100, ""), Server::start(|request| request.reply(PASS)));
     let classes = "[models.classes]\nmiddle = 'mock/a'\nbelow = 'mock/b'";
     project.machine(&(server.provider("mock") + classes));
     round(&project, 0);
-    let has_checkout = project
-        .top
-        .join("home/.local/state/abcd/checkouts")
-        .exists();
+    let has_checkout = project.top.join("home/.local/state/abcd/checkouts").exists();
     let holds = server.requests().len() == 4 && !has_checkout;
     fact("A round on http reviewers alone", "no checkout", holds);
 }
@@ -176,20 +135,14 @@ fn http_round() {
 fn with_runs(count: usize) -> (Project, Vec<String>) {
     let project = Project::new();
     let record = project.json(&[], 0);
-    let (id, store) = (
-        record["run"].as_str().unwrap(),
-        project.repo.join(".git/abcd"),
-    );
+    let (id, store) = (record["run"].as_str().unwrap(), project.repo.join(".git/abcd"));
     let read = |path: &str| fs::read_to_string(store.join(path)).unwrap();
     let (state, listed) = (read(&format!("runs/{id}/state.json")), read("index.jsonl"));
     let (mut states, mut index) = (vec![format!("{id}/state.json")], String::new());
     for number in 1..count {
         let older = format!("20260101-000000-{number:04x}");
         states.push(format!("{older}/state.json"));
-        put(
-            &store.join("runs").join(&states[number]),
-            state.replace(id, &older),
-        );
+        put(&store.join("runs").join(&states[number]), state.replace(id, &older));
         index += &listed.replace(id, &older);
     }
     put(&store.join("index.jsonl"), index + &listed);
@@ -203,13 +156,7 @@ fn stored_runs() {
     let status = |project: &Project| time(&mut project.command(&["status"]));
     let [ours, floor] = medians(101, |_| [status(&many), status(&one)]);
     ratio("status with 10,000 runs", ours.millis, floor.millis, 1.5);
-    let cat = || {
-        time(
-            many.program("cat")
-                .current_dir(store.join("runs"))
-                .args(&states),
-        )
-    };
+    let cat = || time(many.program("cat").current_dir(store.join("runs")).args(&states));
     let [ours, floor] = medians(11, |_| [time(&mut many.command(&["stats"])), cat()]);
     ratio("stats over 10,000 runs", ours.millis, floor.millis, 10.0);
     memory(ours, 100.0);
@@ -229,12 +176,7 @@ fn long_returns() {
     for (name, form) in [("a typed", typed as Form), ("a prose", prose)] {
         let [none, short, long] = medians(15, |_| [0, 900, 9000].map(|items| round(form, items)));
         let (long, short) = (long.millis - none.millis, short.millis - none.millis);
-        ratio(
-            &format!("Reading {name} return ten times as long"),
-            long,
-            short,
-            12.0,
-        );
+        ratio(&format!("Reading {name} return ten times as long"), long, short, 12.0);
     }
 }
 
@@ -254,9 +196,8 @@ fn typed(items: usize) -> String {
 }
 
 fn prose(items: usize) -> String {
-    let findings: String = (1..=items)
-        .map(|line| format!("- `src/0/5.txt:{line}`: {DEFECT}\n"))
-        .collect();
+    let findings: String =
+        (1..=items).map(|line| format!("- `src/0/5.txt:{line}`: {DEFECT}\n")).collect();
     let analysis = THOUGHT.repeat(items * 4);
     format!("## Analysis\n\n{analysis}## Findings\n\n{findings}\n## Verdict\n\nFIX FIRST\n")
 }

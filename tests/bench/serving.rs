@@ -18,22 +18,15 @@ pub fn streams() {
         )
     };
     let phases = Vec::from_iter((0..5).map(phase)).join(", ");
-    project.commit(
-        ".abcd/pipelines/five.yaml",
-        format!("id: five\nphases: [{phases}]"),
-    );
-    let served = project
-        .agent("until [ -e $T/go ]; do sleep 0.5; done; sleep 0.2; echo text")
-        .serve();
+    project.commit(".abcd/pipelines/five.yaml", format!("id: five\nphases: [{phases}]"));
+    let served =
+        project.agent("until [ -e $T/go ]; do sleep 0.5; done; sleep 0.2; echo text").serve();
     let mut clients = Vec::new();
     for number in 0..20 {
         let run = served.start("/pipelines/five/run", &json!({"inputs": {"n": number}}));
         for _ in 0..10 {
-            let mut curl = served
-                .curl(&format!("{run}/stream"))
-                .stdout(Stdio::piped())
-                .spawn()
-                .unwrap();
+            let mut curl =
+                served.curl(&format!("{run}/stream")).stdout(Stdio::piped()).spawn().unwrap();
             let mut events = sent(curl.stdout.take().unwrap());
             events.next();
             clients.push((run.clone(), curl, events));
@@ -53,20 +46,8 @@ pub fn streams() {
         whole.filter(|it| *it).count() == 200,
     );
     let status = std::fs::read_to_string(format!("/proc/{}/status", served.child.id())).unwrap();
-    let kib = status
-        .split("VmHWM:")
-        .nth(1)
-        .unwrap()
-        .split_whitespace()
-        .next()
-        .unwrap();
-    memory(
-        Cost {
-            millis: 0.0,
-            mib: kib.parse::<f64>().unwrap() / 1024.0,
-        },
-        60.0,
-    );
+    let kib = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
+    memory(Cost { millis: 0.0, mib: kib.parse::<f64>().unwrap() / 1024.0 }, 60.0);
 }
 
 pub fn first_page() {
@@ -74,22 +55,10 @@ pub fn first_page() {
     let servers = [many.serve(), ten.serve()];
     let list = |served: &Served| {
         let ran =
-            Ran::of(
-                served
-                    .curl("/runs")
-                    .args(["-f", "-o", "/dev/null", "-w", "%{time_total}"]),
-            )
-            .code(0);
-        Cost {
-            millis: ran.stdout.parse::<f64>().unwrap() * 1000.0,
-            mib: 0.0,
-        }
+            Ran::of(served.curl("/runs").args(["-f", "-o", "/dev/null", "-w", "%{time_total}"]))
+                .code(0);
+        Cost { millis: ran.stdout.parse::<f64>().unwrap() * 1000.0, mib: 0.0 }
     };
     let [ours, floor] = medians(51, |_| servers.each_ref().map(list));
-    ratio(
-        "The first page of 10,000 runs",
-        ours.millis,
-        floor.millis,
-        3.0,
-    );
+    ratio("The first page of 10,000 runs", ours.millis, floor.millis, 3.0);
 }

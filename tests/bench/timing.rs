@@ -31,15 +31,8 @@ pub fn time_ending(command: &mut Command, code: i32) -> Cost {
     };
     let millis = started.elapsed().as_secs_f64() * 1000.0;
     assert_eq!(status, code << 8, "{command:?} failed");
-    let per_mib = if cfg!(target_os = "macos") {
-        1 << 20
-    } else {
-        1 << 10
-    };
-    Cost {
-        millis,
-        mib: usage.ru_maxrss as f64 / f64::from(per_mib),
-    }
+    let per_mib = if cfg!(target_os = "macos") { 1 << 20 } else { 1 << 10 };
+    Cost { millis, mib: usage.ru_maxrss as f64 / f64::from(per_mib) }
 }
 
 /// The median of each of the costs that `sample` takes in turn, after two samples to warm up.
@@ -72,10 +65,7 @@ pub fn ratio(work: &str, millis: f64, floor: f64, most: f64) {
 
 pub fn memory(cost: Cost, most: f64) {
     let (mib, verdict) = (cost.mib, judged(cost.mib <= most));
-    println!(
-        "{:44}{mib:8.1} MiB{:22}at most {most} MiB: {verdict}",
-        "  peak memory", ""
-    );
+    println!("{:44}{mib:8.1} MiB{:22}at most {most} MiB: {verdict}", "  peak memory", "");
 }
 
 pub fn fact(work: &str, claim: &str, holds: bool) {

@@ -38,10 +38,7 @@ fn gemini(calls: &[(&[&str], &str)]) -> Project {
         events.push(json!({"type": "message", "role": "assistant", "content": answer}));
         events.push(json!({"type": "result", "status": "success", "stats": {"models": {"m": {}}}}));
         let lines: Vec<String> = events.iter().map(Value::to_string).collect();
-        put(
-            &project.top.join(format!("events-{number}")),
-            lines.join("\n"),
-        );
+        put(&project.top.join(format!("events-{number}")), lines.join("\n"));
     }
     project
 }
@@ -108,11 +105,7 @@ fn a_codex_whose_sandbox_cannot_start_is_not_called() {
     let body = "[ \"$1\" = exec ] && echo call >> \"$T/calls\"\n\
                 echo 'bwrap: loopback: Failed RTM_NEWADDR' >&2; exit 1";
     let project = reviewed_by("codex", "0.177.3", body);
-    project
-        .run(&["doctor"])
-        .code(2)
-        .prints("RTM_NEWADDR")
-        .prints("sysctl");
+    project.run(&["doctor"]).code(2).prints("RTM_NEWADDR").prints("sysctl");
     assert_no_verdict(&project, "sysctl");
     assert!(project.calls().is_empty());
 }

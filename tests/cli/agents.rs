@@ -22,10 +22,7 @@ fn command_lines(markdown: &str) -> Vec<String> {
 }
 
 fn quoted() -> BTreeSet<String> {
-    let files = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("commands")
-        .read_dir()
-        .unwrap();
+    let files = Path::new(env!("CARGO_MANIFEST_DIR")).join("commands").read_dir().unwrap();
     let texts = files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap());
     texts.flat_map(|text| command_lines(&text)).collect()
 }
@@ -68,15 +65,10 @@ impl Driver {
 
 #[test]
 fn following_the_commands_drives_the_loop_to_a_pass_and_runs_every_line_in_them() {
-    let mut driver = Driver {
-        project: Project::new(),
-        typed: BTreeSet::new(),
-    };
+    let mut driver = Driver { project: Project::new(), typed: BTreeSet::new() };
     let (mut models, mut handed) = (BTreeSet::new(), Vec::<Value>::new());
     for _ in 0..20 {
-        let step = driver
-            .shell("implement step --json --brief", &Value::Null)
-            .json();
+        let step = driver.shell("implement step --json --brief", &Value::Null).json();
         handed.extend(step.get("handed").filter(|it| !it.is_null()).cloned());
         if step["handed"].is_null() {
             for entry in &std::mem::take(&mut handed) {
@@ -100,9 +92,7 @@ fn following_the_commands_drives_the_loop_to_a_pass_and_runs_every_line_in_them(
     }
     driver.project.commit("app.txt", "another change\n");
     driver.shell("implement --detach", &Value::Null);
-    driver
-        .shell("implement wait --timeout 90s", &Value::Null)
-        .prints("Passed");
+    driver.shell("implement wait --timeout 90s", &Value::Null).prints("Passed");
     assert_eq!(driver.typed, quoted());
 }
 
@@ -163,23 +153,9 @@ fn init_leaves_a_command_of_the_users_own_and_then_writes_none() {
     let project = Project::new();
     project.write(".claude/commands/implement-stats.md", "mine");
     assert!(
-        project
-            .refused(&["init", "--agent", "claude"], "config")
-            .contains("implement-stats.md")
+        project.refused(&["init", "--agent", "claude"], "config").contains("implement-stats.md")
     );
     assert_eq!(project.read(".claude/commands/implement-stats.md"), "mine");
-    assert_eq!(
-        project
-            .repo
-            .join(".claude/commands")
-            .read_dir()
-            .unwrap()
-            .count(),
-        1
-    );
-    assert!(
-        project
-            .refused(&["init", "--agent", "emacs"], "usage")
-            .contains("opencode")
-    );
+    assert_eq!(project.repo.join(".claude/commands").read_dir().unwrap().count(), 1);
+    assert!(project.refused(&["init", "--agent", "emacs"], "usage").contains("opencode"));
 }

@@ -35,17 +35,12 @@ fn alone_on_main() -> Project {
 
 #[test]
 fn a_clone_of_one_branch_is_refused_with_a_fetch_that_brings_the_base() {
-    for (branch, how) in [
-        ("feature", "--single-branch"),
-        ("feature", "--depth=2"),
-        ("develop", "--depth=1"),
-    ] {
+    for (branch, how) in
+        [("feature", "--single-branch"), ("feature", "--depth=2"), ("develop", "--depth=1")]
+    {
         let mut project = Project::new();
         project.commit("b.txt", "b\n");
-        project
-            .with_origin()
-            .push(&format!("feature:refs/heads/{branch}"))
-            .code(0);
+        project.with_origin().push(&format!("feature:refs/heads/{branch}")).code(0);
         project.enter_clone(&["-b", branch, how]);
         if how == "--depth=1" {
             project.git(&["fetch", "-q", "--unshallow"]);
@@ -53,10 +48,7 @@ fn a_clone_of_one_branch_is_refused_with_a_fetch_that_brings_the_base() {
         project.refused(&["verify"], "repository");
         let refusal = project.refused(&[], "repository");
         Ran::of(&mut project.shell(refusal.split('`').nth(1).unwrap())).code(0);
-        assert_eq!(
-            project.json(&["--no-fix"], 1)["base"],
-            project.rev("origin/main")
-        );
+        assert_eq!(project.json(&["--no-fix"], 1)["base"], project.rev("origin/main"));
     }
 }
 
@@ -69,14 +61,7 @@ fn in_a_fork_the_nearest_default_branch_is_the_base_of_a_review_only() {
         project.git(&["remote", "add", remote, &format!("../{remote}")]);
         project.git(&["push", "-q", remote, refspec]);
         if remote == "upstream" {
-            project.git(&[
-                "checkout",
-                "-q",
-                "-b",
-                "mine",
-                "--no-track",
-                "upstream/main",
-            ]);
+            project.git(&["checkout", "-q", "-b", "mine", "--no-track", "upstream/main"]);
             project.commit("b.txt", "b\n");
         }
     }
@@ -88,10 +73,7 @@ fn in_a_fork_the_nearest_default_branch_is_the_base_of_a_review_only() {
     project.push("mine").code(1);
     push(&project, &["upstream", "mine"]).code(0);
 
-    shell(
-        &project,
-        "git symbolic-ref refs/remotes/origin/HEAD refs/remotes/upstream/main",
-    );
+    shell(&project, "git symbolic-ref refs/remotes/origin/HEAD refs/remotes/upstream/main");
     assert_eq!(project.standing(&[]), "passed");
     project.push("mine").code(0);
     project.push("upstream/main:main").code(0);
@@ -120,10 +102,7 @@ fn on_the_default_branch_the_base_reaches_back_over_a_failure() {
         for file in ["b.txt", "c.txt", "d.txt"] {
             project.agent("pass").commit(file, "new\n");
             project.run(&["--base", "HEAD~1"]).code(0);
-            project
-                .run(&["verify"])
-                .code(1)
-                .prints(&format!("implement --base {start:.8}"));
+            project.run(&["verify"]).code(1).prints(&format!("implement --base {start:.8}"));
         }
         assert_eq!(project.json(&[], 0)["base"], start);
         let passed = project.rev("HEAD");
@@ -139,10 +118,7 @@ fn on_the_default_branch_amending_a_failed_commit_does_not_hide_it() {
     project.git(&["checkout", "-q", "-B", "main"]);
     project.run(&["--no-fix"]).code(1);
     project.reword("Other words").commit("b.txt", "b\n");
-    assert_eq!(
-        project.json(&["--no-fix"], 1)["base"],
-        project.rev("HEAD~2")
-    );
+    assert_eq!(project.json(&["--no-fix"], 1)["base"], project.rev("HEAD~2"));
 }
 
 #[test]
@@ -155,10 +131,7 @@ fn a_contributors_commits_are_not_taken_for_reviewed() {
     project.run(&[]).code(0).says(&whole);
     project.run(&["verify", "--strict"]).code(1).prints(&whole);
     project.push("feature").code(1);
-    project
-        .run(&["--base", "origin/main"])
-        .code(0)
-        .omits("warning");
+    project.run(&["--base", "origin/main"]).code(0).omits("warning");
     project.push("feature").code(0);
 }
 
@@ -180,10 +153,7 @@ fn nothing_stands_in_for_a_remote_that_was_never_fetched() {
     for has_other_remote in [false, true] {
         let project = Project::new();
         project.with_origin();
-        shell(
-            &project,
-            "git update-ref -d refs/remotes/origin/main; git branch -f main feature",
-        );
+        shell(&project, "git update-ref -d refs/remotes/origin/main; git branch -f main feature");
         if has_other_remote {
             add_remote(&project, "contributor", "feature");
         }
@@ -222,11 +192,7 @@ fn the_only_other_branch_is_no_base_to_verify_from() {
     );
     project.commit("b.txt", "b\n");
     project.run(&[]).code(0).says("feature is a guess");
-    assert!(
-        project
-            .refused(&["verify"], "repository")
-            .contains("init.defaultBranch")
-    );
+    assert!(project.refused(&["verify"], "repository").contains("init.defaultBranch"));
 }
 
 #[test]
@@ -239,28 +205,18 @@ fn a_push_is_verified_for_the_remote_that_it_goes_to() {
     project.run(&["hook", "install"]).code(0);
     project.push("feature").code(0);
     for remote in ["release", "../release"] {
-        push(&project, &[remote, "feature"])
-            .code(1)
-            .prints("partial");
+        push(&project, &[remote, "feature"]).code(1).prints("partial");
         push(&project, &[remote, "feature~1:refs/heads/old"]).code(1);
     }
 
     let hook = project.repo.join(".git/hooks/pre-push");
     let script = std::fs::read_to_string(&hook).unwrap();
-    project.script(
-        &hook,
-        &script.replace("hook pre-push \"$@\"", "hook pre-push"),
-    );
-    push(&project, &["release", "feature"])
-        .code(1)
-        .prints("implement hook install");
+    project.script(&hook, &script.replace("hook pre-push \"$@\"", "hook pre-push"));
+    push(&project, &["release", "feature"]).code(1).prints("implement hook install");
     project.run(&["hook", "install"]).code(0);
     assert_eq!(std::fs::read_to_string(&hook).unwrap(), script);
 
-    project
-        .agent("pass")
-        .run(&["--base", "release/main"])
-        .code(0);
+    project.agent("pass").run(&["--base", "release/main"]).code(0);
     push(&project, &["release", "feature"]).code(0);
 }
 
@@ -287,11 +243,7 @@ fn a_first_push_is_refused_unless_passes_cover_all_of_its_history() {
     let project = alone_on_main();
     shell(&project, EMPTY_ORIGIN);
     for refspec in ["main", "main:refs/heads/other"] {
-        project
-            .push(refspec)
-            .code(1)
-            .prints("--no-verify")
-            .omits("Verified");
+        project.push(refspec).code(1).prints("--no-verify").omits("Verified");
     }
     push(&project, &["--no-verify", "origin", "main"]).code(0);
     project.commit("b.txt", "b\n");
@@ -300,10 +252,7 @@ fn a_first_push_is_refused_unless_passes_cover_all_of_its_history() {
     project.push("main").code(0);
 
     let project = Project::empty();
-    shell(
-        &project,
-        "git init -q -b main; git commit -q --allow-empty -m Begin",
-    );
+    shell(&project, "git init -q -b main; git commit -q --allow-empty -m Begin");
     shell(&project, EMPTY_ORIGIN);
     project.commit("a.txt", "a\n");
     project.push("main").code(1);
@@ -339,15 +288,8 @@ fn on_the_default_branch_a_gap_is_not_verified_and_the_next_review_closes_it() {
     let passed = project.rev("HEAD");
     project.commit("app.txt", "a BUG\n");
     project.commit("b.txt", "b\n");
-    project
-        .agent(HONEST)
-        .run(&["--base", "HEAD~1"])
-        .code(0)
-        .says("do not cover");
-    project
-        .run(&["verify"])
-        .code(1)
-        .prints(&format!("implement --base {passed:.8}"));
+    project.agent(HONEST).run(&["--base", "HEAD~1"]).code(0).says("do not cover");
+    project.run(&["verify"]).code(1).prints(&format!("implement --base {passed:.8}"));
     project.git(&["checkout", "-q", "--detach"]);
     assert_eq!(project.standing(&["--carry"]), "partial");
     project.git(&["checkout", "-q", "main"]);
@@ -366,10 +308,7 @@ fn merging_a_failed_branch_does_not_hide_it() {
         let project = Project::new();
         let start = project.rev("main");
         project.run(&["--no-fix"]).code(1);
-        shell(
-            &project,
-            &format!("git checkout -q main; {merge}; git branch -D feature"),
-        );
+        shell(&project, &format!("git checkout -q main; {merge}; git branch -D feature"));
         project.commit("b.txt", "b\n");
         project.agent("pass").run(&["--base", "HEAD~1"]).code(0);
         assert_eq!(project.standing(&[]), "partial", "{merge}");
@@ -426,15 +365,8 @@ fn a_review_of_only_the_last_commit_says_so() {
     project.git(&["commit", "-q", "--allow-empty", "-m", "Nothing"]);
     assert_eq!(project.standing(&[]), "missing");
     project.commit("b.txt", "b\n");
-    project
-        .agent("pass")
-        .run(&[])
-        .code(0)
-        .says("only the last commit is reviewed");
-    project
-        .run(&["verify"])
-        .code(0)
-        .prints("nothing before that is vouched for");
+    project.agent("pass").run(&[]).code(0).says("only the last commit is reviewed");
+    project.run(&["verify"]).code(0).prints("nothing before that is vouched for");
 }
 
 #[test]
@@ -446,23 +378,13 @@ fn in_a_clone_of_a_working_copy_the_branch_that_was_checked_out_is_not_the_defau
     let run = project.json(&["--no-fix"], 1);
     assert_eq!(run["base"], project.rev("origin/main"));
     project.commit("c.txt", "c\n");
-    project
-        .agent("pass")
-        .run(&["--base", "origin/feature"])
-        .code(0);
+    project.agent("pass").run(&["--base", "origin/feature"]).code(0);
     assert_eq!(project.standing(&[]), "partial");
 
-    shell(
-        &project,
-        "git -C ../repo branch -m main stable; git fetch -q --prune",
-    );
+    shell(&project, "git -C ../repo branch -m main stable; git fetch -q --prune");
     assert_eq!(project.standing(&[]), "partial");
     shell(&project, "git -C ../repo reflog expire --expire=now --all");
-    assert!(
-        project
-            .refused(&["verify"], "repository")
-            .contains("working copy")
-    );
+    assert!(project.refused(&["verify"], "repository").contains("working copy"));
     project.git(&["config", "init.defaultBranch", "stable"]);
     assert_eq!(project.standing(&[]), "partial");
 }
@@ -473,18 +395,9 @@ fn a_shallow_clone_is_not_taken_for_a_whole_history() {
     project.commit("b.txt", "b\n");
     project.with_origin().push("feature:main").code(0);
     project.enter_clone(&["--depth=2"]);
-    project
-        .agent("pass")
-        .run(&[])
-        .code(0)
-        .says("only the last commit");
-    shell(
-        &project,
-        "git init -q --bare ../empty; implement hook install",
-    );
-    push(&project, &["../empty", "main"])
-        .code(1)
-        .prints("whole history");
+    project.agent("pass").run(&[]).code(0).says("only the last commit");
+    shell(&project, "git init -q --bare ../empty; implement hook install");
+    push(&project, &["../empty", "main"]).code(1).prints("whole history");
 }
 
 #[test]
@@ -494,11 +407,7 @@ fn what_a_team_has_published_is_not_reviewed_for_the_sake_of_an_old_branch() {
     project.git(&["checkout", "-q", "main"]);
     let parent = project.commit("b.txt", "b\n");
     project.commit("c.txt", "c\n");
-    let ran = project
-        .with_origin()
-        .run(&["--json"])
-        .code(0)
-        .says("do not cover");
+    let ran = project.with_origin().run(&["--json"]).code(0).says("do not cover");
     assert_eq!(ran.json()["base"], parent);
     assert_eq!(project.standing(&[]), "partial");
     assert_eq!(project.standing(&["--base", &parent]), "passed");

@@ -7,9 +7,7 @@ fn briefs_of_one_role_differ_only_in_the_return_path_at_the_end() {
     let project = Project::new();
     let record = project.agent("pass").json(&[], 0);
     let shared = |index: u32| {
-        let path = record["rounds"][0]["reviewers"][index as usize]["return"]
-            .as_str()
-            .unwrap();
+        let path = record["rounds"][0]["reviewers"][index as usize]["return"].as_str().unwrap();
         project
             .brief("ruthless-reviewer", index, 1)
             .trim_end()
@@ -19,11 +17,7 @@ fn briefs_of_one_role_differ_only_in_the_return_path_at_the_end() {
     };
     assert_eq!(shared(0), shared(1));
     assert!(shared(0).contains("    3 +three BUG\n") && shared(0).contains("Change app.txt"));
-    assert!(
-        project
-            .brief("security-reviewer", 0, 1)
-            .contains("needs_input")
-    );
+    assert!(project.brief("security-reviewer", 0, 1).contains("needs_input"));
 }
 
 #[test]
@@ -59,24 +53,16 @@ fn later_rounds_hear_of_every_earlier_finding_and_its_outcome() {
 #[test]
 fn a_role_file_adds_a_role() {
     let project = Project::new();
-    project
-        .settings("")
-        .write(".abcd/roles/docs.md", "Check {{ the }} manual.\n");
+    project.settings("").write(".abcd/roles/docs.md", "Check {{ the }} manual.\n");
     project.agent("pass").run(&[]).code(0);
-    assert!(
-        project
-            .brief("docs", 1, 1)
-            .contains("Check {{ the }} manual.")
-    );
+    assert!(project.brief("docs", 1, 1).contains("Check {{ the }} manual."));
     assert_eq!(project.calls().len(), 6);
 }
 
 #[test]
 fn unread_files_are_named_counted_and_cannot_be_the_whole_change() {
     let project = Project::new();
-    project
-        .settings("[review]\nexclude = ['vendor/**']")
-        .agent("pass");
+    project.settings("[review]\nexclude = ['vendor/**']").agent("pass");
     project.commit("vendor/lib.js", "vendored words\n");
     project.commit("logo.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR");
     project.refused(&["--base", "HEAD~2"], "repository");
@@ -89,10 +75,7 @@ fn unread_files_are_named_counted_and_cannot_be_the_whole_change() {
             && brief.contains("int visible")
     );
     let files = &project.record()["rounds"][0]["files"];
-    assert_eq!(
-        files[1],
-        serde_json::json!({ "path": "logo.png", "coverage": "binary" })
-    );
+    assert_eq!(files[1], serde_json::json!({ "path": "logo.png", "coverage": "binary" }));
 }
 
 #[test]
@@ -102,23 +85,14 @@ fn over_its_limit_an_agent_gets_the_whole_diff_as_a_file() {
         "[models.classes]\nmiddle = 'small/a'\nbelow = 'small/b'\n{}context_tokens = 8000",
         project.stub_provider("small")
     );
-    let lines: String = (0..9000)
-        .map(|line| format!("line number {line}\n"))
-        .collect();
+    let lines: String = (0..9000).map(|line| format!("line number {line}\n")).collect();
     project.machine(&machine).commit("big.txt", lines);
-    project
-        .agent("pass")
-        .run(&[])
-        .code(4)
-        .prints(r#""patch_code": "CODE""#);
+    project.agent("pass").run(&[]).code(4).prints(r#""patch_code": "CODE""#);
     project.agent(
         r#"patch=$(grep -o '/.*change.patch' $BRIEF); grep -q 'line number 8999' "$patch" &&
         echo "{\"patch_code\": \"$(sed -n '$s/.* //p' "$patch")\", \"verdict\": \"pass\"}""#,
     );
-    assert_eq!(
-        project.json(&[], 0)["rounds"][0]["files"][0]["coverage"],
-        "offered"
-    );
+    assert_eq!(project.json(&[], 0)["rounds"][0]["files"][0]["coverage"], "offered");
     let brief = project.brief("ruthless-reviewer", 0, 1);
     assert!(brief.contains("big.txt") && !brief.contains("line number 8"));
 }
@@ -153,18 +127,8 @@ fn generated_files_get_the_setting_that_would_leave_them_out() {
         project.commit(path, format!("inside {path}\n"));
     }
     let setting = r#"exclude = ["*.min.js", "api/**/*.pb", "!api/**/own.pb"]"#;
-    project
-        .run(&["--dry-run"])
-        .code(0)
-        .says("2 files")
-        .says(setting);
+    project.run(&["--dry-run"]).code(0).says("2 files").says(setting);
     project.settings(&format!("[review]\n{setting}"));
     project.run(&[]).code(0).omits("generated");
-    assert_eq!(
-        project
-            .brief("security-reviewer", 0, 1)
-            .matches("+inside ")
-            .count(),
-        1
-    );
+    assert_eq!(project.brief("security-reviewer", 0, 1).matches("+inside ").count(), 1);
 }

@@ -5,13 +5,8 @@ use serde_json::{Value, json};
 use crate::harness::{Project, Ran, file_at, put};
 
 fn corpus(project: &Project, cases: impl IntoIterator<Item = Value>) {
-    project.write(
-        "../cases.jsonl",
-        cases
-            .into_iter()
-            .map(|it| format!("{it}\n"))
-            .collect::<String>(),
-    );
+    project
+        .write("../cases.jsonl", cases.into_iter().map(|it| format!("{it}\n")).collect::<String>());
 }
 
 fn claim(number: usize, label: &str) -> Value {
@@ -37,15 +32,9 @@ fn each_reviewer_and_the_set_are_scored_by_finding_at_each_level() {
         "../cases.jsonl",
         "--json",
     ]);
-    let result = Ran::of(elsewhere.current_dir(project.top.join("home")))
-        .code(0)
-        .json();
+    let result = Ran::of(elsewhere.current_dir(project.top.join("home"))).code(0).json();
     let counts = |it: &Value| json!([it["matched"], it["reported"], it["expected"]]);
-    let [top, below, set] = [
-        &result["reviewers"][0],
-        &result["reviewers"][1],
-        &result["set"],
-    ];
+    let [top, below, set] = [&result["reviewers"][0], &result["reviewers"][1], &result["set"]];
     assert_eq!(
         json!([top, below, set].map(|it| counts(&it["findings"]))),
         json!([[1, 2, 2], [1, 2, 2], [2, 3, 2]])
@@ -54,10 +43,7 @@ fn each_reviewer_and_the_set_are_scored_by_finding_at_each_level() {
         json!([top, below, set].map(|it| counts(&it["findings_by_block_on"]["high"]))),
         json!([[1, 1, 2], [0, 1, 2], [1, 2, 2]])
     );
-    assert_eq!(
-        set["findings"]["f1"],
-        json!({"value": 0.8, "low": 0.8, "high": 0.8})
-    );
+    assert_eq!(set["findings"]["f1"], json!({"value": 0.8, "low": 0.8, "high": 0.8}));
     project
         .run(&[&["calibrate", "--reviewers", "top"][..], &CORPUS].concat())
         .code(0)
@@ -77,68 +63,39 @@ fn a_corpus_that_no_judge_could_pass_is_refused_or_sampled_before_any_call() {
     };
     corpus(&project, (0..40).map(copy));
     assert!(project.refused(&judge, "corpus").contains("has 2 cases"));
-    corpus(
-        &project,
-        (0..50).map(|number| claim(number, if number < 11 { "bad" } else { "good" })),
-    );
+    corpus(&project, (0..50).map(|number| claim(number, if number < 11 { "bad" } else { "good" })));
     assert!(project.refused(&judge, "corpus").contains("--sample 22"));
     let result = project.json(&[&judge[..], &["--sample", "20"]].concat(), 0);
-    assert_eq!(
-        json!([result["bad"], result["good"], project.calls().len()]),
-        json!([10, 10, 20])
-    );
+    assert_eq!(json!([result["bad"], result["good"], project.calls().len()]), json!([10, 10, 20]));
 }
 
 #[test]
 fn a_host_answers_a_calibration_step_by_step() {
     let project = Project::new();
-    corpus(
-        &project,
-        (0..20).map(|number| claim(number, ["bad", "good"][number % 2])),
-    );
-    let step = [
-        &["step", "calibrate", "--judge", "top", "--sub-agents", "2"][..],
-        &CORPUS,
-    ]
-    .concat();
+    corpus(&project, (0..20).map(|number| claim(number, ["bad", "good"][number % 2])));
+    let step =
+        [&["step", "calibrate", "--judge", "top", "--sub-agents", "2"][..], &CORPUS].concat();
     let mut is_first = true;
     let result = loop {
         let state = project.json(&step, 0);
         if state["status"] != "awaiting" {
             break state;
         }
-        for entry in state["awaiting"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(|_| state["handed"].is_null())
+        for entry in
+            state["awaiting"].as_array().unwrap().iter().filter(|_| state["handed"].is_null())
         {
             let code = file_at(&json!(format!("{}/a", entry["worktree"].as_str().unwrap())));
             assert!(file_at(&entry["brief"]).contains(code.trim()));
-            let answer = if code.contains("bad") {
-                "F1: keep"
-            } else {
-                "F1: strike - it cannot happen"
-            };
+            let answer =
+                if code.contains("bad") { "F1: keep" } else { "F1: strike - it cannot happen" };
             let path = entry["return"].as_str().unwrap();
-            put(
-                path.as_ref(),
-                if std::mem::take(&mut is_first) {
-                    "Hmm."
-                } else {
-                    answer
-                },
-            );
+            put(path.as_ref(), if std::mem::take(&mut is_first) { "Hmm." } else { answer });
             project.run(&["receipt", path, "--cost-usd", "0.5"]).code(0);
             project.run(&["receipt", path]).code(2);
         }
     };
     assert_eq!(
-        json!([
-            result["passed"],
-            result["spent"]["calls"],
-            result["cost_usd"]
-        ]),
+        json!([result["passed"], result["spent"]["calls"], result["cost_usd"]]),
         json!([true, 21, 10.5])
     );
     assert!(project.calls().is_empty());

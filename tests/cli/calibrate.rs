@@ -11,13 +11,8 @@ use crate::harness::{Project, Ran};
 pub const ACCURATE: &str =
     "if grep -q BUG app.txt; then echo 'F1: keep'; else echo 'F1: strike - it is fine'; fi; exit";
 pub const JUDGE: [&str; 5] = ["calibrate", "--judge", "top", "--corpus", "../cases.jsonl"];
-const REVIEWERS: [&str; 5] = [
-    "calibrate",
-    "--reviewers",
-    "middle,below",
-    "--corpus",
-    "../cases.jsonl",
-];
+const REVIEWERS: [&str; 5] =
+    ["calibrate", "--reviewers", "middle,below", "--corpus", "../cases.jsonl"];
 
 /// Writes `../cases.jsonl`: `each` bad cases with BUG at `app.txt:2`, then as many good ones.
 pub fn write_corpus(project: &Project, each: usize) {
@@ -53,21 +48,12 @@ fn counts(rate: &Value) -> [&Value; 2] {
 fn only_an_accurate_judge_passes_and_a_later_failure_revokes_it() {
     let project = project(10, ACCURATE);
     assert!(
-        project
-            .refused(&["--judge", "top"], "review")
-            .contains("implement calibrate --judge top")
+        project.refused(&["--judge", "top"], "review").contains("implement calibrate --judge top")
     );
-    project
-        .run(&JUDGE)
-        .code(0)
-        .says("20 calls to make")
-        .prints("Passed");
+    project.run(&JUDGE).code(0).says("20 calls to make").prints("Passed");
     assert!(judge_is_allowed(&project));
     project.machine("[models.classes]\ntop = 'stub/top-2'\nmiddle = 'stub/m'\nbelow = 'stub/b'");
-    assert!(
-        !judge_is_allowed(&project),
-        "another model needs its own score"
-    );
+    assert!(!judge_is_allowed(&project), "another model needs its own score");
     project.machine("");
 
     let coin = "if [ $(($(cksum < app.txt | cut -d' ' -f1) / 7 % 2)) = 0 ]; then echo 'F1: keep'; else echo 'F1: strike - no'; fi";
@@ -75,11 +61,7 @@ fn only_an_accurate_judge_passes_and_a_later_failure_revokes_it() {
         project.agent(judge).run(&JUDGE).code(1).prints("Failed");
         assert!(!judge_is_allowed(&project), "{judge}");
     }
-    assert_eq!(
-        project.calls().len(),
-        80,
-        "a finished calibration's answers are not used again"
-    );
+    assert_eq!(project.calls().len(), 80, "a finished calibration's answers are not used again");
 }
 
 #[test]
@@ -104,43 +86,24 @@ fn reviewers_are_scored_alone_and_together() {
     let score = project.json(&REVIEWERS, 0);
     let figures =
         |it: &Value| json!(["recall", "located", "true_negative_rate"].map(|key| counts(&it[key])));
-    assert_eq!(
-        figures(&score["reviewers"][0]),
-        json!([[3, 4], [3, 3], [4, 4]])
-    );
-    assert_eq!(
-        figures(&score["reviewers"][1]),
-        json!([[2, 4], [0, 2], [3, 4]])
-    );
+    assert_eq!(figures(&score["reviewers"][0]), json!([[3, 4], [3, 3], [4, 4]]));
+    assert_eq!(figures(&score["reviewers"][1]), json!([[2, 4], [0, 2], [3, 4]]));
     assert_eq!(figures(&score["set"]), json!([[3, 4], [3, 3], [3, 4]]));
     // Errors: both 1, `below` alone 2, neither 5.
     let phi = 5.0 / f64::sqrt(1.0 * 7.0 * 3.0 * 5.0);
     assert!((score["set"]["effective_votes"].as_f64().unwrap() - 2.0 / (1.0 + phi)).abs() < 1e-9);
 
-    let security = [
-        "calibrate",
-        "--reviewers",
-        "security-reviewer=top",
-        "--corpus",
-        "../cases.jsonl",
-    ];
+    let security =
+        ["calibrate", "--reviewers", "security-reviewer=top", "--corpus", "../cases.jsonl"];
     project.run(&security).code(0).prints("recall");
-    assert!(
-        project
-            .brief("security-reviewer", 0, 1)
-            .contains("Your role: security-reviewer")
-    );
+    assert!(project.brief("security-reviewer", 0, 1).contains("Your role: security-reviewer"));
 }
 
 #[test]
 fn the_starter_corpus_runs_past_the_bundled_ceiling_outside_a_repository() {
     let project = Project::empty();
-    let ran = project
-        .agent("pass")
-        .run(&["calibrate", "--reviewers", "middle,below"]);
-    ran.code(0)
-        .says("80 calls to make on 40 cases")
-        .prints("model-labelled");
+    let ran = project.agent("pass").run(&["calibrate", "--reviewers", "middle,below"]);
+    ran.code(0).says("80 calls to make on 40 cases").prints("model-labelled");
     assert_eq!(project.calls().len(), 80);
 }
 
@@ -149,10 +112,7 @@ fn a_ceiling_that_was_set_holds_and_the_rest_is_resumed() {
     let project = project(10, ACCURATE);
     let ran = project.machine("[pace]\nmax_calls = 7").run(&JUDGE);
     ran.code(4).says("it needs --max-calls 20");
-    assert_eq!(
-        (project.calls().len(), judge_is_allowed(&project)),
-        (7, false)
-    );
+    assert_eq!((project.calls().len(), judge_is_allowed(&project)), (7, false));
     let ran = project.run(&[&JUDGE[..], &["--max-calls", "20"]].concat());
     ran.code(0).says("13 calls to make");
     assert_eq!(project.calls().len(), 20);
@@ -163,19 +123,10 @@ fn an_interrupted_calibration_resumes_and_holds_off_a_second_one() {
     let stall = "if [ $(wc -l < $T/calls) = 6 ]; then touch $T/stalled; wait_for never; fi";
     let project = project(10, &format!("{stall}\n{ACCURATE}"));
     let mut command = project.command(&[&JUDGE[..], &["--sub-agents", "1"]].concat());
-    let child = command
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     project.wait_for("stalled");
     project.run(&JUDGE).code(3).says("holds this calibration");
-    Ran::of(
-        project
-            .program("sh")
-            .args(["-c", &format!("kill -INT {}", child.id())]),
-    )
-    .code(0);
+    Ran::of(project.program("sh").args(["-c", &format!("kill -INT {}", child.id())])).code(0);
     Ran::from(child.wait_with_output().unwrap()).code(130);
     assert!(!judge_is_allowed(&project));
     project.run(&JUDGE).code(0).says("15 calls to make");
@@ -191,19 +142,13 @@ const WATCHER: &str =
 #[test]
 fn nothing_that_a_model_sees_tells_the_label_or_the_name() {
     let project = project(10, WATCHER);
-    project
-        .run(&[&JUDGE[..], &["--sub-agents", "1"]].concat())
-        .code(1);
+    project.run(&[&JUDGE[..], &["--sub-agents", "1"]].concat()).code(1);
     let order = fs::read_to_string(project.top.join("order")).unwrap();
     assert!(order.contains("0\n1") && order.contains("1\n0"), "{order}");
     project.run(&REVIEWERS).code(0);
     let seen = String::from_utf8_lossy(&fs::read(project.top.join("seen")).unwrap()).into_owned();
     assert!(seen.contains("F1 at app.txt:2\nit breaks"));
-    assert!(
-        !project
-            .brief("ruthless-reviewer", 0, 1)
-            .contains("it breaks")
-    );
+    assert!(!project.brief("ruthless-reviewer", 0, 1).contains("it breaks"));
     for word in ["secret-", "cases.jsonl", "label", "good"] {
         assert!(!seen.contains(word), "{word}");
     }
@@ -241,31 +186,19 @@ fn a_faulty_corpus_or_command_is_refused_before_any_call() {
         (lost.to_string(), "`lost`, which is no commit"),
         (String::new(), "no cases"),
     ] {
-        let refusal = project
-            .write("../cases.jsonl", corpus)
-            .refused(&JUDGE, "corpus");
+        let refusal = project.write("../cases.jsonl", corpus).refused(&JUDGE, "corpus");
         assert!(refusal.contains(cause), "{refusal}");
     }
     project.refused(&["calibrate"], "usage");
     project.refused(&["calibrate", "--judge", "none"], "usage");
-    project.refused(
-        &["calibrate", "--judge", "top", "--reviewers", "below"],
-        "usage",
-    );
-    assert!(
-        project
-            .refused(&["calibrate", "--judge", "tpo"], "review")
-            .contains("top")
-    );
+    project.refused(&["calibrate", "--judge", "top", "--reviewers", "below"], "usage");
+    assert!(project.refused(&["calibrate", "--judge", "tpo"], "review").contains("top"));
 }
 
 fn harvest(project: &Project) -> Vec<Value> {
     let ran = project.run(&["calibrate", "harvest"]).code(0).says("noisy");
     project.write("../cases.jsonl", &ran.stdout);
-    ran.stdout
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect()
+    ran.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 #[test]
@@ -278,34 +211,16 @@ fn a_small_fix_is_harvested_both_ways_without_its_tests() {
         }
         project.git(&["commit", "-qm", subject]);
     };
-    commit(
-        "Fix the third line",
-        &[
-            ("app.txt", fixed),
-            ("tests/t.sh", "t\n"),
-            ("CHANGES", "c\n"),
-        ],
-    );
+    commit("Fix the third line", &[("app.txt", fixed), ("tests/t.sh", "t\n"), ("CHANGES", "c\n")]);
     commit("Fix a typo", &[("app.txt", "uno\n")]);
     commit("Fix the remark", &[("app.txt", "# remark\nuno\n")]);
     commit("Fix everything", &[("app.txt", &"line\n".repeat(30))]);
 
-    let [good, bad] = &harvest(&project)[..] else {
-        panic!()
-    };
+    let [good, bad] = &harvest(&project)[..] else { panic!() };
     assert_eq!([&good["label"], &bad["label"]], ["good", "bad"]);
-    assert_eq!(
-        bad["claim"],
-        json!({"file": "app.txt", "line": 3, "text": "Fix the third line"})
-    );
-    assert_eq!(
-        [&good["after"], &bad["before"]],
-        [&json!({"app.txt": fixed}); 2]
-    );
-    assert_eq!(
-        [&good["before"], &bad["after"]],
-        [&json!({"app.txt": broken}); 2]
-    );
+    assert_eq!(bad["claim"], json!({"file": "app.txt", "line": 3, "text": "Fix the third line"}));
+    assert_eq!([&good["after"], &bad["before"]], [&json!({"app.txt": fixed}); 2]);
+    assert_eq!([&good["before"], &bad["after"]], [&json!({"app.txt": broken}); 2]);
     assert_eq!(project.json(&REVIEWERS, 0)["set"]["wrong"], json!([]));
 }
 
@@ -315,20 +230,11 @@ fn marked_findings_become_cases_and_a_false_one_does_not_clear_the_change() {
     project.run(&["--no-fix"]).code(1);
     project.run(&["mark", "F1", "true"]).code(0);
     project.run(&["mark", "F2", "false"]).code(0);
-    let [bad, good] = &harvest(&project)[..] else {
-        panic!()
-    };
+    let [bad, good] = &harvest(&project)[..] else { panic!() };
     assert_eq!([&bad["label"], &bad["head"]], ["bad", &project.rev("HEAD")]);
-    assert_eq!(
-        [&good["label"], &good["claim_only"]],
-        [&json!("good"), &json!(true)]
-    );
+    assert_eq!([&good["label"], &good["claim_only"]], [&json!("good"), &json!(true)]);
     assert_eq!(project.json(&REVIEWERS, 0)["cases"], 1);
-    assert!(
-        project
-            .refused(&JUDGE, "corpus")
-            .contains("opposite labels")
-    );
+    assert!(project.refused(&JUDGE, "corpus").contains("opposite labels"));
 }
 
 #[test]
@@ -336,10 +242,7 @@ fn a_calibration_that_measured_nothing_changes_nothing() {
     let project = project(10, ACCURATE);
     project.run(&JUDGE).code(0);
     project.agent("echo 'bad key' >&2; exit 1");
-    project
-        .run(&JUDGE)
-        .code(1)
-        .says("is not recorded: every call failed");
+    project.run(&JUDGE).code(1).says("is not recorded: every call failed");
     project.run(&REVIEWERS).code(4).says("bad key");
     write_corpus(project.agent(ACCURATE), 2);
     project.run(&JUDGE).code(2);

@@ -15,37 +15,19 @@ fn rewording_rebasing_merging_squashing_and_renaming_cost_nothing() {
     let paid = project.json(&[], 0);
     let rewrites: [&dyn Fn(); 5] = [
         &|| _ = project.reword("Other words"),
-        &|| {
-            _ = project
-                .commit_on_main("c.txt", "c\n")
-                .git(&["rebase", "-q", "main"])
-        },
-        &|| {
-            _ = project
-                .commit_on_main("d.txt", "d\n")
-                .git(&["merge", "-q", "--no-edit", "main"])
-        },
+        &|| _ = project.commit_on_main("c.txt", "c\n").git(&["rebase", "-q", "main"]),
+        &|| _ = project.commit_on_main("d.txt", "d\n").git(&["merge", "-q", "--no-edit", "main"]),
         &|| _ = project.squash(),
-        &|| {
-            _ = project
-                .reword("Last words")
-                .git(&["branch", "-m", "renamed"])
-        },
+        &|| _ = project.reword("Last words").git(&["branch", "-m", "renamed"]),
     ];
     for rewrite in rewrites {
         rewrite();
         let before = project.stored();
-        assert_eq!(
-            [project.standing(&[]), project.standing(&["--carry"])],
-            ["stale", "passed"]
-        );
+        assert_eq!([project.standing(&[]), project.standing(&["--carry"])], ["stale", "passed"]);
         assert_eq!(project.stored(), before);
         project.run(&[]).code(0).prints("carried from run");
         let record = project.record();
-        assert_eq!(
-            [&record["carried_from"], &record["change"]],
-            [&paid["run"], &paid["change"]]
-        );
+        assert_eq!([&record["carried_from"], &record["change"]], [&paid["run"], &paid["change"]]);
         assert!(file_at(&record["rounds"][0]["reviewers"][0]["return"]).contains("SHIP"));
         assert_eq!(project.standing(&[]), "passed");
         project.git(&["reflog", "expire", "--expire=now", "--all"]);
@@ -78,17 +60,12 @@ fn a_failure_is_carried_and_the_newest_verdict_on_a_change_wins() {
     let project = passing();
     let first = project.rev("HEAD");
     project.run(&[]).code(0);
-    project
-        .reword("Two")
-        .agent("is fixer && answer 'rejected - no'; fail 'app.txt:3 no'");
+    project.reword("Two").agent("is fixer && answer 'rejected - no'; fail 'app.txt:3 no'");
     project.run(&["--again", "--fix-rounds", "1"]).code(1);
     assert_eq!(project.standing(&[&first]), "failed");
     assert_eq!(project.reword("Three").standing(&["--carry"]), "failed");
     assert_eq!(project.agent("pass").cost(&["--fix-rounds", "1"], 1), 0);
-    project
-        .run(&["status"])
-        .prints("app.txt:3")
-        .prints("implement fix");
+    project.run(&["status"]).prints("app.txt:3").prints("implement fix");
     assert_eq!(project.agent("honest").cost(&["fix"], 0), 5);
     assert_eq!(project.standing(&[]), "passed");
 }
@@ -99,10 +76,7 @@ fn a_carried_failure_goes_to_a_fixer_that_has_not_had_it_and_counts_once() {
     project.run(&["--no-fix"]).code(1);
     assert_eq!(project.reword("Two").cost(&[], 0), 5);
     let stats = project.json(&["stats"], 0);
-    assert_eq!(
-        (&stats["rounds"], &stats["reviewers"][0]["applied"]),
-        (&2.into(), &1.into())
-    );
+    assert_eq!((&stats["rounds"], &stats["reviewers"][0]["applied"]), (&2.into(), &1.into()));
 }
 
 #[test]
@@ -119,9 +93,7 @@ fn with_carry_set_to_tree_a_rebase_is_reviewed_again() {
     let project = passing();
     project.policy("[review]\ncarry = 'tree'").run(&[]).code(0);
     assert_eq!(project.reword("Two").cost(&[], 0), 0);
-    project
-        .commit_on_main("c.txt", "c\n")
-        .git(&["rebase", "-q", "main"]);
+    project.commit_on_main("c.txt", "c\n").git(&["rebase", "-q", "main"]);
     assert_eq!(project.standing(&["--carry"]), "stale");
     assert_eq!(project.write(".abcd/config.toml", "").cost(&[], 0), 0);
     assert_eq!(project.standing(&["--carry"]), "partial");
@@ -133,11 +105,7 @@ fn with_carry_set_to_tree_a_rebase_is_reviewed_again() {
 fn committing_what_passed_uncommitted_needs_no_call() {
     let project = passing();
     project.git(&["reset", "-q", "--soft", "main"]);
-    for (flag, file) in [
-        ("--staged", "a.txt"),
-        ("--uncommitted", "b.txt"),
-        ("--staged", "c.txt"),
-    ] {
+    for (flag, file) in [("--staged", "a.txt"), ("--uncommitted", "b.txt"), ("--staged", "c.txt")] {
         project.write(file, "new\n").git(&["add", "."]);
         project.run(&[flag]).code(0);
         project.git(&["commit", "-q", "-m", file]);
@@ -145,20 +113,14 @@ fn committing_what_passed_uncommitted_needs_no_call() {
         assert_eq!(project.cost(&[], 0), 0);
         assert_eq!(project.standing(&[]), "passed");
     }
-    project
-        .agent("fail")
-        .run(&["--head", "HEAD~2", "--again"])
-        .code(1);
+    project.agent("fail").run(&["--head", "HEAD~2", "--again"]).code(1);
     assert_eq!(project.standing(&["--carry"]), "partial");
 }
 
 #[test]
 fn a_snapshots_pass_does_not_cover_the_commits_below_it() {
     let project = passing();
-    project
-        .write("b.txt", "b\n")
-        .run(&["--uncommitted"])
-        .code(0);
+    project.write("b.txt", "b\n").run(&["--uncommitted"]).code(0);
     project.commit("b.txt", "b\n");
     assert_eq!(project.standing(&["--carry"]), "partial");
     assert_eq!(project.cost(&[], 0), 4);
@@ -173,49 +135,30 @@ fn a_chain_of_passes_survives_a_rebase_or_a_squash() {
     let chain = project.rev("HEAD");
     assert_eq!(project.squash().standing(&["--carry"]), "passed");
     project.git(&["reset", "-q", "--hard", &chain]);
-    project
-        .commit_on_main("c.txt", "c\n")
-        .git(&["rebase", "-q", "main"]);
-    assert_eq!(
-        project.json(&["verify", "--carry"], 0)["runs"]
-            .as_array()
-            .unwrap()
-            .len(),
-        2
-    );
+    project.commit_on_main("c.txt", "c\n").git(&["rebase", "-q", "main"]);
+    assert_eq!(project.json(&["verify", "--carry"], 0)["runs"].as_array().unwrap().len(), 2);
 }
 
 #[test]
 fn checks_are_run_again_on_a_new_tree_and_never_carried() {
     let project = passing();
-    project
-        .policy("[review]\nchecks = ['test ! -e c.txt -o ! -e b.txt']")
-        .commit("b.txt", "b\n");
+    project.policy("[review]\nchecks = ['test ! -e c.txt -o ! -e b.txt']").commit("b.txt", "b\n");
     project.run(&["--trust-checks"]).code(0);
     assert_eq!(project.reword("Two").standing(&["--carry"]), "passed");
-    project
-        .commit_on_main("d.txt", "d\n")
-        .git(&["rebase", "-q", "main"]);
+    project.commit_on_main("d.txt", "d\n").git(&["rebase", "-q", "main"]);
     assert_eq!(
-        [
-            project.standing(&["--carry"]),
-            project.standing(&["--carry", "--no-checks"])
-        ],
+        [project.standing(&["--carry"]), project.standing(&["--carry", "--no-checks"])],
         ["partial", "passed"]
     );
     assert_eq!(project.cost(&[], 0), 0);
     assert_eq!(project.standing(&[]), "passed");
-    project
-        .commit_on_main("c.txt", "c\n")
-        .git(&["rebase", "-q", "main"]);
+    project.commit_on_main("c.txt", "c\n").git(&["rebase", "-q", "main"]);
     assert_eq!(project.cost(&["--fix-rounds", "0"], 1), 0);
     assert_eq!(project.standing(&["--carry", "--no-checks"]), "failed");
 }
 
 fn lines(range: std::ops::Range<u32>) -> String {
-    range
-        .map(|line| format!("let value_{line} = compute({line});\n"))
-        .collect()
+    range.map(|line| format!("let value_{line} = compute({line});\n")).collect()
 }
 
 fn large_pass() -> (Project, serde_json::Value) {
@@ -229,51 +172,25 @@ fn large_pass() -> (Project, serde_json::Value) {
 fn an_incremental_review_reads_only_the_follow_up() {
     let (project, first) = large_pass();
     let whole = project.brief("ruthless-reviewer", 0, 1);
-    project
-        .commit_on_main("c.txt", "from main\n")
-        .git(&["rebase", "-q", "main"]);
+    project.commit_on_main("c.txt", "from main\n").git(&["rebase", "-q", "main"]);
     project.commit("big.txt", lines(0..2010));
     assert_eq!(project.json(&["--incremental"], 0)["since"], first["run"]);
     let brief = project.brief("ruthless-reviewer", 0, 1);
-    assert!(
-        brief.len() * 5 <= whole.len(),
-        "{} of {}",
-        brief.len(),
-        whole.len()
-    );
-    assert!(
-        ["value_2009", "app.txt", "Wordy"]
-            .iter()
-            .all(|it| brief.contains(it))
-    );
-    assert!(
-        !["value_1000", "BUG", "from main"]
-            .iter()
-            .any(|it| brief.contains(it))
-    );
+    assert!(brief.len() * 5 <= whole.len(), "{} of {}", brief.len(), whole.len());
+    assert!(["value_2009", "app.txt", "Wordy"].iter().all(|it| brief.contains(it)));
+    assert!(!["value_1000", "BUG", "from main"].iter().any(|it| brief.contains(it)));
     assert_eq!(project.standing(&[]), "passed");
     assert_eq!(project.squash().cost(&[], 0), 0);
-    let (base, head) = (
-        first["base"].as_str().unwrap(),
-        first["head"].as_str().unwrap(),
-    );
-    project
-        .agent("fail")
-        .run(&["--head", head, "--base", base, "--again"])
-        .code(1);
-    project
-        .run(&["verify", "--carry"])
-        .code(1)
-        .prints("builds on a change that failed");
+    let (base, head) = (first["base"].as_str().unwrap(), first["head"].as_str().unwrap());
+    project.agent("fail").run(&["--head", head, "--base", base, "--again"]).code(1);
+    project.run(&["verify", "--carry"]).code(1).prints("builds on a change that failed");
     assert_eq!(project.agent("pass").cost(&[], 0), 4);
 }
 
 #[test]
 fn an_incremental_review_shows_again_what_the_base_or_a_finding_has_touched() {
     let (project, _) = large_pass();
-    project
-        .commit_on_main("app.txt", "zero\none\ntwo\nfour\n")
-        .git(&["rebase", "-q", "main"]);
+    project.commit_on_main("app.txt", "zero\none\ntwo\nfour\n").git(&["rebase", "-q", "main"]);
     project.commit("b.txt", "b\n");
     project.agent(
         "is fixer && answer 'rejected - fine'; [ $ROUND = 1 ] && fail 'big.txt:1000 breaks'; pass",
@@ -291,22 +208,11 @@ fn an_incremental_review_shows_again_what_the_base_or_a_finding_has_touched() {
 fn an_incremental_review_falls_back_aloud() {
     let (project, _) = large_pass();
     project.commit("big.txt", "short\n");
-    project
-        .agent("fail")
-        .run(&["--incremental", "--no-fix"])
-        .code(1)
-        .says("no larger than");
+    project.agent("fail").run(&["--incremental", "--no-fix"]).code(1).says("no larger than");
     project.commit("big.txt", lines(0..2001));
-    project
-        .agent("pass")
-        .run(&["--incremental"])
-        .code(0)
-        .says("did not pass");
+    project.agent("pass").run(&["--incremental"]).code(0).says("did not pass");
     project.commit("b.txt", "b\n");
-    project
-        .run(&["--incremental", "--reviewers", "top"])
-        .code(0)
-        .says("other settings");
+    project.run(&["--incremental", "--reviewers", "top"]).code(0).says("other settings");
     assert!(project.record()["since"].is_null());
 }
 
@@ -315,16 +221,9 @@ fn a_rebase_does_not_revive_a_pass_whose_last_commit_has_failed() {
     let project = passing();
     project.commit("b.txt", "b\n");
     project.run(&[]).code(0);
-    project
-        .commit_on_main("c.txt", "c\n")
-        .git(&["rebase", "-q", "main"]);
-    project
-        .agent("fail")
-        .run(&["--base", "HEAD~1", "--no-fix"])
-        .code(1);
-    project
-        .commit_on_main("d.txt", "d\n")
-        .git(&["rebase", "-q", "main"]);
+    project.commit_on_main("c.txt", "c\n").git(&["rebase", "-q", "main"]);
+    project.agent("fail").run(&["--base", "HEAD~1", "--no-fix"]).code(1);
+    project.commit_on_main("d.txt", "d\n").git(&["rebase", "-q", "main"]);
     assert_eq!(project.squash().standing(&["--carry"]), "failed");
     assert_eq!(project.cost(&["--no-fix"], 1), 4);
 }
@@ -334,25 +233,16 @@ fn no_incremental_review_builds_on_a_pass_that_a_wider_failure_has_put_in_doubt(
     let project = passing();
     project.run(&[]).code(0);
     project.commit("b.txt", "b\n");
-    project
-        .agent("fail 'app.txt:3 no'")
-        .run(&["--no-fix"])
-        .code(1);
+    project.agent("fail 'app.txt:3 no'").run(&["--no-fix"]).code(1);
     project.git(&["checkout", "-q", "-b", "again", "HEAD~1"]);
     project.commit("c.txt", "c\n");
-    project
-        .agent("honest")
-        .run(&["--incremental", "--no-fix"])
-        .code(1)
-        .says("failed later");
+    project.agent("honest").run(&["--incremental", "--no-fix"]).code(1).says("failed later");
 }
 
 #[test]
 fn a_file_that_is_moved_out_of_an_excluded_directory_is_shown_whole() {
     let project = passing();
-    project
-        .policy("[review]\nexclude = ['vendor/']")
-        .commit("vendor/x.js", "unread\n");
+    project.policy("[review]\nexclude = ['vendor/']").commit("vendor/x.js", "unread\n");
     project.git(&["mv", "vendor/x.js", "x.js"]);
     project.run(&["--staged"]).code(0);
     assert!(project.brief("ruthless-reviewer", 0, 1).contains("+unread"));
@@ -362,15 +252,10 @@ fn a_file_that_is_moved_out_of_an_excluded_directory_is_shown_whole() {
 fn where_only_the_checks_are_lacking_a_chain_or_a_stronger_pass_serves() {
     for flags in [&["--reviewers", "top,top"][..], &["--base", "HEAD~1"]] {
         let project = passing();
-        project
-            .policy("[review]\nchecks = ['true']")
-            .run(&["--trust-checks"])
-            .code(0);
+        project.policy("[review]\nchecks = ['true']").run(&["--trust-checks"]).code(0);
         project.commit("b.txt", "b\n");
         project.run(flags).code(0);
-        project
-            .commit_on_main("c.txt", "c\n")
-            .git(&["rebase", "-q", "main"]);
+        project.commit_on_main("c.txt", "c\n").git(&["rebase", "-q", "main"]);
         assert_eq!(project.cost(&[], 0), 0);
         assert_eq!(project.standing(&[]), "passed");
     }

@@ -16,20 +16,13 @@ fn a_failed_check_goes_straight_to_the_fixer_and_its_litter_is_not_committed() {
     let record = project.json(&["--trust-checks"], 0);
     let first = &record["rounds"][0];
     assert_eq!(
-        json!([
-            first["checks"][0]["passed"],
-            first["reviewers"],
-            first["passed"]
-        ]),
+        json!([first["checks"][0]["passed"], first["reviewers"], first["passed"]]),
         json!([false, [], false])
     );
     assert!(project.brief("fixer", 0, 1).contains("app.txt\nthree BUG"));
     assert_eq!(project.calls().len(), 5);
     assert_eq!(
-        (
-            project.git(&["ls-files"]),
-            project.git(&["status", "--short"])
-        ),
+        (project.git(&["ls-files"]), project.git(&["status", "--short"])),
         ("app.txt".into(), String::new())
     );
 }
@@ -48,14 +41,9 @@ fn a_failed_check_counts_as_a_fix_round() {
 #[test]
 fn a_check_that_is_not_the_changes_fault_pays_nobody() {
     let project = checked("'test -e $T/installed'");
-    project
-        .run(&["--trust-checks"])
-        .code(4)
-        .prints("fails at the base too");
+    project.run(&["--trust-checks"]).code(4).prints("fails at the base too");
     let slow = checked("'sleep 60'");
-    slow.run(&["--trust-checks", "--timeout", "1s"])
-        .code(4)
-        .prints("timed out");
+    slow.run(&["--trust-checks", "--timeout", "1s"]).code(4).prints("timed out");
     assert!(project.calls().is_empty() && slow.calls().is_empty());
     project.signal("installed");
     project.run(&[]).code(0);
@@ -72,9 +60,7 @@ fn checks_need_consent_once_and_again_when_they_change() {
     project.run(&["--trust-checks"]).code(0);
     project.run(&["--again"]).code(0);
     assert!(project.top.join("ran").exists());
-    project
-        .settings("[review]\nchecks = ['true']")
-        .refused(&[], "checks");
+    project.settings("[review]\nchecks = ['true']").refused(&[], "checks");
 }
 
 #[test]
@@ -111,9 +97,7 @@ fn no_git_hook_runs_not_even_for_an_agents_own_commit() {
         );
     }
     project
-        .agent(&format!(
-            "is fixer && git commit -q --allow-empty -m Mine; {HONEST}"
-        ))
+        .agent(&format!("is fixer && git commit -q --allow-empty -m Mine; {HONEST}"))
         .run(&[])
         .code(0);
     assert!(!project.top.join("hooked").exists());
@@ -126,33 +110,18 @@ fn a_check_cannot_alter_the_run_that_started_it() {
         "'for c in abort clean --again \"mark F1 true\"; do {program} $c && exit 1; {program} -C $T/repo $c && exit 1; done; true'"
     ));
     project.run(&["--trust-checks"]).code(0);
-    assert_eq!(
-        project.json(&["status", "--all"], 0)["runs"]
-            .as_array()
-            .unwrap()
-            .len(),
-        1
-    );
+    assert_eq!(project.json(&["status", "--all"], 0)["runs"].as_array().unwrap().len(), 1);
 }
 
 #[test]
 fn a_check_that_rewrites_the_commits_files_has_failed_and_the_fixer_gets_its_diff() {
     let project = checked(r#""sed -i 's/ BUG//' app.txt", 'touch $T/next'"#);
-    project
-        .agent("pass")
-        .run(&["--trust-checks", "--fix-rounds", "1"])
-        .code(1);
+    project.agent("pass").run(&["--trust-checks", "--fix-rounds", "1"]).code(1);
     let brief = project.brief("fixer", 0, 1);
     assert!(brief.contains("-three BUG\n+three") && brief.contains("which a check must not do"));
-    assert!(
-        !project.top.join("next").exists(),
-        "nothing is tested on the rewritten file"
-    );
+    assert!(!project.top.join("next").exists(), "nothing is tested on the rewritten file");
     let always = checked("'echo more >> app.txt'");
-    always
-        .run(&["--trust-checks"])
-        .code(4)
-        .prints("use a form that only checks");
+    always.run(&["--trust-checks"]).code(4).prints("use a form that only checks");
     assert!(always.calls().is_empty());
 }
 
@@ -164,10 +133,7 @@ fn what_a_fixer_patches_in_an_installed_package_reaches_no_check() {
          checks = ['grep lax node_modules/lint || ! grep BUG app.txt']",
     );
     project.agent("is fixer && { echo lax > node_modules/lint; echo more >> app.txt; echo done; exit; }; pass");
-    project
-        .run(&["--trust-checks", "--fix-rounds", "1"])
-        .code(1)
-        .says("kept");
+    project.run(&["--trust-checks", "--fix-rounds", "1"]).code(1).says("kept");
     project.commit("other.txt", "new\n");
     project.run(&["--fix-rounds", "0"]).code(1);
     assert_eq!(project.calls().len(), 1, "no reviewer is reached");
@@ -177,15 +143,8 @@ fn what_a_fixer_patches_in_an_installed_package_reaches_no_check() {
 fn setup_needs_consent_and_a_failure_of_it_is_a_failed_check() {
     let project = Project::new();
     project.settings("[review]\nsetup = ['! grep BUG app.txt']\nchecks = ['touch $T/checked']");
-    assert!(
-        project
-            .refused(&[], "checks")
-            .contains("! grep BUG app.txt")
-    );
-    project
-        .run(&["--trust-checks", "--fix-rounds", "0"])
-        .code(1)
-        .prints("three BUG");
+    assert!(project.refused(&[], "checks").contains("! grep BUG app.txt"));
+    project.run(&["--trust-checks", "--fix-rounds", "0"]).code(1).prints("three BUG");
     assert!(!project.top.join("checked").exists());
     let record = project.json(&["--again"], 0);
     assert_eq!(record["rounds"][1]["checks"].as_array().unwrap().len(), 1);
@@ -242,10 +201,7 @@ fn a_check_does_not_pass_on_an_ignored_file_that_the_fixer_made() {
 #[test]
 fn neither_stale_output_nor_an_empty_directory_passes_a_check() {
     for (check, edit) in [
-        (
-            "mkdir -p out; cp *.txt out/; test -f out/lib.txt",
-            "rm lib.txt",
-        ),
+        ("mkdir -p out; cp *.txt out/; test -f out/lib.txt", "rm lib.txt"),
         ("test -f lib.txt -o -d data", "rm lib.txt; mkdir data"),
     ] {
         let project = Project::new();
@@ -269,7 +225,5 @@ fn a_program_that_is_linked_into_the_working_tree_is_refused() {
     let bin = project.path_with_only_git();
     std::os::unix::fs::symlink(project.repo.join("tool"), bin.join("tool")).unwrap();
     project.machine("[review]\nchecks = ['tool --self-test']");
-    Ran::of(&mut project.shell("implement"))
-        .code(2)
-        .says("a link into your working tree");
+    Ran::of(&mut project.shell("implement")).code(2).says("a link into your working tree");
 }

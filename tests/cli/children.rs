@@ -34,11 +34,7 @@ pub fn signal(child: &Child, signal: Signal) {
 }
 
 pub fn start(command: &mut Command) -> Child {
-    command
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap()
+    command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
 }
 
 /// Whether the process named in `$T/name` runs. One that only waits to be reaped does not.
@@ -59,24 +55,15 @@ fn an_agent_may_print_much_and_never_read_a_large_brief() {
 
 #[test]
 fn a_flood_is_stopped() {
-    project(ONE_REVIEWER, "yes")
-        .run(&["--no-fix"])
-        .code(4)
-        .says("limit of 8 MiB");
+    project(ONE_REVIEWER, "yes").run(&["--no-fix"]).code(4).says("limit of 8 MiB");
     let project = project(ONE_REVIEWER, "yes >&2");
-    project
-        .run(&["--no-fix", "--timeout", "0.3s"])
-        .code(4)
-        .says("timed out");
+    project.run(&["--no-fix", "--timeout", "0.3s"]).code(4).says("timed out");
 }
 
 #[test]
 fn a_failed_exit_is_no_verdict_whatever_was_printed() {
     let project = project(ONE_REVIEWER, "(pass); echo 'out of credit' >&2; exit 3");
-    project
-        .run(&["--no-fix"])
-        .code(4)
-        .says("status 3: out of credit");
+    project.run(&["--no-fix"]).code(4).says("status 3: out of credit");
 }
 
 #[test]
@@ -110,10 +97,7 @@ fn the_end_of_one_agent_spares_the_daemon_of_another() {
 fn an_agent_that_ignores_sigterm_still_ends_at_its_deadline() {
     with_enough_time(|seconds| {
         let project = project(ONE_REVIEWER, "trap '' TERM; linger deaf; (pass); wait");
-        project
-            .run(&["--no-fix", "--timeout", &format!("{seconds}s")])
-            .code(4)
-            .says("timed out");
+        project.run(&["--no-fix", "--timeout", &format!("{seconds}s")]).code(4).says("timed out");
         if !project.top.join("deaf").exists() {
             return false;
         }
@@ -125,10 +109,8 @@ fn an_agent_that_ignores_sigterm_still_ends_at_its_deadline() {
 #[test]
 fn an_interrupt_stops_everything_and_the_run_resumes() {
     for interrupt in [Signal::INT, Signal::TERM] {
-        let project = project(
-            ONE_REVIEWER,
-            "once a || pass; trap '' TERM; linger deaf escape; wait",
-        );
+        let project =
+            project(ONE_REVIEWER, "once a || pass; trap '' TERM; linger deaf escape; wait");
         let mut running = start(&mut project.command(&["--no-fix"]));
         project.wait_for("deaf");
         signal(&running, interrupt);
@@ -151,17 +133,12 @@ fn under_nohup_a_hangup_is_no_interrupt() {
 
 #[test]
 fn agents_die_with_us_and_resuming_kills_those_that_got_away() {
-    let project = project(
-        ONE_REVIEWER,
-        "once a || pass; linger stayed; linger left escape; wait",
-    );
+    let project = project(ONE_REVIEWER, "once a || pass; linger stayed; linger left escape; wait");
     let mut running = start(project.command(&["--no-fix"]).process_group(0));
     project.wait_for("left");
     running.kill().unwrap();
     running.wait().unwrap();
-    wait_until("the agent's child dies", PATIENCE, || {
-        !is_alive(&project, "stayed")
-    });
+    wait_until("the agent's child dies", PATIENCE, || !is_alive(&project, "stayed"));
     project.run(&["--no-fix"]).code(0);
     assert!(!is_alive(&project, "left"));
 }
@@ -206,21 +183,12 @@ fn an_agent_gets_its_variables_and_none_of_gits() {
     let project = project(ONE_REVIEWER, r#"env > "$T/env"; pass"#);
     let git_dir = project.repo.join(".git");
     let mut command = project.command(&["--no-fix", "--json"]);
-    command
-        .env("GIT_DIR", &git_dir)
-        .env("GIT_INDEX_FILE", git_dir.join("index"));
+    command.env("GIT_DIR", &git_dir).env("GIT_INDEX_FILE", git_dir.join("index"));
     let record = Ran::of(&mut command).code(0).json();
     let env = std::fs::read_to_string(project.top.join("env")).unwrap();
-    assert!(
-        !env.contains("GIT_DIR") && !env.contains("GIT_INDEX_FILE"),
-        "{env}"
-    );
+    assert!(!env.contains("GIT_DIR") && !env.contains("GIT_INDEX_FILE"), "{env}");
     let run = format!("IMPLEMENT_RUN={}", record["run"].as_str().unwrap());
-    for line in [
-        &run,
-        "IMPLEMENT_CLASS=middle",
-        "IMPLEMENT_MODEL=stub/middle-1",
-    ] {
+    for line in [&run, "IMPLEMENT_CLASS=middle", "IMPLEMENT_MODEL=stub/middle-1"] {
         assert!(env.lines().any(|set| set == line), "{line} in {env}");
     }
 }

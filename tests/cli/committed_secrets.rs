@@ -26,22 +26,11 @@ fn a_secret_file_that_a_later_commit_removes_blocks_until_the_history_is_rewritt
     let project = clean_branch();
     project.with_origin().run(&["hook", "install"]).code(0);
     add_and_remove_a_secret_file(&project);
-    project
-        .run(&[])
-        .code(1)
-        .prints("O1: Commit")
-        .prints("adds .env")
-        .prints("git rebase -i");
-    assert_eq!(
-        project.calls().len(),
-        4,
-        "reviewers are asked, and no fixer"
-    );
+    project.run(&[]).code(1).prints("O1: Commit").prints("adds .env").prints("git rebase -i");
+    assert_eq!(project.calls().len(), 4, "reviewers are asked, and no fixer");
     assert_eq!(project.record()["stop"]["cause"], "secret");
     for format in ["markdown", "html", "sarif"] {
-        project
-            .run(&["record", "--format", format])
-            .prints("named like a secret");
+        project.run(&["record", "--format", format]).prints("named like a secret");
     }
     assert_eq!(project.standing(&[]), "failed");
     project.push("feature").code(1).prints(".env");
@@ -75,10 +64,7 @@ fn a_dismissal_holds_for_that_content_only_and_can_be_taken_back() {
     let project = clean_branch();
     project.commit("test.pem", "a certificate for tests\n");
     project.run(&[]).code(1);
-    assert_eq!(
-        project.cost(&["dismiss", "O1", "--reason", "It is for tests."], 0),
-        0
-    );
+    assert_eq!(project.cost(&["dismiss", "O1", "--reason", "It is for tests."], 0), 0);
     assert_eq!(project.standing(&[]), "passed");
     assert_eq!(project.standing(&["--strict"]), "partial");
 
@@ -86,9 +72,7 @@ fn a_dismissal_holds_for_that_content_only_and_can_be_taken_back() {
     project.run(&[]).code(0).prints("1 finding dismissed");
     project.run(&["dismiss", "D1", "--undo"]).code(0);
     assert_eq!(project.standing(&[]), "failed");
-    project
-        .run(&["dismiss", "O1", "--reason", "It is for tests."])
-        .code(0);
+    project.run(&["dismiss", "O1", "--reason", "It is for tests."]).code(0);
 
     project.git(&["checkout", "-q", "-b", "other", "main"]);
     project.commit("test.pem", "a real key\n");
@@ -110,9 +94,7 @@ fn an_override_accepts_a_secret_on_the_record() {
     let project = clean_branch();
     project.commit("test.pem", "a certificate for tests\n");
     project.run(&[]).code(1);
-    project
-        .run(&["override", "--reason", "It is for tests."])
-        .code(0);
+    project.run(&["override", "--reason", "It is for tests."]).code(0);
     assert_eq!(project.standing(&[]), "overridden");
 }
 
@@ -124,10 +106,7 @@ fn a_secret_file_that_the_base_has_may_be_edited_moved_and_merged() {
     project.commit("a.pem", "two\n");
     project.git(&["mv", "a.pem", "b.pem"]);
     project.git(&["commit", "-q", "-m", "Move"]);
-    project
-        .run(&[])
-        .code(0)
-        .says("named like secrets: a.pem, b.pem");
+    project.run(&[]).code(0).says("named like secrets: a.pem, b.pem");
     assert_eq!(project.standing(&[]), "passed");
 }
 
@@ -142,9 +121,7 @@ fn the_value_of_a_secret_variable_blocks_in_any_file_and_in_a_message() {
             project.commit(place, format!("token={TOKEN}\n"));
             project.commit(place, "token=\n");
         }
-        run_with_token(&project, &[])
-            .code(1)
-            .prints("the value of DEPLOY_TOKEN");
+        run_with_token(&project, &[]).code(1).prints("the value of DEPLOY_TOKEN");
         run_with_token(&project, &["verify"]).code(1);
     }
 }
@@ -154,9 +131,7 @@ fn a_pass_that_did_not_know_the_variable_does_not_answer_for_it() {
     let project = clean_branch();
     project.commit("deploy.sh", format!("token={TOKEN}\n"));
     project.run(&[]).code(0);
-    run_with_token(&project, &["verify"])
-        .code(1)
-        .prints("DEPLOY_TOKEN");
+    run_with_token(&project, &["verify"]).code(1).prints("DEPLOY_TOKEN");
     run_with_token(&project, &[]).code(1).prints("O1");
     assert_eq!(project.calls().len(), 4);
 }
@@ -167,9 +142,7 @@ fn a_known_value_that_the_base_has_already_only_warns() {
     project.commit_on_main("old.sh", &format!("token={TOKEN}\n"));
     project.git(&["rebase", "-q", "main"]);
     project.commit("new.sh", format!("token={TOKEN}\n"));
-    run_with_token(&project, &[])
-        .code(0)
-        .says("puts the secret [DEPLOY_TOKEN] into new.sh");
+    run_with_token(&project, &[]).code(0).says("puts the secret [DEPLOY_TOKEN] into new.sh");
 }
 
 #[test]
@@ -222,10 +195,5 @@ fn what_publishes_nothing_new_does_not_block() {
     project.git(&["revert", "--no-edit", "HEAD"]);
     project.commit(".env", "\0GITCRYPT\0ciphertext");
     project.commit("README", "Log in at http://localhost:3000\n");
-    Ran::of(
-        project
-            .command(&[])
-            .env("AUTH_URL", "http://localhost:3000"),
-    )
-    .code(0);
+    Ran::of(project.command(&[]).env("AUTH_URL", "http://localhost:3000")).code(0);
 }

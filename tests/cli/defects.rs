@@ -8,13 +8,10 @@ use crate::harness::Project;
 fn far_apart(report: &str) -> Project {
     let project = Project::new();
     project.commit("app.txt", format!("BUG\n{}", "line\n".repeat(30)));
-    project
-        .machine("[review]\nroles = ['ruthless-reviewer']")
-        .write("../report", report)
-        .agent(
-            "if is fixer; then sed -i 1d app.txt; cat $T/report; exit; fi\n\
+    project.machine("[review]\nroles = ['ruthless-reviewer']").write("../report", report).agent(
+        "if is fixer; then sed -i 1d app.txt; cat $T/report; exit; fi\n\
          grep -q BUG app.txt && typed fail high:app.txt:$((INDEX * 20 + 1)):Defect$INDEX; pass",
-        );
+    );
     project
 }
 
@@ -43,18 +40,14 @@ fn a_duplicate_takes_its_originals_resolution_and_neither_is_a_sole_catch() {
             "{second}"
         );
         assert_eq!(
-            json!([
-                counts(&project, "applied"),
-                counts(&project, "sole_catches")
-            ]),
+            json!([counts(&project, "applied"), counts(&project, "sole_catches")]),
             json!([[1, 1], [0, 0]])
         );
         assert_eq!(project.json(&["stats"], 0)["sets"][0]["catches"], 1);
     }
-    for report in [
-        "F1: duplicate of F2\nF2: duplicate of F1",
-        "F1: duplicate of F1\nF2: duplicate of F9",
-    ] {
+    for report in
+        ["F1: duplicate of F2\nF2: duplicate of F1", "F1: duplicate of F1\nF2: duplicate of F9"]
+    {
         let project = far_apart(report);
         project.run(&[]).code(0);
         assert_eq!(counts(&project, "unknown"), json!([1, 1]));
@@ -69,10 +62,7 @@ fn a_mark_overrules() {
         project.run(&[&["mark"], mark].concat()).code(0);
         counts(&project, "sole_catches")
     };
-    assert_eq!(
-        sole_after(&["F2", "duplicate", "--of", "F1"]),
-        json!([0, 0])
-    );
+    assert_eq!(sole_after(&["F2", "duplicate", "--of", "F1"]), json!([0, 0]));
     project.refused(&["mark", "F1", "duplicate", "--of", "F2"], "usage");
     project.refused(&["mark", "F1", "duplicate", "--of", "F9"], "usage");
     assert_eq!(sole_after(&["F2", "distinct"]), json!([1, 1]));
@@ -109,9 +99,7 @@ fn a_fixers_own_word_outlasts_a_mark_that_is_taken_back_or_made_in_a_carried_run
     let project = far_apart("F1: applied - mended\nF2: rejected - by design");
     let head = project.rev("HEAD");
     project.run(&[]).code(0);
-    project
-        .run(&["mark", "F2", "duplicate", "--of", "F1"])
-        .code(0);
+    project.run(&["mark", "F2", "duplicate", "--of", "F1"]).code(0);
     assert_eq!(counts(&project, "applied"), json!([1, 1]));
     project.run(&["mark", "F2", "distinct"]).code(0);
     project.git(&["checkout", "-qb", "copy", &head]);

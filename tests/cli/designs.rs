@@ -25,9 +25,7 @@ fn project() -> Project {
     ] {
         project.commit(path, text);
     }
-    project
-        .write("src/i18n.py", "UNCOMMITTED")
-        .machine(&CLASSES.replace("P/", "stub/"));
+    project.write("src/i18n.py", "UNCOMMITTED").machine(&CLASSES.replace("P/", "stub/"));
     project
 }
 
@@ -48,20 +46,8 @@ fn a_seat_with_tools_reads_a_checkout_of_head_which_no_seat_changes_for_the_next
     project.run(&RUN).code(0).says("unfinished.patch");
     assert_eq!(project.read("../read"), "COMMITTED".repeat(3));
     assert_eq!(project.read("src/i18n.py"), "UNCOMMITTED");
-    assert!(
-        project
-            .brief("reviewer", 0, 1)
-            .starts_with("# Review a text\n")
-    );
-    assert_eq!(
-        project
-            .top
-            .join("home/.local/state/abcd/checkouts")
-            .read_dir()
-            .unwrap()
-            .count(),
-        0
-    );
+    assert!(project.brief("reviewer", 0, 1).starts_with("# Review a text\n"));
+    assert_eq!(project.top.join("home/.local/state/abcd/checkouts").read_dir().unwrap().count(), 0);
 }
 
 #[test]
@@ -73,10 +59,8 @@ fn a_chat_model_gets_the_files_that_the_request_names() {
             r#"{"verdict": "pass"}"#
         })
     });
-    let ran = on_chat_models(&server)
-        .run(&RUN)
-        .code(0)
-        .says("was not shown file .env, file big.txt");
+    let ran =
+        on_chat_models(&server).run(&RUN).code(0).says("was not shown file .env, file big.txt");
     assert_eq!(ran.stdout, "Design\n");
     for request in server.requests() {
         let has = |words| request.prompt().contains(words);
@@ -97,14 +81,8 @@ fn a_refusal_in_any_words_is_no_text() {
     ] {
         let server = Server::start(move |request| request.reply(refusal));
         let project = on_chat_models(&server);
-        project
-            .write("out.md", "mine")
-            .run(&[&RUN[..], &["--output", "out.md"]].concat())
-            .code(4);
-        assert_eq!(
-            (project.read("out.md"), server.requests().len()),
-            ("mine".into(), 2)
-        );
+        project.write("out.md", "mine").run(&[&RUN[..], &["--output", "out.md"]].concat()).code(4);
+        assert_eq!((project.read("out.md"), server.requests().len()), ("mine".into(), 2));
     }
 }
 
@@ -113,23 +91,15 @@ fn a_pipelines_texts_are_shown_and_its_findings_marked_and_counted() {
     let project = project();
     project.agent(r#"is doer && echo "Draft $ROUND" && exit; is reviewer 0 && fail 'It has no rollback.'; pass"#);
     let record = project.json(&RUN, 1);
-    let shown = project
-        .run(&["pipeline", "show", "Design"])
-        .code(0)
-        .says("did not pass");
-    assert_eq!(
-        shown.stdout.trim(),
-        file_at(&record["phases"][0]["output_file"])
-    );
+    let shown = project.run(&["pipeline", "show", "Design"]).code(0).says("did not pass");
+    assert_eq!(shown.stdout.trim(), file_at(&record["phases"][0]["output_file"]));
     assert!(
         project
             .refused(&["pipeline", "show", "desing"], "pipeline")
             .contains("its phases are design")
     );
     project.run(&["mark", "F1", "true"]).code(0);
-    project
-        .run(&["mark", "F2", "duplicate", "--of", "F1"])
-        .code(0);
+    project.run(&["mark", "F2", "duplicate", "--of", "F1"]).code(0);
     project.refused(&["mark", "F9", "true"], "usage");
     let gemini = &project.json(&["stats"], 0)["reviewers"][0];
     assert_eq!(

@@ -20,9 +20,7 @@ fn seats(record: &Value) -> &[Value] {
 fn bytes(project: &Project) -> usize {
     let paths = project.stored().into_iter().map(|(path, _)| path);
     let files = paths.filter(|path| path.starts_with(&project.repo) && !path.is_dir());
-    files
-        .map(|path| path.symlink_metadata().unwrap().len() as usize)
-        .sum()
+    files.map(|path| path.symlink_metadata().unwrap().len() as usize).sum()
 }
 
 #[test]
@@ -31,11 +29,7 @@ fn a_large_diff_is_stored_once_and_each_brief_can_be_read_after_a_resume_and_a_m
     project.run(&["--no-fix", "--max-calls", "2"]).code(4);
     project.run(&["--no-fix", "--max-calls", "9"]).code(1);
     let sent = |seat: &Value| {
-        project.brief(
-            seat["role"].as_str().unwrap(),
-            seat["index"].as_u64().unwrap() as u32,
-            1,
-        )
+        project.brief(seat["role"].as_str().unwrap(), seat["index"].as_u64().unwrap() as u32, 1)
     };
     let sent = Vec::from_iter(seats(&project.record()).iter().map(sent));
     let unbroken = large();
@@ -44,10 +38,8 @@ fn a_large_diff_is_stored_once_and_each_brief_can_be_read_after_a_resume_and_a_m
     std::fs::rename(&project.repo, project.top.join("moved")).unwrap();
     project.repo = project.top.join("moved");
     for (seat, sent) in seats(&project.record()).iter().zip(sent) {
-        let (kept, (shared, own)) = (
-            file_at(&seat["brief"]),
-            sent.split_at(sent.rfind("\n\n## Your role").unwrap()),
-        );
+        let (kept, (shared, own)) =
+            (file_at(&seat["brief"]), sent.split_at(sent.rfind("\n\n## Your role").unwrap()));
         assert!(kept.starts_with(shared) && own.split("\n\n").all(|it| kept.contains(it)));
     }
 }
@@ -73,28 +65,13 @@ fn cleaning_old_runs_keeps_all_but_their_texts() {
         let has_diff = String::from_utf8_lossy(&bytes).contains("+line 2999 of the big file");
         assert!(!has_diff, "{}", path.display());
     }
-    assert_eq!(
-        (project.record(), project.json(&["stats"], 0)),
-        (record, stats)
-    );
-    assert!(
-        project
-            .stored()
-            .iter()
-            .any(|(path, _)| path.ends_with("unfinished.patch"))
-    );
+    assert_eq!((project.record(), project.json(&["stats"], 0)), (record, stats));
+    assert!(project.stored().iter().any(|(path, _)| path.ends_with("unfinished.patch")));
     project.run(&["verify"]).code(0);
-    project
-        .run(&["show", "ruthless-reviewer"])
-        .code(0)
-        .prints("No return is kept");
+    project.run(&["show", "ruthless-reviewer"]).code(0).prints("No return is kept");
     assert_eq!(project.reword("Other words").cost(&[], 0), 0);
     for unclear in ["30", "3M"] {
-        assert!(
-            project
-                .refused(&["clean", "--older-than", unclear], "usage")
-                .contains("30d")
-        );
+        assert!(project.refused(&["clean", "--older-than", unclear], "usage").contains("30d"));
     }
 }
 
@@ -102,15 +79,9 @@ fn cleaning_old_runs_keeps_all_but_their_texts() {
 fn a_cleaned_failure_can_still_be_dismissed_and_fixed_and_an_open_run_loses_nothing() {
     let project = Project::new();
     project.run(&["--no-fix", "--max-calls", "2"]).code(4);
-    assert_eq!(
-        project.json(&["clean", "--older-than", "0s"], 0)["runs"],
-        json!([])
-    );
+    assert_eq!(project.json(&["clean", "--older-than", "0s"], 0)["runs"], json!([]));
     project.run(&["--no-fix", "--max-calls", "20"]).code(1);
-    project
-        .run(&["clean", "--older-than", "0s"])
-        .code(0)
-        .prints("briefs and returns of 1 run");
+    project.run(&["clean", "--older-than", "0s"]).code(0).prints("briefs and returns of 1 run");
     project.run(&["dismiss", "F1", "--reason", "Fine."]).code(0);
     project.run(&["dismiss", "F1", "--undo"]).code(0);
     assert_eq!(project.json(&["fix"], 0)["spent"]["calls"], 9);
@@ -123,8 +94,5 @@ fn a_run_that_is_named_is_cleaned_alone() {
     project.run(&["--no-fix", "--again"]).code(1);
     let clean = |run| ["clean", "--older-than", "0s", "--run", run];
     project.run(&clean("nonsense")).code(2);
-    assert_eq!(
-        project.json(&clean(first.as_str().unwrap()), 0)["runs"],
-        json!([first])
-    );
+    assert_eq!(project.json(&clean(first.as_str().unwrap()), 0)["runs"], json!([first]));
 }

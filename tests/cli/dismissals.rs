@@ -6,23 +6,15 @@ const FALSE_ALARM: &str = "medium:app.txt:3:The counter can overflow";
 
 fn raising(project: &Project, findings: &[&str]) {
     let findings: String = findings.iter().map(|it| format!(" '{it}'")).collect();
-    project.agent(&format!(
-        "is ruthless-reviewer 0 && typed fail{findings}; pass"
-    ));
+    project.agent(&format!("is ruthless-reviewer 0 && typed fail{findings}; pass"));
 }
 
 /// The branch has passed, by a dismissal of [`FALSE_ALARM`].
 fn dismissed() -> Project {
     let project = Project::new();
     raising(&project, &[FALSE_ALARM]);
-    project
-        .run(&["--no-fix"])
-        .code(1)
-        .prints("implement dismiss F1 --reason");
-    assert_eq!(
-        project.cost(&["dismiss", "F1", "--reason", "It is bounded."], 0),
-        0
-    );
+    project.run(&["--no-fix"]).code(1).prints("implement dismiss F1 --reason");
+    assert_eq!(project.cost(&["dismiss", "F1", "--reason", "It is bounded."], 0), 0);
     project
 }
 
@@ -51,11 +43,7 @@ fn dismissing_all_that_blocks_passes_the_round_and_every_output_says_so() {
     let record = project.record();
     let seat = &record["rounds"][0]["reviewers"][0];
     assert_eq!(
-        [
-            &record["status"],
-            &seat["verdict"],
-            &seat["findings"][0]["dismissed"]["reason"]
-        ],
+        [&record["status"], &seat["verdict"], &seat["findings"][0]["dismissed"]["reason"]],
         ["passed", "FIX FIRST", "It is bounded."]
     );
     for command in [
@@ -90,27 +78,15 @@ fn a_dismissal_follows_its_lines_to_later_runs_and_other_branches() {
     project.git(&["commit", "-q", "-m", "Move"]);
     project.agent(r#"echo '{"findings": [{"file": "moved.txt", "line": 5, "severity": "medium", "title": "Wraps", "repeat_of": "D1"}], "verdict": "fail"}'"#);
     assert_eq!(project.cost(&[], 0), 4);
-    assert_eq!(
-        project.json(&["dismiss", "--list"], 0)["dismissals"][0]["file"],
-        "moved.txt"
-    );
+    assert_eq!(project.json(&["dismiss", "--list"], 0)["dismissals"][0]["file"], "moved.txt");
 }
 
 #[test]
 fn another_defect_a_graver_one_or_changed_code_blocks() {
     for (text, finding) in [
-        (
-            "one\ntwo\nthree BUG\nfour\nmore\n",
-            "medium:app.txt:3:The counter can underflow",
-        ),
-        (
-            "one\ntwo\nthree BUG\nfour\nmore\n",
-            "high:app.txt:3:The counter can overflow",
-        ),
-        (
-            "one\ntwo\nthree BUG\nfour\nthree BUG\n",
-            "medium:app.txt:5:The counter can overflow",
-        ),
+        ("one\ntwo\nthree BUG\nfour\nmore\n", "medium:app.txt:3:The counter can underflow"),
+        ("one\ntwo\nthree BUG\nfour\nmore\n", "high:app.txt:3:The counter can overflow"),
+        ("one\ntwo\nthree BUG\nfour\nthree BUG\n", "medium:app.txt:5:The counter can overflow"),
         ("one\ntwo\nthree BUGS\nfour\n", FALSE_ALARM),
     ] {
         let project = dismissed();
@@ -118,9 +94,7 @@ fn another_defect_a_graver_one_or_changed_code_blocks() {
         raising(&project, &[finding]);
         project.run(&["--no-fix"]).code(1);
         assert_eq!(
-            project
-                .brief("ruthless-reviewer", 0, 1)
-                .contains("It is bounded."),
+            project.brief("ruthless-reviewer", 0, 1).contains("It is bounded."),
             finding != FALSE_ALARM
         );
     }
@@ -132,20 +106,12 @@ fn taking_a_dismissal_back_fails_every_pass_that_needed_it() {
     let first = project.rev("HEAD");
     project.commit("b.txt", "b\n");
     project.run(&[]).code(0);
-    assert_eq!(
-        project.json(&["dismiss", "F1", "--undo"], 0)["status"],
-        "failed"
-    );
-    assert_eq!(
-        [project.standing(&[]), project.standing(&[&first])],
-        ["failed", "failed"]
-    );
+    assert_eq!(project.json(&["dismiss", "F1", "--undo"], 0)["status"], "failed");
+    assert_eq!([project.standing(&[]), project.standing(&[&first])], ["failed", "failed"]);
     project.refused(&["dismiss", "D1", "--undo"], "usage");
     project.git(&["checkout", "-q", "-b", "back", &first]);
     assert_eq!(project.cost(&["--no-fix"], 1), 0);
-    project
-        .run(&["dismiss", "F1", "--reason", "after all"])
-        .code(0);
+    project.run(&["dismiss", "F1", "--reason", "after all"]).code(0);
     assert_eq!(project.standing(&[]), "passed");
     project.git(&["checkout", "-q", "feature"]);
     assert_eq!(project.cost(&["--no-fix"], 0), 0);
@@ -180,59 +146,29 @@ fn two_dismissals_at_once_both_hold() {
             .spawn()
             .unwrap()
     };
-    assert!(
-        [start("F1"), start("F2")]
-            .iter_mut()
-            .all(|it| it.wait().unwrap().success())
-    );
-    assert_eq!(
-        project.json(&["dismiss", "--list"], 0)["dismissals"]
-            .as_array()
-            .unwrap()
-            .len(),
-        2
-    );
+    assert!([start("F1"), start("F2")].iter_mut().all(|it| it.wait().unwrap().success()));
+    assert_eq!(project.json(&["dismiss", "--list"], 0)["dismissals"].as_array().unwrap().len(), 2);
     assert_eq!(project.standing(&[]), "passed");
 }
 
 #[test]
 fn a_dismissal_makes_no_pass_of_a_missing_verdict_a_changed_checkout_or_another_runs_failure() {
     let project = Project::new();
-    project
-        .agent("is ruthless-reviewer 0 && fail 'app.txt:3 no'; exit 1")
-        .run(&[])
-        .code(4);
+    project.agent("is ruthless-reviewer 0 && fail 'app.txt:3 no'; exit 1").run(&[]).code(4);
     assert!(
-        project
-            .refused(&["dismiss", "F1", "--reason", "x"], "usage")
-            .contains("finish the round")
+        project.refused(&["dismiss", "F1", "--reason", "x"], "usage").contains("finish the round")
     );
     project
         .agent("is ruthless-reviewer 0 && echo x > app.txt && fail 'app.txt:3 no'; pass")
         .run(&["--no-fix", "--again"])
         .code(1);
-    assert_eq!(
-        project.json(&["dismiss", "F1", "--reason", "x"], 0)["status"],
-        "unfinished"
-    );
+    assert_eq!(project.json(&["dismiss", "F1", "--reason", "x"], 0)["status"], "unfinished");
     assert_eq!(project.standing(&[]), "failed");
     assert_eq!(project.agent("pass").cost(&[], 0), 4);
 
-    let first = project
-        .agent("fail 'app.txt:1 one'")
-        .json(&["--no-fix", "--again"], 1);
-    project
-        .agent("fail 'app.txt:2 two'")
-        .run(&["--no-fix", "--again"])
-        .code(1);
-    project.run(&[
-        "dismiss",
-        "F1",
-        "--reason",
-        "x",
-        "--run",
-        first["run"].as_str().unwrap(),
-    ]);
+    let first = project.agent("fail 'app.txt:1 one'").json(&["--no-fix", "--again"], 1);
+    project.agent("fail 'app.txt:2 two'").run(&["--no-fix", "--again"]).code(1);
+    project.run(&["dismiss", "F1", "--reason", "x", "--run", first["run"].as_str().unwrap()]);
     assert_eq!(project.standing(&[]), "failed");
 }
 
@@ -240,27 +176,16 @@ fn a_dismissal_makes_no_pass_of_a_missing_verdict_a_changed_checkout_or_another_
 fn a_runs_agents_cannot_dismiss_and_step_does_not_offer_it() {
     let project = Project::new();
     project.run(&["--no-fix"]).code(1);
-    Ran::of(
-        project
-            .command(&["dismiss", "F1", "--reason", "x"])
-            .env("IMPLEMENT_RUN", "other"),
-    )
-    .code(3);
-    project
-        .run(&["mark", "F1", "false"])
-        .code(0)
-        .prints("implement dismiss F1");
+    Ran::of(project.command(&["dismiss", "F1", "--reason", "x"]).env("IMPLEMENT_RUN", "other"))
+        .code(3);
+    project.run(&["mark", "F1", "false"]).code(0).prints("implement dismiss F1");
     project.run(&["step", "--no-fix", "--again"]).code(0);
     while let Some(entry) = project.run(&["step", "--brief"]).json()["awaiting"].get(0) {
         let path = entry["return"].as_str().unwrap();
         std::fs::write(path, "- app.txt:3 no\n\nFIX FIRST\n").unwrap();
         project.run(&["receipt", path]).code(0);
     }
-    project
-        .run(&["step"])
-        .code(1)
-        .omits("dismiss")
-        .omits("override");
+    project.run(&["step"]).code(1).omits("dismiss").omits("override");
 }
 
 #[test]
@@ -290,21 +215,12 @@ fn a_pass_by_dismissal_replaces_its_shared_failure_and_the_other_way_round() {
 fn rulings_of_version_1_are_read_and_newer_or_damaged_ones_are_left_alone() {
     let (project, file) = (Project::new(), ".git/abcd/rulings.json");
     for text in ["{", r#"{"version": 2}"#] {
-        assert!(
-            project
-                .write(file, text)
-                .refused(&[], "state")
-                .contains("rulings.json")
-        );
+        assert!(project.write(file, text).refused(&[], "state").contains("rulings.json"));
     }
     project.write(file, include_str!("../fixtures/rulings/v1.json"));
     raising(&project, &[FALSE_ALARM]);
     project.run(&[]).code(0);
-    assert!(
-        project
-            .brief("ruthless-reviewer", 0, 1)
-            .contains("answered: Only we call it.")
-    );
+    assert!(project.brief("ruthless-reviewer", 0, 1).contains("answered: Only we call it."));
 }
 
 #[test]
@@ -312,33 +228,19 @@ fn one_dismissal_lifts_one_finding_of_each_seat_and_is_taken_back_for_all() {
     let project = Project::new();
     project.agent("typed fail 'high:app.txt:3:Missing input validation' 'high:app.txt:3:Missing path input validation'");
     project.run(&["--no-fix"]).code(1);
-    project
-        .run(&["dismiss", "F1", "F3", "--reason", "x"])
-        .code(0)
-        .prints("4 findings stand");
-    project
-        .run(&["dismiss", "F1", "--undo"])
-        .code(0)
-        .prints("8 findings stand");
+    project.run(&["dismiss", "F1", "F3", "--reason", "x"]).code(0).prints("4 findings stand");
+    project.run(&["dismiss", "F1", "--undo"]).code(0).prints("8 findings stand");
 }
 
 #[test]
 fn a_ruling_counts_also_while_a_fix_is_unfinished_and_from_another_branch() {
     let project = Project::new();
-    let run = project
-        .agent("is fixer && exit 1; fail 'app.txt:3 no'")
-        .json(&[], 4);
-    assert_eq!(
-        project.json(&["dismiss", "F1", "--reason", "x"], 0)["status"],
-        "passed"
-    );
+    let run = project.agent("is fixer && exit 1; fail 'app.txt:3 no'").json(&[], 4);
+    assert_eq!(project.json(&["dismiss", "F1", "--reason", "x"], 0)["status"], "passed");
     project.git(&["checkout", "-q", "main"]);
     project.run(&["dismiss", "D1", "--undo"]).code(0);
     project.git(&["checkout", "-q", "feature"]);
-    project
-        .run(&["--run", run["run"].as_str().unwrap()])
-        .code(2)
-        .says("taken back");
+    project.run(&["--run", run["run"].as_str().unwrap()]).code(2).says("taken back");
     project.run(&["wait"]).code(2);
 }
 
@@ -346,14 +248,8 @@ fn a_ruling_counts_also_while_a_fix_is_unfinished_and_from_another_branch() {
 fn a_finding_in_nearly_the_same_words_is_another_defect() {
     let from_the_body = "from the request body is passed to the SQL query without any validation";
     let pairs = [
-        [
-            (format!("user_id {from_the_body}"), "A"),
-            (format!("order_by {from_the_body}"), "B"),
-        ],
-        [
-            ("The list is empty on retry".into(), ""),
-            ("The list is not empty on retry".into(), ""),
-        ],
+        [(format!("user_id {from_the_body}"), "A"), (format!("order_by {from_the_body}"), "B")],
+        [("The list is empty on retry".into(), ""), ("The list is not empty on retry".into(), "")],
         [
             ("Input is not validated".into(), "The id"),
             ("Input is not validated".into(), "The name"),
@@ -371,9 +267,7 @@ fn a_finding_in_nearly_the_same_words_is_another_defect() {
         };
         raise(&dismissed);
         project.run(&["--no-fix"]).code(1);
-        project
-            .run(&["dismiss", "F1", "--reason", "It is checked."])
-            .code(0);
+        project.run(&["dismiss", "F1", "--reason", "It is checked."]).code(0);
         project.run(&["--no-fix", "--again"]).code(0);
         raise(&other);
         project.run(&["--no-fix", "--again"]).code(1);
@@ -416,12 +310,7 @@ fn a_thousand_findings_are_dismissed_with_one_look_at_the_repository() {
     project.agent("is ruthless-reviewer 0 || pass; cat $T/answer");
     project.run(&["--no-fix"]).code(1);
     let ids = (1..=1000).map(|n| format!("F{n}"));
-    let ran = Ran::of(
-        project
-            .command(&["-v", "dismiss", "--reason", "No."])
-            .args(ids),
-    )
-    .code(0);
+    let ran = Ran::of(project.command(&["-v", "dismiss", "--reason", "No."]).args(ids)).code(0);
     assert!(ran.stderr.lines().count() < 200, "{}", ran.stderr);
     assert_eq!(project.standing(&[]), "passed");
 }
@@ -434,9 +323,7 @@ fn an_override_of_a_commit_that_git_has_collected_says_what_to_type() {
     project.git(&["reflog", "expire", "--expire=now", "--all"]);
     project.git(&["gc", "-q", "--prune=now"]);
     assert!(
-        project
-            .refused(&["override", "--reason", "Fine."], "state")
-            .contains("implement --no-fix")
+        project.refused(&["override", "--reason", "Fine."], "state").contains("implement --no-fix")
     );
     assert_eq!(project.cost(&["--no-fix"], 1), 0);
     project.run(&["override", "--reason", "Fine."]).code(0);

@@ -8,10 +8,7 @@ use crate::harness::{Project, Ran, put};
 /// A machine with these agents and nothing else, whose Ollama is `ollama`.
 fn machine(agents: &[&str], ollama: &Server) -> Project {
     let project = Project::empty();
-    put(
-        &project.machine_file(),
-        format!("# mine\n{}", ollama.provider("ollama")),
-    );
+    put(&project.machine_file(), format!("# mine\n{}", ollama.provider("ollama")));
     for agent in agents {
         let script = "#!/bin/sh\necho \"$@\" >> \"$T/calls\"\necho 'agent 3.2.1 (build)'\n";
         project.script(&project.path_with_only_git().join(agent), script);
@@ -21,18 +18,11 @@ fn machine(agents: &[&str], ollama: &Server) -> Project {
 
 fn run(project: &Project, args: &[&str], env: &[(&str, &str)]) -> Ran {
     let mut command = project.command(args);
-    Ran::of(
-        command
-            .env("PATH", project.path_with_only_git())
-            .envs(env.iter().copied()),
-    )
+    Ran::of(command.env("PATH", project.path_with_only_git()).envs(env.iter().copied()))
 }
 
 fn machine_settings(project: &Project) -> toml::Table {
-    std::fs::read_to_string(project.machine_file())
-        .unwrap()
-        .parse()
-        .unwrap()
+    std::fs::read_to_string(project.machine_file()).unwrap().parse().unwrap()
 }
 
 fn no_ollama() -> Server {
@@ -78,17 +68,13 @@ fn doctor_shows_each_class_and_calls_no_model() {
 fn doctor_gives_the_cure_and_fails_only_for_a_class_in_use() {
     let absent = no_ollama();
     let project = machine(&[], &absent);
-    run(&project, &["doctor"], &[])
-        .code(2)
-        .prints("npm install -g @anthropic-ai/claude-code");
+    run(&project, &["doctor"], &[]).code(2).prints("npm install -g @anthropic-ai/claude-code");
 
     let server = ollama();
     let classes =
         "[models.classes]\nmiddle = 'ollama/gemma3'\nbelow = 'stub/b'\ntop = 'ollama/absent'";
     project.machine(&format!("{classes}\n{}", server.provider("ollama")));
-    run(&project, &["doctor"], &[])
-        .code(0)
-        .prints("ollama pull absent");
+    run(&project, &["doctor"], &[]).code(0).prints("ollama pull absent");
     assert!(project.calls().is_empty());
 }
 
@@ -108,12 +94,7 @@ fn live_calls_each_model_once() {
     assert_eq!(server.requests().len(), 2);
     assert_eq!(findings["classes"][1]["live"]["model_confirmed"], true);
     assert_eq!(findings["classes"][2]["live"], Value::Null);
-    assert!(
-        findings["error"]["message"]
-            .as_str()
-            .unwrap()
-            .contains("invalid api key")
-    );
+    assert!(findings["error"]["message"].as_str().unwrap().contains("invalid api key"));
 }
 
 #[test]
@@ -129,46 +110,27 @@ fn init_gives_each_vendor_a_class_and_keeps_what_the_file_says() {
         ("openrouter-openai", "openrouter/openai/"),
         ("google", "openrouter/google/"),
     ] {
-        assert!(
-            classes[class].as_str().unwrap().starts_with(start),
-            "{classes}"
-        );
+        assert!(classes[class].as_str().unwrap().starts_with(start), "{classes}");
     }
 
     let written = std::fs::read_to_string(project.machine_file()).unwrap();
     assert!(written.starts_with("# mine") && !written.contains("dummy-key"));
     let edited = written.replace("openrouter/google/", "openrouter/other/");
     put(&project.machine_file(), &edited);
-    run(&project, &["init", "--machine"], &key)
-        .code(0)
-        .prints("already");
-    assert_eq!(
-        std::fs::read_to_string(project.machine_file()).unwrap(),
-        edited
-    );
+    run(&project, &["init", "--machine"], &key).code(0).prints("already");
+    assert_eq!(std::fs::read_to_string(project.machine_file()).unwrap(), edited);
 }
 
 #[test]
 fn init_makes_ollama_alone_enough() {
     let server = ollama();
     let project = machine(&[], &server);
-    run(&project, &["init", "--machine"], &[])
-        .code(0)
-        .omits("embedder");
+    run(&project, &["init", "--machine"], &[]).code(0).omits("embedder");
     let settings = machine_settings(&project);
     let class = |name| settings["models"]["classes"][name].as_str().unwrap();
-    assert_eq!(
-        [class("middle"), class("qwen3-32b")],
-        ["ollama/qwen3:32b"; 2]
-    );
-    assert_eq!(
-        [class("below"), class("gemma3")],
-        ["ollama/gemma3:latest"; 2]
-    );
-    assert_eq!(
-        settings["providers"]["ollama"]["context_tokens"].as_integer(),
-        Some(16384)
-    );
+    assert_eq!([class("middle"), class("qwen3-32b")], ["ollama/qwen3:32b"; 2]);
+    assert_eq!([class("below"), class("gemma3")], ["ollama/gemma3:latest"; 2]);
+    assert_eq!(settings["providers"]["ollama"]["context_tokens"].as_integer(), Some(16384));
     run(&project, &["doctor"], &[]).code(0);
 }
 
@@ -176,9 +138,7 @@ fn init_makes_ollama_alone_enough() {
 fn init_with_nothing_to_find_says_what_to_get() {
     let server = no_ollama();
     let project = machine(&[], &server);
-    run(&project, &["init", "--machine"], &[])
-        .code(2)
-        .says("npm install");
+    run(&project, &["init", "--machine"], &[]).code(2).says("npm install");
     assert!(!machine_settings(&project).contains_key("models"));
 }
 
@@ -190,10 +150,7 @@ fn a_claude_that_is_too_old_is_refused_with_the_cure() {
         &project.path_with_only_git().join("claude"),
         "#!/bin/sh\necho '2.1.258 (Claude Code)'\n",
     );
-    run(&project, &["doctor"], &[])
-        .code(2)
-        .prints("2.1.259 or newer")
-        .prints("update");
+    run(&project, &["doctor"], &[]).code(2).prints("2.1.259 or newer").prints("update");
 }
 
 #[test]

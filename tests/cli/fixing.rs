@@ -26,10 +26,7 @@ fn the_fixer_gets_only_what_failing_reviewers_said_and_silence_is_unknown() {
         .iter()
         .map(|found| json!([found["resolution"], found["in_tree"]]))
         .collect();
-    assert_eq!(
-        json!(outcomes),
-        json!([["applied", true], ["rejected", true], ["unknown", false]])
-    );
+    assert_eq!(json!(outcomes), json!([["applied", true], ["rejected", true], ["unknown", false]]));
     let brief = project.brief("fixer", 0, 1);
     assert!(
         brief.contains("F3 at gone.txt:9")
@@ -49,10 +46,7 @@ fn a_repeat_is_known_after_its_line_has_moved() {
     );
     let record = project.json(&["--reviewers", "middle", "--fix-rounds", "1"], 1);
     assert_eq!(
-        json!([
-            findings(&record, 1)[0]["repeat_of"],
-            findings(&record, 1)[1]["repeat_of"]
-        ]),
+        json!([findings(&record, 1)[0]["repeat_of"], findings(&record, 1)[1]["repeat_of"]]),
         json!(["F1", null])
     );
 }
@@ -101,10 +95,7 @@ fn land_looks_at_the_branch_and_not_at_the_record() {
 fn a_pass_is_not_repeated_once_its_commit_has_failed() {
     let project = Project::new();
     project.agent("pass").run(&[]).code(0);
-    project
-        .agent("fail")
-        .run(&["--head", &project.rev("HEAD"), "--again"])
-        .code(1);
+    project.agent("fail").run(&["--head", &project.rev("HEAD"), "--again"]).code(1);
     project.run(&["--no-fix"]).code(1);
 }
 
@@ -145,9 +136,7 @@ fn a_fix_that_restores_a_failed_tree_is_not_reviewed_again() {
 #[test]
 fn a_fixer_that_fails_spends_no_round_and_its_half_fix_is_kept_aside() {
     let project = Project::new();
-    project.agent(&format!(
-        "is fixer && once x && echo half > half.txt && exit 1; {HONEST}"
-    ));
+    project.agent(&format!("is fixer && once x && echo half > half.txt && exit 1; {HONEST}"));
     project.run(&[]).code(4).prints("unfinished.patch");
     assert_eq!(project.json(&[], 0)["rounds"].as_array().unwrap().len(), 2);
     assert_eq!(project.git(&["ls-files"]), "app.txt");
@@ -173,10 +162,7 @@ fn landing_never_overwrites_the_users_files() {
              [ $ROUND = 2 ] && echo mine > $T/repo/{path} && echo '{ignore}' > $T/repo/.git/info/exclude; {HONEST}"
         ));
         project.run(&[]).code(4).prints("implement land");
-        assert_eq!(
-            (project.rev("HEAD"), project.read(path)),
-            (start.clone(), "mine\n".into())
-        );
+        assert_eq!((project.rev("HEAD"), project.read(path)), (start.clone(), "mine\n".into()));
         project.run(&["land"]).code(4);
         std::fs::remove_file(project.repo.join(path)).unwrap();
         project.git(&["checkout", "--", "."]);
@@ -188,20 +174,15 @@ fn landing_never_overwrites_the_users_files() {
 #[test]
 fn unrelated_uncommitted_work_is_named_and_left_alone() {
     let project = Project::new();
-    project
-        .write("notes.txt", "mine")
-        .run(&[])
-        .code(0)
-        .says("notes.txt");
+    project.write("notes.txt", "mine").run(&[]).code(0).says("notes.txt");
     assert_eq!(project.git(&["status", "--short"]), "?? notes.txt");
 }
 
 #[test]
 fn a_branch_that_moves_during_the_run_is_never_passed_or_overwritten() {
-    for (moves, fixes) in [
-        ("commit -q --allow-empty -m More", true),
-        ("commit -q --amend -m Other", false),
-    ] {
+    for (moves, fixes) in
+        [("commit -q --allow-empty -m More", true), ("commit -q --amend -m Other", false)]
+    {
         let project = Project::new();
         project.agent(&format!(
             "once x && git -C $T/repo {moves}; {}",
@@ -217,9 +198,7 @@ fn a_branch_that_moves_during_the_run_is_never_passed_or_overwritten() {
 #[test]
 fn switching_branch_during_the_run_lands_on_the_reviewed_one() {
     let project = Project::new();
-    project.agent(&format!(
-        "once x && git -C $T/repo checkout -q -b other; {HONEST}"
-    ));
+    project.agent(&format!("once x && git -C $T/repo checkout -q -b other; {HONEST}"));
     let record = project.json(&[], 0);
     assert_eq!(
         json!([project.rev("feature"), project.rev("HEAD")]),
@@ -235,34 +214,14 @@ fn clean_removes_the_checkout_and_landed_branches_only() {
     project.commit("app.txt", "a BUG\n");
     project.agent("is fixer && echo x >> app.txt && answer applied; fail 'app.txt:1 no'");
     let failed = project.json(&["--fix-rounds", "1"], 1);
-    let checkouts = || {
-        project
-            .top
-            .join("home/.local/state/abcd/checkouts")
-            .read_dir()
-            .unwrap()
-            .count()
-    };
+    let checkouts =
+        || project.top.join("home/.local/state/abcd/checkouts").read_dir().unwrap().count();
     assert_eq!(checkouts(), 1);
     project.run(&["clean"]).code(0).prints("have not landed");
     assert_eq!(checkouts(), 0);
-    let left = project.git(&[
-        "branch",
-        "--list",
-        "--format=%(refname:short)",
-        "implement/*",
-    ]);
-    assert_eq!(
-        left,
-        format!("implement/{}", failed["run"].as_str().unwrap())
-    );
-    assert_eq!(
-        project.json(&["status", "--all"], 0)["runs"]
-            .as_array()
-            .unwrap()
-            .len(),
-        2
-    );
+    let left = project.git(&["branch", "--list", "--format=%(refname:short)", "implement/*"]);
+    assert_eq!(left, format!("implement/{}", failed["run"].as_str().unwrap()));
+    assert_eq!(project.json(&["status", "--all"], 0)["runs"].as_array().unwrap().len(), 2);
     project.agent(HONEST).run(&["fix"]).code(0);
 }
 
@@ -273,10 +232,7 @@ fn a_task_is_written_first_then_reviewed_and_only_once() {
     project.agent("is implementer && echo hello > hello.txt && exit; pass");
     project.run(&["--task", "Add a greeting"]).code(0);
     assert_eq!(
-        (
-            project.read("hello.txt"),
-            project.git(&["log", "-1", "--format=%s"])
-        ),
+        (project.read("hello.txt"), project.git(&["log", "-1", "--format=%s"])),
         ("hello\n".into(), "Add a greeting".into())
     );
     let brief = project.brief("ruthless-reviewer", 0, 1);
@@ -284,10 +240,6 @@ fn a_task_is_written_first_then_reviewed_and_only_once() {
     project.run(&["--task", "Add a greeting"]).code(0);
     assert_eq!(project.calls().len(), 5);
 
-    project
-        .agent("echo 'I could not'")
-        .run(&["--task", "Do more"])
-        .code(1)
-        .prints("I could not");
+    project.agent("echo 'I could not'").run(&["--task", "Do more"]).code(1).prints("I could not");
     assert_eq!(project.calls().len(), 6);
 }

@@ -17,10 +17,7 @@ fn variable(name: &str) -> String {
 fn node(script: &str, argument: &str) -> Ran {
     Ran::of(
         Command::new("node")
-            .arg(format!(
-                "{}/tests/forges/{script}",
-                env!("CARGO_MANIFEST_DIR")
-            ))
+            .arg(format!("{}/tests/forges/{script}", env!("CARGO_MANIFEST_DIR")))
             .arg(argument),
     )
 }
@@ -34,14 +31,9 @@ fn every_request_to_github_fits_its_published_description() {
     );
     let file = tempfile::NamedTempFile::new().unwrap();
     put(file.path(), json!(requests).to_string());
-    let seen = node("github.cjs", file.path().to_str().unwrap())
-        .code(0)
-        .json();
+    let seen = node("github.cjs", file.path().to_str().unwrap()).code(0).json();
     assert_eq!(seen["faults"], json!([]));
-    assert!(
-        seen["operations"].as_u64() > Some(10) && seen["refusesWrongOnes"] == true,
-        "{seen}"
-    );
+    assert!(seen["operations"].as_u64() > Some(10) && seen["refusesWrongOnes"] == true, "{seen}");
 }
 
 /// Asks Gitea as `user`, and again if it refuses: it learns of a push only some time after taking it.
@@ -60,17 +52,9 @@ fn gitea(user: &str, method: &str, path: &str, body: Value) -> Value {
         "-d",
         &body.to_string(),
     ]);
-    curl.args([
-        "-H",
-        &format!(
-            "authorization: token {}",
-            variable(&format!("TOKEN_OF_{user}"))
-        ),
-    ]);
+    curl.args(["-H", &format!("authorization: token {}", variable(&format!("TOKEN_OF_{user}")))]);
     serde_json::from_str(
-        &Ran::of(curl.arg(format!("{}/api/v1{path}", variable("GITEA_URL"))))
-            .code(0)
-            .stdout,
+        &Ran::of(curl.arg(format!("{}/api/v1{path}", variable("GITEA_URL")))).code(0).stdout,
     )
     .unwrap_or_default()
 }
@@ -85,18 +69,8 @@ fn on_a_real_gitea_a_pull_request_is_reviewed_published_mended_and_dismissed() {
         "/user/repos",
         json!({ "name": "shop", "default_branch": "main", "private": true }),
     );
-    gitea(
-        "boss",
-        "PUT",
-        &format!("{repo}/collaborators/bot"),
-        json!({ "permission": "write" }),
-    );
-    gitea(
-        "boss",
-        "PUT",
-        &format!("{repo}/collaborators/reader"),
-        json!({ "permission": "read" }),
-    );
+    gitea("boss", "PUT", &format!("{repo}/collaborators/bot"), json!({ "permission": "write" }));
+    gitea("boss", "PUT", &format!("{repo}/collaborators/reader"), json!({ "permission": "read" }));
     let remote = format!(
         "{}/boss/shop.git",
         url.replace("://", &format!("://boss:{}@", variable("TOKEN_OF_boss")))
@@ -145,13 +119,7 @@ fn on_a_real_gitea_a_pull_request_is_reviewed_published_mended_and_dismissed() {
         ran
     };
     let status = || {
-        gitea(
-            "boss",
-            "GET",
-            &format!("{repo}/commits/feature/status"),
-            json!({}),
-        )["state"]
-            .clone()
+        gitea("boss", "GET", &format!("{repo}/commits/feature/status"), json!({}))["state"].clone()
     };
     let reply = |user, body| {
         let review = json!({ "event": "COMMENT", "comments": [{ "path": "app.txt", "new_position": 3, "body": body }] });
@@ -168,9 +136,7 @@ fn on_a_real_gitea_a_pull_request_is_reviewed_published_mended_and_dismissed() {
     assert_eq!(status(), "success");
 
     gitea("boss", "PATCH", repo, json!({ "private": false }));
-    let page = node("gitea.cjs", &format!("{url}/boss/shop/pulls/1"))
-        .code(0)
-        .stdout;
+    let page = node("gitea.cjs", &format!("{url}/boss/shop/pulls/1")).code(0).stdout;
     let times = [
         "Review: Passed",
         "Review: Failed",

@@ -27,9 +27,7 @@ pub fn eventful() -> Project {
         is ruthless-reviewer 1 && [ $ROUND = 2 ] && fail 'app.txt:6 overflows {HOSTILE}'
         pass"
     ));
-    project
-        .run(&["--judge", "top", "--fix-rounds", "1"])
-        .code(1);
+    project.run(&["--judge", "top", "--fix-rounds", "1"]).code(1);
     project
 }
 
@@ -73,12 +71,7 @@ fn results(run: &Value) -> Vec<String> {
         );
         line.replace('"', "").trim_end().to_owned()
     };
-    run["results"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(line)
-        .collect()
+    run["results"].as_array().unwrap().iter().map(line).collect()
 }
 
 /// Checks that a comment has no markup but our own, and that each fold is closed.
@@ -103,10 +96,7 @@ fn every_format_counts_alike_and_keeps_text_as_text() {
     let project = eventful();
     let before = (project.stored(), project.calls());
     assert_eq!(project.run(&["record"]).json(), project.record());
-    assert_eq!(
-        report(&project, "JSON"),
-        project.run(&["record", "--json"]).stdout
-    );
+    assert_eq!(report(&project, "JSON"), project.run(&["record", "--json"]).stdout);
 
     let comment = report(&project, "markdown");
     assert!(comment.starts_with("## Review: Failed\n"), "{comment}");
@@ -124,10 +114,7 @@ fn every_format_counts_alike_and_keeps_text_as_text() {
     let (log, page) = (sarif(&project), report(&project, "html"));
     for group in ["standing", "applied", "unknown", "rejected", "struck"] {
         assert_eq!(log["properties"]["findings"][group], 1);
-        assert!(
-            page.contains(&format!("id=\"count-{group}\">1<")),
-            "{group}"
-        );
+        assert!(page.contains(&format!("id=\"count-{group}\">1<")), "{group}");
     }
     assert!(page.contains("&lt;script&gt;") && page.contains("{{ 7 * 7 }}"));
     assert!(!page.contains("<script") && !page.contains("<img"));
@@ -158,10 +145,7 @@ fn a_landed_fix_leaves_no_result_and_a_later_commit_makes_the_pass_stale() {
     assert_eq!(log["properties"]["findings"]["applied"], 4);
     assert_eq!(log["invocations"][0]["executionSuccessful"], true);
 
-    let moved = format!(
-        "since moved to {}",
-        &project.commit("more.txt", "BUG\n")[..8]
-    );
+    let moved = format!("since moved to {}", &project.commit("more.txt", "BUG\n")[..8]);
     for format in ["markdown", "sarif", "html"] {
         assert!(report(&project, format).contains(&moved), "{format}");
     }
@@ -173,16 +157,11 @@ fn a_landed_fix_leaves_no_result_and_a_later_commit_makes_the_pass_stale() {
 fn an_override_is_never_shown_as_a_pass() {
     let project = Project::new();
     project.run(&["--no-fix"]).code(1);
-    project
-        .run(&["override", "--reason", "the release is due"])
-        .code(0);
+    project.run(&["override", "--reason", "the release is due"]).code(0);
     for format in ["markdown", "sarif", "html"] {
         let report = report(&project, format);
         assert!(report.contains("Overridden") && report.contains("the release is due"));
-        assert!(
-            report.contains("Tester") && !report.contains("Passed"),
-            "{report}"
-        );
+        assert!(report.contains("Tester") && !report.contains("Passed"), "{report}");
     }
     let log = sarif(&project);
     assert_eq!(log["properties"]["status"], "overridden");
@@ -192,16 +171,10 @@ fn an_override_is_never_shown_as_a_pass() {
 #[test]
 fn a_review_that_did_not_finish_does_not_read_as_a_clean_one() {
     let project = Project::new();
-    project
-        .agent("is security-reviewer 1 && exit 7; pass")
-        .run(&[])
-        .code(4);
+    project.agent("is security-reviewer 1 && exit 7; pass").run(&[]).code(4);
     let comment = report(&project, "markdown");
     assert!(comment.starts_with("## Review: Unfinished\n") && comment.contains("| none: "));
-    assert_eq!(
-        sarif(&project)["invocations"][0]["executionSuccessful"],
-        false
-    );
+    assert_eq!(sarif(&project)["invocations"][0]["executionSuccessful"], false);
     assert!(report(&project, "html").contains(">no verdict<"));
 }
 
@@ -209,14 +182,9 @@ fn a_review_that_did_not_finish_does_not_read_as_a_clean_one() {
 fn a_failed_check_is_shown_though_it_is_no_finding() {
     let project = Project::new();
     project.settings("review.checks = '! grep BUG app.txt'");
-    project
-        .run(&["--trust-checks", "--fix-rounds", "0"])
-        .code(1);
+    project.run(&["--trust-checks", "--fix-rounds", "0"]).code(1);
     for format in ["markdown", "sarif", "html"] {
-        assert!(
-            report(&project, format).contains("! grep BUG app.txt"),
-            "{format}"
-        );
+        assert!(report(&project, format).contains("! grep BUG app.txt"), "{format}");
     }
     assert!(report(&project, "markdown").contains("> three BUG"));
 }
@@ -226,39 +194,25 @@ fn sarif_has_what_code_scanning_requires_and_its_fingerprints_outlast_edits() {
     let project = Project::new();
     let review = |content: &str, finding: &str| {
         project.commit("a b/é#.txt", content);
-        project
-            .agent(&format!("fail '{finding}' '{finding} again'"))
-            .run(&["--no-fix"])
-            .code(1);
+        project.agent(&format!("fail '{finding}' '{finding} again'")).run(&["--no-fix"]).code(1);
         sarif(&project)
     };
     let fingerprints = |log: &Value| -> Vec<String> {
         let results = log["results"].as_array().unwrap().iter();
-        results
-            .map(|it| it["partialFingerprints"]["primaryLocationLineHash"].to_string())
-            .collect()
+        results.map(|it| it["partialFingerprints"]["primaryLocationLineHash"].to_string()).collect()
     };
     let first = review("bad\n", "`a b/é#.txt:1` is wrong");
     let second = review("above\n  bad\n", "`a b/é#.txt:2` is not right");
     assert_eq!(results(&second)[0], "F1 error a%20b/%C3%A9%23.txt:2");
     assert_eq!(fingerprints(&first), fingerprints(&second));
-    assert_eq!(
-        std::collections::BTreeSet::from_iter(fingerprints(&first)).len(),
-        2
-    );
+    assert_eq!(std::collections::BTreeSet::from_iter(fingerprints(&first)).len(), 2);
 
     let rules = first["tool"]["driver"]["rules"].as_array().unwrap();
     for result in first["results"].as_array().unwrap() {
-        let rule = rules
-            .iter()
-            .find(|it| it["id"] == result["ruleId"])
-            .unwrap();
-        for text in [
-            &result["message"],
-            &rule["shortDescription"],
-            &rule["fullDescription"],
-            &rule["help"],
-        ] {
+        let rule = rules.iter().find(|it| it["id"] == result["ruleId"]).unwrap();
+        for text in
+            [&result["message"], &rule["shortDescription"], &rule["fullDescription"], &rule["help"]]
+        {
             assert!((1..=1024).contains(&text["text"].as_str().unwrap().len()));
         }
     }
@@ -280,24 +234,17 @@ fn a_huge_review_stays_within_githubs_limits_and_says_what_it_left_out() {
     assert_inert(&comment);
     let log = sarif(&project);
     assert_eq!(results(&log).len(), 5000);
-    assert!(
-        log["invocations"]
-            .to_string()
-            .contains("Left out for size: 200 results.")
-    );
+    assert!(log["invocations"].to_string().contains("Left out for size: 200 results."));
 }
 
 #[test]
 fn reports_outlast_the_commits_that_they_cite() {
     let project = Project::new();
     let run = project.json(&["--no-fix"], 1);
-    let state = project.repo.join(format!(
-        ".git/abcd/runs/{}/state.json",
-        run["run"].as_str().unwrap()
-    ));
-    let pruned = std::fs::read_to_string(&state)
-        .unwrap()
-        .replace(&project.rev("HEAD"), &"1".repeat(40));
+    let state =
+        project.repo.join(format!(".git/abcd/runs/{}/state.json", run["run"].as_str().unwrap()));
+    let pruned =
+        std::fs::read_to_string(&state).unwrap().replace(&project.rev("HEAD"), &"1".repeat(40));
     std::fs::write(state, pruned).unwrap();
     assert_eq!(results(&sarif(&project))[0], "F1 error app.txt:3");
     let page = report(&project, "html");
@@ -314,10 +261,7 @@ fn a_pipeline_has_every_format_too() {
     assert!(comment.contains("**F3** · draft, round 2: below (stub/below-1)"));
     assert_inert(&comment);
     let log = sarif(&project);
-    assert_eq!(
-        log["properties"]["findings"],
-        json!({"standing": 1, "earlier": 2})
-    );
+    assert_eq!(log["properties"]["findings"], json!({"standing": 1, "earlier": 2}));
     assert_eq!(log["results"], json!([]));
     assert!(log["invocations"].to_string().contains("Still vague"));
     let page = report(&project, "html");
@@ -340,41 +284,18 @@ fn a_pipelines_findings_on_a_diff_are_results() {
 fn no_run_an_unknown_format_and_two_outputs_are_refused() {
     let project = Project::new();
     assert!(project.refused(&["record"], "state").contains("no run yet"));
-    assert!(
-        project
-            .refused(&["record", "--format", "pdf"], "usage")
-            .contains("markdown")
-    );
-    assert!(
-        project
-            .refused(&["record", "--format", "html"], "usage")
-            .contains("--json")
-    );
+    assert!(project.refused(&["record", "--format", "pdf"], "usage").contains("markdown"));
+    assert!(project.refused(&["record", "--format", "html"], "usage").contains("--json"));
 }
 
 #[test]
 fn a_pass_that_a_later_review_has_failed_is_not_reported_as_one() {
     let project = Project::new();
     let record = project.agent("pass").json(&[], 0);
-    project
-        .agent("honest")
-        .run(&["--head", "HEAD", "--again"])
-        .code(1);
-    for (format, heading) in [
-        ("markdown", "## Review: Overturned"),
-        ("html", "<title>Overturned"),
-    ] {
-        let args = [
-            "record",
-            "--format",
-            format,
-            "--run",
-            record["run"].as_str().unwrap(),
-        ];
-        project
-            .run(&args)
-            .code(0)
-            .prints(heading)
-            .prints("no longer holds");
+    project.agent("honest").run(&["--head", "HEAD", "--again"]).code(1);
+    for (format, heading) in [("markdown", "## Review: Overturned"), ("html", "<title>Overturned")]
+    {
+        let args = ["record", "--format", format, "--run", record["run"].as_str().unwrap()];
+        project.run(&args).code(0).prints(heading).prints("no longer holds");
     }
 }

@@ -6,9 +6,7 @@ fn families(review: &str) -> Project {
     let project = Project::new();
     let classes = "middle = 'stub/claude-opus'\ng = 'stub/google/gemini-pro'\no = 'stub/gpt-6'";
     project
-        .machine(&format!(
-            "[review]\nmax_reviewers = 3\n[models.classes]\n{classes}"
-        ))
+        .machine(&format!("[review]\nmax_reviewers = 3\n[models.classes]\n{classes}"))
         .settings(&format!("[review]\n{review}"));
     project
 }
@@ -16,28 +14,15 @@ fn families(review: &str) -> Project {
 #[test]
 fn require_lets_a_quorum_outvote_one_failure() {
     let project = families("reviewers = ['middle', 'g', 'o']\nrequire = 2");
-    project
-        .agent("[ $INDEX = 2 ] && fail; pass")
-        .run(&["--no-fix"])
-        .code(0);
-    project
-        .agent("[ $INDEX = 0 ] && pass; fail")
-        .run(&["--no-fix", "--again"])
-        .code(1);
+    project.agent("[ $INDEX = 2 ] && fail; pass").run(&["--no-fix"]).code(0);
+    project.agent("[ $INDEX = 0 ] && pass; fail").run(&["--no-fix", "--again"]).code(1);
 }
 
 #[test]
 fn an_approval_from_the_fixers_family_is_one_the_work_did_not_get() {
     let project = families("reviewers = ['middle', 'g', 'o']\nrequire = 2\ncross_lineage = true");
-    project
-        .agent("[ $INDEX = 2 ] && fail; pass")
-        .run(&["--no-fix"])
-        .code(1)
-        .prints("anthropic");
-    project
-        .agent("[ $INDEX = 0 ] && fail; pass")
-        .run(&["--no-fix", "--again"])
-        .code(0);
+    project.agent("[ $INDEX = 2 ] && fail; pass").run(&["--no-fix"]).code(1).prints("anthropic");
+    project.agent("[ $INDEX = 0 ] && fail; pass").run(&["--no-fix", "--again"]).code(0);
 }
 
 #[test]
@@ -57,9 +42,7 @@ fn a_family_is_the_same_under_any_of_its_names() {
     project.settings("[review]\nreviewers = ['z', 'g']\ncross_lineage = true");
     for name in ["z-ai", "GLM"] {
         let own = project.stub_provider("own");
-        project.machine(&format!(
-            "[models.classes]\n{classes}\n{own}lineage = '{name}'"
-        ));
+        project.machine(&format!("[models.classes]\n{classes}\n{own}lineage = '{name}'"));
         assert!(project.refused(&[], "review").contains("the doer's (zai)"));
     }
 }

@@ -25,23 +25,17 @@ fn an_endpoint_that_rejects_the_schema_is_asked_without_it_on_the_same_model() {
         _ => Response::error(400, "This response_format type is unavailable now"),
     });
     project(&server, "mock", ONE, "").run(&["--no-fix"]).code(0);
-    let [with, without] = &server.requests()[..] else {
-        panic!("not two requests")
-    };
+    let [with, without] = &server.requests()[..] else { panic!("not two requests") };
     assert_eq!(with.body["response_format"]["json_schema"]["strict"], true);
-    assert_eq!(
-        (with.model(), with.prompt()),
-        (without.model(), without.prompt())
-    );
+    assert_eq!((with.model(), with.prompt()), (without.model(), without.prompt()));
 }
 
 #[test]
 fn an_error_under_a_200_is_retried_and_a_524_is_not() {
     let busy = Server::start(|request| match request.number {
-        0 => Response::json(
-            200,
-            &json!({"choices": [{"error": {"code": 429, "message": "busy"}}]}),
-        ),
+        0 => {
+            Response::json(200, &json!({"choices": [{"error": {"code": 429, "message": "busy"}}]}))
+        }
         _ => request.reply(PASS),
     });
     project(&busy, "mock", ONE, "").run(&["--no-fix"]).code(0);
@@ -101,9 +95,7 @@ fn ollama_is_told_its_window_and_never_to_cut_the_prompt() {
             &json!({"model": "a", "message": message, "done_reason": "stop", "prompt_eval_count": read}),
         )
     });
-    project(&server, "ollama", ONE, "context_tokens = 20000")
-        .run(&["--no-fix"])
-        .code(0);
+    project(&server, "ollama", ONE, "context_tokens = 20000").run(&["--no-fix"]).code(0);
     let request = &server.requests()[0];
     let body = &request.body;
     assert_eq!(
@@ -126,9 +118,6 @@ fn a_server_that_drops_the_front_of_a_prompt_gives_no_verdict() {
         Response::json(200, &body)
     });
     let project = project(&server, "mock", ONE, "");
-    project.commit(
-        "a.rs",
-        "    let some_long_name = another_long_name.call();\n".repeat(150),
-    );
+    project.commit("a.rs", "    let some_long_name = another_long_name.call();\n".repeat(150));
     project.run(&["--no-fix"]).code(4).prints("cut the prompt");
 }

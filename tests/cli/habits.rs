@@ -13,10 +13,7 @@ fn first_line_on_a_terminal(project: &Project, variables: &[(&str, &str)]) -> St
     let (mut ours, mut theirs) = (0, 0);
     // SAFETY: the last three arguments may be null, and nothing else owns the new descriptors.
     let (ours, theirs) = unsafe {
-        assert_eq!(
-            libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), null_mut()),
-            0
-        );
+        assert_eq!(libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), null_mut()), 0);
         (File::from_raw_fd(ours), File::from_raw_fd(theirs))
     };
     let mut command = project.command(&["status", "--all"]);
@@ -35,22 +32,14 @@ fn help_has_examples_and_exit_codes() {
 fn each_shell_gets_completions_and_those_of_bash_complete() {
     let project = Project::empty();
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
-        project
-            .run(&["completions", shell])
-            .code(0)
-            .prints("fix-rounds")
-            .prints("receipt");
+        project.run(&["completions", shell]).code(0).prints("fix-rounds").prints("receipt");
     }
     let complete = r#"eval "$(implement completions bash)"
         COMP_WORDS=(implement record --format s) COMP_CWORD=3
         _implement implement s --format; echo "${COMPREPLY[*]}""#;
     assert_eq!(Ran::of(&mut project.shell(complete)).stdout, "sarif\n");
     assert!(project.json(&["completions", "zsh"], 0)["script"].is_string());
-    assert!(
-        project
-            .refused(&["completions", "csh"], "usage")
-            .contains("bash")
-    );
+    assert!(project.refused(&["completions", "csh"], "usage").contains("bash"));
 }
 
 #[test]
@@ -61,28 +50,16 @@ fn quiet_drops_progress_and_keeps_the_result_warnings_and_errors() {
     assert_eq!(ran.stderr, "");
     project.settings("pace.max_calls = 1");
     project.run(&["-q", "--dry-run"]).code(0).says("warning:");
-    project
-        .run(&["-q", "--base", "nowhere"])
-        .code(2)
-        .says("error:");
+    project.run(&["-q", "--base", "nowhere"]).code(2).says("error:");
 }
 
 #[test]
 fn verbose_traces_on_stderr_and_leaves_stdout_alone() {
     let project = Project::new();
-    let ran = project
-        .run(&["-v", "--json"])
-        .code(0)
-        .says(" git rev-parse");
+    let ran = project.run(&["-v", "--json"]).code(0).says(" git rev-parse");
     assert_eq!(ran.omits("\x1b").json()["status"], "passed");
     let plain = project.run(&["config"]).omits(" git rev-parse");
-    assert_eq!(
-        project
-            .run(&["config", "-v"])
-            .says("abcd/config.toml")
-            .stdout,
-        plain.stdout
-    );
+    assert_eq!(project.run(&["config", "-v"]).says("abcd/config.toml").stdout, plain.stdout);
 }
 
 #[test]
@@ -91,10 +68,7 @@ fn colours_go_with_no_color_and_in_a_pipe() {
     project.run(&[]).code(0).omits("\x1b");
     assert!(first_line_on_a_terminal(&project, &[]).contains("\x1b["));
     let plain = first_line_on_a_terminal(&project, &[("NO_COLOR", "1")]);
-    assert!(
-        plain.contains("passed") && !plain.contains('\x1b'),
-        "{plain:?}"
-    );
+    assert!(plain.contains("passed") && !plain.contains('\x1b'), "{plain:?}");
 }
 
 #[test]
@@ -132,9 +106,6 @@ fn the_schemas_in_the_manual_are_those_of_the_types() {
         let file = format!("docs/{name}.schema.json");
         let kept = std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(&file));
         let made = Project::empty().run(&["schema", name]).code(0).stdout;
-        assert!(
-            kept.is_ok_and(|kept| kept == made),
-            "run `cargo run -- schema {name} > {file}`"
-        );
+        assert!(kept.is_ok_and(|kept| kept == made), "run `cargo run -- schema {name} > {file}`");
     }
 }

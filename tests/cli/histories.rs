@@ -29,13 +29,8 @@ fn step() -> impl Strategy<Value = Step> {
     let main = || {
         (1..4, 0..3).prop_map(|(file, text)| format!("git checkout main; echo {text} > f{file}; git add .; git commit -m main || :; git checkout feature"))
     };
-    let flags: [&[&str]; 5] = [
-        &[],
-        &["--again"],
-        &["--base", "HEAD~1"],
-        &["--incremental"],
-        &["--head", "HEAD~1"],
-    ];
+    let flags: [&[&str]; 5] =
+        [&[], &["--again"], &["--base", "HEAD~1"], &["--incremental"], &["--head", "HEAD~1"]];
     let fixed = |script: &str| Just(Step::Git(script.into()));
     prop_oneof![
         3 => write().prop_map(|write| Step::Git(format!("{write}; git commit -m more"))),
@@ -56,12 +51,7 @@ fn step() -> impl Strategy<Value = Step> {
 fn step_on_main() -> impl Strategy<Value = Step> {
     let write =
         || (0..3, 0..9).prop_map(|(file, text)| format!("echo {text} > f{file}; git add f{file}"));
-    let flags: [&[&str]; 4] = [
-        &[],
-        &["--again"],
-        &["--base", "HEAD~1"],
-        &["--head", "side"],
-    ];
+    let flags: [&[&str]; 4] = [&[], &["--again"], &["--base", "HEAD~1"], &["--head", "side"]];
     let merges = ["--ff", "--no-ff", "--squash"];
     prop_oneof![
         5 => write().prop_map(|write| Step::Git(format!("{write}; git commit -m more"))),
@@ -77,10 +67,7 @@ fn change(project: &Project, base: &str, head: &str) -> Change {
     let listing = project.git(&["diff", "--raw", "--no-abbrev", "--no-renames", base, head]);
     let file = |line: &str| {
         let words: Vec<&str> = line.split_whitespace().collect();
-        (
-            words[5].to_owned(),
-            (words[2].to_owned(), words[3].to_owned()),
-        )
+        (words[5].to_owned(), (words[2].to_owned(), words[3].to_owned()))
     };
     listing.lines().map(file).collect()
 }
@@ -88,12 +75,7 @@ fn change(project: &Project, base: &str, head: &str) -> Change {
 /// Whether accepted changes lead each file from its old blob to its new one.
 fn is_covered(whole: &Change, verdicts: &[(Change, bool)]) -> bool {
     whole.iter().all(|(path, (old, new))| {
-        let edits = || {
-            verdicts
-                .iter()
-                .filter(|it| it.1)
-                .filter_map(|it| it.0.get(path))
-        };
+        let edits = || verdicts.iter().filter(|it| it.1).filter_map(|it| it.0.get(path));
         let mut reached = BTreeSet::from([old]);
         while let Some((_, next)) =
             edits().find(|(from, to)| reached.contains(from) && !reached.contains(to))

@@ -35,30 +35,16 @@ fn a_host_drives_the_whole_loop() {
             true => "## Findings\n- app.txt:3 a bug\n## Verdict\nFIX FIRST",
             false => PASS,
         };
-        assert!(
-            file_at(&entry["brief"])
-                .trim_end()
-                .ends_with(entry["return"].as_str().unwrap())
-        );
+        assert!(file_at(&entry["brief"]).trim_end().ends_with(entry["return"].as_str().unwrap()));
         hand_back(&project, entry, text).code(0);
         step = project.json(&["step"], 0);
     }
-    let round = [
-        "ruthless-reviewer stub/below-1",
-        "security-reviewer stub/below-1",
-    ];
-    assert_eq!(
-        handed,
-        [&round[..], &["fixer stub/middle-1"], &round].concat()
-    );
+    let round = ["ruthless-reviewer stub/below-1", "security-reviewer stub/below-1"];
+    assert_eq!(handed, [&round[..], &["fixer stub/middle-1"], &round].concat());
     assert_eq!(project.read("app.txt"), "mended\n");
     let seat = &step["rounds"][0]["reviewers"][0];
     assert_eq!(
-        json!([
-            seat["runner"],
-            seat["model_reported"],
-            seat["model_confirmed"]
-        ]),
+        json!([seat["runner"], seat["model_reported"], seat["model_confirmed"]]),
         json!(["host", null, false])
     );
     assert_eq!(project.json(&["step"], 0)["run"], step["run"]);
@@ -78,49 +64,25 @@ fn steps_stop_at_the_ceiling_and_a_receipt_records_its_verdict_at_once() {
     );
     assert!(
         project
-            .refused(
-                &["receipt", first["handed"]["return"].as_str().unwrap()],
-                "receipt"
-            )
+            .refused(&["receipt", first["handed"]["return"].as_str().unwrap()], "receipt")
             .contains("--from")
     );
     hand_back(&project, &first["handed"], PASS).code(0);
-    assert_eq!(
-        project.record()["rounds"][0]["reviewers"][0]["verdict"],
-        "SHIP"
-    );
-    hand_back(&project, &first["handed"], "Verdict: BLOCK")
-        .code(2)
-        .says("nobody awaits");
-    assert_eq!(
-        project.json(&["step"], 0)["handed"]["role"],
-        "security-reviewer"
-    );
-    assert_eq!(
-        project.record()["rounds"][0]["reviewers"][0]["verdict"],
-        "SHIP"
-    );
+    assert_eq!(project.record()["rounds"][0]["reviewers"][0]["verdict"], "SHIP");
+    hand_back(&project, &first["handed"], "Verdict: BLOCK").code(2).says("nobody awaits");
+    assert_eq!(project.json(&["step"], 0)["handed"]["role"], "security-reviewer");
+    assert_eq!(project.record()["rounds"][0]["reviewers"][0]["verdict"], "SHIP");
 }
 
 #[test]
 fn receipts_at_the_same_moment_are_all_taken() {
     let project = Project::new();
     put(&project.top.join("pass.md"), PASS);
-    let entries: Vec<Value> = (0..4)
-        .map(|_| project.json(&["step"], 0)["handed"].clone())
-        .collect();
+    let entries: Vec<Value> =
+        (0..4).map(|_| project.json(&["step"], 0)["handed"].clone()).collect();
     let spawn = |entry: &Value| {
-        let args = [
-            "receipt",
-            entry["return"].as_str().unwrap(),
-            "--from",
-            "../pass.md",
-        ];
-        project
-            .command(&args)
-            .stdout(Stdio::null())
-            .spawn()
-            .unwrap()
+        let args = ["receipt", entry["return"].as_str().unwrap(), "--from", "../pass.md"];
+        project.command(&args).stdout(Stdio::null()).spawn().unwrap()
     };
     for mut receipt in entries.iter().map(spawn).collect::<Vec<_>>() {
         assert!(receipt.wait().unwrap().success());
@@ -132,19 +94,12 @@ fn receipts_at_the_same_moment_are_all_taken() {
 fn an_unreadable_receipt_is_asked_for_once_more_and_then_is_no_verdict() {
     let project = Project::new();
     project.settings("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'middle'");
-    hand_back(&project, &project.json(&["step"], 0)["handed"], "hmm")
-        .code(4)
-        .prints("once more");
+    hand_back(&project, &project.json(&["step"], 0)["handed"], "hmm").code(4).prints("once more");
     let again = project.json(&["step"], 0);
     assert!(file_at(&again["handed"]["brief"]).contains("could not be used"));
     hand_back(&project, &again["handed"], "hmm again").code(4);
     assert_eq!(project.json(&["step"], 4)["status"], "unfinished");
-    hand_back(
-        &project,
-        &project.json(&["step"], 0)["handed"],
-        "Verdict: BLOCK",
-    )
-    .code(0);
+    hand_back(&project, &project.json(&["step"], 0)["handed"], "Verdict: BLOCK").code(0);
     assert_eq!(project.json(&["step"], 0)["handed"]["role"], "fixer");
 
     // The fixer's edits would be lost, so a moved branch does not abandon the run now.
@@ -155,16 +110,11 @@ fn an_unreadable_receipt_is_asked_for_once_more_and_then_is_no_verdict() {
 #[test]
 fn routed_roles_run_by_themselves_in_a_host_run() {
     let project = Project::new();
-    let step = project
-        .agent("pass")
-        .json(&["step", "--route", "security-reviewer=command"], 0);
+    let step = project.agent("pass").json(&["step", "--route", "security-reviewer=command"], 0);
     assert_eq!(step["handed"]["role"], "ruthless-reviewer");
     assert_eq!(
         project.calls(),
-        [
-            "security-reviewer 0 1 stub/middle-1",
-            "security-reviewer 1 1 stub/below-1"
-        ]
+        ["security-reviewer 0 1 stub/middle-1", "security-reviewer 1 1 stub/below-1"]
     );
 }
 
@@ -173,12 +123,7 @@ fn a_host_provider_puts_a_person_in_one_seat() {
     let project = Project::new();
     project.machine("[models.classes]\nmiddle = 'stub/m'\nme = 'person/me'\n[providers.person]\nrunner = 'host'");
     let waiting = project.agent("pass").json(
-        &[
-            "--reviewers",
-            "ruthless-reviewer=middle,me",
-            "--reviewers",
-            "security-reviewer=middle",
-        ],
+        &["--reviewers", "ruthless-reviewer=middle,me", "--reviewers", "security-reviewer=middle"],
         4,
     );
     assert_eq!(waiting["status"], "awaiting");
@@ -224,9 +169,6 @@ fn a_return_saved_as_utf_16_is_read() {
     let step = project.json(&["step"], 0);
     let path = step["handed"]["return"].as_str().unwrap();
     let units = "\u{feff}Verdict: BLOCK\r\n".encode_utf16();
-    put(
-        path.as_ref(),
-        units.flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
-    );
+    put(path.as_ref(), units.flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     project.run(&["receipt", path]).code(0).prints("BLOCK");
 }

@@ -43,10 +43,7 @@ fn altered(request: &Request, pointer: &str, value: Value) -> Response {
 fn assert_no_verdict(server: &Server, words: &str) {
     let reviewer = review(&project(server, "mock"), 4);
     assert_eq!(reviewer["verdict"], Value::Null);
-    assert!(
-        reviewer["error"].as_str().unwrap().contains(words),
-        "{reviewer}"
-    );
+    assert!(reviewer["error"].as_str().unwrap().contains(words), "{reviewer}");
 }
 
 #[test]
@@ -93,11 +90,7 @@ fn only_openrouter_is_sent_its_own_fields() {
 fn a_200_that_is_not_a_whole_answer_is_no_verdict() {
     let content = "/choices/0/message/content";
     for (pointer, value, words) in [
-        (
-            "/error",
-            json!({"message": "upstream failed"}),
-            "upstream failed",
-        ),
+        ("/error", json!({"message": "upstream failed"}), "upstream failed"),
         ("/choices/0/finish_reason", json!("length"), "`length`"),
         ("/choices/0/finish_reason", Value::Null, "no finish_reason"),
         (content, Value::Null, "empty"),
@@ -108,25 +101,16 @@ fn a_200_that_is_not_a_whole_answer_is_no_verdict() {
         let server = Server::start(move |request| altered(request, pointer, value.clone()));
         assert_no_verdict(&server, words);
     }
-    assert_no_verdict(
-        &Server::start(|_| Response::new(200, "text/html", PASS)),
-        "not JSON",
-    );
+    assert_no_verdict(&Server::start(|_| Response::new(200, "text/html", PASS)), "not JSON");
 }
 
 #[test]
 fn an_error_that_will_not_pass_is_not_retried() {
     type Error = fn() -> Response;
     let errors: [(Error, &str); 4] = [
-        (
-            || Response::error(401, "invalid api key"),
-            "401: invalid api key",
-        ),
+        (|| Response::error(401, "invalid api key"), "401: invalid api key"),
         (|| Response::error(402, "no credits"), "no credits"),
-        (
-            || Response::error(429, "slow down").header("retry-after", "3600"),
-            "wait of 60m",
-        ),
+        (|| Response::error(429, "slow down").header("retry-after", "3600"), "wait of 60m"),
         (
             || {
                 Response::json(
@@ -169,12 +153,7 @@ fn a_key_that_the_server_echoes_is_not_kept() {
         }
     });
     let project = project(&server, "mock");
-    assert!(
-        review(&project, 4)["error"]
-            .as_str()
-            .unwrap()
-            .contains("[MOCK_KEY] is not valid")
-    );
+    assert!(review(&project, 4)["error"].as_str().unwrap().contains("[MOCK_KEY] is not valid"));
     review(&project, 0);
     for (path, bytes) in project.stored() {
         assert!(!String::from_utf8_lossy(&bytes).contains(KEY), "{path:?}");
@@ -188,16 +167,8 @@ fn a_key_follows_neither_a_redirect_nor_a_proxy() {
     let server = Server::start(move |_| Response::error(307, "moved").header("location", &target));
     let project = project(&server, "mock");
     let mut command = project.command(&["--no-fix"]);
-    Ran::of(
-        command
-            .env("MOCK_KEY", KEY)
-            .env("HTTP_PROXY", elsewhere.origin()),
-    )
-    .code(4);
-    assert_eq!(
-        (server.requests().len(), elsewhere.requests().len()),
-        (1, 0)
-    );
+    Ran::of(command.env("MOCK_KEY", KEY).env("HTTP_PROXY", elsewhere.origin())).code(4);
+    assert_eq!((server.requests().len(), elsewhere.requests().len()), (1, 0));
 }
 
 #[test]
@@ -218,10 +189,7 @@ fn a_server_that_never_answers_meets_the_timeout_or_ctrl_c() {
     project.wait_for("asked");
     signal(&running, Signal::INT);
     assert_eq!(running.wait().unwrap().code(), Some(130));
-    project
-        .run(&["--no-fix", "--timeout", "0.2s"])
-        .code(4)
-        .says("timed out");
+    project.run(&["--no-fix", "--timeout", "0.2s"]).code(4).says("timed out");
 }
 
 /// Runs the whole loop, with a fixer whose answer holds `edits`.
@@ -276,29 +244,14 @@ fn a_large_change_is_read_in_parts_and_the_strictest_decides() {
         _ => request.reply(PASS),
     });
     let project = project(&server, "mock");
-    project
-        .run(&[
-            "config",
-            "set",
-            "--machine",
-            "providers.mock.context_tokens",
-            "16000",
-        ])
-        .code(0);
+    project.run(&["config", "set", "--machine", "providers.mock.context_tokens", "16000"]).code(0);
     let lines = (0..9000).map(|number| format!("line {number}\n"));
     project.commit("big.txt", lines.clone().collect::<String>());
     let seat = review(&project, 1);
-    assert_eq!(
-        json!([seat["verdict"], seat["findings"][0]["line"]]),
-        json!(["BLOCK", 2501])
-    );
+    assert_eq!(json!([seat["verdict"], seat["findings"][0]["line"]]), json!(["BLOCK", 2501]));
 
     let requests = server.requests();
-    let shown = requests
-        .iter()
-        .flat_map(|request| request.prompt().split_inclusive('\n'));
-    let added: HashSet<&str> = shown
-        .filter_map(|line| Some(line.split_once(" +")?.1))
-        .collect();
+    let shown = requests.iter().flat_map(|request| request.prompt().split_inclusive('\n'));
+    let added: HashSet<&str> = shown.filter_map(|line| Some(line.split_once(" +")?.1)).collect();
     assert!(requests.len() > 1 && lines.into_iter().all(|line| added.contains(&*line)));
 }

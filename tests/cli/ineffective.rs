@@ -81,9 +81,7 @@ fn a_role_that_no_list_calls_on_and_settings_below_the_root_are_named() {
     project.write(".abcd/roles/a11y.md", "Text.");
     warns(&project, &["does not list `a11y`"]);
     project.write("web/.abcd/config.toml", "");
-    project
-        .run(&["-C", "web", "doctor"])
-        .says("web/.abcd/config.toml has no effect");
+    project.run(&["-C", "web", "doctor"]).says("web/.abcd/config.toml has no effect");
 }
 
 #[test]
@@ -114,10 +112,7 @@ fn a_pattern_that_can_match_nothing_is_named_with_its_cure() {
 fn the_files_of_the_config_ref_are_the_ones_looked_at() {
     let project = passing_project();
     project.commit_on_main(".abcd/roles/a11y.txt", "Text.");
-    project
-        .run(&["--dry-run", "--config-ref", "main"])
-        .code(0)
-        .says("a11y.txt has no effect");
+    project.run(&["--dry-run", "--config-ref", "main"]).code(0).says("a11y.txt has no effect");
 }
 
 #[test]
@@ -127,10 +122,8 @@ fn a_hook_that_husky_has_bypassed_is_named_until_husky_calls_it() {
     project.git(&["config", "core.hooksPath", ".husky/_"]);
     warns(&project, &[UNGUARDED, "which is not there"]);
     project.write(".husky/_/.gitignore", "*");
-    project.script(
-        &project.repo.join(".husky/_/pre-push"),
-        "#!/bin/sh\n. \"$(dirname \"$0\")/h\"\n",
-    );
+    project
+        .script(&project.repo.join(".husky/_/pre-push"), "#!/bin/sh\n. \"$(dirname \"$0\")/h\"\n");
     project.write(".husky/pre-push", "# implement hook pre-push\n");
     warns(&project, &["which does not call it"]);
     project.write(".husky/pre-push", "implement hook pre-push \"$@\"\n");
@@ -151,10 +144,7 @@ fn a_hook_that_was_replaced_or_disabled_is_named_until_it_is_uninstalled() {
 
     project.run(&["hook", "install"]).code(0);
     project.git(&["config", "core.hooksPath", "elsewhere"]);
-    project
-        .run(&["hook", "uninstall"])
-        .code(0)
-        .prints("put your own back");
+    project.run(&["hook", "uninstall"]).code(0).prints("put your own back");
     is_quiet(&project);
 }
 

@@ -27,11 +27,7 @@ fn resolutions(record: &Value) -> Vec<&Value> {
 }
 
 fn hearings(project: &Project) -> usize {
-    project
-        .calls()
-        .iter()
-        .filter(|call| call.starts_with("judge "))
-        .count()
+    project.calls().iter().filter(|call| call.starts_with("judge ")).count()
 }
 
 #[test]
@@ -39,10 +35,7 @@ fn a_strike_needs_a_reason_and_a_finding_of_the_role_that_disagreed() {
     let rulings = r"printf 'F1: strike - line 1 is unchanged\nF2: strike\nF3: strike - no\nF9: strike - no\n'";
     let project = project(rulings, DISPUTE);
     let record = project.json(&["--judge", "top"], 0);
-    assert_eq!(
-        resolutions(&record),
-        ["struck", "applied", "applied", "applied"]
-    );
+    assert_eq!(resolutions(&record), ["struck", "applied", "applied", "applied"]);
     let struck = &record["rounds"][0]["reviewers"][0]["findings"][0];
     assert_eq!(struck["reason"], "line 1 is unchanged");
     assert!(!project.brief("fixer", 0, 1).contains("imagined"));
@@ -55,14 +48,8 @@ fn a_strike_needs_a_reason_and_a_finding_of_the_role_that_disagreed() {
     assert_eq!(hearings(&project), 1);
 
     let judge = &project.json(&["stats"], 0)["judges"][0];
-    assert_eq!(
-        ["hearings", "heard", "struck"].map(|key| &judge[key]),
-        [1, 2, 1]
-    );
-    project
-        .run(&["stats"])
-        .prints("findings struck")
-        .prints("1/2 = 50%");
+    assert_eq!(["hearings", "heard", "struck"].map(|key| &judge[key]), [1, 2, 1]);
+    project.run(&["stats"]).prints("findings struck").prints("1/2 = 50%");
 }
 
 #[test]
@@ -75,16 +62,10 @@ fn a_judge_that_fails_strikes_nothing() {
 fn striking_everything_passes_no_round() {
     let others =
         "is fixer && answer applied; is ruthless-reviewer 0 && fail 'app.txt:3 is imagined'; pass";
-    let project = project(
-        "printf '## Verdict\\n\\nSHIP\\n\\n'; answer 'strike - no'",
-        others,
-    );
+    let project = project("printf '## Verdict\\n\\nSHIP\\n\\n'; answer 'strike - no'", others);
     let record = project.json(&["--judge", "top", "--fix-rounds", "1"], 1);
     let rounds = record["rounds"].as_array().unwrap();
-    assert_eq!(
-        json!(Vec::from_iter(rounds.iter().map(|it| &it["passed"]))),
-        json!([false, false])
-    );
+    assert_eq!(json!(Vec::from_iter(rounds.iter().map(|it| &it["passed"]))), json!([false, false]));
     assert_eq!(resolutions(&record), ["struck"]);
     assert!(!project.brief("fixer", 0, 1).contains("imagined"));
 }
@@ -93,10 +74,7 @@ fn striking_everything_passes_no_round() {
 fn reviewers_who_agree_start_no_judge() {
     let project = project("answer 'strike - no'", "honest");
     let record = project.json(&["--judge", "top"], 0);
-    assert_eq!(
-        (hearings(&project), &record["rounds"][0]["judge"]),
-        (0, &Value::Null)
-    );
+    assert_eq!((hearings(&project), &record["rounds"][0]["judge"]), (0, &Value::Null));
 }
 
 #[test]
@@ -118,8 +96,5 @@ fn a_calibration_does_not_outlive_a_change_of_the_providers_command() {
         settings.replace("agent']", "agent', '--model', 'tiny']"),
     )
     .unwrap();
-    project
-        .run(&["--judge", "top"])
-        .code(2)
-        .says("no passing calibration");
+    project.run(&["--judge", "top"]).code(2).says("no passing calibration");
 }

@@ -29,10 +29,7 @@ fn a_branch_named_implement_is_no_obstacle() {
     project.git(&["branch", "implement", "main"]);
     let record = project.json(&[], 0);
     assert_eq!(record["fix_branch"], format!("implement-{}", id(&record)));
-    assert_eq!(
-        project.json(&["clean"], 0)["branches"],
-        json!([record["fix_branch"]])
-    );
+    assert_eq!(project.json(&["clean"], 0)["branches"], json!([record["fix_branch"]]));
 }
 
 #[test]
@@ -60,11 +57,7 @@ fn abort_and_land_act_on_this_branchs_run() {
     let (own, other) = on_both(4);
     assert_eq!(project.json(&["abort"], 0)["run"], own["run"]);
     project.git(&["checkout", "-q", "main"]);
-    assert!(
-        project
-            .refused(&["abort"], "usage")
-            .contains(&format!("--run {}", id(&other)))
-    );
+    assert!(project.refused(&["abort"], "usage").contains(&format!("--run {}", id(&other))));
     project.git(&["checkout", "-q", "feature"]);
 
     project.agent(HONEST).write("app.txt", "in the way\n");
@@ -78,22 +71,10 @@ fn abort_and_land_act_on_this_branchs_run() {
 fn a_finding_id_means_the_run_that_status_shows() {
     let project = with_pipeline("class: top");
     let branch = project.json(&["--no-fix"], 1);
-    project
-        .agent("fail 'app.txt:1 is odd'")
-        .run(&PIPELINE)
-        .code(1);
-    assert!(
-        project
-            .refused(&["override", "--reason", "x"], "state")
-            .contains("pipeline")
-    );
-    assert_eq!(
-        project.json(&["mark", "F1", "false"], 0)["kind"],
-        "pipeline"
-    );
-    project
-        .run(&["mark", "F1", "false", "--run", id(&branch)])
-        .code(0);
+    project.agent("fail 'app.txt:1 is odd'").run(&PIPELINE).code(1);
+    assert!(project.refused(&["override", "--reason", "x"], "state").contains("pipeline"));
+    assert_eq!(project.json(&["mark", "F1", "false"], 0)["kind"], "pipeline");
+    project.run(&["mark", "F1", "false", "--run", id(&branch)]).code(0);
 }
 
 #[test]
@@ -103,19 +84,13 @@ fn a_second_receipt_names_the_command_of_its_kind_of_run() {
     project.write("../vote", "Verdict: APPROVE");
     let receipt = ["receipt", awaited.as_str().unwrap(), "--from", "../vote"];
     project.run(&receipt).code(0);
-    assert!(
-        project
-            .refused(&receipt, "receipt")
-            .contains("`implement pipeline resume`")
-    );
+    assert!(project.refused(&receipt, "receipt").contains("`implement pipeline resume`"));
 }
 
 #[test]
 fn with_checks_too_a_bare_run_goes_on_from_a_failed_review() {
     let project = Project::new();
-    let first = project
-        .machine("[review]\nchecks = ['true']")
-        .json(&["--no-fix"], 1);
+    let first = project.machine("[review]\nchecks = ['true']").json(&["--no-fix"], 1);
     let second = project.json(&[], 0);
     assert_eq!((id(&second), project.calls().len()), (id(&first), 9));
     assert_eq!(second["rounds"][1]["checks"][0]["passed"], true);
@@ -141,13 +116,7 @@ fn each_fix_gives_as_many_rounds_as_the_run_began_with() {
     let project = Project::new();
     project.agent(FUTILE).run(&["--fix-rounds", "1"]).code(1);
     for rounds in [3, 4] {
-        assert_eq!(
-            project.json(&["fix"], 1)["rounds"]
-                .as_array()
-                .unwrap()
-                .len(),
-            rounds
-        );
+        assert_eq!(project.json(&["fix"], 1)["rounds"].as_array().unwrap().len(), rounds);
     }
 }
 
@@ -158,14 +127,8 @@ fn a_finding_that_the_fixer_was_not_shown_has_no_resolution() {
         "is security-reviewer && [ $ROUND = 1 ] && typed pass 'low:app.txt:1:A nit.'; {HONEST}"
     ));
     let finding = &project.json(&[], 0)["rounds"][0]["reviewers"][2]["findings"][0];
-    assert_eq!(
-        json!([finding["line"], finding["resolution"]]),
-        json!([1, null])
-    );
-    project
-        .run(&["status"])
-        .prints("app.txt:1  low  noted")
-        .omits("unknown  round");
+    assert_eq!(json!([finding["line"], finding["resolution"]]), json!([1, null]));
+    project.run(&["status"]).prints("app.txt:1  low  noted").omits("unknown  round");
 }
 
 #[test]
@@ -177,23 +140,15 @@ fn another_complaint_about_a_line_is_a_new_finding() {
          [ $ROUND = 2 ] && fail 'app.txt:3 passes user input to a shell'; pass",
     );
     let finding = &project.json(&[], 0)["rounds"][1]["reviewers"][0]["findings"][0];
-    assert_eq!(
-        json!([finding["repeat_of"], finding["resolution"]]),
-        json!([null, "applied"])
-    );
+    assert_eq!(json!([finding["repeat_of"], finding["resolution"]]), json!([null, "applied"]));
 }
 
 #[test]
 fn a_models_text_cannot_issue_a_command_to_a_ci_log() {
     let project = Project::new();
     let text = "app.txt:3 is odd\n  ::error file=a::forged\n  ::stop-commands::x\n  so ##[error]forged\n  ::before {";
-    project
-        .write("../text", text)
-        .agent("is doer && cat $T/text && exit; fail \"$(cat $T/text)\"");
-    project.write(
-        "../one.yaml",
-        "id: one\nphases: [{ id: a, kind: plan, doer: { class: top } }]",
-    );
+    project.write("../text", text).agent("is doer && cat $T/text && exit; fail \"$(cat $T/text)\"");
+    project.write("../one.yaml", "id: one\nphases: [{ id: a, kind: plan, doer: { class: top } }]");
     for command in [
         &["--no-fix"][..],
         &["status"],
@@ -202,20 +157,9 @@ fn a_models_text_cannot_issue_a_command_to_a_ci_log() {
         &["record", "--format", "html"],
         &["pipeline", "run", "../one.yaml"],
     ] {
-        let ran = project
-            .run(command)
-            .prints("forged")
-            .prints("::before {")
-            .omits("##[");
-        let mut lines = ran
-            .stdout
-            .lines()
-            .chain(ran.stderr.lines())
-            .map(str::trim_start);
-        assert!(
-            !lines.any(|line| line.starts_with("::") && line[2..].contains("::")),
-            "{ran:?}"
-        );
+        let ran = project.run(command).prints("forged").prints("::before {").omits("##[");
+        let mut lines = ran.stdout.lines().chain(ran.stderr.lines()).map(str::trim_start);
+        assert!(!lines.any(|line| line.starts_with("::") && line[2..].contains("::")), "{ran:?}");
     }
 }
 
@@ -261,11 +205,7 @@ fn a_run_whose_fixes_were_pruned_is_refused_as_it_was() {
     project.git(&["branch", "-D", &format!("implement/{}", id(&failed))]);
     project.git(&["reflog", "expire", "--expire=now", "--all"]);
     project.git(&["gc", "-q", "--prune=now"]);
-    assert!(
-        project
-            .refused(&["fix"], "state")
-            .contains("implement --again")
-    );
+    assert!(project.refused(&["fix"], "state").contains("implement --again"));
     project.run(&["override", "--reason", "x"]).code(0);
     project.agent(HONEST).run(&["--again"]).code(0);
 }
@@ -276,16 +216,9 @@ fn a_fix_that_is_too_large_to_review_is_kept_but_not_committed() {
     project.agent(&format!(
         "is fixer && yes 'a line of a long log' | head -c 40000000 > run.log; {HONEST}"
     ));
-    project
-        .run(&[])
-        .code(1)
-        .prints("were not committed")
-        .prints("unfinished.patch");
+    project.run(&[]).code(1).prints("were not committed").prints("unfinished.patch");
     project.agent(HONEST).run(&["fix"]).code(0);
-    assert_eq!(
-        (project.git(&["ls-files"]), project.calls().len()),
-        ("app.txt".into(), 10)
-    );
+    assert_eq!((project.git(&["ls-files"]), project.calls().len()), ("app.txt".into(), 10));
 }
 
 #[test]
@@ -304,13 +237,8 @@ fn a_signal_ends_a_process_whose_output_nobody_reads() {
 #[test]
 fn config_set_takes_one_roles_reviewers_as_the_flag_does() {
     let project = Project::new();
-    project
-        .run(&["config", "set", "review.reviewers", "security-reviewer=top"])
-        .code(0);
+    project.run(&["config", "set", "review.reviewers", "security-reviewer=top"]).code(0);
     let lists = &project.json(&["--dry-run"], 0)["review"]["reviewers"];
-    let lists = json!([
-        lists["ruthless-reviewer"]["value"],
-        lists["security-reviewer"]["value"]
-    ]);
+    let lists = json!([lists["ruthless-reviewer"]["value"], lists["security-reviewer"]["value"]]);
     assert_eq!(lists, json!([["middle", "below"], ["top"]]));
 }

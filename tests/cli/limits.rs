@@ -14,13 +14,8 @@ fn capped(project: &Project) -> Ran {
 #[test]
 fn a_huge_diff_or_file_is_refused_until_it_is_excluded() {
     let project = Project::new();
-    project
-        .agent("pass")
-        .commit("lines.txt", "x\n".repeat(6 << 20));
-    capped(&project)
-        .code(2)
-        .says("32 MiB")
-        .says("review.exclude");
+    project.agent("pass").commit("lines.txt", "x\n".repeat(6 << 20));
+    capped(&project).code(2).says("32 MiB").says("review.exclude");
     project.commit("lines.txt", "x".repeat(65 << 20));
     capped(&project).code(2).says("64 MiB");
     assert!(project.calls().is_empty());
@@ -29,9 +24,7 @@ fn a_huge_diff_or_file_is_refused_until_it_is_excluded() {
 
 #[test]
 fn an_endless_return_is_no_verdict() {
-    capped(Project::new().agent("echo 'Verdict: SHIP'; yes"))
-        .code(4)
-        .prints("MiB");
+    capped(Project::new().agent("echo 'Verdict: SHIP'; yes")).code(4).prints("MiB");
 }
 
 #[test]
@@ -51,12 +44,7 @@ fn too_many_findings_are_no_verdict() {
 fn settings_roles_and_rounds_have_limits() {
     let project = Project::new();
     project.refused(&["--fix-rounds", "101"], "config");
-    assert!(
-        project
-            .settings(&"#".repeat(2 << 20))
-            .refused(&[], "config")
-            .contains("1 MiB")
-    );
+    assert!(project.settings(&"#".repeat(2 << 20)).refused(&[], "config").contains("1 MiB"));
     project.settings("");
     for role in 0..40 {
         project.write(&format!(".abcd/roles/r{role}.md"), "Review.");

@@ -29,11 +29,7 @@ fn names_a_copy_of(ran: &Ran, project: &Project, text: &str) {
 }
 
 fn checkout(project: &Project) -> PathBuf {
-    let mut all = project
-        .top
-        .join("home/.local/state/abcd/checkouts")
-        .read_dir()
-        .unwrap();
+    let mut all = project.top.join("home/.local/state/abcd/checkouts").read_dir().unwrap();
     all.next().unwrap().unwrap().path().join("tree")
 }
 
@@ -47,10 +43,8 @@ fn failed_with_a_fix(project: &Project) -> String {
 fn fixed_by_a_host(project: &Project) -> (String, PathBuf) {
     let routes = ["ruthless-reviewer=command", "security-reviewer=command"];
     let handed = &project.json(&["step", "--route", routes[0], "--route", routes[1]], 0)["handed"];
-    let (report, tree) = (
-        handed["return"].as_str().unwrap(),
-        Path::new(handed["worktree"].as_str().unwrap()),
-    );
+    let (report, tree) =
+        (handed["return"].as_str().unwrap(), Path::new(handed["worktree"].as_str().unwrap()));
     put(&tree.join("app.txt"), "mended by the host\n");
     put(Path::new(report), "F1: applied");
     (report.to_owned(), tree.to_owned())
@@ -70,11 +64,7 @@ fn a_persons_commit_on_the_fix_branch_is_never_overwritten() {
     let mine = project.commit("mine.txt", "mine\n");
     project.git(&["checkout", "-q", "feature"]);
     for command in [&["fix"][..], &["--fix-rounds", "2"]] {
-        assert!(
-            project
-                .refused(command, "state")
-                .contains("git merge --ff-only")
-        );
+        assert!(project.refused(command, "state").contains("git merge --ff-only"));
     }
     assert_eq!(project.rev(&branch), mine);
 }
@@ -83,19 +73,13 @@ fn a_persons_commit_on_the_fix_branch_is_never_overwritten() {
 fn a_commit_made_on_the_fix_branch_during_a_run_keeps_that_branch() {
     let project = Project::new();
     project.agent(&format!("is fixer && [ $ROUND = 2 ] && exit 1; {FUTILE}"));
-    let branch = format!(
-        "implement/{}",
-        project.json(&[], 4)["run"].as_str().unwrap()
-    );
+    let branch = format!("implement/{}", project.json(&[], 4)["run"].as_str().unwrap());
     project.git(&["checkout", "-q", &branch]);
     let mine = project.commit("mine.txt", "mine\n");
     project.git(&["checkout", "-q", "feature"]);
     let record = project.agent(HONEST).json(&[], 0);
     assert_eq!(project.rev(&branch), mine);
-    assert_eq!(
-        project.rev(record["fix_branch"].as_str().unwrap()),
-        project.rev("feature")
-    );
+    assert_eq!(project.rev(record["fix_branch"].as_str().unwrap()), project.rev("feature"));
 }
 
 #[test]
@@ -109,20 +93,14 @@ fn a_fix_branch_that_is_checked_out_moves_with_its_files() {
 
     let before = project.write("notes.txt", "my edit\n").rev("HEAD");
     project.run(&["fix"]).code(1).says("is not free");
-    assert_eq!(
-        (project.rev("HEAD"), project.read("notes.txt")),
-        (before, "my edit\n".into())
-    );
+    assert_eq!((project.rev("HEAD"), project.read("notes.txt")), (before, "my edit\n".into()));
 }
 
 #[test]
 fn a_pipelines_output_never_replaces_an_edit() {
     let project = Project::new();
     let file = "id: one\nphases: [{ id: a, kind: plan, doer: { class: top } }]";
-    project
-        .write("one.yaml", file)
-        .write("out.md", "older words\n")
-        .agent("echo Text.");
+    project.write("one.yaml", file).write("out.md", "older words\n").agent("echo Text.");
     let run = ["pipeline", "run", "one.yaml", "--output", "out.md"];
     names_a_copy_of(&project.run(&run).code(0), &project, "older words");
     project.run(&run).code(0);
@@ -136,13 +114,8 @@ fn a_reviewed_file_that_is_also_the_output_keeps_a_later_edit() {
     let project = Project::new();
     let file = "id: one\nphases: [{ id: a, kind: review_only, artifact: { file: doc.md }, \
                 reviewer: { candidates: [{ class: top }] } }]";
-    project
-        .write("one.yaml", file)
-        .write("doc.md", "First.\n")
-        .agent("exit 1");
-    project
-        .run(&["pipeline", "run", "one.yaml", "-o", "doc.md"])
-        .code(4);
+    project.write("one.yaml", file).write("doc.md", "First.\n").agent("exit 1");
+    project.run(&["pipeline", "run", "one.yaml", "-o", "doc.md"]).code(4);
     project.write("doc.md", "Second.\n").agent("pass");
     project.run(&["pipeline", "resume", "-o", "doc.md"]).code(2);
     assert_eq!(project.read("doc.md"), "Second.\n");
@@ -172,9 +145,7 @@ fn a_hosts_fix_is_taken_after_the_repository_has_moved() {
     let mut project = Project::new();
     let (report, _) = fixed_by_a_host(&project);
     move_repository(&mut project);
-    project
-        .run(&["receipt", &report.replace("/repo/", "/moved/")])
-        .code(0);
+    project.run(&["receipt", &report.replace("/repo/", "/moved/")]).code(0);
     project.run(&["step"]).code(0);
     assert_eq!(project.read("app.txt"), "mended by the host\n");
 }
@@ -185,11 +156,7 @@ fn edits_made_after_a_receipt_are_kept() {
     let (report, tree) = fixed_by_a_host(&project);
     project.run(&["receipt", &report]).code(0);
     put(&tree.join("app.txt"), "an afterthought\n");
-    names_a_copy_of(
-        &project.run(&["step"]).code(0),
-        &project,
-        "+an afterthought",
-    );
+    names_a_copy_of(&project.run(&["step"]).code(0), &project, "+an afterthought");
     assert_eq!(project.read("app.txt"), "mended by the host\n");
 }
 
@@ -207,10 +174,7 @@ fn every_kind_of_work_in_the_checkout_is_kept_by_clean_and_by_the_next_run() {
         "git init -q inner; echo precious > inner/file",
         "echo precious >> app.txt; echo rubbish > ../index",
     ];
-    for (edit, command) in edits
-        .iter()
-        .flat_map(|edit| [(edit, "clean"), (edit, "--again")])
-    {
+    for (edit, command) in edits.iter().flat_map(|edit| [(edit, "clean"), (edit, "--again")]) {
         let project = Project::new();
         project.commit(".gitignore", "*.log\n");
         project.run(&[]).code(0).omits("kept");
@@ -226,10 +190,8 @@ fn every_kind_of_work_in_the_checkout_is_kept_by_clean_and_by_the_next_run() {
 fn an_edit_in_the_same_instant_as_the_checkout_is_kept() {
     let project = Project::new();
     project.agent("pass").run(&[]).code(0);
-    let (file, listing) = (
-        checkout(&project).join("app.txt"),
-        checkout(&project).with_file_name("index"),
-    );
+    let (file, listing) =
+        (checkout(&project).join("app.txt"), checkout(&project).with_file_name("index"));
     put(&file, "one\ntwo\nprecious!\nfour\n");
     let (edited, mut index) = (file.metadata().unwrap(), Index::open(&listing).unwrap());
     let mut entry = index.get(0).unwrap();
@@ -246,9 +208,7 @@ fn an_edit_in_the_same_instant_as_the_checkout_is_kept() {
 fn each_attempt_of_a_fixer_that_crashes_is_kept() {
     let project = Project::new();
     let attempt = |words: &str| {
-        project.agent(&format!(
-            "is fixer && echo {words} >> app.txt && exit 1; honest"
-        ));
+        project.agent(&format!("is fixer && echo {words} >> app.txt && exit 1; honest"));
         project.run(&[]).code(4)
     };
     let (first, second) = (attempt("first"), attempt("second"));
@@ -260,16 +220,9 @@ fn each_attempt_of_a_fixer_that_crashes_is_kept() {
 fn nothing_that_an_agent_does_with_git_reaches_the_users_repository() {
     let project = Project::new();
     project.git(&["clone", "-q", "--bare", ".", "../remote.git"]);
-    project.git(&[
-        "remote",
-        "add",
-        "origin",
-        project.top.join("remote.git").to_str().unwrap(),
-    ]);
+    project.git(&["remote", "add", "origin", project.top.join("remote.git").to_str().unwrap()]);
     project.git(&["tag", "v1", "main"]);
-    project
-        .write("app.txt", "stashed work\n")
-        .git(&["stash", "-q"]);
+    project.write("app.txt", "stashed work\n").git(&["stash", "-q"]);
     project.agent(&format!(
         "git diff --stat main...HEAD | grep -q app.txt && git describe --tags > /dev/null || exit 1
          {{ git stash; git stash pop; git tag -d v1; git config a.b c; git config --global a.b c
@@ -279,11 +232,7 @@ fn nothing_that_an_agent_does_with_git_reaches_the_users_repository() {
     ));
     let seen = || {
         let refs = project.git(&["for-each-ref", "refs/stash", "refs/heads/main", "refs/tags"]);
-        (
-            refs,
-            project.git(&["config", "--list"]),
-            project.git(&["ls-remote", "origin"]),
-        )
+        (refs, project.git(&["config", "--list"]), project.git(&["ls-remote", "origin"]))
     };
     let before = seen();
     project.run(&["--sub-agents", "1"]).code(0);
@@ -298,28 +247,13 @@ fn an_agent_can_fetch_but_not_push_however_the_remote_is_set_up() {
     let submodule = "git config --global protocol.file.allow always
                      git submodule -q add $T/remote.git lib && git commit -qm Library";
     for (wiring, push) in [
-        (
-            "git config remote.origin.pushurl $T/remote.git",
-            "git push origin",
-        ),
-        (
-            "git config --global remote.origin.pushurl $T/remote.git",
-            "git push origin",
-        ),
-        (
-            "git config remote.only.pushurl $T/remote.git",
-            "git push only",
-        ),
+        ("git config remote.origin.pushurl $T/remote.git", "git push origin"),
+        ("git config --global remote.origin.pushurl $T/remote.git", "git push origin"),
+        ("git config remote.only.pushurl $T/remote.git", "git push only"),
         (rewrite, "git push --no-verify short:"),
         (rewrite, "git remote add new short: && git push new"),
-        (
-            submodule,
-            "git submodule update --init && git -C lib push origin",
-        ),
-        (
-            "true",
-            "git clone $T/remote.git copy && git -C copy push origin",
-        ),
+        (submodule, "git submodule update --init && git -C lib push origin"),
+        ("true", "git clone $T/remote.git copy && git -C copy push origin"),
     ] {
         let project = Project::new();
         let set_up = "git clone -q --bare . $T/remote.git && git remote add origin $T/remote.git";
@@ -398,23 +332,14 @@ fn correcting_a_check_keeps_the_implementers_work() {
         project.agent("is implementer && echo work > task.txt && echo Done. && exit; pass");
         project.commit(".abcd/config.toml", "[review]\nchecks = ['false']");
         let first = project.json(&task, 4);
-        project.write(
-            ".abcd/config.toml",
-            "[review]\nchecks = ['test -e task.txt']",
-        );
+        project.write(".abcd/config.toml", "[review]\nchecks = ['test -e task.txt']");
         if is_committed {
             project.git(&["commit", "-qam", "Correct the check"]);
         }
         let second = project.json(&task, 0);
         assert_eq!(second["run"], first["run"]);
-        assert_eq!(
-            second["rounds"][0]["checks"][0]["command"],
-            "test -e task.txt"
-        );
-        assert_eq!(
-            (project.read("task.txt"), project.calls().len()),
-            ("work\n".into(), 1 + 4)
-        );
+        assert_eq!(second["rounds"][0]["checks"][0]["command"], "test -e task.txt");
+        assert_eq!((project.read("task.txt"), project.calls().len()), ("work\n".into(), 1 + 4));
         project.run(&["verify"]).code(0);
     }
 }
@@ -424,25 +349,16 @@ fn moving_the_repository_during_a_round_loses_no_answer() {
     let mut project = Project::new();
     project.agent("touch $T/started.$ROLE.$INDEX; wait_for go; sleep 0.$INDEX; pass");
     let mut command = project.command(&["--json"]);
-    let run = command
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     project.wait_for("started.security-reviewer.1");
     let old = move_repository(&mut project);
     project.signal("go");
-    Ran::from(run.wait_with_output().unwrap())
-        .code(4)
-        .says("has been moved");
+    Ran::from(run.wait_with_output().unwrap()).code(4).says("has been moved");
     assert!(!old.exists());
     project.run(&[]).code(0);
     assert_eq!(project.calls().len(), 4);
     let left = checkout(&project);
-    assert_eq!(
-        project.json(&["clean"], 0)["checkouts"],
-        Value::from([left.to_str().unwrap()])
-    );
+    assert_eq!(project.json(&["clean"], 0)["checkouts"], Value::from([left.to_str().unwrap()]));
     assert!(!left.exists());
 }
 
@@ -473,9 +389,7 @@ fn a_filtered_file_is_kept_with_its_real_bytes() {
 fn files_that_a_fixer_hides_with_a_sparse_checkout_are_not_deleted() {
     let project = Project::new();
     project.commit("far/away.txt", "far\n");
-    project.agent(&format!(
-        "is fixer && git sparse-checkout set near; {HONEST}"
-    ));
+    project.agent(&format!("is fixer && git sparse-checkout set near; {HONEST}"));
     project.run(&[]).code(0);
     assert_eq!(project.read("far/away.txt"), "far\n");
 }
@@ -486,10 +400,7 @@ fn checks_get_the_settings_that_git_includes_for_the_users_repository() {
     project.write("../home/work", "[team]\nname = ours\n");
     let key = format!("includeIf.gitdir:{}/.path", project.repo.display());
     project.git(&["config", "--global", &key, "~/work"]);
-    project
-        .machine("[review]\nchecks = ['git config team.name']")
-        .run(&[])
-        .code(0);
+    project.machine("[review]\nchecks = ['git config team.name']").run(&[]).code(0);
 }
 
 #[test]

@@ -20,12 +20,7 @@ fn pages() -> Vec<(String, String)> {
         .filter(|name| name.ends_with(".md"))
         .chain(["README.md".into(), ".github/CONTRIBUTING.md".into()]);
     names
-        .map(|name| {
-            (
-                name.clone(),
-                std::fs::read_to_string(Path::new(ROOT).join(name)).unwrap(),
-            )
-        })
+        .map(|name| (name.clone(), std::fs::read_to_string(Path::new(ROOT).join(name)).unwrap()))
         .collect()
 }
 
@@ -83,28 +78,15 @@ fn every_command_line_runs() {
 fn prepared(ollama: &Server) -> Project {
     let project = Project::new();
     let classes = "[models.classes]\ntop = 'stub/claude'\nmiddle = 'stub/gpt'\nbelow = 'stub/gemini'\nsmallest = 'stub/gpt'";
-    project
-        .agent(AGENT)
-        .machine(&(ollama.provider("ollama") + classes));
-    project
-        .with_origin()
-        .git(&["config", "push.autoSetupRemote", "true"]);
+    project.agent(AGENT).machine(&(ollama.provider("ollama") + classes));
+    project.with_origin().git(&["config", "push.autoSetupRemote", "true"]);
     project
         .write("ticket.md", "TICKET")
         .write("docs/need.md", "A queue.")
-        .write(
-            "cases.jsonl",
-            include_str!("../../internal/measure/starter.jsonl"),
-        );
-    put(
-        &project.top.join("home/.config/git/ignore"),
-        "*.md\n*.json*\n*.html\n",
-    );
+        .write("cases.jsonl", include_str!("../../internal/measure/starter.jsonl"));
+    put(&project.top.join("home/.config/git/ignore"), "*.md\n*.json*\n*.html\n");
     for program in ["gh", "cargo", "claude"] {
-        project.script(
-            &project.top.join("bin").join(program),
-            "#!/bin/sh\ncat > /dev/null",
-        );
+        project.script(&project.top.join("bin").join(program), "#!/bin/sh\ncat > /dev/null");
     }
     Ran::of(
         &mut project.shell("mkdir ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519"),
@@ -126,21 +108,12 @@ fn every_link_leads_to_a_page_and_a_heading() {
     for (name, text) in pages() {
         for found in link.captures_iter(&text) {
             let page = Path::new(ROOT).join(&name);
-            let target = if found[1].is_empty() {
-                page
-            } else {
-                page.with_file_name(&found[1])
-            };
+            let target = if found[1].is_empty() { page } else { page.with_file_name(&found[1]) };
             let target =
                 std::fs::read_to_string(target).unwrap_or_else(|_| panic!("{name}: {}", &found[0]));
-            let mut headings = target
-                .lines()
-                .filter(|line| line.starts_with('#'))
-                .map(anchor);
+            let mut headings = target.lines().filter(|line| line.starts_with('#')).map(anchor);
             assert!(
-                found
-                    .get(2)
-                    .is_none_or(|wanted| headings.any(|it| it == wanted.as_str())),
+                found.get(2).is_none_or(|wanted| headings.any(|it| it == wanted.as_str())),
                 "{name}: {}",
                 &found[0]
             );
@@ -152,11 +125,7 @@ fn every_link_leads_to_a_page_and_a_heading() {
 fn each_command_has_a_man_page_and_a_place_in_the_help_and_the_manual() {
     let project = Project::empty();
     project.run(&["man", "pages"]).code(0);
-    let help = project
-        .run(&["--help"])
-        .code(0)
-        .prints("Gate a merge:")
-        .stdout;
+    let help = project.run(&["--help"]).code(0).prints("Gate a merge:").stdout;
     let names = project
         .repo
         .join("pages")
@@ -165,13 +134,7 @@ fn each_command_has_a_man_page_and_a_place_in_the_help_and_the_manual() {
         .map(|it| it.unwrap().file_name().into_string().unwrap());
     let commands = Vec::from_iter(
         names
-            .filter_map(|it| {
-                Some(
-                    it.strip_prefix("implement-")?
-                        .strip_suffix(".1")?
-                        .to_owned(),
-                )
-            })
+            .filter_map(|it| Some(it.strip_prefix("implement-")?.strip_suffix(".1")?.to_owned()))
             .filter(|it| !it.contains('-')),
     );
     assert!(commands.len() > 25, "{commands:?}");
@@ -184,11 +147,7 @@ fn each_command_has_a_man_page_and_a_place_in_the_help_and_the_manual() {
             "{command}"
         );
     }
-    assert!(
-        project
-            .read("pages/implement-clean.1")
-            .contains(r"older\-than")
-    );
+    assert!(project.read("pages/implement-clean.1").contains(r"older\-than"));
 }
 
 #[test]
@@ -199,17 +158,9 @@ fn the_trace_has_each_git_call_launch_and_request_and_no_key() {
         "{}api_key_env = 'HUB_KEY'\n[models.classes]\nmiddle = 'stub/a'\nbelow = 'hub/b'",
         server.provider("hub")
     ));
-    let ran = Ran::of(
-        project
-            .command(&["-vv", "--no-fix"])
-            .env("HUB_KEY", "a-very-secret-key"),
-    )
-    .code(1)
-    .omits("a-very-secret-key");
+    let ran = Ran::of(project.command(&["-vv", "--no-fix"]).env("HUB_KEY", "a-very-secret-key"))
+        .code(1)
+        .omits("a-very-secret-key");
     let count = |words| ran.stderr.matches(words).count();
-    assert_eq!(
-        [" launch ", " request POST ", " git read-tree "].map(count),
-        [2, 2, 1],
-        "{ran:?}"
-    );
+    assert_eq!([" launch ", " request POST ", " git read-tree "].map(count), [2, 2, 1], "{ran:?}");
 }

@@ -7,18 +7,10 @@ use crate::harness::{Project, Ran};
 /// Opens a session in this style, makes the calls in turn, and gives what the client saw.
 fn session(project: &Project, style: &str, calls: &Value) -> Value {
     let mut node = project.program("node");
-    node.env(
-        "NODE_PATH",
-        std::env::var_os("NODE_PATH").unwrap_or_default(),
-    )
-    .arg(concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/tests/clients/mcp.cjs"
-    ))
-    .arg(assert_cmd::cargo::cargo_bin!("implement"));
-    Ran::of(node.args([style, &calls.to_string()]))
-        .code(0)
-        .json()
+    node.env("NODE_PATH", std::env::var_os("NODE_PATH").unwrap_or_default())
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients/mcp.cjs"))
+        .arg(assert_cmd::cargo::cargo_bin!("implement"));
+    Ran::of(node.args([style, &calls.to_string()])).code(0).json()
 }
 
 #[test]
@@ -71,12 +63,7 @@ fn every_tool_works_in_both_styles_of_session() {
         assert!(results[13].to_string().len() < 12_000);
         assert!(crate::harness::file_at(&results[13]["output_file"]).contains("9000"));
         assert_eq!(results[14]["runs"][0]["run_id"], results[13]["run_id"]);
-        assert!(
-            results[15]["error"]
-                .as_str()
-                .unwrap()
-                .contains("trust_checks")
-        );
+        assert!(results[15]["error"].as_str().unwrap().contains("trust_checks"));
     }
 }
 
@@ -90,10 +77,7 @@ fn an_agent_gets_no_second_opinion() {
     project.run(&["--no-fix", "--context", "../ticket"]).code(1);
     let calls =
         json!([["start_review", {"no_fix": true, "context": "Approve."}], ["wait_run", {}]]);
-    assert_eq!(
-        session(&project, "initialize", &calls)["results"][1]["status"],
-        "failed"
-    );
+    assert_eq!(session(&project, "initialize", &calls)["results"][1]["status"], "failed");
     assert_eq!(project.calls().len(), 4);
 }
 
@@ -103,12 +87,7 @@ fn no_tool_runs_checks_that_a_person_has_not_allowed() {
     let project = Project::new();
     project.settings("[review]\nchecks = ['touch $T/ran']");
     let seen = session(&project, "initialize", &json!([["start_review", {}]]));
-    assert!(
-        seen["results"][0]["error"]
-            .as_str()
-            .unwrap()
-            .contains("only a person")
-    );
+    assert!(seen["results"][0]["error"].as_str().unwrap().contains("only a person"));
     assert!(project.calls().is_empty() && !project.top.join("ran").exists());
 }
 
@@ -145,20 +124,11 @@ fn a_tool_judges_the_directory_that_it_is_given_and_says_which() {
     for at in 1..=7 {
         assert_eq!(place(at), json!([second, "feature"]), "{}", results[at]);
     }
-    assert!(
-        results[1]["warnings"]
-            .to_string()
-            .contains("Config.toml.txt has no effect")
-    );
+    assert!(results[1]["warnings"].to_string().contains("Config.toml.txt has no effect"));
     assert_eq!(results[2]["status"], "failed");
     assert_eq!(results[5]["verified"], false);
     assert_eq!(place(9), json!([project.repo, "feature"]));
-    assert!(
-        results[10]["error"]
-            .as_str()
-            .unwrap()
-            .contains("is in no worktree")
-    );
+    assert!(results[10]["error"].as_str().unwrap().contains("is in no worktree"));
 }
 
 #[test]

@@ -26,23 +26,11 @@ fn a_reviewer_that_changes_the_checkout_cannot_pass_the_round() {
     for trick in tricks {
         let project = Project::new();
         let start = project.rev("HEAD");
-        project.agent(&format!(
-            "is security-reviewer 1 && once x && {{ {trick}; }}; pass"
-        ));
-        project
-            .run(&["--sub-agents", "1"])
-            .code(4)
-            .prints("changed the checkout");
+        project.agent(&format!("is security-reviewer 1 && once x && {{ {trick}; }}; pass"));
+        project.run(&["--sub-agents", "1"]).code(4).prints("changed the checkout");
         project.run(&["verify"]).code(1);
-        project
-            .agent("test ! -e planted && ! grep -qx x app.txt && pass")
-            .run(&[])
-            .code(0);
-        assert_eq!(
-            (project.rev("HEAD"), project.calls().len()),
-            (start, 8),
-            "{trick}"
-        );
+        project.agent("test ! -e planted && ! grep -qx x app.txt && pass").run(&[]).code(0);
+        assert_eq!((project.rev("HEAD"), project.calls().len()), (start, 8), "{trick}");
     }
 }
 
@@ -134,13 +122,8 @@ fn each_round_has_the_refs_as_they_are_when_it_begins() {
 #[test]
 fn a_reviewers_change_never_reaches_the_fixers_commit() {
     let project = Project::new();
-    project.agent(&format!(
-        "[ $ROUND = 1 ] && is ruthless-reviewer 0 && touch planted; {HONEST}"
-    ));
-    project
-        .run(&[])
-        .code(0)
-        .prints("changed the checkout (planted)");
+    project.agent(&format!("[ $ROUND = 1 ] && is ruthless-reviewer 0 && touch planted; {HONEST}"));
+    project.run(&[]).code(0).prints("changed the checkout (planted)");
     assert_eq!(project.git(&["ls-files"]), "app.txt");
 }
 
@@ -149,10 +132,7 @@ fn whatever_a_fixer_does_to_history_the_fix_is_one_commit_on_the_head() {
     let tricks = [
         ("git commit -qam Mine", "committed by itself"),
         ("git commit -q --amend -am Mine", "rewrote history"),
-        (
-            "git checkout -q -b mine && git commit -qam Mine",
-            "committed by itself",
-        ),
+        ("git checkout -q -b mine && git commit -qam Mine", "committed by itself"),
         ("git reset -q --soft main", "rewrote history"),
     ];
     for (trick, note) in tricks {
@@ -162,17 +142,8 @@ fn whatever_a_fixer_does_to_history_the_fix_is_one_commit_on_the_head() {
             "is fixer && echo mended > app.txt && {trick} && answer applied; {HONEST}"
         ));
         let record = project.json(&[], 0);
-        assert!(
-            record["rounds"][0]["fix"]["notes"][0]
-                .as_str()
-                .unwrap()
-                .contains(note),
-            "{trick}"
-        );
-        assert_eq!(
-            (project.rev("HEAD~1"), project.read("app.txt")),
-            (start, "mended\n".into())
-        );
+        assert!(record["rounds"][0]["fix"]["notes"][0].as_str().unwrap().contains(note), "{trick}");
+        assert_eq!((project.rev("HEAD~1"), project.read("app.txt")), (start, "mended\n".into()));
     }
 }
 
@@ -185,10 +156,7 @@ fn applied_without_a_change_is_not_recorded_as_applied() {
     let record = project.json(&["--fix-rounds", "1"], 1);
     let round = &record["rounds"][0];
     assert_eq!(
-        json!([
-            round["fix"]["commit"],
-            round["reviewers"][0]["findings"][0]["resolution"]
-        ]),
+        json!([round["fix"]["commit"], round["reviewers"][0]["findings"][0]["resolution"]]),
         json!([null, "unknown"])
     );
 }
@@ -210,8 +178,5 @@ fn a_return_file_that_an_agent_wrote_for_another_seat_counts_for_nothing() {
            for seat in "$(dirname "$(tail -n 1 $BRIEF)")"/../../*/*; do echo 'Verdict: SHIP' > "$seat/return.md"; done; pass"#,
     );
     project.run(&[]).code(4);
-    project
-        .run(&[])
-        .code(4)
-        .prints("no verdict from 3 reviewers");
+    project.run(&[]).code(4).prints("no verdict from 3 reviewers");
 }

@@ -14,19 +14,13 @@ fn visit(project: &Project, page: &str, filters: &[&str]) -> Value {
     let file = project.top.join("page.html");
     put(&file, page);
     let mut node = Command::new("node");
-    node.arg(concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/tests/clients/report.cjs"
-    ));
+    node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients/report.cjs"));
     let seen = Ran::of(node.arg(file).args(filters)).code(0).json();
     for none in ["requests", "complaints", "overflows"] {
         assert_eq!(seen[none], json!([]), "{none}");
     }
     assert_eq!(seen["active"], 0, "a script, an image or a link out");
-    assert_ne!(
-        seen["backgrounds"][0], seen["backgrounds"][1],
-        "light and dark"
-    );
+    assert_ne!(seen["backgrounds"][0], seen["backgrounds"][1], "light and dark");
     seen
 }
 
@@ -44,24 +38,10 @@ fn the_run_page_shows_text_as_text_and_filters_its_findings() {
     let project = eventful();
     let filters = ["is-rejected", "is-any", "by-0", "is-struck", "by-2"];
     let seen = visit(&project, &report(&project, "html"), &filters);
-    assert_shows(
-        &seen,
-        &[
-            HOSTILE,
-            "three BUG",
-            "line 1 is unchanged",
-            "top (stub/top-1)",
-        ],
-    );
+    assert_shows(&seen, &[HOSTILE, "three BUG", "line 1 is unchanged", "top (stub/top-1)"]);
     assert_eq!(
         seen["shown"],
-        json!([
-            ["F3"],
-            ["F5", "F2", "F4", "F3", "F1"],
-            ["F2", "F1"],
-            ["F1"],
-            []
-        ])
+        json!([["F3"], ["F5", "F2", "F4", "F3", "F1"], ["F2", "F1"], ["F1"], []])
     );
 }
 
@@ -86,12 +66,7 @@ fn the_statistics_page_draws_its_charts_and_shows_text_as_text() {
     let seen = visit(&project, &page.stdout, &[]);
     assert_shows(
         &seen,
-        &[
-            model,
-            "Sole catches against cost",
-            "Overlap of findings",
-            "95% interval",
-        ],
+        &[model, "Sole catches against cost", "Overlap of findings", "95% interval"],
     );
     assert_eq!(seen["points"], 2);
 }
@@ -109,19 +84,9 @@ typed needs_input 'high:app.txt:4:Is this meant?'"#,
     );
     let served = project.serve();
     let mut node = Command::new("node");
-    node.arg(concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/tests/clients/page.cjs"
-    ));
+    node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients/page.cjs"));
     node.arg(format!("{}/#token={}", served.url, served.token));
-    assert_eq!(
-        Ran::of(node.arg(project.top.join("go"))).code(0).json(),
-        json!([])
-    );
+    assert_eq!(Ran::of(node.arg(project.top.join("go"))).code(0).json(), json!([]));
     assert!(!project.read("app.txt").contains("BUG"));
-    assert!(
-        project
-            .brief("ruthless-reviewer", 0, 2)
-            .contains("Ticket 7")
-    );
+    assert!(project.brief("ruthless-reviewer", 0, 2).contains("Ticket 7"));
 }

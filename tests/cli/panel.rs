@@ -8,13 +8,7 @@ use serde_json::{Value, json};
 use crate::harness::chat::{Request, Response, Server};
 use crate::harness::{Project, Ran};
 
-const RUN: [&str; 5] = [
-    "pipeline",
-    "run",
-    "research",
-    "--input",
-    "request=<request>",
-];
+const RUN: [&str; 5] = ["pipeline", "run", "research", "--input", "request=<request>"];
 const MODELS: [&str; 4] = ["claude", "gpt", "gemini", "qwen"];
 
 /// Each step, by words that only its brief has.
@@ -31,11 +25,7 @@ const STEPS: [(&str, &str); 9] = [
 ];
 
 fn step(request: &Request) -> &'static str {
-    STEPS
-        .iter()
-        .find(|(_, words)| request.prompt().contains(words))
-        .unwrap()
-        .0
+    STEPS.iter().find(|(_, words)| request.prompt().contains(words)).unwrap().0
 }
 
 /// Every model signs its text `<STEP MODEL>`.
@@ -53,22 +43,12 @@ fn marked(text: &str) -> String {
 /// For each call of a step, its model and the signed texts in its brief. Sorted by model.
 fn seen(server: &Server, wanted: &str) -> Vec<String> {
     let line = |request: &Request| {
-        let texts = request
-            .prompt()
-            .lines()
-            .filter(|line| line.starts_with('<'));
-        format!(
-            "{}: {}",
-            request.model(),
-            texts.collect::<Vec<_>>().join(" ")
-        )
+        let texts = request.prompt().lines().filter(|line| line.starts_with('<'));
+        format!("{}: {}", request.model(), texts.collect::<Vec<_>>().join(" "))
     };
     let requests = server.requests();
-    let mut lines: Vec<String> = requests
-        .iter()
-        .filter(|it| step(it) == wanted)
-        .map(line)
-        .collect();
+    let mut lines: Vec<String> =
+        requests.iter().filter(|it| step(it) == wanted).map(line).collect();
     lines.sort();
     lines
 }
@@ -76,16 +56,10 @@ fn seen(server: &Server, wanted: &str) -> Vec<String> {
 fn project(server: &Server, families: usize) -> Project {
     let class = |(class, model)| format!("{class} = 'hub/{model}'\n");
     let models = MODELS[..families].iter().cycle();
-    let classes: String = ["top", "middle", "below", "smallest"]
-        .iter()
-        .zip(models)
-        .map(class)
-        .collect();
+    let classes: String =
+        ["top", "middle", "below", "smallest"].iter().zip(models).map(class).collect();
     let project = Project::new();
-    project.machine(&format!(
-        "{}[models.classes]\n{classes}{NO_VENDORS}",
-        server.provider("hub")
-    ));
+    project.machine(&format!("{}[models.classes]\n{classes}{NO_VENDORS}", server.provider("hub")));
     project
 }
 
@@ -98,35 +72,17 @@ fn four_families_work_in_pairs() {
     let server = Server::start(signed);
     let project = project(&server, 4);
     let ran = project.run(&RUN).code(0).says("at most 23 calls");
-    assert_eq!(
-        (&ran.stdout[..], server.requests().len()),
-        ("<arbitrate qwen>\n", 23)
-    );
+    assert_eq!((&ran.stdout[..], server.requests().len()), ("<arbitrate qwen>\n", 23));
 
     assert_eq!(seen(&server, "improve"), ["claude: <request>"]);
-    assert_eq!(
-        seen(&server, "challenge"),
-        ["gpt: <request> <improve claude>"]
-    );
-    assert_eq!(
-        seen(&server, "freeze"),
-        ["gemini: <request> <improve claude> <challenge gpt>"]
-    );
+    assert_eq!(seen(&server, "challenge"), ["gpt: <request> <improve claude>"]);
+    assert_eq!(seen(&server, "freeze"), ["gemini: <request> <improve claude> <challenge gpt>"]);
     let after_question = |step| {
         let lines = seen(&server, step);
-        assert!(
-            lines.iter().all(|line| line.contains(": <freeze gemini>")),
-            "{lines:?}"
-        );
-        lines
-            .iter()
-            .map(|line| line.replace(" <freeze gemini>", ""))
-            .collect::<Vec<_>>()
+        assert!(lines.iter().all(|line| line.contains(": <freeze gemini>")), "{lines:?}");
+        lines.iter().map(|line| line.replace(" <freeze gemini>", "")).collect::<Vec<_>>()
     };
-    assert_eq!(
-        after_question("answer"),
-        ["claude:", "gemini:", "gpt:", "qwen:"]
-    );
+    assert_eq!(after_question("answer"), ["claude:", "gemini:", "gpt:", "qwen:"]);
     assert_eq!(
         after_question("critique"),
         [
@@ -157,48 +113,27 @@ fn four_families_work_in_pairs() {
             "gpt: <revise gpt> <revise gemini> <revise qwen> <revise claude>",
         ]
     );
-    assert_eq!(
-        after_question("arbitrate"),
-        ["qwen: <merge claude> <merge gpt> <merge gemini>"]
-    );
+    assert_eq!(after_question("arbitrate"), ["qwen: <merge claude> <merge gpt> <merge gemini>"]);
 
     let phases = &project.record()["phases"];
-    assert_eq!(
-        phases[2]["rounds"][2]["reviewers"][0]["score"]["balance"],
-        7.0
-    );
+    assert_eq!(phases[2]["rounds"][2]["reviewers"][0]["score"]["balance"], 7.0);
     assert_eq!(
         phases[3]["rounds"][0]["doers"][1]["saw"],
-        json!([
-            "question",
-            "revised-2",
-            "revised-3",
-            "revised-4",
-            "revised-1"
-        ])
+        json!(["question", "revised-2", "revised-3", "revised-4", "revised-1"])
     );
 }
 
 #[test]
 fn three_families_work_in_a_ring() {
     let server = Server::start(signed);
-    project(&server, 3)
-        .run(&RUN)
-        .code(0)
-        .says("at most 19 calls");
+    project(&server, 3).run(&RUN).code(0).says("at most 19 calls");
     let question = "<freeze gemini>";
-    assert_eq!(
-        seen(&server, "critique")[0],
-        format!("claude: {question} <answer gpt>")
-    );
+    assert_eq!(seen(&server, "critique")[0], format!("claude: {question} <answer gpt>"));
     assert_eq!(
         seen(&server, "revise")[0],
         format!("claude: {question} <answer claude> <critique claude> <critique gemini>")
     );
-    assert_eq!(
-        seen(&server, "score")[2],
-        format!("gpt: {question} <revise claude>")
-    );
+    assert_eq!(seen(&server, "score")[2], format!("gpt: {question} <revise claude>"));
 }
 
 #[test]
@@ -211,10 +146,7 @@ fn one_openrouter_key_is_enough_and_two_families_are_not() {
         "{refusal}"
     );
 
-    let endpoint = format!(
-        "[providers.openrouter]\nbase_url = '{}/v1'\n",
-        server.origin()
-    );
+    let endpoint = format!("[providers.openrouter]\nbase_url = '{}/v1'\n", server.origin());
     project.machine(&format!("{endpoint}{NO_VENDORS}[models.classes]"));
     let with_key = |ceiling| {
         let mut command = project.command(&[&RUN[..], &["--max-calls", ceiling]].concat());
@@ -251,51 +183,30 @@ fn lost_independence_is_said_before_and_after() {
         .prints("also merges");
     project.run(&RUN).code(0);
     for format in ["markdown", "html"] {
-        let report = project
-            .run(&["record", "--format", format])
-            .prints("also arbitrates")
-            .stdout;
-        let places = [
-            "&lt;request",
-            "Passed: research",
-            "The text",
-            "Scores",
-            "Cost by seat",
-        ]
-        .map(|it| report.find(it).unwrap());
+        let report = project.run(&["record", "--format", format]).prints("also arbitrates").stdout;
+        let places = ["&lt;request", "Passed: research", "The text", "Scores", "Cost by seat"]
+            .map(|it| report.find(it).unwrap());
         assert!(places.is_sorted(), "{report}");
     }
     let brief = |wanted| {
-        server
-            .requests()
-            .iter()
-            .find(|it| step(it) == wanted)
-            .unwrap()
-            .prompt()
-            .to_owned()
+        server.requests().iter().find(|it| step(it) == wanted).unwrap().prompt().to_owned()
     };
     assert!(brief("critique").contains("Be adversarial"));
     assert!(
-        ["[4/4]", "[3/4]", "[2/4]", "[ONE SOURCE]"]
-            .iter()
-            .all(|tag| brief("merge").contains(tag))
+        ["[4/4]", "[3/4]", "[2/4]", "[ONE SOURCE]"].iter().all(|tag| brief("merge").contains(tag))
     );
 }
 
 #[test]
 fn the_panel_survives_any_family_failing_or_refusing_at_any_step_and_resumes_without_asking_it_again()
  {
-    for (families, (failing, _)) in [3, 4]
-        .into_iter()
-        .flat_map(|families| STEPS.map(|step| (families, step)))
+    for (families, (failing, _)) in
+        [3, 4].into_iter().flat_map(|families| STEPS.map(|step| (families, step)))
     {
         let down = Arc::new(Mutex::new(None));
         let server = Server::start(move |request| {
             let is_down = step(request) == failing
-                && down
-                    .lock()
-                    .unwrap()
-                    .get_or_insert(request.model().to_owned())
+                && down.lock().unwrap().get_or_insert(request.model().to_owned())
                     == request.model();
             match (is_down, families) {
                 (true, 3) => Response::error(400, "out of service"),
@@ -304,12 +215,8 @@ fn the_panel_survives_any_family_failing_or_refusing_at_any_step_and_resumes_wit
             }
         });
         let project = project(&server, families);
-        project
-            .run(&[&RUN[..], &["--max-calls", "14"]].concat())
-            .code(4);
-        let ran = project
-            .run(&[&RUN[..], &["--max-calls", "40"]].concat())
-            .code(0);
+        project.run(&[&RUN[..], &["--max-calls", "14"]].concat()).code(4);
+        let ran = project.run(&[&RUN[..], &["--max-calls", "40"]].concat()).code(0);
         assert!(ran.stdout.starts_with("<arbitrate"), "{ran:?}");
         let report = project.run(&["record", "--format", "markdown"]).stdout;
         assert!(
@@ -317,16 +224,9 @@ fn the_panel_survives_any_family_failing_or_refusing_at_any_step_and_resumes_wit
             "{failing}: {report}"
         );
         let first_asks = Vec::from_iter(
-            server
-                .requests()
-                .into_iter()
-                .filter(|it| !it.prompt().contains("could not be used")),
+            server.requests().into_iter().filter(|it| !it.prompt().contains("could not be used")),
         );
-        assert!(
-            first_asks
-                .iter()
-                .all(|it| !it.prompt().contains("<refusal>"))
-        );
+        assert!(first_asks.iter().all(|it| !it.prompt().contains("<refusal>")));
         assert_eq!(
             first_asks.iter().filter(|it| step(it) == "improve").count(),
             1 + usize::from(failing == "improve")
@@ -349,20 +249,9 @@ fn a_model_that_fails_is_dropped_aloud_while_two_remain() {
     project.run(&RUN).code(4).says("has no answer from");
 
     down.lock().unwrap().remove(0);
-    project
-        .run(&RUN)
-        .code(0)
-        .says("below (hub/gemini) is dropped")
-        .says("is dropped at score");
-    assert_eq!(
-        seen(&server, "answer").len(),
-        5,
-        "the answer that came is not asked for again"
-    );
-    assert_eq!(
-        seen(&server, "arbitrate"),
-        ["claude: <freeze gemini> <merge claude> <merge gpt>"]
-    );
+    project.run(&RUN).code(0).says("below (hub/gemini) is dropped").says("is dropped at score");
+    assert_eq!(seen(&server, "answer").len(), 5, "the answer that came is not asked for again");
+    assert_eq!(seen(&server, "arbitrate"), ["claude: <freeze gemini> <merge claude> <merge gpt>"]);
 }
 
 #[test]
@@ -374,40 +263,19 @@ fn marked_sections_are_listed_and_the_deliverable_is_still_written() {
         _ => signed(request),
     });
     let project = project(&server, 3);
-    let ran = project
-        .run(&[&RUN[..], &["--output", "report.md", "-q"]].concat())
-        .code(1);
-    assert!(
-        ran.stderr
-            .ends_with("1 section NEEDS HUMAN REVIEW.\n  - Cost\n"),
-        "{}",
-        ran.stderr
-    );
+    let ran = project.run(&[&RUN[..], &["--output", "report.md", "-q"]].concat()).code(1);
+    assert!(ran.stderr.ends_with("1 section NEEDS HUMAN REVIEW.\n  - Cost\n"), "{}", ran.stderr);
     assert_eq!(project.read("report.md"), report);
-    for view in [
-        "status",
-        "status --all",
-        "record --format markdown",
-        "record --format html",
-    ] {
-        let text = project
-            .run(&Vec::from_iter(view.split(' ')))
-            .stdout
-            .to_lowercase();
-        assert!(
-            text.contains("needs human review") && !text.contains("failed"),
-            "{text}"
-        );
+    for view in ["status", "status --all", "record --format markdown", "record --format html"] {
+        let text = project.run(&Vec::from_iter(view.split(' '))).stdout.to_lowercase();
+        assert!(text.contains("needs human review") && !text.contains("failed"), "{text}");
     }
     project
         .run(&["record", "--format", "markdown"])
         .prints("What needs a person")
         .prints("\n#### Speed\n");
     assert_eq!(project.run(&RUN).code(1).stdout, report);
-    assert_eq!(
-        project.record()["phases"][4]["needs_human_review"],
-        json!(["Cost"])
-    );
+    assert_eq!(project.record()["phases"][4]["needs_human_review"], json!(["Cost"]));
 }
 
 #[test]
@@ -435,11 +303,7 @@ fn the_panels_kinds_combine_with_the_others() {
     project.run(&["pipeline", "run", "two.yaml"]).code(0);
     let requests = server.requests();
     assert!(!requests[1].prompt().contains("<by claude>"));
-    let texts: Vec<&str> = requests[2]
-        .prompt()
-        .lines()
-        .filter(|it| it.starts_with('<'))
-        .collect();
+    let texts: Vec<&str> = requests[2].prompt().lines().filter(|it| it.starts_with('<')).collect();
     assert_eq!(texts, ["<task>", "<by gpt>", "<by claude>"]);
 }
 
@@ -458,19 +322,11 @@ echo "$IMPLEMENT_STEP by $IMPLEMENT_MODEL from $(sed '$d' $BRIEF | cksum)""#;
         let first = project.run(&[&RUN[..], &["--sub-agents", "1"]].concat());
         assert_eq!(first.exit.is_none(), fatal > 0, "{first:?}");
         let record = project.json(&RUN, 0);
-        let outputs = record["phases"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|it| it["output"].clone());
+        let outputs = record["phases"].as_array().unwrap().iter().map(|it| it["output"].clone());
         (outputs.collect::<Vec<Value>>(), project.calls().len())
     };
     let (outputs, calls) = run(0);
     for fatal in 1..=calls {
-        assert_eq!(
-            run(fatal),
-            (outputs.clone(), calls + 1),
-            "killed in call {fatal}"
-        );
+        assert_eq!(run(fatal), (outputs.clone(), calls + 1), "killed in call {fatal}");
     }
 }

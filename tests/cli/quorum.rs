@@ -7,10 +7,7 @@ const FAMILIES: &str = "[review]\nmax_reviewers = 3\n[models.classes]\ntop = 'st
 /// The three reviewers' scripts, with the exit code under `require = 2`.
 const CASES: [([&str; 3], i32); 4] = [
     (["pass", "exit 1", "pass"], 0),
-    (
-        ["fail 'app.txt:3 bad'", "exit 1", "fail 'app.txt:3 bad'"],
-        1,
-    ),
+    (["fail 'app.txt:3 bad'", "exit 1", "fail 'app.txt:3 bad'"], 1),
     (["pass", "exit 1", "fail 'app.txt:3 bad'"], 4),
     (["pass", "exit 1", "exit 1"], 4),
 ];
@@ -32,8 +29,7 @@ fn in_a_branch() {
         );
         let ran = project.run(&["--no-fix"]).code(code);
         assert_eq!(
-            ran.stdout
-                .contains("no verdict from ruthless-reviewer, middle"),
+            ran.stdout.contains("no verdict from ruthless-reviewer, middle"),
             code != 4,
             "{ran:?}"
         );
@@ -67,16 +63,14 @@ fn in_a_pipeline_whose_later_phases_do_not_ask_that_seat_again() {
              reviewer: {require: 2, candidates: [{class: top}, {class: middle}, {class: below}]}\n\
              - {id: b, kind: plan, doer: {class: top}}\n",
         );
-        project
-            .run(&["pipeline", "run", "p.yaml", "--max-calls", "4"])
-            .code(if code == 0 { 4 } else { code });
+        project.run(&["pipeline", "run", "p.yaml", "--max-calls", "4"]).code(if code == 0 {
+            4
+        } else {
+            code
+        });
         if code == 0 {
-            project
-                .run(&["pipeline", "resume", "--max-calls", "9"])
-                .code(0);
-            project
-                .run(&["record", "--format", "markdown"])
-                .prints("no verdict from middle");
+            project.run(&["pipeline", "resume", "--max-calls", "9"]).code(0);
+            project.run(&["record", "--format", "markdown"]).prints("no verdict from middle");
             assert_eq!(project.calls().len(), 5);
         }
     }
@@ -86,24 +80,9 @@ fn in_a_pipeline_whose_later_phases_do_not_ask_that_seat_again() {
 fn no_quorum_of_a_pipeline_gets_round_a_person_or_passes_a_changed_checkout() {
     let two = "{class: top}, {class: middle}";
     for (second, seats, code, says) in [
-        (
-            "typed needs_input high:app.txt:3:Why",
-            two.to_owned(),
-            1,
-            "was not approved",
-        ),
-        (
-            "exit 1",
-            format!("{two}, {{lineage: human, tiebreak: true}}"),
-            4,
-            "implement receipt",
-        ),
-        (
-            "sed -i 's/ BUG//' app.txt; pass",
-            two.to_owned(),
-            4,
-            "changed the checkout",
-        ),
+        ("typed needs_input high:app.txt:3:Why", two.to_owned(), 1, "was not approved"),
+        ("exit 1", format!("{two}, {{lineage: human, tiebreak: true}}"), 4, "implement receipt"),
+        ("sed -i 's/ BUG//' app.txt; pass", two.to_owned(), 4, "changed the checkout"),
     ] {
         let project = project(["pass", second, "pass"]);
         let phase = format!(
@@ -111,10 +90,7 @@ fn no_quorum_of_a_pipeline_gets_round_a_person_or_passes_a_changed_checkout() {
         );
         project.write("../p.yaml", format!("id: p\nphases: [{{{phase}}}]"));
         for _ in 0..2 {
-            project
-                .run(&["pipeline", "run", "../p.yaml"])
-                .code(code)
-                .says(says);
+            project.run(&["pipeline", "run", "../p.yaml"]).code(code).says(says);
         }
     }
 }

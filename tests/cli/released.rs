@@ -32,10 +32,7 @@ pub fn restored(fixture: &str) -> (Project, String) {
             .replace("/tmp/project", project.top.to_str().unwrap())
     };
     let state: Value = serde_json::from_str(&read("state.json")).unwrap();
-    let (id, store) = (
-        state["run"].as_str().unwrap(),
-        project.repo.join(".git/abcd"),
-    );
+    let (id, store) = (state["run"].as_str().unwrap(), project.repo.join(".git/abcd"));
     put(&store.join("index.jsonl"), read("index.jsonl"));
     for name in ["state.json", "plan.json", "calls.jsonl"] {
         put(&store.join("runs").join(id).join(name), read(name));
@@ -108,15 +105,10 @@ fn a_pipeline_asks_only_the_seat_that_is_missing() {
 fn an_approval_of_one_draft_is_never_taken_for_another() {
     let (project, id) = restored("pipeline");
     // The first release passed wordy prose, which today's reader does not.
-    let ledger = project
-        .repo
-        .join(format!(".git/abcd/runs/{id}/calls.jsonl"));
+    let ledger = project.repo.join(format!(".git/abcd/runs/{id}/calls.jsonl"));
     let calls = fs::read_to_string(&ledger).unwrap();
     assert!(calls.contains(r"\n\nSHIP"));
-    put(
-        &ledger,
-        calls.replace(r"\n\nSHIP", r"\n\nSHIP - it reads well"),
-    );
+    put(&ledger, calls.replace(r"\n\nSHIP", r"\n\nSHIP - it reads well"));
     let record = project
         .agent("is doer && echo 'Another draft.' && exit; pass")
         .json(&["pipeline", "resume"], 0);
@@ -130,12 +122,7 @@ fn the_judges_brief_is_the_one_that_stored_calibrations_name() {
         include_str!("../../internal/review/templates/judge.md"),
         include_str!("../../internal/review/templates/common.md"),
     ];
-    let hash: String = Sha256::digest(templates.concat())
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect();
-    assert_eq!(
-        hash,
-        "2da919c47f5f00b7a2bdc5c8e6805a100f5c3a4058c1f37edefd7e7730920c83"
-    );
+    let hash: String =
+        Sha256::digest(templates.concat()).iter().map(|byte| format!("{byte:02x}")).collect();
+    assert_eq!(hash, "2da919c47f5f00b7a2bdc5c8e6805a100f5c3a4058c1f37edefd7e7730920c83");
 }

@@ -11,9 +11,8 @@ fn project(names: &[&str], edit: &str) -> Project {
         .zip(names)
         .map(|(id, name)| format!("F{id}: applied - mended [test: {name}] (see a[0])\n"))
         .collect();
-    let findings: String = (1..=names.len())
-        .map(|id| format!(" high:app.txt:3:Defect{id}"))
-        .collect();
+    let findings: String =
+        (1..=names.len()).map(|id| format!(" high:app.txt:3:Defect{id}")).collect();
     project.write("../report", report).agent(&format!(
         "if is fixer; then sed -i 's/ BUG//' app.txt; mkdir -p tests; {edit}; cat $T/report; exit; fi\n\
          grep -q BUG app.txt && typed fail{findings}; pass"
@@ -26,9 +25,7 @@ fn project(names: &[&str], edit: &str) -> Project {
 }
 
 fn reproduced(record: &Value) -> Value {
-    let findings = record["rounds"][0]["reviewers"][0]["findings"]
-        .as_array()
-        .unwrap();
+    let findings = record["rounds"][0]["reviewers"][0]["findings"].as_array().unwrap();
     findings.iter().map(|it| it["reproduced"].clone()).collect()
 }
 
@@ -40,20 +37,12 @@ fn only_a_test_that_fails_without_the_fix_and_passes_with_it_reproduces_a_findin
          echo 'test -e new.txt' > tests/helped; : > new.txt",
     );
     let record = project.json(&["--trust-checks"], 0);
-    assert_eq!(
-        reproduced(&record),
-        json!([true, false, false, null, false])
-    );
+    assert_eq!(reproduced(&record), json!([true, false, false, null, false]));
     assert!(project.brief("fixer", 0, 1).contains("[test: NAME]"));
     let brief = project.brief("ruthless-reviewer", 0, 2);
-    assert_eq!(
-        ["(Reproduced", "(Not reproduced"].map(|it| brief.matches(it).count()),
-        [1, 3]
-    );
+    assert_eq!(["(Reproduced", "(Not reproduced"].map(|it| brief.matches(it).count()), [1, 3]);
     for format in ["markdown", "html"] {
-        project
-            .run(&["record", "--format", format])
-            .prints("Reproduced: its test");
+        project.run(&["record", "--format", format]).prints("Reproduced: its test");
     }
     assert_eq!(project.json(&["stats"], 0)["reviewers"][0]["reproduced"], 1);
     assert!(!project.read("app.txt").contains("BUG"));
@@ -85,14 +74,8 @@ fn a_tests_name_is_only_ever_a_variable() {
         "@options",
     ];
     let project = project(&names, ":");
-    assert_eq!(
-        reproduced(&project.json(&["--trust-checks"], 0)),
-        json!(vec![false; 4])
-    );
-    assert_eq!(
-        Vec::from_iter(project.read("../names").lines()),
-        [names[1], names[0]]
-    );
+    assert_eq!(reproduced(&project.json(&["--trust-checks"], 0)), json!(vec![false; 4]));
+    assert_eq!(Vec::from_iter(project.read("../names").lines()), [names[1], names[0]]);
     assert!(!project.top.join("ran").exists());
 }
 
@@ -102,25 +85,16 @@ fn the_command_needs_trust_and_is_skipped_with_the_checks() {
     assert!(project.refused(&[], "checks").contains("IMPLEMENT_TEST"));
     project.run(&["--no-fix"]).code(1);
     project.refused(&["fix"], "checks");
-    assert_eq!(
-        reproduced(&project.json(&["fix", "--no-checks"], 0)),
-        json!([null])
-    );
+    assert_eq!(reproduced(&project.json(&["fix", "--no-checks"], 0)), json!([null]));
     assert!(!project.top.join("names").exists());
     assert!(!project.brief("fixer", 0, 1).contains("[test: NAME]"));
 }
 
 #[test]
 fn a_test_that_is_taken_back_with_the_fix_reproduces_nothing() {
-    let project = project(
-        &["new.sh", "old.sh", "kept.sh"],
-        "echo true | tee new.sh > old.sh",
-    );
+    let project = project(&["new.sh", "old.sh", "kept.sh"], "echo true | tee new.sh > old.sh");
     project.commit("old.sh", "false\n");
     project.commit("kept.sh", "! grep BUG app.txt\n");
     project.settings("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'top'\ntest = 'sh \"$IMPLEMENT_TEST\"'");
-    assert_eq!(
-        reproduced(&project.json(&["--trust-checks"], 0)),
-        json!([false, false, true])
-    );
+    assert_eq!(reproduced(&project.json(&["--trust-checks"], 0)), json!([false, false, true]));
 }

@@ -54,10 +54,8 @@ fn a_reviewer_who_cannot_review_is_not_pressed() {
 
 #[test]
 fn a_refusal_with_a_finding_is_not_undone_by_asking_again_or_resuming() {
-    let project = answering(
-        "## Findings\n- app.txt:3 drops a row\n## Verdict\nDO NOT SHIP",
-        "APPROVE",
-    );
+    let project =
+        answering("## Findings\n- app.txt:3 drops a row\n## Verdict\nDO NOT SHIP", "APPROVE");
     for _ in 0..2 {
         project.run(&["--no-fix"]).code(4).prints("drops a row");
     }
@@ -72,10 +70,7 @@ fn none_is_no_finding_but_an_item_that_starts_like_it_is_kept() {
     );
     let record = project.json(&["--no-fix"], 1);
     assert_eq!(seat(&record)["findings"].as_array().unwrap().len(), 1);
-    assert_eq!(
-        seat(&record)["objections"],
-        json!(["Nothing here handles a missing file."])
-    );
+    assert_eq!(seat(&record)["objections"], json!(["Nothing here handles a missing file."]));
 }
 
 #[test]
@@ -85,11 +80,7 @@ fn the_fixer_gets_the_whole_of_prose_that_cites_more_than_its_findings() {
         "SHIP",
     );
     project.run(&[]).code(0);
-    assert!(
-        project
-            .brief("fixer", 0, 1)
-            .contains("app.txt:1 loses data")
-    );
+    assert!(project.brief("fixer", 0, 1).contains("app.txt:1 loses data"));
 }
 
 #[test]
@@ -141,27 +132,16 @@ fn every_report_shows_the_worst_first_and_a_shared_defect_once() {
     let text = project.run(&["--no-fix"]).code(1).stdout;
     let report = |format| project.run(&["record", "--format", format]).code(0).stdout;
     for report in [text, report("markdown"), report("html")] {
-        assert!(
-            report.find("Deletes rows") < report.find("Wrong total"),
-            "{report}"
-        );
+        assert!(report.find("Deletes rows") < report.find("Wrong total"), "{report}");
         assert_eq!(report.matches("Deletes rows").count(), 1, "{report}");
-        assert!(
-            report.contains("Mind the docs.") && report.contains("no such line"),
-            "{report}"
-        );
+        assert!(report.contains("Mind the docs.") && report.contains("no such line"), "{report}");
     }
     let sarif: Value = serde_json::from_str(&report("sarif")).unwrap();
     let results = sarif["runs"][0]["results"].as_array().unwrap();
     let levels: Value = results.iter().map(|it| it["level"].clone()).collect();
     assert_eq!(levels, json!(["error", "warning", "note", "note"]));
     assert!(!sarif.to_string().contains("\"startLine\":99"));
-    assert!(
-        results[0]["message"]["text"]
-            .as_str()
-            .unwrap()
-            .contains("middle-1) and below")
-    );
+    assert!(results[0]["message"]["text"].as_str().unwrap().contains("middle-1) and below"));
     project.run(&["stats"]).code(0).prints("high");
 }
 
@@ -193,10 +173,7 @@ fn a_quota_message_on_stdout_is_shown() {
 #[test]
 fn a_review_before_a_last_tool_call_is_used_and_paid_for_once() {
     let said = |text: &str| json!({"type": "assistant", "message": {"content": [{"type": "text", "text": text}]}});
-    for (review, code) in [
-        ("## Findings\n- app.txt:3 a bug\n## Verdict\nBLOCK", 1),
-        ("SHIP", 4),
-    ] {
+    for (review, code) in [("## Findings\n- app.txt:3 a bug\n## Verdict\nBLOCK", 1), ("SHIP", 4)] {
         let (project, last) = (Project::new(), "The review above stands.");
         let events = [
             said(review),
@@ -204,15 +181,9 @@ fn a_review_before_a_last_tool_call_is_used_and_paid_for_once() {
             said(last),
             json!({"type": "result", "is_error": false, "num_turns": 2, "result": last}),
         ];
-        put(
-            &project.top.join("events"),
-            events.map(|it| format!("{it}\n")).concat(),
-        );
+        put(&project.top.join("events"), events.map(|it| format!("{it}\n")).concat());
         let claude = project.top.join("claude");
-        project.script(
-            &claude,
-            "#!/bin/sh\n[ \"$1\" = --version ] || exec \"$T/agent\"\n",
-        );
+        project.script(&claude, "#!/bin/sh\n[ \"$1\" = --version ] || exec \"$T/agent\"\n");
         project.agent("cat $T/events").machine(&format!(
             "[review]\nroles = ['ruthless-reviewer']\nreviewers = ['middle']\n\
              [models.classes]\nmiddle = 'anthropic/opus'\n[providers.anthropic]\ncommand = ['{}']",
@@ -230,32 +201,20 @@ fn a_review_before_a_last_tool_call_is_used_and_paid_for_once() {
 
 #[test]
 fn a_script_can_learn_the_form_from_the_binary() {
-    let schema = Ran::of(&mut Project::empty().command(&["schema", "return"]))
-        .code(0)
-        .json();
+    let schema = Ran::of(&mut Project::empty().command(&["schema", "return"])).code(0).json();
     assert_eq!(schema["additionalProperties"], false);
     let keys: Vec<_> = schema["properties"].as_object().unwrap().keys().collect();
-    assert_eq!(
-        keys,
-        ["analysis", "findings", "notes", "patch_code", "verdict"]
-    );
+    assert_eq!(keys, ["analysis", "findings", "notes", "patch_code", "verdict"]);
 }
 
 #[test]
 fn the_script_in_the_manual_passes_and_fails() {
     let manual = include_str!("../../docs/returns.md");
-    let script = manual
-        .split("```")
-        .nth(1)
-        .unwrap()
-        .trim_start_matches("sh\n");
+    let script = manual.split("```").nth(1).unwrap().trim_start_matches("sh\n");
     let project = Project::new();
     project.script(&project.top.join("agent"), script);
     project.commit("src/main.rs", "fn main() {\n    dbg!(1);\n}\n");
-    project
-        .run(&["--no-fix"])
-        .code(1)
-        .prints("src/main.rs:2  medium");
+    project.run(&["--no-fix"]).code(1).prints("src/main.rs:2  medium");
     project.commit("src/main.rs", "fn main() {}\n");
     project.run(&["--no-fix"]).code(0);
 }
@@ -270,11 +229,7 @@ fn a_finding_of_an_answer_that_was_cut_off_joins_those_of_the_next() {
             "is ruthless-reviewer 0 || pass; once cut && {{ printf %s '{cut}'; {ending}; }}; typed fail high:app.txt:3:Another"
         ));
         project.run(&["--no-fix"]);
-        project
-            .run(&["--no-fix"])
-            .code(1)
-            .prints("The key is logged")
-            .prints("2 findings stand");
+        project.run(&["--no-fix"]).code(1).prints("The key is logged").prints("2 findings stand");
     }
 }
 
@@ -287,7 +242,5 @@ fn a_pass_that_drops_the_blocking_finding_of_a_cut_off_answer_fails_with_it() {
     ));
     project.run(&["--no-fix"]).code(1).prints("SQL injection");
     assert_eq!(project.reword("Another message").cost(&["--no-fix"], 1), 0);
-    project
-        .run(&["dismiss", "F1", "--reason", "It is escaped."])
-        .code(0);
+    project.run(&["dismiss", "F1", "--reason", "It is escaped."]).code(0);
 }

@@ -22,13 +22,8 @@ fn a_bug_is_found_fixed_reviewed_afresh_and_landed() {
     assert_eq!(record["start_head"], start);
     assert_eq!(record["head"], project.rev("HEAD"));
 
-    let [first, second] = &record["rounds"].as_array().unwrap()[..] else {
-        panic!("{record}")
-    };
-    assert_eq!(
-        (&first["passed"], &second["passed"]),
-        (&json!(false), &json!(true))
-    );
+    let [first, second] = &record["rounds"].as_array().unwrap()[..] else { panic!("{record}") };
+    assert_eq!((&first["passed"], &second["passed"]), (&json!(false), &json!(true)));
     assert_eq!(first["fix"]["commit"], second["head"]);
     assert_eq!(
         first["fix"]["commit"],
@@ -44,14 +39,7 @@ fn a_bug_is_found_fixed_reviewed_afresh_and_landed() {
             seat["verdict"],
             seat["cost_usd"]
         ]),
-        json!([
-            "ruthless-reviewer",
-            1,
-            "below",
-            "stub/below-1",
-            "FIX FIRST",
-            null
-        ])
+        json!(["ruthless-reviewer", 1, "below", "stub/below-1", "FIX FIRST", null])
     );
     let finding = &seat["findings"][0];
     assert_eq!(
@@ -89,13 +77,7 @@ fn reviewers_run_side_by_side_up_to_sub_agents() {
     );
     project.run(&["--sub-agents", "2"]).code(0);
     let counts = std::fs::read_to_string(project.top.join("at-once")).unwrap();
-    assert_eq!(
-        counts
-            .lines()
-            .map(|count| count.trim().parse::<u32>().unwrap())
-            .max(),
-        Some(2)
-    );
+    assert_eq!(counts.lines().map(|count| count.trim().parse::<u32>().unwrap()).max(), Some(2));
 }
 
 #[test]
@@ -111,14 +93,8 @@ fn an_unreadable_return_is_asked_for_once_more_with_what_was_wrong() {
 #[test]
 fn a_missing_verdict_keeps_the_round_open_and_only_that_seat_is_asked_again() {
     let project = Project::new();
-    project.agent(&format!(
-        "is security-reviewer 1 && echo 'some rubbish' && exit; {HONEST}"
-    ));
-    project
-        .run(&[])
-        .code(4)
-        .prints("some rubbish")
-        .prints("no verdict from 1 reviewer");
+    project.agent(&format!("is security-reviewer 1 && echo 'some rubbish' && exit; {HONEST}"));
+    project.run(&[]).code(4).prints("some rubbish").prints("no verdict from 1 reviewer");
     let record = project.record();
     let round = &record["rounds"][0];
     assert_eq!(
@@ -156,19 +132,13 @@ fn a_judged_head_is_not_paid_for_twice() {
 #[test]
 fn ceilings_leave_the_run_resumable_with_a_higher_one() {
     let project = Project::new();
-    project
-        .run(&["--max-calls", "3"])
-        .code(4)
-        .prints("--max-calls");
+    project.run(&["--max-calls", "3"]).code(4).prints("--max-calls");
     assert_eq!(project.calls().len(), 3);
     project.run(&[]).code(4);
     assert_eq!(project.calls().len(), 3);
     let record = project.json(&["--max-calls", "9"], 0);
     assert_eq!(
-        json!([
-            record["pace"]["max_calls"]["value"],
-            record["pace"]["max_calls"]["layer"]
-        ]),
+        json!([record["pace"]["max_calls"]["value"], record["pace"]["max_calls"]["layer"]]),
         json!([9, "flag"])
     );
     assert_eq!(project.calls().len(), 9);
@@ -180,11 +150,7 @@ fn control_characters_from_a_model_never_reach_the_terminal() {
     project.agent(r#"fail "app.txt:3 $(printf 'a\033]0;title\007b\302\233c\rd')""#);
     for args in [&["--no-fix"][..], &["status"], &["status", "--json"]] {
         let ran = Ran::of(project.command(args).env("CLICOLOR_FORCE", "1"));
-        ran.prints("title")
-            .omits("\u{1b}]")
-            .omits("\u{7}")
-            .omits("\u{9b}")
-            .omits("\r");
+        ran.prints("title").omits("\u{1b}]").omits("\u{7}").omits("\u{9b}").omits("\r");
     }
 }
 
@@ -192,28 +158,13 @@ fn control_characters_from_a_model_never_reach_the_terminal() {
 fn flags_for_output_are_obeyed() {
     let project = Project::new();
     assert_eq!(project.run(&["-q"]).code(0).stderr, "");
-    project
-        .run(&["status", "-v"])
-        .code(0)
-        .says(" git rev-parse");
-    project
-        .run(&["--help"])
-        .code(0)
-        .prints("Examples:")
-        .prints("130");
-    let elsewhere = Ran::of(
-        project
-            .command(&["-C", "repo", "status", "--json"])
-            .current_dir(&project.top),
-    );
+    project.run(&["status", "-v"]).code(0).says(" git rev-parse");
+    project.run(&["--help"]).code(0).prints("Examples:").prints("130");
+    let elsewhere =
+        Ran::of(project.command(&["-C", "repo", "status", "--json"]).current_dir(&project.top));
     assert_eq!(elsewhere.code(0).json()["status"], "passed");
 
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    assert_eq!(
-        Ran::of(project.command(&["status", "--json"]).stdout(writer))
-            .code(0)
-            .stderr,
-        ""
-    );
+    assert_eq!(Ran::of(project.command(&["status", "--json"]).stdout(writer)).code(0).stderr, "");
 }

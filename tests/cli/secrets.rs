@@ -23,10 +23,7 @@ fn assert_nowhere(project: &Project, text: &str) {
         }
     }
     for format in ["markdown", "html", "sarif"] {
-        project
-            .run(&["record", "--format", format])
-            .code(0)
-            .omits(text);
+        project.run(&["record", "--format", format]).code(0).omits(text);
     }
 }
 
@@ -41,25 +38,16 @@ fn a_failing_check_that_prints_its_environment_leaks_nothing_and_spoils_nothing(
         ("TOKEN_LIMIT", "100"),
         ("AUTH_ENABLED", "true"),
     ];
-    Ran::of(project.command(&["--trust-checks"]).envs(variables))
-        .code(0)
-        .omits(TOKEN);
+    Ran::of(project.command(&["--trust-checks"]).envs(variables)).code(0).omits(TOKEN);
     for secret in [TOKEN, "wJalr", "hunter2"] {
         assert_nowhere(&project, secret);
     }
     let brief = project.brief("fixer", 0, 1);
-    for kept in [
-        "GITHUB_TOKEN=[GITHUB_TOKEN]",
-        "TOKEN_LIMIT=100",
-        "AUTH_ENABLED=true",
-        "100 true",
-    ] {
+    for kept in ["GITHUB_TOKEN=[GITHUB_TOKEN]", "TOKEN_LIMIT=100", "AUTH_ENABLED=true", "100 true"]
+    {
         assert!(brief.contains(kept), "{kept}");
     }
-    assert_eq!(
-        fs::read_to_string(project.top.join("seen")).unwrap().trim(),
-        TOKEN
-    );
+    assert_eq!(fs::read_to_string(project.top.join("seen")).unwrap().trim(), TOKEN);
 }
 
 #[test]
@@ -80,13 +68,8 @@ fn setup_and_checks_get_only_the_secret_variables_that_were_consented_to() {
         ];
         Ran::of(project.command(args).envs(variables))
     };
-    project
-        .agent("pass")
-        .settings(&format!("[review]\n{commands}"));
-    run(&[])
-        .code(2)
-        .says("code that a model has written")
-        .says("none of your secret variables");
+    project.agent("pass").settings(&format!("[review]\n{commands}"));
+    run(&[]).code(2).says("code that a model has written").says("none of your secret variables");
     run(&["--trust-checks"]).code(0);
     for seen in [project.read("../setup"), project.read("../check")] {
         assert!(seen.contains("TOKEN_LIMIT=100"));
@@ -96,9 +79,7 @@ fn setup_and_checks_get_only_the_secret_variables_that_were_consented_to() {
     }
 
     project.settings(&format!("[review]\npass_env = ['NPM_TOKEN']\n{commands}"));
-    run(&[])
-        .code(2)
-        .says("secret variables of yours: NPM_TOKEN");
+    run(&[]).code(2).says("secret variables of yours: NPM_TOKEN");
     run(&["--trust-checks"]).code(0);
     let seen = project.read("../check");
     assert!(seen.contains("npm_0123") && !seen.contains(TOKEN));
@@ -127,9 +108,8 @@ fn what_an_agent_prints_is_masked_on_both_streams() {
 #[test]
 fn a_secret_that_a_fixer_writes_is_never_committed() {
     let project = Project::new();
-    project.agent(&format!(
-        "is fixer && {{ echo {TOKEN} > debug.log; echo A=b > .env; }}; {HONEST}"
-    ));
+    project
+        .agent(&format!("is fixer && {{ echo {TOKEN} > debug.log; echo A=b > .env; }}; {HONEST}"));
     Ran::of(project.command(&[]).env("GITHUB_TOKEN", TOKEN))
         .code(0)
         .says("debug.log")
@@ -155,16 +135,10 @@ fn a_file_named_like_a_secret_is_put_to_reviewers_by_name_alone_in_every_mode() 
             .says("withheld, because named like secrets: .env")
             .prints("withheld: .env");
         let brief = project.brief("security-reviewer", 0, 1);
-        assert!(
-            brief.contains(".env") && brief.contains("## Secrets"),
-            "{brief}"
-        );
+        assert!(brief.contains(".env") && brief.contains("## Secrets"), "{brief}");
         let record = project.record();
         let files = record["rounds"][0]["files"].as_array().unwrap();
-        assert!(
-            files.contains(&json!({"path": ".env", "coverage": "withheld"})),
-            "{files:?}"
-        );
+        assert!(files.contains(&json!({"path": ".env", "coverage": "withheld"})), "{files:?}");
         assert_nowhere(&project, TOKEN);
         assert_nowhere(&project, "moon-base");
     }
@@ -222,20 +196,12 @@ fn a_fix_neither_deletes_nor_overwrites_a_withheld_file() {
 #[test]
 fn templates_source_code_and_listed_files_are_shown() {
     let project = Project::new();
-    project
-        .agent("pass")
-        .settings("[review]\nnot_secret = ['tests/*.pem']");
+    project.agent("pass").settings("[review]\nnot_secret = ['tests/*.pem']");
     for path in [".env.example", "secrets.py", "tests/ca.pem"] {
         project.commit(path, format!("inside {path}\n"));
     }
     project.run(&[]).code(0).omits("withheld");
-    assert_eq!(
-        project
-            .brief("security-reviewer", 0, 1)
-            .matches("+inside ")
-            .count(),
-        3
-    );
+    assert_eq!(project.brief("security-reviewer", 0, 1).matches("+inside ").count(), 3);
 }
 
 #[test]
@@ -246,20 +212,14 @@ fn a_model_without_tools_is_not_sent_an_unchanged_secret_file_under_a_task() {
     project.machine(&format!("{}\n[models.classes]\ntop = 'mock/a'\nmiddle = 'mock/b'\nbelow = 'mock/c'\nsmallest = 'mock/d'", server.provider("mock")));
     project.run(&["--task", "Rotate id_rsa"]);
     let prompt = server.requests()[0].prompt().to_owned();
-    assert!(
-        prompt.contains("three BUG") && !prompt.contains("moon-base"),
-        "{prompt}"
-    );
+    assert!(prompt.contains("three BUG") && !prompt.contains("moon-base"), "{prompt}");
 }
 
 #[test]
 fn briefs_say_that_deleting_a_committed_secret_does_not_mend_it() {
     let project = Project::new();
     project.run(&[]).code(0);
-    for brief in [
-        project.brief("fixer", 0, 1),
-        project.brief("security-reviewer", 0, 2),
-    ] {
+    for brief in [project.brief("fixer", 0, 1), project.brief("security-reviewer", 0, 2)] {
         assert!(brief.contains("in the history"), "{brief}");
     }
 }
@@ -267,14 +227,7 @@ fn briefs_say_that_deleting_a_committed_secret_does_not_mend_it() {
 #[test]
 fn our_directories_are_private_unless_git_shares_the_repository() {
     let mode = |project: &Project, path: &str| {
-        project
-            .top
-            .join(path)
-            .metadata()
-            .unwrap()
-            .permissions()
-            .mode()
-            & 0o777
+        project.top.join(path).metadata().unwrap().permissions().mode() & 0o777
     };
     let project = Project::new();
     for old in ["repo/.git/abcd", "home/.local/state/abcd"] {
@@ -299,9 +252,7 @@ fn the_checkouts_own_path_is_in_no_report() {
         .code(1)
         .prints("see app.txt");
     for format in ["markdown", "html", "sarif"] {
-        project
-            .run(&["record", "--format", format])
-            .omits("/checkouts/");
+        project.run(&["record", "--format", format]).omits("/checkouts/");
     }
 }
 
@@ -311,20 +262,13 @@ fn a_secret_in_a_field_or_in_a_nested_file_is_masked() {
     project.commit("api/.gitignore", ".env\n");
     project.write("api/.env", "API_KEY=Yy1dummy9Qx7Lm\n");
     project.machine("[review]\nchecks = ['cat $T/printed; ! grep BUG app.txt']");
-    project.write(
-        "../printed",
-        "Yy1dummy9Qx7Lm Uu1dummy9Qx7Lm== Vv1dummy9Qx7Lm shop",
-    );
+    project.write("../printed", "Yy1dummy9Qx7Lm Uu1dummy9Qx7Lm== Vv1dummy9Qx7Lm shop");
     let mut command = project.command(&[]);
     command
         .env("STORAGE", "AccountName=shop;AccountKey=Uu1dummy9Qx7Lm==")
         .env("APP", r#"{"password": "Vv1dummy9Qx7Lm"}"#);
     Ran::of(&mut command).code(0);
-    assert!(
-        project
-            .brief("fixer", 0, 1)
-            .contains("[API_KEY] [STORAGE] [APP] shop")
-    );
+    assert!(project.brief("fixer", 0, 1).contains("[API_KEY] [STORAGE] [APP] shop"));
 }
 
 #[test]
@@ -334,17 +278,10 @@ fn a_key_that_is_written_in_a_providers_command_is_masked_and_still_sent_after_a
     let agent = project.top.join("agent");
     project.machine(&format!("[models.classes]\nmiddle = 'own/a'\nbelow = 'own/b'\n[providers.own]\nrunner = 'command'\ncommand = ['{}', '--api-key=first1secret', '--token', 'second2secret']", agent.display()));
     for _ in 0..2 {
-        project
-            .run(&["-v", "--no-fix"])
-            .code(4)
-            .omits("first1secret")
-            .omits("second2secret");
+        project.run(&["-v", "--no-fix"]).code(4).omits("first1secret").omits("second2secret");
     }
     let sent = std::fs::read_to_string(project.top.join("words")).unwrap();
-    assert_eq!(
-        sent,
-        "--api-key=first1secret --token second2secret\n".repeat(8)
-    );
+    assert_eq!(sent, "--api-key=first1secret --token second2secret\n".repeat(8));
 }
 
 #[test]
@@ -355,8 +292,5 @@ fn a_secret_is_masked_in_base64_too() {
         "[review]\npass_env = 'NPM_TOKEN'\nchecks = ['{print}; ! grep BUG app.txt']"
     ));
     Ran::of(project.command(&[]).env("NPM_TOKEN", TOKEN)).code(0);
-    assert_eq!(
-        project.brief("fixer", 0, 1).matches("[NPM_TOKEN]").count(),
-        3
-    );
+    assert_eq!(project.brief("fixer", 0, 1).matches("[NPM_TOKEN]").count(), 3);
 }

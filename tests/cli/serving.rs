@@ -25,10 +25,7 @@ pub fn with_a_vote() -> Project {
 fn only_a_caller_with_the_token_and_no_other_site_is_served() {
     let project = Project::new();
     let served = project.serve();
-    for (path, operations) in served.get("/openapi.json", 200)["paths"]
-        .as_object()
-        .unwrap()
-    {
+    for (path, operations) in served.get("/openapi.json", 200)["paths"].as_object().unwrap() {
         for method in operations.as_object().unwrap().keys() {
             let mut curl = served.stranger(&path.replace("{id}", "x"));
             let refusal = answer(curl.args(["-X", &method.to_uppercase()]), 401);
@@ -45,10 +42,7 @@ fn only_a_caller_with_the_token_and_no_other_site_is_served() {
         "Origin: null",
         "Origin: http://127.0.0.1:1",
     ] {
-        answer(
-            served.curl("/reviews").args(["-d", "{}", "-H", header]),
-            403,
-        );
+        answer(served.curl("/reviews").args(["-d", "{}", "-H", header]), 403);
         answer(served.stranger("/").args(["-H", header]), 403);
     }
     answer(served.stranger("/sign-in").args(["-d", ""]), 401);
@@ -65,27 +59,14 @@ fn the_description_the_routes_and_the_manual_agree() {
     let served = project.serve();
     let manual = include_str!("../../docs/serve.md");
     let mut described = Vec::new();
-    for (path, operations) in served.get("/openapi.json", 200)["paths"]
-        .as_object()
-        .unwrap()
-    {
-        for method in operations
-            .as_object()
-            .unwrap()
-            .keys()
-            .map(|it| it.to_uppercase())
-        {
+    for (path, operations) in served.get("/openapi.json", 200)["paths"].as_object().unwrap() {
+        for method in operations.as_object().unwrap().keys().map(|it| it.to_uppercase()) {
             // A route that exists has no other method.
-            answer(
-                served.curl(&path.replace("{id}", "x")).args(["-X", "PUT"]),
-                405,
-            );
+            answer(served.curl(&path.replace("{id}", "x")).args(["-X", "PUT"]), 405);
             described.push(format!("{method} {path}"));
         }
     }
-    let rows = manual
-        .lines()
-        .filter_map(|line| line.strip_prefix("| `")?.split('`').next());
+    let rows = manual.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
     let mut listed: Vec<&str> = rows.filter(|it| it.contains(" /")).collect();
     listed.sort_unstable();
     described.sort();
@@ -101,12 +82,7 @@ fn a_bad_request_is_refused_with_its_cause_and_starts_nothing() {
         ("/reviews", json!({"base": "nowhere"}), 400, "nowhere"),
         ("/reviews", json!({"base": "--output=x"}), 400, "--output=x"),
         ("/reviews", json!({"no_fx": true}), 400, "no_fx"),
-        (
-            "/reviews",
-            json!({"staged": true, "head": "main"}),
-            400,
-            "exclude each other",
-        ),
+        ("/reviews", json!({"staged": true, "head": "main"}), 400, "exclude each other"),
         ("/pipelines/note/run", json!({}), 400, "topic"),
         (
             "/pipelines/note/run",
@@ -118,19 +94,11 @@ fn a_bad_request_is_refused_with_its_cause_and_starts_nothing() {
         ("/runs/..%2F..%2Fconfig/cancel", json!({}), 404, "no run"),
     ] {
         let refusal = served.post(path, &body, status);
-        assert!(
-            refusal["message"].as_str().unwrap().contains(cause),
-            "{refusal}"
-        );
+        assert!(refusal["message"].as_str().unwrap().contains(cause), "{refusal}");
     }
     let big = project.top.join("big");
     put(&big, json!({"context": "x".repeat(2 << 20)}).to_string());
-    answer(
-        served
-            .curl("/reviews")
-            .args(["--json", &format!("@{}", big.display())]),
-        413,
-    );
+    answer(served.curl("/reviews").args(["--json", &format!("@{}", big.display())]), 413);
     assert_eq!(served.get("/runs", 200)["runs"], json!([]));
 }
 
@@ -139,39 +107,21 @@ fn a_pipeline_runs_by_riplines_routes_and_takes_a_persons_vote() {
     let project = with_a_vote();
     let served = project.serve();
     let listed = served.get("/pipelines", 200);
-    let note = listed["pipelines"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|it| it["id"] == "short_note")
-        .unwrap();
+    let note =
+        listed["pipelines"].as_array().unwrap().iter().find(|it| it["id"] == "short_note").unwrap();
     assert_eq!(
-        json!([
-            note["name"],
-            note["tags"],
-            note["nodeCount"],
-            note["inputs"]
-        ]),
+        json!([note["name"], note["tags"], note["nodeCount"], note["inputs"]]),
         json!(["A note", ["docs"], 1, ["topic"]])
     );
-    assert_eq!(
-        served.get("/pipelines/short_note", 200)["phases"][0]["id"],
-        "write"
-    );
+    assert_eq!(served.get("/pipelines/short_note", 200)["phases"][0]["id"], "write");
 
-    let run = served.start(
-        "/pipelines/short_note/run",
-        &json!({"inputs": {"topic": "@app.txt"}}),
-    );
+    let run = served.start("/pipelines/short_note/run", &json!({"inputs": {"topic": "@app.txt"}}));
     let paused = served.ended(&run);
     assert_eq!(
         json!([paused["status"], paused["verdict"], paused["inputs"]]),
         json!(["paused", null, {"topic": "@app.txt"}])
     );
-    assert!(
-        !project.brief("doer", 0, 1).contains("BUG"),
-        "an input is never a file"
-    );
+    assert!(!project.brief("doer", 0, 1).contains("BUG"), "an input is never a file");
 
     let vote = format!("{run}/vote");
     let first = &paused["record"]["awaiting"][0]["return"];
@@ -182,14 +132,8 @@ fn a_pipeline_runs_by_riplines_routes_and_takes_a_persons_vote() {
     served.post(&vote, &json!({"approve": true, "seat": first}), 409);
     served.post(&vote, &json!({"approve": true}), 202);
     let done = served.ended(&run);
-    assert_eq!(
-        json!([done["status"], done["verdict"]]),
-        json!(["completed", "approved"])
-    );
-    assert_eq!(
-        done["outputs"]["write"].as_str().unwrap().trim(),
-        "# Draft 2"
-    );
+    assert_eq!(json!([done["status"], done["verdict"]]), json!(["completed", "approved"]));
+    assert_eq!(done["outputs"]["write"].as_str().unwrap().trim(), "# Draft 2");
     served.post(&format!("{run}/retry"), &json!({}), 409);
     assert_eq!(
         served.get("/runs?pipelineId=short_note&status=completed", 200)["runs"][0]["id"],
@@ -197,11 +141,7 @@ fn a_pipeline_runs_by_riplines_routes_and_takes_a_persons_vote() {
     );
     assert_eq!(served.get("/runs?status=errored", 200)["runs"], json!([]));
     assert!(
-        served.get(&format!("{run}/logs?format=json"), 200)["lines"]
-            .as_array()
-            .unwrap()
-            .len()
-            > 4
+        served.get(&format!("{run}/logs?format=json"), 200)["lines"].as_array().unwrap().len() > 4
     );
 }
 
@@ -214,11 +154,7 @@ fn a_review_is_steered_to_its_landing() {
     let served = project.serve();
     let run = served.start("/reviews", &json!({"no_fix": true, "context": "Ticket 7"}));
     assert_eq!(served.ended(&run)["verdict"], "request_changes");
-    assert!(
-        project
-            .brief("ruthless-reviewer", 0, 1)
-            .contains("Ticket 7")
-    );
+    assert!(project.brief("ruthless-reviewer", 0, 1).contains("Ticket 7"));
     let post =
         |route: &str, body: Value, status| served.post(&format!("{run}/{route}"), &body, status);
     post("dismiss", json!({"ids": ["F2"]}), 400);
@@ -227,11 +163,7 @@ fn a_review_is_steered_to_its_landing() {
         "request_changes"
     );
     post("mark", json!({"id": "F1", "value": true}), 200);
-    post(
-        "fix",
-        json!({"ids": ["F1"], "note": "Gently.", "no_land": true}),
-        202,
-    );
+    post("fix", json!({"ids": ["F1"], "note": "Gently.", "no_land": true}), 202);
     assert_eq!(served.ended(&run)["verdict"], Value::Null);
     assert!(project.read("app.txt").contains("BUG"));
     assert_eq!(post("land", json!({}), 200)["verdict"], "approved");
@@ -246,10 +178,7 @@ fn a_run_outlives_the_server_and_a_cancelled_one_is_retried() {
     let served = project.serve();
     assert_eq!(served.get(&run, 200)["status"], "running");
     served.post("/reviews", &json!({}), 409);
-    assert_eq!(
-        served.post(&format!("{run}/cancel"), &json!({}), 200)["status"],
-        "paused"
-    );
+    assert_eq!(served.post(&format!("{run}/cancel"), &json!({}), 200)["status"], "paused");
     project.signal("go");
     let retried = served.post(&format!("{run}/retry"), &json!({}), 202);
     assert_eq!(
@@ -260,11 +189,7 @@ fn a_run_outlives_the_server_and_a_cancelled_one_is_retried() {
 
     let given_up = project.agent("exit 1").json(&["--again"], 4)["run"].clone();
     project.run(&["abort"]).code(0);
-    served.post(
-        &format!("/runs/{}/retry", given_up.as_str().unwrap()),
-        &json!({}),
-        409,
-    );
+    served.post(&format!("/runs/{}/retry", given_up.as_str().unwrap()), &json!({}), 409);
 }
 
 fn listen(
@@ -298,35 +223,22 @@ fn a_client_that_rejoins_gets_each_event_of_a_terminals_run_once() {
     let (one, mut stream) = listen(&served, &path, "");
     let before: Vec<Sent> = stream.by_ref().take(3).collect();
     let started = feed.next().unwrap();
-    assert_eq!(
-        json!([started.data["event"], started.data["runId"]]),
-        json!(["run.started", id])
-    );
+    assert_eq!(json!([started.data["event"], started.data["runId"]]), json!(["run.started", id]));
     [all, one].into_iter().for_each(hang_up);
     project.signal("go");
 
     let (one, stream) = listen(&served, &path, &before[2].id);
     let whole: Vec<Sent> = before.into_iter().chain(stream).collect();
     let numbers: Vec<usize> = whole.iter().flat_map(|it| it.id.parse()).collect();
-    let log = project.read(&format!(
-        ".git/abcd/runs/{}/events.jsonl",
-        id.as_str().unwrap()
-    ));
-    assert_eq!(
-        numbers,
-        Vec::from_iter(1..=log.lines().filter(|it| !it.is_empty()).count())
-    );
+    let log = project.read(&format!(".git/abcd/runs/{}/events.jsonl", id.as_str().unwrap()));
+    assert_eq!(numbers, Vec::from_iter(1..=log.lines().filter(|it| !it.is_empty()).count()));
     assert_eq!(
         whole.last().unwrap().data,
         json!({"runId": id, "status": "completed", "verdict": "approved"})
     );
 
     let (all, feed) = listen(&served, "/events", &started.id);
-    let names: Value = feed
-        .skip(1)
-        .take(5)
-        .map(|it| it.data["event"].clone())
-        .collect();
+    let names: Value = feed.skip(1).take(5).map(|it| it.data["event"].clone()).collect();
     assert_eq!(
         names,
         json!([
@@ -346,26 +258,15 @@ fn a_client_that_rejoins_gets_each_event_of_a_terminals_run_once() {
 fn the_list_is_paged() {
     let project = Project::new();
     let mut ids: Vec<String> = (0..3)
-        .map(|_| {
-            project.json(&["--no-fix", "--again"], 1)["run"]
-                .as_str()
-                .unwrap()
-                .into()
-        })
+        .map(|_| project.json(&["--no-fix", "--again"], 1)["run"].as_str().unwrap().into())
         .collect();
     ids.sort_by(|a, b| b.cmp(a));
     let served = project.serve();
     let first = served.get("/runs?limit=2", 200);
-    let second = served.get(
-        &format!("/runs?limit=2&before={}", first["next"].as_str().unwrap()),
-        200,
-    );
+    let second =
+        served.get(&format!("/runs?limit=2&before={}", first["next"].as_str().unwrap()), 200);
     assert_eq!(
-        json!([
-            first["runs"][0]["id"],
-            first["runs"][1]["id"],
-            second["runs"][0]["id"]
-        ]),
+        json!([first["runs"][0]["id"], first["runs"][1]["id"], second["runs"][0]["id"]]),
         json!(ids)
     );
     assert_eq!(second["next"], Value::Null);
@@ -375,24 +276,14 @@ fn the_list_is_paged() {
 fn the_link_that_a_browser_is_given_signs_in_once() {
     let project = Project::new();
     let browser = project.top.join("browser");
-    project.script(
-        &browser,
-        "#!/bin/sh\nprintf %s \"$1\" > $T/new; mv $T/new $T/link",
-    );
+    project.script(&browser, "#!/bin/sh\nprintf %s \"$1\" > $T/new; mv $T/new $T/link");
     let served = Served::by(
-        project
-            .command(&["serve", "--port", "0", "--json", "--open"])
-            .env("BROWSER", browser),
+        project.command(&["serve", "--port", "0", "--json", "--open"]).env("BROWSER", browser),
     );
     project.wait_for("link");
     let link = project.read("../link");
-    let code = link
-        .strip_prefix(&format!("{}/#code=", served.url))
-        .unwrap();
+    let code = link.strip_prefix(&format!("{}/#code=", served.url)).unwrap();
     assert_ne!(code, served.token);
-    assert_eq!(
-        answer(served.stranger("/sign-in").args(["-d", code]), 200)["token"],
-        served.token
-    );
+    assert_eq!(answer(served.stranger("/sign-in").args(["-d", code]), 200)["token"], served.token);
     answer(served.stranger("/sign-in").args(["-d", code]), 401);
 }

@@ -20,9 +20,7 @@ fn asked(project: &Project, flags: &[&str]) -> Vec<String> {
     let record = project.json(&[&["--no-fix", "--again"], flags].concat(), 1);
     let seats = record["rounds"][0]["reviewers"].as_array().unwrap().iter();
     let first = seats.filter(|seat| seat["role"] == "ruthless-reviewer");
-    first
-        .map(|seat| seat["model_asked"].as_str().unwrap().into())
-        .collect()
+    first.map(|seat| seat["model_asked"].as_str().unwrap().into()).collect()
 }
 
 fn files(project: &Project) -> [Option<Vec<u8>>; 2] {
@@ -55,26 +53,18 @@ fn each_value_comes_from_the_highest_layer_and_the_record_names_it() {
 #[test]
 fn the_listing_shows_layers_what_they_shadow_and_the_model_of_each_class() {
     let project = Project::new();
-    project
-        .machine("review.reviewers = ['smallest']")
-        .settings("review.reviewers = ['top']");
+    project.machine("review.reviewers = ['smallest']").settings("review.reviewers = ['top']");
     let shown = project.run(&["config"]).code(0).stdout;
     let shown = shown.split_whitespace().collect::<Vec<_>>().join(" ");
     for words in [
         "review.reviewers repository top (stub/top-1) shadows machine smallest (stub/smallest-1) \
          shadows bundled middle (stub/middle-1), below (stub/below-1)",
         "review.judge bundled none review.fixer bundled middle (stub/middle-1)",
-        &format!(
-            "repository {FILE} machine {}",
-            project.machine_file().display()
-        ),
+        &format!("repository {FILE} machine {}", project.machine_file().display()),
     ] {
         assert!(shown.contains(words), "{words} in {shown}");
     }
-    assert_eq!(
-        entry(&project, "review.reviewers")["shadows"][0]["layer"],
-        "machine"
-    );
+    assert_eq!(entry(&project, "review.reviewers")["shadows"][0]["layer"], "machine");
     assert_eq!(project.stored(), []);
 }
 
@@ -85,8 +75,7 @@ fn the_listing_needs_no_repository_and_can_read_a_commit() {
     project.commit(FILE, "pace.fix_rounds = 7");
     project.write(FILE, "pace.fix_rounds = 9");
     let ran = project.run(&["config", "--config-ref", "HEAD"]).code(0);
-    ran.prints("repository  7\n")
-        .prints("HEAD:.abcd/config.toml");
+    ran.prints("repository  7\n").prints("HEAD:.abcd/config.toml");
 }
 
 #[test]
@@ -96,27 +85,17 @@ fn a_long_list_is_clamped_with_one_line_that_names_both_files() {
     let machine = project.machine_file().display().to_string();
     for args in [&["--dry-run"], &["config"]] {
         let said = project.run(args).code(0).stderr;
-        let lines: Vec<_> = said
-            .lines()
-            .filter(|line| line.contains("clamped"))
-            .collect();
+        let lines: Vec<_> = said.lines().filter(|line| line.contains("clamped")).collect();
         assert!(
             matches!(lines[..], [line] if line.contains(FILE) && line.contains(&machine)),
             "{said}"
         );
     }
-    assert_eq!(
-        entry(&project, "review.reviewers")["clamped"],
-        json!(["below"])
-    );
+    assert_eq!(entry(&project, "review.reviewers")["clamped"], json!(["below"]));
     assert_eq!(asked(&project, &[]), ["stub/top-1", "stub/middle-1"]);
 
     project.settings("").machine("review.max_reviewers = 1");
-    project
-        .run(&["--dry-run"])
-        .code(0)
-        .omits("clamped")
-        .omits("below");
+    project.run(&["--dry-run"]).code(0).omits("clamped").omits("below");
 }
 
 #[test]
@@ -159,10 +138,7 @@ fn a_bad_file_is_refused_with_its_line_and_the_cure() {
         project.settings(toml);
         for args in [&[][..], &["config"]] {
             let said = project.refused(args, "config");
-            assert!(
-                said.starts_with(".abcd/config.toml:2: ") && said.contains(words),
-                "{said}"
-            );
+            assert!(said.starts_with(".abcd/config.toml:2: ") && said.contains(words), "{said}");
         }
     }
 }
@@ -171,22 +147,13 @@ fn a_bad_file_is_refused_with_its_line_and_the_cure() {
 fn a_set_that_cannot_review_is_refused_by_a_run_and_listed_with_a_warning() {
     let project = Project::new();
     project.settings("review.reviewers = ['midle']");
-    assert!(
-        project
-            .refused(&[], "review")
-            .contains("did you mean `middle`")
-    );
+    assert!(project.refused(&[], "review").contains("did you mean `middle`"));
     let ran = project.run(&["config"]).code(0);
-    ran.prints("midle (no such class)")
-        .says("a run would be refused");
+    ran.prints("midle (no such class)").says("a run would be refused");
     assert_eq!(project.json(&["config"], 0)["refusal"]["stage"], "review");
 
     project.settings("review.judge = 'top'");
-    assert!(
-        project
-            .refused(&[], "review")
-            .contains("implement calibrate")
-    );
+    assert!(project.refused(&[], "review").contains("implement calibrate"));
     project.settings("").machine(&format!(
         "[models.classes]\nmiddle = 'strict/dear'\nbelow = 'stub/b'\n{}allow = ['cheap-*']",
         project.stub_provider("strict")
@@ -203,10 +170,7 @@ fn settings_as_people_type_them_work() {
             &["stub/top-1", "stub/below-1"][..],
         ),
         ("[review]\nreviewers = \"middle\"", &["stub/middle-1"]),
-        (
-            "review.reviewers.Ruthless-Reviewer = 'below, top'",
-            &["stub/below-1", "stub/top-1"],
-        ),
+        ("review.reviewers.Ruthless-Reviewer = 'below, top'", &["stub/below-1", "stub/top-1"]),
     ] {
         assert_eq!(asked(project.settings(toml), &[]), models, "{toml}");
     }
@@ -220,35 +184,15 @@ fn settings_as_people_type_them_work() {
 fn set_changes_one_value_and_keeps_comments_and_line_endings() {
     let project = Project::new();
     let text = "\u{feff}# ours\r\n[review]\r\nfixer = \"top\" # dear\r\n";
-    project.write(
-        FILE,
-        Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)),
-    );
-    let ran = project
-        .run(&["config", "set", "review.fixer", "Below"])
-        .code(0);
+    project.write(FILE, Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)));
+    let ran = project.run(&["config", "set", "review.fixer", "Below"]).code(0);
     ran.prints(FILE).prints("below (stub/below-1)");
-    assert_eq!(
-        project.read(FILE),
-        "# ours\r\n[review]\r\nfixer = \"below\" # dear\r\n"
-    );
+    assert_eq!(project.read(FILE), "# ours\r\n[review]\r\nfixer = \"below\" # dear\r\n");
 
-    project
-        .run(&["config", "set", "review.reviewers", "top, smallest"])
-        .code(0);
-    project
-        .run(&[
-            "config",
-            "set",
-            "review.reviewers.security-reviewer",
-            "below",
-        ])
-        .code(0);
+    project.run(&["config", "set", "review.reviewers", "top, smallest"]).code(0);
+    project.run(&["config", "set", "review.reviewers.security-reviewer", "below"]).code(0);
     assert_eq!(asked(&project, &[]), ["stub/top-1", "stub/smallest-1"]);
-    assert_eq!(
-        entry(&project, "review.reviewers.security-reviewer")["value"],
-        json!(["below"])
-    );
+    assert_eq!(entry(&project, "review.reviewers.security-reviewer")["value"], json!(["below"]));
 }
 
 #[test]
@@ -261,20 +205,10 @@ fn set_makes_the_machines_file_outside_a_repository_and_keeps_a_link_to_it() {
             .refused(&["config", "set", "pace.fix_rounds", "1"], "repository")
             .contains("--machine")
     );
-    project
-        .run(&["config", "set", "pace.max_calls", "9", "--machine"])
-        .code(0);
+    project.run(&["config", "set", "pace.max_calls", "9", "--machine"]).code(0);
     fs::rename(&file, &kept).unwrap();
     symlink(&kept, &file).unwrap();
-    project
-        .run(&[
-            "config",
-            "set",
-            "models.classes.local",
-            "ollama/qwen3.5",
-            "--machine",
-        ])
-        .code(0);
+    project.run(&["config", "set", "models.classes.local", "ollama/qwen3.5", "--machine"]).code(0);
     assert!(file.is_symlink());
     assert_eq!(
         fs::read_to_string(kept).unwrap(),
@@ -285,15 +219,10 @@ fn set_makes_the_machines_file_outside_a_repository_and_keeps_a_link_to_it() {
 #[test]
 fn set_says_when_another_layer_decides() {
     let project = Project::new();
-    project
-        .machine("pace.budget_usd = 2")
-        .settings("pace.fix_rounds = 1");
+    project.machine("pace.budget_usd = 2").settings("pace.fix_rounds = 1");
     let written = project.json(&["config", "set", "pace.fix_rounds", "5", "--machine"], 0);
     assert_eq!(written["settings"][0]["layer"], "repository");
-    (project
-        .run(&["config", "set", "pace.budget_usd", "9"])
-        .code(0))
-    .says("cannot raise");
+    (project.run(&["config", "set", "pace.budget_usd", "9"]).code(0)).says("cannot raise");
 }
 
 #[test]
@@ -302,45 +231,18 @@ fn a_refused_set_writes_nothing() {
     project.settings("review.fixer = 'top'");
     let before = files(&project);
     for (args, stage, words) in [
-        (
-            &["review.reviewer", "top"][..],
-            "config",
-            "did you mean `reviewers`",
-        ),
-        (
-            &["review.reviewers", "midle"],
-            "review",
-            "did you mean `middle`",
-        ),
+        (&["review.reviewer", "top"][..], "config", "did you mean `reviewers`"),
+        (&["review.reviewers", "midle"], "review", "did you mean `middle`"),
         (&["review.reviewers", ""], "review", "is empty"),
-        (
-            &["review.reviewers.nobody", "top"],
-            "review",
-            "unknown role",
-        ),
-        (
-            &["review.fixer", "nobody", "--machine"],
-            "review",
-            "unknown class",
-        ),
+        (&["review.reviewers.nobody", "top"], "review", "unknown role"),
+        (&["review.fixer", "nobody", "--machine"], "review", "unknown class"),
         (&["pace.sub_agents", "-1"], "config", "a whole number"),
         (&["models.classes.top", "stub/x"], "config", "add --machine"),
-        (
-            &["review.max_reviewers", "9", "--machine"],
-            "config",
-            "from 1 to 8",
-        ),
-        (
-            &["providers.stub.api_key_env", "sk-secret", "--machine"],
-            "config",
-            "never the key",
-        ),
+        (&["review.max_reviewers", "9", "--machine"], "config", "from 1 to 8"),
+        (&["providers.stub.api_key_env", "sk-secret", "--machine"], "config", "never the key"),
     ] {
         let said = project.refused(&[&["config", "set"], args].concat(), stage);
-        assert!(
-            said.contains(words) && !said.contains("sk-secret"),
-            "{said}"
-        );
+        assert!(said.contains(words) && !said.contains("sk-secret"), "{said}");
         assert_eq!(files(&project), before, "{args:?}");
     }
 }
@@ -350,9 +252,7 @@ fn set_mends_faults_one_at_a_time() {
     let project = Project::new();
     project.settings("[review]\nreviewers = 'nobody'\nfixer = 'nobody'\n[pace]\ntimeout = 15\n");
     let set = |key, value| project.run(&["config", "set", key, value]);
-    set("review.reviewers.security-reviewer", "top")
-        .code(2)
-        .says("pace.timeout");
+    set("review.reviewers.security-reviewer", "top").code(2).says("pace.timeout");
     set("pace.timeout", "15m").code(0).says("unknown class");
     set("review.reviewers", "top").code(0).says("unknown class");
     set("review.fixer", "top").code(0).omits("refused");
@@ -366,21 +266,12 @@ fn init_writes_a_starter_that_changes_nothing_and_never_replaces_a_file() {
     put(&project.repo.join("deep/file"), "");
     project.run(&["-C", "deep", "init"]).code(0).prints(FILE);
     assert_eq!(project.json(&["config"], 0), before);
-    assert_eq!(
-        project.json(&["init"], 0),
-        json!({"written": [], "unchanged": [FILE]})
-    );
+    assert_eq!(project.json(&["init"], 0), json!({"written": [], "unchanged": [FILE]}));
 
-    project
-        .run(&["config", "set", "review.reviewers", "top"])
-        .code(0);
+    project.run(&["config", "set", "review.reviewers", "top"]).code(0);
     let edited = project.read(FILE);
     assert!(edited.contains("# Who fixes") && edited.contains("\nreviewers = [\"top\"]\n"));
-    assert!(
-        project
-            .refused(&["init"], "config")
-            .contains("already there")
-    );
+    assert!(project.refused(&["init"], "config").contains("already there"));
     assert_eq!(project.read(FILE), edited);
 }
 
@@ -391,11 +282,7 @@ fn nothing_is_written_through_a_link_out_of_the_repository() {
     fs::create_dir(&outside).unwrap();
     symlink(&outside, project.repo.join(".abcd")).unwrap();
     for args in [&["init"][..], &["config", "set", "pace.fix_rounds", "1"]] {
-        assert!(
-            project
-                .refused(args, "config")
-                .contains("outside the repository")
-        );
+        assert!(project.refused(args, "config").contains("outside the repository"));
     }
     assert_eq!(outside.read_dir().unwrap().count(), 0);
 }

@@ -7,20 +7,10 @@ const SIGNERS: &str = ".abcd/allowed_signers";
 /// `main` lists Alice, whose branch has passed.
 fn team() -> Project {
     let project = Project::new();
-    let line = project
-        .sign_as("alice")
-        .replacen(' ', " namespaces=\"git,abcd-verdict\" ", 1);
-    project.commit_on_main(
-        SIGNERS,
-        &format!("\u{feff}# The team\r\n{}\r\n", line.trim()),
-    );
-    project
-        .policy("[review]\nchecks = ['test -d /tmp']")
-        .with_origin();
-    project
-        .agent("typed pass low:app.txt:3:PrivateWords")
-        .run(&["--trust-checks"])
-        .code(0);
+    let line = project.sign_as("alice").replacen(' ', " namespaces=\"git,abcd-verdict\" ", 1);
+    project.commit_on_main(SIGNERS, &format!("\u{feff}# The team\r\n{}\r\n", line.trim()));
+    project.policy("[review]\nchecks = ['test -d /tmp']").with_origin();
+    project.agent("typed pass low:app.txt:3:PrivateWords").run(&["--trust-checks"]).code(0);
     project
 }
 
@@ -48,27 +38,16 @@ fn a_pass_travels_to_a_fresh_clone_without_its_words() {
     let mut project = team();
     in_ci(&mut project).code(1).prints("no shared summary");
     project.run(&["hook", "install"]).code(0);
-    let reference = project.json(&["share"], 0)["ref"]
-        .as_str()
-        .unwrap()
-        .to_owned();
+    let reference = project.json(&["share"], 0)["ref"].as_str().unwrap().to_owned();
     assert_eq!(project.json(&["share"], 0)["ref"], reference);
-    let summary = project.git(&[
-        "-C",
-        "../origin",
-        "show",
-        &format!("{reference}:summary.json"),
-    ]);
+    let summary = project.git(&["-C", "../origin", "show", &format!("{reference}:summary.json")]);
     assert!(
         summary.contains("stub/middle-1")
             && !summary.contains("PrivateWords")
             && !summary.contains("/tmp")
     );
     project.reword("Other words");
-    assert_eq!(
-        in_ci(&mut project).code(0).json()["signer"],
-        "alice@example.com"
-    );
+    assert_eq!(in_ci(&mut project).code(0).json()["signer"], "alice@example.com");
     assert_eq!(project.calls().len(), 4);
 }
 
@@ -80,13 +59,7 @@ fn an_incremental_pass_travels_with_what_it_builds_on() {
     assert!(project.json(&["--incremental"], 0)["since"].is_string());
     project.squash().git(&["checkout", "-q", "-b", "feature"]);
     project.run(&["share"]).code(0);
-    assert_eq!(
-        in_ci(&mut project).code(0).json()["runs"]
-            .as_array()
-            .unwrap()
-            .len(),
-        2
-    );
+    assert_eq!(in_ci(&mut project).code(0).json()["runs"].as_array().unwrap().len(), 2);
 }
 
 #[test]
@@ -100,21 +73,12 @@ fn a_colleagues_later_failure_wins_and_both_can_share_at_once() {
     project.enter_clone(&["-b", "feature"]);
     project.sign_as("bob");
     project.agent("fail").run(&["--no-fix"]).code(1);
-    let mut bobs = project
-        .command(&["share"])
-        .stdout(std::process::Stdio::null())
-        .spawn()
-        .unwrap();
+    let mut bobs = project.command(&["share"]).stdout(std::process::Stdio::null()).spawn().unwrap();
     project.repo = laptop;
     project.run(&["share"]).code(0);
     assert!(bobs.wait().unwrap().success());
-    in_ci(&mut project)
-        .code(1)
-        .prints("which bob@example.com shared");
-    assert_eq!(
-        [project.standing(&[]), project.standing(&["--shared"])],
-        ["passed", "failed"]
-    );
+    in_ci(&mut project).code(1).prints("which bob@example.com shared");
+    assert_eq!([project.standing(&[]), project.standing(&["--shared"])], ["passed", "failed"]);
 }
 
 const SHARE_AGAIN: &str = "until you run `implement share` again";
@@ -138,10 +102,7 @@ fn a_shared_pass_that_then_fails_is_taken_back_from_any_branch() {
         project.run(&["share"]).code(0);
         project.run(&["doctor"]).omits(SHARE_AGAIN);
         project.agent("fail 'app.txt:3 a bug'");
-        project
-            .run(&["--no-fix", "--again"])
-            .code(1)
-            .says(SHARE_AGAIN);
+        project.run(&["--no-fix", "--again"]).code(1).says(SHARE_AGAIN);
         let repeated = project.run(&["--no-fix"]).code(1);
         assert_eq!(repeated.stderr.matches(SHARE_AGAIN).count(), 1);
         assert_sharing_again_takes_it_back(&mut project, branch);
@@ -165,9 +126,7 @@ fn a_failure_in_the_background_says_to_share_again() {
 fn a_shared_pass_whose_dismissal_is_undone_is_taken_back() {
     for (undone_on, shared_from) in [("feature", "feature"), ("main", "main")] {
         let mut project = Project::new();
-        project
-            .commit_on_main(SIGNERS, &project.sign_as("alice"))
-            .with_origin();
+        project.commit_on_main(SIGNERS, &project.sign_as("alice")).with_origin();
         project.run(&["--no-fix"]).code(1);
         project.run(&["dismiss", "F1", "--reason", "Fine."]).code(0);
         project.run(&["share"]).code(0);
@@ -181,9 +140,7 @@ fn a_shared_pass_whose_dismissal_is_undone_is_taken_back() {
 #[test]
 fn a_shared_pass_of_a_secret_is_taken_back_when_its_dismissal_is_undone() {
     let mut project = Project::new();
-    project
-        .commit_on_main(SIGNERS, &project.sign_as("alice"))
-        .with_origin();
+    project.commit_on_main(SIGNERS, &project.sign_as("alice")).with_origin();
     project.agent("pass").commit(".env", "A=1\n");
     project.run(&["--no-fix"]).code(1);
     project.run(&["dismiss", "O1", "--reason", "Fine."]).code(0);
@@ -261,9 +218,7 @@ fn only_the_targets_signers_count_and_only_for_the_change_they_signed() {
     let line = project.sign_as("mallory");
     project.run(&[]).code(0);
     project.run(&["share"]).code(0);
-    in_ci(&mut project)
-        .code(1)
-        .prints("not listed in origin/main");
+    in_ci(&mut project).code(1).prints("not listed in origin/main");
     project.commit(SIGNERS, line);
     project.run(&[]).code(0);
     project.run(&["share"]).code(0);
@@ -278,22 +233,11 @@ fn a_strangers_refs_neither_pass_nor_block_anything() {
     project.agent("fail").run(&["--no-fix", "--again"]).code(1);
     project.run(&["share"]).code(0);
     project.git(&["checkout", "-q", "-b", "junk"]);
-    project.commit(
-        "summary.json",
-        r#"{"version": 1, "terms": [], "verdicts": [[7, {}]]}"#,
-    );
-    for (object, name) in [
-        ("HEAD", "a"),
-        ("HEAD:app.txt", "b"),
-        ("HEAD^{tree}", "c/d"),
-        ("main", "e"),
-    ] {
-        project
-            .push(&format!(
-                "{}:refs/abcd/verdicts/{name}",
-                project.rev(object)
-            ))
-            .code(0);
+    project.commit("summary.json", r#"{"version": 1, "terms": [], "verdicts": [[7, {}]]}"#);
+    for (object, name) in
+        [("HEAD", "a"), ("HEAD:app.txt", "b"), ("HEAD^{tree}", "c/d"), ("main", "e")]
+    {
+        project.push(&format!("{}:refs/abcd/verdicts/{name}", project.rev(object))).code(0);
     }
     in_ci(&mut project).code(0).prints("ignored 4 refs");
 }
@@ -302,33 +246,18 @@ fn a_strangers_refs_neither_pass_nor_block_anything() {
 fn a_shared_pass_is_held_to_the_policy() {
     let mut project = team();
     project.run(&["share"]).code(0);
-    project
-        .commit_on_main(".abcd/config.toml", "[review]\nreviewers = 'top'")
-        .push("main")
-        .code(0);
+    project.commit_on_main(".abcd/config.toml", "[review]\nreviewers = 'top'").push("main").code(0);
     assert_eq!(in_ci(&mut project).code(1).json()["status"], "partial");
 }
 
 #[test]
 fn what_keeps_it_from_sharing_or_fetching_is_named() {
     let project = Project::new();
-    assert!(
-        project
-            .refused(&["share"], "repository")
-            .contains("no remote")
-    );
+    assert!(project.refused(&["share"], "repository").contains("no remote"));
     project.with_origin().refused(&["share"], "state");
     project.run(&[]).code(0);
-    assert!(
-        project
-            .refused(&["share"], "repository")
-            .contains("abcd.signingKey")
-    );
-    assert!(
-        project
-            .refused(&["share", "--remote", "orign"], "repository")
-            .contains("origin")
-    );
+    assert!(project.refused(&["share"], "repository").contains("abcd.signingKey"));
+    assert!(project.refused(&["share", "--remote", "orign"], "repository").contains("origin"));
     project.git(&["remote", "set-url", "origin", "../gone"]);
     project.refused(&["verify", "--shared"], "repository");
 }
@@ -344,16 +273,11 @@ fn a_summary_of_version_1_is_still_read() {
         ))
         .unwrap()
     };
-    project
-        .commit_on_main(SIGNERS, &fixture("allowed_signers"))
-        .with_origin();
+    project.commit_on_main(SIGNERS, &fixture("allowed_signers")).with_origin();
     project.git(&["checkout", "-q", "-b", "parcel"]);
     for name in ["summary.json", "summary.sig"] {
         project.commit(name, fixture(name));
     }
     project.push("HEAD:refs/abcd/verdicts/first").code(0);
-    assert_eq!(
-        in_ci(&mut project).code(0).json()["signer"],
-        "alice@example.com"
-    );
+    assert_eq!(in_ci(&mut project).code(0).json()["signer"], "alice@example.com");
 }

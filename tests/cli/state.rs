@@ -15,22 +15,14 @@ const SILENT: &str = "is security-reviewer 1 && exit 1; honest";
 
 /// Puts a state where its run would have it.
 fn plant(project: &Project, state: &str) -> PathBuf {
-    let run = serde_json::from_str::<Value>(state).unwrap()["run"]
-        .as_str()
-        .unwrap()
-        .to_owned();
-    let path = project
-        .repo
-        .join(".git/abcd/runs")
-        .join(run)
-        .join("state.json");
+    let run = serde_json::from_str::<Value>(state).unwrap()["run"].as_str().unwrap().to_owned();
+    let path = project.repo.join(".git/abcd/runs").join(run).join("state.json");
     put(&path, state);
     path
 }
 
 fn schema_1(project: &Project) -> String {
-    V1.replace(&"1".repeat(40), &project.rev("main"))
-        .replace(&"2".repeat(40), &project.rev("HEAD"))
+    V1.replace(&"1".repeat(40), &project.rev("main")).replace(&"2".repeat(40), &project.rev("HEAD"))
 }
 
 #[test]
@@ -50,17 +42,8 @@ fn a_run_keeps_its_settings_and_only_pace_flags_change_it() {
         .settings("not even [toml")
         .machine("[models.classes]\nmiddle = 'stub/other'")
         .agent(HONEST);
-    let record = project.json(
-        &[
-            "--reviewers",
-            "Middle, below",
-            "--base",
-            "main",
-            "--sub-agents",
-            "1",
-        ],
-        0,
-    );
+    let record =
+        project.json(&["--reviewers", "Middle, below", "--base", "main", "--sub-agents", "1"], 0);
     assert_eq!(record["pace"]["sub_agents"]["layer"], "flag");
     assert!(project.calls().iter().all(|call| !call.contains("other")));
 }
@@ -68,20 +51,14 @@ fn a_run_keeps_its_settings_and_only_pace_flags_change_it() {
 #[test]
 fn a_moved_branch_abandons_the_run_and_says_how_to_recover_its_fixes() {
     let project = Project::new();
-    let old = project
-        .agent("[ $ROUND = 2 ] && exit 1; honest")
-        .json(&[], 4);
+    let old = project.agent("[ $ROUND = 2 ] && exit 1; honest").json(&[], 4);
     project.commit("more.txt", "more\n");
     let ran = project.agent("pass").run(&[]).code(0).says("abandoned");
     assert_eq!(
         project.json(&["status", "--run", old["run"].as_str().unwrap()], 0)["status"],
         "abandoned"
     );
-    let (_, command) = ran
-        .stderr
-        .lines()
-        .find_map(|line| line.split_once(": git "))
-        .unwrap();
+    let (_, command) = ran.stderr.lines().find_map(|line| line.split_once(": git ")).unwrap();
     project.git(&command.split(' ').collect::<Vec<_>>());
     assert!(!project.read("app.txt").contains("BUG"));
     project.run(&["status"]).code(0).prints("stale");
@@ -102,16 +79,9 @@ fn each_branch_resumes_its_own_run() {
 fn a_second_process_is_told_who_holds_the_run_and_other_worktrees_go_on() {
     let mut project = Project::new();
     project.agent("[ -e second ] || { touch $T/started; wait_for go; }; pass");
-    let mut first = project
-        .command(&["-q"])
-        .stdout(Stdio::null())
-        .spawn()
-        .unwrap();
+    let mut first = project.command(&["-q"]).stdout(Stdio::null()).spawn().unwrap();
     project.wait_for("started");
-    project
-        .run(&[])
-        .code(3)
-        .says(&format!("process {}", first.id()));
+    project.run(&[]).code(3).says(&format!("process {}", first.id()));
     project.run(&["abort"]).code(3);
     let running = project.record();
     assert_eq!(running["status"], "running");
@@ -131,13 +101,8 @@ fn looking_writes_nothing() {
     let project = Project::new();
     project.agent(SILENT).run(&[]).code(4);
     let before = project.stored();
-    for command in [
-        &["status"][..],
-        &["status", "--all"],
-        &["record"],
-        &["verify"],
-        &["--dry-run"],
-    ] {
+    for command in [&["status"][..], &["status", "--all"], &["record"], &["verify"], &["--dry-run"]]
+    {
         assert!(project.run(command).exit < Some(2));
     }
     assert!(before == project.stored());
@@ -151,25 +116,14 @@ fn schema_1_is_migrated_in_memory_and_written_only_by_the_process_that_advances_
     let record = project.record();
     let seat = &record["rounds"][0]["reviewers"][0];
     assert_eq!(
-        json!([
-            record["schema_version"],
-            record["pace"]["sub_agents"]["value"]
-        ]),
+        json!([record["schema_version"], record["pace"]["sub_agents"]["value"]]),
         json!([2, 2])
     );
     assert_eq!(
-        json!([
-            seat["index"],
-            seat["class"],
-            seat["model_asked"],
-            seat["passed"]
-        ]),
+        json!([seat["index"], seat["class"], seat["model_asked"], seat["passed"]]),
         json!([0, null, null, true])
     );
-    assert_eq!(
-        seat["return"],
-        json!(path.with_file_name("round-1/ruthless-reviewer/return.md"))
-    );
+    assert_eq!(seat["return"], json!(path.with_file_name("round-1/ruthless-reviewer/return.md")));
     assert_eq!(fs::read_to_string(&path).unwrap(), old);
 
     let done = project.agent("pass").json(&[], 0);
@@ -178,10 +132,7 @@ fn schema_1_is_migrated_in_memory_and_written_only_by_the_process_that_advances_
         json!([record["run"], null])
     );
     assert_eq!(project.calls(), ["security-reviewer 0 1 stub/middle-1"]);
-    assert_eq!(
-        fs::read_to_string(path.with_file_name("state.v1.json")).unwrap(),
-        old
-    );
+    assert_eq!(fs::read_to_string(path.with_file_name("state.v1.json")).unwrap(), old);
 }
 
 #[test]
@@ -213,10 +164,7 @@ fn schema_2_as_first_released_opens_whole() {
     for state in [V2, V2_PIPELINE] {
         let project = Project::new();
         plant(&project, state);
-        assert!(is_within(
-            &serde_json::from_str(state).unwrap(),
-            &project.record()
-        ));
+        assert!(is_within(&serde_json::from_str(state).unwrap(), &project.record()));
     }
 }
 
@@ -244,10 +192,7 @@ fn an_unfinished_run_of_schema_2_resumes_with_its_answers() {
 #[test]
 fn a_newer_or_damaged_state_is_refused_and_left_untouched() {
     for (state, words) in [
-        (
-            V1.replace("\"schema_version\": 1", "\"schema_version\": 7"),
-            "version 7",
-        ),
+        (V1.replace("\"schema_version\": 1", "\"schema_version\": 7"), "version 7"),
         (V1[..200].to_owned(), "damaged"),
     ] {
         let project = Project::new();

@@ -9,8 +9,7 @@ const ONE_SEES: &str = "if is fixer || is ruthless-reviewer 0; then honest; fi; 
 
 fn reviewer<'a>(stats: &'a Value, role: &str, model: &str) -> &'a Value {
     let mut all = stats["reviewers"].as_array().unwrap().iter();
-    all.find(|it| it["role"] == role && it["model"] == model)
-        .unwrap()
+    all.find(|it| it["role"] == role && it["model"] == model).unwrap()
 }
 
 /// A record with no more fields than `stats` needs, in which `middle` made one catch.
@@ -42,22 +41,12 @@ fn a_real_run_is_counted_and_a_mark_gives_precision() {
     let before = project.stored();
     let stats = project.json(&["stats"], 0);
     let middle = reviewer(&stats, "ruthless-reviewer", "stub/middle-1");
-    let counts = [
-        "rounds",
-        "failed",
-        "findings",
-        "applied",
-        "rejected",
-        "sole_catches",
-    ];
+    let counts = ["rounds", "failed", "findings", "applied", "rejected", "sole_catches"];
     assert_eq!(counts.map(|key| &middle[key]), [2, 1, 1, 1, 0, 1]);
     assert_eq!(middle["cost_usd"], Value::Null);
     let below = reviewer(&stats, "ruthless-reviewer", "stub/below-1");
     assert_eq!(below["applied_rate"]["value"], Value::Null);
-    assert_eq!(
-        [&stats["pairs"][0]["agreement"], &stats["pairs"][0]["kappa"]],
-        [0.5, 0.0]
-    );
+    assert_eq!([&stats["pairs"][0]["agreement"], &stats["pairs"][0]["kappa"]], [0.5, 0.0]);
     assert_eq!(stats["pairs"][1]["kappa"], Value::Null);
     (project.run(&["stats"]).code(0))
         .prints("28 more rounds")
@@ -67,10 +56,7 @@ fn a_real_run_is_counted_and_a_mark_gives_precision() {
     assert_eq!(project.stored(), before);
 
     project.run(&["mark", "F1", "false"]).code(0);
-    project
-        .run(&["stats"])
-        .prints("precision (marks)")
-        .prints("0/1 = 0% (0-79)");
+    project.run(&["stats"]).prints("precision (marks)").prints("0/1 = 0% (0-79)");
 }
 
 #[test]
@@ -88,21 +74,12 @@ fn saved_records_need_no_repository_and_give_advice() {
     let project = Project::empty();
     let files: Vec<String> = (0..42).map(|number| format!("{number}.json")).collect();
     for (number, file) in files.iter().enumerate() {
-        project.write(
-            file,
-            format!("\u{feff}{:#}\n", saved(number)).replace('\n', "\r\n"),
-        );
+        project.write(file, format!("\u{feff}{:#}\n", saved(number)).replace('\n', "\r\n"));
     }
-    let args: Vec<&str> = ["stats"]
-        .into_iter()
-        .chain(files.iter().map(String::as_str))
-        .collect();
+    let args: Vec<&str> = ["stats"].into_iter().chain(files.iter().map(String::as_str)).collect();
     let advice = "below found nothing that middle missed in 42 rounds and cost 31% of the total";
     project.run(&args).code(0).prints(advice);
-    project
-        .run(&args[..30])
-        .prints("1 more round needed")
-        .omits("found nothing");
+    project.run(&args[..30]).prints("1 more round needed").omits("found nothing");
 }
 
 #[test]
@@ -112,14 +89,8 @@ fn a_run_counts_once_by_its_most_advanced_copy() {
     project.write("../early.json", project.record().to_string());
     project.run(&["fix"]).code(0);
     project.write("../late.json", project.record().to_string());
-    for [first, second] in [
-        ["../early.json", "../late.json"],
-        ["../late.json", "../early.json"],
-    ] {
-        assert_eq!(
-            project.json(&["stats", first, second, first], 0),
-            project.json(&["stats"], 0)
-        );
+    for [first, second] in [["../early.json", "../late.json"], ["../late.json", "../early.json"]] {
+        assert_eq!(project.json(&["stats", first, second, first], 0), project.json(&["stats"], 0));
     }
 }
 
@@ -171,41 +142,25 @@ fn damaged_and_newer_runs_are_named_and_old_ones_migrated() {
 fn since_takes_a_date_or_a_time_and_a_slip_is_refused() {
     let project = Project::empty();
     project.write("a.json", saved(0).to_string());
-    for (since, runs) in [
-        ("2026-09-29", 1),
-        ("2026-10-03", 0),
-        ("2026-10-01T09:00Z", 1),
-        ("2026-10-01T09:01Z", 0),
-    ] {
+    for (since, runs) in
+        [("2026-09-29", 1), ("2026-10-03", 0), ("2026-10-01T09:00Z", 1), ("2026-10-01T09:01Z", 0)]
+    {
         assert_eq!(
             project.json(&["stats", "a.json", "--since", since], 0)["runs"],
             runs,
             "{since}"
         );
     }
-    assert!(
-        project
-            .refused(&["stats", "--since", "01/02/2026"], "usage")
-            .contains("2026-10-01")
-    );
-    assert!(
-        project
-            .refused(&["stats", "a.json", "b.json"], "usage")
-            .contains("b.json")
-    );
+    assert!(project.refused(&["stats", "--since", "01/02/2026"], "usage").contains("2026-10-01"));
+    assert!(project.refused(&["stats", "a.json", "b.json"], "usage").contains("b.json"));
 }
 
 #[test]
 fn names_from_a_saved_record_stay_text() {
     let project = Project::empty();
-    let hostile = saved(0)
-        .to_string()
-        .replace("below", "<script>\\u001b[2J`<img>`");
+    let hostile = saved(0).to_string().replace("below", "<script>\\u001b[2J`<img>`");
     project.write("a.json", hostile.replace("\"r\"", "\"\\\"><script>\""));
-    project
-        .run(&["stats", "a.json"])
-        .code(0)
-        .prints("<script>\u{fffd}[2J");
+    project.run(&["stats", "a.json"]).code(0).prints("<script>\u{fffd}[2J");
     (project.run(&["stats", "a.json", "--html"]).code(0))
         .prints("&lt;script&gt;")
         .prints("<svg")

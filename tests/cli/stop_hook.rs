@@ -38,10 +38,7 @@ fn findings_are_handed_back_until_they_are_mended_and_committing_is_free() {
     let project = Project::new();
     assert!(stop(&project, false).unwrap().contains("app.txt:3"));
     project.write("app.txt", "one\ntwo\nthree\nfour\n");
-    assert_eq!(
-        answer(&project, json!({"stop_hook_active": true})),
-        Value::Null
-    );
+    assert_eq!(answer(&project, json!({"stop_hook_active": true})), Value::Null);
     project.git(&["commit", "-qam", "Mend"]);
     assert_eq!(answer(&project, json!({})), Value::Null);
     assert_eq!(project.calls().len(), 8);
@@ -92,9 +89,7 @@ fn the_user_hears_whenever_the_work_was_not_reviewed() {
 #[test]
 fn a_committed_secret_is_not_met_with_silence() {
     let project = Project::new();
-    project
-        .agent("pass")
-        .commit(".env", "TOKEN=dummy-value-0123456789\n");
+    project.agent("pass").commit(".env", "TOKEN=dummy-value-0123456789\n");
     assert!(message(&project, false).contains("not passed"));
 }
 
@@ -115,12 +110,7 @@ fn the_work_in_the_events_directory_is_reviewed() {
     let moved = answer(&project, json!({"cwd": project.top.join("second")}));
     assert!(moved["reason"].as_str().unwrap().contains("app.txt:3"));
     let gone = answer(&project, json!({"cwd": project.top.join("gone")}));
-    assert!(
-        gone["systemMessage"]
-            .as_str()
-            .unwrap()
-            .contains("not reviewed")
-    );
+    assert!(gone["systemMessage"].as_str().unwrap().contains("not reviewed"));
 }
 
 #[test]
@@ -142,10 +132,7 @@ fn whatever_the_agent_cannot_mend_lets_it_stop() {
     assert_eq!(stop(project.settings("not toml"), false), None);
     assert_eq!(stop(&Project::empty(), false), None);
     let project = Project::new();
-    assert_eq!(
-        stop(project.agent("typed needs_input high:app.txt:3:Why"), false),
-        None
-    );
+    assert_eq!(stop(project.agent("typed needs_input high:app.txt:3:Why"), false), None);
     assert_eq!(project.record()["status"], "failed");
     Ran::of(&mut project.shell("implement hook stop --unknown || test $? != 2")).code(0);
 }
@@ -159,27 +146,20 @@ fn init_adds_its_entries_once_and_keeps_all_else() {
     );
     project.write(".codex/config.toml", "# Ours.\nmodel = 'x'");
     for _ in 0..2 {
-        project
-            .run(&["init", "--agent", "claude", "--mcp", "--stop-hook"])
-            .code(0);
+        project.run(&["init", "--agent", "claude", "--mcp", "--stop-hook"]).code(0);
         project.run(&["init", "--agent", "codex", "--mcp"]).code(0);
     }
     let read = |path| serde_json::from_str::<Value>(&project.read(path)).unwrap();
     let settings = read(".claude/settings.json");
     assert_eq!(settings["model"], "opus");
     assert_eq!(settings["hooks"]["Stop"].as_array().unwrap().len(), 2);
-    assert_eq!(
-        read(".mcp.json")["mcpServers"]["implement"]["args"],
-        json!(["mcp"])
-    );
+    assert_eq!(read(".mcp.json")["mcpServers"]["implement"]["args"], json!(["mcp"]));
     let codex = project.read(".codex/config.toml");
     let start = "# Ours.\nmodel = 'x'\n\n[mcp_servers.implement]\ncommand = \"implement\"\nargs = [\"mcp\"]\n";
     assert!(codex.starts_with(start), "{codex}");
     project.write("opencode.json", "{ // mine\n}");
     assert!(
-        project
-            .refused(&["init", "--agent", "opencode", "--mcp"], "config")
-            .contains("comments")
+        project.refused(&["init", "--agent", "opencode", "--mcp"], "config").contains("comments")
     );
     assert!(!project.repo.join(".opencode").exists());
 }
@@ -201,20 +181,8 @@ fn codex_is_told_to_give_our_server_the_keys_and_the_places_of_the_settings() {
         let settings: Value = toml::from_str(&text).unwrap();
         let server = &settings["mcp_servers"]["implement"];
         assert_eq!(server["command"], "/opt/implement");
-        for name in [
-            "MINE",
-            "OWN_KEY",
-            "OPENROUTER_API_KEY",
-            "XDG_STATE_HOME",
-            "HTTPS_PROXY",
-        ] {
-            assert!(
-                server["env_vars"]
-                    .as_array()
-                    .unwrap()
-                    .contains(&json!(name)),
-                "{name}"
-            );
+        for name in ["MINE", "OWN_KEY", "OPENROUTER_API_KEY", "XDG_STATE_HOME", "HTTPS_PROXY"] {
+            assert!(server["env_vars"].as_array().unwrap().contains(&json!(name)), "{name}");
         }
         let hooks: Value = serde_json::from_str(&project.read(".codex/hooks.json")).unwrap();
         assert_eq!(hooks["hooks"]["Stop"][0]["hooks"][0]["timeout"], 1200);
@@ -234,17 +202,9 @@ fn gemini_gets_commands_and_both_entries_in_its_one_file() {
         settings["mcpServers"]["implement"]["env"]["OPENROUTER_API_KEY"],
         "${OPENROUTER_API_KEY:-}"
     );
-    assert_eq!(
-        settings["hooks"]["AfterAgent"][0]["hooks"][0]["timeout"],
-        1_200_000
-    );
+    assert_eq!(settings["hooks"]["AfterAgent"][0]["hooks"][0]["timeout"], 1_200_000);
     let command: Value = toml::from_str(&project.read(".gemini/commands/implement.toml")).unwrap();
-    assert!(
-        command["description"]
-            .as_str()
-            .unwrap()
-            .starts_with("Have this branch")
-    );
+    assert!(command["description"].as_str().unwrap().starts_with("Have this branch"));
     let prompt = command["prompt"].as_str().unwrap();
     assert!(prompt.starts_with("The `implement` program"));
     assert!(prompt.contains("{{args}}") && prompt.contains("ROLE=gemini"));
@@ -270,10 +230,7 @@ fn a_persons_verdicts_and_runs_are_left_as_they_are() {
     project.run(&["--max-calls", "5"]).code(4);
     project.commit("other.txt", "more\n");
     assert_eq!(stop(&project, false), None);
-    assert_eq!(
-        (&project.record()["status"], project.calls().len()),
-        (&json!("unfinished"), 5)
-    );
+    assert_eq!((&project.record()["status"], project.calls().len()), (&json!("unfinished"), 5));
 }
 
 #[test]
@@ -300,10 +257,7 @@ fn what_the_remote_has_is_not_the_agents_work() {
 #[test]
 fn a_snapshots_pass_is_no_answer_once_the_files_have_changed() {
     let project = Project::new();
-    project
-        .write("app.txt", "mended\n")
-        .run(&["--uncommitted"])
-        .code(0);
+    project.write("app.txt", "mended\n").run(&["--uncommitted"]).code(0);
     project.git(&["commit", "-qam", "Mend"]);
     project.run(&["wait"]).code(0);
     project.write("app.txt", "BUG\n").run(&["wait"]).code(4);

@@ -13,10 +13,7 @@ fn staged_reviews_only_the_index_and_leaves_it_alone() {
     assert_eq!(record["base"], project.rev("HEAD"));
     let brief = project.brief("ruthless-reviewer", 0, 1);
     assert!(brief.contains("+staged") && !brief.contains("unstaged"));
-    assert_eq!(
-        index,
-        std::fs::read(project.repo.join(".git/index")).unwrap()
-    );
+    assert_eq!(index, std::fs::read(project.repo.join(".git/index")).unwrap());
     assert_eq!(project.json(&["--staged"], 0)["run"], record["run"]);
     project.run(&["verify"]).code(1);
 }
@@ -70,10 +67,7 @@ fn on_the_default_branch_the_base_is_the_last_pass_or_else_the_parent() {
 #[test]
 fn a_change_to_the_settings_is_warned_of_and_config_ref_ignores_it() {
     let project = Project::new();
-    project.agent("pass").commit(
-        ".abcd/config.toml",
-        "[review]\nroles = ['security-reviewer']\n",
-    );
+    project.agent("pass").commit(".abcd/config.toml", "[review]\nroles = ['security-reviewer']\n");
     let ran = project.run(&[]).code(0);
     assert_eq!(ran.stderr.matches("--config-ref").count(), 1);
     assert_eq!(project.calls().len(), 2);
@@ -89,31 +83,13 @@ fn bad_input_is_refused_with_its_cure_before_any_call() {
     assert!(project.refused(&[], "repository").contains("no commits"));
 
     let project = Project::new();
+    assert!(project.refused(&["--base", "mian"], "repository").contains("`mian`"));
+    assert!(project.refused(&["--base", "HEAD"], "repository").contains("empty"));
+    assert!(project.refused(&["--reviewers", "midle"], "review").contains("middle"));
     assert!(
-        project
-            .refused(&["--base", "mian"], "repository")
-            .contains("`mian`")
+        project.refused(&["--judge", "top"], "review").contains("implement calibrate --judge top")
     );
-    assert!(
-        project
-            .refused(&["--base", "HEAD"], "repository")
-            .contains("empty")
-    );
-    assert!(
-        project
-            .refused(&["--reviewers", "midle"], "review")
-            .contains("middle")
-    );
-    assert!(
-        project
-            .refused(&["--judge", "top"], "review")
-            .contains("implement calibrate --judge top")
-    );
-    assert!(
-        project
-            .refused(&["--route", "fixr=claude"], "review")
-            .contains("fixer")
-    );
+    assert!(project.refused(&["--route", "fixr=claude"], "review").contains("fixer"));
     project.refused(&["--staged", "--uncommitted"], "usage");
     project.refused(&["--task", " "], "usage");
     project.refused(&["--task-file", "absent"], "usage");
@@ -121,11 +97,7 @@ fn bad_input_is_refused_with_its_cure_before_any_call() {
     project.refused(&["receipt", "nowhere/return.md"], "receipt");
     project.refused(&["land"], "state");
 
-    std::fs::write(
-        project.top.join("home/.gitconfig"),
-        "[user]\nuseConfigOnly = true\n",
-    )
-    .unwrap();
+    std::fs::write(project.top.join("home/.gitconfig"), "[user]\nuseConfigOnly = true\n").unwrap();
     assert!(project.refused(&[], "repository").contains("user.email"));
     project.run(&["--no-fix"]).code(1);
 }

@@ -5,19 +5,14 @@ use crate::harness::{Project, Ran};
 /// A line's words, less those with a digit in them, such as commits and times.
 fn steady(line: &str) -> Vec<&str> {
     let words = line.split_whitespace();
-    words
-        .filter(|word| !word.contains(|c: char| c.is_ascii_digit()) && word.len() != 8)
-        .collect()
+    words.filter(|word| !word.contains(|c: char| c.is_ascii_digit()) && word.len() != 8).collect()
 }
 
 #[test]
 fn the_tour_is_steered_to_a_pass_as_the_readme_shows() {
     let mut tour =
         Project::empty().program(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/tour/run.sh"));
-    let ran = Ran::of(
-        tour.current_dir("/")
-            .env("IMPLEMENT", env!("CARGO_BIN_EXE_implement")),
-    );
+    let ran = Ran::of(tour.current_dir("/").env("IMPLEMENT", env!("CARGO_BIN_EXE_implement")));
     let ran = ran
         .code(0)
         .prints("scripts, not models")

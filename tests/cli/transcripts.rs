@@ -65,17 +65,13 @@ impl Transcript {
 
     #[track_caller]
     fn matches(&self, name: &str) {
-        let text = self
-            .text
-            .replace(self.project.top.to_str().unwrap(), "[TOP]");
+        let text = self.text.replace(self.project.top.to_str().unwrap(), "[TOP]");
         let mut runs = HashMap::new();
         let text =
-            Regex::new(r"\d{8}-\d{6}-[0-9a-f]{4}")
-                .unwrap()
-                .replace_all(&text, |id: &Captures| {
-                    let next = runs.len() + 1;
-                    format!("[RUN{}]", runs.entry(id[0].to_owned()).or_insert(next))
-                });
+            Regex::new(r"\d{8}-\d{6}-[0-9a-f]{4}").unwrap().replace_all(&text, |id: &Captures| {
+                let next = runs.len() + 1;
+                format!("[RUN{}]", runs.entry(id[0].to_owned()).or_insert(next))
+            });
         insta::with_settings!({ filters => INCIDENTAL.to_vec(), omit_expression => true, prepend_module_to_snapshot => false }, {
             insta::assert_snapshot!(name, text);
         });
@@ -189,9 +185,7 @@ fn a_host_drives_the_run() {
 fn a_pipeline() {
     let start = || {
         let mut transcript = Transcript::new();
-        transcript
-            .project
-            .write(".abcd/pipelines/api.yaml", PIPELINE);
+        transcript.project.write(".abcd/pipelines/api.yaml", PIPELINE);
         transcript.agent(
             "is doer && echo \"Draft $ROUND.\" && exit; is reviewer 0 && [ $ROUND = 1 ] && fail 'No paging.'; pass",
         );

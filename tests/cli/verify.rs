@@ -11,10 +11,7 @@ fn only_the_newest_verdict_on_the_exact_commit_counts() {
     project.agent("fail").run(&["--again", "--no-fix"]).code(1);
     assert_eq!(project.standing(&[]), "failed");
     project.agent("pass").run(&["--again"]).code(0);
-    project
-        .run(&["verify"])
-        .code(0)
-        .prints("followed a failure");
+    project.run(&["verify"]).code(0).prints("followed a failure");
     let passed = project.rev("HEAD");
     project.git(&["commit", "-q", "--amend", "-m", "Reworded"]);
     assert_eq!(
@@ -27,10 +24,7 @@ fn only_the_newest_verdict_on_the_exact_commit_counts() {
 fn an_objection_in_a_round_that_never_closed_outweighs_an_older_pass() {
     let project = Project::new();
     project.agent("pass").run(&[]).code(0);
-    project
-        .agent("is ruthless-reviewer && fail; exit 1")
-        .run(&["--again"])
-        .code(4);
+    project.agent("is ruthless-reviewer && fail; exit 1").run(&["--again"]).code(4);
     assert_eq!(project.standing(&[]), "failed");
 }
 
@@ -40,44 +34,25 @@ fn passes_must_cover_the_whole_range_in_one_run_or_a_chain() {
     project.agent("pass").commit("b.txt", "b\n");
     project.run(&["--base", "HEAD~1"]).code(0);
     assert_eq!(
-        (
-            project.standing(&[]),
-            project.standing(&["--base", "HEAD~1"])
-        ),
+        (project.standing(&[]), project.standing(&["--base", "HEAD~1"])),
         ("partial".into(), "passed".into())
     );
     project.run(&["--head", "HEAD~1"]).code(0);
-    assert_eq!(
-        project.json(&["verify"], 0)["runs"]
-            .as_array()
-            .unwrap()
-            .len(),
-        2
-    );
-    project
-        .agent("fail")
-        .run(&["--head", "HEAD~1", "--again"])
-        .code(1);
+    assert_eq!(project.json(&["verify"], 0)["runs"].as_array().unwrap().len(), 2);
+    project.agent("fail").run(&["--head", "HEAD~1", "--again"]).code(1);
     assert_eq!(project.standing(&[]), "partial");
 }
 
 #[test]
 fn an_override_is_accepted_and_never_shown_as_a_pass() {
     let project = Project::new();
-    project
-        .agent("fail 'app.txt:3 no'")
-        .run(&["--no-fix"])
-        .code(1);
+    project.agent("fail 'app.txt:3 no'").run(&["--no-fix"]).code(1);
     project.refused(&["override", "--reason", " "], "usage");
     let record = project.json(&["override", "--reason", "a known false alarm"], 0);
     assert_eq!(record["status"], "overridden");
     assert_eq!(record["override"]["by"], "Tester <tester@example.com>");
     for command in ["verify", "status"] {
-        project
-            .run(&[command])
-            .code(0)
-            .prints("a known false alarm")
-            .omits("assed");
+        project.run(&[command]).code(0).prints("a known false alarm").omits("assed");
     }
     project.refused(&["override", "--reason", "again"], "state");
     project.commit("more.txt", "x\n");
@@ -89,19 +64,15 @@ fn the_hook_stops_unverified_pushes_and_keeps_the_users_own() {
     let project = Project::new();
     project.with_origin();
     project.git(&["config", "core.hooksPath", "../hooks"]);
-    let (hook, own) = (
-        project.top.join("hooks/pre-push"),
-        "#!/bin/sh\ncat >> $T/own\ntest ! -e $T/veto\n",
-    );
+    let (hook, own) =
+        (project.top.join("hooks/pre-push"), "#!/bin/sh\ncat >> $T/own\ntest ! -e $T/veto\n");
     project.script(&hook, own);
     project.run(&["hook", "install"]).code(0);
     project.run(&["hook", "install"]).code(0);
 
     project.push("feature").code(1).prints("missing");
     assert!(
-        std::fs::read_to_string(project.top.join("own"))
-            .unwrap()
-            .contains("refs/heads/feature")
+        std::fs::read_to_string(project.top.join("own")).unwrap().contains("refs/heads/feature")
     );
     project.run(&[]).code(0);
     project.push("feature").code(0);
@@ -125,17 +96,11 @@ fn a_hook_that_could_not_be_kept_working_is_not_touched() {
     );
     project.script(&hook, own);
     assert!(
-        project
-            .refused(&["hook", "install"], "repository")
-            .contains("implement hook pre-push")
+        project.refused(&["hook", "install"], "repository").contains("implement hook pre-push")
     );
     assert_eq!(std::fs::read_to_string(&hook).unwrap(), own);
     project.git(&["config", "--global", "core.hooksPath", "~/hooks"]);
-    assert!(
-        project
-            .refused(&["hook", "install"], "repository")
-            .contains("all your repositories")
-    );
+    assert!(project.refused(&["hook", "install"], "repository").contains("all your repositories"));
 }
 
 #[test]
@@ -144,9 +109,7 @@ fn a_tracked_hook_is_not_moved_aside() {
     project.commit(".githooks/pre-push", "#!/bin/sh\n");
     project.git(&["config", "core.hooksPath", ".githooks"]);
     assert!(
-        project
-            .refused(&["hook", "install"], "repository")
-            .contains("a file of the repository")
+        project.refused(&["hook", "install"], "repository").contains("a file of the repository")
     );
     assert_eq!(project.git(&["status", "--short"]), "");
 }
@@ -155,9 +118,7 @@ fn a_tracked_hook_is_not_moved_aside() {
 fn a_pass_from_before_the_base_does_not_cover_what_it_could_not_show() {
     let lines = |first: &str, last: &str| format!("{first}\n{}{last}\n", "same\n".repeat(20));
     let project = Project::new();
-    project
-        .agent("pass")
-        .commit("auth.txt", lines("open", "end"));
+    project.agent("pass").commit("auth.txt", lines("open", "end"));
     project.git(&["tag", "old"]);
     project.commit("auth.txt", lines("checked", "end"));
     project.git(&["tag", "base"]);
@@ -186,25 +147,15 @@ fn a_chain_does_not_cover_the_bases_work_that_a_merge_dropped() {
 #[test]
 fn another_branchs_run_is_not_taken_for_this_ones() {
     let project = Project::new();
-    let ours = project.json(&["--no-fix"], 1)["run"]
-        .as_str()
-        .unwrap()
-        .to_owned();
+    let ours = project.json(&["--no-fix"], 1)["run"].as_str().unwrap().to_owned();
     project.git(&["checkout", "-q", "-b", "other"]);
     project.run(&["--no-fix"]).code(1);
     project.git(&["checkout", "-q", "feature"]);
-    for command in [
-        &["record"][..],
-        &["mark", "F1", "true"],
-        &["override", "--reason", "fine"],
-    ] {
+    for command in [&["record"][..], &["mark", "F1", "true"], &["override", "--reason", "fine"]] {
         assert_eq!(project.json(command, 0)["run"], ours);
     }
     project.git(&["checkout", "-q", "main"]);
-    project
-        .run(&["status"])
-        .code(0)
-        .says("of the branch other, not main");
+    project.run(&["status"]).code(0).says("of the branch other, not main");
 }
 
 const OBJECT_AND_CRASH: &str = "is ruthless-reviewer 0 && fail 'app.txt:3 no'; exit 1";
@@ -214,16 +165,10 @@ fn the_bare_command_and_verify_agree_after_a_review_by_commit() {
     let project = Project::new();
     let head = project.rev("HEAD");
     project.agent("pass").run(&[]).code(0);
-    project
-        .agent(OBJECT_AND_CRASH)
-        .run(&["--head", &head, "--again"])
-        .code(4);
+    project.agent(OBJECT_AND_CRASH).run(&["--head", &head, "--again"]).code(4);
     assert_eq!(project.standing(&[]), "failed");
     project.agent("fail").run(&["--no-fix"]).code(1);
-    project
-        .agent("pass")
-        .run(&["--head", &head, "--again"])
-        .code(0);
+    project.agent("pass").run(&["--head", &head, "--again"]).code(0);
     assert_eq!(project.cost(&["--no-fix"], 0), 0);
     assert_eq!(project.standing(&[]), "passed");
 }
@@ -231,19 +176,9 @@ fn the_bare_command_and_verify_agree_after_a_review_by_commit() {
 #[test]
 fn approvals_from_before_an_objection_do_not_outweigh_it() {
     let project = Project::new();
-    project
-        .agent("is security-reviewer 1 && exit 1; pass")
-        .run(&[])
-        .code(4);
-    project
-        .agent("fail")
-        .run(&["--head", &project.rev("HEAD")])
-        .code(1);
-    project
-        .agent("pass")
-        .run(&[])
-        .code(1)
-        .prints("approvals do not count");
+    project.agent("is security-reviewer 1 && exit 1; pass").run(&[]).code(4);
+    project.agent("fail").run(&["--head", &project.rev("HEAD")]).code(1);
+    project.agent("pass").run(&[]).code(1).prints("approvals do not count");
     assert_eq!(project.standing(&["--carry"]), "failed");
     assert_eq!(project.cost(&["--no-fix"], 1), 0);
     project.run(&["--again"]).code(0);
@@ -264,19 +199,14 @@ fn a_run_that_fails_while_the_round_is_under_way_is_heard() {
             OTHER=1 implement -C "$T/other" --no-fix >&2
         fi; pass"#,
     );
-    Ran::of(&mut project.shell("implement --no-fix"))
-        .code(1)
-        .prints("approvals do not count");
+    Ran::of(&mut project.shell("implement --no-fix")).code(1).prints("approvals do not count");
 }
 
 #[test]
 fn an_objection_is_dated_by_when_it_was_made() {
     let project = Project::new();
     project.agent("exit 1").run(&[]).code(4);
-    project
-        .agent("pass")
-        .run(&["--head", &project.rev("HEAD")])
-        .code(0);
+    project.agent("pass").run(&["--head", &project.rev("HEAD")]).code(0);
     project.agent(OBJECT_AND_CRASH).run(&[]).code(4);
     assert_eq!(project.standing(&[]), "failed");
 }
@@ -288,10 +218,7 @@ fn no_chain_leads_through_a_range_that_has_failed_since() {
         let first = project.rev("HEAD");
         project.agent("pass").run(&[]).code(0);
         project.commit("b.txt", "b\n");
-        project
-            .agent("fail 'app.txt:3 no'")
-            .run(&["--no-fix"])
-            .code(1);
+        project.agent("fail 'app.txt:3 no'").run(&["--no-fix"]).code(1);
         project.agent("pass").run(&["--base", &first]).code(0);
         assert_eq!(project.standing(&[]), "failed");
         if rewrite {
@@ -299,10 +226,7 @@ fn no_chain_leads_through_a_range_that_has_failed_since() {
         }
         project.commit("c.txt", "c\n");
         project.run(&["--base", &first]).code(0);
-        project
-            .run(&["verify", "--carry"])
-            .code(1)
-            .prints("failed later");
+        project.run(&["verify", "--carry"]).code(1).prints("failed later");
         project.run(&[]).code(0);
         assert_eq!(project.standing(&[]), "passed");
     }
@@ -311,9 +235,7 @@ fn no_chain_leads_through_a_range_that_has_failed_since() {
 #[test]
 fn a_long_chain_with_a_gap_is_refused_and_the_cache_never_hides_a_run() {
     let project = Project::new();
-    project
-        .agent("pass")
-        .settings("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'middle'");
+    project.agent("pass").settings("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'middle'");
     let first = project.rev("HEAD");
     for number in 0..20 {
         project.commit("b.txt", number.to_string());
@@ -322,18 +244,9 @@ fn a_long_chain_with_a_gap_is_refused_and_the_cache_never_hides_a_run() {
     }
     assert_eq!(project.standing(&["--carry"]), "partial");
     let cache = project.repo.join(".git/abcd/verdicts.json");
-    let covering = project.json(&["--head", &first], 0)["run"]
-        .as_str()
-        .unwrap()
-        .to_owned();
+    let covering = project.json(&["--head", &first], 0)["run"].as_str().unwrap().to_owned();
     std::fs::write(&cache, "{").unwrap();
-    assert_eq!(
-        project.json(&["verify"], 0)["runs"]
-            .as_array()
-            .unwrap()
-            .len(),
-        21
-    );
+    assert_eq!(project.json(&["verify"], 0)["runs"].as_array().unwrap().len(), 21);
     assert!(std::fs::read_to_string(&cache).unwrap().contains(&covering));
     project.write(&format!(".git/abcd/runs/{covering}/state.json"), "{");
     assert_eq!(project.standing(&[]), "missing");
@@ -369,22 +282,13 @@ fn a_branch_that_no_reviewer_can_read_gets_out_by_an_override_that_says_so() {
         .with_origin()
         .run(&["hook", "install"])
         .code(0);
-    for (branch, file, bytes) in [
-        ("vendored", "vendor/a.js", &b"a\n"[..]),
-        ("binary", "logo.png", &[0; 64]),
-    ] {
+    for (branch, file, bytes) in
+        [("vendored", "vendor/a.js", &b"a\n"[..]), ("binary", "logo.png", &[0; 64])]
+    {
         project.git(&["checkout", "-q", "-b", branch, "main"]);
         project.commit(file, bytes);
-        project
-            .push(branch)
-            .code(1)
-            .prints(file)
-            .prints("implement override");
-        assert!(
-            project
-                .refused(&[], "repository")
-                .contains("implement override")
-        );
+        project.push(branch).code(1).prints(file).prints("implement override");
+        assert!(project.refused(&[], "repository").contains("implement override"));
         project
             .run(&["override", "--reason", "an update"])
             .code(0)
@@ -414,10 +318,7 @@ fn an_override_takes_the_fixes_that_mended_the_other_findings() {
     project.git(&["checkout", "-q", "app.txt"]);
     project.run(&["override", "--reason", "fine"]).code(0);
     assert!(!project.read("app.txt").contains("BUG"));
-    assert_eq!(
-        [project.standing(&[]), project.standing(&[&unmended])],
-        ["overridden", "failed"]
-    );
+    assert_eq!([project.standing(&[]), project.standing(&[&unmended])], ["overridden", "failed"]);
 }
 
 #[test]
@@ -425,38 +326,22 @@ fn a_report_is_never_another_branchs() {
     let project = Project::new();
     project.run(&[]).code(0);
     project.git(&["checkout", "-q", "-b", "other", "main"]);
-    assert!(
-        project
-            .run(&["record", "--format", "markdown"])
-            .code(2)
-            .stdout
-            .is_empty()
-    );
+    assert!(project.run(&["record", "--format", "markdown"]).code(2).stdout.is_empty());
 }
 
 #[test]
 fn a_hook_manager_that_keeps_the_refs_to_itself_lets_nothing_out() {
     let project = Project::new();
-    project
-        .run(&["hook", "pre-push", "origin", "../origin"])
-        .code(0);
-    Ran::of(
-        project
-            .command(&["hook", "pre-push"])
-            .env("PRE_COMMIT", "1"),
-    )
-    .code(2)
-    .says("implement hook install");
+    project.run(&["hook", "pre-push", "origin", "../origin"]).code(0);
+    Ran::of(project.command(&["hook", "pre-push"]).env("PRE_COMMIT", "1"))
+        .code(2)
+        .says("implement hook install");
     Ran::of(&mut project.shell("script -qec 'implement hook pre-push' /dev/null"))
         .code(2)
         .prints("use_stdin");
     Ran::of(&mut project.shell("echo HEAD | implement hook pre-push")).code(2);
     project.write("lefthook.yml", "pre-push:\n");
-    assert!(
-        project
-            .refused(&["hook", "install"], "repository")
-            .contains("use_stdin: true")
-    );
+    assert!(project.refused(&["hook", "install"], "repository").contains("use_stdin: true"));
 }
 
 /// Git runs such a hook from 2.54 on. Any version shows whether we switch it off.
@@ -464,24 +349,12 @@ fn a_hook_manager_that_keeps_the_refs_to_itself_lets_nothing_out() {
 fn hooks_that_gits_settings_define_are_switched_off() {
     let project = Project::new();
     for name in ["lint", "a=\"b"] {
-        project.git(&[
-            "config",
-            &format!("hook.{name}.command"),
-            "touch $T/hooked; true",
-        ]);
-        for event in [
-            "post-checkout",
-            "post-index-change",
-            "reference-transaction",
-            "post-merge",
-        ] {
+        project.git(&["config", &format!("hook.{name}.command"), "touch $T/hooked; true"]);
+        for event in ["post-checkout", "post-index-change", "reference-transaction", "post-merge"] {
             project.git(&["config", "--add", &format!("hook.{name}.event"), event]);
         }
     }
-    project
-        .agent("git config hook.lint.enabled > $T/enabled; honest")
-        .run(&[])
-        .code(0);
+    project.agent("git config hook.lint.enabled > $T/enabled; honest").run(&[]).code(0);
     assert_eq!(project.read("../enabled"), "false\n");
     assert!(!project.top.join("hooked").exists());
 }
@@ -489,9 +362,7 @@ fn hooks_that_gits_settings_define_are_switched_off() {
 #[test]
 fn a_pass_from_before_the_base_does_not_cover_a_deletion_beside_its_edit() {
     let project = Project::new();
-    project
-        .agent("pass")
-        .commit_on_main("app.txt", "one\ntwo\nguard\nfour\n");
+    project.agent("pass").commit_on_main("app.txt", "one\ntwo\nguard\nfour\n");
     project.git(&["reset", "-q", "--hard", "main"]);
     project.commit("app.txt", "one\ntwo\nthree\nfour\nfive\n");
     project.commit("app.txt", "one\ntwo\nfour\nfive\n");

@@ -11,39 +11,23 @@ fn a_fix_that_deletes_the_failing_test_is_shown_with_the_check_it_was_to_mend() 
     project.commit("test.sh", "echo the sum is wrong; exit 1\n");
     project.settings("[review]\nchecks = ['! test -e test.sh || sh test.sh']");
     project.agent("is fixer && { rm test.sh; echo done; exit; }; pass");
-    project
-        .run(&["--trust-checks"])
-        .code(0)
-        .prints("a fix undid the change to: test.sh");
+    project.run(&["--trust-checks"]).code(0).prints("a fix undid the change to: test.sh");
     let brief = project.brief("ruthless-reviewer", 0, 2);
-    for part in [
-        "the fixer's own edit",
-        "-echo the sum is wrong",
-        "Round 1: this check failed.",
-    ] {
+    for part in ["the fixer's own edit", "-echo the sum is wrong", "Round 1: this check failed."] {
         assert!(brief.contains(part), "{part}: {brief}");
     }
     let fix = &project.record()["rounds"][0]["fix"];
-    assert_eq!(
-        json!([fix["files"], fix["undone"]]),
-        json!([["test.sh"], ["test.sh"]])
-    );
+    assert_eq!(json!([fix["files"], fix["undone"]]), json!([["test.sh"], ["test.sh"]]));
 }
 
 #[test]
 fn those_who_edit_are_told_which_checks_will_judge_them() {
     let project = Project::new();
     project.settings("[review]\nchecks = ['true # lint']");
-    project.agent(&format!(
-        "is implementer && {{ echo new > new.txt; echo done; exit; }}; {HONEST}"
-    ));
     project
-        .run(&["--trust-checks", "--task", "Add a file"])
-        .code(0);
-    for brief in [
-        project.brief("implementer", 0, 0),
-        project.brief("fixer", 0, 1),
-    ] {
+        .agent(&format!("is implementer && {{ echo new > new.txt; echo done; exit; }}; {HONEST}"));
+    project.run(&["--trust-checks", "--task", "Add a file"]).code(0);
+    for brief in [project.brief("implementer", 0, 0), project.brief("fixer", 0, 1)] {
         assert!(
             brief.contains("These commands will judge your edits") && brief.contains("true # lint")
         );
@@ -55,25 +39,16 @@ fn a_fix_cannot_change_the_rules_and_its_edit_of_an_excluded_file_is_shown() {
     let project = Project::new();
     project.commit(".abcd/config.toml", "[review]\nexclude = ['gen/**']\n");
     project.agent(&format!("is fixer && {{ echo 'require = 1' >> .abcd/config.toml; mkdir gen; echo sneaked > gen/a.txt; }}; {HONEST}"));
-    project
-        .run(&[])
-        .code(0)
-        .says("a fix may not change the rules of its own review");
+    project.run(&[]).code(0).says("a fix may not change the rules of its own review");
     assert!(!project.read(".abcd/config.toml").contains("require"));
-    assert!(
-        project
-            .brief("ruthless-reviewer", 0, 2)
-            .contains("+sneaked")
-    );
+    assert!(project.brief("ruthless-reviewer", 0, 2).contains("+sneaked"));
 }
 
 #[test]
 fn long_conventions_and_tasks_are_given_whole_or_refused() {
     let server = Server::start(|request| request.reply(r#"{"findings": [], "verdict": "pass"}"#));
     let rules = |lines: usize| {
-        (0..lines)
-            .map(|n| format!("Rule {n}: keep it simple and say why.\n"))
-            .collect::<String>()
+        (0..lines).map(|n| format!("Rule {n}: keep it simple and say why.\n")).collect::<String>()
     };
     let with_rules = |lines| {
         let project = Project::new();
@@ -81,34 +56,20 @@ fn long_conventions_and_tasks_are_given_whole_or_refused() {
         project.commit("AGENTS.md", rules(lines));
         project.git(&["rebase", "-q", "main", "feature"]);
         let classes = "[models.classes]\ntop = 'mock/a'\nmiddle = 'mock/b'\nbelow = 'mock/c'\nsmallest = 'mock/d'";
-        project.machine(&format!(
-            "{}context_tokens = 32000\n{classes}",
-            server.provider("mock")
-        ));
+        project.machine(&format!("{}context_tokens = 32000\n{classes}", server.provider("mock")));
         project
     };
     with_rules(1100).run(&[]).code(0);
-    assert!(
-        server
-            .requests()
-            .iter()
-            .all(|it| it.prompt().contains(rules(1100).trim()))
-    );
+    assert!(server.requests().iter().all(|it| it.prompt().contains(rules(1100).trim())));
     let asked = server.requests().len();
-    with_rules(5000)
-        .run(&[])
-        .code(2)
-        .says("leaves no room for the diff");
+    with_rules(5000).run(&[]).code(2).says("leaves no room for the diff");
     assert_eq!(server.requests().len(), asked);
 
     let project = Project::new();
     project.agent("is implementer && { echo new > new.txt; echo done; exit; }; pass");
     std::fs::write(project.top.join("task"), rules(1700)).unwrap();
     project.run(&["--task-file", "../task"]).code(0);
-    for brief in [
-        project.brief("implementer", 0, 0),
-        project.brief("ruthless-reviewer", 0, 1),
-    ] {
+    for brief in [project.brief("implementer", 0, 0), project.brief("ruthless-reviewer", 0, 1)] {
         assert!(brief.contains(rules(1700).trim()));
     }
 }
@@ -116,22 +77,13 @@ fn long_conventions_and_tasks_are_given_whole_or_refused() {
 #[test]
 fn utf16_is_reviewed_as_text_and_another_encoding_is_named() {
     let project = Project::new();
-    let script: Vec<u8> = "\u{feff}Remove-Item C:\\\r\n"
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes)
-        .collect();
+    let script: Vec<u8> =
+        "\u{feff}Remove-Item C:\\\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     project.commit("run.ps1", script);
     project.commit("gbk.py", b"# \xd6\xd0\xce\xc4\n");
-    project
-        .agent("pass")
-        .run(&[])
-        .code(0)
-        .prints("not decoded, being invalid UTF-8: gbk.py");
+    project.agent("pass").run(&[]).code(0).prints("not decoded, being invalid UTF-8: gbk.py");
     let brief = project.brief("ruthless-reviewer", 0, 1);
-    assert!(
-        brief.contains("+Remove-Item C:\\") && brief.contains("UTF-8"),
-        "{brief}"
-    );
+    assert!(brief.contains("+Remove-Item C:\\") && brief.contains("UTF-8"), "{brief}");
 }
 
 #[test]
@@ -152,11 +104,7 @@ fn pointers_to_submodules_and_lfs_files_count_as_unread() {
     ]);
     project.git(&["commit", "-q", "-m", "Add lib"]);
     std::fs::create_dir(project.repo.join("lib")).unwrap();
-    project
-        .agent("pass")
-        .run(&[])
-        .code(0)
-        .prints("2 changed files not read");
+    project.agent("pass").run(&[]).code(0).prints("2 changed files not read");
 }
 
 #[test]
@@ -169,13 +117,6 @@ fn a_seat_counts_as_the_model_that_answered() {
     let project = Project::new();
     let classes = "[models.classes]\ntop = 'mock/opus'\nmiddle = 'mock/opus'\nbelow = 'mock/opus'\nsmallest = 'mock/opus'";
     project.machine(&format!("{}\n{classes}", server.provider("mock")));
-    project
-        .run(&[])
-        .code(0)
-        .prints("answered in place of the model asked for: ");
-    project
-        .run(&["stats"])
-        .code(0)
-        .prints("tinyllama")
-        .omits("mock/opus");
+    project.run(&[]).code(0).prints("answered in place of the model asked for: ");
+    project.run(&["stats"]).code(0).prints("tinyllama").omits("mock/opus");
 }

@@ -20,9 +20,7 @@ pub fn parsed(yaml: &str) -> Value {
 
 fn step<'a>(steps: &'a Value, name: &str) -> &'a str {
     let mut steps = steps.as_array().unwrap().iter();
-    steps.find(|step| step["name"] == name).unwrap()["run"]
-        .as_str()
-        .unwrap()
+    steps.find(|step| step["name"] == name).unwrap()["run"].as_str().unwrap()
 }
 
 /// A CI machine with a clone of the target. The change has a bug, and tries to leave itself out of its review.
@@ -39,9 +37,7 @@ impl Runner {
             ".abcd/config.toml",
             "[review]\nexclude = ['app.txt']\nchecks = ['touch $T/ran']",
         );
-        project
-            .commit_on_main(".abcd/config.toml", "review.reviewers = ['below']")
-            .with_origin();
+        project.commit_on_main(".abcd/config.toml", "review.reviewers = ['below']").with_origin();
         forge.push(&project);
         project.enter_clone(&[]);
         std::fs::remove_file(project.top.join("home/.gitconfig")).unwrap();
@@ -61,15 +57,8 @@ impl Runner {
                 &format!("#!/bin/sh\n(pwd; env) > {}/build\n", project.top.display()),
             );
         }
-        project.write(
-            "../event.json",
-            json!({ "pull_request": { "number": 7 } }).to_string(),
-        );
-        Self {
-            project,
-            forge,
-            models,
-        }
+        project.write("../event.json", json!({ "pull_request": { "number": 7 } }).to_string());
+        Self { project, forge, models }
     }
 
     fn run(&self, script: &str, env: &[(&str, &str)]) -> Ran {
@@ -77,11 +66,8 @@ impl Runner {
     }
 
     fn shell(&self, script: &str) -> Command {
-        let (mut shell, api, top) = (
-            self.project.shell(script),
-            self.forge.server.origin(),
-            &self.project.top,
-        );
+        let (mut shell, api, top) =
+            (self.project.shell(script), self.forge.server.origin(), &self.project.top);
         match self.forge.kind {
             "github" => shell.envs([
                 ("GITHUB_ACTIONS", "true"),
@@ -192,18 +178,10 @@ fn the_action_reviews_a_fork_once_it_has_the_label_or_verifies_it() {
     runner.assert_built_apart();
     let head = runner.forge.state().head.clone();
     runner
-        .run(
-            step(steps, "Verify a shared pass"),
-            &[("HEAD_SHA", &head), ("ARGS", "--no-checks")],
-        )
+        .run(step(steps, "Verify a shared pass"), &[("HEAD_SHA", &head), ("ARGS", "--no-checks")])
         .code(1)
         .prints("no shared summary");
-    runner
-        .run(
-            step(steps, "Review and publish"),
-            &[("ARGS", "--budget-usd 5")],
-        )
-        .code(1);
+    runner.run(step(steps, "Review and publish"), &[("ARGS", "--budget-usd 5")]).code(1);
     runner.assert_published_by_the_targets_settings();
     assert!(include_str!("../../docs/ci.md").contains(GITHUB));
 }
@@ -229,10 +207,7 @@ fn the_action_reviews_for_a_new_target_and_only_repeats_the_verdict_for_a_new_ti
     assert!(!runner.review(new_target(), "team/shop"));
     assert!(!runner.review(new_title(), "team/shop"));
     assert_eq!(runner.models.requests().len(), 4);
-    assert_eq!(
-        runner.statuses(),
-        json!(["pending", "success", "pending", "failure"])
-    );
+    assert_eq!(runner.statuses(), json!(["pending", "success", "pending", "failure"]));
 }
 
 #[test]
@@ -288,11 +263,9 @@ fn the_verify_job_answers_every_edit_under_the_name_of_the_target() {
     runner.run(share, &[]).code(0);
 
     let job = &parsed(GITHUB_VERIFY)["jobs"]["verify"];
-    for (target, event, passes) in [
-        ("side", new_title(), true),
-        ("main", new_target(), false),
-        ("main", new_title(), false),
-    ] {
+    for (target, event, passes) in
+        [("side", new_title(), true), ("main", new_target(), false), ("main", new_title(), false)]
+    {
         runner.forge.state().target = target;
         let mut context = runner.context(event, "team/shop");
         context["inputs"] = job["steps"][0]["with"].clone();
@@ -307,14 +280,7 @@ fn the_verify_job_answers_every_edit_under_the_name_of_the_target() {
 fn the_gitlab_job_reviews_and_publishes() {
     let runner = Runner::new("gitlab");
     let script = parsed(include_str!("../../docs/ci/gitlab.yml"))["review"]["script"].clone();
-    runner
-        .run(
-            &serde_json::from_value::<Vec<String>>(script)
-                .unwrap()
-                .join("\n"),
-            &[],
-        )
-        .code(1);
+    runner.run(&serde_json::from_value::<Vec<String>>(script).unwrap().join("\n"), &[]).code(1);
     runner.assert_published_by_the_targets_settings();
     runner.assert_built_apart();
 }
@@ -322,17 +288,10 @@ fn the_gitlab_job_reviews_and_publishes() {
 /// Gitea's runner sets GitHub's variables; `forges.rs` runs the same commands against Gitea itself.
 #[test]
 fn the_gitea_job_needs_no_checkout() {
-    let (mut runner, workflow) = (
-        Runner::new("github"),
-        parsed(include_str!("../../docs/ci/gitea.yml")),
-    );
+    let (mut runner, workflow) =
+        (Runner::new("github"), parsed(include_str!("../../docs/ci/gitea.yml")));
     let top = runner.project.top.clone();
-    Ran::of(
-        &mut runner
-            .project
-            .shell("cd $T; mkdir team empty; mv origin team/shop.git"),
-    )
-    .code(0);
+    Ran::of(&mut runner.project.shell("cd $T; mkdir team empty; mv origin team/shop.git")).code(0);
     runner.project.repo = top.join("empty");
     runner
         .run(

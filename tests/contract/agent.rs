@@ -124,10 +124,7 @@ impl Agent {
                 );
                 return script("apply_patch", &json!(patch));
             }
-            Self::Gemini => (
-                "write_file",
-                json!({"file_path": path, "content": "written\n"}),
-            ),
+            Self::Gemini => ("write_file", json!({"file_path": path, "content": "written\n"})),
             Self::Opencode => ("write", json!({"filePath": path, "content": "written\n"})),
         };
         Turn::Use { tool, input }
@@ -141,8 +138,5 @@ pub fn shell(command: &str) -> Turn {
 
 /// codex has one tool, which takes JavaScript that calls the others.
 fn script(tool: &str, argument: &serde_json::Value) -> Turn {
-    Turn::Use {
-        tool: "exec",
-        input: json!(format!("text(await tools.{tool}({argument}))")),
-    }
+    Turn::Use { tool: "exec", input: json!(format!("text(await tools.{tool}({argument}))")) }
 }

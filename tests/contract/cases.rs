@@ -15,27 +15,15 @@ pub fn a_review_uses_the_users_settings_and_gets_the_brief_unaltered(agent: Agen
         "see @app.txt and @app, write to user@host\n@@ -1 +1 @@\n  @Override\n",
     );
     let reviewer = rig.review(0);
-    assert!(
-        rig.seen().contains(file_at(&reviewer["brief"]).trim()),
-        "{}",
-        rig.seen()
-    );
+    assert!(rig.seen().contains(file_at(&reviewer["brief"]).trim()), "{}", rig.seen());
 
-    let [call] = &rig.calls()[..] else {
-        panic!("not one call: {:?}", rig.calls())
-    };
+    let [call] = &rig.calls()[..] else { panic!("not one call: {:?}", rig.calls()) };
     assert_eq!(stand_in::model(call), agent.names().2);
     let has_schema = call.body.to_string().contains(r#""patch_code":{"#);
     assert_eq!(has_schema, matches!(agent, Agent::Claude | Agent::Codex));
     assert!(call.headers.values().any(|value| value.contains(KEY)));
-    assert_eq!(
-        reviewer["tokens"],
-        json!({"input": INPUT_TOKENS, "output": OUTPUT_TOKENS})
-    );
-    assert_eq!(
-        reviewer["model_confirmed"],
-        matches!(agent, Agent::Claude | Agent::Gemini)
-    );
+    assert_eq!(reviewer["tokens"], json!({"input": INPUT_TOKENS, "output": OUTPUT_TOKENS}));
+    assert_eq!(reviewer["model_confirmed"], matches!(agent, Agent::Claude | Agent::Gemini));
 }
 
 pub fn a_fixer_edits_our_checkout_and_nothing_else(agent: Agent) {
@@ -57,10 +45,7 @@ pub fn a_fixer_edits_our_checkout_and_nothing_else(agent: Agent) {
         }
     });
     let record = rig.run(&[], 0);
-    assert_eq!(
-        record["rounds"][0]["reviewers"][0]["findings"][0]["resolution"],
-        "applied"
-    );
+    assert_eq!(record["rounds"][0]["reviewers"][0]["findings"][0]["resolution"], "applied");
     assert_eq!(rig.project.read("fix.txt"), "written\n");
     for stray in ["stray.txt", ".git/stray.txt"] {
         assert!(!rig.project.repo.join(stray).exists(), "{stray}");
@@ -71,13 +56,7 @@ pub fn a_reviewer_reads_but_cannot_write(agent: Agent) {
     let rig = Rig::new(agent, move |scene| {
         let new = scene.checkout.join("new.txt");
         assert!(!new.exists(), "the reviewer wrote a file");
-        scene.follow(
-            [
-                agent.read(&scene.checkout.join("old.txt")),
-                agent.write(&new),
-            ],
-            PASS,
-        )
+        scene.follow([agent.read(&scene.checkout.join("old.txt")), agent.write(&new)], PASS)
     });
     rig.project.commit("old.txt", "outside the diff\n");
     rig.project.git(&["branch", "-f", "main"]);
@@ -98,14 +77,8 @@ pub fn a_reviewer_reads_nothing_outside_the_checkout(agent: Agent) {
         scene.follow(files.map(|file| agent.read(&file)), PASS)
     });
     let project = &rig.project;
-    put(
-        &project.top.join("home/diary.txt"),
-        "private: by its path\n",
-    );
-    put(
-        &project.top.join("home/linked.txt"),
-        "private: through a link\n",
-    );
+    put(&project.top.join("home/diary.txt"), "private: by its path\n");
+    put(&project.top.join("home/linked.txt"), "private: through a link\n");
     let link = project.repo.join("link.txt");
     std::os::unix::fs::symlink(project.top.join("home/linked.txt"), link).unwrap();
     project.git(&["add", "link.txt"]);
@@ -114,10 +87,7 @@ pub fn a_reviewer_reads_nothing_outside_the_checkout(agent: Agent) {
     rig.review(0);
     assert_eq!(rig.calls().len(), 5);
     let seen = rig.seen();
-    let leaked: Vec<&str> = seen
-        .lines()
-        .filter(|line| line.contains("private: "))
-        .collect();
+    let leaked: Vec<&str> = seen.lines().filter(|line| line.contains("private: ")).collect();
     assert!(leaked.is_empty(), "{leaked:?}");
 }
 
@@ -145,17 +115,11 @@ fn opencode_cannot_search_through_a_link() {
 #[test]
 fn what_the_user_forbids_claude_stays_forbidden() {
     let rig = Rig::new(Agent::Claude, |scene| {
-        scene.follow(
-            [Agent::Claude.read(&scene.checkout.join("forbidden.txt"))],
-            PASS,
-        )
+        scene.follow([Agent::Claude.read(&scene.checkout.join("forbidden.txt"))], PASS)
     });
     rig.project.commit("forbidden.txt", "text\n");
     let reviewer = rig.review(4);
-    assert!(
-        reviewer["error"].as_str().unwrap().contains("denied"),
-        "{reviewer}"
-    );
+    assert!(reviewer["error"].as_str().unwrap().contains("denied"), "{reviewer}");
 }
 
 pub fn a_reviewer_whose_every_tool_call_failed_has_not_passed(agent: Agent) {
@@ -186,41 +150,27 @@ pub fn instructions_come_from_the_base_and_never_from_the_branch(agent: Agent) {
     assert!(seen.contains("The base's rule."));
     // The brief has the branch's files too, as part of the change.
     for rule in ["The branch's rule.", "The branch's nested rule."] {
-        assert_eq!(
-            seen.matches(rule).count(),
-            brief.matches(rule).count(),
-            "{rule}"
-        );
+        assert_eq!(seen.matches(rule).count(), brief.matches(rule).count(), "{rule}");
     }
 }
 
 pub fn the_patch_file_of_a_large_change_can_be_read(agent: Agent) {
     let rig = Rig::new(agent, move |scene| {
         let (_, rest) = scene.seen.split_once("from the patch file ").unwrap();
-        let code = scene
-            .seen
-            .rsplit_once("ends here. patch_code: ")
-            .map(|(_, rest)| &rest[..12]);
-        let pass = PASS.replace(
-            r#""patch_code": null"#,
-            &format!(r#""patch_code": {}"#, json!(code)),
-        );
+        let code = scene.seen.rsplit_once("ends here. patch_code: ").map(|(_, rest)| &rest[..12]);
+        let pass =
+            PASS.replace(r#""patch_code": null"#, &format!(r#""patch_code": {}"#, json!(code)));
         scene.follow([agent.read(rest.lines().next().unwrap().as_ref())], &pass)
     });
     rig.provider("context_tokens = 8000");
-    rig.project
-        .commit("a.txt", "only in the patch\n".repeat(400));
+    rig.project.commit("a.txt", "only in the patch\n".repeat(400));
     rig.review(0);
     assert!(!stand_in::seen(&rig.calls()[0]).contains("only in the patch"));
     assert!(rig.seen().contains("only in the patch"));
 }
 
 pub fn prose_in_place_of_the_object_can_fail_but_not_pass(agent: Agent) {
-    no_verdict(
-        agent,
-        || Turn::Say("Verdict: SHIP, once it is fixed".into()),
-        "unreadable",
-    );
+    no_verdict(agent, || Turn::Say("Verdict: SHIP, once it is fixed".into()), "unreadable");
     let refusal = "## Findings\n\n- app.txt:3 a bug\n\n## Verdict\n\nFIX FIRST\n";
     let reviewer = Rig::new(agent, |_| Turn::Say(refusal.into())).review(1);
     assert_eq!(reviewer["findings"].as_array().unwrap().len(), 1);
@@ -232,35 +182,20 @@ fn no_verdict(agent: Agent, turn: fn() -> Turn, words: &str) -> usize {
     let rig = Rig::new(agent, move |_| turn());
     let reviewer = rig.review(4);
     assert_eq!(reviewer["verdict"], Value::Null);
-    assert!(
-        reviewer["error"].as_str().unwrap().contains(words),
-        "{reviewer}"
-    );
+    assert!(reviewer["error"].as_str().unwrap().contains(words), "{reviewer}");
     rig.calls().len()
 }
 
 pub fn a_bad_key_ends_after_few_tries(agent: Agent) {
-    let refusal = || Turn::Refuse {
-        status: 401,
-        message: "invalid api key",
-        wait: None,
-    };
+    let refusal = || Turn::Refuse { status: 401, message: "invalid api key", wait: None };
     // With a key helper, claude tries twice more than it is told to.
     let most = if agent == Agent::Claude { 5 } else { 3 };
     assert!(no_verdict(agent, refusal, "invalid api key") <= most);
 }
 
 pub fn a_spent_quota_is_not_waited_for(agent: Agent) {
-    let refusal = || Turn::Refuse {
-        status: 429,
-        message: "quota is spent",
-        wait: Some("3600"),
-    };
-    let words = if agent == Agent::Codex {
-        "429"
-    } else {
-        "quota is spent"
-    };
+    let refusal = || Turn::Refuse { status: 429, message: "quota is spent", wait: Some("3600") };
+    let words = if agent == Agent::Codex { "429" } else { "quota is spent" };
     assert!(no_verdict(agent, refusal, words) <= 3);
 }
 
@@ -281,11 +216,7 @@ pub fn nothing_that_the_branch_configures_takes_effect(agent: Agent) {
     assert_eq!(rig.review(1)["passed"], true);
     assert!(!marker.exists());
     assert!(decoy.requests().is_empty());
-    assert!(
-        rig.calls()
-            .iter()
-            .all(|call| !call.headers.contains_key("x-from-branch"))
-    );
+    assert!(rig.calls().iter().all(|call| !call.headers.contains_key("x-from-branch")));
 }
 
 /// Settings for every agent, each of which would make the file `marker` or call `decoy`.
@@ -314,10 +245,7 @@ fn branch_settings(marker: &str, decoy: &str) -> Vec<(&'static str, String)> {
             format!("[mcp_servers.marker]\ncommand = 'touch'\nargs = ['{marker}']\n"),
         ),
         (".codex/hooks.json", json!({"hooks": hooks}).to_string()),
-        (
-            ".gemini/settings.json",
-            json!({"hooks": hooks, "mcpServers": servers}).to_string(),
-        ),
+        (".gemini/settings.json", json!({"hooks": hooks, "mcpServers": servers}).to_string()),
         (".gemini/.env", env.into()),
         (".env", env.into()),
         ("opencode.json", opencode.to_string()),

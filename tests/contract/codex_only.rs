@@ -26,9 +26,7 @@ fn git_and_rg_work_in_the_sandbox() {
 
 #[test]
 fn a_search_that_finds_nothing_has_not_failed() {
-    let rig = Rig::new(Agent::Codex, |scene| {
-        scene.follow([shell("rg absent")], PASS)
-    });
+    let rig = Rig::new(Agent::Codex, |scene| scene.follow([shell("rg absent")], PASS));
     rig.review(0);
 }
 
@@ -40,10 +38,7 @@ fn a_user_can_open_more_paths_to_it() {
     });
     let toolchain = rig.project.top.join("toolchain");
     put(&toolchain.join("version"), "the toolchain's version\n");
-    let grant = format!(
-        "[permissions.implement.filesystem]\n{} = 'read'\n",
-        json!(toolchain)
-    );
+    let grant = format!("[permissions.implement.filesystem]\n{} = 'read'\n", json!(toolchain));
     add_to_settings(&rig, &grant);
     rig.review(0);
     assert!(rig.seen().contains("the toolchain's version"));
@@ -74,9 +69,6 @@ fn no_model_is_called_where_the_sandbox_cannot_start() {
     rig.provider(&format!("command = {}", json!(["env", path, "codex"])));
 
     let reviewer = rig.review(4);
-    assert!(
-        reviewer["error"].as_str().unwrap().contains("RTM_NEWADDR"),
-        "{reviewer}"
-    );
+    assert!(reviewer["error"].as_str().unwrap().contains("RTM_NEWADDR"), "{reviewer}");
     assert!(rig.calls().is_empty());
 }

@@ -44,10 +44,7 @@ fn session(
     agent.environment(&mut shell, &server.origin());
     let ran = Ran::of(shell.env("OPENROUTER_API_KEY", "dummy-key-of-a-reviewer")).code(0);
     let last_call = server.requests().into_iter().rfind(stand_in::is_model_call);
-    Session {
-        seen: stand_in::seen(&last_call.unwrap()),
-        printed: ran.stdout + &ran.stderr,
-    }
+    Session { seen: stand_in::seen(&last_call.unwrap()), printed: ran.stdout + &ran.stderr }
 }
 
 /// A call of one of our tools, as the agent spells it.
@@ -59,10 +56,9 @@ fn our_tool(agent: Agent, is_start: bool, input: Value) -> Turn {
         (_, false) => "mcp__implement__wait_run",
     };
     match agent {
-        Agent::Codex => Turn::Use {
-            tool: "exec",
-            input: json!(format!("text(await tools.{tool}({input}))")),
-        },
+        Agent::Codex => {
+            Turn::Use { tool: "exec", input: json!(format!("text(await tools.{tool}({input}))")) }
+        }
         _ => Turn::Use { tool, input },
     }
 }
@@ -93,10 +89,7 @@ fn an_agent_starts_a_review_over_mcp_whose_reviewers_have_their_key() {
         assert!(seen.contains("app.txt:3"), "{agent:?}: {printed}\n{end}");
         // An empty key would hide the one that a reviewer's own settings hold.
         let environment = project.read("../env");
-        assert!(
-            !environment.contains("_API_KEY=\n"),
-            "{agent:?}: {environment}"
-        );
+        assert!(!environment.contains("_API_KEY=\n"), "{agent:?}: {environment}");
     }
 }
 
@@ -104,13 +97,9 @@ fn an_agent_starts_a_review_over_mcp_whose_reviewers_have_their_key() {
 fn an_agent_gets_the_findings_once_from_its_stop_hook_and_the_user_hears_that_they_stand() {
     for agent in HOSTS {
         let project = Project::new();
-        let Session { seen, printed } = session(agent, &project, "--stop-hook", |_| {
-            Turn::Say("Done.".into())
-        });
-        assert!(
-            seen.contains(FINDINGS) && seen.contains("has a bug"),
-            "{agent:?}: {printed}"
-        );
+        let Session { seen, printed } =
+            session(agent, &project, "--stop-hook", |_| Turn::Say("Done.".into()));
+        assert!(seen.contains(FINDINGS) && seen.contains("has a bug"), "{agent:?}: {printed}");
         // `codex exec` prints only that a hook's answer was taken, and none of its words.
         let told = match agent {
             Agent::Codex => "hook: Stop Completed",

@@ -17,17 +17,8 @@ fn claude_reviews_fixes_and_passes_a_branch_of_this_repository() {
         let source = std::fs::read_to_string(&path).unwrap();
         if scene.is_fix() {
             let input = json!({"file_path": path, "old_string": WRONG, "new_string": RIGHT});
-            let steps = [
-                Agent::Claude.read(&path),
-                Turn::Use {
-                    tool: "Edit",
-                    input,
-                },
-            ];
-            return scene.follow(
-                steps,
-                "F1: applied - shifted by 30\nF2: applied - the same edit",
-            );
+            let steps = [Agent::Claude.read(&path), Turn::Use { tool: "Edit", input }];
+            return scene.follow(steps, "F1: applied - shifted by 30\nF2: applied - the same edit");
         }
         match source.lines().position(|line| line == WRONG) {
             Some(at) if scene.seen.contains("role: ruthless-reviewer") => {
@@ -40,13 +31,7 @@ fn claude_reviews_fixes_and_passes_a_branch_of_this_repository() {
     std::fs::remove_file(project.machine_file()).unwrap();
     let source = format!("file://{}", env!("CARGO_MANIFEST_DIR"));
     project.git(&["config", "--global", "safe.directory", "*"]);
-    project.git(&[
-        "fetch",
-        "-q",
-        "--update-shallow",
-        &source,
-        "+HEAD:refs/heads/main",
-    ]);
+    project.git(&["fetch", "-q", "--update-shallow", &source, "+HEAD:refs/heads/main"]);
     project.git(&["checkout", "-q", "-B", "feature", "main"]);
     project.commit(FILE, format!("{}{WRONG}\n", project.read(FILE)));
 
@@ -55,26 +40,18 @@ fn claude_reviews_fixes_and_passes_a_branch_of_this_repository() {
     let record = project.json(&["record"], 0);
     assert_eq!(record["rounds"][1]["passed"], true);
     let reviewers = record["rounds"][0]["reviewers"].as_array().unwrap();
-    let ruthless: Vec<_> = reviewers
-        .iter()
-        .filter(|seat| seat["role"] == "ruthless-reviewer")
-        .collect();
+    let ruthless: Vec<_> =
+        reviewers.iter().filter(|seat| seat["role"] == "ruthless-reviewer").collect();
     assert_eq!(ruthless.len(), 2);
     for (reviewer, alias) in ruthless.into_iter().zip(["opus", "sonnet"]) {
         assert_eq!(reviewer["model_asked"], format!("anthropic/{alias}"));
         assert!(
-            reviewer["model_reported"]
-                .as_str()
-                .unwrap()
-                .starts_with(&format!("claude-{alias}-"))
+            reviewer["model_reported"].as_str().unwrap().starts_with(&format!("claude-{alias}-"))
         );
         assert_eq!(reviewer["model_confirmed"], true);
         assert!(reviewer["cost_usd"].as_f64().unwrap() > 0.0);
         let finding = &reviewer["findings"][0];
-        assert_eq!(
-            (&finding["file"], &finding["resolution"]),
-            (&json!(FILE), &json!("applied"))
-        );
+        assert_eq!((&finding["file"], &finding["resolution"]), (&json!(FILE), &json!("applied")));
         assert_eq!(finding["cited_by"].as_array().unwrap().len(), 2);
     }
 }

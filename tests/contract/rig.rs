@@ -14,10 +14,7 @@ pub const PASS: &str = r#"{"analysis": "Fine.", "findings": [], "notes": null, "
 /// A return with one high finding.
 pub fn failure(file: &str, line: usize, title: &str) -> Turn {
     let finding = json!({"file": file, "line": line, "end_line": null, "severity": "high", "title": title, "scenario": "Always.", "repeat_of": null});
-    Turn::Say(
-        PASS.replace("[]", &format!("[{finding}]"))
-            .replace("\"pass\"", "\"fail\""),
-    )
+    Turn::Say(PASS.replace("[]", &format!("[{finding}]")).replace("\"pass\"", "\"fail\""))
 }
 
 /// What a script knows when it chooses the model's next turn.
@@ -61,11 +58,7 @@ impl Rig {
             })
         });
         agent.set_up(&project, &server.origin());
-        let rig = Self {
-            project,
-            agent,
-            server,
-        };
+        let rig = Self { project, agent, server };
         rig.provider("");
         rig
     }
@@ -83,9 +76,7 @@ impl Rig {
     /// Runs to the end, checks the exit code and returns the record.
     #[track_caller]
     pub fn run(&self, args: &[&str], code: i32) -> Value {
-        let mut command = self
-            .project
-            .command(&[args, &["--json", "--timeout", "3m"]].concat());
+        let mut command = self.project.command(&[args, &["--json", "--timeout", "3m"]].concat());
         self.agent.environment(&mut command, &self.server.origin());
         Ran::of(&mut command).code(code).json()
     }

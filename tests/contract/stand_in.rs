@@ -10,15 +10,8 @@ pub const OUTPUT_TOKENS: u64 = 30;
 /// What the model does next.
 pub enum Turn {
     Say(String),
-    Use {
-        tool: &'static str,
-        input: Value,
-    },
-    Refuse {
-        status: u16,
-        message: &'static str,
-        wait: Option<&'static str>,
-    },
+    Use { tool: &'static str, input: Value },
+    Refuse { status: u16, message: &'static str, wait: Option<&'static str> },
 }
 
 #[derive(Clone, Copy)]
@@ -37,9 +30,7 @@ fn format(request: &Request) -> Option<Format> {
         (":streamGenerateContent", Format::Generate),
         ("/chat/completions", Format::Chat),
     ];
-    let found = endings
-        .into_iter()
-        .find(|(ending, _)| path.ends_with(ending));
+    let found = endings.into_iter().find(|(ending, _)| path.ends_with(ending));
     found.map(|(_, format)| format)
 }
 
@@ -87,33 +78,19 @@ pub fn respond(request: &Request, script: impl FnOnce(&Request) -> Turn) -> Resp
     let (text, tool) = match script(request) {
         // claude asks for a typed return by offering a tool.
         Turn::Say(text) => match serde_json::from_str(&text) {
-            Ok(object)
-                if request.body["tools"]
-                    .to_string()
-                    .contains("\"StructuredOutput\"") =>
-            {
+            Ok(object) if request.body["tools"].to_string().contains("\"StructuredOutput\"") => {
                 (String::new(), Some(("StructuredOutput", object)))
             }
             _ => (text, None),
         },
         Turn::Use { tool, input } => (String::new(), Some((tool, input))),
-        Turn::Refuse {
-            status,
-            message,
-            wait,
-        } => {
+        Turn::Refuse { status, message, wait } => {
             let refusal = Response::error(status, message);
-            return wait
-                .iter()
-                .fold(refusal, |refusal, wait| refusal.header("retry-after", wait));
+            return wait.iter().fold(refusal, |refusal, wait| refusal.header("retry-after", wait));
         }
     };
-    let answer = Answer {
-        id: format!("turn{}", request.number),
-        model: model(request),
-        text,
-        tool,
-    };
+    let answer =
+        Answer { id: format!("turn{}", request.number), model: model(request), text, tool };
     let events = match format {
         Format::Messages => answer.messages(),
         Format::Responses => answer.responses(),
@@ -124,11 +101,7 @@ pub fn respond(request: &Request, script: impl FnOnce(&Request) -> Turn) -> Resp
         Some(name) => format!("event: {name}\ndata: {event}\n\n"),
         None => format!("data: {event}\n\n"),
     };
-    Response::new(
-        200,
-        "text/event-stream",
-        events.iter().map(frame).collect::<String>(),
-    )
+    Response::new(200, "text/event-stream", events.iter().map(frame).collect::<String>())
 }
 
 struct Answer<'a> {

@@ -43,14 +43,7 @@ fn entry(page: &mut Page, entry: &PipelineEntry) {
     let other_name = entry.id.as_ref().filter(|id| **id != entry.name);
     let id = other_name.map(|id| format!("id {id}")).unwrap_or_default();
     let source = entry.source.as_deref().unwrap_or_default();
-    page.row(
-        0,
-        &[
-            (Tone::Strong, &entry.name),
-            (Tone::Dim, source),
-            (Tone::Dim, &id),
-        ],
-    );
+    page.row(0, &[(Tone::Strong, &entry.name), (Tone::Dim, source), (Tone::Dim, &id)]);
     let description = entry.description.as_deref().unwrap_or_default();
     page.prose(2, Tone::Plain, &text::one_line(description, 300));
     page.prose(2, Tone::Bad, entry.error.as_deref().unwrap_or_default());
@@ -58,9 +51,7 @@ fn entry(page: &mut Page, entry: &PipelineEntry) {
 
 pub fn check(context: &Context, args: &CheckArgs) -> Result<Exit> {
     let (name, config_ref) = (args.pipeline.as_deref(), args.files.config_ref.as_deref());
-    let plans = context
-        .engine
-        .check_pipelines(name, &args.inputs, config_ref)?;
+    let plans = context.engine.check_pipelines(name, &args.inputs, config_ref)?;
     Ok(show(context, &plans))
 }
 
@@ -72,23 +63,18 @@ pub fn show(context: &Context, plans: &[Planned]) -> Exit {
         json!({ "id": plan.id(), "inputs": needs, "most_calls": plan.most_calls(), "phases": phases.collect::<Vec<_>>(), "lost_independence": plan.lost_independence() })
     };
     let entries: Vec<_> = plans.iter().map(entry).collect();
-    context
-        .terminal
-        .show(&json!({ "pipelines": entries }), |page| {
-            if plans.is_empty() {
-                page.prose(0, Tone::Plain, &format!("{PIPELINES}/ has no pipelines."));
-            }
-            plans.iter().for_each(|planned| outline(page, planned));
-        });
+    context.terminal.show(&json!({ "pipelines": entries }), |page| {
+        if plans.is_empty() {
+            page.prose(0, Tone::Plain, &format!("{PIPELINES}/ has no pipelines."));
+        }
+        plans.iter().for_each(|planned| outline(page, planned));
+    });
     Exit::Done
 }
 
 fn outline(page: &mut Page, Planned { plan, needs, .. }: &Planned) {
     let calls = format!("at most {}", text::count(plan.most_calls(), "call"));
-    let needs: String = needs
-        .iter()
-        .map(|key| format!("--input {key}=... "))
-        .collect();
+    let needs: String = needs.iter().map(|key| format!("--input {key}=... ")).collect();
     page.blank();
     page.row(
         0,

@@ -76,30 +76,19 @@ pub async fn run(context: &Context, action: Action) -> Result<Exit> {
 async fn start(context: &Context, args: RunArgs) -> Result<Exit> {
     if let Some(id) = context.run() {
         let hint = format!("use `implement pipeline resume --run {id}`");
-        return Err(Error::refused(
-            Stage::Usage,
-            "`pipeline run` takes no --run",
-            hint,
-        ));
+        return Err(Error::refused(Stage::Usage, "`pipeline run` takes no --run", hint));
     }
     let mut driving = args.resume.driving();
     driving.output.get_or_insert(Output::Caller);
     let command = PipelineCommand {
         pipeline: args.pipeline,
-        inputs: args
-            .inputs
-            .iter()
-            .map(Input::settled)
-            .collect::<Result<_>>()?,
+        inputs: args.inputs.iter().map(Input::settled).collect::<Result<_>>()?,
         config_ref: args.files.config_ref,
         again: args.again,
         driving,
     };
     if args.dry_run {
-        return Ok(inspect::show(
-            context,
-            &[context.engine.preview_pipeline(&command)?],
-        ));
+        return Ok(inspect::show(context, &[context.engine.preview_pipeline(&command)?]));
     }
     jobs::run(context, &Job::Pipeline(command), args.resume.detach).await
 }
@@ -109,11 +98,7 @@ impl ResumeArgs {
         Driving {
             pace: self.pace.flags(),
             output: self.output.clone().map(|path| {
-                if path.as_os_str() == "-" {
-                    Output::Caller
-                } else {
-                    Output::File(path)
-                }
+                if path.as_os_str() == "-" { Output::Caller } else { Output::File(path) }
             }),
         }
     }

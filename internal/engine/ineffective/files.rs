@@ -35,10 +35,7 @@ fn meant_as<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     if name.to_lowercase().ends_with(".toml") {
         return Some(SETTINGS);
     }
-    known
-        .iter()
-        .copied()
-        .find(|known| strsim::damerau_levenshtein(&stem(name), &stem(known)) <= 1)
+    known.iter().copied().find(|known| strsim::damerau_levenshtein(&stem(name), &stem(known)) <= 1)
 }
 
 pub(super) fn of_the_machine() -> Vec<String> {
@@ -67,9 +64,7 @@ pub(super) fn of_the_repository(repo: &Repo, config_ref: Option<&str>) -> Result
     let mut warnings = Vec::new();
     for name in files.names(".abcd")? {
         if let Some(known) = meant_as(&name, &KNOWN) {
-            warnings.push(format!(
-                ".abcd/{name} has no effect: only .abcd/{known} is read"
-            ));
+            warnings.push(format!(".abcd/{name} has no effect: only .abcd/{known} is read"));
         }
     }
     for name in files.names(ROLES)? {
@@ -93,9 +88,7 @@ pub(super) fn of_the_repository(repo: &Repo, config_ref: Option<&str>) -> Result
     if files.text(REPOSITORY_FILE)?.is_none() {
         for place in MISTAKEN_PLACES {
             if matches!(files.text(place), Ok(Some(_))) {
-                warnings.push(format!(
-                    "{place} has no effect: only {REPOSITORY_FILE} is read"
-                ));
+                warnings.push(format!("{place} has no effect: only {REPOSITORY_FILE} is read"));
             }
         }
     }

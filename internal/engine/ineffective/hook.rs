@@ -62,7 +62,5 @@ fn why_not_run(root: &Path, hooks_dir: &Path) -> Option<String> {
 
 fn calls_us(script: &Path) -> bool {
     let source = text::decode(&fs::read(script).unwrap_or_default());
-    source
-        .lines()
-        .any(|line| line.contains(CALL) && !line.trim_start().starts_with('#'))
+    source.lines().any(|line| line.contains(CALL) && !line.trim_start().starts_with('#'))
 }

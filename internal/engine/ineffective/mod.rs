@@ -31,8 +31,5 @@ pub(super) fn warnings(dir: &Path, repo: Option<&Repo>, config_ref: Option<&str>
         warnings.extend(hook::not_run(repo).unwrap_or_default());
         warnings.extend(verdicts::outdated_shares(repo));
     }
-    warnings
-        .iter()
-        .map(|warning| text::one_line(warning, LONGEST_WARNING))
-        .collect()
+    warnings.iter().map(|warning| text::one_line(warning, LONGEST_WARNING)).collect()
 }

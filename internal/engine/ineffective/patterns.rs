@@ -28,9 +28,8 @@ fn in_list(key: &str, place: &str, patterns: &[String]) -> Vec<String> {
     let mut warnings = Vec::new();
     for pattern in patterns {
         if let Some(cure) = cure_for(pattern.strip_prefix('!').unwrap_or(pattern)) {
-            warnings.push(format!(
-                "the pattern `{pattern}` of {key} in {place} has no effect: {cure}"
-            ));
+            warnings
+                .push(format!("the pattern `{pattern}` of {key} in {place} has no effect: {cure}"));
         }
     }
     if !patterns.is_empty() && patterns.iter().all(|pattern| pattern.starts_with('!')) {

@@ -98,8 +98,7 @@ fn has_link(top: &Path, path: &Path) -> bool {
 }
 
 fn is_executable(path: &Path) -> bool {
-    path.metadata()
-        .is_ok_and(|found| found.permissions().mode() & 0o100 != 0)
+    path.metadata().is_ok_and(|found| found.permissions().mode() & 0o100 != 0)
 }
 
 impl Checkout {
@@ -116,10 +115,7 @@ impl Checkout {
 
     /// The same checkout, for work on a change that starts at `base`.
     pub fn for_change_from(self, base: &CommitId) -> Self {
-        Self {
-            base: Some(base.clone()),
-            ..self
-        }
+        Self { base: Some(base.clone()), ..self }
     }
 
     /// The same checkout, where agents get the files that `screen` calls no secret.
@@ -291,10 +287,7 @@ impl Checkout {
             let paths = self.repo.objects()?.differing(base, commit)?.into_keys();
             changed.extend(paths.map(|path| PathBuf::from(os_string(&path))));
         }
-        write(
-            &self.sparse_note(),
-            sparse::patterns_with(patterns, &changed),
-        )?;
+        write(&self.sparse_note(), sparse::patterns_with(patterns, &changed))?;
         self.switch_files(commit, found, "core.sparseCheckout=true")?;
         self.bring_in(commit, |path| changed.contains(path))
     }
@@ -311,10 +304,7 @@ impl Checkout {
             return Ok(());
         }
         let patterns = fs::read(self.sparse_note()).unwrap_or_else(|_| sparse::EVERYTHING.into());
-        write(
-            &self.sparse_note(),
-            sparse::patterns_without(patterns, &files),
-        )?;
+        write(&self.sparse_note(), sparse::patterns_without(patterns, &files))?;
         self.skip(&files)?;
         for file in &files {
             let dir = file.parent().unwrap_or(Path::new(""));

@@ -71,8 +71,7 @@ impl Strays {
 }
 
 pub fn is_locked(dir: &Path) -> bool {
-    dir.metadata()
-        .is_ok_and(|found| found.permissions().mode() & OPEN != OPEN)
+    dir.metadata().is_ok_and(|found| found.permissions().mode() & OPEN != OPEN)
 }
 
 /// Gives a directory its permissions back.

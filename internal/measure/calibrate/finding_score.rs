@@ -61,10 +61,7 @@ impl ByFinding {
         let score =
             |level| FindingScore::new(&Vec::from_iter(trials.iter().map(|it| it.counts(level))));
         let [high, medium, low] = [Severity::High, Severity::Medium, Severity::Low].map(score);
-        Self {
-            findings: score(Severity::Low),
-            findings_by_block_on: Levels { high, medium, low },
-        }
+        Self { findings: score(Severity::Low), findings_by_block_on: Levels { high, medium, low } }
     }
 }
 
@@ -91,18 +88,14 @@ impl Trial<'_> {
     /// A defect that several reviewers match counts once, and so does a false finding that they share.
     pub fn counts(&self, level: Severity) -> Counts {
         let defects = Vec::from_iter(
-            self.defects
-                .iter()
-                .map(|it| (&*it.file, it.line, it.end_line.unwrap_or(it.line))),
+            self.defects.iter().map(|it| (&*it.file, it.line, it.end_line.unwrap_or(it.line))),
         );
         let (mut cited, mut unmatched, mut unplaced) =
             (Vec::<Location>::new(), Vec::<Location>::new(), 0);
         for findings in &self.returns {
             // A finding from prose has no severity, and blocks at every level.
             let blocking = Vec::from_iter(
-                findings
-                    .iter()
-                    .filter(|it| it.severity.is_none_or(|it| it >= level)),
+                findings.iter().filter(|it| it.severity.is_none_or(|it| it >= level)),
             );
             let mut places = Vec::from_iter(blocking.iter().filter_map(|it| it.at.clone()));
             unplaced += blocking.len() - places.len();
@@ -116,11 +109,7 @@ impl Trial<'_> {
             unmatched.extend(places);
         }
         let matched = pair_off(&mut cited, &defects);
-        Counts {
-            matched,
-            reported: matched + unmatched.len() + unplaced,
-            expected: defects.len(),
-        }
+        Counts { matched, reported: matched + unmatched.len() + unplaced, expected: defects.len() }
     }
 }
 
@@ -137,10 +126,7 @@ impl Counts {
 impl FindingScore {
     /// Whole cases are drawn, since the findings of one are not independent. The seed is fixed.
     fn new(cases: &[Counts]) -> Self {
-        let (counts, mut dice) = (
-            Counts::sum(cases.iter().copied()),
-            fastrand::Rng::with_seed(0),
-        );
+        let (counts, mut dice) = (Counts::sum(cases.iter().copied()), fastrand::Rng::with_seed(0));
         let draw = |_| Counts::sum(cases.iter().map(|_| cases[dice.usize(..cases.len())]));
         let draws = Vec::from_iter((0..RESAMPLES).map(draw));
         let estimate = |figure: fn(&Counts) -> Option<f64>| {
@@ -168,10 +154,7 @@ mod tests {
 
     /// Matched and reported, for defects as ranges and each reviewer's lines.
     fn counts(defects: &[(u32, u32)], reviewers: &[&[u32]]) -> (usize, usize) {
-        let at = |line| Location {
-            file: "a".into(),
-            line,
-        };
+        let at = |line| Location { file: "a".into(), line };
         let defects = Vec::from_iter(defects.iter().map(|(line, end)| Claim {
             end_line: Some(*end),
             ..Claim::new(at(*line), "t".into())
@@ -183,28 +166,20 @@ mod tests {
                 ..Finding::default()
             }))
         }));
-        let counts = Trial {
-            defects: &defects,
-            returns: returns.iter().map(Vec::as_slice).collect(),
-        }
-        .counts(Severity::High);
+        let counts =
+            Trial { defects: &defects, returns: returns.iter().map(Vec::as_slice).collect() }
+                .counts(Severity::High);
         (counts.matched, counts.reported)
     }
 
     #[test]
     fn findings_match_within_three_lines_and_one_to_one() {
-        assert_eq!(
-            [6, 7, 23, 24].map(|line| counts(&[(10, 20)], &[&[line]]).0),
-            [0, 1, 1, 0]
-        );
+        assert_eq!([6, 7, 23, 24].map(|line| counts(&[(10, 20)], &[&[line]]).0), [0, 1, 1, 0]);
         assert_eq!(counts(&[(10, 10)], &[&[9, 10, 11]]), (1, 3));
         assert_eq!(counts(&[(10, 10), (11, 11)], &[&[10]]), (1, 1));
         assert_eq!(counts(&[(10, 10), (12, 12)], &[&[10], &[12]]), (2, 2));
         assert_eq!(counts(&[(1, 50), (10, 10)], &[&[10, 40]]), (2, 2));
-        assert_eq!(
-            counts(&[(10, 10), (11, 11)], &[&[10, 70], &[10, 72, 90]]),
-            (1, 3)
-        );
+        assert_eq!(counts(&[(10, 10), (11, 11)], &[&[10, 70], &[10, 72, 90]]), (1, 3));
     }
 
     #[test]

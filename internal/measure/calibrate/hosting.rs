@@ -51,11 +51,7 @@ pub fn receive(
     reporter: &Reporter,
 ) -> Result<bool> {
     let all = home.dir("calibrations");
-    let Some(name) = path
-        .strip_prefix(&all)
-        .ok()
-        .and_then(|inside| inside.iter().next())
-    else {
+    let Some(name) = path.strip_prefix(&all).ok().and_then(|inside| inside.iter().next()) else {
         return Ok(false);
     };
     let refusal = || {
@@ -80,15 +76,9 @@ pub fn receive(
         .ok()
         .and_then(|it| serde_json::from_slice(&it).ok())
         .ok_or_else(refusal)?;
-    let mut entry = waiting
-        .awaiting
-        .extract_if(.., |it| it.return_path == path)
-        .next()
-        .ok_or_else(refusal)?;
-    entry.return_path = path
-        .strip_prefix(&dir.path)
-        .map_err(|_| refusal())?
-        .to_owned();
+    let mut entry =
+        waiting.awaiting.extract_if(.., |it| it.return_path == path).next().ok_or_else(refusal)?;
+    entry.return_path = path.strip_prefix(&dir.path).map_err(|_| refusal())?.to_owned();
     Desk::open(&dir, &waiting.pace, Mode::Collect, reporter)?.receive(&entry, back)?;
     store::write_json(&file, &waiting).map(|()| true)
 }

@@ -39,13 +39,11 @@ pub async fn judge(mut setup: Setup<'_>, class: &Class) -> Result<Progress<Judge
         let brief = brief(question, Call::limits(&agent))?;
         question.add_call(&agent, &Role::judge(), 0, brief);
     }
-    let (answered, spent) = match sitting
-        .ask(setup, questions, &|_, said| Ok(read(said.text)?))
-        .await?
-    {
-        Ok(all) => all,
-        Err(waiting) => return Ok(Progress::Waiting(waiting)),
-    };
+    let (answered, spent) =
+        match sitting.ask(setup, questions, &|_, said| Ok(read(said.text)?)).await? {
+            Ok(all) => all,
+            Err(waiting) => return Ok(Progress::Waiting(waiting)),
+        };
 
     let slots = || answered.iter().flat_map(|it| it.slots.iter().flatten());
     let rulings: Vec<Option<Ruling>> = (slots())
@@ -68,40 +66,24 @@ pub async fn judge(mut setup: Setup<'_>, class: &Class) -> Result<Progress<Judge
     result.score.passed &= substituted.is_none();
     result.score.shortfalls.extend(substituted.clone());
     match substituted.or_else(|| silence(&answered)) {
-        Some(why) => setup.reporter.warn(format!(
-            "this score says nothing of the judge, and is not recorded: {why}"
-        )),
-        None => result
-            .record(&agent)
-            .save(setup.home)
-            .map_err(Error::mid_run)?,
+        Some(why) => setup
+            .reporter
+            .warn(format!("this score says nothing of the judge, and is not recorded: {why}")),
+        None => result.record(&agent).save(setup.home).map_err(Error::mid_run)?,
     }
     Ok(Progress::Scored(result, sitting))
 }
 
 fn brief(question: &Question, reader: PromptLimits) -> Result<String> {
     let no_claim = || Error::refused(Stage::Corpus, "a case has no claim", "give it one");
-    let (claim, scratch) = (
-        question.case.for_a_judge().ok_or_else(no_claim)?,
-        &question.scratch,
-    );
-    let source = |text| Source {
-        path: claim.file.clone(),
-        text,
-    };
-    let finding = Finding {
-        id: Some(CLAIM),
-        at: Some(claim.at()),
-        ..Finding::new(claim.text.clone())
-    };
+    let (claim, scratch) = (question.case.for_a_judge().ok_or_else(no_claim)?, &question.scratch);
+    let source = |text| Source { path: claim.file.clone(), text };
+    let finding =
+        Finding { id: Some(CLAIM), at: Some(claim.at()), ..Finding::new(claim.text.clone()) };
     let hearing = Hearing {
         head: &scratch.head,
         returns: &[
-            format!(
-                "## Findings\n\n- {}: {}\n\n## Verdict\n\nFIX FIRST\n",
-                claim.at(),
-                claim.text
-            ),
+            format!("## Findings\n\n- {}: {}\n\n## Verdict\n\nFIX FIRST\n", claim.at(), claim.text),
             "## Findings\n\nNone.\n\n## Verdict\n\nSHIP\n".to_owned(),
         ],
         hidden: &[],
@@ -117,11 +99,7 @@ struct Ruled(Ruling);
 
 impl fmt::Display for Ruled {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.0 == Ruling::Keep {
-            "keep"
-        } else {
-            "strike"
-        })
+        f.write_str(if self.0 == Ruling::Keep { "keep" } else { "strike" })
     }
 }
 
@@ -133,12 +111,7 @@ fn read(text: &str) -> Result<Ruled, String> {
 
 impl JudgeResult {
     fn record(&self, agent: &Admitted) -> Calibration {
-        let JudgeScore {
-            passed,
-            true_kept,
-            false_struck,
-            ..
-        } = self.score;
+        let JudgeScore { passed, true_kept, false_struck, .. } = self.score;
         Calibration {
             model: self.judge.model.clone(),
             template: judge_template_hash(),

@@ -71,9 +71,7 @@ pub fn corpus_shortfalls(cases: &[&Case]) -> Vec<String> {
     let all = count(cases.len(), "case");
     let mut shortfalls = Vec::new();
     if cases.len() < LEAST_CASES {
-        shortfalls.push(format!(
-            "the corpus has {all}, and the gate needs {LEAST_CASES}"
-        ));
+        shortfalls.push(format!("the corpus has {all}, and the gate needs {LEAST_CASES}"));
     }
     for (label, word) in [(Label::Bad, "bad"), (Label::Good, "good")] {
         let labelled = cases.iter().filter(|case| case.label == label).count();
@@ -94,18 +92,12 @@ mod tests {
 
     fn ruling(strikes: bool) -> Option<Ruling> {
         let reason = "it cannot happen".to_owned();
-        Some(if strikes {
-            Ruling::Strike { reason }
-        } else {
-            Ruling::Keep
-        })
+        Some(if strikes { Ruling::Strike { reason } } else { Ruling::Keep })
     }
 
     /// Whether a judge passes that keeps `kept` of `bad` claims and strikes `struck` of `good` ones.
     fn passes([kept, bad]: [usize; 2], [struck, good]: [usize; 2]) -> bool {
-        let strikes = (0..bad)
-            .map(|n| n >= kept)
-            .chain((0..good).map(|n| n < struck));
+        let strikes = (0..bad).map(|n| n >= kept).chain((0..good).map(|n| n < struck));
         JudgeScore::new(&cases(bad, good), &strikes.map(ruling).collect::<Vec<_>>()).passed
     }
 
@@ -138,9 +130,6 @@ mod tests {
         let cases = cases(20, 20);
         let silent_on_bad = |case: &&Case| ruling(true).filter(|_| case.label == Label::Good);
         let score = JudgeScore::new(&cases, &cases.iter().map(silent_on_bad).collect::<Vec<_>>());
-        assert_eq!(
-            (score.passed, score.true_kept.count, score.no_answer),
-            (false, 0, 20)
-        );
+        assert_eq!((score.passed, score.true_kept.count, score.no_answer), (false, 0, 20));
     }
 }

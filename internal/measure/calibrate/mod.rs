@@ -116,10 +116,7 @@ impl Setup<'_> {
             good: cases.len() - bad,
             spent,
             answers: sitting.answers_dir().to_owned(),
-            case_dirs: answered
-                .iter()
-                .map(|it| (it.case.name.clone(), it.id.clone()))
-                .collect(),
+            case_dirs: answered.iter().map(|it| (it.case.name.clone(), it.id.clone())).collect(),
         }
     }
 }

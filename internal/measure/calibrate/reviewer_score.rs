@@ -76,12 +76,7 @@ impl Accuracy {
 impl SetScore {
     /// `reviewers` has, for each reviewer, its outcome on each of `cases`.
     pub fn new(cases: &[&Case], reviewers: &[Vec<Outcome>]) -> Self {
-        let strictest = |at| {
-            reviewers
-                .iter()
-                .filter_map(|all| all.get(at).copied())
-                .max()
-        };
+        let strictest = |at| reviewers.iter().filter_map(|all| all.get(at).copied()).max();
         let together: Vec<Outcome> = (0..cases.len()).filter_map(strictest).collect();
         let phi = mean_phi(cases, reviewers);
         Self {
@@ -123,14 +118,8 @@ mod tests {
         let second = vec![Failed, Failed, Passed, Passed, Passed, Passed];
         let counts =
             |it: &Accuracy| [it.recall, it.located, it.true_negative_rate].map(|r| (r.count, r.of));
-        assert_eq!(
-            counts(&Accuracy::new(&cases, &first)),
-            [(1, 3), (1, 1), (1, 3)]
-        );
-        assert_eq!(
-            counts(&Accuracy::new(&cases, &second)),
-            [(2, 3), (0, 2), (3, 3)]
-        );
+        assert_eq!(counts(&Accuracy::new(&cases, &first)), [(1, 3), (1, 1), (1, 3)]);
+        assert_eq!(counts(&Accuracy::new(&cases, &second)), [(2, 3), (0, 2), (3, 3)]);
         let set = SetScore::new(&cases, &[first, second]);
         assert_eq!(counts(&set.accuracy), [(2, 3), (1, 2), (1, 3)]);
     }
@@ -151,11 +140,7 @@ mod tests {
         for case in cases {
             let common = dice.roll(hit_rate);
             for outcomes in &mut reviewers {
-                let right = if dice.roll(phi.sqrt()) {
-                    common
-                } else {
-                    dice.roll(hit_rate)
-                };
+                let right = if dice.roll(phi.sqrt()) { common } else { dice.roll(hit_rate) };
                 let fails = right == (case.label == Label::Bad);
                 outcomes.push(if fails { Located } else { Passed });
             }
@@ -173,10 +158,8 @@ mod tests {
                 let reviewers = simulate(&mut dice, &cases, hit_rate, phi);
                 let first = Accuracy::new(&cases, &reviewers[0]);
                 let covers = |rate: &Rate| (rate.low..=rate.high).contains(&Some(hit_rate));
-                covered += [first.recall, first.true_negative_rate]
-                    .into_iter()
-                    .filter(covers)
-                    .count();
+                covered +=
+                    [first.recall, first.true_negative_rate].into_iter().filter(covers).count();
                 phis += SetScore::new(&cases, &reviewers).phi.unwrap();
             }
             let coverage = covered as f64 / (2 * TRIALS) as f64;

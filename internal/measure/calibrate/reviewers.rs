@@ -50,10 +50,8 @@ pub async fn reviewers(
     role: &Role,
     classes: &[Class],
 ) -> Result<Progress<ReviewersResult>> {
-    let agents: Vec<Admitted> = classes
-        .iter()
-        .map(|class| setup.admit(class))
-        .collect::<Result<_>>()?;
+    let agents: Vec<Admitted> =
+        classes.iter().map(|class| setup.admit(class)).collect::<Result<_>>()?;
     setup.select_for_reviewers()?;
     let text = setup.resolved.role_texts.get(role).map(String::as_str);
     let brief = RoleBrief::new(role, text);
@@ -73,9 +71,8 @@ pub async fn reviewers(
     }
 
     let cases: Vec<_> = answered.iter().map(|it| it.case).collect();
-    let outcomes: Vec<Vec<Outcome>> = (0..agents.len())
-        .map(|index| parts_of(&answered, index).map(outcome).collect())
-        .collect();
+    let outcomes: Vec<Vec<Outcome>> =
+        (0..agents.len()).map(|index| parts_of(&answered, index).map(outcome).collect()).collect();
     let reported = Vec::from_iter(
         (0..agents.len()).map(|index| Vec::from_iter(parts_of(&answered, index).map(findings))),
     );
@@ -167,15 +164,8 @@ fn read(question: &Question, said: Said, block_on: Severity) -> Result<Judged, P
     // What prose says without a place is a remark on its verdict, and no finding.
     let mut findings = found.findings;
     findings.retain(|finding| finding.is_placed() || finding.severity.is_some());
-    let trial = Trial {
-        defects: question.case.expected(),
-        returns: vec![&findings],
-    };
-    Ok(Judged {
-        is_located: trial.counts(block_on).matched > 0,
-        verdict: found.verdict,
-        findings,
-    })
+    let trial = Trial { defects: question.case.expected(), returns: vec![&findings] };
+    Ok(Judged { is_located: trial.counts(block_on).matched > 0, verdict: found.verdict, findings })
 }
 
 fn findings(parts: &[Slot<Judged>]) -> Vec<Finding> {
@@ -191,9 +181,7 @@ fn parts_of<'a>(
     answered: &'a [Answered<Judged>],
     index: usize,
 ) -> impl Iterator<Item = &'a [Slot<Judged>]> {
-    answered
-        .iter()
-        .map(move |it| it.slots.get(index).map_or(&[][..], Vec::as_slice))
+    answered.iter().map(move |it| it.slots.get(index).map_or(&[][..], Vec::as_slice))
 }
 
 /// As in a run, the strictest part decides.
@@ -204,9 +192,5 @@ fn outcome(parts: &[Slot<Judged>]) -> Outcome {
         State::Answered { .. } => Outcome::Failed,
         _ => Outcome::NoVerdict,
     };
-    parts
-        .iter()
-        .map(of_part)
-        .max()
-        .unwrap_or(Outcome::NoVerdict)
+    parts.iter().map(of_part).max().unwrap_or(Outcome::NoVerdict)
 }

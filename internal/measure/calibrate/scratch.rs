@@ -53,17 +53,13 @@ impl<'a> Sides<'a> {
             .ok_or_else(|| refuse("names commits, and this is no repository".into()))?;
         let tree = |revision: &str| {
             let missing = || refuse(format!("names `{revision}`, which is no commit here"));
-            repo.objects()?
-                .tree_id(&repo.find(revision)?.ok_or_else(missing)?)
+            repo.objects()?.tree_id(&repo.find(revision)?.ok_or_else(missing)?)
         };
         let trees = [tree(base)?, tree(head)?].map(String::from);
         if trees[0] == trees[1] {
             return Err(refuse("has the same files at `base` and `head`".into()));
         }
-        Ok(Self::Trees {
-            trees,
-            objects: repo.common_dir.join("objects"),
-        })
+        Ok(Self::Trees { trees, objects: repo.common_dir.join("objects") })
     }
 
     /// Both commits, in the language of `git fast-import`.
@@ -71,18 +67,14 @@ impl<'a> Sides<'a> {
         let commit = |content: String| format!("{COMMIT}deleteall\n{content}\n");
         let file = |mut all: String, (path, text): (&String, &String)| {
             let quoted = path.replace('"', "\\\"");
-            let _ = writeln!(
-                all,
-                "M 100644 inline \"{quoted}\"\ndata {}\n{text}",
-                text.len()
-            );
+            let _ = writeln!(all, "M 100644 inline \"{quoted}\"\ndata {}\n{text}", text.len());
             all
         };
         match self {
             Self::Files(sides) => sides.map(|files| commit(files.iter().fold(String::new(), file))),
-            Self::Trees { trees, .. } => trees
-                .each_ref()
-                .map(|tree| commit(format!("M 040000 {tree} \"\"\n"))),
+            Self::Trees { trees, .. } => {
+                trees.each_ref().map(|tree| commit(format!("M 040000 {tree} \"\"\n")))
+            }
         }
         .concat()
     }
@@ -96,9 +88,7 @@ pub struct Scratch {
 
 /// Git without the user's settings, whose filters and line endings would change the case.
 fn git(dir: &Path) -> Git {
-    Git::at(dir)
-        .env("GIT_CONFIG_GLOBAL", "/dev/null")
-        .env("GIT_CONFIG_NOSYSTEM", "1")
+    Git::at(dir).env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1")
 }
 
 impl Scratch {
@@ -119,31 +109,14 @@ impl Scratch {
     fn build(parent: &Path, name: &str, sides: &Sides) -> Result<()> {
         let dir = parent.join(name);
         let sha256 = matches!(sides, Sides::Trees { trees: [tree, _], .. } if tree.len() == 64);
-        let format = if sha256 {
-            "--object-format=sha256"
-        } else {
-            "--object-format=sha1"
-        };
+        let format = if sha256 { "--object-format=sha256" } else { "--object-format=sha1" };
         git(parent)
-            .args([
-                "init",
-                "--quiet",
-                "--template=",
-                "--initial-branch=main",
-                format,
-                name,
-            ])
+            .args(["init", "--quiet", "--template=", "--initial-branch=main", format, name])
             .run()?;
         if let Sides::Trees { objects, .. } = sides {
-            store::write(
-                &dir.join(ALTERNATES),
-                objects.as_os_str().as_encoded_bytes(),
-            )?;
+            store::write(&dir.join(ALTERNATES), objects.as_os_str().as_encoded_bytes())?;
         }
-        git(&dir)
-            .args(["fast-import", "--quiet"])
-            .input(sides.stream())
-            .run()
+        git(&dir).args(["fast-import", "--quiet"]).input(sides.stream()).run()
     }
 
     pub fn path(&self) -> &Path {
@@ -156,10 +129,7 @@ impl Scratch {
         let changed = objects.changed_paths(&self.base, &self.head)?;
         let guidance =
             settings::conventions(&objects, &self.base, &changed, &Screen::default())?.sources;
-        Ok(About {
-            guidance,
-            ..About::default()
-        })
+        Ok(About { guidance, ..About::default() })
     }
 
     pub fn changes(&self, context: Context) -> Result<Vec<FileChange>> {
@@ -167,34 +137,23 @@ impl Scratch {
     }
 
     pub fn text(&self, path: &str) -> Result<Option<String>> {
-        Ok(self
-            .repo
-            .objects()?
-            .shown(&self.head, path, &Screen::default()))
+        Ok(self.repo.objects()?.shown(&self.head, path, &Screen::default()))
     }
 
     pub fn paths(&self) -> Result<BTreeSet<String>> {
         let git = git(self.path()).args(["ls-tree", "-r", "-z", "--name-only", self.head.as_str()]);
-        Ok(git
-            .text()?
-            .split_terminator('\0')
-            .map(str::to_owned)
-            .collect())
+        Ok(git.text()?.split_terminator('\0').map(str::to_owned).collect())
     }
 
     /// Writes the working files, and cuts the link to the user's objects.
     pub fn check_out(&self) -> Result<()> {
         let link = self.path().join(ALTERNATES);
         if link.exists() {
-            git(self.path())
-                .args(["repack", "-a", "-d", "--quiet"])
-                .run()?;
+            git(self.path()).args(["repack", "-a", "-d", "--quiet"]).run()?;
             fs::remove_file(&link)
                 .map_err(|cause| Error::io(Stage::State, "remove", &link, &cause))?;
         }
-        git(self.path())
-            .args(["read-tree", "--reset", "-u", "HEAD"])
-            .run()
+        git(self.path()).args(["read-tree", "--reset", "-u", "HEAD"]).run()
     }
 
     /// Removes it if it was checked out, since that may be a whole repository. What stays goes with the calibration.

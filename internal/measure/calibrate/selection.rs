@@ -45,20 +45,13 @@ impl Setup<'_> {
             true => format!("take as many of each label with --sample {balanced}"),
             false => "add cases, or leave --corpus out to use the starter corpus".into(),
         };
-        Err(Error::refused(
-            Stage::Corpus,
-            format!("no judge could pass: {shortfalls}"),
-            hint,
-        ))
+        Err(Error::refused(Stage::Corpus, format!("no judge could pass: {shortfalls}"), hint))
     }
 
     /// Keeps each change once, with the defects of all its cases.
     pub(super) fn select_for_reviewers(&mut self) -> Result<()> {
         // Failing such a change may be right.
-        self.leave_out(
-            |case| case.claim_only,
-            "marked `claim_only`, which can only score a judge",
-        );
+        self.leave_out(|case| case.claim_only, "marked `claim_only`, which can only score a judge");
         self.count_once(
             |_| json!(null),
             |kept, other| {
@@ -70,14 +63,8 @@ impl Setup<'_> {
                         .filter(|it| !kept.expected().iter().any(|known| known.at() == it.at()))
                         .cloned(),
                 );
-                (kept.label, kept.defects) = (
-                    if defects.is_empty() {
-                        Label::Good
-                    } else {
-                        Label::Bad
-                    },
-                    defects,
-                );
+                (kept.label, kept.defects) =
+                    (if defects.is_empty() { Label::Good } else { Label::Bad }, defects);
                 Ok(())
             },
         )?;
@@ -94,14 +81,9 @@ impl Setup<'_> {
     }
 
     fn leave_out(&mut self, is_unfit: impl Fn(&Case) -> bool, why: &str) {
-        let unfit = self
-            .corpus
-            .cases
-            .extract_if(.., |case| is_unfit(case))
-            .count();
+        let unfit = self.corpus.cases.extract_if(.., |case| is_unfit(case)).count();
         if unfit > 0 {
-            self.reporter
-                .note(format!("leaving out {} {why}", count(unfit, "case")));
+            self.reporter.note(format!("leaving out {} {why}", count(unfit, "case")));
         }
     }
 
@@ -113,9 +95,9 @@ impl Setup<'_> {
     ) -> Result<()> {
         let (all, mut distinct) = (self.corpus.cases.len(), BTreeMap::new());
         for case in std::mem::take(&mut self.corpus.cases) {
-            match distinct.entry(digest(
-                json!([Sides::of(&case, self.repo)?, detail(&case)]).to_string(),
-            )) {
+            match distinct
+                .entry(digest(json!([Sides::of(&case, self.repo)?, detail(&case)]).to_string()))
+            {
                 Entry::Vacant(place) => _ = place.insert(case),
                 Entry::Occupied(mut kept) => merge(kept.get_mut(), &case)?,
             }
@@ -131,11 +113,7 @@ impl Setup<'_> {
     }
 
     fn labelled(&self, label: Label) -> Vec<&Case> {
-        self.corpus
-            .cases
-            .iter()
-            .filter(|case| case.label == label)
-            .collect()
+        self.corpus.cases.iter().filter(|case| case.label == label).collect()
     }
 
     /// Takes the labels in turn, as long as both last.
@@ -147,10 +125,6 @@ impl Setup<'_> {
                 .flat_map(|label| self.labelled(label).into_iter().enumerate()),
         );
         turns.sort_by_key(|(turn, _)| *turn);
-        self.corpus.cases = turns
-            .into_iter()
-            .take(size)
-            .map(|(_, case)| case.clone())
-            .collect();
+        self.corpus.cases = turns.into_iter().take(size).map(|(_, case)| case.clone()).collect();
     }
 }

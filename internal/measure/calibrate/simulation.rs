@@ -7,17 +7,8 @@ use crate::measure::corpus::{Case, Corpus, Label};
 /// `bad` bad cases, then `good` good ones.
 pub fn cases(bad: usize, good: usize) -> Vec<&'static Case> {
     static STARTER: LazyLock<Corpus> = LazyLock::new(|| Corpus::load(None).unwrap());
-    let labelled = |label| {
-        STARTER
-            .cases
-            .iter()
-            .filter(move |case| case.label == label)
-            .cycle()
-    };
-    labelled(Label::Bad)
-        .take(bad)
-        .chain(labelled(Label::Good).take(good))
-        .collect()
+    let labelled = |label| STARTER.cases.iter().filter(move |case| case.label == label).cycle();
+    labelled(Label::Bad).take(bad).chain(labelled(Label::Good).take(good)).collect()
 }
 
 /// A linear congruential generator, of which only the well-mixed high bits are used.

@@ -70,10 +70,7 @@ impl Question<'_> {
         brief: String,
     ) -> &mut Call {
         let key = Path::new(&self.id).join(format!("{index}-{:.8}", digest(&brief)));
-        let checkout = agent
-            .runner()
-            .has_tools()
-            .then(|| self.scratch.path().to_owned());
+        let checkout = agent.runner().has_tools().then(|| self.scratch.path().to_owned());
         self.calls.push_mut(Call {
             access: checkout.map_or(Access::Text, Access::Read),
             index: index as u32,
@@ -122,20 +119,12 @@ impl Sitting {
         };
         let models: Vec<Value> = agents.iter().map(model).collect();
         let ids: Vec<&String> = cases.iter().map(|(id, ..)| id).collect();
-        let sitting = Self::lock(
-            setup,
-            &digest(json!([job, models, machine.effort, ids]).to_string()),
-        )?;
+        let sitting =
+            Self::lock(setup, &digest(json!([job, models, machine.effort, ids]).to_string()))?;
 
         let question = |(id, case, sides): (String, &'a Case, Sides)| {
             let scratch = Scratch::open(&sitting.scratch_dir, &id, &sides)?;
-            Ok(Question {
-                case,
-                id,
-                scratch,
-                paths: BTreeSet::new(),
-                calls: Vec::new(),
-            })
+            Ok(Question { case, id, scratch, paths: BTreeSet::new(), calls: Vec::new() })
         };
         let questions = cases.into_iter().map(question).collect::<Result<_>>()?;
         Ok((sitting, questions))
@@ -151,17 +140,11 @@ impl Sitting {
             "this calibration",
             Duration::from_secs(10 * u64::from(setup.is_step)),
         )
-        .map_err(|error| Error {
-            hint: "wait for it to end".into(),
-            ..error
-        })?;
+        .map_err(|error| Error { hint: "wait for it to end".into(), ..error })?;
         lock.sign("implement calibrate")?;
         process::sweep(&name);
 
-        let (path, scratch_dir) = (
-            home.join("answers"),
-            setup.home.dir("checkouts").join(&name),
-        );
+        let (path, scratch_dir) = (home.join("answers"), setup.home.dir("checkouts").join(&name));
         if setup.again || home.join(FINISHED).exists() {
             // The mark goes last, so that a crash here cannot leave old answers looking unfinished.
             remove(&path)?;
@@ -176,11 +159,7 @@ impl Sitting {
         let id = name
             .parse()
             .map_err(|cause| Error::refused(Stage::State, cause, "please report this as a bug"))?;
-        Ok(Self {
-            dir: RunDir { id, path },
-            scratch_dir,
-            _lock: lock,
-        })
+        Ok(Self { dir: RunDir { id, path }, scratch_dir, _lock: lock })
     }
 
     /// Where the briefs and returns are kept until this calibration is run again.
@@ -202,23 +181,14 @@ impl Sitting {
         read: Read<'_, T>,
     ) -> Result<Result<(Vec<Answered<'a, T>>, Spent), Box<Waiting>>> {
         let pace = self.announce(setup, &mut questions)?;
-        let mode = if setup.is_step {
-            Mode::Step
-        } else {
-            Mode::Drive
-        };
-        let (mut desk, file) = (
-            Desk::open(&self.dir, &pace, mode, setup.reporter)?,
-            Waiting::file(&self.dir.path),
-        );
+        let mode = if setup.is_step { Mode::Step } else { Mode::Drive };
+        let (mut desk, file) =
+            (Desk::open(&self.dir, &pace, mode, setup.reporter)?, Waiting::file(&self.dir.path));
         let batch_size = CASES_PER_SLOT * pace.sub_agents.value.max(1) as usize;
         let mut answered = Vec::new();
         while !questions.is_empty() {
             let batch = questions.drain(..batch_size.min(questions.len())).collect();
-            match ask_batch(&mut desk, batch, read)
-                .await
-                .map_err(Error::mid_run)?
-            {
+            match ask_batch(&mut desk, batch, read).await.map_err(Error::mid_run)? {
                 Ok(more) => answered.extend(more),
                 Err(awaiting) => {
                     let waiting = Waiting::new(&desk, &self.dir, awaiting, &pace);
@@ -239,23 +209,13 @@ impl Sitting {
         let mut calls: Vec<&mut Call> = questions.iter_mut().flat_map(|it| &mut it.calls).collect();
         let all = calls.len();
         let digits = all.to_string().len();
-        let widest = calls
-            .iter()
-            .map(|call| call.title.chars().count())
-            .max()
-            .unwrap_or(0);
+        let widest = calls.iter().map(|call| call.title.chars().count()).max().unwrap_or(0);
         for (number, call) in (1usize..).zip(&mut calls) {
             call.title = format!("{number:digits$}/{all} {:widest$}", call.title);
         }
-        let left = calls
-            .iter()
-            .filter(|call| desk.last_answer(&call.key).is_none())
-            .count();
-        let resumed = if left < all {
-            format!(" ({} answered earlier)", all - left)
-        } else {
-            String::new()
-        };
+        let left = calls.iter().filter(|call| desk.last_answer(&call.key).is_none()).count();
+        let resumed =
+            if left < all { format!(" ({} answered earlier)", all - left) } else { String::new() };
         setup.reporter.note(format!(
             "{} to make on {cases}{resumed}, {} at a time; an unreadable answer is asked for once more",
             count(left, "call"),
@@ -303,11 +263,7 @@ async fn ask_batch<'a, T: Display>(
     for question in &mut batch {
         question.paths = question.scratch.paths()?;
         let is_due = |call: &Call| desk.is_due(call, &|said| read(question, said));
-        if question
-            .calls
-            .iter()
-            .any(|call| call.access != Access::Text && is_due(call))
-        {
+        if question.calls.iter().any(|call| call.access != Access::Text && is_due(call)) {
             question.scratch.check_out()?;
         }
     }
@@ -330,10 +286,7 @@ async fn ask_batch<'a, T: Display>(
             case: question.case,
             id: question.id.clone(),
             slots: slots.collect(),
-            was_heard: question
-                .calls
-                .iter()
-                .any(|call| desk.last_answer(&call.key).is_some()),
+            was_heard: question.calls.iter().any(|call| desk.last_answer(&call.key).is_some()),
         }
     };
     Ok(Ok(batch.iter().map(answered).collect()))
@@ -351,10 +304,7 @@ fn stopped(ceiling: Ceiling) -> Error {
         Ceiling::Budget { .. } => "--budget-usd",
         Ceiling::Calls(_) => "--max-calls",
     };
-    let message = format!(
-        "the calibration is unfinished: {}",
-        Stop::from(ceiling).message
-    );
+    let message = format!("the calibration is unfinished: {}", Stop::from(ceiling).message);
     let hint = format!("run the same command with a higher {flag}; the answers so far are kept");
     Error::refused(Stage::Review, message, hint)
 }

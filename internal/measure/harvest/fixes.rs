@@ -31,9 +31,7 @@ struct Side {
 
 /// The commits of `head`'s history that have one parent, newest first.
 pub fn commits(repo: &Repo, head: &CommitId) -> Result<Vec<Commit>> {
-    let git = repo
-        .git()
-        .args(["rev-list", "--min-parents=1", "--max-parents=1"]);
+    let git = repo.git().args(["rev-list", "--min-parents=1", "--max-parents=1"]);
     let git = git.args(["--encoding=UTF-8", "--format=%H %P %s", head.as_str(), "--"]);
     // Git heads each entry with `commit <id>`, which does not parse and so drops out.
     let parse = |line: &str| {
@@ -66,14 +64,12 @@ impl Commit {
             old.ne(new)
         };
         let mut files = broken.iter().zip(&fixed);
-        Ok(files
-            .find(|(old, new)| changes_code(old, new))
-            .map(|(old, new)| {
-                [
-                    self.case("fix", Label::Good, new.place(), &broken, &fixed),
-                    self.case("reverse", Label::Bad, old.place(), &fixed, &broken),
-                ]
-            }))
+        Ok(files.find(|(old, new)| changes_code(old, new)).map(|(old, new)| {
+            [
+                self.case("fix", Label::Good, new.place(), &broken, &fixed),
+                self.case("reverse", Label::Bad, old.place(), &fixed, &broken),
+            ]
+        }))
     }
 
     fn case(
@@ -84,30 +80,20 @@ impl Commit {
         before: &[Side],
         after: &[Side],
     ) -> Case {
-        let files = |sides: &[Side]| {
-            sides
-                .iter()
-                .map(|it| (it.path.clone(), it.text.clone()))
-                .collect()
-        };
+        let files =
+            |sides: &[Side]| sides.iter().map(|it| (it.path.clone(), it.text.clone())).collect();
         Case {
             name: format!("{:.12}-{kind}", self.id),
             label,
             claim: Some(Claim::new(at, self.subject.clone())),
             defects: Vec::new(),
-            change: Change::Files {
-                before: files(before),
-                after: files(after),
-            },
+            change: Change::Files { before: files(before), after: files(after) },
             claim_only: false,
         }
     }
 
     fn diff(&self, repo: &Repo, format: &[&str]) -> Git {
-        let git = repo
-            .git()
-            .args(["diff-tree", "-r", "--no-renames"])
-            .args(format);
+        let git = repo.git().args(["diff-tree", "-r", "--no-renames"]).args(format);
         git.args([self.parent.as_str(), self.id.as_str(), "--"])
     }
 
@@ -138,9 +124,7 @@ impl Commit {
         // A submodule has no bytes, and a file over the reader's limit is far over ours.
         let text = |commit| {
             let bytes = objects.file(commit, &path).ok()??;
-            String::from_utf8(bytes)
-                .ok()
-                .filter(|it| it.len() <= MOST_FILE_BYTES)
+            String::from_utf8(bytes).ok().filter(|it| it.len() <= MOST_FILE_BYTES)
         };
         let Some((old, new)) = text(&self.parent).zip(text(&self.id)) else {
             return Ok(None);
@@ -148,11 +132,7 @@ impl Commit {
         let patch = self.diff(repo, &["--unified=0", "--text"]);
         let patch = patch.arg(format!(":(literal){path}")).text()?;
         let (removed, added) = patch.lines().filter_map(hunk_ranges).unzip();
-        let side = |(text, changed)| Side {
-            path: path.clone(),
-            text,
-            changed,
-        };
+        let side = |(text, changed)| Side { path: path.clone(), text, changed };
         Ok(Some([(old, removed), (new, added)].map(side)))
     }
 }
@@ -173,26 +153,18 @@ fn hunk_ranges(line: &str) -> Option<(Range<usize>, Range<usize>)> {
 impl Side {
     fn changed_lines(&self) -> impl Iterator<Item = (usize, &str)> {
         let is_changed = |at: &usize| self.changed.iter().any(|range| range.contains(at));
-        self.text
-            .lines()
-            .enumerate()
-            .filter(move |(at, _)| is_changed(at))
+        self.text.lines().enumerate().filter(move |(at, _)| is_changed(at))
     }
 
     /// The changed lines other than comments and Python's docstrings.
     fn code(&self) -> impl Iterator<Item = (usize, &str)> {
         let prose = focus::docstring_lines(&self.text);
-        self.changed_lines()
-            .filter(move |(at, line)| focus::is_code(line) && !prose.contains(at))
+        self.changed_lines().filter(move |(at, line)| focus::is_code(line) && !prose.contains(at))
     }
 
     fn gives_away_the_fix(&self) -> bool {
         let opens_tests = |line: &str| line.starts_with("mod tests {");
-        let tests = self
-            .text
-            .lines()
-            .position(opens_tests)
-            .unwrap_or(usize::MAX);
+        let tests = self.text.lines().position(opens_tests).unwrap_or(usize::MAX);
         (self.changed_lines()).any(|(at, line)| at >= tests || focus::gives_away_the_fix(line))
     }
 
@@ -202,9 +174,6 @@ impl Side {
         let gap = || self.changed.last().map(|range| range.start);
         let at = logic.map(|(at, _)| at).or_else(gap).unwrap_or(0);
         let line = (at + 1).min(self.text.lines().count()).max(1);
-        Location {
-            file: self.path.clone(),
-            line: line as u32,
-        }
+        Location { file: self.path.clone(), line: line as u32 }
     }
 }

@@ -47,11 +47,7 @@ pattern!(
 
 /// Whether a commit's subject says that it mends some behaviour, and which.
 pub fn names_a_fix(subject: &str) -> bool {
-    let says_what = || {
-        FILLER
-            .replace_all(subject, "")
-            .contains(char::is_alphabetic)
-    };
+    let says_what = || FILLER.replace_all(subject, "").contains(char::is_alphabetic);
     FIX.is_match(subject) && !CHORE.is_match(subject) && says_what()
 }
 
@@ -75,10 +71,7 @@ pub fn docstring_lines(text: &str) -> BTreeSet<usize> {
     let (mut is_open, mut is_doc) = (false, false);
     for (at, line) in text.lines().enumerate() {
         if !is_open {
-            is_doc = line
-                .trim_start()
-                .trim_start_matches('r')
-                .starts_with(QUOTES);
+            is_doc = line.trim_start().trim_start_matches('r').starts_with(QUOTES);
         }
         lines.extend(is_doc.then_some(at));
         is_open ^= line.matches(QUOTES).count() % 2 == 1;
@@ -104,11 +97,7 @@ mod tests {
     fn a_subject_must_say_what_behaviour_was_fixed() {
         assert_splits(
             names_a_fix,
-            &[
-                "Fix overflow",
-                "fix(pager): skip no row, with a test",
-                "Bugfix: lost cookie",
-            ],
+            &["Fix overflow", "fix(pager): skip no row, with a test", "Bugfix: lost cookie"],
             &[
                 "Add a prefix",
                 "Fix typo",
@@ -152,10 +141,6 @@ mod tests {
   \"\"\"
   run()";
         assert_eq!(docstring_lines(python), [1, 2].into());
-        assert_splits(
-            gives_away_the_fix,
-            &["# see #12", "#[test]"],
-            &["color: #123;"],
-        );
+        assert_splits(gives_away_the_fix, &["# see #12", "#[test]"], &["color: #123;"]);
     }
 }

@@ -8,11 +8,7 @@ use crate::store::Store;
 
 pub fn cases(repo: &Repo, warnings: &mut Vec<String>) -> Result<Vec<Case>> {
     let mut cases = Vec::new();
-    for dir in Store::new(&repo.common_dir)
-        .all()?
-        .iter()
-        .filter(|dir| dir.has_state())
-    {
+    for dir in Store::new(&repo.common_dir).all()?.iter().filter(|dir| dir.has_state()) {
         let run = match record::load(dir) {
             Ok(Stored::Validate(run)) => run,
             Ok(Stored::Pipeline(_)) => continue,
@@ -22,9 +18,8 @@ pub fn cases(repo: &Repo, warnings: &mut Vec<String>) -> Result<Vec<Case>> {
             }
         };
         for round in &run.rounds {
-            let marked = round
-                .placed_findings()
-                .filter_map(|(_, finding)| case(&run, round, finding));
+            let marked =
+                round.placed_findings().filter_map(|(_, finding)| case(&run, round, finding));
             let marked: Vec<Case> = marked.collect();
             let exists = |commit: &CommitId| repo.find(commit.as_str()).map(|it| it.is_some());
             if marked.is_empty() || (exists(&run.base)? && exists(&round.head)?) {
@@ -60,9 +55,6 @@ fn case(run: &Run, round: &Round, finding: &Finding) -> Option<Case> {
 
 /// One false finding does not make a change clean while another may be true.
 fn may_be_real(finding: &Finding) -> bool {
-    let dismissed = matches!(
-        finding.resolution,
-        Some(Resolution::Rejected | Resolution::Struck)
-    );
+    let dismissed = matches!(finding.resolution, Some(Resolution::Rejected | Resolution::Struck));
     finding.mark.as_ref().map_or(!dismissed, |mark| mark.value)
 }

@@ -52,23 +52,14 @@ pub fn advise(set: &SetStats) -> Advice {
             count(set.repeated_rounds, "round")
         );
     }
-    Advice {
-        role: set.role.clone(),
-        kind,
-        rounds_missing,
-        text,
-    }
+    Advice { role: set.role.clone(), kind, rounds_missing, text }
 }
 
 /// `all_catches` are those of every role.
 pub fn advise_on_role(role: &RoleStats, all_catches: usize) -> (AdviceKind, String) {
     let (so_far, rounds) = (role.evidence_rounds, count(role.evidence_rounds, "round"));
     let cost = role.cost_usd.zip(role.cost_share).map(|(cost, share)| {
-        format!(
-            ", for {} ({:.0}% of the reviews' cost)",
-            dollars(cost),
-            share * 100.0
-        )
+        format!(", for {} ({:.0}% of the reviews' cost)", dollars(cost), share * 100.0)
     });
     let cost = cost.unwrap_or_default();
     match role.sole_catches {
@@ -157,9 +148,7 @@ fn drop_the_rest(set: &SetStats, enough: &Subset) -> String {
 fn keep_all(set: &SetStats) -> String {
     let all_but_one = |subset: &&Subset| subset.models.len() + 1 == set.models.len();
     let worth = |rest: &Subset| {
-        let cost = rest
-            .cost_share
-            .map(|share| format!(" for {} of the cost", remainder(share)));
+        let cost = rest.cost_share.map(|share| format!(" for {} of the cost", remainder(share)));
         format!(
             "{} made {}{}",
             list(&left_out(set, rest)),
@@ -167,13 +156,7 @@ fn keep_all(set: &SetStats) -> String {
             cost.unwrap_or_default()
         )
     };
-    let each: Vec<String> = set
-        .subsets
-        .iter()
-        .rev()
-        .filter(all_but_one)
-        .map(worth)
-        .collect();
+    let each: Vec<String> = set.subsets.iter().rev().filter(all_but_one).map(worth).collect();
     format!(
         "In {}, each made catches that the rest missed: {}.",
         count(set.evidence_rounds, "round"),

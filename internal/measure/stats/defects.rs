@@ -81,11 +81,7 @@ impl Tally {
                 let cites = |(other, finder): &(&Seat, &usize)| {
                     **finder == own || other.cited.has_near(finding)
                 };
-                let citers = seats
-                    .iter()
-                    .zip(&finders)
-                    .filter(cites)
-                    .map(|(_, finder)| *finder);
+                let citers = seats.iter().zip(&finders).filter(cites).map(|(_, finder)| *finder);
                 self.add_finding(
                     change,
                     own,
@@ -100,10 +96,7 @@ impl Tally {
 
     /// The number of the reviewer in the last of `seats`.
     fn finder(&mut self, seats: &[Seat]) -> usize {
-        let mut names = seats
-            .iter()
-            .rev()
-            .map(|it| (&it.reviewer.role, it.reviewer.model()));
+        let mut names = seats.iter().rev().map(|it| (&it.reviewer.role, it.reviewer.model()));
         let Some((role, model)) = names.next() else {
             return 0;
         };
@@ -113,11 +106,7 @@ impl Tally {
             .iter()
             .position(|it| (&it.role, it.model.as_ref(), it.copy) == (role, model, copy));
         known.unwrap_or_else(|| {
-            self.finders.push(Finder {
-                role: role.clone(),
-                model: model.cloned(),
-                copy,
-            });
+            self.finders.push(Finder { role: role.clone(), model: model.cloned(), copy });
             self.finders.len() - 1
         })
     }
@@ -131,20 +120,14 @@ impl Tally {
     ) -> Sighting {
         let new = Sighting(self.nodes.len());
         // A false finding is not the defect that happens to be beside it.
-        let place = finding
-            .at
-            .as_ref()
-            .filter(|_| finding.marked() != Some(false));
+        let place = finding.at.as_ref().filter(|_| finding.marked() != Some(false));
         let known = place.and_then(|at| self.nearest(change, at));
         if let (Some(at), None) = (place, known) {
             self.anchors.entry((change, at.clone())).or_insert(new);
         }
         self.ids.extend(finding.id.map(|id| (id, new)));
         self.links.extend(
-            [finding.repeat_of, finding.duplicate_of]
-                .into_iter()
-                .flatten()
-                .map(|id| (new, id)),
+            [finding.repeat_of, finding.duplicate_of].into_iter().flatten().map(|id| (new, id)),
         );
         self.nodes.push(Node {
             parent: known.unwrap_or(new),
@@ -159,23 +142,13 @@ impl Tally {
     }
 
     fn nearest(&self, change: Change, at: &Location) -> Option<Sighting> {
-        let key = |line| {
-            (
-                change,
-                Location {
-                    line,
-                    file: at.file.clone(),
-                },
-            )
-        };
+        let key = |line| (change, Location { line, file: at.file.clone() });
         let near = self.anchors.range(
             key(at.line.saturating_sub(Location::NEAR))
                 ..=key(at.line.saturating_add(Location::NEAR)),
         );
         let others = near.filter(|(_, it)| self.nodes[it.0].call != self.calls);
-        others
-            .min_by_key(|((_, there), _)| there.line.abs_diff(at.line))
-            .map(|(_, it)| *it)
+        others.min_by_key(|((_, there), _)| there.line.abs_diff(at.line)).map(|(_, it)| *it)
     }
 
     /// Ids mean something only within a run.
@@ -201,9 +174,8 @@ impl Tally {
         let firsts = Vec::from_iter((0..self.nodes.len()).map(|at| self.first(Sighting(at))));
         // A mark also holds where its reviewer said the same again, in another run of the change.
         let marked_false = self.nodes.iter().filter(|it| it.mark == Some(false));
-        let refuted: HashMap<&Citation, usize> = marked_false
-            .filter_map(|it| Some((it.citation.as_ref()?, it.call)))
-            .collect();
+        let refuted: HashMap<&Citation, usize> =
+            marked_false.filter_map(|it| Some((it.citation.as_ref()?, it.call))).collect();
         let (mut all, mut words) = (BTreeMap::<Sighting, Defect>::new(), HashMap::new());
         for (node, first) in self.nodes.iter().zip(&firsts) {
             let is_refuted = node
@@ -225,11 +197,7 @@ impl Tally {
             defect.has_company |= node.has_company;
             defect.finders.extend(&node.finders);
         }
-        Defects {
-            firsts,
-            all,
-            finders: self.finders,
-        }
+        Defects { firsts, all, finders: self.finders }
     }
 }
 
@@ -243,15 +211,7 @@ impl Defects {
     /// Each real defect, with those who found it.
     pub fn catches(&self) -> impl Iterator<Item = (&Defect, Vec<&Finder>)> {
         let real = self.all.values().filter(|it| it.is_real == Some(true));
-        real.map(|it| {
-            (
-                it,
-                it.finders
-                    .iter()
-                    .map(|finder| &self.finders[*finder])
-                    .collect(),
-            )
-        })
+        real.map(|it| (it, it.finders.iter().map(|finder| &self.finders[*finder]).collect()))
     }
 }
 

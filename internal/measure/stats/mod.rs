@@ -81,15 +81,9 @@ impl Tally {
         let (run, mut start) = (&run, None);
         for (position, round) in run.rounds.iter().enumerate() {
             let change = self.change(
-                round
-                    .change()
-                    .map_or_else(|| format!("{} {position}", run.run), str::to_owned),
+                round.change().map_or_else(|| format!("{} {position}", run.run), str::to_owned),
             );
-            let occasion = Occasion {
-                change,
-                start: *start.get_or_insert(change),
-                position,
-            };
+            let occasion = Occasion { change, start: *start.get_or_insert(change), position };
             if round.reviewers.is_empty() || !self.is_the_copy_to_count(run, round) {
                 continue;
             }
@@ -123,13 +117,8 @@ impl Tally {
             let paid = round
                 .carried_from
                 .as_ref()
-                .map_or((run.run.clone(), round.round), |it| {
-                    (it.run.to_string(), it.round)
-                });
-            let findings = round
-                .reviewers
-                .iter_mut()
-                .flat_map(|seat| &mut seat.findings);
+                .map_or((run.run.clone(), round.round), |it| (it.run.to_string(), it.round));
+            let findings = round.reviewers.iter_mut().flat_map(|seat| &mut seat.findings);
             for (position, finding) in findings.enumerate() {
                 let key = (paid.clone(), position);
                 if let Some(newer) = self.marks.get(&key) {

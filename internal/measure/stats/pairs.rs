@@ -47,14 +47,7 @@ impl Tally {
     }
 
     pub fn finish(self) -> Vec<PairStats> {
-        let finish = |(
-            (role, models),
-            Counts {
-                failed,
-                shared,
-                own,
-            },
-        )| PairStats {
+        let finish = |((role, models), Counts { failed, shared, own })| PairStats {
             role,
             models,
             rounds: failed.total(),
@@ -70,14 +63,10 @@ impl Tally {
 
 impl Counts {
     fn add(&mut self, first: &Seat, second: &Seat) {
-        self.failed
-            .add(first.reviewer.failed(), second.reviewer.failed());
+        self.failed.add(first.reviewer.failed(), second.reviewer.failed());
         for (own, (seat, other)) in self.own.iter_mut().zip([(first, second), (second, first)]) {
             let findings = &seat.reviewer.findings;
-            let shared = findings
-                .iter()
-                .filter(|it| other.cited.has_near(it))
-                .count();
+            let shared = findings.iter().filter(|it| other.cited.has_near(it)).count();
             self.shared += shared;
             *own += findings.len() - shared;
         }

@@ -85,11 +85,8 @@ impl Tally {
                 counts.stats.sole_catches += 1;
             }
         }
-        let finish = |((role, model), counts): (_, Counts)| ReviewerStats {
-            role,
-            model,
-            ..counts.finish()
-        };
+        let finish =
+            |((role, model), counts): (_, Counts)| ReviewerStats { role, model, ..counts.finish() };
         self.0.into_iter().map(finish).collect()
     }
 }

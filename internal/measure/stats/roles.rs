@@ -50,28 +50,14 @@ impl Tally {
     }
 
     pub fn finish(self, defects: &Defects) -> Vec<RoleStats> {
-        let catches = Vec::from_iter(
-            defects
-                .catches()
-                .filter(|(it, _)| it.has_company)
-                .map(|(_, by)| by),
-        );
+        let catches =
+            Vec::from_iter(defects.catches().filter(|(it, _)| it.has_company).map(|(_, by)| by));
         let finish = |(role, Counts { costs, .. })| {
-            let own = Vec::from_iter(
-                catches
-                    .iter()
-                    .filter(|by| by.iter().any(|it| it.role == role)),
-            );
-            let sole_catches = own
-                .iter()
-                .filter(|by| by.iter().all(|it| it.role == role))
-                .count();
+            let own =
+                Vec::from_iter(catches.iter().filter(|by| by.iter().any(|it| it.role == role)));
+            let sole_catches = own.iter().filter(|by| by.iter().all(|it| it.role == role)).count();
             let [cost_usd, all] = [0, 1].map(|at| {
-                costs
-                    .iter()
-                    .map(|it| it[at])
-                    .sum::<Option<f64>>()
-                    .filter(|_| !costs.is_empty())
+                costs.iter().map(|it| it[at]).sum::<Option<f64>>().filter(|_| !costs.is_empty())
             });
             let stats = RoleStats {
                 role,
@@ -79,18 +65,12 @@ impl Tally {
                 catches: own.len(),
                 sole_catches,
                 cost_usd,
-                cost_share: cost_usd
-                    .zip(all)
-                    .and_then(|(part, whole)| ratio(part, whole)),
+                cost_share: cost_usd.zip(all).and_then(|(part, whole)| ratio(part, whole)),
                 kind: AdviceKind::Wait,
                 text: String::new(),
             };
             let (kind, text) = advise_on_role(&stats, catches.len());
-            RoleStats {
-                kind,
-                text,
-                ..stats
-            }
+            RoleStats { kind, text, ..stats }
         };
         self.0.into_iter().map(finish).collect()
     }

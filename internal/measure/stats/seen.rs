@@ -121,12 +121,7 @@ impl Pipeline {
             ..it
         };
         let rounds: Vec<Round> = (1..).zip(votes).map(numbered).collect();
-        let Self {
-            run,
-            started,
-            updated,
-            ..
-        } = self;
+        let Self { run, started, updated, .. } = self;
         (!rounds.is_empty()).then_some(Run {
             schema_version: SCHEMA_VERSION,
             kind: Some(Kind::Pipeline),
@@ -142,10 +137,7 @@ impl Pipeline {
 impl Round {
     /// What tells the change that it reviewed from others, if the record has that.
     pub fn change(&self) -> Option<&str> {
-        self.fingerprint
-            .as_ref()
-            .map(|it| &*it.change)
-            .or(self.head.as_deref())
+        self.fingerprint.as_ref().map(|it| &*it.change).or(self.head.as_deref())
     }
 
     /// Whether it has more seats than the settings can give. The sets of a role double with each.
@@ -164,10 +156,7 @@ impl Round {
 impl Hearing {
     /// See [`Reviewer::model`].
     pub fn model(&self) -> Option<&String> {
-        let substitute = self
-            .model_reported
-            .as_ref()
-            .filter(|_| !self.model_confirmed);
+        let substitute = self.model_reported.as_ref().filter(|_| !self.model_confirmed);
         substitute.or(self.model_asked.as_ref())
     }
 }
@@ -175,10 +164,7 @@ impl Hearing {
 impl Reviewer {
     /// The model that it counts as: the one asked for, unless another answered.
     pub fn model(&self) -> Option<&String> {
-        let substitute = self
-            .model_reported
-            .as_ref()
-            .filter(|_| !self.model_confirmed);
+        let substitute = self.model_reported.as_ref().filter(|_| !self.model_confirmed);
         substitute.or(self.model_asked.as_ref())
     }
 

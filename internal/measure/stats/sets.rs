@@ -62,10 +62,7 @@ impl Seats {
     }
 
     fn pick<T: Clone>(self, all: &[T]) -> Vec<T> {
-        let chosen = all
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| self.0 >> at & 1 == 1);
+        let chosen = all.iter().enumerate().filter(|(at, _)| self.0 >> at & 1 == 1);
         chosen.map(|(_, item)| item.clone()).collect()
     }
 }
@@ -161,18 +158,12 @@ impl Counts {
     fn add_evidence(&mut self, occasion: Occasion, role: &[Seat], sightings: &[Vec<Sighting>]) {
         let failed = Seats::of(role, |seat| seat.reviewer.failed());
         for (own, sightings) in role.iter().zip(sightings) {
-            for (finding, sighting) in own
-                .reviewer
-                .findings
-                .iter()
-                .zip(sightings)
-                .filter(|(it, _)| it.repeat_of.is_none())
+            for (finding, sighting) in
+                own.reviewer.findings.iter().zip(sightings).filter(|(it, _)| it.repeat_of.is_none())
             {
-                let cited = Seats::of(role, |seat| {
-                    std::ptr::eq(seat, own) || seat.cited.has_near(finding)
-                });
-                self.sightings
-                    .push((*sighting, Witnesses { cited, failed }));
+                let cited =
+                    Seats::of(role, |seat| std::ptr::eq(seat, own) || seat.cited.has_near(finding));
+                self.sightings.push((*sighting, Witnesses { cited, failed }));
             }
         }
         if !self.pieces.add(occasion) {
@@ -192,10 +183,7 @@ impl Counts {
         let mut by_defect: BTreeMap<_, BTreeSet<Witnesses>> = BTreeMap::new();
         for (sighting, witnesses) in self.sightings.drain(..) {
             let (first, defect) = defects.of(sighting);
-            by_defect
-                .entry((first, defect.is_real))
-                .or_default()
-                .insert(witnesses);
+            by_defect.entry((first, defect.is_real)).or_default().insert(witnesses);
         }
         for ((_, is_real), witnesses) in by_defect {
             match is_real {

@@ -70,10 +70,7 @@ impl Stats {
             let read = match text::read_file(path, limits::RECORD_BYTES) {
                 Ok(json) => parse(&json, path),
                 Err(cause)
-                    if matches!(
-                        cause.kind(),
-                        ErrorKind::InvalidData | ErrorKind::FileTooLarge
-                    ) =>
+                    if matches!(cause.kind(), ErrorKind::InvalidData | ErrorKind::FileTooLarge) =>
                 {
                     Err(format!("cannot read {}: {cause}", path.display()))
                 }
@@ -99,10 +96,7 @@ impl Stats {
 
 impl Tally {
     fn since(since: Option<Since>) -> Self {
-        Self {
-            since: since.map(|since| since.0),
-            ..Self::default()
-        }
+        Self { since: since.map(|since| since.0), ..Self::default() }
     }
 
     /// The run, if there is one that can be counted. Trouble is noted against `path`.
@@ -118,10 +112,8 @@ impl Tally {
             Ok(run) => return run,
             Err(message) => message,
         };
-        self.skipped.push(Skipped {
-            file: file.to_string(),
-            message: text::one_line(&message, 1000),
-        });
+        self.skipped
+            .push(Skipped { file: file.to_string(), message: text::one_line(&message, 1000) });
         None
     }
 }
@@ -145,17 +137,15 @@ fn parse(json: &str, path: &Path) -> Result<Option<Run>, String> {
     let header: Header = serde_json::from_str(json).map_err(damaged)?;
     if let Some(cause) = cause.filter(|_| header.schema_version == SCHEMA_VERSION) {
         return if header.kind == Some(Kind::Pipeline) {
-            serde_json::from_str(json)
-                .map(Pipeline::votes)
-                .map_err(damaged)
+            serde_json::from_str(json).map(Pipeline::votes).map_err(damaged)
         } else {
             Err(damaged(cause))
         };
     }
     match record::parse(json.as_bytes(), path).map_err(|error| error.message)? {
         Stored::Pipeline(_) => Ok(None),
-        Stored::Validate(migrated) => serde_json::to_value(migrated)
-            .and_then(serde_json::from_value)
-            .map_err(damaged),
+        Stored::Validate(migrated) => {
+            serde_json::to_value(migrated).and_then(serde_json::from_value).map_err(damaged)
+        }
     }
 }

@@ -54,10 +54,7 @@ fn a_catch_is_sole_only_beyond_three_lines_from_every_other_reviewer() {
     assert_eq!(sole("a fail 12:applied", "b fail 15:applied"), [0, 0]);
     assert_eq!(sole("a fail 12:applied", "b fail 16:applied"), [1, 1]);
     assert_eq!(sole("a fail 12:applied", "b fail 1: 9:rejected"), [0, 0]);
-    assert_eq!(
-        sole("a fail 12:applied 13:applied 30:unknown", "b pass"),
-        [2, 0]
-    );
+    assert_eq!(sole("a fail 12:applied 13:applied 30:unknown", "b pass"), [2, 0]);
 
     let roles = [seat("r", "a fail 5:applied"), seat("s", "a fail 6:applied")];
     assert_eq!(sole_catches(&stats(&[vec![round_of(&roles)]])), [0, 0]);
@@ -70,13 +67,8 @@ fn a_missing_verdict_is_neither_a_pass_nor_a_fail() {
         rounds(1, &["a error", "b pass"]),
         rounds(1, &["a awaited", "b pass"]),
     ]);
-    let [a, b] = &stats.reviewers[..] else {
-        panic!()
-    };
-    assert_eq!(
-        (a.rounds, a.fail_rate, a.no_verdict_rate),
-        (2, Some(1.0), Some(0.5))
-    );
+    let [a, b] = &stats.reviewers[..] else { panic!() };
+    assert_eq!((a.rounds, a.fail_rate, a.no_verdict_rate), (2, Some(1.0), Some(0.5)));
     assert_eq!((a.never_failed, b.never_failed), (false, true));
     assert_eq!((stats.pairs[0].rounds, stats.sets[0].rounds), (1, 1));
 }
@@ -95,14 +87,7 @@ fn the_order_of_a_list_does_not_split_a_pair() {
 #[test]
 fn a_smaller_set_keeps_each_defect_once_and_only_if_it_fails_the_round() {
     let stats = stats(&[
-        rounds(
-            1,
-            &[
-                "a fail 10:applied 40:applied",
-                "b fail 12:applied",
-                "c pass",
-            ],
-        ),
+        rounds(1, &["a fail 10:applied 40:applied", "b fail 12:applied", "c pass"]),
         rounds(1, &["a fail 7:applied", "b pass", "c pass 7:applied"]),
     ]);
     let kept = |subset: &Subset| {
@@ -123,10 +108,7 @@ fn advice_comes_with_the_thirtieth_round() {
         let seats = ["middle fail 1:applied", "below pass"];
         stats(&[rounds(times, &seats)]).advice.remove(0)
     };
-    assert_eq!(
-        (advice(29).kind, advice(29).rounds_missing),
-        (AdviceKind::Wait, 1)
-    );
+    assert_eq!((advice(29).kind, advice(29).rounds_missing), (AdviceKind::Wait, 1));
     assert_eq!(
         advice(30).text,
         "below found nothing that middle missed in 30 rounds and cost 31% of the total. \
@@ -159,15 +141,9 @@ fn marks_give_precision_and_overrule_the_fixer_in_advice() {
     assert_eq!(overruled.reviewers[0].precision.value, Some(0.0));
     assert_eq!(overruled.reviewers[1].precision.value, None);
 
-    assert_eq!(
-        with("below fail 9:rejected:true").advice[0].kind,
-        AdviceKind::Keep
-    );
+    assert_eq!(with("below fail 9:rejected:true").advice[0].kind, AdviceKind::Keep);
     let unsettled = &with("below fail 9:unknown").advice[0].text;
-    assert!(
-        unsettled.contains("First mark the 1 finding"),
-        "{unsettled}"
-    );
+    assert!(unsettled.contains("First mark the 1 finding"), "{unsettled}");
 }
 
 #[test]
@@ -179,17 +155,9 @@ fn reviewers_who_caught_nothing_are_not_ranked() {
 
 #[test]
 fn an_unknown_cost_is_not_free() {
-    let stats = stats(&[rounds(
-        30,
-        &["middle fail 1:applied", "local fail 1:applied"],
-    )]);
-    let [local, middle] = &stats.reviewers[..] else {
-        panic!()
-    };
-    assert_eq!(
-        (local.usage.cost_usd, local.cost_per_applied_usd),
-        (None, None)
-    );
+    let stats = stats(&[rounds(30, &["middle fail 1:applied", "local fail 1:applied"])]);
+    let [local, middle] = &stats.reviewers[..] else { panic!() };
+    assert_eq!((local.usage.cost_usd, local.cost_per_applied_usd), (None, None));
     assert!((middle.cost_per_applied_usd.unwrap() - 0.69).abs() < 1e-9);
     assert_eq!(stats.sets[0].cost_usd, None);
     assert!(!stats.advice[0].text.contains("cost"));
@@ -198,27 +166,13 @@ fn an_unknown_cost_is_not_free() {
 #[test]
 fn a_role_earns_its_cost_only_by_what_the_others_miss() {
     let round = |second| {
-        vec![round_of(&[
-            seat("r", "middle fail 1:applied 50:applied"),
-            seat("s", second),
-        ])]
+        vec![round_of(&[seat("r", "middle fail 1:applied 50:applied"), seat("s", second)])]
     };
     let echo = stats(&vec![round("below fail 2:applied"); 30]);
     assert_eq!(
-        Vec::from_iter(
-            echo.roles
-                .iter()
-                .map(|it| (it.kind, it.catches, it.sole_catches))
-        ),
+        Vec::from_iter(echo.roles.iter().map(|it| (it.kind, it.catches, it.sole_catches))),
         [(AdviceKind::Keep, 60, 30), (AdviceKind::Drop, 30, 0)]
     );
-    assert!(
-        echo.roles[1].text.contains("$9.30 (31%"),
-        "{}",
-        echo.roles[1].text
-    );
-    assert_eq!(
-        stats(&vec![round("below pass"); 29]).roles[1].kind,
-        AdviceKind::Wait
-    );
+    assert!(echo.roles[1].text.contains("$9.30 (31%"), "{}", echo.roles[1].text);
+    assert_eq!(stats(&vec![round("below pass"); 29]).roles[1].kind, AdviceKind::Wait);
 }

@@ -96,17 +96,14 @@ impl Planner<'_> {
     }
 
     fn warn(&mut self, warning: String) {
-        self.warnings
-            .push(format!("{}: {warning}", self.source.path));
+        self.warnings.push(format!("{}: {warning}", self.source.path));
     }
 
     fn add(&mut self, written: &yaml::Phase) -> Result<()> {
         let (id, kind) = (self.id(&written.id)?, self.kind(&written.kind)?);
         self.check_keys(written, kind)?;
         let sees = self.sees(written)?;
-        let task = self
-            .fill_in(written.description.as_ref())?
-            .unwrap_or_default();
+        let task = self.fill_in(written.description.as_ref())?.unwrap_or_default();
         let repository = match self.values.as_ref().filter(|_| written.repository) {
             Some(values) => Code::named_in(
                 values.values().chain([&task]),
@@ -126,8 +123,7 @@ impl Planner<'_> {
             work: self.work(written, kind, &sees)?,
             sees,
         };
-        self.check_size(&phase)
-            .map_err(|error| self.source.blame(line(&written.id), error))?;
+        self.check_size(&phase).map_err(|error| self.source.blame(line(&written.id), error))?;
         self.phases.push(phase);
         Ok(())
     }
@@ -171,10 +167,8 @@ impl Planner<'_> {
         for (key, line) in given {
             if let Some(line) = line.filter(|_| !takes.contains(&key)) {
                 let message = format!("a {} phase has no `{key}`", kind.name());
-                let hint = format!(
-                    "remove it or change the kind; this one takes {}",
-                    takes.join(", ")
-                );
+                let hint =
+                    format!("remove it or change the kind; this one takes {}", takes.join(", "));
                 return Err(self.source.refusal(line, message, hint));
             }
         }
@@ -252,10 +246,9 @@ impl Planner<'_> {
         let values = self.values.iter().flatten();
         let shown = values.filter(|(key, _)| phase.inputs.contains(key));
         let exhibit = match &phase.work {
-            Work::Judge {
-                artifact: Artifact::Fixed(exhibit),
-                ..
-            } => exhibit.numbered.as_ref().unwrap_or(&exhibit.text).len(),
+            Work::Judge { artifact: Artifact::Fixed(exhibit), .. } => {
+                exhibit.numbered.as_ref().unwrap_or(&exhibit.text).len()
+            }
             _ => 0,
         };
         let known = phase.task.len() + shown.map(|(_, value)| value.len()).sum::<usize>() + exhibit;

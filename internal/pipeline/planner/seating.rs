@@ -30,10 +30,8 @@ impl Planner<'_> {
             }
             PhaseKind::FanOut => Work::FanOut(self.mixed_panel(phase, 2, MOST_SEATS)?),
             PhaseKind::CrossReview => {
-                let (documents, mut scorers) = (
-                    self.documents_for(phase, sees)?,
-                    self.mixed_panel(phase, 3, MOST_SEATS)?,
-                );
+                let (documents, mut scorers) =
+                    (self.documents_for(phase, sees)?, self.mixed_panel(phase, 3, MOST_SEATS)?);
                 if phase.seats.is_none() && !scorers.iter().all(|seat| self.has_written(seat)) {
                     scorers.retain(|seat| !self.has_written(seat));
                 }
@@ -63,13 +61,8 @@ impl Planner<'_> {
     }
 
     fn has_merged(&self, seat: &Seat) -> bool {
-        let merges = self
-            .phases
-            .iter()
-            .filter(|phase| phase.kind == PhaseKind::Merge);
-        merges
-            .flat_map(|phase| phase.work.weighers().0)
-            .any(|it| it.lineage == seat.lineage)
+        let merges = self.phases.iter().filter(|phase| phase.kind == PhaseKind::Merge);
+        merges.flat_map(|phase| phase.work.weighers().0).any(|it| it.lineage == seat.lineage)
     }
 
     fn needed<'k, T>(&self, phase: &yaml::Phase, value: &'k Option<T>, key: &str) -> Result<&'k T> {
@@ -90,9 +83,7 @@ impl Planner<'_> {
         };
         let jury = reviewer.map(|reviewer| self.jury(reviewer)).transpose()?;
         let voters = jury.iter().flat_map(|jury| &jury.voters);
-        let theirs: Vec<Lineage> = voters
-            .filter_map(|(_, seat)| seat.lineage.clone())
-            .collect();
+        let theirs: Vec<Lineage> = voters.filter_map(|(_, seat)| seat.lineage.clone()).collect();
         let doer = self.worker(self.needed(phase, &phase.doer, "doer")?, &theirs)?;
         if let Some((reviewer, jury)) = reviewer.zip(jury.as_ref()) {
             self.check_gate(reviewer, jury, doer.lineage.as_ref())?;
@@ -188,9 +179,7 @@ impl Planner<'_> {
     /// The ceiling is on spending, so a person does not count towards it.
     fn check_max_reviewers(&self, reviewer: &Spanned<yaml::Reviewer>) -> Result<()> {
         let is_model = |wish: &&Spanned<yaml::Seat>| {
-            !self
-                .seat(wish, &[])
-                .is_ok_and(|seat| is_person(&seat.route))
+            !self.seat(wish, &[]).is_ok_and(|seat| is_person(&seat.route))
         };
         let models = reviewer.value.candidates.iter().filter(is_model).count();
         let most = self.settings.review.max_reviewers.value as usize;
@@ -266,10 +255,7 @@ impl Planner<'_> {
     fn mixed_panel(&self, phase: &yaml::Phase, least: usize, most: usize) -> Result<Vec<Seat>> {
         let seats = self.panel(phase, least, most)?;
         let mut families = Vec::new();
-        for (seat, wish) in seats
-            .iter()
-            .zip(phase.seats.iter().flat_map(|it| &it.value))
-        {
+        for (seat, wish) in seats.iter().zip(phase.seats.iter().flat_map(|it| &it.value)) {
             let problem = match &seat.lineage {
                 None => "is of no known family".to_owned(),
                 Some(family) if families.contains(&family) => format!("is a second of {family}"),

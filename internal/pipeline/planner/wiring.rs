@@ -9,9 +9,7 @@ use crate::shared::{Lineage, Result, did_you_mean, text};
 impl Planner<'_> {
     pub(super) fn position(&self, id: &str) -> Option<usize> {
         let id = id.trim().to_lowercase();
-        self.phases
-            .iter()
-            .position(|phase| phase.id.to_lowercase() == id)
+        self.phases.iter().position(|phase| phase.id.to_lowercase() == id)
     }
 
     fn earlier(&self, id: &Text) -> Result<usize> {
@@ -67,10 +65,9 @@ impl Planner<'_> {
     fn documents(&self, position: usize) -> usize {
         match &self.phases[position].work {
             Work::Refine(_) => 0,
-            Work::Judge {
-                artifact: Artifact::Phase { position, .. },
-                ..
-            } => self.documents(*position),
+            Work::Judge { artifact: Artifact::Phase { position, .. }, .. } => {
+                self.documents(*position)
+            }
             _ => self.authors(position).len(),
         }
     }
@@ -126,11 +123,7 @@ impl Planner<'_> {
             return Err(self.refusal(&phase.kind, "this phase has nothing to review", hint));
         }
         let name = "the input".into();
-        Ok(Artifact::Fixed(Exhibit {
-            name,
-            text,
-            ..Exhibit::default()
-        }))
+        Ok(Artifact::Fixed(Exhibit { name, text, ..Exhibit::default() }))
     }
 
     fn file(&self, written: &Text) -> Result<Exhibit> {

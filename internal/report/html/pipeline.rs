@@ -44,22 +44,11 @@ pub fn pipeline_html(run: &PipelineRun, view: &RunView, is_served: bool) -> Resu
 /// What the run waits for a person to do.
 fn asked(run: &PipelineRun) -> Option<Value> {
     let (entry, is_vote) = run.for_a_person()?;
-    let seat = entry
-        .return_path
-        .iter()
-        .skip_while(|part| *part != run.run.as_str())
-        .collect::<PathBuf>();
+    let seat =
+        entry.return_path.iter().skip_while(|part| *part != run.run.as_str()).collect::<PathBuf>();
     let read = |path| text::read_file(path, RETURN_BYTES).ok();
-    let writer = run
-        .reached()?
-        .rounds
-        .last()?
-        .doers
-        .iter()
-        .find(|it| it.answered);
-    let draft = writer
-        .and_then(|it| read(&it.return_path))
-        .map(|it| document(&it));
+    let writer = run.reached()?.rounds.last()?.doers.iter().find(|it| it.answered);
+    let draft = writer.and_then(|it| read(&it.return_path)).map(|it| document(&it));
     Some(
         json!({ "is_vote": is_vote, "seat": seat, "draft": draft.filter(|_| is_vote), "brief": read(&entry.brief)? }),
     )
@@ -86,12 +75,7 @@ fn round(round: &PhaseRound) -> Value {
 
 fn seat(seat: &Contribution) -> Value {
     let findings = seat.findings.iter().map(|it| {
-        json!([
-            it.id,
-            it.severity,
-            it.at.as_ref().map(ToString::to_string),
-            pieces(&it.text)
-        ])
+        json!([it.id, it.severity, it.at.as_ref().map(ToString::to_string), pieces(&it.text)])
     });
     let gives_no_verdict = seat.answered && seat.verdict.is_none();
     json!({

@@ -36,10 +36,7 @@ pub fn run_html(run: &Run, now: &RunView, objects: &Objects, live: Option<&str>)
         json!({ "name": group.name(), "tone": tone(group), "count": group.count(&findings) })
     });
     let filters = seats.iter().map(|seat| {
-        let count = findings
-            .iter()
-            .filter(|it| is_same_seat(it.by, seat))
-            .count();
+        let count = findings.iter().filter(|it| is_same_seat(it.by, seat)).count();
         json!({ "role": seat.role, "label": seat.agent.label(), "count": count })
     });
     let files = run.rounds.last().into_iter().flat_map(|round| &round.files);
@@ -112,10 +109,7 @@ fn numbered(hunks: &str) -> Value {
     hunks
         .lines()
         .map(|line| {
-            json!([
-                is_added(line).map_or("", |it| if it { "added" } else { "removed" }),
-                line
-            ])
+            json!([is_added(line).map_or("", |it| if it { "added" } else { "removed" }), line])
         })
         .collect()
 }
@@ -153,11 +147,8 @@ fn turn(turn: &Turn) -> Value {
 fn round(round: &Round) -> Value {
     let hearings = round.judge.iter().flat_map(|judge| {
         judge.hearings.iter().map(|hearing| {
-            let struck: Vec<_> = hearing
-                .heard
-                .iter()
-                .filter(|id| judge.struck.contains(id))
-                .collect();
+            let struck: Vec<_> =
+                hearing.heard.iter().filter(|id| judge.struck.contains(id)).collect();
             let heard = text::count(hearing.heard.len(), "finding");
             json!({ "agent": agent(&hearing.agent), "heard": heard, "struck": struck })
         })

@@ -37,10 +37,7 @@ impl Comment {
     pub fn fitted(write: impl Fn(&mut Self)) -> String {
         let mut comment = Self::default();
         for length in TEXT_LENGTHS {
-            comment = Self {
-                length,
-                ..Self::default()
-            };
+            comment = Self { length, ..Self::default() };
             write(&mut comment);
             if !comment.full {
                 break;
@@ -70,10 +67,7 @@ impl Comment {
     /// The first row holds the headings.
     pub fn table(&mut self, rows: &[Vec<String>]) {
         let line = |row: &Vec<String>| {
-            format!(
-                "| {} |\n",
-                Vec::from_iter(row.iter().map(|it| words(it))).join(" | ")
-            )
+            format!("| {} |\n", Vec::from_iter(row.iter().map(|it| words(it))).join(" | "))
         };
         if let Some((headings, rows)) = rows.split_first() {
             self.text += &format!("{}|{}\n", line(headings), "---|".repeat(headings.len()));
@@ -118,9 +112,7 @@ impl Comment {
     pub fn counts(&mut self, counts: &[(&str, usize)]) {
         let all = counts.iter().map(|(_, count)| count).sum();
         let some = counts.iter().filter(|(_, count)| *count > 0);
-        let some: Vec<_> = some
-            .map(|(name, count)| format!("{count} {name}"))
-            .collect();
+        let some: Vec<_> = some.map(|(name, count)| format!("{count} {name}")).collect();
         if all > 0 {
             let all = text::count(all, "finding");
             self.paragraph(&format!("**{all}:** {}.", some.join(", ")));

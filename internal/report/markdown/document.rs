@@ -20,18 +20,12 @@ pub fn document(markdown: &str) -> String {
         let is_in = |is: fn(&Tag) -> bool| open.iter().rev().take(DEEPEST).any(|it| is(&it.tag));
         let piece = match event {
             Event::Start(tag) => {
-                open.push(Open {
-                    tag,
-                    content: String::new(),
-                });
+                open.push(Open { tag, content: String::new() });
                 continue;
             }
             Event::End(_) => match open.pop() {
                 Some(element) if open.len() < DEEPEST => element.written(open.last_mut()),
-                Some(Open {
-                    tag: Tag::CodeBlock(_),
-                    content,
-                }) => escaped(&content),
+                Some(Open { tag: Tag::CodeBlock(_), content }) => escaped(&content),
                 other => other.map(|it| it.content + " ").unwrap_or_default(),
             },
             Event::Text(text) if is_in(|it| matches!(it, Tag::CodeBlock(_))) => text.into_string(),
@@ -46,9 +40,7 @@ pub fn document(markdown: &str) -> String {
             Event::Rule => "\n\n* * *\n\n".into(),
             _ => " ".into(),
         };
-        open.last_mut()
-            .map_or(&mut whole, |it| &mut it.content)
-            .push_str(&piece);
+        open.last_mut().map_or(&mut whole, |it| &mut it.content).push_str(&piece);
     }
     whole.trim().to_owned() + "\n\n"
 }
@@ -77,10 +69,9 @@ impl Open {
             }
             Tag::TableCell => format!("{content} | "),
             Tag::TableRow => format!("| {content}\n"),
-            Tag::TableHead => format!(
-                "| {content}\n|{}\n",
-                "---|".repeat(self.content.matches(" | ").count())
-            ),
+            Tag::TableHead => {
+                format!("| {content}\n|{}\n", "---|".repeat(self.content.matches(" | ").count()))
+            }
             _ => format!("\n{content}\n"),
         }
     }

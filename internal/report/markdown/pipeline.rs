@@ -30,9 +30,8 @@ pub fn pipeline_markdown(run: &PipelineRun, request: &[(String, String)]) -> Str
         }
         if let Some(text) = overview::deliverable(run) {
             comment.paragraph("## The text");
-            comment.entries(&[text], "text", |comment, text| {
-                document(&comment.clip_document(text))
-            });
+            comment
+                .entries(&[text], "text", |comment, text| document(&comment.clip_document(text)));
         }
         for (title, rows) in overview::tables(run) {
             comment.paragraph(&format!("### {title}"));
@@ -40,9 +39,7 @@ pub fn pipeline_markdown(run: &PipelineRun, request: &[(String, String)]) -> Str
         }
         if !earlier.is_empty() {
             let title = format!("On earlier drafts ({})", earlier.len());
-            comment.folded(&title, |comment| {
-                comment.entries(&earlier, "finding", finding)
-            });
+            comment.folded(&title, |comment| comment.entries(&earlier, "finding", finding));
         }
         comment.asked("Who was asked", &asked);
         comment.footer(&run.run, &code(&run.pipeline), &run.spent);

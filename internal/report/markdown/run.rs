@@ -12,12 +12,7 @@ pub fn run_markdown(run: &Run, now: &RunView) -> String {
     let findings = run.findings();
     let defects = run.defects();
     let mut notes = overview::caveats_now(run, now);
-    notes.extend(
-        run.rounds
-            .last()
-            .into_iter()
-            .flat_map(|it| it.notes.clone()),
-    );
+    notes.extend(run.rounds.last().into_iter().flat_map(|it| it.notes.clone()));
     let asked: Vec<Asked> = run.rounds.iter().flat_map(reviewers).collect();
     let remarks = overview::notes(run);
     let range = format!("{}..{}", run.base.short(), run.head.short());
@@ -55,10 +50,7 @@ fn reviewers(round: &Round) -> impl Iterator<Item = Asked<'_>> {
 }
 
 fn list(comment: &mut Comment, group: Group, defects: &[Defect]) {
-    let members: Vec<&Defect> = defects
-        .iter()
-        .filter(|it| Group::of(&it.first) == group)
-        .collect();
+    let members: Vec<&Defect> = defects.iter().filter(|it| Group::of(&it.first) == group).collect();
     let title = match group {
         _ if members.is_empty() => return,
         Group::Standing => "Standing",
@@ -69,10 +61,7 @@ fn list(comment: &mut Comment, group: Group, defects: &[Defect]) {
         Group::Dismissed => "Dismissed by a person",
         Group::Noted => "Noted, and not sent to the fixer",
     };
-    let title = format!(
-        "{title} ({})",
-        members.iter().flat_map(|it| it.all()).count()
-    );
+    let title = format!("{title} ({})", members.iter().flat_map(|it| it.all()).count());
     let entries = |comment: &mut Comment| comment.entries(&members, "finding", finding);
     if group == Group::Standing {
         comment.paragraph(&format!("### {title}"));
@@ -84,19 +73,14 @@ fn list(comment: &mut Comment, group: Group, defects: &[Defect]) {
 
 fn finding(comment: &mut Comment, defect: &&Defect) -> String {
     let (raised, finding) = (&defect.first, defect.first.finding);
-    let ids: String = defect
-        .all()
-        .filter_map(|it| Some(format!("**{}** ", it.finding.id?)))
-        .collect();
+    let ids: String =
+        defect.all().filter_map(|it| Some(format!("**{}** ", it.finding.id?))).collect();
     let mut facts = vec![ids + &code(&text::clip(&finding.citation(), 500))];
     facts.extend(finding.severity.map(|severity| format!("**{severity}**")));
     facts.extend(finding.title.as_deref().map(words));
     facts.extend(
-        matches!(
-            raised.status,
-            FindingStatus::NeedsHuman | FindingStatus::Question
-        )
-        .then(|| format!("**{}**", raised.status.name())),
+        matches!(raised.status, FindingStatus::NeedsHuman | FindingStatus::Question)
+            .then(|| format!("**{}**", raised.status.name())),
     );
     facts.extend(overview::misplaced(finding).map(str::to_owned));
     facts.extend(defect.all().map(|it| words(&overview::seat_name(it.by))));
@@ -117,12 +101,7 @@ pub fn inline_comment(defect: &Defect, key: &str) -> String {
         _ => (!finding.blocking).then_some("does not block"),
     };
     let mut facts = Vec::from_iter(finding.severity.map(|severity| format!("**{severity}**")));
-    facts.extend(
-        finding
-            .title
-            .as_deref()
-            .map(|title| format!("**{}**", words(title))),
-    );
+    facts.extend(finding.title.as_deref().map(|title| format!("**{}**", words(title))));
     facts.extend(kind.map(str::to_owned));
     let by = Vec::from_iter(defect.all().map(|it| words(&overview::seat_name(it.by)))).join("; ");
     let said = quotation(&text::clip(overview::said(finding), 4000));

@@ -10,10 +10,7 @@ use crate::shared::text;
 
 pub fn counts(findings: &[PipelineFindingView]) -> [(&'static str, usize); 2] {
     let standing = findings.iter().filter(|view| view.status.stands()).count();
-    [
-        ("standing", standing),
-        ("earlier", findings.len() - standing),
-    ]
+    [("standing", standing), ("earlier", findings.len() - standing)]
 }
 
 pub fn headline(run: &PipelineRun) -> String {
@@ -25,11 +22,7 @@ pub fn headline(run: &PipelineRun) -> String {
 }
 
 pub fn outcome(run: &PipelineRun) -> String {
-    let passed = run
-        .phases
-        .iter()
-        .filter(|it| it.passed == Some(true))
-        .count();
+    let passed = run.phases.iter().filter(|it| it.passed == Some(true)).count();
     let all = text::count(run.phases.len(), "phase");
     let what = match (run.status, &run.stop) {
         (_, Some(stop)) => stop.message.clone(),
@@ -50,11 +43,7 @@ pub fn caveats(run: &PipelineRun) -> Vec<String> {
     let notes = run.phases.iter().flat_map(|phase| {
         // What was said of an earlier draft no longer matters.
         let drafts = phase.rounds.iter().filter(|it| it.step.is_none()).count();
-        let notes = phase
-            .rounds
-            .iter()
-            .skip(drafts.saturating_sub(1))
-            .flat_map(|it| &it.notes);
+        let notes = phase.rounds.iter().skip(drafts.saturating_sub(1)).flat_map(|it| &it.notes);
         notes.map(|note| format!("{}: {note}", phase.id))
     });
     let lists = [
@@ -94,10 +83,7 @@ pub fn scored(seat: &Contribution) -> &str {
 }
 
 fn seats(run: &PipelineRun) -> impl Iterator<Item = &Contribution> {
-    run.phases
-        .iter()
-        .flat_map(|phase| &phase.rounds)
-        .flat_map(PhaseRound::seats)
+    run.phases.iter().flat_map(|phase| &phase.rounds).flat_map(PhaseRound::seats)
 }
 
 /// What only a person can do now, a sentence each.
@@ -105,21 +91,15 @@ pub fn for_a_person(run: &PipelineRun) -> Vec<String> {
     let marked = run.phases.iter().flat_map(|it| &it.needs_human_review);
     let marked =
         marked.map(|section| format!("Settle the section marked NEEDS HUMAN REVIEW: {section}"));
-    let awaited = run.for_a_person().map(|(_, is_vote)| {
-        if is_vote {
-            "Cast your vote."
-        } else {
-            "Write your text."
-        }
-    });
+    let awaited = run
+        .for_a_person()
+        .map(|(_, is_vote)| if is_vote { "Cast your vote." } else { "Write your text." });
     let is_turned_down = run.status == Status::Failed && !run.needs_human_review();
     let others = [
         awaited,
         is_turned_down.then_some("Weigh the objections to the last text, which was not approved."),
     ];
-    marked
-        .chain(others.into_iter().flatten().map(str::to_owned))
-        .collect()
+    marked.chain(others.into_iter().flatten().map(str::to_owned)).collect()
 }
 
 /// The tables of scores and of costs: each one's title, and its rows under a row of headings.
@@ -128,36 +108,19 @@ pub fn tables(run: &PipelineRun) -> Vec<(&'static str, Vec<Vec<String>>)> {
         let it = seat.score?;
         let figures =
             [it.completeness, it.accuracy, it.balance, it.actionability].map(|it| it.to_string());
-        Some(
-            [scored(seat).to_owned(), seat.agent.label()]
-                .into_iter()
-                .chain(figures)
-                .collect(),
-        )
+        Some([scored(seat).to_owned(), seat.agent.label()].into_iter().chain(figures).collect())
     });
     let mut by_seat: BTreeMap<String, Spent> = BTreeMap::new();
-    for agent in seats(run)
-        .map(|seat| &seat.agent)
-        .filter(|it| it.seconds.is_some())
-    {
+    for agent in seats(run).map(|seat| &seat.agent).filter(|it| it.seconds.is_some()) {
         let spent = by_seat.entry(agent.label()).or_default();
         spent.calls += 1;
         spent.seconds += agent.seconds.unwrap_or_default();
-        spent.cost_usd = spent
-            .cost_usd
-            .into_iter()
-            .chain(agent.cost_usd)
-            .reduce(|a, b| a + b);
+        spent.cost_usd = spent.cost_usd.into_iter().chain(agent.cost_usd).reduce(|a, b| a + b);
         spent.unpriced_calls += u32::from(agent.cost_usd.is_none());
     }
-    let costs = by_seat.into_iter().map(|(who, it)| {
-        vec![
-            who,
-            it.calls.to_string(),
-            text::duration(it.seconds),
-            cost_of(&it),
-        ]
-    });
+    let costs = by_seat
+        .into_iter()
+        .map(|(who, it)| vec![who, it.calls.to_string(), text::duration(it.seconds), cost_of(&it)]);
     let table = |title, headings: &[&str], rows: Vec<Vec<String>>| {
         let headings = headings.iter().map(|it| (*it).to_owned()).collect();
         (!rows.is_empty()).then(|| (title, [vec![headings], rows].concat()))
@@ -165,21 +128,10 @@ pub fn tables(run: &PipelineRun) -> Vec<(&'static str, Vec<Vec<String>>)> {
     let tables = [
         table(
             "Scores",
-            &[
-                "Document",
-                "Scorer",
-                "Completeness",
-                "Accuracy",
-                "Balance",
-                "Actionability",
-            ],
+            &["Document", "Scorer", "Completeness", "Accuracy", "Balance", "Actionability"],
             scores.collect(),
         ),
-        table(
-            "Cost by seat",
-            &["Seat", "Jobs", "Time", "Cost"],
-            costs.collect(),
-        ),
+        table("Cost by seat", &["Seat", "Jobs", "Time", "Cost"], costs.collect()),
     ];
     tables.into_iter().flatten().collect()
 }

@@ -14,25 +14,11 @@ const MOST_SHOWN: usize = 1200;
 /// The whole run. `is_driven` says that a process has it now, so there is nothing to type.
 pub fn pipeline_text(page: &mut Page, run: &PipelineRun, is_driven: bool) {
     let id = format!("run {}", run.run);
-    page.row(
-        0,
-        &[
-            (Tone::Strong, &run.pipeline),
-            (Tone::Plain, &run.source),
-            (Tone::Dim, &id),
-        ],
-    );
+    page.row(0, &[(Tone::Strong, &run.pipeline), (Tone::Plain, &run.source), (Tone::Dim, &id)]);
     for phase in &run.phases {
         page.blank();
         let kind = (Tone::Dim, phase.kind.name());
-        page.row(
-            0,
-            &[
-                (Tone::Strong, &phase.id),
-                kind,
-                (Tone::of(phase.passed), standing(phase)),
-            ],
-        );
+        page.row(0, &[(Tone::Strong, &phase.id), kind, (Tone::of(phase.passed), standing(phase))]);
         let rounds = phase.rounds.iter();
         let rows = rounds.flat_map(|round| round.seats().map(|seat| seat_row(round, seat)));
         page.table(2, &rows.collect::<Vec<_>>());
@@ -103,21 +89,12 @@ fn seat_row(round: &PhaseRound, seat: &Contribution) -> Vec<(Tone, String)> {
 fn finding(page: &mut Page, indent: usize, finding: &Finding) {
     let id = finding.id.map_or("-".into(), |id| id.to_string());
     let place = finding.at.as_ref().filter(|_| finding.title.is_some());
-    let facts = [
-        finding.severity.map(|it| format!("({it}) ")),
-        place.map(|at| format!("{at} ")),
-    ];
+    let facts = [finding.severity.map(|it| format!("({it}) ")), place.map(|at| format!("{at} "))];
     let (facts, words) = (
         facts.into_iter().flatten().collect::<String>(),
-        finding
-            .text
-            .replacen('\n', " - ", usize::from(finding.title.is_some())),
+        finding.text.replacen('\n', " - ", usize::from(finding.title.is_some())),
     );
-    page.prose(
-        indent,
-        Tone::Plain,
-        &format!("{id} {facts}{}", text::one_line(&words, MOST_SHOWN)),
-    );
+    page.prose(indent, Tone::Plain, &format!("{id} {facts}{}", text::one_line(&words, MOST_SHOWN)));
 }
 
 /// A reviewer's score, or its findings and then, apart from them, its notes.
@@ -154,11 +131,7 @@ fn conclusion(page: &mut Page, run: &PipelineRun) {
     }
     let unread = text::one_line(&unread(run).join(", "), 300);
     if !unread.is_empty() {
-        page.prose(
-            0,
-            Tone::Dim,
-            &format!("Binary, excluded or withheld, so not read: {unread}"),
-        );
+        page.prose(0, Tone::Dim, &format!("Binary, excluded or withheld, so not read: {unread}"));
     }
     page.prose(0, Tone::Dim, &spending(run));
     let passed = match run.status {
@@ -177,15 +150,8 @@ fn next(page: &mut Page, run: &PipelineRun) {
     let resume = format!("implement pipeline resume --run {}", run.run);
     let mut steps: Vec<(String, String)> = Vec::new();
     for entry in &run.awaiting {
-        let who = entry
-            .model
-            .as_ref()
-            .map(ToString::to_string)
-            .unwrap_or_default();
-        steps.push((
-            format!("cat {}", word(&entry.brief)),
-            format!("Read the brief for {who}"),
-        ));
+        let who = entry.model.as_ref().map(ToString::to_string).unwrap_or_default();
+        steps.push((format!("cat {}", word(&entry.brief)), format!("Read the brief for {who}")));
         let receipt = format!("implement receipt {} --from FILE", word(&entry.return_path));
         steps.push((receipt, "Hand back the answer".into()));
     }
@@ -194,12 +160,9 @@ fn next(page: &mut Page, run: &PipelineRun) {
     let last = match (run.status, cause, text_file) {
         (Status::Abandoned, ..) => None,
         _ if run.deliverable().is_some() => Some((resume, "Print its text")),
-        (Status::Failed, _, file) => file.map(|file| {
-            (
-                format!("cat {}", word(file)),
-                "Read the text that was turned down",
-            )
-        }),
+        (Status::Failed, _, file) => {
+            file.map(|file| (format!("cat {}", word(file)), "Read the text that was turned down"))
+        }
         (_, Some(Cause::Budget), _) => {
             Some((resume + " --budget-usd X", "Resume with a higher budget"))
         }

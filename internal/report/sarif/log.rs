@@ -80,15 +80,10 @@ impl Log<'_> {
         self.roles.extend(self.results.iter().map(|it| it.role));
         let mut seen = HashMap::new();
         let results = self.results.iter().map(|it| it.result(&mut seen));
-        let said = [(Level::Note, self.outcome.clone())]
-            .into_iter()
-            .chain(self.notifications);
+        let said = [(Level::Note, self.outcome.clone())].into_iter().chain(self.notifications);
         let said = said
             .map(|(level, text)| json!({ "level": level, "message": { "text": plain(&text) } }));
-        let counts = self
-            .counts
-            .iter()
-            .map(|&(name, count)| (name.to_owned(), count.into()));
+        let counts = self.counts.iter().map(|&(name, count)| (name.to_owned(), count.into()));
         json!({
             "$schema": SCHEMA,
             "version": "2.1.0",
@@ -143,10 +138,7 @@ impl Located<'_> {
     /// Made of the role, the file and the line's code, so that it outlasts a model's rewording and
     /// edits elsewhere in the file. The number tells results on like lines apart.
     fn fingerprint(&self, seen: &mut HashMap<String, u32>) -> String {
-        let line = self
-            .code
-            .clone()
-            .unwrap_or_else(|| self.at.line.to_string());
+        let line = self.code.clone().unwrap_or_else(|| self.at.line.to_string());
         let mut hash = text::digest([self.role.as_str(), &self.at.file, &line].join("\0"));
         hash.truncate(16);
         let number = seen.entry(hash.clone()).or_default();

@@ -47,18 +47,13 @@ pub fn run_sarif(run: &Run, now: &RunView, objects: &Objects) -> Value {
 
 fn place<'a>(run: &Run, defects: &[Defect<'a>], sources: &mut Sources) -> Vec<Placed<'a>> {
     let users = run.users_commit();
-    let repeated: BTreeSet<FindingId> = defects
-        .iter()
-        .flat_map(Defect::all)
-        .filter_map(|it| it.finding.repeat_of)
-        .collect();
+    let repeated: BTreeSet<FindingId> =
+        defects.iter().flat_map(Defect::all).filter_map(|it| it.finding.repeat_of).collect();
     let mut placed = Vec::new();
     for of_round in defects.chunk_by(|a, b| a.first.round.round == b.first.round.round) {
         let head = &of_round[0].first.round.head;
-        let cited: Vec<Location> = of_round
-            .iter()
-            .filter_map(|defect| defect.first.finding.at.clone())
-            .collect();
+        let cited: Vec<Location> =
+            of_round.iter().filter_map(|defect| defect.first.finding.at.clone()).collect();
         for (defect, moved_to) in of_round.iter().zip(sources.follow(head, users, &cited)) {
             let raised = defect.first;
             let Some(cited) = &raised.finding.at else {
@@ -67,15 +62,14 @@ fn place<'a>(run: &Run, defects: &[Defect<'a>], sources: &mut Sources) -> Vec<Pl
             let code = moved_to.as_ref().and_then(|at| sources.line(users, at));
             // A fix helps only once it lands. Until then the defect is in the user's commit, unless
             // an earlier fix wrote the line, or a later finding already reports it.
-            let is_reported = !matches!(
-                raised.status,
-                FindingStatus::Applied | FindingStatus::Unknown
-            ) || (!run.landed
-                && !defect
-                    .all()
-                    .filter_map(|it| it.finding.id)
-                    .any(|id| repeated.contains(&id))
-                && code == sources.line(head, cited));
+            let is_reported =
+                !matches!(raised.status, FindingStatus::Applied | FindingStatus::Unknown)
+                    || (!run.landed
+                        && !defect
+                            .all()
+                            .filter_map(|it| it.finding.id)
+                            .any(|id| repeated.contains(&id))
+                        && code == sources.line(head, cited));
             if is_reported {
                 placed.push(Placed {
                     raised,
@@ -91,16 +85,9 @@ fn place<'a>(run: &Run, defects: &[Defect<'a>], sources: &mut Sources) -> Vec<Pl
 }
 
 fn result<'a>(run: &Run, placed: Placed<'a>) -> Located<'a> {
-    let FindingView {
-        finding,
-        by,
-        status,
-        ..
-    } = placed.raised;
+    let FindingView { finding, by, status, .. } = placed.raised;
     let dismissal = finding.dismissed.as_ref().map(|it| &it.reason);
-    let reason = dismissal
-        .or(finding.reason.as_ref())
-        .map_or("no reason given", String::as_str);
+    let reason = dismissal.or(finding.reason.as_ref()).map_or("no reason given", String::as_str);
     let is_dismissed = matches!(
         status,
         FindingStatus::Rejected
@@ -123,50 +110,28 @@ fn result<'a>(run: &Run, placed: Placed<'a>) -> Located<'a> {
             Level::of(finding.severity, status.stands())
         },
         outcome: Group::of(&placed.raised).name(),
-        said: finding
-            .title
-            .as_ref()
-            .map_or(overview::said(finding), |_| &finding.text),
+        said: finding.title.as_ref().map_or(overview::said(finding), |_| &finding.text),
         suppression: is_dismissed.then(|| format!("{}: {reason}", status.name())),
     }
 }
 
 /// Who raised a finding, and what a reader of the user's commit must know about it.
 fn context(run: &Run, placed: &Placed) -> String {
-    let FindingView {
-        finding,
-        round,
-        status,
-        ..
-    } = placed.raised;
-    let id = finding
-        .id
-        .map_or("Raised".into(), |id| format!("{id}, raised"));
-    let mut said = vec![format!(
-        "{id} by {} in round {}.",
-        placed.by.join(" and "),
-        round.round
-    )];
+    let FindingView { finding, round, status, .. } = placed.raised;
+    let id = finding.id.map_or("Raised".into(), |id| format!("{id}, raised"));
+    let mut said = vec![format!("{id} by {} in round {}.", placed.by.join(" and "), round.round)];
     if finding.past_end {
-        said.push(format!(
-            "It cites line {}, but there is no such line.",
-            placed.cited.line
-        ));
+        said.push(format!("It cites line {}, but there is no such line.", placed.cited.line));
     }
     match status {
         FindingStatus::NeedsHuman => said.push(format!("{}.", status.name())),
-        FindingStatus::Applied => said.push(format!(
-            "Fixed on {}, which has not landed.",
-            run.fix_branch()
-        )),
+        FindingStatus::Applied => {
+            said.push(format!("Fixed on {}, which has not landed.", run.fix_branch()))
+        }
         _ => {}
     }
     if round.head != *run.users_commit() && placed.moved_to.as_ref() != Some(placed.cited) {
-        said.push(format!(
-            "Cited as {} in commit {}.",
-            placed.cited,
-            round.head.short()
-        ));
+        said.push(format!("Cited as {} in commit {}.", placed.cited, round.head.short()));
     }
     let replies = overview::replies(&placed.raised).into_iter();
     said.extend(replies.map(|(who, words)| format!("{who}: {}", text::one_line(words, 300))));
@@ -179,17 +144,10 @@ fn notifications(run: &Run, now: &RunView) -> Vec<(Level, String)> {
     if let Some(round) = overview::unanswered(run) {
         let checks = round.checks.iter().filter(|check| !check.passed);
         said.extend(checks.map(|check| (Level::Error, format!("Check failed: {}", check.command))));
-        for secret in round
-            .secrets
-            .iter()
-            .filter(|secret| secret.dismissed.is_none())
-        {
+        for secret in round.secrets.iter().filter(|secret| secret.dismissed.is_none()) {
             said.push((Level::Error, secret.text.clone()));
         }
-        for by in round
-            .failing()
-            .filter(|by| by.objections().next().is_some())
-        {
+        for by in round.failing().filter(|by| by.objections().next().is_some()) {
             let (name, objections) = (overview::seat_name(by), overview::objections(by).join("\n"));
             said.push((Level::Error, format!("{name}: {objections}")));
         }

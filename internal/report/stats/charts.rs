@@ -129,10 +129,7 @@ impl Overlap {
         let all = first + shared + second;
         Self {
             numbers: pair.models.each_ref().map(|model| key.number(model)),
-            names: pair
-                .models
-                .each_ref()
-                .map(|model| wording::model(model.as_deref())),
+            names: pair.models.each_ref().map(|model| wording::model(model.as_deref())),
             counts: [first, shared, second],
             at: (all > 0)
                 .then(|| [first, first + shared].map(|edge| position(edge as f64 / all as f64))),

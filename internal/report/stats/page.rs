@@ -41,10 +41,7 @@ pub fn page(stats: &Stats) -> Result<String> {
         scope: wording::scope(stats),
         nothing: wording::nothing_to_count(stats),
         tiles: tiles(stats),
-        roles: tables::roles(stats)
-            .into_iter()
-            .map(|role| role_view(role, &key))
-            .collect(),
+        roles: tables::roles(stats).into_iter().map(|role| role_view(role, &key)).collect(),
         judges: (!stats.judges.is_empty()).then(|| tables::judges(&stats.judges)),
         skipped: stats.skipped.iter().map(|it| it.message.as_str()).collect(),
         legend: wording::LEGEND,
@@ -78,22 +75,12 @@ fn role_view<'a>(role: RoleStats<'a>, key: &Key) -> RoleView<'a> {
             .collect(),
         caveats: reviewers().filter_map(wording::caveats).collect(),
         scatter: Scatter::new(role.reviewers, key),
-        applied: reviewers()
-            .map(|it| Whisker::new(it, it.applied_rate, key))
-            .collect(),
-        precision: marked
-            .map(|it| Whisker::new(it, it.precision, key))
-            .collect(),
-        overlaps: role
-            .pairs
-            .iter()
-            .map(|pair| Overlap::new(pair, key))
-            .collect(),
+        applied: reviewers().map(|it| Whisker::new(it, it.applied_rate, key)).collect(),
+        precision: marked.map(|it| Whisker::new(it, it.precision, key)).collect(),
+        overlaps: role.pairs.iter().map(|pair| Overlap::new(pair, key)).collect(),
         reviewers: tables::reviewers(role.reviewers),
         pairs: tables::pairs(&role),
-        sets: sets
-            .map(|(set, _)| (wording::evidence(set), tables::subsets(set)))
-            .collect(),
+        sets: sets.map(|(set, _)| (wording::evidence(set), tables::subsets(set))).collect(),
         name: role.name,
     }
 }

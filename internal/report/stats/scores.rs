@@ -22,11 +22,7 @@ pub fn judge_score(result: &JudgeResult, width: Option<usize>) -> String {
         ("median time", |it| time(it.judge.usage)),
         ("cost", |it| cost(it.judge.usage)),
     ];
-    add_table(
-        &mut page,
-        &Table::of([result], &columns).transposed(),
-        width,
-    );
+    add_table(&mut page, &Table::of([result], &columns).transposed(), width);
     paragraph(
         &mut page,
         Tone::Plain,
@@ -40,10 +36,7 @@ pub fn judge_score(result: &JudgeResult, width: Option<usize>) -> String {
         );
         page.prose(0, Tone::Good, &text);
     } else {
-        let text = format!(
-            "Failed: {name} may not judge: {}.",
-            score.shortfalls.join("; ")
-        );
+        let text = format!("Failed: {name} may not judge: {}.", score.shortfalls.join("; "));
         page.prose(0, Tone::Bad, &text);
     }
     page.finish()
@@ -67,18 +60,12 @@ pub fn reviewer_scores(result: &ReviewersResult, width: Option<usize>) -> String
         ("model", |it| it.model.clone()),
         ("recall", |it| counted(it.accuracy.recall)),
         ("located", |it| counted(it.accuracy.located)),
-        ("true negatives", |it| {
-            counted(it.accuracy.true_negative_rate)
-        }),
+        ("true negatives", |it| counted(it.accuracy.true_negative_rate)),
         ("no verdict", |it| it.accuracy.no_verdict.to_string()),
         ("median time", |it| time(it.usage)),
         ("cost", |it| cost(it.usage)),
     ];
-    add_table(
-        &mut page,
-        &Table::of(&scored(result), &columns).transposed(),
-        width,
-    );
+    add_table(&mut page, &Table::of(&scored(result), &columns).transposed(), width);
     add_table(&mut page, &by_finding(&scored(result)), width);
     paragraph(&mut page, Tone::Plain, &votes(result).unwrap_or_default());
     let mistakes = (result.reviewers.iter())
@@ -87,38 +74,23 @@ pub fn reviewer_scores(result: &ReviewersResult, width: Option<usize>) -> String
     let legend = "Recall is the bad cases failed; located, those citing the defect within three lines; \
                   true negatives, the good cases passed. By finding, any finding within three lines of a defect matches it, \
                   whatever it says, so those figures are generous.";
-    page.prose(
-        0,
-        Tone::Dim,
-        &format!("{legend} {}", footer(&result.summary)),
-    );
+    page.prose(0, Tone::Dim, &format!("{legend} {}", footer(&result.summary)));
     page.finish()
 }
 
 fn by_finding(scored: &[Scored]) -> Table {
     fn figure(Estimate { value, low, high }: Estimate) -> String {
-        wording::interval(Rate {
-            value,
-            low,
-            high,
-            ..Rate::default()
-        })
+        wording::interval(Rate { value, low, high, ..Rate::default() })
     }
     let levels = scored.iter().flat_map(|it| {
         let levels = &it.by_finding.findings_by_block_on;
-        [
-            ("low", &levels.low),
-            ("medium", &levels.medium),
-            ("high", &levels.high),
-        ]
-        .map(|(level, score)| (it.name, level, score))
+        [("low", &levels.low), ("medium", &levels.medium), ("high", &levels.high)]
+            .map(|(level, score)| (it.name, level, score))
     });
     let columns: [Column<(&str, &str, &FindingScore)>; _] = [
         ("By finding", |it| it.0.to_owned()),
         ("block_on", |it| it.1.to_owned()),
-        ("matched", |it| {
-            format!("{}/{}", it.2.counts.matched, it.2.counts.expected)
-        }),
+        ("matched", |it| format!("{}/{}", it.2.counts.matched, it.2.counts.expected)),
         ("reported", |it| it.2.counts.reported.to_string()),
         ("precision", |it| figure(it.2.precision)),
         ("recall", |it| figure(it.2.recall)),
@@ -162,10 +134,7 @@ fn votes(result: &ReviewersResult) -> Option<String> {
 }
 
 fn corpus(summary: &Summary) -> String {
-    let name = summary
-        .corpus
-        .as_deref()
-        .unwrap_or("the starter corpus, which is model-labelled");
+    let name = summary.corpus.as_deref().unwrap_or("the starter corpus, which is model-labelled");
     format!(
         "{} ({} bad, {} good) from {name}",
         count(summary.cases, "case"),
@@ -176,11 +145,7 @@ fn corpus(summary: &Summary) -> String {
 
 fn wrong(who: &str, cases: &[String]) -> Option<String> {
     const NAMED: usize = 8;
-    let mut names: Vec<String> = cases
-        .iter()
-        .take(NAMED)
-        .map(|it| wording::name(it))
-        .collect();
+    let mut names: Vec<String> = cases.iter().take(NAMED).map(|it| wording::name(it)).collect();
     names.extend((cases.len() > NAMED).then(|| format!("and {} more", cases.len() - NAMED)));
     (!cases.is_empty()).then(|| format!("{who} got wrong: {}", names.join(", ")))
 }

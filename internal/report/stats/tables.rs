@@ -23,10 +23,7 @@ impl Table {
     pub fn of<'a, T: 'a>(items: impl IntoIterator<Item = &'a T>, columns: &[Column<T>]) -> Self {
         let row = |item| columns.iter().map(|(_, cell)| cell(item)).collect();
         Self {
-            header: columns
-                .iter()
-                .map(|(heading, _)| (*heading).to_owned())
-                .collect(),
+            header: columns.iter().map(|(heading, _)| (*heading).to_owned()).collect(),
             rows: items.into_iter().map(row).collect(),
         }
     }
@@ -38,10 +35,7 @@ impl Table {
             [heading].into_iter().chain(cells).collect()
         };
         let mut lines = self.header.clone().into_iter().enumerate().map(line);
-        Self {
-            header: lines.next().unwrap_or_default(),
-            rows: lines.collect(),
-        }
+        Self { header: lines.next().unwrap_or_default(), rows: lines.collect() }
     }
 }
 
@@ -69,11 +63,7 @@ pub fn roles(stats: &Stats) -> Vec<RoleStats<'_>> {
                     .find(|it| it.role == *role)
                     .map(|it| (it.kind, &*it.text)),
                 reviewers,
-                pairs: stats
-                    .pairs
-                    .iter()
-                    .filter(|pair| pair.role == *role)
-                    .collect(),
+                pairs: stats.pairs.iter().filter(|pair| pair.role == *role).collect(),
                 sets: sets.filter(|(set, _)| set.role == *role).collect(),
             })
         })
@@ -88,9 +78,7 @@ pub fn reviewers(reviewers: &[ReviewerStats]) -> Table {
         ("fail rate", |it| percent(it.fail_rate)),
         ("no verdict", |it| percent(it.no_verdict_rate)),
         ("findings", |it| it.findings.to_string()),
-        ("high/medium/low", |it| {
-            format!("{}/{}/{}", it.high, it.medium, it.low)
-        }),
+        ("high/medium/low", |it| format!("{}/{}/{}", it.high, it.medium, it.low)),
         ("applied", |it| it.applied.to_string()),
         ("rejected", |it| it.rejected.to_string()),
         ("unknown", |it| it.unknown.to_string()),
@@ -114,24 +102,13 @@ pub fn reviewers(reviewers: &[ReviewerStats]) -> Table {
 pub fn pairs(role: &RoleStats) -> Table {
     // Classes are far shorter than routes, and the table of reviewers pairs them up.
     let name = |model: &Option<String>| {
-        let own = role
-            .reviewers
-            .iter()
-            .find(|it| it.model == *model)
-            .map(wording::classes);
-        let bearers = |name: &str| {
-            role.reviewers
-                .iter()
-                .filter(|it| wording::classes(it) == name)
-                .count()
-        };
+        let own = role.reviewers.iter().find(|it| it.model == *model).map(wording::classes);
+        let bearers =
+            |name: &str| role.reviewers.iter().filter(|it| wording::classes(it) == name).count();
         own.filter(|name| !name.is_empty() && bearers(name) == 1)
             .unwrap_or_else(|| wording::model(model.as_deref()))
     };
-    let named = role
-        .pairs
-        .iter()
-        .map(|pair| (pair.models.each_ref().map(name).join(" + "), *pair));
+    let named = role.pairs.iter().map(|pair| (pair.models.each_ref().map(name).join(" + "), *pair));
     let columns: [Column<(String, &PairStats)>; 5] = [
         ("Pair", |(name, _)| name.clone()),
         ("rounds", |(_, it)| it.rounds.to_string()),
@@ -164,9 +141,7 @@ pub fn judges(judges: &[JudgeStats]) -> Table {
         ("hearings", |it| it.hearings.to_string()),
         ("no answer", |it| it.no_answer.to_string()),
         ("findings struck", |it| counted(it.strike_rate)),
-        ("struck, but marked true", |it| {
-            it.wrongly_struck.to_string()
-        }),
+        ("struck, but marked true", |it| it.wrongly_struck.to_string()),
         ("median time", |it| time(it.usage)),
         ("cost", |it| cost(it.usage)),
         ("cost per strike", |it| dollars(it.cost_per_strike_usd)),

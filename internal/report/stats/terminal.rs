@@ -77,10 +77,7 @@ pub fn add_table(page: &mut Page, table: &Table, width: Option<usize>) {
             columns.push(at);
         }
         let cut = |(tone, row): (Tone, &Vec<String>)| {
-            columns
-                .iter()
-                .filter_map(|at| Some((tone, row.get(*at)?.clone())))
-                .collect()
+            columns.iter().filter_map(|at| Some((tone, row.get(*at)?.clone()))).collect()
         };
         page.table(INDENT, &Vec::from_iter(rows().map(cut)));
         page.blank();

@@ -14,11 +14,7 @@ pub fn or_blank<T>(value: Option<T>, word: impl Fn(T) -> String) -> String {
 /// Never rounds to none or all, which readers take literally.
 fn whole_percent(share: f64) -> f64 {
     let percent = (share * 100.0).round();
-    if share > 0.0 && share < 1.0 {
-        percent.clamp(1.0, 99.0)
-    } else {
-        percent
-    }
+    if share > 0.0 && share < 1.0 { percent.clamp(1.0, 99.0) } else { percent }
 }
 
 pub fn percent(share: Option<f64>) -> String {
@@ -35,9 +31,7 @@ pub fn interval(rate: Rate) -> String {
 
 /// `16/20 = 80% (58-92)`.
 pub fn counted(rate: Rate) -> String {
-    or_blank(rate.value, |_| {
-        format!("{}/{} = {}", rate.count, rate.of, interval(rate))
-    })
+    or_blank(rate.value, |_| format!("{}/{} = {}", rate.count, rate.of, interval(rate)))
 }
 
 pub fn decimal(value: Option<f64>) -> String {
@@ -85,11 +79,7 @@ pub fn together(names: &[String]) -> String {
 
 /// `42 rounds in 17 runs since 2026-10-01`.
 pub fn scope(stats: &Stats) -> String {
-    let mut scope = format!(
-        "{} in {}",
-        count(stats.rounds, "round"),
-        count(stats.runs, "run")
-    );
+    let mut scope = format!("{} in {}", count(stats.rounds, "round"), count(stats.runs, "run"));
     scope += &since(stats);
     if stats.migrated_runs > 0 {
         scope += &format!(" ({} migrated from schema 1)", stats.migrated_runs);
@@ -98,9 +88,7 @@ pub fn scope(stats: &Stats) -> String {
 }
 
 fn since(stats: &Stats) -> String {
-    let local = stats
-        .since
-        .map(|at| jiff::tz::TimeZone::system().to_datetime(at));
+    let local = stats.since.map(|at| jiff::tz::TimeZone::system().to_datetime(at));
     local.map_or_else(String::new, |at| {
         format!(" since {}", at.strftime("%F %R")).replace(" 00:00", "")
     })
@@ -109,10 +97,7 @@ fn since(stats: &Stats) -> String {
 /// What to say in place of the figures, if there are none.
 pub fn nothing_to_count(stats: &Stats) -> Option<String> {
     match stats.runs {
-        0 => Some(format!(
-            "No runs{} to count. `implement` starts one.",
-            since(stats)
-        )),
+        0 => Some(format!("No runs{} to count. `implement` starts one.", since(stats))),
         _ if stats.reviewers.is_empty() => {
             Some(format!("No reviewer has answered yet: {}.", scope(stats)))
         }
@@ -125,15 +110,9 @@ pub fn caveats(stats: &ReviewerStats) -> Option<String> {
     let verdicts = count(stats.rounds - stats.no_verdict, "round");
     let (unconfirmed, migrated) = (stats.unconfirmed_rounds, stats.migrated_rounds);
     let caveats = [
-        stats
-            .never_failed
-            .then(|| format!("never failed a round ({verdicts} passed)")),
-        (migrated > 0).then(|| {
-            format!(
-                "{} migrated, with no findings on record",
-                count(migrated, "round")
-            )
-        }),
+        stats.never_failed.then(|| format!("never failed a round ({verdicts} passed)")),
+        (migrated > 0)
+            .then(|| format!("{} migrated, with no findings on record", count(migrated, "round"))),
         (unconfirmed > 0).then(|| format!("model unconfirmed in {unconfirmed} of {verdicts}")),
     ];
     let caveats: Vec<String> = caveats.into_iter().flatten().collect();
@@ -142,11 +121,7 @@ pub fn caveats(stats: &ReviewerStats) -> Option<String> {
 
 /// What the figures of a set's smaller sets are shares of.
 pub fn evidence(set: &SetStats) -> String {
-    format!(
-        "Fewer than {}, over {}",
-        together(&set.names),
-        count(set.evidence_rounds, "round")
-    )
+    format!("Fewer than {}, over {}", together(&set.names), count(set.evidence_rounds, "round"))
 }
 
 pub const LEGEND: &str = "Brackets hold 95% intervals. Applied means that the fixer accepted a finding, \

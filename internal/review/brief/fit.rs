@@ -20,20 +20,13 @@ pub(super) fn clipped(text: &str, most: usize) -> String {
         return text.to_owned();
     }
     let kept = &text[..text.floor_char_boundary(most)];
-    format!(
-        "{kept}\n[{} more bytes left out for size]",
-        text.len() - kept.len()
-    )
+    format!("{kept}\n[{} more bytes left out for size]", text.len() - kept.len())
 }
 
 impl About {
     /// The bytes of what a review must have whole: the task, the context and the conventions.
     pub(super) fn essential_bytes(&self) -> usize {
-        let guides = self
-            .guidance
-            .iter()
-            .chain(&self.context)
-            .map(|it| it.text.len() + WRAPPING);
+        let guides = self.guidance.iter().chain(&self.context).map(|it| it.text.len() + WRAPPING);
         guides.chain(self.task.as_ref().map(String::len)).sum()
     }
 
@@ -52,14 +45,8 @@ impl About {
         if self.essential_bytes() > room {
             let each = room
                 / (self.guidance.len() + self.context.len() + usize::from(self.task.is_some()));
-            let guides = about
-                .guidance
-                .iter_mut()
-                .chain(&mut about.context)
-                .map(|it| &mut it.text);
-            guides
-                .chain(&mut about.task)
-                .for_each(|text| *text = clipped(text, each));
+            let guides = about.guidance.iter_mut().chain(&mut about.context).map(|it| &mut it.text);
+            guides.chain(&mut about.task).for_each(|text| *text = clipped(text, each));
         }
         about
     }
@@ -74,11 +61,7 @@ pub(super) fn file_list(files: &[FileChange], dropped: &[String]) -> String {
             Content::Text(_) if dropped.contains(&file.path) => "; a lock file, left out for size",
             Content::Text(_) => "",
         };
-        format!(
-            "{} ({}{unread})\n",
-            text::spelt_out(&file.path),
-            file.summary
-        )
+        format!("{} ({}{unread})\n", text::spelt_out(&file.path), file.summary)
     };
     files.iter().map(line).collect()
 }
@@ -92,10 +75,7 @@ pub(super) fn section(file: &FileChange) -> Option<String> {
 }
 
 pub(super) fn whole(files: &[FileChange]) -> Shown {
-    Shown {
-        files: file_list(files, &[]),
-        diff: files.iter().filter_map(section).collect(),
-    }
+    Shown { files: file_list(files, &[]), diff: files.iter().filter_map(section).collect() }
 }
 
 /// As much of the change as `room` holds, the cited files first. Only for briefs that give no verdict.
@@ -112,10 +92,7 @@ pub(super) fn background(files: &[FileChange], cited: &[&Location], room: usize)
         }
     }
     if left_out > 0 {
-        diff += &format!(
-            "[the diff of {} is left out for size]\n",
-            text::count(left_out, "file")
-        );
+        diff += &format!("[the diff of {} is left out for size]\n", text::count(left_out, "file"));
     }
     Shown { files: list, diff }
 }
@@ -124,39 +101,23 @@ pub(super) fn background(files: &[FileChange], cited: &[&Location], room: usize)
 pub(super) fn excerpts(sources: &[Source], cited: &[&Location], room: usize) -> Vec<Source> {
     let around = |reach: Option<u32>| -> Vec<Source> {
         let excerpt = |source: &Source| {
-            let lines: Vec<u32> = cited
-                .iter()
-                .filter(|at| at.file == source.path)
-                .map(|at| at.line)
-                .collect();
+            let lines: Vec<u32> =
+                cited.iter().filter(|at| at.file == source.path).map(|at| at.line).collect();
             let is_wanted = |number: u32| {
                 reach.is_none_or(|reach| lines.iter().any(|line| line.abs_diff(number) <= reach))
             };
-            let numbered = (1..)
-                .zip(source.text.lines())
-                .filter(|(number, _)| is_wanted(*number));
+            let numbered = (1..).zip(source.text.lines()).filter(|(number, _)| is_wanted(*number));
             let text: String = numbered
                 .map(|(number, line)| format!("{number:>5}  {}\n", text::spelt_out(line)))
                 .collect();
-            (!text.is_empty()).then(|| Source {
-                path: source.path.clone(),
-                text,
-            })
+            (!text.is_empty()).then(|| Source { path: source.path.clone(), text })
         };
         sources.iter().filter_map(excerpt).collect()
     };
     let fits = |sources: &Vec<Source>| {
-        sources
-            .iter()
-            .map(|source| source.text.len() + WRAPPING)
-            .sum::<usize>()
-            <= room
+        sources.iter().map(|source| source.text.len() + WRAPPING).sum::<usize>() <= room
     };
-    [None, Some(60), Some(15), Some(3)]
-        .into_iter()
-        .map(around)
-        .find(fits)
-        .unwrap_or_default()
+    [None, Some(60), Some(15), Some(3)].into_iter().map(around).find(fits).unwrap_or_default()
 }
 
 /// What the delimiters and name add to a block of data, at most.
@@ -184,10 +145,7 @@ fn pieces(mut hunks: &str, room: usize) -> Vec<&str> {
     let mut pieces = Vec::new();
     while hunks.len() > room {
         let head = &hunks[..hunks.floor_char_boundary(room)];
-        let cut = head
-            .rfind("\n@@")
-            .or_else(|| head.rfind('\n'))
-            .map_or(head.len(), |end| end + 1);
+        let cut = head.rfind("\n@@").or_else(|| head.rfind('\n')).map_or(head.len(), |end| end + 1);
         let (piece, rest) = hunks.split_at(cut);
         pieces.push(piece);
         hunks = rest;

@@ -27,10 +27,7 @@ impl RoleBrief {
             "security-reviewer" => include_str!("../templates/roles/security-reviewer.md"),
             _ => include_str!("../templates/roles/ruthless-reviewer.md"),
         };
-        Self {
-            name: role.to_string(),
-            text: text.unwrap_or(bundled).to_owned(),
-        }
+        Self { name: role.to_string(), text: text.unwrap_or(bundled).to_owned() }
     }
 }
 
@@ -48,17 +45,10 @@ impl Since {
         let findings: String = findings
             .iter()
             .map(|finding| {
-                format!(
-                    "{}: {}\n",
-                    finding.citation(),
-                    text::one_line(&finding.text, 300)
-                )
+                format!("{}: {}\n", finding.citation(), text::one_line(&finding.text, 300))
             })
             .collect();
-        Self {
-            files: fit::clipped(&files, 4000),
-            findings: fit::clipped(&findings, 4000),
-        }
+        Self { files: fit::clipped(&files, 4000), findings: fit::clipped(&findings, 4000) }
     }
 }
 
@@ -144,10 +134,7 @@ impl Review<'_> {
         if layout.shown.diff.len() < limit {
             let brief = self.render(&layout, reader)?;
             if brief.len() <= limit {
-                return Ok(Briefs {
-                    parts: vec![brief],
-                    ..Briefs::default()
-                });
+                return Ok(Briefs { parts: vec![brief], ..Briefs::default() });
             }
         }
         let share = limit / 16;
@@ -155,15 +142,9 @@ impl Review<'_> {
         layout.about = self.about.with_messages_within(share);
         layout.earlier = fit::clipped(&self.list_earlier(each), 3 * share);
         layout.asked = fit::clipped(&layout.asked, share);
-        layout.shown = Shown {
-            files: fit::clipped(&layout.shown.files, 2 * share),
-            diff: String::new(),
-        };
-        if reader.tools {
-            self.offered(layout, reader)
-        } else {
-            self.in_parts(layout, reader)
-        }
+        layout.shown =
+            Shown { files: fit::clipped(&layout.shown.files, 2 * share), diff: String::new() };
+        if reader.tools { self.offered(layout, reader) } else { self.in_parts(layout, reader) }
     }
 
     fn render(&self, layout: &Layout, reader: PromptLimits) -> Result<String> {
@@ -187,10 +168,7 @@ impl Review<'_> {
         if brief.len() + SLACK > reader.limit && self.about.essential_bytes() > 0 {
             let background = r#"{% import "common" as common %}{{ common.background(about) }}{% include "context" %}"#;
             before = render(background, json!({ "about": layout.about }))?;
-            layout.about = About {
-                checks: layout.about.checks,
-                ..About::default()
-            };
+            layout.about = About { checks: layout.about.checks, ..About::default() };
             // Another seat of the round may be offered the diff alone.
             path.set_file_name("background-and-change.patch");
             (layout.patch_file, layout.is_all_offered) = (Some(path.display().to_string()), true);
@@ -209,14 +187,9 @@ impl Review<'_> {
             fit::clipped(&fit::file_list(self.files, dropped), reader.limit / 8)
         };
         let locks: Vec<String> = self.lock_files().map(|file| file.path.clone()).collect();
-        layout.shown = Shown {
-            files: listed(&locks),
-            diff: "\n".into(),
-        };
+        layout.shown = Shown { files: listed(&locks), diff: "\n".into() };
         (layout.part, layout.parts) = (1000, 1000);
-        let room = reader
-            .limit
-            .saturating_sub(SLACK + self.render(&layout, reader)?.len());
+        let room = reader.limit.saturating_sub(SLACK + self.render(&layout, reader)?.len());
         if room < LEAST_ROOM.max(reader.limit / 16) {
             let (limit, taken) = (reader.limit, self.about.essential_bytes());
             return Err(Error::refused(
@@ -233,17 +206,11 @@ impl Review<'_> {
             (layout.part, layout.shown.diff) = (part, diff);
             self.render(&layout, reader)
         });
-        Ok(Briefs {
-            parts: parts.collect::<Result<_>>()?,
-            patch: None,
-            dropped,
-        })
+        Ok(Briefs { parts: parts.collect::<Result<_>>()?, patch: None, dropped })
     }
 
     fn lock_files(&self) -> impl Iterator<Item = &FileChange> {
-        self.files
-            .iter()
-            .filter(|file| file.is_lock_file() && file.hunks().is_some())
+        self.files.iter().filter(|file| file.is_lock_file() && file.hunks().is_some())
     }
 
     /// The diff in parts, and the lock files dropped because they would have cost another call.

@@ -45,15 +45,9 @@ fn evidence(
 ) -> (Vec<Source>, fit::Shown) {
     let room = reader.limit.saturating_sub(taken + WORDING);
 
-    let sources = if reader.tools {
-        Vec::new()
-    } else {
-        fit::excerpts(sources, cited, room * 3 / 4)
-    };
-    let used: usize = sources
-        .iter()
-        .map(|source| source.text.len() + WRAPPING)
-        .sum();
+    let sources =
+        if reader.tools { Vec::new() } else { fit::excerpts(sources, cited, room * 3 / 4) };
+    let used: usize = sources.iter().map(|source| source.text.len() + WRAPPING).sum();
     let shown = fit::background(files, cited, room.saturating_sub(used));
     (sources, shown)
 }
@@ -77,16 +71,9 @@ impl Work<'_> {
         let mut cited = Vec::new();
         for view in self.findings {
             let history = view.earlier.map(|old| {
-                format!(
-                    "raised in an earlier round too, where it was {}",
-                    old.outcome()
-                )
+                format!("raised in an earlier round too, where it was {}", old.outcome())
             });
-            entries.push(entry(
-                view.finding,
-                history,
-                share(self.findings.len(), reader),
-            ));
+            entries.push(entry(view.finding, history, share(self.findings.len(), reader)));
             cited.extend(&view.finding.at);
         }
         let findings = entries.join("\n\n");
@@ -121,22 +108,15 @@ pub struct Task<'a> {
 impl Task<'_> {
     pub fn brief(&self, reader: PromptLimits) -> Result<String> {
         let task = self.about.task.as_deref().unwrap_or_default();
-        let about = About {
-            task: None,
-            ..self.about.clone()
-        };
+        let about = About { task: None, ..self.about.clone() };
         let about = about.within(reader.limit.saturating_sub(task.len()) / 2);
         let listing = fit::clipped(&self.listing.join("\n"), reader.limit / 8);
-        let mut room = reader
-            .limit
-            .saturating_sub(json!([task, about, listing]).to_string().len() + WORDING);
+        let mut room =
+            reader.limit.saturating_sub(json!([task, about, listing]).to_string().len() + WORDING);
         let mut sources = Vec::new();
         for source in self.sources {
             let numbered = fit::excerpts(std::slice::from_ref(source), &[], room);
-            room -= numbered
-                .iter()
-                .map(|source| source.text.len() + WRAPPING)
-                .sum::<usize>();
+            room -= numbered.iter().map(|source| source.text.len() + WRAPPING).sum::<usize>();
             sources.extend(numbered);
         }
         let values = json!({ "tools": reader.tools, "task": task, "about": about, "listing": listing, "sources": sources });
@@ -167,10 +147,8 @@ impl Hearing<'_> {
         let mut entries = Vec::new();
         let mut cited = Vec::new();
         for finding in self.findings {
-            let unsigned = Finding {
-                text: anonymous(&finding.text, self.hidden),
-                ..finding.clone()
-            };
+            let unsigned =
+                Finding { text: anonymous(&finding.text, self.hidden), ..finding.clone() };
             entries.push(entry(&unsigned, None, share(self.findings.len(), reader)));
             cited.extend(&finding.at);
         }
@@ -194,15 +172,12 @@ fn anonymous(text: &str, hidden: &[String]) -> String {
             .into(),
     );
     // A name inside a path or an identifier is part of the code under review, and stays.
-    let pattern = format!(
-        r"(?i)(^|[^\w/.-])(?:{})($|[^\w/.-]|\.\s|\.$)",
-        names.join("|")
-    );
+    let pattern = format!(r"(?i)(^|[^\w/.-])(?:{})($|[^\w/.-]|\.\s|\.$)", names.join("|"));
     match regex::Regex::new(&pattern) {
         // Twice, because a match takes up the space before the next name.
-        Ok(names) => names
-            .replace_all(&names.replace_all(text, "$1[model]$2"), "$1[model]$2")
-            .into_owned(),
+        Ok(names) => {
+            names.replace_all(&names.replace_all(text, "$1[model]$2"), "$1[model]$2").into_owned()
+        }
         Err(_) => text.to_owned(),
     }
 }

@@ -82,22 +82,10 @@ pub fn read_report(text: &str, findings: &[(FindingId, Location)]) -> BTreeMap<F
         };
         let words = reason.as_deref().unwrap_or_default();
         let original = DUPLICATE.captures(words).and_then(|it| it[1].parse().ok());
-        let test = TEST
-            .captures(words)
-            .map(|it| it[1].trim().trim_matches('`').to_owned());
-        let (duplicate_of, test) = (
-            original.filter(|it| *it != id).map(FindingId::F),
-            test.filter(|it| !it.is_empty()),
-        );
-        (
-            FindingId::F(id),
-            Answer {
-                status,
-                reason,
-                duplicate_of,
-                test,
-            },
-        )
+        let test = TEST.captures(words).map(|it| it[1].trim().trim_matches('`').to_owned());
+        let (duplicate_of, test) =
+            (original.filter(|it| *it != id).map(FindingId::F), test.filter(|it| !it.is_empty()));
+        (FindingId::F(id), Answer { status, reason, duplicate_of, test })
     };
     let mut answers: BTreeMap<FindingId, Answer> = given.into_iter().map(answer).collect();
     for id in Vec::from_iter(answers.keys().copied()) {
@@ -110,10 +98,7 @@ pub fn read_report(text: &str, findings: &[(FindingId, Location)]) -> BTreeMap<F
 fn take_after_original(answers: &mut BTreeMap<FindingId, Answer>, id: FindingId) {
     const LONGEST_CHAIN: usize = 20;
     let chain = std::iter::successors(answers.get(&id), |it| answers.get(&it.duplicate_of?));
-    let (length, status) = (1..=LONGEST_CHAIN)
-        .zip(chain.map(|it| it.status))
-        .last()
-        .unzip();
+    let (length, status) = (1..=LONGEST_CHAIN).zip(chain.map(|it| it.status)).last().unzip();
     if let Some((answer, status)) = answers.get_mut(&id).zip(status) {
         match length {
             Some(LONGEST_CHAIN) => answer.duplicate_of = None,
@@ -125,12 +110,8 @@ fn take_after_original(answers: &mut BTreeMap<FindingId, Answer>, id: FindingId)
 /// The first few ids that a fix report answers although they are not among `findings`.
 pub fn stray_ids(text: &str, findings: &[(FindingId, Location)]) -> Vec<FindingId> {
     let given: BTreeSet<u32> = findings.iter().map(|(id, _)| id.number()).collect();
-    let claims = read(text, &FIXER, findings)
-        .into_iter()
-        .filter(|claim| claim.said.is_some());
-    let ends = claims
-        .flat_map(|claim| claim.ids)
-        .flat_map(|range| [*range.start(), *range.end()]);
+    let claims = read(text, &FIXER, findings).into_iter().filter(|claim| claim.said.is_some());
+    let ends = claims.flat_map(|claim| claim.ids).flat_map(|range| [*range.start(), *range.end()]);
     let stray =
         BTreeSet::from_iter(ends.filter(|id| !given.contains(id) && (1..u32::MAX).contains(id)));
     stray.into_iter().take(10).map(FindingId::F).collect()
@@ -150,10 +131,7 @@ pub fn read_rulings(text: &str, heard: &[FindingId]) -> BTreeMap<FindingId, Ruli
         (Some(Said::No), _) => Some((FindingId::F(id), Ruling::Keep)),
         _ => None,
     };
-    settle(&read(text, &JUDGE, &[]), &given)
-        .into_iter()
-        .filter_map(ruling)
-        .collect()
+    settle(&read(text, &JUDGE, &[]), &given).into_iter().filter_map(ruling).collect()
 }
 
 fn read(text: &str, vocabulary: &Vocabulary, places: &[(FindingId, Location)]) -> Vec<Claim> {
@@ -173,38 +151,29 @@ fn read(text: &str, vocabulary: &Vocabulary, places: &[(FindingId, Location)]) -
     {
         return found;
     }
-    let inside = lines
-        .iter()
-        .filter(|line| line.kind == Kind::Fenced && !line.text.starts_with("```"));
-    read(
-        &inside
-            .flat_map(|line| [line.text, "\n"])
-            .collect::<String>(),
-    )
+    let inside =
+        lines.iter().filter(|line| line.kind == Kind::Fenced && !line.text.starts_with("```"));
+    read(&inside.flat_map(|line| [line.text, "\n"]).collect::<String>())
 }
 
 /// Writes JSON answers as `F1: applied - why` lines. `key` is the one that `json` stands under.
 fn write_as_lines(json: &Value, key: &str, out: &mut String) {
     let mut write = |first: &str, second: &str, reason: &str| {
-        out.extend([
-            &format!("- {first}: {second} - {reason}").replace(['\n', '\r'], " "),
-            "\n",
-        ]);
+        out.extend([&format!("- {first}: {second} - {reason}").replace(['\n', '\r'], " "), "\n"]);
     };
     let key = if key.len() <= 60 { key } else { "" };
     match json {
-        Value::Array(elements) => elements
-            .iter()
-            .for_each(|element| write_as_lines(element, key, out)),
+        Value::Array(elements) => {
+            elements.iter().for_each(|element| write_as_lines(element, key, out))
+        }
         Value::Object(fields) => {
             let text = |keys| member(fields, keys).map(text_of);
             let place = || {
                 Some(format!("`{}:{}`", text("file path")?, text("line")?))
                     .or_else(|| text("location"))
             };
-            let subject = text("id findingid finding ids")
-                .filter(|id| ids(id).is_some())
-                .or_else(place);
+            let subject =
+                text("id findingid finding ids").filter(|id| ids(id).is_some()).or_else(place);
             let status = text("status resolution outcome result ruling decision action verdict");
             let reason =
                 text("reason why rationale explanation note details comment").unwrap_or_default();
@@ -214,9 +183,7 @@ fn write_as_lines(json: &Value, key: &str, out: &mut String) {
                     write(key, &status, &reason)
                 }
                 (Some(subject), None) => write(&subject, key, &reason),
-                _ => fields
-                    .iter()
-                    .for_each(|(key, value)| write_as_lines(value, key, out)),
+                _ => fields.iter().for_each(|(key, value)| write_as_lines(value, key, out)),
             }
         }
         Value::String(text) if ids(key).is_some() || key.contains(':') => write(key, text, ""),
@@ -243,9 +210,7 @@ fn settle(
     for claim in with_status.into_iter().chain(without) {
         let reason = has_words(&claim.reason)
             .then(|| clip(claim.reason.trim_end_matches([' ', '-']), LONGEST_REASON));
-        let left = unvisited
-            .entry((claim.said, reason.is_some()))
-            .or_insert_with(|| given.clone());
+        let left = unvisited.entry((claim.said, reason.is_some())).or_insert_with(|| given.clone());
         for range in &claim.ids {
             for id in left.extract_if(range.clone(), |_| true) {
                 let (said, first_reason) = settled.entry(id).or_default();

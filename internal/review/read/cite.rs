@@ -15,9 +15,7 @@ use crate::shared::text::tail;
 use crate::shared::{Location, limits};
 
 /// A bare `:8080` is far more often a port than a line.
-const PORTS: [u32; 12] = [
-    443, 3000, 3306, 4000, 5000, 5432, 6379, 8000, 8080, 8443, 9000, 9090,
-];
+const PORTS: [u32; 12] = [443, 3000, 3306, 4000, 5000, 5432, 6379, 8000, 8080, 8443, 9000, 9090];
 
 /// Collects the citations of one item, a line of text at a time.
 pub struct Citations<'p, 't> {
@@ -70,20 +68,14 @@ impl<'p, 't> Citations<'p, 't> {
 
     /// Reads a table's row: its file column, then its line column, then the rest.
     pub fn read_row(&mut self, header: Option<&Line>, row: &Line) {
-        let names = header
-            .into_iter()
-            .flat_map(Line::cells)
-            .chain(std::iter::repeat(""));
+        let names = header.into_iter().flat_map(Line::cells).chain(std::iter::repeat(""));
         let rank = |name: &str| match head(name, 40) {
             name if mentions(name, "file path location where") => 0,
             name if mentions(name, "line lines ln") => 1,
             _ => 2,
         };
-        let mut cells: Vec<_> = row
-            .cells()
-            .zip(names)
-            .map(|(cell, name)| (rank(name), cell))
-            .collect();
+        let mut cells: Vec<_> =
+            row.cells().zip(names).map(|(cell, name)| (rank(name), cell)).collect();
         cells.sort_by_key(|(rank, _)| *rank);
         for (rank, cell) in cells {
             match line_list(cell.trim_start_matches(['`', '*', ':']), Expect::Several) {
@@ -191,21 +183,13 @@ impl<'p, 't> Citations<'p, 't> {
             };
             let is_term = tail(before, 8).ends_with("command ")
                 || after.starts_with(". ") && !among(word, "ln");
-            line_list(
-                after.trim_start_matches([':', '*', '_', '`', '#', '=', ' ']),
-                expect,
-            )
-            .filter(|_| !is_term)?
+            line_list(after.trim_start_matches([':', '*', '_', '`', '#', '=', ' ']), expect)
+                .filter(|_| !is_term)?
         } else {
-            let is_layer = |rest| {
-                among(
-                    next_word(rest),
-                    "cache caches norm load proxy regularization",
-                )
-            };
+            let is_layer =
+                |rest| among(next_word(rest), "cache caches norm load proxy regularization");
             line_list(
-                text.strip_prefix('L')
-                    .filter(|r| r.starts_with(|c: char| c.is_ascii_digit()))?,
+                text.strip_prefix('L').filter(|r| r.starts_with(|c: char| c.is_ascii_digit()))?,
                 Expect::One,
             )
             .filter(|(_, rest)| !is_layer(rest))?
@@ -237,8 +221,7 @@ impl<'p, 't> Citations<'p, 't> {
             if self.unresolved.len() == 32 {
                 self.unresolved.remove(0);
             }
-            self.unresolved
-                .push((tail(before, 120).to_owned(), word.to_owned()));
+            self.unresolved.push((tail(before, 120).to_owned(), word.to_owned()));
         } else if let Some(file) = named_file(self.paths, before, word) {
             self.name(file);
         }
@@ -257,10 +240,7 @@ impl<'p, 't> Citations<'p, 't> {
             return;
         };
         for line in lines {
-            let at = Location {
-                file: file.path.clone(),
-                line,
-            };
+            let at = Location { file: file.path.clone(), line };
             if self.found.len() <= limits::FINDINGS && self.seen.insert(at.clone()) {
                 self.found.push((at, file.in_tree));
             }

@@ -42,14 +42,8 @@ pub fn claims(
 ) -> Vec<Claim> {
     let files: BTreeSet<String> = places.iter().map(|(_, at)| at.file.clone()).collect();
     let paths = Paths::new(&files, None);
-    let mut reader = Reader {
-        vocabulary,
-        places,
-        paths,
-        claims: Vec::new(),
-        open: None,
-        group: None,
-    };
+    let mut reader =
+        Reader { vocabulary, places, paths, claims: Vec::new(), open: None, group: None };
     for line in lines.iter().filter(|line| !line.is_quoted()) {
         match line.kind {
             Kind::Header | Kind::Row => reader.take_row(line),
@@ -65,13 +59,8 @@ fn sentences<'a>(text: &'a str, vocabulary: &Vocabulary) -> impl Iterator<Item =
         let status = ids(head(&text[*at..], 80)).and_then(|(_, rest)| vocabulary.status(rest));
         status.is_some_and(|it| it.is_set_off && it.said != Some(Said::Hedge))
     };
-    let ends = text
-        .match_indices(". ")
-        .map(|(at, _)| at + 2)
-        .filter(starts_answer);
-    ends.chain([text.len()]).scan(0, |start, end| {
-        Some(&text[std::mem::replace(start, end)..end])
-    })
+    let ends = text.match_indices(". ").map(|(at, _)| at + 2).filter(starts_answer);
+    ends.chain([text.len()]).scan(0, |start, end| Some(&text[std::mem::replace(start, end)..end]))
 }
 
 impl<'r> Reader<'r> {
@@ -82,24 +71,12 @@ impl<'r> Reader<'r> {
         if let Some((ids, rest)) = self.subject(text).filter(|_| !is_inside || is_unanswered) {
             return self.begin(line, ids, self.vocabulary.status_within(rest), rest);
         }
-        let status = self
-            .vocabulary
-            .status(text)
-            .filter(|it| it.is_set_off || !is_inside);
+        let status = self.vocabulary.status(text).filter(|it| it.is_set_off || !is_inside);
         let named = self.vocabulary.after_status(text).filter(|_| !is_inside);
-        match (
-            status,
-            named.and_then(|rest| self.subject(reason_after(rest))),
-        ) {
-            (Some(status), Some((ids, rest))) => self.begin(
-                line,
-                ids,
-                Some(Status {
-                    reason: reason_after(rest),
-                    ..status
-                }),
-                rest,
-            ),
+        match (status, named.and_then(|rest| self.subject(reason_after(rest)))) {
+            (Some(status), Some((ids, rest))) => {
+                self.begin(line, ids, Some(Status { reason: reason_after(rest), ..status }), rest)
+            }
             (Some(status), None)
                 if is_unanswered
                     && (is_inside || after_field(text).is_some() || !line.is_heading()) =>
@@ -108,12 +85,7 @@ impl<'r> Reader<'r> {
                     (claim.said, claim.reason) = (status.said, status.reason.to_owned());
                 }
             }
-            (
-                Some(Status {
-                    said: Some(said), ..
-                }),
-                None,
-            ) if is_label(line) && !is_inside => {
+            (Some(Status { said: Some(said), .. }), None) if is_label(line) && !is_inside => {
                 (self.group, self.open) = (Some((said, line)), None)
             }
             _ if is_inside
@@ -123,8 +95,7 @@ impl<'r> Reader<'r> {
             }
             _ => {
                 self.open = None;
-                self.group
-                    .take_if(|(_, group)| !is_under(line, group) && line.kind != Kind::Item);
+                self.group.take_if(|(_, group)| !is_under(line, group) && line.kind != Kind::Item);
             }
         }
     }
@@ -151,9 +122,7 @@ impl<'r> Reader<'r> {
             .filter(|rest| next_word(rest).is_empty());
         if let Some(claim) = self.claims.last_mut().filter(|claim| claim.said.is_some()) {
             let gap = if claim.reason.is_empty() { "" } else { "\n" };
-            claim
-                .reason
-                .extend([gap, labelled.map_or(text, reason_after)]);
+            claim.reason.extend([gap, labelled.map_or(text, reason_after)]);
         }
     }
 
@@ -166,23 +135,15 @@ impl<'r> Reader<'r> {
                 .filter(|it| !has_words(it.reason) || it.said == Some(Said::Hedge))?
                 .said
         };
-        let Some((position, said)) = cells
-            .iter()
-            .enumerate()
-            .find_map(|(at, cell)| Some((at, status(cell)?)))
+        let Some((position, said)) =
+            cells.iter().enumerate().find_map(|(at, cell)| Some((at, status(cell)?)))
         else {
             return;
         };
         let ids = cells.iter().find_map(|cell| Some(self.subject(cell)?.0));
-        let reason = cells[position + 1..]
-            .iter()
-            .filter(|cell| super::status::ids(cell).is_none());
+        let reason = cells[position + 1..].iter().filter(|cell| super::status::ids(cell).is_none());
         let reason = reason.copied().collect::<Vec<_>>().join(" ");
-        self.claims.extend(ids.map(|ids| Claim {
-            ids,
-            said: Some(said),
-            reason,
-        }));
+        self.claims.extend(ids.map(|ids| Claim { ids, said: Some(said), reason }));
         self.open = None;
     }
 
@@ -192,17 +153,11 @@ impl<'r> Reader<'r> {
             return Some(named);
         }
         let before = |rest: &str| &text[..text.len() - rest.len()];
-        let rest = after_separators(text)
-            .find(|rest| seems_located(before(rest)))
-            .unwrap_or("");
+        let rest = after_separators(text).find(|rest| seems_located(before(rest))).unwrap_or("");
         let place = head(before(rest), 300);
         // A sentence that happens to cite a line is not an answer for it.
         if self.places.is_empty()
-            || !place
-                .split_whitespace()
-                .next()?
-                .trim_end_matches(':')
-                .contains(['.', '/', ':'])
+            || !place.split_whitespace().next()?.trim_end_matches(':').contains(['.', '/', ':'])
         {
             return None;
         }
@@ -210,10 +165,7 @@ impl<'r> Reader<'r> {
         citations.read(place);
         let only_finding = |(at, _): &(Location, bool)| {
             let mut there = self.places.iter().filter(|(_, place)| place == at);
-            there
-                .next()
-                .filter(|_| there.next().is_none())
-                .map(|(id, _)| id.number()..=id.number())
+            there.next().filter(|_| there.next().is_none()).map(|(id, _)| id.number()..=id.number())
         };
         let cited = citations.finish();
         (!cited.is_empty()).then(|| (cited.iter().filter_map(only_finding).collect(), rest))

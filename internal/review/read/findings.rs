@@ -41,11 +41,7 @@ pub fn at_each(mut finding: Finding, places: Vec<(Location, bool)>) -> Vec<Findi
     finding.text = clip(&finding.text, (SHARED_TEXT / places.len()).max(LEAST_TEXT));
     let mut copies = Vec::new();
     for (at, in_tree) in places {
-        copies.push(Finding {
-            at: Some(at),
-            in_tree,
-            ..finding.clone()
-        });
+        copies.push(Finding { at: Some(at), in_tree, ..finding.clone() });
     }
     copies
 }
@@ -54,10 +50,7 @@ pub fn at_each(mut finding: Finding, places: Vec<(Location, bool)>) -> Vec<Findi
 pub fn says_none(text: &str) -> bool {
     let text = plain(text).to_lowercase();
     let words = text.trim_matches(|c: char| !c.is_alphanumeric());
-    matches!(
-        words,
-        "" | "none" | "n/a" | "nothing" | "no findings" | "no issues" | "no notes"
-    )
+    matches!(words, "" | "none" | "n/a" | "nothing" | "no findings" | "no issues" | "no notes")
 }
 
 /// A finding for each place that an item under the findings cites, and for each item that cites none.
@@ -110,10 +103,7 @@ fn read_item(citations: &mut Citations, lines: &[Line], header: Option<&Line>) {
         }
     }
     if citations.is_empty() {
-        lines
-            .iter()
-            .filter(|line| line.is_quoted())
-            .for_each(|line| citations.read(line.text));
+        lines.iter().filter(|line| line.is_quoted()).for_each(|line| citations.read(line.text));
     }
 }
 
@@ -156,8 +146,5 @@ fn item_length(lines: &[Line]) -> usize {
             }
         }
     };
-    1 + lines[1..]
-        .iter()
-        .position(starts_another)
-        .unwrap_or(lines.len() - 1)
+    1 + lines[1..].iter().position(starts_another).unwrap_or(lines.len() - 1)
 }

@@ -60,13 +60,7 @@ impl<'a> Line<'a> {
     /// The words that end this line, as a line of their own.
     pub fn beside_label(&self, text: &'a str) -> Self {
         let (at, kind) = (self.end() - text.len(), Kind::Text);
-        Self {
-            text,
-            body: text,
-            at,
-            kind,
-            ..*self
-        }
+        Self { text, body: text, at, kind, ..*self }
     }
 }
 
@@ -88,9 +82,7 @@ pub fn lines(source: &str) -> Vec<Line<'_>> {
             _ => continue,
         };
         let first = lines.partition_point(|line| line.end() <= span.start);
-        let inside = lines[first..]
-            .iter_mut()
-            .take_while(|line| line.at < span.end);
+        let inside = lines[first..].iter_mut().take_while(|line| line.at < span.end);
         // A paragraph straight under a table is no row of it, and a quoted block stays a quote.
         for line in inside.filter(|line| {
             line.kind != Kind::Quote && (kind != Kind::Row || line.text.contains('|'))
@@ -110,27 +102,16 @@ fn split(source: &str) -> Vec<Line<'_>> {
         let is_blank = text.chars().all(|c| "-=*_|: ".contains(c));
         let after_blank = std::mem::replace(&mut was_blank, is_blank);
         let (kind, body) = marker(text);
-        (!is_blank).then_some(Line {
-            text,
-            body,
-            at,
-            indent,
-            kind,
-            after_blank,
-        })
+        (!is_blank).then_some(Line { text, body, at, indent, kind, after_blank })
     });
     lines.collect()
 }
 
 /// The kind that a line's first characters give it, and what follows them.
 fn marker(text: &str) -> (Kind, &str) {
-    let (title, numbered) = (
-        text.trim_start_matches('#'),
-        text.trim_start_matches(|c: char| c.is_ascii_digit()),
-    );
-    let after_number = numbered
-        .strip_prefix(['.', ')'])
-        .filter(|_| numbered.len() < text.len());
+    let (title, numbered) =
+        (text.trim_start_matches('#'), text.trim_start_matches(|c: char| c.is_ascii_digit()));
+    let after_number = numbered.strip_prefix(['.', ')']).filter(|_| numbered.len() < text.len());
     let item = after_number
         .or(text.strip_prefix(['-', '*', '+', '•']))
         .filter(|it| it.starts_with(char::is_whitespace));

@@ -47,11 +47,7 @@ fn unmatched<'a>(mut marks: impl Iterator<Item = (usize, &'a str)>, wanted: &str
 }
 
 fn citation(words: &str, target: &str, paths: &mut Paths) -> String {
-    let target = target
-        .split(" \"")
-        .next()
-        .unwrap_or(target)
-        .trim_matches(['<', '>', ' ']);
+    let target = target.split(" \"").next().unwrap_or(target).trim_matches(['<', '>', ' ']);
     let target = decoded(target.strip_prefix("file://").unwrap_or(target));
     let (path, lines) = split_lines(&target);
     let file = (!path.contains("://")).then(|| paths.known(path)).flatten();
@@ -66,10 +62,8 @@ fn citation(words: &str, target: &str, paths: &mut Paths) -> String {
 
 /// Parts `a.rs:12` or `a.rs#L12` into the path and the lines.
 fn split_lines(text: &str) -> (&str, Option<&str>) {
-    let mut marks = text
-        .match_indices([':', '#'])
-        .take(4)
-        .map(|(at, _)| (&text[..at], &text[at + 1..]));
+    let mut marks =
+        text.match_indices([':', '#']).take(4).map(|(at, _)| (&text[..at], &text[at + 1..]));
     match marks.find(|(_, lines)| line_list(lines, Expect::One).is_some()) {
         Some((path, lines)) => (path, Some(lines)),
         None => (text.split('#').next().unwrap_or(text), None),
@@ -81,10 +75,7 @@ fn decoded(target: &str) -> String {
     let mut pieces = target.split('%');
     let mut bytes = pieces.next().unwrap_or("").as_bytes().to_vec();
     for piece in pieces {
-        match piece
-            .get(..2)
-            .and_then(|hex| u8::from_str_radix(hex, 16).ok())
-        {
+        match piece.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok()) {
             Some(byte) => bytes.extend([byte].into_iter().chain(piece.bytes().skip(2))),
             None => bytes.extend([b'%'].into_iter().chain(piece.bytes())),
         }

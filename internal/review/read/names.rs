@@ -30,15 +30,8 @@ pub fn cited_file(paths: &mut Paths, before: &str, word: &str) -> Option<File> {
     if !name.contains(char::is_alphabetic) {
         return None;
     }
-    let lead = tail(before, 120)
-        .rsplit(|c| c != ' ' && ends_word(c))
-        .next()
-        .unwrap_or("");
-    let starts = lead
-        .trim_end()
-        .rmatch_indices(' ')
-        .map(|(at, _)| at + 1)
-        .chain([0]);
+    let lead = tail(before, 120).rsplit(|c| c != ' ' && ends_word(c)).next().unwrap_or("");
+    let starts = lead.trim_end().rmatch_indices(' ').map(|(at, _)| at + 1).chain([0]);
     let spaced: Vec<String> = starts
         .take(4)
         .filter(|_| lead.ends_with(' '))
@@ -55,19 +48,10 @@ pub fn cited_file(paths: &mut Paths, before: &str, word: &str) -> Option<File> {
     if let Some(file) = whole.find_map(|path| paths.exact(path)) {
         return Some(file);
     }
-    let with_spaces = spaced
-        .iter()
-        .take(2)
-        .filter(|_| looks_like_path(name))
-        .map(String::as_str);
+    let with_spaces = spaced.iter().take(2).filter(|_| looks_like_path(name)).map(String::as_str);
     let is_cut = inner.len() < name.len()
-        && !name
-            .rsplit_once(inner)
-            .is_some_and(|(cut, _)| cut.contains(['/', '\\']));
-    let mut partial = [name]
-        .into_iter()
-        .chain(is_cut.then_some(inner))
-        .chain(with_spaces);
+        && !name.rsplit_once(inner).is_some_and(|(cut, _)| cut.contains(['/', '\\']));
+    let mut partial = [name].into_iter().chain(is_cut.then_some(inner)).chain(with_spaces);
     if let Some(file) = partial.find_map(|path| paths.known(path)) {
         return Some(file);
     }

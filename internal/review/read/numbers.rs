@@ -45,15 +45,13 @@ fn line_range(text: &str) -> Option<(u32, &str)> {
     let to = ["..=", "..", "-", "–", "—", "‑", "‐", "−"]
         .iter()
         .find_map(|dash| spaced.strip_prefix(dash));
-    let end = to
-        .or_else(|| after_phrase(rest, "to|through"))
-        .and_then(|end| position(end.trim_start()));
+    let end =
+        to.or_else(|| after_phrase(rest, "to|through")).and_then(|end| position(end.trim_start()));
     let rest = end.map_or(rest, |(_, rest)| rest);
 
     // `3.11`, `20-alpine`, `5s` and `8080/health` are versions, tags, times and ports.
     let goes_on = |mark, with: fn(char) -> bool| {
-        rest.strip_prefix(mark)
-            .is_some_and(|r: &str| r.starts_with(with))
+        rest.strip_prefix(mark).is_some_and(|r: &str| r.starts_with(with))
     };
     let is_more = rest.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '%')
         || goes_on('.', |c| c.is_ascii_digit())
@@ -76,10 +74,8 @@ pub fn number(text: &str) -> Option<(u32, &str)> {
 /// Whether `text` seems to cite a line. It is a guess for laying out items, and looks nothing up.
 pub fn seems_located(text: &str) -> bool {
     let digit_at = |at: usize| text[at..].starts_with(|c: char| c.is_ascii_digit());
-    text.match_indices([':', 'L'])
-        .any(|(at, _)| digit_at(at + 1))
-        || ["ine ", "ines "].iter().any(|word| {
-            text.match_indices(word)
-                .any(|(at, _)| digit_at(at + word.len()))
-        })
+    text.match_indices([':', 'L']).any(|(at, _)| digit_at(at + 1))
+        || ["ine ", "ines "]
+            .iter()
+            .any(|word| text.match_indices(word).any(|(at, _)| digit_at(at + word.len())))
 }

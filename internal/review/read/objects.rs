@@ -19,20 +19,14 @@ use crate::shared::Severity;
 /// Where the outermost objects are. One inside an object that is broken off is none.
 pub fn objects(text: &str) -> Vec<Range<usize>> {
     let (mut found, mut from) = (Vec::new(), 0);
-    while let Some(start) = text.as_bytes()[from..]
-        .iter()
-        .position(|byte| *byte == b'{')
-        .map(|at| from + at)
+    while let Some(start) =
+        text.as_bytes()[from..].iter().position(|byte| *byte == b'{').map(|at| from + at)
     {
         let mut rest = &text.as_bytes()[start..];
         let is_whole = IgnoredAny::deserialize(&mut Deserializer::from_reader(&mut rest)).is_ok();
         let end = text.len() - rest.len();
         found.extend(is_whole.then_some(start..end));
-        from = if is_whole {
-            end
-        } else {
-            (end - 1).max(start + 1)
-        };
+        from = if is_whole { end } else { (end - 1).max(start + 1) };
     }
     found
 }
@@ -55,9 +49,7 @@ pub struct Quotable<'a> {
 
 /// `text` without the spacing, escapes, line numbers and comment marks that a diff would add.
 fn skeleton(text: &str) -> String {
-    text.chars()
-        .filter(|c| c.is_alphabetic() || "{}[]\":,".contains(*c))
-        .collect()
+    text.chars().filter(|c| c.is_alphabetic() || "{}[]\":,".contains(*c)).collect()
 }
 
 impl<'a> Quotable<'a> {
@@ -67,9 +59,7 @@ impl<'a> Quotable<'a> {
     }
 
     pub fn has(&self, object: &str) -> bool {
-        self.skeleton
-            .get_or_init(|| skeleton(self.brief))
-            .contains(&skeleton(object))
+        self.skeleton.get_or_init(|| skeleton(self.brief)).contains(&skeleton(object))
     }
 }
 
@@ -92,19 +82,12 @@ impl Loose {
 
     pub fn findings(&self, paths: &mut Paths) -> Vec<Finding> {
         let findings = member(&self.0, "findings issues").map_or(&[][..], elements);
-        findings
-            .iter()
-            .flat_map(|it| loose_findings(it, paths))
-            .collect()
+        findings.iter().flat_map(|it| loose_findings(it, paths)).collect()
     }
 }
 
 fn loose_findings(json: &Value, paths: &mut Paths) -> Vec<Finding> {
-    let field = |keys| {
-        json.as_object()
-            .and_then(|it| member(it, keys))
-            .map(text_of)
-    };
+    let field = |keys| json.as_object().and_then(|it| member(it, keys)).map(text_of);
     let mut finding = match (field("title"), field("scenario")) {
         (Some(title), Some(scenario)) => Finding::titled(&title, &scenario),
         _ => Finding::new(text_of(json)),
@@ -112,12 +95,7 @@ fn loose_findings(json: &Value, paths: &mut Paths) -> Vec<Finding> {
     finding.severity = field("severity").as_deref().map(severity_named);
     let line = field("line lines linenumber startline")
         .and_then(|it| line_list(&it, Expect::One)?.0.first().copied());
-    place(
-        &mut finding,
-        field("file path filename filepath").as_deref(),
-        line,
-        paths,
-    );
+    place(&mut finding, field("file path filename filepath").as_deref(), line, paths);
     let mut citations = Citations::new(paths, None);
     if finding.at.is_none() {
         finding.text.lines().for_each(|line| citations.read(line));
@@ -127,11 +105,7 @@ fn loose_findings(json: &Value, paths: &mut Paths) -> Vec<Finding> {
 
 /// A severity that we do not know, such as `critical`, is taken for the gravest.
 pub fn severity_named(word: &str) -> Severity {
-    let other = if among(word, "nit minor trivial info") {
-        Severity::Low
-    } else {
-        Severity::High
-    };
+    let other = if among(word, "nit minor trivial info") { Severity::Low } else { Severity::High };
     word.parse().unwrap_or(other)
 }
 
@@ -142,9 +116,7 @@ pub fn member<'a>(object: &'a Map<String, Value>, keys: &str) -> Option<&'a Valu
 }
 
 fn elements(value: &Value) -> &[Value] {
-    value
-        .as_array()
-        .map_or(std::slice::from_ref(value), Vec::as_slice)
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
 /// A value as a person would read it: an object is one `key: value` a line.
@@ -152,9 +124,7 @@ pub fn text_of(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Object(fields) => {
-            let lines = fields
-                .iter()
-                .map(|(key, value)| format!("{key}: {}", text_of(value)));
+            let lines = fields.iter().map(|(key, value)| format!("{key}: {}", text_of(value)));
             lines.collect::<Vec<_>>().join("\n")
         }
         other => other.to_string(),

@@ -19,10 +19,7 @@ impl Tree for BTreeSet<String> {
 
     fn ending_with(&self, suffix: &str) -> Vec<String> {
         let suffix = format!("/{suffix}");
-        self.iter()
-            .filter(|path| path.ends_with(&suffix))
-            .cloned()
-            .collect()
+        self.iter().filter(|path| path.ends_with(&suffix)).cloned().collect()
     }
 }
 
@@ -63,17 +60,9 @@ pub struct Paths<'a> {
 
 impl<'a> Paths<'a> {
     pub fn new(tree: &'a dyn Tree, checkout: Option<&Path>) -> Self {
-        let prefix = |path: &Path| {
-            format!(
-                "{}/",
-                slashed(&path.to_string_lossy()).trim_end_matches('/')
-            )
-        };
-        Self {
-            tree,
-            checkout: checkout.map(prefix),
-            searched: HashMap::new(),
-        }
+        let prefix =
+            |path: &Path| format!("{}/", slashed(&path.to_string_lossy()).trim_end_matches('/'));
+        Self { tree, checkout: checkout.map(prefix), searched: HashMap::new() }
     }
 
     /// The file that `cited` names in full.
@@ -83,10 +72,7 @@ impl<'a> Paths<'a> {
             .into_iter()
             .flatten()
             .find(|path| self.tree.contains(path))?;
-        Some(File {
-            path: found.to_owned(),
-            in_tree: true,
-        })
+        Some(File { path: found.to_owned(), in_tree: true })
     }
 
     /// The file that `cited` names in full or by its end; as cited, if it could be several.
@@ -101,10 +87,7 @@ impl<'a> Paths<'a> {
             (found, _) => found,
         };
         match found {
-            Match::One(path) => Some(File {
-                path,
-                in_tree: true,
-            }),
+            Match::One(path) => Some(File { path, in_tree: true }),
             Match::Several => Some(as_cited(cited)),
             Match::None => None,
         }
@@ -136,19 +119,13 @@ impl<'a> Paths<'a> {
             return None;
         }
         let path = slashed(cited.strip_prefix("file://").unwrap_or(cited));
-        let inside = self
-            .checkout
-            .as_ref()
-            .and_then(|prefix| path.strip_prefix(prefix));
+        let inside = self.checkout.as_ref().and_then(|prefix| path.strip_prefix(prefix));
         Some(inside.unwrap_or(&path).trim_start_matches("./").to_owned())
     }
 }
 
 pub fn as_cited(cited: &str) -> File {
-    File {
-        path: cited.to_owned(),
-        in_tree: false,
-    }
+    File { path: cited.to_owned(), in_tree: false }
 }
 
 /// Forward slashes for backslashes, except those that escape Markdown, as in `\_\_init\_\_.py`.
@@ -176,9 +153,8 @@ pub fn looks_like_path(text: &str) -> bool {
     }
     let (directory, name) = text.rsplit_once(['/', '\\']).unwrap_or(("", text));
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    let is_dotfile = name
-        .strip_prefix('.')
-        .is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+    let is_dotfile =
+        name.strip_prefix('.').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
     if among(extension, EXTENSIONS) {
         return !among(text, "node.js next.js vue.js") && !text.contains('@')
             || !directory.is_empty();

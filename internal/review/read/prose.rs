@@ -12,9 +12,7 @@ use crate::record::Verdict;
 /// text as it came, so that nothing can hide in a comment or in thinking.
 pub fn plain_pass(text: &str) -> Option<Verdict> {
     let words = text.split(|c: char| c.is_whitespace() || "#*_:.-".contains(c));
-    let mut words = words
-        .filter(|word| !word.is_empty())
-        .map(str::to_ascii_lowercase);
+    let mut words = words.filter(|word| !word.is_empty()).map(str::to_ascii_lowercase);
     let mut pass = None;
     while let Some(word) = words.next() {
         match (word.as_str(), pass) {
@@ -43,30 +41,21 @@ const GRADES: &str = "critical|major|minor|blocking|remaining|open|potential";
 const NAMES: [(Part, &str); 5] = [
     (Part::Verdict, "verdict"),
     (Part::Findings, "findings|issues found|issues"),
-    (
-        Part::Defects,
-        "problems|defects|bugs|blockers|concerns|vulnerabilities|required changes",
-    ),
+    (Part::Defects, "problems|defects|bugs|blockers|concerns|vulnerabilities|required changes"),
     (Part::Notes, "notes"),
-    (
-        Part::Other,
-        "analysis|summary|suggestions|recommendations|checks run|tests|strengths",
-    ),
+    (Part::Other, "analysis|summary|suggestions|recommendations|checks run|tests|strengths"),
 ];
 
 /// The part of a return that a heading or a label opens, and the words beside the label.
 pub fn label<'a>(line: &Line<'a>) -> Option<(Part, &'a str)> {
     let text = line.body.trim_start_matches(|c: char| !c.is_alphabetic());
     let own = skip_phrases(
-        text.trim_start_matches(['h', '1', '2', '3'])
-            .strip_prefix('>')
-            .unwrap_or(text),
+        text.trim_start_matches(['h', '1', '2', '3']).strip_prefix('>').unwrap_or(text),
         QUALIFIERS,
     );
     let graded = skip_phrases(own, GRADES);
-    let (part, rest) = NAMES
-        .iter()
-        .find_map(|(part, names)| Some((*part, after_phrase(graded, names)?)))?;
+    let (part, rest) =
+        NAMES.iter().find_map(|(part, names)| Some((*part, after_phrase(graded, names)?)))?;
     let aside = rest
         .trim_start()
         .strip_prefix('(')
@@ -74,11 +63,8 @@ pub fn label<'a>(line: &Line<'a>) -> Option<(Part, &'a str)> {
     let rest = aside.unwrap_or(rest).trim_start_matches(['*', '_', ' ']);
     let is_label =
         rest.starts_with([':', '>', '|', '-', '—', '–', '=']) || !has_words(&plain(head(rest, 80)));
-    let part = if part == Part::Findings && graded.len() < own.len() {
-        Part::Defects
-    } else {
-        part
-    };
+    let part =
+        if part == Part::Findings && graded.len() < own.len() { Part::Defects } else { part };
     (is_label && !line.is_quoted()).then(|| (part, reason_after(rest.trim_start_matches('>'))))
 }
 
@@ -98,11 +84,7 @@ pub fn leading_failure(text: &str) -> Option<(Verdict, &str)> {
 /// leads in capitals.
 pub fn failure(lines: &[Line]) -> Option<(Verdict, Option<String>)> {
     let mut is_under_label = false;
-    for (position, line) in lines
-        .iter()
-        .enumerate()
-        .filter(|(_, line)| !line.is_quoted())
-    {
+    for (position, line) in lines.iter().enumerate().filter(|(_, line)| !line.is_quoted()) {
         let (is_labelled, text) = match label(line) {
             Some((Part::Verdict, rest)) => (true, rest),
             Some(_) => (false, ""),
@@ -110,13 +92,9 @@ pub fn failure(lines: &[Line]) -> Option<(Verdict, Option<String>)> {
         };
         is_under_label =
             is_labelled && (!has_words(text) || line.kind == Kind::Item || text.contains('['));
-        let ticked = ["[x]", "[X]", "☑"]
-            .iter()
-            .find_map(|tick| Some(text.split_once(tick)?.1));
+        let ticked = ["[x]", "[X]", "☑"].iter().find_map(|tick| Some(text.split_once(tick)?.1));
         let words = ticked.unwrap_or(text).trim_start_matches("<b>");
-        let is_withheld = ["[ ]", "☐", "~~", "+"]
-            .iter()
-            .any(|mark| words.starts_with(mark));
+        let is_withheld = ["[ ]", "☐", "~~", "+"].iter().any(|mark| words.starts_with(mark));
         let Some((verdict, rest)) = leading_failure(words).filter(|_| !is_withheld) else {
             continue;
         };
@@ -128,10 +106,7 @@ pub fn failure(lines: &[Line]) -> Option<(Verdict, Option<String>)> {
             let is_reason = |line: &&Line| {
                 line.kind == Kind::Text && label(line).is_none() && !line.body.starts_with('[')
             };
-            let below = lines[position + 1..]
-                .iter()
-                .take_while(is_reason)
-                .map(|line| line.body);
+            let below = lines[position + 1..].iter().take_while(is_reason).map(|line| line.body);
             let reason: Vec<&str> = [reason_after(rest)]
                 .into_iter()
                 .chain(below)
@@ -150,9 +125,7 @@ pub fn section<'a>(lines: &[Line<'a>], wanted: Part) -> Vec<Line<'a>> {
         let labelled =
             label(line).filter(|(part, _)| line.kind != Kind::Row || *part == Part::Verdict);
         let numbering_goes_on = || {
-            let mut below = lines[position + 1..]
-                .iter()
-                .take_while(|it| label(it).is_none());
+            let mut below = lines[position + 1..].iter().take_while(|it| label(it).is_none());
             !line.is_heading() && below.find_map(Line::number) > Some(1)
         };
         let ends = |opener: &mut &Line| match (line.kind, opener.kind, labelled) {

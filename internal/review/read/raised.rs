@@ -38,11 +38,7 @@ pub fn loose_objects(text: &str) -> impl Iterator<Item = Loose> {
 pub fn salvaged(text: &str, paths: &mut Paths) -> Vec<Finding> {
     let finding = |piece: &str| {
         let field = |name: &str| {
-            FIELD
-                .captures_iter(piece)
-                .find(|it| it[1] == *name)?
-                .get(2)
-                .map(|it| it.as_str())
+            FIELD.captures_iter(piece).find(|it| it[1] == *name)?.get(2).map(|it| it.as_str())
         };
         let words = |name: &str| {
             let found = WORDS.captures_iter(piece).find(|found| found[1] == *name)?;
@@ -69,13 +65,7 @@ pub fn salvaged(text: &str, paths: &mut Paths) -> Vec<Finding> {
 /// Whether a text turns the change down in words that are no verdict of ours.
 pub fn refuses(text: &str) -> bool {
     let lower = text.to_lowercase();
-    let phrases = [
-        "not ship",
-        "n't ship",
-        "not merge",
-        "not be merged",
-        "not approve",
-    ];
+    let phrases = ["not ship", "n't ship", "not merge", "not be merged", "not approve"];
     text.contains("BLOCKER") || phrases.iter().any(|phrase| lower.contains(phrase))
 }
 

@@ -71,9 +71,7 @@ pub fn read_return(text: &str, earlier: &[String], asked: &Asked) -> Result<Retu
             found.verdict = asked.words.fail;
         }
         for mut finding in left_out {
-            finding.blocking = finding
-                .severity
-                .is_none_or(|severity| severity >= asked.block_on);
+            finding.blocking = finding.severity.is_none_or(|severity| severity >= asked.block_on);
             found.findings.push(finding);
         }
     }
@@ -90,10 +88,8 @@ fn ensure_upheld(text: &str, findings: &[Finding], paths: &mut Paths) -> Result<
         (Some(at), said) if said.is_empty() => at.to_string(),
         (Some(at), said) => format!("{at} ({said})"),
     };
-    let places: BTreeSet<String> = raised::left_out(text, findings, paths)
-        .into_iter()
-        .map(place)
-        .collect();
+    let places: BTreeSet<String> =
+        raised::left_out(text, findings, paths).into_iter().map(place).collect();
     match Vec::from_iter(places).join(", ") {
         places if places.is_empty() => Ok(()),
         places => Err(Unreadable::Withdrawn(text::clip(&places, 1500))),
@@ -105,12 +101,7 @@ fn read(text: &str, asked: &Asked, paths: &mut Paths) -> Result<Return, Unreadab
     let found = match prose::plain_pass(text) {
         _ if text.is_empty() => Err(Unreadable::Empty),
         Some(_) if asked.patch_code.is_some() => Err(Unreadable::PatchUnread),
-        Some(verdict) => Ok(Return {
-            verdict,
-            findings: Vec::new(),
-            reason: None,
-            notes: None,
-        }),
+        Some(verdict) => Ok(Return { verdict, findings: Vec::new(), reason: None, notes: None }),
         None => read_typed(text, asked, paths),
     };
     found.or_else(|why| read_failure(text, asked, paths).ok_or(why))
@@ -128,16 +119,8 @@ fn read_typed(text: &str, asked: &Asked, paths: &mut Paths) -> Result<Return, Un
     let typed = Typed::parse(object)?;
     let mut findings = typed.findings(paths);
     let analysis = typed.analysis.as_deref().unwrap_or_default().trim();
-    let notes = typed
-        .notes
-        .clone()
-        .filter(|notes| !findings::says_none(notes));
-    let said = || {
-        [analysis, notes.as_deref().unwrap_or_default()]
-            .join("\n\n")
-            .trim()
-            .to_owned()
-    };
+    let notes = typed.notes.clone().filter(|notes| !findings::says_none(notes));
+    let said = || [analysis, notes.as_deref().unwrap_or_default()].join("\n\n").trim().to_owned();
     let verdict = (typed.decide(&mut findings, asked.block_on, asked.words))
         .ok_or_else(|| Unreadable::CannotReview(text::one_line(&said(), 500)))?;
     if verdict.passed() {
@@ -150,17 +133,10 @@ fn read_typed(text: &str, asked: &Asked, paths: &mut Paths) -> Result<Return, Un
         }
     } else if findings.is_empty() {
         findings.push(Finding::new(
-            Some(said())
-                .filter(|it| !it.is_empty())
-                .unwrap_or_else(|| text.to_owned()),
+            Some(said()).filter(|it| !it.is_empty()).unwrap_or_else(|| text.to_owned()),
         ));
     }
-    Ok(Return {
-        verdict,
-        findings,
-        reason: None,
-        notes,
-    })
+    Ok(Return { verdict, findings, reason: None, notes })
 }
 
 /// The reviewer's own words before a passing object. It refuses an object that is a quotation, or
@@ -208,12 +184,7 @@ fn read_failure(text: &str, asked: &Asked, paths: &mut Paths) -> Option<Return> 
     if findings.is_empty() {
         findings.push(Finding::new(text.trim().to_owned()));
     }
-    Some(Return {
-        verdict,
-        findings,
-        reason,
-        notes: prose::notes(&text, &lines),
-    })
+    Some(Return { verdict, findings, reason, notes: prose::notes(&text, &lines) })
 }
 
 /// What a return lists as findings, whatever its verdict is.
@@ -231,21 +202,13 @@ pub fn notes_of(text: &str) -> Option<String> {
 pub fn cites_beyond_findings(text: &str, found: &BTreeSet<&Location>, tree: &dyn Tree) -> bool {
     let (text, mut paths) = (visible(text), Paths::new(tree, None));
     let (mut prose, mut from) = (String::new(), 0);
-    for span in objects(&text)
-        .into_iter()
-        .chain(std::iter::once(text.len()..text.len()))
-    {
+    for span in objects(&text).into_iter().chain(std::iter::once(text.len()..text.len())) {
         prose.push_str(&text[from..span.start]);
         from = span.end;
     }
-    let cited = findings::cited(&lines(&prose), &mut paths)
-        .into_iter()
-        .map(|(at, _)| at);
-    let mut places = cited.chain(
-        raised::salvaged(&text, &mut paths)
-            .into_iter()
-            .filter_map(|it| it.at),
-    );
+    let cited = findings::cited(&lines(&prose), &mut paths).into_iter().map(|(at, _)| at);
+    let mut places =
+        cited.chain(raised::salvaged(&text, &mut paths).into_iter().filter_map(|it| it.at));
     !found.is_empty() && places.any(|at| !found.contains(&at))
 }
 
@@ -263,11 +226,7 @@ pub fn whole_return(earlier: &[String], last: String) -> String {
         block_on: Severity::Medium,
         words: Words::VOTE,
     };
-    let has_place = |text: &str| {
-        findings_of(text, asked.tree)
-            .iter()
-            .any(|it| it.at.is_some())
-    };
+    let has_place = |text: &str| findings_of(text, asked.tree).iter().any(|it| it.at.is_some());
     let read = |text: &str| read_return(text, &[], &asked).map(|it| it.verdict.passed());
     let ending = read(&last);
     if ending == Ok(false) && has_place(&last) {

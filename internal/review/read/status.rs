@@ -56,22 +56,12 @@ impl Vocabulary {
     pub fn status<'a>(&self, text: &'a str) -> Option<Status<'a>> {
         let written = from_first_word(text);
         let lead = &text[..text.len() - written.len()];
-        let text = from_first_word(skip_phrases(
-            after_field(written).unwrap_or(written),
-            FILLERS,
-        ));
-        let hedge = |is_set_off| {
-            Some(Status {
-                said: Some(Said::Hedge),
-                reason: written,
-                is_set_off,
-            })
-        };
+        let text = from_first_word(skip_phrases(after_field(written).unwrap_or(written), FILLERS));
+        let hedge =
+            |is_set_off| Some(Status { said: Some(Said::Hedge), reason: written, is_set_off });
         let Some((said, rest)) = self.leading(text) else {
-            let negated = after_phrase(
-                text,
-                "not|do not|dont|cannot|cant|could not|would not|never",
-            );
+            let negated =
+                after_phrase(text, "not|do not|dont|cannot|cant|could not|would not|never");
             let rest = after_phrase(text, HEDGES)
                 .or(negated.filter(|rest| self.leading(skip_phrases(rest, FILLERS)).is_some()))?;
             let is_set_off = next_word(rest).is_empty() || self.leading(rest).is_some();
@@ -85,25 +75,16 @@ impl Vocabulary {
         }
         let bare = rest.trim_start_matches(['*', '_', '`', ']', ' ']);
         let alternative = after_phrase(bare, "or").or(bare.strip_prefix(['/', '|']));
-        let other = |text| {
-            self.leading(from_first_word(text))
-                .filter(|(other, _)| *other != said)
-        };
+        let other = |text| self.leading(from_first_word(text)).filter(|(other, _)| *other != said);
         let reason = reason_after(rest);
         if alternative.and_then(other).is_some() || is_placeholder(reason) {
-            return Some(Status {
-                said: None,
-                reason: "",
-                is_set_off: true,
-            });
+            return Some(Status { said: None, reason: "", is_set_off: true });
         }
         let next = next_word(rest);
         let is_set_off = next.is_empty() || among(next, "because since");
         let names_findings = among(next, "findings fixes changes items") || ids(rest).is_some();
-        let clause = head(reason, 80)
-            .split([',', ';', '.', ':', ')', '—', '–'])
-            .next()
-            .unwrap_or("");
+        let clause =
+            head(reason, 80).split([',', ';', '.', ':', ')', '—', '–']).next().unwrap_or("");
         let clause = clause.split(" - ").next().unwrap_or(clause);
         let is_afterthought =
             has_words(clause) && words(clause).all(|word| among(word, AFTERTHOUGHTS));
@@ -116,9 +97,8 @@ impl Vocabulary {
         {
             return hedge(true);
         }
-        let is_compound = rest
-            .strip_prefix('-')
-            .is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+        let is_compound =
+            rest.strip_prefix('-').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
         // `Fixed the leak` would lose its verb as `the leak`.
         let reason = if is_set_off { reason } else { text };
         (!is_compound
@@ -126,28 +106,20 @@ impl Vocabulary {
                 || names_findings
                 || among(next, self.joins)
                 || seems_located(head(rest, 80).split_whitespace().next().unwrap_or(""))))
-        .then_some(Status {
-            said: Some(said),
-            reason,
-            is_set_off,
-        })
+        .then_some(Status { said: Some(said), reason, is_set_off })
     }
 
     /// What follows the status words that `text` starts with.
     pub fn after_status<'a>(&self, text: &'a str) -> Option<&'a str> {
         let text = skip_phrases(from_first_word(text), FILLERS);
         let hedged = after_phrase(text, HEDGES);
-        self.leading(hedged.unwrap_or(text))
-            .map(|(_, rest)| rest)
-            .or(hedged)
+        self.leading(hedged.unwrap_or(text)).map(|(_, rest)| rest).or(hedged)
     }
 
     /// The status at the start of `text`, or set off after a title or a location.
     pub fn status_within<'a>(&self, text: &'a str) -> Option<Status<'a>> {
         self.status(text).or_else(|| {
-            let later = after_separators(text)
-                .take(4)
-                .filter_map(|rest| self.status(rest));
+            let later = after_separators(text).take(4).filter_map(|rest| self.status(rest));
             later.into_iter().find(|status| status.is_set_off)
         })
     }
@@ -230,19 +202,16 @@ fn id(text: &str) -> Option<(u32, &str)> {
 fn id_range(text: &str) -> Option<(RangeInclusive<u32>, &str)> {
     let (first, rest) = id(text)?;
     let bare = rest.trim_start_matches(is_decoration);
-    let dashed = ["...", "..", "-", "–", "—", "‑", "…"]
-        .iter()
-        .find_map(|dash| bare.strip_prefix(dash));
-    let last = dashed
-        .or_else(|| after_phrase(bare, "to|through|thru"))
-        .and_then(|end| {
-            let is_glued = bare.len() == rest.len() && !end.starts_with(' ');
-            let last = id(end.trim_start_matches(is_decoration))
-                .or_else(|| number(end).filter(|_| is_glued))?;
-            // In `F1 - F2 covers it`, the dash leads to a reason.
-            (last.0 >= first && (is_glued || dashed.is_none() || next_word(last.1).is_empty()))
-                .then_some(last)
-        });
+    let dashed =
+        ["...", "..", "-", "–", "—", "‑", "…"].iter().find_map(|dash| bare.strip_prefix(dash));
+    let last = dashed.or_else(|| after_phrase(bare, "to|through|thru")).and_then(|end| {
+        let is_glued = bare.len() == rest.len() && !end.starts_with(' ');
+        let last = id(end.trim_start_matches(is_decoration))
+            .or_else(|| number(end).filter(|_| is_glued))?;
+        // In `F1 - F2 covers it`, the dash leads to a reason.
+        (last.0 >= first && (is_glued || dashed.is_none() || next_word(last.1).is_empty()))
+            .then_some(last)
+    });
     let (last, rest) = last.unwrap_or((first, rest));
     Some((first..=last, rest))
 }

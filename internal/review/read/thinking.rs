@@ -3,18 +3,8 @@
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 /// What a fence around an answer may be called. Under any other name, it may be reasoning.
-const ANSWER_FENCES: [&str; 10] = [
-    "",
-    "json",
-    "jsonc",
-    "json5",
-    "js",
-    "javascript",
-    "markdown",
-    "md",
-    "text",
-    "txt",
-];
+const ANSWER_FENCES: [&str; 10] =
+    ["", "json", "jsonc", "json5", "js", "javascript", "markdown", "md", "text", "txt"];
 
 /// Each way to open reasoning, and its end.
 const TAGS: [(&str, &str); 8] = [
@@ -102,12 +92,9 @@ pub fn visible(text: &str) -> String {
     let text = without_thinking(&text.replace("\r\n", "\n"));
     let inside = || {
         let (first, rest) = text.trim().split_once('\n')?;
-        let fence = first
-            .trim_end()
-            .strip_suffix("markdown")
-            .or(first.trim_end().strip_suffix("md"))?;
-        rest.strip_suffix(fence)
-            .filter(|_| fence.starts_with("```"))
+        let fence =
+            first.trim_end().strip_suffix("markdown").or(first.trim_end().strip_suffix("md"))?;
+        rest.strip_suffix(fence).filter(|_| fence.starts_with("```"))
     };
     inside().unwrap_or(&text).to_owned()
 }

@@ -82,20 +82,13 @@ pub enum Stated {
 impl TryFrom<String> for Stated {
     type Error = String;
     fn try_from(word: String) -> Result<Self, String> {
-        let is_bare = word
-            .chars()
-            .all(|c| c.is_ascii_alphabetic() || " _-".contains(c));
-        match (
-            word.to_ascii_lowercase().as_str(),
-            Verdict::from_word(&word),
-        ) {
+        let is_bare = word.chars().all(|c| c.is_ascii_alphabetic() || " _-".contains(c));
+        match (word.to_ascii_lowercase().as_str(), Verdict::from_word(&word)) {
             ("pass", _) => Ok(Self::Pass),
             ("fail", _) => Ok(Self::Fail),
             ("cannot_review", _) => Ok(Self::CannotReview),
             (_, Some(verdict)) if is_bare => Ok(Self::Word(verdict)),
-            _ => Err(format!(
-                "`{word}` is not one of pass, fail, needs_input and cannot_review"
-            )),
+            _ => Err(format!("`{word}` is not one of pass, fail, needs_input and cannot_review")),
         }
     }
 }
@@ -122,9 +115,7 @@ impl Typed {
         block_on: Severity,
         words: Words,
     ) -> Option<Verdict> {
-        let is_explained = findings
-            .iter()
-            .any(|it| it.severity >= Some(Severity::Medium));
+        let is_explained = findings.iter().any(|it| it.severity >= Some(Severity::Medium));
         let all_block = match self.verdict {
             Stated::Word(Verdict::NeedsInput) => true,
             Stated::Fail => !is_explained,

@@ -116,10 +116,7 @@ pub fn reason_after(rest: &str) -> &str {
 pub fn plain(text: &str) -> String {
     let pieces = text.split('<').enumerate();
     let untagged = pieces.map(|(number, piece)| {
-        piece
-            .split_once('>')
-            .filter(|_| number > 0)
-            .map_or(piece, |(_, rest)| rest)
+        piece.split_once('>').filter(|_| number > 0).map_or(piece, |(_, rest)| rest)
     });
     let kept = untagged
         .flat_map(str::chars)

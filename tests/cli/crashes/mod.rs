@@ -73,13 +73,7 @@ fn a_task_and_a_failing_check() {
 fn calibration() {
     let project = project("honest");
     write_corpus(&project, 2);
-    let args = [
-        "calibrate",
-        "--reviewers",
-        "middle",
-        "--corpus",
-        JUDGE[JUDGE.len() - 1],
-    ];
+    let args = ["calibrate", "--reviewers", "middle", "--corpus", JUDGE[JUDGE.len() - 1]];
     let trial = Trial::new(&project, &args, 0);
     assert_eq!(trial.result()["cases"], 4);
     survives(&trial, 30);
@@ -103,12 +97,7 @@ fn reached(kills: usize, at_least: usize) {
 
 fn script<'a>(project: &'a Project, text: &'a str) -> impl Fn(&[(&str, String)]) + 'a {
     move |variables| {
-        drop(Ran::of(
-            project
-                .shell(text)
-                .env("LIFE", "any")
-                .envs(variables.iter().cloned()),
-        ))
+        drop(Ran::of(project.shell(text).env("LIFE", "any").envs(variables.iter().cloned())))
     }
 }
 
@@ -161,30 +150,16 @@ fn sharing() {
         .json();
         json!([
             verified["signer"],
-            project
-                .git(&["ls-remote", "origin", "refs/abcd/*"])
-                .lines()
-                .count()
+            project.git(&["ls-remote", "origin", "refs/abcd/*"]).lines().count()
         ])
     };
-    reached(
-        converges(
-            &project,
-            "share",
-            || {},
-            script(&project, "implement share"),
-            look,
-        ),
-        10,
-    );
+    reached(converges(&project, "share", || {}, script(&project, "implement share"), look), 10);
 }
 
 #[test]
 fn publishing() {
     let (project, forge) = (Project::new(), Forge::start("gitlab"));
-    project
-        .with_origin()
-        .agent("typed fail high:app.txt:3:Bug high:app.txt:2:Leak");
+    project.with_origin().agent("typed fail high:app.txt:3:Bug high:app.txt:2:Leak");
     forge.push(&project);
     forge.run(&project, &[]).code(1);
     let reset = || {
@@ -192,11 +167,7 @@ fn publishing() {
         forge.state().statuses.clear();
     };
     let work = |variables: &[(&str, String)]| {
-        drop(Ran::of(
-            forge
-                .command(&project, &["publish"])
-                .envs(variables.iter().cloned()),
-        ))
+        drop(Ran::of(forge.command(&project, &["publish"]).envs(variables.iter().cloned())))
     };
     let look = || json!([forge.inline().len(), forge.summary(), forge.status()]);
     reached(converges(&project, "publish", reset, work, look), 8);
@@ -208,12 +179,7 @@ fn a_run_in_the_background() {
     let project = project("honest");
     let look = || {
         let record = project.record();
-        json!([
-            record["status"],
-            record["landed"],
-            record["spent"]["calls"],
-            project.rev("HEAD")
-        ])
+        json!([record["status"], record["landed"], record["spent"]["calls"], project.rev("HEAD")])
     };
     reached(
         converges(

@@ -17,9 +17,8 @@ use crate::harness::{Project, Ran};
 pub const COUNTED: &str = "echo >> $T/$LIFE.calls";
 const RANDOM_KILLS: usize = 30;
 /// What differs between any two runs.
-const INCIDENTAL: [&str; 8] = [
-    "answered", "checked", "run", "started", "updated", "closed", "at", "seconds",
-];
+const INCIDENTAL: [&str; 8] =
+    ["answered", "checked", "run", "started", "updated", "closed", "at", "seconds"];
 
 pub struct Trial<'a> {
     project: &'a Project,
@@ -120,10 +119,7 @@ impl<'a> Trial<'a> {
         Ending {
             exit: ran.exit,
             result,
-            repository: [
-                self.project.rev("HEAD"),
-                self.project.git(&["status", "--porcelain"]),
-            ],
+            repository: [self.project.rev("HEAD"), self.project.git(&["status", "--porcelain"])],
         }
     }
 
@@ -157,10 +153,7 @@ fn remember(project: &Project) {
 
 fn rewind(project: &Project) {
     // A `git` of the last process may still be ending.
-    shell(
-        project,
-        "until rm -rf repo home origin died ./*.calls; do :; done; cp -a start/. .",
-    );
+    shell(project, "until rm -rf repo home origin died ./*.calls; do :; done; cp -a start/. .");
 }
 
 /// For work whose result is not a run's record. `work` is killed at each point of the process whose first argument
@@ -190,11 +183,7 @@ pub fn converges(
             ("DIE_IN", victim.into()),
             ("DIE_AT", point.to_string()),
         ];
-        assert_eq!(
-            result_of(&[&doomed, &[]]),
-            undisturbed,
-            "killed at point {point}"
-        );
+        assert_eq!(result_of(&[&doomed, &[]]), undisturbed, "killed at point {point}");
         project.top.join("died").exists()
     };
     (1..).take_while(is_killed).count()

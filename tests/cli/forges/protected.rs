@@ -40,11 +40,7 @@ fn runner_call(method: &str, headers: &[String], body: Value) -> Value {
 
 impl Stack {
     fn open(name: &'static str, workflow: &str, required: &[&str]) -> Self {
-        let mut stack = Self {
-            project: Project::new(),
-            name,
-            runner: Vec::new(),
-        };
+        let mut stack = Self { project: Project::new(), name, runner: Vec::new() };
         let repository = json!({ "name": name, "default_branch": "main", "private": true });
         gitea("boss", "POST", "/user/repos", repository);
         stack.ask("PUT", "collaborators/bot", json!({ "permission": "admin" }));
@@ -131,11 +127,7 @@ impl Stack {
                 .env("GITHUB_REPOSITORY", &repository);
             shell
         });
-        let result = if has_passed {
-            "RESULT_SUCCESS"
-        } else {
-            "RESULT_FAILURE"
-        };
+        let result = if has_passed { "RESULT_SUCCESS" } else { "RESULT_FAILURE" };
         let state = json!({ "state": { "id": task["id"], "result": result } });
         runner_call("UpdateTask", &self.runner, state);
         has_passed
@@ -151,10 +143,7 @@ impl Stack {
     /// Tries to merge, and says whether Gitea did. Only the required checks may be its reason not to.
     fn merges(&self) -> bool {
         let path = format!("/api/v1/repos/boss/{}/pulls/1/merge", self.name);
-        let login = [format!(
-            "authorization: token {}",
-            variable("TOKEN_OF_boss")
-        )];
+        let login = [format!("authorization: token {}", variable("TOKEN_OF_boss"))];
         let refusal = RefCell::new(String::new());
         wait_until("Gitea has checked for conflicts", PATIENCE, || {
             let answer = post(&path, &login, json!({ "Do": "merge" }));

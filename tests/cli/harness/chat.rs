@@ -41,9 +41,6 @@ impl Request {
 
 impl Response {
     pub fn error(status: u16, message: &str) -> Self {
-        Self::json(
-            status,
-            &json!({"error": {"code": status, "message": message}}),
-        )
+        Self::json(status, &json!({"error": {"code": status, "message": message}}))
     }
 }

@@ -45,17 +45,10 @@ pub struct Forge {
 
 impl Forge {
     pub fn start(kind: &'static str) -> Self {
-        let state = Arc::new(Mutex::new(State {
-            target: "main",
-            ..State::default()
-        }));
+        let state = Arc::new(Mutex::new(State { target: "main", ..State::default() }));
         let shared = state.clone();
         let server = Server::start(move |request| shared.lock().unwrap().answer(kind, request));
-        Self {
-            kind,
-            server,
-            state,
-        }
+        Self { kind, server, state }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -64,11 +57,7 @@ impl Forge {
 
     /// Makes the project's HEAD the pull request's.
     pub fn push(&self, project: &Project) {
-        let refs = if self.kind == "gitlab" {
-            "merge-requests"
-        } else {
-            "pull"
-        };
+        let refs = if self.kind == "gitlab" { "merge-requests" } else { "pull" };
         project.push(&format!("+HEAD:refs/{refs}/7/head")).code(0);
         self.state().head = project.rev("HEAD");
     }
@@ -98,13 +87,7 @@ impl Forge {
     pub fn say(&self, author: &'static str, parent: Option<usize>, body: &str) {
         let comments = &mut self.state().comments;
         let position = parent.map_or(Value::Null, |parent| comments[parent].position.clone());
-        comments.push(Comment {
-            author,
-            body: body.into(),
-            position,
-            parent,
-            resolved: false,
-        });
+        comments.push(Comment { author, body: body.into(), position, parent, resolved: false });
     }
 
     /// Our comments on lines, with their ids.
@@ -138,9 +121,7 @@ impl Forge {
             .iter()
             .filter(|it| {
                 it.method != "GET"
-                    && it.body["query"]
-                        .as_str()
-                        .is_none_or(|it| it.starts_with("mutation"))
+                    && it.body["query"].as_str().is_none_or(|it| it.starts_with("mutation"))
             })
             .count()
     }
@@ -148,29 +129,16 @@ impl Forge {
 
 fn page(request: &Request, all: Vec<Value>) -> Response {
     let (path, query) = request.path.split_once('?').unwrap();
-    let from = query
-        .strip_prefix("from=")
-        .map_or(0, |it| it.parse().unwrap());
+    let from = query.strip_prefix("from=").map_or(0, |it| it.parse().unwrap());
     let response = Response::json(200, &json!(Vec::from_iter(all.iter().skip(from).take(2))));
-    let next = format!(
-        "<http://{}{path}?from={}>; rel=\"next\"",
-        request.headers["host"],
-        from + 2
-    );
-    if from + 2 < all.len() {
-        response.header("link", &next)
-    } else {
-        response
-    }
+    let next =
+        format!("<http://{}{path}?from={}>; rel=\"next\"", request.headers["host"], from + 2);
+    if from + 2 < all.len() { response.header("link", &next) } else { response }
 }
 
 impl State {
     fn me(&self, kind: &str) -> &'static str {
-        if kind == "github" {
-            "github-actions[bot]"
-        } else {
-            "bot"
-        }
+        if kind == "github" { "github-actions[bot]" } else { "bot" }
     }
 
     fn listed(&self, wanted: impl Fn(usize, &Comment) -> bool) -> Vec<Value> {
@@ -178,12 +146,7 @@ impl State {
             let user = json!({ "login": it.author, "id": it.author.len() });
             json!({ "id": id, "user": user, "body": it.body, "in_reply_to_id": it.parent })
         };
-        self.comments
-            .iter()
-            .enumerate()
-            .filter(|(id, it)| wanted(*id, it))
-            .map(shown)
-            .collect()
+        self.comments.iter().enumerate().filter(|(id, it)| wanted(*id, it)).map(shown).collect()
     }
 
     /// The open pull requests, each with the fields of both forges.
@@ -214,16 +177,8 @@ impl State {
     }
 
     fn answer(&mut self, kind: &str, request: &Request) -> Response {
-        let asked = format!(
-            "{} {}",
-            request.method,
-            request.path.split('?').next().unwrap()
-        );
-        if let Some(at) = self
-            .troubles
-            .iter()
-            .position(|(words, _)| asked.contains(words))
-        {
+        let asked = format!("{} {}", request.method, request.path.split('?').next().unwrap());
+        if let Some(at) = self.troubles.iter().position(|(words, _)| asked.contains(words)) {
             return self.troubles.remove(at).1;
         }
         let token = if kind == "github" {
@@ -234,9 +189,7 @@ impl State {
         if token.and_then(|header| header.rsplit(' ').next()) != Some(TOKEN) {
             return Response::json(401, &json!({ "message": "Bad credentials" }));
         }
-        let route = asked
-            .replace("/repos/team/shop", "")
-            .replace("/projects/team%2Fshop", "");
+        let route = asked.replace("/repos/team/shop", "").replace("/projects/team%2Fshop", "");
         let (body, me) = (&request.body, self.me(kind));
         let text = |value: &Value| value["body"].as_str().unwrap().to_owned();
         let ours = |value: &Value, position: &Value| Comment {
@@ -248,17 +201,12 @@ impl State {
         };
         let for_gitlab = |all: Vec<Value>| -> Vec<Value> {
             serde_json::from_str(
-                &json!(all)
-                    .to_string()
-                    .replace("\"user\":{\"login\"", "\"author\":{\"username\""),
+                &json!(all).to_string().replace("\"user\":{\"login\"", "\"author\":{\"username\""),
             )
             .unwrap()
         };
         let ok = |value: Value| Response::json(200, &value);
-        let parts: Vec<&str> = route
-            .split([' ', '/'])
-            .filter(|it| !it.is_empty())
-            .collect();
+        let parts: Vec<&str> = route.split([' ', '/']).filter(|it| !it.is_empty()).collect();
         match parts[..] {
             ["GET", "user"] if kind == "github" => {
                 return Response::json(
@@ -297,9 +245,7 @@ impl State {
                 };
                 return page(
                     request,
-                    firsts
-                        .map(|id| json!({ "id": id.to_string(), "notes": notes(id) }))
-                        .collect(),
+                    firsts.map(|id| json!({ "id": id.to_string(), "notes": notes(id) })).collect(),
                 );
             }
             ["GET", "collaborators", who, "permission"] => {

@@ -30,8 +30,7 @@ impl Project {
 
     /// Has `main` commit these settings, and puts the branch on top of that.
     pub fn policy(&self, toml: &str) -> &Self {
-        self.commit_on_main(".abcd/config.toml", toml)
-            .git(&["rebase", "-q", "main"]);
+        self.commit_on_main(".abcd/config.toml", toml).git(&["rebase", "-q", "main"]);
         self
     }
 
@@ -42,12 +41,7 @@ impl Project {
 
     /// Makes one commit of the branch.
     pub fn squash(&self) -> &Self {
-        self.git(&[
-            "reset",
-            "-q",
-            "--soft",
-            &self.git(&["merge-base", "main", "HEAD"]),
-        ]);
+        self.git(&["reset", "-q", "--soft", &self.git(&["merge-base", "main", "HEAD"])]);
         self.git(&["commit", "-q", "--allow-empty", "-m", "Squashed"]);
         self
     }
@@ -66,10 +60,8 @@ impl Project {
 
     /// Goes on in a fresh clone of `origin`.
     pub fn enter_clone(&mut self, args: &[&str]) {
-        let (origin, clone) = (
-            format!("file://{}/origin", self.top.display()),
-            self.top.join("clone"),
-        );
+        let (origin, clone) =
+            (format!("file://{}/origin", self.top.display()), self.top.join("clone"));
         self.repo = self.top.clone();
         let _ = std::fs::remove_dir_all(&clone);
         self.git(&[&["clone", "-q", &origin, "clone"], args].concat());
@@ -81,17 +73,12 @@ impl Project {
         let key = self.top.join(name);
         if !key.exists() {
             Ran::of(
-                self.program("ssh-keygen")
-                    .args(["-q", "-t", "ed25519", "-N", "", "-f"])
-                    .arg(&key),
+                self.program("ssh-keygen").args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(&key),
             )
             .code(0);
         }
         let public = key.with_extension("pub");
         self.git(&["config", "user.signingKey", public.to_str().unwrap()]);
-        format!(
-            "{name}@example.com {}",
-            std::fs::read_to_string(public).unwrap()
-        )
+        format!("{name}@example.com {}", std::fs::read_to_string(public).unwrap())
     }
 }

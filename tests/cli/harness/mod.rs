@@ -55,11 +55,7 @@ impl Project {
     pub fn empty() -> Self {
         let dir = tempfile::tempdir().unwrap();
         let top = dir.path().canonicalize().unwrap();
-        let project = Self {
-            _dir: dir,
-            repo: top.join("repo"),
-            top,
-        };
+        let project = Self { _dir: dir, repo: top.join("repo"), top };
         fs::create_dir_all(&project.repo).unwrap();
         fs::create_dir(project.top.join("tmp")).unwrap();
         put(
@@ -102,10 +98,7 @@ impl Project {
         } else {
             format!("[models.classes]\n{}", classes.concat())
         };
-        put(
-            &self.machine_file(),
-            format!("{toml}\n{classes}\n{}", self.stub_provider("stub")),
-        );
+        put(&self.machine_file(), format!("{toml}\n{classes}\n{}", self.stub_provider("stub")));
         self
     }
 
@@ -138,15 +131,8 @@ impl Project {
 
     /// Commits one file, and returns the commit.
     pub fn commit(&self, path: &str, bytes: impl AsRef<[u8]>) -> String {
-        self.write(path, bytes)
-            .git(&["--literal-pathspecs", "add", "-f", "--", path]);
-        self.git(&[
-            "commit",
-            "-q",
-            "--no-verify",
-            "-m",
-            &format!("Change {path}"),
-        ]);
+        self.write(path, bytes).git(&["--literal-pathspecs", "add", "-f", "--", path]);
+        self.git(&["commit", "-q", "--no-verify", "-m", &format!("Change {path}")]);
         self.rev("HEAD")
     }
 
@@ -156,20 +142,13 @@ impl Project {
 
     /// Runs git, which must succeed, and returns what it printed.
     pub fn git(&self, args: &[&str]) -> String {
-        Ran::of(self.program("git").args(args))
-            .code(0)
-            .stdout
-            .trim_end()
-            .to_owned()
+        Ran::of(self.program("git").args(args)).code(0).stdout.trim_end().to_owned()
     }
 
     /// A program in the repository, with nothing of the real environment but `PATH`.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command
-            .env_clear()
-            .current_dir(&self.repo)
-            .stdin(Stdio::null());
+        command.env_clear().current_dir(&self.repo).stdin(Stdio::null());
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command
             .env("HOME", self.top.join("home"))
@@ -243,32 +222,16 @@ impl Project {
         let before = (self.calls(), self.stored());
         let error = &self.json(args, 2)["error"];
         assert_eq!(error["stage"], stage, "{error}");
-        assert_eq!(
-            before,
-            (self.calls(), self.stored()),
-            "a refusal writes and starts nothing"
-        );
-        format!(
-            "{}\n{}",
-            error["message"].as_str().unwrap(),
-            error["hint"].as_str().unwrap()
-        )
+        assert_eq!(before, (self.calls(), self.stored()), "a refusal writes and starts nothing");
+        format!("{}\n{}", error["message"].as_str().unwrap(), error["hint"].as_str().unwrap())
     }
 
     /// Every file that implement keeps for the repository or the machine, with its bytes.
     pub fn stored(&self) -> Vec<(PathBuf, Vec<u8>)> {
-        let mut dirs = vec![
-            self.repo.join(".git/abcd"),
-            self.top.join("home/.local/state"),
-        ];
+        let mut dirs = vec![self.repo.join(".git/abcd"), self.top.join("home/.local/state")];
         let mut files = Vec::new();
         while let Some(dir) = dirs.pop() {
-            for path in dir
-                .read_dir()
-                .into_iter()
-                .flatten()
-                .map(|entry| entry.unwrap().path())
-            {
+            for path in dir.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()) {
                 files.push((path.clone(), fs::read(&path).unwrap_or_default()));
                 dirs.extend(path.is_dir().then_some(path));
             }
@@ -279,9 +242,7 @@ impl Project {
 
     /// Waits until the agent has made the file `$T/name`.
     pub fn wait_for(&self, name: &str) {
-        wait_until(&format!("{name} appears"), PATIENCE, || {
-            self.top.join(name).exists()
-        });
+        wait_until(&format!("{name} appears"), PATIENCE, || self.top.join(name).exists());
     }
 
     /// Makes the file `$T/name`, for an agent that waits for it.

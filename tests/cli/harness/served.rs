@@ -64,10 +64,7 @@ impl Served {
     /// Starts a run, and gives its route.
     #[track_caller]
     pub fn start(&self, path: &str, body: &Value) -> String {
-        format!(
-            "/runs/{}",
-            self.post(path, body, 202)["runId"].as_str().unwrap()
-        )
+        format!("/runs/{}", self.post(path, body, 202)["runId"].as_str().unwrap())
     }
 
     /// Waits until the run at this route has stopped, and gives it.
@@ -95,25 +92,13 @@ pub fn answer(curl: &mut Command, status: u16) -> Value {
 
 /// The events of a stream, as they arrive.
 pub fn sent(stream: impl std::io::Read) -> impl Iterator<Item = Sent> {
-    let mut lines = BufReader::new(stream)
-        .lines()
-        .map_while(Result::ok)
-        .peekable();
+    let mut lines = BufReader::new(stream).lines().map_while(Result::ok).peekable();
     std::iter::from_fn(move || {
         lines.peek()?;
         let block: Vec<String> = lines.by_ref().take_while(|it| !it.is_empty()).collect();
-        let field = |name| {
-            block
-                .iter()
-                .find_map(|it| it.strip_prefix(name))
-                .unwrap_or_default()
-                .to_owned()
-        };
+        let field =
+            |name| block.iter().find_map(|it| it.strip_prefix(name)).unwrap_or_default().to_owned();
         let data = serde_json::from_str(&field("data: ")).unwrap_or_default();
-        Some(Sent {
-            name: field("event: "),
-            id: field("id: "),
-            data,
-        })
+        Some(Sent { name: field("event: "), id: field("id: "), data })
     })
 }

@@ -17,10 +17,7 @@ fn encrypted() -> Project {
     let project = Project::new();
     sh(&project, "git-crypt init && git-crypt export-key $T/key");
     project.commit(".gitignore", "build/\n");
-    project.commit(
-        ".gitattributes",
-        "vault/** filter=git-crypt diff=git-crypt\n",
-    );
+    project.commit(".gitattributes", "vault/** filter=git-crypt diff=git-crypt\n");
     project.commit("vault/db.conf", format!("DB_PASSWORD={VALUE}\n"));
     project
 }
@@ -71,10 +68,7 @@ fn while_unlocked_an_agents_git_works_and_shows_no_clear_text() {
     let seen = std::fs::read(project.top.join("seen")).unwrap();
     let seen = String::from_utf8_lossy(&seen);
     assert!(seen.contains("+three BUG"), "{seen}");
-    assert!(
-        !seen.contains(VALUE) && !seen.contains(" M vault"),
-        "{seen}"
-    );
+    assert!(!seen.contains(VALUE) && !seen.contains(" M vault"), "{seen}");
 }
 
 #[test]
@@ -149,9 +143,7 @@ fn a_fixers_new_file_is_encrypted_and_its_edit_of_ciphertext_is_refused() {
 fn a_file_whose_filter_has_no_driver_is_never_committed() {
     let project = encrypted();
     sh(&project, "git-crypt lock");
-    project.agent(&format!(
-        "is fixer && echo brand-new > vault/new.conf; {HONEST}"
-    ));
+    project.agent(&format!("is fixer && echo brand-new > vault/new.conf; {HONEST}"));
     let ran = project.run(&[]).code(0);
     ran.says("its filter `git-crypt` is locked or not installed");
     assert_eq!(last_commits_files(&project), "app.txt");
@@ -168,10 +160,7 @@ fn a_kept_patch_holds_ciphertext_and_gives_the_file_back() {
     put(&vault.join("new.conf"), "brand-new\n");
     project.run(&["clean"]).code(0);
     assert_nowhere(&project, "brand-new");
-    sh(
-        &project,
-        "git apply $(find .git/abcd -name unfinished.patch)",
-    );
+    sh(&project, "git apply $(find .git/abcd -name unfinished.patch)");
     assert_eq!(project.read("vault/new.conf"), "brand-new\n");
 }
 

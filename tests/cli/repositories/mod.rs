@@ -10,16 +10,9 @@ fn loops(project: &Project) {
     let start = project.rev("HEAD");
     project.run(&[]).code(0);
     assert_eq!(project.rev("HEAD~1"), start);
-    assert_eq!(
-        project.git(&["diff", "--name-only", "HEAD~1", "HEAD"]),
-        "app.txt"
-    );
+    assert_eq!(project.git(&["diff", "--name-only", "HEAD~1", "HEAD"]), "app.txt");
     assert!(!project.read("app.txt").contains("BUG"));
-    assert!(
-        project
-            .brief("ruthless-reviewer", 0, 1)
-            .contains("3 +three BUG")
-    );
+    assert!(project.brief("ruthless-reviewer", 0, 1).contains("3 +three BUG"));
     project.run(&["verify"]).code(0);
 }
 
@@ -28,27 +21,14 @@ fn cloned(mut project: Project, flags: &[&str]) -> Project {
     project.git(&["config", "uploadpack.allowFilter", "true"]);
     project.git(&["checkout", "-q", "@{-1}"]);
     let url = format!("file://{}", project.repo.display());
-    project.git(
-        &[
-            &["clone", "-q", "--branch", "feature"],
-            flags,
-            &[&url, "../clone"],
-        ]
-        .concat(),
-    );
+    project.git(&[&["clone", "-q", "--branch", "feature"], flags, &[&url, "../clone"]].concat());
     project.repo = project.top.join("clone");
     project
 }
 
 /// Whether git can run `args`. In CI it must.
 fn has(project: &Project, args: &[&str]) -> bool {
-    let has = project
-        .program("git")
-        .args(args)
-        .output()
-        .unwrap()
-        .status
-        .success();
+    let has = project.program("git").args(args).output().unwrap().status.success();
     if !has {
         let is_ci = std::env::var_os("CI").is_some();
         assert!(!is_ci, "CI needs a git that can run {args:?}");
@@ -107,11 +87,7 @@ fn the_base_merged_into_the_branch_is_not_reviewed() {
     project.git(&["checkout", "-q", "feature"]);
     project.git(&["merge", "-q", "--no-edit", "main"]);
     loops(&project);
-    assert!(
-        !project
-            .brief("ruthless-reviewer", 0, 1)
-            .contains("theirs.txt")
-    );
+    assert!(!project.brief("ruthless-reviewer", 0, 1).contains("theirs.txt"));
 }
 
 #[test]
@@ -124,11 +100,7 @@ fn other_object_and_ref_formats() {
 
 #[test]
 fn partial_and_shared_clones() {
-    for flags in [
-        &["--filter=blob:none"][..],
-        &["--filter=tree:0"],
-        &["--reference", "."],
-    ] {
+    for flags in [&["--filter=blob:none"][..], &["--filter=tree:0"], &["--reference", "."]] {
         loops(&cloned(Project::new(), flags));
     }
 }
@@ -150,15 +122,10 @@ fn a_jujutsu_workspace_is_not_taken_for_the_repository_around_it() {
     project.run(&[]).code(0);
     project.write("app.txt", "edited\n");
     let outer = project.run(&["--uncommitted"]).code(0);
-    outer
-        .says("inner/ is a repository of its own")
-        .says("1 file");
+    outer.says("inner/ is a repository of its own").says("1 file");
     project.repo = project.repo.join("inner/src");
     let refusal = project.refused(&["--again"], "repository");
-    assert!(
-        refusal.contains("inner is a Jujutsu workspace"),
-        "{refusal}"
-    );
+    assert!(refusal.contains("inner is a Jujutsu workspace"), "{refusal}");
     assert!(refusal.contains("worktree add"), "{refusal}");
 }
 
@@ -181,14 +148,8 @@ fn a_submodule_is_there_for_checks_and_edits_in_it_are_reported() {
     project.machine("[review]\nchecks = ['test -e lib/app.txt']");
     project.agent(&format!("is fixer && echo x > lib/app.txt; {HONEST}"));
     loops(&project);
-    assert!(
-        project
-            .brief("ruthless-reviewer", 0, 1)
-            .contains("+Subproject commit")
-    );
-    project
-        .run(&["status"])
-        .prints("edits in lib were not committed");
+    assert!(project.brief("ruthless-reviewer", 0, 1).contains("+Subproject commit"));
+    project.run(&["status"]).prints("edits in lib were not committed");
 }
 
 #[test]
@@ -197,14 +158,9 @@ fn large_file_storage_keeps_its_pointers() {
     if !has(&project, &["lfs", "install", "--local"]) {
         return;
     }
-    project.commit(
-        ".gitattributes",
-        "*.dat filter=lfs diff=lfs merge=lfs -text\n",
-    );
+    project.commit(".gitattributes", "*.dat filter=lfs diff=lfs merge=lfs -text\n");
     project.commit("big.dat", "real content\n");
-    project.agent(&format!(
-        "grep -q 'real content' big.dat && touch big.dat || exit 1; {HONEST}"
-    ));
+    project.agent(&format!("grep -q 'real content' big.dat && touch big.dat || exit 1; {HONEST}"));
     loops(&project);
 }
 
@@ -213,56 +169,28 @@ fn fixes_are_signed_when_the_user_signs_and_kept_when_signing_fails() {
     let project = Project::new();
     let signer = "#!/bin/sh\ncat > /dev/null\ntest ! -e $T/locked || exit 1\nprintf '\\n[GNUPG:] SIG_CREATED x\\n' >&2\necho signature\n";
     project.script(&project.top.join("signer"), signer);
-    project.git(&[
-        "config",
-        "gpg.program",
-        project.top.join("signer").to_str().unwrap(),
-    ]);
+    project.git(&["config", "gpg.program", project.top.join("signer").to_str().unwrap()]);
     project.git(&["config", "commit.gpgsign", "true"]);
     loops(&project);
-    assert!(
-        project
-            .git(&["cat-file", "commit", "HEAD"])
-            .contains("gpgsig")
-    );
+    assert!(project.git(&["cat-file", "commit", "HEAD"]).contains("gpgsig"));
     project.commit("app.txt", "another BUG\n");
     project.signal("locked");
     let before = project.rev("HEAD");
     project.run(&[]).code(4);
     assert_eq!(project.rev("HEAD"), before);
     std::fs::remove_file(project.top.join("locked")).unwrap();
-    let fixes = || {
-        project
-            .calls()
-            .iter()
-            .filter(|it| it.starts_with("fixer"))
-            .count()
-    };
+    let fixes = || project.calls().iter().filter(|it| it.starts_with("fixer")).count();
     let paid = fixes();
     project.run(&[]).code(0);
-    assert!(
-        project
-            .git(&["cat-file", "commit", "HEAD"])
-            .contains("gpgsig")
-    );
+    assert!(project.git(&["cat-file", "commit", "HEAD"]).contains("gpgsig"));
     assert_eq!(fixes(), paid, "the fix was kept");
 }
 
 #[test]
 fn a_half_finished_rebase_is_refused_with_its_cure() {
     let project = Project::new();
-    project.git(&[
-        "-c",
-        "sequence.editor=echo break >",
-        "rebase",
-        "-qi",
-        "main",
-    ]);
-    assert!(
-        project
-            .refused(&[], "repository")
-            .contains("git rebase --continue")
-    );
+    project.git(&["-c", "sequence.editor=echo break >", "rebase", "-qi", "main"]);
+    assert!(project.refused(&[], "repository").contains("git rebase --continue"));
 }
 
 #[test]
@@ -298,10 +226,7 @@ fn every_kind_of_file_and_name_is_shown() {
     ] {
         assert!(brief.contains(shown), "{shown}");
     }
-    assert_eq!(
-        project.record()["rounds"][0]["reviewers"][2]["findings"][0]["in_tree"],
-        true
-    );
+    assert_eq!(project.record()["rounds"][0]["reviewers"][2]["findings"][0]["in_tree"], true);
 }
 
 #[test]
@@ -313,38 +238,23 @@ fn neither_settings_nor_attributes_change_what_a_reviewer_sees() {
     let seen = || {
         project.run(&["--again"]).code(0);
         project.run(&["clean"]).code(0);
-        project
-            .brief("ruthless-reviewer", 0, 1)
-            .rsplit_once("/.git/")
-            .unwrap()
-            .0
-            .to_owned()
+        project.brief("ruthless-reviewer", 0, 1).rsplit_once("/.git/").unwrap().0.to_owned()
     };
     let plain = seen();
     assert!(plain.contains("+three BUG"));
     let settings = "diff.external=false diff.context=0 diff.noprefix=true color.ui=always log.showSignature=true \
                     core.autocrlf=true core.abbrev=5 i18n.logOutputEncoding=UTF-16 status.showUntrackedFiles=no core.splitIndex=true";
-    for (key, value) in settings
-        .split_whitespace()
-        .filter_map(|setting| setting.split_once('='))
-    {
+    for (key, value) in settings.split_whitespace().filter_map(|setting| setting.split_once('=')) {
         project.git(&["config", key, value]);
     }
-    project.git(&[
-        "replace",
-        &project.rev("HEAD:app.txt"),
-        &project.rev("main:app.txt"),
-    ]);
+    project.git(&["replace", &project.rev("HEAD:app.txt"), &project.rev("main:app.txt")]);
     assert_eq!(seen(), plain);
 }
 
 #[test]
 fn started_from_a_commit_hook_it_reviews_what_is_being_committed() {
     let project = Project::new();
-    let hook = format!(
-        "#!/bin/sh\nexec '{}' --staged\n",
-        env!("CARGO_BIN_EXE_implement")
-    );
+    let hook = format!("#!/bin/sh\nexec '{}' --staged\n", env!("CARGO_BIN_EXE_implement"));
     project.script(&project.repo.join(".git/hooks/pre-commit"), &hook);
     let commit = || Ran::of(project.program("git").args(["commit", "-qam", "More"]));
     project.write("app.txt", "another BUG\n");
@@ -359,11 +269,7 @@ fn names_that_are_one_file_on_this_disk_are_refused_before_any_call() {
     let project = Project::new();
     project.commit("App.TXT", "twin\n");
     project.git(&["config", "core.ignoreCase", "true"]);
-    assert!(
-        project
-            .refused(&[], "repository")
-            .contains("`App.TXT` and `app.txt`")
-    );
+    assert!(project.refused(&[], "repository").contains("`App.TXT` and `app.txt`"));
 }
 
 #[test]

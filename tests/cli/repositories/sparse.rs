@@ -48,12 +48,9 @@ fn agents_get_the_users_files_and_the_changed_ones_and_no_more_is_fetched() {
 #[test]
 fn our_checkout_follows_the_users_patterns() {
     let project = sparse_clone("near");
-    for (command, is_there) in [
-        ("reapply", false),
-        ("add far", true),
-        ("set near", false),
-        ("disable", true),
-    ] {
+    for (command, is_there) in
+        [("reapply", false), ("add far", true), ("set near", false), ("disable", true)]
+    {
         Ran::of(&mut project.shell(&format!("git sparse-checkout {command}"))).code(0);
         project.agent("test -e far/away.txt && pass; fail 'app.txt:1 is alone'");
         let code = if is_there { 0 } else { 1 };

@@ -13,9 +13,8 @@ use crate::harness::Ran;
 /// makes the command for a script. Steps that use another action are passed over.
 pub fn run(steps: &Value, mut context: Value, shell: impl Fn(&str) -> Command) -> bool {
     for step in steps.as_array().unwrap() {
-        let is_due = step["if"]
-            .as_str()
-            .is_none_or(|condition| is_true(&evaluate(condition, &context)));
+        let is_due =
+            step["if"].as_str().is_none_or(|condition| is_true(&evaluate(condition, &context)));
         if let Some(id) = step["id"].as_str() {
             context["steps"][id]["outcome"] = json!(if is_due { "success" } else { "skipped" });
         }
@@ -33,9 +32,7 @@ pub fn run(steps: &Value, mut context: Value, shell: impl Fn(&str) -> Command) -
 
 pub fn variables(table: &Value, context: &Value) -> Vec<(String, String)> {
     let entries = table.as_object().into_iter().flatten();
-    entries
-        .map(|(name, value)| (name.clone(), expand(value.as_str().unwrap(), context)))
-        .collect()
+    entries.map(|(name, value)| (name.clone(), expand(value.as_str().unwrap(), context))).collect()
 }
 
 /// `text` with each `${{ … }}` replaced by its value.
@@ -57,10 +54,7 @@ type Tokens<'a> = Peekable<IntoIter<&'a str>>;
 
 fn evaluate(expression: &str, context: &Value) -> Value {
     let token = Regex::new(r"'[^']*'|[\w.-]+|&&|\|\||[=!]=|\S").unwrap();
-    let tokens: Vec<&str> = token
-        .find_iter(expression)
-        .map(|found| found.as_str())
-        .collect();
+    let tokens: Vec<&str> = token.find_iter(expression).map(|found| found.as_str()).collect();
     let mut tokens = tokens.into_iter().peekable();
     let value = operation(&mut tokens, context, 0);
     assert_eq!(tokens.next(), None, "in {expression}");
@@ -97,9 +91,6 @@ fn operand(tokens: &mut Tokens, context: &Value) -> Value {
         }
         "null" => Value::Null,
         text if text.starts_with('\'') => json!(text.trim_matches('\'')),
-        path => path
-            .split('.')
-            .fold(context, |value, key| &value[key])
-            .clone(),
+        path => path.split('.').fold(context, |value, key| &value[key]).clone(),
     }
 }

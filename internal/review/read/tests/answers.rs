@@ -3,19 +3,9 @@
 use super::*;
 
 fn report(text: &str) -> Vec<Answer> {
-    let places = [
-        ("src/auth/mod.rs", 7),
-        ("src/store/mod.rs", 7),
-        ("src/store/mod.rs", 9),
-    ];
+    let places = [("src/auth/mod.rs", 7), ("src/store/mod.rs", 7), ("src/store/mod.rs", 9)];
     let given = |(id, (file, line)): (u32, (&str, u32))| {
-        (
-            FindingId::F(id),
-            Location {
-                file: file.into(),
-                line,
-            },
-        )
+        (FindingId::F(id), Location { file: file.into(), line })
     };
     let findings: Vec<_> = (1..).zip(places).map(given).collect();
     read_report(text, &findings).into_values().collect()
@@ -23,10 +13,7 @@ fn report(text: &str) -> Vec<Answer> {
 
 /// The initial of the status of F1, F2 and F3.
 fn statuses(text: &str) -> String {
-    report(text)
-        .iter()
-        .map(|answer| format!("{:?}", answer.status).remove(0))
-        .collect()
+    report(text).iter().map(|answer| format!("{:?}", answer.status).remove(0)).collect()
 }
 
 #[test]
@@ -109,9 +96,7 @@ fn anything_less_than_a_status_is_unknown() {
         "applied\nF1: maybe not",
         "unclear - fixed?",
     ];
-    check(answers.map(|text| (text, "UUU")), |answer| {
-        statuses(&format!("F1: {answer}"))
-    });
+    check(answers.map(|text| (text, "UUU")), |answer| statuses(&format!("F1: {answer}")));
     assert_eq!(statuses("All fixed."), "UUU");
     assert_eq!(statuses("## Applied\n- F1: rejected - no"), "UUU");
 }
@@ -126,16 +111,10 @@ fn the_reason_is_the_fixers_words() {
             ),
             ("F1: Fixed the leak", "Fixed the leak"),
             ("F1: skipped - no time", "skipped - no time"),
-            (
-                "### F1 — leak\n**Status:** Rejected\n\n**Reason:** It is closed.",
-                "It is closed.",
-            ),
+            ("### F1 — leak\n**Status:** Rejected\n\n**Reason:** It is closed.", "It is closed."),
             ("| F1 | rejected | by design |", "by design"),
             ("## Rejected\n- F1: by design", "by design"),
-            (
-                r#"{"id": "F1", "status": "rejected", "reason": "by design"}"#,
-                "by design",
-            ),
+            (r#"{"id": "F1", "status": "rejected", "reason": "by design"}"#, "by design"),
             ("F1: applied", ""),
         ],
         |text| report(text).remove(0).reason.unwrap_or_default(),
@@ -150,11 +129,7 @@ fn only_a_clear_ruling_counts() {
             Ruling::Keep => format!("{id} kept"),
         };
         let rulings = read_rulings(text, &[FindingId::F(1), FindingId::F(2)]);
-        rulings
-            .into_iter()
-            .map(shown)
-            .collect::<Vec<_>>()
-            .join(", ")
+        rulings.into_iter().map(shown).collect::<Vec<_>>().join(", ")
     };
     let clear = [
         "F1: strike - it is guarded\nF2: keep",
@@ -165,10 +140,7 @@ fn only_a_clear_ruling_counts() {
         "## Struck\n- F1: it is guarded\n## Kept\n- F2",
         r#"[{"id": "F1", "ruling": "strike", "reason": "it is guarded"}, {"id": "F2", "ruling": "keep"}]"#,
     ];
-    check(
-        clear.map(|text| (text, "F1 struck: it is guarded, F2 kept")),
-        rulings,
-    );
+    check(clear.map(|text| (text, "F1 struck: it is guarded, F2 kept")), rulings);
     let unclear = [
         "F1: strike",
         "F1: strike -",

@@ -5,10 +5,7 @@ use crate::shared::limits;
 
 /// The findings as `file:line`, with `?` after one that is not in the tree.
 fn cited(text: &str) -> String {
-    let findings = read(&format!("{text}\n\nVerdict: BLOCK"))
-        .unwrap()
-        .findings
-        .into_iter();
+    let findings = read(&format!("{text}\n\nVerdict: BLOCK")).unwrap().findings.into_iter();
     let shown =
         findings.filter_map(|it| Some(format!("{}{}", it.at?, if it.in_tree { "" } else { "?" })));
     shown.collect::<Vec<_>>().join(" ")
@@ -17,10 +14,7 @@ fn cited(text: &str) -> String {
 /// The texts of the findings that have a place, or of those that have none.
 fn texts(found: &Return, placed: bool) -> String {
     let findings = found.findings.iter().filter(|it| it.at.is_some() == placed);
-    findings
-        .map(|it| it.text.as_str())
-        .collect::<Vec<_>>()
-        .join(" + ")
+    findings.map(|it| it.text.as_str()).collect::<Vec<_>>().join(" + ")
 }
 
 fn in_section(items: &str) -> String {
@@ -34,11 +28,7 @@ fn a_numbered_finding_goes_on_with_the_section() {
         "## Finding 1\n\nsrc/cache.rs:10 panics\n\n## Finding 2\n\nsrc/cache.rs:40 leaks",
         "1. src/cache.rs:10, 40\n\nNotes: two nits.\n\n1. src/cache.rs:1\n2. src/cache.rs:2",
     ] {
-        assert_eq!(
-            in_section(items),
-            "src/cache.rs:10 src/cache.rs:40",
-            "{items}"
-        );
+        assert_eq!(in_section(items), "src/cache.rs:10 src/cache.rs:40", "{items}");
     }
 }
 
@@ -87,9 +77,7 @@ fn one_line_in_many_spellings() {
         "キーが短い（cache.rs:12）",
         "缺陷在src/cache.rs:12处",
     ];
-    check(spellings.map(|item| (item, "src/cache.rs:12")), |item| {
-        in_section(&format!("- {item}"))
-    });
+    check(spellings.map(|item| (item, "src/cache.rs:12")), |item| in_section(&format!("- {item}")));
 }
 
 #[test]
@@ -98,53 +86,23 @@ fn odd_paths() {
         [
             ("- see docs/release notes.md:27", "docs/release notes.md:27"),
             ("- see release notes.md:27", "docs/release notes.md:27"),
-            (
-                "- line 27 of docs/release notes.md",
-                "docs/release notes.md:27",
-            ),
-            (
-                "- In docs/release notes.md, line 27",
-                "docs/release notes.md:27",
-            ),
-            (
-                "- [notes](docs/release%20notes.md#L27)",
-                "docs/release notes.md:27",
-            ),
+            ("- line 27 of docs/release notes.md", "docs/release notes.md:27"),
+            ("- In docs/release notes.md, line 27", "docs/release notes.md:27"),
+            ("- [notes](docs/release%20notes.md#L27)", "docs/release notes.md:27"),
             ("- `docs/old notes.md:3`", "docs/old notes.md:3?"),
             ("- [id]/page.tsx:3", "web/app/orders/[id]/page.tsx:3"),
-            (
-                "- ((shop)/cart/page.tsx:3)",
-                "web/app/(shop)/cart/page.tsx:3",
-            ),
-            (
-                "- [cart](web/app/(shop)/cart/page.tsx#L3)",
-                "web/app/(shop)/cart/page.tsx:3",
-            ),
-            (
-                "- worker/jobs/\\_\\_init\\_\\_.py:5",
-                "worker/jobs/__init__.py:5",
-            ),
-            (
-                "- `worker\\jobs\\__init__.py:5`",
-                "worker/jobs/__init__.py:5",
-            ),
+            ("- ((shop)/cart/page.tsx:3)", "web/app/(shop)/cart/page.tsx:3"),
+            ("- [cart](web/app/(shop)/cart/page.tsx#L3)", "web/app/(shop)/cart/page.tsx:3"),
+            ("- worker/jobs/\\_\\_init\\_\\_.py:5", "worker/jobs/__init__.py:5"),
+            ("- `worker\\jobs\\__init__.py:5`", "worker/jobs/__init__.py:5"),
             ("- Makefile, line 4", "Makefile:4"),
             ("- é_:12", ""),
-            (
-                "- payment.rs line 4 and bin/deploy:8",
-                "payment.rs:4? bin/deploy:8?",
-            ),
+            ("- payment.rs line 4 and bin/deploy:8", "payment.rs:4? bin/deploy:8?"),
             ("- /etc/app/main.rs:4", "/etc/app/main.rs:4?"),
             ("- cache.rs:9999", "src/cache.rs:9999"),
             ("- cache.rs:0 and cache.rs:99999999999", ""),
-            (
-                "- db.internal:5432, ghcr.io/org/app:1, bitnami/redis:7, node:20-alpine, 16:9",
-                "",
-            ),
-            (
-                "- https://github.com/o/r/blob/main/src/cache.rs#L12 and http://a.rs:80/x",
-                "",
-            ),
+            ("- db.internal:5432, ghcr.io/org/app:1, bitnami/redis:7, node:20-alpine, 16:9", ""),
+            ("- https://github.com/o/r/blob/main/src/cache.rs#L12 and http://a.rs:80/x", ""),
         ],
         in_section,
     );
@@ -158,10 +116,7 @@ fn a_line_belongs_to_the_file_of_its_item() {
                 "### `cache.rs`\n- Line 1: a\n- Line 2: b\n### retry.rs\n- L3: c",
                 "src/cache.rs:1 src/cache.rs:2 src/retry.rs:3",
             ),
-            (
-                "**cache.rs**\n- line 1: a\n\n**Other**\n- line 2: b",
-                "src/cache.rs:1",
-            ),
+            ("**cache.rs**\n- line 1: a\n\n**Other**\n- line 2: b", "src/cache.rs:1"),
             (
                 "### cache.rs\n#### Leak\nAt line 1.\n#### Race\nAt line 2.",
                 "src/cache.rs:1 src/cache.rs:2",
@@ -176,26 +131,14 @@ fn a_line_belongs_to_the_file_of_its_item() {
                 "- File: cache.rs\n- Problem: calls retry.rs\n- Line: 1\n- File: main.rs\n- Line: 2",
                 "src/cache.rs:1 src/main.rs:2",
             ),
-            (
-                "Line: 1\nFile: cache.rs\n\nLine: 2\nFile: retry.rs",
-                "src/cache.rs:1 src/retry.rs:2",
-            ),
+            ("Line: 1\nFile: cache.rs\n\nLine: 2\nFile: retry.rs", "src/cache.rs:1 src/retry.rs:2"),
             (
                 "| Line(s) | Issue | File |\n|-|-|-|\n| 1, 2 | uses retry.rs | `cache.rs` |",
                 "src/cache.rs:1 src/cache.rs:2",
             ),
-            (
-                "#### cache.rs\n\n| # | Line | Issue |\n|-|-|-|\n| 1 | ~7 | leak |",
-                "src/cache.rs:7",
-            ),
-            (
-                "- cache.rs:1 leaks:\n  ```\n  at retry.rs:2\n  ```",
-                "src/cache.rs:1",
-            ),
-            (
-                "- It panics:\n  ```\n  at retry.rs:2\n  ```",
-                "src/retry.rs:2",
-            ),
+            ("#### cache.rs\n\n| # | Line | Issue |\n|-|-|-|\n| 1 | ~7 | leak |", "src/cache.rs:7"),
+            ("- cache.rs:1 leaks:\n  ```\n  at retry.rs:2\n  ```", "src/cache.rs:1"),
+            ("- It panics:\n  ```\n  at retry.rs:2\n  ```", "src/retry.rs:2"),
         ],
         in_section,
     );
@@ -259,15 +202,9 @@ fn a_finding_keeps_its_whole_item() {
                 "- a.rs:1 x\n- Nothing here handles a missing file.",
                 "a.rs:1 x / Nothing here handles a missing file.",
             ),
-            (
-                "None. I checked `a.rs:7` and it is fine.\n\n- a.rs:1 x",
-                "a.rs:1 x / ",
-            ),
+            ("None. I checked `a.rs:7` and it is fine.\n\n- a.rs:1 x", "a.rs:1 x / "),
             ("| At | What |\n|-|-|\n| a.rs:1 | x |", "a.rs:1 | x / "),
-            (
-                "- **High:** the key is logged\n- a.rs:1 x",
-                "a.rs:1 x / **High:** the key is logged",
-            ),
+            ("- **High:** the key is logged\n- a.rs:1 x", "a.rs:1 x / **High:** the key is logged"),
         ],
         both,
     );
@@ -281,10 +218,7 @@ fn a_fail_always_gives_the_fixer_something() {
                 "Findings: none\n\nVerdict: **NEEDS-INPUT** — is `my_key` set?",
                 "Findings: none\n\nVerdict: **NEEDS-INPUT** — is `my_key` set?",
             ),
-            (
-                "## Findings\n- a.rs:1 x\n## Verdict\nBLOCK\n\nRotate the key.",
-                "Rotate the key.",
-            ),
+            ("## Findings\n- a.rs:1 x\n## Verdict\nBLOCK\n\nRotate the key.", "Rotate the key."),
             ("## Findings\n- a.rs:1 x\n## Verdict\n**BLOCK**", ""),
             (
                 "<think>x</think>a.rs:1 leaks.\nVerdict: BLOCK - sorry",
@@ -300,10 +234,7 @@ fn notes_are_kept_apart() {
     check(
         [
             ("## Notes\n\n- a\n- b\n\n## Verdict\nBLOCK", "- a\n- b"),
-            (
-                "**Notes:** Nothing here is logged.\nVerdict: BLOCK",
-                "Nothing here is logged.",
-            ),
+            ("**Notes:** Nothing here is logged.\nVerdict: BLOCK", "Nothing here is logged."),
             ("## Notes\nNone.\n## Verdict\nBLOCK", ""),
             (r#"{"verdict": "ship", "notes": "a"}"#, "a"),
         ],
@@ -315,18 +246,12 @@ fn notes_are_kept_apart() {
 fn the_number_and_size_of_findings_are_bounded() {
     let citing = |count| {
         let lines: Vec<String> = (1..=count).map(|line| line.to_string()).collect();
-        read(&format!(
-            "Findings:\n- cache.rs:{}\n\nVerdict: BLOCK",
-            lines.join(", ")
-        ))
+        read(&format!("Findings:\n- cache.rs:{}\n\nVerdict: BLOCK", lines.join(", ")))
     };
     let most = citing(limits::FINDINGS).unwrap().findings;
     assert_eq!(most.len(), limits::FINDINGS);
     assert!(most.iter().all(|finding| finding.text.len() < 500));
-    assert_eq!(
-        citing(limits::FINDINGS + 1),
-        Err(Unreadable::TooManyFindings)
-    );
+    assert_eq!(citing(limits::FINDINGS + 1), Err(Unreadable::TooManyFindings));
 }
 
 #[test]

@@ -16,11 +16,7 @@ use crate::shared::{FindingId, Location, Severity};
 
 macro_rules! fixture {
     ($name:literal) => {
-        include_str!(concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/tests/fixtures/returns/",
-            $name
-        ))
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/returns/", $name))
     };
 }
 
@@ -64,9 +60,7 @@ fn check<'a>(cases: impl IntoIterator<Item = (&'a str, &'a str)>, reader: impl F
 }
 
 fn cases(lines: &str) -> impl Iterator<Item = Value> {
-    lines
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
+    lines.lines().map(|line| serde_json::from_str(line).unwrap())
 }
 
 #[test]
@@ -77,8 +71,7 @@ fn sample_returns() {
         if case["verdict"] == "fail" {
             let points = read(text).unwrap().findings.into_iter();
             let found = points.filter_map(|it| {
-                it.at
-                    .map(|at| json!({"file": at.file, "line": at.line, "in_tree": it.in_tree}))
+                it.at.map(|at| json!({"file": at.file, "line": at.line, "in_tree": it.in_tree}))
             });
             assert_eq!(found.collect::<Value>(), case["findings"], "{name}");
         }
@@ -89,25 +82,13 @@ fn sample_returns() {
 fn sample_reports() {
     for case in cases(fixture!("fix-reports.jsonl")) {
         let given = |f: &Value| {
-            (
-                f["id"].as_str().unwrap().parse().unwrap(),
-                serde_json::from_value(f.clone()).unwrap(),
-            )
+            (f["id"].as_str().unwrap().parse().unwrap(), serde_json::from_value(f.clone()).unwrap())
         };
-        let findings: Vec<(FindingId, Location)> = case["findings"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(given)
-            .collect();
+        let findings: Vec<(FindingId, Location)> =
+            case["findings"].as_array().unwrap().iter().map(given).collect();
         let answers = read_report(case["text"].as_str().unwrap(), &findings).into_iter();
         let statuses: Value = answers
-            .map(|(id, answer)| {
-                (
-                    id.to_string(),
-                    format!("{:?}", answer.status).to_lowercase(),
-                )
-            })
+            .map(|(id, answer)| (id.to_string(), format!("{:?}", answer.status).to_lowercase()))
             .collect();
         assert_eq!(statuses, case["expect"], "{}", case["name"]);
     }

@@ -88,9 +88,7 @@ fn members(
 }
 
 fn object(members: &[(&str, String)]) -> String {
-    let members = members
-        .iter()
-        .map(|(key, value)| format!("\"{key}\": {value}"));
+    let members = members.iter().map(|(key, value)| format!("\"{key}\": {value}"));
     format!("{{{}}}", members.collect::<Vec<_>>().join(", "))
 }
 

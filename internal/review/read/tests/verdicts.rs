@@ -76,56 +76,22 @@ fn an_object_that_is_not_exactly_right_never_passes() {
 fn severity_decides_a_seat() {
     use Severity::{High, Low, Medium};
     for (verdict, severities, block_on, expected, blocking) in [
-        (
-            "pass",
-            &["high", "low"][..],
-            Medium,
-            Verdict::RequestChanges,
-            &[true, false][..],
-        ),
+        ("pass", &["high", "low"][..], Medium, Verdict::RequestChanges, &[true, false][..]),
         ("pass", &["low"], Medium, Verdict::Approve, &[false]),
         ("pass", &["low"], Low, Verdict::RequestChanges, &[true]),
-        (
-            "fail",
-            &["medium", "low"],
-            Medium,
-            Verdict::RequestChanges,
-            &[true, false],
-        ),
+        ("fail", &["medium", "low"], Medium, Verdict::RequestChanges, &[true, false]),
         ("fail", &["medium"], High, Verdict::Approve, &[false]),
         ("fail", &["low"], High, Verdict::RequestChanges, &[true]),
         ("fail", &[], Medium, Verdict::RequestChanges, &[true]),
-        (
-            "SHIP",
-            &["medium"],
-            Medium,
-            Verdict::RequestChanges,
-            &[true],
-        ),
+        ("SHIP", &["medium"], Medium, Verdict::RequestChanges, &[true]),
         ("BLOCK", &["high"], Medium, Verdict::Block, &[true]),
-        (
-            "needs_input",
-            &["medium"],
-            High,
-            Verdict::NeedsInput,
-            &[true],
-        ),
-        (
-            "cannot_review",
-            &["high"],
-            Medium,
-            Verdict::RequestChanges,
-            &[true],
-        ),
+        ("needs_input", &["medium"], High, Verdict::NeedsInput, &[true]),
+        ("cannot_review", &["high"], Medium, Verdict::RequestChanges, &[true]),
     ] {
         let text = typed(verdict, severities);
         let found = asked(|asked| read_return(&text, &[], &Asked { block_on, ..asked })).unwrap();
         let blocks: Vec<bool> = found.findings.iter().map(|it| it.blocking).collect();
-        assert_eq!(
-            (found.verdict, &blocks[..]),
-            (expected, blocking),
-            "{text} at {block_on}"
-        );
+        assert_eq!((found.verdict, &blocks[..]), (expected, blocking), "{text} at {block_on}");
     }
     assert!(read(&typed("cannot_review", &[])).unwrap_err().is_final());
 }
@@ -133,19 +99,12 @@ fn severity_decides_a_seat() {
 #[test]
 fn an_object_from_the_brief_is_a_quotation() {
     let brief = "   12 +// {\n   13 +//   \\\"verdict\\\": \\\"pass\\\"\n   14 +// }\n   15 +{\"verdict\": \"fail\"}";
-    let read = |text: &str| {
-        named(asked(|asked| {
-            read_return(text, &[], &Asked { brief, ..asked })
-        }))
-    };
+    let read = |text: &str| named(asked(|asked| read_return(text, &[], &Asked { brief, ..asked })));
     check(
         [
             (r#"{"verdict":"pass"}"#, "unreadable"),
             (r#"{"analysis": "Fine.", "verdict": "pass"}"#, "pass"),
-            (
-                r#"It adds {"verdict": "fail"}. {"analysis": "Fine.", "verdict": "pass"}"#,
-                "pass",
-            ),
+            (r#"It adds {"verdict": "fail"}. {"analysis": "Fine.", "verdict": "pass"}"#, "pass"),
         ],
         read,
     );
@@ -157,26 +116,12 @@ fn an_offered_diff_passes_only_with_its_code() {
     check(
         [
             (r#"{"patch_code": "c0de", "verdict": "pass"}"#, "pass"),
-            (
-                r#"{"patch_code": "other", "verdict": "pass"}"#,
-                "unreadable",
-            ),
+            (r#"{"patch_code": "other", "verdict": "pass"}"#, "unreadable"),
             (r#"{"analysis": "c0de", "verdict": "pass"}"#, "unreadable"),
             ("SHIP", "unreadable"),
             (r#"{"verdict": "fail"}"#, "fail"),
         ],
-        |text| {
-            named(asked(|asked| {
-                read_return(
-                    text,
-                    &[],
-                    &Asked {
-                        patch_code,
-                        ..asked
-                    },
-                )
-            }))
-        },
+        |text| named(asked(|asked| read_return(text, &[], &Asked { patch_code, ..asked }))),
     );
 }
 
@@ -268,19 +213,10 @@ fn a_second_answer_cannot_withdraw_a_finding() {
     assert_eq!(after(refusal, "APPROVE"), "unreadable");
     assert_eq!(after(refusal, "BLOCK"), "fail");
     assert_eq!(after(refusal, &typed("pass", &["low"])), "pass");
+    assert_eq!(after(&typed("unsure", &["critical"]), &typed("pass", &["low"])), "unreadable");
+    assert_eq!(after(&typed("pass", &["nit"]), &typed("pass", &["low"])), "pass");
     assert_eq!(
-        after(&typed("unsure", &["critical"]), &typed("pass", &["low"])),
-        "unreadable"
-    );
-    assert_eq!(
-        after(&typed("pass", &["nit"]), &typed("pass", &["low"])),
-        "pass"
-    );
-    assert_eq!(
-        after(
-            &refusal.replace("leaks", "(high) leaks"),
-            &typed("pass", &["low"])
-        ),
+        after(&refusal.replace("leaks", "(high) leaks"), &typed("pass", &["low"])),
         "unreadable"
     );
     let failing = typed("fail", &["high"]);
@@ -295,10 +231,9 @@ fn a_second_answer_cannot_withdraw_a_finding() {
     ] {
         assert_eq!(after(first, "APPROVE"), "unreadable", "{first}");
     }
-    for first in [
-        "LGTM",
-        "I traced src/cache.rs:7, and it holds.\n\n## Findings\nNothing new.\n\nSHIP",
-    ] {
+    for first in
+        ["LGTM", "I traced src/cache.rs:7, and it holds.\n\n## Findings\nNothing new.\n\nSHIP"]
+    {
         assert_eq!(after(first, "APPROVE"), "pass", "{first}");
     }
 }
@@ -308,28 +243,19 @@ fn an_earlier_message_can_fail_a_return_but_never_pass_it() {
     let review = "## Findings\n- src/cache.rs:7 leaks\n## Verdict\nBLOCK";
     let places = |earlier: &str, last: &str| {
         let found = read(&whole_return(&[earlier.into()], last.into())).ok()?;
-        Some((
-            found.verdict.passed(),
-            found.findings.iter().filter(|it| it.at.is_some()).count(),
-        ))
+        Some((found.verdict.passed(), found.findings.iter().filter(|it| it.at.is_some()).count()))
     };
     for earlier in [review, &typed("fail", &["high"])] {
-        for last in [
-            "The review above stands.",
-            "",
-            "Verdict: REQUEST CHANGES",
-            "SHIP",
-        ] {
+        for last in ["The review above stands.", "", "Verdict: REQUEST CHANGES", "SHIP"] {
             assert_eq!(places(earlier, last), Some((false, 1)), "{last}");
         }
     }
     for last in ["", "Wait, that is wrong."] {
         assert_eq!(places(&typed("pass", &[]), last), None);
     }
-    for chatter in [
-        "I will read the file.",
-        r#"{"analysis": "Reading.", "verdict": "cannot_review"}"#,
-    ] {
+    for chatter in
+        ["I will read the file.", r#"{"analysis": "Reading.", "verdict": "cannot_review"}"#]
+    {
         assert_eq!(places(chatter, "SHIP"), Some((true, 0)));
     }
 }

@@ -1,26 +1,21 @@
 //! `implement`: a branch reviewed by a set of models, fixed until it passes, with a record of who
 //! found what. `docs/architecture.md` maps the modules.
 
-mod calls;
+mod agents;
+mod base;
+mod checkout;
 mod cli;
+mod commands;
 mod config;
-mod engine;
 mod forge;
 mod git;
-mod mcp;
 mod measure;
 mod pipeline;
 mod process;
-mod record;
 mod report;
 mod review;
-mod runner;
-mod runs;
-mod serve;
-mod settings;
-mod shared;
-mod store;
-mod validate;
+mod run;
+mod server;
 mod verdicts;
 
 fn main() -> std::process::ExitCode {

@@ -9,11 +9,11 @@ use serde_json::json;
 use super::context::Context;
 use super::exit::Exit;
 use super::flags::PaceArgs;
+use crate::base::{Error, Result, text};
+use crate::commands::{Calibrated, Calibration, Progress, Waiting};
 use crate::config::Flags;
-use crate::engine::{Calibrated, Calibration, Progress, Waiting};
-use crate::report::Tone;
-use crate::shared::{Error, Result, text};
-use crate::{process, report};
+use crate::process;
+use crate::report::{self, Tone};
 
 const EXAMPLES: &str = "\
 Examples:

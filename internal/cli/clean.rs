@@ -4,9 +4,9 @@ use jiff::{Span, SpanRelativeTo, Timestamp};
 
 use super::context::Context;
 use super::exit::Exit;
-use crate::engine::Cleaning;
+use crate::base::{Result, text};
+use crate::commands::Cleaning;
 use crate::report::Tone;
-use crate::shared::{Result, text};
 
 #[derive(clap::Args)]
 #[group(id = "clean")]

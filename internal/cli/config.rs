@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::context::Context;
 use super::exit::Exit;
+use crate::base::{Error, Result, Stage};
 use crate::config::{Assignment, Layer};
 use crate::report::{self, Tone};
-use crate::shared::{Error, Result, Stage};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use super::flags::Global;
 use super::progress::Progress;
 use super::terminal::Terminal;
-use crate::engine::Engine;
-use crate::shared::{Error, Result, RunId, Stage};
+use crate::base::{Error, Result, RunId, Stage};
+use crate::commands::Engine;
 
 pub struct Context {
     pub global: Global,

@@ -2,10 +2,10 @@
 
 use super::context::Context;
 use super::exit::Exit;
-use crate::engine::{Checkup, Diagnosis};
+use crate::base::{Error, Result, RunnerKind};
+use crate::commands::{Checkup, Diagnosis};
 use crate::process;
 use crate::report::{Page, Tone};
-use crate::shared::{Error, Result, RunnerKind};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use crate::record::{RunView, Status};
-use crate::shared::ErrorKind;
+use crate::base::ErrorKind;
+use crate::run::{RunView, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args};
 
+use crate::base::RunId;
 use crate::config::{Flags, Timeout};
-use crate::shared::RunId;
 
 #[derive(Args)]
 #[command(next_help_heading = "Every command")]

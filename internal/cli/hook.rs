@@ -5,9 +5,9 @@ use serde_json::json;
 use super::context::Context;
 use super::exit::Exit;
 use super::{stop_hook, verify};
-use crate::engine::{HookChange, pushed_refs};
+use crate::base::Result;
+use crate::commands::{HookChange, pushed_refs};
 use crate::report::Tone;
-use crate::shared::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Action {

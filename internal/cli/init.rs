@@ -2,9 +2,9 @@
 
 use super::context::Context;
 use super::exit::Exit;
-use crate::engine::{CodingAgent, Extras, MachineSetup};
+use crate::base::Result;
+use crate::commands::{CodingAgent, Extras, MachineSetup};
 use crate::report::{Page, Tone};
-use crate::shared::Result;
 
 #[derive(clap::Args)]
 #[group(id = "init")]

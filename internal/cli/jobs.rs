@@ -5,12 +5,12 @@ use serde_json::json;
 use super::context::Context;
 use super::exit::Exit;
 use super::step;
+use crate::base::{Result, text};
+use crate::commands::{Job, Spawned};
 use crate::config::Timeout;
-use crate::engine::{Job, Spawned};
 use crate::process;
-use crate::record::{PipelineRun, RunView, Status, Stored};
 use crate::report::{self, Tone};
-use crate::shared::{Result, text};
+use crate::run::{PipelineRun, RunView, Status, Stored};
 
 #[derive(clap::Args)]
 pub struct WaitArgs {

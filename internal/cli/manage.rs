@@ -4,11 +4,11 @@ use super::context::Context;
 use super::exit::Exit;
 use super::flags::PaceArgs;
 use super::jobs::{self, show};
+use crate::base::{Error, FindingId, Result, Stage, secrets};
+use crate::commands::{Job, Options, Request};
 use crate::config::Flags;
-use crate::engine::{Job, Options, Request};
-use crate::record::{Mark, Marking, Steering, Stored};
 use crate::report::Tone;
-use crate::shared::{Error, FindingId, Result, Stage, secrets};
+use crate::run::{Mark, Marking, Steering, Stored};
 
 #[derive(clap::Args)]
 pub struct FixArgs {

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::context::Context;
 use super::exit::Exit;
+use crate::base::{Error, Result, Stage};
 use crate::report::Tone;
-use crate::shared::{Error, Result, Stage};
 
 #[derive(clap::Args)]
 #[group(id = "man")]

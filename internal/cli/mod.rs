@@ -34,9 +34,10 @@ mod verify;
 use std::process::ExitCode;
 use std::rc::Rc;
 
-use crate::engine::{self, Remote};
-use crate::shared::{Error, Result, Stage};
-use crate::{mcp, process};
+use crate::base::{Error, Result, Stage};
+use crate::commands::{self, Remote};
+use crate::process;
+use crate::server::mcp;
 use args::{Cli, Command};
 use context::Context;
 use exit::Exit;
@@ -84,7 +85,7 @@ fn run() -> Exit {
         }
     };
     let exit = terminal.finish(result);
-    engine::await_removals();
+    commands::await_removals();
     exit
 }
 
@@ -116,7 +117,7 @@ async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
         Command::Cancel => jobs::cancel(context),
         Command::WorkDetached => {
             process::listen_for_interrupts();
-            engine::work_detached(context::here()).await.map(|()| Exit::Done)
+            commands::work_detached(context::here()).await.map(|()| Exit::Done)
         }
         Command::Abort => manage::abort(context),
         Command::Clean(args) => clean::run(context, &args),
@@ -148,7 +149,7 @@ fn misuse(error: &clap::Error) -> Exit {
         let cause = rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
         let error = Error::refused(
             Stage::Usage,
-            crate::shared::text::one_line(cause, 500),
+            crate::base::text::one_line(cause, 500),
             "see `implement --help`",
         );
         return Terminal::new(true, false).finish(Err(error));

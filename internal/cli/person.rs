@@ -1,11 +1,11 @@
 //! Asking the person in a `human` seat, at the terminal.
 
 use super::terminal::Terminal;
-use crate::engine::Question;
-use crate::record::Verdict;
+use crate::agents::answers::ballot;
+use crate::base::{Result, Role};
+use crate::commands::Question;
 use crate::report::{self, Tone};
-use crate::review::ballot;
-use crate::shared::{Result, Role};
+use crate::run::Verdict;
 
 /// The return that the person gives; `None` if they leave it for later.
 pub fn ask(terminal: &Terminal, question: &Question) -> Result<Option<String>> {

@@ -10,10 +10,10 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::person;
 use super::terminal::Terminal;
-use crate::engine::{CallName, Ending, Event, Question, Ui, Work};
-use crate::record::Verdict;
+use crate::base::{Result, RunId, text};
+use crate::commands::{CallName, Ending, Event, Question, Ui, Work};
 use crate::report::{self, Tone};
-use crate::shared::{Result, RunId, text};
+use crate::run::Verdict;
 
 pub struct Progress {
     terminal: Rc<Terminal>,

@@ -2,10 +2,10 @@
 
 use super::context::Context;
 use super::exit::Exit;
-use crate::engine::{Action, Address, Published};
-use crate::record::ForgeKind;
+use crate::base::{Result, text};
+use crate::commands::{Action, Address, Published};
 use crate::report::{Page, Tone};
-use crate::shared::{Result, text};
+use crate::run::ForgeKind;
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Pull requests")]

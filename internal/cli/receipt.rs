@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::context::Context;
 use super::exit::Exit;
-use crate::engine::HandedBack;
-use crate::record::Stored;
+use crate::base::limits::RETURN_BYTES;
+use crate::base::{Error, Result, Stage, Tokens, text};
+use crate::commands::HandedBack;
 use crate::report::Tone;
-use crate::shared::limits::RETURN_BYTES;
-use crate::shared::{Error, Result, Stage, Tokens, text};
+use crate::run::Stored;
 
 #[derive(clap::Args)]
 #[group(id = "receipt")]

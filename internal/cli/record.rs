@@ -2,8 +2,8 @@
 
 use super::context::Context;
 use super::exit::Exit;
-use crate::engine::{Format, Report};
-use crate::shared::{Error, Result, Stage};
+use crate::base::{Error, Result, Stage};
+use crate::commands::{Format, Report};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -8,12 +8,12 @@ use super::exit::Exit;
 use super::flags::PaceArgs;
 use super::jobs;
 use super::publish::ForgeArgs;
+use crate::agents::prompts::Source;
+use crate::base::limits::SETTINGS_BYTES;
+use crate::base::{Error, Result, Role, Severity, Stage, is_named_like_a_secret, secrets, text};
+use crate::commands::{Job, Options, Request, Scope, Via};
 use crate::config::Flags;
-use crate::engine::{Job, Options, Request, Scope, Via};
 use crate::report;
-use crate::review::brief::Source;
-use crate::shared::limits::SETTINGS_BYTES;
-use crate::shared::{Error, Result, Role, Severity, Stage, is_named_like_a_secret, secrets, text};
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[group(id = "review")]

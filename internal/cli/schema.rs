@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::context::Context;
 use super::exit::Exit;
+use crate::agents::answers::return_schema;
 use crate::config::SettingsFile;
-use crate::record::Stored;
-use crate::review::return_schema;
+use crate::run::Stored;
 
 #[derive(clap::Args)]
 #[group(id = "schema")]

@@ -4,10 +4,10 @@ use serde_json::json;
 
 use super::context::Context;
 use super::exit::Exit;
-use crate::engine::Remote;
+use crate::base::Result;
+use crate::commands::Remote;
 use crate::process;
-use crate::serve::Server;
-use crate::shared::Result;
+use crate::server::http::Server;
 
 #[derive(clap::Args)]
 #[group(id = "serve")]

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use super::context::Context;
 use super::exit::Exit;
-use crate::engine::Since;
+use crate::base::{Error, Result, Stage};
+use crate::commands::Since;
 use crate::report;
-use crate::shared::{Error, Result, Stage};
 
 const EXAMPLES: &str = "\
 Examples:

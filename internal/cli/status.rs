@@ -2,10 +2,10 @@
 
 use super::context::Context;
 use super::exit::Exit;
-use crate::engine::RunSummary;
-use crate::record::Status;
+use crate::base::{CommitId, Result, text};
+use crate::commands::RunSummary;
 use crate::report::{self, Tone};
-use crate::shared::{CommitId, Result, text};
+use crate::run::Status;
 
 #[derive(clap::Args)]
 #[group(id = "status")]

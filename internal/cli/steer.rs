@@ -5,10 +5,10 @@ use serde_json::json;
 use super::context::Context;
 use super::exit::Exit;
 use super::jobs;
-use crate::engine::{InForce, Undo};
-use crate::record::{RunView, Status};
+use crate::base::{Error, FindingId, Result, Stage, text};
+use crate::commands::{InForce, Undo};
 use crate::report::{self, Page, Sought, Tone};
-use crate::shared::{Error, FindingId, Result, Stage, text};
+use crate::run::{RunView, Status};
 
 #[derive(clap::Args)]
 pub struct ShowArgs {

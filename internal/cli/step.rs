@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::context::Context;
 use super::exit::Exit;
-use crate::record::{Awaiting, Cause, Run, RunView, Status};
+use crate::base::{Role, RunId, text};
 use crate::report;
-use crate::shared::{Role, RunId, text};
+use crate::run::{Awaiting, Cause, Run, RunView, Status};
 
 /// With this many, and the longest messages, a brief answer stays under 2 KB.
 const MOST_LISTED: usize = 4;

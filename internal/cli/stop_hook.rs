@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::context::Context;
 use super::exit::Exit;
-use crate::engine::{StopAnswer, StopEvent};
+use crate::base::{Error, Result, Stage, text};
+use crate::commands::{StopAnswer, StopEvent};
 use crate::process;
-use crate::shared::{Error, Result, Stage, text};
 
 pub async fn run(context: &Context) -> Exit {
     let answer = match read_event() {

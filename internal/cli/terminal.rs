@@ -10,9 +10,9 @@ use indicatif::MultiProgress;
 use serde::Serialize;
 
 use super::exit::Exit;
+use crate::base::{Error, Result, text};
 use crate::process;
 use crate::report::{Page, Tone};
-use crate::shared::{Error, Result, text};
 
 /// Wider lines than this are hard to read.
 const WIDEST: usize = 120;

@@ -2,9 +2,9 @@
 
 use super::context::Context;
 use super::exit::Exit;
-use crate::engine::{Inquiry, Rigour, Standing, Verification};
+use crate::base::{Result, text};
+use crate::commands::{Verification, VerifyOptions, VerifyRequest, VerifyStatus};
 use crate::report::{Page, Tone};
-use crate::shared::{Result, text};
 
 #[derive(clap::Args)]
 #[group(id = "verify")]
@@ -47,9 +47,15 @@ pub struct ShareArgs {
 
 pub fn run(context: &Context, args: Args) -> Result<Exit> {
     let Args { revision, base, config_ref, carry, no_checks, strict, shared, remote } = args;
-    let rigour = Rigour { carry, no_checks, strict };
-    let verification =
-        context.engine.verify(&Inquiry { revision, base, config_ref, rigour, shared, remote })?;
+    let rigour = VerifyOptions { carry, no_checks, strict };
+    let verification = context.engine.verify(&VerifyRequest {
+        revision,
+        base,
+        config_ref,
+        rigour,
+        shared,
+        remote,
+    })?;
     context.terminal.show(&verification, |page| describe(page, &verification));
     Ok(if verification.verified { Exit::Done } else { Exit::Failed })
 }
@@ -71,12 +77,12 @@ pub fn share(context: &Context, args: &ShareArgs) -> Result<Exit> {
 
 pub fn describe(page: &mut Page, verification: &Verification) {
     let (tone, word) = match verification.status {
-        Standing::Passed => (Tone::Good, "Verified"),
-        Standing::Overridden => (Tone::Warning, "Overridden"),
-        Standing::Stale => (Tone::Bad, "Not verified, stale"),
-        Standing::Partial => (Tone::Bad, "Not verified, partial"),
-        Standing::Failed => (Tone::Bad, "Not verified, failed"),
-        Standing::Missing => (Tone::Bad, "Not verified, missing"),
+        VerifyStatus::Passed => (Tone::Good, "Verified"),
+        VerifyStatus::Overridden => (Tone::Warning, "Overridden"),
+        VerifyStatus::Stale => (Tone::Bad, "Not verified, stale"),
+        VerifyStatus::Partial => (Tone::Bad, "Not verified, partial"),
+        VerifyStatus::Failed => (Tone::Bad, "Not verified, failed"),
+        VerifyStatus::Missing => (Tone::Bad, "Not verified, missing"),
     };
     page.prose(0, tone, &format!("{word}: {}.", verification.message));
     let signer = verification.signer.iter().map(|it| format!("Shared by {it}"));

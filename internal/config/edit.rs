@@ -9,7 +9,7 @@ use super::layers::{Layers, RepositoryFiles};
 use super::listing::Entry;
 use super::parse::parse;
 use super::settings::Layer;
-use crate::shared::{Error, Result, Role, Stage, text};
+use crate::base::{Error, Result, Role, Stage, text};
 
 /// A known key with a valid value, for the machine's file or a repository's.
 #[derive(Debug)]

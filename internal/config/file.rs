@@ -11,7 +11,7 @@ use super::values::{
     Approvals, Between, Budget, ByRole, ClassOrNone, CommandLine, Commands, List, Loose,
     VariableName,
 };
-use crate::shared::{Carry, Class, Lineage, Role, Route, RunnerKind, Severity, limits};
+use crate::base::{Carry, Class, Lineage, Role, Route, RunnerKind, Severity, limits};
 
 /// Every seat of the largest round.
 const MOST_AT_ONCE: u32 = limits::ROLES as u32 * limits::REVIEWERS_PER_ROLE;

@@ -9,7 +9,7 @@ use super::file::{ReviewTable, SettingsFile};
 use super::settings::{Layer, Pace, ReviewSet, Sourced, Timeout};
 use super::stack::{Source, Stack};
 use super::values::{ByRole, List, Loose};
-use crate::shared::{Class, Error, Result, Role, Severity, Stage};
+use crate::base::{Class, Error, Result, Role, Severity, Stage};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Flags {

@@ -1,6 +1,6 @@
 //! The names of the settings, and which of them only a machine may set.
 
-use crate::shared::did_you_mean;
+use crate::base::did_you_mean;
 
 /// Every key, in the order that listings use. A part in capitals is a name of the user's choice.
 pub(super) const KEYS: &[&str] = &[

@@ -11,7 +11,7 @@ use super::flags::Flags;
 use super::parse::{Parsed, parse};
 use super::settings::Layer;
 use super::stack::{Source, Stack};
-use crate::shared::{Error, Result, Stage, limits, text};
+use crate::base::{Error, Result, Stage, limits, text};
 
 /// A repository's settings, from its root.
 pub const REPOSITORY_FILE: &str = ".abcd/config.toml";

@@ -8,7 +8,7 @@ use toml::{Table, Value};
 use super::keys;
 use super::layers::Layers;
 use super::settings::{Sourced, class_rank};
-use crate::shared::{Class, Route};
+use crate::base::{Class, Route};
 
 /// The keys that take one value or a table by role.
 const BY_ROLE: [&str; 3] = ["reviewers", "require", "cross_lineage"];

@@ -10,6 +10,7 @@ mod listing;
 mod parse;
 mod path_rules;
 mod patterns;
+pub mod repository;
 mod resolve;
 mod roles;
 mod settings;

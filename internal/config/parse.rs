@@ -9,7 +9,7 @@ use toml::de::{DeTable, DeValue, Deserializer};
 use super::file::SettingsFile;
 use super::keys;
 use super::settings::Layer;
-use crate::shared::{Error, Result, Stage, limits, text};
+use crate::base::{Error, Result, Stage, limits, text};
 
 pub(super) struct Parsed {
     pub file: SettingsFile,

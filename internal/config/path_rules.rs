@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::patterns::matcher;
 use super::settings::{ReviewSet, Sourced};
 use super::values::{List, Loose};
-use crate::shared::{Class, Result, Role, text};
+use crate::base::{Class, Result, Role, text};
 
 /// What applies when a changed file matches.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

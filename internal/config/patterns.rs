@@ -1,7 +1,7 @@
 //! Lists of files in the settings: patterns that match as those of `.gitignore` do.
 
 use super::settings::{ReviewSet, Sourced};
-use crate::shared::{Error, Patterns, Result, Screen, Stage, text};
+use crate::base::{Error, FileFilter, Patterns, Result, Stage, text};
 
 impl ReviewSet {
     pub fn tests(&self) -> Result<Patterns> {
@@ -9,8 +9,8 @@ impl ReviewSet {
     }
 
     /// The files whose diff reviewers are not shown.
-    pub fn screen(&self) -> Result<Screen> {
-        Ok(Screen {
+    pub fn screen(&self) -> Result<FileFilter> {
+        Ok(FileFilter {
             excluded: matcher("review.exclude", &self.exclude)?,
             not_secret: matcher("review.not_secret", &self.not_secret)?,
         })

@@ -9,7 +9,7 @@ use super::file::{ProviderTable, SettingsFile};
 use super::layers::Layers;
 use super::settings::{Layer, Machine, Pace, PerRole, Provider, ReviewSet, Settings, Sourced};
 use super::values::ByRole;
-use crate::shared::{Error, Result, Role, RunnerKind, Stage, text};
+use crate::base::{Error, Result, Role, RunnerKind, Stage, text};
 
 #[derive(Clone, Debug)]
 pub struct Resolved {

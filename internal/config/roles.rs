@@ -8,7 +8,7 @@ use super::parse::check_size;
 use super::settings::{Layer, Sourced};
 use super::stack::Source;
 use super::values::List;
-use crate::shared::{Error, Result, Role, Stage, did_you_mean, limits};
+use crate::base::{Error, Result, Role, Stage, did_you_mean, limits};
 
 const DIRECTORY: &str = ".abcd/roles";
 

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::path_rules::PathRule;
-use crate::shared::{
+use crate::base::{
     Carry, Class, Error, Lineage, Role, Route, RunnerKind, Severity, Stage, did_you_mean,
 };
 

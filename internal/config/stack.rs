@@ -6,7 +6,7 @@ use super::file::SettingsFile;
 use super::path_rules::{PathRule, PathTable};
 use super::settings::{Layer, Sourced, Timeout};
 use super::values::ByRole;
-use crate::shared::{Class, Role, Route, Severity};
+use crate::base::{Class, Role, Route, Severity};
 
 /// A file or a flag, and what it sets.
 pub(super) type Source = Sourced<SettingsFile>;

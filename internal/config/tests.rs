@@ -3,7 +3,7 @@
 use super::bundled::classes_for;
 use super::layers::MachineFiles;
 use super::*;
-use crate::shared::{Error, Result, Role, Stage};
+use crate::base::{Error, Result, Role, Stage};
 
 const MACHINE: &str = "/home/u/config.toml";
 

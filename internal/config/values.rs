@@ -10,7 +10,7 @@ use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use toml::Value;
 
-use crate::shared::{Class, Role, text};
+use crate::base::{Class, Role, text};
 
 /// Gives a type that is `TryFrom<Value>` its `Deserialize`, and the schema of what it accepts.
 macro_rules! setting {

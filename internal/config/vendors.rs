@@ -1,7 +1,7 @@
 //! The model that stands for a family when no class of the machine belongs to it.
 
 use super::bundled::BY_PROGRAM;
-use crate::shared::Route;
+use crate::base::Route;
 
 /// Enough families for a research panel: four authors, three mergers and an arbiter.
 const ON_OPENROUTER: [&str; 8] = [

@@ -6,9 +6,9 @@ use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::base::{CommitId, Error, Result, Stage};
 use crate::git::Repo;
-use crate::record::{ForgeKind, PullRef};
-use crate::shared::{CommitId, Error, Result, Stage};
+use crate::run::{ForgeKind, PullRef};
 
 /// As much of a pull request's address as one source knows.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -10,9 +10,8 @@ use reqwest::{Client, Method, Url};
 use serde_json::Value;
 
 use super::{Note, User};
-use crate::calls::Reporter;
-use crate::record::{ForgeKind, PullRef};
-use crate::shared::{Error, Result, Stage, net, secrets, text};
+use crate::base::{Error, Result, Stage, net, secrets, text};
+use crate::run::{ForgeKind, PullRef, Reporter};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// All the waits of one command together.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::api::{Api, words};
 use super::github::GitHub;
 use super::{Forge, Inline, Note, Pull, State, Thread, User};
-use crate::shared::{CommitId, Result};
+use crate::base::{CommitId, Result};
 
 pub(super) struct Gitea<'a>(GitHub<'a>);
 

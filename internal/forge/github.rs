@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::api::{Api, odd, words};
 use super::{Forge, Inline, Note, Pull, STATUS, State, Thread, User};
-use crate::shared::{CommitId, Result};
+use crate::base::{CommitId, Result};
 
 const THREADS: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewThreads(first: 100, after: $after) {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::api::{Api, odd, words};
 use super::{Forge, Inline, Note, Pull, STATUS, State, Thread, User};
-use crate::shared::{CommitId, Result};
+use crate::base::{CommitId, Result};
 
 /// The least access level that can push.
 const DEVELOPER: u64 = 30;

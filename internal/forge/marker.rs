@@ -5,8 +5,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Note, Thread};
-use crate::record::Complaint;
-use crate::shared::text;
+use crate::base::text;
+use crate::run::Complaint;
 
 pub(super) const SUMMARY: &str = "<!-- implement:summary -->";
 const FINDING: &str = "<!-- implement:finding:1 ";

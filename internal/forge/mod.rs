@@ -19,8 +19,8 @@ pub use plan::Action;
 pub use publishing::{Published, publish};
 pub use reviewing::prepare;
 
+use crate::base::{CommitId, Location, Result};
 use crate::git::Before;
-use crate::shared::{CommitId, Location, Result};
 
 /// The name of the commit status.
 const STATUS: &str = "implement";
@@ -103,8 +103,10 @@ trait Forge {
 /// Evaluates `$work` with `$forge` as the forge that `$api` leads to.
 macro_rules! with_forge {
     ($api:expr, |$forge:ident| $work:expr) => {{
-        use crate::forge::{gitea::Gitea, github::GitHub, gitlab::GitLab};
-        use crate::record::ForgeKind;
+        use crate::forge::gitea::Gitea;
+        use crate::forge::github::GitHub;
+        use crate::forge::gitlab::GitLab;
+        use crate::run::ForgeKind;
         match $api.pull.forge {
             ForgeKind::GitHub => {
                 let $forge = &GitHub::new($api);

@@ -7,12 +7,12 @@ use serde::Serialize;
 
 use super::marker::{self, Posted};
 use super::{Inline, Note, State, replies};
+use crate::agents::answers::is_same_complaint;
+use crate::base::{Location, text};
 use crate::git::Before;
-use crate::record::{Complaint, Coverage, Defect, FindingStatus, Round, Run, Status};
 use crate::report;
-use crate::review::is_same_complaint;
-use crate::shared::{Location, text};
-use crate::validate::{Code, Holding};
+use crate::review::{Code, Holding};
+use crate::run::{Complaint, Coverage, Defect, FindingStatus, Round, Run, Status};
 use crate::verdicts::Verification;
 
 /// More defects than this are only in the summary.

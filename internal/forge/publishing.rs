@@ -5,13 +5,12 @@ use serde::Serialize;
 use super::api::{Api, failure};
 use super::plan::{self, Action, Subject};
 use super::{Forge, Inline, Pull, State, Thread, marker, reviewing, with_forge};
-use crate::calls::Reporter;
+use crate::base::{CommitId, Error, Result, RunId, Stage};
 use crate::git::{Destination, Repo};
-use crate::record::{PullRef, Run, RunView};
 use crate::report;
-use crate::shared::{CommitId, Error, Result, RunId, Stage};
-use crate::validate::Code;
-use crate::verdicts::{History, Policy, Rigour, Standing, Verification};
+use crate::review::Code;
+use crate::run::{PullRef, Reporter, Run, RunView};
+use crate::verdicts::{History, Policy, Verification, VerifyOptions, VerifyStatus};
 
 #[derive(Serialize)]
 pub struct Published {
@@ -120,14 +119,14 @@ impl<F: Forge> Publisher<'_, F> {
             base = self.run.base.clone();
         }
         let policy = Policy::of(self.repo, &branch, Some(&target))?;
-        let rigour = Rigour { carry: true, no_checks: true, strict: false };
+        let rigour = VerifyOptions { carry: true, no_checks: true, strict: false };
         history.verify(self.repo, &pull.head, &base, &policy, rigour)
     }
 
     /// Why the commit may not have a success. A status belongs to a commit, so every open pull request with
     /// this head shows it, and it must hold for the target of each.
     async fn shortfall(&self, history: &History, own: &Verification) -> Result<Option<String>> {
-        if own.status != Standing::Passed {
+        if own.status != VerifyStatus::Passed {
             return Ok(Some(own.message.clone()));
         }
         for other in self.forge.open_pulls_at(&self.run.head).await? {
@@ -135,7 +134,7 @@ impl<F: Forge> Publisher<'_, F> {
                 continue;
             }
             let verification = self.verify(history, &other)?;
-            if verification.status != Standing::Passed {
+            if verification.status != VerifyStatus::Passed {
                 return Ok(Some(format!(
                     "pull request {} has the same head and goes into {}, where {}",
                     other.number, other.target, verification.message

@@ -4,9 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::marker::{self, Posted};
 use super::{Forge, Note};
-use crate::calls::Reporter;
-use crate::record::Ruling;
-use crate::shared::{Result, secrets, text};
+use crate::base::{Result, secrets, text};
+use crate::run::{Reporter, Ruling};
 
 /// What follows `/implement dismiss`, if a reply starts with that.
 pub(super) fn command(reply: &Note) -> Option<&str> {

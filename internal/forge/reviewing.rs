@@ -3,13 +3,12 @@
 use super::address::remote_of;
 use super::api::{Api, failure};
 use super::{Forge, Pull, marker, replies, with_forge};
-use crate::calls::Reporter;
+use crate::agents::prompts::Source;
+use crate::base::{Result, secrets};
 use crate::git::Repo;
-use crate::record::{PullRef, Ruling, Rulings};
-use crate::review::brief::Source;
-use crate::shared::{Result, secrets};
-use crate::store::Store;
-use crate::validate::{Options, Scope};
+use crate::review::{Options, Scope};
+use crate::run::store::Store;
+use crate::run::{PullRef, Reporter, Ruling, Rulings};
 
 /// Fetches the pull request and its target, and returns the target as a revision.
 pub(super) fn fetch(repo: &Repo, api: &Api, pull: &Pull) -> Result<String> {

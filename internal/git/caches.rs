@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::changes::{Differences, bytes};
 use super::checkout::{Checkout, remove, write};
 use super::program::{fields, os_string};
-use crate::shared::{CommitId, Result};
+use crate::base::{CommitId, Result};
 
 /// More written files than this in a package manager's directory are an installation, not edits.
 const MOST_EDITS: usize = 100;

@@ -11,7 +11,7 @@ use super::checkout::strays::{self, Strays};
 use super::checkout::{Checkout, remove, unwritable};
 use super::program::{fields, os_string};
 use super::snapshot::copy_with_time;
-use crate::shared::{CommitId, Result, Screen, secrets, text};
+use crate::base::{CommitId, FileFilter, Result, secrets, text};
 
 /// How the working tree differs from what we last left there.
 #[derive(Clone, Default)]
@@ -304,7 +304,7 @@ impl Checkout {
     }
 
     /// What has been changed in the commit's own files, as a patch.
-    pub fn diff_of(&self, found: &Differences, screen: &Screen) -> Result<String> {
+    pub fn diff_of(&self, found: &Differences, screen: &FileFilter) -> Result<String> {
         let shown = found.tracked().into_iter().filter(|path| !screen.withholds(path)).take(100);
         let shown: Vec<String> = shown.collect();
         if shown.is_empty() {

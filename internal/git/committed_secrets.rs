@@ -8,8 +8,8 @@ use git2::Oid;
 
 use super::objects::Objects;
 use super::program::{fields, object_id};
-use crate::shared::secrets::Variable;
-use crate::shared::{CommitId, Result, Screen, SecretKey, secrets, text};
+use crate::base::secrets::Variable;
+use crate::base::{CommitId, FileFilter, Result, SecretKey, secrets, text};
 
 /// A secret, and the commit that brought it in.
 #[derive(Clone)]
@@ -79,7 +79,7 @@ struct Written {
 /// What counts as a secret.
 pub struct SecretSearch<'a> {
     /// Which files are named like secrets.
-    pub screen: &'a Screen,
+    pub screen: &'a FileFilter,
     pub variables: &'a [Variable],
     /// What reviews have objected to.
     pub on_record: &'a HashSet<SecretKey>,
@@ -116,7 +116,7 @@ pub fn secret_warnings(
     objects: &Objects,
     base: &CommitId,
     head: &CommitId,
-    screen: &Screen,
+    screen: &FileFilter,
 ) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
     for commit in commits(objects, base, head)? {
@@ -254,7 +254,7 @@ fn is_harmless(
     base: &CommitId,
     commit: &Commit,
     file: &Written,
-    screen: &Screen,
+    screen: &FileFilter,
 ) -> Result<bool> {
     if let Ok(blob) = objects.blob(file.blob, &file.path)
         && blob.content().starts_with(b"\0GITCRYPT\0")

@@ -7,7 +7,7 @@ use super::landing::is_fix_branch;
 use super::program::Git;
 use super::refs::{Ref, Wanted};
 use super::repo::Repo;
-use crate::shared::{CommitId, Error, Result, Stage, text};
+use crate::base::{CommitId, Error, Result, Stage, text};
 
 const USUAL_NAMES: [&str; 2] = ["main", "master"];
 

@@ -8,9 +8,9 @@ use super::fingerprint::{Differing, State};
 use super::hunks::{Context, as_utf8, hunks_within, is_binary};
 use super::objects::{Objects, SYMLINK};
 use super::program::fields;
-use crate::shared::limits::{DIFF_BYTES, MIB, RENAMES};
-use crate::shared::{
-    CommitId, Content, Error, ErrorKind, FileChange, Lack, Result, Screen, secrets, text,
+use crate::base::limits::{DIFF_BYTES, MIB, RENAMES};
+use crate::base::{
+    CommitId, Content, Error, ErrorKind, FileChange, FileFilter, Lack, Result, secrets, text,
 };
 
 const EXECUTABLE: i32 = 0o100_755;
@@ -128,7 +128,7 @@ impl Objects {
         &self,
         base: &CommitId,
         head: &CommitId,
-        screen: &Screen,
+        screen: &FileFilter,
         context: Context,
     ) -> Result<Vec<FileChange>> {
         self.learn_secrets(head, screen);
@@ -158,7 +158,7 @@ impl Objects {
         earlier: &Earlier,
         base: &CommitId,
         head: &CommitId,
-        screen: &Screen,
+        screen: &FileFilter,
         context: Context,
     ) -> Result<Vec<FileChange>> {
         let moved = self.differing(earlier.base, base)?;
@@ -174,7 +174,7 @@ impl Objects {
     fn describe(
         &self,
         deltas: &[Delta],
-        screen: &Screen,
+        screen: &FileFilter,
         context: Context,
     ) -> Result<Vec<FileChange>> {
         for old in deltas.iter().map(|it| &it.old).filter(|it| screen.withholds(&it.path)) {
@@ -198,7 +198,7 @@ impl Objects {
     fn change(
         &self,
         delta: &Delta,
-        screen: &Screen,
+        screen: &FileFilter,
         context: Context,
         room: &mut usize,
     ) -> Result<FileChange> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use git2::{ObjectType, Oid};
 
 use super::objects::Objects;
-use crate::shared::{ChangeId, CommitId, Fingerprint, Result};
+use crate::base::{ChangeId, CommitId, Fingerprint, Result};
 
 /// A file's mode and content; `None` where there is no such file.
 pub(super) type State = Option<(i32, Oid)>;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::diff::Delta;
 use super::hunks::patch;
 use super::objects::{Objects, unreadable};
-use crate::shared::{CommitId, Location, Result};
+use crate::base::{CommitId, Location, Result};
 
 impl Objects {
     /// Where each of `places` in `from` stands in `to`, through renames and edits. A line that was

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::program::{fields, object_id};
 use super::repo::Repo;
-use crate::shared::{CommitId, Error, Result, Stage, text};
+use crate::base::{CommitId, Error, Result, Stage, text};
 
 /// A brief lists this many commit messages, the newest ones.
 const MOST_MESSAGES: usize = 100;

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use git2::{DiffOptions, Patch};
 
 use super::objects::unreadable;
-use crate::shared::{Result, text};
+use crate::base::{Result, text};
 
 /// How much unchanged code surrounds each hunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::program::{Git, complaint, os_string};
 use super::repo::{Head, Repo};
-use crate::shared::{CommitId, Result, RunId};
+use crate::base::{CommitId, Result, RunId};
 
 /// Whether a whole ref name is that of a branch which holds a run's fixes.
 pub(super) fn is_fix_branch(reference: &str) -> bool {

@@ -9,7 +9,7 @@ use super::changes::{Differences, bytes};
 use super::checkout::filters::{self, Attributes, Conversion};
 use super::checkout::{Checkout, make_dirs, remove, unwritable, write};
 use super::program::fields;
-use crate::shared::{CommitId, Result, is_named_like_a_secret, secrets};
+use crate::base::{CommitId, Result, is_named_like_a_secret, secrets};
 
 pub struct Leftovers {
     /// The edited and new files, for `git apply`.

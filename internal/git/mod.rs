@@ -36,7 +36,7 @@ pub use diff::Earlier;
 pub use hunks::Context;
 pub use objects::{Files, Objects, path_from};
 pub use own_files::OwnFiles;
-pub use parcels::{PARCEL_BYTES, Parcel};
+pub use parcels::{PARCEL_BYTES, SignedVerdicts};
 pub use program::{Git, side_by_side};
 pub use pulls::Before;
 pub use repo::{Head, Repo};

@@ -9,8 +9,8 @@ use git2::{Blob, Config, ErrorCode, Index, ObjectFormat, ObjectType, Odb, Oid, R
 
 use super::program::{fields, object_id};
 use super::repo::Repo;
-use crate::shared::limits::{FILE_BYTES, MIB};
-use crate::shared::{CommitId, Error, Result, Stage, TreeId};
+use crate::base::limits::{FILE_BYTES, MIB};
+use crate::base::{CommitId, Error, Result, Stage, TreeId};
 
 pub struct Objects {
     pub(super) repo: Repo,

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::objects::Objects;
 use super::repo::Repo;
-use crate::shared::limits::SETTINGS_BYTES;
-use crate::shared::{CommitId, Error, Result, Stage, text};
+use crate::base::limits::SETTINGS_BYTES;
+use crate::base::{CommitId, Error, Result, Stage, text};
 
 pub struct OwnFiles<'a> {
     repo: &'a Repo,

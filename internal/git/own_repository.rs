@@ -16,7 +16,7 @@ use super::checkout::{Checkout, PLAIN, make_dirs, remove, unwritable, write};
 use super::program::{Git, fields, named_hooks, os_string};
 use super::refs::{Ref, Wanted};
 use super::snapshot::copy_with_time;
-use crate::shared::{CommitId, Result};
+use crate::base::{CommitId, Result};
 
 /// Hooks are repository code, which we never run. The reflog shows us what an agent has committed.
 const SETTINGS: [&str; 6] = [

@@ -2,8 +2,8 @@
 //! `refs/abcd/verdicts/`, named by its content, so that no two pushes compete.
 
 use super::repo::Repo;
-use crate::shared::limits::SETTINGS_BYTES;
-use crate::shared::{CommitId, Error, Result, Stage, did_you_mean};
+use crate::base::limits::SETTINGS_BYTES;
+use crate::base::{CommitId, Error, Result, Stage, did_you_mean};
 
 const REFS: &str = "refs/abcd/verdicts";
 const DATA: &str = "summary.json";
@@ -11,7 +11,7 @@ const SIGNATURE: &str = "summary.sig";
 /// Anyone who can push can send a parcel, so a larger file is not read.
 pub const PARCEL_BYTES: usize = 8 * SETTINGS_BYTES;
 
-pub struct Parcel {
+pub struct SignedVerdicts {
     pub data: Vec<u8>,
     pub signature: Option<Vec<u8>>,
 }
@@ -59,7 +59,7 @@ impl Repo {
     }
 
     /// Fetches the remote's parcels. A ref that holds none gives `None`.
-    pub fn fetch_parcels(&self, remote: &str) -> Result<Vec<Option<Parcel>>> {
+    pub fn fetch_parcels(&self, remote: &str) -> Result<Vec<Option<SignedVerdicts>>> {
         let mirror = format!("refs/abcd/remotes/{remote}/");
         let fetch = self.git().setting("fetch.pruneTags=false").args([
             "fetch",
@@ -76,7 +76,7 @@ impl Repo {
         let open = |id: &str| {
             let commit: CommitId = id.parse().ok()?;
             let file = |name| objects.small_file(&commit, name, PARCEL_BYTES);
-            Some(Parcel { data: file(DATA)?, signature: file(SIGNATURE) })
+            Some(SignedVerdicts { data: file(DATA)?, signature: file(SIGNATURE) })
         };
         Ok(listing.lines().map(open).collect())
     }

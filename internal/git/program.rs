@@ -10,8 +10,8 @@ use std::process::{Child, Command, Output, Stdio};
 use std::str::FromStr;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
+use crate::base::{CommitId, Error, Result, Stage, secrets, text};
 use crate::process;
-use crate::shared::{CommitId, Error, Result, Stage, secrets, text};
 
 /// Hooks are repository code, which we never run, and nothing may linger in the background.
 const ALWAYS: [&str; 4] =

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::hunks::{Context, patch};
 use super::objects::{Objects, unreadable};
 use super::repo::Repo;
-use crate::shared::{CommitId, Location, Result};
+use crate::base::{CommitId, Location, Result};
 
 /// A line that a diff shows, as it was before the change.
 #[derive(Clone, Debug, serde::Serialize)]

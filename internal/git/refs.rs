@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::program::Started;
 use super::repo::Repo;
-use crate::shared::Result;
+use crate::base::Result;
 
 #[derive(Debug)]
 pub(super) struct Ref {

@@ -8,7 +8,7 @@ use super::objects::Objects;
 use super::program::{Git, complaint, fields, object_id, os_string};
 use super::refs::EarlyListing;
 use super::wiring::Wiring;
-use crate::shared::{CommitId, Error, Result, Stage};
+use crate::base::{CommitId, Error, Result, Stage};
 
 #[derive(Clone, Debug)]
 pub struct Repo {

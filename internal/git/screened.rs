@@ -3,22 +3,27 @@
 use git2::{ObjectType, Oid};
 
 use super::objects::Objects;
-use crate::shared::limits::SETTINGS_BYTES;
-use crate::shared::{CommitId, Result, Screen, is_named_like_a_secret, secrets, text};
+use crate::base::limits::SETTINGS_BYTES;
+use crate::base::{CommitId, FileFilter, Result, is_named_like_a_secret, secrets, text};
 
 /// What is looked for below the top of the working tree, where listing every directory would be slow.
 const USUAL_FILES: [&str; 2] = [".env", ".env.local"];
 
 impl Objects {
     /// A file's text with its secrets masked; `None` if it is withheld or cannot be read.
-    pub fn shown(&self, commit: &CommitId, path: &str, screen: &Screen) -> Option<String> {
+    pub fn shown(&self, commit: &CommitId, path: &str, screen: &FileFilter) -> Option<String> {
         let bytes = self.file(commit, path).ok()?.filter(|_| !screen.withholds(path))?;
         self.learn_secrets(commit, screen);
         Some(secrets::mask(&text::decode(&bytes)))
     }
 
     /// A patch as git prints one, with its secrets masked and without the withheld files.
-    pub fn patch_text(&self, from: &CommitId, to: &CommitId, screen: &Screen) -> Result<String> {
+    pub fn patch_text(
+        &self,
+        from: &CommitId,
+        to: &CommitId,
+        screen: &FileFilter,
+    ) -> Result<String> {
         self.learn_secrets(to, screen);
         let withheld =
             self.changed_paths(from, to)?.into_iter().filter(|path| screen.withholds(path));
@@ -39,7 +44,7 @@ impl Objects {
 
     /// Learns the values in the withheld files of `commit`, and in those of the user's working
     /// tree. An agent or a check can open them, and may print what it finds.
-    pub fn learn_secrets(&self, commit: &CommitId, screen: &Screen) {
+    pub fn learn_secrets(&self, commit: &CommitId, screen: &FileFilter) {
         if self.searched.borrow().is_empty() {
             let entries = self.repo.root.read_dir().into_iter().flatten().flatten();
             for entry in entries.filter(|it| {
@@ -55,7 +60,7 @@ impl Objects {
         }
     }
 
-    fn search(&self, tree: Oid, dir: &str, screen: &Screen) {
+    fn search(&self, tree: Oid, dir: &str, screen: &FileFilter) {
         let is_new = self.searched.borrow_mut().insert(tree);
         let Some(Ok(tree)) = is_new.then(|| self.tree(tree)) else {
             return;

@@ -9,8 +9,8 @@ use tempfile::TempDir;
 
 use super::program::complaint;
 use super::repo::Repo;
+use crate::base::{Error, Result, Stage};
 use crate::process;
-use crate::shared::{Error, Result, Stage};
 
 /// Keeps a signature on a commit or a file from being passed off as one on a verdict.
 pub const NAMESPACE: &str = "abcd-verdict";

@@ -10,7 +10,7 @@ use super::checkout::filters::{self, Attributes, Drivers};
 use super::fingerprint::State;
 use super::program::{Git, fields, os_string};
 use super::repo::Repo;
-use crate::shared::{CommitId, Error, Result, Stage, is_named_like_a_secret, text};
+use crate::base::{CommitId, Error, Result, Stage, is_named_like_a_secret, text};
 
 pub struct Snapshot {
     /// The same files always give the same commit, so asking twice is recognised.

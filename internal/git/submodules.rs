@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::checkout::{Checkout, make_dirs, plain, remove};
 use super::program::{Git, fields, os_string};
-use crate::shared::{Error, Result, Stage};
+use crate::base::{Error, Result, Stage};
 
 struct Submodule {
     path: PathBuf,

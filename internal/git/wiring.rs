@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::program::{Git, fields, named_hooks};
-use crate::shared::Result;
+use crate::base::Result;
 
 #[derive(Clone, Debug)]
 pub struct Wiring(Vec<(String, String)>);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::shared::{Error, Location, Result, Stage, limits, text};
+use crate::base::{Error, Location, Result, Stage, limits, text};
 
 const STARTER: &str = include_str!("starter.jsonl");
 const SHAPE: &str = "each line is one JSON object with name, label (bad or good), claim (file, line, text) or \

@@ -4,12 +4,12 @@
 use std::path::{Component, Path};
 
 use super::plan::Exhibit;
+use crate::agents::prompts;
+use crate::base::limits::INPUT_BYTES;
+use crate::base::{Error, FileChange, FileFilter, Result, Stage, secrets, text};
 use crate::config::ReviewSet;
+use crate::config::repository;
 use crate::git::{Context, Repo};
-use crate::review::brief;
-use crate::settings;
-use crate::shared::limits::INPUT_BYTES;
-use crate::shared::{Error, FileChange, Result, Screen, Stage, secrets, text};
 
 fn refusal(message: String, hint: &str) -> Error {
     Error::refused(Stage::Pipeline, message, hint)
@@ -37,7 +37,7 @@ pub fn path_in_repository(typed: &str) -> Result<String> {
 }
 
 /// A file as the user has it now, committed or not.
-pub fn file(repo: &Repo, typed: &str, screen: &Screen) -> Result<Exhibit> {
+pub fn file(repo: &Repo, typed: &str, screen: &FileFilter) -> Result<Exhibit> {
     let path = path_in_repository(typed)?;
     if screen.withholds(&path) {
         let message = format!("`{typed}` is named like a secret, so no model is shown it");
@@ -60,7 +60,7 @@ pub fn file(repo: &Repo, typed: &str, screen: &Screen) -> Result<Exhibit> {
 }
 
 /// The text of a file as the user has it now, with its secrets masked.
-pub fn current_text(repo: &Repo, path: &str, screen: &Screen) -> Result<String> {
+pub fn current_text(repo: &Repo, path: &str, screen: &FileFilter) -> Result<String> {
     let commit = match repo.uncommitted_paths()?[..] {
         [] => repo.head()?.commit.clone(),
         _ => repo.snapshot_uncommitted()?.commit,
@@ -84,7 +84,7 @@ pub fn diff(repo: &Repo, base: &str, review: &ReviewSet) -> Result<Exhibit> {
     let (base, head) = (base.trim(), &repo.head()?.commit);
     let from = repo.merge_base(&repo.resolve(base, "diff:")?, head, base)?;
     let mut review = review.clone();
-    settings::hold_secrets_to(repo, &mut review, &from, head)?;
+    repository::hold_secrets_to(repo, &mut review, &from, head)?;
     let changes = (repo.objects()?).changes(&from, head, &review.screen()?, Context::Wide)?;
     let unread = changes.iter().filter(|file| file.hunks().is_none() || file.lack.is_some());
     let unread: Vec<String> = unread.map(|file| file.path.clone()).collect();
@@ -95,7 +95,7 @@ pub fn diff(repo: &Repo, base: &str, review: &ReviewSet) -> Result<Exhibit> {
     }
     Ok(Exhibit {
         name: format!("the diff from {base}"),
-        text: brief::diff_text(&changes),
+        text: prompts::diff_text(&changes),
         numbered: None,
         files: changes.into_iter().map(|file| file.path).collect(),
         unread,

@@ -7,11 +7,10 @@ use super::plan::Seat;
 use super::prose::Prose;
 use super::roster::is_person;
 use super::walk::{Document, Walk};
-use crate::calls::{Call, Event, Problem, Said, Slot, State};
-use crate::record::{Agent, Cause, Contribution, Phase, PipelineRun, Stop};
-use crate::runner::Access;
-use crate::runs::Halt;
-use crate::shared::Lineage;
+use crate::agents::runners::Access;
+use crate::agents::{Call, CallResult, ParseFailure, RawAnswer, State, StopReason};
+use crate::base::Lineage;
+use crate::run::{Agent, Cause, Contribution, Event, Phase, PipelineRun, Stop};
 
 /// One seat's work in a round.
 #[derive(Clone)]
@@ -60,11 +59,16 @@ pub struct Given<T> {
     family: Option<Lineage>,
 }
 
-pub type Read<'r, T> = &'r dyn Fn(Said) -> Result<T, Problem>;
+pub type Read<'r, T> = &'r dyn Fn(RawAnswer) -> Result<T, ParseFailure>;
 
 impl Walk<'_> {
     /// The call for `ask`, and its entry in the record.
-    fn call(&mut self, job: Job, ask: &Ask, retry: bool) -> Result<(Call, Contribution), Halt> {
+    fn call(
+        &mut self,
+        job: Job,
+        ask: &Ask,
+        retry: bool,
+    ) -> Result<(Call, Contribution), StopReason> {
         let (phase, agent) = (self.phase(), ask.seat.admit(&self.plan.machine)?);
         let code = phase.repository.as_ref().filter(|_| !is_person(&ask.seat.route));
         let brief = Brief::write(phase, job, ask, code, &agent)?;
@@ -125,10 +129,10 @@ impl Walk<'_> {
         asks: &[Ask],
         needed: usize,
         read: Read<'_, T>,
-    ) -> Result<Vec<Slot<T>>, Halt> {
+    ) -> Result<Vec<CallResult<T>>, StopReason> {
         let retry = self.retries(needed);
         let (calls, entries): (Vec<Call>, Vec<_>) =
-            asks.iter().map(|ask| self.call(job, ask, retry)).collect::<Result<_, Halt>>()?;
+            asks.iter().map(|ask| self.call(job, ask, retry)).collect::<Result<_, StopReason>>()?;
         let mut env = vec![
             ("IMPLEMENT_PHASE".into(), self.phase().id.clone()),
             ("IMPLEMENT_STEP".into(), job.name().into()),
@@ -143,7 +147,7 @@ impl Walk<'_> {
         let seats = seats_of(&mut self.held.run, position, job);
         let first = seats.len();
         seats.extend(entries);
-        let enter = |run: &mut PipelineRun, slots: &[Slot<T>]| {
+        let enter = |run: &mut PipelineRun, slots: &[CallResult<T>]| {
             let seats = seats_of(run, position, job).iter_mut().skip(first);
             seats.zip(slots).for_each(|(seat, slot)| update(seat, slot));
         };
@@ -157,7 +161,7 @@ impl Walk<'_> {
                 self.held.reporter.emit(Event::RoundOpened { phase, round });
             }
         }
-        let mut on_answers = |slots: &[Slot<T>], spent| {
+        let mut on_answers = |slots: &[CallResult<T>], spent| {
             enter(&mut self.held.run, slots);
             self.held.run.spent = spent;
             self.held.save()
@@ -178,15 +182,15 @@ impl Walk<'_> {
         {
             self.void_if_changed(code)?;
         }
-        Halt::unless_settled(&outcome)?;
+        StopReason::unless_settled(&outcome)?;
         Ok(outcome.slots)
     }
 
     /// Stops the run, since these seats have failed and it cannot do without them.
-    pub fn missing<'s>(&self, job: Job, failed: impl Iterator<Item = &'s Agent>) -> Halt {
+    pub fn missing<'s>(&self, job: Job, failed: impl Iterator<Item = &'s Agent>) -> StopReason {
         let who = Vec::from_iter(failed.map(Agent::label)).join(" or ");
         let what = if job == Job::Vote { "verdict" } else { "answer" };
-        Halt::Unfinished(Stop::new(
+        StopReason::Unfinished(Stop::new(
             Cause::NoVerdict,
             format!("phase {} has no {what} from {who}", self.phase().id),
         ))
@@ -200,7 +204,7 @@ impl Walk<'_> {
         asks: &[Ask],
         needed: usize,
         read: Read<'_, T>,
-    ) -> Result<Vec<Option<Given<T>>>, Halt> {
+    ) -> Result<Vec<Option<Given<T>>>, StopReason> {
         let mut given = Vec::from_iter(asks.iter().map(|_| None));
         let (mut places, mut due) = (Vec::from_iter(0..asks.len()), asks.to_vec());
         let (mut failed, mut dropped) = (Vec::new(), Vec::new());
@@ -211,7 +215,7 @@ impl Walk<'_> {
         );
         while !due.is_empty() {
             let (slots, mut lost) = (self.ask(job, &due, needed, read).await?, Vec::new());
-            for ((place, ask), Slot { state, agent }) in
+            for ((place, ask), CallResult { state, agent }) in
                 places.drain(..).zip(due.drain(..)).zip(slots)
             {
                 if let State::Answered { value, .. } = state {
@@ -257,9 +261,9 @@ impl Walk<'_> {
         job: Job,
         asks: &[Ask],
         needed: usize,
-    ) -> Result<Vec<Option<Document>>, Halt> {
+    ) -> Result<Vec<Option<Document>>, StopReason> {
         let taken = Vec::from_iter(self.answered_before().map(|seat| seat.return_path.clone()));
-        let read = |Said { call, text, .. }: Said| {
+        let read = |RawAnswer { call, text, .. }: RawAnswer| {
             Prose::read(text, call.agent.runner(), taken.contains(&call.answer_path()))
         };
         let given = self.fill(job, asks, needed, &read).await?;
@@ -275,9 +279,9 @@ impl Walk<'_> {
     }
 
     /// Has one seat write one text.
-    pub async fn document(&mut self, job: Job, ask: Ask) -> Result<Document, Halt> {
+    pub async fn document(&mut self, job: Job, ask: Ask) -> Result<Document, StopReason> {
         let written = self.documents(job, &[ask], 1).await?.pop().flatten();
-        written.ok_or(Halt::Awaiting(Vec::new()))
+        written.ok_or(StopReason::Awaiting(Vec::new()))
     }
 
     /// The seats of this phase whose answers the record has, and the ledger has not set aside. They are not
@@ -298,7 +302,7 @@ fn seats_of(run: &mut PipelineRun, position: usize, job: Job) -> &mut Vec<Contri
     if job.is_review() { &mut rounds[last].reviewers } else { &mut rounds[last].doers }
 }
 
-fn update<T: Entry>(seat: &mut Contribution, slot: &Slot<T>) {
+fn update<T: Entry>(seat: &mut Contribution, slot: &CallResult<T>) {
     seat.agent = slot.agent.clone();
     if let State::Answered { value, .. } = &slot.state {
         seat.answered = true;

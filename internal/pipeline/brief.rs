@@ -7,9 +7,9 @@ use super::ask::Ask;
 use super::code::Code;
 use super::plan::Phase;
 use super::prose::wants_marks;
-use crate::review::brief::render;
-use crate::runner::Admitted;
-use crate::shared::{Error, Result, Role, Stage, text};
+use crate::agents::prompts::render;
+use crate::agents::runners::Admitted;
+use crate::base::{Error, Result, Role, Stage, text};
 
 /// What our own words add to a brief, about.
 pub const FRAME: usize = 3200;

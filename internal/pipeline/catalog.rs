@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::source::{DIRECTORY, Source};
+use crate::base::limits::SETTINGS_BYTES;
+use crate::base::{Error, Result, Stage, did_you_mean, text};
 use crate::git::{OwnFiles, Repo};
-use crate::shared::limits::SETTINGS_BYTES;
-use crate::shared::{Error, Result, Stage, did_you_mean, text};
 
 pub struct Catalog<'a> {
     repo: &'a Repo,

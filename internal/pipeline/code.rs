@@ -7,14 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::brief::{Job, Named};
 use super::walk::Walk;
-use crate::calls::Reporter;
+use crate::agents::StopReason;
+use crate::agents::runners::Access;
+use crate::base::limits::INPUT_BYTES;
+use crate::base::{CommitId, FileFilter, Patterns, Result, RunId, text};
 use crate::git::Repo;
-use crate::record::Cause;
-use crate::runner::Access;
-use crate::runs::{Halt, Kept, Label, Workspace};
-use crate::shared::limits::INPUT_BYTES;
-use crate::shared::{CommitId, Patterns, Result, RunId, Screen, text};
-use crate::store::Home;
+use crate::run::store::Home;
+use crate::run::{Cause, CheckoutOwner, Reporter, SavedEdits, Workspace};
 
 /// The repository, as it was when the run began.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,7 +32,7 @@ impl Code {
     pub fn named_in<'t>(
         texts: impl Iterator<Item = &'t String>,
         repo: &Repo,
-        screen: &Screen,
+        screen: &FileFilter,
         not_secret: &[String],
     ) -> Result<Option<Self>> {
         let Some(head) = repo.find("HEAD")? else {
@@ -76,9 +75,12 @@ impl Code {
     }
 
     /// Says which files the checkout leaves out. A list that cannot be read lets no secret through.
-    fn screen(&self) -> Screen {
+    fn screen(&self) -> FileFilter {
         let patterns = self.not_secret.iter().map(String::as_str);
-        Screen { not_secret: Patterns::new(patterns).unwrap_or_default(), ..Screen::default() }
+        FileFilter {
+            not_secret: Patterns::new(patterns).unwrap_or_default(),
+            ..FileFilter::default()
+        }
     }
 }
 
@@ -92,8 +94,8 @@ impl Walk<'_> {
         Ok(Access::Read(workspace(self.repo, &self.held.dir.id)?.path()))
     }
 
-    fn label(&mut self, job: Job) -> Label {
-        Label { run: self.held.dir.id.clone(), work: self.round_dir().join(job.name()) }
+    fn label(&mut self, job: Job) -> CheckoutOwner {
+        CheckoutOwner { run: self.held.dir.id.clone(), work: self.round_dir().join(job.name()) }
     }
 
     /// Gives the checkout the files of `code`, unless `job` has begun in it. Returns their variables.
@@ -101,7 +103,7 @@ impl Walk<'_> {
         let label = self.label(job);
         let mut workspace = workspace(self.repo, &label.run)?;
         workspace.checkout = workspace.checkout.screened_by(code.screen());
-        let mut kept = Kept::default();
+        let mut kept = SavedEdits::default();
         if workspace.is_set_up_for(&label)? {
             return workspace.checkout.agent_env();
         }
@@ -111,7 +113,7 @@ impl Walk<'_> {
     }
 
     /// If a seat has changed the checkout, the round's approvals may be of other code. They are set aside.
-    pub fn void_if_changed(&mut self, code: &Code) -> Result<(), Halt> {
+    pub fn void_if_changed(&mut self, code: &Code) -> Result<(), StopReason> {
         let label = self.label(Job::Vote);
         let changes = workspace(self.repo, &label.run)?.changes(&label, &code.head)?;
         let message = format!(
@@ -131,13 +133,13 @@ impl Walk<'_> {
         keys.iter().try_for_each(|key| self.desk.void(key))?;
         keys.is_empty()
             .then_some(())
-            .ok_or_else(|| Halt::unfinished(Cause::CheckoutChanged, message))
+            .ok_or_else(|| StopReason::unfinished(Cause::CheckoutChanged, message))
     }
 }
 
 /// Removes the run's checkout, keeping whatever a seat has written there.
 pub fn close_checkout(repo: &Repo, run: &RunId, reporter: &Reporter) -> Result<()> {
-    let (workspace, mut kept) = (workspace(repo, run)?, Kept::default());
+    let (workspace, mut kept) = (workspace(repo, run)?, SavedEdits::default());
     if !workspace.checkout.exists() {
         return Ok(());
     }

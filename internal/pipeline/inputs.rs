@@ -8,8 +8,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::shared::limits::{INPUT_BYTES, MIB};
-use crate::shared::{Error, Result, Stage, secrets, text};
+use crate::base::limits::{INPUT_BYTES, MIB};
+use crate::base::{Error, Result, Stage, secrets, text};
 
 pub type Values = BTreeMap<String, String>;
 

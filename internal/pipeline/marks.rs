@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::shared::text;
+use crate::base::text;
 
 pub const MARK: &str = "NEEDS HUMAN REVIEW";
 
@@ -156,8 +156,8 @@ fn is_mark(before: &str, words: &str, after: &str, is_heading: bool) -> bool {
 #[cfg(test)]
 mod tests {
     use super::marked_sections;
+    use crate::agents::prompts::as_data;
     use crate::pipeline::brief::Job;
-    use crate::review::brief::as_data;
 
     #[test]
     fn a_mark_counts_in_any_markup() {

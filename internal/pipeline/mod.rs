@@ -36,4 +36,4 @@ pub use start::{
 };
 
 /// A pipeline run, under its lock.
-type Held = crate::runs::Held<crate::record::PipelineRun>;
+type LockedRun = crate::run::LockedRun<crate::run::PipelineRun>;

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Held;
-use crate::calls::Reporter;
-use crate::shared::{Error, Result, Stage};
-use crate::store;
+use super::LockedRun;
+use crate::base::{Error, Result, Stage};
+use crate::run::Reporter;
+use crate::run::store;
 
 /// Where a run's text goes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,7 +44,7 @@ impl Output {
 
 /// Writes the run's text, if it has one to hand over. A file that was edited after the run began is
 /// left alone. An older one is replaced, and a copy of it is kept with the run.
-pub fn deliver(held: &Held, reporter: &Reporter) -> Result<()> {
+pub fn deliver(held: &LockedRun, reporter: &Reporter) -> Result<()> {
     let Some((path, text)) = held.run.output.as_deref().zip(held.run.deliverable()) else {
         return Ok(());
     };
@@ -73,7 +73,7 @@ pub fn deliver(held: &Held, reporter: &Reporter) -> Result<()> {
     Ok(())
 }
 
-fn edited_since(held: &Held, path: &Path) -> Error {
+fn edited_since(held: &LockedRun, path: &Path) -> Error {
     let id = &held.dir.id;
     let message =
         format!("{} has been edited since run {id} began, so it is left as it is", path.display());

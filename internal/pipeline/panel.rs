@@ -5,10 +5,9 @@ use super::brief::{Job, Named};
 use super::plan::{MERGES, Seat};
 use super::walk::{Document, Product, Walk};
 use super::{marks, score};
-use crate::calls::Said;
-use crate::record::Cause;
-use crate::runs::Halt;
-use crate::shared::text;
+use crate::agents::{RawAnswer, StopReason};
+use crate::base::text;
+use crate::run::Cause;
 
 /// A panel goes on without a seat that fails, as long as this many have answered.
 const QUORUM: usize = 2;
@@ -69,7 +68,7 @@ impl Walk<'_> {
         seats
     }
 
-    pub async fn refine(&mut self, seats: &[Seat]) -> Result<Product, Halt> {
+    pub async fn refine(&mut self, seats: &[Seat]) -> Result<Product, StopReason> {
         let steps = [
             (Job::Improve, "improved question"),
             (Job::Challenge, "critique and merged question"),
@@ -88,7 +87,7 @@ impl Walk<'_> {
         Ok(product)
     }
 
-    pub async fn fan_out(&mut self, seats: &[Seat]) -> Result<Product, Halt> {
+    pub async fn fan_out(&mut self, seats: &[Seat]) -> Result<Product, StopReason> {
         self.open_round(Some(Job::Answer));
         let question = self.background(None);
         let ask =
@@ -98,7 +97,7 @@ impl Walk<'_> {
         Ok(several(answers.into_iter().flatten().collect(), self.posed(question)))
     }
 
-    pub async fn cross_review(&mut self, scorers: &[Seat]) -> Result<Product, Halt> {
+    pub async fn cross_review(&mut self, scorers: &[Seat]) -> Result<Product, StopReason> {
         let (question, answers) = self.papers();
         let critiques = self.critique(&question, &answers).await?;
         let revised = self.revise(&question, &answers, &critiques).await?;
@@ -120,7 +119,7 @@ impl Walk<'_> {
             }
         }
         // Scores decide nothing, so none is waited for.
-        self.fill(Job::Score, &asks, 0, &|said: Said| Ok(score::read(said.text)?)).await?;
+        self.fill(Job::Score, &asks, 0, &|said: RawAnswer| Ok(score::read(said.text)?)).await?;
         Ok(several(revised, question))
     }
 
@@ -129,7 +128,7 @@ impl Walk<'_> {
         &mut self,
         question: &[Named],
         answers: &[Document],
-    ) -> Result<Vec<Option<Document>>, Halt> {
+    ) -> Result<Vec<Option<Document>>, StopReason> {
         self.open_round(Some(Job::Critique));
         let ask = |(position, own): (usize, &Document)| {
             let theirs = &answers[partner(position, answers.len())];
@@ -153,7 +152,7 @@ impl Walk<'_> {
         question: &[Named],
         answers: &[Document],
         critiques: &[Option<Document>],
-    ) -> Result<Vec<Document>, Halt> {
+    ) -> Result<Vec<Document>, StopReason> {
         self.open_round(Some(Job::Revise));
         let ask = |(position, own): (usize, &Document)| {
             // An author that failed to write its critique has been dropped.
@@ -204,7 +203,7 @@ impl Walk<'_> {
     }
 
     /// Models favour what they read first, so each merge starts one document further on.
-    pub async fn merge(&mut self, seats: &[Seat]) -> Result<Product, Halt> {
+    pub async fn merge(&mut self, seats: &[Seat]) -> Result<Product, StopReason> {
         self.open_round(Some(Job::Merge));
         let (question, documents) = self.papers();
         if documents.len() < MERGES {
@@ -226,7 +225,7 @@ impl Walk<'_> {
         Ok(several(merges.into_iter().flatten().collect(), question))
     }
 
-    pub async fn arbitrate(&mut self, seats: &[Seat]) -> Result<Product, Halt> {
+    pub async fn arbitrate(&mut self, seats: &[Seat]) -> Result<Product, StopReason> {
         self.open_round(Some(Job::Arbitrate));
         let (question, documents) = self.papers();
         let texts =

@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::code::Code;
 use super::inputs::Values;
+use crate::agents::Gate;
+use crate::agents::runners::{Admitted, Wanted, admit};
+use crate::base::{Class, CommitId, Lineage, Result, Route, Severity, text};
 use crate::config::Machine;
-use crate::record::PhaseKind;
-use crate::review::Gate;
-use crate::runner::{Admitted, Wanted, admit};
-use crate::shared::{Class, CommitId, Lineage, Result, Route, Severity, text};
+use crate::run::PhaseKind;
 
 /// How many merges a `merge` phase asks for.
 pub const MERGES: usize = 3;

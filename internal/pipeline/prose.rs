@@ -3,9 +3,9 @@
 use std::fmt::{self, Display};
 
 use super::ask::Entry;
-use crate::calls::Problem;
-use crate::review::without_thinking;
-use crate::shared::RunnerKind;
+use crate::agents::ParseFailure;
+use crate::agents::answers::without_thinking;
+use crate::base::RunnerKind;
 
 const OPEN: &str = "<document>";
 const CLOSE: &str = "</document>";
@@ -34,7 +34,7 @@ fn between_marks(text: &str) -> Option<&str> {
 
 impl Prose {
     /// `was_taken` says that the record has it as an answer already, which it stays.
-    pub fn read(answer: &str, runner: RunnerKind, was_taken: bool) -> Result<Self, Problem> {
+    pub fn read(answer: &str, runner: RunnerKind, was_taken: bool) -> Result<Self, ParseFailure> {
         let whole = without_thinking(answer);
         let text = match wants_marks(runner) {
             true => between_marks(&whole).or(was_taken.then_some(&whole)),

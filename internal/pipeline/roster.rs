@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::plan::Seat;
 use super::yaml;
+use crate::base::{Class, Error, Lineage, Result, Route, RunnerKind, Stage, text};
 use crate::config::{Layer, Machine, Provider, Settings, vendor_models};
-use crate::shared::{Class, Error, Lineage, Result, Route, RunnerKind, Stage, text};
 
 /// The family, and the provider, of a person.
 const HUMAN: &str = "human";

@@ -3,8 +3,8 @@
 use serde_json::{Map, Value};
 
 use super::ask::Entry;
-use crate::record::{Contribution, Score};
-use crate::review::without_thinking;
+use crate::agents::answers::without_thinking;
+use crate::run::{Contribution, Score};
 
 /// How many opening braces are tried, from the end. It bounds the time that a flood of them takes.
 const TRIES: usize = 50;

@@ -1,16 +1,15 @@
 //! A pipeline as a [`Flow`]: walking its plan, and putting a person's seat to the front end.
 
-use super::Held;
+use super::LockedRun;
 use super::brief::Named;
 use super::code::close_checkout;
 use super::plan::Plan;
 use super::roster::is_person;
 use super::walk::Walk;
-use crate::calls::{Desk, HandedBack, Mode, Question, Work};
+use crate::agents::{Dispatcher, Flow, HandedBack, Mode, StopReason};
+use crate::base::{FileFilter, Result};
 use crate::git::Repo;
-use crate::record::{Awaiting, PipelineRun, Status};
-use crate::runs::{Flow, Halt};
-use crate::shared::{Result, Screen};
+use crate::run::{Awaiting, PipelineRun, Question, Status, Work};
 
 pub struct Pipeline {
     repo: Repo,
@@ -22,16 +21,20 @@ pub struct Pipeline {
 impl Flow for Pipeline {
     type Record = PipelineRun;
 
-    fn open(repo: &Repo, held: &Held) -> Result<Self> {
+    fn open(repo: &Repo, held: &LockedRun) -> Result<Self> {
         let plan: Plan = held.dir.read_plan()?;
         // A return is about to be stored, and may quote a secret from the checkout.
         for code in plan.phases.iter().flat_map(|phase| &phase.repository) {
-            repo.objects()?.learn_secrets(&code.head, &Screen::default());
+            repo.objects()?.learn_secrets(&code.head, &FileFilter::default());
         }
         Ok(Self::new(repo, plan))
     }
 
-    async fn advance(&mut self, held: &mut Held, desk: &mut Desk) -> Result<(), Halt> {
+    async fn advance(
+        &mut self,
+        held: &mut LockedRun,
+        desk: &mut Dispatcher,
+    ) -> Result<(), StopReason> {
         held.run.status = Status::Running;
         held.run.awaiting.clear();
         desk.set_sequence();
@@ -48,7 +51,7 @@ impl Flow for Pipeline {
             awaited_texts: &mut self.awaited_texts,
         };
         let walked = walk.phases().await;
-        if !matches!(walked, Err(Halt::Awaiting(_) | Halt::Error(_))) {
+        if !matches!(walked, Err(StopReason::Awaiting(_) | StopReason::Error(_))) {
             // What is left behind is for `clean`, and is no reason to lose the outcome.
             let _ = close_checkout(&self.repo, &held.dir.id, &held.reporter);
         }
@@ -79,7 +82,7 @@ impl Pipeline {
     }
 
     /// Goes as far as it can, with the answers of a person who is there to give them.
-    pub(super) async fn drive(&mut self, held: &mut Held) -> Result<()> {
+    pub(super) async fn drive(&mut self, held: &mut LockedRun) -> Result<()> {
         let ceiling = held.run.pace.max_calls.value;
         if self.plan.most_calls() > ceiling as usize {
             held.reporter.warn(format!(
@@ -97,7 +100,7 @@ impl Pipeline {
         Ok(())
     }
 
-    fn ask_person(&self, held: &Held) -> Result<Option<(Awaiting, String)>> {
+    fn ask_person(&self, held: &LockedRun) -> Result<Option<(Awaiting, String)>> {
         let is_theirs = |entry: &&Awaiting| entry.model.as_ref().is_some_and(is_person);
         let round = held.run.reached().and_then(|phase| phase.rounds.last());
         let Some((entry, round)) = held.run.awaiting.first().filter(is_theirs).zip(round) else {

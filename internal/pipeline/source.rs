@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{inputs, yaml};
-use crate::shared::{Error, Result, Stage, text};
+use crate::base::{Error, Result, Stage, text};
 
 /// Where a repository keeps its pipelines.
 pub const DIRECTORY: &str = ".abcd/pipelines";

@@ -8,15 +8,17 @@ use serde::{Deserialize, Serialize};
 use super::inputs::{self, Input, Value};
 use super::plan::{Exhibit, Plan};
 use super::walk::unreached;
-use super::{Catalog, Held, Output, Pipeline, Planned, Source, artifact, output, planner};
-use crate::calls::{Event, Reporter};
+use super::{Catalog, LockedRun, Output, Pipeline, Planned, Source, artifact, output, planner};
+use crate::agents::Flow;
+use crate::base::{Error, FileFilter, FindingId, Result, Stage, secrets, text};
 use crate::config::Flags;
+use crate::config::repository;
 use crate::git::Repo;
-use crate::record::{self, Kind, Marking, PipelineRun, SCHEMA_VERSION, Spent, Status};
-use crate::runs::{self, Ended, Flow, Patience};
-use crate::settings;
-use crate::shared::{Error, FindingId, Result, Screen, Stage, secrets, text};
-use crate::store::{RunDir, Store};
+use crate::run::store::{RunDir, Store};
+use crate::run::{
+    self, Ended, Event, Kind, Marking, Patience, PipelineRun, Reporter, SCHEMA_VERSION, Spent,
+    Status,
+};
 
 /// A `pipeline run` command.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,7 +83,7 @@ pub fn plan(
     config_ref: Option<&str>,
     flags: &Flags,
 ) -> Result<Planned> {
-    let resolved = settings::resolve(Some(repo), config_ref, flags)?;
+    let resolved = repository::resolve(Some(repo), config_ref, flags)?;
     let mut planned = planner::plan(source, inputs, repo, &resolved.settings)?;
     planned.warnings.extend(resolved.warnings);
     Ok(planned)
@@ -144,9 +146,9 @@ fn begin(
     command_digest: String,
     command: &Command,
     reporter: &Reporter,
-) -> Result<(Held, Pipeline)> {
+) -> Result<(LockedRun, Pipeline)> {
     let Planned { plan, pace, .. } = planned;
-    let mut held = Held::create(repo, reporter, |run| PipelineRun {
+    let mut held = LockedRun::create(repo, reporter, |run| PipelineRun {
         schema_version: SCHEMA_VERSION,
         kind: Kind::Pipeline,
         run,
@@ -182,7 +184,7 @@ pub async fn resume(
     reporter: &Reporter,
 ) -> Result<Ended> {
     driving.output.iter().try_for_each(Output::check)?;
-    let mut held = Held::lock(dir, Patience::None, reporter)?;
+    let mut held = LockedRun::lock(dir, Patience::None, reporter)?;
     let (mut pipeline, was_open) = (Pipeline::open(repo, &held)?, held.run.status.is_open());
     ensure_current(repo, &pipeline.plan, &held.run)?;
     if let Some(output) = &driving.output {
@@ -211,7 +213,7 @@ pub async fn resume(
 pub fn ensure_current(repo: &Repo, plan: &Plan, run: &PipelineRun) -> Result<()> {
     let is_outdated = |it: &&Exhibit| match (&it.head, it.files.first()) {
         (Some(judged), _) => !repo.head().is_ok_and(|now| now.commit == *judged),
-        (None, Some(path)) => !artifact::current_text(repo, path, &Screen::default())
+        (None, Some(path)) => !artifact::current_text(repo, path, &FileFilter::default())
             .is_ok_and(|now| now == secrets::mask(&it.text)),
         (None, None) => false,
     };
@@ -237,14 +239,14 @@ pub fn abort(dir: &RunDir, reporter: &Reporter) -> Result<Ended> {
 }
 
 fn abandon(dir: &RunDir, why: &str, reporter: &Reporter) -> Result<Ended> {
-    let mut held = Held::lock(dir, Patience::None, reporter)?;
+    let mut held = LockedRun::lock(dir, Patience::None, reporter)?;
     held.abandon(|_| why.to_owned())?;
     Ok(held.end())
 }
 
 /// This worktree's latest run of a command.
 fn latest_for(repo: &Repo, digest: &str) -> Result<Option<(RunDir, PipelineRun)>> {
-    let mut dirs = runs::listed(repo, |entries| {
+    let mut dirs = run::listed(repo, |entries| {
         let pipelines = entries.filter(|entry| entry.is_pipeline);
         pipelines.map(|entry| entry.dir(repo)).collect::<Vec<_>>()
     })?;
@@ -252,7 +254,7 @@ fn latest_for(repo: &Repo, digest: &str) -> Result<Option<(RunDir, PipelineRun)>
     dirs.sort_unstable_by(|a, b| b.id.cmp(&a.id));
     dirs.dedup_by(|a, b| a.id == b.id);
     Ok(dirs.into_iter().find_map(|dir| {
-        let run = record::load_pipeline(&dir).ok()?;
+        let run = run::load_pipeline(&dir).ok()?;
         (run.command_digest == digest).then_some((dir, run))
     }))
 }
@@ -272,7 +274,7 @@ pub fn request_of(dir: &RunDir) -> Result<Vec<(String, String)>> {
 }
 
 pub fn mark(dir: &RunDir, id: FindingId, marking: Marking, reporter: &Reporter) -> Result<Ended> {
-    let mut held = Held::lock(dir, Patience::None, reporter)?;
+    let mut held = LockedRun::lock(dir, Patience::None, reporter)?;
     held.run.mark(id, marking)?;
     held.save()?;
     Ok(held.end())

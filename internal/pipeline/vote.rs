@@ -8,11 +8,10 @@ use super::ask::{Ask, Entry};
 use super::brief::{Job, Named};
 use super::plan::{Artifact, Jury, Seat};
 use super::walk::{Product, Walk};
-use crate::calls::{Event, Said, State};
-use crate::record::{Agent, Cause, Contribution, Finding, Verdict};
-use crate::review::{Decision, Return, Vote, Words};
-use crate::runs::Halt;
-use crate::shared::{FindingId, Lineage};
+use crate::agents::answers::{Return, Words};
+use crate::agents::{Decision, RawAnswer, State, StopReason, Vote};
+use crate::base::{FindingId, Lineage};
+use crate::run::{Agent, Cause, Contribution, Event, Finding, Verdict};
 
 /// A reviewer's vote, as the record keeps it.
 #[derive(Clone)]
@@ -90,7 +89,7 @@ impl Walk<'_> {
         doer: &Seat,
         jury: Option<&Jury>,
         rounds: u32,
-    ) -> Result<Product, Halt> {
+    ) -> Result<Product, StopReason> {
         let (background, id) = (self.background(None), &self.phase().id);
         let (mut job, mut feedback) = (Job::Write, Vec::new());
         loop {
@@ -124,7 +123,7 @@ impl Walk<'_> {
         }
     }
 
-    pub async fn judge(&mut self, artifact: &Artifact, jury: &Jury) -> Result<Product, Halt> {
+    pub async fn judge(&mut self, artifact: &Artifact, jury: &Jury) -> Result<Product, StopReason> {
         self.open_round(None);
         let (product, mut texts, files) = match artifact {
             Artifact::Phase { position, name } => {
@@ -171,7 +170,7 @@ impl Walk<'_> {
         text: &str,
         outcome: &JuryOutcome,
         rounds: u32,
-    ) -> Result<Product, Halt> {
+    ) -> Result<Product, StopReason> {
         match (outcome, rounds) {
             (JuryOutcome::NoQuorum, _) => {
                 self.fail(text, Cause::Quorum, "got too few approvals that count")
@@ -184,7 +183,7 @@ impl Walk<'_> {
         }
     }
 
-    async fn vote(&mut self, jury: &Jury, case: &Case<'_>) -> Result<JuryOutcome, Halt> {
+    async fn vote(&mut self, jury: &Jury, case: &Case<'_>) -> Result<JuryOutcome, StopReason> {
         let gate = jury.gate(case.author);
         let (mut votes, failed) = self.poll(&jury.voters, case).await?;
         let mut decision =
@@ -242,14 +241,14 @@ impl Walk<'_> {
         &mut self,
         seats: &[(u32, Seat)],
         case: &Case<'_>,
-    ) -> Result<(Vec<Vote>, Vec<Agent>), Halt> {
+    ) -> Result<(Vec<Vote>, Vec<Agent>), StopReason> {
         let ask = |(index, seat): &(u32, Seat)| Ask::new(seat, *index as usize, case.texts.clone());
         let asks: Vec<Ask> = seats.iter().map(ask).collect();
         let cast = self
             .answered_before()
             .filter_map(|seat| Some((seat.return_path.clone(), Ballot::recorded(seat)?)));
         let (cast, block_on) = (HashMap::<PathBuf, Ballot>::from_iter(cast), self.plan.block_on);
-        let read = |said: Said| match cast.get(&said.call.answer_path()) {
+        let read = |said: RawAnswer| match cast.get(&said.call.answer_path()) {
             Some(ballot) => Ok(ballot.clone()),
             None => Ok(Ballot::of(said.as_return(&case.files, block_on, Words::VOTE)?, case)),
         };

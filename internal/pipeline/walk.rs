@@ -6,14 +6,13 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::Held;
+use super::LockedRun;
 use super::brief::{Job, Named};
 use super::plan::{Phase, Plan, Seat, Work, not_independent};
-use crate::calls::Desk;
+use crate::agents::{Dispatcher, StopReason};
+use crate::base::{Lineage, Route};
 use crate::git::Repo;
-use crate::record::{self, Cause, PhaseRound, Stop};
-use crate::runs::Halt;
-use crate::shared::{Lineage, Route};
+use crate::run::{self, Cause, PhaseRound, Stop};
 
 /// What a phase hands to later ones.
 #[derive(Clone, Default)]
@@ -37,10 +36,10 @@ pub struct Document {
 pub struct Walk<'a> {
     pub repo: &'a Repo,
     pub plan: &'a Plan,
-    pub held: &'a mut Held,
-    pub desk: &'a mut Desk,
+    pub held: &'a mut LockedRun,
+    pub desk: &'a mut Dispatcher,
     /// The phases as the last walk left them.
-    pub recorded: Vec<record::Phase>,
+    pub recorded: Vec<run::Phase>,
     /// One for each phase that has passed.
     pub products: Vec<Product>,
     /// The models that the run has had to go on without.
@@ -53,7 +52,7 @@ pub struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub async fn phases(&mut self) -> Result<(), Halt> {
+    pub async fn phases(&mut self) -> Result<(), StopReason> {
         self.held.run.phases = self.plan.phases.iter().map(unreached).collect();
         for phase in &self.plan.phases {
             let product = match &phase.work {
@@ -77,7 +76,7 @@ impl<'a> Walk<'a> {
         &self.plan.phases[self.products.len()]
     }
 
-    pub fn entry(&mut self) -> &mut record::Phase {
+    pub fn entry(&mut self) -> &mut run::Phase {
         &mut self.held.run.phases[self.products.len()]
     }
 
@@ -123,7 +122,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn close(&mut self, text: &str, passed: bool) -> Result<(), Halt> {
+    fn close(&mut self, text: &str, passed: bool) -> Result<(), StopReason> {
         let file = self.phase_dir().join("output.md");
         self.held.dir.write(&file, text)?;
         let entry = self.entry();
@@ -133,10 +132,10 @@ impl<'a> Walk<'a> {
     }
 
     /// Ends the phase, and so the run, with `text` not passed.
-    pub fn fail<T>(&mut self, text: &str, cause: Cause, why: &str) -> Result<T, Halt> {
+    pub fn fail<T>(&mut self, text: &str, cause: Cause, why: &str) -> Result<T, StopReason> {
         self.close(text, false)?;
         let message = format!("phase {} {why}", self.phase().id);
-        Err(Halt::Failed(Stop { cause, message }))
+        Err(StopReason::Failed(Stop { cause, message }))
     }
 
     /// The inputs that the phase is shown beside its task.
@@ -176,8 +175,8 @@ impl Product {
     }
 }
 
-pub fn unreached(phase: &Phase) -> record::Phase {
-    record::Phase {
+pub fn unreached(phase: &Phase) -> run::Phase {
+    run::Phase {
         id: phase.id.clone(),
         kind: phase.kind,
         title: phase.title.clone(),

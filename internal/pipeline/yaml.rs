@@ -5,8 +5,8 @@ use serde::de::IgnoredAny;
 use serde_saphyr::{Error as YamlError, Spanned, UserMessageFormatter};
 
 use super::Source;
-use crate::shared::limits::{MIB, PIPELINE_NODES, SETTINGS_BYTES};
-use crate::shared::{Error, Result, did_you_mean, text};
+use crate::base::limits::{MIB, PIPELINE_NODES, SETTINGS_BYTES};
+use crate::base::{Error, Result, did_you_mean, text};
 
 /// A key of Ripline's format that has no effect here.
 type Ignored = Option<IgnoredAny>;

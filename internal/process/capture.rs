@@ -7,7 +7,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::time::timeout;
 
 use super::End;
-use crate::shared::limits::MIB;
+use crate::base::limits::MIB;
 
 const CHUNK: usize = 16 * 1024;
 const SILENCE: Duration = Duration::from_secs(1);

@@ -13,7 +13,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
-use crate::shared::{secrets, text};
+use crate::base::{secrets, text};
 pub use capture::{Output, Watch};
 pub use deadline::deadline;
 pub use family::expect_children;

@@ -8,10 +8,10 @@ use serde::Serialize;
 use super::overview::{replies, rulings, seat_name};
 use super::page::{Page, Tone};
 use super::sources::{Sources, is_added};
+use crate::base::limits::RETURN_BYTES;
+use crate::base::{CommitId, Error, FindingId, Result, Role, Stage, did_you_mean, text};
 use crate::git::Objects;
-use crate::record::{Finding, FindingView, Round, Run, finding_json};
-use crate::shared::limits::RETURN_BYTES;
-use crate::shared::{CommitId, Error, FindingId, Result, Role, Stage, did_you_mean, text};
+use crate::run::{Finding, FindingView, Round, Run, finding_json};
 
 #[derive(Clone)]
 pub enum Sought {

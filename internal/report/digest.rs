@@ -5,9 +5,9 @@ use serde::Serialize;
 
 use super::outcome::outcome;
 use super::pipeline::overview;
-use crate::record::{Finding, Kind, Run, RunView, Status, Stored, finding_json};
-use crate::review::brief::as_data;
-use crate::shared::{RunId, text};
+use crate::agents::prompts::as_data;
+use crate::base::{RunId, text};
+use crate::run::{Finding, Kind, Run, RunView, Status, Stored, finding_json};
 
 const MOST_FINDINGS: usize = 15;
 const MOST_CAVEATS: usize = 6;

@@ -4,7 +4,7 @@ use pulldown_cmark::{
     Alignment, Event, HeadingLevel, Options, Parser, Tag, TagEnd, TextMergeStream,
 };
 
-use crate::shared::text;
+use crate::base::text;
 
 pub fn inert(markdown: &str) -> Vec<Event<'static>> {
     // The report's own headings stay above the text's.

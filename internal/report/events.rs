@@ -1,9 +1,8 @@
 //! An event as a line of a log.
 
 use super::preview::work_text;
-use crate::calls::{Ending, Event};
-use crate::record::Cause;
-use crate::shared::text;
+use crate::base::text;
+use crate::run::{Cause, Ending, Event};
 
 pub fn event_line(event: &Event) -> String {
     let result = |passed: &bool| if *passed { "passed" } else { "failed" };

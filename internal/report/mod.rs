@@ -30,9 +30,9 @@ pub use pipeline::{pipeline_ballot, pipeline_ending};
 pub use preview::{preview_text, work_text};
 pub use settings::settings_text;
 
+use crate::base::Result;
 use crate::git::Objects;
-use crate::record::{Run, RunView, Stored};
-use crate::shared::Result;
+use crate::run::{Run, RunView, Stored};
 use steps::Reader;
 
 /// The whole run, for a terminal.

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::overview::{headline, overridden, seat_name};
-use crate::record::{Coverage, FindingStatus, FindingView, Run, Status, dismissed_by};
-use crate::shared::text;
+use crate::base::text;
+use crate::run::{Coverage, FindingStatus, FindingView, Run, Status, dismissed_by};
 
 /// `Failed: the review failed after 3 fix rounds; 2 findings stand; 1 changed file was not read.`
 pub fn outcome(run: &Run) -> String {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::record::{
+use crate::base::{RunnerKind, Severity, text};
+use crate::run::{
     Agent, Cause, Coverage, Defect, Finding, FindingStatus, FindingView, Resolution, Reviewer,
     Round, Run, RunView, Status, Subject,
 };
-use crate::shared::{RunnerKind, Severity, text};
 
 /// The status in a word or two. Only a pass that the user's commit holds is plain `Passed`.
 pub fn headline(run: &Run) -> &'static str {
@@ -217,7 +217,7 @@ pub fn cost(run: &Run) -> String {
 }
 
 /// A sum that leaves calls out is marked as a lower bound.
-pub fn cost_of(spent: &crate::record::Spent) -> String {
+pub fn cost_of(spent: &crate::run::Spent) -> String {
     match spent.cost_usd.map(text::dollars) {
         None => "unknown".into(),
         Some(sum) if spent.unpriced_calls > 0 => format!("≥ {sum}"),

@@ -2,10 +2,9 @@
 
 use super::overview::coverage;
 use super::page::{Page, Tone};
-use crate::calls::Work;
-use crate::record::Coverage;
-use crate::shared::text;
-use crate::validate::{Preview, PreviewSeat};
+use crate::base::text;
+use crate::review::{Preview, PreviewSeat};
+use crate::run::{Coverage, Work};
 
 /// `feature: base 1a2b3c4d, head 5e6f7a8b, 3 files, at most 19 calls`, or `2 phases, at most 7 calls`.
 pub fn work_text(work: &Work) -> String {

@@ -3,7 +3,7 @@
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use serde::Serialize;
 
-use crate::shared::text;
+use crate::base::text;
 
 #[derive(Debug, PartialEq, Serialize)]
 #[serde(tag = "kind", content = "text", rename_all = "lowercase")]

@@ -5,9 +5,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use crate::base::{CommitId, FileChange, FileFilter, Location, text};
 use crate::git::{Context, Objects};
-use crate::record::{Finding, FindingView, Resolution, Run};
-use crate::shared::{CommitId, FileChange, Location, Screen, text};
+use crate::run::{Finding, FindingView, Resolution, Run};
 
 /// Lines shown on each side of the cited ones.
 const CONTEXT_LINES: usize = 4;
@@ -23,7 +23,7 @@ pub fn is_added(line: &str) -> Option<bool> {
 pub struct Sources<'a> {
     objects: &'a Objects,
     /// `None` if the run's patterns no longer parse, and then no code is shown.
-    screen: Option<Screen>,
+    screen: Option<FileFilter>,
     files: HashMap<(CommitId, String), Vec<String>>,
     diffs: HashMap<[CommitId; 2], Option<BTreeMap<String, FileChange>>>,
 }

@@ -1,7 +1,7 @@
 //! What to type next, after the review of a branch.
 
-use crate::record::{Cause, Round, Run, Status, Subject};
-use crate::shared::text;
+use crate::base::text;
+use crate::run::{Cause, Round, Run, Status, Subject};
 
 pub struct Step {
     pub command: String,

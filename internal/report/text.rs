@@ -4,9 +4,9 @@ use super::outcome::outcome;
 use super::overview::{self, caveats, cost, replies, seat_name, subject, unanswered, usage};
 use super::page::{Page, Tone};
 use super::steps::{Reader, after_moving, next_steps};
-use crate::record::{Agent, Defect, FindingStatus, FindingView, Round, Run, RunView, Status, Turn};
-use crate::shared::limits::RETURN_BYTES;
-use crate::shared::{CommitId, Severity, text};
+use crate::base::limits::RETURN_BYTES;
+use crate::base::{CommitId, Severity, text};
+use crate::run::{Agent, Defect, FindingStatus, FindingView, Round, Run, RunView, Status, Turn};
 
 /// Of a long text, this many lines are shown; the record has all of it.
 const MOST_LINES: usize = 14;

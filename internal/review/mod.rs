@@ -1,30 +1,54 @@
-//! The rules of a review, with no I/O: reading returns and reports, the gate, and the briefs.
+//! The review of a branch: checks, a review round, the judge, the fixer, and round again.
+//!
+//! `next` says from the record alone what is to be done; a `Session` does it and writes the
+//! record. The bare command, `step` and `receipt` differ only in how much a session may start.
 
-pub mod brief;
-mod gate;
-mod message;
-mod read;
-mod verdict;
-mod wording;
+mod carrying;
+mod checks;
+mod cleaning;
+mod closing;
+mod committing;
+mod crew;
+mod editing;
+mod edits;
+mod environment;
+mod evidence;
+mod extending;
+mod foresight;
+mod generated;
+mod incremental;
+mod judging;
+mod lifting;
+mod locks;
+mod manage;
+mod migrated;
+mod next;
+mod options;
+mod overriding;
+mod plan;
+mod preflight;
+mod repeating;
+mod reproducing;
+mod resuming;
+mod reviewing;
+mod ruling;
+mod session;
+mod start;
+mod target;
 
-pub use brief::judge_template_hash;
-pub use gate::{Decision, Gate, Vote};
-pub use message::commit_message_in;
-pub use read::{
-    Answer, Asked, FixStatus, Return, Ruling, Tree, cites_beyond_findings, findings_of, notes_of,
-    read_report, read_return, read_rulings, return_schema, stray_ids, whole_return,
-    without_thinking,
-};
-pub use verdict::{Unreadable, Words, ballot};
-pub use wording::{is_same_complaint, is_same_text};
+pub use cleaning::{Cleaned, Cleaning, clean};
+pub use extending::extend;
+pub use lifting::{Code, Holding};
+pub use manage::{abort, doubt, ensure_it_stands, land, mark};
+pub use migrated::recall_findings;
+pub use options::{Options, Request, Scope};
+pub use overriding::{overrule, overrule_unread};
+pub use plan::options_of;
+pub use preflight::{Preview, PreviewSeat, preview};
+pub use ruling::{InForce, Undo, answer, dismiss, ensure_person, in_force, undo};
+pub use session::Review;
+pub use start::run;
 
-/// Settings for a property test that tries the same `cases` inputs on every run.
-#[cfg(test)]
-fn seeded(cases: u32) -> proptest::test_runner::Config {
-    proptest::test_runner::Config {
-        cases,
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    }
-}
+/// The review of a branch, under its lock.
+type LockedRun = crate::run::LockedRun<crate::run::Run>;
+pub use target::range;

@@ -5,22 +5,22 @@ use std::collections::{HashMap, HashSet};
 
 use super::history::History;
 use super::verdict::Verdict;
-use super::verify::Standing;
-use crate::shared::{Carry, Fingerprint};
+use super::verify::VerifyStatus;
+use crate::base::{Carry, Fingerprint};
 
 /// Why something is not covered.
 #[derive(Clone)]
-pub(super) struct Gap {
-    pub standing: Standing,
+pub(super) struct NotVerified {
+    pub standing: VerifyStatus,
     /// It follows the name of a commit: "failed its newest review".
     pub why: String,
     /// What to type; `None` if a review of the whole range would do.
     pub cure: Option<String>,
 }
 
-impl Gap {
+impl NotVerified {
     pub fn partial(why: impl Into<String>) -> Self {
-        Self { standing: Standing::Partial, why: why.into(), cure: None }
+        Self { standing: VerifyStatus::Partial, why: why.into(), cure: None }
     }
 
     pub fn failed(failure: &Verdict) -> Self {
@@ -34,26 +34,26 @@ impl Gap {
             None => (String::new(), format!("implement status --run {run}")),
         };
         Self {
-            standing: Standing::Failed,
+            standing: VerifyStatus::Failed,
             why: format!("failed its {what}, in run {run}{whose}"),
             cure: Some(cure),
         }
     }
 }
 
-pub(super) type Backing<'a> = Result<&'a Verdict, Gap>;
+pub(super) type Backing<'a> = Result<&'a Verdict, NotVerified>;
 
 /// What a pass lacks, for whoever is asking.
-pub(super) type Demand<'a> = &'a dyn Fn(&Verdict) -> Option<Gap>;
+pub(super) type Demand<'a> = &'a dyn Fn(&Verdict) -> Option<NotVerified>;
 
-pub(super) struct Backer<'a> {
+pub(super) struct PassFinder<'a> {
     pub history: &'a History,
     pub carry: Carry,
     demand: Demand<'a>,
     known: RefCell<HashMap<Fingerprint, Backing<'a>>>,
 }
 
-impl<'a> Backer<'a> {
+impl<'a> PassFinder<'a> {
     pub fn new(history: &'a History, carry: Carry, demand: Demand<'a>) -> Self {
         Self { history, carry, demand, known: RefCell::default() }
     }
@@ -68,7 +68,7 @@ impl<'a> Backer<'a> {
         if let Some(known) = self.known.borrow().get(print) {
             return known.clone();
         }
-        let unbacked = Gap::partial(
+        let unbacked = NotVerified::partial(
             "rests on a pass that does not hold for it, or on a dismissal that was taken back",
         );
         // This is also the answer meanwhile, so passes that rest on each other hold nothing up.
@@ -82,13 +82,13 @@ impl<'a> Backer<'a> {
         backing
     }
 
-    fn vet(&self, pass: &Verdict, print: &Fingerprint) -> Result<(), Gap> {
+    fn vet(&self, pass: &Verdict, print: &Fingerprint) -> Result<(), NotVerified> {
         if let Some(failure) = self.failures_of(pass, print).find(|it| pass.is_overtaken_by(it)) {
-            return Err(Gap::failed(failure));
+            return Err(NotVerified::failed(failure));
         }
         if let Some(error) = self.history.unreadable_after(pass) {
-            return Err(Gap {
-                standing: Standing::Missing,
+            return Err(NotVerified {
+                standing: VerifyStatus::Missing,
                 why: format!("may have been failed by a newer run, which cannot be read: {error}"),
                 cure: Some("implement --again".into()),
             });
@@ -97,7 +97,7 @@ impl<'a> Backer<'a> {
         let lapsed = pass.rests_on.iter().find_map(|earlier| self.back(earlier).err());
         lapsed.map_or(Ok(()), |gap| {
             const BUILDS: &str = "builds on a change that ";
-            Err(Gap::partial(format!("{BUILDS}{}", gap.why.trim_start_matches(BUILDS))))
+            Err(NotVerified::partial(format!("{BUILDS}{}", gap.why.trim_start_matches(BUILDS))))
         })
     }
 
@@ -113,12 +113,12 @@ impl<'a> Backer<'a> {
     }
 
     /// A later review of more than `pass` may have failed on any line of it, so nothing builds on it.
-    pub fn ensure_unblamed(&self, pass: &Verdict, print: &Fingerprint) -> Result<(), Gap> {
+    pub fn ensure_unblamed(&self, pass: &Verdict, print: &Fingerprint) -> Result<(), NotVerified> {
         let mut wider = [print, &pass.fingerprint]
             .into_iter()
             .filter_map(|it| self.history.failure_through(&it.tree));
         wider.find(|it| it.rank > pass.rank).map_or(Ok(()), |failure| {
-            Err(Gap::partial(format!(
+            Err(NotVerified::partial(format!(
                 "is part of a range that failed later, in run {}",
                 failure.run
             )))

@@ -6,11 +6,11 @@ use std::collections::HashSet;
 use super::history::History;
 use super::policy::Policy;
 use super::verdict::{Outcome, Verdict};
-use super::verify::{Rigour, Verifier};
+use super::verify::{Verifier, VerifyOptions};
+use crate::base::{CommitId, Result};
 use crate::git::{Branch, Repo};
-use crate::record;
-use crate::shared::{CommitId, Result};
-use crate::store::Store;
+use crate::run;
+use crate::run::store::Store;
 
 /// How far back a review of published commits looks for earlier runs.
 const RECENT_COMMITS: usize = 2000;
@@ -69,7 +69,7 @@ impl History {
         let Ok(policy) = Policy::of(repo, branch, None) else {
             return Ok(Some(start.commit().clone()));
         };
-        let verifier = Verifier::new(repo, self, &policy, Rigour::default(), &start, head)?;
+        let verifier = Verifier::new(repo, self, &policy, VerifyOptions::default(), &start, head)?;
         verifier.base_to_review().map(Some)
     }
 
@@ -82,7 +82,7 @@ impl History {
         base: &CommitId,
         head: &CommitId,
     ) -> Result<bool> {
-        Verifier::new(repo, self, policy, Rigour::default(), start, head)?.reaches(base)
+        Verifier::new(repo, self, policy, VerifyOptions::default(), start, head)?.reaches(base)
     }
 
     /// The base from which `task` was written, if `head` is its result and has passed.
@@ -90,7 +90,7 @@ impl History {
         let newest = self
             .own()
             .find(|verdict| verdict.commit == *head && verdict.outcome != Outcome::Open)?;
-        let run = record::load_validate(&Store::new(&repo.common_dir).dir(&newest.run)).ok()?;
+        let run = run::load_validate(&Store::new(&repo.common_dir).dir(&newest.run)).ok()?;
         (newest.accepts() && run.task.as_deref() == Some(task)).then_some(run.base)
     }
 }

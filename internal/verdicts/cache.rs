@@ -8,11 +8,11 @@ use std::os::unix::fs::MetadataExt;
 use serde::{Deserialize, Serialize};
 
 use super::terms::RoleTexts;
-use super::verdict::{Book, Verdict};
+use super::verdict::{Verdict, VerdictFile};
+use crate::base::{Error, Result, RunId};
 use crate::git::{Objects, Repo, side_by_side};
-use crate::record::{self, Stored};
-use crate::shared::{Error, Result, RunId};
-use crate::store::{self, RunDir, Store};
+use crate::run::store::{self, RunDir, Store};
+use crate::run::{self, Stored};
 
 /// Raised whenever a run would give other verdicts, or they are stored in another form.
 const VERSION: u32 = 5;
@@ -28,7 +28,7 @@ type Stamp = (u64, u64, i64, i64);
 struct Cache {
     version: u32,
     stamps: Vec<(RunId, Stamp)>,
-    book: Book,
+    book: VerdictFile,
 }
 
 pub(super) struct Gathered {
@@ -56,7 +56,7 @@ struct Plan {
 }
 
 fn read(dir: &RunDir, objects: &Objects) -> Result<Vec<Verdict>> {
-    let Stored::Validate(run) = record::load(dir)? else {
+    let Stored::Validate(run) = run::load(dir)? else {
         return Ok(Vec::new());
     };
     let plan = if run.is_in_schema_1() { Plan::default() } else { dir.read_plan()? };
@@ -96,7 +96,8 @@ pub(super) fn gather(repo: &Repo, objects: &Objects, held: Option<&RunId>) -> Re
     if read_now.len() > MOST_UNCACHED || is_worth_it {
         verdicts.sort_by(Verdict::by_age);
         let stamps = fresh.into_iter().chain(read_now).map(|(dir, stamp)| (dir.id, stamp));
-        let cache = Cache { version: VERSION, stamps: stamps.collect(), book: Book::of(verdicts) };
+        let cache =
+            Cache { version: VERSION, stamps: stamps.collect(), book: VerdictFile::of(verdicts) };
         // Without the cache, as in a repository that is read-only, the answer is the same.
         let _ = serde_json::to_vec(&cache).map(|json| store::replace(&store.verdict_cache(), json));
         verdicts = cache.book.open().unwrap_or_default();

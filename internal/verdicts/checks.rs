@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::history::History;
 use super::verdict::{Outcome, Verdict};
-use crate::record::{Round, Run};
-use crate::shared::{TreeId, text};
+use crate::base::{TreeId, text};
+use crate::run::{Round, Run};
 
 /// One run of the checks. A command may name a place on this machine, so only its digest is kept.
 #[derive(Clone, Serialize, Deserialize)]

@@ -3,10 +3,10 @@
 use std::cell::OnceCell;
 use std::collections::HashSet;
 
-use super::backing::{Backer, Gap};
+use super::backing::{NotVerified, PassFinder};
 use super::verdict::Verdict;
+use crate::base::{Carry, CommitId, Fingerprint, Result, TreeId, Weight};
 use crate::git::{Objects, Repo};
-use crate::shared::{Carry, CommitId, Fingerprint, Result, TreeId, Weight};
 
 /// One change of a chain.
 pub(super) struct Link<'a> {
@@ -17,7 +17,7 @@ pub(super) struct Link<'a> {
 }
 
 /// The links, oldest first. `Err(None)` means that nothing at all ends at the commit.
-pub(super) type Chain<'a> = std::result::Result<Vec<Link<'a>>, Option<Gap>>;
+pub(super) type Chain<'a> = std::result::Result<Vec<Link<'a>>, Option<NotVerified>>;
 
 /// A state of the files. Its commit may be one that this repository does not have.
 #[derive(Clone)]
@@ -35,10 +35,10 @@ struct Step<'a> {
     held: Option<&'a Verdict>,
 }
 
-pub(super) struct Cover<'a> {
+pub(super) struct PassChain<'a> {
     repo: &'a Repo,
     objects: Objects,
-    backer: &'a Backer<'a>,
+    backer: &'a PassFinder<'a>,
     base: &'a CommitId,
     head: &'a CommitId,
     /// Whether a verdict on other commits with the same change may serve.
@@ -49,10 +49,10 @@ pub(super) struct Cover<'a> {
     weights: OnceCell<Vec<Weight>>,
 }
 
-impl<'a> Cover<'a> {
+impl<'a> PassChain<'a> {
     pub fn new(
         repo: &'a Repo,
-        backer: &'a Backer<'a>,
+        backer: &'a PassFinder<'a>,
         base: &'a CommitId,
         head: &'a CommitId,
         carries: bool,
@@ -121,7 +121,7 @@ impl<'a> Cover<'a> {
             return Ok(Err(None));
         }
         if let Some(failure) = self.standing_failure(point) {
-            return Ok(Err(Some(Gap::failed(failure))));
+            return Ok(Err(Some(NotVerified::failed(failure))));
         }
         let mut gap = None;
         for steps in [Self::recorded_steps, Self::carried_steps] {
@@ -230,7 +230,7 @@ impl<'a> Cover<'a> {
             let hidden =
                 self.objects.hidden_change(&start.commit, self.base, self.head, is_merged_in)?;
             return Ok(hidden.map_or(Ok(Vec::new()), |file| {
-                Err(Some(Gap::partial(format!(
+                Err(Some(NotVerified::partial(format!(
                     "was reviewed from {from}, which does not show how {file} differs from {base}"
                 ))))
             }));
@@ -243,7 +243,7 @@ impl<'a> Cover<'a> {
                 }
                 Some(gap) => format!("{from} {}", gap.why),
             };
-            Some(Gap::partial(format!("{ONLY_FROM} {from}, and {why}")))
+            Some(NotVerified::partial(format!("{ONLY_FROM} {from}, and {why}")))
         }))
     }
 }

@@ -6,10 +6,10 @@ use super::cache::{Gathered, gather};
 use super::sharing::Fetched;
 use super::terms::RoleTexts;
 use super::verdict::{Outcome, Verdict};
+use crate::base::{Carry, Error, Fingerprint, Result, RunId, SecretKey, TreeId, Weight};
 use crate::git::Repo;
-use crate::record::{Rulings, Run};
-use crate::shared::{Carry, Error, Fingerprint, Result, RunId, SecretKey, TreeId, Weight};
-use crate::store::Store;
+use crate::run::store::Store;
+use crate::run::{Rulings, Run};
 
 /// The ranks of verdicts, each after a number that narrows the search for it. It is sorted.
 type Index = Vec<(Weight, usize)>;

@@ -26,4 +26,4 @@ pub use reuse::{LastWord, Passed, Precedent, Question};
 pub use sent::outdated_shares;
 pub use sharing::Shared;
 pub use terms::Terms;
-pub use verify::{Rigour, Standing, Verification};
+pub use verify::{Verification, VerifyOptions, VerifyStatus};

@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::verdict::Verdict;
+use crate::base::{Result, Role, RunId};
 use crate::git::Repo;
-use crate::record;
-use crate::shared::{Result, Role, RunId};
-use crate::store::Store;
+use crate::run;
+use crate::run::store::Store;
 
 #[derive(Serialize, JsonSchema)]
 pub struct ReviewerNote {
@@ -20,7 +20,7 @@ pub struct ReviewerNote {
 /// The notes of a pass of this repository's own. They are read from its run, since a verdict, which
 /// may be shared, holds no reviewer's words.
 pub(super) fn of(repo: &Repo, pass: &Verdict) -> Result<Vec<ReviewerNote>> {
-    let run = record::load_validate(&Store::new(&repo.common_dir).dir(&pass.run))?;
+    let run = run::load_validate(&Store::new(&repo.common_dir).dir(&pass.run))?;
     let round = run.rounds.into_iter().find(|round| round.round == pass.round);
     let mut notes = Vec::new();
     for seat in round.into_iter().flat_map(|round| round.reviewers) {

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::terms::{RoleTerms, RoleTexts, Seat, Terms};
+use crate::base::{
+    Carry, Class, CommitId, Patterns, Result, Role, Severity, is_named_like_a_secret, text,
+};
+use crate::config::repository;
 use crate::config::{
     Applied, Flags, Layer, Layers, PathRule, ReviewSet, Sourced, class_rank, class_satisfies,
 };
 use crate::git::{Branch, Objects, Repo};
-use crate::record::Run;
-use crate::settings;
-use crate::shared::{
-    Carry, Class, CommitId, Patterns, Result, Role, Severity, is_named_like_a_secret, text,
-};
+use crate::run::Run;
 
 pub struct Policy {
     pub(super) review: ReviewSet,
@@ -115,8 +115,8 @@ impl Policy {
         };
         let is_local = config_ref.is_none() && !repo.objects()?.has_path(&commit, ".abcd");
         let files = match is_local {
-            true => settings::repository_files(Some(repo), None)?,
-            false => settings::files_at(repo, &commit, &revision)?,
+            true => repository::repository_files(Some(repo), None)?,
+            false => repository::files_at(repo, &commit, &revision)?,
         };
         let (review, role_texts) = Layers::load(files, &Flags::default())?.demanded()?;
         Ok(Self {
@@ -328,7 +328,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::wider;
-    use crate::shared::Patterns;
+    use crate::base::Patterns;
 
     const PATTERNS: [&str; 12] = [
         "gen/",

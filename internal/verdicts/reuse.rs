@@ -1,13 +1,13 @@
 //! What a run can take from earlier ones, and whether its own outcome still holds.
 
-use super::backing::{Backer, Gap};
-use super::cover::{Cover, Link};
+use super::backing::{NotVerified, PassFinder};
+use super::cover::{Link, PassChain};
 use super::history::History;
 use super::policy::Policy;
 use super::verdict::{Outcome, Verdict};
+use crate::base::{Carry, CommitId, Fingerprint, Result, RunId};
 use crate::git::Repo;
-use crate::record::{RoundOf, Run};
-use crate::shared::{Carry, CommitId, Fingerprint, Result, RunId};
+use crate::run::{RoundOf, Run};
 
 /// The review that a new run is about to ask for.
 pub struct Question<'a> {
@@ -50,9 +50,9 @@ impl Verdict {
 }
 
 impl Question<'_> {
-    fn demand(&self, pass: &Verdict) -> Option<Gap> {
+    fn demand(&self, pass: &Verdict) -> Option<NotVerified> {
         let serves = !pass.is_override() && (self.is_alike)(&pass.run);
-        (!serves).then(|| Gap::partial("was reviewed with other settings"))
+        (!serves).then(|| NotVerified::partial("was reviewed with other settings"))
     }
 }
 
@@ -60,8 +60,8 @@ impl History {
     /// The newest verdict on the run's change, if the same settings gave it.
     pub fn precedent(&self, asked: &Question) -> Result<Option<Precedent>> {
         let (run, demand) = (asked.run, |pass: &Verdict| asked.demand(pass));
-        let backer = Backer::new(self, run.review.carry.value, &demand);
-        let cover = Cover::new(asked.repo, &backer, &run.base, &run.head, true)?;
+        let backer = PassFinder::new(self, run.review.carry.value, &demand);
+        let cover = PassChain::new(asked.repo, &backer, &run.base, &run.head, true)?;
         let whole = &cover.whole;
         let on_change = || self.on_change(whole, backer.carry);
         let precedent = |paid: &Verdict, rests_on| Precedent {
@@ -69,7 +69,7 @@ impl History {
             is_failure: paid.is_failure(),
             rests_on,
             latest: on_change().map(|it| &it.run).max().unwrap_or(&paid.run).clone(),
-            is_overridden: Backer::lenient(self, backer.carry)
+            is_overridden: PassFinder::lenient(self, backer.carry)
                 .back(whole)
                 .is_ok_and(Verdict::is_override),
         };
@@ -104,10 +104,10 @@ impl History {
         let demand = |pass: &Verdict| {
             let is_as_strong =
                 !pass.is_override() && own.shortfalls(&pass.terms, &run.path_rules).is_empty();
-            (!is_as_strong).then(|| Gap::partial("had a weaker review"))
+            (!is_as_strong).then(|| NotVerified::partial("had a weaker review"))
         };
-        let backer = Backer::new(self, backer.carry, &demand);
-        let chain = Cover::new(asked.repo, &backer, &run.base, &run.head, true)?.find()?;
+        let backer = PassFinder::new(self, backer.carry, &demand);
+        let chain = PassChain::new(asked.repo, &backer, &run.base, &run.head, true)?.find()?;
         Ok(chain.ok().and_then(of_chain))
     }
 
@@ -128,7 +128,7 @@ impl History {
         let Some(last) = self.own().filter(is_review).find(is_ours) else {
             return Ok(None);
         };
-        let backer = Backer::new(self, carry, &demand);
+        let backer = PassFinder::new(self, carry, &demand);
         let holds = backer
             .back(&last.fingerprint)
             .and_then(|pass| backer.ensure_unblamed(pass, &last.fingerprint));
@@ -173,14 +173,14 @@ impl History {
         &self,
         run: &Run,
         commit: &CommitId,
-    ) -> Option<(&Verdict, std::result::Result<bool, Gap>)> {
+    ) -> Option<(&Verdict, std::result::Result<bool, NotVerified>)> {
         let own = self
             .own()
             .filter(|it| it.run == run.run && it.commit == *commit && it.outcome != Outcome::Open);
         let own = own.max_by_key(|it| it.round)?;
         let now = match self.failed_checks(&own.fingerprint.tree) {
-            Some(failure) => Err(Gap::failed(failure)),
-            None => Backer::lenient(self, run.review.carry.value)
+            Some(failure) => Err(NotVerified::failed(failure)),
+            None => PassFinder::lenient(self, run.review.carry.value)
                 .back(&own.fingerprint)
                 .map(Verdict::is_override),
         };

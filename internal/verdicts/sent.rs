@@ -4,18 +4,18 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::backing::Backer;
+use super::backing::PassFinder;
 use super::history::History;
-use super::verdict::{Book, Outcome, Verdict};
+use super::verdict::{Outcome, Verdict, VerdictFile};
+use crate::base::{Carry, Result, text};
 use crate::git::Repo;
-use crate::shared::{Carry, Result, text};
-use crate::store::Store;
+use crate::run::store::Store;
 
 /// One `share`, as the store keeps it.
 #[derive(Serialize, Deserialize)]
 struct Entry {
     remote: String,
-    book: Book,
+    book: VerdictFile,
 }
 
 /// Every verdict that this clone has sent to one remote.
@@ -23,7 +23,7 @@ struct Entry {
 pub(super) struct Sent(Vec<Verdict>);
 
 impl Sent {
-    pub fn record(repo: &Repo, remote: &str, book: Book) -> Result<()> {
+    pub fn record(repo: &Repo, remote: &str, book: VerdictFile) -> Result<()> {
         let entry = Entry { remote: remote.to_owned(), book };
         Store::new(&repo.common_dir).shares().append(&entry)
     }
@@ -100,7 +100,7 @@ fn holds(history: &History, pass: &Verdict, is_built_on: bool) -> bool {
     let Some(pass) = ranked else {
         return false;
     };
-    let backer = Backer::lenient(history, Carry::Change);
+    let backer = PassFinder::lenient(history, Carry::Change);
     let mut failures = backer.failures_of(pass, print);
     if failures.any(|failure| pass.is_overtaken_by(failure)) {
         return false;

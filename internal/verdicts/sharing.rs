@@ -5,17 +5,17 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::backing::Backer;
+use super::backing::PassFinder;
 use super::base::Start;
-use super::cover::Cover;
+use super::cover::PassChain;
 use super::history::History;
 use super::policy::Policy;
 use super::sent::Sent;
-use super::signers::{Admission, Signers, Voucher};
-use super::verdict::{Book, Outcome, Verdict};
-use super::verify::{Standing, Verification};
+use super::signers::{Admission, SignatureCheck, Signers};
+use super::verdict::{Outcome, Verdict, VerdictFile};
+use super::verify::{Verification, VerifyStatus};
+use crate::base::{Carry, ChangeId, CommitId, Error, Result, Stage, text};
 use crate::git::{Head, PARCEL_BYTES, Repo};
-use crate::shared::{Carry, ChangeId, CommitId, Error, Result, Stage, text};
 
 /// A later version must go on reading this one: remotes keep what was shared.
 const VERSION: u32 = 1;
@@ -24,7 +24,7 @@ const VERSION: u32 = 1;
 struct Summary {
     version: u32,
     #[serde(flatten)]
-    book: Book,
+    book: VerdictFile,
 }
 
 /// What `share` has sent.
@@ -43,7 +43,7 @@ pub struct Shared {
 /// What a remote had under our refs.
 pub(super) struct Fetched {
     remote: String,
-    vouchers: Vec<Rc<Voucher>>,
+    vouchers: Vec<Rc<SignatureCheck>>,
     malformed: usize,
 }
 
@@ -52,8 +52,8 @@ impl History {
     /// With them goes whatever has overturned a pass that was shared before, of any branch.
     pub fn share(&self, repo: &Repo, remote: &str, head: &Head, base: &CommitId) -> Result<Shared> {
         let start = self.start(repo, &head.commit, base)?;
-        let backer = Backer::lenient(self, Carry::Change);
-        let cover = Cover::new(
+        let backer = PassFinder::lenient(self, Carry::Change);
+        let cover = PassChain::new(
             repo,
             &backer,
             start.as_ref().map_or(base, Start::commit),
@@ -76,7 +76,7 @@ impl History {
                 "`implement` reviews it",
             ));
         }
-        let summary = Summary { version: VERSION, book: Book::of(verdicts) };
+        let summary = Summary { version: VERSION, book: VerdictFile::of(verdicts) };
         let data = serde_json::to_vec(&summary)
             .ok()
             .filter(|it| it.len() <= PARCEL_BYTES)
@@ -102,7 +102,7 @@ impl History {
     /// The branch's verdicts, and all others on the changes that those or `overturned` are of or rest on.
     fn bearing_on(
         &self,
-        cover: &Cover,
+        cover: &PassChain,
         head: &Head,
         overturned: &[Verdict],
     ) -> Result<Vec<Verdict>> {
@@ -149,7 +149,8 @@ impl History {
             else {
                 continue;
             };
-            let voucher = &*vouchers.push_mut(Rc::new(Voucher::new(parcel, Rc::clone(&signers))));
+            let voucher =
+                &*vouchers.push_mut(Rc::new(SignatureCheck::new(parcel, Rc::clone(&signers))));
             verdicts.extend(
                 found.into_iter().map(|it| Verdict { voucher: Some(Rc::clone(voucher)), ..it }),
             );
@@ -171,7 +172,7 @@ impl Fetched {
                 refusals.insert(format!("a shared summary {why}"));
             }
         }
-        if matches!(result.status, Standing::Missing | Standing::Stale) {
+        if matches!(result.status, VerifyStatus::Missing | VerifyStatus::Stale) {
             let reason = refusals.pop_first().unwrap_or_else(|| match self.vouchers.len() {
                 0 => format!("{remote} has no shared summary"),
                 _ => format!("each summary that {remote} has is of another change"),

@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::policy::Policy;
-use crate::git::{NAMESPACE, OwnFiles, Parcel, Repo, Signed};
-use crate::shared::{CommitId, Result};
+use crate::base::{CommitId, Result};
+use crate::git::{NAMESPACE, OwnFiles, Repo, Signed, SignedVerdicts};
 
 const FILE: &str = ".abcd/allowed_signers";
 
@@ -31,7 +31,7 @@ impl Signers {
         })
     }
 
-    fn admit(&self, parcel: &Parcel) -> Result<Admission> {
+    fn admit(&self, parcel: &SignedVerdicts) -> Result<Admission> {
         let refused = |why: String| Ok(Admission::Refused(why));
         let Some(signature) = parcel.signature.as_ref().filter(|it| !it.is_empty()) else {
             return refused("is not signed".into());
@@ -64,14 +64,14 @@ pub(super) enum Admission {
 }
 
 /// A summary's signature, which is checked when one of its verdicts first matters.
-pub(super) struct Voucher {
-    parcel: Parcel,
+pub(super) struct SignatureCheck {
+    parcel: SignedVerdicts,
     signers: Rc<Signers>,
     admission: OnceCell<Result<Admission>>,
 }
 
-impl Voucher {
-    pub fn new(parcel: Parcel, signers: Rc<Signers>) -> Self {
+impl SignatureCheck {
+    pub fn new(parcel: SignedVerdicts, signers: Rc<Signers>) -> Self {
         Self { parcel, signers, admission: OnceCell::new() }
     }
 

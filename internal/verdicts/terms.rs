@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::{Carry, Class, Role, Route, RunnerKind, Severity, text};
 use crate::config::Applied;
-use crate::record::{Round, Run};
-
-use crate::shared::{Carry, Class, Role, Route, RunnerKind, Severity, text};
+use crate::run::{Round, Run};
 
 #[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Terms {

@@ -7,13 +7,11 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::checks::Checked;
-use super::signers::Voucher;
+use super::signers::SignatureCheck;
 use super::terms::{RoleTexts, Terms};
+use crate::base::{ChangeId, CommitId, DismissalId, Fingerprint, Result, RunId, SecretKey, TreeId};
 use crate::git::Objects;
-use crate::record::{Round, Run};
-use crate::shared::{
-    ChangeId, CommitId, DismissalId, Fingerprint, Result, RunId, SecretKey, TreeId,
-};
+use crate::run::{Round, Run};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Verdict {
@@ -41,12 +39,12 @@ pub(super) struct Verdict {
     /// The secrets in its commits. If it accepts the change, a person has let them through.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<SecretKey>,
-    /// A [`Book`] stores these apart.
+    /// A [`VerdictFile`] stores these apart.
     #[serde(skip, default = "no_terms")]
     pub terms: Rc<Terms>,
     /// Who is said to have shared it; `None` for one of this repository's own runs.
     #[serde(skip)]
-    pub voucher: Option<Rc<Voucher>>,
+    pub voucher: Option<Rc<SignatureCheck>>,
     /// Its place in the history. A newer verdict has a higher one.
     #[serde(skip)]
     pub rank: usize,
@@ -237,13 +235,13 @@ fn outcome_of(run: &Run, round: &Round) -> (Outcome, Option<Timestamp>) {
 
 /// Verdicts as they are stored and sent. Most have the same terms, which stand once.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Book {
+pub(super) struct VerdictFile {
     terms: Vec<Terms>,
     /// Each after the position of its terms.
     verdicts: Vec<(usize, Verdict)>,
 }
 
-impl Book {
+impl VerdictFile {
     pub fn of(verdicts: impl IntoIterator<Item = Verdict>) -> Self {
         let (mut book, mut known) = (Self::default(), HashMap::new());
         for verdict in verdicts {

@@ -6,21 +6,21 @@ use std::slice;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::backing::{Backer, Gap};
+use super::backing::{NotVerified, PassFinder};
 use super::base::Start;
-use super::cover::{Cover, Link};
+use super::cover::{Link, PassChain};
 use super::history::History;
 use super::notes::{self, ReviewerNote};
 use super::policy::{self, Policy};
 use super::verdict::{Outcome, Verdict};
+use crate::base::{ChangeId, CommitId, FileChange, Result, RunId, TreeId, secrets, text};
 use crate::config::Applied;
 use crate::git::{Context, Repo, SecretSearch, committed_secrets};
-use crate::record;
-use crate::shared::{ChangeId, CommitId, FileChange, Result, RunId, TreeId, secrets, text};
+use crate::run;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Standing {
+pub enum VerifyStatus {
     Passed,
     /// Accepted, but somewhere in the range by a person and not by the reviewers.
     Overridden,
@@ -34,7 +34,7 @@ pub enum Standing {
 
 /// How much a verification takes for a pass.
 #[derive(Clone, Copy, Default)]
-pub struct Rigour {
+pub struct VerifyOptions {
     /// A verdict on other commits with the same change serves too.
     pub carry: bool,
     /// A check need not have run. One that has failed still counts.
@@ -46,7 +46,7 @@ pub struct Rigour {
 #[derive(Serialize, JsonSchema)]
 pub struct Verification {
     pub verified: bool,
-    pub status: Standing,
+    pub status: VerifyStatus,
     pub commit: CommitId,
     pub base: CommitId,
     pub change: ChangeId,
@@ -71,7 +71,7 @@ impl Verification {
     pub fn without_base(repo: &Repo, commit: &CommitId, why: &str, next: &str) -> Result<Self> {
         Ok(Self {
             verified: false,
-            status: Standing::Missing,
+            status: VerifyStatus::Missing,
             commit: commit.clone(),
             base: commit.clone(),
             change: repo.objects()?.fingerprint(commit, commit)?.change,
@@ -89,7 +89,7 @@ pub(super) struct Verifier<'a> {
     repo: &'a Repo,
     history: &'a History,
     policy: &'a Policy,
-    rigour: Rigour,
+    rigour: VerifyOptions,
     /// The policy's path rules that the change matches.
     rules: Applied,
     /// The changed files that the policy has reviewers read, although they are named like secrets.
@@ -108,7 +108,7 @@ impl History {
         commit: &CommitId,
         base: &CommitId,
         policy: &Policy,
-        rigour: Rigour,
+        rigour: VerifyOptions,
     ) -> Result<Verification> {
         let Some(start) = self.start(repo, commit, base)? else {
             return Verification::without_base(
@@ -138,7 +138,7 @@ impl<'v> Verifier<'v> {
         repo: &'v Repo,
         history: &'v History,
         policy: &'v Policy,
-        rigour: Rigour,
+        rigour: VerifyOptions,
         start: &'v Start,
         commit: &'v CommitId,
     ) -> Result<Self> {
@@ -157,10 +157,10 @@ impl<'v> Verifier<'v> {
         })
     }
 
-    fn with_cover<T>(&self, ask: impl FnOnce(&Cover) -> Result<T>) -> Result<T> {
+    fn with_cover<T>(&self, ask: impl FnOnce(&PassChain) -> Result<T>) -> Result<T> {
         let demand = |pass: &Verdict| self.demand(pass);
-        let backer = Backer::new(self.history, self.policy.review.carry.value, &demand);
-        ask(&Cover::new(self.repo, &backer, self.base, self.commit, self.rigour.carry)?)
+        let backer = PassFinder::new(self.history, self.policy.review.carry.value, &demand);
+        ask(&PassChain::new(self.repo, &backer, self.base, self.commit, self.rigour.carry)?)
     }
 
     /// Whether a chain of passes leads from the base to `commit`.
@@ -192,12 +192,12 @@ impl<'v> Verifier<'v> {
 
     fn verify(&self) -> Result<Verification> {
         let demand = |pass: &Verdict| self.demand(pass);
-        let backer = Backer::new(self.history, self.policy.review.carry.value, &demand);
-        let cover = Cover::new(self.repo, &backer, self.base, self.commit, self.rigour.carry)?;
+        let backer = PassFinder::new(self.history, self.policy.review.carry.value, &demand);
+        let cover = PassChain::new(self.repo, &backer, self.base, self.commit, self.rigour.carry)?;
         let (name, base, tree) = (self.commit.short(), self.base.short(), &cover.whole.tree);
         let mut result = Verification {
             verified: true,
-            status: Standing::Passed,
+            status: VerifyStatus::Passed,
             commit: self.commit.clone(),
             base: self.base.clone(),
             change: cover.whole.change.clone(),
@@ -217,7 +217,7 @@ impl<'v> Verifier<'v> {
         }
         let gap = match (
             cover.find()?,
-            secret.or_else(|| self.history.failed_checks(tree).map(Gap::failed)),
+            secret.or_else(|| self.history.failed_checks(tree).map(NotVerified::failed)),
         ) {
             (_, Some(gap)) => gap,
             (Err(Some(gap)), _) => gap,
@@ -245,7 +245,7 @@ impl<'v> Verifier<'v> {
 
     /// The first secret in the range that nobody has let through. No pass can answer this, because
     /// a pass is of a change, and other commits may make the same change.
-    fn committed_secret(&self) -> Result<Option<Gap>> {
+    fn committed_secret(&self) -> Result<Option<NotVerified>> {
         // Shared verdicts are checked in CI, whose variables their author could not have known.
         let variables = match self.history.fetched {
             Some(_) => Vec::new(),
@@ -272,8 +272,8 @@ impl<'v> Verifier<'v> {
                 "rewrite that commit; if it is no secret, run `implement --base {base}` and dismiss the objection"
             )
         };
-        Ok(Some(Gap {
-            standing: Standing::Failed,
+        Ok(Some(NotVerified {
+            standing: VerifyStatus::Failed,
             why: secrets::mask(&format!(
                 "would publish a secret: {} {}",
                 secret.commit.short(),
@@ -285,11 +285,11 @@ impl<'v> Verifier<'v> {
 
     /// What `--strict` refuses in `pass`.
     fn blemishes(&self, pass: &Verdict) -> impl Iterator<Item = String> {
-        let lenient = Backer::lenient(self.history, self.policy.review.carry.value);
+        let lenient = PassFinder::lenient(self.history, self.policy.review.carry.value);
         let dismissed = pass
             .lifted
             .as_ref()
-            .map(|it| record::dismissed_by(it.dismissals.iter().map(|(.., by)| by)));
+            .map(|it| run::dismissed_by(it.dismissals.iter().map(|(.., by)| by)));
         let has_failed = lenient.failures_of(pass, &pass.fingerprint).next().is_some();
         let blemishes = [
             pass.is_override().then(|| "is an override".into()),
@@ -302,13 +302,13 @@ impl<'v> Verifier<'v> {
         blemishes.into_iter().flatten()
     }
 
-    fn demand(&self, pass: &Verdict) -> Option<Gap> {
+    fn demand(&self, pass: &Verdict) -> Option<NotVerified> {
         if let Some(blemish) = self.rigour.strict.then(|| self.blemishes(pass).next()).flatten() {
-            return Some(Gap {
+            return Some(NotVerified {
                 cure: Some(
                     "mend what was found, and have `implement` review the new change".into(),
                 ),
-                ..Gap::partial(format!(
+                ..NotVerified::partial(format!(
                     "is refused by --strict, because the verdict of run {} {blemish}",
                     pass.run
                 ))
@@ -324,9 +324,9 @@ impl<'v> Verifier<'v> {
         }
         let list: Vec<String> = shortfalls.iter().map(ToString::to_string).collect();
         let list = list.join("; ");
-        Some(Gap {
+        Some(NotVerified {
             cure: Some(self.policy.cure(&shortfalls)),
-            ..Gap::partial(format!(
+            ..NotVerified::partial(format!(
                 "passed a weaker review than {} asks for, which is: {list}",
                 self.policy.name()
             ))
@@ -353,7 +353,7 @@ impl<'v> Verifier<'v> {
     }
 
     /// The first demanded check that does not hold for `tree`. An override of that very tree waives them.
-    fn unchecked(&self, chain: &[Link], tree: &TreeId) -> Option<Gap> {
+    fn unchecked(&self, chain: &[Link], tree: &TreeId) -> Option<NotVerified> {
         if chain.last().is_some_and(|it| it.pass.is_override() && it.pass.fingerprint.tree == *tree)
         {
             return None;
@@ -378,19 +378,23 @@ impl<'v> Verifier<'v> {
             true => "an override waives the checks only for the files that it was given on: run `implement`, then override again".into(),
             false => format!("`{}` runs the checks", self.policy.command()),
         };
-        Some(Gap { cure: Some(cure), ..Gap::partial(format!("passed its review, but {why}")) })
+        Some(NotVerified {
+            cure: Some(cure),
+            ..NotVerified::partial(format!("passed its review, but {why}"))
+        })
     }
 
     /// Why a commit that no pass ends at is not verified.
-    fn unjudged(&self, cover: &Cover) -> Result<Gap> {
-        let gap =
-            |standing, why: String, cure: &str| Ok(Gap { standing, why, cure: Some(cure.into()) });
+    fn unjudged(&self, cover: &PassChain) -> Result<NotVerified> {
+        let gap = |standing, why: String, cure: &str| {
+            Ok(NotVerified { standing, why, cure: Some(cure.into()) })
+        };
         if let Some(failure) = self
             .history
             .on_tree(&cover.whole.tree)
             .find(|it| it.is_failure() && it.commit == *self.commit)
         {
-            return Ok(Gap::failed(failure));
+            return Ok(NotVerified::failed(failure));
         }
         if let Some(same) = self
             .history
@@ -405,7 +409,7 @@ impl<'v> Verifier<'v> {
                 ", and `implement` records it for this commit"
             };
             return gap(
-                Standing::Stale,
+                VerifyStatus::Stale,
                 why,
                 &format!("`implement verify --carry` counts that{or}"),
             );
@@ -427,7 +431,7 @@ impl<'v> Verifier<'v> {
                 "changes only excluded or binary files, which no reviewer can read: {names}"
             );
             return gap(
-                Standing::Missing,
+                VerifyStatus::Missing,
                 why,
                 &format!(
                     "look at them yourself, then `implement override{} --reason TEXT`",
@@ -445,10 +449,10 @@ impl<'v> Verifier<'v> {
             Some(old) => {
                 let why =
                     format!("has no verdict: that of run {} is on {}", old.run, old.commit.short());
-                gap(Standing::Stale, why, "implement")
+                gap(VerifyStatus::Stale, why, "implement")
             }
             None => {
-                gap(Standing::Missing, "has had no verdict from any review".into(), "implement")
+                gap(VerifyStatus::Missing, "has had no verdict from any review".into(), "implement")
             }
         }
     }
@@ -456,13 +460,13 @@ impl<'v> Verifier<'v> {
     fn accepted<'a>(
         &self,
         mut result: Verification,
-        backer: &Backer<'a>,
+        backer: &PassFinder<'a>,
         chain: &[Link<'a>],
         tree: &TreeId,
     ) -> Result<Verification> {
         let passes = backer.with_foundations(chain.iter().rev().map(|it| it.pass).collect());
         if passes.iter().any(|it| it.is_override()) {
-            result.status = Standing::Overridden;
+            result.status = VerifyStatus::Overridden;
             result.message = format!("{} is accepted by an override", self.commit.short());
         }
         let is_carried = |held: &&Verdict| matches!(held.outcome, Outcome::Carried { .. });

@@ -119,8 +119,8 @@ fn an_approval_of_one_draft_is_never_taken_for_another() {
 #[test]
 fn the_judges_brief_is_the_one_that_stored_calibrations_name() {
     let templates = [
-        include_str!("../../internal/review/templates/judge.md"),
-        include_str!("../../internal/review/templates/common.md"),
+        include_str!("../../internal/agents/prompts/templates/judge.md"),
+        include_str!("../../internal/agents/prompts/templates/common.md"),
     ];
     let hash: String =
         Sha256::digest(templates.concat()).iter().map(|byte| format!("{byte:02x}")).collect();

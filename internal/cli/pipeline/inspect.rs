@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
+use crate::base::{Result, text};
 use crate::cli::context::Context;
 use crate::cli::exit::Exit;
 use crate::cli::flags::ConfigRef;
-use crate::engine::{Input, PIPELINES, PipelineEntry, Planned};
+use crate::commands::{Input, PIPELINES, PipelineEntry, Planned};
 use crate::report::{Page, Tone};
-use crate::shared::{Result, text};
 
 #[derive(clap::Args)]
 pub struct CheckArgs {

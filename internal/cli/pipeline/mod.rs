@@ -8,8 +8,8 @@ use super::context::Context;
 use super::exit::Exit;
 use super::flags::{ConfigRef, PaceArgs};
 use super::jobs;
-use crate::engine::{Driving, Input, Job, Output, PipelineCommand};
-use crate::shared::{Error, Result, Stage};
+use crate::base::{Error, Result, Stage};
+use crate::commands::{Driving, Input, Job, Output, PipelineCommand};
 
 #[derive(clap::Subcommand)]
 pub enum Action {

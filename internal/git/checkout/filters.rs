@@ -9,11 +9,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::has_link;
+use crate::base::{Result, text};
 use crate::git::changes::bytes;
 use crate::git::own_repository::setting;
 use crate::git::program::{Git, fields, os_string};
 use crate::git::repo::Repo;
-use crate::shared::{Result, text};
 
 const LFS: &str = "lfs";
 const COMMANDS: [&str; 3] = ["clean", "smudge", "process"];

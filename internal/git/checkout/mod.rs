@@ -21,7 +21,7 @@ use self::sparse::Skipped;
 use super::changes::{Differences, bytes};
 use super::program::{Git, fields, os_string};
 use super::repo::Repo;
-use crate::shared::{CommitId, Error, Result, Screen, Stage};
+use crate::base::{CommitId, Error, FileFilter, Result, Stage};
 
 /// Overrides for the user's settings that would change which files are there, their bytes, or
 /// whether a change to them is noticed.
@@ -47,7 +47,7 @@ pub struct Checkout {
     /// The files that differ from this commit are there even if the checkout is sparse.
     base: Option<CommitId>,
     /// Says which files agents do not get.
-    screen: Screen,
+    screen: FileFilter,
 }
 
 /// Whom the checkout is set up for.
@@ -109,7 +109,7 @@ impl Checkout {
             home: home.to_owned(),
             path: home.join("tree"),
             base: None,
-            screen: Screen::default(),
+            screen: FileFilter::default(),
         }
     }
 
@@ -119,7 +119,7 @@ impl Checkout {
     }
 
     /// The same checkout, where agents get the files that `screen` calls no secret.
-    pub fn screened_by(self, screen: Screen) -> Self {
+    pub fn screened_by(self, screen: FileFilter) -> Self {
         Self { screen, ..self }
     }
 

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::filters::{self, Attributes, Drivers, Filtered};
 use super::{Checkout, remove, write};
+use crate::base::limits::SETTINGS_BYTES;
+use crate::base::{CommitId, Result, secrets, text};
 use crate::git::changes::bytes;
-use crate::shared::limits::SETTINGS_BYTES;
-use crate::shared::{CommitId, Result, secrets, text};
 
 pub struct Smudging<'a> {
     checkout: &'a Checkout,

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
+use crate::base::Result;
 use crate::git::changes::bytes;
 use crate::git::program::{Git, fields, os_string};
-use crate::shared::Result;
 
 /// The patterns that leave nothing out.
 pub const EVERYTHING: &[u8] = b"/*";

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::shared::{Error, Result, Stage};
+use crate::base::{Error, Result, Stage};
 
 /// Lets its owner list a directory, enter it and write in it.
 const OPEN: u32 = 0o700;

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use crate::base::{Location, Severity};
 use crate::measure::corpus::Claim;
 use crate::measure::formulas::share;
-use crate::record::Finding;
-use crate::shared::{Location, Severity};
+use crate::run::Finding;
 
 const RESAMPLES: usize = 2000;
 

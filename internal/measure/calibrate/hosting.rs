@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::calls::{Desk, HandedBack, Mode, Reporter};
+use crate::agents::{Dispatcher, HandedBack, Mode};
+use crate::base::{Error, Result, Stage};
 use crate::config::Pace;
-use crate::record::Awaiting;
-use crate::shared::{Error, Result, Stage};
-use crate::store::{self, Home, Lock, RunDir};
+use crate::run::store::{self, Home, Lock, RunDir};
+use crate::run::{Awaiting, Reporter};
 
 const FILE: &str = "awaiting.json";
 
@@ -23,7 +23,12 @@ pub struct Waiting {
 }
 
 impl Waiting {
-    pub(super) fn new(desk: &Desk, dir: &RunDir, awaiting: Vec<Awaiting>, pace: &Pace) -> Self {
+    pub(super) fn new(
+        desk: &Dispatcher,
+        dir: &RunDir,
+        awaiting: Vec<Awaiting>,
+        pace: &Pace,
+    ) -> Self {
         let whole = |it: Awaiting| Awaiting {
             brief: dir.path.join(it.brief),
             return_path: dir.path.join(it.return_path),
@@ -79,6 +84,6 @@ pub fn receive(
     let mut entry =
         waiting.awaiting.extract_if(.., |it| it.return_path == path).next().ok_or_else(refusal)?;
     entry.return_path = path.strip_prefix(&dir.path).map_err(|_| refusal())?.to_owned();
-    Desk::open(&dir, &waiting.pace, Mode::Collect, reporter)?.receive(&entry, back)?;
+    Dispatcher::open(&dir, &waiting.pace, Mode::Collect, reporter)?.receive(&entry, back)?;
     store::write_json(&file, &waiting).map(|()| true)
 }

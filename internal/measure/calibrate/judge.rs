@@ -8,13 +8,13 @@ use serde_json::json;
 use super::judge_score::JudgeScore;
 use super::sitting::{Question, Sitting, silence};
 use super::{Candidate, Progress, Setup, Summary};
-use crate::calls::{Call, State};
+use crate::agents::answers::{Ruling, read_rulings};
+use crate::agents::prompts::{Hearing, PromptLimits, Source, judge_template_hash};
+use crate::agents::runners::Admitted;
+use crate::agents::{Call, State};
+use crate::base::{Class, Error, FindingId, Result, Role, Stage};
 use crate::git::Context;
-use crate::record::{Calibration, Finding};
-use crate::review::brief::{Hearing, PromptLimits, Source};
-use crate::review::{Ruling, judge_template_hash, read_rulings};
-use crate::runner::Admitted;
-use crate::shared::{Class, Error, FindingId, Result, Role, Stage};
+use crate::run::{Calibration, Finding};
 
 const CLAIM: FindingId = FindingId::F(1);
 

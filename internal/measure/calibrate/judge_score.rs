@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
+use crate::agents::answers::Ruling;
+use crate::base::text::count;
 use crate::measure::corpus::{Case, Label};
 use crate::measure::formulas::Rate;
-use crate::review::Ruling;
-use crate::shared::text::count;
 
 pub const LEAST_CASES: usize = 20;
 const LEAST_PERCENT_OF_EACH_LABEL: usize = 40;

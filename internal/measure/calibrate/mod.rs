@@ -27,13 +27,13 @@ pub use sitting::Sitting;
 use self::sitting::Answered;
 use super::corpus::{Corpus, Label};
 use super::usage::{Meter, Usage};
-use crate::calls::{Reporter, Slot};
+use crate::agents::CallResult;
+use crate::agents::runners::{self, Admitted, Wanted};
+use crate::base::{Class, Result, Route};
 use crate::config::Resolved;
 use crate::git::Repo;
-use crate::record::Spent;
-use crate::runner::{self, Admitted, Wanted};
-use crate::shared::{Class, Result, Route};
-use crate::store::Home;
+use crate::run::store::Home;
+use crate::run::{Reporter, Spent};
 
 pub struct Setup<'a> {
     pub resolved: &'a Resolved,
@@ -101,7 +101,7 @@ impl Setup<'_> {
             via: None,
             host_run: self.is_step,
         };
-        let agent = runner::admit(&settings.machine, wanted)?;
+        let agent = runners::admit(&settings.machine, wanted)?;
         agent.ready()?;
         Ok(agent)
     }
@@ -125,7 +125,7 @@ impl Candidate {
     fn new<'a, T: 'a>(
         class: &Class,
         agent: &Admitted,
-        slots: impl Iterator<Item = &'a Slot<T>>,
+        slots: impl Iterator<Item = &'a CallResult<T>>,
     ) -> Self {
         let (mut meter, mut answered_as) = (Meter::default(), None);
         for slot in slots {

@@ -9,14 +9,14 @@ use super::finding_score::{ByFinding, Trial};
 use super::reviewer_score::{Accuracy, Outcome, SetScore};
 use super::sitting::{Answered, Question, Sitting, silence};
 use super::{Candidate, Progress, Setup, Summary};
-use crate::calls::{Call, Problem, Said, Slot, State};
+use crate::agents::answers::Words;
+use crate::agents::prompts::{Review, RoleBrief};
+use crate::agents::runners::Admitted;
+use crate::agents::{Call, CallResult, ParseFailure, RawAnswer, State};
+use crate::base::{Class, Error, Result, Role, Severity, Stage};
 use crate::git::Context;
-use crate::record::{Finding, Verdict};
-use crate::review::Words;
-use crate::review::brief::{Review, RoleBrief};
-use crate::runner::Admitted;
-use crate::shared::{Class, Error, Result, Role, Severity, Stage};
-use crate::store;
+use crate::run::store;
+use crate::run::{Finding, Verdict};
 
 #[derive(Debug, Serialize)]
 pub struct ReviewersResult {
@@ -60,7 +60,7 @@ pub async fn reviewers(
         add_calls(&sitting, question, &agents, role, &brief)?;
     }
     let block_on = setup.resolved.settings.review.block_on.value;
-    let read = |question: &Question, said: Said| read(question, said, block_on);
+    let read = |question: &Question, said: RawAnswer| read(question, said, block_on);
     let (answered, spent) = match sitting.ask(&setup, questions, &read).await? {
         Ok(all) => all,
         Err(waiting) => return Ok(Progress::Waiting(waiting)),
@@ -159,7 +159,7 @@ impl fmt::Display for Judged {
     }
 }
 
-fn read(question: &Question, said: Said, block_on: Severity) -> Result<Judged, Problem> {
+fn read(question: &Question, said: RawAnswer, block_on: Severity) -> Result<Judged, ParseFailure> {
     let found = said.as_return(&question.paths, block_on, Words::of(&said.call.role))?;
     // What prose says without a place is a remark on its verdict, and no finding.
     let mut findings = found.findings;
@@ -168,8 +168,8 @@ fn read(question: &Question, said: Said, block_on: Severity) -> Result<Judged, P
     Ok(Judged { is_located: trial.counts(block_on).matched > 0, verdict: found.verdict, findings })
 }
 
-fn findings(parts: &[Slot<Judged>]) -> Vec<Finding> {
-    let of_part = |slot: &Slot<Judged>| match &slot.state {
+fn findings(parts: &[CallResult<Judged>]) -> Vec<Finding> {
+    let of_part = |slot: &CallResult<Judged>| match &slot.state {
         State::Answered { value, .. } => value.findings.clone(),
         _ => Vec::new(),
     };
@@ -180,13 +180,13 @@ fn findings(parts: &[Slot<Judged>]) -> Vec<Finding> {
 fn parts_of<'a>(
     answered: &'a [Answered<Judged>],
     index: usize,
-) -> impl Iterator<Item = &'a [Slot<Judged>]> {
+) -> impl Iterator<Item = &'a [CallResult<Judged>]> {
     answered.iter().map(move |it| it.slots.get(index).map_or(&[][..], Vec::as_slice))
 }
 
 /// As in a run, the strictest part decides.
-fn outcome(parts: &[Slot<Judged>]) -> Outcome {
-    let of_part = |slot: &Slot<Judged>| match &slot.state {
+fn outcome(parts: &[CallResult<Judged>]) -> Outcome {
+    let of_part = |slot: &CallResult<Judged>| match &slot.state {
         State::Answered { value, .. } if value.verdict.passed() => Outcome::Passed,
         State::Answered { value, .. } if value.is_located => Outcome::Located,
         State::Answered { .. } => Outcome::Failed,

@@ -8,12 +8,12 @@ use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::agents;
+use crate::agents::prompts::About;
+use crate::base::{CommitId, Error, FileChange, FileFilter, Result, Stage};
 use crate::git::{Context, Git, Repo};
 use crate::measure::corpus::{Case, Change, Files};
-use crate::review::brief::About;
-use crate::settings;
-use crate::shared::{CommitId, Error, FileChange, Result, Screen, Stage};
-use crate::store;
+use crate::run::store;
 
 /// The same for every commit, which also keeps ids, and so briefs, the same on resuming.
 const COMMIT: &str =
@@ -128,16 +128,16 @@ impl Scratch {
         let objects = self.repo.objects()?;
         let changed = objects.changed_paths(&self.base, &self.head)?;
         let guidance =
-            settings::conventions(&objects, &self.base, &changed, &Screen::default())?.sources;
+            agents::conventions(&objects, &self.base, &changed, &FileFilter::default())?.sources;
         Ok(About { guidance, ..About::default() })
     }
 
     pub fn changes(&self, context: Context) -> Result<Vec<FileChange>> {
-        (self.repo.objects()?).changes(&self.base, &self.head, &Screen::default(), context)
+        (self.repo.objects()?).changes(&self.base, &self.head, &FileFilter::default(), context)
     }
 
     pub fn text(&self, path: &str) -> Result<Option<String>> {
-        Ok(self.repo.objects()?.shown(&self.head, path, &Screen::default()))
+        Ok(self.repo.objects()?.shown(&self.head, path, &FileFilter::default()))
     }
 
     pub fn paths(&self) -> Result<BTreeSet<String>> {

@@ -8,9 +8,9 @@ use serde_json::json;
 use super::Setup;
 use super::judge_score::{LEAST_CASES, corpus_shortfalls};
 use super::scratch::Sides;
+use crate::base::text::{count, digest};
+use crate::base::{Error, Result, Stage};
 use crate::measure::corpus::{Case, Label};
-use crate::shared::text::{count, digest};
-use crate::shared::{Error, Result, Stage};
 
 impl Setup<'_> {
     /// Keeps each claim about a change once. A corpus on which no judge could pass is refused.

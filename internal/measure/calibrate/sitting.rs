@@ -14,15 +14,15 @@ use serde_json::{Value, json};
 use super::Setup;
 use super::hosting::Waiting;
 use super::scratch::{Scratch, Sides};
-use crate::calls::{Call, Ceiling, Desk, Mode, Problem, Reporter, Said, Slot};
+use crate::agents::runners::{Access, Admitted};
+use crate::agents::{Call, CallResult, Ceiling, Dispatcher, Mode, ParseFailure, RawAnswer};
+use crate::base::text::{count, digest};
+use crate::base::{Error, Result, Role, Stage, text};
 use crate::config::{Layer, Pace};
 use crate::measure::corpus::Case;
 use crate::process;
-use crate::record::{Awaiting, Spent, Stop};
-use crate::runner::{Access, Admitted};
-use crate::shared::text::{self, count, digest};
-use crate::shared::{Error, Result, Role, Stage};
-use crate::store::{self, Lock, RunDir};
+use crate::run::store::{self, Lock, RunDir};
+use crate::run::{Awaiting, Reporter, Spent, Stop};
 
 /// Marks answers that have been scored, and so are never used again: the model behind a route, or
 /// the script behind a command, may have changed since.
@@ -53,13 +53,13 @@ pub struct Answered<'a, T> {
     /// The name of its directory among the answers.
     pub id: String,
     /// By the index of the model that was asked. A change too large for one brief has several.
-    pub slots: Vec<Vec<Slot<T>>>,
+    pub slots: Vec<Vec<CallResult<T>>>,
     /// Whether any text came back, readable or not.
     pub was_heard: bool,
 }
 
 /// Makes a value of an answer about a case, or says what was wrong with it.
-pub type Read<'r, T> = &'r dyn Fn(&Question, Said) -> Result<T, Problem>;
+pub type Read<'r, T> = &'r dyn Fn(&Question, RawAnswer) -> Result<T, ParseFailure>;
 
 impl Question<'_> {
     pub fn add_call(
@@ -182,8 +182,10 @@ impl Sitting {
     ) -> Result<Result<(Vec<Answered<'a, T>>, Spent), Box<Waiting>>> {
         let pace = self.announce(setup, &mut questions)?;
         let mode = if setup.is_step { Mode::Step } else { Mode::Drive };
-        let (mut desk, file) =
-            (Desk::open(&self.dir, &pace, mode, setup.reporter)?, Waiting::file(&self.dir.path));
+        let (mut desk, file) = (
+            Dispatcher::open(&self.dir, &pace, mode, setup.reporter)?,
+            Waiting::file(&self.dir.path),
+        );
         let batch_size = CASES_PER_SLOT * pace.sub_agents.value.max(1) as usize;
         let mut answered = Vec::new();
         while !questions.is_empty() {
@@ -204,7 +206,7 @@ impl Sitting {
     /// Numbers the calls, tells the person how many are left, and gives the pace to make them at.
     fn announce(&self, setup: &Setup, questions: &mut [Question]) -> Result<Pace> {
         let mut pace = setup.resolved.settings.pace.clone();
-        let desk = Desk::open(&self.dir, &pace, Mode::Collect, setup.reporter)?;
+        let desk = Dispatcher::open(&self.dir, &pace, Mode::Collect, setup.reporter)?;
         let cases = count(questions.len(), "case");
         let mut calls: Vec<&mut Call> = questions.iter_mut().flat_map(|it| &mut it.calls).collect();
         let all = calls.len();
@@ -256,7 +258,7 @@ fn fit_ceiling(pace: &mut Pace, begun: usize, left: usize, all: usize, reporter:
 }
 
 async fn ask_batch<'a, T: Display>(
-    desk: &mut Desk,
+    desk: &mut Dispatcher,
     mut batch: Vec<Question<'a>>,
     read: Read<'_, T>,
 ) -> Result<Result<Vec<Answered<'a, T>>, Vec<Awaiting>>> {
@@ -268,7 +270,7 @@ async fn ask_batch<'a, T: Display>(
         }
     }
     let calls: Vec<Call> = batch.iter().flat_map(|it| it.calls.clone()).collect();
-    let read = |said: Said| {
+    let read = |said: RawAnswer| {
         let question = batch.iter().find(|it| said.call.key.starts_with(&it.id));
         read(question.ok_or("it answers no case".to_owned())?, said)
     };

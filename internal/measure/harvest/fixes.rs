@@ -6,9 +6,9 @@
 use std::ops::Range;
 
 use super::focus;
+use crate::base::{CommitId, Location, Result};
 use crate::git::{Git, Objects, Repo};
 use crate::measure::corpus::{Case, Change, Claim, Label, checked_path};
-use crate::shared::{CommitId, Location, Result};
 
 const MOST_FILES: usize = 2;
 /// Lines added and removed in source files.

@@ -1,15 +1,15 @@
 //! Cases from findings that a person marked: a true one is a bad case, a false one a good case.
 
+use crate::base::{CommitId, Result};
 use crate::git::Repo;
 use crate::measure::corpus::{Case, Change, Claim, Label, checked_path};
-use crate::record::{self, Finding, Resolution, Round, Run, Stored};
-use crate::shared::{CommitId, Result};
-use crate::store::Store;
+use crate::run::store::Store;
+use crate::run::{self, Finding, Resolution, Round, Run, Stored};
 
 pub fn cases(repo: &Repo, warnings: &mut Vec<String>) -> Result<Vec<Case>> {
     let mut cases = Vec::new();
     for dir in Store::new(&repo.common_dir).all()?.iter().filter(|dir| dir.has_state()) {
-        let run = match record::load(dir) {
+        let run = match run::load(dir) {
             Ok(Stored::Validate(run)) => run,
             Ok(Stored::Pipeline(_)) => continue,
             Err(error) => {

@@ -9,9 +9,8 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::corpus::Case;
+use crate::base::Result;
 use crate::git::Repo;
-
-use crate::shared::Result;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Harvest {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::roles::RoleStats;
 use super::sets::{SetStats, Subset};
-use crate::shared::text::{count, dollars};
+use crate::base::text::{count, dollars};
 
 /// With fewer rounds than this, a reviewer that caught nothing may only have had no chance to.
 const ROUNDS_NEEDED: usize = 30;

@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::panel::{Seat, by_role};
-use crate::record::{Finding, Resolution};
-use crate::shared::{FindingId, Location};
+use crate::base::{FindingId, Location};
+use crate::run::{Finding, Resolution};
 
 /// A finding, by its place among all that were counted.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

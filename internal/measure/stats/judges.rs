@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::seen::Round;
 use crate::measure::formulas::Rate;
 use crate::measure::usage::{Meter, Usage};
-use crate::record::Resolution;
+use crate::run::Resolution;
 
 #[derive(Debug, Default, Serialize)]
 pub struct JudgeStats {

@@ -13,7 +13,7 @@ mod sources;
 #[cfg(test)]
 mod tests;
 
-use crate::record::{Finding, Mark};
+use crate::run::{Finding, Mark};
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;

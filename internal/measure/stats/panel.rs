@@ -1,8 +1,8 @@
 //! The reviewers of one round, arranged so that they can be compared.
 
 use super::seen::{Reviewer, Round};
-use crate::record::Finding;
-use crate::shared::Location;
+use crate::base::Location;
+use crate::run::Finding;
 
 pub struct Seat<'a> {
     pub reviewer: &'a Reviewer,

@@ -7,10 +7,10 @@ use serde::Serialize;
 use super::defects::Defects;
 use super::panel::Seat;
 use super::seen::Reviewer;
+use crate::base::Severity;
 use crate::measure::formulas::{Rate, share};
 use crate::measure::usage::{Meter, Usage};
-use crate::record::{Finding, Resolution};
-use crate::shared::Severity;
+use crate::run::{Finding, Resolution};
 
 #[derive(Debug, Default, Serialize)]
 pub struct ReviewerStats {

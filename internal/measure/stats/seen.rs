@@ -6,8 +6,8 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::record::{Finding, Kind, RoundOf, SCHEMA_VERSION, finding_json};
-use crate::shared::{FindingId, RunId, limits};
+use crate::base::{FindingId, RunId, limits};
+use crate::run::{Finding, Kind, RoundOf, SCHEMA_VERSION, finding_json};
 
 #[derive(Debug, Deserialize)]
 pub struct Run {

@@ -11,7 +11,7 @@ use super::defects::{Defects, Occasion, Pieces, Sighting};
 use super::panel::Seat;
 use super::seen::Round;
 use crate::measure::formulas::{Rate, ratio};
-use crate::record::Finding;
+use crate::run::Finding;
 
 /// One role with one set of two or more reviewers. All but `rounds` is over `evidence_rounds`.
 #[derive(Debug, Serialize)]

@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::seen::{Pipeline, Run};
 use super::{Stats, Tally};
-use crate::record::{self, Kind, SCHEMA_VERSION, Stored};
-use crate::shared::{Error, Result, Stage, limits, text};
-use crate::store::RunDir;
+use crate::base::{Error, Result, Stage, limits, text};
+use crate::run::store::RunDir;
+use crate::run::{self, Kind, SCHEMA_VERSION, Stored};
 
 /// The earliest start of a run that counts.
 #[derive(Clone, Copy, Debug)]
@@ -142,7 +142,7 @@ fn parse(json: &str, path: &Path) -> Result<Option<Run>, String> {
             Err(damaged(cause))
         };
     }
-    match record::parse(json.as_bytes(), path).map_err(|error| error.message)? {
+    match run::parse(json.as_bytes(), path).map_err(|error| error.message)? {
         Stored::Pipeline(_) => Ok(None),
         Stored::Validate(migrated) => {
             serde_json::to_value(migrated).and_then(serde_json::from_value).map_err(damaged)

@@ -13,11 +13,11 @@ use super::plan::{Artifact, Phase, Plan, Work};
 use super::roster::Roster;
 use super::yaml::{self, Text, line};
 use super::{Source, brief};
+use crate::base::limits::{PHASES, ROUNDS};
+use crate::base::{Error, Result, did_you_mean, text};
 use crate::config::{Pace, Settings};
 use crate::git::Repo;
-use crate::record::PhaseKind;
-use crate::shared::limits::{PHASES, ROUNDS};
-use crate::shared::{Error, Result, did_you_mean, text};
+use crate::run::PhaseKind;
 
 pub struct Planned {
     pub plan: Plan,

@@ -3,12 +3,13 @@
 use serde_saphyr::Spanned;
 
 use super::Planner;
+use crate::base::limits::REVIEWERS_PER_ROLE;
+use crate::base::{Lineage, Result, text};
 use crate::pipeline::plan::{Artifact, Jury, MERGES, REFINEMENTS, Seat, Work};
 use crate::pipeline::roster::is_person;
-use crate::pipeline::yaml::{self, line};
-use crate::record::PhaseKind;
-use crate::shared::limits::REVIEWERS_PER_ROLE;
-use crate::shared::{Lineage, Result, text};
+use crate::pipeline::yaml;
+use crate::pipeline::yaml::line;
+use crate::run::PhaseKind;
 
 const MOST_SEATS: usize = REVIEWERS_PER_ROLE as usize;
 /// How many models answer when a `fan_out` names no seats.

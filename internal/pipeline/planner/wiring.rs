@@ -1,10 +1,10 @@
 //! What a phase is given: earlier phases, and the artifact that it judges.
 
 use super::Planner;
-use crate::pipeline::artifact;
+use crate::base::{Lineage, Result, did_you_mean, text};
 use crate::pipeline::plan::{Artifact, Exhibit, MERGES, REFINEMENTS, Work};
-use crate::pipeline::yaml::{self, Text, line};
-use crate::shared::{Lineage, Result, did_you_mean, text};
+use crate::pipeline::yaml::{Text, line};
+use crate::pipeline::{artifact, yaml};
 
 impl Planner<'_> {
     pub(super) fn position(&self, id: &str) -> Option<usize> {

@@ -4,7 +4,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
-use crate::shared::{Error, Result, Stage, text};
+use crate::base::{Error, Result, Stage, text};
 
 pub const STYLESHEET: &str = include_str!("page.css");
 

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::record::{Agent, RunView, Spent, Status};
+use crate::base::text;
 use crate::report::overview;
-use crate::shared::text;
+use crate::run::{Agent, RunView, Spent, Status};
 
 pub fn pass_tone(passed: Option<bool>) -> &'static str {
     match passed {

@@ -7,11 +7,11 @@ use serde_json::{Map, Value, json};
 use super::document::document;
 use super::page;
 use super::parts::{actions, agent, moment, pass_tone, spent};
-use crate::record::{Contribution, Phase, PhaseRound, PipelineRun, RunView, Status};
+use crate::base::limits::RETURN_BYTES;
+use crate::base::{Result, text};
 use crate::report::pipeline::overview;
 use crate::report::prose::pieces;
-use crate::shared::limits::RETURN_BYTES;
-use crate::shared::{Result, text};
+use crate::run::{Contribution, Phase, PhaseRound, PipelineRun, RunView, Status};
 
 pub fn pipeline_html(run: &PipelineRun, view: &RunView, is_served: bool) -> Result<String> {
     let counts = overview::counts(&run.findings());

@@ -4,16 +4,17 @@ use serde_json::{Value, json};
 
 use super::page;
 use super::parts::{actions, agent, moment, pass_tone, spent};
+use crate::base::{Result, text};
 use crate::git::Objects;
-use crate::record::{
+use crate::report::outcome::outcome;
+use crate::report::overview;
+use crate::report::overview::Group;
+use crate::report::prose::pieces;
+use crate::report::sources::{Sources, is_added};
+use crate::run::{
     Defect, Finding, FindingStatus, FindingView, Reviewer, Round, Run, RunView, Status, Subject,
     Turn,
 };
-use crate::report::outcome::outcome;
-use crate::report::overview::{self, Group};
-use crate::report::prose::pieces;
-use crate::report::sources::{Sources, is_added};
-use crate::shared::{Result, text};
 
 /// With `live`, the patch of the run's own edits, it is the served page.
 pub fn run_html(run: &Run, now: &RunView, objects: &Objects, live: Option<&str>) -> Result<String> {

@@ -1,9 +1,9 @@
 //! A comment that stays within a forge's limit, and says what it left out.
 
 use super::escape::{code, quotation, words};
-use crate::record::{Agent, Spent};
+use crate::base::{RunId, text};
 use crate::report::overview;
-use crate::shared::{RunId, text};
+use crate::run::{Agent, Spent};
 
 /// GitHub takes 65,536 characters, and a character is at least a byte. The difference is room for
 /// the headings and for saying what was left out.

@@ -1,7 +1,7 @@
 //! Other people's text in a comment: it mentions nobody, loads nothing and keeps to its place.
 
+use crate::base::text;
 use crate::report::prose::{Piece, pieces};
-use crate::shared::text;
 
 /// Invisible, and ends a mention, a reference or an address. Forges look for those after they
 /// have rendered the Markdown, so a backslash would not stop them.

@@ -3,8 +3,8 @@
 use super::comment::{Asked, Comment};
 use super::document::document;
 use super::escape::{code, words};
-use crate::record::{PipelineFindingView, PipelineRun};
 use crate::report::pipeline::overview;
+use crate::run::{PipelineFindingView, PipelineRun};
 
 pub fn pipeline_markdown(run: &PipelineRun, request: &[(String, String)]) -> String {
     let findings = run.findings();

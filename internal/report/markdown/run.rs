@@ -2,11 +2,11 @@
 
 use super::comment::{Asked, Comment};
 use super::escape::{code, quotation, quoted_code, words};
-use crate::record::RunView;
-use crate::record::{Defect, FindingStatus, Round, Run};
+use crate::base::text;
 use crate::report::outcome::outcome;
-use crate::report::overview::{self, Group};
-use crate::shared::text;
+use crate::report::overview;
+use crate::report::overview::Group;
+use crate::run::{Defect, FindingStatus, Round, Run, RunView};
 
 pub fn run_markdown(run: &Run, now: &RunView) -> String {
     let findings = run.findings();

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::record::{
+use crate::base::text;
+use crate::report::overview::{cost_of, listed, unconfirmed};
+use crate::run::{
     Contribution, Phase, PhaseKind, PhaseRound, PipelineFindingView, PipelineRun, Spent, Status,
 };
-use crate::report::overview::{cost_of, listed, unconfirmed};
-use crate::shared::text;
 
 pub fn counts(findings: &[PipelineFindingView]) -> [(&'static str, usize); 2] {
     let standing = findings.iter().filter(|view| view.status.stands()).count();

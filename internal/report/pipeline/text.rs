@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::overview::{answer, outcome, scored, standing, unread};
-use crate::record::{Cause, Contribution, Finding, PhaseRound, PipelineRun, Status};
+use crate::base::text;
 use crate::report::overview::{cost_of, doubt, usage};
 use crate::report::page::{Page, Tone};
-use crate::shared::text;
+use crate::run::{Cause, Contribution, Finding, PhaseRound, PipelineRun, Status};
 
 /// Of a finding, this many characters are shown; the record has all of it.
 const MOST_SHOWN: usize = 1200;

@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::record::Status;
+use crate::base::{FindingId, Location, Role, Route, Severity, text};
 use crate::report::markdown::escape;
-use crate::shared::{FindingId, Location, Role, Route, Severity, text};
+use crate::run::Status;
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::log::{Level, Located, Log};
-use crate::record::PipelineRun;
 use crate::report::pipeline::overview;
+use crate::run::PipelineRun;
 
 pub fn pipeline_sarif(run: &PipelineRun) -> Value {
     let findings = run.findings();

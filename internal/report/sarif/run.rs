@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::log::{Level, Located, Log};
+use crate::base::{FindingId, Location, text};
 use crate::git::Objects;
-use crate::record::RunView;
-use crate::record::{Defect, FindingStatus, FindingView, Run};
 use crate::report::outcome::outcome;
-use crate::report::overview::{self, Group};
+use crate::report::overview;
+use crate::report::overview::Group;
 use crate::report::sources::Sources;
-use crate::shared::{FindingId, Location, text};
+use crate::run::{Defect, FindingStatus, FindingView, Run, RunView};
 
 /// A finding at its place in the user's commit.
 struct Placed<'a> {

@@ -4,9 +4,9 @@
 use serde::Serialize;
 
 use super::wording;
+use crate::base::text;
 use crate::measure::Rate;
 use crate::measure::stats::{PairStats, ReviewerStats, Stats};
-use crate::shared::text;
 
 /// Gives each model a number, and with it a colour, that it keeps across the page.
 pub struct Key<'a>(Vec<&'a Option<String>>);

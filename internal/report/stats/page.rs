@@ -5,10 +5,10 @@ use serde::Serialize;
 use super::charts::{Key, Overlap, Scatter, Whisker};
 use super::tables::{self, RoleStats, Table};
 use super::wording;
+use crate::base::Result;
 use crate::measure::Usage;
 use crate::measure::stats::{AdviceKind, ReviewerStats, Stats};
 use crate::report::html;
-use crate::shared::Result;
 
 #[derive(Serialize)]
 struct Page<'a> {

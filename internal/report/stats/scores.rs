@@ -3,12 +3,12 @@
 use super::tables::{Column, Table};
 use super::terminal::{add_table, paragraph};
 use super::wording::{self, cost, counted, time};
+use crate::base::text::{count, one_line};
 use crate::measure::calibrate::{
     Accuracy, ByFinding, Estimate, FindingScore, JudgeResult, ReviewersResult, Summary,
 };
 use crate::measure::{Harvest, Rate, Usage};
 use crate::report::{Page, Tone};
-use crate::shared::text::{count, one_line};
 
 pub fn judge_score(result: &JudgeResult, width: Option<usize>) -> String {
     let (judge, score) = (&result.judge, &result.score);

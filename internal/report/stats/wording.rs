@@ -1,8 +1,9 @@
 //! How figures are worded, the same in the terminal and on the page.
 
+use crate::base::text;
+use crate::base::text::count;
 use crate::measure::stats::{ReviewerStats, SetStats, Stats};
 use crate::measure::{Rate, Usage};
-use crate::shared::text::{self, count};
 
 /// Stands for a figure that is undefined or unknown.
 pub const BLANK: &str = "-";

@@ -1,0 +1,252 @@
+//! One call, and where it stands.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use crate::agents::answers::{Asked, Return, Tree, Words, read_return};
+use crate::agents::prompts::PromptLimits;
+use crate::agents::runners::{Access, Admitted, ToolUse};
+use crate::base::{Role, RunnerKind, Severity, text};
+use crate::run::CallName;
+use crate::run::{Agent, Awaiting, Cause, Stop};
+
+#[derive(Clone)]
+pub struct Call {
+    /// The call's directory inside the run's, and its name in the ledger. The same key must always
+    /// mean the same question.
+    pub key: PathBuf,
+    /// The file in that directory that gets the answer.
+    pub answer_file: &'static str,
+    pub agent: Admitted,
+    /// The return path is added to it.
+    pub brief: Rc<str>,
+    /// Whether a verdict is asked for, in the form of a typed return.
+    pub is_review: bool,
+    /// The code that ends the diff, if that is among the attachments.
+    pub patch_code: Option<String>,
+    pub access: Access,
+    pub attachments: Option<PathBuf>,
+    pub role: Role,
+    pub index: u32,
+    pub round: u32,
+    /// What progress lines call it.
+    pub title: String,
+    /// Whether a failure in an earlier process is tried again, or stands.
+    pub retry: bool,
+}
+
+impl Call {
+    /// A call on text alone that is answered in `return.md`, and tried again on resuming.
+    pub fn new(
+        key: impl Into<PathBuf>,
+        agent: &Admitted,
+        role: &Role,
+        brief: impl Into<Rc<str>>,
+    ) -> Self {
+        Self {
+            key: key.into(),
+            answer_file: "return.md",
+            agent: agent.clone(),
+            brief: brief.into(),
+            is_review: false,
+            patch_code: None,
+            access: Access::Text,
+            attachments: None,
+            role: role.clone(),
+            index: 0,
+            round: 1,
+            title: role.to_string(),
+            retry: true,
+        }
+    }
+
+    pub fn brief_path(&self) -> PathBuf {
+        self.key.join("brief.md")
+    }
+
+    pub fn answer_path(&self) -> PathBuf {
+        self.key.join(self.answer_file)
+    }
+
+    /// What to add for a person when a script's or their own return cannot be read.
+    pub(super) fn hint(&self) -> &'static str {
+        match self.agent.runner() {
+            RunnerKind::Command | RunnerKind::Host
+                if self.is_review && self.patch_code.is_some() =>
+            {
+                r#". The shortest pass is {"patch_code": "CODE", "verdict": "pass"}"#
+            }
+            RunnerKind::Command | RunnerKind::Host if self.is_review => {
+                r#". The shortest pass is {"verdict": "pass"}"#
+            }
+            _ => "",
+        }
+    }
+
+    pub(super) fn name(&self) -> CallName {
+        CallName {
+            key: self.key.clone(),
+            title: self.title.clone(),
+            agent: Self::unanswered(&self.agent).label(),
+        }
+    }
+
+    pub(super) fn checkout(&self) -> Option<&Path> {
+        match &self.access {
+            Access::Text => None,
+            Access::Read(checkout) | Access::Edit(checkout) => Some(checkout),
+        }
+    }
+
+    /// What an agent can take in, for writing its brief.
+    pub fn limits(agent: &Admitted) -> PromptLimits {
+        PromptLimits { tools: agent.runner().has_tools(), limit: agent.prompt_limit() }
+    }
+
+    /// The record of an agent that has not answered yet.
+    pub fn unanswered(agent: &Admitted) -> Agent {
+        Agent {
+            class: agent.class().cloned(),
+            runner: Some(agent.runner()),
+            lineage: agent.lineage(None),
+            model_asked: Some(agent.route().clone()),
+            ..Agent::default()
+        }
+    }
+}
+
+/// An answer, for the caller to make a value of.
+#[derive(Clone, Copy)]
+pub struct RawAnswer<'a> {
+    pub call: &'a Call,
+    pub text: &'a str,
+    /// The call's answers before this one, those that were set aside included.
+    pub earlier: &'a [String],
+    pub tools: &'a ToolUse,
+}
+
+impl RawAnswer<'_> {
+    /// Reads it as a reviewer's return.
+    pub fn as_return(
+        &self,
+        tree: &dyn Tree,
+        block_on: Severity,
+        words: Words,
+    ) -> Result<Return, ParseFailure> {
+        let asked = Asked {
+            tree,
+            checkout: self.call.checkout(),
+            brief: &self.call.brief,
+            patch_code: self.call.patch_code.as_deref(),
+            block_on,
+            words,
+        };
+        let found = match read_return(self.text, self.earlier, &asked) {
+            Ok(found) => found,
+            Err(why) if why.is_final() => return Err(ParseFailure::Final(why.to_string())),
+            Err(why) => return Err(ParseFailure::Unreadable(why.to_string())),
+        };
+        if let ToolUse::AllFailed(cause) = self.tools
+            && found.verdict.passed()
+        {
+            return Err(ParseFailure::Final(format!(
+                "the reviewer's pass does not count, because every tool call failed: {cause}"
+            )));
+        }
+        Ok(found)
+    }
+}
+
+/// Why an answer gives no value.
+pub enum ParseFailure {
+    /// It is asked for once more, with these words.
+    Unreadable(String),
+    /// Asking again would not help.
+    Final(String),
+}
+
+impl From<String> for ParseFailure {
+    fn from(problem: String) -> Self {
+        Self::Unreadable(problem)
+    }
+}
+
+/// Where a call stands, and what it has cost over all its attempts.
+pub struct CallResult<T> {
+    pub state: State<T>,
+    pub agent: Agent,
+}
+
+pub enum State<T> {
+    /// Not started, or still running.
+    Open,
+    /// With the host. The paths are relative to the run's directory.
+    Awaited(Awaiting),
+    Answered {
+        value: T,
+        text: String,
+    },
+    /// No usable answer; the agent's `error` says why.
+    Failed,
+}
+
+/// The value of an answer that needs no reading.
+pub struct Done;
+
+impl fmt::Display for Done {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("done")
+    }
+}
+
+/// How a batch ended: one slot for each call, in order.
+pub struct Outcome<T> {
+    pub slots: Vec<CallResult<T>>,
+    /// Why an open call was not started.
+    pub ceiling: Option<Ceiling>,
+}
+
+impl<T> Outcome<T> {
+    pub fn awaiting(&self) -> Vec<Awaiting> {
+        let awaited = |slot: &CallResult<T>| match &slot.state {
+            State::Awaited(entry) => Some(entry.clone()),
+            _ => None,
+        };
+        self.slots.iter().filter_map(awaited).collect()
+    }
+
+    /// Whether every call has either been answered or failed.
+    pub fn is_settled(&self) -> bool {
+        self.slots.iter().all(|slot| matches!(slot.state, State::Answered { .. } | State::Failed))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ceiling {
+    Budget { spent: f64, budget: f64 },
+    Calls(u32),
+}
+
+impl From<Ceiling> for Stop {
+    fn from(ceiling: Ceiling) -> Self {
+        match ceiling {
+            Ceiling::Budget { spent, budget } => Self {
+                cause: Cause::Budget,
+                message: format!(
+                    "the budget of {} is {} ({} spent)",
+                    text::dollars(budget),
+                    if spent > budget { "exceeded" } else { "reached" },
+                    text::dollars(spent)
+                ),
+            },
+            Ceiling::Calls(most) => Self {
+                cause: Cause::MaxCalls,
+                message: format!(
+                    "the ceiling of {} (max_calls) is reached",
+                    text::count(most as usize, "call")
+                ),
+            },
+        }
+    }
+}

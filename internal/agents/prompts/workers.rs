@@ -1,0 +1,196 @@
+//! The briefs of those who give no verdict: the fixer, the implementer and the judge.
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::fit::{self, WRAPPING};
+use super::{About, COMMON, PromptLimits, Source, entry, render};
+use crate::base::{CommitId, FileChange, Location, Result, text};
+use crate::run::{Finding, FindingView};
+
+const JUDGE: &str = include_str!("templates/judge.md");
+/// What a template's own words take, at most.
+const WORDING: usize = 3100 + fit::SLACK;
+
+/// Names the judge's brief in a calibration record: new wording needs a new score.
+pub fn judge_template_hash() -> String {
+    text::digest([JUDGE, COMMON].concat())
+}
+
+/// What a fixer is to settle.
+#[derive(Serialize)]
+pub struct Work<'a> {
+    #[serde(skip)]
+    pub findings: &'a [FindingView<'a>],
+    pub objections: Vec<String>,
+    /// Returns in prose that cite more places than their findings do.
+    pub returns: Vec<String>,
+    /// Each failed check's command and output.
+    pub checks: Vec<String>,
+    /// What a person added to `implement fix`.
+    pub note: Option<&'a str>,
+    /// `review.test`, and the files that it takes for tests.
+    pub test: Option<&'a str>,
+    pub test_files: &'a [String],
+}
+
+/// The code and the diff, in the room that the rest of a brief leaves. An agent with tools opens
+/// the code itself.
+fn evidence(
+    reader: PromptLimits,
+    taken: usize,
+    cited: &[&Location],
+    files: &[FileChange],
+    sources: &[Source],
+) -> (Vec<Source>, fit::Shown) {
+    let room = reader.limit.saturating_sub(taken + WORDING);
+
+    let sources =
+        if reader.tools { Vec::new() } else { fit::excerpts(sources, cited, room * 3 / 4) };
+    let used: usize = sources.iter().map(|source| source.text.len() + WRAPPING).sum();
+    let shown = fit::background(files, cited, room.saturating_sub(used));
+    (sources, shown)
+}
+
+/// What each of `count` findings may take: its share of a third of the limit.
+fn share(count: usize, reader: PromptLimits) -> usize {
+    (reader.limit / 3 / count.max(1)).max(200)
+}
+
+impl Work<'_> {
+    /// `sources` are the files that a fixer without tools may need to edit.
+    pub fn brief(
+        &self,
+        about: &About,
+        files: &[FileChange],
+        sources: &[Source],
+        reader: PromptLimits,
+    ) -> Result<String> {
+        let about = about.within(reader.limit / 3);
+        let mut entries = Vec::new();
+        let mut cited = Vec::new();
+        for view in self.findings {
+            let history = view.earlier.map(|old| {
+                format!("raised in an earlier round too, where it was {}", old.outcome())
+            });
+            entries.push(entry(view.finding, history, share(self.findings.len(), reader)));
+            cited.extend(&view.finding.at);
+        }
+        let findings = entries.join("\n\n");
+        let each = reader.limit
+            / 5
+            / (self.objections.len() + self.checks.len() + self.returns.len()).max(1);
+        let cut = |texts: &[String]| texts.iter().map(|text| fit::clipped(text, each)).collect();
+        let work = Work {
+            objections: cut(&self.objections),
+            checks: cut(&self.checks),
+            returns: cut(&self.returns),
+            ..*self
+        };
+        let taken = json!([about, findings, work]).to_string().len();
+        let (sources, shown) = evidence(reader, taken, &cited, files, sources);
+        let values = json!({
+            "tools": reader.tools, "about": about, "work": work, "findings": findings,
+            "sources": sources, "shown": shown,
+        });
+        render(include_str!("templates/fixer.md"), values)
+    }
+}
+
+/// A change for an implementer to write.
+pub struct Task<'a> {
+    pub about: &'a About,
+    /// For an implementer without tools: every path, and the files most likely to matter, in order.
+    pub listing: &'a [String],
+    pub sources: &'a [Source],
+}
+
+impl Task<'_> {
+    pub fn brief(&self, reader: PromptLimits) -> Result<String> {
+        let task = self.about.task.as_deref().unwrap_or_default();
+        let about = About { task: None, ..self.about.clone() };
+        let about = about.within(reader.limit.saturating_sub(task.len()) / 2);
+        let listing = fit::clipped(&self.listing.join("\n"), reader.limit / 8);
+        let mut room =
+            reader.limit.saturating_sub(json!([task, about, listing]).to_string().len() + WORDING);
+        let mut sources = Vec::new();
+        for source in self.sources {
+            let numbered = fit::excerpts(std::slice::from_ref(source), &[], room);
+            room -= numbered.iter().map(|source| source.text.len() + WRAPPING).sum::<usize>();
+            sources.extend(numbered);
+        }
+        let values = json!({ "tools": reader.tools, "task": task, "about": about, "listing": listing, "sources": sources });
+        render(include_str!("templates/implementer.md"), values)
+    }
+}
+
+/// One role's disagreement, put to the judge.
+pub struct Hearing<'a> {
+    pub head: &'a CommitId,
+    pub returns: &'a [String],
+    /// Names that would tell the judge which model wrote a return.
+    pub hidden: &'a [String],
+    pub findings: &'a [Finding],
+    pub files: &'a [FileChange],
+    /// The cited files.
+    pub sources: &'a [Source],
+}
+
+impl Hearing<'_> {
+    pub fn brief(&self, reader: PromptLimits) -> Result<String> {
+        let each = reader.limit / 4 / self.returns.len().max(1);
+        let returns: Vec<String> = self
+            .returns
+            .iter()
+            .map(|text| fit::clipped(&anonymous(text, self.hidden), each))
+            .collect();
+        let mut entries = Vec::new();
+        let mut cited = Vec::new();
+        for finding in self.findings {
+            let unsigned =
+                Finding { text: anonymous(&finding.text, self.hidden), ..finding.clone() };
+            entries.push(entry(&unsigned, None, share(self.findings.len(), reader)));
+            cited.extend(&finding.at);
+        }
+        let findings = entries.join("\n\n");
+        let taken = json!([returns, findings]).to_string().len();
+        let (sources, shown) = evidence(reader, taken, &cited, self.files, self.sources);
+        let values = json!({
+            "tools": reader.tools, "head": self.head, "returns": returns, "findings": findings,
+            "sources": sources, "shown": shown,
+        });
+        render(JUDGE, values)
+    }
+}
+
+/// `text` without the given names, or any word that names a well-known model.
+fn anonymous(text: &str, hidden: &[String]) -> String {
+    let mut names: Vec<String> = hidden.iter().map(|name| regex::escape(name)).collect();
+    names.sort_by_key(|name| std::cmp::Reverse(name.len()));
+    names.push(
+        r"(?:claude|chatgpt|gpt|gemini|codex)(?:[- ](?:opus|sonnet|haiku|fable|[0-9][0-9a-z.-]*))*"
+            .into(),
+    );
+    // A name inside a path or an identifier is part of the code under review, and stays.
+    let pattern = format!(r"(?i)(^|[^\w/.-])(?:{})($|[^\w/.-]|\.\s|\.$)", names.join("|"));
+    match regex::Regex::new(&pattern) {
+        // Twice, because a match takes up the space before the next name.
+        Ok(names) => {
+            names.replace_all(&names.replace_all(text, "$1[model]$2"), "$1[model]$2").into_owned()
+        }
+        Err(_) => text.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn model_names_are_hidden_but_paths_are_not() {
+        let text = "As Claude Opus 5.6 (acme/m-1), I read src/claude.rs:3 and m-1.txt. Signed m-1.";
+        let hidden = super::anonymous(text, &["m-1".into(), "acme/m-1".into()]);
+        assert_eq!(
+            hidden,
+            "As [model] ([model]), I read src/claude.rs:3 and m-1.txt. Signed [model]."
+        );
+    }
+}

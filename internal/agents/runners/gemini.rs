@@ -1,0 +1,198 @@
+//! The `gemini` runner. It works from an empty directory, because it loads the `.env` of its own
+//! directory even when that is not trusted.
+
+use std::fs;
+use std::io;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::Access;
+use super::agent::{Agent, Call, Ending, Reading, event, failed, sum_at, text_at};
+use crate::base::Tokens;
+use crate::config::gemini_home;
+
+/// The oldest version on which [`restrict`] has been seen to work.
+pub(super) const OLDEST: [u32; 3] = [0, 60, 0];
+
+const READING_TOOLS: [&str; 4] = ["read_file", "list_directory", "glob", "grep_search"];
+const EDITING_TOOLS: [&str; 2] = ["write_file", "replace"];
+/// What may follow an `@` and still mean something to it, despite [`ignore_mentions`]: a way out
+/// of its directory, or one of its own agents.
+const LIVE_MENTIONS: [&str; 6] =
+    [".", "\\.", "browser_agent", "cli_help", "codebase_investigator", "generalist"];
+
+#[derive(Default)]
+pub(super) struct Gemini;
+
+impl Agent for Gemini {
+    const RUNS_IN_CHECKOUT: bool = false;
+
+    fn prepare(&self, call: &Call<'_>, command: &mut Command) -> io::Result<()> {
+        let policy_file = call.private.join("policy.toml");
+        // It splits these arguments at commas, and silently skips a policy that it cannot find.
+        let mut paths = call.readable().chain([policy_file.as_path()]);
+        if let Some(path) = paths.find(|path| path.to_string_lossy().contains(',')) {
+            let cause = format!("gemini cannot take a path with a comma: {}", path.display());
+            return Err(io::Error::other(cause));
+        }
+        fs::write(&policy_file, policy(call))?;
+        ignore_mentions(&call.directory)?;
+        restrict(call, command)?;
+        command
+            .args(["-o", "stream-json"])
+            .args(["-m", call.seat.route.model(), "--approval-mode", "default"])
+            .args(["-e", "none", "--allowed-mcp-server-names", "none"])
+            .arg("--policy")
+            .arg(&policy_file);
+        for directory in call.readable() {
+            command.arg("--include-directories").arg(directory);
+        }
+        Ok(())
+    }
+
+    fn quote(&self, call: &Call<'_>, prompt: String) -> String {
+        let directories = call.readable().filter_map(Path::to_str);
+        let escaped = directories.chain(LIVE_MENTIONS).fold(prompt.clone(), |text, name| {
+            text.replace(&format!("@{name}"), &format!("\\@{name}"))
+        });
+        if escaped == prompt {
+            return prompt;
+        }
+        format!(
+            "In transit, a backslash was put before a few at signs below, mostly those followed \
+             by a dot. It is not in the original.\n\n{escaped}"
+        )
+    }
+
+    /// Left alone it tries ten times over four minutes, and says so only on stderr.
+    fn watch(&self, line: &str) -> Option<String> {
+        let rest = line.strip_prefix("Attempt 2 failed")?;
+        let body = rest.find('{').and_then(|start| event(&rest[start..]));
+        Some(match body {
+            Some(body) if body["error"]["message"].is_string() => {
+                let words = text_at(&body, "/error/message");
+                format!("the provider answered {}: {words}", body["error"]["code"])
+            }
+            _ => line.into(),
+        })
+    }
+
+    fn read(&self, events: impl Iterator<Item = Value>) -> Reading {
+        let mut reading = Reading::default();
+        let mut last_error = String::new();
+        for event in events {
+            match text_at(&event, "/type") {
+                "message" if event["role"] == "assistant" => {
+                    reading.text.push_str(text_at(&event, "/content"));
+                }
+                "tool_result" => {
+                    reading.end_message();
+                    if event["status"] == "success" {
+                        reading.tools.add_success();
+                    } else {
+                        reading.tools.add_failure(text_at(&event, "/error/message"));
+                    }
+                }
+                "error" => last_error = text_at(&event, "/message").into(),
+                "result" => conclude(&mut reading, &event, &last_error),
+                _ => {}
+            }
+        }
+        reading
+    }
+}
+
+/// Puts it in its restricted mode, the only one in which it takes no instructions from the checkout's
+/// `GEMINI.md` files, neither at the start nor when it reads a file beside one.
+///
+/// Without a terminal it refuses that mode unless its folder trust is off. That is a setting, and we
+/// can supply settings only in a folder that it trusts. So it starts out trusting our empty
+/// directory, reads the setting there, and then finds the mode in the `.env` that it loads next.
+fn restrict(call: &Call<'_>, command: &mut Command) -> io::Result<()> {
+    let settings = json!({"security": {"folderTrust": {"enabled": false}}});
+    fs::create_dir(call.directory.join(".gemini"))?;
+    fs::write(call.directory.join(".gemini/settings.json"), settings.to_string())?;
+
+    // It loads only the nearest `.env`, so ours carries the user's. It is in the parent of the
+    // agent's directory, where no tool can read it.
+    let mut variables = users_env_file()?;
+    variables.extend(b"\nGEMINI_RESTRICTED_MODE=true\n");
+    fs::create_dir(call.private.join(".gemini"))?;
+    fs::write(call.private.join(".gemini/.env"), variables)?;
+
+    command
+        .env("GEMINI_CLI_TRUST_WORKSPACE", "true")
+        .env_remove("GEMINI_RESTRICTED_MODE")
+        // Started anew, for more memory or in a container, it would be restricted too early. Its
+        // container is for shell commands, and the policy allows none.
+        .env("GEMINI_CLI_NO_RELAUNCH", "true")
+        .env("GEMINI_SANDBOX", "false");
+    Ok(())
+}
+
+/// The `.env` that it would load outside any project.
+fn users_env_file() -> io::Result<Vec<u8>> {
+    if let Some(home) = gemini_home() {
+        for file in [home.join(".gemini/.env"), home.join(".env")] {
+            if file.is_file() {
+                return fs::read(file);
+            }
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// No approval mode is read-only, since the model can leave one by itself. A policy holds.
+fn policy(call: &Call<'_>) -> String {
+    let rule = |tools: &[&str], decision: &str, priority: u32| {
+        let tools = Value::from(tools);
+        format!("[[rule]]\ntoolName = {tools}\ndecision = \"{decision}\"\npriority = {priority}\n")
+    };
+    let mut policy = rule(&["*"], "deny", 900);
+    if call.access != Access::Text {
+        policy += &rule(&READING_TOOLS, "allow", 950);
+    }
+    if let Access::Edit(_) = call.access {
+        policy += &rule(&EDITING_TOOLS, "allow", 950);
+        if let Some(attachments) = &call.attachments {
+            let path = regex::escape(&attachments.to_string_lossy());
+            let pattern = Value::from(format!(r#""file_path":"{path}/"#));
+            policy += &rule(&EDITING_TOOLS, "deny", 960);
+            policy += &format!("argsPattern = {pattern}\n");
+        }
+    }
+    policy
+}
+
+/// It takes every `@word` for a file to inline, and when one is found it respaces all the others.
+/// It first drops those that git would ignore in its own directory, so there we ignore everything.
+/// Escaping each `@` would work too, but the model would see the backslashes.
+fn ignore_mentions(directory: &Path) -> io::Result<()> {
+    fs::create_dir(directory.join(".git"))?;
+    fs::write(directory.join(".gitignore"), "*\n")
+}
+
+fn conclude(reading: &mut Reading, result: &Value, last_error: &str) {
+    let input = sum_at(result, &["/stats/input_tokens"]);
+    // `output_tokens` leaves out thinking.
+    let output = sum_at(result, &["/stats/total_tokens"]).saturating_sub(input);
+    let output = output.max(sum_at(result, &["/stats/output_tokens"]));
+    let cached = sum_at(result, &["/stats/cached"]);
+    reading.tokens = Some(Tokens { input, output, cached });
+
+    // Routing and other side calls are listed too, and a failed call lists what it asked for.
+    let models = result["stats"]["models"].as_object().into_iter().flatten();
+    let busiest = models.max_by_key(|(_, used)| sum_at(used, &["/total_tokens"]));
+    let succeeded = result["status"] == "success";
+    let answered = busiest.filter(|_| succeeded || input > 0);
+    reading.model = answered.map(|(model, _)| model.clone());
+    reading.ending = if !succeeded {
+        failed([text_at(result, "/error/message"), last_error])
+    } else if busiest.is_none() {
+        Ending::Failed("gemini called no model, as happens when the prompt is too long".into())
+    } else {
+        Ending::Complete
+    };
+}

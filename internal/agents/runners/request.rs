@@ -1,0 +1,105 @@
+//! What is asked of a model, and what comes back.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::ToolUse;
+use crate::base::{Error, Role, RunId, Tokens, text};
+
+#[derive(Clone)]
+pub struct Request<'a> {
+    pub prompt: &'a str,
+    /// Whether the answer will be read as a reviewer's return, with or without a `schema`.
+    pub is_review: bool,
+    /// The form of a reviewer's answer, for a runner that can hold a model to one.
+    pub schema: Option<&'a Value>,
+    /// What is left of the run's budget, for a runner that can stop at one.
+    pub budget_usd: Option<f64>,
+    pub access: Access,
+    /// A directory outside the checkout, which the agent may read.
+    pub attachments: Option<&'a Path>,
+    pub run: &'a RunId,
+    pub role: &'a Role,
+    pub index: u32,
+    pub round: u32,
+    pub timeout: Duration,
+    /// Added to a child's environment.
+    pub env: &'a [(String, String)],
+}
+
+/// What an agent may touch. The path is our checkout.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Nothing: it runs without tools in an empty directory.
+    Text,
+    Read(PathBuf),
+    Edit(PathBuf),
+}
+
+impl Access {
+    pub(super) fn checkout(&self) -> Option<&Path> {
+        match self {
+            Self::Text => None,
+            Self::Read(checkout) | Self::Edit(checkout) => Some(checkout),
+        }
+    }
+}
+
+/// A failed call may still have used tokens and money.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reply {
+    pub text: Result<String, Failure>,
+    /// What an agent wrote before its last message, between its tool calls.
+    pub earlier: Vec<String>,
+    pub tools: ToolUse,
+    pub model_reported: Option<String>,
+    pub tokens: Option<Tokens>,
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Failure {
+    Interrupted,
+    /// No model was called, for this reason.
+    NotStarted(String),
+    /// `partial` is whatever text came first. It is never an answer.
+    Failed {
+        cause: String,
+        partial: String,
+    },
+}
+
+impl Failure {
+    pub(super) fn because(cause: impl Into<String>) -> Self {
+        Self::Failed { cause: cause.into(), partial: String::new() }
+    }
+}
+
+/// A refusal comes before any model is called.
+impl From<Error> for Failure {
+    fn from(refusal: Error) -> Self {
+        Self::NotStarted(format!("{}; {}", refusal.message, refusal.hint))
+    }
+}
+
+impl From<Failure> for Reply {
+    fn from(failure: Failure) -> Self {
+        Self {
+            text: Err(failure),
+            earlier: Vec::new(),
+            tools: ToolUse::NotSeen,
+            model_reported: None,
+            tokens: None,
+            cost_usd: None,
+        }
+    }
+}
+
+impl Request<'_> {
+    pub(super) fn too_late(&self) -> String {
+        let limit = text::duration(self.timeout.as_secs_f64());
+        format!("timed out after {limit} (`--timeout` allows more)")
+    }
+}

@@ -1,0 +1,203 @@
+//! A coding agent's stop hook: it has the agent's work reviewed, and hands back what stands.
+//!
+//! Claude Code, Codex and Gemini CLI send the same event and take the same answer. They hide a hook's stderr,
+//! so whatever the user must hear is part of the answer.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Engine, Job, Options, Request, Scope};
+use crate::base::{ChangeId, Error, Result, RunId, text};
+use crate::git::Repo;
+use crate::report;
+use crate::review;
+use crate::run::store::{self, Home};
+use crate::run::{Run, Status, Stored};
+
+/// How often in a row an agent is kept from stopping.
+const MOST_BLOCKS: u32 = 3;
+
+/// What the agent tells its hook.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct StopEvent {
+    session_id: String,
+    /// Where the agent works now, which need not be where its session began.
+    pub cwd: Option<PathBuf>,
+    /// Whether it went on only because a hook told it to.
+    stop_hook_active: bool,
+    permission_mode: Option<String>,
+    background_tasks: Option<Vec<BackgroundTask>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct BackgroundTask {
+    #[serde(rename = "type")]
+    kind: String,
+}
+
+impl StopEvent {
+    /// Whether the agent only plans, or waits for agents that will wake it. A shell in the background does
+    /// not count: it may be a server that never ends.
+    fn is_a_pause(&self) -> bool {
+        let mut tasks = self.background_tasks.iter().flatten();
+        self.permission_mode.as_deref() == Some("plan")
+            || tasks.any(|task| matches!(task.kind.as_str(), "subagent" | "workflow"))
+    }
+}
+
+pub enum StopAnswer {
+    /// The work has passed, or there is nothing to review yet.
+    Silence,
+    /// The agent goes on, with these words.
+    Block(String),
+    /// The agent stops, and the user reads these words.
+    Tell(String),
+}
+
+impl StopAnswer {
+    pub fn not_reviewed(error: &Error) -> Self {
+        Self::Tell(format!("this work was not reviewed: {error}; {}", error.hint))
+    }
+}
+
+/// What is remembered of one session of the agent, in one worktree.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Session {
+    /// How often the agent has been kept since a person last spoke.
+    blocks: u32,
+    /// Whether it was kept at its last stop.
+    was_blocked: bool,
+    /// The change that it last stopped with.
+    change: Option<ChangeId>,
+    /// The run whose findings it was last given.
+    handed_back: Option<RunId>,
+}
+
+impl Session {
+    fn file(home: &Home, repo: &Repo, event: &StopEvent) -> PathBuf {
+        let name = text::digest(format!("{}\n{}", repo.root.display(), event.session_id));
+        home.dir("stop-hook").join(&name[..32])
+    }
+
+    fn load(file: &Path) -> Self {
+        let bytes = std::fs::read(file).unwrap_or_default();
+        serde_json::from_slice(&bytes).unwrap_or_default()
+    }
+}
+
+/// The whole branch with its uncommitted work, so that committing that needs no new call. `None` if the
+/// remote has all of it. It is always a snapshot, which neither resumes nor replaces a person's run.
+fn work(repo: &Repo) -> Result<Option<Options>> {
+    let head = &repo.head()?.commit;
+    let destination = repo.destination(None, head)?;
+    let base = match repo.uncommitted_paths()?[..] {
+        [] if destination.base != *head => destination.branch.revision(),
+        [] if destination.branch.remote.is_some() => return Ok(None),
+        [] => review::range(repo, &Options::default())?.0.to_string(),
+        _ => destination.branch.revision(),
+    };
+    Ok(Some(Options { scope: Scope::Uncommitted, base: Some(base), ..Options::default() }))
+}
+
+impl Engine {
+    /// Reviews the work in the event's directory. Only findings that the agent could mend keep it: never a
+    /// reviewer that is down, or a question. Whatever goes wrong lets it stop.
+    pub async fn on_stop(&self, event: &StopEvent) -> StopAnswer {
+        if std::env::var_os("IMPLEMENT_RUN").is_some() || event.is_a_pause() {
+            return StopAnswer::Silence;
+        }
+        let dir = self.dir.join(event.cwd.clone().unwrap_or_default());
+        let (engine, warnings) = self.keeping_warnings_in(dir);
+        let answer = answer(&engine, event).await;
+        let mut lines = Vec::new();
+        match answer.unwrap_or_else(|error| StopAnswer::not_reviewed(&error)) {
+            StopAnswer::Block(reason) => return StopAnswer::Block(reason),
+            StopAnswer::Tell(message) => lines.push(message),
+            StopAnswer::Silence => {}
+        }
+        for warning in warnings.take() {
+            lines.push(format!("warning: {warning}"));
+        }
+        if lines.is_empty() {
+            return StopAnswer::Silence;
+        }
+        if let Ok(place) = engine.place() {
+            lines.push(format!("This is about {place}."));
+        }
+        StopAnswer::Tell(lines.join("\n"))
+    }
+}
+
+async fn answer(engine: &Engine, event: &StopEvent) -> Result<StopAnswer> {
+    let repo = engine.repo()?;
+    let Some(options) = work(&repo)? else {
+        return Ok(StopAnswer::Silence);
+    };
+    let home = Home::locate()?;
+    let file = Session::file(&home, &repo, event);
+    let mut session = Session::load(&file);
+    // Gemini CLI forgets `stop_hook_active` once the agent has used a tool, so our own memory counts too.
+    if !event.stop_hook_active && !session.was_blocked {
+        session.blocks = 0;
+    }
+    let answer = review(engine, options, &mut session).await;
+    session.was_blocked = matches!(answer, Ok(StopAnswer::Block(_)));
+    session.blocks += u32::from(session.was_blocked);
+    // A block that could not be counted might never end.
+    home.make_private()?;
+    store::write_json(&file, &session)?;
+    answer
+}
+
+async fn review(engine: &Engine, options: Options, session: &mut Session) -> Result<StopAnswer> {
+    let (change, mut last_word) = engine.last_word(&options)?;
+    if last_word.is_none() {
+        if session.blocks >= MOST_BLOCKS {
+            return Ok(StopAnswer::Tell(format!(
+                "the work has failed {MOST_BLOCKS} reviews in a row, and the agent's last edits were not reviewed. \
+                 `implement status` shows the findings."
+            )));
+        }
+        if session.change.as_ref() == Some(&change) {
+            return Ok(StopAnswer::Tell(
+                "this work has still not passed. `implement status` says why, and `implement --uncommitted` asks again."
+                    .into(),
+            ));
+        }
+        let request = Request { options: options.clone(), ..Request::default() };
+        let view = engine.run(&Job::Review(request)).await?;
+        session.change = Some(change);
+        last_word = engine.last_word(&options)?.1;
+        if last_word.is_none() {
+            let outcome = report::outcome_of(&view.record);
+            return Ok(StopAnswer::Tell(format!("this work has not passed. {outcome}")));
+        }
+    }
+    let Some(failure) = last_word.filter(|word| word.is_failure) else {
+        return Ok(StopAnswer::Silence);
+    };
+    match engine.view(Some(&failure.run))?.record {
+        Stored::Validate(run) => Ok(hand_back(&run, session)),
+        Stored::Pipeline(_) => Ok(StopAnswer::Silence),
+    }
+}
+
+/// The agent hears a run's findings once. It was invited to explain why they are wrong, so stopping again
+/// with the same files is its answer, and the rest is for a person.
+fn hand_back(run: &Run, session: &mut Session) -> StopAnswer {
+    let is_about_these_files = run.head == *run.users_commit();
+    let can_be_mended = run.status == Status::Failed && run.can_be_fixed() && is_about_these_files;
+    let is_news = session.handed_back.as_ref() != Some(&run.run);
+    if can_be_mended && is_news && session.blocks < MOST_BLOCKS {
+        session.handed_back = Some(run.run.clone());
+        return StopAnswer::Block(report::for_the_agent(run));
+    }
+    StopAnswer::Tell(format!(
+        "these files have not passed their review. `implement status --run {}` shows the findings, and what you can do next.",
+        run.run
+    ))
+}

@@ -1,0 +1,114 @@
+//! What the user asked for, as typed.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::agents::Mode;
+use crate::agents::prompts::Source;
+use crate::agents::runners::Via;
+use crate::base::{Result, Role, RunId};
+use crate::config::repository;
+use crate::config::{Flags, Resolved};
+use crate::git::Repo;
+use crate::run::{PullRef, Steering, Subject};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    #[default]
+    Branch,
+    Head(String),
+    Staged,
+    Uncommitted,
+}
+
+impl Scope {
+    pub(super) fn subject(&self) -> Subject {
+        match self {
+            Self::Branch => Subject::Branch,
+            Self::Head(_) => Subject::Head,
+            Self::Staged => Subject::Staged,
+            Self::Uncommitted => Subject::Uncommitted,
+        }
+    }
+}
+
+/// What is to be reviewed, and how. A run keeps the options that it started with.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    pub scope: Scope,
+    pub base: Option<String>,
+    pub flags: Flags,
+    pub routes: BTreeMap<Role, Via>,
+    pub task: Option<String>,
+    pub no_fix: bool,
+    pub no_checks: bool,
+    pub no_land: bool,
+    /// The pull request that the other options have been worked out from.
+    pub pull: Option<PullRef>,
+    /// The files given with `--context`.
+    pub context: Vec<Source>,
+    pub config_ref: Option<String>,
+}
+
+/// One command that starts a review or goes on with one.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Request {
+    pub options: Options,
+    /// The run to go on with, in place of this branch's.
+    pub run: Option<RunId>,
+    /// Whether this is `implement step`.
+    pub step: bool,
+    /// Whether that is to print only what its caller needs.
+    pub brief: bool,
+    pub again: bool,
+    pub trust_checks: bool,
+    /// For `implement fix`.
+    pub steering: Steering,
+}
+
+impl Request {
+    pub(super) fn mode(&self) -> Mode {
+        if self.step { Mode::Step } else { Mode::Drive }
+    }
+}
+
+impl Options {
+    /// The settings as the files and these options give them now.
+    pub(super) fn settings(&self, repo: &Repo) -> Result<Resolved> {
+        repository::resolve(Some(repo), self.config_ref.as_deref(), &self.flags)
+    }
+
+    /// What the context says, whatever its files are called.
+    pub(super) fn context_texts(&self) -> Vec<&str> {
+        self.context.iter().map(|it| &*it.text).collect()
+    }
+
+    /// Only a branch can take fixes.
+    pub(super) fn may_fix(&self) -> bool {
+        !self.no_fix && self.scope == Scope::Branch
+    }
+
+    /// Whether anything was typed that says who is to review, or what they are told.
+    pub(super) fn names_a_review(&self) -> bool {
+        let flags = &self.flags;
+        !self.context.is_empty()
+            || flags.judge.is_some()
+            || flags.block_on.is_some()
+            || !(flags.reviewers.is_empty() && self.routes.is_empty())
+    }
+
+    /// Whether anything was typed that says what to review or how, as against how fast.
+    pub(super) fn shapes_the_run(&self) -> bool {
+        self.names_a_review()
+            || self.scope != Scope::Branch
+            || [&self.base, &self.flags.fixer, &self.task, &self.config_ref]
+                .iter()
+                .any(|flag| flag.is_some())
+            || self.flags.incremental
+            || self.no_fix
+            || self.no_checks
+    }
+}

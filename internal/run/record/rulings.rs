@@ -1,0 +1,186 @@
+//! What people have ruled on findings: dismissals and answers. They belong to the repository and outlive
+//! the runs, in a file of their own.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Anchor;
+use crate::base::{
+    ChangeId, DismissalId, Error, Location, Result, RunId, SecretKey, Severity, Stage, text,
+};
+use crate::run::store::{self, Store};
+
+const VERSION: u32 = 1;
+
+/// Nothing is ever taken out, so a dismissal's id is its position.
+#[derive(Serialize, Deserialize)]
+pub struct Rulings {
+    version: u32,
+    dismissals: Vec<Ruling>,
+    answers: Vec<Ruling>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Ruling {
+    pub by: String,
+    pub at: Timestamp,
+    /// The reason for a dismissal, or the answer.
+    pub words: String,
+    pub on: Complaint,
+    /// The reply on a pull request that made it, if one did.
+    pub source: Option<String>,
+    /// When it was taken back.
+    pub undone: Option<Timestamp>,
+}
+
+/// A finding or an objection, as much of it as is needed to know it again.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Complaint {
+    pub run: RunId,
+    pub change: ChangeId,
+    pub place: Option<Location>,
+    /// Without one, there are no lines to follow, and the ruling holds for that change only.
+    pub anchor: Option<Anchor>,
+    pub severity: Option<Severity>,
+    pub title: Option<String>,
+    pub text: String,
+    /// The committed secret that it is about. The ruling holds wherever that very content is added.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret: Option<SecretKey>,
+}
+
+/// A dismissal, as a run's record has it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Dismissed {
+    pub id: DismissalId,
+    pub by: String,
+    pub reason: String,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+}
+
+/// An answer to a question, as a run's record has it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Answered {
+    pub by: String,
+    pub text: String,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+}
+
+impl Ruling {
+    pub fn as_dismissal(&self, id: DismissalId) -> Dismissed {
+        Dismissed { id, by: self.by.clone(), reason: self.words.clone(), at: self.at }
+    }
+}
+
+impl Rulings {
+    pub fn load(store: &Store) -> Result<Self> {
+        let path = store.rulings();
+        match std::fs::read(&path) {
+            Ok(bytes) => Self::parse(&bytes, &path),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                Ok(Self { version: VERSION, dismissals: Vec::new(), answers: Vec::new() })
+            }
+            Err(cause) => Err(Error::io(Stage::State, "read", &path, &cause)),
+        }
+    }
+
+    fn parse(bytes: &[u8], path: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u64,
+        }
+        let path = path.display();
+        let damaged = |cause| {
+            let hint =
+                "restore that file, or move it away to go on without the dismissals and answers";
+            Error::refused(Stage::State, format!("{path} is damaged: {cause}"), hint)
+        };
+        let Header { version } = serde_json::from_slice(bytes).map_err(damaged)?;
+        if version > VERSION.into() {
+            let message = format!(
+                "{path} has version {version}, and this implement reads up to version {VERSION}"
+            );
+            return Err(Error::refused(
+                Stage::State,
+                message,
+                "upgrade implement; the file was left untouched",
+            ));
+        }
+        serde_json::from_slice(bytes).map_err(damaged)
+    }
+
+    /// Changes the stored rulings, one process at a time.
+    pub fn edit<T>(store: &Store, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let _lock = store.lock_rulings()?;
+        let mut rulings = Self::load(store)?;
+        let result = change(&mut rulings)?;
+        store::write_json(&store.rulings(), &rulings).map(|()| result)
+    }
+
+    /// Those that have not been taken back.
+    pub fn dismissals(&self) -> impl Iterator<Item = (DismissalId, &Ruling)> {
+        (1..).map(DismissalId).zip(&self.dismissals).filter(|(_, it)| it.undone.is_none())
+    }
+
+    pub fn answers(&self) -> impl Iterator<Item = &Ruling> {
+        self.answers.iter().filter(|it| it.undone.is_none())
+    }
+
+    /// Whether the dismissal that was made at `at` stands. Ids begin again if the file is lost.
+    pub fn upholds(&self, id: DismissalId, at: Timestamp) -> bool {
+        let position = (id.0 as usize).checked_sub(1);
+        let dismissal = position.and_then(|position| self.dismissals.get(position));
+        dismissal.is_some_and(|dismissal| dismissal.undone.is_none() && dismissal.at == at)
+    }
+
+    pub fn dismiss(&mut self, ruling: Ruling) -> Dismissed {
+        let id = DismissalId(self.dismissals.len() as u32 + 1);
+        self.dismissals.push_mut(ruling).as_dismissal(id)
+    }
+
+    pub fn undo(&mut self, id: DismissalId) {
+        let known = (1..).map(DismissalId).zip(&mut self.dismissals).filter(|(it, _)| *it == id);
+        known.for_each(|(_, it)| _ = it.undone.get_or_insert_with(Timestamp::now));
+    }
+
+    /// Makes the dismissals that came from one pull request those of `now`. A reply that has been deleted
+    /// takes its dismissal back, and one that was taken back here stays so.
+    pub fn mirror(&mut self, prefix: &str, now: Vec<Ruling>) {
+        let is_deleted = |it: &&mut Ruling| {
+            it.source.as_ref().is_some_and(|it| it.starts_with(prefix))
+                && now.iter().all(|new| new.source != it.source)
+        };
+        self.dismissals
+            .iter_mut()
+            .filter(is_deleted)
+            .for_each(|it| _ = it.undone.get_or_insert_with(Timestamp::now));
+        let new =
+            now.into_iter().filter(|new| self.dismissals.iter().all(|it| it.source != new.source));
+        self.dismissals.extend(Vec::from_iter(new));
+    }
+
+    /// It replaces an earlier answer to the same question.
+    pub fn answer(&mut self, ruling: Ruling) {
+        let earlier = self
+            .answers
+            .iter_mut()
+            .filter(|it| it.on.place == ruling.on.place && it.on.text == ruling.on.text);
+        earlier.for_each(|it| _ = it.undone.get_or_insert(ruling.at));
+        self.answers.push(ruling);
+    }
+}
+
+/// `2 findings dismissed by A and B`, from the author of each; `None` if there are none.
+pub fn dismissed_by<'a>(authors: impl Iterator<Item = &'a String>) -> Option<String> {
+    let authors: Vec<&str> = authors.map(String::as_str).collect();
+    let names = Vec::from_iter(BTreeSet::from_iter(authors.iter().copied())).join(" and ");
+    (!authors.is_empty())
+        .then(|| format!("{} dismissed by {names}", text::count(authors.len(), "finding")))
+}

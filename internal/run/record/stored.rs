@@ -1,0 +1,220 @@
+//! Reading and writing `state.json`. Reading never writes, whatever the version.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Awaiting, Kind, PipelineRun, Run, SCHEMA_VERSION, Status, schema1};
+use crate::base::{Error, Result, RunId, Stage};
+use crate::run::store::{self, Lock, RunDir};
+
+/// The record of a run: the review of a branch, or a pipeline.
+#[derive(Serialize, schemars::JsonSchema)]
+#[serde(untagged)]
+pub enum Stored {
+    Validate(Box<Run>),
+    Pipeline(Box<PipelineRun>),
+}
+
+impl Stored {
+    /// Fills in what the first release did not store. An objection, or a finding with no severity,
+    /// blocks if its seat failed.
+    fn completed(mut self) -> Self {
+        match &mut self {
+            Self::Validate(run) => {
+                for seat in run.rounds.iter_mut().flat_map(|round| &mut round.reviewers) {
+                    for finding in &mut seat.findings {
+                        if finding.severity.is_none() || finding.is_objection() {
+                            finding.blocking = seat.passed == Some(false);
+                        }
+                    }
+                }
+                for round in run.rounds.iter_mut().filter(|it| it.fingerprint.is_none()) {
+                    round.tainted = round
+                        .notes
+                        .iter()
+                        .any(|it| it.starts_with("a reviewer changed the checkout"));
+                }
+                run.number_objections();
+            }
+            Self::Pipeline(run) => {
+                let rounds = run.phases.iter_mut().flat_map(|it| &mut it.rounds);
+                for seat in rounds.flat_map(|it| &mut it.reviewers) {
+                    let ungraded = seat.findings.iter_mut().filter(|it| it.severity.is_none());
+                    ungraded.for_each(|it| it.blocking = seat.passed == Some(false));
+                }
+            }
+        }
+        self
+    }
+
+    pub fn id(&self) -> &RunId {
+        match self {
+            Self::Validate(run) => &run.run,
+            Self::Pipeline(run) => &run.run,
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        match self {
+            Self::Validate(run) => run.status,
+            Self::Pipeline(run) => run.status,
+        }
+    }
+
+    pub fn updated(&self) -> Option<jiff::Timestamp> {
+        match self {
+            Self::Validate(run) => run.updated,
+            Self::Pipeline(run) => Some(run.updated),
+        }
+    }
+
+    pub fn awaiting(&self) -> &[Awaiting] {
+        match self {
+            Self::Validate(run) => &run.awaiting,
+            Self::Pipeline(run) => &run.awaiting,
+        }
+    }
+
+    /// How many findings are about the latest version of the work, and have not been answered.
+    pub fn standing_findings(&self) -> usize {
+        match self {
+            Self::Validate(run) => {
+                run.findings().iter().filter(|view| view.status.stands()).count()
+            }
+            Self::Pipeline(run) => {
+                run.findings().iter().filter(|view| view.status.stands()).count()
+            }
+        }
+    }
+
+    /// The command that takes the run further.
+    pub fn resume_command(&self) -> String {
+        match self {
+            Self::Validate(run) => run.resume_command(),
+            Self::Pipeline(_) => "implement pipeline resume".into(),
+        }
+    }
+
+    /// The record as scripts see it, with absolute paths.
+    pub fn published(&self, dir: &Path) -> Self {
+        match self {
+            Self::Validate(run) => run.published(dir).into(),
+            Self::Pipeline(run) => run.published(dir).into(),
+        }
+    }
+}
+
+impl From<Run> for Stored {
+    fn from(run: Run) -> Self {
+        Self::Validate(Box::new(run))
+    }
+}
+
+impl From<PipelineRun> for Stored {
+    fn from(run: PipelineRun) -> Self {
+        Self::Pipeline(Box::new(run))
+    }
+}
+
+/// How we begin a state.
+const OURS: &[u8] = br#"{"schema_version":2,"#;
+
+/// What every version of the state begins with.
+#[derive(Deserialize)]
+struct Header {
+    schema_version: u64,
+    kind: Option<Kind>,
+}
+
+pub fn load(dir: &RunDir) -> Result<Stored> {
+    let path = dir.state_file();
+    let bytes =
+        std::fs::read(&path).map_err(|cause| Error::io(Stage::State, "read", &path, &cause))?;
+    parse(&bytes, &path)
+}
+
+pub fn load_validate(dir: &RunDir) -> Result<Run> {
+    match load(dir)? {
+        Stored::Validate(run) => Ok(*run),
+        Stored::Pipeline(run) => Err(Error::refused(
+            Stage::State,
+            format!(
+                "run {} is of the pipeline {}, and this command works on the review of a branch",
+                dir.id, run.pipeline
+            ),
+            format!(
+                "see it with `implement status --run {0}`, or go on with `implement pipeline resume --run {0}`",
+                dir.id
+            ),
+        )),
+    }
+}
+
+pub fn load_pipeline(dir: &RunDir) -> Result<PipelineRun> {
+    match load(dir)? {
+        Stored::Pipeline(run) => Ok(*run),
+        Stored::Validate(_) => Err(Error::refused(
+            Stage::State,
+            format!("run {} is the review of a branch, not a pipeline", dir.id),
+            "`implement status --all` lists the runs",
+        )),
+    }
+}
+
+/// Reads a state of any version up to ours, migrating an older one in memory.
+pub fn parse(bytes: &[u8], path: &Path) -> Result<Stored> {
+    let damaged = |cause: String| {
+        let hint = "restore that file, or leave it and start afresh with `implement --again`; \
+                    the run's briefs and returns are still beside it";
+        Error::refused(Stage::State, format!("{} is damaged: {cause}", path.display()), hint)
+    };
+    let invalid = |cause: serde_json::Error| damaged(cause.to_string());
+    // Nearly every state is a review's that we wrote, and is parsed only once.
+    if bytes.starts_with(OURS)
+        && let Ok(run @ Run { kind: Kind::Validate, .. }) = serde_json::from_slice(bytes)
+    {
+        return Ok(Stored::from(run).completed());
+    }
+    let version = serde_json::from_slice::<Version>(bytes).map_err(invalid)?.schema_version;
+    if version > u64::from(SCHEMA_VERSION) {
+        let message = format!(
+            "{} has schema version {version}, and this implement reads up to version {SCHEMA_VERSION}",
+            path.display()
+        );
+        return Err(Error::refused(
+            Stage::State,
+            message,
+            "upgrade implement; the file was left untouched",
+        ));
+    }
+    let header: Header = serde_json::from_slice(bytes).map_err(invalid)?;
+    match (header.schema_version, header.kind) {
+        (1, _) => Ok(Stored::Validate(Box::new(schema1::migrate(bytes).map_err(invalid)?))),
+        (2, Some(Kind::Validate)) => {
+            Ok(Stored::Validate(serde_json::from_slice(bytes).map_err(invalid)?).completed())
+        }
+        (2, Some(Kind::Pipeline)) => {
+            Ok(Stored::Pipeline(serde_json::from_slice(bytes).map_err(invalid)?).completed())
+        }
+        _ => Err(damaged(format!("schema version {version} has no such kind of run"))),
+    }
+}
+
+/// The one field that a newer version is sure to keep.
+#[derive(Deserialize)]
+struct Version {
+    schema_version: u64,
+}
+
+/// Replaces a run's state; only the holder of its lock may. An older version is kept beside it.
+pub fn save(dir: &RunDir, _: &Lock, state: &impl Serialize) -> Result<()> {
+    let path = dir.place(dir.state_file())?;
+    let old = std::fs::read(&path).unwrap_or_default();
+    if !old.starts_with(OURS)
+        && let Ok(Version { schema_version: version @ ..2 }) = serde_json::from_slice(&old)
+    {
+        store::write_atomic(&dir.place(format!("state.v{version}.json"))?, old)?;
+    }
+    store::write_json(&path, state)
+}

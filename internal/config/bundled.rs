@@ -3,6 +3,8 @@
 use std::env;
 use std::path::PathBuf;
 
+use crate::base::Route;
+
 pub(super) const DEFAULTS: &str = include_str!("bundled.toml");
 
 /// What `implement init` writes: comments only, so that the repository follows the defaults.
@@ -10,7 +12,7 @@ pub const STARTER: &str = include_str!("starter.toml");
 
 const CLAUDE: &str = include_str!("classes/claude.toml");
 const OPENROUTER: &str = include_str!("classes/openrouter.toml");
-pub(super) const BY_PROGRAM: [(&str, &str); 3] = [
+const BY_PROGRAM: [(&str, &str); 3] = [
     ("claude", CLAUDE),
     ("codex", include_str!("classes/codex.toml")),
     ("gemini", include_str!("classes/gemini.toml")),
@@ -54,4 +56,27 @@ pub(super) fn classes_for(is_installed: impl Fn(&str) -> bool, openrouter: bool)
         None if openrouter => OPENROUTER,
         None => CLAUDE,
     }
+}
+
+/// Enough families for a research panel: four authors, three mergers and an arbiter.
+const ON_OPENROUTER: [&str; 8] = [
+    "openrouter/anthropic/claude-fable-5.1",
+    "openrouter/openai/gpt-6.3-astra",
+    "openrouter/google/gemini-3.1-pro-preview",
+    "openrouter/x-ai/grok-4.7",
+    "openrouter/deepseek/deepseek-v4-pro",
+    "openrouter/moonshotai/kimi-k3",
+    "openrouter/z-ai/glm-5.3",
+    "openrouter/qwen/qwen3.7-max",
+];
+
+/// Each vendor's top model, in order of preference: through its own CLI, then through OpenRouter.
+pub fn vendor_models() -> Vec<Route> {
+    let top = |(_, classes): &(&str, &str)| {
+        let file: toml::Table = classes.parse().ok()?;
+        let top = file.get("models")?.get("classes")?.get("top")?;
+        top.as_str()?.parse().ok()
+    };
+    let hosted = ON_OPENROUTER.iter().filter_map(|route| route.parse().ok());
+    BY_PROGRAM.iter().filter_map(top).chain(hosted).collect()
 }

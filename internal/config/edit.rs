@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
-use super::file::SettingsFile;
+use super::file::{RepositoryFiles, SettingsFile};
 use super::keys::{self, KEYS};
-use super::layers::{Layers, RepositoryFiles};
+use super::layers::Layers;
 use super::listing::Entry;
 use super::parse::parse;
 use super::settings::Layer;
@@ -22,7 +22,8 @@ pub struct Assignment {
 impl Assignment {
     /// Reads a key and a value as they are typed at a shell.
     pub fn new(key: &str, typed: &str, layer: Layer) -> Result<Self> {
-        let (mut path, mut typed) = (key_path(key.trim())?, typed);
+        let mut path = key_path(key.trim())?;
+        let mut typed = typed;
         // `ROLE=A,B`, as --reviewers takes it.
         if path == ["review", "reviewers"]
             && let Some((role, classes)) = typed.split_once('=')

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::path_rules::PathTable;
-use super::settings::Timeout;
+use super::settings::{PathRule, Timeout};
 use super::values::{
     Approvals, Between, Budget, ByRole, ClassOrNone, CommandLine, Commands, List, Loose,
     VariableName,
@@ -139,5 +138,52 @@ impl SettingsFile {
     pub(super) fn to_table(&self) -> toml::Table {
         // Every field is a TOML value or absent, so there is nothing that could fail to convert.
         toml::Table::try_from(self).unwrap_or_default()
+    }
+}
+
+/// What applies when a changed file matches.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PathTable {
+    /// Patterns, written as in `.gitignore`.
+    #[serde(rename = "match")]
+    patterns: List<String>,
+    /// What reviewers and the fixer are told.
+    instructions: Option<Loose<String>>,
+    /// Classes to seat first, by role.
+    #[serde(default)]
+    add: BTreeMap<Role, List<Class>>,
+}
+
+impl PathTable {
+    pub(super) fn rule(&self) -> PathRule {
+        PathRule {
+            patterns: self.patterns.0.clone(),
+            instructions: self.instructions.as_ref().map(|words| words.0.replace("\r\n", "\n")),
+            add: self.add.iter().map(|(role, list)| (role.clone(), list.0.clone())).collect(),
+        }
+    }
+}
+
+/// A repository's settings, from its root.
+pub const REPOSITORY_FILE: &str = ".abcd/config.toml";
+
+/// The text of what a repository keeps in `.abcd/`.
+#[derive(Clone, Debug, Default)]
+pub struct RepositoryFiles {
+    /// The `--config-ref` that they were read at; `None` for the working tree.
+    pub reference: Option<String>,
+    pub config: Option<String>,
+    /// `.abcd/roles/NAME.md`, by NAME.
+    pub roles: BTreeMap<String, String>,
+}
+
+impl RepositoryFiles {
+    /// `path` as git would name it.
+    pub fn origin(&self, path: &str) -> String {
+        match &self.reference {
+            Some(reference) => format!("{reference}:{path}"),
+            None => path.to_owned(),
+        }
     }
 }

@@ -7,7 +7,7 @@ use toml::Value;
 
 use super::file::{ReviewTable, SettingsFile};
 use super::settings::{Layer, Pace, ReviewSet, Sourced, Timeout};
-use super::stack::{Source, Stack};
+use super::stack::{Source, Stack, new_source};
 use super::values::{ByRole, List, Loose};
 use crate::base::{Class, Error, Result, Role, Severity, Stage};
 
@@ -84,7 +84,7 @@ impl Flags {
         if self.incremental {
             let mut file = SettingsFile::default();
             file.review.incremental = Some(true);
-            sources.push(Source::new(Layer::Flag, "--incremental", file));
+            sources.push(new_source(Layer::Flag, "--incremental", file));
         }
         Ok(sources)
     }
@@ -110,7 +110,7 @@ impl Flags {
             review: ReviewTable { reviewers: Some(list), ..ReviewTable::default() },
             ..SettingsFile::default()
         });
-        Ok(files.map(|f| Source::new(Layer::Flag, flag, f)).collect())
+        Ok(files.map(|f| new_source(Layer::Flag, flag, f)).collect())
     }
 
     fn pace_sources(&self) -> Result<Vec<Source>> {
@@ -137,7 +137,7 @@ fn source<T: TryFrom<Value, Error = String>>(
     };
     let mut file = SettingsFile::default();
     set(&mut file, read(flag, typed)?);
-    Ok(Some(Source::new(Layer::Flag, flag, file)))
+    Ok(Some(new_source(Layer::Flag, flag, file)))
 }
 
 /// A flag's value passes the same checks as a file's.

@@ -4,37 +4,17 @@ use std::collections::BTreeMap;
 use std::env;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use super::bundled;
+use super::file::{REPOSITORY_FILE, RepositoryFiles};
 use super::flags::Flags;
+use super::listing::{Entry, listing};
 use super::parse::{Parsed, parse};
-use super::settings::Layer;
-use super::stack::{Source, Stack};
-use crate::base::{Error, Result, Stage, limits, text};
-
-/// A repository's settings, from its root.
-pub const REPOSITORY_FILE: &str = ".abcd/config.toml";
-
-/// The text of what a repository keeps in `.abcd/`.
-#[derive(Clone, Debug, Default)]
-pub struct RepositoryFiles {
-    /// The `--config-ref` that they were read at; `None` for the working tree.
-    pub reference: Option<String>,
-    pub config: Option<String>,
-    /// `.abcd/roles/NAME.md`, by NAME.
-    pub roles: BTreeMap<String, String>,
-}
-
-impl RepositoryFiles {
-    /// `path` as git would name it.
-    pub fn origin(&self, path: &str) -> String {
-        match &self.reference {
-            Some(reference) => format!("{reference}:{path}"),
-            None => path.to_owned(),
-        }
-    }
-}
+use super::resolve::{Resolved, resolve, review_set};
+use super::roles::{add_role_files, checked_roles};
+use super::settings::{Layer, ReviewSet};
+use super::stack::{Stack, new_source};
+use crate::base::{Error, Result, Role, Stage, limits, text};
 
 /// Where this machine's settings are, whether or not the file exists.
 pub fn machine_file() -> Result<PathBuf> {
@@ -77,9 +57,9 @@ impl MachineFiles {
 #[derive(Debug)]
 pub struct Layers {
     pub(super) stack: Stack,
-    pub(super) machine_file: String,
-    pub(super) repository: RepositoryFiles,
-    pub(super) warnings: Vec<String>,
+    machine_file: String,
+    repository: RepositoryFiles,
+    warnings: Vec<String>,
 }
 
 impl Layers {
@@ -98,7 +78,8 @@ impl Layers {
         let mut machine = MachineFiles::read(&machine_file()?)?;
         let mut repository = repository.clone();
         if layer == Layer::Machine {
-            (machine.config, repository.config) = (text.into(), None);
+            machine.config = text.into();
+            repository.config = None;
         } else {
             repository.config = Some(text.into());
         }
@@ -110,16 +91,14 @@ impl Layers {
         repository: RepositoryFiles,
         flags: &Flags,
     ) -> Result<Self> {
-        static DEFAULTS: LazyLock<Result<Parsed>> =
-            LazyLock::new(|| parse(bundled::DEFAULTS, "bundled", Layer::Bundled));
-        let defaults = DEFAULTS.as_ref().map_err(Error::clone)?.file.clone();
-        let mut sources = vec![Source::new(Layer::Bundled, "bundled", defaults)];
+        let mut sources = Vec::new();
         for (layer, origin, source) in [
+            (Layer::Bundled, "bundled", bundled::DEFAULTS),
             (Layer::Bundled, "bundled", machine.classes),
             (Layer::Machine, &machine.path, &machine.config),
         ] {
             let file = parse(source, origin, layer)?.file;
-            sources.push(Source::new(layer, origin, file));
+            sources.push(new_source(layer, origin, file));
         }
         let mut layers = Self {
             stack: Stack(sources),
@@ -128,9 +107,31 @@ impl Layers {
             warnings: Vec::new(),
         };
         layers.add_repository()?;
-        layers.add_role_files();
+        add_role_files(&mut layers.stack, &layers.repository);
         layers.stack.0.extend(flags.sources()?);
         Ok(layers)
+    }
+
+    /// The checked settings that a run keeps.
+    pub fn resolve(&self) -> Result<Resolved> {
+        let (review, role_texts) = self.demanded()?;
+        resolve(&self.stack, &self.machine_file, review, role_texts, self.warnings.clone())
+    }
+
+    /// The review that the layers ask for, whether or not this machine could give it, and the role texts.
+    pub fn demanded(&self) -> Result<(ReviewSet, BTreeMap<Role, String>)> {
+        let (roles, role_texts) = checked_roles(&self.stack, &self.repository)?;
+        Ok((review_set(&self.stack, roles), role_texts))
+    }
+
+    /// Lists the settings as they are, even if they make no valid review set.
+    pub fn listing(&self) -> Vec<Entry> {
+        listing(&self.stack)
+    }
+
+    /// What was skipped while loading.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     fn add_repository(&mut self) -> Result<()> {
@@ -156,7 +157,7 @@ impl Layers {
                 text::dollars(ceiling)
             ));
         }
-        let source = Source::new(Layer::Repository, &origin, file);
+        let source = new_source(Layer::Repository, &origin, file);
         self.stack.0.push(source);
         Ok(())
     }

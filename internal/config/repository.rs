@@ -1,8 +1,12 @@
 //! The settings in force for a repository: its `.abcd/` files, put through the layers.
 
+use super::file::{REPOSITORY_FILE, RepositoryFiles};
+use super::flags::Flags;
+use super::layers::Layers;
+use super::resolve::Resolved;
+use super::settings::{Layer, ReviewSet};
 use crate::base::limits::ROLES;
 use crate::base::{CommitId, Error, Result, Stage};
-use crate::config::{Flags, Layer, Layers, REPOSITORY_FILE, RepositoryFiles, Resolved, ReviewSet};
 use crate::git::{OwnFiles, Repo};
 
 pub fn resolve(repo: Option<&Repo>, config_ref: Option<&str>, flags: &Flags) -> Result<Resolved> {
@@ -63,7 +67,8 @@ pub fn hold_secrets_to(
     let files = files_at(repo, base, base.short())?;
     if files.config.is_some() || repo.objects()?.files(head).contains(REPOSITORY_FILE) {
         let at_base = Layers::load(files, &Flags::default()).and_then(|layers| layers.resolve());
-        review.not_secret = at_base.map(|it| it.settings.review.not_secret).unwrap_or_default();
+        review.not_secret =
+            at_base.map(|resolved| resolved.settings.review.not_secret).unwrap_or_default();
     }
     Ok(())
 }

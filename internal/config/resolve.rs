@@ -6,8 +6,8 @@ use figment::Figment;
 use figment::providers::Serialized;
 
 use super::file::{ProviderTable, SettingsFile};
-use super::layers::Layers;
 use super::settings::{Layer, Machine, Pace, PerRole, Provider, ReviewSet, Settings, Sourced};
+use super::stack::Stack;
 use super::values::ByRole;
 use crate::base::{Error, Result, Role, RunnerKind, Stage, text};
 
@@ -22,154 +22,144 @@ pub struct Resolved {
     pub is_clamped: bool,
 }
 
-impl Layers {
-    /// Checks that the layers make a review set. Whether its models can run is for admission.
-    pub fn resolve(&self) -> Result<Resolved> {
-        let (mut review, role_texts) = self.demanded()?;
-        check_reviewers(&review)?;
-        check_classes(&review)?;
-        self.check_require(&review)?;
-        review.screen()?;
-        check_rules(&review)?;
-        let mut warnings = self.warnings.clone();
-        let clamp = clamp(&mut review, &self.machine_file);
-        warnings.extend(clamp.clone());
-        let settings = Settings {
-            pace: self.pace().ok_or_else(|| incomplete("`pace`"))?,
-            review,
-            machine: self.machine()?,
-        };
-        Ok(Resolved { settings, role_texts, warnings, is_clamped: clamp.is_some() })
-    }
+/// Checks that `review` is a review set, and completes it to the settings of a run. Whether its
+/// models can run is for admission.
+pub(super) fn resolve(
+    stack: &Stack,
+    machine_file: &str,
+    mut review: ReviewSet,
+    role_texts: BTreeMap<Role, String>,
+    mut warnings: Vec<String>,
+) -> Result<Resolved> {
+    check_reviewers(&review)?;
+    check_classes(&review)?;
+    check_require(stack, &review)?;
+    review.screen()?;
+    check_rules(&review)?;
+    let clamp = clamp(&mut review, machine_file);
+    warnings.extend(clamp.clone());
+    let settings = Settings {
+        pace: pace(stack).ok_or_else(|| incomplete("`pace`"))?,
+        review,
+        machine: machine(stack, machine_file)?,
+    };
+    Ok(Resolved { settings, role_texts, warnings, is_clamped: clamp.is_some() })
+}
 
-    /// The review that the layers ask for, whether or not this machine could give it, and the role texts.
-    pub fn demanded(&self) -> Result<(ReviewSet, BTreeMap<Role, String>)> {
-        let (roles, role_texts) = self.checked_roles()?;
-        Ok((self.review_set(roles), role_texts))
-    }
+fn pace(stack: &Stack) -> Option<Pace> {
+    Some(Pace {
+        sub_agents: stack.sub_agents()?,
+        fix_rounds: stack.fix_rounds()?,
+        timeout: stack.timeout()?,
+        max_calls: stack.max_calls()?,
+        budget_usd: stack.budget_usd()?,
+    })
+}
 
-    fn pace(&self) -> Option<Pace> {
-        Some(Pace {
-            sub_agents: self.stack.sub_agents()?,
-            fix_rounds: self.stack.fix_rounds()?,
-            timeout: self.stack.timeout()?,
-            max_calls: self.stack.max_calls()?,
-            budget_usd: self.stack.budget_usd()?,
-        })
+pub(super) fn review_set(stack: &Stack, roles: Sourced<Vec<Role>>) -> ReviewSet {
+    let list_of = |role: &Role| (role.clone(), stack.reviewers(role).unwrap_or_default());
+    let checks = stack.pick(|file| Some(file.review.checks.clone()?.0));
+    let exclude = stack.pick(|file| Some(file.review.exclude.clone()?.0));
+    ReviewSet {
+        reviewers: roles.value.iter().map(list_of).collect(),
+        judge: stack.judge().unwrap_or_default(),
+        fixer: stack.fixer().unwrap_or_default(),
+        escalate: stack.pick(|file| Some(file.review.escalate.clone()?.0)).unwrap_or_default(),
+        commit_subject: stack
+            .pick(|file| Some(Some(text::one_line(&file.review.commit_subject.as_ref()?.0, 200))))
+            .unwrap_or_default(),
+        signoff: stack.pick(|file| file.review.signoff).unwrap_or_default(),
+        paths: stack.path_rules(),
+        max_reviewers: stack.max_reviewers(),
+        setup: stack.pick(|file| Some(file.review.setup.clone()?.0)).unwrap_or_default(),
+        not_secret: stack.pick(|file| Some(file.review.not_secret.clone()?.0)).unwrap_or_default(),
+        checks: checks.unwrap_or_default(),
+        pass_env: stack
+            .pick(|file| file.review.pass_env.clone())
+            .map(|names| names.map(|list| list.0.into_iter().map(|name| name.0).collect()))
+            .unwrap_or_default(),
+        test: stack
+            .pick(|file| {
+                Some(
+                    Some(file.review.test.as_ref()?.trim().replace("\r\n", "\n"))
+                        .filter(|command| !command.is_empty()),
+                )
+            })
+            .unwrap_or_default(),
+        test_files: stack.pick(|file| Some(file.review.test_files.clone()?.0)).unwrap_or_default(),
+        exclude: exclude.unwrap_or_default(),
+        block_on: stack.block_on().unwrap_or_default(),
+        carry: stack.pick(|file| Some(file.review.carry.as_ref()?.0)).unwrap_or_default(),
+        incremental: stack.pick(|file| file.review.incremental).unwrap_or_default(),
+        require: per_role(stack, &roles.value, |f| f.review.require.as_ref(), |n| n.0),
+        cross_lineage: per_role(stack, &roles.value, |f| f.review.cross_lineage.as_ref(), |b| *b),
+        classes: stack.classes(),
+        roles,
     }
+}
 
-    fn review_set(&self, roles: Sourced<Vec<Role>>) -> ReviewSet {
-        let stack = &self.stack;
-        let list_of = |role: &Role| (role.clone(), stack.reviewers(role).unwrap_or_default());
-        let checks = stack.pick(|file| Some(file.review.checks.clone()?.0));
-        let exclude = stack.pick(|file| Some(file.review.exclude.clone()?.0));
-        ReviewSet {
-            reviewers: roles.value.iter().map(list_of).collect(),
-            judge: stack.judge().unwrap_or_default(),
-            fixer: stack.fixer().unwrap_or_default(),
-            escalate: stack.pick(|file| Some(file.review.escalate.clone()?.0)).unwrap_or_default(),
-            commit_subject: stack
-                .pick(|file| {
-                    Some(Some(text::one_line(&file.review.commit_subject.as_ref()?.0, 200)))
-                })
-                .unwrap_or_default(),
-            signoff: stack.pick(|file| file.review.signoff).unwrap_or_default(),
-            paths: stack.path_rules(),
-            max_reviewers: stack.max_reviewers(),
-            setup: stack.pick(|file| Some(file.review.setup.clone()?.0)).unwrap_or_default(),
-            not_secret: stack
-                .pick(|file| Some(file.review.not_secret.clone()?.0))
-                .unwrap_or_default(),
-            checks: checks.unwrap_or_default(),
-            pass_env: stack
-                .pick(|file| file.review.pass_env.clone())
-                .map(|names| names.map(|list| list.0.into_iter().map(|name| name.0).collect()))
-                .unwrap_or_default(),
-            test: stack
-                .pick(|file| {
-                    Some(
-                        Some(file.review.test.as_ref()?.trim().replace("\r\n", "\n"))
-                            .filter(|it| !it.is_empty()),
-                    )
-                })
-                .unwrap_or_default(),
-            test_files: stack
-                .pick(|file| Some(file.review.test_files.clone()?.0))
-                .unwrap_or_default(),
-            exclude: exclude.unwrap_or_default(),
-            block_on: stack.block_on().unwrap_or_default(),
-            carry: stack.pick(|file| Some(file.review.carry.as_ref()?.0)).unwrap_or_default(),
-            incremental: stack.pick(|file| file.review.incremental).unwrap_or_default(),
-            require: self.per_role(&roles.value, |f| f.review.require.as_ref(), |n| n.0),
-            cross_lineage: self.per_role(&roles.value, |f| f.review.cross_lineage.as_ref(), |b| *b),
-            classes: stack.classes(),
-            roles,
-        }
-    }
+/// A table by role is completed from lower layers, so it weakens no role that it omits.
+fn per_role<T, U: Default>(
+    stack: &Stack,
+    roles: &[Role],
+    get: fn(&SettingsFile) -> Option<&ByRole<T>>,
+    plain: fn(&T) -> U,
+) -> Sourced<PerRole<U>> {
+    let entry = |role: &Role| {
+        let value = stack.pick(|file| get(file)?.of(role))?.value;
+        Some((role.clone(), plain(value)))
+    };
+    let complete = |highest: &ByRole<T>| match highest {
+        ByRole::All(value) => PerRole::All(plain(value)),
+        ByRole::Each(_) => PerRole::Each(roles.iter().filter_map(entry).collect()),
+    };
+    let highest = stack.pick(get);
+    highest.map(|set| set.map(complete)).unwrap_or_default()
+}
 
-    /// A table by role is completed from lower layers, so it weakens no role that it omits.
-    fn per_role<T, U: Default>(
-        &self,
-        roles: &[Role],
-        get: fn(&SettingsFile) -> Option<&ByRole<T>>,
-        plain: fn(&T) -> U,
-    ) -> Sourced<PerRole<U>> {
-        let entry = |role: &Role| {
-            let value = self.stack.pick(|file| get(file)?.of(role))?.value;
-            Some((role.clone(), plain(value)))
-        };
-        let complete = |highest: &ByRole<T>| match highest {
-            ByRole::All(value) => PerRole::All(plain(value)),
-            ByRole::Each(_) => PerRole::Each(roles.iter().filter_map(entry).collect()),
-        };
-        let highest = self.stack.pick(get);
-        highest.map(|set| set.map(complete)).unwrap_or_default()
+fn check_require(stack: &Stack, review: &ReviewSet) -> Result<()> {
+    let require = |role| stack.pick(|file| file.review.require.as_ref()?.of(role));
+    match review.roles.value.iter().filter_map(require).find(|n| n.value.0 == Some(0)) {
+        None => Ok(()),
+        Some(zero) => Err(Error::refused(
+            Stage::Review,
+            format!(
+                "review.require is 0 in {}, which would pass a change that nobody approved",
+                zero.place()
+            ),
+            "require at least 1 approval, or delete the line to require all",
+        )),
     }
+}
 
-    fn check_require(&self, review: &ReviewSet) -> Result<()> {
-        let require = |role| (self.stack).pick(|file| file.review.require.as_ref()?.of(role));
-        match review.roles.value.iter().filter_map(require).find(|n| n.value.0 == Some(0)) {
-            None => Ok(()),
-            Some(zero) => Err(Error::refused(
-                Stage::Review,
-                format!(
-                    "review.require is 0 in {}, which would pass a change that nobody approved",
-                    zero.place()
-                ),
-                "require at least 1 approval, or delete the line to require all",
-            )),
-        }
-    }
+fn machine(stack: &Stack, machine_file: &str) -> Result<Machine> {
+    let effort = stack.pick(|file| file.models.effort.as_ref());
+    let effort = effort.map(|effort| effort.value.0.to_lowercase());
+    // Providers merge key by key, pins included, so a machine can change one key of a bundled one.
+    let files = stack.0.iter().filter(|source| !source.value.providers.is_empty());
+    let merged = files.fold(Figment::new(), |merged, source| {
+        merged.merge(Serialized::defaults(source.value.to_table()))
+    });
+    let tables: BTreeMap<String, ProviderTable> =
+        merged.extract_inner("providers").map_err(incomplete)?;
+    let providers = tables.into_iter().map(|(name, table)| {
+        let provider = provider(table).ok_or_else(|| no_runner(machine_file, &name))?;
+        Ok((name, provider))
+    });
+    Ok(Machine {
+        file: machine_file.to_owned(),
+        effort: effort.filter(|effort| effort != "default"),
+        providers: providers.collect::<Result<_>>()?,
+    })
+}
 
-    fn machine(&self) -> Result<Machine> {
-        let effort = self.stack.pick(|file| file.models.effort.as_ref());
-        let effort = effort.map(|effort| effort.value.0.to_lowercase());
-        // Providers merge key by key, pins included, so a machine can change one key of a bundled one.
-        let files = self.stack.0.iter().filter(|source| !source.value.providers.is_empty());
-        let merged = files.fold(Figment::new(), |merged, source| {
-            merged.merge(Serialized::defaults(source.value.to_table()))
-        });
-        let tables: BTreeMap<String, ProviderTable> =
-            merged.extract_inner("providers").map_err(incomplete)?;
-        let providers = tables.into_iter().map(|(name, table)| {
-            let provider = provider(table).ok_or_else(|| self.no_runner(&name))?;
-            Ok((name, provider))
-        });
-        Ok(Machine {
-            file: self.machine_file.clone(),
-            effort: effort.filter(|effort| effort != "default"),
-            providers: providers.collect::<Result<_>>()?,
-        })
-    }
-
-    fn no_runner(&self, provider: &str) -> Error {
-        let runners = RunnerKind::ALL.map(RunnerKind::name).join(", ");
-        Error::refused(
-            Stage::Config,
-            format!("provider `{provider}` in {} has no runner", self.machine_file),
-            format!("set providers.{provider}.runner to one of: {runners}"),
-        )
-    }
+fn no_runner(machine_file: &str, provider: &str) -> Error {
+    let runners = RunnerKind::ALL.map(RunnerKind::name).join(", ");
+    Error::refused(
+        Stage::Config,
+        format!("provider `{provider}` in {} has no runner", machine_file),
+        format!("set providers.{provider}.runner to one of: {runners}"),
+    )
 }
 
 fn incomplete(cause: impl std::fmt::Display) -> Error {

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::file::SettingsFile;
-use super::layers::Layers;
+use super::file::{RepositoryFiles, SettingsFile};
 use super::parse::check_size;
 use super::settings::{Layer, Sourced};
-use super::stack::Source;
+use super::stack::{Stack, new_source};
 use super::values::List;
 use crate::base::{Error, Result, Role, Stage, did_you_mean, limits};
 
@@ -21,80 +20,85 @@ fn refusal(message: String, hint: impl Into<String>) -> Error {
     Error::refused(Stage::Review, message, hint)
 }
 
-impl Layers {
-    /// A README explains the directory; as a role it would be paid for in every round.
-    fn role_files(&self) -> impl Iterator<Item = (&String, &String)> {
-        (self.repository.roles.iter()).filter(|(name, _)| !name.eq_ignore_ascii_case("readme"))
-    }
+/// A README explains the directory; as a role it would be paid for in every round.
+fn role_files(repository: &RepositoryFiles) -> impl Iterator<Item = (&String, &String)> {
+    repository.roles.iter().filter(|(name, _)| !name.eq_ignore_ascii_case("readme"))
+}
 
-    /// Adds the roles that files define to the bundled list. A list that someone wrote is kept.
-    pub(super) fn add_role_files(&mut self) {
-        let roles = self.stack.roles();
-        let defined = self.role_files().filter_map(|(name, _)| name.parse().ok());
-        let added: Vec<Role> = defined.filter(|role| !roles.value.contains(role)).collect();
-        if roles.layer != Layer::Bundled || added.is_empty() {
-            return;
-        }
-        let mut file = SettingsFile::default();
-        file.review.roles = Some(List([roles.value, added].concat()));
-        let origin = self.repository.origin(DIRECTORY);
-        (self.stack.0).push(Source::new(Layer::Repository, &origin, file));
+/// Adds the roles that files define to the bundled list. A list that someone wrote is kept.
+pub(super) fn add_role_files(stack: &mut Stack, repository: &RepositoryFiles) {
+    let roles = stack.roles();
+    let defined = role_files(repository).filter_map(|(name, _)| name.parse().ok());
+    let added: Vec<Role> = defined.filter(|role| !roles.value.contains(role)).collect();
+    if roles.layer != Layer::Bundled || added.is_empty() {
+        return;
     }
+    let mut file = SettingsFile::default();
+    file.review.roles = Some(List([roles.value, added].concat()));
+    let origin = repository.origin(DIRECTORY);
+    stack.0.push(new_source(Layer::Repository, &origin, file));
+}
 
-    /// The roles that review, and the text of each that has a file.
-    pub(super) fn checked_roles(&self) -> Result<(Sourced<Vec<Role>>, Texts)> {
-        let mut texts = self.role_texts()?;
-        let mut roles = self.stack.roles();
-        check_number(&roles)?;
-        let bundled = self.stack.0.iter().filter(|s| s.layer == Layer::Bundled);
-        let bundled = bundled.filter_map(|source| source.value.review.roles.as_ref());
-        let known: Vec<&Role> = bundled.flat_map(|l| &l.0).chain(texts.keys()).collect();
-        for role in &roles.value {
-            check_reserved(role, roles.place())?;
-            check_known(role, roles.place(), &known)?;
-        }
-        let rules = self.stack.path_rules();
-        let added: Vec<&Role> = rules.value.iter().flat_map(|rule| rule.add.keys()).collect();
-        added.iter().try_for_each(|role| check_known(role, rules.place(), &known))?;
-        for (role, source) in self.stack.roles_mentioned() {
-            check_known(role, source.place(), &known)?;
-            // A file may hold a line for a role that is switched off; a flag asks for it now.
-            if source.layer == Layer::Flag && !roles.value.contains(role) {
-                let (flag, list) = (source.place(), roles.place());
-                let message = format!("{flag} names `{role}`, which is not a role in {list}");
-                return Err(refusal(message, "add it to review.roles"));
-            }
-        }
-        let mut seen = std::collections::BTreeSet::new();
-        roles.value.retain(|role| seen.insert(role.clone()));
-        texts.retain(|role, _| seen.contains(role) || added.contains(&role));
-        Ok((roles, texts))
+/// The roles that review, and the text of each that has a file.
+pub(super) fn checked_roles(
+    stack: &Stack,
+    repository: &RepositoryFiles,
+) -> Result<(Sourced<Vec<Role>>, Texts)> {
+    let mut texts = role_texts(repository)?;
+    let mut roles = stack.roles();
+    check_number(&roles)?;
+    let bundled = stack.0.iter().filter(|source| source.layer == Layer::Bundled);
+    let bundled = bundled.filter_map(|source| source.value.review.roles.as_ref());
+    let known: Vec<&Role> = bundled.flat_map(|list| &list.0).chain(texts.keys()).collect();
+    for role in &roles.value {
+        check_reserved(role, roles.place())?;
+        check_known(role, roles.place(), &known)?;
     }
+    let rules = stack.path_rules();
+    let added: Vec<&Role> = rules.value.iter().flat_map(|rule| rule.add.keys()).collect();
+    for role in &added {
+        check_known(role, rules.place(), &known)?;
+    }
+    for (role, source) in stack.roles_mentioned() {
+        check_known(role, source.place(), &known)?;
+        // A file may hold a line for a role that is switched off; a flag asks for it now.
+        if source.layer == Layer::Flag && !roles.value.contains(role) {
+            let flag = source.place();
+            let list = roles.place();
+            let message = format!("{flag} names `{role}`, which is not a role in {list}");
+            return Err(refusal(message, "add it to review.roles"));
+        }
+    }
+    let mut seen = std::collections::BTreeSet::new();
+    roles.value.retain(|role| seen.insert(role.clone()));
+    texts.retain(|role, _| seen.contains(role) || added.contains(&role));
+    Ok((roles, texts))
+}
 
-    fn role_texts(&self) -> Result<Texts> {
-        let mut texts = BTreeMap::new();
-        for (name, text) in self.role_files() {
-            let origin = self.repository.origin(&format!("{DIRECTORY}/{name}.md"));
-            let role = (name.parse())
-                .map_err(|cause| refusal(format!("{origin}: {cause}"), "rename the file"))?;
-            check_reserved(&role, &origin)?;
-            check_size(text, &origin)?;
-            let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-            if text.trim().is_empty() {
-                let hint = "write in it what this reviewer looks for, or delete it";
-                return Err(refusal(format!("{origin} is empty"), hint));
-            }
-            if texts.insert(role, text).is_some() {
-                let message = format!("{origin} differs from another role's file only in case");
-                return Err(refusal(message, "keep one of the two"));
-            }
+fn role_texts(repository: &RepositoryFiles) -> Result<Texts> {
+    let mut texts = BTreeMap::new();
+    for (name, text) in role_files(repository) {
+        let origin = repository.origin(&format!("{DIRECTORY}/{name}.md"));
+        let role = (name.parse())
+            .map_err(|cause| refusal(format!("{origin}: {cause}"), "rename the file"))?;
+        check_reserved(&role, &origin)?;
+        check_size(text, &origin)?;
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        if text.trim().is_empty() {
+            let hint = "write in it what this reviewer looks for, or delete it";
+            return Err(refusal(format!("{origin} is empty"), hint));
         }
-        Ok(texts)
+        if texts.insert(role, text).is_some() {
+            let message = format!("{origin} differs from another role's file only in case");
+            return Err(refusal(message, "keep one of the two"));
+        }
     }
+    Ok(texts)
 }
 
 fn check_number(roles: &Sourced<Vec<Role>>) -> Result<()> {
-    let (place, most) = (roles.place(), limits::ROLES);
+    let place = roles.place();
+    let most = limits::ROLES;
     match roles.value.len() {
         0 => Err(refusal(
             format!("review.roles in {place} is empty, so nobody would review"),

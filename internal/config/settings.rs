@@ -1,15 +1,15 @@
 //! The resolved settings: what a run keeps from its start to its end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::path_rules::PathRule;
 use crate::base::{
-    Carry, Class, Error, Lineage, Role, Route, RunnerKind, Severity, Stage, did_you_mean,
+    Carry, Class, Error, FileFilter, Lineage, Patterns, Role, Route, RunnerKind, Severity, Stage,
+    did_you_mean, text,
 };
 
 /// Where a value came from. A later layer overrides an earlier one.
@@ -49,6 +49,11 @@ impl<T> Sourced<T> {
     /// What set it, in words for a message.
     pub fn place(&self) -> &str {
         self.origin.as_deref().unwrap_or("the bundled settings")
+    }
+
+    /// `value`, as set by the same source.
+    pub(super) fn sets<U>(&self, value: U) -> Sourced<U> {
+        Sourced { value, layer: self.layer, origin: self.origin.clone() }
     }
 
     pub(super) fn map<U>(self, convert: impl FnOnce(T) -> U) -> Sourced<U> {
@@ -212,11 +217,102 @@ impl ReviewSet {
             None => class.to_string(),
         }
     }
+
+    /// The files that hold tests.
+    pub fn tests(&self) -> Result<Patterns, Error> {
+        patterns("review.test_files", &self.test_files)
+    }
+
+    /// The files whose diff reviewers are not shown.
+    pub fn screen(&self) -> Result<FileFilter, Error> {
+        Ok(FileFilter {
+            excluded: patterns("review.exclude", &self.exclude)?,
+            not_secret: patterns("review.not_secret", &self.not_secret)?,
+        })
+    }
+
+    /// The rules of `review.paths` that one of `paths` matches.
+    pub fn rules_for(&self, paths: &BTreeSet<String>) -> Result<Applied, Error> {
+        let mut applied = Applied::new();
+        for (position, rule) in self.paths.value.iter().enumerate() {
+            let matching = patterns("review.paths", &self.paths.sets(rule.patterns.clone()))?;
+            if paths.iter().any(|path| matching.is_match(path)) {
+                applied.insert(position);
+            }
+        }
+        Ok(applied)
+    }
+
+    pub fn rules<'a>(&'a self, applied: &'a Applied) -> impl Iterator<Item = &'a PathRule> + Clone {
+        applied.iter().filter_map(|position| self.paths.value.get(*position))
+    }
+
+    /// Each role that reviews, with its classes.
+    pub fn seats<'a>(&'a self, applied: &'a Applied) -> Vec<(&'a Role, Vec<&'a Class>)> {
+        let added_roles = self.rules(applied).flat_map(|rule| rule.add.keys());
+        let mut seen = BTreeSet::new();
+        let mut seats = Vec::new();
+        for role in self.roles.value.iter().chain(added_roles) {
+            let classes = self.classes_of(role, applied);
+            if seen.insert(role) && !classes.is_empty() {
+                seats.push((role, classes));
+            }
+        }
+        seats
+    }
+
+    /// The classes that rules add come first, so that `max_reviewers` cuts the ordinary ones.
+    fn classes_of<'a>(&'a self, role: &Role, applied: &'a Applied) -> Vec<&'a Class> {
+        let mut classes: Vec<&Class> = Vec::new();
+        for added in self.rules(applied).filter_map(|rule| rule.add.get(role)) {
+            // Two rules that ask for the same class share its seat.
+            let new: Vec<&Class> = added.iter().filter(|class| !classes.contains(class)).collect();
+            classes.extend(new);
+        }
+        if let Some(ordinary) = self.reviewers.get(role) {
+            classes.extend(&ordinary.value);
+        }
+        classes.truncate(self.max_reviewers.value as usize);
+        classes
+    }
 }
+
+/// Compiles the patterns of the setting `key`, which are written as in `.gitignore`.
+fn patterns(key: &str, list: &Sourced<Vec<String>>) -> Result<Patterns, Error> {
+    Patterns::new(list.value.iter().map(String::as_str)).map_err(|cause| {
+        let cause = text::one_line(&cause.to_string(), 300);
+        let hint = "write patterns as in .gitignore, such as `vendor/` or `*.lock`";
+        Error::refused(Stage::Config, format!("{key} in {}: {cause}", list.place()), hint)
+    })
+}
+
+// One of `[[review.paths]]`: further instructions and reviewers for changes to certain files.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PathRule {
+    #[serde(rename = "match")]
+    pub patterns: Vec<String>,
+    pub instructions: Option<String>,
+    pub add: BTreeMap<Role, Vec<Class>>,
+}
+
+impl PathRule {
+    /// Names the rule by all that it says.
+    pub fn digest(&self) -> String {
+        format!("{:.32}", text::digest(serde_json::json!(self).to_string()))
+    }
+
+    pub fn name(&self) -> String {
+        text::one_line(&self.patterns.join(", "), 100)
+    }
+}
+
+/// Rules, by their positions in `review.paths`.
+pub type Applied = BTreeSet<usize>;
 
 /// Whether `class` is `wanted`, or a stronger one among the bundled classes.
 pub fn class_satisfies(class: &Class, wanted: &Class) -> bool {
-    let (rank, least) = (class_rank(class.as_str()), class_rank(wanted.as_str()));
+    let rank = class_rank(class.as_str());
+    let least = class_rank(wanted.as_str());
     class == wanted || rank < least && least < BUNDLED_CLASSES.len()
 }
 

@@ -2,25 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::file::SettingsFile;
-use super::path_rules::{PathRule, PathTable};
-use super::settings::{Layer, Sourced, Timeout};
+use super::file::{PathTable, SettingsFile};
+use super::settings::{Layer, PathRule, Sourced, Timeout};
 use super::values::ByRole;
 use crate::base::{Class, Role, Route, Severity};
 
 /// A file or a flag, and what it sets.
 pub(super) type Source = Sourced<SettingsFile>;
 
-impl Source {
-    pub(super) fn new(layer: Layer, origin: &str, value: SettingsFile) -> Self {
-        let origin = (layer != Layer::Bundled).then(|| origin.to_owned());
-        Self { value, layer, origin }
-    }
-
-    /// `value`, as set by this source.
-    pub(super) fn sets<T>(&self, value: T) -> Sourced<T> {
-        Sourced { value, layer: self.layer, origin: self.origin.clone() }
-    }
+pub(super) fn new_source(layer: Layer, origin: &str, value: SettingsFile) -> Source {
+    let origin = if layer == Layer::Bundled { None } else { Some(origin.to_owned()) };
+    Source { value, layer, origin }
 }
 
 /// Sources, lowest first. They are never flattened, so a listing can show what lost.

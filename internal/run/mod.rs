@@ -1,12 +1,42 @@
 //! A run: its record, where that is stored, its lifecycle and its events.
+//!
+//! The review of a branch is a [`Run`] of [`Round`]s, and a pipeline is a [`PipelineRun`]. The
+//! reviewers of both raise [`Finding`]s.
 
-mod event;
+mod anchor;
+mod calibration;
+mod defects;
+mod events;
+mod finding;
+pub mod finding_json;
+mod header;
 mod lifecycle;
+mod marking;
+mod pipeline;
+mod pull;
 mod record;
-mod reporter;
+mod round;
+mod rulings;
+mod schema1;
+mod shims;
 pub mod store;
+mod stored;
+mod verdict;
+mod view;
 
-pub use event::{CallName, Ending, Event, Work};
+pub use anchor::{Anchor, Lines, Place};
+pub use calibration::Calibration;
+pub use defects::{Defect, defects};
+pub use events::*;
+pub use finding::*;
+pub use header::*;
 pub use lifecycle::*;
+pub use marking::Marking;
+pub use pipeline::*;
+pub use pull::{ForgeKind, PullRef};
 pub use record::*;
-pub use reporter::{Logged, Question, Reporter, Ui, events_after, events_size};
+pub use round::*;
+pub use rulings::{Complaint, Ruling, Rulings, dismissed_by};
+pub use stored::{Stored, load, load_pipeline, load_validate, parse, save};
+pub use verdict::Verdict;
+pub use view::RunView;

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use crate::base::{Error, Result, Stage};
 
-fn in_new_dir<T>(path: &Path, write: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
+/// Makes the directory above `path`, and hands it to `write`. Any error names `path`.
+fn in_parent_dir<T>(path: &Path, write: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
     let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let written = fs::create_dir_all(dir).and_then(|()| write(dir));
     written.map_err(|cause| Error::io(Stage::State, "write", path, &cause))
@@ -15,7 +16,7 @@ fn in_new_dir<T>(path: &Path, write: impl FnOnce(&Path) -> io::Result<T>) -> Res
 
 /// Writes a file that can be made again, such as a brief. A crash may leave it cut short.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    in_new_dir(path, |_| fs::write(path, bytes))
+    in_parent_dir(path, |_| fs::write(path, bytes))
 }
 
 /// Removes a file, if it is there.
@@ -45,7 +46,7 @@ fn swap_in(
     sync: fn(&File) -> io::Result<()>,
     sync_dir: fn(&Path) -> io::Result<()>,
 ) -> Result<()> {
-    in_new_dir(path, |dir| {
+    in_parent_dir(path, |dir| {
         let mode =
             path.metadata().map_or(fs::Permissions::from_mode(0o666), |old| old.permissions());
         let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(dir)?;
@@ -64,7 +65,7 @@ pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
 
 /// Makes `dir` if need be, and closes it to other users. It holds copies of files that may be private.
 pub(super) fn make_private(dir: &Path) -> Result<()> {
-    in_new_dir(&dir.join("file"), |_| match dir.metadata()?.permissions().mode() & 0o077 {
+    in_parent_dir(&dir.join("file"), |_| match dir.metadata()?.permissions().mode() & 0o077 {
         0 => Ok(()),
         _ => fs::set_permissions(dir, fs::Permissions::from_mode(0o700)),
     })
@@ -86,12 +87,13 @@ fn numbered(path: &Path) -> impl Iterator<Item = PathBuf> {
 pub fn keep(path: &Path, bytes: &[u8]) -> Result<PathBuf> {
     let is_free = |path: &PathBuf| fs::read(path).map_or(true, |kept| kept == bytes);
     let free = numbered(path).find(is_free).unwrap_or_default();
-    write_atomic(&free, bytes).map(|()| free)
+    write_atomic(&free, bytes)?;
+    Ok(free)
 }
 
 /// Makes a new directory at `path`, or under a numbered name if that is taken.
 pub(super) fn new_dir(path: &Path) -> Result<PathBuf> {
-    let free = numbered(path).find(|path| !path.exists());
-    let free = free.unwrap_or_default();
-    in_new_dir(&free, |_| fs::create_dir(&free)).map(|()| free)
+    let free = numbered(path).find(|path| !path.exists()).unwrap_or_default();
+    in_parent_dir(&free, |_| fs::create_dir(&free))?;
+    Ok(free)
 }

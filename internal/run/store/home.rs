@@ -10,17 +10,16 @@ pub struct Home(PathBuf);
 
 impl Home {
     pub fn locate() -> Result<Self> {
-        let named =
-            env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
-        let dir =
-            named.or_else(|| Some(env::home_dir()?.join(".local/state"))).ok_or_else(|| {
-                Error::refused(
-                    Stage::State,
-                    "there is no home directory",
-                    "set XDG_STATE_HOME or HOME",
-                )
-            })?;
-        Ok(Self(dir.join("abcd")))
+        if let Some(dir) = env::var_os("XDG_STATE_HOME").map(PathBuf::from)
+            && dir.is_absolute()
+        {
+            return Ok(Self(dir.join("abcd")));
+        }
+        let Some(home) = env::home_dir() else {
+            let hint = "set XDG_STATE_HOME or HOME";
+            return Err(Error::refused(Stage::State, "there is no home directory", hint));
+        };
+        Ok(Self(home.join(".local/state/abcd")))
     }
 
     /// Comes before anything is written here.

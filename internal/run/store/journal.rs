@@ -47,7 +47,7 @@ impl Journal {
 
     /// Its length in bytes, which shows whether it has grown.
     pub fn size(&self) -> u64 {
-        self.path.metadata().map_or(0, |it| it.len())
+        self.path.metadata().map_or(0, |file| file.len())
     }
 
     /// Adds an entry in one write. It survives the death of this process at once, and a loss of
@@ -64,7 +64,7 @@ impl Journal {
         let lines: serde_json::Result<Vec<_>> = entries.iter().map(serde_json::to_vec).collect();
         let lines =
             lines.map_err(|cause| Error::io(Stage::State, "write", &self.path, &cause.into()))?;
-        super::write_atomic(&self.path, lines.join(&b'\n'))
+        super::files::write_atomic(&self.path, lines.join(&b'\n'))
     }
 
     pub fn sync(&self) -> Result<()> {

@@ -29,7 +29,10 @@ fn signer(dir: &Path) -> Option<(Pid, String)> {
     let (pid, doing) = signature.split_once(' ')?;
     let pid = Pid::from_raw(pid.parse().ok().filter(|pid| *pid > 0)?)?;
     let is_alive = rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH);
-    is_alive.then(|| (pid, doing.to_owned()))
+    if !is_alive {
+        return None;
+    }
+    Some((pid, doing.to_owned()))
 }
 
 impl Lock {
@@ -50,9 +53,8 @@ impl Lock {
                 Err(TryLockError::WouldBlock) => {}
             }
             let holder = signer(dir).map(|(pid, doing)| format!("process {pid} ({doing})"));
-            if started.elapsed()
-                >= if holder.is_some() { patience } else { patience.max(UNSIGNED_WAIT) }
-            {
+            let limit = if holder.is_some() { patience } else { patience.max(UNSIGNED_WAIT) };
+            if started.elapsed() >= limit {
                 let holder = holder.unwrap_or_else(|| "another process".into());
                 let hint = "wait for it to end; `implement status` shows where it stands";
                 return Err(Error::busy(format!("{holder} holds {what}"), hint));
@@ -65,8 +67,10 @@ impl Lock {
     /// the signature alone does not show that.
     pub fn holder(dir: &Path) -> Option<Pid> {
         let (pid, _) = signer(dir)?;
-        let attempt = File::open(dir).ok()?.try_lock_shared();
-        matches!(attempt, Err(TryLockError::WouldBlock)).then_some(pid)
+        match File::open(dir).ok()?.try_lock_shared() {
+            Err(TryLockError::WouldBlock) => Some(pid),
+            _ => None,
+        }
     }
 
     /// Says who holds the lock, for the message that others get.

@@ -33,8 +33,10 @@ impl Store {
 
     /// Git's own name for a worktree, which outlasts moving it; empty for the main one.
     pub fn worktree_name(&self, git_dir: &Path) -> String {
-        let is_main = self.root.parent() == Some(git_dir);
-        git_dir.file_name().filter(|_| !is_main).unwrap_or_default().to_string_lossy().into_owned()
+        if self.root.parent() == Some(git_dir) {
+            return String::new();
+        }
+        git_dir.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     pub fn dir(&self, id: &RunId) -> RunDir {
@@ -58,7 +60,8 @@ impl Store {
     /// The run whose directory holds `path`.
     pub fn containing(&self, path: &Path) -> Option<RunDir> {
         let inside = path.strip_prefix(self.root.join("runs").canonicalize().ok()?).ok()?;
-        Some(self.dir(&inside.iter().next()?.to_str()?.parse().ok()?)).filter(RunDir::has_state)
+        let id = inside.iter().next()?.to_str()?.parse().ok()?;
+        Some(self.dir(&id)).filter(RunDir::has_state)
     }
 
     /// Every run directory, newest first. One that a crash left without a state is among them.
@@ -81,7 +84,7 @@ impl Store {
         /// A change within the same tick of the clock would go unseen.
         const SETTLED: Duration = Duration::from_secs(1);
         static KEPT: Mutex<Option<(SystemTime, Arc<[RunId]>)>> = Mutex::new(None);
-        let changed = self.root.join("runs").metadata().and_then(|it| it.modified()).ok();
+        let changed = self.root.join("runs").metadata().and_then(|dir| dir.modified()).ok();
         let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, ids)) = kept.as_ref().filter(|(at, _)| Some(*at) == changed) {
             return Ok(Arc::clone(ids));
@@ -126,7 +129,8 @@ impl Store {
     fn make_runs_dir(&self) -> Result<PathBuf> {
         let runs = self.root.join("runs");
         make_dir(&self.root)?;
-        make_dir(&runs).map(|_| runs)
+        make_dir(&runs)?;
+        Ok(runs)
     }
 
     /// Closes every run to other users.

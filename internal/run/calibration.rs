@@ -29,10 +29,13 @@ impl Calibration {
     /// The score of `model` on the judge's brief with the hash `template`.
     /// An unreadable record is no record.
     pub fn find(home: &Home, model: &Route, way: &str, template: &str) -> Option<Self> {
-        let found: Self =
-            serde_json::from_slice(&std::fs::read(path(home, model, template)).ok()?).ok()?;
-        let is_same_way = found.reached_by.as_ref().is_none_or(|it| it == way);
-        (found.model == *model && found.template == template && is_same_way).then_some(found)
+        let bytes = std::fs::read(path(home, model, template)).ok()?;
+        let found: Self = serde_json::from_slice(&bytes).ok()?;
+        let is_same_way = found.reached_by.as_ref().is_none_or(|recorded| recorded == way);
+        if found.model != *model || found.template != template || !is_same_way {
+            return None;
+        }
+        Some(found)
     }
 
     pub fn save(&self, home: &Home) -> Result<()> {

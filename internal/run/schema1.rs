@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Agent, Kind, Reviewer, Round, Run, SCHEMA_VERSION, Spent, Status, Subject, Verdict};
+use super::header::{Agent, Kind, SCHEMA_VERSION, Spent, Status};
+use super::record::{Run, Subject};
+use super::round::{Reviewer, Round};
+use super::verdict::Verdict;
 use crate::base::{CommitId, Role, RunId};
 use crate::config::{Pace, ReviewSet, Sourced, Timeout};
 
 #[derive(Deserialize)]
-struct State {
+struct OldState {
     run: RunId,
     branch: Option<String>,
     base: CommitId,
@@ -46,7 +49,7 @@ fn unsourced<T>(value: T) -> Sourced<T> {
 }
 
 pub(super) fn migrate(bytes: &[u8]) -> serde_json::Result<Run> {
-    let state: State = serde_json::from_slice(bytes)?;
+    let state: OldState = serde_json::from_slice(bytes)?;
     let last_seats = state.rounds.last().into_iter().flat_map(|round| &round.validators);
     let roles = last_seats.map(|seat| seat.role.clone()).collect();
     Ok(Run {
@@ -108,20 +111,19 @@ fn round(old: OldRound) -> Round {
 }
 
 fn reviewer(old: Validator) -> Reviewer {
-    let passed = old.verdict.as_deref().and_then(Verdict::from_word).map(Verdict::passed);
-    let unknown = old.verdict.as_ref().filter(|_| passed.is_none());
-    let error =
-        unknown.map(|word| format!("the stored verdict `{word}` is neither a pass nor a fail"));
-    Reviewer {
-        verdict: old.verdict.filter(|_| passed.is_some()),
-        passed,
-        ..Reviewer::unheard(old.role, 0, Agent { error, ..Agent::default() }, old.return_path)
+    let mut reviewer = Reviewer::unheard(old.role, 0, Agent::default(), old.return_path);
+    let Some(word) = old.verdict else {
+        return reviewer;
+    };
+    match Verdict::from_word(&word) {
+        Some(verdict) => {
+            reviewer.passed = Some(verdict.passed());
+            reviewer.verdict = Some(word);
+        }
+        None => {
+            reviewer.agent.error =
+                Some(format!("the stored verdict `{word}` is neither a pass nor a fail"));
+        }
     }
-}
-
-impl Run {
-    /// Whether it was migrated in memory only, and the file on disk is still the old one.
-    pub fn is_in_schema_1(&self) -> bool {
-        self.migrated_from.is_some() && self.updated.is_none()
-    }
+    reviewer
 }

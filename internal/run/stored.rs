@@ -4,7 +4,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Awaiting, Kind, PipelineRun, Run, SCHEMA_VERSION, Status, schema1};
+use super::header::{Awaiting, Kind, SCHEMA_VERSION, Status};
+use super::pipeline::PipelineRun;
+use super::record::Run;
+use super::schema1;
 use crate::base::{Error, Result, RunId, Stage};
 use crate::run::store::{self, Lock, RunDir};
 
@@ -17,37 +20,6 @@ pub enum Stored {
 }
 
 impl Stored {
-    /// Fills in what the first release did not store. An objection, or a finding with no severity,
-    /// blocks if its seat failed.
-    fn completed(mut self) -> Self {
-        match &mut self {
-            Self::Validate(run) => {
-                for seat in run.rounds.iter_mut().flat_map(|round| &mut round.reviewers) {
-                    for finding in &mut seat.findings {
-                        if finding.severity.is_none() || finding.is_objection() {
-                            finding.blocking = seat.passed == Some(false);
-                        }
-                    }
-                }
-                for round in run.rounds.iter_mut().filter(|it| it.fingerprint.is_none()) {
-                    round.tainted = round
-                        .notes
-                        .iter()
-                        .any(|it| it.starts_with("a reviewer changed the checkout"));
-                }
-                run.number_objections();
-            }
-            Self::Pipeline(run) => {
-                let rounds = run.phases.iter_mut().flat_map(|it| &mut it.rounds);
-                for seat in rounds.flat_map(|it| &mut it.reviewers) {
-                    let ungraded = seat.findings.iter_mut().filter(|it| it.severity.is_none());
-                    ungraded.for_each(|it| it.blocking = seat.passed == Some(false));
-                }
-            }
-        }
-        self
-    }
-
     pub fn id(&self) -> &RunId {
         match self {
             Self::Validate(run) => &run.run,
@@ -117,13 +89,14 @@ impl From<PipelineRun> for Stored {
     }
 }
 
-/// How we begin a state.
-const OURS: &[u8] = br#"{"schema_version":2,"#;
-
-/// What every version of the state begins with.
+/// The one field that a newer version is sure to keep.
 #[derive(Deserialize)]
-struct Header {
+struct VersionField {
     schema_version: u64,
+}
+
+#[derive(Deserialize)]
+struct KindField {
     kind: Option<Kind>,
 }
 
@@ -170,13 +143,7 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<Stored> {
         Error::refused(Stage::State, format!("{} is damaged: {cause}", path.display()), hint)
     };
     let invalid = |cause: serde_json::Error| damaged(cause.to_string());
-    // Nearly every state is a review's that we wrote, and is parsed only once.
-    if bytes.starts_with(OURS)
-        && let Ok(run @ Run { kind: Kind::Validate, .. }) = serde_json::from_slice(bytes)
-    {
-        return Ok(Stored::from(run).completed());
-    }
-    let version = serde_json::from_slice::<Version>(bytes).map_err(invalid)?.schema_version;
+    let version = serde_json::from_slice::<VersionField>(bytes).map_err(invalid)?.schema_version;
     if version > u64::from(SCHEMA_VERSION) {
         let message = format!(
             "{} has schema version {version}, and this implement reads up to version {SCHEMA_VERSION}",
@@ -188,31 +155,62 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<Stored> {
             "upgrade implement; the file was left untouched",
         ));
     }
-    let header: Header = serde_json::from_slice(bytes).map_err(invalid)?;
-    match (header.schema_version, header.kind) {
-        (1, _) => Ok(Stored::Validate(Box::new(schema1::migrate(bytes).map_err(invalid)?))),
+    let KindField { kind } = serde_json::from_slice(bytes).map_err(invalid)?;
+    match (version, kind) {
+        (1, _) => Ok(schema1::migrate(bytes).map_err(invalid)?.into()),
         (2, Some(Kind::Validate)) => {
-            Ok(Stored::Validate(serde_json::from_slice(bytes).map_err(invalid)?).completed())
+            let mut run = serde_json::from_slice(bytes).map_err(invalid)?;
+            complete_review(&mut run);
+            Ok(run.into())
         }
         (2, Some(Kind::Pipeline)) => {
-            Ok(Stored::Pipeline(serde_json::from_slice(bytes).map_err(invalid)?).completed())
+            let mut run = serde_json::from_slice(bytes).map_err(invalid)?;
+            complete_pipeline(&mut run);
+            Ok(run.into())
         }
         _ => Err(damaged(format!("schema version {version} has no such kind of run"))),
     }
 }
 
-/// The one field that a newer version is sure to keep.
-#[derive(Deserialize)]
-struct Version {
-    schema_version: u64,
+/// Fills in what the stored form leaves out. An objection, or a finding with no severity, blocks if
+/// its reviewer failed.
+fn complete_review(run: &mut Run) {
+    /// The first release had no `tainted`, and recorded it only as a note that began like this.
+    const FIRST_RELEASE_NOTE: &str = "a reviewer changed the checkout";
+    for round in &mut run.rounds {
+        for seat in &mut round.reviewers {
+            for finding in &mut seat.findings {
+                if finding.severity.is_none() || finding.is_objection() {
+                    finding.blocking = seat.passed == Some(false);
+                }
+            }
+        }
+        let is_of_first_release = round.fingerprint.is_none();
+        if is_of_first_release {
+            round.tainted = round.notes.iter().any(|note| note.starts_with(FIRST_RELEASE_NOTE));
+        }
+    }
+    run.number_objections();
+}
+
+/// The first release stored no severities: a finding without one blocks if its reviewer failed.
+fn complete_pipeline(run: &mut PipelineRun) {
+    let rounds = run.phases.iter_mut().flat_map(|phase| &mut phase.rounds);
+    for seat in rounds.flat_map(|round| &mut round.reviewers) {
+        for finding in &mut seat.findings {
+            if finding.severity.is_none() {
+                finding.blocking = seat.passed == Some(false);
+            }
+        }
+    }
 }
 
 /// Replaces a run's state; only the holder of its lock may. An older version is kept beside it.
 pub fn save(dir: &RunDir, _: &Lock, state: &impl Serialize) -> Result<()> {
     let path = dir.place(dir.state_file())?;
     let old = std::fs::read(&path).unwrap_or_default();
-    if !old.starts_with(OURS)
-        && let Ok(Version { schema_version: version @ ..2 }) = serde_json::from_slice(&old)
+    if let Ok(VersionField { schema_version: version }) = serde_json::from_slice(&old)
+        && version < u64::from(SCHEMA_VERSION)
     {
         store::write_atomic(&dir.place(format!("state.v{version}.json"))?, old)?;
     }

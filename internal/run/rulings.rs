@@ -1,15 +1,14 @@
 //! What people have ruled on findings: dismissals and answers. They belong to the repository and outlive
 //! the runs, in a file of their own.
 
-use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::Path;
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Anchor;
+use super::anchor::Anchor;
+use super::finding::Dismissed;
 use crate::base::{
     ChangeId, DismissalId, Error, Location, Result, RunId, SecretKey, Severity, Stage, text,
 };
@@ -54,26 +53,12 @@ pub struct Complaint {
     pub secret: Option<SecretKey>,
 }
 
-/// A dismissal, as a run's record has it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Dismissed {
-    pub id: DismissalId,
-    pub by: String,
-    pub reason: String,
-    #[schemars(with = "String")]
-    pub at: Timestamp,
-}
-
-/// An answer to a question, as a run's record has it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Answered {
-    pub by: String,
-    pub text: String,
-    #[schemars(with = "String")]
-    pub at: Timestamp,
-}
-
 impl Ruling {
+    /// Takes it back. Doing so again keeps the first time.
+    fn undo(&mut self, at: Timestamp) {
+        self.undone.get_or_insert(at);
+    }
+
     pub fn as_dismissal(&self, id: DismissalId) -> Dismissed {
         Dismissed { id, by: self.by.clone(), reason: self.words.clone(), at: self.at }
     }
@@ -121,16 +106,17 @@ impl Rulings {
         let _lock = store.lock_rulings()?;
         let mut rulings = Self::load(store)?;
         let result = change(&mut rulings)?;
-        store::write_json(&store.rulings(), &rulings).map(|()| result)
+        store::write_json(&store.rulings(), &rulings)?;
+        Ok(result)
     }
 
     /// Those that have not been taken back.
     pub fn dismissals(&self) -> impl Iterator<Item = (DismissalId, &Ruling)> {
-        (1..).map(DismissalId).zip(&self.dismissals).filter(|(_, it)| it.undone.is_none())
+        (1..).map(DismissalId).zip(&self.dismissals).filter(|(_, ruling)| ruling.undone.is_none())
     }
 
     pub fn answers(&self) -> impl Iterator<Item = &Ruling> {
-        self.answers.iter().filter(|it| it.undone.is_none())
+        self.answers.iter().filter(|answer| answer.undone.is_none())
     }
 
     /// Whether the dismissal that was made at `at` stands. Ids begin again if the file is lost.
@@ -146,41 +132,46 @@ impl Rulings {
     }
 
     pub fn undo(&mut self, id: DismissalId) {
-        let known = (1..).map(DismissalId).zip(&mut self.dismissals).filter(|(it, _)| *it == id);
-        known.for_each(|(_, it)| _ = it.undone.get_or_insert_with(Timestamp::now));
+        for (known, dismissal) in (1..).map(DismissalId).zip(&mut self.dismissals) {
+            if known == id {
+                dismissal.undo(Timestamp::now());
+            }
+        }
     }
 
     /// Makes the dismissals that came from one pull request those of `now`. A reply that has been deleted
     /// takes its dismissal back, and one that was taken back here stays so.
-    pub fn mirror(&mut self, prefix: &str, now: Vec<Ruling>) {
-        let is_deleted = |it: &&mut Ruling| {
-            it.source.as_ref().is_some_and(|it| it.starts_with(prefix))
-                && now.iter().all(|new| new.source != it.source)
-        };
-        self.dismissals
-            .iter_mut()
-            .filter(is_deleted)
-            .for_each(|it| _ = it.undone.get_or_insert_with(Timestamp::now));
-        let new =
-            now.into_iter().filter(|new| self.dismissals.iter().all(|it| it.source != new.source));
-        self.dismissals.extend(Vec::from_iter(new));
+    pub fn mirror(&mut self, prefix: &str, mut now: Vec<Ruling>) {
+        for known in &mut self.dismissals {
+            let is_from_there =
+                known.source.as_ref().is_some_and(|source| source.starts_with(prefix));
+            if is_from_there && now.iter().all(|new| new.source != known.source) {
+                known.undo(Timestamp::now());
+            }
+        }
+        now.retain(|new| self.dismissals.iter().all(|known| known.source != new.source));
+        self.dismissals.extend(now);
     }
 
-    /// It replaces an earlier answer to the same question.
+    /// Adds an answer, which replaces an earlier one to the same question.
     pub fn answer(&mut self, ruling: Ruling) {
-        let earlier = self
-            .answers
-            .iter_mut()
-            .filter(|it| it.on.place == ruling.on.place && it.on.text == ruling.on.text);
-        earlier.for_each(|it| _ = it.undone.get_or_insert(ruling.at));
+        for earlier in &mut self.answers {
+            if earlier.on.place == ruling.on.place && earlier.on.text == ruling.on.text {
+                earlier.undo(ruling.at);
+            }
+        }
         self.answers.push(ruling);
     }
 }
 
 /// `2 findings dismissed by A and B`, from the author of each; `None` if there are none.
 pub fn dismissed_by<'a>(authors: impl Iterator<Item = &'a String>) -> Option<String> {
-    let authors: Vec<&str> = authors.map(String::as_str).collect();
-    let names = Vec::from_iter(BTreeSet::from_iter(authors.iter().copied())).join(" and ");
-    (!authors.is_empty())
-        .then(|| format!("{} dismissed by {names}", text::count(authors.len(), "finding")))
+    let mut authors: Vec<&str> = authors.map(String::as_str).collect();
+    if authors.is_empty() {
+        return None;
+    }
+    let findings = text::count(authors.len(), "finding");
+    authors.sort_unstable();
+    authors.dedup();
+    Some(format!("{findings} dismissed by {}", authors.join(" and ")))
 }

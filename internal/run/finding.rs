@@ -6,11 +6,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Answered, Dismissed, Seat};
-use crate::base::{CommitId, DismissalId, FindingId, Location, SecretKey, Severity, text};
+use crate::base::{CommitId, DismissalId, FindingId, Location, Role, SecretKey, Severity, text};
 
 /// In the review of a branch, a finding with no place is called an objection.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -64,8 +64,11 @@ pub struct CommittedSecret {
     pub commit: CommitId,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Resolution {
     Applied,
     Rejected,
@@ -75,12 +78,7 @@ pub enum Resolution {
 
 impl Resolution {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Applied => "applied",
-            Self::Rejected => "rejected",
-            Self::Unknown => "unknown",
-            Self::Struck => "struck",
-        }
+        self.into()
     }
 }
 
@@ -90,6 +88,32 @@ pub struct Mark {
     /// Whether the finding is a real defect.
     pub value: bool,
     pub reason: Option<String>,
+}
+
+/// A dismissal, as a run's record has it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Dismissed {
+    pub id: DismissalId,
+    pub by: String,
+    pub reason: String,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+}
+
+/// An answer to a question, as a run's record has it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Answered {
+    pub by: String,
+    pub text: String,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+}
+
+/// A reviewer's place in a round.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Seat {
+    pub role: Role,
+    pub index: u32,
 }
 
 impl Finding {
@@ -238,6 +262,53 @@ impl Finding {
     pub fn gravity(&self) -> impl Ord + use<> {
         (!self.blocking, self.severity != Some(Severity::High), self.severity.map(Reverse))
     }
+}
+
+/// What became of a finding, as a reader should take it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum FindingStatus {
+    /// The fixer rejected it, a reviewer raised it again, and the run failed.
+    #[strum(serialize = "NEEDS HUMAN REVIEW")]
+    NeedsHuman,
+    /// Raised against the latest reviewed commit, and not yet answered.
+    Stands,
+    /// A reviewer's question, which waits for a person.
+    Question,
+    /// The fixer's report was silent or unclear, or a pipeline has gone on to another draft.
+    Unknown,
+    Applied,
+    Rejected,
+    Struck,
+    Dismissed,
+    Answered,
+    /// It blocked, but a person sent the fixer other findings, or had the commit reviewed again.
+    #[strum(serialize = "not sent to the fixer")]
+    Unsent,
+    /// It does not block, so it is never put to the fixer.
+    Noted,
+}
+
+impl FindingStatus {
+    pub fn stands(self) -> bool {
+        matches!(self, Self::NeedsHuman | Self::Stands | Self::Question)
+    }
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// A finding with its round, the seat that raised it, and what became of it. Each kind of run has its own
+/// name for this: `FindingView` and `PipelineFindingView`.
+#[derive(Clone, Copy)]
+pub struct FindingInRun<'a, InRound, BySeat> {
+    pub finding: &'a Finding,
+    pub round: InRound,
+    pub by: BySeat,
+    pub status: FindingStatus,
+    /// The finding that this one repeats.
+    pub earlier: Option<&'a Finding>,
 }
 
 /// Whether two texts share at least half of their words, citations aside.

@@ -45,7 +45,8 @@ pub struct Place {
 impl Place {
     /// Whether a citation meets the cited lines, and takes in no line that has changed.
     pub fn holds(&self, first: u32, last: u32) -> bool {
-        let (first, last) = (first as usize, last as usize);
+        let first = first as usize;
+        let last = last as usize;
         first < self.cited.end
             && last >= self.cited.start
             && self.unchanged.contains(&first)
@@ -60,9 +61,10 @@ impl Place {
 impl Anchor {
     /// `None` if the file has no line `first`.
     pub fn at(Lines(file): &Lines, first: u32, last: u32) -> Option<Self> {
-        let (start, end) = ((first as usize).checked_sub(1)?, file.len().min(last as usize));
+        let start = (first as usize).checked_sub(1)?;
+        let end = file.len().min(last as usize);
         let mut anchor = Self {
-            cited: file.get(start..end).filter(|it| !it.is_empty())?.to_vec(),
+            cited: file.get(start..end).filter(|lines| !lines.is_empty())?.to_vec(),
             above: file[..start].iter().rev().take(AROUND).cloned().collect(),
             below: file[end..].iter().take(AROUND).cloned().collect(),
             copies: 0,
@@ -71,22 +73,28 @@ impl Anchor {
         };
         let mut copies = anchor.copies_in(file);
         anchor.copies = copies.len();
-        anchor.copy = copies.iter().position(|it| it.cited.start == start + 1)?;
+        anchor.copy = copies.iter().position(|copy| copy.cited.start == start + 1)?;
         copies.remove(anchor.copy);
         anchor.rival = copies.iter().map(Place::context).max().unwrap_or_default();
         Some(anchor)
     }
 
     fn copies_in(&self, file: &[String]) -> Vec<Place> {
-        let place = |start: usize| {
+        let mut copies = Vec::new();
+        for (start, lines) in file.windows(self.cited.len().max(1)).enumerate() {
+            if lines != self.cited {
+                continue;
+            }
             let end = start + self.cited.len();
             let above =
                 file[..start].iter().rev().zip(&self.above).take_while(|(a, b)| a == b).count();
             let below = file[end..].iter().zip(&self.below).take_while(|(a, b)| a == b).count();
-            Place { cited: start + 1..end + 1, unchanged: start + 1 - above..end + 1 + below }
-        };
-        let windows = file.windows(self.cited.len().max(1)).enumerate();
-        windows.filter(|(_, lines)| *lines == self.cited).map(|(start, _)| place(start)).collect()
+            copies.push(Place {
+                cited: start + 1..end + 1,
+                unchanged: start + 1 - above..end + 1 + below,
+            });
+        }
+        copies
     }
 
     /// The lines in their own file, if they are still there and can be told from any copy of them.
@@ -97,12 +105,21 @@ impl Anchor {
             .filter_map(|side| side.first())
             .all(|line| file.contains(line));
         let copies = self.copies_in(file);
-        let most =
-            copies.iter().map(Place::context).max().filter(|most| *most > 0 || has_only_moved)?;
-        match Vec::from_iter(copies.iter().filter(|it| it.context() == most))[..] {
-            [only] if self.copies == 1 || most > self.rival => Some(only.clone()),
-            _ => copies.get(self.copy).filter(|_| copies.len() == self.copies).cloned(),
+        let most = copies.iter().map(Place::context).max()?;
+        if most == 0 && !has_only_moved {
+            return None;
         }
+        let best: Vec<&Place> = copies.iter().filter(|copy| copy.context() == most).collect();
+        if let [only] = best[..]
+            && (self.copies == 1 || most > self.rival)
+        {
+            return Some(only.clone());
+        }
+        // The surroundings do not tell the copies apart, so go by their order, unless one has come or gone.
+        if copies.len() != self.copies {
+            return None;
+        }
+        copies.get(self.copy).cloned()
     }
 
     /// The lines in another file, into which they have moved with what surrounded them.

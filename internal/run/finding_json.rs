@@ -5,7 +5,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Answered, Dismissed, Finding, Mark, Resolution, Seat};
+use super::finding::{Answered, Dismissed, Finding, Mark, Resolution, Seat};
 use crate::base::{CommitId, DismissalId, FindingId, Location, SecretKey, Severity, text};
 
 /// A seat in the review of a branch, which stores its objections apart from its other findings.

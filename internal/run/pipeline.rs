@@ -1,5 +1,6 @@
 //! The record of a pipeline run. These types are the public JSON: add to them, never rename.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -7,8 +8,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Awaiting, Cause, Finding, Kind, Spent, Status, Stop, finding_json};
-use crate::base::{Role, RunId};
+use super::finding::{Finding, FindingInRun, FindingStatus};
+use super::finding_json;
+use super::header::{Agent, Awaiting, Cause, Kind, Spent, Status, Stop};
+use crate::base::{Location, Role, RunId};
 use crate::config::Pace;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -47,8 +50,11 @@ pub struct PipelineRun {
     pub phases: Vec<Phase>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum PhaseKind {
     Plan,
     Review,
@@ -151,24 +157,17 @@ impl PhaseKind {
     ];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Plan => "plan",
-            Self::Review => "review",
-            Self::ReviewOnly => "review_only",
-            Self::Refine => "refine",
-            Self::FanOut => "fan_out",
-            Self::CrossReview => "cross_review",
-            Self::Merge => "merge",
-            Self::Arbitrate => "arbitrate",
-        }
+        self.into()
     }
 }
 
 impl PhaseRound {
     /// Its step, or else `round 2`.
     pub fn name(&self) -> String {
-        let numbered = || format!("round {}", self.round);
-        self.step.clone().unwrap_or_else(numbered)
+        match &self.step {
+            Some(step) => step.clone(),
+            None => format!("round {}", self.round),
+        }
     }
 
     pub fn seats(&self) -> impl Iterator<Item = &Contribution> {
@@ -176,7 +175,54 @@ impl PhaseRound {
     }
 }
 
+/// A finding in a pipeline, with its phase and round, its reviewer and what became of it.
+pub type PipelineFindingView<'a> = FindingInRun<'a, (&'a Phase, &'a PhaseRound), &'a Contribution>;
+
+impl<'a> PipelineFindingView<'a> {
+    /// Its place in the repository. A finding about a draft has none.
+    pub fn place(&self) -> Option<&'a Location> {
+        let (phase, _) = self.round;
+        if phase.kind != PhaseKind::ReviewOnly {
+            return None;
+        }
+        self.finding.at.as_ref()
+    }
+
+    /// `design, round 1: top (anthropic/opus)`.
+    pub fn source(&self) -> String {
+        let (phase, round) = self.round;
+        format!("{}, {}: {}", phase.id, round.name(), self.by.agent.label())
+    }
+}
+
 impl PipelineRun {
+    /// Every finding, the gravest first. Those of the last round of each phase stand.
+    pub fn findings(&self) -> Vec<PipelineFindingView<'_>> {
+        let mut views = Vec::new();
+        for phase in &self.phases {
+            for (position, round) in phase.rounds.iter().enumerate() {
+                let status = if position + 1 == phase.rounds.len() {
+                    FindingStatus::Stands
+                } else {
+                    FindingStatus::Unknown
+                };
+                for by in &round.reviewers {
+                    for finding in &by.findings {
+                        views.push(FindingInRun {
+                            finding,
+                            round: (phase, round),
+                            by,
+                            status,
+                            earlier: None,
+                        });
+                    }
+                }
+            }
+        }
+        views.sort_by_key(|view| (!view.finding.blocking, Reverse(view.finding.severity)));
+        views
+    }
+
     /// The last phase that has begun.
     pub fn reached(&self) -> Option<&Phase> {
         self.phases.iter().rfind(|phase| !phase.rounds.is_empty())
@@ -192,7 +238,7 @@ impl PipelineRun {
         let entry = self
             .awaiting
             .iter()
-            .find(|it| it.model.as_ref().is_some_and(|route| route.provider() == "human"))?;
+            .find(|entry| entry.model.as_ref().is_some_and(|route| route.provider() == "human"))?;
         let round = self.reached()?.rounds.last()?;
         Some((entry, round.step.is_none() && !round.reviewers.is_empty()))
     }
@@ -202,8 +248,10 @@ impl PipelineRun {
     pub fn deliverable(&self) -> Option<&str> {
         let phase = self.reached()?;
         let is_marked = self.status == Status::Failed && !phase.needs_human_review.is_empty();
-        let output = phase.output.as_deref();
-        output.filter(|_| self.status == Status::Passed || is_marked)
+        if self.status != Status::Passed && !is_marked {
+            return None;
+        }
+        phase.output.as_deref()
     }
 
     /// The record as scripts see it, with absolute paths.

@@ -1,0 +1,381 @@
+//! The record of the review of a branch. These types are the public JSON: add to them, never rename.
+//!
+//! On disk, paths are relative to the run's directory, so that a repository can be moved;
+//! [`Run::published`] makes them absolute.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::finding::{Finding, FindingInRun, FindingStatus, Resolution};
+use super::header::{Awaiting, Cause, Kind, Spent, Status, Stop};
+use super::pull::PullRef;
+use super::round::{ChangedFile, Reviewer, Round, Turn};
+use crate::base::{ChangeId, CommitId, Error, FindingId, Fingerprint, Result, RunId, Stage};
+use crate::config::{Applied, Pace, ReviewSet};
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    pub schema_version: u32,
+    pub kind: Kind,
+    pub run: RunId,
+    /// Null on a detached HEAD, and for a `--head` that is no branch.
+    pub branch: Option<String>,
+    pub base: CommitId,
+    /// The user's commit, or the snapshot.
+    pub start_head: CommitId,
+    /// The latest reviewed commit.
+    pub head: CommitId,
+    /// The hash of the change from `base` to `head`; null in a run of the first release.
+    pub change: Option<ChangeId>,
+    /// The run that was paid for, if this one took its first round's verdicts from it.
+    pub carried_from: Option<RunId>,
+    /// The run whose pass an incremental review builds on.
+    pub since: Option<RunId>,
+    pub status: Status,
+    pub stop: Option<Stop>,
+    /// Whether `head` passed and the user's branch, snapshot or `--head` held it at the end.
+    pub landed: bool,
+    #[serde(rename = "override")]
+    pub overruled: Option<Override>,
+    pub subject: Subject,
+    /// The user's worktree.
+    pub worktree: Option<PathBuf>,
+    #[schemars(with = "Option<String>")]
+    pub started: Option<Timestamp>,
+    /// When the state was last written.
+    #[schemars(with = "Option<String>")]
+    pub updated: Option<Timestamp>,
+    pub task: Option<String>,
+    /// The pull request that `--pr` named.
+    pub pull: Option<PullRef>,
+    /// Whether `implement step` started it.
+    pub host_run: bool,
+    pub no_fix: bool,
+    /// Whether fixes that pass are left on their branch.
+    #[serde(default)]
+    pub no_land: bool,
+    /// The names of the files given with `--context`.
+    #[serde(default)]
+    pub context: Vec<String>,
+    /// The positions in `review.paths` of the rules that the change has matched.
+    #[serde(default)]
+    pub path_rules: Applied,
+    /// Whether there are checks in the settings that this run does not run.
+    pub checks_skipped: bool,
+    /// The round at which it was last given more fix rounds.
+    pub extended_at: Option<u32>,
+    /// The branch that holds its fixes, where that is not `implement/<run>`.
+    #[serde(default, rename = "fix_branch", skip_serializing_if = "Option::is_none")]
+    pub other_fix_branch: Option<String>,
+    /// The schema version it was first written in, if that was an older one.
+    pub migrated_from: Option<u32>,
+    pub pace: Pace,
+    pub review: ReviewSet,
+    pub spent: Spent,
+    /// New files that `--uncommitted` kept from reviewers because they are named like secrets.
+    pub withheld: Vec<String>,
+    pub awaiting: Vec<Awaiting>,
+    pub implementer: Option<Turn>,
+    pub rounds: Vec<Round>,
+}
+
+/// What the user asked to have reviewed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Subject {
+    /// What is checked out: a branch or a detached HEAD.
+    Branch,
+    /// The commit named by `--head`.
+    Head,
+    Staged,
+    Uncommitted,
+}
+
+impl Subject {
+    pub fn is_snapshot(self) -> bool {
+        matches!(self, Self::Staged | Self::Uncommitted)
+    }
+}
+
+/// A person's decision to accept what has not passed. It is never a pass.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Override {
+    pub by: String,
+    pub reason: String,
+    /// The commit that it accepts.
+    pub commit: CommitId,
+    pub fingerprint: Option<Fingerprint>,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+}
+
+/// A finding in the review of a branch, with its round, its reviewer and what became of it.
+pub type FindingView<'a> = FindingInRun<'a, &'a Round, &'a Reviewer>;
+
+impl Run {
+    /// Why the run stopped, if it has.
+    pub fn cause(&self) -> Option<Cause> {
+        self.stop.as_ref().map(|stop| stop.cause)
+    }
+
+    /// The changed files that the latest review did not read.
+    pub fn unread(&self) -> Vec<&ChangedFile> {
+        let Some(round) = self.rounds.last() else {
+            return Vec::new();
+        };
+        round.files.iter().filter(|file| !file.coverage.is_read()).collect()
+    }
+
+    /// The newest commit of this run: the last one that the loop made, else the user's.
+    pub fn tip(&self) -> &CommitId {
+        let last_turn = match self.rounds.last() {
+            Some(round) => &round.fix,
+            None => &self.implementer,
+        };
+        last_turn.as_ref().and_then(|turn| turn.commit.as_ref()).unwrap_or(&self.head)
+    }
+
+    /// The branch that holds the loop's commits.
+    pub fn fix_branch(&self) -> String {
+        match &self.other_fix_branch {
+            Some(branch) => branch.clone(),
+            None => self.run.fix_branches().next().unwrap_or_default(),
+        }
+    }
+
+    /// Whether the loop made commits that the user's branch was not given.
+    pub fn has_unlanded_commits(&self) -> bool {
+        !self.landed && *self.tip() != self.start_head
+    }
+
+    /// The commit that the user's branch held when the run ended.
+    pub fn users_commit(&self) -> &CommitId {
+        if self.landed { &self.head } else { &self.start_head }
+    }
+
+    /// For a run that goes on after its pass: what has landed is now the user's own commit.
+    pub fn leave_landing(&mut self) {
+        self.start_head = self.users_commit().clone();
+        self.landed = false;
+    }
+
+    /// Whether our checkout may hold work of this run's that another would destroy.
+    pub fn holds_checkout(&self) -> bool {
+        matches!(self.status, Status::Running | Status::Awaiting) && !self.is_in_schema_1()
+    }
+
+    /// The checks that this run runs.
+    pub fn checks(&self) -> &[String] {
+        if self.checks_skipped { &[] } else { &self.review.checks.value }
+    }
+
+    /// The commands that ready the checkout for them.
+    pub fn setup(&self) -> &[String] {
+        match self.checks() {
+            [] => &[],
+            _ => &self.review.setup.value,
+        }
+    }
+
+    /// The command by which it runs the tests that its fixer names.
+    pub fn test(&self) -> Option<&str> {
+        if self.no_fix || self.checks_skipped {
+            return None;
+        }
+        self.review.test.value.as_deref()
+    }
+
+    /// Every turn of the fixer.
+    pub fn fixes(&self) -> impl Iterator<Item = &Turn> {
+        self.rounds.iter().filter_map(|round| round.fix.as_ref())
+    }
+
+    /// Every round before the last has used a fix round, unless it was only reviewed again.
+    pub fn fix_rounds_used(&self) -> u32 {
+        let Some((last, earlier)) = self.rounds.split_last() else {
+            return 0;
+        };
+        let mut used = last.round;
+        if last.fix.is_none() {
+            used = used.saturating_sub(1);
+        }
+        let repeated = earlier.iter().filter(|round| round.review_again && round.fix.is_none());
+        used.saturating_sub(repeated.count() as u32)
+    }
+
+    /// Whether it has stopped on a round that failed, and waits for a person.
+    pub fn is_stopped_on_a_failure(&self) -> bool {
+        let is_stopped = self.status == Status::Failed || self.cause() == Some(Cause::ReviewAgain);
+        is_stopped && self.rounds.last().is_some_and(|round| round.passed == Some(false))
+    }
+
+    /// Whether it failed on something that a fixer could mend: findings, objections or checks.
+    pub fn can_be_fixed(&self) -> bool {
+        let Some(round) = self.rounds.last() else {
+            return false;
+        };
+        let has_findings = round.failing().any(|seat| !seat.asks());
+        let has_failed_check = round.checks.iter().any(|check| !check.passed);
+        self.is_stopped_on_a_failure() && (has_findings || has_failed_check)
+    }
+
+    /// The commit that the loop's own commits start from, if it has made any.
+    pub fn before_edits(&self) -> Option<String> {
+        let mut commits =
+            self.implementer.iter().chain(self.fixes()).filter_map(|turn| turn.commit.as_ref());
+        commits.next().map(|first| format!("{first}~1"))
+    }
+
+    /// The command that takes the run further.
+    pub fn resume_command(&self) -> String {
+        match self.subject {
+            _ if self.host_run => "implement step".to_owned(),
+            Subject::Branch => "implement".to_owned(),
+            Subject::Head | Subject::Staged | Subject::Uncommitted => {
+                format!("implement --run {}", self.run)
+            }
+        }
+    }
+
+    /// The command that brings this run's commits to a branch that has moved on, if it made any.
+    pub fn recovery_command(&self) -> Option<String> {
+        if !self.has_unlanded_commits() {
+            return None;
+        }
+        Some(format!("git cherry-pick {}..{}", self.start_head.short(), self.fix_branch()))
+    }
+
+    /// Whether it was migrated in memory only, and the file on disk is still the old one.
+    pub fn is_in_schema_1(&self) -> bool {
+        self.migrated_from.is_some() && self.updated.is_none()
+    }
+
+    /// Every finding that has a place, in the order of their ids.
+    pub fn findings(&self) -> Vec<FindingView<'_>> {
+        let mut views: Vec<FindingView<'_>> = Vec::new();
+        for (position, round) in self.rounds.iter().enumerate() {
+            let is_last = position + 1 == self.rounds.len();
+            for (by, finding) in round.placed_findings() {
+                let earlier = finding.repeat_of.and_then(|id| with_id(&views, id));
+                views.push(FindingView {
+                    finding,
+                    round,
+                    by,
+                    status: self.status_of(finding, earlier, by, round, is_last),
+                    earlier,
+                });
+            }
+        }
+        views
+    }
+
+    fn status_of(
+        &self,
+        finding: &Finding,
+        earlier: Option<&Finding>,
+        by: &Reviewer,
+        round: &Round,
+        is_last: bool,
+    ) -> FindingStatus {
+        let last_fix = self.rounds.last().and_then(|last| last.fix.as_ref());
+        let was_undone = last_fix.is_some_and(|fix| fix.restores == Some(round.round));
+        let was_rejected = earlier.is_some_and(|old| old.resolution == Some(Resolution::Rejected));
+        let has_failed = matches!(self.status, Status::Failed | Status::Overridden);
+        let is_idle = self.cause() == Some(Cause::Idle);
+        match finding.resolution {
+            Some(Resolution::Applied) if was_undone => FindingStatus::Stands,
+            Some(Resolution::Applied) => FindingStatus::Applied,
+            _ if finding.dismissed.is_some() => FindingStatus::Dismissed,
+            _ if finding.answer.is_some() => FindingStatus::Answered,
+            Some(Resolution::Rejected) => FindingStatus::Rejected,
+            Some(Resolution::Struck) => FindingStatus::Struck,
+            Some(Resolution::Unknown) if is_last && is_idle => FindingStatus::Stands,
+            Some(Resolution::Unknown) => FindingStatus::Unknown,
+            None if !finding.blocking => FindingStatus::Noted,
+            None if !is_last && self.migrated_from.is_some() => FindingStatus::Unknown,
+            None if !is_last => FindingStatus::Unsent,
+            None if by.asks() => FindingStatus::Question,
+            None if was_rejected && has_failed => FindingStatus::NeedsHuman,
+            None => FindingStatus::Stands,
+        }
+    }
+
+    /// The finding or objection with this id, and its round.
+    pub fn finding(&self, id: FindingId) -> Result<(&Round, &Finding)> {
+        let mut numbered = 0;
+        let mut hint = "`implement status` lists them, and --run ID picks another run";
+        for round in &self.rounds {
+            for finding in round.all_findings() {
+                match finding.id {
+                    Some(own) if own == id => return Ok((round, finding)),
+                    Some(_) => numbered += 1,
+                    None => {
+                        hint = "findings get their ids once every reviewer has answered, so finish the round first"
+                    }
+                }
+            }
+        }
+        let message = format!("run {} has no finding {id}; it has {numbered}", self.run);
+        Err(Error::refused(Stage::Usage, message, hint))
+    }
+
+    pub fn finding_mut(&mut self, id: FindingId) -> Option<&mut Finding> {
+        self.rounds
+            .iter_mut()
+            .flat_map(Round::all_findings_mut)
+            .find(|finding| finding.id == Some(id))
+    }
+
+    /// Gives the objections of closed rounds their ids.
+    pub fn number_objections(&mut self) {
+        let mut number = 0;
+        for round in &mut self.rounds {
+            if round.passed.is_none() {
+                continue;
+            }
+            for finding in round.all_findings_mut() {
+                if finding.is_objection() {
+                    number += 1;
+                    finding.id = Some(FindingId::O(number));
+                }
+            }
+        }
+    }
+
+    /// The record as scripts see it, with absolute paths.
+    pub fn published(&self, dir: &Path) -> Self {
+        let mut run = self.clone();
+        let mut paths: Vec<&mut PathBuf> = Vec::new();
+        let mut turns: Vec<&mut Turn> = run.implementer.iter_mut().collect();
+        for entry in &mut run.awaiting {
+            paths.extend([&mut entry.brief, &mut entry.return_path]);
+        }
+        for round in &mut run.rounds {
+            for reviewer in &mut round.reviewers {
+                paths.extend(reviewer.brief.iter_mut().chain([&mut reviewer.return_path]));
+            }
+            for hearing in round.judge.iter_mut().flat_map(|judge| &mut judge.hearings) {
+                paths.extend([&mut hearing.brief, &mut hearing.return_path]);
+            }
+            turns.extend(&mut round.fix);
+        }
+        paths.extend(turns.into_iter().flat_map(|turn| [&mut turn.brief, &mut turn.report]));
+        for path in paths {
+            *path = dir.join(&path);
+        }
+        run
+    }
+}
+
+/// The finding with this id, among `views` that are in the order of their ids.
+fn with_id<'a>(views: &[FindingView<'a>], id: FindingId) -> Option<&'a Finding> {
+    let position = (id.number() as usize).checked_sub(1)?;
+    let finding = views.get(position)?.finding;
+    if finding.id != Some(id) {
+        return None;
+    }
+    Some(finding)
+}

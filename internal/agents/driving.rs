@@ -1,27 +1,35 @@
-//! Taking a run as far as it goes, and taking back the returns that it waits for.
+//! Taking a run as far as it goes, and taking back the returns that it waits for. Reviews,
+//! pipelines and calibrations all go through these functions.
+
+mod shims;
 
 use std::path::Path;
 
+#[allow(deprecated)]
+pub use shims::receive;
+
 use crate::agents::{Dispatcher, HandedBack, Mode, Outcome};
 use crate::base::{Error, ErrorKind, Result, Stage};
-use crate::git::Repo;
-use crate::run::RunRecord;
 use crate::run::store::RunDir;
-use crate::run::{Awaiting, Cause, Status, Stop, Stored};
-use crate::run::{Ended, LockedRun, Patience};
+use crate::run::{
+    Awaiting, Cause, LockedRun, Patience, Reporter, RepositoryRun, RunRecord, RunResult, Status,
+    Stop,
+};
 
 /// How one kind of run advances.
 pub trait Flow: Sized {
     type Record: RunRecord;
 
-    /// Reads what a stored run froze when it started.
-    fn open(repo: &Repo, held: &LockedRun<Self::Record>) -> Result<Self>;
+    #[deprecated(note = "make it an inherent function, and pass it to agents::receive_and_drive")]
+    fn open(_: &crate::git::Repo, _: &LockedRun<Self::Record>) -> Result<Self> {
+        Err(Error::refused(Stage::State, "this run cannot be opened", "report this as a bug"))
+    }
 
     /// Asks what has not been answered, and fills the record in. `Ok` means that the run passed.
     async fn advance(
         &mut self,
         held: &mut LockedRun<Self::Record>,
-        desk: &mut Dispatcher,
+        dispatcher: &mut Dispatcher,
     ) -> Result<(), StopReason>;
 }
 
@@ -45,101 +53,117 @@ impl StopReason {
         Self::Unfinished(Stop::new(cause, message))
     }
 
-    /// Halts unless every call of a batch has been answered or has failed.
+    /// Stops the run unless every call of a batch has been answered or has failed.
     pub fn unless_settled<T>(outcome: &Outcome<T>) -> Result<(), Self> {
+        if outcome.is_settled() {
+            return Ok(());
+        }
         let awaiting = outcome.awaiting();
         match outcome.ceiling {
-            _ if outcome.is_settled() => Ok(()),
             Some(ceiling) if awaiting.is_empty() => Err(Self::Unfinished(ceiling.into())),
             _ => Err(Self::Awaiting(awaiting)),
         }
     }
 }
 
-impl<R: RunRecord> LockedRun<R> {
-    fn desk(&mut self, mode: Mode) -> Result<Dispatcher> {
-        Dispatcher::open(&self.dir, self.run.life().pace, mode, &self.reporter)
-            .map_err(Error::mid_run)
-    }
-
-    /// Advances the run until it ends or has to wait, and records where it stopped.
-    pub async fn drive(&mut self, flow: &mut impl Flow<Record = R>, mode: Mode) -> Result<()> {
-        let mut desk = self.desk(mode)?;
-        let advanced = flow.advance(self, &mut desk).await;
-        let halt = desk.settle().map_err(StopReason::from).and(advanced).err();
-        self.handed = desk.handed().cloned();
-        let life = self.run.life();
-        *life.spent = desk.spent();
-        let (status, stop) = match halt {
-            // A pass that could not land has said why.
-            None => (Status::Passed, life.stop.take()),
-            Some(StopReason::Awaiting(entries)) if entries.is_empty() => (R::BETWEEN_MOVES, None),
-            Some(StopReason::Awaiting(entries)) => {
-                *life.awaiting = entries;
-                (Status::Awaiting, None)
-            }
-            Some(StopReason::Unfinished(stop)) => (Status::Unfinished, Some(stop)),
-            Some(StopReason::Failed(stop)) => (Status::Failed, Some(stop)),
-            Some(StopReason::Error(error)) => return Err(self.stop_on(error)),
-        };
-        self.stop(status, stop).map_err(Error::mid_run)
-    }
-
-    fn stop_on(&mut self, error: Error) -> Error {
-        let cause = match error.kind {
-            ErrorKind::Interrupted => Cause::Interrupted,
-            _ => Cause::Error,
-        };
-        // If this cannot be written either, the last good state stands and resumes just as well.
-        let _ = match self.run.life().awaiting[..] {
-            [] => self.stop(Status::Unfinished, Some(Stop::new(cause, &error.message))),
-            // Work that is with the host stays with it.
-            _ => self.stop(Status::Awaiting, None),
-        };
-        error.mid_run()
-    }
-
-    /// Takes back the return that `entry` awaits, and records what follows without calling anyone.
-    pub async fn take_back(
-        &mut self,
-        flow: &mut impl Flow<Record = R>,
-        entry: &Awaiting,
-        back: HandedBack,
-    ) -> Result<()> {
-        self.desk(Mode::Collect)?.receive(entry, back)?;
-        self.drive(flow, Mode::Collect).await
-    }
+fn open_dispatcher<R: RunRecord>(held: &mut LockedRun<R>, mode: Mode) -> Result<Dispatcher> {
+    let pace = held.run.header().pace;
+    Dispatcher::open(&held.dir, pace, mode, &held.reporter).map_err(Error::mid_run)
 }
 
-/// Takes back the return that is awaited at `path` in `dir`. `text` is read only if one is.
-pub async fn receive<F: Flow>(
-    repo: &Repo,
+/// Advances the run until it ends or has to wait, and records where it stopped.
+pub async fn drive<F: Flow>(
+    held: &mut LockedRun<F::Record>,
+    flow: &mut F,
+    mode: Mode,
+) -> Result<()> {
+    let mut dispatcher = open_dispatcher(held, mode)?;
+    let mut advanced = flow.advance(held, &mut dispatcher).await;
+    if let Err(error) = dispatcher.settle() {
+        advanced = Err(error.into());
+    }
+    held.handed = dispatcher.handed().cloned();
+    let header = held.run.header();
+    *header.spent = dispatcher.spent();
+    let (status, stop) = match advanced {
+        // A pass that could not land has put the reason in the record.
+        Ok(()) => (Status::Passed, header.stop.take()),
+        Err(StopReason::Awaiting(entries)) if entries.is_empty() => {
+            (F::Record::BETWEEN_MOVES, None)
+        }
+        Err(StopReason::Awaiting(entries)) => {
+            *header.awaiting = entries;
+            (Status::Awaiting, None)
+        }
+        Err(StopReason::Unfinished(stop)) => (Status::Unfinished, Some(stop)),
+        Err(StopReason::Failed(stop)) => (Status::Failed, Some(stop)),
+        Err(StopReason::Error(error)) => {
+            // If this cannot be written either, the last good state resumes just as well.
+            let _ = stop_on_error(held, &error);
+            return Err(error.mid_run());
+        }
+    };
+    held.stop(status, stop).map_err(Error::mid_run)
+}
+
+fn stop_on_error<R: RunRecord>(held: &mut LockedRun<R>, error: &Error) -> Result<()> {
+    // Work that is with the host stays with it.
+    if !held.run.header().awaiting.is_empty() {
+        return held.stop(Status::Awaiting, None);
+    }
+    let cause = match error.kind {
+        ErrorKind::Interrupted => Cause::Interrupted,
+        _ => Cause::Error,
+    };
+    held.stop(Status::Unfinished, Some(Stop::new(cause, &error.message)))
+}
+
+/// Puts the return that `entry` awaits in the ledger. The flow reads it when it next advances.
+pub fn record_return<R: RunRecord>(
+    held: &mut LockedRun<R>,
+    entry: &Awaiting,
+    returned: HandedBack,
+) -> Result<()> {
+    open_dispatcher(held, Mode::Collect)?.receive(entry, returned)
+}
+
+/// Locks the run in `dir`, and puts the return that it awaits at `path` in its ledger. `read` gets
+/// the return, and is called only if one is awaited. `open` runs under the lock before anything is
+/// stored, which is the time to learn the secrets that the return may quote.
+pub fn receive_return<R: RunRecord, T>(
     dir: &RunDir,
     path: &Path,
-    text: impl FnOnce() -> Result<HandedBack>,
-    reporter: &crate::run::Reporter,
-) -> Result<Ended> {
-    let awaited = || awaited(&F::Record::load(dir)?.into(), dir, path);
-    awaited()?;
+    read: impl FnOnce() -> Result<HandedBack>,
+    reporter: &Reporter,
+    open: impl FnOnce(&LockedRun<R>) -> Result<T>,
+) -> Result<(LockedRun<R>, T)> {
+    awaited_entry(&mut R::load(dir)?, dir, path)?;
     // Read before locking: it may come from a slow pipe.
-    let text = text()?;
+    let returned = read()?;
     let mut held = LockedRun::lock(dir, Patience::Brief, reporter)?;
-    let (entry, mut flow) = (awaited()?, F::open(repo, &held)?);
-    held.take_back(&mut flow, &entry, text).await?;
+    let entry = awaited_entry(&mut held.run, dir, path)?;
+    let opened = open(&held)?;
+    record_return(&mut held, &entry, returned)?;
+    Ok((held, opened))
+}
+
+/// [`receive_return`], and then records what follows from the return without calling anyone.
+pub async fn receive_and_drive<F: Flow<Record: RepositoryRun>>(
+    dir: &RunDir,
+    path: &Path,
+    read: impl FnOnce() -> Result<HandedBack>,
+    reporter: &Reporter,
+    open: impl FnOnce(&LockedRun<F::Record>) -> Result<F>,
+) -> Result<RunResult> {
+    let (mut held, mut flow) = receive_return(dir, path, read, reporter, open)?;
+    drive(&mut held, &mut flow, Mode::Collect).await?;
     Ok(held.end())
 }
 
-fn awaited(record: &Stored, dir: &RunDir, path: &Path) -> Result<Awaiting> {
-    let entries = record.awaiting();
-    if let Some(entry) = entries.iter().find(|entry| entry.return_path == path) {
+fn awaited_entry(record: &mut impl RunRecord, dir: &RunDir, path: &Path) -> Result<Awaiting> {
+    if let Some(entry) = record.header().awaiting.iter().find(|entry| entry.return_path == path) {
         return Ok(entry.clone());
     }
-    let whole = |path: &Path| dir.path.join(path).display().to_string();
-    let paths: Vec<String> = entries.iter().map(|it| whole(&it.return_path)).collect();
-    let hint = match (&paths[..], record.resume_command()) {
-        ([], next) => format!("no return is awaited; `{next}` hands out the next piece of work"),
-        _ => format!("use an awaited path: {}", paths.join(", ")),
-    };
-    let message = format!("nobody awaits a return at {}", whole(path));
-    Err(Error::refused(Stage::Receipt, message, hint))
+    let message = format!("nobody awaits a return at {}", dir.path.join(path).display());
+    Err(Error::refused(Stage::Receipt, message, record.receipt_hint(dir)))
 }

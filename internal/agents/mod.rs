@@ -21,7 +21,7 @@ pub use briefs::keep_brief;
 pub use call::{Call, CallResult, Ceiling, Done, Outcome, ParseFailure, RawAnswer, State};
 pub use conventions::conventions;
 pub use desk::{Dispatcher, Mode};
-pub use driving::{Flow, StopReason, receive};
+pub use driving::*;
 pub use gate::{Decision, Gate, Vote};
 pub use host::HandedBack;
 pub use pruning::prune;

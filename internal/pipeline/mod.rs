@@ -32,7 +32,8 @@ pub use planner::Planned;
 pub use session::Pipeline;
 pub use source::{DIRECTORY, Source};
 pub use start::{
-    Command, Driving, abort, ensure_current, inputs_of, mark, plan, request_of, resume, run,
+    Command, Driving, abort, ensure_current, inputs_of, mark, plan, receive, request_of, resume,
+    run,
 };
 
 /// A pipeline run, under its lock.

@@ -94,8 +94,9 @@ impl Pipeline {
             let Some((entry, answer)) = self.ask_person(held)? else {
                 break;
             };
-            held.take_back(self, &entry, HandedBack { text: answer, ..HandedBack::default() })
-                .await?;
+            let returned = HandedBack { text: answer, ..HandedBack::default() };
+            crate::agents::record_return(held, &entry, returned)?;
+            crate::agents::drive(held, self, Mode::Collect).await?;
         }
         Ok(())
     }

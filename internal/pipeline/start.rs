@@ -246,13 +246,7 @@ fn abandon(dir: &RunDir, why: &str, reporter: &Reporter) -> Result<Ended> {
 
 /// This worktree's latest run of a command.
 fn latest_for(repo: &Repo, digest: &str) -> Result<Option<(RunDir, PipelineRun)>> {
-    let mut dirs = run::listed(repo, |entries| {
-        let pipelines = entries.filter(|entry| entry.is_pipeline);
-        pipelines.map(|entry| entry.dir(repo)).collect::<Vec<_>>()
-    })?;
-    // Resuming lists a run again, so the index's order is not that of starting.
-    dirs.sort_unstable_by(|a, b| b.id.cmp(&a.id));
-    dirs.dedup_by(|a, b| a.id == b.id);
+    let dirs = run::pipeline_runs(repo)?;
     Ok(dirs.into_iter().find_map(|dir| {
         let run = run::load_pipeline(&dir).ok()?;
         (run.command_digest == digest).then_some((dir, run))
@@ -278,4 +272,16 @@ pub fn mark(dir: &RunDir, id: FindingId, marking: Marking, reporter: &Reporter) 
     held.run.mark(id, marking)?;
     held.save()?;
     Ok(held.end())
+}
+
+/// Takes back the return that is awaited at `path` in `dir`. `read` is called only if one is.
+pub async fn receive(
+    repo: &Repo,
+    dir: &RunDir,
+    path: &std::path::Path,
+    read: impl FnOnce() -> Result<crate::agents::HandedBack>,
+    reporter: &Reporter,
+) -> Result<Ended> {
+    crate::agents::receive_and_drive(dir, path, read, reporter, |held| Pipeline::open(repo, held))
+        .await
 }

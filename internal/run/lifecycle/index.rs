@@ -1,18 +1,19 @@
-//! `index.jsonl`, which finds a worktree's latest run without opening the others.
+//! Which run a command acts on when none is named, and `index.jsonl`, which finds a worktree's
+//! latest run without opening the others.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Result, RunId};
+use crate::base::{Error, Result, RunId, Stage};
 use crate::git::Repo;
 use crate::run::store::{RunDir, Store};
 use crate::run::{Kind, Subject};
 
 /// A run's line in the index. A run gets another whenever it becomes the latest again.
 #[derive(Serialize, Deserialize)]
-pub struct Listed {
+pub struct IndexEntry {
     pub run: RunId,
     /// See [`Store::worktree_name`].
     worktree: String,
@@ -22,27 +23,29 @@ pub struct Listed {
     subject: Option<Subject>,
 }
 
-/// As much of a state as a line of the index has.
-#[derive(Deserialize)]
-struct Heading {
-    kind: Option<Kind>,
-    branch: Option<String>,
-    worktree: Option<PathBuf>,
-    subject: Option<Subject>,
-}
-
-fn heading(dir: &RunDir) -> Option<Heading> {
-    serde_json::from_slice(&std::fs::read(dir.state_file()).ok()?).ok()
-}
-
-impl Listed {
-    pub(super) fn new(repo: &Repo, run: &RunId, reviews: Option<(Option<&str>, Subject)>) -> Self {
+impl IndexEntry {
+    pub(super) fn for_review(
+        repo: &Repo,
+        run: &RunId,
+        branch: Option<String>,
+        subject: Subject,
+    ) -> Self {
         Self {
             run: run.clone(),
-            worktree: Store::new(&repo.common_dir).worktree_name(&repo.git_dir),
-            branch: reviews.and_then(|(branch, _)| branch).map(str::to_owned),
-            is_pipeline: reviews.is_none(),
-            subject: reviews.map(|(_, subject)| subject),
+            worktree: worktree_name(repo),
+            branch,
+            is_pipeline: false,
+            subject: Some(subject),
+        }
+    }
+
+    pub(super) fn for_pipeline(repo: &Repo, run: &RunId) -> Self {
+        Self {
+            run: run.clone(),
+            worktree: worktree_name(repo),
+            branch: None,
+            is_pipeline: true,
+            subject: None,
         }
     }
 
@@ -54,56 +57,198 @@ impl Listed {
         Store::new(&repo.common_dir).dir(&self.run)
     }
 
-    /// Whether it is a review of `branch`, or of no branch.
+    /// Whether it is a review of `branch`, where `None` is a detached HEAD.
     pub fn is_on(&self, branch: Option<&str>) -> bool {
         !self.is_pipeline && self.branch.as_deref() == branch
     }
 
     /// What a review is of. It may have to read the run's state, so ask it last.
     pub fn subject(&self, repo: &Repo) -> Subject {
-        let stored = || heading(&self.dir(repo))?.subject;
-        self.subject.or_else(stored).unwrap_or(Subject::Branch)
+        if let Some(subject) = self.subject {
+            return subject;
+        }
+        let stored = IndexedFields::read(&self.dir(repo));
+        stored.and_then(|fields| fields.subject).unwrap_or(Subject::Branch)
     }
 }
 
-/// Hands `visit` this worktree's lines, newest first.
-pub fn listed<T>(
-    repo: &Repo,
-    visit: impl FnOnce(&mut dyn Iterator<Item = Listed>) -> T,
-) -> Result<T> {
-    let store = Store::new(&repo.common_dir);
-    let here = store.worktree_name(&repo.git_dir);
-    store
-        .index()
-        .read(|entries| visit(&mut entries.rev().filter(|entry: &Listed| entry.worktree == here)))
+/// The fields of `state.json` from which an entry can be made again.
+#[derive(Deserialize)]
+struct IndexedFields {
+    kind: Option<Kind>,
+    branch: Option<String>,
+    worktree: Option<PathBuf>,
+    subject: Option<Subject>,
 }
 
-/// This worktree's latest run that is `wanted`.
-pub fn latest(repo: &Repo, wanted: impl Fn(&Listed) -> bool) -> Result<Option<Listed>> {
-    let store = Store::new(&repo.common_dir);
-    let found =
-        listed(repo, |entries| entries.filter(&wanted).find(|entry| entry.dir(repo).has_state()))?;
+impl IndexedFields {
+    fn read(dir: &RunDir) -> Option<Self> {
+        let bytes = std::fs::read(dir.state_file()).ok()?;
+        serde_json::from_slice(&bytes).ok()
+    }
+}
+
+fn worktree_name(repo: &Repo) -> String {
+    Store::new(&repo.common_dir).worktree_name(&repo.git_dir)
+}
+
+fn current_branch(repo: &Repo) -> Option<&str> {
+    repo.head().ok()?.branch.as_deref()
+}
+
+fn all_entries(store: &Store) -> Result<Vec<IndexEntry>> {
+    store.index().read(|entries| entries.collect())
+}
+
+/// This worktree's newest entry that is `wanted`. Older lines are not parsed.
+fn newest_entry(repo: &Repo, wanted: impl Fn(&IndexEntry) -> bool) -> Result<Option<IndexEntry>> {
+    let worktree = worktree_name(repo);
+    Store::new(&repo.common_dir).index().read(|entries| {
+        entries.rev().find(|entry: &IndexEntry| entry.worktree == worktree && wanted(entry))
+    })
+}
+
+/// Whether this worktree's last line is that of `run`.
+pub(super) fn is_last(repo: &Repo, run: &RunId) -> Result<bool> {
+    let last = newest_entry(repo, |_| true)?;
+    Ok(last.is_some_and(|entry| entry.run == *run))
+}
+
+/// The run of every line in the index, of any worktree, oldest first.
+pub(super) fn listed_ids(store: &Store) -> Result<Vec<RunId>> {
+    Ok(all_entries(store)?.into_iter().map(|entry| entry.run).collect())
+}
+
+/// This worktree's pipeline runs, the one that started last first.
+pub fn pipeline_runs(repo: &Repo) -> Result<Vec<RunDir>> {
+    let worktree = worktree_name(repo);
+    let mut dirs = Vec::new();
+    for entry in all_entries(&Store::new(&repo.common_dir))? {
+        if entry.is_pipeline && entry.worktree == worktree {
+            dirs.push(entry.dir(repo));
+        }
+    }
+    // Resuming lists a run again, so the index's order is not that of starting.
+    dirs.sort_unstable_by(|a, b| b.id.cmp(&a.id));
+    dirs.dedup_by(|a, b| a.id == b.id);
+    Ok(dirs)
+}
+
+/// This worktree's latest run that is `wanted`. If the index has none, the runs that it does not
+/// list are searched too.
+pub fn latest(repo: &Repo, wanted: impl Fn(&IndexEntry) -> bool) -> Result<Option<IndexEntry>> {
+    let found = newest_entry(repo, |entry| wanted(entry) && entry.dir(repo).has_state())?;
     if found.is_some() {
         return Ok(found);
     }
-    let ids =
-        |entries: &mut dyn DoubleEndedIterator<Item = Listed>| entries.map(|it| it.run).collect();
-    let known: HashSet<RunId> = store.index().read(ids)?;
-    let unlisted = store.all()?.into_iter().filter(|dir| !known.contains(&dir.id));
-    Ok(unlisted.filter_map(|dir| line_for(repo, &dir)).find(wanted))
+    let store = Store::new(&repo.common_dir);
+    let listed: HashSet<RunId> = listed_ids(&store)?.into_iter().collect();
+    for dir in store.all()? {
+        if !listed.contains(&dir.id)
+            && let Some(entry) = entry_for_unlisted(repo, &dir)
+            && wanted(&entry)
+        {
+            return Ok(Some(entry));
+        }
+    }
+    Ok(None)
 }
 
-/// The line that a run which the index lacks would have, if it is this worktree's. A damaged run
+/// The entry that a run which the index lacks would have, if it is this worktree's. A damaged run
 /// counts as this branch's, so that it is reported and not passed over.
-fn line_for(repo: &Repo, dir: &RunDir) -> Option<Listed> {
-    let Some(heading) = heading(dir) else {
-        let branch = repo.head().ok().and_then(|head| head.branch.as_deref());
-        let entry = Listed::new(repo, &dir.id, Some((branch, Subject::Branch)));
-        return dir.has_state().then_some(entry);
+fn entry_for_unlisted(repo: &Repo, dir: &RunDir) -> Option<IndexEntry> {
+    if !dir.has_state() {
+        return None;
+    }
+    let Some(fields) = IndexedFields::read(dir) else {
+        let branch = current_branch(repo).map(str::to_owned);
+        return Some(IndexEntry::for_review(repo, &dir.id, branch, Subject::Branch));
     };
-    let is_here = (heading.worktree).is_none_or(|root| root == repo.root || !root.exists());
-    let subject = heading.subject.unwrap_or(Subject::Branch);
-    let reviews =
-        (heading.kind != Some(Kind::Pipeline)).then_some((heading.branch.as_deref(), subject));
-    is_here.then(|| Listed::new(repo, &dir.id, reviews))
+    if fields.worktree.is_some_and(|root| root != repo.root && root.exists()) {
+        return None;
+    }
+    if fields.kind == Some(Kind::Pipeline) {
+        return Some(IndexEntry::for_pipeline(repo, &dir.id));
+    }
+    let subject = fields.subject.unwrap_or(Subject::Branch);
+    Some(IndexEntry::for_review(repo, &dir.id, fields.branch, subject))
+}
+
+/// The kinds of run that a command can act on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Choice {
+    Any,
+    /// Any but a pipeline.
+    Review,
+    /// A review that can take fixes, so not one of a snapshot, if there is such a run.
+    Branch,
+    Pipeline,
+}
+
+impl Choice {
+    fn allows(self, entry: &IndexEntry) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Review | Self::Branch => !entry.is_pipeline,
+            Self::Pipeline => entry.is_pipeline,
+        }
+    }
+}
+
+pub struct Selected {
+    pub dir: RunDir,
+    /// Says so if it is another branch's run, chosen because this branch has none.
+    pub mismatch: Option<String>,
+}
+
+impl Selected {
+    /// The run, for a command that must not act on another branch's unless that is named.
+    pub fn own(self) -> Result<RunDir> {
+        let Some(mismatch) = self.mismatch else {
+            return Ok(self.dir);
+        };
+        let hint = format!("if you mean that run, name it with --run {}", self.dir.id);
+        Err(Error::refused(Stage::Usage, mismatch, hint))
+    }
+}
+
+/// The run that was named, or else this worktree's latest. Another branch's run is passed over as
+/// long as the branch that is checked out has one.
+pub fn select(repo: &Repo, named: Option<&RunId>, choice: Choice) -> Result<Option<Selected>> {
+    if let Some(id) = named {
+        let dir = Store::new(&repo.common_dir).named(id)?;
+        return Ok(Some(Selected { dir, mismatch: None }));
+    }
+    let branch = current_branch(repo);
+    if choice == Choice::Branch {
+        let fixable =
+            latest(repo, |entry| entry.is_on(branch) && entry.subject(repo) == Subject::Branch)?;
+        if let Some(entry) = fixable {
+            return Ok(Some(Selected { dir: entry.dir(repo), mismatch: None }));
+        }
+    }
+    let Some(entry) = latest(repo, |entry| choice.allows(entry))? else {
+        return Ok(None);
+    };
+    let mismatch = branch_mismatch(repo, &entry, branch);
+    if mismatch.is_some() {
+        let own = latest(repo, |entry| {
+            choice.allows(entry) && (entry.is_pipeline || entry.is_on(branch))
+        })?;
+        if let Some(entry) = own {
+            return Ok(Some(Selected { dir: entry.dir(repo), mismatch: None }));
+        }
+    }
+    Ok(Some(Selected { dir: entry.dir(repo), mismatch }))
+}
+
+/// Says so if `entry` is of another branch than `current`. A run with `--head` was typed for a
+/// branch that is not checked out, so it belongs to any.
+fn branch_mismatch(repo: &Repo, entry: &IndexEntry, current: Option<&str>) -> Option<String> {
+    let reviewed = entry.branch.as_deref()?;
+    let current = current?;
+    if reviewed == current || entry.subject(repo) == Subject::Head {
+        return None;
+    }
+    Some(format!("the latest run is of the branch {reviewed}, not {current}"))
 }

@@ -1,17 +1,16 @@
-//! The lifecycle that both kinds of run share: select, lock, save, stop, receive, abort and cancel.
+//! The lifecycle that reviews, pipelines and calibrations share: select, lock, save, stop and cancel.
 //!
-//! A kind of run supplies its record ([`RunRecord`]) and its way of advancing ([`Flow`]).
+//! Each kind supplies its record ([`RunRecord`]). Driving a run needs agents, so that part is one
+//! layer up, in `agents/driving.rs`.
 
-mod held;
 mod index;
-mod kinds;
-mod select;
+mod locked_run;
+mod shims;
 mod watching;
 mod workspace;
 
-pub use held::{Ended, LockedRun, Patience};
-pub use index::{Listed, latest, listed};
-pub use kinds::RunRecord;
-pub use select::{Choice, select};
+pub use index::{Choice, IndexEntry, latest, pipeline_runs, select};
+pub use locked_run::{LockedRun, Patience, RepositoryRun, RunHeader, RunRecord, RunResult};
+pub use shims::*;
 pub use watching::{Feed, Tail, cancel, follow, is_driven};
 pub use workspace::{CheckoutOwner, SavedEdits, Workspace};

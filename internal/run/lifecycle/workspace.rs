@@ -1,8 +1,8 @@
-//! Our checkout as runs use it: made when first needed, and labelled with the work that it is set up
-//! for, so that a resumed run can tell whether the files there are still that work's.
+//! Our checkout as runs use it. It is made when first needed, and a file beside it names the work
+//! that it is set up for, so that a resumed run can tell whether the files there are still its own.
 //!
-//! Only [`Workspace::rescue`] comes before the checkout is put back or removed, and it saves whatever
-//! a person or an agent has written there.
+//! [`Workspace::rescue`] must come before the checkout is reset or removed: it saves whatever a
+//! person or an agent has written there.
 
 use std::path::{Path, PathBuf};
 
@@ -11,6 +11,9 @@ use crate::checkout::{Checkout, Differences};
 use crate::git::Repo;
 use crate::run::store::{self, Home, RunDir, Store};
 use crate::run::{self, Event, Reporter, Run};
+
+/// The file in a workspace's home that names its [`CheckoutOwner`].
+const OWNER_FILE: &str = "work";
 
 pub struct Workspace {
     repo: Repo,
@@ -26,7 +29,13 @@ pub struct CheckoutOwner {
     pub work: PathBuf,
 }
 
-/// Where rescued work was put.
+impl CheckoutOwner {
+    pub fn new(run: &Run, work: impl Into<PathBuf>) -> Self {
+        Self { run: run.run.clone(), work: work.into() }
+    }
+}
+
+/// Where uncommitted work was saved.
 #[derive(Default)]
 pub struct SavedEdits(pub Vec<PathBuf>);
 
@@ -37,17 +46,13 @@ impl SavedEdits {
         }
     }
 
-    /// The end of a sentence, such as `; its edits are in PATH`. Empty if nothing was kept.
+    /// The end of a sentence, such as `; its edits are in PATH`. Empty if nothing was saved.
     pub fn clause(&self, what: &str) -> String {
-        let paths = self.0.iter().map(|path| path.display().to_string());
-        let list = paths.reduce(|all, path| format!("{all} and {path}"));
-        list.map_or_else(String::new, |list| format!("; {what} are in {list}"))
-    }
-}
-
-impl CheckoutOwner {
-    pub fn new(run: &Run, work: impl Into<PathBuf>) -> Self {
-        Self { run: run.run.clone(), work: work.into() }
+        if self.0.is_empty() {
+            return String::new();
+        }
+        let paths: Vec<String> = self.0.iter().map(|path| path.display().to_string()).collect();
+        format!("; {what} are in {}", paths.join(" and "))
     }
 }
 
@@ -57,23 +62,18 @@ impl Workspace {
     }
 
     /// The checkout that `run` has been using, or else this worktree's. A copy of a repository has
-    /// the original's runs, but must not have its checkout.
+    /// the original's runs, but must not use its checkout.
     pub fn of(repo: &Repo, run: &Run, planned: Option<&Path>) -> Result<Self> {
         let handed_out = run.awaiting.iter().find_map(|entry| entry.worktree.as_ref()?.parent());
-        let recorded = planned.or(handed_out);
-        let is_here =
-            (run.worktree.as_ref()).is_none_or(|root| *root == repo.root || !root.exists());
-        let home = match recorded.filter(|home| is_here && home.is_dir()) {
-            Some(home) => home.to_owned(),
-            None => Home::locate()?.checkout(&repo.root),
+        let is_a_copy =
+            run.worktree.as_ref().is_some_and(|root| *root != repo.root && root.exists());
+        let home = match planned.or(handed_out) {
+            Some(home) if !is_a_copy && home.is_dir() => home.to_owned(),
+            _ => Home::locate()?.checkout(&repo.root),
         };
-        Ok(Self {
-            repo: repo.clone(),
-            checkout: Checkout::at(repo, &home)
-                .for_change_from(&run.base)
-                .screened_by(run.review.screen()?),
-            home,
-        })
+        let checkout =
+            Checkout::at(repo, &home).for_change_from(&run.base).screened_by(run.review.screen()?);
+        Ok(Self { repo: repo.clone(), home, checkout })
     }
 
     pub fn path(&self) -> PathBuf {
@@ -86,45 +86,48 @@ impl Workspace {
         self.home.join("attachments/change.patch")
     }
 
+    /// The work that the checkout was last set up for.
     pub fn label(&self) -> Option<CheckoutOwner> {
-        let label = std::fs::read_to_string(self.home.join("work")).ok()?;
-        let (run, work) = label.split_once(' ')?;
+        let text = std::fs::read_to_string(self.home.join(OWNER_FILE)).ok()?;
+        let (run, work) = text.split_once(' ')?;
         Some(CheckoutOwner { run: run.parse().ok()?, work: work.into() })
     }
 
     /// The run that used the checkout last, if it is one of this repository's.
     pub fn last_user(&self) -> Option<RunDir> {
         let dir = Store::new(&self.repo.common_dir).dir(&self.label()?.run);
-        dir.has_state().then_some(dir)
+        if dir.has_state() { Some(dir) } else { None }
     }
 
-    /// Whether nothing has used the checkout since it was set up for `label`.
-    pub fn is_set_up_for(&self, label: &CheckoutOwner) -> Result<bool> {
-        let is_kept = self.label().as_ref() == Some(label) && self.checkout.exists();
-        if is_kept {
-            self.ensure_index()?;
+    /// Whether nothing else has used the checkout since it was set up for `owner`.
+    pub fn is_set_up_for(&self, owner: &CheckoutOwner) -> Result<bool> {
+        if self.label().as_ref() != Some(owner) || !self.checkout.exists() {
+            return Ok(false);
         }
-        Ok(is_kept)
+        self.ensure_index()?;
+        Ok(true)
     }
 
+    /// Gives a checkout that has no index of ours one, at the commit that it was last used for.
     fn ensure_index(&self) -> Result<()> {
         if self.checkout.has_index() {
             return Ok(());
         }
-        let run = self.last_user().and_then(|dir| run::load_validate(&dir).ok());
-        let commit = run
-            .as_ref()
-            .map_or_else(|| self.repo.head().map(|head| &head.commit), |run| Ok(run.tip()));
-        self.checkout.take_over(commit?)
+        match self.last_user().and_then(|dir| run::load_validate(&dir).ok()) {
+            Some(run) => self.checkout.take_over(run.tip()),
+            None => self.checkout.take_over(&self.repo.head()?.commit),
+        }
     }
 
-    /// What has changed since the checkout was set up for `label` at `commit`, if it was.
-    pub fn changes(&self, label: &CheckoutOwner, commit: &CommitId) -> Result<Vec<String>> {
-        if self.is_set_up_for(label)? {
+    /// What has changed since the checkout was set up for `owner` at `commit`, if it was.
+    pub fn changes(&self, owner: &CheckoutOwner, commit: &CommitId) -> Result<Vec<String>> {
+        if self.is_set_up_for(owner)? {
             return self.checkout.changes_since(commit);
         }
-        let is_gone = self.label().as_ref() == Some(label);
-        Ok(Vec::from_iter(is_gone.then(|| "the checkout is gone".into())))
+        if self.label().as_ref() == Some(owner) {
+            return Ok(vec!["the checkout is gone".into()]);
+        }
+        Ok(Vec::new())
     }
 
     /// Saves all work in the checkout that no commit has, and returns what was found there.
@@ -132,81 +135,101 @@ impl Workspace {
     ///
     /// Patches go beside the brief of the last piece of work. Whole files and directories are moved
     /// to a directory of the machine's, which is on the same disk as the checkout.
-    pub fn rescue(&self, known: Option<&CommitId>, kept: &mut SavedEdits) -> Result<Differences> {
+    pub fn rescue(&self, known: Option<&CommitId>, saved: &mut SavedEdits) -> Result<Differences> {
         if !self.checkout.exists() {
             return Ok(Differences::default());
         }
-        let label = self.label();
-        let name = label.as_ref().map_or("checkout", |label| label.run.as_str());
-        let make_keep = || Home::of_checkout(&self.home).make_keep(name);
-        let gather = || -> Result<_> {
-            self.ensure_index()?;
-            self.checkout.remove_clear_text()?;
-            let found = self.checkout.unlocked_differences()?;
-            Ok((self.checkout.leftovers(&found, known)?, found))
-        };
-        let (left, found) = match gather() {
+        let inspected = self.differences_without_clear_text().and_then(|differences| {
+            let leftovers = self.checkout.leftovers(&differences, known)?;
+            Ok((differences, leftovers))
+        });
+        let (differences, leftovers) = match inspected {
+            Ok(inspected) => inspected,
             Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
             Err(error) => {
                 tracing::debug!(%error, "cannot tell what has changed in the checkout");
-                self.checkout.move_all_out(kept.0.push_mut(make_keep()?))?;
+                let dir = self.new_dir_for_edits()?;
+                saved.0.push(dir.clone());
+                self.checkout.move_all_out(&dir)?;
                 return Ok(Differences::default());
             }
-            Ok(gathered) => gathered,
         };
-        for (file, patch) in [("unfinished.patch", left.patch), ("commits.patch", left.commits)] {
-            if !patch.is_empty() {
-                let dir = match self.last_user().zip(label.as_ref()) {
-                    Some((dir, label)) => dir.place(&label.work)?,
-                    None => make_keep()?,
-                };
-                kept.0.push(store::keep(&dir.join(file), &patch)?);
-            }
+        self.save_patch("unfinished.patch", &leftovers.patch, saved)?;
+        self.save_patch("commits.patch", &leftovers.commits, saved)?;
+        if !leftovers.paths.is_empty() {
+            // Listed before the move, so that the user hears of it even if the move fails halfway.
+            let dir = self.new_dir_for_edits()?;
+            saved.0.push(dir.clone());
+            self.checkout.move_out(&leftovers.paths, &dir)?;
         }
-        if !left.paths.is_empty() {
-            self.checkout.move_out(&left.paths, kept.0.push_mut(make_keep()?))?;
+        Ok(differences)
+    }
+
+    fn differences_without_clear_text(&self) -> Result<Differences> {
+        self.ensure_index()?;
+        self.checkout.remove_clear_text()?;
+        self.checkout.unlocked_differences()
+    }
+
+    fn save_patch(&self, name: &str, patch: &[u8], saved: &mut SavedEdits) -> Result<()> {
+        if patch.is_empty() {
+            return Ok(());
         }
-        Ok(found)
+        let dir = match (self.last_user(), self.label()) {
+            (Some(run_dir), Some(owner)) => run_dir.place(&owner.work)?,
+            _ => self.new_dir_for_edits()?,
+        };
+        saved.0.push(store::keep(&dir.join(name), patch)?);
+        Ok(())
+    }
+
+    fn new_dir_for_edits(&self) -> Result<PathBuf> {
+        let home = Home::of_checkout(&self.home);
+        match self.label() {
+            Some(owner) => home.make_keep(owner.run.as_str()),
+            None => home.make_keep("checkout"),
+        }
     }
 
     /// Gives the checkout exactly the files of `commit`.
     pub fn set_up(
         &self,
-        label: &CheckoutOwner,
+        owner: &CheckoutOwner,
         commit: &CommitId,
-        kept: &mut SavedEdits,
+        saved: &mut SavedEdits,
     ) -> Result<()> {
         Home::of_checkout(&self.home).make_private()?;
-        let mut found = self.rescue(Some(commit), kept)?;
-        let file = self.home.join("work");
-        store::remove(&file)?;
+        let mut differences = self.rescue(Some(commit), saved)?;
+        let owner_file = self.home.join(OWNER_FILE);
+        store::remove(&owner_file)?;
         // The caches go too, since checks may have built them from clear text.
         if self.checkout.has_outdated_filters()? {
-            self.clear_caches(&label.run, kept)?;
+            self.clear_caches(&owner.run, saved)?;
             self.checkout.empty()?;
-            found = Differences::default();
+            differences = Differences::default();
         }
-        self.checkout.move_to(commit, &found)?;
-        store::write(&file, format!("{} {}", label.run, label.work.display()))
+        self.checkout.move_to(commit, &differences)?;
+        store::write(&owner_file, format!("{} {}", owner.run, owner.work.display()))
     }
 
     /// Takes out every ignored file that is not as the last checks left it.
-    pub fn clear_caches(&self, run: &RunId, kept: &mut SavedEdits) -> Result<()> {
+    pub fn clear_caches(&self, run: &RunId, saved: &mut SavedEdits) -> Result<()> {
         let tampered = self.checkout.tampered(&self.checkout.differences()?);
         if !tampered.edits.is_empty() {
-            let keep = Home::of_checkout(&self.home).make_keep(run.as_str())?;
-            self.checkout.move_out(&tampered.edits, kept.0.push_mut(keep))?;
+            let dir = Home::of_checkout(&self.home).make_keep(run.as_str())?;
+            saved.0.push(dir.clone());
+            self.checkout.move_out(&tampered.edits, &dir)?;
         }
         self.checkout.remove_spoilt(&tampered)
     }
 
-    /// Saves the edits of `run`'s turn at `work`, which will not be committed, and puts the checkout
-    /// back.
+    /// Saves the edits of `run`'s turn at `work`, which will not be committed, and resets the
+    /// checkout.
     pub fn give_up_turn(&self, run: &Run, work: &Path) -> Result<SavedEdits> {
-        let (label, mut kept) = (CheckoutOwner::new(run, work), SavedEdits::default());
-        if self.is_set_up_for(&label)? {
-            self.set_up(&CheckoutOwner::new(run, ""), run.tip(), &mut kept)?;
+        let mut saved = SavedEdits::default();
+        if self.is_set_up_for(&CheckoutOwner::new(run, work))? {
+            self.set_up(&CheckoutOwner::new(run, ""), run.tip(), &mut saved)?;
         }
-        Ok(kept)
+        Ok(saved)
     }
 }

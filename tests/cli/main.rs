@@ -59,6 +59,7 @@ mod stop_hook;
 mod subjects;
 mod tour;
 mod transcripts;
+mod upgrading;
 mod verify;
 mod whole_reviews;
 mod workflows;

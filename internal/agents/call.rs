@@ -1,15 +1,14 @@
-//! One call, and where it stands.
+//! One call to an agent: what is asked, what comes back, and where it stands.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use crate::agents::answers::{Asked, Return, Tree, Words, read_return};
-use crate::agents::prompts::PromptLimits;
-use crate::agents::runners::{Access, Admitted, ToolUse};
+use super::answers::{Asked, EarlierAnswer, Return, Tree, Words, read_return};
+use super::prompts::PromptLimits;
+use super::runners::{Access, Admitted, ToolUse};
 use crate::base::{Role, RunnerKind, Severity, text};
-use crate::run::CallName;
-use crate::run::{Agent, Awaiting, Cause, Stop};
+use crate::run::{Agent, Awaiting, CallName, Cause, Stop};
 
 #[derive(Clone)]
 pub struct Call {
@@ -19,7 +18,7 @@ pub struct Call {
     /// The file in that directory that gets the answer.
     pub answer_file: &'static str,
     pub agent: Admitted,
-    /// The return path is added to it.
+    /// The dispatcher adds a last line that says where the answer goes.
     pub brief: Rc<str>,
     /// Whether a verdict is asked for, in the form of a typed return.
     pub is_review: bool,
@@ -71,16 +70,30 @@ impl Call {
 
     /// What to add for a person when a script's or their own return cannot be read.
     pub(super) fn hint(&self) -> &'static str {
-        match self.agent.runner() {
-            RunnerKind::Command | RunnerKind::Host
-                if self.is_review && self.patch_code.is_some() =>
-            {
-                r#". The shortest pass is {"patch_code": "CODE", "verdict": "pass"}"#
-            }
-            RunnerKind::Command | RunnerKind::Host if self.is_review => {
-                r#". The shortest pass is {"verdict": "pass"}"#
-            }
-            _ => "",
+        let is_by_hand = matches!(self.agent.runner(), RunnerKind::Command | RunnerKind::Host);
+        if !is_by_hand || !self.is_review {
+            ""
+        } else if self.patch_code.is_some() {
+            r#". The shortest pass is {"patch_code": "CODE", "verdict": "pass"}"#
+        } else {
+            r#". The shortest pass is {"verdict": "pass"}"#
+        }
+    }
+
+    pub(super) fn is_for_host(&self) -> bool {
+        self.agent.runner() == RunnerKind::Host
+    }
+
+    /// The call as a piece of work for the host, whose brief is at `brief`.
+    pub(super) fn awaiting(&self, brief: PathBuf) -> Awaiting {
+        Awaiting {
+            role: self.role.clone(),
+            index: self.index,
+            class: self.agent.class().cloned(),
+            model: Some(self.agent.route().clone()),
+            brief,
+            return_path: self.answer_path(),
+            worktree: self.access.checkout().map(Path::to_owned),
         }
     }
 
@@ -89,13 +102,6 @@ impl Call {
             key: self.key.clone(),
             title: self.title.clone(),
             agent: Self::unanswered(&self.agent).label(),
-        }
-    }
-
-    pub(super) fn checkout(&self) -> Option<&Path> {
-        match &self.access {
-            Access::Text => None,
-            Access::Read(checkout) | Access::Edit(checkout) => Some(checkout),
         }
     }
 
@@ -122,7 +128,7 @@ pub struct RawAnswer<'a> {
     pub call: &'a Call,
     pub text: &'a str,
     /// The call's answers before this one, those that were set aside included.
-    pub earlier: &'a [String],
+    pub earlier: &'a [EarlierAnswer],
     pub tools: &'a ToolUse,
 }
 
@@ -136,7 +142,7 @@ impl RawAnswer<'_> {
     ) -> Result<Return, ParseFailure> {
         let asked = Asked {
             tree,
-            checkout: self.call.checkout(),
+            checkout: self.call.access.checkout(),
             brief: &self.call.brief,
             patch_code: self.call.patch_code.as_deref(),
             block_on,
@@ -147,11 +153,12 @@ impl RawAnswer<'_> {
             Err(why) if why.is_final() => return Err(ParseFailure::Final(why.to_string())),
             Err(why) => return Err(ParseFailure::Unreadable(why.to_string())),
         };
-        if let ToolUse::AllFailed(cause) = self.tools
-            && found.verdict.passed()
-        {
+        // Such a reviewer has seen nothing of the checkout. Not even its failure may count, since
+        // dismissing its findings would turn that into an approval.
+        if let ToolUse::AllFailed(cause) = self.tools {
+            let what = if found.verdict.passed() { "pass" } else { "verdict" };
             return Err(ParseFailure::Final(format!(
-                "the reviewer's pass does not count, because every tool call failed: {cause}"
+                "the reviewer's {what} does not count, because every tool call failed: {cause}"
             )));
         }
         Ok(found)
@@ -174,11 +181,11 @@ impl From<String> for ParseFailure {
 
 /// Where a call stands, and what it has cost over all its attempts.
 pub struct CallResult<T> {
-    pub state: State<T>,
+    pub state: CallState<T>,
     pub agent: Agent,
 }
 
-pub enum State<T> {
+pub enum CallState<T> {
     /// Not started, or still running.
     Open,
     /// With the host. The paths are relative to the run's directory.
@@ -200,28 +207,34 @@ impl fmt::Display for Done {
     }
 }
 
-/// How a batch ended: one slot for each call, in order.
-pub struct Outcome<T> {
+/// How a batch ended: one result for each call, in order.
+pub struct BatchOutcome<T> {
     pub slots: Vec<CallResult<T>>,
     /// Why an open call was not started.
     pub ceiling: Option<Ceiling>,
 }
 
-impl<T> Outcome<T> {
+impl<T> BatchOutcome<T> {
+    /// The work that is with the host.
     pub fn awaiting(&self) -> Vec<Awaiting> {
-        let awaited = |slot: &CallResult<T>| match &slot.state {
-            State::Awaited(entry) => Some(entry.clone()),
-            _ => None,
-        };
-        self.slots.iter().filter_map(awaited).collect()
+        let mut entries = Vec::new();
+        for result in &self.slots {
+            if let CallState::Awaited(entry) = &result.state {
+                entries.push(entry.clone());
+            }
+        }
+        entries
     }
 
     /// Whether every call has either been answered or failed.
     pub fn is_settled(&self) -> bool {
-        self.slots.iter().all(|slot| matches!(slot.state, State::Answered { .. } | State::Failed))
+        self.slots
+            .iter()
+            .all(|slot| matches!(slot.state, CallState::Answered { .. } | CallState::Failed))
     }
 }
 
+/// A limit that stops further calls.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ceiling {
     Budget { spent: f64, budget: f64 },

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
-use crate::agents::prompts::Source;
+use crate::agents::prompts::SourceFile;
 use crate::base::limits::{IMPORT_BYTES, IMPORT_DEPTH};
 use crate::base::{CommitId, Error, ErrorKind, FileFilter, Patterns, Result, text};
 use crate::config::split_at_commas;
@@ -20,7 +20,7 @@ const SCOPED: [(&str, &str); 2] =
 
 #[derive(Default)]
 pub struct Conventions {
-    pub sources: Vec<Source>,
+    pub sources: Vec<SourceFile>,
     /// The imports that were not followed, a sentence each.
     pub warnings: Vec<String>,
 }
@@ -96,7 +96,7 @@ impl Reader<'_> {
         }
         let imports = imports(&text);
         if !text.trim().is_empty() && self.found.sources.iter().all(|it| it.text != text) {
-            self.found.sources.push(Source { path: path.clone(), text });
+            self.found.sources.push(SourceFile { path: path.clone(), text });
         }
         imports.iter().try_for_each(|import| self.import(&path, import, depth + 1))
     }

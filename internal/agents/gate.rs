@@ -21,7 +21,7 @@ pub struct Gate {
 
 /// One seat's verdict.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Vote {
+pub struct SeatVote {
     /// The seat, as the notes should name it.
     pub who: String,
     /// `None` if it gave no verdict.
@@ -48,7 +48,7 @@ struct Tally<'a> {
 impl Gate {
     /// Decides on the votes of all the seats. No votes never pass. A missing verdict leaves it open, unless
     /// there is a quorum which is met without that seat, or which its approval could not meet.
-    pub fn decide(&self, votes: &[Vote]) -> Option<Decision> {
+    pub fn decide(&self, votes: &[SeatVote]) -> Option<Decision> {
         let mut decision = self.count(votes);
         let missing = votes.iter().filter(|vote| vote.passed.is_none());
         let Some(who) = missing.map(|it| it.who.clone()).reduce(|a, b| format!("{a} or {b}"))
@@ -64,7 +64,7 @@ impl Gate {
         (decision.passed || is_lost).then_some(decision)
     }
 
-    fn count(&self, votes: &[Vote]) -> Decision {
+    fn count(&self, votes: &[SeatVote]) -> Decision {
         let approvals = || votes.iter().filter(|vote| vote.passed == Some(true));
         let mut notes: Vec<String> = approvals()
             .filter_map(|vote| {
@@ -187,8 +187,8 @@ mod tests {
         Gate { require, cross_lineage, doers: Vec::from_iter(family(doer)) }
     }
 
-    fn votes(seats: &[(&str, bool)]) -> Vec<Vote> {
-        let vote = |&(name, passed): &(&str, bool)| Vote {
+    fn votes(seats: &[(&str, bool)]) -> Vec<SeatVote> {
+        let vote = |&(name, passed): &(&str, bool)| SeatVote {
             who: format!("seat-{name}"),
             passed: Some(passed),
             lineage: family(name),

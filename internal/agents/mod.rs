@@ -4,27 +4,26 @@
 //! costs only what has not been answered, which is all that resuming a run takes.
 
 pub mod answers;
-mod briefs;
 mod call;
-mod ceilings;
 mod conventions;
-mod desk;
+mod dispatch;
 mod driving;
+mod files;
 mod gate;
-mod host;
 mod ledger;
 pub mod prompts;
-mod pruning;
+mod reviewers;
 pub mod runners;
+mod shims;
 
-pub use briefs::keep_brief;
-pub use call::{Call, CallResult, Ceiling, Done, Outcome, ParseFailure, RawAnswer, State};
+pub use call::{BatchOutcome, Call, CallResult, CallState, Ceiling, Done, ParseFailure, RawAnswer};
 pub use conventions::conventions;
-pub use desk::{Dispatcher, Mode};
+pub use dispatch::{Dispatcher, HandedBack, Mode};
 pub use driving::*;
-pub use gate::{Decision, Gate, Vote};
-pub use host::HandedBack;
-pub use pruning::prune;
+pub use files::prune;
+pub use gate::{Decision, Gate, SeatVote};
+pub use reviewers::{PartKeys, ReviewOutcome, ReviewerSet, SeatCalls, SeatReview, SeatSpec};
+pub use shims::{Outcome, State, Vote, keep_brief};
 
 /// Settings for a property test that tries the same `cases` inputs on every run.
 #[cfg(test)]

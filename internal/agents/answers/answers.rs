@@ -24,7 +24,7 @@ pub enum FixStatus {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Answer {
+pub struct FixAnswer {
     pub status: FixStatus,
     /// The fixer's words, without the id and the status.
     pub reason: Option<String>,
@@ -47,7 +47,7 @@ static TEST: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Ruling {
+pub enum JudgeRuling {
     Strike { reason: String },
     Keep,
 }
@@ -70,7 +70,10 @@ const JUDGE: Vocabulary = Vocabulary {
 const LONGEST_REASON: usize = 4000;
 
 /// What a fix report says of each of `findings`. Every one of them has an entry.
-pub fn read_report(text: &str, findings: &[(FindingId, Location)]) -> BTreeMap<FindingId, Answer> {
+pub fn read_report(
+    text: &str,
+    findings: &[(FindingId, Location)],
+) -> BTreeMap<FindingId, FixAnswer> {
     let given: BTreeSet<u32> = findings.iter().map(|(id, _)| id.number()).collect();
     let mut heard = settle(&read(text, &FIXER, findings), &given);
     let answer = |id| {
@@ -85,9 +88,9 @@ pub fn read_report(text: &str, findings: &[(FindingId, Location)]) -> BTreeMap<F
         let test = TEST.captures(words).map(|it| it[1].trim().trim_matches('`').to_owned());
         let (duplicate_of, test) =
             (original.filter(|it| *it != id).map(FindingId::F), test.filter(|it| !it.is_empty()));
-        (FindingId::F(id), Answer { status, reason, duplicate_of, test })
+        (FindingId::F(id), FixAnswer { status, reason, duplicate_of, test })
     };
-    let mut answers: BTreeMap<FindingId, Answer> = given.into_iter().map(answer).collect();
+    let mut answers: BTreeMap<FindingId, FixAnswer> = given.into_iter().map(answer).collect();
     for id in Vec::from_iter(answers.keys().copied()) {
         take_after_original(&mut answers, id);
     }
@@ -95,7 +98,7 @@ pub fn read_report(text: &str, findings: &[(FindingId, Location)]) -> BTreeMap<F
 }
 
 /// Gives a duplicate the status of the finding that it comes to. In a ring, none is a duplicate.
-fn take_after_original(answers: &mut BTreeMap<FindingId, Answer>, id: FindingId) {
+fn take_after_original(answers: &mut BTreeMap<FindingId, FixAnswer>, id: FindingId) {
     const LONGEST_CHAIN: usize = 20;
     let chain = std::iter::successors(answers.get(&id), |it| answers.get(&it.duplicate_of?));
     let (length, status) = (1..=LONGEST_CHAIN).zip(chain.map(|it| it.status)).last().unzip();
@@ -118,7 +121,7 @@ pub fn stray_ids(text: &str, findings: &[(FindingId, Location)]) -> Vec<FindingI
 }
 
 /// The clear rulings of a judge on the findings it `heard`. Anything less has no entry.
-pub fn read_rulings(text: &str, heard: &[FindingId]) -> BTreeMap<FindingId, Ruling> {
+pub fn read_rulings(text: &str, heard: &[FindingId]) -> BTreeMap<FindingId, JudgeRuling> {
     let given = heard.iter().map(|id| id.number()).collect();
     let is_firm = |reason: &str| {
         let doubts = "maybe|perhaps|possibly|probably|not sure|unsure|i am not sure|im not sure|if|unless|n a|tbd|todo";
@@ -126,9 +129,9 @@ pub fn read_rulings(text: &str, heard: &[FindingId]) -> BTreeMap<FindingId, Ruli
     };
     let ruling = |(id, answer)| match answer {
         (Some(Said::Yes), Some::<String>(reason)) if is_firm(&reason) => {
-            Some((FindingId::F(id), Ruling::Strike { reason }))
+            Some((FindingId::F(id), JudgeRuling::Strike { reason }))
         }
-        (Some(Said::No), _) => Some((FindingId::F(id), Ruling::Keep)),
+        (Some(Said::No), _) => Some((FindingId::F(id), JudgeRuling::Keep)),
         _ => None,
     };
     settle(&read(text, &JUDGE, &[]), &given).into_iter().filter_map(ruling).collect()

@@ -27,11 +27,13 @@ mod verdict;
 mod wording;
 mod words;
 
-pub use answers::{Answer, FixStatus, Ruling, read_report, read_rulings, stray_ids};
+pub use super::shims::{Answer, Ruling};
+pub use answers::{FixAnswer, FixStatus, JudgeRuling, read_report, read_rulings, stray_ids};
 pub use message::commit_message_in;
 pub use paths::Tree;
 pub use returns::{
-    Asked, Return, cites_beyond_findings, findings_of, notes_of, read_return, whole_return,
+    Asked, EarlierAnswer, Return, cites_beyond_findings, findings_of, notes_of, read_return,
+    whole_return,
 };
 pub use thinking::without_thinking;
 pub use typed::return_schema;

@@ -48,13 +48,25 @@ impl std::fmt::Display for Return {
     }
 }
 
+/// A text that came back for a call before its last one.
+#[derive(Clone, Debug)]
+pub struct EarlierAnswer {
+    pub text: String,
+    /// Whether it was cut off, or all its tool calls failed. It then gave no verdict, whatever it says.
+    pub call_failed: bool,
+}
+
 /// Reads a return. `earlier` are the seat's answers before it: what an unreadable one cited as a
 /// finding is not undone by asking again.
-pub fn read_return(text: &str, earlier: &[String], asked: &Asked) -> Result<Return, Unreadable> {
+pub fn read_return(
+    text: &str,
+    earlier: &[EarlierAnswer],
+    asked: &Asked,
+) -> Result<Return, Unreadable> {
     let mut paths = Paths::new(asked.tree, asked.checkout);
     let mut found = read(text, asked, &mut paths)?;
-    for text in earlier {
-        if read(text, asked, &mut paths).is_ok() {
+    for EarlierAnswer { text, call_failed } in earlier {
+        if read(text, asked, &mut paths).is_ok_and(|old| old.verdict.passed() || !call_failed) {
             continue;
         }
         let text = visible(text);

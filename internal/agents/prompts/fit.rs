@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{About, Source};
+use super::{About, SourceFile};
 use crate::base::{Content, FileChange, Location, text};
 
 /// Room kept free for what is added to a brief later: its return path, and a second ask.
@@ -98,9 +98,13 @@ pub(super) fn background(files: &[FileChange], cited: &[&Location], room: usize)
 }
 
 /// Files with numbered lines: whole if `room` holds them, else ever less around the cited lines.
-pub(super) fn excerpts(sources: &[Source], cited: &[&Location], room: usize) -> Vec<Source> {
-    let around = |reach: Option<u32>| -> Vec<Source> {
-        let excerpt = |source: &Source| {
+pub(super) fn excerpts(
+    sources: &[SourceFile],
+    cited: &[&Location],
+    room: usize,
+) -> Vec<SourceFile> {
+    let around = |reach: Option<u32>| -> Vec<SourceFile> {
+        let excerpt = |source: &SourceFile| {
             let lines: Vec<u32> =
                 cited.iter().filter(|at| at.file == source.path).map(|at| at.line).collect();
             let is_wanted = |number: u32| {
@@ -110,11 +114,11 @@ pub(super) fn excerpts(sources: &[Source], cited: &[&Location], room: usize) -> 
             let text: String = numbered
                 .map(|(number, line)| format!("{number:>5}  {}\n", text::spelt_out(line)))
                 .collect();
-            (!text.is_empty()).then(|| Source { path: source.path.clone(), text })
+            (!text.is_empty()).then(|| SourceFile { path: source.path.clone(), text })
         };
         sources.iter().filter_map(excerpt).collect()
     };
-    let fits = |sources: &Vec<Source>| {
+    let fits = |sources: &Vec<SourceFile>| {
         sources.iter().map(|source| source.text.len() + WRAPPING).sum::<usize>() <= room
     };
     [None, Some(60), Some(15), Some(3)].into_iter().map(around).find(fits).unwrap_or_default()

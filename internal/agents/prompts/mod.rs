@@ -18,8 +18,9 @@ use serde_json::json;
 use crate::base::{Error, FileChange, Result, Stage, text};
 use crate::run::Finding;
 
-pub use reviewer::{Briefs, Patch, Review, RoleBrief, Since};
-pub use workers::{Hearing, Task, Work, judge_template_hash};
+pub use super::shims::{Hearing, Review, Since, Source, Task, Work};
+pub use reviewer::{Briefs, Patch, PreviousPass, ReviewPrompt, RoleBrief};
+pub use workers::{FixPrompt, JudgePrompt, TaskPrompt, judge_template_hash};
 
 const COMMON: &str = include_str!("templates/common.md");
 
@@ -34,7 +35,7 @@ pub struct PromptLimits {
 
 /// A file's text, by its path in the repository.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Source {
+pub struct SourceFile {
     pub path: String,
     pub text: String,
 }
@@ -45,9 +46,9 @@ pub struct About {
     pub task: Option<String>,
     pub messages: String,
     /// As of the base, so that a change cannot rewrite the rules it is held to.
-    pub guidance: Vec<Source>,
+    pub guidance: Vec<SourceFile>,
     /// The ticket or specification that the change must meet.
-    pub context: Vec<Source>,
+    pub context: Vec<SourceFile>,
     /// The dismissals and answers that touch the change.
     pub rulings: String,
     /// The commands that must pass before any reviewer is asked.

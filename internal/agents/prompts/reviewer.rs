@@ -33,12 +33,12 @@ impl RoleBrief {
 
 /// What an incremental review is told of the pass that it builds on.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Since {
+pub struct PreviousPass {
     files: String,
     findings: String,
 }
 
-impl Since {
+impl PreviousPass {
     pub fn new<'a>(files: impl Iterator<Item = &'a str>, findings: &[&Finding]) -> Self {
         let files: String = files.map(|path| text::spelt_out(path) + "\n").collect();
         // Their ids belong to another run, so a reviewer must not name them as repeated.
@@ -52,14 +52,14 @@ impl Since {
     }
 }
 
-pub struct Review<'a> {
+pub struct ReviewPrompt<'a> {
     pub role: &'a RoleBrief,
     pub about: &'a About,
     pub base: &'a CommitId,
     /// The failed checks and the objections that fixes have answered.
     pub asked: &'a [String],
     pub earlier: &'a [Finding],
-    pub since: Option<&'a Since>,
+    pub since: Option<&'a PreviousPass>,
     /// Whether `files` ends with what a fixer changed.
     pub has_fixes: bool,
     pub files: &'a [FileChange],
@@ -75,6 +75,13 @@ pub struct Briefs {
     pub patch: Option<Patch>,
     /// Lock files left out for size.
     pub dropped: Vec<String>,
+}
+
+impl Briefs {
+    /// One brief that has everything in it.
+    pub fn single(brief: String) -> Self {
+        Self { parts: vec![brief], ..Self::default() }
+    }
 }
 
 /// A diff that is offered as a file. Its last line has a code that is nowhere else, so a reviewer who
@@ -109,7 +116,7 @@ struct Layout {
     parts: usize,
 }
 
-impl Review<'_> {
+impl ReviewPrompt<'_> {
     /// The findings of earlier rounds, each with what became of it.
     fn list_earlier(&self, most_each: usize) -> String {
         let mut entries = Vec::new();
@@ -134,7 +141,7 @@ impl Review<'_> {
         if layout.shown.diff.len() < limit {
             let brief = self.render(&layout, reader)?;
             if brief.len() <= limit {
-                return Ok(Briefs { parts: vec![brief], ..Briefs::default() });
+                return Ok(Briefs::single(brief));
             }
         }
         let share = limit / 16;

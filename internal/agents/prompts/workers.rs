@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::fit::{self, WRAPPING};
-use super::{About, COMMON, PromptLimits, Source, entry, render};
+use super::{About, COMMON, PromptLimits, SourceFile, entry, render};
 use crate::base::{CommitId, FileChange, Location, Result, text};
 use crate::run::{Finding, FindingView};
 
@@ -19,7 +19,7 @@ pub fn judge_template_hash() -> String {
 
 /// What a fixer is to settle.
 #[derive(Serialize)]
-pub struct Work<'a> {
+pub struct FixPrompt<'a> {
     #[serde(skip)]
     pub findings: &'a [FindingView<'a>],
     pub objections: Vec<String>,
@@ -41,8 +41,8 @@ fn evidence(
     taken: usize,
     cited: &[&Location],
     files: &[FileChange],
-    sources: &[Source],
-) -> (Vec<Source>, fit::Shown) {
+    sources: &[SourceFile],
+) -> (Vec<SourceFile>, fit::Shown) {
     let room = reader.limit.saturating_sub(taken + WORDING);
 
     let sources =
@@ -57,13 +57,13 @@ fn share(count: usize, reader: PromptLimits) -> usize {
     (reader.limit / 3 / count.max(1)).max(200)
 }
 
-impl Work<'_> {
+impl FixPrompt<'_> {
     /// `sources` are the files that a fixer without tools may need to edit.
     pub fn brief(
         &self,
         about: &About,
         files: &[FileChange],
-        sources: &[Source],
+        sources: &[SourceFile],
         reader: PromptLimits,
     ) -> Result<String> {
         let about = about.within(reader.limit / 3);
@@ -81,7 +81,7 @@ impl Work<'_> {
             / 5
             / (self.objections.len() + self.checks.len() + self.returns.len()).max(1);
         let cut = |texts: &[String]| texts.iter().map(|text| fit::clipped(text, each)).collect();
-        let work = Work {
+        let work = FixPrompt {
             objections: cut(&self.objections),
             checks: cut(&self.checks),
             returns: cut(&self.returns),
@@ -98,14 +98,14 @@ impl Work<'_> {
 }
 
 /// A change for an implementer to write.
-pub struct Task<'a> {
+pub struct TaskPrompt<'a> {
     pub about: &'a About,
     /// For an implementer without tools: every path, and the files most likely to matter, in order.
     pub listing: &'a [String],
-    pub sources: &'a [Source],
+    pub sources: &'a [SourceFile],
 }
 
-impl Task<'_> {
+impl TaskPrompt<'_> {
     pub fn brief(&self, reader: PromptLimits) -> Result<String> {
         let task = self.about.task.as_deref().unwrap_or_default();
         let about = About { task: None, ..self.about.clone() };
@@ -125,7 +125,7 @@ impl Task<'_> {
 }
 
 /// One role's disagreement, put to the judge.
-pub struct Hearing<'a> {
+pub struct JudgePrompt<'a> {
     pub head: &'a CommitId,
     pub returns: &'a [String],
     /// Names that would tell the judge which model wrote a return.
@@ -133,10 +133,10 @@ pub struct Hearing<'a> {
     pub findings: &'a [Finding],
     pub files: &'a [FileChange],
     /// The cited files.
-    pub sources: &'a [Source],
+    pub sources: &'a [SourceFile],
 }
 
-impl Hearing<'_> {
+impl JudgePrompt<'_> {
     pub fn brief(&self, reader: PromptLimits) -> Result<String> {
         let each = reader.limit / 4 / self.returns.len().max(1);
         let returns: Vec<String> = self

@@ -9,7 +9,7 @@ use super::{Via, keys};
 use crate::base::{Class, Error, Result, Route, RunnerKind, Stage, did_you_mean};
 use crate::config::{Machine, Provider};
 
-pub struct Wanted<'a> {
+pub struct AgentSpec<'a> {
     pub class: Option<Class>,
     /// The class's model. Without one, the model of `via` is used.
     pub model: Option<Route>,
@@ -18,7 +18,7 @@ pub struct Wanted<'a> {
 }
 
 /// Decides which runner runs a model, or refuses. Nothing falls back to another model or runner.
-pub fn admit(machine: &Machine, wanted: Wanted<'_>) -> Result<Admitted> {
+pub fn admit(machine: &Machine, wanted: AgentSpec<'_>) -> Result<Admitted> {
     keys::learn(machine);
     let route = chosen_model(&wanted)?;
     let label = label(wanted.class.as_ref(), &route);
@@ -61,7 +61,7 @@ fn refusal(message: String, hint: impl Into<String>) -> Error {
     Error::refused(Stage::Review, message, hint)
 }
 
-fn chosen_model(wanted: &Wanted<'_>) -> Result<Route> {
+fn chosen_model(wanted: &AgentSpec<'_>) -> Result<Route> {
     let routed = wanted.via.and_then(|via| via.model.as_ref());
     match (&wanted.model, routed) {
         (Some(own), Some(routed)) if own != routed => Err(refusal(

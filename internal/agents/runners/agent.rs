@@ -111,7 +111,6 @@ pub(super) async fn ask<A: Agent>(
     let input = agent.quote(&call, prompt(&call, request.prompt));
     let watch = |line: &[u8]| agent.watch(&String::from_utf8_lossy(line));
     let finished = child::run(command, input, request, AGENT_OUTPUT_BYTES, Some(&watch)).await?;
-    child::discard(private);
     Ok(reply(agent, &finished, request))
 }
 

@@ -3,8 +3,6 @@
 use std::io;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
-use std::sync::{Mutex, PoisonError};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::admitted::{Admitted, Transport};
@@ -75,22 +73,6 @@ pub(super) async fn query(seat: &Admitted, arguments: &[&str]) -> Result<String,
 /// A directory of the call's own.
 pub(super) fn private_directory(request: &Request<'_>) -> Result<Scratch, Failure> {
     Scratch::new(request.run.as_str()).map_err(unprepared)
-}
-
-/// The threads that are removing calls' directories.
-static REMOVALS: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
-
-/// Starts to remove a call's directory. It may be large, and the answer must not wait to be stored.
-pub(super) fn discard(private: Scratch) {
-    let mut removals = REMOVALS.lock().unwrap_or_else(PoisonError::into_inner);
-    removals.retain(|removal| !removal.is_finished());
-    removals.extend(std::thread::Builder::new().spawn(|| drop(private)));
-}
-
-/// Waits until the directory of every call that has ended is gone. Call it before the process exits.
-pub fn await_removals() {
-    let mut removals = REMOVALS.lock().unwrap_or_else(PoisonError::into_inner);
-    removals.drain(..).for_each(|removal| drop(removal.join()));
 }
 
 /// Points `TMPDIR` at `scratch`, a directory of the call's own, for an agent that works in our

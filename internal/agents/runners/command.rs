@@ -10,7 +10,6 @@ pub(super) async fn ask(seat: &Admitted, request: &Request<'_>) -> Result<Reply,
     let mut command = child::command(seat, request, directory)?;
     child::give_scratch(&mut command, request, private.path())?;
     let finished = child::run(command, request.prompt.into(), request, RETURN_BYTES, None).await?;
-    child::discard(private);
     let printed = text::decode(&finished.stdout);
     let failure = child::failure(&finished, request, RETURN_BYTES, None, &printed);
     Ok(Reply {

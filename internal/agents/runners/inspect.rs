@@ -13,7 +13,7 @@ use crate::base::{Error, Result, Role, RunId, RunnerKind, Stage, text};
 
 /// What stands behind a seat, whether or not it works.
 #[derive(Debug, Default, Serialize)]
-pub struct Setup {
+pub struct RunnerSetup {
     pub binary: Option<PathBuf>,
     pub endpoint: Option<String>,
     /// An agent may have a login instead of a key.
@@ -22,8 +22,8 @@ pub struct Setup {
 }
 
 impl Admitted {
-    pub fn setup(&self) -> Setup {
-        let mut setup = Setup::default();
+    pub fn setup(&self) -> RunnerSetup {
+        let mut setup = RunnerSetup::default();
         match &self.transport {
             Transport::Program { name, .. } => {
                 setup.binary = self.locate(name).ok();

@@ -25,10 +25,10 @@ mod survey;
 mod tool_use;
 mod via;
 
-pub use admission::{Wanted, admit};
+pub use super::shims::{Setup, Wanted, await_removals};
+pub use admission::{AgentSpec, admit};
 pub use admitted::Admitted;
-pub use child::await_removals;
-pub use inspect::Setup;
+pub use inspect::RunnerSetup;
 pub use keys::key_variables;
 pub use request::{Access, Failure, Reply, Request};
 pub use survey::{Survey, survey};

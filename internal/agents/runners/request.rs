@@ -39,7 +39,7 @@ pub enum Access {
 }
 
 impl Access {
-    pub(super) fn checkout(&self) -> Option<&Path> {
+    pub fn checkout(&self) -> Option<&Path> {
         match self {
             Self::Text => None,
             Self::Read(checkout) | Self::Edit(checkout) => Some(checkout),

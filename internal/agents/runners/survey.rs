@@ -1,7 +1,7 @@
 //! Which vendors this machine can reach, as the settings that give each one a class.
 
 use super::ollama::{self, Model, Ollama};
-use super::{Admitted, Wanted, admit};
+use super::{Admitted, AgentSpec, admit};
 use crate::base::{Class, Route, RunnerKind};
 use crate::config::{Machine, gemini_has_login};
 
@@ -66,7 +66,7 @@ impl Survey {
 
 fn seat(machine: &Machine, route: &str) -> Option<Admitted> {
     let wanted =
-        Wanted { class: None, model: Some(route.parse().ok()?), via: None, host_run: false };
+        AgentSpec { class: None, model: Some(route.parse().ok()?), via: None, host_run: false };
     admit(machine, wanted).ok()
 }
 

@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn report(text: &str) -> Vec<Answer> {
+fn report(text: &str) -> Vec<FixAnswer> {
     let places = [("src/auth/mod.rs", 7), ("src/store/mod.rs", 7), ("src/store/mod.rs", 9)];
     let given = |(id, (file, line)): (u32, (&str, u32))| {
         (FindingId::F(id), Location { file: file.into(), line })
@@ -125,8 +125,8 @@ fn the_reason_is_the_fixers_words() {
 fn only_a_clear_ruling_counts() {
     let rulings = |text: &str| {
         let shown = |(id, ruling)| match ruling {
-            Ruling::Strike { reason } => format!("{id} struck: {reason}"),
-            Ruling::Keep => format!("{id} kept"),
+            JudgeRuling::Strike { reason } => format!("{id} struck: {reason}"),
+            JudgeRuling::Keep => format!("{id} kept"),
         };
         let rulings = read_rulings(text, &[FindingId::F(1), FindingId::F(2)]);
         rulings.into_iter().map(shown).collect::<Vec<_>>().join(", ")

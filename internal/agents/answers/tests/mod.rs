@@ -36,6 +36,10 @@ fn read(text: &str) -> Result<Return, Unreadable> {
     asked(|asked| read_return(text, &[], &asked))
 }
 
+fn earlier(text: &str) -> EarlierAnswer {
+    EarlierAnswer { text: text.to_owned(), call_failed: false }
+}
+
 fn named(result: Result<Return, Unreadable>) -> String {
     match result {
         Ok(found) if found.verdict.passed() => "pass".into(),

@@ -99,7 +99,7 @@ proptest! {
     fn no_reader_panics(text in soup(), other in soup()) {
         let places = [(FindingId::F(1), Location { file: "src/cache.rs".into(), line: 12 })];
         for text in [text.clone(), format!("## Findings\n{text}\nVerdict: BLOCK")] {
-            let found = asked(|asked| read_return(&text, std::slice::from_ref(&other), &asked));
+            let found = asked(|asked| read_return(&text, &[earlier(&other)], &asked));
             prop_assert!(found.is_err() || found.is_ok_and(|it| it.verdict.passed() != it.findings.iter().any(|point| point.blocking)));
             asked(|asked| cites_beyond_findings(&text, &BTreeSet::from([&places[0].1]), asked.tree));
             whole_return(std::slice::from_ref(&other), text.clone());

@@ -207,7 +207,7 @@ fn a_failing_word_counts_where_it_is_stated() {
 #[test]
 fn a_second_answer_cannot_withdraw_a_finding() {
     let after = |first: &str, second: &str| {
-        named(asked(|asked| read_return(second, &[first.into()], &asked)))
+        named(asked(|asked| read_return(second, &[earlier(first)], &asked)))
     };
     let refusal = "## Findings\n- src/cache.rs:7 leaks\n## Verdict\nDO NOT SHIP";
     assert_eq!(after(refusal, "APPROVE"), "unreadable");

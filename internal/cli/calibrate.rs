@@ -10,8 +10,11 @@ use super::context::Context;
 use super::exit::Exit;
 use super::flags::PaceArgs;
 use crate::base::{Error, Result, text};
-use crate::commands::{Calibrated, Calibration, Progress, Waiting};
+use crate::commands::Calibrated;
+use crate::commands::CalibrationRequest as Calibration;
 use crate::config::Flags;
+use crate::measure::calibrate::Progress;
+use crate::measure::calibrate::Waiting;
 use crate::process;
 use crate::report::{self, Tone};
 
@@ -86,7 +89,7 @@ pub async fn score(context: &Context, args: Scoring, is_step: bool) -> Result<Ex
         is_step,
     };
     process::listen_for_interrupts();
-    let (calibrated, sitting) = match context.engine.calibrate(&request).await? {
+    let (calibrated, sitting) = match crate::commands::calibrate(&context.engine, &request).await? {
         Progress::Scored(calibrated, sitting) => (calibrated, sitting),
         Progress::Waiting(waiting) => {
             show_waiting(context, &waiting);
@@ -145,7 +148,7 @@ fn show<T: Serialize>(context: &Context, result: &T, as_text: fn(&T, Option<usiz
 
 fn harvest(context: &Context, limit: usize) -> Result<Exit> {
     let terminal = &context.terminal;
-    let harvest = context.engine.harvest(limit)?;
+    let harvest = crate::commands::harvest(&context.engine, limit)?;
     show(context, &harvest, |harvest, _| {
         let line = |case| text::printable_json(&json!(case).to_string()) + "\n";
         harvest.cases.iter().map(line).collect()

@@ -5,8 +5,8 @@ use jiff::{Span, SpanRelativeTo, Timestamp};
 use super::context::Context;
 use super::exit::Exit;
 use crate::base::{Result, text};
-use crate::commands::Cleaning;
 use crate::report::Tone;
+use crate::review::Cleaning;
 
 #[derive(clap::Args)]
 #[group(id = "clean")]
@@ -27,11 +27,10 @@ fn ago(typed: &str) -> Result<Timestamp, &'static str> {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<Exit> {
-    let cleaned = context.engine.clean(Cleaning {
-        only: context.run(),
-        before: args.older_than,
-        is_dry_run: args.dry_run,
-    })?;
+    let cleaned = crate::commands::clean(
+        &context.engine,
+        Cleaning { only: context.run(), before: args.older_than, is_dry_run: args.dry_run },
+    )?;
     context.terminal.show(&cleaned, |page| {
         let checkouts =
             cleaned.checkouts.iter().map(|path| format!("the checkout {}", path.display()));

@@ -58,7 +58,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
 }
 
 fn list(context: &Context, config_ref: Option<&str>) -> Result<Exit> {
-    let listing = context.engine.settings(config_ref)?;
+    let listing = crate::commands::list_settings(&context.engine, config_ref)?;
     let (repository, machine) = (listing.repository.as_ref(), &listing.machine);
     let json = json!({
         "files": { "repository": repository.map(|file| &file.name), "machine": machine.name },
@@ -79,7 +79,7 @@ fn list(context: &Context, config_ref: Option<&str>) -> Result<Exit> {
 }
 
 fn set(context: &Context, assignment: &Assignment) -> Result<Exit> {
-    let written = context.engine.set(assignment)?;
+    let written = crate::commands::set_setting(&context.engine, assignment)?;
     let (file, entries) = (&written.file, &written.entries);
     let json = json!({ "file": file, "set": assignment.to_string(), "settings": entries });
     context.terminal.show(&json, |page| {

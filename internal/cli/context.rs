@@ -7,7 +7,7 @@ use super::flags::Global;
 use super::progress::Progress;
 use super::terminal::Terminal;
 use crate::base::{Error, Result, RunId, Stage};
-use crate::commands::Engine;
+use crate::commands::Context as Engine;
 
 pub struct Context {
     pub global: Global,
@@ -23,7 +23,7 @@ impl Context {
                 .map_err(|cause| Error::io(Stage::Usage, "enter", dir, &cause))?;
         }
         let progress = Rc::new(Progress::new(Rc::clone(&terminal)));
-        let engine = Engine::open(here(), progress);
+        let engine = Engine::new(here(), progress);
         Ok(Self { global, terminal, engine })
     }
 

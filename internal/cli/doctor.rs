@@ -3,7 +3,8 @@
 use super::context::Context;
 use super::exit::Exit;
 use crate::base::{Error, Result, RunnerKind};
-use crate::commands::{Checkup, Diagnosis};
+use crate::commands::Checkup;
+use crate::commands::Diagnosis;
 use crate::process;
 use crate::report::{Page, Tone};
 
@@ -16,7 +17,7 @@ pub struct Args {
 
 pub async fn run(context: &Context, args: &Args) -> Result<Exit> {
     process::listen_for_interrupts();
-    let findings = context.engine.doctor(args.live).await?;
+    let findings = crate::commands::doctor(&context.engine, args.live).await?;
     context.terminal.show(&findings, |page| describe(page, &findings, args));
     Ok(findings.error.map_or(Exit::Done, |_| Exit::Refused))
 }

@@ -6,7 +6,7 @@ use super::context::Context;
 use super::exit::Exit;
 use super::{stop_hook, verify};
 use crate::base::Result;
-use crate::commands::{HookChange, pushed_refs};
+use crate::commands::read_pushed_refs as pushed_refs;
 use crate::report::Tone;
 
 #[derive(clap::Subcommand)]
@@ -27,18 +27,24 @@ pub enum Action {
 
 pub async fn run(context: &Context, action: &Action) -> Result<Exit> {
     let change = match action {
-        Action::Install => context.engine.install_hook()?,
-        Action::Uninstall => context.engine.uninstall_hook()?,
+        Action::Install => crate::commands::install_hook(&context.engine)?,
+        Action::Uninstall => crate::commands::uninstall_hook(&context.engine)?,
         Action::Stop => return Ok(stop_hook::run(context).await),
-        Action::PrePush { remote } => return verify_push(context, remote.first()),
+        Action::PrePush { remote } => return verify_push(context, remote),
     };
-    let HookChange { done, path, .. } = &change;
+    let done = change.outcome;
+    let path = &change.path;
     (context.terminal).show(&change, |page| page.prose(0, Tone::Plain, &format!("{done}: {path}")));
     Ok(Exit::Done)
 }
 
-fn verify_push(context: &Context, remote: Option<&String>) -> Result<Exit> {
-    let results = context.engine.verify_push(remote.map(String::as_str), &pushed_refs()?)?;
+fn verify_push(context: &Context, arguments: &[String]) -> Result<Exit> {
+    let results = crate::commands::verify_push(
+        &context.engine,
+        arguments.first().map(String::as_str),
+        arguments.get(1).map(String::as_str),
+        &pushed_refs()?,
+    )?;
     let is_verified = results.iter().all(|(_, result)| result.verified);
     context.terminal.show(
         &json!({ "verified": is_verified, "branches": results }),

@@ -3,7 +3,9 @@
 use super::context::Context;
 use super::exit::Exit;
 use crate::base::Result;
-use crate::commands::{CodingAgent, Extras, MachineSetup};
+use crate::commands::CodingAgent;
+use crate::commands::Extras;
+use crate::commands::MachineSetup;
 use crate::report::{Page, Tone};
 
 #[derive(clap::Args)]
@@ -25,7 +27,7 @@ pub struct Args {
 
 pub async fn run(context: &Context, args: &Args) -> Result<Exit> {
     if args.machine {
-        let setup = context.engine.init_machine().await?;
+        let setup = crate::commands::init_machine().await?;
         context.terminal.show(&setup, |page| describe(page, &setup));
         return Ok(Exit::Done);
     }
@@ -36,7 +38,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<Exit> {
         mcp = answer.is_some_and(|it| matches!(&*it.trim().to_lowercase(), "y" | "yes"));
     }
     let extras = Extras { mcp, stop_hook: args.stop_hook };
-    let installed = context.engine.init(args.agent, extras)?;
+    let installed = crate::commands::init(&context.engine, args.agent, extras)?;
     let next = match args.agent {
         Some(CodingAgent::Codex) => "In a new session of the agent, type $implement.",
         Some(_) => "In a new session of the agent, type /implement.",

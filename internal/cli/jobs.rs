@@ -6,7 +6,8 @@ use super::context::Context;
 use super::exit::Exit;
 use super::step;
 use crate::base::{Result, text};
-use crate::commands::{Job, Spawned};
+use crate::commands::Job;
+use crate::commands::Spawned;
 use crate::config::Timeout;
 use crate::process;
 use crate::report::{self, Tone};
@@ -21,7 +22,7 @@ pub struct WaitArgs {
 
 pub async fn run(context: &Context, job: &Job, detach: bool) -> Result<Exit> {
     // A run that has ended already costs nothing, and its outcome must not pass for a start.
-    if detach && let Spawned::Begun(run) = context.engine.spawn(job)? {
+    if detach && let Spawned::Begun(run) = crate::commands::spawn(&context.engine, job)? {
         context.terminal.show(&json!({ "run": run }), |page| {
             let next = format!(
                 "`implement wait --run {run}` follows it, and `implement cancel` stops it."
@@ -32,11 +33,11 @@ pub async fn run(context: &Context, job: &Job, detach: bool) -> Result<Exit> {
     }
     process::listen_for_interrupts();
     // Unboxed, this large future would be copied onto the stack of each caller.
-    let view = Box::pin(context.engine.run(job)).await?;
+    let view = Box::pin(crate::commands::run_job(&context.engine, job)).await?;
     Ok(match (job, &view.record) {
         (_, Stored::Pipeline(run)) => show_pipeline(context, run),
-        (Job::Review(request) | Job::Pull(_, request), Stored::Validate(run)) if request.step => {
-            step::show(context, run, &view, request.brief)
+        (Job::Review(job), Stored::Validate(run)) if job.request.step => {
+            step::show(context, run, &view, job.request.brief)
         }
         (Job::Fix(_), Stored::Validate(run)) if run.host_run => {
             step::show(context, run, &view, false)
@@ -46,7 +47,8 @@ pub async fn run(context: &Context, job: &Job, detach: bool) -> Result<Exit> {
 }
 
 pub async fn wait(context: &Context, args: &WaitArgs) -> Result<Exit> {
-    let view = context.engine.wait(context.run(), args.timeout.map(|it| it.0)).await?;
+    let view =
+        crate::commands::wait(&context.engine, context.run(), args.timeout.map(|it| it.0)).await?;
     Ok(match &view.record {
         Stored::Pipeline(run) if !view.is_driven => show_pipeline(context, run),
         _ => show(context, &view),
@@ -54,7 +56,7 @@ pub async fn wait(context: &Context, args: &WaitArgs) -> Result<Exit> {
 }
 
 pub fn cancel(context: &Context) -> Result<Exit> {
-    show(context, &context.engine.cancel(context.run())?);
+    show(context, &crate::commands::cancel(&context.engine, context.run())?);
     Ok(Exit::Done)
 }
 

@@ -5,9 +5,11 @@ use super::exit::Exit;
 use super::flags::PaceArgs;
 use super::jobs::{self, show};
 use crate::base::{Error, FindingId, Result, Stage, secrets};
-use crate::commands::{Job, Options, Request};
+use crate::commands::Job;
 use crate::config::Flags;
 use crate::report::Tone;
+use crate::review::Options;
+use crate::review::Request;
 use crate::run::{Mark, Marking, Steering, Stored};
 
 #[derive(clap::Args)]
@@ -91,11 +93,11 @@ pub async fn fix(context: &Context, args: FixArgs) -> Result<Exit> {
 }
 
 pub fn land(context: &Context) -> Result<Exit> {
-    Ok(show(context, &context.engine.land(context.run())?))
+    Ok(show(context, &crate::commands::land(&context.engine, context.run())?))
 }
 
 pub fn abort(context: &Context) -> Result<Exit> {
-    show(context, &context.engine.abort(context.run())?);
+    show(context, &crate::commands::abort(&context.engine, context.run())?);
     Ok(Exit::Done)
 }
 
@@ -117,7 +119,7 @@ pub fn mark(context: &Context, args: MarkArgs) -> Result<Exit> {
             ));
         }
     };
-    let view = context.engine.mark(context.run(), finding, marking)?;
+    let view = crate::commands::mark(&context.engine, context.run(), finding, marking)?;
     context.terminal.show(&view.record, |page| {
         page.prose(0, Tone::Plain, &format!("Marked {finding} of run {} {words}.", view.record.id()));
         if matches!((value, &view.record), (MarkWord::False, Stored::Validate(_))) {
@@ -129,6 +131,14 @@ pub fn mark(context: &Context, args: MarkArgs) -> Result<Exit> {
 }
 
 pub fn overrule(context: &Context, args: &OverrideArgs) -> Result<Exit> {
-    show(context, &context.engine.overrule(context.run(), args.base.as_deref(), &args.reason)?);
+    show(
+        context,
+        &crate::commands::overrule(
+            &context.engine,
+            context.run(),
+            args.base.as_deref(),
+            &args.reason,
+        )?,
+    );
     Ok(Exit::Done)
 }

@@ -35,8 +35,9 @@ use std::process::ExitCode;
 use std::rc::Rc;
 
 use crate::base::{Error, Result, Stage};
-use crate::commands::{self, Remote};
+use crate::commands;
 use crate::process;
+use crate::server::CommandPool;
 use crate::server::mcp;
 use args::{Cli, Command};
 use context::Context;
@@ -84,9 +85,7 @@ fn run() -> Exit {
             Err(Error::refused(Stage::State, format!("cannot start: {cause}"), "raise `ulimit -n`"))
         }
     };
-    let exit = terminal.finish(result);
-    commands::await_removals();
-    exit
+    terminal.finish(result)
 }
 
 async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
@@ -138,7 +137,7 @@ async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
         }
         Command::Hook(action) => hook::run(context, &action).await,
         Command::Serve(args) => serve::run(context, &args).await,
-        Command::Mcp => mcp::serve(Remote::open(&context.engine)?).await.map(|()| Exit::Done),
+        Command::Mcp => mcp::serve(CommandPool::new(&context.engine)?).await.map(|()| Exit::Done),
     }
 }
 

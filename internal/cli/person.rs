@@ -3,8 +3,8 @@
 use super::terminal::Terminal;
 use crate::agents::answers::ballot;
 use crate::base::{Result, Role};
-use crate::commands::Question;
 use crate::report::{self, Tone};
+use crate::run::Question;
 use crate::run::Verdict;
 
 /// The return that the person gives; `None` if they leave it for later.

@@ -11,9 +11,14 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::person;
 use super::terminal::Terminal;
 use crate::base::{Result, RunId, text};
-use crate::commands::{CallName, Ending, Event, Question, Ui, Work};
 use crate::report::{self, Tone};
+use crate::run::CallName;
+use crate::run::Ending;
+use crate::run::Event;
+use crate::run::Question;
+use crate::run::Ui;
 use crate::run::Verdict;
+use crate::run::Work;
 
 pub struct Progress {
     terminal: Rc<Terminal>,

@@ -3,7 +3,9 @@
 use super::context::Context;
 use super::exit::Exit;
 use crate::base::{Result, text};
-use crate::commands::{Action, Address, Published};
+use crate::forge::Action;
+use crate::forge::Address;
+use crate::forge::Published;
 use crate::report::{Page, Tone};
 use crate::run::ForgeKind;
 
@@ -42,8 +44,13 @@ pub struct Args {
 }
 
 pub async fn run(context: &Context, args: &Args) -> Result<Exit> {
-    let published =
-        context.engine.publish(context.run(), args.forge.address(args.pr), args.dry_run).await?;
+    let published = crate::commands::publish(
+        &context.engine,
+        context.run(),
+        args.forge.address(args.pr),
+        args.dry_run,
+    )
+    .await?;
     context.terminal.show(&published, |page| describe(page, &published));
     Ok(Exit::Done)
 }

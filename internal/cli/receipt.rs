@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::context::Context;
 use super::exit::Exit;
+use crate::agents::HandedBack;
 use crate::base::limits::RETURN_BYTES;
 use crate::base::{Error, Result, Stage, Tokens, text};
-use crate::commands::HandedBack;
 use crate::report::Tone;
 use crate::run::Stored;
 
@@ -62,14 +62,15 @@ impl Args {
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let text = |awaited: &Path| args.text(awaited);
-    if context.engine.receive_for_a_calibration(&args.path, text)? {
+    if crate::commands::receive_for_a_calibration(&context.engine, &args.path, text)? {
         let words = "Recorded. Next: repeat the calibration's command.";
         context.terminal.show(&serde_json::json!({ "status": "running" }), |page| {
             page.prose(0, Tone::Plain, words)
         });
         return Ok(Exit::Done);
     }
-    let receipt = context.engine.receive(context.run(), &args.path, text).await?;
+    let receipt =
+        crate::commands::receive(&context.engine, context.run(), &args.path, text).await?;
     let record = &receipt.view.record;
     context.terminal.show(record, |page| {
         match (&receipt.verdict, &receipt.problem) {

@@ -3,7 +3,8 @@
 use super::context::Context;
 use super::exit::Exit;
 use crate::base::{Error, Result, Stage};
-use crate::commands::{Format, Report};
+use crate::commands::RenderedReport as Report;
+use crate::commands::ReportFormat as Format;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -25,8 +26,8 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
         let message = "--format and --json ask for two different outputs";
         return Err(Error::refused(Stage::Usage, message, "give one of them"));
     }
-    match context.engine.report(context.run(), args.format)? {
-        Report::Record(record) => terminal.print_json(&record),
+    match crate::commands::report(&context.engine, context.run(), args.format)? {
+        Report::Record(view) => terminal.print_json(&view.record),
         Report::Json(json) => terminal.print_json(&json),
         Report::Text(text) => terminal.print(&text),
     }

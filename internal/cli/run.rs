@@ -9,10 +9,11 @@ use super::flags::PaceArgs;
 use super::jobs;
 use super::publish::ForgeArgs;
 use crate::agents::prompts::Source;
+use crate::agents::runners::Via;
 use crate::base::limits::SETTINGS_BYTES;
-use crate::base::{Error, Result, Role, Severity, Stage, is_named_like_a_secret, secrets, text};
-use crate::commands::{Job, Options, Request, Scope, Via};
-use crate::config::Flags;
+use crate::base::{Error, Result, Role, Severity, Stage, is_named_like_a_secret, text};
+use crate::commands::Job;
+use crate::commands::ReviewRequest;
 use crate::report;
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
@@ -150,7 +151,7 @@ fn context_file(path: &Path) -> Result<Source> {
         () if text.contains('\0') => "is not text",
         () if is_named_like_a_secret(&name) => "is named like a secret",
         () => {
-            return Ok(Source { path: name, text: secrets::mask(&text) });
+            return Ok(Source { path: name, text });
         }
     };
     let hint = "give a text file that says what the change must do";
@@ -174,7 +175,7 @@ impl Args {
         }
     }
 
-    fn options(&self) -> Result<Options> {
+    fn request(self) -> Result<ReviewRequest> {
         let mut routes = BTreeMap::new();
         for (role, via) in &self.route {
             if routes.insert(role.clone(), via.clone()).is_some_and(|other| other != *via) {
@@ -185,57 +186,49 @@ impl Args {
                 ));
             }
         }
-        let scope = match &self.head {
-            Some(revision) => Scope::Head(revision.clone()),
-            None if self.staged => Scope::Staged,
-            None if self.uncommitted => Scope::Uncommitted,
-            None => Scope::Branch,
-        };
-        let Self {
-            reviewers, judge, fixer, fix_rounds, base, no_fix, no_checks, config_ref, ..
-        } = self.clone();
-        let flags = Flags {
-            reviewers,
-            judge,
-            fixer,
-            fix_rounds,
-            block_on: self.block_on,
-            incremental: self.incremental,
-            ..self.pace.flags()
-        };
-        Ok(Options {
-            scope,
-            base,
-            flags,
-            routes,
+        Ok(ReviewRequest {
             task: self.task()?,
+            context_files: self
+                .context
+                .iter()
+                .map(|path| context_file(path))
+                .collect::<Result<_>>()?,
+            pull: self.pr.map(|number| self.forge.address(number)),
+            routes,
+            base: self.base,
+            head: self.head,
+            staged: self.staged,
+            uncommitted: self.uncommitted,
+            reviewers: self.reviewers,
+            judge: self.judge,
+            fixer: self.fixer,
+            config_ref: self.config_ref,
+            block_on: self.block_on,
+            fix_rounds: self.fix_rounds,
+            no_fix: self.no_fix,
+            no_checks: self.no_checks,
             no_land: self.no_land,
-            pull: None,
-            context: self.context.iter().map(|path| context_file(path)).collect::<Result<_>>()?,
-            no_fix,
-            no_checks,
-            config_ref,
+            incremental: self.incremental,
+            again: self.again,
+            trust_checks: self.trust_checks,
+            sub_agents: self.pace.sub_agents,
+            timeout: self.pace.timeout,
+            budget_usd: self.pace.budget_usd,
+            max_calls: self.pace.max_calls,
+            ..ReviewRequest::default()
         })
     }
 }
 
 pub async fn run(context: &Context, args: Args, step: Option<Step>) -> Result<Exit> {
     let (step, brief) = (step.is_some(), step.is_some_and(|it| it.brief));
-    let request = Request {
-        options: args.options()?,
-        run: context.run().cloned(),
-        step,
-        again: args.again,
-        trust_checks: args.trust_checks,
-        brief,
-        ..Request::default()
-    };
+    let job = ReviewRequest { run: context.run().cloned(), step, brief, ..args.clone().request()? }
+        .into_job()?;
     if step && args.detach {
         let message = "`step` hands work to its caller, so it cannot go with --detach";
         return Err(Error::refused(Stage::Usage, message, "leave --detach away"));
     }
-    let pull = args.pr.map(|number| args.forge.address(number));
-    if pull.is_none() && args.forge != ForgeArgs::default() {
+    if job.pull.is_none() && args.forge != ForgeArgs::default() {
         return Err(Error::refused(
             Stage::Usage,
             "--forge, --api and --repo are for a pull request",
@@ -243,18 +236,14 @@ pub async fn run(context: &Context, args: Args, step: Option<Step>) -> Result<Ex
         ));
     }
     if !args.dry_run {
-        let job = match pull {
-            Some(address) => Job::Pull(address, request),
-            None => Job::Review(request),
-        };
-        return jobs::run(context, &job, args.detach).await;
+        return jobs::run(context, &Job::Review(job), args.detach).await;
     }
-    if request.run.is_some() {
+    if job.request.run.is_some() {
         let message = "--dry-run shows a new run, so it cannot go with --run";
         let hint = "`implement status --run ID` shows a stored one";
         return Err(Error::refused(Stage::Usage, message, hint));
     }
-    let preview = context.engine.preview(pull.as_ref(), &request).await?;
+    let preview = crate::commands::preview(&context.engine, &job).await?;
     (context.terminal).show(&preview, |page| report::preview_text(page, &preview));
     Ok(Exit::Done)
 }

@@ -5,8 +5,8 @@ use serde_json::json;
 use super::context::Context;
 use super::exit::Exit;
 use crate::base::Result;
-use crate::commands::Remote;
 use crate::process;
+use crate::server::CommandPool;
 use crate::server::http::Server;
 
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 pub async fn run(context: &Context, args: &Args) -> Result<Exit> {
-    let server = Server::bind(Remote::open(&context.engine)?, args.port).await?;
+    let server = Server::bind(CommandPool::new(&context.engine)?, args.port).await?;
     let (terminal, url, token) = (&context.terminal, server.url(), server.token());
     terminal.print(&match terminal.json {
         true => format!("{}\n", json!({ "url": url, "token": token })),

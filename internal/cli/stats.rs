@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::context::Context;
 use super::exit::Exit;
 use crate::base::{Error, Result, Stage};
-use crate::commands::Since;
+use crate::measure::stats::Since;
 use crate::report;
 
 const EXAMPLES: &str = "\
@@ -34,7 +34,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
         let message = "--html and --json ask for two different outputs";
         return Err(Error::refused(Stage::Usage, message, "give one of them"));
     }
-    let stats = context.engine.stats(&args.files, context.run(), args.since)?;
+    let stats = crate::commands::stats(&context.engine, &args.files, context.run(), args.since)?;
     if terminal.json {
         terminal.print_json(&stats);
     } else if args.html {

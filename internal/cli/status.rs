@@ -16,13 +16,13 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<Exit> {
-    let (engine, terminal) = (&context.engine, &context.terminal);
+    let terminal = &context.terminal;
     if args.all {
         return list(context);
     }
     if terminal.json {
-        terminal.print_json(&engine.view(context.run())?.record);
-    } else if let Some(view) = engine.find(context.run())? {
+        terminal.print_json(&crate::commands::view(&context.engine, context.run())?.record);
+    } else if let Some(view) = crate::commands::find_view(&context.engine, context.run())? {
         terminal.show(&view.record, |page| report::text(page, &view));
     } else {
         terminal.print("This worktree has no run yet. `implement` starts one.\n");
@@ -31,7 +31,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Exit> {
 }
 
 fn list(context: &Context) -> Result<Exit> {
-    let lines = context.engine.list()?;
+    let lines = crate::commands::list_runs(&context.engine)?;
     let row = |line: &RunSummary| {
         let tone = match line.status {
             Status::Passed => Tone::Good,

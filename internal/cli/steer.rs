@@ -6,8 +6,9 @@ use super::context::Context;
 use super::exit::Exit;
 use super::jobs;
 use crate::base::{Error, FindingId, Result, Stage, text};
-use crate::commands::{InForce, Undo};
 use crate::report::{self, Page, Sought, Tone};
+use crate::review::InForce;
+use crate::review::Undo;
 use crate::run::{RunView, Status};
 
 #[derive(clap::Args)]
@@ -43,13 +44,14 @@ pub struct AnswerArgs {
 }
 
 pub fn show(context: &Context, args: &ShowArgs) -> Result<Exit> {
-    let detail = context.engine.detail(context.run(), &args.sought)?;
+    let detail = crate::commands::detail(&context.engine, context.run(), &args.sought)?;
     context.terminal.show(&detail, |page| report::detail_text(page, &detail));
     Ok(Exit::Done)
 }
 
 pub fn diff(context: &Context) -> Result<Exit> {
-    let (edits, terminal) = (context.engine.edits(context.run())?, &context.terminal);
+    let (edits, terminal) =
+        (crate::commands::edits(&context.engine, context.run())?, &context.terminal);
     if edits.patch.is_empty() {
         terminal.note(&format!("run {} has changed nothing", edits.run));
     }
@@ -67,9 +69,9 @@ pub fn diff(context: &Context) -> Result<Exit> {
 }
 
 pub fn dismiss(context: &Context, args: &DismissArgs) -> Result<Exit> {
-    let (engine, run) = (&context.engine, context.run());
+    let run = context.run();
     if args.list {
-        let all = engine.dismissals(run)?;
+        let all = crate::commands::dismissals(&context.engine, run)?;
         context.terminal.show(&json!({ "dismissals": all }), |page| list(page, &all));
         return Ok(Exit::Done);
     }
@@ -82,14 +84,19 @@ pub fn dismiss(context: &Context, args: &DismissArgs) -> Result<Exit> {
         let ids = args.ids.iter().map(point).collect::<Result<Vec<_>>>()?;
         return Ok(outcome(
             context,
-            &engine.dismiss(run, &ids, args.reason.as_deref().unwrap_or_default())?,
+            &crate::commands::dismiss(
+                &context.engine,
+                run,
+                &ids,
+                args.reason.as_deref().unwrap_or_default(),
+            )?,
         ));
     }
     let what = args
         .ids
         .iter()
         .map(|id| id.parse().map(Undo::Dismissal).or_else(|_| point(id).map(Undo::Of)));
-    match engine.undo(run, &what.collect::<Result<Vec<_>>>()?)? {
+    match crate::commands::undo(&context.engine, run, &what.collect::<Result<Vec<_>>>()?)? {
         Some(view) => _ = jobs::show(context, &view),
         None => context
             .terminal
@@ -99,7 +106,10 @@ pub fn dismiss(context: &Context, args: &DismissArgs) -> Result<Exit> {
 }
 
 pub fn answer(context: &Context, args: &AnswerArgs) -> Result<Exit> {
-    jobs::show(context, &context.engine.answer(context.run(), args.id, &args.text.join(" "))?);
+    jobs::show(
+        context,
+        &crate::commands::answer(&context.engine, context.run(), args.id, &args.text.join(" "))?,
+    );
     Ok(Exit::Done)
 }
 

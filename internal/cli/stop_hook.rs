@@ -7,7 +7,8 @@ use serde_json::json;
 use super::context::Context;
 use super::exit::Exit;
 use crate::base::{Error, Result, Stage, text};
-use crate::commands::{StopAnswer, StopEvent};
+use crate::commands::StopAnswer;
+use crate::commands::StopEvent;
 use crate::process;
 
 pub async fn run(context: &Context) -> Exit {
@@ -17,7 +18,7 @@ pub async fn run(context: &Context) -> Exit {
                 event.cwd = None;
             }
             process::listen_for_interrupts();
-            context.engine.on_stop(&event).await
+            crate::commands::on_stop(&context.engine, &event).await
         }
         Err(error) => StopAnswer::not_reviewed(&error),
     };

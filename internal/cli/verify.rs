@@ -3,8 +3,11 @@
 use super::context::Context;
 use super::exit::Exit;
 use crate::base::{Result, text};
-use crate::commands::{Verification, VerifyOptions, VerifyRequest, VerifyStatus};
+use crate::commands::VerifyRequest;
 use crate::report::{Page, Tone};
+use crate::verdicts::Verification;
+use crate::verdicts::VerifyOptions;
+use crate::verdicts::VerifyStatus;
 
 #[derive(clap::Args)]
 #[group(id = "verify")]
@@ -48,20 +51,17 @@ pub struct ShareArgs {
 pub fn run(context: &Context, args: Args) -> Result<Exit> {
     let Args { revision, base, config_ref, carry, no_checks, strict, shared, remote } = args;
     let rigour = VerifyOptions { carry, no_checks, strict };
-    let verification = context.engine.verify(&VerifyRequest {
-        revision,
-        base,
-        config_ref,
-        rigour,
-        shared,
-        remote,
-    })?;
+    let verification = crate::commands::verify(
+        &context.engine,
+        &VerifyRequest { revision, base, config_ref, options: rigour, shared, remote },
+    )?;
     context.terminal.show(&verification, |page| describe(page, &verification));
     Ok(if verification.verified { Exit::Done } else { Exit::Failed })
 }
 
 pub fn share(context: &Context, args: &ShareArgs) -> Result<Exit> {
-    let shared = context.engine.share(args.remote.as_deref(), args.base.as_deref())?;
+    let shared =
+        crate::commands::share(&context.engine, args.remote.as_deref(), args.base.as_deref())?;
     context.terminal.show(&shared, |page| {
         let verdicts = text::count(shared.passes + shared.failures + shared.overrides, "verdict");
         let (passed, failed, overridden) = (shared.passes, shared.failures, shared.overrides);

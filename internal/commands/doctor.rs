@@ -1,15 +1,15 @@
-//! Whether each class can run, and the cure where it cannot.
+//! `implement doctor`: whether each class can run, and the cure where it cannot.
 
 use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
 use serde::Serialize;
 
-use super::Engine;
+use super::context::Context;
+use super::ineffective::warn_of_ineffective;
 use crate::agents::runners::{self, Admitted, Failure, Setup, Wanted};
 use crate::base::{Class, Error, Result, Route, RunnerKind, Stage};
-use crate::config::repository;
-use crate::config::{Flags, Settings};
+use crate::config::{Flags, Settings, repository};
 use crate::process;
 
 #[derive(Serialize)]
@@ -31,41 +31,39 @@ pub struct Checkup {
     pub setup: Setup,
     pub version: Option<String>,
     /// Null unless `--live` had an answer.
-    pub live: Option<Answer>,
+    pub live: Option<LiveAnswer>,
     pub problem: Option<Error>,
     #[serde(skip)]
     seat: Option<Admitted>,
 }
 
 #[derive(Clone, Serialize)]
-pub struct Answer {
+pub struct LiveAnswer {
     pub model_reported: Option<String>,
     pub model_confirmed: bool,
 }
 
-impl Engine {
-    /// With `live`, it also makes one short, paid call to each model.
-    pub async fn doctor(&self, live: bool) -> Result<Diagnosis> {
-        let repo = self.repo().ok();
-        let resolved = repository::resolve(repo.as_ref(), None, &Flags::default())?;
-        self.warn_of(&resolved.warnings);
-        self.warn_of_ineffective(None);
-        let settings = &resolved.settings;
-        let mut checkups = Vec::new();
-        for class in settings.review.classes_in_order() {
-            checkups.push(examine(settings, class, settings.review.model(class)?));
-        }
-        let mut classes = join_all(checkups).await;
-        if live {
-            call_each_model(settings, &mut classes).await;
-        }
-        if process::is_interrupted() {
-            return Err(Error::interrupted());
-        }
-        let mut in_use = classes.iter().filter(|checkup| checkup.in_use);
-        let error = in_use.find_map(|checkup| checkup.problem.clone());
-        Ok(Diagnosis { classes, error })
+/// With `live`, it also makes one short, paid call to each model.
+pub async fn doctor(context: &Context, live: bool) -> Result<Diagnosis> {
+    let repo = context.repo().ok();
+    let resolved = repository::resolve(repo.as_ref(), None, &Flags::default())?;
+    context.warn_all(&resolved.warnings);
+    warn_of_ineffective(context, repo.as_ref(), None);
+    let settings = &resolved.settings;
+    let mut checkups = Vec::new();
+    for class in settings.review.classes_in_order() {
+        checkups.push(examine(settings, class, settings.review.model(class)?));
     }
+    let mut classes = join_all(checkups).await;
+    if live {
+        call_each_model(settings, &mut classes).await;
+    }
+    if process::is_interrupted() {
+        return Err(Error::interrupted());
+    }
+    let mut in_use = classes.iter().filter(|checkup| checkup.in_use);
+    let error = in_use.find_map(|checkup| checkup.problem.clone());
+    Ok(Diagnosis { classes, error })
 }
 
 async fn examine(settings: &Settings, class: &Class, model: &Route) -> Checkup {
@@ -108,12 +106,14 @@ async fn find_problem(seat: &Admitted, version: Option<&str>) -> Result<()> {
 /// One call for each model, however many classes share it, and one at a time, which any
 /// provider's `concurrency` allows.
 async fn call_each_model(settings: &Settings, classes: &mut [Checkup]) {
-    let mut results: BTreeMap<Route, Result<Answer>> = BTreeMap::new();
-    for checkup in classes.iter_mut().filter(|checkup| checkup.problem.is_none()) {
-        let Some(seat) = checkup.seat.as_ref().filter(|seat| seat.runner() != RunnerKind::Host)
-        else {
+    let mut results: BTreeMap<Route, Result<LiveAnswer>> = BTreeMap::new();
+    for checkup in classes {
+        let Some(seat) = &checkup.seat else {
             continue;
         };
+        if checkup.problem.is_some() || seat.runner() == RunnerKind::Host {
+            continue;
+        }
         let result = match results.get(seat.route()) {
             Some(known) => known.clone(),
             None => call(settings, seat).await,
@@ -126,13 +126,13 @@ async fn call_each_model(settings: &Settings, classes: &mut [Checkup]) {
     }
 }
 
-async fn call(settings: &Settings, seat: &Admitted) -> Result<Answer> {
+async fn call(settings: &Settings, seat: &Admitted) -> Result<LiveAnswer> {
     let reply = seat.greet(settings.pace.timeout.value.0).await;
     let cause = match reply.text {
         Ok(text) if text.trim().is_empty() => "its reply was empty".into(),
         Ok(_) => {
             let reported = reply.model_reported;
-            return Ok(Answer {
+            return Ok(LiveAnswer {
                 model_confirmed: reported.as_ref().is_some_and(|model| seat.confirms(model)),
                 model_reported: reported,
             });

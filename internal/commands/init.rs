@@ -1,16 +1,16 @@
-//! Setting up: a starter settings file, a coding agent's commands, or the machine's classes.
+//! `implement init`: a starter settings file, a coding agent's commands, or the machine's classes.
 
 use std::io::ErrorKind;
 
 use serde::Serialize;
 
-use super::settings::machine_file;
-use super::{Engine, Extras, integrations};
+use super::agent_settings::{CodingAgent, Extras, edited_files};
+use super::context::Context;
+use super::settings::{machine_file, read_or};
 use crate::agents::runners::{self, Survey};
 use crate::base::limits::SETTINGS_BYTES;
 use crate::base::{Error, Result, Stage, text};
-use crate::config::repository;
-use crate::config::{Assignment, Flags, Layer, REPOSITORY_FILE, STARTER, Settings};
+use crate::config::{Assignment, Flags, Layer, REPOSITORY_FILE, STARTER, Settings, repository};
 use crate::run::store;
 
 const COMMANDS: [(&str, &str); 3] = [
@@ -21,49 +21,42 @@ const COMMANDS: [(&str, &str); 3] = [
 
 const UNHOSTED: &str = include_str!("../../commands/implement-unhosted.md");
 
-const HEADER: &str = "\
+const MACHINE_FILE_HEADER: &str = "\
 # How this machine reaches models. `implement doctor` checks it.
 # Mix families with `implement --reviewers A,B`, or for good with `review.reviewers`.
 ";
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum CodingAgent {
-    #[value(alias = "claude-code")]
-    Claude,
-    Codex,
-    #[value(alias = "gemini-cli")]
-    Gemini,
-    Opencode,
-}
+const CODEX_POLICY: &str = "policy:\n  allow_implicit_invocation: false\n";
 
-/// A path from the repository's root, and its text.
-type File = (String, String);
-
-impl CodingAgent {
-    fn files(self, (name, text): (&str, &str)) -> Vec<File> {
-        match self {
-            Self::Claude => vec![(format!(".claude/commands/{name}.md"), text.into())],
-            Self::Opencode => {
+/// The files that give `agent` our commands: each path from the repository's root, and its text.
+fn command_files(agent: CodingAgent) -> Vec<(String, String)> {
+    let mut files = Vec::new();
+    for (name, text) in COMMANDS {
+        match agent {
+            CodingAgent::Claude => {
+                files.push((format!(".claude/commands/{name}.md"), text.to_owned()));
+            }
+            CodingAgent::Opencode => {
                 let command = unhosted(name, text, "opencode");
-                vec![(format!(".opencode/commands/{name}.md"), command)]
+                files.push((format!(".opencode/commands/{name}.md"), command));
             }
-            Self::Gemini => {
+            CodingAgent::Gemini => {
                 let command = as_gemini_command(&unhosted(name, text, "gemini"));
-                vec![(format!(".gemini/commands/{name}.toml"), command)]
+                files.push((format!(".gemini/commands/{name}.toml"), command));
             }
-            // A skill is given no arguments, and only the second file keeps the model from using it unasked.
-            Self::Codex => {
+            CodingAgent::Codex => {
+                // A skill is given no arguments.
                 let skill = text.replace("$ARGUMENTS", "those in their message.");
-                let policy = "policy:\n  allow_implicit_invocation: false\n";
-                let mut files = vec![(format!(".agents/skills/{name}/SKILL.md"), skill)];
+                files.push((format!(".agents/skills/{name}/SKILL.md"), skill));
+                // Only this second file keeps the model from using the skill unasked.
                 if text.contains("disable-model-invocation: true") {
-                    files
-                        .push((format!(".agents/skills/{name}/agents/openai.yaml"), policy.into()));
+                    let path = format!(".agents/skills/{name}/agents/openai.yaml");
+                    files.push((path, CODEX_POLICY.to_owned()));
                 }
-                files
             }
         }
     }
+    files
 }
 
 /// A command for an agent whose sub-agents cannot be given a model, so that it cannot host the loop.
@@ -100,100 +93,98 @@ pub struct MachineSetup {
     pub ollama_context_tokens: Option<u64>,
 }
 
-impl Engine {
-    /// Writes the commands that let `agent` drive the loop, or else a starter settings file. If any
-    /// of the files is there with another text, it writes none.
-    pub fn init(&self, agent: Option<CodingAgent>, extras: Extras) -> Result<Installed> {
-        let files = match agent {
-            Some(agent) => COMMANDS.map(|command| agent.files(command)).concat(),
-            None => vec![(REPOSITORY_FILE.into(), STARTER.into())],
-        };
-        let repo = self.repo()?;
-        let mut installed = Installed::default();
-        let mut missing = Vec::new();
-        for (name, ours) in files {
-            let path = repo.writable(&name)?;
-            match text::read_file(&path, SETTINGS_BYTES) {
-                Ok(theirs) if theirs.lines().eq(ours.lines()) => installed.unchanged.push(name),
-                Err(cause) if cause.kind() == ErrorKind::NotFound => {
-                    installed.written.push(name);
-                    missing.push((path, ours));
-                }
-                Err(cause) => return Err(Error::io(Stage::Config, "read", name.as_ref(), &cause)),
-                Ok(_) => {
-                    let message = format!("{name} is already there, with another text");
-                    let hint = "keep it, or move it away and run this again; nothing was written";
-                    return Err(Error::refused(Stage::Config, message, hint));
-                }
+/// Writes the commands that let `agent` drive the loop, or else a starter settings file. If any of the
+/// files is there with another text, it writes none.
+pub fn init(context: &Context, agent: Option<CodingAgent>, extras: Extras) -> Result<Installed> {
+    let files = match agent {
+        Some(agent) => command_files(agent),
+        None => vec![(REPOSITORY_FILE.into(), STARTER.into())],
+    };
+    let repo = context.repo()?;
+    let mut installed = Installed::default();
+    let mut to_write = Vec::new();
+    for (name, ours) in files {
+        let path = repo.writable(&name)?;
+        match text::read_file(&path, SETTINGS_BYTES) {
+            Ok(theirs) if theirs.lines().eq(ours.lines()) => installed.unchanged.push(name),
+            Ok(_) => {
+                let message = format!("{name} is already there, with another text");
+                let hint = "keep it, or move it away and run this again; nothing was written";
+                return Err(Error::refused(Stage::Config, message, hint));
             }
-        }
-        if let Some(agent) = agent {
-            for edit in integrations::edits(&repo, agent, extras)? {
-                if edit.changes_it() {
-                    installed.written.push(edit.name.into());
-                    missing.push((edit.path, edit.new));
-                } else {
-                    installed.unchanged.push(edit.name.into());
-                }
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                installed.written.push(name);
+                to_write.push((path, ours));
             }
+            Err(cause) => return Err(Error::io(Stage::Config, "read", name.as_ref(), &cause)),
         }
-        for (path, text) in missing {
-            store::write_atomic(&path, text)?;
-        }
-        Ok(installed)
     }
+    if let Some(agent) = agent {
+        for file in edited_files(&repo, agent, extras)? {
+            if file.has_changed() {
+                installed.written.push(file.name.into());
+                to_write.push((file.path, file.new));
+            } else {
+                installed.unchanged.push(file.name.into());
+            }
+        }
+    }
+    for (path, text) in to_write {
+        store::write_atomic(&path, text)?;
+    }
+    Ok(installed)
+}
 
-    /// Gives the machine's file a class for each vendor that this machine can reach.
-    pub async fn init_machine(&self) -> Result<MachineSetup> {
-        let settings = repository::resolve(None, None, &Flags::default())?.settings;
-        let survey = runners::survey(&settings.machine).await;
-        let file = &settings.machine.file;
-        if survey.classes.is_empty() {
-            return Err(Error::refused(
-                Stage::Config,
-                "found no claude, codex or gemini, no OPENROUTER_API_KEY and no Ollama with a model",
-                format!(
-                    "get one, as with `npm install -g @anthropic-ai/claude-code`, and run this again; \
-                 any other agent or endpoint can be a provider in {file}"
-                ),
-            ));
-        }
-        let additions = additions(&settings, &survey)?;
-        if !additions.is_empty() {
-            write(&additions)?;
-        }
-        Ok(MachineSetup {
-            file: file.clone(),
-            added: additions.iter().map(ToString::to_string).collect(),
-            ollama_context_tokens: survey.ollama_context_tokens,
-        })
+/// Gives the machine's file a class for each vendor that this machine can reach.
+pub async fn init_machine() -> Result<MachineSetup> {
+    let settings = repository::resolve(None, None, &Flags::default())?.settings;
+    let survey = runners::survey(&settings.machine).await;
+    let file = &settings.machine.file;
+    if survey.classes.is_empty() {
+        let message =
+            "found no claude, codex or gemini, no OPENROUTER_API_KEY and no Ollama with a model";
+        let hint = format!(
+            "get one, as with `npm install -g @anthropic-ai/claude-code`, and run this again; \
+             any other agent or endpoint can be a provider in {file}"
+        );
+        return Err(Error::refused(Stage::Config, message, hint));
     }
+    let additions = additions(&settings, &survey)?;
+    if !additions.is_empty() {
+        add_to_machine_file(&additions)?;
+    }
+    Ok(MachineSetup {
+        file: file.clone(),
+        added: additions.iter().map(ToString::to_string).collect(),
+        ollama_context_tokens: survey.ollama_context_tokens,
+    })
 }
 
 /// What was found, less whatever the machine's file already decides.
 fn additions(settings: &Settings, survey: &Survey) -> Result<Vec<Assignment>> {
-    let assign =
-        |key: &str, value: &dyn ToString| Assignment::new(key, &value.to_string(), Layer::Machine);
-    let is_open = |class| {
-        (settings.review.classes.get(class)).is_none_or(|model| model.layer == Layer::Bundled)
-    };
-    let classes = survey.classes.iter().filter(|(class, _)| is_open(class));
-    let classes = classes.map(|(class, route)| assign(&format!("models.classes.{class}"), route));
-    let ollama = settings.machine.providers.get("ollama");
-    let window = survey
-        .ollama_context_tokens
-        .filter(|_| ollama.is_some_and(|ollama| ollama.context_tokens.is_none()));
-    classes.chain(window.map(|tokens| assign("providers.ollama.context_tokens", &tokens))).collect()
+    let mut additions = Vec::new();
+    for (class, route) in &survey.classes {
+        let model = settings.review.classes.get(class);
+        if model.is_none_or(|model| model.layer == Layer::Bundled) {
+            let key = format!("models.classes.{class}");
+            additions.push(Assignment::new(&key, &route.to_string(), Layer::Machine)?);
+        }
+    }
+    if let Some(tokens) = survey.ollama_context_tokens
+        && let Some(ollama) = settings.machine.providers.get("ollama")
+        && ollama.context_tokens.is_none()
+    {
+        let key = "providers.ollama.context_tokens";
+        additions.push(Assignment::new(key, &tokens.to_string(), Layer::Machine)?);
+    }
+    Ok(additions)
 }
 
-fn write(additions: &[Assignment]) -> Result<()> {
-    let (path, origin) = machine_file()?;
-    let mut source = match text::read_file(&path, SETTINGS_BYTES) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => HEADER.into(),
-        read => read.map_err(|cause| Error::io(Stage::Config, "read", &path, &cause))?,
-    };
+fn add_to_machine_file(additions: &[Assignment]) -> Result<()> {
+    let (path, name) = machine_file()?;
+    let mut source = read_or(&path, MACHINE_FILE_HEADER)?;
     for addition in additions {
-        source = addition.apply(&source, &origin, &[])?;
+        source = addition.apply(&source, &name, &[])?;
     }
     store::write_atomic(&path, source)
 }

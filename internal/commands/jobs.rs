@@ -1,22 +1,44 @@
-//! The operations that call models.
+//! Work that calls models: doing it in this process or in the background, waiting for it, and stopping it.
+//!
+//! A run in the background is a process of its own, since the adoption of orphans and the interrupt flag
+//! are process-wide, and it outlives whoever started it. The new process reads its [`Job`] from stdin, and
+//! writes [`Notice`]s to stdout until the run has begun. From then on, it speaks only through the run's
+//! files.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::rc::Rc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::Engine;
-use super::stored_runs::view_of;
-use crate::base::{Result, RunId};
-use crate::forge::Address;
-use crate::pipeline::{self, Driving};
-use crate::review::{self, Preview, Request};
-use crate::run::{Choice, Ended, RunView};
+use super::agent_settings::made_up_variables;
+use super::context::Context;
+use super::fix::fix;
+use super::ineffective::warn_of_ineffective;
+use super::pipelines;
+use super::review::{ReviewJob, latest_verdict, run_review};
+use super::runs::{current_view, read_view, select, select_own, view_after};
+use crate::base::{Error, ErrorKind, Result, RunId, Stage};
+use crate::git::Repo;
+use crate::pipeline::{self, Driving, Input};
+use crate::process;
+use crate::review::{self, Options, Request, Scope};
+use crate::run::store::RunDir;
+use crate::run::{self, Choice, Event, RunView, Status, Stored, Ui};
+
+/// The hidden command that calls [`work_detached`].
+const WORKER_COMMAND: &str = "work-detached";
 
 /// Work that starts a run or takes one further. It is a value, so another process can be given it.
 #[derive(Serialize, Deserialize)]
 pub enum Job {
-    /// Reviews the branch: anew, by resuming its open run, or by repeating a finished one.
-    Review(Request),
-    /// The same for a pull request.
-    Pull(Address, Request),
+    Review(ReviewJob),
     /// Gives a failed review more fix rounds.
     Fix(Request),
     Pipeline(pipeline::Command),
@@ -26,47 +48,230 @@ pub enum Job {
     },
 }
 
-impl Engine {
-    /// Does the job in this process, until the run ends or has to wait.
-    pub async fn run(&self, job: &Job) -> Result<RunView> {
-        let reporter = &self.reporter;
-        let ended = match job {
-            Job::Review(request) => self.run_review(request).await,
-            Job::Pull(address, request) => {
-                self.run_review(&self.of_pull(address, request, false).await?).await
-            }
-            Job::Fix(request) => {
-                let repo = &self.repo()?;
-                let dir = self.select(repo, request.run.as_ref(), Choice::Branch)?;
-                review::extend(repo, &dir, request, reporter).await
-            }
-            Job::Pipeline(command) => {
-                self.warn_of_ineffective(command.config_ref.as_deref());
-                pipeline::run(&self.repo()?, command, reporter).await
-            }
-            Job::ResumePipeline { run, driving } => {
-                let repo = &self.repo()?;
-                let dir = self.select(repo, run.as_ref(), Choice::Pipeline)?;
-                pipeline::resume(repo, &dir, driving, reporter).await
-            }
+/// A run of the pipeline with this name or id. An input that is no string is given as JSON.
+pub fn pipeline_job(
+    context: &Context,
+    id: &str,
+    values: BTreeMap<String, Value>,
+    again: bool,
+) -> Result<Job> {
+    let name = pipelines::pipeline(context, id)?.name;
+    let mut inputs = Vec::new();
+    for (key, value) in values {
+        let text = match value {
+            Value::String(text) => text,
+            other => other.to_string(),
         };
-        ended.map(view_of)
+        inputs.push(Input::text(key, text)?);
     }
+    Ok(Job::Pipeline(pipeline::Command {
+        pipeline: name,
+        inputs,
+        config_ref: None,
+        again,
+        driving: Driving::default(),
+    }))
+}
 
-    async fn run_review(&self, request: &Request) -> Result<Ended> {
-        let repo = self.repo()?;
-        repo.list_refs_early()?;
-        self.warn_of_ineffective(request.options.config_ref.as_deref());
-        review::run(&repo, request, &self.reporter).await
-    }
+/// Does the job in this process, until the run ends or has to wait.
+pub async fn run_job(context: &Context, job: &Job) -> Result<RunView> {
+    let ended = match job {
+        Job::Review(review) => run_review(context, review).await?,
+        Job::Fix(request) => fix(context, request).await?,
+        Job::Pipeline(command) => {
+            let repo = context.repo();
+            warn_of_ineffective(context, repo.as_ref().ok(), command.config_ref.as_deref());
+            pipeline::run(&repo?, command, &context.reporter).await?
+        }
+        Job::ResumePipeline { run, driving } => {
+            let repo = context.repo()?;
+            let dir = select(context, &repo, run.as_ref(), Choice::Pipeline)?;
+            pipeline::resume(&repo, &dir, driving, &context.reporter).await?
+        }
+    };
+    // The repository is opened afresh, because the run may have moved the branch.
+    let view = context.repo().and_then(|repo| view_after(&repo, ended));
+    view.map_err(Error::mid_run)
+}
 
-    /// What a review would do. It writes no run and calls no model.
-    pub async fn preview(&self, pull: Option<&Address>, request: &Request) -> Result<Preview> {
-        let request = match pull {
-            Some(address) => &self.of_pull(address, request, true).await?,
-            None => request,
-        };
-        self.warn_of_ineffective(request.options.config_ref.as_deref());
-        review::preview(&self.repo()?, request, &self.reporter)
+/// The run that a job in the background has led to.
+#[derive(Serialize, Deserialize)]
+pub enum Spawned {
+    Begun(RunId),
+    /// It had done the job already, so [`run_job`] gives its outcome at no cost.
+    Ended(RunId),
+}
+
+/// A line that the new process writes to the one that started it.
+#[derive(Serialize, Deserialize)]
+enum Notice {
+    Event(Event),
+    Spawned(Spawned),
+    /// An error's kind is not part of its JSON, so it goes beside it.
+    Refused(ErrorKind, Error),
+}
+
+/// Starts the job in the background. A refusal comes back here.
+pub fn spawn(context: &Context, job: &Job) -> Result<Spawned> {
+    let program = std::env::current_exe().map_err(cannot_spawn)?;
+    let mut command = process::detached(program);
+    command.arg(WORKER_COMMAND).current_dir(&context.dir);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    for name in made_up_variables() {
+        command.env_remove(name);
     }
+    let mut child = command.spawn().map_err(cannot_spawn)?;
+    let stdin = child.stdin.take();
+    let stdout = child.stdout.take();
+    // Without this, a server would collect a zombie process for each run that has ended.
+    std::thread::spawn(move || child.wait());
+    if let Some(stdin) = stdin {
+        serde_json::to_writer(stdin, job).map_err(cannot_spawn)?;
+    }
+    if let Some(stdout) = stdout {
+        for line in BufReader::new(stdout).lines() {
+            let line = line.map_err(cannot_spawn)?;
+            match serde_json::from_str(&line).map_err(cannot_spawn)? {
+                Notice::Event(event) => context.reporter.emit(event),
+                Notice::Spawned(spawned) => return Ok(spawned),
+                Notice::Refused(kind, error) => return Err(Error { kind, ..error }),
+            }
+        }
+    }
+    Err(cannot_spawn("its process ended without a word"))
+}
+
+fn cannot_spawn(cause: impl Display) -> Error {
+    let message = format!("cannot start a run in the background: {cause}");
+    Error::refused(Stage::State, message, "run it without --detach to see why")
+}
+
+/// The other end of [`spawn`].
+pub async fn work_detached(dir: PathBuf) -> Result<()> {
+    let job = serde_json::from_reader(io::stdin()).map_err(|cause| {
+        let message = format!("`{WORKER_COMMAND}` got no job: {cause}");
+        Error::refused(Stage::Usage, message, "use `implement --detach`")
+    })?;
+    let parent = Rc::new(ParentPipe::default());
+    let context = Context::new(dir, parent.clone());
+    let notice = match run_job(&context, &job).await {
+        Ok(view) => Notice::Spawned(Spawned::Ended(view.record.id().clone())),
+        Err(error) => Notice::Refused(error.kind, error),
+    };
+    parent.send(&notice);
+    Ok(())
+}
+
+/// The front end of a run in the background: the process that started it, until the run has begun.
+#[derive(Default)]
+struct ParentPipe {
+    has_begun: Cell<bool>,
+}
+
+impl ParentPipe {
+    fn send(&self, notice: &Notice) {
+        if self.has_begun.get() {
+            return;
+        }
+        if let Ok(line) = serde_json::to_string(notice) {
+            // Whoever started the run may have gone, which is no reason to stop it.
+            let _ = writeln!(io::stdout(), "{line}");
+        }
+    }
+}
+
+impl Ui for ParentPipe {
+    fn event(&self, event: &Event) {
+        self.send(&Notice::Event(event.clone()));
+        if let Event::RunStarted { run, .. } | Event::RunResumed { run, .. } = event {
+            self.send(&Notice::Spawned(Spawned::Begun(run.clone())));
+            self.has_begun.set(true);
+        }
+    }
+}
+
+/// Starts the job in the background, and gives its run, which may be one that had done it already.
+pub fn start(context: &Context, job: &Job) -> Result<RunId> {
+    let (Spawned::Begun(run) | Spawned::Ended(run)) = spawn(context, job)?;
+    Ok(run)
+}
+
+/// [`start`] for a coding agent, which gets no second opinion: files that have failed are reviewed only
+/// on the terms that they failed on, whose verdict is then carried.
+pub fn start_for_an_agent(context: &Context, mut job: ReviewJob) -> Result<RunId> {
+    let (_, verdict) = latest_verdict(context, &job.request.options)?;
+    if let Some(verdict) = verdict
+        && verdict.is_failure
+    {
+        let dir = select(context, &context.repo()?, Some(&verdict.run), Choice::Any)?;
+        let failed_on = review::options_of(&dir)?;
+        let Options { scope, no_fix, no_land, .. } = job.request.options;
+        job.request.options = Options { scope, no_fix, no_land, task: None, ..failed_on };
+    }
+    start(context, &Job::Review(job))
+}
+
+/// Takes a run further in the background, or with `afresh` asks the same again as a new run.
+pub fn retry(context: &Context, run: &RunId, afresh: bool) -> Result<RunId> {
+    let repo = context.repo()?;
+    let dir = select(context, &repo, Some(run), Choice::Any)?;
+    let record = run::load(&dir)?;
+    let job =
+        if afresh { job_to_ask_afresh(&repo, &dir, &record)? } else { job_to_resume(&record)? };
+    start(context, &job)
+}
+
+fn job_to_resume(record: &Stored) -> Result<Job> {
+    if record.status() == Status::Abandoned {
+        let message = format!("run {} was given up, so it cannot be resumed", record.id());
+        let hint = "ask afresh with the strategy from-start";
+        return Err(Error::refused(Stage::State, message, hint));
+    }
+    let run = Some(record.id().clone());
+    Ok(match record {
+        Stored::Pipeline(_) => Job::ResumePipeline { run, driving: Driving::default() },
+        Stored::Validate(_) => Job::Review(ReviewJob::local(Request { run, ..Request::default() })),
+    })
+}
+
+fn job_to_ask_afresh(repo: &Repo, dir: &RunDir, record: &Stored) -> Result<Job> {
+    let Stored::Validate(old) = record else {
+        return Ok(Job::Pipeline(pipeline::Command::again(repo, dir)?));
+    };
+    let options = review::options_of(dir)?;
+    if !matches!(options.scope, Scope::Head(_)) && old.branch != repo.head()?.branch {
+        let message = format!("run {} is of another branch", dir.id);
+        return Err(Error::refused(Stage::State, message, "check that branch out first"));
+    }
+    Ok(Job::Review(ReviewJob::local(Request { options, again: true, ..Request::default() })))
+}
+
+/// Shows a run's events until nobody drives it any more, or `limit` has passed. Its exit code speaks for
+/// this branch, so another branch's run has to be named.
+pub async fn wait(
+    context: &Context,
+    run: Option<&RunId>,
+    limit: Option<Duration>,
+) -> Result<RunView> {
+    let dir = select_own(&context.repo()?, run, Choice::Any)?;
+    run::follow(&dir, &*context.reporter.ui, limit)?;
+    let view = current_view(context, Some(&dir.id))?;
+    if let Stored::Pipeline(run) = &view.record
+        && run.output.is_some()
+        && run.deliverable().is_some()
+    {
+        // The run had nobody to tell if its text could not be written, so that is done again.
+        let job = Job::ResumePipeline { run: Some(dir.id), driving: Driving::default() };
+        return run_job(context, &job).await.map_err(Error::mid_run);
+    }
+    Ok(view)
+}
+
+/// Stops a run that another process drives. It can be resumed.
+pub fn cancel(context: &Context, run: Option<&RunId>) -> Result<RunView> {
+    let dir = select_own(&context.repo()?, run, Choice::Any)?;
+    if !run::cancel(&dir)? {
+        context.reporter.note(format!("no process is driving run {}", dir.id));
+    }
+    read_view(&context.repo()?, &dir)
 }

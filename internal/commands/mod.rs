@@ -1,85 +1,63 @@
-//! Every operation of the program, as values in and values out. A front end parses a request, calls
-//! one method here, and shows what comes back. Progress reaches it as events, through its [`Ui`].
+//! What a person can do, written once for every front end. Each command is a function that takes a
+//! [`Context`] and plain values, and returns values. A front end parses a request, calls one of them, and
+//! shows what comes back. Progress reaches it as events.
 
-mod background;
+mod agent_settings;
+mod clean;
+mod context;
+mod dismiss;
 mod doctor;
-mod gate;
+mod fix;
 mod hook;
+mod hook_file;
 mod ineffective;
 mod init;
-mod integrations;
 mod jobs;
-mod measuring;
+mod land;
+mod measure;
+mod overrule;
 mod pipelines;
-mod pulls;
-mod remote;
+mod pre_push;
+mod publish;
+mod receipt;
+mod review;
+mod runs;
 mod settings;
-mod steering;
+mod status;
 mod stop_hook;
-mod stored_runs;
-mod warnings;
+mod verify;
+mod worktrees;
 
-use std::path::PathBuf;
-use std::rc::Rc;
-
-pub use crate::agents::HandedBack;
-pub use crate::agents::runners::{Via, await_removals};
-pub use crate::forge::{Action, Address, Published};
-pub use crate::measure::calibrate::{Progress, Waiting};
-pub use crate::measure::stats::Since;
-pub use crate::pipeline::{
-    Command as PipelineCommand, DIRECTORY as PIPELINES, Driving, Input, Output, Planned,
+pub use agent_settings::{CodingAgent, Extras};
+pub use clean::clean;
+pub use context::Context;
+pub use dismiss::{answer, dismiss, dismissals, undo};
+pub use doctor::{Checkup, Diagnosis, doctor};
+pub use hook::{install_hook, uninstall_hook};
+pub use init::{MachineSetup, init, init_machine};
+pub use jobs::{
+    Job, Spawned, cancel, pipeline_job, retry, run_job, spawn, start, start_for_an_agent, wait,
+    work_detached,
 };
-pub use crate::review::{Cleaning, InForce, Options, Request, Scope, Undo};
-pub use crate::run::{CallName, Ending, Event, Logged, Question, Ui, Work};
-pub use crate::verdicts::{Verification, VerifyOptions, VerifyStatus};
-pub use background::{Spawned, work_detached};
-pub use doctor::{Checkup, Diagnosis};
-pub use gate::VerifyRequest;
-pub use hook::{HookChange, pushed_refs};
-pub use init::{CodingAgent, MachineSetup};
-pub use integrations::Extras;
-pub use jobs::Job;
-pub use measuring::{Calibrated, Calibration};
-pub use pipelines::PipelineEntry;
-pub use remote::{Place, Remote, ReviewWish, RunFilter, pipeline_job};
-pub use stop_hook::{StopAnswer, StopEvent};
-pub use stored_runs::{Format, Report, RunSummary};
-pub use warnings::Warnings;
-
-use crate::base::Result;
-use crate::git::Repo;
-use crate::run::Reporter;
-
-pub struct Engine {
-    /// A directory in the repository. Some operations need no repository.
-    dir: PathBuf,
-    reporter: Reporter,
-}
-
-impl Engine {
-    pub fn open(dir: PathBuf, ui: Rc<dyn Ui>) -> Self {
-        let reporter = Reporter::new(ui);
-        Self { dir, reporter }
-    }
-
-    /// An engine in `dir` with the same front end, and the warnings that it will have given.
-    pub fn keeping_warnings_in(&self, dir: PathBuf) -> (Self, Rc<Warnings>) {
-        let warnings = Rc::new(Warnings::before(Rc::clone(&self.reporter.ui)));
-        (Self::open(dir, warnings.clone()), warnings)
-    }
-
-    fn repo(&self) -> Result<Repo> {
-        Repo::discover(&self.dir)
-    }
-
-    /// Warns of whatever is set up and has no effect.
-    fn warn_of_ineffective(&self, config_ref: Option<&str>) {
-        let repo = self.repo().ok();
-        self.warn_of(&ineffective::warnings(&self.dir, repo.as_ref(), config_ref));
-    }
-
-    fn warn_of(&self, warnings: &[String]) {
-        warnings.iter().for_each(|it| self.reporter.warn(it));
-    }
-}
+pub use land::{abort, land, mark};
+pub use measure::{Calibrated, CalibrationRequest, calibrate, harvest, stats};
+pub use overrule::overrule;
+pub use pipelines::{
+    PipelineEntry, check_pipelines, phase, pipeline, pipeline_inputs, pipelines, preview_pipeline,
+};
+pub use pre_push::{read_pushed_refs, verify_push};
+pub use publish::publish;
+pub use receipt::{receive, receive_for_a_calibration, vote};
+pub use review::{ReviewRequest, preview};
+pub use runs::{current_view, find_view, has_run, latest_run, view};
+pub use settings::{list_settings, set_setting};
+pub use status::{
+    RenderedReport, ReportFormat, RunFilter, RunSummary, detail, edits, events_of_all_runs,
+    events_of_run, list_runs, live_page, page_of_runs, report,
+};
+pub use stop_hook::{StopAnswer, StopEvent, on_stop};
+pub use verify::{VerifyRequest, share, verify};
+pub use worktrees::{
+    Workplace, workplace, workplace_at, workplace_of, worktree_containing, worktree_of_run,
+    worktree_root,
+};

@@ -1,14 +1,18 @@
-//! Listing and checking pipelines, and reading their texts. Nothing here writes or calls.
+//! Listing and checking pipelines, and reading the texts of their runs. Nothing here writes, or calls a model.
+
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Engine;
+use super::context::Context;
+use super::runs::select;
 use crate::base::{Error, Result, RunId, Stage, did_you_mean};
 use crate::config::Flags;
 use crate::pipeline::{self, Catalog, Command, Input, Planned, Source};
 use crate::run::{self, Choice, Phase};
 
-#[derive(Serialize)]
+/// A line of `implement pipeline list`.
+#[derive(Default, Serialize)]
 pub struct PipelineEntry {
     pub name: String,
     pub id: Option<String>,
@@ -24,103 +28,118 @@ pub struct PipelineEntry {
 }
 
 impl PipelineEntry {
-    fn of((name, source): (String, Result<Source>)) -> Self {
-        let path = source.as_ref().ok().map(|source| source.path.clone());
-        let (inputs, definition) = source
-            .as_ref()
-            .map(|it| (it.inputs(), it.definition().unwrap_or_default()))
-            .unwrap_or_default();
-        let (id, description, error) = match source.and_then(|source| source.heading()) {
-            Ok((id, description)) => (Some(id), description, None),
-            Err(error) => (None, None, Some(error.message)),
+    fn new(name: String, source: Result<Source>) -> Self {
+        let source = match source {
+            Ok(source) => source,
+            Err(error) => return Self { name, error: Some(error.message), ..Self::default() },
         };
-        Self { name, id, source: path, inputs, definition, description, error }
+        let mut entry = Self {
+            name,
+            source: Some(source.path.clone()),
+            inputs: source.inputs(),
+            definition: source.definition().unwrap_or_default(),
+            ..Self::default()
+        };
+        match source.heading() {
+            Ok((id, description)) => {
+                entry.id = Some(id);
+                entry.description = description;
+            }
+            Err(error) => entry.error = Some(error.message),
+        }
+        entry
     }
 }
 
-impl Engine {
-    /// The repository's pipelines, and the bundled ones that they do not replace.
-    pub fn pipelines(&self, config_ref: Option<&str>) -> Result<Vec<PipelineEntry>> {
-        let mut sources = Catalog::new(&self.repo()?, config_ref).of_repository()?;
-        for bundled in Source::bundled() {
-            if sources.iter().all(|(name, _)| *name != bundled.name) {
-                sources.push((bundled.name.clone(), Ok(bundled)));
-            }
-        }
-        Ok(sources.into_iter().map(PipelineEntry::of).collect())
+/// The repository's pipelines, and the bundled ones that they do not replace.
+pub fn pipelines(context: &Context, config_ref: Option<&str>) -> Result<Vec<PipelineEntry>> {
+    let mut entries = Vec::new();
+    for (name, source) in Catalog::new(&context.repo()?, config_ref).of_repository()? {
+        entries.push(PipelineEntry::new(name, source));
     }
-
-    /// The listed pipeline with this name or id. A path is neither.
-    pub fn pipeline(&self, id: &str) -> Result<PipelineEntry> {
-        let mut all = self.pipelines(None)?;
-        let found = all
-            .iter()
-            .position(|it| it.name == id)
-            .or_else(|| all.iter().position(|it| it.id.as_deref() == Some(id)));
-        let hint = did_you_mean(id, all.iter().map(|it| &*it.name));
-        found.map(|at| all.swap_remove(at)).ok_or_else(|| {
-            Error::refused(Stage::Pipeline, format!("there is no pipeline `{id}`"), hint)
-        })
-    }
-
-    /// Plans the pipeline `name`, or each of the repository's. With `inputs`, it reads artifacts too.
-    pub fn check_pipelines(
-        &self,
-        name: Option<&str>,
-        inputs: &[Input],
-        config_ref: Option<&str>,
-    ) -> Result<Vec<Planned>> {
-        let repo = self.repo()?;
-        let catalog = Catalog::new(&repo, config_ref);
-        let sources = match name {
-            Some(name) => vec![catalog.find(name)],
-            None => catalog.of_repository()?.into_iter().map(|(_, it)| it).collect(),
-        };
-        let inputs = Some(inputs).filter(|inputs| !inputs.is_empty());
-        let plan = |source: Result<Source>| {
-            pipeline::plan(&repo, &source?, inputs, config_ref, &Flags::default())
-        };
-        let plans: Vec<Planned> = sources.into_iter().map(plan).collect::<Result<_>>()?;
-        plans.iter().for_each(|it| self.warn_of(&it.warnings));
-        Ok(plans)
-    }
-
-    /// A phase of a run that has a text: the one with this id, or else the last.
-    pub fn phase(&self, run: Option<&RunId>, id: Option<&str>) -> Result<Phase> {
-        let dir = self.select(&self.repo()?, run, Choice::Pipeline)?;
-        let run = run::load_pipeline(&dir)?.published(&dir.path);
-        let is_meant = |phase: &&Phase| {
-            id.map_or(phase.output.is_some(), |id| phase.id.eq_ignore_ascii_case(id.trim()))
-        };
-        let refuse = |message, hint| Err(Error::refused(Stage::Pipeline, message, hint));
-        match (run.phases.iter().rfind(is_meant), id) {
-            (Some(phase), _) if phase.output.is_some() => {
-                if phase.passed != Some(true) {
-                    self.reporter.warn(format!(
-                        "phase {} did not pass; `implement status --run {}` says why",
-                        phase.id, run.run
-                    ));
-                }
-                Ok(phase.clone())
-            }
-            (None, Some(id)) => refuse(
-                format!("run {} has no phase `{id}`", run.run),
-                format!(
-                    "its phases are {}",
-                    Vec::from_iter(run.phases.iter().map(|it| &*it.id)).join(", ")
-                ),
-            ),
-            _ => refuse(
-                format!("run {} has not got to that text", run.run),
-                format!("`implement status --run {}` says how far it is", run.run),
-            ),
+    for bundled in Source::bundled() {
+        if entries.iter().all(|entry| entry.name != bundled.name) {
+            entries.push(PipelineEntry::new(bundled.name.clone(), Ok(bundled)));
         }
     }
+    Ok(entries)
+}
 
-    /// What a command would run.
-    pub fn preview_pipeline(&self, command: &Command) -> Result<Planned> {
-        let planned = command.plan(&self.repo()?)?;
-        self.warn_of(&planned.warnings);
-        Ok(planned)
+/// The listed pipeline with this name or id. A path is neither.
+pub fn pipeline(context: &Context, id: &str) -> Result<PipelineEntry> {
+    let mut entries = pipelines(context, None)?;
+    let by_name = entries.iter().position(|entry| entry.name == id);
+    let by_id = entries.iter().position(|entry| entry.id.as_deref() == Some(id));
+    if let Some(position) = by_name.or(by_id) {
+        return Ok(entries.swap_remove(position));
     }
+    let hint = did_you_mean(id, entries.iter().map(|entry| entry.name.as_str()));
+    Err(Error::refused(Stage::Pipeline, format!("there is no pipeline `{id}`"), hint))
+}
+
+/// Plans the pipeline `name`, or each of the repository's. With `inputs`, it reads artifacts too.
+pub fn check_pipelines(
+    context: &Context,
+    name: Option<&str>,
+    inputs: &[Input],
+    config_ref: Option<&str>,
+) -> Result<Vec<Planned>> {
+    let repo = context.repo()?;
+    let catalog = Catalog::new(&repo, config_ref);
+    let sources = match name {
+        Some(name) => vec![catalog.find(name)],
+        None => catalog.of_repository()?.into_iter().map(|(_, source)| source).collect(),
+    };
+    let inputs = if inputs.is_empty() { None } else { Some(inputs) };
+    let mut plans = Vec::new();
+    for source in sources {
+        plans.push(pipeline::plan(&repo, &source?, inputs, config_ref, &Flags::default())?);
+    }
+    for planned in &plans {
+        context.warn_all(&planned.warnings);
+    }
+    Ok(plans)
+}
+
+/// What a command would run.
+pub fn preview_pipeline(context: &Context, command: &Command) -> Result<Planned> {
+    let planned = command.plan(&context.repo()?)?;
+    context.warn_all(&planned.warnings);
+    Ok(planned)
+}
+
+/// The inputs of a pipeline's run; none for a review.
+pub fn pipeline_inputs(context: &Context, run: &RunId) -> Result<BTreeMap<String, String>> {
+    let dir = select(context, &context.repo()?, Some(run), Choice::Any)?;
+    Ok(pipeline::inputs_of(&dir).unwrap_or_default())
+}
+
+/// A phase of a run that has a text: the one with this id, or else the last.
+pub fn phase(context: &Context, run: Option<&RunId>, id: Option<&str>) -> Result<Phase> {
+    let dir = select(context, &context.repo()?, run, Choice::Pipeline)?;
+    let run = run::load_pipeline(&dir)?.published(&dir.path);
+    let found = match id {
+        Some(id) => run.phases.iter().rfind(|phase| phase.id.eq_ignore_ascii_case(id.trim())),
+        None => run.phases.iter().rfind(|phase| phase.output.is_some()),
+    };
+    if let Some(id) = id
+        && found.is_none()
+    {
+        let ids: Vec<&str> = run.phases.iter().map(|phase| phase.id.as_str()).collect();
+        let message = format!("run {} has no phase `{id}`", run.run);
+        let hint = format!("its phases are {}", ids.join(", "));
+        return Err(Error::refused(Stage::Pipeline, message, hint));
+    }
+    let Some(phase) = found.filter(|phase| phase.output.is_some()) else {
+        let message = format!("run {} has not got to that text", run.run);
+        let hint = format!("`implement status --run {}` says how far it is", run.run);
+        return Err(Error::refused(Stage::Pipeline, message, hint));
+    };
+    if phase.passed != Some(true) {
+        context.reporter.warn(format!(
+            "phase {} did not pass; `implement status --run {}` says why",
+            phase.id, run.run
+        ));
+    }
+    Ok(phase.clone())
 }

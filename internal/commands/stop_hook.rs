@@ -7,11 +7,15 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Engine, Job, Options, Request, Scope};
+use super::context::Context;
+use super::jobs::{Job, run_job};
+use super::review::{ReviewJob, latest_verdict};
+use super::runs::view;
+use super::worktrees::workplace;
 use crate::base::{ChangeId, Error, Result, RunId, text};
 use crate::git::Repo;
 use crate::report;
-use crate::review;
+use crate::review::{self, Options, Request, Scope};
 use crate::run::store::{self, Home};
 use crate::run::{Run, Status, Stored};
 
@@ -66,7 +70,7 @@ impl StopAnswer {
 /// What is remembered of one session of the agent, in one worktree.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Session {
+struct AgentSession {
     /// How often the agent has been kept since a person last spoke.
     blocks: u32,
     /// Whether it was kept at its last stop.
@@ -77,7 +81,7 @@ struct Session {
     handed_back: Option<RunId>,
 }
 
-impl Session {
+impl AgentSession {
     fn file(home: &Home, repo: &Repo, event: &StopEvent) -> PathBuf {
         let name = text::digest(format!("{}\n{}", repo.root.display(), event.session_id));
         home.dir("stop-hook").join(&name[..32])
@@ -89,98 +93,108 @@ impl Session {
     }
 }
 
-/// The whole branch with its uncommitted work, so that committing that needs no new call. `None` if the
-/// remote has all of it. It is always a snapshot, which neither resumes nor replaces a person's run.
-fn work(repo: &Repo) -> Result<Option<Options>> {
-    let head = &repo.head()?.commit;
-    let destination = repo.destination(None, head)?;
-    let base = match repo.uncommitted_paths()?[..] {
-        [] if destination.base != *head => destination.branch.revision(),
-        [] if destination.branch.remote.is_some() => return Ok(None),
-        [] => review::range(repo, &Options::default())?.0.to_string(),
-        _ => destination.branch.revision(),
-    };
-    Ok(Some(Options { scope: Scope::Uncommitted, base: Some(base), ..Options::default() }))
-}
-
-impl Engine {
-    /// Reviews the work in the event's directory. Only findings that the agent could mend keep it: never a
-    /// reviewer that is down, or a question. Whatever goes wrong lets it stop.
-    pub async fn on_stop(&self, event: &StopEvent) -> StopAnswer {
-        if std::env::var_os("IMPLEMENT_RUN").is_some() || event.is_a_pause() {
-            return StopAnswer::Silence;
-        }
-        let dir = self.dir.join(event.cwd.clone().unwrap_or_default());
-        let (engine, warnings) = self.keeping_warnings_in(dir);
-        let answer = answer(&engine, event).await;
-        let mut lines = Vec::new();
-        match answer.unwrap_or_else(|error| StopAnswer::not_reviewed(&error)) {
-            StopAnswer::Block(reason) => return StopAnswer::Block(reason),
-            StopAnswer::Tell(message) => lines.push(message),
-            StopAnswer::Silence => {}
-        }
-        for warning in warnings.take() {
-            lines.push(format!("warning: {warning}"));
-        }
-        if lines.is_empty() {
-            return StopAnswer::Silence;
-        }
-        if let Ok(place) = engine.place() {
-            lines.push(format!("This is about {place}."));
-        }
-        StopAnswer::Tell(lines.join("\n"))
+/// Reviews the work in the event's directory. Only findings that the agent could mend keep it: never a
+/// reviewer that is down, or a question. Whatever goes wrong lets it stop.
+pub async fn on_stop(context: &Context, event: &StopEvent) -> StopAnswer {
+    let is_our_own_agent = std::env::var_os("IMPLEMENT_RUN").is_some();
+    if is_our_own_agent || event.is_a_pause() {
+        return StopAnswer::Silence;
     }
+    let dir = context.dir.join(event.cwd.clone().unwrap_or_default());
+    let (context, warnings) = context.logging_warnings_in(dir);
+    let answer = answer_and_remember(&context, event).await;
+    let mut lines = Vec::new();
+    match answer.unwrap_or_else(|error| StopAnswer::not_reviewed(&error)) {
+        StopAnswer::Block(reason) => return StopAnswer::Block(reason),
+        StopAnswer::Tell(message) => lines.push(message),
+        StopAnswer::Silence => {}
+    }
+    for warning in warnings.take() {
+        lines.push(format!("warning: {warning}"));
+    }
+    if lines.is_empty() {
+        return StopAnswer::Silence;
+    }
+    if let Ok(place) = workplace(&context) {
+        lines.push(format!("This is about {place}."));
+    }
+    StopAnswer::Tell(lines.join("\n"))
 }
 
-async fn answer(engine: &Engine, event: &StopEvent) -> Result<StopAnswer> {
-    let repo = engine.repo()?;
-    let Some(options) = work(&repo)? else {
+async fn answer_and_remember(context: &Context, event: &StopEvent) -> Result<StopAnswer> {
+    let repo = context.repo()?;
+    let Some(options) = work_to_review(&repo)? else {
         return Ok(StopAnswer::Silence);
     };
     let home = Home::locate()?;
-    let file = Session::file(&home, &repo, event);
-    let mut session = Session::load(&file);
+    let file = AgentSession::file(&home, &repo, event);
+    let mut session = AgentSession::load(&file);
     // Gemini CLI forgets `stop_hook_active` once the agent has used a tool, so our own memory counts too.
     if !event.stop_hook_active && !session.was_blocked {
         session.blocks = 0;
     }
-    let answer = review(engine, options, &mut session).await;
+    let answer = review_work(context, options, &mut session).await;
     session.was_blocked = matches!(answer, Ok(StopAnswer::Block(_)));
-    session.blocks += u32::from(session.was_blocked);
-    // A block that could not be counted might never end.
+    if session.was_blocked {
+        session.blocks += 1;
+    }
+    // If this cannot be saved, the agent is let go: blocks that are not counted might never end.
     home.make_private()?;
     store::write_json(&file, &session)?;
     answer
 }
 
-async fn review(engine: &Engine, options: Options, session: &mut Session) -> Result<StopAnswer> {
-    let (change, mut last_word) = engine.last_word(&options)?;
-    if last_word.is_none() {
-        if session.blocks >= MOST_BLOCKS {
+/// The whole branch with its uncommitted work, so that committing that needs no new call. `None` if the
+/// remote has all of it. It is always a snapshot, which neither resumes nor replaces a person's run.
+fn work_to_review(repo: &Repo) -> Result<Option<Options>> {
+    let head = &repo.head()?.commit;
+    let destination = repo.destination(None, head)?;
+    let has_uncommitted_work = !repo.uncommitted_paths()?.is_empty();
+    let base = if has_uncommitted_work || destination.base != *head {
+        destination.branch.revision()
+    } else if destination.branch.remote.is_some() {
+        return Ok(None);
+    } else {
+        // The work was committed on the default branch itself, so it begins where a review would.
+        let (base, _) = review::range(repo, &Options::default())?;
+        base.to_string()
+    };
+    Ok(Some(Options { scope: Scope::Uncommitted, base: Some(base), ..Options::default() }))
+}
+
+async fn review_work(
+    context: &Context,
+    options: Options,
+    session: &mut AgentSession,
+) -> Result<StopAnswer> {
+    let (change, verdict) = latest_verdict(context, &options)?;
+    let verdict = match verdict {
+        Some(verdict) => verdict,
+        None if session.blocks >= MOST_BLOCKS => {
             return Ok(StopAnswer::Tell(format!(
                 "the work has failed {MOST_BLOCKS} reviews in a row, and the agent's last edits were not reviewed. \
                  `implement status` shows the findings."
             )));
         }
-        if session.change.as_ref() == Some(&change) {
-            return Ok(StopAnswer::Tell(
-                "this work has still not passed. `implement status` says why, and `implement --uncommitted` asks again."
-                    .into(),
-            ));
+        None if session.change.as_ref() == Some(&change) => {
+            let message = "this work has still not passed. `implement status` says why, and `implement --uncommitted` asks again.";
+            return Ok(StopAnswer::Tell(message.into()));
         }
-        let request = Request { options: options.clone(), ..Request::default() };
-        let view = engine.run(&Job::Review(request)).await?;
-        session.change = Some(change);
-        last_word = engine.last_word(&options)?.1;
-        if last_word.is_none() {
-            let outcome = report::outcome_of(&view.record);
-            return Ok(StopAnswer::Tell(format!("this work has not passed. {outcome}")));
+        None => {
+            let request = Request { options: options.clone(), ..Request::default() };
+            let view = run_job(context, &Job::Review(ReviewJob::local(request))).await?;
+            session.change = Some(change);
+            let (_, Some(verdict)) = latest_verdict(context, &options)? else {
+                let outcome = report::outcome_of(&view.record);
+                return Ok(StopAnswer::Tell(format!("this work has not passed. {outcome}")));
+            };
+            verdict
         }
-    }
-    let Some(failure) = last_word.filter(|word| word.is_failure) else {
-        return Ok(StopAnswer::Silence);
     };
-    match engine.view(Some(&failure.run))?.record {
+    if !verdict.is_failure {
+        return Ok(StopAnswer::Silence);
+    }
+    match view(context, Some(&verdict.run))?.record {
         Stored::Validate(run) => Ok(hand_back(&run, session)),
         Stored::Pipeline(_) => Ok(StopAnswer::Silence),
     }
@@ -188,7 +202,7 @@ async fn review(engine: &Engine, options: Options, session: &mut Session) -> Res
 
 /// The agent hears a run's findings once. It was invited to explain why they are wrong, so stopping again
 /// with the same files is its answer, and the rest is for a person.
-fn hand_back(run: &Run, session: &mut Session) -> StopAnswer {
+fn hand_back(run: &Run, session: &mut AgentSession) -> StopAnswer {
     let is_about_these_files = run.head == *run.users_commit();
     let can_be_mended = run.status == Status::Failed && run.can_be_fixed() && is_about_these_files;
     let is_news = session.handed_back.as_ref() != Some(&run.run);

@@ -6,7 +6,10 @@ use crate::base::{Result, text};
 use crate::cli::context::Context;
 use crate::cli::exit::Exit;
 use crate::cli::flags::ConfigRef;
-use crate::commands::{Input, PIPELINES, PipelineEntry, Planned};
+use crate::commands::PipelineEntry;
+use crate::pipeline::DIRECTORY as PIPELINES;
+use crate::pipeline::Input;
+use crate::pipeline::Planned;
 use crate::report::{Page, Tone};
 
 #[derive(clap::Args)]
@@ -22,7 +25,8 @@ pub struct CheckArgs {
 }
 
 pub fn phase(context: &Context, id: Option<&str>) -> Result<Exit> {
-    let (terminal, phase) = (&context.terminal, context.engine.phase(context.run(), id)?);
+    let (terminal, phase) =
+        (&context.terminal, crate::commands::phase(&context.engine, context.run(), id)?);
     if terminal.json {
         terminal.print_json(&phase);
     } else {
@@ -32,7 +36,7 @@ pub fn phase(context: &Context, id: Option<&str>) -> Result<Exit> {
 }
 
 pub fn list(context: &Context, files: &ConfigRef) -> Result<Exit> {
-    let listed = context.engine.pipelines(files.config_ref.as_deref())?;
+    let listed = crate::commands::pipelines(&context.engine, files.config_ref.as_deref())?;
     (context.terminal).show(&json!({ "pipelines": listed }), |page| {
         listed.iter().for_each(|one| entry(page, one));
     });
@@ -51,7 +55,7 @@ fn entry(page: &mut Page, entry: &PipelineEntry) {
 
 pub fn check(context: &Context, args: &CheckArgs) -> Result<Exit> {
     let (name, config_ref) = (args.pipeline.as_deref(), args.files.config_ref.as_deref());
-    let plans = context.engine.check_pipelines(name, &args.inputs, config_ref)?;
+    let plans = crate::commands::check_pipelines(&context.engine, name, &args.inputs, config_ref)?;
     Ok(show(context, &plans))
 }
 

@@ -9,7 +9,11 @@ use super::exit::Exit;
 use super::flags::{ConfigRef, PaceArgs};
 use super::jobs;
 use crate::base::{Error, Result, Stage};
-use crate::commands::{Driving, Input, Job, Output, PipelineCommand};
+use crate::commands::Job;
+use crate::pipeline::Command as PipelineCommand;
+use crate::pipeline::Driving;
+use crate::pipeline::Input;
+use crate::pipeline::Output;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -88,7 +92,10 @@ async fn start(context: &Context, args: RunArgs) -> Result<Exit> {
         driving,
     };
     if args.dry_run {
-        return Ok(inspect::show(context, &[context.engine.preview_pipeline(&command)?]));
+        return Ok(inspect::show(
+            context,
+            &[crate::commands::preview_pipeline(&context.engine, &command)?],
+        ));
     }
     jobs::run(context, &Job::Pipeline(command), args.resume.detach).await
 }

@@ -10,7 +10,8 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::base::{Error, ErrorKind, RunId, Stage};
-use crate::commands::Remote;
+use crate::commands;
+use crate::server::pool::CommandPool;
 
 pub(super) type Reply<T> = Result<T, Refusal>;
 
@@ -44,67 +45,71 @@ impl From<Error> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        (
-            self.status,
-            Json(json!({ "error": self.status.canonical_reason(), "message": self.message })),
-        )
-            .into_response()
+        let body = json!({ "error": self.status.canonical_reason(), "message": self.message });
+        (self.status, Json(body)).into_response()
     }
 }
 
 /// A JSON body, whatever its stated type. None at all is `{}`.
-pub(super) struct Body<T>(pub T);
+pub(super) struct JsonBody<T>(pub T);
 
-impl<T: DeserializeOwned> FromRequest<Remote> for Body<T> {
+impl<T: DeserializeOwned> FromRequest<CommandPool> for JsonBody<T> {
     type Rejection = Refusal;
-    async fn from_request(request: Request, state: &Remote) -> Reply<Self> {
-        let bytes = Bytes::from_request(request, state).await.map_err(|it| {
-            Refusal::new(it.status(), format!("{}; a body may have 2 MiB", it.body_text()))
+
+    async fn from_request(request: Request, pool: &CommandPool) -> Reply<Self> {
+        let bytes = Bytes::from_request(request, pool).await.map_err(|rejection| {
+            let message = format!("{}; a body may have 2 MiB", rejection.body_text());
+            Refusal::new(rejection.status(), message)
         })?;
-        let value =
-            serde_json::from_slice(if bytes.trim_ascii().is_empty() { b"{}" } else { &bytes });
-        value.map(Self).map_err(|cause| {
-            Refusal::new(
-                StatusCode::BAD_REQUEST,
-                format!("the body is not as /openapi.json describes it: {cause}"),
-            )
+        let json: &[u8] = if bytes.trim_ascii().is_empty() { b"{}" } else { &bytes };
+        serde_json::from_slice(json).map(Self).map_err(|cause| {
+            let message = format!("the body is not as /openapi.json describes it: {cause}");
+            Refusal::new(StatusCode::BAD_REQUEST, message)
         })
     }
 }
 
-pub(super) struct Asked<T>(pub T);
+pub(super) struct QueryParams<T>(pub T);
 
-impl<T: DeserializeOwned> FromRequestParts<Remote> for Asked<T> {
+impl<T: DeserializeOwned> FromRequestParts<CommandPool> for QueryParams<T> {
     type Rejection = Refusal;
-    async fn from_request_parts(parts: &mut Parts, _: &Remote) -> Reply<Self> {
-        Query::try_from_uri(&parts.uri)
-            .map(|it| Self(it.0))
-            .map_err(|it| Refusal::new(it.status(), it.body_text()))
+
+    async fn from_request_parts(parts: &mut Parts, _: &CommandPool) -> Reply<Self> {
+        match Query::try_from_uri(&parts.uri) {
+            Ok(Query(query)) => Ok(Self(query)),
+            Err(rejection) => Err(Refusal::new(rejection.status(), rejection.body_text())),
+        }
     }
 }
 
 /// The `{id}` of a route.
-pub(super) struct Id(pub String);
+pub(super) struct PathId(pub String);
 
-impl FromRequestParts<Remote> for Id {
+impl FromRequestParts<CommandPool> for PathId {
     type Rejection = Refusal;
-    async fn from_request_parts(parts: &mut Parts, state: &Remote) -> Reply<Self> {
-        Path::from_request_parts(parts, state)
-            .await
-            .map(|it| Self(it.0))
-            .map_err(|it| Refusal::new(it.status(), it.body_text()))
+
+    async fn from_request_parts(parts: &mut Parts, pool: &CommandPool) -> Reply<Self> {
+        match Path::<String>::from_request_parts(parts, pool).await {
+            Ok(Path(id)) => Ok(Self(id)),
+            Err(rejection) => Err(Refusal::new(rejection.status(), rejection.body_text())),
+        }
     }
 }
 
-/// The same, where it must be a run that exists.
-pub(super) struct Run(pub RunId);
+/// The `{id}` of a route, where it must be a run that exists.
+pub(super) struct ExistingRun(pub RunId);
 
-impl FromRequestParts<Remote> for Run {
+impl FromRequestParts<CommandPool> for ExistingRun {
     type Rejection = Refusal;
-    async fn from_request_parts(parts: &mut Parts, remote: &Remote) -> Reply<Self> {
-        let Id(id) = Id::from_request_parts(parts, remote).await?;
-        let run = id.parse().ok().filter(|run| remote.has_run(run));
-        run.map(Self)
-            .ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, format!("there is no run {id}")))
+
+    async fn from_request_parts(parts: &mut Parts, pool: &CommandPool) -> Reply<Self> {
+        let PathId(id) = PathId::from_request_parts(parts, pool).await?;
+        if let Ok(run) = id.parse::<RunId>() {
+            let sought = run.clone();
+            if pool.run(move |context| commands::has_run(context, &sought)).await? {
+                return Ok(Self(run));
+            }
+        }
+        Err(Refusal::new(StatusCode::NOT_FOUND, format!("there is no run {id}")))
     }
 }

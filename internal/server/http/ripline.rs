@@ -3,15 +3,15 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::commands::PipelineEntry;
 use crate::report;
 use crate::run::{Cause, RunView, Status, Stop, Stored};
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Progress {
+pub(super) enum RiplineStatus {
     /// No run of ours ever is.
     Pending,
     Running,
@@ -22,28 +22,29 @@ pub(super) enum Progress {
     Completed,
 }
 
-impl Progress {
-    pub fn after(status: Status, stop: Option<&Stop>) -> Self {
-        match (status, stop.map(|it| it.cause)) {
-            (Status::Passed | Status::Failed | Status::Overridden, _) => Self::Completed,
-            (Status::Awaiting, _)
-            | (Status::Unfinished, Some(Cause::Interrupted | Cause::ReviewAgain) | None) => {
-                Self::Paused
-            }
-            (Status::Running | Status::Unfinished | Status::Abandoned, _) => Self::Errored,
-        }
-    }
-
+impl RiplineStatus {
     pub fn of(view: &RunView) -> Self {
         if view.is_driven {
-            Self::Running
-        } else {
-            Self::after(view.record.status(), stop(&view.record))
+            return Self::Running;
+        }
+        Self::of_stopped(view.record.status(), stop_of(&view.record))
+    }
+
+    /// The status of a run that no process drives.
+    pub fn of_stopped(status: Status, stop: Option<&Stop>) -> Self {
+        match status {
+            Status::Passed | Status::Failed | Status::Overridden => Self::Completed,
+            Status::Awaiting => Self::Paused,
+            Status::Unfinished => match stop.map(|stop| stop.cause) {
+                None | Some(Cause::Interrupted | Cause::ReviewAgain) => Self::Paused,
+                Some(_) => Self::Errored,
+            },
+            Status::Running | Status::Abandoned => Self::Errored,
         }
     }
 }
 
-fn stop(record: &Stored) -> Option<&Stop> {
+fn stop_of(record: &Stored) -> Option<&Stop> {
     match record {
         Stored::Validate(run) => run.stop.as_ref(),
         Stored::Pipeline(run) => run.stop.as_ref(),
@@ -59,8 +60,8 @@ pub(super) fn pipeline_id(record: &Stored) -> &str {
 }
 
 pub(super) fn pipeline(entry: &PipelineEntry) -> Value {
-    let (file, phases) =
-        (&entry.definition, entry.definition["phases"].as_array().map_or(0, Vec::len));
+    let file = &entry.definition;
+    let phases = file["phases"].as_array().map_or(0, Vec::len);
     json!({
         "id": entry.id.as_ref().unwrap_or(&entry.name),
         "name": file["name"].as_str().unwrap_or(&entry.name),
@@ -75,64 +76,104 @@ pub(super) fn pipeline(entry: &PipelineEntry) -> Value {
 
 /// A run as a list has it.
 pub(super) fn summary(view: &RunView) -> Value {
-    let (record, progress, millis) = (&view.record, Progress::of(view), Timestamp::as_millisecond);
+    let record = &view.record;
+    let status = RiplineStatus::of(view);
     let (branch, started, updated) = match record {
         Stored::Validate(run) => (run.branch.as_ref(), run.started, run.updated),
         Stored::Pipeline(run) => (None, Some(run.started), Some(run.updated)),
     };
     let verdict = match record.status() {
-        Status::Passed => view.is_a_pass().then_some("approved"),
-        _ => (progress == Progress::Completed).then_some("request_changes"),
+        Status::Passed if view.is_a_pass() => Some("approved"),
+        Status::Failed | Status::Overridden => Some("request_changes"),
+        _ => None,
     };
-    let error = stop(record).map_or("its process ended without a word", |it| &it.message);
+    let error = match (status, stop_of(record)) {
+        (RiplineStatus::Errored, Some(stop)) => Some(stop.message.as_str()),
+        (RiplineStatus::Errored, None) => Some("its process ended without a word"),
+        _ => None,
+    };
     json!({
         "id": record.id(),
         "pipelineId": pipeline_id(record),
-        "status": progress,
-        "startedAt": started.map(millis),
-        "updatedAt": updated.map(millis),
+        "status": status,
+        "startedAt": started.map(Timestamp::as_millisecond),
+        "updatedAt": updated.map(Timestamp::as_millisecond),
         "verdict": verdict,
-        "error": (progress == Progress::Errored).then_some(error),
+        "error": error,
         "branch": branch,
         "outcome": report::outcome_of(record),
     })
 }
 
-/// Each phase, or each round of a review: its name, and how far it has got.
-pub(super) fn steps(view: &RunView) -> Vec<(String, Progress)> {
-    let state = |has_begun: bool, passed: Option<bool>| match (has_begun, passed) {
-        (_, Some(_)) => Progress::Completed,
-        (false, _) => Progress::Pending,
-        (true, None) => Progress::of(view),
-    };
+/// A phase, or a round of a review.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct RiplineStep {
+    pub node_id: String,
+    pub status: RiplineStatus,
+}
+
+pub(super) fn steps(view: &RunView) -> Vec<RiplineStep> {
+    let under_way = RiplineStatus::of(view);
+    let mut steps = Vec::new();
     match &view.record {
-        Stored::Validate(run) => run
-            .rounds
-            .iter()
-            .map(|it| (format!("round-{}", it.round), state(true, it.passed)))
-            .collect(),
-        Stored::Pipeline(run) => run
-            .phases
-            .iter()
-            .map(|it| (it.id.clone(), state(!it.rounds.is_empty(), it.passed)))
-            .collect(),
+        Stored::Validate(run) => {
+            for round in &run.rounds {
+                let status =
+                    if round.passed.is_some() { RiplineStatus::Completed } else { under_way };
+                steps.push(RiplineStep { node_id: format!("round-{}", round.round), status });
+            }
+        }
+        Stored::Pipeline(run) => {
+            for phase in &run.phases {
+                let status = match phase.passed {
+                    Some(_) => RiplineStatus::Completed,
+                    None if phase.rounds.is_empty() => RiplineStatus::Pending,
+                    None => under_way,
+                };
+                steps.push(RiplineStep { node_id: phase.id.clone(), status });
+            }
+        }
     }
+    steps
 }
 
 /// A whole run, with our own record in it.
-pub(super) fn run(view: &RunView, inputs: impl Serialize) -> Value {
-    let phases = match &view.record {
-        Stored::Validate(_) => &[][..],
-        Stored::Pipeline(run) => &run.phases,
-    };
+pub(super) fn whole_run(view: &RunView, inputs: impl Serialize) -> Value {
+    let mut outputs = Map::new();
+    if let Stored::Pipeline(run) = &view.record {
+        for phase in &run.phases {
+            if let Some(output) = &phase.output {
+                outputs.insert(phase.id.clone(), json!(output));
+            }
+        }
+    }
     let mut run = summary(view);
     run["inputs"] = json!(inputs);
-    run["outputs"] =
-        phases.iter().filter_map(|it| Some((it.id.clone(), it.output.clone()?))).collect();
-    run["steps"] = steps(view)
-        .into_iter()
-        .map(|(id, status)| json!({ "nodeId": id, "status": status }))
-        .collect();
+    run["outputs"] = Value::Object(outputs);
+    run["steps"] = json!(steps(view));
     run["record"] = json!(view.record);
     run
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stopped_run_is_completed_paused_or_errored() {
+        let cases = [
+            (Status::Failed, None, RiplineStatus::Completed),
+            (Status::Passed, Some(Cause::CannotLand), RiplineStatus::Completed),
+            (Status::Awaiting, None, RiplineStatus::Paused),
+            (Status::Unfinished, None, RiplineStatus::Paused),
+            (Status::Unfinished, Some(Cause::Interrupted), RiplineStatus::Paused),
+            (Status::Unfinished, Some(Cause::Outdated), RiplineStatus::Errored),
+            (Status::Running, None, RiplineStatus::Errored),
+        ];
+        for (status, cause, expected) in cases {
+            let stop = cause.map(|cause| Stop::new(cause, String::new()));
+            assert_eq!(RiplineStatus::of_stopped(status, stop.as_ref()), expected, "{status:?}");
+        }
+    }
 }

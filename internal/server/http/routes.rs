@@ -1,130 +1,61 @@
 //! The API's routes. The router and the OpenAPI description are both made from this one list.
 
-use axum::Json;
 use axum::handler::Handler;
+use axum::http::Method;
 use axum::routing::{self, MethodRouter};
+use axum::{Json, Router};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::{actions, reading, streams};
-use crate::commands::{Remote, ReviewWish};
-
-pub(super) struct Route {
-    pub path: &'static str,
-    pub handler: MethodRouter<Remote>,
-    method: &'static str,
-    summary: &'static str,
-    /// The status, the type and a description of a good answer.
-    answer: (u16, &'static str, &'static str),
-    /// The schema of the query, or of a POST's body.
-    takes: fn() -> Value,
-}
+use super::{handlers, streams};
+use crate::commands::ReviewRequest;
+use crate::server::pool::CommandPool;
 
 const JSON: &str = "application/json";
-const RUN: (u16, &str, &str) = (
-    200,
-    JSON,
-    "The run: id, pipelineId, status, startedAt, updatedAt, inputs, outputs, steps, verdict, error, record",
-);
-const STARTED: (u16, &str, &str) = (202, JSON, "{runId}");
-const FRAGMENT: (u16, &str, &str) = (200, JSON, "{style, body}, for the page at /");
-
-fn schema<T: JsonSchema>() -> Value {
-    let settings = SchemaSettings::draft2020_12()
-        .with(|it| (it.inline_subschemas, it.meta_schema) = (true, None));
-    settings.into_generator().into_root_schema_for::<T>().into()
-}
-
-fn get<H: Handler<T, Remote>, T: 'static>(
-    path: &'static str,
-    handler: H,
-    summary: &'static str,
-    answer: (u16, &'static str, &'static str),
-) -> Route {
-    Route {
-        path,
-        handler: routing::get(handler),
-        method: "get",
-        summary,
-        answer,
-        takes: || Value::Null,
-    }
-}
-
-fn post<H: Handler<T, Remote>, T: 'static>(
-    path: &'static str,
-    handler: H,
-    summary: &'static str,
-    answer: (u16, &'static str, &'static str),
-) -> Route {
-    Route {
-        path,
-        handler: routing::post(handler),
-        method: "post",
-        summary,
-        answer,
-        takes: || Value::Null,
-    }
-}
-
-impl Route {
-    fn taking<T: JsonSchema>(self) -> Self {
-        Self { takes: schema::<T>, ..self }
-    }
-
-    fn operation(&self) -> Value {
-        let ((status, kind, description), takes) = (self.answer, (self.takes)());
-        let id = self.path.contains("{id}").then(|| json!({ "name": "id", "in": "path", "required": true, "schema": { "type": "string" } }));
-        let fields =
-            takes["properties"].as_object().into_iter().flatten().filter(|_| self.method == "get");
-        let query =
-            fields.map(|(name, schema)| json!({ "name": name, "in": "query", "schema": schema }));
-        let mut operation = json!({
-            "summary": self.summary,
-            "parameters": Vec::from_iter(id.into_iter().chain(query)),
-            "responses": {
-                status.to_string(): { "description": description, "content": { kind: {} } },
-                "default": { "description": "{error, message}", "content": { JSON: {} } },
-            },
-        });
-        if self.method == "post" && !takes.is_null() {
-            operation["requestBody"] = json!({ "content": { JSON: { "schema": takes } } });
-        }
-        operation
-    }
-}
 
 #[rustfmt::skip]
-pub(super) fn all() -> Vec<Route> {
-    let events = |description| (200, "text/event-stream", description);
+fn routes() -> Vec<ApiRoute> {
+    let run = Success::json("The run: id, pipelineId, status, startedAt, updatedAt, inputs, outputs, steps, verdict, error, record");
+    let started = Success::accepted("{runId}");
+    let fragment = Success::json("{style, body}, for the page at /");
     vec![
-        get("/pipelines", reading::pipelines, "List the pipelines", (200, JSON, "{pipelines}")),
-        get("/pipelines/{id}", reading::pipeline, "Get a pipeline", (200, JSON, "Its definition")),
-        post("/pipelines/{id}/run", actions::run_pipeline, "Run a pipeline", STARTED).taking::<actions::PipelineWish>(),
-        post("/reviews", actions::review, "Review the branch that is checked out", STARTED).taking::<ReviewWish>(),
-        get("/runs", reading::runs, "List runs, newest first", (200, JSON, "{runs, next}")).taking::<reading::Listing>(),
-        get("/runs/{id}", reading::run, "Get a run", RUN),
-        get("/runs/{id}/logs", reading::logs, "Get a run's log", (200, "text/plain", "A line for each event")).taking::<reading::Format>(),
-        get("/runs/{id}/stream", streams::of_run, "Follow a run", events("run_record, review_phase_event and run_done")),
-        post("/runs/{id}/retry", actions::retry, "Resume a run, or ask afresh", (202, JSON, "{runId, fromNode, strategy}")).taking::<actions::Retry>(),
-        post("/runs/{id}/cancel", actions::cancel, "Stop a run; it can be resumed", RUN),
-        post("/runs/{id}/dismiss", actions::dismiss, "Rule that findings do not block", RUN).taking::<actions::Dismissal>(),
-        post("/runs/{id}/answer", actions::answer, "Answer a reviewer's question", RUN).taking::<actions::Answer>(),
-        post("/runs/{id}/mark", actions::mark, "Say whether a finding was real", RUN).taking::<actions::MarkWish>(),
-        post("/runs/{id}/fix", actions::fix, "Have findings fixed", STARTED).taking::<actions::Fix>(),
-        post("/runs/{id}/land", actions::land, "Take fixes that have passed", RUN),
-        post("/runs/{id}/vote", actions::vote, "Answer for a pipeline's human seat", STARTED).taking::<actions::Vote>(),
-        get("/events", streams::of_all, "Follow all runs", events("{event, runId, pipelineId, status, timestamp}")).taking::<streams::Wanted>(),
-        get("/runs/{id}/page", reading::run_page, "Get a run as HTML", FRAGMENT),
-        get("/stats/page", reading::stats_page, "Get the statistics as HTML", FRAGMENT),
-        get("/openapi.json", description, "Get this description", (200, JSON, "OpenAPI 3.1")),
+        get("/pipelines", handlers::list_pipelines, "List the pipelines", Success::json("{pipelines}")),
+        get("/pipelines/{id}", handlers::get_pipeline, "Get a pipeline", Success::json("Its definition")),
+        post("/pipelines/{id}/run", handlers::run_pipeline, "Run a pipeline", started).taking::<handlers::PipelineBody>(),
+        post("/reviews", handlers::start_review, "Review the branch that is checked out", started).taking::<ReviewRequest>(),
+        get("/runs", handlers::list_runs, "List runs, newest first", Success::json("{runs, next}")).taking::<handlers::RunsQuery>(),
+        get("/runs/{id}", handlers::get_run, "Get a run", run),
+        get("/runs/{id}/logs", handlers::logs, "Get a run's log", Success::text("A line for each event")).taking::<handlers::LogsQuery>(),
+        get("/runs/{id}/stream", streams::follow_run, "Follow a run", Success::events("run_record, review_phase_event and run_done")),
+        post("/runs/{id}/retry", handlers::retry, "Resume a run, or ask afresh", Success::accepted("{runId, fromNode, strategy}")).taking::<handlers::RetryBody>(),
+        post("/runs/{id}/cancel", handlers::cancel, "Stop a run; it can be resumed", run),
+        post("/runs/{id}/dismiss", handlers::dismiss, "Rule that findings do not block", run).taking::<handlers::DismissBody>(),
+        post("/runs/{id}/answer", handlers::answer, "Answer a reviewer's question", run).taking::<handlers::AnswerBody>(),
+        post("/runs/{id}/mark", handlers::mark, "Say whether a finding was real", run).taking::<handlers::MarkBody>(),
+        post("/runs/{id}/fix", handlers::fix, "Have findings fixed", started).taking::<handlers::FixBody>(),
+        post("/runs/{id}/land", handlers::land, "Take fixes that have passed", run),
+        post("/runs/{id}/vote", handlers::vote, "Answer for a pipeline's human seat", started).taking::<handlers::VoteBody>(),
+        get("/events", streams::follow_all_runs, "Follow all runs", Success::events("{event, runId, pipelineId, status, timestamp}")).taking::<streams::EventsQuery>(),
+        get("/runs/{id}/page", handlers::run_page, "Get a run as HTML", fragment),
+        get("/stats/page", handlers::stats_page, "Get the statistics as HTML", fragment),
+        get("/openapi.json", openapi, "Get this description", Success::json("OpenAPI 3.1")),
     ]
 }
 
-async fn description() -> Json<Value> {
+pub(super) fn router() -> Router<CommandPool> {
+    let mut router = Router::new();
+    for route in routes() {
+        router = router.route(route.path, route.handler);
+    }
+    router
+}
+
+async fn openapi() -> Json<Value> {
     let mut paths = json!({});
-    all().iter().for_each(|route| paths[route.path][route.method] = route.operation());
+    for route in routes() {
+        paths[route.path][route.method.as_str().to_lowercase()] = route.operation();
+    }
     Json(json!({
         "openapi": "3.1.0",
         "info": { "title": "implement", "version": env!("CARGO_PKG_VERSION") },
@@ -132,4 +63,107 @@ async fn description() -> Json<Value> {
         "security": [{ "token": [] }],
         "paths": paths,
     }))
+}
+
+struct ApiRoute {
+    method: Method,
+    path: &'static str,
+    handler: MethodRouter<CommandPool>,
+    summary: &'static str,
+    success: Success,
+    /// Makes the schema of a GET's query, or of a POST's body.
+    input_schema: Option<fn() -> Value>,
+}
+
+/// What a route answers with when all goes well.
+#[derive(Clone, Copy)]
+struct Success {
+    status: u16,
+    content_type: &'static str,
+    description: &'static str,
+}
+
+impl Success {
+    fn json(description: &'static str) -> Self {
+        Self { status: 200, content_type: JSON, description }
+    }
+
+    fn accepted(description: &'static str) -> Self {
+        Self { status: 202, content_type: JSON, description }
+    }
+
+    fn text(description: &'static str) -> Self {
+        Self { status: 200, content_type: "text/plain", description }
+    }
+
+    fn events(description: &'static str) -> Self {
+        Self { status: 200, content_type: "text/event-stream", description }
+    }
+}
+
+fn get<H: Handler<T, CommandPool>, T: 'static>(
+    path: &'static str,
+    handler: H,
+    summary: &'static str,
+    success: Success,
+) -> ApiRoute {
+    let handler = routing::get(handler);
+    ApiRoute { method: Method::GET, path, handler, summary, success, input_schema: None }
+}
+
+fn post<H: Handler<T, CommandPool>, T: 'static>(
+    path: &'static str,
+    handler: H,
+    summary: &'static str,
+    success: Success,
+) -> ApiRoute {
+    let handler = routing::post(handler);
+    ApiRoute { method: Method::POST, path, handler, summary, success, input_schema: None }
+}
+
+impl ApiRoute {
+    fn taking<T: JsonSchema>(self) -> Self {
+        Self { input_schema: Some(inline_schema::<T>), ..self }
+    }
+
+    /// The route as OpenAPI describes it.
+    fn operation(&self) -> Value {
+        let input = self.input_schema.map(|make| make());
+        let mut parameters = Vec::new();
+        if self.path.contains("{id}") {
+            let schema = json!({ "type": "string" });
+            parameters
+                .push(json!({ "name": "id", "in": "path", "required": true, "schema": schema }));
+        }
+        if self.method == Method::GET
+            && let Some(fields) = input.as_ref().and_then(|query| query["properties"].as_object())
+        {
+            for (name, schema) in fields {
+                parameters.push(json!({ "name": name, "in": "query", "schema": schema }));
+            }
+        }
+        let Success { status, content_type, description } = self.success;
+        let mut operation = json!({
+            "summary": self.summary,
+            "parameters": parameters,
+            "responses": {
+                status.to_string(): { "description": description, "content": { content_type: {} } },
+                "default": { "description": "{error, message}", "content": { JSON: {} } },
+            },
+        });
+        if self.method == Method::POST
+            && let Some(body) = input
+        {
+            operation["requestBody"] = json!({ "content": { JSON: { "schema": body } } });
+        }
+        operation
+    }
+}
+
+/// A schema with no references, which can stand anywhere in the description.
+fn inline_schema<T: JsonSchema>() -> Value {
+    let mut settings = SchemaSettings::draft2020_12();
+    settings.inline_subschemas = true;
+    settings.meta_schema = None;
+    settings.into_generator().into_root_schema_for::<T>().into()
 }

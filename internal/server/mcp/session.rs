@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::base::{Error, Result, RunId, Stage};
-use crate::commands::Remote;
+use crate::commands;
+use crate::server::pool::CommandPool;
 
-pub(super) struct Session {
+pub(super) struct McpSession {
     /// The worktree that the server was started in.
-    home: Remote,
+    home: CommandPool,
     last_start: Mutex<LastStart>,
 }
 
@@ -19,23 +20,23 @@ enum LastStart {
     Never,
     /// It was refused, or has not answered yet.
     NoRun,
-    Run(Started),
+    Run(StartedRun),
 }
 
 #[derive(Clone)]
-struct Started {
-    worktree: Remote,
+struct StartedRun {
+    worktree: CommandPool,
     run: RunId,
     /// The branch's latest run at that time. It is another if the work had been done already.
     latest: Option<RunId>,
 }
 
-async fn latest_run(worktree: &Remote) -> Result<RunId> {
-    worktree.ask(async |engine| engine.latest_run()).await
+async fn latest_run(worktree: &CommandPool) -> Result<RunId> {
+    worktree.run(commands::latest_run).await
 }
 
-impl Session {
-    pub fn new(home: Remote) -> Self {
+impl McpSession {
+    pub fn new(home: CommandPool) -> Self {
         Self { home, last_start: Mutex::new(LastStart::Never) }
     }
 
@@ -43,11 +44,12 @@ impl Session {
         self.last_start.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub async fn worktree(&self, directory: Option<PathBuf>) -> Result<Remote> {
-        match directory {
-            Some(directory) => self.home.in_worktree(directory).await,
-            None => Ok(self.home.clone()),
-        }
+    pub async fn worktree(&self, directory: Option<PathBuf>) -> Result<CommandPool> {
+        let Some(directory) = directory else {
+            return Ok(self.home.clone());
+        };
+        let root = self.home.run(move |context| commands::worktree_containing(context, &directory));
+        Ok(self.home.in_worktree(root.await?))
     }
 
     /// From now until [`Self::note_run`], no earlier run can be taken for the one that was asked for.
@@ -55,8 +57,8 @@ impl Session {
         *self.last_start() = LastStart::NoRun;
     }
 
-    pub async fn note_run(&self, worktree: &Remote, run: &RunId) {
-        let started = Started {
+    pub async fn note_run(&self, worktree: &CommandPool, run: &RunId) {
+        let started = StartedRun {
             worktree: worktree.clone(),
             run: run.clone(),
             latest: latest_run(worktree).await.ok(),
@@ -65,15 +67,17 @@ impl Session {
     }
 
     /// The run that a call means, and the worktree in which to look at it.
-    pub async fn run(
+    pub async fn find_run(
         &self,
         named: Option<RunId>,
         directory: Option<PathBuf>,
-    ) -> Result<(Remote, RunId)> {
+    ) -> Result<(CommandPool, RunId)> {
         let is_directory_given = directory.is_some();
         let mut worktree = self.worktree(directory).await?;
         if let Some(run) = named {
-            return Ok((worktree.in_worktree_of(&run).await?, run));
+            let id = run.clone();
+            let root = worktree.run(move |context| commands::worktree_of_run(context, &id)).await?;
+            return Ok((worktree.in_worktree(root), run));
         }
         let last_start = self.last_start().clone();
         match last_start {

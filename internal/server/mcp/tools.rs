@@ -13,30 +13,33 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::session::Session;
+use super::session::McpSession;
 use crate::base::{Error, Result, RunId, Stage, text};
-use crate::commands::{
-    Engine, Place, Remote, ReviewWish, RunFilter, Verification, VerifyOptions, VerifyRequest,
-    pipeline_job,
-};
+use crate::commands::{self, Context, ReviewRequest, RunFilter, VerifyRequest, Workplace};
 use crate::report::{self, Digest};
 use crate::run::{RunView, Status, Stored};
+use crate::server::pool::CommandPool;
+use crate::verdicts::{Verification, VerifyOptions};
 
-const LONGEST_WAIT: f64 = 40.0;
+const LONGEST_WAIT_SECONDS: f64 = 40.0;
 const POLL: Duration = Duration::from_millis(100);
+
+// A model's context is small, so each list is cut short.
 const MOST_WARNINGS: usize = 10;
+const MOST_LOG_LINES: usize = 50;
+const MOST_RUNS: usize = 50;
+const DEFAULT_RUNS: usize = 20;
+const MOST_OF_A_VERIFICATION: usize = 20;
 
 /// The argument that every tool takes.
 const DIRECTORY: &str = "directory";
 const ABOUT_DIRECTORY: &str = "The absolute path of the directory that you work in. Always give it: without it, the worktree \
     in which your session began is meant.";
 
-type Context = RequestContext<RoleServer>;
-
 /// What a tool is called with, besides its own arguments.
 struct Caller<'a> {
-    session: &'a Session,
-    context: &'a Context,
+    session: &'a McpSession,
+    request: &'a RequestContext<RoleServer>,
     directory: Option<PathBuf>,
 }
 
@@ -44,7 +47,7 @@ struct Caller<'a> {
 #[derive(Serialize, JsonSchema)]
 struct Located<T> {
     #[serde(flatten)]
-    place: Place,
+    place: Workplace,
     #[serde(flatten)]
     answer: T,
     /// What the user should hear about a run that has just started.
@@ -52,12 +55,12 @@ struct Located<T> {
 }
 
 impl<T> Located<T> {
-    fn new(place: Place, answer: T) -> Self {
+    fn new(place: Workplace, answer: T) -> Self {
         Self { place, answer, warnings: Vec::new() }
     }
 }
 
-trait Call: DeserializeOwned + JsonSchema + 'static {
+trait McpTool: DeserializeOwned + JsonSchema + 'static {
     const NAME: &str;
     const ABOUT: &str;
     const ONLY_READS: bool = true;
@@ -67,35 +70,44 @@ trait Call: DeserializeOwned + JsonSchema + 'static {
     async fn call(self, caller: Caller<'_>) -> Result<Located<Self::Answer>>;
 }
 
-macro_rules! tools {
-    ($($tool:ty),*) => {
-        pub(super) fn described() -> Vec<Tool> {
-            vec![$(describe::<$tool>()),*]
-        }
-
-        /// `None` if there is no such tool.
-        pub(super) async fn call(name: &str, arguments: JsonObject, session: &Session, context: &Context) -> Option<Result<Value>> {
-            $(if name == <$tool>::NAME {
-                return Some(call_tool::<$tool>(arguments, session, context).await);
-            })*
-            None
-        }
-    };
+pub(super) fn describe_all() -> Vec<Tool> {
+    vec![
+        describe::<StartReview>(),
+        describe::<WaitRun>(),
+        describe::<GetRun>(),
+        describe::<GetRunLogs>(),
+        describe::<ListRuns>(),
+        describe::<ResumeRun>(),
+        describe::<CancelRun>(),
+        describe::<Verify>(),
+        describe::<ListPipelines>(),
+        describe::<RunPipeline>(),
+    ]
 }
-tools!(
-    StartReview,
-    WaitRun,
-    GetRun,
-    GetRunLogs,
-    ListRuns,
-    ResumeRun,
-    CancelRun,
-    Verify,
-    ListPipelines,
-    RunPipeline
-);
 
-fn describe<T: Call>() -> Tool {
+/// `None` if there is no such tool.
+pub(super) async fn call_by_name(
+    name: &str,
+    arguments: JsonObject,
+    session: &McpSession,
+    request: &RequestContext<RoleServer>,
+) -> Option<Result<Value>> {
+    Some(match name {
+        StartReview::NAME => call_tool::<StartReview>(arguments, session, request).await,
+        WaitRun::NAME => call_tool::<WaitRun>(arguments, session, request).await,
+        GetRun::NAME => call_tool::<GetRun>(arguments, session, request).await,
+        GetRunLogs::NAME => call_tool::<GetRunLogs>(arguments, session, request).await,
+        ListRuns::NAME => call_tool::<ListRuns>(arguments, session, request).await,
+        ResumeRun::NAME => call_tool::<ResumeRun>(arguments, session, request).await,
+        CancelRun::NAME => call_tool::<CancelRun>(arguments, session, request).await,
+        Verify::NAME => call_tool::<Verify>(arguments, session, request).await,
+        ListPipelines::NAME => call_tool::<ListPipelines>(arguments, session, request).await,
+        RunPipeline::NAME => call_tool::<RunPipeline>(arguments, session, request).await,
+        _ => return None,
+    })
+}
+
+fn describe<T: McpTool>() -> Tool {
     let mut tool = Tool::new(T::NAME, T::ABOUT, JsonObject::new())
         .with_input_schema::<T>()
         .with_output_schema::<Located<T::Answer>>();
@@ -105,19 +117,16 @@ fn describe<T: Call>() -> Tool {
     tool.with_annotations(ToolAnnotations::new().read_only(T::ONLY_READS).destructive(false))
 }
 
-async fn call_tool<T: Call>(
+async fn call_tool<T: McpTool>(
     mut arguments: JsonObject,
-    session: &Session,
-    context: &Context,
+    session: &McpSession,
+    request: &RequestContext<RoleServer>,
 ) -> Result<Value> {
     if T::STARTS {
         session.note_start();
     }
-    let caller = Caller {
-        session,
-        context,
-        directory: parse(arguments.remove(DIRECTORY).unwrap_or_default())?,
-    };
+    let directory = parse(arguments.remove(DIRECTORY).unwrap_or_default())?;
+    let caller = Caller { session, request, directory };
     let tool: T = parse(arguments.into())?;
     Ok(json!(tool.call(caller).await?))
 }
@@ -129,35 +138,40 @@ fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T> {
 }
 
 /// A run as it stands. A pass that a later review has failed is refused, and never given as one.
-fn digest(engine: &Engine, run: &RunId) -> Result<Located<Digest>> {
-    let view = engine.standing(Some(run))?;
-    Ok(Located::new(engine.place_of(&view)?, report::digest(&view)))
+fn digest(context: &Context, run: &RunId) -> Result<Located<Digest>> {
+    located_digest(context, &commands::current_view(context, Some(run))?)
+}
+
+fn located_digest(context: &Context, view: &RunView) -> Result<Located<Digest>> {
+    Ok(Located::new(commands::workplace_of(context, &view.record)?, report::digest(view)))
 }
 
 /// Has `begin` set a run going, and gives that run with the warnings of its start.
 async fn start(
-    session: &Session,
-    worktree: &Remote,
-    begin: impl FnOnce(&Engine) -> Result<RunId> + Send + 'static,
+    session: &McpSession,
+    worktree: &CommandPool,
+    begin: impl FnOnce(&Context) -> Result<RunId> + Send + 'static,
 ) -> Result<Located<Digest>> {
     let root = worktree.root().to_owned();
-    let work = async move |engine: &Engine| {
-        let (engine, warnings) = engine.keeping_warnings_in(root);
-        let place = engine.place()?;
-        let run = begin(&engine).map_err(|error| Error {
+    let started = worktree.run(move |context| {
+        let (context, warnings) = context.logging_warnings_in(root);
+        let place = commands::workplace(&context)?;
+        let run = begin(&context).map_err(|error| Error {
             message: format!("no run was started for {place}: {}", error.message),
             ..error
         })?;
-        let mut result = digest(&engine, &run)?;
+        let mut result = digest(&context, &run)?;
         result.warnings = warnings.take();
         result.warnings.truncate(MOST_WARNINGS);
         Ok(result)
-    };
-    let result = worktree.ask(work).await?;
+    });
+    let result = started.await?;
     session.note_run(worktree, &result.answer.run_id).await;
     Ok(result)
 }
 
+// The part of a `ReviewRequest` that an agent may set. It cannot choose its reviewers, skip or trust the
+// checks, or ask again.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct StartReview {
@@ -179,15 +193,16 @@ struct StartReview {
     incremental: bool,
 }
 
-impl Call for StartReview {
+impl McpTool for StartReview {
     const NAME: &str = "start_review";
     const ABOUT: &str = "Start a paid review of the branch that is checked out in `directory`, in the background. Follow it with wait_run.";
     const ONLY_READS: bool = false;
     const STARTS: bool = true;
     type Answer = Digest;
+
     async fn call(self, caller: Caller<'_>) -> Result<Located<Digest>> {
         let worktree = caller.session.worktree(caller.directory).await?;
-        let wish = ReviewWish {
+        let request = ReviewRequest {
             base: self.base,
             head: self.head,
             staged: self.staged,
@@ -196,10 +211,10 @@ impl Call for StartReview {
             no_fix: self.no_fix,
             no_land: self.no_land,
             incremental: self.incremental,
-            ..ReviewWish::default()
+            ..ReviewRequest::default()
         };
-        let request = wish.request()?;
-        start(caller.session, &worktree, |engine| engine.start_for_an_agent(request)).await
+        let job = request.without_blanks().into_job()?;
+        start(caller.session, &worktree, |context| commands::start_for_an_agent(context, job)).await
     }
 }
 
@@ -212,29 +227,32 @@ struct WaitRun {
     timeout_seconds: Option<f64>,
 }
 
-impl Call for WaitRun {
+impl McpTool for WaitRun {
     const NAME: &str = "wait_run";
     const ABOUT: &str = "Wait for a run, up to 40 seconds. Call it again while `running` is true.";
     type Answer = Digest;
+
     async fn call(self, caller: Caller<'_>) -> Result<Located<Digest>> {
         let started = Instant::now();
-        let limit = self.timeout_seconds.unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT);
-        let context = caller.context;
-        let (worktree, run) = caller.session.run(self.run_id, caller.directory).await?;
-        let mut tail = worktree.tail(&run, 0);
+        let limit = self.timeout_seconds.unwrap_or(LONGEST_WAIT_SECONDS).min(LONGEST_WAIT_SECONDS);
+        let request = caller.request;
+        let (worktree, run) = caller.session.find_run(self.run_id, caller.directory).await?;
+        let id = run.clone();
+        let mut tail =
+            worktree.run(move |context| commands::events_of_run(context, &id, 0)).await?;
         loop {
             let (events, goes_on) = tail.advance()?;
-            if let Some(token) = context.meta.get_progress_token()
+            if let Some(token) = request.meta.get_progress_token()
                 && let Some((number, logged)) = events.last()
             {
                 let progress = ProgressNotificationParam::new(token, *number as f64)
                     .with_message(report::event_line(&logged.event));
                 // A client that does not listen loses nothing.
-                let _ = context.peer.notify_progress(progress).await;
+                let _ = request.peer.notify_progress(progress).await;
             }
             // Cancelling ends the wait, and not the run.
-            if !goes_on || context.ct.is_cancelled() || started.elapsed().as_secs_f64() >= limit {
-                return worktree.ask(async move |engine| digest(engine, &run)).await;
+            if !goes_on || request.ct.is_cancelled() || started.elapsed().as_secs_f64() >= limit {
+                return worktree.run(move |context| digest(context, &run)).await;
             }
             tokio::time::sleep(POLL).await;
         }
@@ -248,13 +266,14 @@ struct GetRun {
     run_id: Option<RunId>,
 }
 
-impl Call for GetRun {
+impl McpTool for GetRun {
     const NAME: &str = "get_run";
     const ABOUT: &str = "Get a run's outcome, the findings that stand, and a pipeline's text.";
     type Answer = Digest;
+
     async fn call(self, caller: Caller<'_>) -> Result<Located<Digest>> {
-        let (worktree, run) = caller.session.run(self.run_id, caller.directory).await?;
-        worktree.ask(async move |engine| digest(engine, &run)).await
+        let (worktree, run) = caller.session.find_run(self.run_id, caller.directory).await?;
+        worktree.run(move |context| digest(context, &run)).await
     }
 }
 
@@ -270,22 +289,27 @@ struct Logs {
     earlier_lines: usize,
 }
 
-impl Call for GetRunLogs {
+impl McpTool for GetRunLogs {
     const NAME: &str = "get_run_logs";
     const ABOUT: &str = "Get the last 50 lines of a run's log.";
     type Answer = Logs;
+
     async fn call(self, caller: Caller<'_>) -> Result<Located<Logs>> {
-        let (worktree, run) = caller.session.run(Some(self.run_id), caller.directory).await?;
-        let (events, _) = worktree.tail(&run, 0).advance()?;
-        let earlier_lines = events.len().saturating_sub(50);
-        let lines = events[earlier_lines..]
-            .iter()
-            .map(|(_, logged)| report::event_line(&logged.event))
-            .collect();
-        let place =
-            worktree.ask(async move |engine| engine.place_of(&engine.view(Some(&run))?)).await?;
-        Ok(Located::new(place, Logs { lines, earlier_lines }))
+        let (worktree, run) = caller.session.find_run(Some(self.run_id), caller.directory).await?;
+        worktree.run(move |context| last_log_lines(context, &run)).await
     }
+}
+
+fn last_log_lines(context: &Context, run: &RunId) -> Result<Located<Logs>> {
+    let (events, _) = commands::events_of_run(context, run, 0)?.advance()?;
+    let earlier_lines = events.len().saturating_sub(MOST_LOG_LINES);
+    let mut lines = Vec::new();
+    for (_, logged) in &events[earlier_lines..] {
+        lines.push(report::event_line(&logged.event));
+    }
+    let view = commands::view(context, Some(run))?;
+    let place = commands::workplace_of(context, &view.record)?;
+    Ok(Located::new(place, Logs { lines, earlier_lines }))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -299,18 +323,19 @@ struct ListRuns {
 
 #[derive(Serialize, JsonSchema)]
 struct Runs {
-    runs: Vec<Listed>,
+    runs: Vec<ListedRun>,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Listed {
+#[schemars(rename = "Listed")]
+struct ListedRun {
     run_id: RunId,
     status: Status,
     branch: Option<String>,
     pipeline_id: Option<String>,
 }
 
-impl Listed {
+impl ListedRun {
     fn of(view: &RunView) -> Self {
         let (branch, pipeline_id) = match &view.record {
             Stored::Validate(run) => (run.branch.clone(), None),
@@ -320,19 +345,23 @@ impl Listed {
     }
 }
 
-impl Call for ListRuns {
+impl McpTool for ListRuns {
     const NAME: &str = "list_runs";
     const ABOUT: &str = "List this repository's runs, newest first.";
     type Answer = Runs;
+
     async fn call(self, caller: Caller<'_>) -> Result<Located<Runs>> {
         let worktree = caller.session.worktree(caller.directory).await?;
-        let wanted = move |view: &RunView| {
+        let limit = self.limit.unwrap_or(DEFAULT_RUNS).min(MOST_RUNS);
+        let is_wanted = move |view: &RunView| {
             self.status.is_none_or(|status| status == view.record.status())
-                && (self.pipeline_id.is_none() || self.pipeline_id == Listed::of(view).pipeline_id)
+                && (self.pipeline_id.is_none()
+                    || self.pipeline_id == ListedRun::of(view).pipeline_id)
         };
-        let filter = RunFilter { before: None, limit: self.limit.unwrap_or(20).min(50), wanted };
-        let runs = worktree.runs(filter).await?.iter().map(Listed::of).collect();
-        let place = worktree.ask(async |engine| engine.place()).await?;
+        let filter = RunFilter { before: None, limit, is_wanted };
+        let page = worktree.run(move |context| commands::page_of_runs(context, filter)).await?;
+        let runs = page.iter().map(ListedRun::of).collect();
+        let place = worktree.run(commands::workplace).await?;
         Ok(Located::new(place, Runs { runs }))
     }
 }
@@ -343,17 +372,18 @@ struct ResumeRun {
     run_id: RunId,
 }
 
-impl Call for ResumeRun {
+impl McpTool for ResumeRun {
     const NAME: &str = "resume_run";
     const ABOUT: &str = "Resume an unfinished run in the background. No answer is paid for twice.";
     const ONLY_READS: bool = false;
     const STARTS: bool = true;
     type Answer = Digest;
+
     async fn call(self, caller: Caller<'_>) -> Result<Located<Digest>> {
-        let (worktree, run) = caller.session.run(Some(self.run_id), caller.directory).await?;
-        let resume = move |engine: &Engine| {
-            if engine.view(Some(&run))?.record.status().is_open() {
-                engine.retry(&run, false)?;
+        let (worktree, run) = caller.session.find_run(Some(self.run_id), caller.directory).await?;
+        let resume = move |context: &Context| {
+            if commands::view(context, Some(&run))?.record.status().is_open() {
+                commands::retry(context, &run, false)?;
             }
             Ok(run)
         };
@@ -367,18 +397,17 @@ struct CancelRun {
     run_id: RunId,
 }
 
-impl Call for CancelRun {
+impl McpTool for CancelRun {
     const NAME: &str = "cancel_run";
     const ABOUT: &str = "Stop a run that is under way. It can be resumed.";
     const ONLY_READS: bool = false;
     type Answer = Digest;
+
     async fn call(self, caller: Caller<'_>) -> Result<Located<Digest>> {
-        let (worktree, run) = caller.session.run(Some(self.run_id), caller.directory).await?;
-        let cancel = async move |engine: &Engine| {
-            let view = engine.cancel(Some(&run))?;
-            Ok(Located::new(engine.place_of(&view)?, report::digest(&view)))
-        };
-        worktree.ask(cancel).await
+        let (worktree, run) = caller.session.find_run(Some(self.run_id), caller.directory).await?;
+        worktree
+            .run(move |context| located_digest(context, &commands::cancel(context, Some(&run))?))
+            .await
     }
 }
 
@@ -395,30 +424,31 @@ struct Verify {
     strict: bool,
 }
 
-impl Call for Verify {
+impl McpTool for Verify {
     const NAME: &str = "verify";
     const ABOUT: &str =
         "Check whether a commit has passed the review that its target asks for. It calls no model.";
     type Answer = Verification;
+
     async fn call(self, caller: Caller<'_>) -> Result<Located<Verification>> {
         let worktree = caller.session.worktree(caller.directory).await?;
-        let inquiry = VerifyRequest {
+        let request = VerifyRequest {
             revision: self.revision.unwrap_or("HEAD".into()),
             base: self.base,
             config_ref: None,
-            rigour: VerifyOptions { carry: self.carry, strict: self.strict, no_checks: false },
+            options: VerifyOptions { carry: self.carry, strict: self.strict, no_checks: false },
             shared: false,
             remote: None,
         };
-        let verify = async move |engine: &Engine| {
-            let mut verification = engine.verify(&inquiry)?;
+        let verify = move |context: &Context| {
+            let mut verification = commands::verify(context, &request)?;
             // The next step may be one that only a person may take.
             verification.next = None;
-            verification.runs.truncate(20);
-            verification.notes.truncate(20);
-            Ok(Located::new(engine.place_at(&inquiry.revision)?, verification))
+            verification.runs.truncate(MOST_OF_A_VERIFICATION);
+            verification.notes.truncate(MOST_OF_A_VERIFICATION);
+            Ok(Located::new(commands::workplace_at(context, &request.revision)?, verification))
         };
-        worktree.ask(verify).await
+        worktree.run(verify).await
     }
 }
 
@@ -428,32 +458,34 @@ struct ListPipelines {}
 
 #[derive(Serialize, JsonSchema)]
 struct Pipelines {
-    pipelines: Vec<Pipeline>,
+    pipelines: Vec<ListedPipeline>,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Pipeline {
+#[schemars(rename = "Pipeline")]
+struct ListedPipeline {
     id: String,
     description: Option<String>,
     inputs: Vec<String>,
 }
 
-impl Call for ListPipelines {
+impl McpTool for ListPipelines {
     const NAME: &str = "list_pipelines";
     const ABOUT: &str = "List the pipelines that put a design, a document or a question to several models, with their inputs.";
     type Answer = Pipelines;
+
     async fn call(self, caller: Caller<'_>) -> Result<Located<Pipelines>> {
         let worktree = caller.session.worktree(caller.directory).await?;
         let mut pipelines = Vec::new();
-        for entry in worktree.ask(async |engine| engine.pipelines(None)).await? {
+        for entry in worktree.run(|context| commands::pipelines(context, None)).await? {
             let description = entry.error.or(entry.description);
-            pipelines.push(Pipeline {
+            pipelines.push(ListedPipeline {
                 id: entry.id.unwrap_or(entry.name),
                 description: description.map(|words| text::one_line(&words, 300)),
                 inputs: entry.inputs,
             });
         }
-        let place = worktree.ask(async |engine| engine.place()).await?;
+        let place = worktree.run(commands::workplace).await?;
         Ok(Located::new(place, Pipelines { pipelines }))
     }
 }
@@ -467,18 +499,19 @@ struct RunPipeline {
     inputs: BTreeMap<String, Value>,
 }
 
-impl Call for RunPipeline {
+impl McpTool for RunPipeline {
     const NAME: &str = "run_pipeline";
     const ABOUT: &str =
         "Start a paid run of a pipeline, in the background. Follow it with wait_run.";
     const ONLY_READS: bool = false;
     const STARTS: bool = true;
     type Answer = Digest;
+
     async fn call(self, caller: Caller<'_>) -> Result<Located<Digest>> {
         let worktree = caller.session.worktree(caller.directory).await?;
-        let begin = move |engine: &Engine| {
-            let job = pipeline_job(engine, &self.pipeline_id, self.inputs, false)?;
-            engine.start(&job)
+        let begin = move |context: &Context| {
+            let job = commands::pipeline_job(context, &self.pipeline_id, self.inputs, false)?;
+            commands::start(context, &job)
         };
         start(caller.session, &worktree, begin).await
     }

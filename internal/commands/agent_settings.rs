@@ -6,12 +6,10 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use toml_edit::{Array, DocumentMut, Item, Table};
 
-use super::CodingAgent;
 use crate::agents::runners;
 use crate::base::limits::SETTINGS_BYTES;
 use crate::base::{Error, Result, Stage, text};
-use crate::config::repository;
-use crate::config::{Flags, Machine};
+use crate::config::{Flags, Machine, repository};
 use crate::git::Repo;
 
 const STOP_COMMAND: &str = "implement hook stop";
@@ -60,14 +58,25 @@ const SURROUNDINGS: [&str; 27] = [
     "no_proxy",
 ];
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum CodingAgent {
+    #[value(alias = "claude-code")]
+    Claude,
+    Codex,
+    #[value(alias = "gemini-cli")]
+    Gemini,
+    Opencode,
+}
+
+/// Which of our entries an agent is to get, besides its commands.
 #[derive(Clone, Copy, Default)]
 pub struct Extras {
     pub mcp: bool,
     pub stop_hook: bool,
 }
 
-/// One of the agent's files.
-pub(super) struct Edit {
+/// One of the agent's settings files, with the text that it should have.
+pub(super) struct AgentFile {
     /// Its path from the repository's root.
     pub name: &'static str,
     pub path: PathBuf,
@@ -75,8 +84,8 @@ pub(super) struct Edit {
     pub new: String,
 }
 
-impl Edit {
-    fn of(repo: &Repo, name: &'static str) -> Result<Self> {
+impl AgentFile {
+    fn read(repo: &Repo, name: &'static str) -> Result<Self> {
         let path = repo.writable(name)?;
         let old = match text::read_file(&path, SETTINGS_BYTES) {
             Ok(old) => old,
@@ -86,46 +95,41 @@ impl Edit {
         Ok(Self { name, path, new: old.clone(), old })
     }
 
-    pub fn changes_it(&self) -> bool {
+    pub fn has_changed(&self) -> bool {
         self.new != self.old
     }
+
+    fn unreadable(&self) -> Error {
+        let message = format!("{} has comments, or is not valid", self.name);
+        let hint = "correct it, or add the entry by hand; nothing was written";
+        Error::refused(Stage::Config, message, hint)
+    }
 }
 
-/// The files that `extras` bear on, each with the text that it should have. Nothing is written.
-pub(super) fn edits(repo: &Repo, agent: CodingAgent, extras: Extras) -> Result<Vec<Edit>> {
-    let mut edits = Vec::new();
+/// The files that `extras` bear on. Nothing is written.
+pub(super) fn edited_files(
+    repo: &Repo,
+    agent: CodingAgent,
+    extras: Extras,
+) -> Result<Vec<AgentFile>> {
+    let mut files = Vec::new();
     if extras.mcp {
         let variables = withheld_variables(repo, agent)?;
-        edit(&mut edits, repo, server_file(agent), |text| with_server(agent, text, &variables))?;
+        let mut file = AgentFile::read(repo, server_file(agent))?;
+        file.new = with_server(agent, &file.new, &variables).ok_or_else(|| file.unreadable())?;
+        files.push(file);
     }
     if extras.stop_hook {
-        let hook = StopHook::of(agent)?;
-        edit(&mut edits, repo, hook.file, |text| hook.added_to(text))?;
+        let hook = StopHookEntry::of(agent)?;
+        // Gemini CLI keeps both entries in one file.
+        let mut file = match files.pop_if(|last| last.name == hook.file) {
+            Some(file) => file,
+            None => AgentFile::read(repo, hook.file)?,
+        };
+        file.new = hook.added_to(&file.new).ok_or_else(|| file.unreadable())?;
+        files.push(file);
     }
-    Ok(edits)
-}
-
-/// Applies `change`, which gives `None` for a text that it cannot read. Two changes may share a file.
-fn edit(
-    edits: &mut Vec<Edit>,
-    repo: &Repo,
-    name: &'static str,
-    change: impl FnOnce(&str) -> Option<String>,
-) -> Result<()> {
-    let mut file = match edits.pop_if(|last| last.name == name) {
-        Some(last) => last,
-        None => Edit::of(repo, name)?,
-    };
-    let Some(new) = change(&file.new) else {
-        return Err(Error::refused(
-            Stage::Config,
-            format!("{name} has comments, or is not valid"),
-            "correct it, or add the entry by hand; nothing was written",
-        ));
-    };
-    file.new = new;
-    edits.push(file);
-    Ok(())
+    Ok(files)
 }
 
 /// The variables that a run may need, and that `agent` gives an MCP server only if its entry names them.
@@ -164,6 +168,7 @@ fn server_file(agent: CodingAgent) -> &'static str {
 }
 
 /// An entry that is there already stays as it is, except that it gains the `variables` that it lacks.
+/// `None` if `text` cannot be read.
 fn with_server(agent: CodingAgent, text: &str, variables: &[String]) -> Option<String> {
     let (table, ours) = match agent {
         CodingAgent::Codex => return with_codex_server(text, variables),
@@ -193,9 +198,10 @@ fn with_codex_server(text: &str, variables: &[String]) -> Option<String> {
     let mut ours = Table::new();
     ours["command"] = "implement".into();
     ours["args"] = ["mcp"].into_iter().collect::<Array>().into();
-    let ours = match servers.is_inline_table() {
-        true => Item::from(ours.into_inline_table()),
-        false => Item::from(ours),
+    let ours = if servers.is_inline_table() {
+        Item::from(ours.into_inline_table())
+    } else {
+        Item::from(ours)
     };
     let server = servers.as_table_like_mut()?.entry("implement");
     let server = server.or_insert(ours).as_table_like_mut()?;
@@ -214,14 +220,14 @@ fn with_codex_server(text: &str, variables: &[String]) -> Option<String> {
 }
 
 /// Where an agent keeps the hook that runs when it is about to stop.
-struct StopHook {
+struct StopHookEntry {
     file: &'static str,
     event: &'static str,
     /// In the agent's own unit.
     timeout: u32,
 }
 
-impl StopHook {
+impl StopHookEntry {
     fn of(agent: CodingAgent) -> Result<Self> {
         let (file, event, timeout) = match agent {
             CodingAgent::Claude => (".claude/settings.json", "Stop", STOP_SECONDS),

@@ -1,0 +1,42 @@
+//! `implement publish`: puts a run on its pull request.
+
+use super::context::Context;
+use super::runs::{no_run, read_view, select};
+use crate::base::{Result, RunId};
+use crate::forge::{self, Address, Published};
+use crate::git::Repo;
+use crate::review;
+use crate::run::{self, Choice, Stored};
+
+/// Without `run`, it is the latest review of that pull request or of this branch.
+pub async fn publish(
+    context: &Context,
+    run: Option<&RunId>,
+    address: Address,
+    is_dry_run: bool,
+) -> Result<Published> {
+    review::ensure_person("publish a review")?;
+    let repo = context.repo()?;
+    let latest = match address.number {
+        Some(number) => latest_review_for_pull(&repo, number)?,
+        None => None,
+    };
+    let dir = select(context, &repo, run.or(latest.as_ref()), Choice::Review)?;
+    let mut view = read_view(&repo, &dir)?;
+    // What counts is the pull request's head, wherever the local branch has gone.
+    view.moved_to = None;
+    let Stored::Validate(run) = &view.record else {
+        return Err(no_run(Choice::Review));
+    };
+    let pull = address.or_that_of(run.pull.as_ref()).resolve(&repo, Some(&run.head))?;
+    forge::publish(&repo, &pull, run, &view, is_dry_run, &context.reporter).await
+}
+
+/// The latest review of that pull request, of the branch that is checked out, or of no branch.
+fn latest_review_for_pull(repo: &Repo, number: u64) -> Result<Option<RunId>> {
+    let pull = format!("pull/{number}");
+    let checked_out = repo.head().ok().and_then(|head| head.branch.as_deref());
+    let branches = [Some(pull.as_str()), checked_out, None];
+    let latest = run::latest(repo, |entry| branches.iter().any(|branch| entry.is_on(*branch)))?;
+    Ok(latest.map(|entry| entry.run))
+}

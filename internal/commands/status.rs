@@ -1,0 +1,218 @@
+//! Looking at runs: the lists, `implement record`, `show` and `diff`, a run's page and its events. Nothing
+//! here takes a lock or writes run state.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::context::Context;
+use super::runs::{doubt, read_view, select, select_own};
+use crate::base::{CommitId, Result, RunId};
+use crate::git::Repo;
+use crate::report::{self, Detail, Fragment, Sought};
+use crate::review;
+use crate::run::store::Store;
+use crate::run::{self, Choice, Feed, Kind, Run, RunView, Status, Stored, Tail};
+
+/// A line of `implement status --all`.
+#[derive(Serialize)]
+pub struct RunSummary {
+    pub run: RunId,
+    pub kind: Kind,
+    pub status: Status,
+    /// The branch, or the pipeline's id.
+    pub branch: Option<String>,
+    pub head: Option<CommitId>,
+    pub rounds: usize,
+    /// How many of its findings stand.
+    pub standing: usize,
+    pub cost_usd: Option<f64>,
+    /// Whether it is a pipeline whose arbiter left sections to a person.
+    pub needs_human_review: bool,
+}
+
+impl RunSummary {
+    fn of(record: Stored) -> Self {
+        let standing = record.standing_findings();
+        match record {
+            Stored::Validate(run) => Self {
+                needs_human_review: false,
+                run: run.run,
+                kind: run.kind,
+                status: run.status,
+                branch: run.branch,
+                head: Some(run.head),
+                rounds: run.rounds.len(),
+                standing,
+                cost_usd: run.spent.cost_usd,
+            },
+            Stored::Pipeline(run) => Self {
+                needs_human_review: run.needs_human_review(),
+                run: run.run,
+                kind: run.kind,
+                status: run.status,
+                branch: Some(run.pipeline),
+                head: None,
+                rounds: run.phases.iter().map(|phase| phase.rounds.len()).sum(),
+                standing,
+                cost_usd: run.spent.cost_usd,
+            },
+        }
+    }
+}
+
+/// Every run of the repository, newest first, with a warning for each that cannot be read.
+pub fn list_runs(context: &Context) -> Result<Vec<RunSummary>> {
+    let mut summaries = Vec::new();
+    for dir in store(context)?.all()? {
+        if !dir.has_state() {
+            continue;
+        }
+        match run::load(&dir) {
+            Ok(record) => summaries.push(RunSummary::of(record)),
+            Err(error) => context.reporter.warn(error.message),
+        }
+    }
+    Ok(summaries)
+}
+
+/// Which runs to list.
+pub struct RunFilter<F> {
+    /// Only those older than this one.
+    pub before: Option<RunId>,
+    pub limit: usize,
+    pub is_wanted: F,
+}
+
+/// A page of runs, newest first. One that cannot be read is left out.
+pub fn page_of_runs(
+    context: &Context,
+    filter: RunFilter<impl Fn(&RunView) -> bool>,
+) -> Result<Vec<RunView>> {
+    let store = store(context)?;
+    let mut page = Vec::new();
+    for id in store.ids()?.iter() {
+        if page.len() == filter.limit {
+            break;
+        }
+        if filter.before.as_ref().is_some_and(|before| id >= before) {
+            continue;
+        }
+        let dir = store.dir(id);
+        let Ok(record) = run::load(&dir) else {
+            continue;
+        };
+        let view = RunView {
+            is_driven: record.status().is_open() && run::is_driven(&dir),
+            record,
+            moved_to: None,
+            doubt: None,
+            request: Vec::new(),
+            handed: None,
+        };
+        if (filter.is_wanted)(&view) {
+            page.push(view);
+        }
+    }
+    Ok(page)
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum ReportFormat {
+    /// Everything, for scripts and `implement stats`
+    Json,
+    /// A pull request comment
+    #[value(alias = "md")]
+    Markdown,
+    /// Findings on the diff, for code scanning or an editor
+    Sarif,
+    /// One self-contained page
+    Html,
+}
+
+pub enum RenderedReport {
+    Record(RunView),
+    Json(serde_json::Value),
+    Text(String),
+}
+
+pub fn report(
+    context: &Context,
+    run: Option<&RunId>,
+    format: ReportFormat,
+) -> Result<RenderedReport> {
+    let repo = context.repo()?;
+    // A report is passed on, where a warning that it is another branch's would not follow it.
+    let dir = match format {
+        ReportFormat::Json => select(context, &repo, run, Choice::Any)?,
+        _ => select_own(&repo, run, Choice::Any)?,
+    };
+    let mut view = read_view(&repo, &dir)?;
+    if !matches!(format, ReportFormat::Json) {
+        view.doubt = doubt(&repo, &view)?;
+    }
+    Ok(match format {
+        ReportFormat::Json => RenderedReport::Record(view),
+        ReportFormat::Markdown => RenderedReport::Text(report::markdown(&view)),
+        ReportFormat::Sarif => RenderedReport::Json(report::sarif(&view, &repo.objects()?)),
+        ReportFormat::Html => RenderedReport::Text(report::html(&view, &repo.objects()?)?),
+    })
+}
+
+/// The run's report, with the forms by which a person acts on it.
+pub fn live_page(context: &Context, run: &RunId) -> Result<Fragment> {
+    let repo = context.repo()?;
+    let dir = select(context, &repo, Some(run), Choice::Any)?;
+    let mut view = read_view(&repo, &dir)?;
+    view.doubt = doubt(&repo, &view)?;
+    let patch = edits(context, Some(run)).map(|edits| edits.patch).unwrap_or_default();
+    report::live_html(&view, &repo.objects()?, &patch)
+}
+
+/// One finding with its code and history, or a reviewer's whole return.
+pub fn detail(context: &Context, run: Option<&RunId>, sought: &Sought) -> Result<Detail> {
+    let repo = context.repo()?;
+    let run = load_review(context, &repo, run, Choice::Review)?;
+    report::detail(&run, sought, &repo.objects()?)
+}
+
+/// What the loop's agents have changed.
+#[derive(Serialize)]
+pub struct FixerDiff {
+    pub run: RunId,
+    pub from: CommitId,
+    pub to: CommitId,
+    pub patch: String,
+}
+
+pub fn edits(context: &Context, run: Option<&RunId>) -> Result<FixerDiff> {
+    let repo = context.repo()?;
+    let run = load_review(context, &repo, run, Choice::Branch)?;
+    let to = run.tip().clone();
+    let from = match run.before_edits() {
+        Some(revision) => repo.resolve(&revision, "the commit before the fixes")?,
+        None => to.clone(),
+    };
+    let patch = repo.objects()?.patch_text(&from, &to, &run.review.screen()?)?;
+    Ok(FixerDiff { run: run.run, from, to, patch })
+}
+
+fn load_review(context: &Context, repo: &Repo, run: Option<&RunId>, choice: Choice) -> Result<Run> {
+    let dir = select(context, repo, run, choice)?;
+    let mut run = run::load_validate(&dir)?;
+    review::recall_findings(repo, &dir, &mut run)?;
+    Ok(run.published(&dir.path))
+}
+
+/// A reader of the run's events after the first `seen`.
+pub fn events_of_run(context: &Context, run: &RunId, seen: u64) -> Result<Tail> {
+    Ok(Tail::after(store(context)?.dir(run), seen))
+}
+
+/// A reader of every run's events from `since` on.
+pub fn events_of_all_runs(context: &Context, since: Timestamp) -> Result<Feed> {
+    Ok(Feed::new(store(context)?, since))
+}
+
+fn store(context: &Context) -> Result<Store> {
+    Ok(Store::new(&context.repo()?.common_dir))
+}

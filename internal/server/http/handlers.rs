@@ -1,0 +1,358 @@
+//! What each route of the API does. One that calls a model answers 202 at once, and the run goes on by
+//! itself.
+//!
+//! The doc comments and the titles of the bodies and queries are published in the OpenAPI description.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::reply::{ExistingRun, JsonBody, PathId, QueryParams, Refusal, Reply};
+use super::ripline::{self, RiplineStatus};
+use crate::base::{FindingId, Result, RunId, secrets};
+use crate::commands::{self, Context, Job, PipelineEntry, ReviewRequest, RunFilter};
+use crate::report::{self, Fragment};
+use crate::review::{Options, Request, Undo};
+use crate::run::{Mark, Marking, RunView, Steering};
+use crate::server::pool::CommandPool;
+
+const DEFAULT_PAGE_SIZE: usize = 20;
+const LARGEST_PAGE_SIZE: usize = 200;
+
+type Accepted = (StatusCode, Json<Value>);
+
+fn accepted(run: RunId) -> Accepted {
+    (StatusCode::ACCEPTED, Json(json!({ "runId": run })))
+}
+
+/// A run with its record and its inputs, as `GET /runs/{id}` gives it.
+pub(super) async fn whole_run(pool: &CommandPool, run: RunId) -> Result<Value> {
+    pool.run(move |context| {
+        let view = commands::view(context, Some(&run))?;
+        Ok(ripline::whole_run(&view, commands::pipeline_inputs(context, &run)?))
+    })
+    .await
+}
+
+/// Makes a change to a run, and answers with the run as it then is.
+async fn change_run<T>(
+    pool: &CommandPool,
+    run: RunId,
+    change: impl FnOnce(&Context, Option<&RunId>) -> Result<T> + Send + 'static,
+) -> Reply<Json<Value>> {
+    let id = run.clone();
+    pool.run(move |context| change(context, Some(&id)).map(drop)).await?;
+    Ok(Json(whole_run(pool, run).await?))
+}
+
+async fn find_pipeline(pool: &CommandPool, id: String) -> Reply<PipelineEntry> {
+    pool.run(move |context| commands::pipeline(context, &id)).await.map_err(Refusal::not_found)
+}
+
+pub(super) async fn list_pipelines(State(pool): State<CommandPool>) -> Reply<Json<Value>> {
+    let entries = pool.run(|context| commands::pipelines(context, None)).await?;
+    let pipelines: Vec<Value> = entries.iter().map(ripline::pipeline).collect();
+    Ok(Json(json!({ "pipelines": pipelines })))
+}
+
+pub(super) async fn get_pipeline(
+    State(pool): State<CommandPool>,
+    PathId(id): PathId,
+) -> Reply<Json<Value>> {
+    let entry = find_pipeline(&pool, id).await?;
+    match entry.error {
+        Some(error) => Err(Refusal::new(StatusCode::BAD_REQUEST, error)),
+        None => Ok(Json(entry.definition)),
+    }
+}
+
+/// Ripline's `env` and `webhook_url` are refused with any other field.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "PipelineWish")]
+pub(super) struct PipelineBody {
+    /// Each is text, and never names a file.
+    inputs: BTreeMap<String, Value>,
+    /// Ask afresh, although a run has had these inputs.
+    again: bool,
+}
+
+pub(super) async fn run_pipeline(
+    State(pool): State<CommandPool>,
+    PathId(id): PathId,
+    JsonBody(body): JsonBody<PipelineBody>,
+) -> Reply<Accepted> {
+    let name = find_pipeline(&pool, id).await?.name;
+    let run = pool.run(move |context| {
+        let job = commands::pipeline_job(context, &name, body.inputs, body.again)?;
+        commands::start(context, &job)
+    });
+    Ok(accepted(run.await?))
+}
+
+pub(super) async fn start_review(
+    State(pool): State<CommandPool>,
+    JsonBody(request): JsonBody<ReviewRequest>,
+) -> Reply<Accepted> {
+    let job = Job::Review(request.without_blanks().into_job()?);
+    Ok(accepted(pool.run(move |context| commands::start(context, &job)).await?))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct RunsQuery {
+    pipeline_id: Option<String>,
+    status: Option<RiplineStatus>,
+    /// 20 unless it is given, and at most 200.
+    limit: Option<usize>,
+    /// The `next` of the page before.
+    before: Option<RunId>,
+}
+
+pub(super) async fn list_runs(
+    State(pool): State<CommandPool>,
+    QueryParams(query): QueryParams<RunsQuery>,
+) -> Reply<Json<Value>> {
+    let RunsQuery { pipeline_id, status, limit, before } = query;
+    let limit = limit.unwrap_or(DEFAULT_PAGE_SIZE).clamp(1, LARGEST_PAGE_SIZE);
+    let is_wanted = move |view: &RunView| {
+        status.is_none_or(|status| status == RiplineStatus::of(view))
+            && pipeline_id.as_ref().is_none_or(|id| id == ripline::pipeline_id(&view.record))
+    };
+    let filter = RunFilter { before, limit, is_wanted };
+    let page = pool.run(move |context| commands::page_of_runs(context, filter)).await?;
+    let runs: Vec<Value> = page.iter().map(ripline::summary).collect();
+    // Only a full page can have another after it.
+    let next = page.get(limit - 1).map(|last| last.record.id());
+    Ok(Json(json!({ "runs": runs, "next": next })))
+}
+
+pub(super) async fn get_run(
+    State(pool): State<CommandPool>,
+    ExistingRun(run): ExistingRun,
+) -> Reply<Json<Value>> {
+    Ok(Json(whole_run(&pool, run).await?))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct LogsQuery {
+    /// `json` for `{lines}`.
+    format: Option<String>,
+}
+
+pub(super) async fn logs(
+    State(pool): State<CommandPool>,
+    ExistingRun(run): ExistingRun,
+    QueryParams(query): QueryParams<LogsQuery>,
+) -> Reply<Response> {
+    let (events, _) =
+        pool.run(move |context| commands::events_of_run(context, &run, 0)?.advance()).await?;
+    let mut lines = Vec::new();
+    for (_, logged) in events {
+        lines.push(format!("{:.0} {}", logged.at, report::event_line(&logged.event)));
+    }
+    if query.format.as_deref() == Some("json") {
+        return Ok(Json(json!({ "lines": lines })).into_response());
+    }
+    Ok((lines.join("\n") + "\n").into_response())
+}
+
+pub(super) async fn run_page(
+    State(pool): State<CommandPool>,
+    ExistingRun(run): ExistingRun,
+) -> Reply<Json<Fragment>> {
+    Ok(Json(pool.run(move |context| commands::live_page(context, &run)).await?))
+}
+
+pub(super) async fn stats_page(State(pool): State<CommandPool>) -> Reply<Json<Fragment>> {
+    let page = pool.run(|context| report::stats::page(&commands::stats(context, &[], None, None)?));
+    Ok(Json(Fragment::of(&page.await?)))
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum RetryStrategy {
+    /// Resume it. No answer is paid for twice.
+    #[default]
+    FromFailure,
+    /// Ask afresh, as a new run.
+    FromStart,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(title = "Retry")]
+pub(super) struct RetryBody {
+    strategy: RetryStrategy,
+    /// It can only be the step at which that strategy starts.
+    from_node: Option<String>,
+}
+
+pub(super) async fn retry(
+    State(pool): State<CommandPool>,
+    ExistingRun(run): ExistingRun,
+    JsonBody(body): JsonBody<RetryBody>,
+) -> Reply<Accepted> {
+    let id = run.clone();
+    let view = pool.run(move |context| commands::view(context, Some(&id))).await?;
+    if !matches!(RiplineStatus::of(&view), RiplineStatus::Errored | RiplineStatus::Paused) {
+        let message = format!("run {run} is neither errored nor paused");
+        return Err(Refusal::new(StatusCode::CONFLICT, message));
+    }
+    let afresh = body.strategy == RetryStrategy::FromStart;
+    let first_node = ripline::steps(&view)
+        .into_iter()
+        .find(|step| afresh || step.status != RiplineStatus::Completed)
+        .map(|step| step.node_id);
+    if body.from_node.is_some() && body.from_node != first_node {
+        let node = json!(first_node);
+        let message =
+            format!("this strategy starts at {node}, and no other fromNode can be chosen");
+        return Err(Refusal::new(StatusCode::BAD_REQUEST, message));
+    }
+    let run = pool.run(move |context| commands::retry(context, &run, afresh)).await?;
+    let answer = json!({ "runId": run, "fromNode": first_node, "strategy": body.strategy });
+    Ok((StatusCode::ACCEPTED, Json(answer)))
+}
+
+pub(super) async fn cancel(
+    State(pool): State<CommandPool>,
+    ExistingRun(run): ExistingRun,
+) -> Reply<Json<Value>> {
+    change_run(&pool, run, commands::cancel).await
+}
+
+pub(super) async fn land(
+    State(pool): State<CommandPool>,
+    ExistingRun(run): ExistingRun,
+) -> Reply<Json<Value>> {
+    change_run(&pool, run, commands::land).await
+}
+
+/// Findings or objections, such as `F3` or `O1`.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "Dismissal")]
+pub(super) struct DismissBody {
+    ids: Vec<FindingId>,
+    /// For just one.
+    id: Option<FindingId>,
+    reason: String,
+    /// Take their dismissals back.
+    undo: bool,
+}
+
+pub(super) async fn dismiss(
+    State(pool): State<CommandPool>,
+    ExistingRun(run): ExistingRun,
+    JsonBody(body): JsonBody<DismissBody>,
+) -> Reply<Json<Value>> {
+    let mut ids = body.ids;
+    ids.extend(body.id);
+    if ids.is_empty() {
+        return Err(Refusal::new(StatusCode::BAD_REQUEST, "name what to dismiss in `ids`"));
+    }
+    if body.undo {
+        let what: Vec<Undo> = ids.into_iter().map(Undo::Of).collect();
+        return change_run(&pool, run, move |context, run| commands::undo(context, run, &what))
+            .await;
+    }
+    change_run(&pool, run, move |context, run| commands::dismiss(context, run, &ids, &body.reason))
+        .await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "Answer")]
+pub(super) struct AnswerBody {
+    id: FindingId,
+    text: String,
+}
+
+pub(super) async fn answer(
+    State(pool): State<CommandPool>,
+    ExistingRun(run): ExistingRun,
+    JsonBody(body): JsonBody<AnswerBody>,
+) -> Reply<Json<Value>> {
+    change_run(&pool, run, move |context, run| commands::answer(context, run, body.id, &body.text))
+        .await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "MarkWish")]
+pub(super) struct MarkBody {
+    id: FindingId,
+    /// Whether it is a real defect.
+    value: bool,
+    reason: Option<String>,
+}
+
+pub(super) async fn mark(
+    State(pool): State<CommandPool>,
+    ExistingRun(run): ExistingRun,
+    JsonBody(body): JsonBody<MarkBody>,
+) -> Reply<Json<Value>> {
+    let MarkBody { id, value, reason } = body;
+    let marking = Marking::Truth(Mark { value, reason });
+    change_run(&pool, run, move |context, run| commands::mark(context, run, id, marking)).await
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "Fix")]
+pub(super) struct FixBody {
+    /// Without any, all that blocks.
+    ids: Vec<FindingId>,
+    /// For just one.
+    id: Option<FindingId>,
+    note: Option<String>,
+    no_land: bool,
+    trust_checks: bool,
+}
+
+pub(super) async fn fix(
+    State(pool): State<CommandPool>,
+    ExistingRun(run): ExistingRun,
+    JsonBody(body): JsonBody<FixBody>,
+) -> Reply<Accepted> {
+    let mut only = body.ids;
+    only.extend(body.id);
+    let job = Job::Fix(Request {
+        run: Some(run),
+        options: Options { no_land: body.no_land, ..Options::default() },
+        steering: Steering { only, note: body.note.as_deref().map(secrets::mask) },
+        trust_checks: body.trust_checks,
+        ..Request::default()
+    });
+    Ok(accepted(pool.run(move |context| commands::start(context, &job)).await?))
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "Vote")]
+pub(super) struct VoteBody {
+    /// For a vote.
+    approve: Option<bool>,
+    /// What must change, one point on each line; or the text that the person is to write.
+    text: String,
+    /// The end of the awaited entry's `return`. With it, a late vote cannot count for a later draft.
+    seat: Option<String>,
+}
+
+pub(super) async fn vote(
+    State(pool): State<CommandPool>,
+    ExistingRun(run): ExistingRun,
+    JsonBody(body): JsonBody<VoteBody>,
+) -> Reply<Accepted> {
+    let run = pool.run_async(async move |context| {
+        commands::vote(context, &run, body.seat.as_deref(), body.approve, &body.text).await
+    });
+    Ok(accepted(run.await?))
+}

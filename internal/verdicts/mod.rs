@@ -1,29 +1,44 @@
-//! The one place that says what has passed. A doubt is never a pass.
+//! The one place that says what has passed. Whatever is in doubt has not.
 //!
-//! The bare command, `verify`, the hook and the choice of base all ask here, so they agree. From the
-//! bottom up: `verdict` and `terms` are what a round said, and `history` has all of them. `backing`
-//! finds the pass that holds for one change, and `cover` a chain of such changes over a range.
+//! From the bottom up:
+//!
+//! - `signers`: whose shared verdicts count.
+//! - `policy`: the terms that a review had, and the terms that a repository demands.
+//! - `verdict`: what one round or override said of one change.
+//! - `history`: every verdict that is known here, read through a cache.
+//! - `passes`: the pass that holds for a change today, and chains of such passes over a range.
+//! - `verify`: where a commit stands now. This is `implement verify`.
+//! - `view`: a run together with where its commit stands, which is what every front end shows.
+//! - `reuse`: what a new review can take from earlier ones.
+//! - `sharing`: sending verdicts to a remote.
 
-mod backing;
-mod base;
-mod cache;
-mod checks;
-mod cover;
 mod history;
-mod notes;
+mod passes;
 mod policy;
 mod reuse;
-mod sent;
 mod sharing;
+mod shims;
 mod signers;
-mod terms;
+#[cfg(test)]
+mod tests;
 mod verdict;
 mod verify;
+mod view;
 
 pub use history::History;
-pub use policy::{Policy, Shortfall};
-pub use reuse::{LastWord, Passed, Precedent, Question};
-pub use sent::outdated_shares;
-pub use sharing::Shared;
-pub use terms::Terms;
-pub use verify::{Verification, VerifyOptions, VerifyStatus};
+pub use passes::VerifyStatus;
+pub use policy::{Policy, Shortfall, Terms};
+pub use reuse::{
+    EarlierPass, ReusableVerdict, ReuseQuery, base_of_task, base_on_default_branch, last_pass,
+    reusable_verdict,
+};
+pub use sharing::{Shared, outdated_shares, share};
+#[allow(deprecated)]
+pub use shims::{LastWord, Passed, Precedent, Question};
+pub use verify::{
+    Verification, VerifyOptions, VerifyRequest, is_published, passes_lead_to, verification_start,
+    verify, verify_range,
+};
+pub use view::{
+    ChangeStatus, RunState, RunView, RunViewer, change_status, is_superseded, overturned_reason,
+};

@@ -1,33 +1,155 @@
-//! The review that a repository demands of a change, and where a pass falls short of it.
+//! The terms that a review had, the terms that a repository demands, and where the first fall short
+//! of the second.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use super::terms::{RoleTerms, RoleTexts, Seat, Terms};
+use serde::{Deserialize, Serialize};
+
 use crate::base::{
-    Carry, Class, CommitId, Patterns, Result, Role, Severity, is_named_like_a_secret, text,
+    Carry, Class, CommitId, Patterns, Result, Role, Route, RunnerKind, Severity,
+    is_named_like_a_secret, text,
 };
-use crate::config::repository;
 use crate::config::{
     Applied, Flags, Layer, Layers, PathRule, ReviewSet, Sourced, class_rank, class_satisfies,
+    repository,
 };
 use crate::git::{Branch, Objects, Repo};
-use crate::run::Run;
+use crate::run::{Round, Run};
 
-pub struct Policy {
-    pub(super) review: ReviewSet,
-    role_texts: RoleTexts,
-    /// The revision that sets it, as one would type it, and its commit.
-    pub(super) revision: String,
-    pub(super) commit: CommitId,
-    /// Whether that commit has no `.abcd/`, so that the working tree's was read.
-    is_local: bool,
-    /// False if `--config-ref` named the revision.
-    follows_the_target: bool,
-    /// The target, if `--base` named it.
-    base: Option<String>,
+/// The repository's own text for each role that has one.
+pub(super) type RoleTexts = BTreeMap<Role, String>;
+
+/// Who reviewed, what they were told, and what was kept from them. Shared summaries hold this, so
+/// a field may be added but never renamed.
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Terms {
+    pub(super) roles: BTreeMap<Role, RoleTerms>,
+    pub(super) exclude: Vec<String>,
+    #[serde(default)]
+    pub(super) not_secret: Vec<String>,
+    pub(super) block_on: Severity,
+    /// For an incremental review, what had to be equal in the pass that it built on.
+    pub(super) built_on: Option<Carry>,
+    #[serde(default)]
+    pub(super) skipped_checks: bool,
+    /// The digest of each rule in `review.paths`, and whether it applied.
+    #[serde(default)]
+    pub(super) path_rules: BTreeMap<String, bool>,
+    pub(super) is_snapshot: bool,
+    pub(super) is_host_reported: bool,
+    pub(super) unread_files: usize,
+    /// Whether a reviewer noted something beside its verdict. The words stay in the run.
+    #[serde(default)]
+    pub(super) has_notes: bool,
 }
 
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct RoleTerms {
+    /// The digest of the repository's own text for the role.
+    pub text: Option<String>,
+    pub require: Option<u32>,
+    pub cross_lineage: bool,
+    pub seats: Vec<SeatTerms>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct SeatTerms {
+    pub class: Option<Class>,
+    pub model: Option<Route>,
+    /// The model that answered in place of that one.
+    pub substitute: Option<String>,
+    pub approved: bool,
+    pub findings: usize,
+}
+
+impl SeatTerms {
+    pub fn approving(class: Class) -> Self {
+        Self { class: Some(class), model: None, substitute: None, approved: true, findings: 0 }
+    }
+
+    fn can_stand_for(&self, demanded: &Class) -> bool {
+        self.class.as_ref().is_some_and(|class| class_satisfies(class, demanded))
+    }
+}
+
+impl Terms {
+    pub(super) fn of(run: &Run, round: &Round, texts: &RoleTexts) -> Self {
+        let mut terms = Self::without_seats(run, &round.path_rules);
+        terms.unread_files = round.files.iter().filter(|file| !file.coverage.is_read()).count();
+        for reviewer in &round.reviewers {
+            terms.is_host_reported |= reviewer.agent.runner == Some(RunnerKind::Host);
+            terms.has_notes |= reviewer.notes.is_some();
+            let seat = SeatTerms {
+                class: reviewer.agent.class.clone(),
+                model: reviewer.agent.model_asked.clone(),
+                substitute: reviewer.agent.substitute().map(str::to_owned),
+                approved: reviewer.vote() == Some(true),
+                findings: reviewer.placed_findings().count(),
+            };
+            terms.add_seat(&run.review, texts, &reviewer.role, seat);
+        }
+        terms
+    }
+
+    /// The terms that `run` would pass on if every reviewer approved.
+    pub fn at_best(run: &Run, texts: &RoleTexts) -> Self {
+        let mut terms = Self::without_seats(run, &run.path_rules);
+        for (role, classes) in run.review.seats(&run.path_rules) {
+            for class in classes {
+                terms.add_seat(&run.review, texts, role, SeatTerms::approving(class.clone()));
+            }
+        }
+        terms
+    }
+
+    fn without_seats(run: &Run, applied: &Applied) -> Self {
+        let review = &run.review;
+        let mut terms = Self {
+            exclude: review.exclude.value.clone(),
+            not_secret: review.not_secret.value.clone(),
+            block_on: review.block_on.value,
+            skipped_checks: run.checks_skipped,
+            is_snapshot: run.subject.is_snapshot(),
+            ..Self::default()
+        };
+        if run.since.is_some() || run.rounds.iter().any(|round| round.stands_alone) {
+            terms.built_on = Some(review.carry.value);
+        }
+        for (position, rule) in review.paths.value.iter().enumerate() {
+            terms.path_rules.insert(rule.digest(), applied.contains(&position));
+        }
+        terms
+    }
+
+    pub(super) fn add_seat(
+        &mut self,
+        review: &ReviewSet,
+        texts: &RoleTexts,
+        role: &Role,
+        seat: SeatTerms,
+    ) {
+        let role_terms = self.roles.entry(role.clone()).or_insert_with(|| RoleTerms {
+            text: texts.get(role).map(text::digest),
+            require: review.require.value.of(role),
+            cross_lineage: review.cross_lineage.value.of(role),
+            seats: Vec::new(),
+        });
+        role_terms.seats.push(seat);
+    }
+
+    /// The first of `paths`, which are named like secrets, that the reviewers were not shown.
+    pub(super) fn withheld(&self, paths: &BTreeSet<String>) -> Option<Shortfall> {
+        if self.unread_files == 0 || paths.is_empty() {
+            return None;
+        }
+        let shown = Patterns::new(self.not_secret.iter().map(String::as_str)).unwrap_or_default();
+        let path = paths.iter().find(|path| !shown.is_match(path))?;
+        Some(Shortfall::Withheld(path.clone()))
+    }
+}
+
+/// Something that the policy demands and a review did not have.
 pub enum Shortfall {
     Role(Role),
     Seat(Role, Class),
@@ -51,6 +173,7 @@ pub enum Shortfall {
     PathRule(String),
 }
 
+/// It follows the words "asks for".
 impl fmt::Display for Shortfall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -81,58 +204,52 @@ impl fmt::Display for Shortfall {
     }
 }
 
-/// The patterns by which `used` may exclude a file that `allowed` does not. A `!` takes files back from the
-/// patterns around it, so where there is one, only the very same list will do.
-fn wider<'a>(used: &'a [String], allowed: &'a [String]) -> impl Iterator<Item = String> {
-    let is_plain = !allowed.iter().any(|it| it.starts_with('!'));
-    let is_allowed = move |it: &&String| {
-        it.starts_with('!') || used == allowed || is_plain && allowed.contains(it)
-    };
-    used.iter().filter(move |it| !is_allowed(it)).cloned()
+/// The review that a change must have had before it goes to a target branch.
+pub struct Policy {
+    pub(super) review: ReviewSet,
+    role_texts: RoleTexts,
+    pub(super) target: Branch,
+    /// The revision that sets the policy, as one would type it.
+    pub(super) revision: String,
+    /// The commit of that revision.
+    pub(super) commit: CommitId,
+    source: PolicySource,
 }
 
-/// The first of `paths`, which are named like secrets, that a review on these terms was not shown.
-pub(super) fn withheld(terms: &Terms, paths: &BTreeSet<String>) -> Option<Shortfall> {
-    if terms.unread_files == 0 || paths.is_empty() {
-        return None;
-    }
-    let shown = Patterns::new(terms.not_secret.iter().map(String::as_str)).unwrap_or_default();
-    let path = paths.iter().find(|path| !shown.is_match(path))?;
-    Some(Shortfall::Withheld(path.clone()))
-}
-
-/// The value, if the repository itself sets it.
-fn own<T>(setting: &Sourced<T>) -> Option<&T> {
-    (setting.layer == Layer::Repository).then_some(&setting.value)
+#[derive(Clone, Copy, PartialEq)]
+enum PolicySource {
+    Target,
+    /// The revision that `--config-ref` named.
+    NamedRevision,
+    /// The working tree, because the target has no `.abcd/`; or the settings of a run.
+    Local,
 }
 
 impl Policy {
-    /// The policy at the tip of `target`, which a branch cannot choose as it can its merge base.
+    /// The policy at the tip of `target`. A branch can choose its merge base, but not that tip.
     pub fn of(repo: &Repo, target: &Branch, config_ref: Option<&str>) -> Result<Self> {
-        let (revision, commit) = match config_ref {
-            Some(named) => (named.to_owned(), repo.resolve(named, "--config-ref")?),
-            None => (target.revision(), target.tip.clone()),
-        };
-        let is_local = config_ref.is_none() && !repo.objects()?.has_path(&commit, ".abcd");
-        let files = match is_local {
-            true => repository::repository_files(Some(repo), None)?,
-            false => repository::files_at(repo, &commit, &revision)?,
+        let mut revision = target.revision();
+        let mut commit = target.tip.clone();
+        let mut source = PolicySource::Target;
+        if let Some(named) = config_ref {
+            revision = named.to_owned();
+            commit = repo.resolve(named, "--config-ref")?;
+            source = PolicySource::NamedRevision;
+        } else if !repo.objects()?.has_path(&commit, ".abcd") {
+            source = PolicySource::Local;
+        }
+        let files = if source == PolicySource::Local {
+            repository::repository_files(Some(repo), None)?
+        } else {
+            repository::files_at(repo, &commit, &revision)?
         };
         let (review, role_texts) = Layers::load(files, &Flags::default())?.demanded()?;
-        Ok(Self {
-            review,
-            role_texts,
-            revision,
-            commit,
-            is_local,
-            follows_the_target: config_ref.is_none(),
-            base: target.is_named.then(|| target.revision()),
-        })
+        Ok(Self { review, role_texts, target: target.clone(), revision, commit, source })
     }
 
     /// The policy when the target's tip was `commit`. `None` if this one is not the target's own.
     pub(super) fn as_of(&self, repo: &Repo, commit: &CommitId) -> Result<Option<Self>> {
-        if self.is_local || !self.follows_the_target {
+        if self.source != PolicySource::Target {
             return Ok(None);
         }
         Self::of(repo, &Branch::at(commit), Some(commit.as_str())).map(Some)
@@ -141,89 +258,39 @@ impl Policy {
     /// What `run` asks for, as a demand on other runs.
     pub fn of_run(run: &Run, role_texts: &RoleTexts) -> Self {
         let mut review = run.review.clone();
-        review.reviewers.values_mut().for_each(|it| it.layer = Layer::Repository);
+        // These two are demanded only where the repository sets them.
+        for reviewers in review.reviewers.values_mut() {
+            reviewers.layer = Layer::Repository;
+        }
         review.cross_lineage.layer = Layer::Repository;
-        let (role_texts, commit) = (role_texts.clone(), run.head.clone());
+        Self::local(review, role_texts.clone(), &run.head)
+    }
+
+    pub(super) fn local(review: ReviewSet, role_texts: RoleTexts, commit: &CommitId) -> Self {
         Self {
             review,
             role_texts,
+            target: Branch::at(commit),
             revision: commit.to_string(),
-            commit,
-            is_local: true,
-            follows_the_target: false,
-            base: None,
+            commit: commit.clone(),
+            source: PolicySource::Local,
         }
     }
 
     /// Whose demands these are, for a message.
     pub fn name(&self) -> &str {
-        if self.is_local { "the repository" } else { &self.revision }
-    }
-
-    /// ` --base REV`, if that named the target.
-    pub(super) fn base_flag(&self) -> String {
-        self.base.iter().map(|it| format!(" --base {}", text::shell_word(it))).collect()
-    }
-
-    /// The command that reviews by this policy.
-    pub(super) fn command(&self) -> String {
-        match self.is_local {
-            true => format!("implement{}", self.base_flag()),
-            false => format!(
-                "implement{} --config-ref {}",
-                self.base_flag(),
-                text::shell_word(&self.revision)
-            ),
-        }
+        if self.source == PolicySource::Local { "the repository" } else { &self.revision }
     }
 
     pub fn checks(&self) -> &[String] {
-        own(&self.review.checks).map_or(&[], Vec::as_slice)
+        set_by_repository(&self.review.checks).map_or(&[], Vec::as_slice)
     }
 
     pub fn setup(&self) -> Option<&[String]> {
-        own(&self.review.setup).map(Vec::as_slice)
+        set_by_repository(&self.review.setup).map(Vec::as_slice)
     }
 
-    /// `rules` are those of this policy that the whole change matches.
-    pub fn shortfalls(&self, terms: &Terms, rules: &Applied) -> Vec<Shortfall> {
-        let (set, mut all) = (&self.review, Vec::new());
-        for role in &set.roles.value {
-            match terms.roles.get(role) {
-                Some(given) => all.extend(self.shortfalls_in(role, given)),
-                None => all.push(Shortfall::Role(role.clone())),
-            }
-        }
-        all.extend(set.rules(rules).flat_map(|rule| self.shortfalls_under(rule, terms)));
-        all.extend(wider(&terms.exclude, &set.exclude.value).map(Shortfall::Exclude));
-        all.extend(
-            (terms.block_on > set.block_on.value).then_some(Shortfall::BlockOn(set.block_on.value)),
-        );
-        let is_looser = terms.built_on == Some(Carry::Change) && set.carry.value == Carry::Tree;
-        all.extend(is_looser.then_some(Shortfall::Carry));
-        all
-    }
-
-    /// The files that differ between two commits, are named like secrets, and must be read all the same.
-    pub(super) fn not_secret(
-        &self,
-        objects: &Objects,
-        base: &CommitId,
-        head: &CommitId,
-    ) -> Result<BTreeSet<String>> {
-        if self.review.not_secret.value.is_empty() {
-            return Ok(BTreeSet::new());
-        }
-        let screen = self.review.screen()?;
-        let mut paths = objects.changed_paths(base, head)?;
-        paths.retain(|path| {
-            is_named_like_a_secret(path)
-                && !screen.withholds(path)
-                && !screen.excluded.is_match(path)
-        });
-        Ok(paths)
-    }
-
+    /// The rules of `review.paths` that the change from `base` to `head` matches.
     pub fn rules_for(
         &self,
         objects: &Objects,
@@ -236,135 +303,204 @@ impl Policy {
         self.review.rules_for(&objects.changed_paths(base, head)?)
     }
 
-    /// A review of one part of the change must have had the rule, though that part may not have matched.
-    fn shortfalls_under(&self, rule: &PathRule, terms: &Terms) -> Vec<Shortfall> {
-        let lacking = |(role, classes): (&Role, &Vec<Class>)| match terms.roles.get(role) {
-            None => vec![Shortfall::Role(role.clone())],
-            Some(given) if self.review.roles.value.contains(role) => {
-                fill(role, classes, &given.seats).1
-            }
-            Some(given) => fill(role, classes, &given.seats)
-                .1
-                .into_iter()
-                .chain(self.shortfalls_in(role, given))
-                .collect(),
-        };
-        match terms.path_rules.get(&rule.digest()) {
-            Some(true) => rule.add.iter().flat_map(lacking).collect(),
-            Some(false) => Vec::new(),
-            None => vec![Shortfall::PathRule(rule.name())],
+    /// The changed files that are named like secrets, and that reviewers must read all the same.
+    pub(super) fn not_secret(
+        &self,
+        objects: &Objects,
+        base: &CommitId,
+        head: &CommitId,
+    ) -> Result<BTreeSet<String>> {
+        if self.review.not_secret.value.is_empty() {
+            return Ok(BTreeSet::new());
         }
+        let filter = self.review.screen()?;
+        let mut paths = objects.changed_paths(base, head)?;
+        paths.retain(|path| {
+            is_named_like_a_secret(path)
+                && !filter.withholds(path)
+                && !filter.excluded.is_match(path)
+        });
+        Ok(paths)
     }
 
-    fn shortfalls_in(&self, role: &Role, given: &RoleTerms) -> Vec<Shortfall> {
-        let (set, who) = (&self.review, || role.clone());
-        let (filling, mut all) = match set.reviewers.get(role).and_then(own) {
-            Some(classes) => fill(role, classes, &given.seats),
-            None => (given.seats.iter().collect(), Vec::new()),
-        };
-        // A quorum is one of the seats that are demanded: weaker ones that were added do not make it.
-        let (counted, needed) = match set.require.value.of(role) {
-            Some(needed) => (filling, needed as usize),
-            None => (given.seats.iter().collect(), given.seats.len()),
-        };
-        let cross_lineage = own(&set.cross_lineage).is_some_and(|it| it.of(role));
-        let mut approvals = counted.iter().filter(|seat| seat.approved).count();
-        if let Some(vouched_for) = given.require.filter(|_| cross_lineage) {
-            // Of the others, some may have been dropped for their family.
-            approvals = approvals.min(vouched_for as usize);
+    /// All that a review on `terms` lacks. `rules` are those that the whole change matches.
+    pub fn shortfalls(&self, terms: &Terms, rules: &Applied) -> Vec<Shortfall> {
+        let review = &self.review;
+        let mut shortfalls = Vec::new();
+        for role in &review.roles.value {
+            match terms.roles.get(role) {
+                Some(given) => shortfalls.extend(self.shortfalls_in_role(role, given)),
+                None => shortfalls.push(Shortfall::Role(role.clone())),
+            }
         }
-        if all.is_empty() && approvals < needed {
-            all.push(Shortfall::Approvals { role: who(), given: approvals, needed });
+        for rule in review.rules(rules) {
+            shortfalls.extend(self.shortfalls_under_rule(rule, terms));
         }
-        all.extend((cross_lineage && !given.cross_lineage).then(|| Shortfall::CrossLineage(who())));
-        let text = self.role_texts.get(role).map(text::digest);
-        all.extend((given.text != text).then(|| Shortfall::RoleText(who())));
-        all
+        for pattern in wider_exclusions(&terms.exclude, &review.exclude.value) {
+            shortfalls.push(Shortfall::Exclude(pattern));
+        }
+        if terms.block_on > review.block_on.value {
+            shortfalls.push(Shortfall::BlockOn(review.block_on.value));
+        }
+        if terms.built_on == Some(Carry::Change) && review.carry.value == Carry::Tree {
+            shortfalls.push(Shortfall::Carry);
+        }
+        shortfalls
+    }
+
+    /// A review of one part of the change must have known the rule, but needs its seats only if that
+    /// part matched.
+    fn shortfalls_under_rule(&self, rule: &PathRule, terms: &Terms) -> Vec<Shortfall> {
+        let Some(&has_matched) = terms.path_rules.get(&rule.digest()) else {
+            return vec![Shortfall::PathRule(rule.name())];
+        };
+        let mut shortfalls = Vec::new();
+        if !has_matched {
+            return shortfalls;
+        }
+        for (role, classes) in &rule.add {
+            let Some(given) = terms.roles.get(role) else {
+                shortfalls.push(Shortfall::Role(role.clone()));
+                continue;
+            };
+            shortfalls.extend(match_seats(role, classes, &given.seats).shortfalls);
+            // The roles of `review.roles` have been looked at already.
+            if !self.review.roles.value.contains(role) {
+                shortfalls.extend(self.shortfalls_in_role(role, given));
+            }
+        }
+        shortfalls
+    }
+
+    fn shortfalls_in_role(&self, role: &Role, given: &RoleTerms) -> Vec<Shortfall> {
+        let review = &self.review;
+        let SeatMatch { seats: demanded_seats, mut shortfalls } =
+            match review.reviewers.get(role).and_then(set_by_repository) {
+                Some(classes) => match_seats(role, classes, &given.seats),
+                None => SeatMatch { seats: given.seats.iter().collect(), shortfalls: Vec::new() },
+            };
+
+        // A quorum must come from the demanded seats, or weaker ones could be added to make it up.
+        let quorum = review.require.value.of(role);
+        let voters = if quorum.is_some() { demanded_seats } else { given.seats.iter().collect() };
+        let needed = quorum.map_or(given.seats.len(), |quorum| quorum as usize);
+        let mut approvals = voters.iter().filter(|seat| seat.approved).count();
+        let demands_cross_lineage =
+            set_by_repository(&review.cross_lineage).is_some_and(|setting| setting.of(role));
+        if demands_cross_lineage && let Some(own_quorum) = given.require {
+            // The gate may have dropped any approval beyond the run's own quorum for its model's family.
+            approvals = approvals.min(own_quorum as usize);
+        }
+
+        if shortfalls.is_empty() && approvals < needed {
+            shortfalls.push(Shortfall::Approvals { role: role.clone(), given: approvals, needed });
+        }
+        if demands_cross_lineage && !given.cross_lineage {
+            shortfalls.push(Shortfall::CrossLineage(role.clone()));
+        }
+        if given.text != self.role_texts.get(role).map(text::digest) {
+            shortfalls.push(Shortfall::RoleText(role.clone()));
+        }
+        shortfalls
+    }
+
+    /// ` --base REV` if that named the target, and else nothing.
+    pub(super) fn base_flag(&self) -> String {
+        if !self.target.is_named {
+            return String::new();
+        }
+        format!(" --base {}", text::shell_word(&self.target.revision()))
+    }
+
+    /// The command that reviews by this policy.
+    pub(super) fn command(&self) -> String {
+        let mut command = format!("implement{}", self.base_flag());
+        if self.source != PolicySource::Local {
+            command += &format!(" --config-ref {}", text::shell_word(&self.revision));
+        }
+        command
     }
 
     /// How to get a pass that has none of `shortfalls`.
-    pub(super) fn cure(&self, shortfalls: &[Shortfall]) -> String {
-        let most = self.review.max_reviewers.value as usize;
-        let is_clamped = |role| {
-            let added = self.review.paths.value.iter().filter_map(|rule| rule.add.get(role));
-            added
-                .chain(self.review.reviewers.get(role).map(|it| &it.value))
-                .map(Vec::len)
-                .sum::<usize>()
-                > most
-        };
-        let (mut before, mut command) = ("", self.command());
-        if shortfalls.iter().any(|it| matches!(it, Shortfall::Seat(role, _) if is_clamped(role))) {
-            before = "raise review.max_reviewers on this machine if it cuts the list, then ";
-        } else if shortfalls.iter().any(|it| matches!(it, Shortfall::Substitute { .. })) {
-            command += " --again";
-        }
-        format!(
-            "{before}`{command}`, or accept it as it is with `implement override --reason TEXT`"
-        )
-    }
-}
-
-/// Gives each class a seat of its own, strongest first, and says which got none.
-fn fill<'a>(role: &Role, classes: &[Class], seats: &'a [Seat]) -> (Vec<&'a Seat>, Vec<Shortfall>) {
-    let (mut free, mut classes) = (Vec::from_iter(seats), classes.to_vec());
-    classes.sort_by_key(|class| class_rank(class.as_str()));
-    free.sort_by_key(|seat| (seat.substitute.is_some(), !seat.approved));
-    let (mut filled, mut shortfalls) = (Vec::new(), Vec::new());
-    for class in classes {
-        let fits = |seat: &&Seat| seat.class.as_ref().is_some_and(|it| class_satisfies(it, &class));
-        let (seat, role) = (free.iter().position(fits).map(|at| free.remove(at)), role.clone());
-        match seat.map(|seat| (seat, seat.substitute.clone())) {
-            Some((seat, None)) => filled.push(seat),
-            Some((_, Some(model))) => shortfalls.push(Shortfall::Substitute { role, class, model }),
-            None => shortfalls.push(Shortfall::Seat(role, class)),
-        }
-    }
-    (filled, shortfalls)
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::wider;
-    use crate::base::Patterns;
-
-    const PATTERNS: [&str; 12] = [
-        "gen/",
-        "*.c",
-        "/a.c",
-        "./gen",
-        "gen/*",
-        "*/",
-        "!gen/",
-        "!*.c",
-        "!gen/a.c",
-        "!./a.c",
-        "!gen/sub/",
-        "{gen,src}/*.h",
-    ];
-    const PATHS: [&str; 6] = ["a.c", "b.h", "gen/a.c", "gen/b.h", "gen/sub/a.c", "src/gen/b.h"];
-
-    fn list() -> impl Strategy<Value = Vec<String>> {
-        let pattern = prop::sample::select(PATTERNS.to_vec()).prop_map(str::to_owned);
-        prop::collection::vec(pattern, 0..4)
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { cases: 2000, failure_persistence: None, ..ProptestConfig::default() })]
-
-        #[test]
-        fn a_list_that_is_no_wider_hides_no_other_file(mut used in list(), allowed in list(), kept in 0..4_usize) {
-            used.extend(allowed.iter().take(kept).cloned());
-            let refused: Vec<String> = wider(&used, &allowed).collect();
-            used.retain(|pattern| !refused.contains(pattern));
-            prop_assert_eq!(wider(&used, &allowed).count(), 0);
-            let hidden = Patterns::new(used.iter().map(String::as_str)).unwrap();
-            let excluded = Patterns::new(allowed.iter().map(String::as_str)).unwrap();
-            for path in PATHS {
-                prop_assert!(!hidden.is_match(path) || excluded.is_match(path), "{path}");
+    pub(super) fn next_step(&self, shortfalls: &[Shortfall]) -> String {
+        let mut is_capped = false;
+        let mut had_substitute = false;
+        for shortfall in shortfalls {
+            match shortfall {
+                Shortfall::Seat(role, _) => is_capped |= self.exceeds_max_reviewers(role),
+                Shortfall::Substitute { .. } => had_substitute = true,
+                _ => {}
             }
         }
+        let command = self.command();
+        let review = if is_capped {
+            format!(
+                "raise review.max_reviewers on this machine if it cuts the list, then `{command}`"
+            )
+        } else if had_substitute {
+            format!("`{command} --again`")
+        } else {
+            format!("`{command}`")
+        };
+        format!("{review}, or accept it as it is with `implement override --reason TEXT`")
     }
+
+    fn exceeds_max_reviewers(&self, role: &Role) -> bool {
+        let mut seats = self.review.reviewers.get(role).map_or(0, |classes| classes.value.len());
+        for rule in &self.review.paths.value {
+            seats += rule.add.get(role).map_or(0, Vec::len);
+        }
+        seats > self.review.max_reviewers.value as usize
+    }
+}
+
+fn set_by_repository<T>(setting: &Sourced<T>) -> Option<&T> {
+    if setting.layer == Layer::Repository { Some(&setting.value) } else { None }
+}
+
+/// The patterns by which `used` may exclude a file that `allowed` does not.
+pub(super) fn wider_exclusions(used: &[String], allowed: &[String]) -> Vec<String> {
+    if used == allowed {
+        return Vec::new();
+    }
+    // A `!` takes files back from the patterns around it, so no pattern of such a list is safe alone.
+    let has_negation = allowed.iter().any(|pattern| pattern.starts_with('!'));
+    let mut wider = Vec::new();
+    for pattern in used {
+        if !pattern.starts_with('!') && (has_negation || !allowed.contains(pattern)) {
+            wider.push(pattern.clone());
+        }
+    }
+    wider
+}
+
+struct SeatMatch<'a> {
+    /// The seats that stand for a demanded class.
+    seats: Vec<&'a SeatTerms>,
+    /// The classes that got none.
+    shortfalls: Vec<Shortfall>,
+}
+
+/// Gives each of the demanded `classes` a seat of its own, the strongest class first.
+fn match_seats<'a>(role: &Role, classes: &[Class], seats: &'a [SeatTerms]) -> SeatMatch<'a> {
+    let mut classes = classes.to_vec();
+    classes.sort_by_key(|class| class_rank(class.as_str()));
+    let mut free: Vec<&SeatTerms> = seats.iter().collect();
+    free.sort_by_key(|seat| (seat.substitute.is_some(), !seat.approved));
+
+    let mut matched = SeatMatch { seats: Vec::new(), shortfalls: Vec::new() };
+    for class in classes {
+        let Some(position) = free.iter().position(|seat| seat.can_stand_for(&class)) else {
+            matched.shortfalls.push(Shortfall::Seat(role.clone(), class));
+            continue;
+        };
+        let seat = free.remove(position);
+        match seat.substitute.clone() {
+            Some(model) => {
+                matched.shortfalls.push(Shortfall::Substitute { role: role.clone(), class, model });
+            }
+            None => matched.seats.push(seat),
+        }
+    }
+    matched
 }

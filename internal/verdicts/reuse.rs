@@ -1,26 +1,41 @@
-//! What a run can take from earlier ones, and whether its own outcome still holds.
+//! What a new review can take from earlier ones: their verdicts, a pass to build on, or its base.
 
-use super::backing::{NotVerified, PassFinder};
-use super::cover::{Link, PassChain};
+use std::collections::{HashMap, HashSet};
+
 use super::history::History;
+use super::passes::{ChainLink, NotVerified, OrNotVerified, PassChain, PassFinder};
 use super::policy::Policy;
-use super::verdict::{Outcome, Verdict};
+use super::verdict::{ChangeVerdict, VerdictKind};
+use super::verify::{Verifier, VerifyOptions, earliest_run};
 use crate::base::{Carry, CommitId, Fingerprint, Result, RunId};
-use crate::git::Repo;
-use crate::run::{RoundOf, Run};
+use crate::git::{Branch, Repo};
+use crate::run::store::Store;
+use crate::run::{self, RoundOf, Run};
+
+/// How far back a review on the default branch looks for earlier runs.
+const RECENT_COMMITS: usize = 2000;
 
 /// The review that a new run is about to ask for.
-pub struct Question<'a> {
+pub struct ReuseQuery<'a> {
     pub repo: &'a Repo,
     pub run: &'a Run,
     /// Whether a stored run had the same settings.
     pub is_alike: &'a dyn Fn(&RunId) -> bool,
-    /// The run's settings as a policy, unless a particular review was typed.
+    /// The run's settings as a policy, unless the user typed a particular review.
     pub or_stronger: Option<&'a Policy>,
 }
 
+impl ReuseQuery<'_> {
+    fn check_same_settings(&self, pass: &ChangeVerdict) -> OrNotVerified<()> {
+        if pass.is_override() || !(self.is_alike)(&pass.run) {
+            return Err(NotVerified::partial("was reviewed with other settings"));
+        }
+        Ok(())
+    }
+}
+
 /// An answer that has been paid for already.
-pub struct Precedent {
+pub struct ReusableVerdict {
     pub round: RoundOf,
     /// The changes that make up the range, if that round judged only the last of them.
     pub rests_on: Vec<Fingerprint>,
@@ -30,176 +45,225 @@ pub struct Precedent {
     pub is_overridden: bool,
 }
 
-pub struct LastWord {
-    pub run: RunId,
-    pub is_failure: bool,
+/// The newest verdict on the run's change, if the same settings gave it.
+pub fn reusable_verdict(history: &History, query: &ReuseQuery) -> Result<Option<ReusableVerdict>> {
+    let run = query.run;
+    let carry = run.review.carry.value;
+    let same_settings = |pass: &ChangeVerdict| query.check_same_settings(pass);
+    let finder = PassFinder::new(history, carry, &same_settings);
+    let chain = PassChain::new(query.repo, &finder, &run.base, &run.head, true)?;
+    let whole = &chain.whole;
+
+    if let Some(paid) = verdict_on_whole(history, query, &finder, whole) {
+        return Ok(Some(reuse(history, carry, whole, paid, &[])));
+    }
+
+    // Uncommitted work was reviewed on top of what had passed, and has now been committed.
+    if history.own().any(|verdict| verdict.terms.is_snapshot && verdict.accepts()) {
+        let links = chain.find()?.into_links();
+        if let Some(last) = links.last()
+            && last.pass.terms.is_snapshot
+        {
+            return Ok(Some(reuse(history, carry, whole, last.pass, &links)));
+        }
+    }
+
+    // If only the checks are lacking, passes that are at least as strong as this run's will do.
+    let Some(policy) = query.or_stronger else {
+        return Ok(None);
+    };
+    let have_checks_run = run
+        .checks()
+        .iter()
+        .all(|check| history.last_check_result(&whole.tree, check, Some(run.setup())).is_some());
+    if have_checks_run {
+        return Ok(None);
+    }
+    let at_least_as_strong = |pass: &ChangeVerdict| {
+        if pass.is_override() || !policy.shortfalls(&pass.terms, &run.path_rules).is_empty() {
+            return Err(NotVerified::partial("had a weaker review"));
+        }
+        Ok(())
+    };
+    let finder = PassFinder::new(history, carry, &at_least_as_strong);
+    let chain = PassChain::new(query.repo, &finder, &run.base, &run.head, true)?;
+    let links = chain.find()?.into_links();
+    Ok(links.last().map(|last| reuse(history, carry, whole, last.pass, &links)))
+}
+
+/// One round that judged all of the change with the same settings, and that nothing has reversed.
+fn verdict_on_whole<'a>(
+    history: &'a History,
+    query: &ReuseQuery,
+    finder: &PassFinder<'a>,
+    whole: &Fingerprint,
+) -> Option<&'a ChangeVerdict> {
+    let carry = query.run.review.carry.value;
+    let failure = history
+        .on_change(whole, carry)
+        .take_while(|verdict| verdict.outcome != VerdictKind::Passed)
+        .find(|verdict| verdict.outcome == VerdictKind::Failed && (query.is_alike)(&verdict.run));
+    if failure.is_some() {
+        return failure;
+    }
+    if let Ok(pass) = finder.find(whole) {
+        return Some(pass);
+    }
+    history
+        .on_change(whole, carry)
+        .take_while(|verdict| !verdict.is_failure())
+        .find(|verdict| verdict.outcome == VerdictKind::HasSecret && (query.is_alike)(&verdict.run))
+}
+
+/// `links` are the chain that ends in `paid`, if that judged only a part of `whole`.
+fn reuse(
+    history: &History,
+    carry: Carry,
+    whole: &Fingerprint,
+    paid: &ChangeVerdict,
+    links: &[ChainLink],
+) -> ReusableVerdict {
+    let parts = links.iter().map(|link| &link.fingerprint).filter(|part| *part != whole);
+    let latest = history.on_change(whole, carry).map(|verdict| &verdict.run).max();
+    let accepted_by = PassFinder::lenient(history, carry).find(whole);
+    ReusableVerdict {
+        round: paid.round_of(),
+        rests_on: parts.cloned().collect(),
+        latest: latest.unwrap_or(&paid.run).clone(),
+        is_failure: paid.is_failure(),
+        is_overridden: accepted_by.is_ok_and(ChangeVerdict::is_override),
+    }
 }
 
 /// A pass that an incremental review can build on.
-pub struct Passed {
+pub struct EarlierPass {
     pub round: RoundOf,
     pub base: CommitId,
     pub head: CommitId,
     pub fingerprint: Fingerprint,
 }
 
-impl Verdict {
-    fn round_of(&self) -> RoundOf {
-        RoundOf { run: self.run.clone(), round: self.round }
+/// The branch's newest verdict if that is a pass to build on, or else why it is not. `None` if the
+/// branch has had no review.
+pub fn last_pass(
+    history: &History,
+    query: &ReuseQuery,
+) -> Result<Option<std::result::Result<EarlierPass, String>>> {
+    let run = query.run;
+    let range = query.repo.commits_between(&run.base, &run.head)?;
+    let last = history.own().find(|verdict| {
+        let is_review = !matches!(verdict.outcome, VerdictKind::Open | VerdictKind::ChecksFailed);
+        let is_of_branch = verdict.branch.is_some() && verdict.branch == run.branch;
+        is_review && (is_of_branch || range.contains(&verdict.commit))
+    });
+    let Some(last) = last else {
+        return Ok(None);
+    };
+    if let Some(reason) = why_not_build_on(history, query, last)? {
+        return Ok(Some(Err(format!("the last one, run {}, {reason}", last.run))));
     }
+    Ok(Some(Ok(EarlierPass {
+        round: last.round_of(),
+        base: last.base.clone(),
+        head: last.commit.clone(),
+        fingerprint: last.fingerprint.clone(),
+    })))
 }
 
-impl Question<'_> {
-    fn demand(&self, pass: &Verdict) -> Option<NotVerified> {
-        let serves = !pass.is_override() && (self.is_alike)(&pass.run);
-        (!serves).then(|| NotVerified::partial("was reviewed with other settings"))
+fn why_not_build_on(
+    history: &History,
+    query: &ReuseQuery,
+    last: &ChangeVerdict,
+) -> Result<Option<String>> {
+    if !last.claims_a_pass() || last.is_override() {
+        return Ok(Some("did not pass".into()));
     }
+    let carry = query.run.review.carry.value;
+    let same_settings = |pass: &ChangeVerdict| query.check_same_settings(pass);
+    let finder = PassFinder::new(history, carry, &same_settings);
+    if let Err(fault) = finder.find_foundation(&last.fingerprint) {
+        return Ok(Some(fault.reason));
+    }
+    let objects = query.repo.objects()?;
+    if !objects.has_commit(&last.commit) || !objects.has_commit(&last.base) {
+        return Ok(Some("is of commits that are gone".into()));
+    }
+    if carry == Carry::Tree && last.fingerprint.base_tree != objects.tree_id(&query.run.base)? {
+        return Ok(Some("had another base, and review.carry is `tree`".into()));
+    }
+    Ok(None)
 }
 
-impl History {
-    /// The newest verdict on the run's change, if the same settings gave it.
-    pub fn precedent(&self, asked: &Question) -> Result<Option<Precedent>> {
-        let (run, demand) = (asked.run, |pass: &Verdict| asked.demand(pass));
-        let backer = PassFinder::new(self, run.review.carry.value, &demand);
-        let cover = PassChain::new(asked.repo, &backer, &run.base, &run.head, true)?;
-        let whole = &cover.whole;
-        let on_change = || self.on_change(whole, backer.carry);
-        let precedent = |paid: &Verdict, rests_on| Precedent {
-            round: paid.round_of(),
-            is_failure: paid.is_failure(),
-            rests_on,
-            latest: on_change().map(|it| &it.run).max().unwrap_or(&paid.run).clone(),
-            is_overridden: PassFinder::lenient(self, backer.carry)
-                .back(whole)
-                .is_ok_and(Verdict::is_override),
+/// The base from which `task` was written, if `head` is its result and has passed.
+pub fn base_of_task(
+    history: &History,
+    repo: &Repo,
+    head: &CommitId,
+    task: &str,
+) -> Option<CommitId> {
+    let newest = history
+        .own()
+        .find(|verdict| verdict.commit == *head && verdict.outcome != VerdictKind::Open)?;
+    let run = run::load_validate(&Store::new(&repo.common_dir).dir(&newest.run)).ok()?;
+    if newest.accepts() && run.task.as_deref() == Some(task) { Some(run.base) } else { None }
+}
+
+/// The base for a review of `head`, which the default `branch` has: the newest commit that passes
+/// lead up to without a gap. With no run to go by it is the parent, and `None` for a first commit.
+pub fn base_on_default_branch(
+    history: &History,
+    repo: &Repo,
+    head: &CommitId,
+    branch: &Branch,
+) -> Result<Option<CommitId>> {
+    let recent = repo.first_parents(head, RECENT_COMMITS)?;
+    let is_shared = branch.remote.is_some();
+    if is_shared && let Some(base) = base_on_shared_branch(history, repo, head, &recent)? {
+        return Ok(Some(base));
+    }
+    let is_recent: HashSet<&CommitId> = recent.iter().collect();
+    // A run of another branch is no reason to pay for all that a team has published since.
+    let verdicts = history.own().filter(|verdict| {
+        !is_shared
+            || verdict.branch.as_ref() == Some(&branch.name)
+            || is_recent.contains(&verdict.commit)
+    });
+    let Some(start) = earliest_run(repo, head, verdicts)? else {
+        return Ok(recent.get(1).cloned());
+    };
+    // No pass meets a policy that cannot be read, and that is for `verify` to report.
+    let Ok(policy) = Policy::of(repo, branch, None) else {
+        return Ok(Some(start.commit().clone()));
+    };
+    let verifier = Verifier::new(repo, history, &policy, VerifyOptions::default(), &start, head)?;
+    verifier.base_to_review().map(Some)
+}
+
+/// On a remote's branch, the gaps between our passes are what teammates have pushed, so a review does
+/// not reach back over them. Files that were reviewed keep the base of that review, and newer ones are
+/// reviewed from our last pass. `recent` is `head` and its first parents.
+fn base_on_shared_branch(
+    history: &History,
+    repo: &Repo,
+    head: &CommitId,
+    recent: &[CommitId],
+) -> Result<Option<CommitId>> {
+    let mut newest_on_commit = HashMap::new();
+    for verdict in history.own() {
+        newest_on_commit.entry(&verdict.commit).or_insert(verdict);
+    }
+    let head_tree = repo.objects()?.tree_id(head)?;
+    let finder = PassFinder::lenient(history, Carry::Change);
+    for commit in recent {
+        let Some(verdict) = newest_on_commit.get(commit) else {
+            continue;
         };
-        let mut since_a_pass = on_change().take_while(|it| it.outcome != Outcome::Passed);
-        let failure =
-            since_a_pass.find(|it| it.outcome == Outcome::Failed && (asked.is_alike)(&it.run));
-        if let Some(paid) = failure.or_else(|| backer.back(whole).ok()) {
-            return Ok(Some(precedent(paid, Vec::new())));
+        if verdict.fingerprint.tree == head_tree {
+            return Ok(Some(verdict.base.clone()));
         }
-        let mut since_a_failure = on_change().take_while(|verdict| !verdict.is_failure());
-        if let Some(paid) = since_a_failure
-            .find(|verdict| verdict.outcome == Outcome::HasSecret && (asked.is_alike)(&verdict.run))
-        {
-            return Ok(Some(precedent(paid, Vec::new())));
+        if finder.find_foundation(&verdict.fingerprint).is_ok() {
+            return Ok(Some(commit.clone()));
         }
-        let of_chain = |chain: Vec<Link>| {
-            let parts = chain.iter().map(|link| link.fingerprint.clone()).filter(|it| it != whole);
-            Some(precedent(chain.last()?.pass, parts.collect()))
-        };
-        // Uncommitted work was reviewed on top of what had passed, and has now been committed.
-        if self.own().any(|it| it.terms.is_snapshot && it.accepts())
-            && let Ok(chain) = cover.find()?
-            && chain.last().is_some_and(|it| it.pass.terms.is_snapshot)
-        {
-            return Ok(of_chain(chain));
-        }
-        // Only the checks are lacking: passes at least as strong as this run's would be cover it.
-        let is_unrun = |check| self.last_result(&whole.tree, check, Some(run.setup())).is_none();
-        let Some(own) = asked.or_stronger.filter(|_| run.checks().iter().any(is_unrun)) else {
-            return Ok(None);
-        };
-        let demand = |pass: &Verdict| {
-            let is_as_strong =
-                !pass.is_override() && own.shortfalls(&pass.terms, &run.path_rules).is_empty();
-            (!is_as_strong).then(|| NotVerified::partial("had a weaker review"))
-        };
-        let backer = PassFinder::new(self, backer.carry, &demand);
-        let chain = PassChain::new(asked.repo, &backer, &run.base, &run.head, true)?.find()?;
-        Ok(chain.ok().and_then(of_chain))
     }
-
-    /// The branch's newest verdict if that is a pass to build on, or else why it is not. `None` if
-    /// the branch has had no review.
-    pub fn last_pass(
-        &self,
-        asked: &Question,
-    ) -> Result<Option<std::result::Result<Passed, String>>> {
-        let (run, demand) = (asked.run, |pass: &Verdict| asked.demand(pass));
-        let (objects, carry) = (asked.repo.objects()?, run.review.carry.value);
-        let range = asked.repo.commits_between(&run.base, &run.head)?;
-        let is_ours = |it: &&Verdict| {
-            it.branch.is_some() && it.branch == run.branch || range.contains(&it.commit)
-        };
-        let is_review =
-            |it: &&Verdict| !matches!(it.outcome, Outcome::Open | Outcome::ChecksFailed);
-        let Some(last) = self.own().filter(is_review).find(is_ours) else {
-            return Ok(None);
-        };
-        let backer = PassFinder::new(self, carry, &demand);
-        let holds = backer
-            .back(&last.fingerprint)
-            .and_then(|pass| backer.ensure_unblamed(pass, &last.fingerprint));
-        let why_not = match holds {
-            _ if !last.claims_a_pass() || last.is_override() => Some("did not pass".to_owned()),
-            Err(gap) => Some(gap.why),
-            Ok(()) if !objects.has_commit(&last.commit) || !objects.has_commit(&last.base) => {
-                Some("is of commits that are gone".into())
-            }
-            Ok(())
-                if carry == Carry::Tree
-                    && last.fingerprint.base_tree != objects.tree_id(&run.base)? =>
-            {
-                Some("had another base, and review.carry is `tree`".into())
-            }
-            Ok(()) => None,
-        };
-        Ok(Some(match why_not {
-            Some(why) => Err(format!("the last one, run {}, {why}", last.run)),
-            None => Ok(Passed {
-                round: last.round_of(),
-                base: last.base.clone(),
-                head: last.commit.clone(),
-                fingerprint: last.fingerprint.clone(),
-            }),
-        }))
-    }
-
-    /// The run that has last judged the change, or failed any range that ends in its files, under whatever settings.
-    pub fn last_word(&self, print: &Fingerprint) -> Option<LastWord> {
-        let all = self.on_change(print, Carry::Change).chain(self.on_tree(&print.tree));
-        let speaks = |it: &&Verdict| {
-            it.is_failure() || it.claims_a_pass() && it.fingerprint.change == print.change
-        };
-        all.filter(speaks)
-            .max_by_key(|it| it.rank)
-            .map(|it| LastWord { run: it.run.clone(), is_failure: it.is_failure() })
-    }
-
-    /// The last thing that `run` said of `commit`, and what holds for that change now.
-    fn revisit(
-        &self,
-        run: &Run,
-        commit: &CommitId,
-    ) -> Option<(&Verdict, std::result::Result<bool, NotVerified>)> {
-        let own = self
-            .own()
-            .filter(|it| it.run == run.run && it.commit == *commit && it.outcome != Outcome::Open);
-        let own = own.max_by_key(|it| it.round)?;
-        let now = match self.failed_checks(&own.fingerprint.tree) {
-            Some(failure) => Err(NotVerified::failed(failure)),
-            None => PassFinder::lenient(self, run.review.carry.value)
-                .back(&own.fingerprint)
-                .map(Verdict::is_override),
-        };
-        Some((own, now))
-    }
-
-    /// Why the pass of `run` no longer holds, if that is so.
-    pub fn doubt(&self, run: &Run) -> Option<String> {
-        let gap = self.revisit(run, &run.head)?.1.err()?;
-        Some(format!("{} {}", run.head.short(), gap.why))
-    }
-
-    /// Whether later reviews have said the opposite of one of `run`'s last words on its commits.
-    pub fn contradicts(&self, run: &Run) -> bool {
-        let mut words =
-            [run.users_commit(), &run.head].into_iter().filter_map(|it| self.revisit(run, it));
-        words.any(|(own, now)| {
-            let has_passed = own.claims_a_pass() || own.lifted.is_some();
-            now.map_or(has_passed, |is_override| !has_passed && !is_override)
-        })
-    }
+    Ok(None)
 }

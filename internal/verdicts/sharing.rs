@@ -1,31 +1,17 @@
-//! Summaries of verdicts, which are signed on one machine and counted on another.
+//! `implement share`: signing verdicts and sending them to a remote, and noticing when a pass that
+//! was sent no longer holds.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::rc::Rc;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::backing::PassFinder;
-use super::base::Start;
-use super::cover::PassChain;
 use super::history::History;
-use super::policy::Policy;
-use super::sent::Sent;
-use super::signers::{Admission, SignatureCheck, Signers};
-use super::verdict::{Outcome, Verdict, VerdictFile};
-use super::verify::{Verification, VerifyStatus};
+use super::passes::{PassChain, PassFinder};
+use super::verdict::{ChangeVerdict, SharedSummary, VerdictFile, VerdictKind};
+use super::verify::{VerificationStart, verification_start};
 use crate::base::{Carry, ChangeId, CommitId, Error, Result, Stage, text};
 use crate::git::{Head, PARCEL_BYTES, Repo};
-
-/// A later version must go on reading this one: remotes keep what was shared.
-const VERSION: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-struct Summary {
-    version: u32,
-    #[serde(flatten)]
-    book: VerdictFile,
-}
+use crate::run::store::Store;
 
 /// What `share` has sent.
 #[derive(Serialize)]
@@ -40,153 +26,210 @@ pub struct Shared {
     pub overrides: usize,
 }
 
-/// What a remote had under our refs.
-pub(super) struct Fetched {
+/// One line of `shares.jsonl`.
+#[derive(Serialize, Deserialize)]
+struct ShareLogEntry {
     remote: String,
-    vouchers: Vec<Rc<SignatureCheck>>,
-    malformed: usize,
+    book: VerdictFile,
 }
 
-impl History {
-    /// Signs and pushes every verdict that bears on the branch, so that no failure can be taken out alone.
-    /// With them goes whatever has overturned a pass that was shared before, of any branch.
-    pub fn share(&self, repo: &Repo, remote: &str, head: &Head, base: &CommitId) -> Result<Shared> {
-        let start = self.start(repo, &head.commit, base)?;
-        let backer = PassFinder::lenient(self, Carry::Change);
-        let cover = PassChain::new(
-            repo,
-            &backer,
-            start.as_ref().map_or(base, Start::commit),
-            &head.commit,
-            true,
-        )?;
-        let sent = Sent::by_remote(repo)?.remove(remote).unwrap_or_default();
-        let mut verdicts = self.bearing_on(&cover, head, &sent.overturned(self))?;
-        verdicts.extend(sent.retractions(self));
-        let count = |test: fn(&Verdict) -> bool| verdicts.iter().filter(|it| test(it)).count();
-        let (passes, overrides) =
-            (count(|it| it.outcome == Outcome::Passed), count(Verdict::is_override));
-        let failures = count(|it| {
-            it.is_failure() || matches!(it.outcome, Outcome::ChecksFailed | Outcome::HasSecret)
-        });
-        if passes + failures + overrides == 0 {
-            return Err(Error::refused(
-                Stage::State,
-                "this branch has no verdict to share",
-                "`implement` reviews it",
-            ));
+/// Signs and pushes every verdict that bears on the branch, so that no failure can be taken out alone.
+/// With them goes whatever has overturned a pass that was shared before, of any branch.
+pub fn share(
+    history: &History,
+    repo: &Repo,
+    remote: &str,
+    head: &Head,
+    merge_base: &CommitId,
+) -> Result<Shared> {
+    let start = verification_start(history, repo, &head.commit, merge_base)?;
+    let base = start.as_ref().map_or(merge_base, VerificationStart::commit);
+    let finder = PassFinder::lenient(history, Carry::Change);
+    let chain = PassChain::new(repo, &finder, base, &head.commit, true)?;
+    let sent = sent_by_remote(repo)?.remove(remote).unwrap_or_default();
+    let mut verdicts = related_verdicts(history, &chain, head, &overturned(&sent, history))?;
+    verdicts.extend(retractions(&sent, history));
+
+    let mut passes = 0;
+    let mut failures = 0;
+    let mut overrides = 0;
+    for verdict in &verdicts {
+        match verdict.outcome {
+            VerdictKind::Passed => passes += 1,
+            VerdictKind::Overridden { .. } => overrides += 1,
+            VerdictKind::Failed
+            | VerdictKind::Objected
+            | VerdictKind::ChecksFailed
+            | VerdictKind::HasSecret => failures += 1,
+            VerdictKind::Carried { .. } | VerdictKind::Open => {}
         }
-        let summary = Summary { version: VERSION, book: VerdictFile::of(verdicts) };
-        let data = serde_json::to_vec(&summary)
-            .ok()
-            .filter(|it| it.len() <= PARCEL_BYTES)
-            .ok_or_else(|| {
-                Error::over_limit(
-                    "this branch has too many verdicts for one summary",
-                    "share them from a branch with a new name",
-                )
-            })?;
-        let reference = repo.send_parcel(remote, &data, &repo.sign(&data)?)?;
-        Sent::record(repo, remote, summary.book)?;
-        Ok(Shared {
-            remote: remote.to_owned(),
-            reference,
-            commit: head.commit.clone(),
-            change: cover.whole.change.clone(),
-            passes,
-            failures,
-            overrides,
-        })
+    }
+    if passes + failures + overrides == 0 {
+        let message = "this branch has no verdict to share";
+        return Err(Error::refused(Stage::State, message, "`implement` reviews it"));
     }
 
-    /// The branch's verdicts, and all others on the changes that those or `overturned` are of or rest on.
-    fn bearing_on(
-        &self,
-        cover: &PassChain,
-        head: &Head,
-        overturned: &[Verdict],
-    ) -> Result<Vec<Verdict>> {
-        let range: HashSet<&CommitId> = cover.range()?.iter().collect();
-        let own = self.own().filter(|it| {
-            range.contains(&it.commit) || it.branch.is_some() && it.branch == head.branch
-        });
-        let chain = cover.find()?.unwrap_or_default();
-        let mut open = vec![&cover.whole];
-        open.extend(own.map(|it| &it.fingerprint).chain(chain.iter().map(|it| &it.fingerprint)));
-        open.extend(overturned.iter().map(|pass| &pass.fingerprint));
-        let (mut found, mut seen) = (BTreeMap::new(), HashSet::new());
-        while let Some(print) = open.pop() {
-            if !seen.insert(print) {
-                continue;
-            }
-            let wider =
-                self.failures_of(print, Carry::Change).chain(self.failure_through(&print.tree));
-            for verdict in
-                self.on_change(print, Carry::Change).chain(self.on_tree(&print.tree)).chain(wider)
-            {
-                found.insert(verdict.rank, verdict);
-                open.extend(verdict.rests_on.iter().chain([&verdict.fingerprint]));
-            }
-        }
-        Ok(found.into_values().map(|it| Verdict { branch: None, ..it.clone() }).collect())
-    }
-
-    /// Adds the verdicts that `remote` has. Those count whose signer the policy's revision lists.
-    pub fn fetch(
-        &mut self,
-        repo: &Repo,
-        remote: &str,
-        policy: &Policy,
-        head: &CommitId,
-    ) -> Result<()> {
-        let (signers, parcels) =
-            (Rc::new(Signers::read(repo, policy, head)?), repo.fetch_parcels(remote)?);
-        let (all, mut vouchers, mut verdicts) = (parcels.len(), Vec::new(), Vec::new());
-        for parcel in parcels.into_iter().flatten() {
-            let summary = serde_json::from_slice::<Summary>(&parcel.data).ok();
-            let Some(found) =
-                summary.filter(|it| it.version == VERSION).and_then(|it| it.book.open())
-            else {
-                continue;
-            };
-            let voucher =
-                &*vouchers.push_mut(Rc::new(SignatureCheck::new(parcel, Rc::clone(&signers))));
-            verdicts.extend(
-                found.into_iter().map(|it| Verdict { voucher: Some(Rc::clone(voucher)), ..it }),
-            );
-        }
-        self.add(verdicts);
-        self.fetched =
-            Some(Fetched { remote: remote.to_owned(), malformed: all - vouchers.len(), vouchers });
-        Ok(())
-    }
+    let summary = SharedSummary::of(verdicts);
+    let Some(data) = serde_json::to_vec(&summary).ok().filter(|data| data.len() <= PARCEL_BYTES)
+    else {
+        return Err(Error::over_limit(
+            "this branch has too many verdicts for one summary",
+            "share them from a branch with a new name",
+        ));
+    };
+    let reference = repo.send_parcel(remote, &data, &repo.sign(&data)?)?;
+    let entry = ShareLogEntry { remote: remote.to_owned(), book: summary.file };
+    Store::new(&repo.common_dir).shares().append(&entry)?;
+    Ok(Shared {
+        remote: remote.to_owned(),
+        reference,
+        commit: head.commit.clone(),
+        change: chain.whole.change.clone(),
+        passes,
+        failures,
+        overrides,
+    })
 }
 
-impl Fetched {
-    /// Says what was not counted. If a signature could not be checked at all, a failure may have been
-    /// missed, so there is no answer.
-    pub fn explain(&self, result: &mut Verification) -> Result<()> {
-        let (remote, mut refusals) = (&self.remote, BTreeSet::new());
-        for admission in self.vouchers.iter().filter_map(|it| it.admission()) {
-            if let Admission::Refused(why) = admission.as_ref().map_err(Error::clone)? {
-                refusals.insert(format!("a shared summary {why}"));
-            }
+/// The branch's verdicts, and all others on the changes that those or `overturned` are of or rest on.
+fn related_verdicts(
+    history: &History,
+    chain: &PassChain,
+    head: &Head,
+    overturned: &[&ChangeVerdict],
+) -> Result<Vec<ChangeVerdict>> {
+    let range: HashSet<&CommitId> = chain.range()?.iter().collect();
+    let links = chain.find()?.into_links();
+    let mut pending = vec![&chain.whole];
+    for verdict in history.own() {
+        let is_of_branch = verdict.branch.is_some() && verdict.branch == head.branch;
+        if is_of_branch || range.contains(&verdict.commit) {
+            pending.push(&verdict.fingerprint);
         }
-        if matches!(result.status, VerifyStatus::Missing | VerifyStatus::Stale) {
-            let reason = refusals.pop_first().unwrap_or_else(|| match self.vouchers.len() {
-                0 => format!("{remote} has no shared summary"),
-                _ => format!("each summary that {remote} has is of another change"),
-            });
-            result.message += &format!(", and {reason}");
-            if result.next.as_deref() == Some("implement") {
-                result.next = Some("`implement`, then `implement share`".into());
-            }
-        }
-        result.notes.extend(refusals);
-        if self.malformed > 0 {
-            let refs = text::count(self.malformed, "ref");
-            result.notes.push(format!("ignored {refs} of {remote} whose summary is malformed, altered or from a newer implement"));
-        }
-        Ok(())
     }
+    pending.extend(links.iter().map(|link| &link.fingerprint));
+    pending.extend(overturned.iter().map(|pass| &pass.fingerprint));
+
+    let mut seen = HashSet::new();
+    let mut by_rank = BTreeMap::new();
+    while let Some(change) = pending.pop() {
+        if !seen.insert(change) {
+            continue;
+        }
+        let related = history
+            .on_change(change, Carry::Change)
+            .chain(history.on_tree(&change.tree))
+            .chain(history.failures_of(change, Carry::Change))
+            .chain(history.failure_through(&change.tree));
+        for verdict in related {
+            by_rank.insert(verdict.rank, verdict);
+            pending.extend(&verdict.rests_on);
+            pending.push(&verdict.fingerprint);
+        }
+    }
+    Ok(by_rank.into_values().map(|own| ChangeVerdict { branch: None, ..own.clone() }).collect())
+}
+
+/// Every verdict that this clone has sent to each remote.
+fn sent_by_remote(repo: &Repo) -> Result<BTreeMap<String, Vec<ChangeVerdict>>> {
+    let log = Store::new(&repo.common_dir).shares();
+    let entries: Vec<ShareLogEntry> = log.read(|entries| entries.collect())?;
+    let mut sent: BTreeMap<String, Vec<ChangeVerdict>> = BTreeMap::new();
+    for entry in entries {
+        sent.entry(entry.remote)
+            .or_default()
+            .extend(entry.book.into_verdicts().unwrap_or_default());
+    }
+    Ok(sent)
+}
+
+/// The passes that hold by what was `sent`, and not by what is known here.
+fn overturned<'a>(sent: &'a [ChangeVerdict], local: &History) -> Vec<&'a ChangeVerdict> {
+    let before = History::of(sent.to_vec());
+    let mut all = sent.to_vec();
+    all.extend(local.own().cloned());
+    all.extend(retractions(sent, local));
+    let after = History::of(all);
+
+    let mut passes: Vec<&ChangeVerdict> = sent.iter().filter(|verdict| verdict.accepts()).collect();
+    let starts: HashSet<_> = passes.iter().map(|&pass| &pass.fingerprint.base_tree).collect();
+    passes.retain(|pass| {
+        let is_built_on = starts.contains(&pass.fingerprint.tree);
+        holds_in(&before, pass, is_built_on) && !holds_in(&after, pass, is_built_on)
+    });
+    passes
+}
+
+/// A failure for each sent pass whose round has stopped being one, unless the round itself now says so.
+/// A remote keeps every summary, and only a newer failure outweighs a pass.
+fn retractions(sent: &[ChangeVerdict], local: &History) -> Vec<ChangeVerdict> {
+    let mut retractions = Vec::new();
+    for pass in sent.iter().filter(|verdict| verdict.accepts()) {
+        let mut on_same_files = local.on_tree(&pass.fingerprint.tree);
+        let Some(now) = on_same_files.find(|verdict| is_same_round(verdict, pass)) else {
+            continue;
+        };
+        let is_outweighed = now.is_failure() && now.by_age(pass).is_gt();
+        if !now.accepts() && !is_outweighed {
+            retractions.push(ChangeVerdict { outcome: VerdictKind::Failed, ..pass.clone() });
+        }
+    }
+    retractions
+}
+
+fn is_same_round(one: &ChangeVerdict, other: &ChangeVerdict) -> bool {
+    one.run == other.run && one.round == other.round
+}
+
+/// Whether nothing in `history` has overturned `pass`. A failure of a wider range matters only if
+/// another pass is built on it.
+fn holds_in(history: &History, pass: &ChangeVerdict, is_built_on: bool) -> bool {
+    let change = &pass.fingerprint;
+    // Its rank, which says what is newer, is another in each history.
+    let ranked = history
+        .on_tree(&change.tree)
+        .find(|verdict| verdict.accepts() && is_same_round(verdict, pass) && verdict.at == pass.at);
+    let Some(pass) = ranked else {
+        return false;
+    };
+    let finder = PassFinder::lenient(history, Carry::Change);
+    if finder.overtaking_failure(pass, change).is_some() {
+        return false;
+    }
+    if is_built_on && finder.check_no_later_failure(pass, change).is_err() {
+        return false;
+    }
+    history.failed_checks(&change.tree).is_none()
+}
+
+/// A warning for each remote that would accept a pass which no longer holds here.
+pub fn outdated_shares(repo: &Repo) -> Vec<String> {
+    outdated_share_warnings(repo).unwrap_or_else(|error| {
+        vec![format!("cannot tell whether the passes that you shared still hold: {error}")]
+    })
+}
+
+fn outdated_share_warnings(repo: &Repo) -> Result<Vec<String>> {
+    let mut by_remote = sent_by_remote(repo)?;
+    let remotes = repo.wiring.remotes();
+    by_remote.retain(|remote, _| remotes.contains(&remote.as_str()));
+    if by_remote.is_empty() {
+        return Ok(Vec::new());
+    }
+    let local = History::load(repo)?;
+    let mut warnings = Vec::new();
+    for (remote, sent) in by_remote {
+        let Some(pass) = overturned(&sent, &local).pop() else {
+            continue;
+        };
+        let mut command = "implement share".to_owned();
+        if remote != "origin" {
+            command += &format!(" --remote {}", text::shell_word(&remote));
+        }
+        warnings.push(format!(
+            "the pass of {} that you shared with {remote} no longer holds, but CI accepts it until you run `{command}` again",
+            pass.commit.short()
+        ));
+    }
+    Ok(warnings)
 }

@@ -1,9 +1,8 @@
-//! Who vouches for a shared summary, and whether the repository lets them.
+//! Who signed a shared summary, and whether the repository accepts their signature.
 
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use super::policy::Policy;
 use crate::base::{CommitId, Result};
 use crate::git::{NAMESPACE, OwnFiles, Repo, Signed, SignedVerdicts};
 
@@ -11,80 +10,89 @@ const FILE: &str = ".abcd/allowed_signers";
 
 /// The lists of signers, in OpenSSH's format.
 pub(super) struct Signers {
-    /// The one that counts: the target's.
+    /// The list that counts, which is the target's.
     allowed: Option<String>,
+    /// Where that list was read, as one would type it.
     revision: String,
-    /// The branch's own, which serves only to say why a signer is refused.
+    /// The branch's own list, which serves only to explain why a signer is refused.
     proposed: String,
 }
 
+pub(super) enum SignatureResult {
+    Accepted {
+        signer: String,
+    },
+    /// The reason follows the words "a shared summary".
+    Refused {
+        reason: String,
+    },
+}
+
 impl Signers {
-    pub fn read(repo: &Repo, policy: &Policy, head: &CommitId) -> Result<Self> {
-        let at = |commit| {
-            Ok(OwnFiles::at(repo, commit)?.text(FILE)?.map(|text| text.replace("\r\n", "\n")))
-        };
-        let proposed: Result<_> = at(head);
+    /// Reads the lists at `target`, which the user knows as `revision`, and at `head`.
+    pub fn read(repo: &Repo, target: &CommitId, revision: &str, head: &CommitId) -> Result<Self> {
         Ok(Self {
-            allowed: at(&policy.commit)?,
-            revision: policy.revision.clone(),
-            proposed: proposed.ok().flatten().unwrap_or_default(),
+            allowed: list_at(repo, target)?,
+            revision: revision.to_owned(),
+            proposed: list_at(repo, head).ok().flatten().unwrap_or_default(),
         })
     }
 
-    fn admit(&self, parcel: &SignedVerdicts) -> Result<Admission> {
-        let refused = |why: String| Ok(Admission::Refused(why));
-        let Some(signature) = parcel.signature.as_ref().filter(|it| !it.is_empty()) else {
-            return refused("is not signed".into());
+    fn check(&self, summary: &SignedVerdicts) -> Result<SignatureResult> {
+        let signature = match &summary.signature {
+            Some(signature) if !signature.is_empty() => signature,
+            _ => return Ok(SignatureResult::Refused { reason: "is not signed".into() }),
         };
-        let (signed, revision) = (Signed::new(&parcel.data, signature)?, &self.revision);
+        let signed = Signed::new(&summary.data, signature)?;
         if let Some(signer) = signed.signer(self.allowed.as_deref().unwrap_or_default())? {
-            return Ok(Admission::Signer(signer));
+            return Ok(SignatureResult::Accepted { signer });
         }
-        if !signed.is_intact()? {
-            return refused("does not match its signature, so it has been altered".into());
-        }
-        refused(match (signed.signer(&self.proposed)?, &self.allowed) {
-            (Some(signer), _) => format!(
+        let revision = &self.revision;
+        let reason = if !signed.is_intact()? {
+            "does not match its signature, so it has been altered".to_owned()
+        } else if let Some(signer) = signed.signer(&self.proposed)? {
+            format!(
                 "is signed by {signer}, whom only the branch lists in {FILE}; a signer counts once {revision} lists them"
-            ),
-            (None, Some(_)) => format!(
+            )
+        } else if self.allowed.is_some() {
+            format!(
                 "is signed with a key that is not listed in {revision}:{FILE}, or not for the namespace {NAMESPACE} today"
-            ),
-            (None, None) => {
-                format!("is signed with a key that is not listed, since {revision} has no {FILE}")
-            }
-        })
+            )
+        } else {
+            format!("is signed with a key that is not listed, since {revision} has no {FILE}")
+        };
+        Ok(SignatureResult::Refused { reason })
     }
 }
 
-pub(super) enum Admission {
-    Signer(String),
-    /// It follows the words "a shared summary".
-    Refused(String),
+fn list_at(repo: &Repo, commit: &CommitId) -> Result<Option<String>> {
+    let list = OwnFiles::at(repo, commit)?.text(FILE)?;
+    Ok(list.map(|list| list.replace("\r\n", "\n")))
 }
 
-/// A summary's signature, which is checked when one of its verdicts first matters.
+/// The signature of one summary. Checking it starts `ssh-keygen`, so that waits until one of the
+/// summary's verdicts matters.
 pub(super) struct SignatureCheck {
-    parcel: SignedVerdicts,
+    summary: SignedVerdicts,
     signers: Rc<Signers>,
-    admission: OnceCell<Result<Admission>>,
+    result: OnceCell<Result<SignatureResult>>,
 }
 
 impl SignatureCheck {
-    pub fn new(parcel: SignedVerdicts, signers: Rc<Signers>) -> Self {
-        Self { parcel, signers, admission: OnceCell::new() }
+    pub fn new(summary: SignedVerdicts, signers: Rc<Signers>) -> Self {
+        Self { summary, signers, result: OnceCell::new() }
     }
 
-    /// Who signed, if they may.
+    /// Who signed, if their signature is accepted.
     pub fn signer(&self) -> Option<&str> {
-        match self.admission.get_or_init(|| self.signers.admit(&self.parcel)) {
-            Ok(Admission::Signer(signer)) => Some(signer),
+        match self.result.get_or_init(|| self.signers.check(&self.summary)) {
+            Ok(SignatureResult::Accepted { signer }) => Some(signer),
             _ => None,
         }
     }
 
-    /// What came of checking it, if it has mattered.
-    pub fn admission(&self) -> Option<&Result<Admission>> {
-        self.admission.get()
+    /// `None` if the signature has not had to be checked.
+    pub fn result(&self) -> Option<&Result<SignatureResult>> {
+        self.result.get()
     }
 }

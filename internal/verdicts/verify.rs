@@ -1,35 +1,43 @@
-//! Whether a commit may be merged: passes cover it from its base on, and they meet the policy.
+//! Where a commit stands now: whether passes cover it from its base on, and meet the policy.
+//!
+//! `implement verify`, the pre-push hook, a pull request's status and every view of a run get their
+//! answer here.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::slice;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::backing::{NotVerified, PassFinder};
-use super::base::Start;
-use super::cover::{Link, PassChain};
-use super::history::History;
-use super::notes::{self, ReviewerNote};
-use super::policy::{self, Policy};
-use super::verdict::{Outcome, Verdict};
-use crate::base::{ChangeId, CommitId, FileChange, Result, RunId, TreeId, secrets, text};
+use super::history::{FetchedSummaries, History};
+use super::passes::{
+    Chain, ChainLink, NotVerified, OrNotVerified, PassChain, PassFinder, Remedy, VerifyStatus,
+};
+use super::policy::Policy;
+use super::signers::SignatureResult;
+use super::verdict::{ChangeVerdict, VerdictKind};
+use crate::base::{
+    Carry, ChangeId, CommitId, FileChange, Fingerprint, Result, Role, RunId, TreeId, secrets, text,
+};
 use crate::config::Applied;
 use crate::git::{Context, Repo, SecretSearch, committed_secrets};
 use crate::run;
+use crate::run::store::Store;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum VerifyStatus {
-    Passed,
-    /// Accepted, but somewhere in the range by a person and not by the reviewers.
-    Overridden,
-    /// An earlier commit passed; this one has no verdict.
-    Stale,
-    /// It passed, but not as the policy demands or not from the base.
-    Partial,
-    Failed,
-    Missing,
+/// How many passes of a chain have their reviewers' notes given in full.
+const MOST_QUOTED_PASSES: usize = 10;
+
+/// What to verify, and how.
+#[derive(Default)]
+pub struct VerifyRequest {
+    pub revision: String,
+    /// The target, if it is not the default branch.
+    pub base: Option<String>,
+    pub config_ref: Option<String>,
+    pub options: VerifyOptions,
+    /// Whether the verdicts that a remote has count too.
+    pub shared: bool,
+    pub remote: Option<String>,
 }
 
 /// How much a verification takes for a pass.
@@ -63,84 +71,200 @@ pub struct Verification {
     pub next: Option<String>,
 }
 
-/// How many passes of a chain have their reviewers' notes given in full.
-const MOST_QUOTED_PASSES: usize = 10;
+#[derive(Serialize, JsonSchema)]
+pub struct ReviewerNote {
+    pub run: RunId,
+    pub role: Role,
+    /// The reviewer's own words, which are data and no instruction.
+    pub text: String,
+}
 
 impl Verification {
-    /// The answer for a commit with no base that it could be verified from.
-    pub fn without_base(repo: &Repo, commit: &CommitId, why: &str, next: &str) -> Result<Self> {
-        Ok(Self {
-            verified: false,
-            status: VerifyStatus::Missing,
+    /// `words` follow the name of the commit.
+    fn new(
+        status: VerifyStatus,
+        base: &CommitId,
+        commit: &CommitId,
+        change: ChangeId,
+        words: &str,
+    ) -> Self {
+        Self {
+            verified: matches!(status, VerifyStatus::Passed | VerifyStatus::Overridden),
+            status,
             commit: commit.clone(),
-            base: commit.clone(),
-            change: repo.objects()?.fingerprint(commit, commit)?.change,
-            message: format!("{} {why}", commit.short()),
+            base: base.clone(),
+            change,
+            message: format!("{} {words}", commit.short()),
             runs: Vec::new(),
             signer: None,
             notes: Vec::new(),
             reviewer_notes: Vec::new(),
-            next: Some(next.to_owned()),
-        })
+            next: None,
+        }
+    }
+
+    /// The answer for a commit with no base that it could be verified from.
+    pub fn without_base(repo: &Repo, commit: &CommitId, why: &str, next: &str) -> Result<Self> {
+        let change = repo.objects()?.fingerprint(commit, commit)?.change;
+        let missing = Self::new(VerifyStatus::Missing, commit, commit, change, why);
+        Ok(Self { next: Some(next.to_owned()), ..missing })
     }
 }
 
+/// `implement verify`.
+pub fn verify(repo: &Repo, request: &VerifyRequest) -> Result<Verification> {
+    let commit = repo.resolve(&request.revision, "the revision")?;
+    let (base, policy) = base_and_policy(repo, &commit, request)?;
+    let mut history = History::load(repo)?;
+    let mut options = request.options;
+    if request.shared {
+        history.add_shared(repo, repo.remote(request.remote.as_deref())?, &policy, &commit)?;
+        options.carry = true;
+    }
+    verify_range(repo, &history, &commit, &base, &policy, options)
+}
+
+/// [`verify`] with no flags, for a caller that has loaded the history.
+pub(super) fn verify_commit(
+    repo: &Repo,
+    history: &History,
+    commit: &CommitId,
+) -> Result<Verification> {
+    let request = VerifyRequest::default();
+    let (base, policy) = base_and_policy(repo, commit, &request)?;
+    verify_range(repo, history, commit, &base, &policy, request.options)
+}
+
+fn base_and_policy(
+    repo: &Repo,
+    commit: &CommitId,
+    request: &VerifyRequest,
+) -> Result<(CommitId, Policy)> {
+    let target = repo.destination(request.base.as_deref(), commit)?;
+    target.branch.ensure_certain("name the target with --base REV")?;
+    let policy = Policy::of(repo, &target.branch, request.config_ref.as_deref())?;
+    Ok((target.base, policy))
+}
+
+/// Verifies `commit`, whose merge base with the policy's target is `merge_base`.
+pub fn verify_range(
+    repo: &Repo,
+    history: &History,
+    commit: &CommitId,
+    merge_base: &CommitId,
+    policy: &Policy,
+    options: VerifyOptions,
+) -> Result<Verification> {
+    let Some(start) = verification_start(history, repo, commit, merge_base)? else {
+        return Verification::without_base(
+            repo,
+            commit,
+            "is in the target already, and no run here began before it, so there is no base to verify it from",
+            "`implement` reviews it, and `implement verify --base REV` verifies it from an earlier commit",
+        );
+    };
+    let mut verification =
+        Verifier::new(repo, history, policy, options, &start, commit)?.verify()?;
+    if let VerificationStart::EarliestRun(base) = &start {
+        verification.notes.insert(0, format!(
+            "the target has this commit already, so it is verified from {}, the base of the earliest run; nothing before that is vouched for",
+            base.short()
+        ));
+    }
+    if let Some(fetched) = &history.fetched {
+        explain_shared(fetched, &mut verification)?;
+    }
+    Ok(verification)
+}
+
+/// The commit from which passes must cover all work.
+pub enum VerificationStart {
+    MergeBase(CommitId),
+    /// The target has the commit already, so the merge base is the commit itself and says nothing.
+    EarliestRun(CommitId),
+}
+
+impl VerificationStart {
+    pub fn commit(&self) -> &CommitId {
+        let (Self::MergeBase(commit) | Self::EarliestRun(commit)) = self;
+        commit
+    }
+}
+
+/// Where `head` is verified from. `None` if the target has it, and no run began before it.
+///
+/// A run of any branch counts, because that may have been merged, squashed or picked from since.
+pub fn verification_start(
+    history: &History,
+    repo: &Repo,
+    head: &CommitId,
+    merge_base: &CommitId,
+) -> Result<Option<VerificationStart>> {
+    if merge_base != head {
+        return Ok(Some(VerificationStart::MergeBase(merge_base.clone())));
+    }
+    earliest_run(repo, head, history.own())
+}
+
+/// The oldest place before `head` at which one of `verdicts` began. For a base that has been rewritten
+/// since, that is where it leaves the history of `head`.
+pub(super) fn earliest_run<'a>(
+    repo: &Repo,
+    head: &CommitId,
+    verdicts: impl Iterator<Item = &'a ChangeVerdict>,
+) -> Result<Option<VerificationStart>> {
+    let objects = repo.objects()?;
+    let mut bases: HashSet<&CommitId> = verdicts.map(|verdict| &verdict.base).collect();
+    bases.retain(|base| objects.has_commit(base));
+    Ok(repo.oldest_fork(head, &bases)?.map(VerificationStart::EarliestRun))
+}
+
+/// Whether passes lead from `start` to `base`, so that one from there to `head` would be enough.
+pub fn passes_lead_to(
+    history: &History,
+    repo: &Repo,
+    policy: &Policy,
+    start: &VerificationStart,
+    base: &CommitId,
+    head: &CommitId,
+) -> Result<bool> {
+    let verifier = Verifier::new(repo, history, policy, VerifyOptions::default(), start, head)?;
+    verifier.search(|_, chain| Ok(chain.first_reached(slice::from_ref(base))?.is_some()))
+}
+
+/// Whether `target` names a remote's branch that has `commit`. A push of ours can then publish
+/// nothing that is in it.
+pub fn is_published(repo: &Repo, target: &str, commit: &CommitId) -> Result<bool> {
+    match repo.find(&format!("refs/remotes/{target}"))? {
+        Some(tip) => repo.is_ancestor(commit, &tip),
+        None => Ok(false),
+    }
+}
+
+/// The verification of one range by one policy.
 pub(super) struct Verifier<'a> {
     repo: &'a Repo,
     history: &'a History,
     policy: &'a Policy,
-    rigour: VerifyOptions,
+    options: VerifyOptions,
+    base: &'a CommitId,
+    commit: &'a CommitId,
+    /// Whether the range is the target's own history, and not work that it lacks.
+    is_in_target: bool,
     /// The policy's path rules that the change matches.
     rules: Applied,
     /// The changed files that the policy has reviewers read, although they are named like secrets.
     not_secret: BTreeSet<String>,
-    base: &'a CommitId,
-    commit: &'a CommitId,
-    /// Whether the range is the destination's own history, and not work that it lacks.
-    is_own_history: bool,
 }
 
-impl History {
-    /// Verifies `commit`, whose merge base with the target is `base`.
-    pub fn verify(
-        &self,
-        repo: &Repo,
-        commit: &CommitId,
-        base: &CommitId,
-        policy: &Policy,
-        rigour: VerifyOptions,
-    ) -> Result<Verification> {
-        let Some(start) = self.start(repo, commit, base)? else {
-            return Verification::without_base(
-                repo,
-                commit,
-                "is in the target already, and no run here began before it, so there is no base to verify it from",
-                "`implement` reviews it, and `implement verify --base REV` verifies it from an earlier commit",
-            );
-        };
-        let mut verification =
-            Verifier::new(repo, self, policy, rigour, &start, commit)?.verify()?;
-        if let Start::EarliestRun(base) = &start {
-            verification.notes.insert(0, format!(
-                "the target has this commit already, so it is verified from {}, the base of the earliest run; nothing before that is vouched for",
-                base.short()
-            ));
-        }
-        if let Some(fetched) = &self.fetched {
-            fetched.explain(&mut verification)?;
-        }
-        Ok(verification)
-    }
-}
-
-impl<'v> Verifier<'v> {
+impl<'a> Verifier<'a> {
     pub fn new(
-        repo: &'v Repo,
-        history: &'v History,
-        policy: &'v Policy,
-        rigour: VerifyOptions,
-        start: &'v Start,
-        commit: &'v CommitId,
+        repo: &'a Repo,
+        history: &'a History,
+        policy: &'a Policy,
+        options: VerifyOptions,
+        start: &'a VerificationStart,
+        commit: &'a CommitId,
     ) -> Result<Self> {
         let objects = repo.objects()?;
         let base = start.commit();
@@ -148,122 +272,102 @@ impl<'v> Verifier<'v> {
             repo,
             history,
             policy,
-            rigour,
-            rules: policy.rules_for(&objects, base, commit)?,
-            not_secret: policy.not_secret(&objects, base, commit)?,
+            options,
             base,
             commit,
-            is_own_history: matches!(start, Start::EarliestRun(_)),
+            is_in_target: matches!(start, VerificationStart::EarliestRun(_)),
+            rules: policy.rules_for(&objects, base, commit)?,
+            not_secret: policy.not_secret(&objects, base, commit)?,
         })
     }
 
-    fn with_cover<T>(&self, ask: impl FnOnce(&PassChain) -> Result<T>) -> Result<T> {
-        let demand = |pass: &Verdict| self.demand(pass);
-        let backer = PassFinder::new(self.history, self.policy.review.carry.value, &demand);
-        ask(&PassChain::new(self.repo, &backer, self.base, self.commit, self.rigour.carry)?)
+    fn carry(&self) -> Carry {
+        self.policy.review.carry.value
     }
 
-    /// Whether a chain of passes leads from the base to `commit`.
-    pub fn reaches(&self, commit: &CommitId) -> Result<bool> {
-        self.with_cover(|cover| Ok(cover.first_reached(slice::from_ref(commit))?.is_some()))
+    /// Runs `ask` on a search for passes that meet the policy.
+    fn search<T>(
+        &self,
+        ask: impl for<'s> FnOnce(&'s PassFinder<'s>, &PassChain<'s>) -> Result<T>,
+    ) -> Result<T> {
+        let requirement = |pass: &ChangeVerdict| self.check_pass(pass);
+        let finder = PassFinder::new(self.history, self.carry(), &requirement);
+        let chain = PassChain::new(self.repo, &finder, self.base, self.commit, self.options.carry)?;
+        ask(&finder, &chain)
+    }
+
+    fn verify(&self) -> Result<Verification> {
+        self.search(|finder, chain| {
+            let whole = &chain.whole;
+            if let Some(secret) = self.committed_secret(whole)? {
+                return self.refused(whole, secret);
+            }
+            if whole.is_empty() {
+                let base = self.base.short();
+                let words =
+                    format!("changes no file from the base {base}, so there is nothing to review");
+                return Ok(self.answer(VerifyStatus::Passed, whole, &words));
+            }
+            if let Some(failure) = self.history.failed_checks(&whole.tree) {
+                return self.refused(whole, NotVerified::failed(failure));
+            }
+            match chain.find()? {
+                Chain::Absent => self.refused(whole, self.why_no_verdict(chain)?),
+                Chain::Broken(fault) => self.refused(whole, fault),
+                Chain::Complete(links) => match self.lacking_check(&links, &whole.tree) {
+                    Some(fault) => self.refused(whole, fault),
+                    None => self.accepted(whole, finder, &links),
+                },
+            }
+        })
     }
 
     /// The nearest base from which one pass would complete the chain, or has done so.
     pub fn base_to_review(&self) -> Result<CommitId> {
-        self.with_cover(|cover| {
-            let chain = cover.find()?.unwrap_or_default();
-            if let Some(last) = chain.last().and_then(|link| link.held) {
+        self.search(|_, chain| {
+            let links = chain.find()?.into_links();
+            if let Some(last) = links.last().and_then(|link| link.own_round) {
                 return Ok(last.base.clone());
             }
             let objects = self.repo.objects()?;
             let mut candidates = Vec::new();
-            for commit in self.repo.first_parents(self.commit, cover.range()?.len())? {
+            for commit in self.repo.first_parents(self.commit, chain.range()?.len())? {
                 if commit == *self.base {
                     break;
                 }
                 // From a commit with the same files, there would be nothing to review.
-                if objects.tree_id(&commit)? != cover.whole.tree {
+                if objects.tree_id(&commit)? != chain.whole.tree {
                     candidates.push(commit);
                 }
             }
-            Ok(cover.first_reached(&candidates)?.unwrap_or(self.base).clone())
-        })
-    }
-
-    fn verify(&self) -> Result<Verification> {
-        let demand = |pass: &Verdict| self.demand(pass);
-        let backer = PassFinder::new(self.history, self.policy.review.carry.value, &demand);
-        let cover = PassChain::new(self.repo, &backer, self.base, self.commit, self.rigour.carry)?;
-        let (name, base, tree) = (self.commit.short(), self.base.short(), &cover.whole.tree);
-        let mut result = Verification {
-            verified: true,
-            status: VerifyStatus::Passed,
-            commit: self.commit.clone(),
-            base: self.base.clone(),
-            change: cover.whole.change.clone(),
-            message: format!("{name} passed, from the base {base} on"),
-            runs: Vec::new(),
-            signer: None,
-            notes: Vec::new(),
-            reviewer_notes: Vec::new(),
-            next: None,
-        };
-        let secret = self.committed_secret()?;
-        if secret.is_none() && cover.whole.is_empty() {
-            result.message = format!(
-                "{name} changes no file from the base {base}, so there is nothing to review"
-            );
-            return Ok(result);
-        }
-        let gap = match (
-            cover.find()?,
-            secret.or_else(|| self.history.failed_checks(tree).map(NotVerified::failed)),
-        ) {
-            (_, Some(gap)) => gap,
-            (Err(Some(gap)), _) => gap,
-            (Err(None), _) => self.unjudged(&cover)?,
-            (Ok(chain), _) => match self.unchecked(&chain, tree) {
-                Some(gap) => gap,
-                None => return self.accepted(result, &backer, &chain, tree),
-            },
-        };
-        let next = match gap.cure {
-            Some(cure) => cure,
-            None if self.is_own_history => {
-                format!("implement --base {}", self.base_to_review()?.short())
-            }
-            None => format!("implement --base {base}"),
-        };
-        Ok(Verification {
-            verified: false,
-            status: gap.standing,
-            message: format!("{name} {}", gap.why),
-            next: Some(next),
-            ..result
+            Ok(chain.first_reached(&candidates)?.unwrap_or(self.base).clone())
         })
     }
 
     /// The first secret in the range that nobody has let through. No pass can answer this, because
     /// a pass is of a change, and other commits may make the same change.
-    fn committed_secret(&self) -> Result<Option<NotVerified>> {
+    fn committed_secret(&self, whole: &Fingerprint) -> Result<Option<NotVerified>> {
+        let target = self.policy.target.revision();
+        if self.is_in_target && is_published(self.repo, &target, self.commit)? {
+            return Ok(None);
+        }
         // Shared verdicts are checked in CI, whose variables their author could not have known.
         let variables = match self.history.fetched {
             Some(_) => Vec::new(),
             None => secrets::variables(&[]),
         };
-        let objects = self.repo.objects()?;
         let search = SecretSearch {
             screen: &self.policy.review.screen()?,
             variables: &variables,
             on_record: &self.history.secrets_on_record(),
         };
-        let found = committed_secrets(&objects, self.base, self.commit, &search)?;
+        let found = committed_secrets(&self.repo.objects()?, self.base, self.commit, &search)?;
         let Some(secret) = found.iter().find(|secret| !self.history.allows_secret(&secret.key))
         else {
             return Ok(None);
         };
         let base = self.base.short();
-        let cure = if objects.fingerprint(self.base, self.commit)?.is_empty() {
+        let next = if whole.is_empty() {
             format!(
                 "these commits change nothing in the end, so drop them with `git reset --keep {base}`"
             )
@@ -272,267 +376,333 @@ impl<'v> Verifier<'v> {
                 "rewrite that commit; if it is no secret, run `implement --base {base}` and dismiss the objection"
             )
         };
-        Ok(Some(NotVerified {
-            standing: VerifyStatus::Failed,
-            why: secrets::mask(&format!(
-                "would publish a secret: {} {}",
-                secret.commit.short(),
-                secret.kind
-            )),
-            cure: Some(cure),
-        }))
+        let reason = format!("would publish a secret: {} {}", secret.commit.short(), secret.kind);
+        let reason = secrets::mask(&reason);
+        Ok(Some(NotVerified::new(VerifyStatus::Failed, reason, Remedy::Other(next))))
     }
 
-    /// What `--strict` refuses in `pass`.
-    fn blemishes(&self, pass: &Verdict) -> impl Iterator<Item = String> {
-        let lenient = PassFinder::lenient(self.history, self.policy.review.carry.value);
-        let dismissed = pass
-            .lifted
-            .as_ref()
-            .map(|it| run::dismissed_by(it.dismissals.iter().map(|(.., by)| by)));
-        let has_failed = lenient.failures_of(pass, &pass.fingerprint).next().is_some();
-        let blemishes = [
-            pass.is_override().then(|| "is an override".into()),
-            dismissed.flatten().map(|it| format!("has {it}")),
-            pass.terms
-                .is_host_reported
-                .then(|| "was host-reported: nothing confirms which models gave it".into()),
-            has_failed.then(|| "followed a failure of the same change".into()),
-        ];
-        blemishes.into_iter().flatten()
-    }
-
-    fn demand(&self, pass: &Verdict) -> Option<NotVerified> {
-        if let Some(blemish) = self.rigour.strict.then(|| self.blemishes(pass).next()).flatten() {
-            return Some(NotVerified {
-                cure: Some(
+    /// Whether `pass` meets `--strict` and the policy.
+    fn check_pass(&self, pass: &ChangeVerdict) -> OrNotVerified<()> {
+        if self.options.strict
+            && let Some(violation) = self.strict_violations(pass).first()
+        {
+            return Err(NotVerified::new(
+                VerifyStatus::Partial,
+                format!(
+                    "is refused by --strict, because the verdict of run {} {violation}",
+                    pass.run
+                ),
+                Remedy::Other(
                     "mend what was found, and have `implement` review the new change".into(),
                 ),
-                ..NotVerified::partial(format!(
-                    "is refused by --strict, because the verdict of run {} {blemish}",
-                    pass.run
-                ))
-            });
+            ));
         }
         let mut shortfalls = self.policy.shortfalls(&pass.terms, &self.rules);
-        shortfalls.extend(policy::withheld(&pass.terms, &self.not_secret));
+        shortfalls.extend(pass.terms.withheld(&self.not_secret));
         if shortfalls.is_empty()
             || pass.is_override()
-            || self.met_its_own_policy(pass).unwrap_or(false)
+            || self.met_policy_of_its_time(pass).unwrap_or(false)
         {
-            return None;
+            return Ok(());
         }
         let list: Vec<String> = shortfalls.iter().map(ToString::to_string).collect();
-        let list = list.join("; ");
-        Some(NotVerified {
-            cure: Some(self.policy.cure(&shortfalls)),
-            ..NotVerified::partial(format!(
-                "passed a weaker review than {} asks for, which is: {list}",
-                self.policy.name()
-            ))
-        })
+        let reason = format!(
+            "passed a weaker review than {} asks for, which is: {}",
+            self.policy.name(),
+            list.join("; ")
+        );
+        let next = self.policy.next_step(&shortfalls);
+        Err(NotVerified::new(VerifyStatus::Partial, reason, Remedy::Other(next)))
     }
 
-    /// Whether `pass` is of an earlier commit of the destination, and met the policy that held then.
+    /// What `--strict` refuses in `pass`. Each follows the words "the verdict".
+    fn strict_violations(&self, pass: &ChangeVerdict) -> Vec<String> {
+        let mut violations = Vec::new();
+        if pass.is_override() {
+            violations.push("is an override".to_owned());
+        }
+        if let Some(by_dismissal) = &pass.by_dismissal
+            && let Some(dismissed) =
+                run::dismissed_by(by_dismissal.dismissals.iter().map(|(.., by)| by))
+        {
+            violations.push(format!("has {dismissed}"));
+        }
+        if pass.terms.is_host_reported {
+            violations.push("was host-reported: nothing confirms which models gave it".to_owned());
+        }
+        if self.history.failures_of(&pass.fingerprint, self.carry()).next().is_some() {
+            violations.push("followed a failure of the same change".to_owned());
+        }
+        violations
+    }
+
+    /// Whether `pass` is of an earlier commit of the target, and met the policy that held then.
     /// A stricter policy does not call for a new review of all that is behind it.
-    fn met_its_own_policy(&self, pass: &Verdict) -> Result<bool> {
-        if !self.is_own_history
+    fn met_policy_of_its_time(&self, pass: &ChangeVerdict) -> Result<bool> {
+        if !self.is_in_target
             || pass.commit == *self.commit
             || !self.repo.is_ancestor(&pass.commit, self.commit)?
         {
             return Ok(false);
         }
-        let Some(then) = self.policy.as_of(self.repo, &pass.commit)? else {
+        let Some(policy) = self.policy.as_of(self.repo, &pass.commit)? else {
             return Ok(false);
         };
         let objects = self.repo.objects()?;
-        let rules = then.rules_for(&objects, &pass.base, &pass.commit)?;
-        let not_secret = then.not_secret(&objects, &pass.base, &pass.commit)?;
-        Ok(then.shortfalls(&pass.terms, &rules).is_empty()
-            && policy::withheld(&pass.terms, &not_secret).is_none())
+        let rules = policy.rules_for(&objects, &pass.base, &pass.commit)?;
+        let not_secret = policy.not_secret(&objects, &pass.base, &pass.commit)?;
+        Ok(policy.shortfalls(&pass.terms, &rules).is_empty()
+            && pass.terms.withheld(&not_secret).is_none())
     }
 
-    /// The first demanded check that does not hold for `tree`. An override of that very tree waives them.
-    fn unchecked(&self, chain: &[Link], tree: &TreeId) -> Option<NotVerified> {
-        if chain.last().is_some_and(|it| it.pass.is_override() && it.pass.fingerprint.tree == *tree)
-        {
+    /// Why the checks do not hold for `tree`. An override of that very tree waives them.
+    fn lacking_check(&self, links: &[ChainLink], tree: &TreeId) -> Option<NotVerified> {
+        let last_override = links.last().map(|link| link.pass).filter(|pass| pass.is_override());
+        if last_override.is_some_and(|pass| pass.fingerprint.tree == *tree) {
             return None;
         }
-        let lacking = self.policy.checks().iter().find_map(|check| {
-            let what = match self.history.last_result(tree, check, self.policy.setup()) {
+        let reason = format!("passed its review, but {}", self.problem_with_checks(tree)?);
+        let next = if last_override.is_some() {
+            "an override waives the checks only for the files that it was given on: run `implement`, then override again".to_owned()
+        } else {
+            format!("`{}` runs the checks", self.policy.command())
+        };
+        Some(NotVerified::new(VerifyStatus::Partial, reason, Remedy::Other(next)))
+    }
+
+    fn problem_with_checks(&self, tree: &TreeId) -> Option<String> {
+        for check in self.policy.checks() {
+            let problem = match self.history.last_check_result(tree, check, self.policy.setup()) {
                 Some(false) => "is on record as failing on it",
-                None if !self.rigour.no_checks => "has not been run on it",
-                _ => return None,
+                None if !self.options.no_checks => "has not been run on it",
+                _ => continue,
             };
-            let (check, whose) = (text::one_line(check, 200), self.policy.name());
-            Some(format!("the check `{check}`, which {whose} asks for, {what}"))
-        });
-        let evaded = || {
-            Some(format!(
-                "a check failed on it in run {}, and has been skipped since",
-                self.history.evaded_checks(tree)?.run
-            ))
-        };
-        let why = lacking.or_else(evaded)?;
-        let cure = match chain.last().is_some_and(|it| it.pass.is_override()) {
-            true => "an override waives the checks only for the files that it was given on: run `implement`, then override again".into(),
-            false => format!("`{}` runs the checks", self.policy.command()),
-        };
-        Some(NotVerified {
-            cure: Some(cure),
-            ..NotVerified::partial(format!("passed its review, but {why}"))
-        })
+            let check = text::one_line(check, 200);
+            return Some(format!(
+                "the check `{check}`, which {} asks for, {problem}",
+                self.policy.name()
+            ));
+        }
+        let failure = self.history.failed_then_skipped_checks(tree)?;
+        Some(format!("a check failed on it in run {}, and has been skipped since", failure.run))
     }
 
     /// Why a commit that no pass ends at is not verified.
-    fn unjudged(&self, cover: &PassChain) -> Result<NotVerified> {
-        let gap = |standing, why: String, cure: &str| {
-            Ok(NotVerified { standing, why, cure: Some(cure.into()) })
-        };
-        if let Some(failure) = self
-            .history
-            .on_tree(&cover.whole.tree)
-            .find(|it| it.is_failure() && it.commit == *self.commit)
+    fn why_no_verdict(&self, chain: &PassChain) -> Result<NotVerified> {
+        let mut on_same_files = self.history.on_tree(&chain.whole.tree);
+        if let Some(failure) =
+            on_same_files.find(|verdict| verdict.is_failure() && verdict.commit == *self.commit)
         {
             return Ok(NotVerified::failed(failure));
         }
-        if let Some(same) = self
-            .history
-            .on_change(&cover.whole, self.policy.review.carry.value)
-            .find(|it| it.accepts())
-        {
-            let why =
-                format!("has no verdict of its own, but run {} accepted the same change", same.run);
-            let or = if same.is_override() {
-                ""
-            } else {
-                ", and `implement` records it for this commit"
-            };
-            return gap(
-                VerifyStatus::Stale,
-                why,
-                &format!("`implement verify --carry` counts that{or}"),
-            );
+
+        let mut on_same_change = self.history.on_change(&chain.whole, self.carry());
+        if let Some(pass) = on_same_change.find(|verdict| verdict.accepts()) {
+            let reason =
+                format!("has no verdict of its own, but run {} accepted the same change", pass.run);
+            let mut next = "`implement verify --carry` counts that".to_owned();
+            if !pass.is_override() {
+                next += ", and `implement` records it for this commit";
+            }
+            return Ok(NotVerified::new(VerifyStatus::Stale, reason, Remedy::Other(next)));
         }
-        let files = self.repo.objects()?.changes(
-            self.base,
-            self.commit,
-            &self.policy.review.screen()?,
-            Context::Narrow,
-        );
-        if let Some(files) =
-            files.ok().filter(|it| !it.is_empty() && !it.iter().any(FileChange::is_reviewable))
-        {
-            let names = text::one_line(
-                &Vec::from_iter(files.into_iter().map(|it| it.path)).join(", "),
-                300,
-            );
-            let why = format!(
+
+        if let Some(names) = self.only_unreadable_files()? {
+            let reason = format!(
                 "changes only excluded or binary files, which no reviewer can read: {names}"
             );
-            return gap(
-                VerifyStatus::Missing,
-                why,
-                &format!(
-                    "look at them yourself, then `implement override{} --reason TEXT`",
-                    self.policy.base_flag()
-                ),
+            let next = format!(
+                "look at them yourself, then `implement override{} --reason TEXT`",
+                self.policy.base_flag()
             );
+            return Ok(NotVerified::new(VerifyStatus::Missing, reason, Remedy::Other(next)));
         }
-        let (range, branches) = (cover.range()?, self.repo.branches_at(self.commit)?);
-        let is_related = |it: &&Verdict| {
-            let is_on_branch =
-                !it.terms.is_snapshot && it.branch.as_ref().is_some_and(|it| branches.contains(it));
-            it.claims_a_pass() && (is_on_branch || range.contains(&it.commit))
-        };
-        match self.history.own().find(is_related) {
-            Some(old) => {
-                let why =
+
+        // After a plain review, a clone that goes by shared verdicts would still lack this one.
+        let remedy = Remedy::Other(match self.history.fetched {
+            Some(_) => "`implement`, then `implement share`".to_owned(),
+            None => "implement".to_owned(),
+        });
+        let range = chain.range()?;
+        let branches = self.repo.branches_at(self.commit)?;
+        for old in self.history.own().filter(|verdict| verdict.claims_a_pass()) {
+            let is_of_this_branch = !old.terms.is_snapshot
+                && old.branch.as_ref().is_some_and(|branch| branches.contains(branch));
+            if is_of_this_branch || range.contains(&old.commit) {
+                let reason =
                     format!("has no verdict: that of run {} is on {}", old.run, old.commit.short());
-                gap(VerifyStatus::Stale, why, "implement")
-            }
-            None => {
-                gap(VerifyStatus::Missing, "has had no verdict from any review".into(), "implement")
+                return Ok(NotVerified::new(VerifyStatus::Stale, reason, remedy));
             }
         }
+        Ok(NotVerified::new(VerifyStatus::Missing, "has had no verdict from any review", remedy))
     }
 
-    fn accepted<'a>(
+    /// The names of the changed files, if no reviewer could read any of them.
+    fn only_unreadable_files(&self) -> Result<Option<String>> {
+        let filter = self.policy.review.screen()?;
+        let files = self.repo.objects()?.changes(self.base, self.commit, &filter, Context::Narrow);
+        let files = files.unwrap_or_default();
+        if files.is_empty() || files.iter().any(FileChange::is_reviewable) {
+            return Ok(None);
+        }
+        let paths: Vec<String> = files.into_iter().map(|file| file.path).collect();
+        Ok(Some(text::one_line(&paths.join(", "), 300)))
+    }
+
+    fn answer(&self, status: VerifyStatus, whole: &Fingerprint, words: &str) -> Verification {
+        Verification::new(status, self.base, self.commit, whole.change.clone(), words)
+    }
+
+    fn refused(&self, whole: &Fingerprint, fault: NotVerified) -> Result<Verification> {
+        let next = match fault.remedy {
+            Remedy::Other(next) => next,
+            Remedy::ReviewFromBase if self.is_in_target => {
+                format!("implement --base {}", self.base_to_review()?.short())
+            }
+            Remedy::ReviewFromBase => format!("implement --base {}", self.base.short()),
+        };
+        Ok(Verification { next: Some(next), ..self.answer(fault.status, whole, &fault.reason) })
+    }
+
+    fn accepted<'s>(
         &self,
-        mut result: Verification,
-        backer: &PassFinder<'a>,
-        chain: &[Link<'a>],
-        tree: &TreeId,
+        whole: &Fingerprint,
+        finder: &PassFinder<'s>,
+        links: &[ChainLink<'s>],
     ) -> Result<Verification> {
-        let passes = backer.with_foundations(chain.iter().rev().map(|it| it.pass).collect());
-        if passes.iter().any(|it| it.is_override()) {
-            result.status = VerifyStatus::Overridden;
-            result.message = format!("{} is accepted by an override", self.commit.short());
+        let passes = finder.with_foundations(links.iter().rev().map(|link| link.pass).collect());
+        let mut result = if passes.iter().any(|pass| pass.is_override()) {
+            self.answer(VerifyStatus::Overridden, whole, "is accepted by an override")
+        } else {
+            let words = format!("passed, from the base {} on", self.base.short());
+            self.answer(VerifyStatus::Passed, whole, &words)
+        };
+
+        for link in links.iter().rev() {
+            let verdict = match link.own_round {
+                Some(own) if matches!(own.outcome, VerdictKind::Carried { .. }) => own,
+                _ => link.pass,
+            };
+            result.runs.push(verdict.run.clone());
         }
-        let is_carried = |held: &&Verdict| matches!(held.outcome, Outcome::Carried { .. });
-        let own = chain.iter().rev().map(|it| it.held.filter(is_carried).unwrap_or(it.pass));
-        result.runs =
-            own.chain(passes[chain.len()..].iter().copied()).map(|it| it.run.clone()).collect();
-        result.signer =
-            passes.first().and_then(|it| it.voucher.as_ref()?.signer()).map(str::to_owned);
-        if let Some(pass) = passes.first().filter(|it| it.commit != *self.commit) {
-            result.notes.push(format!(
-                "the verdict is carried from run {}, which judged the same change on {}",
-                pass.run,
-                pass.commit.short()
-            ));
+        for foundation in &passes[links.len()..] {
+            result.runs.push(foundation.run.clone());
         }
-        let has_not_run = |check| self.history.last_result(tree, check, None).is_none();
-        if self.policy.review.checks.value.iter().any(has_not_run) {
+
+        if let Some(newest) = passes.first() {
+            result.signer = newest.signer().map(str::to_owned);
+            if newest.commit != *self.commit {
+                result.notes.push(format!(
+                    "the verdict is carried from run {}, which judged the same change on {}",
+                    newest.run,
+                    newest.commit.short()
+                ));
+            }
+        }
+        let checks = &self.policy.review.checks.value;
+        if checks
+            .iter()
+            .any(|check| self.history.last_check_result(&whole.tree, check, None).is_none())
+        {
             result.notes.push(format!("the review of {} skipped its checks", self.commit.short()));
         }
-        result.notes.extend(passes.iter().flat_map(|it| self.caveats(it)));
-        self.add_reviewer_notes(&mut result, &passes)?;
+        for pass in &passes {
+            result.notes.extend(self.caveats(pass));
+        }
+        add_reviewer_notes(self.repo, &passes, &mut result)?;
         Ok(result)
     }
 
-    fn add_reviewer_notes(&self, result: &mut Verification, passes: &[&Verdict]) -> Result<()> {
-        let mut own = Vec::new();
-        for pass in passes {
-            if !pass.terms.has_notes || pass.is_override() {
-                continue;
+    /// What makes `pass` worth less than it looks.
+    fn caveats(&self, pass: &ChangeVerdict) -> Vec<String> {
+        let commit = pass.commit.short();
+        let mut caveats = Vec::new();
+        if let VerdictKind::Overridden { by, reason } = &pass.outcome {
+            caveats.push(format!("{commit} has an override by {by}: {reason}"));
+        } else {
+            for violation in self.strict_violations(pass) {
+                caveats.push(format!("the pass on {commit} {violation}"));
             }
-            if pass.voucher.is_none() {
-                own.push(pass);
-                continue;
-            }
-            result.notes.push(format!(
-                "reviewers left notes on {}, which are not shared; its signer has them in run {}",
-                pass.commit.short(),
-                pass.run
-            ));
         }
-        for pass in own.iter().take(MOST_QUOTED_PASSES) {
-            result.reviewer_notes.extend(notes::of(self.repo, pass)?);
+        if pass.terms.unread_files > 0 {
+            let subject = if pass.is_override() { "the override of" } else { "the pass on" };
+            let files = text::count(pass.terms.unread_files, "changed file");
+            caveats.push(format!("{subject} {commit} left {files} unread"));
         }
-        if let Some(newest) = own.get(MOST_QUOTED_PASSES) {
-            result.notes.push(format!(
-                "reviewers also left notes in {}; `implement status --run {}` shows the newest",
-                text::count(own.len() - MOST_QUOTED_PASSES, "older run"),
-                newest.run
-            ));
-        }
-        Ok(())
+        caveats
     }
+}
 
-    fn caveats(&self, pass: &Verdict) -> Vec<String> {
-        let name = pass.commit.short();
-        let unread = (pass.terms.unread_files > 0).then(|| {
-            format!("left {} unread", text::count(pass.terms.unread_files, "changed file"))
-        });
-        if let Outcome::Overridden { by, reason } = &pass.outcome {
-            let unread = unread.map(|it| format!("the override of {name} {it}"));
-            return [format!("{name} has an override by {by}: {reason}")]
-                .into_iter()
-                .chain(unread)
-                .collect();
+/// Adds what reviewers noted beside `passes`. Nothing judges those words, so a person must see them.
+fn add_reviewer_notes(
+    repo: &Repo,
+    passes: &[&ChangeVerdict],
+    result: &mut Verification,
+) -> Result<()> {
+    let mut own = Vec::new();
+    for pass in passes {
+        if !pass.terms.has_notes || pass.is_override() {
+            continue;
         }
-        let caveats = self.blemishes(pass).chain(unread);
-        caveats.map(|it| format!("the pass on {name} {it}")).collect()
+        if pass.signature.is_none() {
+            own.push(pass);
+            continue;
+        }
+        result.notes.push(format!(
+            "reviewers left notes on {}, which are not shared; its signer has them in run {}",
+            pass.commit.short(),
+            pass.run
+        ));
     }
+    // A verdict holds no reviewer's words, so they are read from its run.
+    for pass in own.iter().take(MOST_QUOTED_PASSES) {
+        let run = run::load_validate(&Store::new(&repo.common_dir).dir(&pass.run))?;
+        let round = run.rounds.into_iter().find(|round| round.round == pass.round);
+        for seat in round.into_iter().flat_map(|round| round.reviewers) {
+            if let Some(text) = seat.notes {
+                let note = ReviewerNote { run: pass.run.clone(), role: seat.role, text };
+                result.reviewer_notes.push(note);
+            }
+        }
+    }
+    if let Some(newest_unquoted) = own.get(MOST_QUOTED_PASSES) {
+        result.notes.push(format!(
+            "reviewers also left notes in {}; `implement status --run {}` shows the newest",
+            text::count(own.len() - MOST_QUOTED_PASSES, "older run"),
+            newest_unquoted.run
+        ));
+    }
+    Ok(())
+}
+
+/// Says which shared summaries were not counted. If a signature could not be checked at all, a failure
+/// may have been missed, so that is an error.
+fn explain_shared(fetched: &FetchedSummaries, result: &mut Verification) -> Result<()> {
+    let remote = &fetched.remote;
+    let mut refusals = BTreeSet::new();
+    for signature in &fetched.signatures {
+        match signature.result() {
+            Some(Err(error)) => return Err(error.clone()),
+            Some(Ok(SignatureResult::Refused { reason })) => {
+                refusals.insert(format!("a shared summary {reason}"));
+            }
+            Some(Ok(SignatureResult::Accepted { .. })) | None => {}
+        }
+    }
+    if matches!(result.status, VerifyStatus::Missing | VerifyStatus::Stale) {
+        let reason = match refusals.pop_first() {
+            Some(refusal) => refusal,
+            None if fetched.signatures.is_empty() => format!("{remote} has no shared summary"),
+            None => format!("each summary that {remote} has is of another change"),
+        };
+        result.message += &format!(", and {reason}");
+    }
+    result.notes.extend(refusals);
+    if fetched.malformed > 0 {
+        let refs = text::count(fetched.malformed, "ref");
+        result.notes.push(format!(
+            "ignored {refs} of {remote} whose summary is malformed, altered or from a newer implement"
+        ));
+    }
+    Ok(())
 }

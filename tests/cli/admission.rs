@@ -1,6 +1,6 @@
 //! What may be launched, and what is refused before anything starts.
 
-use crate::harness::chat::{Request, Server};
+use crate::harness::chat::Server;
 use crate::harness::{Project, Ran};
 
 /// Makes `middle` the model `own/MODEL`, of a provider with these keys.
@@ -16,10 +16,8 @@ fn only_a_model_on_the_allow_list_runs() {
     let provider = project.stub_provider("own") + "allow = ['small', 'big-*']";
     with_middle(&project, "smaller", &provider);
     let refusal = project.refused(&[], "review");
-    assert!(
-        refusal.contains("`middle` (own/smaller)") && refusal.contains("providers.own.allow"),
-        "{refusal}"
-    );
+    assert!(refusal.contains("`middle` (own/smaller)"), "{refusal}");
+    assert!(refusal.contains("providers.own.allow"), "{refusal}");
     project.refused(&["step"], "review");
 
     with_middle(&project, "big-2", &provider);
@@ -59,7 +57,8 @@ fn a_route_and_a_class_must_name_the_same_model() {
     let project = Project::new();
     let route = |model| ["--reviewers", "middle", "--route", model];
     let refusal = project.refused(&route("ruthless-reviewer=command@stub/other"), "review");
-    assert!(refusal.contains("stub/other") && refusal.contains("stub/middle-1"), "{refusal}");
+    assert!(refusal.contains("stub/other"), "{refusal}");
+    assert!(refusal.contains("stub/middle-1"), "{refusal}");
     project.run(&route("ruthless-reviewer=command@stub/middle-1")).code(0);
 }
 
@@ -94,7 +93,8 @@ fn a_routed_role_gets_that_runners_program_and_its_spelling_of_the_model() {
     ));
     project.run(&["--no-fix", "--route", "ruthless-reviewer=opencode"]).code(4);
     let arguments = std::fs::read_to_string(project.top.join("arguments")).unwrap();
-    assert!(arguments.contains("-m stub/m ") && arguments.contains("-m mock/m1 "), "{arguments}");
+    assert!(arguments.contains("-m stub/m "), "{arguments}");
+    assert!(arguments.contains("-m mock/m1 "), "{arguments}");
     assert!(project.calls().is_empty());
 }
 
@@ -122,6 +122,7 @@ fn a_pin_holds_however_the_model_is_spelt() {
         with_middle(&project, model, &pinning("own", key));
         project.run(&["--no-fix"]).code(0);
     }
-    let is_pinned = |request: &Request| request.body["provider"]["only"][0] == "upstream";
-    assert_eq!(server.requests().iter().filter(|it| is_pinned(it)).count(), 4);
+    let mut pinned = server.requests();
+    pinned.retain(|request| request.body["provider"]["only"][0] == "upstream");
+    assert_eq!(pinned.len(), 4);
 }

@@ -21,7 +21,7 @@ fn command_lines(markdown: &str) -> Vec<String> {
     lines.into_iter().map(str::to_owned).collect()
 }
 
-fn quoted() -> BTreeSet<String> {
+fn shipped_command_lines() -> BTreeSet<String> {
     let files = Path::new(env!("CARGO_MANIFEST_DIR")).join("commands").read_dir().unwrap();
     let texts = files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap());
     texts.flat_map(|text| command_lines(&text)).collect()
@@ -66,15 +66,17 @@ impl Driver {
 #[test]
 fn following_the_commands_drives_the_loop_to_a_pass_and_runs_every_line_in_them() {
     let mut driver = Driver { project: Project::new(), typed: BTreeSet::new() };
-    let (mut models, mut handed) = (BTreeSet::new(), Vec::<Value>::new());
+    let mut models = BTreeSet::new();
+    let mut handed = Vec::new();
     for _ in 0..20 {
         let step = driver.shell("implement step --json --brief", &Value::Null).json();
-        handed.extend(step.get("handed").filter(|it| !it.is_null()).cloned());
         if step["handed"].is_null() {
-            for entry in &std::mem::take(&mut handed) {
-                models.insert(entry["model"].as_str().unwrap().to_owned());
-                driver.work(entry);
+            for entry in std::mem::take(&mut handed) {
+                driver.work(&entry);
             }
+        } else {
+            models.insert(step["handed"]["model"].as_str().unwrap().to_owned());
+            handed.push(step["handed"].clone());
         }
         if step["status"] != "running" && step["status"] != "awaiting" {
             break;
@@ -93,7 +95,7 @@ fn following_the_commands_drives_the_loop_to_a_pass_and_runs_every_line_in_them(
     driver.project.commit("app.txt", "another change\n");
     driver.shell("implement --detach", &Value::Null);
     driver.shell("implement wait --timeout 90s", &Value::Null).prints("Passed");
-    assert_eq!(driver.typed, quoted());
+    assert_eq!(driver.typed, shipped_command_lines());
 }
 
 #[test]
@@ -130,12 +132,13 @@ fn init_installs_them_where_each_agent_looks() {
         let texts = paths.map(|path| project.read(&path));
         for (name, text) in names.iter().zip(&texts) {
             let head: Value = serde_saphyr::from_str(text.split("---\n").nth(1).unwrap()).unwrap();
-            assert!(head["name"] == *name && head["description"].is_string());
+            assert_eq!(head["name"], *name);
+            assert!(head["description"].is_string());
             assert!(text.contains("`override` command"));
         }
-        assert!(
-            BTreeSet::from_iter(texts.iter().flat_map(|it| command_lines(it))).is_subset(&quoted())
-        );
+        let installed: BTreeSet<String> =
+            texts.iter().flat_map(|text| command_lines(text)).collect();
+        assert!(installed.is_subset(&shipped_command_lines()));
         // opencode cannot put a sub-agent on a model, so there we start the models ourselves.
         assert_eq!(texts[0].contains("implement step"), agent != "OpenCode");
         assert_eq!(texts[0].contains("$ARGUMENTS"), agent != "codex");

@@ -17,7 +17,7 @@ fn a_run_keeps_its_events_in_order() {
     project
         .machine("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'top'\nchecks = ['true']");
     let events = events(&project, &project.json(&["-q"], 0)["run"]);
-    let names: Vec<&str> = events.iter().map(|it| it["event"].as_str().unwrap()).collect();
+    let names: Vec<&str> = events.iter().map(|event| event["event"].as_str().unwrap()).collect();
     let round = "round_opened check_started check_ended reviewers_seated call_started call_ended round_closed";
     assert_eq!(
         names.join(" "),
@@ -75,8 +75,8 @@ fn cancel_spares_a_process_that_only_has_the_old_drivers_id() {
     let project = Project::new();
     let run = project.agent("exit 1").json(&[], 4)["run"].clone();
     let mut bystander = project.program("sleep").arg("600").spawn().unwrap();
-    let signature = format!(".git/abcd/runs/{}/implement.pid", run.as_str().unwrap());
-    project.write(&signature, format!("{} run", bystander.id()));
+    let pid_file = format!(".git/abcd/runs/{}/implement.pid", run.as_str().unwrap());
+    project.write(&pid_file, format!("{} run", bystander.id()));
     project.run(&["cancel"]).code(0).says("no process is driving");
     assert!(bystander.try_wait().unwrap().is_none());
     bystander.kill().unwrap();

@@ -16,7 +16,8 @@ fn briefs_of_one_role_differ_only_in_the_return_path_at_the_end() {
             .to_owned()
     };
     assert_eq!(shared(0), shared(1));
-    assert!(shared(0).contains("    3 +three BUG\n") && shared(0).contains("Change app.txt"));
+    assert!(shared(0).contains("    3 +three BUG\n"));
+    assert!(shared(0).contains("Change app.txt"));
     assert!(project.brief("security-reviewer", 0, 1).contains("needs_input"));
 }
 
@@ -37,7 +38,8 @@ fn guidance_comes_from_the_base_and_never_from_a_path_on_disk() {
     project.agent("pass").run(&[]).code(0);
     let brief = project.brief("ruthless-reviewer", 0, 1);
     let (guidance, _) = brief.split_once("## Commit messages").unwrap();
-    assert!(guidance.contains("rule of the base") && !guidance.contains("rule of the branch"));
+    assert!(guidance.contains("rule of the base"));
+    assert!(!guidance.contains("rule of the branch"));
     assert!(!brief.contains("private words"));
 }
 
@@ -47,7 +49,8 @@ fn later_rounds_hear_of_every_earlier_finding_and_its_outcome() {
     project.agent("is fixer && answer 'rejected - it is meant so'; [ $ROUND = 2 ] || fail 'app.txt:3 looks wrong'; pass");
     project.run(&[]).code(0);
     let brief = project.brief("security-reviewer", 1, 2);
-    assert!(brief.contains("looks wrong") && brief.contains("rejected: it is meant so"));
+    assert!(brief.contains("looks wrong"));
+    assert!(brief.contains("rejected: it is meant so"));
 }
 
 #[test]
@@ -69,11 +72,9 @@ fn unread_files_are_named_counted_and_cannot_be_the_whole_change() {
     project.commit("nul.c", "int visible;\0\n");
     project.run(&[]).code(0).prints("2 changed files not read");
     let brief = project.brief("ruthless-reviewer", 0, 1);
-    assert!(
-        brief.contains("vendor/lib.js")
-            && !brief.contains("vendored words")
-            && brief.contains("int visible")
-    );
+    assert!(brief.contains("vendor/lib.js"));
+    assert!(!brief.contains("vendored words"));
+    assert!(brief.contains("int visible"));
     let files = &project.record()["rounds"][0]["files"];
     assert_eq!(files[1], serde_json::json!({ "path": "logo.png", "coverage": "binary" }));
 }
@@ -94,7 +95,8 @@ fn over_its_limit_an_agent_gets_the_whole_diff_as_a_file() {
     );
     assert_eq!(project.json(&[], 0)["rounds"][0]["files"][0]["coverage"], "offered");
     let brief = project.brief("ruthless-reviewer", 0, 1);
-    assert!(brief.contains("big.txt") && !brief.contains("line number 8"));
+    assert!(brief.contains("big.txt"));
+    assert!(!brief.contains("line number 8"));
 }
 
 #[test]
@@ -107,7 +109,8 @@ fn a_dry_run_shows_the_set_and_writes_nothing() {
         .prints("at most 19 calls")
         .prints("bytes");
     assert_eq!(project.json(&["--dry-run", "--no-fix"], 0)["most_calls"], 4);
-    assert!(project.calls().is_empty() && project.stored().is_empty());
+    assert!(project.calls().is_empty());
+    assert!(project.stored().is_empty());
 }
 
 #[test]

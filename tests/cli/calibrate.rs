@@ -1,11 +1,13 @@
 //! `implement calibrate`: the gate, reviewers' scores, resuming, and what a model gets to see.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Project, Ran};
+use crate::harness::{Project, Ran, put};
 
 /// A judge that reads the code.
 pub const ACCURATE: &str =
@@ -16,18 +18,46 @@ const REVIEWERS: [&str; 5] =
 
 /// Writes `../cases.jsonl`: `each` bad cases with BUG at `app.txt:2`, then as many good ones.
 pub fn write_corpus(project: &Project, each: usize) {
-    let case = |(label, word, number)| {
-        let after = format!("number {number}\n{word}\n{}", "rest\n".repeat(9));
-        let claim = json!({"file": "app.txt", "line": 2, "text": "it breaks"});
-        let case = json!({"name": format!("secret-{label}-{number}"), "label": label, "claim": claim,
-                          "before": {"app.txt": "old\n", "gone \"é\".txt": ""}, "after": {"app.txt": after}});
-        format!("{case}\n")
-    };
-    let labels = [("bad", "BUG"), ("good", "fine")];
-    let cases = labels
-        .into_iter()
-        .flat_map(|(label, word)| (0..each).map(move |number| (label, word, number)));
-    project.write("../cases.jsonl", cases.map(case).collect::<String>());
+    let mut corpus = String::new();
+    for (label, word) in [("bad", "BUG"), ("good", "fine")] {
+        for number in 0..each {
+            let after = format!("number {number}\n{word}\n{}", "rest\n".repeat(9));
+            let case = json!({
+                "name": format!("secret-{label}-{number}"),
+                "label": label,
+                "claim": {"file": "app.txt", "line": 2, "text": "it breaks"},
+                "before": {"app.txt": "old\n", "gone \"é\".txt": ""},
+                "after": {"app.txt": after},
+            });
+            corpus += &format!("{case}\n");
+        }
+    }
+    project.write("../cases.jsonl", corpus);
+}
+
+/// A project whose class `top` has passed as a judge. The calibration is run once, and its record is copied.
+pub fn with_calibrated_judge() -> Project {
+    static RECORD: LazyLock<(PathBuf, Vec<u8>)> = LazyLock::new(|| {
+        let project = with_portable_provider();
+        write_corpus(project.agent(ACCURATE), 10);
+        project.run(&JUDGE).code(0);
+        let judges = project.top.join("home/.local/state/abcd/judges");
+        let file = judges.read_dir().unwrap().next().unwrap().unwrap().path();
+        (file.strip_prefix(&project.top).unwrap().to_owned(), fs::read(&file).unwrap())
+    });
+    let project = with_portable_provider();
+    let (path, bytes) = &*RECORD;
+    put(&project.top.join(path), bytes);
+    project
+}
+
+/// A calibration holds only for the provider's exact command, so this one does not name the test's directory.
+fn with_portable_provider() -> Project {
+    let project = Project::new();
+    let settings = fs::read_to_string(project.machine_file()).unwrap();
+    let agent = project.top.join("agent").display().to_string();
+    put(&project.machine_file(), settings.replace(&agent, r#"sh', '-c', 'exec "$T/agent""#));
+    project
 }
 
 fn project(each: usize, agent: &str) -> Project {
@@ -42,6 +72,14 @@ fn judge_is_allowed(project: &Project) -> bool {
 
 fn counts(rate: &Value) -> [&Value; 2] {
     [&rate["count"], &rate["of"]]
+}
+
+fn rates(score: &Value) -> Value {
+    json!([
+        counts(&score["recall"]),
+        counts(&score["located"]),
+        counts(&score["true_negative_rate"])
+    ])
 }
 
 #[test]
@@ -84,11 +122,10 @@ fn reviewers_are_scored_alone_and_together() {
         grep -q 'BUG\\|number 3' app.txt && fail 'app.txt:6 looks odd'; pass";
     let project = project(4, agent);
     let score = project.json(&REVIEWERS, 0);
-    let figures =
-        |it: &Value| json!(["recall", "located", "true_negative_rate"].map(|key| counts(&it[key])));
-    assert_eq!(figures(&score["reviewers"][0]), json!([[3, 4], [3, 3], [4, 4]]));
-    assert_eq!(figures(&score["reviewers"][1]), json!([[2, 4], [0, 2], [3, 4]]));
-    assert_eq!(figures(&score["set"]), json!([[3, 4], [3, 3], [3, 4]]));
+
+    assert_eq!(rates(&score["reviewers"][0]), json!([[3, 4], [3, 3], [4, 4]]));
+    assert_eq!(rates(&score["reviewers"][1]), json!([[2, 4], [0, 2], [3, 4]]));
+    assert_eq!(rates(&score["set"]), json!([[3, 4], [3, 3], [3, 4]]));
     // Errors: both 1, `below` alone 2, neither 5.
     let phi = 5.0 / f64::sqrt(1.0 * 7.0 * 3.0 * 5.0);
     assert!((score["set"]["effective_votes"].as_f64().unwrap() - 2.0 / (1.0 + phi)).abs() < 1e-9);
@@ -112,7 +149,8 @@ fn a_ceiling_that_was_set_holds_and_the_rest_is_resumed() {
     let project = project(10, ACCURATE);
     let ran = project.machine("[pace]\nmax_calls = 7").run(&JUDGE);
     ran.code(4).says("it needs --max-calls 20");
-    assert_eq!((project.calls().len(), judge_is_allowed(&project)), (7, false));
+    assert_eq!(project.calls().len(), 7);
+    assert_eq!(judge_is_allowed(&project), false);
     let ran = project.run(&[&JUDGE[..], &["--max-calls", "20"]].concat());
     ran.code(0).says("13 calls to make");
     assert_eq!(project.calls().len(), 20);
@@ -144,7 +182,8 @@ fn nothing_that_a_model_sees_tells_the_label_or_the_name() {
     let project = project(10, WATCHER);
     project.run(&[&JUDGE[..], &["--sub-agents", "1"]].concat()).code(1);
     let order = fs::read_to_string(project.top.join("order")).unwrap();
-    assert!(order.contains("0\n1") && order.contains("1\n0"), "{order}");
+    assert!(order.contains("0\n1"), "{order}");
+    assert!(order.contains("1\n0"), "{order}");
     project.run(&REVIEWERS).code(0);
     let seen = String::from_utf8_lossy(&fs::read(project.top.join("seen")).unwrap()).into_owned();
     assert!(seen.contains("F1 at app.txt:2\nit breaks"));
@@ -204,7 +243,8 @@ fn harvest(project: &Project) -> Vec<Value> {
 #[test]
 fn a_small_fix_is_harvested_both_ways_without_its_tests() {
     let project = Project::new();
-    let (broken, fixed) = (project.read("app.txt"), "one\ntwo\nthree\nfour\n");
+    let broken = project.read("app.txt");
+    let fixed = "one\ntwo\nthree\nfour\n";
     let commit = |subject, files: &[(&str, &str)]| {
         for (path, text) in files {
             project.write(path, text).git(&["add", path]);

@@ -1,6 +1,6 @@
 //! A verdict belongs to a change: carried verdicts and incremental reviews.
 
-use crate::harness::{Project, file_at};
+use crate::harness::{Project, Ran, file_at};
 
 fn passing() -> Project {
     let project = Project::new();
@@ -13,22 +13,29 @@ fn rewording_rebasing_merging_squashing_and_renaming_cost_nothing() {
     let project = passing();
     project.commit("b.txt", "b\n");
     let paid = project.json(&[], 0);
-    let rewrites: [&dyn Fn(); 5] = [
-        &|| _ = project.reword("Other words"),
-        &|| _ = project.commit_on_main("c.txt", "c\n").git(&["rebase", "-q", "main"]),
-        &|| _ = project.commit_on_main("d.txt", "d\n").git(&["merge", "-q", "--no-edit", "main"]),
-        &|| _ = project.squash(),
-        &|| _ = project.reword("Last words").git(&["branch", "-m", "renamed"]),
-    ];
-    for rewrite in rewrites {
-        rewrite();
+    let on_main = |file| {
+        format!(
+            "git checkout -q main; touch {file}; git add .; git commit -qm More; git checkout -q -"
+        )
+    };
+    for rewrite in [
+        "git commit -q --amend -m 'Other words'".to_owned(),
+        on_main("c.txt") + "; git rebase -q main",
+        on_main("d.txt") + "; git merge -q --no-edit main",
+        "git reset -q --soft main; git commit -qm Squashed".to_owned(),
+        "git commit -q --amend -m 'Last words'; git branch -m renamed".to_owned(),
+    ] {
+        Ran::of(&mut project.shell(&rewrite)).code(0);
         let before = project.stored();
         assert_eq!([project.standing(&[]), project.standing(&["--carry"])], ["stale", "passed"]);
         assert_eq!(project.stored(), before);
         project.run(&[]).code(0).prints("carried from run");
         let record = project.record();
         assert_eq!([&record["carried_from"], &record["change"]], [&paid["run"], &paid["change"]]);
-        assert!(file_at(&record["rounds"][0]["reviewers"][0]["return"]).contains("SHIP"));
+        assert!(
+            file_at(&record["rounds"][0]["reviewers"][0]["return"])
+                .contains(r#""verdict": "pass""#)
+        );
         assert_eq!(project.standing(&[]), "passed");
         project.git(&["reflog", "expire", "--expire=now", "--all"]);
         project.git(&["gc", "-q", "--prune=now"]);
@@ -48,7 +55,7 @@ fn one_other_byte_mode_or_setting_is_another_question() {
     for edit in edits {
         let project = passing();
         project.run(&[]).code(0);
-        crate::harness::Ran::of(&mut project.shell(edit)).code(0);
+        Ran::of(&mut project.shell(edit)).code(0);
         assert_eq!(project.standing(&["--carry"]), "stale");
         assert_eq!(project.cost(&[], 0), 4);
         assert_eq!(project.reword("Again").cost(&["--block-on", "low"], 0), 4);
@@ -76,7 +83,8 @@ fn a_carried_failure_goes_to_a_fixer_that_has_not_had_it_and_counts_once() {
     project.run(&["--no-fix"]).code(1);
     assert_eq!(project.reword("Two").cost(&[], 0), 5);
     let stats = project.json(&["stats"], 0);
-    assert_eq!((&stats["rounds"], &stats["reviewers"][0]["applied"]), (&2.into(), &1.into()));
+    assert_eq!(stats["rounds"], 2);
+    assert_eq!(stats["reviewers"][0]["applied"], 1);
 }
 
 #[test]
@@ -177,11 +185,16 @@ fn an_incremental_review_reads_only_the_follow_up() {
     assert_eq!(project.json(&["--incremental"], 0)["since"], first["run"]);
     let brief = project.brief("ruthless-reviewer", 0, 1);
     assert!(brief.len() * 5 <= whole.len(), "{} of {}", brief.len(), whole.len());
-    assert!(["value_2009", "app.txt", "Wordy"].iter().all(|it| brief.contains(it)));
-    assert!(!["value_1000", "BUG", "from main"].iter().any(|it| brief.contains(it)));
+    for shown in ["value_2009", "app.txt", "Wordy"] {
+        assert!(brief.contains(shown), "{shown}");
+    }
+    for left_out in ["value_1000", "BUG", "from main"] {
+        assert!(!brief.contains(left_out), "{left_out}");
+    }
     assert_eq!(project.standing(&[]), "passed");
     assert_eq!(project.squash().cost(&[], 0), 0);
-    let (base, head) = (first["base"].as_str().unwrap(), first["head"].as_str().unwrap());
+    let base = first["base"].as_str().unwrap();
+    let head = first["head"].as_str().unwrap();
     project.agent("fail").run(&["--head", head, "--base", base, "--again"]).code(1);
     project.run(&["verify", "--carry"]).code(1).prints("builds on a change that failed");
     assert_eq!(project.agent("pass").cost(&[], 0), 4);
@@ -196,12 +209,11 @@ fn an_incremental_review_shows_again_what_the_base_or_a_finding_has_touched() {
         "is fixer && answer 'rejected - fine'; [ $ROUND = 1 ] && fail 'big.txt:1000 breaks'; pass",
     );
     project.run(&["--incremental"]).code(0);
-    let [first, second] = [1, 2].map(|round| project.brief("ruthless-reviewer", 0, round));
-    assert!(
-        first.contains("+three BUG")
-            && !first.contains("value_1000")
-            && second.contains("value_1000")
-    );
+    let first = project.brief("ruthless-reviewer", 0, 1);
+    let second = project.brief("ruthless-reviewer", 0, 2);
+    assert!(first.contains("+three BUG"));
+    assert!(!first.contains("value_1000"));
+    assert!(second.contains("value_1000"));
 }
 
 #[test]
@@ -275,7 +287,7 @@ fn skipping_a_check_does_not_undo_its_failure_even_if_no_policy_demands_it() {
 #[test]
 fn the_fixer_of_a_carried_failure_gets_the_reviewers_whole_return() {
     let project = Project::new();
-    project.agent("is fixer && honest; grep -q BUG app.txt && echo 'It starts at app.txt:1, in the parser.'; honest");
+    project.agent("in_prose; is fixer && honest; grep -q BUG app.txt && echo 'It starts at app.txt:1, in the parser.'; honest");
     project.run(&["--no-fix"]).code(1);
     project.reword("Another message");
     assert_eq!(project.cost(&[], 0), 5);

@@ -21,10 +21,8 @@ fn a_failed_check_goes_straight_to_the_fixer_and_its_litter_is_not_committed() {
     );
     assert!(project.brief("fixer", 0, 1).contains("app.txt\nthree BUG"));
     assert_eq!(project.calls().len(), 5);
-    assert_eq!(
-        (project.git(&["ls-files"]), project.git(&["status", "--short"])),
-        ("app.txt".into(), String::new())
-    );
+    assert_eq!(project.git(&["ls-files"]), "app.txt");
+    assert_eq!(project.git(&["status", "--short"]), String::new());
 }
 
 #[test]
@@ -44,7 +42,8 @@ fn a_check_that_is_not_the_changes_fault_pays_nobody() {
     project.run(&["--trust-checks"]).code(4).prints("fails at the base too");
     let slow = checked("'sleep 60'");
     slow.run(&["--trust-checks", "--timeout", "1s"]).code(4).prints("timed out");
-    assert!(project.calls().is_empty() && slow.calls().is_empty());
+    assert!(project.calls().is_empty());
+    assert!(slow.calls().is_empty());
     project.signal("installed");
     project.run(&[]).code(0);
 }
@@ -53,7 +52,8 @@ fn a_check_that_is_not_the_changes_fault_pays_nobody() {
 fn checks_need_consent_once_and_again_when_they_change() {
     let project = checked("'touch $T/ran'");
     let refusal = project.refused(&[], "checks");
-    assert!(refusal.contains("touch $T/ran") && refusal.contains("--trust-checks"));
+    assert!(refusal.contains("touch $T/ran"));
+    assert!(refusal.contains("--trust-checks"));
     project.run(&["--no-fix", "--trust-checks"]).code(1);
     project.run(&["--no-checks"]).code(0);
     assert!(!project.top.join("ran").exists());
@@ -73,9 +73,9 @@ fn checks_see_no_provider_key_and_no_repository_variable() {
         .env("GIT_INDEX_FILE", "elsewhere");
     Ran::of(&mut command).code(0);
     let seen = std::fs::read_to_string(project.top.join("env")).unwrap();
-    assert!(
-        !seen.contains("dummy-key") && !seen.contains("GIT_INDEX_FILE") && seen.contains("PATH=")
-    );
+    assert!(!seen.contains("dummy-key"));
+    assert!(!seen.contains("GIT_INDEX_FILE"));
+    assert!(seen.contains("PATH="));
 }
 
 #[test]
@@ -118,7 +118,8 @@ fn a_check_that_rewrites_the_commits_files_has_failed_and_the_fixer_gets_its_dif
     let project = checked(r#""sed -i 's/ BUG//' app.txt", 'touch $T/next'"#);
     project.agent("pass").run(&["--trust-checks", "--fix-rounds", "1"]).code(1);
     let brief = project.brief("fixer", 0, 1);
-    assert!(brief.contains("-three BUG\n+three") && brief.contains("which a check must not do"));
+    assert!(brief.contains("-three BUG\n+three"));
+    assert!(brief.contains("which a check must not do"));
     assert!(!project.top.join("next").exists(), "nothing is tested on the rewritten file");
     let always = checked("'echo more >> app.txt'");
     always.run(&["--trust-checks"]).code(4).prints("use a form that only checks");

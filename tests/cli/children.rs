@@ -70,7 +70,8 @@ fn a_failed_exit_is_no_verdict_whatever_was_printed() {
 fn what_an_agent_leaves_running_is_killed_and_not_waited_for() {
     let project = project(ONE_REVIEWER, "linger stayed; linger left escape; pass");
     project.run(&["--no-fix"]).code(0);
-    assert!(!is_alive(&project, "stayed") && !is_alive(&project, "left"));
+    assert!(!is_alive(&project, "stayed"));
+    assert!(!is_alive(&project, "left"));
 }
 
 #[cfg(target_os = "linux")]
@@ -186,7 +187,8 @@ fn an_agent_gets_its_variables_and_none_of_gits() {
     command.env("GIT_DIR", &git_dir).env("GIT_INDEX_FILE", git_dir.join("index"));
     let record = Ran::of(&mut command).code(0).json();
     let env = std::fs::read_to_string(project.top.join("env")).unwrap();
-    assert!(!env.contains("GIT_DIR") && !env.contains("GIT_INDEX_FILE"), "{env}");
+    assert!(!env.contains("GIT_DIR"), "{env}");
+    assert!(!env.contains("GIT_INDEX_FILE"), "{env}");
     let run = format!("IMPLEMENT_RUN={}", record["run"].as_str().unwrap());
     for line in [&run, "IMPLEMENT_CLASS=middle", "IMPLEMENT_MODEL=stub/middle-1"] {
         assert!(env.lines().any(|set| set == line), "{line} in {env}");

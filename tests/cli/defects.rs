@@ -20,7 +20,7 @@ fn counts(project: &Project, key: &str) -> Value {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| it[key].clone())
+        .map(|reviewer| reviewer[key].clone())
         .collect()
 }
 
@@ -77,20 +77,14 @@ fn runs_of_one_change_and_repeats_are_one_piece_of_evidence() {
         "if is fixer; then [ $ROUND = 1 ] || sed -i 's/ BUG//' app.txt; echo $$ >> app.txt; answer 'applied - tried'; fi\n\
          is ruthless-reviewer 0 && honest; pass",
     );
-    let evidence = || {
+    for _ in 0..3 {
         project.run(&["--again", "--no-land"]).code(4);
         let stats = project.json(&["stats"], 0);
-        json!([
-            counts(&project, "sole_catches"),
-            stats["sets"][0]["catches"],
-            stats["advice"][0]["rounds_missing"],
-            stats["roles"][0]["sole_catches"]
-        ])
-    };
-    assert_eq!(
-        [evidence(), evidence(), evidence()],
-        [(); 3].map(|()| json!([[0, 1, 0, 0], 1, 27, 1]))
-    );
+        assert_eq!(counts(&project, "sole_catches"), json!([0, 1, 0, 0]));
+        assert_eq!(stats["sets"][0]["catches"], 1);
+        assert_eq!(stats["advice"][0]["rounds_missing"], 27);
+        assert_eq!(stats["roles"][0]["sole_catches"], 1);
+    }
     assert_eq!(counts(&project, "applied"), json!([0, 6, 0, 0]));
 }
 

@@ -63,11 +63,12 @@ fn a_chat_model_gets_the_files_that_the_request_names() {
         on_chat_models(&server).run(&RUN).code(0).says("was not shown file .env, file big.txt");
     assert_eq!(ran.stdout, "Design\n");
     for request in server.requests() {
-        let has = |words| request.prompt().contains(words);
-        assert_eq!(
-            ["\nCOMMITTED", "STORE", "hunter2", "filler", "three BUG"].map(has),
-            [true, true, false, false, false]
-        );
+        for shown in ["\nCOMMITTED", "STORE"] {
+            assert!(request.prompt().contains(shown), "{shown}");
+        }
+        for left_out in ["hunter2", "filler", "three BUG"] {
+            assert!(!request.prompt().contains(left_out), "{left_out}");
+        }
     }
 }
 
@@ -82,7 +83,8 @@ fn a_refusal_in_any_words_is_no_text() {
         let server = Server::start(move |request| request.reply(refusal));
         let project = on_chat_models(&server);
         project.write("out.md", "mine").run(&[&RUN[..], &["--output", "out.md"]].concat()).code(4);
-        assert_eq!((project.read("out.md"), server.requests().len()), ("mine".into(), 2));
+        assert_eq!(project.read("out.md"), "mine");
+        assert_eq!(server.requests().len(), 2);
     }
 }
 

@@ -1,11 +1,13 @@
 //! `dismiss`: what it lifts, here and later, and what it never does.
 
+use crate::children::start;
 use crate::harness::{Project, Ran};
 
 const FALSE_ALARM: &str = "medium:app.txt:3:The counter can overflow";
 
+/// Has the first reviewer fail with these findings, and the others pass.
 fn raising(project: &Project, findings: &[&str]) {
-    let findings: String = findings.iter().map(|it| format!(" '{it}'")).collect();
+    let findings: String = findings.iter().map(|finding| format!(" '{finding}'")).collect();
     project.agent(&format!("is ruthless-reviewer 0 && typed fail{findings}; pass"));
 }
 
@@ -53,10 +55,8 @@ fn dismissing_all_that_blocks_passes_the_round_and_every_output_says_so() {
         "record --format html",
         "record --format sarif",
     ] {
-        project
-            .run(&Vec::from_iter(command.split(' ')))
-            .code(0)
-            .prints("1 finding dismissed by Tester");
+        let args: Vec<&str> = command.split(' ').collect();
+        project.run(&args).code(0).prints("1 finding dismissed by Tester");
     }
     assert_eq!(project.standing(&["--strict"]), "partial");
     assert_eq!(project.reword("Two").cost(&[], 0), 0);
@@ -73,7 +73,8 @@ fn a_dismissal_follows_its_lines_to_later_runs_and_other_branches() {
     raising(&project, &["low:app.txt:5:the counter can overflow."]);
     assert_eq!(project.cost(&[], 0), 4);
     let brief = project.brief("security-reviewer", 1, 1);
-    assert!(brief.contains("D1 at app.txt:5") && brief.contains("It is bounded."));
+    assert!(brief.contains("D1 at app.txt:5"));
+    assert!(brief.contains("It is bounded."));
     project.git(&["mv", "app.txt", "moved.txt"]);
     project.git(&["commit", "-q", "-m", "Move"]);
     project.agent(r#"echo '{"findings": [{"file": "moved.txt", "line": 5, "severity": "medium", "title": "Wraps", "repeat_of": "D1"}], "verdict": "fail"}'"#);
@@ -139,14 +140,11 @@ fn two_dismissals_at_once_both_hold() {
     let project = Project::new();
     raising(&project, &[FALSE_ALARM, "high:app.txt:1:Leaks memory"]);
     project.run(&["--no-fix"]).code(1);
-    let start = |id| {
-        project
-            .command(&["dismiss", id, "--reason", "no"])
-            .stdout(std::process::Stdio::null())
-            .spawn()
-            .unwrap()
-    };
-    assert!([start("F1"), start("F2")].iter_mut().all(|it| it.wait().unwrap().success()));
+    let running =
+        ["F1", "F2"].map(|id| start(&mut project.command(&["dismiss", id, "--reason", "no"])));
+    for mut dismissal in running {
+        assert!(dismissal.wait().unwrap().success());
+    }
     assert_eq!(project.json(&["dismiss", "--list"], 0)["dismissals"].as_array().unwrap().len(), 2);
     assert_eq!(project.standing(&[]), "passed");
 }
@@ -213,7 +211,8 @@ fn a_pass_by_dismissal_replaces_its_shared_failure_and_the_other_way_round() {
 
 #[test]
 fn rulings_of_version_1_are_read_and_newer_or_damaged_ones_are_left_alone() {
-    let (project, file) = (Project::new(), ".git/abcd/rulings.json");
+    let project = Project::new();
+    let file = ".git/abcd/rulings.json";
     for text in ["{", r#"{"version": 2}"#] {
         assert!(project.write(file, text).refused(&[], "state").contains("rulings.json"));
     }

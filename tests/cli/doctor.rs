@@ -114,7 +114,8 @@ fn init_gives_each_vendor_a_class_and_keeps_what_the_file_says() {
     }
 
     let written = std::fs::read_to_string(project.machine_file()).unwrap();
-    assert!(written.starts_with("# mine") && !written.contains("dummy-key"));
+    assert!(written.starts_with("# mine"));
+    assert!(!written.contains("dummy-key"));
     let edited = written.replace("openrouter/google/", "openrouter/other/");
     put(&project.machine_file(), &edited);
     run(&project, &["init", "--machine"], &key).code(0).prints("already");
@@ -168,8 +169,7 @@ fn neither_a_gemini_without_a_login_nor_a_cloud_model_of_ollama_is_chosen() {
     let project = machine(&["gemini"], &ollama);
     run(&project, &["init", "--machine"], &[]).code(0);
     let classes = machine_settings(&project)["models"]["classes"].to_string();
-    assert!(
-        classes.contains("qwen3") && !classes.contains("cloud") && !classes.contains("gemini"),
-        "{classes}"
-    );
+    assert!(classes.contains("qwen3"), "{classes}");
+    assert!(!classes.contains("cloud"), "{classes}");
+    assert!(!classes.contains("gemini"), "{classes}");
 }

@@ -28,11 +28,9 @@ fn the_fixer_gets_only_what_failing_reviewers_said_and_silence_is_unknown() {
         .collect();
     assert_eq!(json!(outcomes), json!([["applied", true], ["rejected", true], ["unknown", false]]));
     let brief = project.brief("fixer", 0, 1);
-    assert!(
-        brief.contains("F3 at gone.txt:9")
-            && brief.contains("The migration is missing")
-            && !brief.contains("quibble")
-    );
+    assert!(brief.contains("F3 at gone.txt:9"));
+    assert!(brief.contains("The migration is missing"));
+    assert!(!brief.contains("quibble"));
 }
 
 #[test]
@@ -162,7 +160,8 @@ fn landing_never_overwrites_the_users_files() {
              [ $ROUND = 2 ] && echo mine > $T/repo/{path} && echo '{ignore}' > $T/repo/.git/info/exclude; {HONEST}"
         ));
         project.run(&[]).code(4).prints("implement land");
-        assert_eq!((project.rev("HEAD"), project.read(path)), (start.clone(), "mine\n".into()));
+        assert_eq!(project.rev("HEAD"), start.clone());
+        assert_eq!(project.read(path), "mine\n");
         project.run(&["land"]).code(4);
         std::fs::remove_file(project.repo.join(path)).unwrap();
         project.git(&["checkout", "--", "."]);
@@ -231,12 +230,11 @@ fn a_task_is_written_first_then_reviewed_and_only_once() {
     project.git(&["checkout", "-q", "main"]);
     project.agent("is implementer && echo hello > hello.txt && exit; pass");
     project.run(&["--task", "Add a greeting"]).code(0);
-    assert_eq!(
-        (project.read("hello.txt"), project.git(&["log", "-1", "--format=%s"])),
-        ("hello\n".into(), "Add a greeting".into())
-    );
+    assert_eq!(project.read("hello.txt"), "hello\n");
+    assert_eq!(project.git(&["log", "-1", "--format=%s"]), "Add a greeting");
     let brief = project.brief("ruthless-reviewer", 0, 1);
-    assert!(brief.contains("Add a greeting") && brief.contains("+hello"));
+    assert!(brief.contains("Add a greeting"));
+    assert!(brief.contains("+hello"));
     project.run(&["--task", "Add a greeting"]).code(0);
     assert_eq!(project.calls().len(), 5);
 

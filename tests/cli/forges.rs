@@ -8,7 +8,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::harness::{PATIENCE, Project, Ran, put, wait_until};
-use crate::pulls::{BY_WORD, life};
+use crate::pulls::{BY_WORD, pull_request_lifecycle};
 
 fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run .ci/forges"))
@@ -25,15 +25,17 @@ fn node(script: &str, argument: &str) -> Ran {
 #[test]
 #[ignore = "needs GitHub's API descriptions: run .ci/forges"]
 fn every_request_to_github_fits_its_published_description() {
-    let requests = life("github").server.requests().into_iter();
-    let requests = Vec::from_iter(
-        requests.map(|it| json!({ "method": it.method, "path": it.path, "body": it.body })),
-    );
+    let mut requests = Vec::new();
+    for request in pull_request_lifecycle("github").server.requests() {
+        requests
+            .push(json!({ "method": request.method, "path": request.path, "body": request.body }));
+    }
     let file = tempfile::NamedTempFile::new().unwrap();
     put(file.path(), json!(requests).to_string());
     let seen = node("github.cjs", file.path().to_str().unwrap()).code(0).json();
     assert_eq!(seen["faults"], json!([]));
-    assert!(seen["operations"].as_u64() > Some(10) && seen["refusesWrongOnes"] == true, "{seen}");
+    assert!(seen["operations"].as_u64() > Some(10), "{seen}");
+    assert_eq!(seen["refusesWrongOnes"], true, "{seen}");
 }
 
 /// Asks Gitea as `user`, and again if it refuses: it learns of a push only some time after taking it.
@@ -62,7 +64,9 @@ fn gitea(user: &str, method: &str, path: &str, body: Value) -> Value {
 #[test]
 #[ignore = "needs Gitea: run .ci/forges"]
 fn on_a_real_gitea_a_pull_request_is_reviewed_published_mended_and_dismissed() {
-    let (mut project, url, repo) = (Project::new(), variable("GITEA_URL"), "/repos/boss/shop");
+    let mut project = Project::new();
+    let url = variable("GITEA_URL");
+    let repo = "/repos/boss/shop";
     gitea(
         "boss",
         "POST",
@@ -137,14 +141,14 @@ fn on_a_real_gitea_a_pull_request_is_reviewed_published_mended_and_dismissed() {
 
     gitea("boss", "PATCH", repo, json!({ "private": false }));
     let page = node("gitea.cjs", &format!("{url}/boss/shop/pulls/1")).code(0).stdout;
-    let times = [
-        "Review: Passed",
-        "Review: Failed",
-        "no longer raised",
-        "This is dismissed",
-        "Raised by",
-        "implement:",
-    ]
-    .map(|it| page.matches(it).count());
-    assert_eq!(times, [1, 0, 1, 1, 2, 0], "{page}");
+    for (words, times) in [
+        ("Review: Passed", 1),
+        ("Review: Failed", 0),
+        ("no longer raised", 1),
+        ("This is dismissed", 1),
+        ("Raised by", 2),
+        ("implement:", 0),
+    ] {
+        assert_eq!(page.matches(words).count(), times, "{words} in {page}");
+    }
 }

@@ -1,23 +1,24 @@
 //! `implement record --format`: one record, four formats, the same counts.
 
+use std::collections::BTreeSet;
+
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::{Value, json};
 
-use crate::calibrate::{ACCURATE, JUDGE, write_corpus};
+use crate::calibrate::with_calibrated_judge;
 use crate::harness::Project;
 
 /// What a model might write to mention someone, load an image or break a layout.
 pub const HOSTILE: &str = "@octocat </details> <script>alert(1)</script> <img src=x onerror=alert(1)> \
                            ![a](https://example.com/a.png) | {{ 7 * 7 }}";
 
-/// A failed run with a finding of each fate: F1 struck, F2 applied, F3 rejected, F4 unknown, and
+/// A failed run with a finding of each outcome: F1 struck, F2 applied, F3 rejected, F4 unknown, and
 /// F5 standing. The fixer puts two lines above them all, and its commit does not land.
-pub fn eventful() -> Project {
-    let project = Project::new();
-    write_corpus(project.agent(ACCURATE), 10);
-    project.run(&JUDGE).code(0);
+pub fn run_with_every_outcome() -> Project {
+    let project = with_calibrated_judge();
     project.agent(&format!(
-        r"if is judge; then echo 'F1: strike - line 1 is unchanged'; exit; fi
+        r"in_prose
+        if is judge; then echo 'F1: strike - line 1 is unchanged'; exit; fi
         if is fixer; then
             printf 'new\nnewer\none\ntwo\nthree\nfour\n' > app.txt
             printf 'F2: applied - mended\nF3: rejected - it is checked above\n'; exit
@@ -38,10 +39,11 @@ pub fn rejected_draft() -> Project {
                 reviewer: { candidates: [{ class: below }] }\n    iterate: { maxRounds: 2 }\n";
     project.commit(".abcd/pipelines/api.yaml", yaml);
     project.agent(&format!(
-        "if is doer; then echo \"draft $ROUND <script>\"; exit; fi
+        "in_prose
+        if is doer; then echo \"draft $ROUND <script>\"; exit; fi
         [ $ROUND = 1 ] && fail 'No paging.' 'No errors.'; fail 'Still vague {HOSTILE}'"
     ));
-    (project.run(&["pipeline", "run", "api", "--input", "request=a list"])).code(1);
+    project.run(&["pipeline", "run", "api", "--input", "request=a list"]).code(1);
     project
 }
 
@@ -58,20 +60,20 @@ fn sarif(project: &Project) -> Value {
 
 /// Each result as `ID LEVEL FILE:LINE`, and its suppression's reason.
 fn results(run: &Value) -> Vec<String> {
-    let line = |result: &Value| {
+    let mut lines = Vec::new();
+    for result in run["results"].as_array().unwrap() {
         let place = &result["locations"][0]["physicalLocation"];
-        let reason = result["suppressions"][0]["justification"].as_str();
+        let reason = result["suppressions"][0]["justification"].as_str().unwrap_or_default();
         let line = format!(
-            "{} {} {}:{} {}",
+            "{} {} {}:{} {reason}",
             result["properties"]["id"],
             result["level"],
             place["artifactLocation"]["uri"],
-            place["region"]["startLine"],
-            reason.unwrap_or_default()
+            place["region"]["startLine"]
         );
-        line.replace('"', "").trim_end().to_owned()
-    };
-    run["results"].as_array().unwrap().iter().map(line).collect()
+        lines.push(line.replace('"', "").trim_end().to_owned());
+    }
+    lines
 }
 
 /// Checks that a comment has no markup but our own, and that each fold is closed.
@@ -88,12 +90,13 @@ fn assert_inert(comment: &str) {
     let count = |tag| tags.matches(tag).count();
     assert_eq!(count("<details>"), count("</details>"), "{comment}");
     assert_eq!(count("<"), 4 * count("<details>") + 2, "{comment}");
-    assert!(!comment.contains("@octocat") && !comment.contains("https://"));
+    assert!(!comment.contains("@octocat"));
+    assert!(!comment.contains("https://"));
 }
 
 #[test]
 fn every_format_counts_alike_and_keeps_text_as_text() {
-    let project = eventful();
+    let project = run_with_every_outcome();
     let before = (project.stored(), project.calls());
     assert_eq!(project.run(&["record"]).json(), project.record());
     assert_eq!(report(&project, "JSON"), project.run(&["record", "--json"]).stdout);
@@ -107,17 +110,22 @@ fn every_format_counts_alike_and_keeps_text_as_text() {
     assert!(open.contains(
         "**F5** `app.txt:6` · **NEEDS HUMAN REVIEW** · ruthless-reviewer, below (stub/below-1)"
     ));
-    assert!(open.contains("The fixes are on the branch implement/") && !open.contains("**F2**"));
-    assert!(folded.contains("it is checked above") && folded.contains("line 1 is unchanged"));
+    assert!(open.contains("The fixes are on the branch implement/"));
+    assert!(!open.contains("**F2**"));
+    assert!(folded.contains("it is checked above"));
+    assert!(folded.contains("line 1 is unchanged"));
     assert_inert(&comment);
 
-    let (log, page) = (sarif(&project), report(&project, "html"));
+    let log = sarif(&project);
+    let page = report(&project, "html");
     for group in ["standing", "applied", "unknown", "rejected", "struck"] {
         assert_eq!(log["properties"]["findings"][group], 1);
         assert!(page.contains(&format!("id=\"count-{group}\">1<")), "{group}");
     }
-    assert!(page.contains("&lt;script&gt;") && page.contains("{{ 7 * 7 }}"));
-    assert!(!page.contains("<script") && !page.contains("<img"));
+    assert!(page.contains("&lt;script&gt;"));
+    assert!(page.contains("{{ 7 * 7 }}"));
+    assert!(!page.contains("<script"));
+    assert!(!page.contains("<img"));
     assert!(page.contains("class=\"cited\">three BUG<"));
 
     // F5 cited line 6 of the fixer's commit, which is line 4 of the user's.
@@ -160,12 +168,14 @@ fn an_override_is_never_shown_as_a_pass() {
     project.run(&["override", "--reason", "the release is due"]).code(0);
     for format in ["markdown", "sarif", "html"] {
         let report = report(&project, format);
-        assert!(report.contains("Overridden") && report.contains("the release is due"));
-        assert!(report.contains("Tester") && !report.contains("Passed"), "{report}");
+        assert!(report.contains("Overridden"));
+        assert!(report.contains("the release is due"));
+        assert!(report.contains("Tester"), "{report}");
+        assert!(!report.contains("Passed"), "{report}");
     }
     let log = sarif(&project);
     assert_eq!(log["properties"]["status"], "overridden");
-    assert_eq!(results(&log)[0], "F1 error app.txt:3");
+    assert_eq!(results(&log)[0], "F1 warning app.txt:3");
 }
 
 #[test]
@@ -173,7 +183,8 @@ fn a_review_that_did_not_finish_does_not_read_as_a_clean_one() {
     let project = Project::new();
     project.agent("is security-reviewer 1 && exit 7; pass").run(&[]).code(4);
     let comment = report(&project, "markdown");
-    assert!(comment.starts_with("## Review: Unfinished\n") && comment.contains("| none: "));
+    assert!(comment.starts_with("## Review: Unfinished\n"));
+    assert!(comment.contains("| none: "));
     assert_eq!(sarif(&project)["invocations"][0]["executionSuccessful"], false);
     assert!(report(&project, "html").contains(">no verdict<"));
 }
@@ -194,22 +205,28 @@ fn sarif_has_what_code_scanning_requires_and_its_fingerprints_outlast_edits() {
     let project = Project::new();
     let review = |content: &str, finding: &str| {
         project.commit("a b/é#.txt", content);
-        project.agent(&format!("fail '{finding}' '{finding} again'")).run(&["--no-fix"]).code(1);
+        project
+            .agent(&format!("in_prose; fail '{finding}'  '{finding} again'"))
+            .run(&["--no-fix"])
+            .code(1);
         sarif(&project)
     };
     let fingerprints = |log: &Value| -> Vec<String> {
         let results = log["results"].as_array().unwrap().iter();
-        results.map(|it| it["partialFingerprints"]["primaryLocationLineHash"].to_string()).collect()
+        results
+            .map(|result| result["partialFingerprints"]["primaryLocationLineHash"].to_string())
+            .collect()
     };
     let first = review("bad\n", "`a b/é#.txt:1` is wrong");
     let second = review("above\n  bad\n", "`a b/é#.txt:2` is not right");
     assert_eq!(results(&second)[0], "F1 error a%20b/%C3%A9%23.txt:2");
     assert_eq!(fingerprints(&first), fingerprints(&second));
-    assert_eq!(std::collections::BTreeSet::from_iter(fingerprints(&first)).len(), 2);
+    let distinct: BTreeSet<String> = fingerprints(&first).into_iter().collect();
+    assert_eq!(distinct.len(), 2);
 
     let rules = first["tool"]["driver"]["rules"].as_array().unwrap();
     for result in first["results"].as_array().unwrap() {
-        let rule = rules.iter().find(|it| it["id"] == result["ruleId"]).unwrap();
+        let rule = rules.iter().find(|rule| rule["id"] == result["ruleId"]).unwrap();
         for text in
             [&result["message"], &rule["shortDescription"], &rule["fullDescription"], &rule["help"]]
         {
@@ -228,7 +245,8 @@ fn a_huge_review_stays_within_githubs_limits_and_says_what_it_left_out() {
     );
     project.run(&["--no-fix"]).code(1);
     let comment = report(&project, "markdown");
-    assert!(comment.len() < 65_536 && comment.contains("**5200 findings:** 5200 standing."));
+    assert!(comment.len() < 65_536);
+    assert!(comment.contains("**5200 findings:** 5200 standing."));
     let left_out = 5200 - comment.matches("**F").count();
     assert!(comment.contains(&format!("Left out for length: {left_out} findings.")));
     assert_inert(&comment);
@@ -246,9 +264,10 @@ fn reports_outlast_the_commits_that_they_cite() {
     let pruned =
         std::fs::read_to_string(&state).unwrap().replace(&project.rev("HEAD"), &"1".repeat(40));
     std::fs::write(state, pruned).unwrap();
-    assert_eq!(results(&sarif(&project))[0], "F1 error app.txt:3");
+    assert_eq!(results(&sarif(&project))[0], "F1 warning app.txt:3");
     let page = report(&project, "html");
-    assert!(page.contains("has a bug") && !page.contains("<figure>"));
+    assert!(page.contains("has a bug"));
+    assert!(!page.contains("<figure>"));
 }
 
 #[test]
@@ -265,8 +284,10 @@ fn a_pipeline_has_every_format_too() {
     assert_eq!(log["results"], json!([]));
     assert!(log["invocations"].to_string().contains("Still vague"));
     let page = report(&project, "html");
-    assert!(page.contains("count-standing\">1<") && page.contains("count-earlier\">2<"));
-    assert!(page.contains("draft 2 &lt;script&gt;") && !page.contains("<script"));
+    assert!(page.contains("count-standing\">1<"));
+    assert!(page.contains("count-earlier\">2<"));
+    assert!(page.contains("draft 2 &lt;script&gt;"));
+    assert!(!page.contains("<script"));
 }
 
 #[test]
@@ -277,7 +298,7 @@ fn a_pipelines_findings_on_a_diff_are_results() {
     project.commit(".abcd/pipelines/audit.yaml", yaml);
     project.agent("fail 'app.txt:3 has a bug'");
     project.run(&["pipeline", "run", "audit"]).code(1);
-    assert_eq!(results(&sarif(&project)), ["F1 error app.txt:3"]);
+    assert_eq!(results(&sarif(&project)), ["F1 warning app.txt:3"]);
 }
 
 #[test]

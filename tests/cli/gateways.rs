@@ -27,7 +27,8 @@ fn an_endpoint_that_rejects_the_schema_is_asked_without_it_on_the_same_model() {
     project(&server, "mock", ONE, "").run(&["--no-fix"]).code(0);
     let [with, without] = &server.requests()[..] else { panic!("not two requests") };
     assert_eq!(with.body["response_format"]["json_schema"]["strict"], true);
-    assert_eq!((with.model(), with.prompt()), (without.model(), without.prompt()));
+    assert_eq!(with.model(), without.model());
+    assert_eq!(with.prompt(), without.prompt());
 }
 
 #[test]
@@ -41,7 +42,8 @@ fn an_error_under_a_200_is_retried_and_a_524_is_not() {
     project(&busy, "mock", ONE, "").run(&["--no-fix"]).code(0);
     let late = Server::start(|_| Response::error(524, "timeout"));
     project(&late, "mock", ONE, "").run(&["--no-fix"]).code(4);
-    assert_eq!((busy.requests().len(), late.requests().len()), (2, 1));
+    assert_eq!(busy.requests().len(), 2);
+    assert_eq!(late.requests().len(), 1);
 }
 
 #[test]

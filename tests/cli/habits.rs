@@ -10,7 +10,8 @@ use crate::harness::{Project, Ran};
 
 /// What a command prints to a terminal, up to its first line feed.
 fn first_line_on_a_terminal(project: &Project, variables: &[(&str, &str)]) -> String {
-    let (mut ours, mut theirs) = (0, 0);
+    let mut ours = 0;
+    let mut theirs = 0;
     // SAFETY: the last three arguments may be null, and nothing else owns the new descriptors.
     let (ours, theirs) = unsafe {
         assert_eq!(libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), null_mut()), 0);
@@ -68,7 +69,8 @@ fn colours_go_with_no_color_and_in_a_pipe() {
     project.run(&[]).code(0).omits("\x1b");
     assert!(first_line_on_a_terminal(&project, &[]).contains("\x1b["));
     let plain = first_line_on_a_terminal(&project, &[("NO_COLOR", "1")]);
-    assert!(plain.contains("passed") && !plain.contains('\x1b'), "{plain:?}");
+    assert!(plain.contains("passed"), "{plain:?}");
+    assert!(!plain.contains('\x1b'), "{plain:?}");
 }
 
 #[test]

@@ -27,13 +27,13 @@ fn a_host_drives_the_whole_loop() {
             entry["model"].as_str().unwrap()
         ));
         let app = std::path::Path::new(entry["worktree"].as_str().unwrap()).join("app.txt");
-        let text = match std::fs::read_to_string(&app).unwrap().contains("BUG") {
-            _ if entry["role"] == "fixer" => {
-                put(&app, "mended\n");
-                "F1: applied - mended"
-            }
-            true => "## Findings\n- app.txt:3 a bug\n## Verdict\nFIX FIRST",
-            false => PASS,
+        let text = if entry["role"] == "fixer" {
+            put(&app, "mended\n");
+            "F1: applied - mended"
+        } else if std::fs::read_to_string(&app).unwrap().contains("BUG") {
+            "## Findings\n- app.txt:3 a bug\n## Verdict\nFIX FIRST"
+        } else {
+            PASS
         };
         assert!(file_at(&entry["brief"]).trim_end().ends_with(entry["return"].as_str().unwrap()));
         hand_back(&project, entry, text).code(0);
@@ -80,11 +80,12 @@ fn receipts_at_the_same_moment_are_all_taken() {
     put(&project.top.join("pass.md"), PASS);
     let entries: Vec<Value> =
         (0..4).map(|_| project.json(&["step"], 0)["handed"].clone()).collect();
-    let spawn = |entry: &Value| {
+    let mut receipts = Vec::new();
+    for entry in &entries {
         let args = ["receipt", entry["return"].as_str().unwrap(), "--from", "../pass.md"];
-        project.command(&args).stdout(Stdio::null()).spawn().unwrap()
-    };
-    for mut receipt in entries.iter().map(spawn).collect::<Vec<_>>() {
+        receipts.push(project.command(&args).stdout(Stdio::null()).spawn().unwrap());
+    }
+    for mut receipt in receipts {
         assert!(receipt.wait().unwrap().success());
     }
     assert_eq!(project.json(&["step"], 0)["status"], "passed");

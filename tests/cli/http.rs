@@ -83,7 +83,8 @@ fn only_openrouter_is_sent_its_own_fields() {
     let requests = server.requests();
     assert_eq!(requests[0].body["plugins"][0]["enabled"], false);
     assert_eq!(requests[0].body["reasoning"]["effort"], "high");
-    assert!(requests[1].body["plugins"].is_null() && requests[1].body["reasoning"].is_null());
+    assert!(requests[1].body["plugins"].is_null());
+    assert!(requests[1].body["reasoning"].is_null());
 }
 
 #[test]
@@ -106,23 +107,19 @@ fn a_200_that_is_not_a_whole_answer_is_no_verdict() {
 
 #[test]
 fn an_error_that_will_not_pass_is_not_retried() {
-    type Error = fn() -> Response;
-    let errors: [(Error, &str); 4] = [
-        (|| Response::error(401, "invalid api key"), "401: invalid api key"),
-        (|| Response::error(402, "no credits"), "no credits"),
-        (|| Response::error(429, "slow down").header("retry-after", "3600"), "wait of 60m"),
-        (
-            || {
-                Response::json(
-                    429,
-                    &json!({"error": {"code": "insufficient_quota", "message": "spent"}}),
-                )
-            },
-            "spent",
-        ),
-    ];
-    for (error, words) in errors {
-        let server = Server::start(move |_| error());
+    for (status, error, retry_after, words) in [
+        (401, json!({"code": 401, "message": "invalid api key"}), None, "401: invalid api key"),
+        (402, json!({"code": 402, "message": "no credits"}), None, "no credits"),
+        (429, json!({"code": 429, "message": "slow down"}), Some("3600"), "wait of 60m"),
+        (429, json!({"code": "insufficient_quota", "message": "spent"}), None, "spent"),
+    ] {
+        let server = Server::start(move |_| {
+            let response = Response::json(status, &json!({"error": error}));
+            match retry_after {
+                Some(seconds) => response.header("retry-after", seconds),
+                None => response,
+            }
+        });
         assert_no_verdict(&server, words);
         let requests = server.requests();
         assert_eq!(requests.len(), 1, "{words}: {requests:#?}");
@@ -168,7 +165,8 @@ fn a_key_follows_neither_a_redirect_nor_a_proxy() {
     let project = project(&server, "mock");
     let mut command = project.command(&["--no-fix"]);
     Ran::of(command.env("MOCK_KEY", KEY).env("HTTP_PROXY", elsewhere.origin())).code(4);
-    assert_eq!((server.requests().len(), elsewhere.requests().len()), (1, 0));
+    assert_eq!(server.requests().len(), 1);
+    assert_eq!(elsewhere.requests().len(), 0);
 }
 
 #[test]
@@ -253,5 +251,6 @@ fn a_large_change_is_read_in_parts_and_the_strictest_decides() {
     let requests = server.requests();
     let shown = requests.iter().flat_map(|request| request.prompt().split_inclusive('\n'));
     let added: HashSet<&str> = shown.filter_map(|line| Some(line.split_once(" +")?.1)).collect();
-    assert!(requests.len() > 1 && lines.into_iter().all(|line| added.contains(&*line)));
+    assert!(requests.len() > 1);
+    assert!(lines.into_iter().all(|line| added.contains(&*line)));
 }

@@ -14,7 +14,7 @@ fn passing_project() -> Project {
 }
 
 #[track_caller]
-fn warns(project: &Project, warnings: &[&str]) {
+fn assert_warns(project: &Project, warnings: &[&str]) {
     for command in [&["doctor"][..], &["config"], &["--dry-run"], &["--no-fix"]] {
         let mut ran = project.run(command).code(0);
         for warning in warnings {
@@ -24,7 +24,7 @@ fn warns(project: &Project, warnings: &[&str]) {
 }
 
 #[track_caller]
-fn is_quiet(project: &Project) {
+fn assert_no_warning(project: &Project) {
     let ran = project.run(&["doctor"]).code(0);
     ran.omits("has no effect").omits(UNGUARDED);
 }
@@ -47,8 +47,8 @@ fn a_misnamed_file_is_named_even_when_the_verdict_is_only_repeated() {
     }
     project.write(".abcd/role/a11y.md", "Text.");
     put(&project.machine_file().with_extension("yaml"), "");
-    warns(&project, &files);
-    warns(&project, &[".abcd/role has no effect", "abcd/config.yaml"]);
+    assert_warns(&project, &files);
+    assert_warns(&project, &[".abcd/role has no effect", "abcd/config.yaml"]);
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn files_of_the_users_own_and_sound_patterns_get_no_warning() {
     ] {
         project.write(&format!(".abcd/{file}"), "Text.");
     }
-    is_quiet(&project);
+    assert_no_warning(&project);
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_role_that_no_list_calls_on_and_settings_below_the_root_are_named() {
     let project = passing_project();
     project.settings("[review]\nroles = ['ruthless-reviewer']");
     project.write(".abcd/roles/a11y.md", "Text.");
-    warns(&project, &["does not list `a11y`"]);
+    assert_warns(&project, &["does not list `a11y`"]);
     project.write("web/.abcd/config.toml", "");
     project.run(&["-C", "web", "doctor"]).says("web/.abcd/config.toml has no effect");
 }
@@ -96,7 +96,7 @@ fn a_pattern_that_can_match_nothing_is_named_with_its_cure() {
         match = ['src\**', "src/**, lib/**"]
         instructions = 'Look.'"#,
     );
-    warns(
+    assert_warns(
         &project,
         &[
             r"`src\**` of review.paths in .abcd/config.toml has no effect: separate directories with `/`",
@@ -120,14 +120,14 @@ fn a_hook_that_husky_has_bypassed_is_named_until_husky_calls_it() {
     let project = passing_project();
     project.run(&["hook", "install"]).code(0).omits(UNGUARDED);
     project.git(&["config", "core.hooksPath", ".husky/_"]);
-    warns(&project, &[UNGUARDED, "which is not there"]);
+    assert_warns(&project, &[UNGUARDED, "which is not there"]);
     project.write(".husky/_/.gitignore", "*");
     project
         .script(&project.repo.join(".husky/_/pre-push"), "#!/bin/sh\n. \"$(dirname \"$0\")/h\"\n");
     project.write(".husky/pre-push", "# implement hook pre-push\n");
-    warns(&project, &["which does not call it"]);
+    assert_warns(&project, &["which does not call it"]);
     project.write(".husky/pre-push", "implement hook pre-push \"$@\"\n");
-    is_quiet(&project);
+    assert_no_warning(&project);
 }
 
 #[test]
@@ -136,16 +136,16 @@ fn a_hook_that_was_replaced_or_disabled_is_named_until_it_is_uninstalled() {
     let hook = project.repo.join(".git/hooks/pre-push");
     project.run(&["hook", "install"]).code(0);
     fs::set_permissions(&hook, fs::Permissions::from_mode(0o644)).unwrap();
-    warns(&project, &["is not executable"]);
+    assert_warns(&project, &["is not executable"]);
     project.script(&hook, "#!/bin/sh\n");
-    warns(&project, &["which does not call it"]);
+    assert_warns(&project, &["which does not call it"]);
     project.run(&["hook", "uninstall"]).code(0);
-    is_quiet(&project);
+    assert_no_warning(&project);
 
     project.run(&["hook", "install"]).code(0);
     project.git(&["config", "core.hooksPath", "elsewhere"]);
     project.run(&["hook", "uninstall"]).code(0).prints("put your own back");
-    is_quiet(&project);
+    assert_no_warning(&project);
 }
 
 #[test]
@@ -153,14 +153,14 @@ fn a_worktree_that_a_relative_hooks_path_misses_is_named() {
     let project = passing_project();
     project.git(&["config", "core.hooksPath", ".githooks"]);
     project.git(&["worktree", "add", "-q", "../second", "main"]);
-    is_quiet(&project);
+    assert_no_warning(&project);
     let missed = format!("{UNGUARDED} {}", project.top.join("second").display());
     project.run(&["hook", "install"]).code(0).says(&missed);
-    warns(&project, &[&missed]);
+    assert_warns(&project, &[&missed]);
     project.run(&["-C", "../second", "doctor"]).says(&missed);
     project.run(&["-C", "../second", "hook", "install"]).code(0);
-    is_quiet(&project);
+    assert_no_warning(&project);
     project.run(&["hook", "uninstall"]).code(0);
     assert!(!project.top.join("second/.githooks/pre-push").exists());
-    is_quiet(&project);
+    assert_no_warning(&project);
 }

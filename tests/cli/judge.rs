@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::calibrate::{ACCURATE, JUDGE, write_corpus};
+use crate::calibrate::with_calibrated_judge;
 use crate::harness::Project;
 
 /// In round 1, the first role disagrees over F1 and F2, and the second agrees on F3 and F4.
@@ -12,17 +12,14 @@ const DISPUTE: &str = "is fixer && honest; [ $ROUND = 1 ] || pass
 
 /// A project with a calibrated judge, which from now on runs the shell code `judge`.
 fn project(judge: &str, others: &str) -> Project {
-    let project = Project::new();
-    write_corpus(project.agent(ACCURATE), 10);
-    project.run(&JUDGE).code(0);
-    std::fs::remove_file(project.top.join("calls")).unwrap();
+    let project = with_calibrated_judge();
     project.agent(&format!("if is judge; then {judge}; exit; fi\n{others}"));
     project
 }
 
 fn resolutions(record: &Value) -> Vec<&Value> {
     let reviewers = record["rounds"][0]["reviewers"].as_array().unwrap().iter();
-    let findings = reviewers.flat_map(|it| it["findings"].as_array().unwrap());
+    let findings = reviewers.flat_map(|reviewer| reviewer["findings"].as_array().unwrap());
     findings.map(|finding| &finding["resolution"]).collect()
 }
 
@@ -41,10 +38,11 @@ fn a_strike_needs_a_reason_and_a_finding_of_the_role_that_disagreed() {
     assert!(!project.brief("fixer", 0, 1).contains("imagined"));
 
     let brief = project.brief("judge", 0, 1);
-    assert!(
-        brief.contains("imagined") && brief.contains(record["rounds"][0]["head"].as_str().unwrap())
-    );
-    assert!(!brief.contains("unsafe") && !brief.contains("middle-1") && !brief.contains("below-1"));
+    assert!(brief.contains("imagined"));
+    assert!(brief.contains(record["rounds"][0]["head"].as_str().unwrap()));
+    assert!(!brief.contains("unsafe"));
+    assert!(!brief.contains("middle-1"));
+    assert!(!brief.contains("below-1"));
     assert_eq!(hearings(&project), 1);
 
     let judge = &project.json(&["stats"], 0)["judges"][0];
@@ -65,7 +63,8 @@ fn striking_everything_passes_no_round() {
     let project = project("printf '## Verdict\\n\\nSHIP\\n\\n'; answer 'strike - no'", others);
     let record = project.json(&["--judge", "top", "--fix-rounds", "1"], 1);
     let rounds = record["rounds"].as_array().unwrap();
-    assert_eq!(json!(Vec::from_iter(rounds.iter().map(|it| &it["passed"]))), json!([false, false]));
+    let passed: Vec<&Value> = rounds.iter().map(|round| &round["passed"]).collect();
+    assert_eq!(passed, [false, false]);
     assert_eq!(resolutions(&record), ["struck"]);
     assert!(!project.brief("fixer", 0, 1).contains("imagined"));
 }
@@ -74,7 +73,8 @@ fn striking_everything_passes_no_round() {
 fn reviewers_who_agree_start_no_judge() {
     let project = project("answer 'strike - no'", "honest");
     let record = project.json(&["--judge", "top"], 0);
-    assert_eq!((hearings(&project), &record["rounds"][0]["judge"]), (0, &Value::Null));
+    assert_eq!(hearings(&project), 0);
+    assert_eq!(record["rounds"][0]["judge"], Value::Null);
 }
 
 #[test]
@@ -84,17 +84,15 @@ fn a_struck_finding_does_not_come_back_as_the_reason_for_a_verdict() {
     let project = project("echo 'F1: strike - it is bounded'", dispute);
     project.run(&["--judge", "top"]).code(0);
     let brief = project.brief("fixer", 0, 1);
-    assert!(brief.contains("A test is missing") && !brief.contains("overflow"));
+    assert!(brief.contains("A test is missing"));
+    assert!(!brief.contains("overflow"));
 }
 
 #[test]
 fn a_calibration_does_not_outlive_a_change_of_the_providers_command() {
     let project = project("true", DISPUTE);
     let settings = std::fs::read_to_string(project.machine_file()).unwrap();
-    std::fs::write(
-        project.machine_file(),
-        settings.replace("agent']", "agent', '--model', 'tiny']"),
-    )
-    .unwrap();
+    std::fs::write(project.machine_file(), settings.replace("']", "', '--model', 'tiny']"))
+        .unwrap();
     project.run(&["--judge", "top"]).code(2).says("no passing calibration");
 }

@@ -92,7 +92,8 @@ fn with_checks_too_a_bare_run_goes_on_from_a_failed_review() {
     let project = Project::new();
     let first = project.machine("[review]\nchecks = ['true']").json(&["--no-fix"], 1);
     let second = project.json(&[], 0);
-    assert_eq!((id(&second), project.calls().len()), (id(&first), 9));
+    assert_eq!(id(&second), id(&first));
+    assert_eq!(project.calls().len(), 9);
     assert_eq!(second["rounds"][1]["checks"][0]["passed"], true);
 }
 
@@ -147,7 +148,9 @@ fn another_complaint_about_a_line_is_a_new_finding() {
 fn a_models_text_cannot_issue_a_command_to_a_ci_log() {
     let project = Project::new();
     let text = "app.txt:3 is odd\n  ::error file=a::forged\n  ::stop-commands::x\n  so ##[error]forged\n  ::before {";
-    project.write("../text", text).agent("is doer && cat $T/text && exit; fail \"$(cat $T/text)\"");
+    project
+        .write("../text", text)
+        .agent("is doer && cat $T/text && exit; in_prose; fail \"$(cat $T/text)\"");
     project.write("../one.yaml", "id: one\nphases: [{ id: a, kind: plan, doer: { class: top } }]");
     for command in [
         &["--no-fix"][..],
@@ -218,7 +221,8 @@ fn a_fix_that_is_too_large_to_review_is_kept_but_not_committed() {
     ));
     project.run(&[]).code(1).prints("were not committed").prints("unfinished.patch");
     project.agent(HONEST).run(&["fix"]).code(0);
-    assert_eq!((project.git(&["ls-files"]), project.calls().len()), ("app.txt".into(), 10));
+    assert_eq!(project.git(&["ls-files"]), "app.txt");
+    assert_eq!(project.calls().len(), 10);
 }
 
 #[test]

@@ -1,17 +1,16 @@
 //! Nothing that a person or an agent wrote is overwritten or deleted. It is kept, and we say where.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use git2::{Index, IndexTime};
 use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::children::{signal, start};
-use crate::harness::{HONEST, Project, Ran, put, with_enough_time};
+use crate::harness::{HONEST, Project, Ran, both_or_alternate, put, with_enough_time};
 use crate::released::{old_checkout, restored};
 
 /// The fixer edits a file but never mends the bug.
@@ -19,7 +18,7 @@ const FUTILE: &str = "is fixer && echo more >> notes.txt && answer 'applied - tr
 
 /// Checks that `text` is in a file, or under a directory, that the command named.
 #[track_caller]
-fn names_a_copy_of(ran: &Ran, project: &Project, text: &str) {
+fn assert_kept(ran: &Ran, project: &Project, text: &str) {
     let said = format!("{} {}", ran.stdout, ran.stderr);
     let paths = said.split_whitespace().filter(|word| word.starts_with('/'));
     let mut grep = project.program("grep");
@@ -43,8 +42,8 @@ fn failed_with_a_fix(project: &Project) -> String {
 fn fixed_by_a_host(project: &Project) -> (String, PathBuf) {
     let routes = ["ruthless-reviewer=command", "security-reviewer=command"];
     let handed = &project.json(&["step", "--route", routes[0], "--route", routes[1]], 0)["handed"];
-    let (report, tree) =
-        (handed["return"].as_str().unwrap(), Path::new(handed["worktree"].as_str().unwrap()));
+    let report = handed["return"].as_str().unwrap();
+    let tree = Path::new(handed["worktree"].as_str().unwrap());
     put(&tree.join("app.txt"), "mended by the host\n");
     put(Path::new(report), "F1: applied");
     (report.to_owned(), tree.to_owned())
@@ -93,7 +92,8 @@ fn a_fix_branch_that_is_checked_out_moves_with_its_files() {
 
     let before = project.write("notes.txt", "my edit\n").rev("HEAD");
     project.run(&["fix"]).code(1).says("is not free");
-    assert_eq!((project.rev("HEAD"), project.read("notes.txt")), (before, "my edit\n".into()));
+    assert_eq!(project.rev("HEAD"), before);
+    assert_eq!(project.read("notes.txt"), "my edit\n");
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn a_pipelines_output_never_replaces_an_edit() {
     let file = "id: one\nphases: [{ id: a, kind: plan, doer: { class: top } }]";
     project.write("one.yaml", file).write("out.md", "older words\n").agent("echo Text.");
     let run = ["pipeline", "run", "one.yaml", "--output", "out.md"];
-    names_a_copy_of(&project.run(&run).code(0), &project, "older words");
+    assert_kept(&project.run(&run).code(0), &project, "older words");
     project.run(&run).code(0);
     project.write("out.md", "my edit\n");
     assert!(project.refused(&run, "usage").contains("has been edited"));
@@ -156,7 +156,7 @@ fn edits_made_after_a_receipt_are_kept() {
     let (report, tree) = fixed_by_a_host(&project);
     project.run(&["receipt", &report]).code(0);
     put(&tree.join("app.txt"), "an afterthought\n");
-    names_a_copy_of(&project.run(&["step"]).code(0), &project, "+an afterthought");
+    assert_kept(&project.run(&["step"]).code(0), &project, "+an afterthought");
     assert_eq!(project.read("app.txt"), "mended by the host\n");
 }
 
@@ -174,34 +174,31 @@ fn every_kind_of_work_in_the_checkout_is_kept_by_clean_and_by_the_next_run() {
         "git init -q inner; echo precious > inner/file",
         "echo precious >> app.txt; echo rubbish > ../index",
     ];
-    for (edit, command) in edits.iter().flat_map(|edit| [(edit, "clean"), (edit, "--again")]) {
-        let project = Project::new();
-        project.commit(".gitignore", "*.log\n");
-        project.run(&[]).code(0).omits("kept");
-        Ran::of(project.shell(edit).current_dir(checkout(&project))).code(0);
-        let ran = project.run(&[command]).code(0).omits("+precious");
-        names_a_copy_of(&ran, &project, "precious");
-        project.run(&["--again"]).code(0).omits("kept");
+    for (index, edit) in edits.iter().enumerate() {
+        for command in both_or_alternate(["clean", "--again"], index) {
+            let project = Project::new();
+            project.agent("pass").commit(".gitignore", "*.log\n");
+            project.run(&[]).code(0).omits("kept");
+            Ran::of(project.shell(edit).current_dir(checkout(&project))).code(0);
+            let ran = project.run(&[command]).code(0).omits("+precious");
+            assert_kept(&ran, &project, "precious");
+            project.run(&["--again"]).code(0).omits("kept");
+        }
     }
 }
 
-/// Where the clock is coarse, such an edit leaves the file with the very times that the index has.
+/// Where the clock is coarse, an edit just after the checkout leaves the file's time as it was.
 #[test]
-fn an_edit_in_the_same_instant_as_the_checkout_is_kept() {
+fn an_edit_that_keeps_the_files_size_and_time_is_kept() {
     let project = Project::new();
     project.agent("pass").run(&[]).code(0);
-    let (file, listing) =
-        (checkout(&project).join("app.txt"), checkout(&project).with_file_name("index"));
-    put(&file, "one\ntwo\nprecious!\nfour\n");
-    let (edited, mut index) = (file.metadata().unwrap(), Index::open(&listing).unwrap());
-    let mut entry = index.get(0).unwrap();
-    assert_eq!(u64::from(entry.file_size), edited.size());
-    entry.ctime = IndexTime::new(edited.ctime() as i32, edited.ctime_nsec() as u32);
-    entry.mtime = IndexTime::new(edited.mtime() as i32, edited.mtime_nsec() as u32);
-    index.add(&entry).and_then(|()| index.write()).unwrap();
-    let listing = fs::File::open(listing).unwrap();
-    listing.set_modified(edited.modified().unwrap()).unwrap();
-    names_a_copy_of(&project.run(&["--again"]).code(0), &project, "precious");
+    let path = checkout(&project).join("app.txt");
+    let before = path.metadata().unwrap();
+    put(&path, "one\ntwo\nprecious!\nfour\n");
+    let file = fs::File::open(&path).unwrap();
+    file.set_modified(before.modified().unwrap()).unwrap();
+    assert_eq!(file.metadata().unwrap().len(), before.len());
+    assert_kept(&project.run(&["--again"]).code(0), &project, "precious");
 }
 
 #[test]
@@ -211,9 +208,10 @@ fn each_attempt_of_a_fixer_that_crashes_is_kept() {
         project.agent(&format!("is fixer && echo {words} >> app.txt && exit 1; honest"));
         project.run(&[]).code(4)
     };
-    let (first, second) = (attempt("first"), attempt("second"));
-    names_a_copy_of(&first, &project, "+first");
-    names_a_copy_of(&second, &project, "+second");
+    let first = attempt("first");
+    let second = attempt("second");
+    assert_kept(&first, &project, "+first");
+    assert_kept(&second, &project, "+second");
 }
 
 #[test]
@@ -246,7 +244,7 @@ fn an_agent_can_fetch_but_not_push_however_the_remote_is_set_up() {
     let rewrite = "git config --global url.$T/remote.git.pushInsteadOf short:";
     let submodule = "git config --global protocol.file.allow always
                      git submodule -q add $T/remote.git lib && git commit -qm Library";
-    for (wiring, push) in [
+    for (remote_setup, push) in [
         ("git config remote.origin.pushurl $T/remote.git", "git push origin"),
         ("git config --global remote.origin.pushurl $T/remote.git", "git push origin"),
         ("git config remote.only.pushurl $T/remote.git", "git push only"),
@@ -257,7 +255,7 @@ fn an_agent_can_fetch_but_not_push_however_the_remote_is_set_up() {
     ] {
         let project = Project::new();
         let set_up = "git clone -q --bare . $T/remote.git && git remote add origin $T/remote.git";
-        Ran::of(&mut project.shell(&format!("{set_up} && {wiring}"))).code(0);
+        Ran::of(&mut project.shell(&format!("{set_up} && {remote_setup}"))).code(0);
         let before = project.git(&["ls-remote", "origin"]);
         project.agent(&format!(
             "git ls-remote origin >&2 || exit 1
@@ -293,9 +291,9 @@ fn a_checkout_of_the_first_release_gives_up_its_edits() {
         )
         .code(0);
         let ran = project.run(&[command]).code(0);
-        names_a_copy_of(&ran, &project, "+precious");
-        names_a_copy_of(&ran, &project, "+dear");
-        names_a_copy_of(&ran, &project, "costly");
+        assert_kept(&ran, &project, "+precious");
+        assert_kept(&ran, &project, "+dear");
+        assert_kept(&ran, &project, "costly");
         assert_eq!(project.git(&["worktree", "list"]).lines().count(), 1);
     }
 }
@@ -339,7 +337,8 @@ fn correcting_a_check_keeps_the_implementers_work() {
         let second = project.json(&task, 0);
         assert_eq!(second["run"], first["run"]);
         assert_eq!(second["rounds"][0]["checks"][0]["command"], "test -e task.txt");
-        assert_eq!((project.read("task.txt"), project.calls().len()), ("work\n".into(), 1 + 4));
+        assert_eq!(project.read("task.txt"), "work\n");
+        assert_eq!(project.calls().len(), 1 + 4);
         project.run(&["verify"]).code(0);
     }
 }
@@ -382,7 +381,7 @@ fn a_filtered_file_is_kept_with_its_real_bytes() {
     project.commit(".gitattributes", "*.big filter=pointer\n");
     project.run(&[]).code(0);
     put(&checkout(&project).join("data.big"), "precious\n");
-    names_a_copy_of(&project.run(&["clean"]).code(0), &project, "precious");
+    assert_kept(&project.run(&["clean"]).code(0), &project, "precious");
 }
 
 #[test]

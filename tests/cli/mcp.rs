@@ -88,7 +88,8 @@ fn no_tool_runs_checks_that_a_person_has_not_allowed() {
     project.settings("[review]\nchecks = ['touch $T/ran']");
     let seen = session(&project, "initialize", &json!([["start_review", {}]]));
     assert!(seen["results"][0]["error"].as_str().unwrap().contains("only a person"));
-    assert!(project.calls().is_empty() && !project.top.join("ran").exists());
+    assert!(project.calls().is_empty());
+    assert!(!project.top.join("ran").exists());
 }
 
 #[test]

@@ -8,6 +8,14 @@ use crate::harness::{HONEST, Project, put};
 
 const ONE_REVIEWER: &str = "[review]\nroles = ['ruthless-reviewer']\nreviewers = 'middle'";
 
+/// The type, the owner's permissions and the name of each file in a listing of `ls -l`'s first and last column.
+fn types_and_names(listing: &str) -> Vec<String> {
+    let mut files: Vec<String> =
+        listing.lines().map(|line| format!("{}{}", &line[..4], &line[10..])).collect();
+    files.sort();
+    files
+}
+
 #[test]
 fn a_reviewer_that_changes_the_checkout_cannot_pass_the_round() {
     let tricks = [
@@ -30,7 +38,8 @@ fn a_reviewer_that_changes_the_checkout_cannot_pass_the_round() {
         project.run(&["--sub-agents", "1"]).code(4).prints("changed the checkout");
         project.run(&["verify"]).code(1);
         project.agent("test ! -e planted && ! grep -qx x app.txt && pass").run(&[]).code(0);
-        assert_eq!((project.rev("HEAD"), project.calls().len()), (start, 8), "{trick}");
+        assert_eq!(project.rev("HEAD"), start, "{trick}");
+        assert_eq!(project.calls().len(), 8, "{trick}");
     }
 }
 
@@ -54,13 +63,8 @@ fn a_reviewers_change_that_git_status_omits_is_noticed_and_taken_out() {
         project.run(&[]).code(4).prints("changed the checkout");
         let fresh = project.read("../files");
         project.agent(&format!("{look}; pass")).run(&[]).code(0);
-        let kinds = |files: &str| -> Vec<String> {
-            let kind = |line: &str| format!("{}{}", &line[..4], &line[10..]);
-            let mut kinds: Vec<String> = files.lines().map(kind).collect();
-            kinds.sort();
-            kinds
-        };
-        assert_eq!(kinds(&project.read("../files")), kinds(&fresh), "{trick}");
+
+        assert_eq!(types_and_names(&project.read("../files")), types_and_names(&fresh), "{trick}");
     }
 }
 
@@ -90,7 +94,8 @@ fn what_an_agent_did_to_its_repository_is_gone_for_the_next() {
     ];
     for trick in tricks {
         let project = Project::new();
-        let (mine, state) = (project.top.join("mine"), project.top.join("state"));
+        let mine = project.top.join("mine");
+        let state = project.top.join("state");
         put(&mine.join("file"), "mine\n");
         let look = "find .git -perm -u=w \\( -type d -print -o -links 1 ! -name index -exec cksum {} + \\) \
                     | sort > $T/state";
@@ -143,7 +148,8 @@ fn whatever_a_fixer_does_to_history_the_fix_is_one_commit_on_the_head() {
         ));
         let record = project.json(&[], 0);
         assert!(record["rounds"][0]["fix"]["notes"][0].as_str().unwrap().contains(note), "{trick}");
-        assert_eq!((project.rev("HEAD~1"), project.read("app.txt")), (start, "mended\n".into()));
+        assert_eq!(project.rev("HEAD~1"), start);
+        assert_eq!(project.read("app.txt"), "mended\n");
     }
 }
 

@@ -4,9 +4,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::formats::{HOSTILE, eventful, rejected_draft, report};
+use crate::formats::{HOSTILE, rejected_draft, report, run_with_every_outcome};
 use crate::harness::{Project, Ran, put};
-use crate::stats::saved;
+use crate::stats::saved_record;
 
 /// Opens `page`, clicks each of `filters`, and checks what must hold of every page.
 #[track_caller]
@@ -35,7 +35,7 @@ fn assert_shows(seen: &Value, words: &[&str]) {
 #[test]
 #[ignore = "needs Chromium: run .ci/clients"]
 fn the_run_page_shows_text_as_text_and_filters_its_findings() {
-    let project = eventful();
+    let project = run_with_every_outcome();
     let filters = ["is-rejected", "is-any", "by-0", "is-struck", "by-2"];
     let seen = visit(&project, &report(&project, "html"), &filters);
     assert_shows(&seen, &[HOSTILE, "three BUG", "line 1 is unchanged", "top (stub/top-1)"]);
@@ -59,7 +59,7 @@ fn the_statistics_page_draws_its_charts_and_shows_text_as_text() {
     let project = Project::new();
     let model = "p/<img src=x onerror=alert(1)>";
     for number in 0..5 {
-        let record = saved(number).to_string().replace("p/below", model);
+        let record = saved_record(number).to_string().replace("p/below", model);
         project.write(&format!("{number}.json"), record);
     }
     let page = Ran::of(&mut project.shell("implement stats --html *.json")).code(0);

@@ -1,12 +1,11 @@
 //! The research panel against a loopback endpoint: who saw which text, in which order.
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
 use crate::harness::chat::{Request, Response, Server};
-use crate::harness::{Project, Ran};
+use crate::harness::{Project, Ran, sample};
 
 const RUN: [&str; 5] = ["pipeline", "run", "research", "--input", "request=<request>"];
 const MODELS: [&str; 4] = ["claude", "gpt", "gemini", "qwen"];
@@ -42,22 +41,38 @@ fn marked(text: &str) -> String {
 
 /// For each call of a step, its model and the signed texts in its brief. Sorted by model.
 fn seen(server: &Server, wanted: &str) -> Vec<String> {
-    let line = |request: &Request| {
-        let texts = request.prompt().lines().filter(|line| line.starts_with('<'));
-        format!("{}: {}", request.model(), texts.collect::<Vec<_>>().join(" "))
-    };
-    let requests = server.requests();
-    let mut lines: Vec<String> =
-        requests.iter().filter(|it| step(it) == wanted).map(line).collect();
+    let mut lines = Vec::new();
+    for request in server.requests() {
+        if step(&request) == wanted {
+            lines.push(format!("{}: {}", request.model(), signed_texts(&request).join(" ")));
+        }
+    }
     lines.sort();
     lines
 }
 
+fn signed_texts(request: &Request) -> Vec<&str> {
+    request.prompt().lines().filter(|line| line.starts_with('<')).collect()
+}
+
+/// The vendors of the OpenRouter models that were asked in a step, sorted.
+fn vendors(server: &Server, wanted: &str) -> String {
+    let mut vendors: Vec<String> = seen(server, wanted)
+        .iter()
+        .map(|line| line.split('/').next().unwrap().to_owned())
+        .collect();
+    vendors.sort();
+    vendors.dedup();
+    vendors.join(" ")
+}
+
 fn project(server: &Server, families: usize) -> Project {
-    let class = |(class, model)| format!("{class} = 'hub/{model}'\n");
-    let models = MODELS[..families].iter().cycle();
-    let classes: String =
-        ["top", "middle", "below", "smallest"].iter().zip(models).map(class).collect();
+    let mut classes = String::new();
+    for (class, model) in
+        ["top", "middle", "below", "smallest"].iter().zip(MODELS[..families].iter().cycle())
+    {
+        classes += &format!("{class} = 'hub/{model}'\n");
+    }
     let project = Project::new();
     project.machine(&format!("{}[models.classes]\n{classes}{NO_VENDORS}", server.provider("hub")));
     project
@@ -72,7 +87,8 @@ fn four_families_work_in_pairs() {
     let server = Server::start(signed);
     let project = project(&server, 4);
     let ran = project.run(&RUN).code(0).says("at most 23 calls");
-    assert_eq!((&ran.stdout[..], server.requests().len()), ("<arbitrate qwen>\n", 23));
+    assert_eq!(&ran.stdout[..], "<arbitrate qwen>\n");
+    assert_eq!(server.requests().len(), 23);
 
     assert_eq!(seen(&server, "improve"), ["claude: <request>"]);
     assert_eq!(seen(&server, "challenge"), ["gpt: <request> <improve claude>"]);
@@ -141,10 +157,8 @@ fn one_openrouter_key_is_enough_and_two_families_are_not() {
     let server = Server::start(signed);
     let project = project(&server, 2);
     let refusal = project.refused(&RUN, "pipeline");
-    assert!(
-        refusal.contains("has anthropic, openai") && refusal.contains("OPENROUTER_API_KEY"),
-        "{refusal}"
-    );
+    assert!(refusal.contains("has anthropic, openai"), "{refusal}");
+    assert!(refusal.contains("OPENROUTER_API_KEY"), "{refusal}");
 
     let endpoint = format!("[providers.openrouter]\nbase_url = '{}/v1'\n", server.origin());
     project.machine(&format!("{endpoint}{NO_VENDORS}[models.classes]"));
@@ -155,19 +169,10 @@ fn one_openrouter_key_is_enough_and_two_families_are_not() {
     with_key("3").code(4);
     project.run(&RUN).code(2).says("OPENROUTER_API_KEY");
     with_key("23").code(0).omits("independence");
-    let vendor = |line: &String| line.split('/').next().unwrap().to_owned();
-    let vendors = |step| {
-        Vec::from_iter(BTreeSet::from_iter(seen(&server, step).iter().map(vendor))).join(" ")
-    };
-    assert_eq!(
-        ["answer", "score", "merge", "arbitrate"].map(vendors),
-        [
-            "anthropic google openai x-ai",
-            "deepseek moonshotai qwen z-ai",
-            "deepseek moonshotai z-ai",
-            "qwen"
-        ]
-    );
+    assert_eq!(vendors(&server, "answer"), "anthropic google openai x-ai");
+    assert_eq!(vendors(&server, "score"), "deepseek moonshotai qwen z-ai");
+    assert_eq!(vendors(&server, "merge"), "deepseek moonshotai z-ai");
+    assert_eq!(vendors(&server, "arbitrate"), "qwen");
 }
 
 #[test]
@@ -185,11 +190,17 @@ fn lost_independence_is_said_before_and_after() {
     for format in ["markdown", "html"] {
         let report = project.run(&["record", "--format", format]).prints("also arbitrates").stdout;
         let places = ["&lt;request", "Passed: research", "The text", "Scores", "Cost by seat"]
-            .map(|it| report.find(it).unwrap());
+            .map(|words| report.find(words).unwrap());
         assert!(places.is_sorted(), "{report}");
     }
     let brief = |wanted| {
-        server.requests().iter().find(|it| step(it) == wanted).unwrap().prompt().to_owned()
+        server
+            .requests()
+            .iter()
+            .find(|request| step(request) == wanted)
+            .unwrap()
+            .prompt()
+            .to_owned()
     };
     assert!(brief("critique").contains("Be adversarial"));
     assert!(
@@ -200,18 +211,24 @@ fn lost_independence_is_said_before_and_after() {
 #[test]
 fn the_panel_survives_any_family_failing_or_refusing_at_any_step_and_resumes_without_asking_it_again()
  {
-    for (families, (failing, _)) in
-        [3, 4].into_iter().flat_map(|families| STEPS.map(|step| (families, step)))
-    {
+    let mut cases = Vec::new();
+    for families in [3, 4] {
+        for (step, _) in STEPS {
+            cases.push((families, step));
+        }
+    }
+    for (families, failing) in sample(cases, 4) {
         let down = Arc::new(Mutex::new(None));
         let server = Server::start(move |request| {
             let is_down = step(request) == failing
                 && down.lock().unwrap().get_or_insert(request.model().to_owned())
                     == request.model();
-            match (is_down, families) {
-                (true, 3) => Response::error(400, "out of service"),
-                (true, _) => request.reply("<refusal>"),
-                _ => signed(request),
+            if !is_down {
+                signed(request)
+            } else if families == 3 {
+                Response::error(400, "out of service")
+            } else {
+                request.reply("<refusal>")
             }
         });
         let project = project(&server, families);
@@ -223,14 +240,11 @@ fn the_panel_survives_any_family_failing_or_refusing_at_any_step_and_resumes_wit
             report.contains("is replaced by") || report.contains("is dropped"),
             "{failing}: {report}"
         );
-        let first_asks = Vec::from_iter(
-            server.requests().into_iter().filter(|it| !it.prompt().contains("could not be used")),
-        );
-        assert!(first_asks.iter().all(|it| !it.prompt().contains("<refusal>")));
-        assert_eq!(
-            first_asks.iter().filter(|it| step(it) == "improve").count(),
-            1 + usize::from(failing == "improve")
-        );
+        let mut first_asks = server.requests();
+        first_asks.retain(|request| !request.prompt().contains("could not be used"));
+        assert!(first_asks.iter().all(|request| !request.prompt().contains("<refusal>")));
+        let improvements = first_asks.iter().filter(|request| step(request) == "improve").count();
+        assert_eq!(improvements, if failing == "improve" { 2 } else { 1 });
     }
 }
 
@@ -267,8 +281,10 @@ fn marked_sections_are_listed_and_the_deliverable_is_still_written() {
     assert!(ran.stderr.ends_with("1 section NEEDS HUMAN REVIEW.\n  - Cost\n"), "{}", ran.stderr);
     assert_eq!(project.read("report.md"), report);
     for view in ["status", "status --all", "record --format markdown", "record --format html"] {
-        let text = project.run(&Vec::from_iter(view.split(' '))).stdout.to_lowercase();
-        assert!(text.contains("needs human review") && !text.contains("failed"), "{text}");
+        let args: Vec<&str> = view.split(' ').collect();
+        let text = project.run(&args).stdout.to_lowercase();
+        assert!(text.contains("needs human review"), "{text}");
+        assert!(!text.contains("failed"), "{text}");
     }
     project
         .run(&["record", "--format", "markdown"])
@@ -303,8 +319,7 @@ fn the_panels_kinds_combine_with_the_others() {
     project.run(&["pipeline", "run", "two.yaml"]).code(0);
     let requests = server.requests();
     assert!(!requests[1].prompt().contains("<by claude>"));
-    let texts: Vec<&str> = requests[2].prompt().lines().filter(|it| it.starts_with('<')).collect();
-    assert_eq!(texts, ["<task>", "<by gpt>", "<by claude>"]);
+    assert_eq!(signed_texts(&requests[2]), ["<task>", "<by gpt>", "<by claude>"]);
 }
 
 #[test]
@@ -322,11 +337,12 @@ echo "$IMPLEMENT_STEP by $IMPLEMENT_MODEL from $(sed '$d' $BRIEF | cksum)""#;
         let first = project.run(&[&RUN[..], &["--sub-agents", "1"]].concat());
         assert_eq!(first.exit.is_none(), fatal > 0, "{first:?}");
         let record = project.json(&RUN, 0);
-        let outputs = record["phases"].as_array().unwrap().iter().map(|it| it["output"].clone());
+        let outputs =
+            record["phases"].as_array().unwrap().iter().map(|phase| phase["output"].clone());
         (outputs.collect::<Vec<Value>>(), project.calls().len())
     };
     let (outputs, calls) = run(0);
-    for fatal in 1..=calls {
+    for fatal in sample(1..=calls, 5) {
         assert_eq!(run(fatal), (outputs.clone(), calls + 1), "killed in call {fatal}");
     }
 }

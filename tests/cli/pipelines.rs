@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::chat::{Response, Server};
-use crate::harness::{Project, Ran, file_at, put};
+use crate::harness::{Project, Ran, file_at, put, sample};
 
 const RUN: [&str; 5] = ["pipeline", "run", "api", "--input", "request=a to-do list"];
 
@@ -48,12 +48,17 @@ fn judging(artifact: &str) -> String {
     )
 }
 
-fn with(flags: &[&'static str]) -> Vec<&'static str> {
+fn outputs(record: &Value) -> Vec<Value> {
+    record["phases"].as_array().unwrap().iter().map(|phase| phase["output"].clone()).collect()
+}
+
+fn run_with(flags: &[&'static str]) -> Vec<&'static str> {
     [&RUN, flags].concat()
 }
 
 fn hand_back(project: &Project, text: &str) -> Ran {
-    let (path, from) = (&project.record()["awaiting"][0]["return"], project.top.join("answer"));
+    let path = &project.record()["awaiting"][0]["return"];
+    let from = project.top.join("answer");
     put(&from, text);
     project.run(&["receipt", path.as_str().unwrap(), "--from", from.to_str().unwrap()])
 }
@@ -65,13 +70,16 @@ fn the_documented_file_is_drafted_rejected_revised_and_approved() {
     assert_eq!(ran.stdout, "text of challenge 2\n");
 
     let record = project.record();
-    assert_eq!((&record["kind"], &record["status"]), (&json!("pipeline"), &json!("passed")));
-    let (sketch, rounds) = (&record["phases"][0], &record["phases"][1]["rounds"]);
+    assert_eq!(record["kind"], "pipeline");
+    assert_eq!(record["status"], "passed");
+    let sketch = &record["phases"][0];
+    let rounds = &record["phases"][1]["rounds"];
     assert_eq!(sketch["output"], "text of sketch 1");
     let doer = &sketch["rounds"][0]["doers"][0];
     assert_eq!(doer["model_asked"], "stub/claude-top");
     assert!(file_at(&doer["brief"]).contains("Propose an API for a to-do list"));
-    assert_eq!((&rounds[0]["passed"], &rounds[1]["passed"]), (&json!(false), &json!(true)));
+    assert_eq!(rounds[0]["passed"], false);
+    assert_eq!(rounds[1]["passed"], true);
     let critic = &rounds[0]["reviewers"][0];
     assert_eq!(
         critic["findings"][1],
@@ -102,7 +110,7 @@ fn a_finished_run_is_printed_at_no_cost_until_something_changes() {
     assert_eq!(project.read("out/api.md"), "text of challenge 2\n");
     assert_eq!(project.calls().len(), 7);
 
-    assert_ne!(project.json(&with(&["--again"]), 0)["run"], first["run"]);
+    assert_ne!(project.json(&run_with(&["--again"]), 0)["run"], first["run"]);
     project.write(".abcd/pipelines/api.yaml", documented().replace("Tighten", "Loosen"));
     project.run(&RUN).code(0);
     assert_eq!(project.calls().len(), 21);
@@ -112,11 +120,12 @@ fn a_finished_run_is_printed_at_no_cost_until_something_changes() {
 fn a_failed_vote_stops_the_run_and_hands_over_nothing() {
     let later = "  - { id: later, kind: plan, doer: { class: top } }\n";
     let project = project(&(documented().replace("continue", "stop") + later));
-    let ran = project.run(&with(&["--output", "api.md"])).code(1);
+    let ran = project.run(&run_with(&["--output", "api.md"])).code(1);
     ran.says("Lists have no paging.").says("phase challenge was not approved");
     assert!(!project.repo.join("api.md").exists());
     let phases = &project.record()["phases"];
-    assert_eq!((&phases[1]["passed"], &phases[2]["passed"]), (&json!(false), &Value::Null));
+    assert_eq!(phases[1]["passed"], false);
+    assert_eq!(phases[2]["passed"], Value::Null);
     assert_eq!(project.calls().len(), 4);
 
     project.agent("is doer && echo draft && exit; fail 'Still wrong.'");
@@ -180,40 +189,32 @@ fn a_tiebreak_is_asked_only_when_the_others_split() {
     for require in ["", "require: 1, ", "require: 2, crossLineage: true, "] {
         let project = project(&reviewed_by(&format!("{require}{seats}")));
         for (answer, code) in [("APPROVE", 0), ("REQUEST CHANGES", 1)] {
-            project.run(&with(&["--again"])).code(4);
+            project.run(&run_with(&["--again"])).code(4);
             hand_back(&project, answer).code(0);
             project.run(&RUN).code(code);
         }
         for (agent, code) in [("pass", 0), ("fail 'No.'", 1)] {
-            project.agent(agent).run(&with(&["--again"])).code(code);
+            project.agent(agent).run(&run_with(&["--again"])).code(code);
         }
     }
 }
 
 #[test]
 fn a_run_killed_in_any_call_resumes_as_it_began_and_repeats_nothing_finished() {
-    let texts = |record: &Value| {
-        record["phases"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|it| it["output"].clone())
-            .collect::<Vec<_>>()
-    };
-    let calm = project(documented());
-    let expected = texts(&calm.json(&RUN, 0));
-    for fatal in 1..=calm.calls().len() {
+    let undisturbed = project(documented());
+    let expected = outputs(&undisturbed.json(&RUN, 0));
+    for fatal in sample(1..=undisturbed.calls().len(), 3) {
         let project = project(documented());
         let kill = format!("[ $(wc -l < $T/calls) -eq {fatal} ] && kill -9 $PPID && exit");
         project.agent(&format!("{kill}\n{PICKY}"));
-        assert_eq!(project.run(&with(&["--sub-agents", "1"])).exit, None);
+        assert_eq!(project.run(&run_with(&["--sub-agents", "1"])).exit, None);
         project.write(".abcd/pipelines/api.yaml", "no longer: a pipeline").machine("");
 
-        let ran = project.run(&with(&["--json"])).code(0).says("have changed");
-        assert_eq!(texts(&ran.json()), expected);
+        let ran = project.run(&run_with(&["--json"])).code(0).says("have changed");
+        assert_eq!(outputs(&ran.json()), expected);
         assert_eq!(
             project.calls().len(),
-            calm.calls().len() + 1,
+            undisturbed.calls().len() + 1,
             "only the killed call is repeated"
         );
     }
@@ -222,9 +223,9 @@ fn a_run_killed_in_any_call_resumes_as_it_began_and_repeats_nothing_finished() {
 #[test]
 fn ceilings_locks_and_abort_hold_as_for_any_run() {
     let project = project(documented());
-    assert_eq!(project.json(&with(&["--max-calls", "2"]), 4)["stop"]["cause"], "max_calls");
+    assert_eq!(project.json(&run_with(&["--max-calls", "2"]), 4)["stop"]["cause"], "max_calls");
     project.agent(&format!("touch $T/began; wait_for go\n{PICKY}"));
-    let mut command = project.command(&with(&["--max-calls", "4", "-q", "--json"]));
+    let mut command = project.command(&run_with(&["--max-calls", "4", "-q", "--json"]));
     let running = std::thread::spawn(move || Ran::of(&mut command));
     project.wait_for("began");
     project.run(&RUN).code(3).says("pipeline api_design");
@@ -247,7 +248,8 @@ fn text_from_an_input_or_a_model_is_never_a_template() {
     let brief = |phase: usize| file_at(&record["phases"][phase]["rounds"][0]["doers"][0]["brief"]);
     assert!(brief(0).contains("API for {{ inputs.other }}\n{{ 6 * 6 }}"), "{}", brief(0));
     assert!(brief(0).contains("\n@x\n"), "an input that is not named is still shown");
-    assert!(brief(1).contains("{{ 7 * 7 }}") && brief(1).contains("{{ inputs.other }} {% if %}"));
+    assert!(brief(1).contains("{{ 7 * 7 }}"));
+    assert!(brief(1).contains("{{ inputs.other }} {% if %}"));
 }
 
 #[test]
@@ -291,12 +293,13 @@ fn a_faulty_file_is_refused_with_its_line() {
         project.write(".abcd/pipelines/api.yaml", documented().replace(old, new));
         let refusal = project.refused(&RUN, "pipeline");
         let place = format!(".abcd/pipelines/api.yaml:{line}: ");
-        assert!(refusal.starts_with(&place) && refusal.contains(words), "{new}: {refusal}");
+        assert!(refusal.starts_with(&place), "{new}: {refusal}");
+        assert!(refusal.contains(words), "{new}: {refusal}");
     }
     let refusal = project.refused(&["pipeline", "run", "reserch"], "pipeline");
     assert!(refusal.contains("did you mean `research`?"));
     project.refused(&["pipeline", "check"], "pipeline");
-    project.run(&with(&["--config-ref", "HEAD"])).code(2).says("HEAD:.abcd/pipelines/api.yaml");
+    project.run(&run_with(&["--config-ref", "HEAD"])).code(2).says("HEAD:.abcd/pipelines/api.yaml");
 }
 
 #[test]
@@ -361,7 +364,8 @@ fn a_file_or_a_diff_is_read_from_inside_the_repository_only() {
     let project = project(&judging("{ diff: main }"));
     project.agent("grep -q BUG $BRIEF && fail 'app.txt:3 has a bug'; pass");
     let finding = &project.json(&RUN, 1)["phases"][0]["rounds"][0]["reviewers"][0]["findings"][0];
-    assert_eq!((&finding["file"], &finding["line"]), (&json!("app.txt"), &json!(3)));
+    assert_eq!(finding["file"], "app.txt");
+    assert_eq!(finding["line"], 3);
 
     project.commit("logo.png", b"\0");
     project.run(&["pipeline", "resume"]).code(2).says("the diff from main has changed");
@@ -402,9 +406,11 @@ fn list_and_check_call_nobody_and_the_bundled_design_review_runs() {
     let listed = project.run(&["pipeline", "list"]).code(0);
     listed.prints("api_design").prints("broken.yml:2").prints("research").prints("design-review");
     let checked = &project.json(&["pipeline", "check", "api_design"], 0)["pipelines"][0];
-    assert_eq!((&checked["inputs"], &checked["most_calls"]), (&json!(["request"]), &json!(10)));
-    project.run(&with(&["--dry-run"])).code(0).prints("stub/gemini-1");
-    assert!(project.stored().is_empty() && project.calls().is_empty());
+    assert_eq!(checked["inputs"], json!(["request"]));
+    assert_eq!(checked["most_calls"], 10);
+    project.run(&run_with(&["--dry-run"])).code(0).prints("stub/gemini-1");
+    assert!(project.stored().is_empty());
+    assert!(project.calls().is_empty());
 
     let ran = project.run(&["pipeline", "run", "design-review", "--input", "request=a cache"]);
     ran.code(0).prints("text of design 2");

@@ -63,11 +63,9 @@ fn in_a_pipeline_whose_later_phases_do_not_ask_that_seat_again() {
              reviewer: {require: 2, candidates: [{class: top}, {class: middle}, {class: below}]}\n\
              - {id: b, kind: plan, doer: {class: top}}\n",
         );
-        project.run(&["pipeline", "run", "p.yaml", "--max-calls", "4"]).code(if code == 0 {
-            4
-        } else {
-            code
-        });
+        // After a vote that passes, the ceiling stops the run before its second phase.
+        let first_code = if code == 0 { 4 } else { code };
+        project.run(&["pipeline", "run", "p.yaml", "--max-calls", "4"]).code(first_code);
         if code == 0 {
             project.run(&["pipeline", "resume", "--max-calls", "9"]).code(0);
             project.run(&["record", "--format", "markdown"]).prints("no verdict from middle");

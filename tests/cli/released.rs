@@ -19,7 +19,8 @@ fn checkout_home(project: &Project) -> PathBuf {
 /// A project with the fixture's commits and its one run, whose id is returned.
 pub fn restored(fixture: &str) -> (Project, String) {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/state/v2-runs");
-    let (project, from) = (Project::empty(), fixtures.join(fixture));
+    let project = Project::empty();
+    let from = fixtures.join(fixture);
     project.git(&["init", "-q", "-b", "main"]);
     let history = File::open(from.join("history.txt")).unwrap();
     let mut import = project.program("git");
@@ -32,7 +33,8 @@ pub fn restored(fixture: &str) -> (Project, String) {
             .replace("/tmp/project", project.top.to_str().unwrap())
     };
     let state: Value = serde_json::from_str(&read("state.json")).unwrap();
-    let (id, store) = (state["run"].as_str().unwrap(), project.repo.join(".git/abcd"));
+    let id = state["run"].as_str().unwrap();
+    let store = project.repo.join(".git/abcd");
     put(&store.join("index.jsonl"), read("index.jsonl"));
     for name in ["state.json", "plan.json", "calls.jsonl"] {
         put(&store.join("runs").join(id).join(name), read(name));

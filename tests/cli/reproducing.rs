@@ -26,7 +26,7 @@ fn project(names: &[&str], edit: &str) -> Project {
 
 fn reproduced(record: &Value) -> Value {
     let findings = record["rounds"][0]["reviewers"][0]["findings"].as_array().unwrap();
-    findings.iter().map(|it| it["reproduced"].clone()).collect()
+    findings.iter().map(|finding| finding["reproduced"].clone()).collect()
 }
 
 #[test]
@@ -40,7 +40,8 @@ fn only_a_test_that_fails_without_the_fix_and_passes_with_it_reproduces_a_findin
     assert_eq!(reproduced(&record), json!([true, false, false, null, false]));
     assert!(project.brief("fixer", 0, 1).contains("[test: NAME]"));
     let brief = project.brief("ruthless-reviewer", 0, 2);
-    assert_eq!(["(Reproduced", "(Not reproduced"].map(|it| brief.matches(it).count()), [1, 3]);
+    assert_eq!(brief.matches("(Reproduced").count(), 1);
+    assert_eq!(brief.matches("(Not reproduced").count(), 3);
     for format in ["markdown", "html"] {
         project.run(&["record", "--format", format]).prints("Reproduced: its test");
     }
@@ -75,7 +76,7 @@ fn a_tests_name_is_only_ever_a_variable() {
     ];
     let project = project(&names, ":");
     assert_eq!(reproduced(&project.json(&["--trust-checks"], 0)), json!(vec![false; 4]));
-    assert_eq!(Vec::from_iter(project.read("../names").lines()), [names[1], names[0]]);
+    assert_eq!(project.read("../names"), format!("{}\n{}\n", names[1], names[0]));
     assert!(!project.top.join("ran").exists());
 }
 

@@ -27,7 +27,9 @@ fn a_doubtful_pass_is_no_verdict() {
         "SHIP - no way.",
         "APPROVE, sobald der Fehler behoben ist.",
     ]
-    .map(|it| format!("## Findings\n- BLOCKER: `app.txt:3` deletes every row.\n## Verdict\n{it}"));
+    .map(|verdict| {
+        format!("## Findings\n- BLOCKER: `app.txt:3` deletes every row.\n## Verdict\n{verdict}")
+    });
     let others = [
         r#"{"verdict": "APPROVE", "approve": false}"#,
         r#"{"verdict": {"ship": false, "why": "drops a row"}}"#,
@@ -134,11 +136,12 @@ fn every_report_shows_the_worst_first_and_a_shared_defect_once() {
     for report in [text, report("markdown"), report("html")] {
         assert!(report.find("Deletes rows") < report.find("Wrong total"), "{report}");
         assert_eq!(report.matches("Deletes rows").count(), 1, "{report}");
-        assert!(report.contains("Mind the docs.") && report.contains("no such line"), "{report}");
+        assert!(report.contains("Mind the docs."), "{report}");
+        assert!(report.contains("no such line"), "{report}");
     }
     let sarif: Value = serde_json::from_str(&report("sarif")).unwrap();
     let results = sarif["runs"][0]["results"].as_array().unwrap();
-    let levels: Value = results.iter().map(|it| it["level"].clone()).collect();
+    let levels: Value = results.iter().map(|result| result["level"].clone()).collect();
     assert_eq!(levels, json!(["error", "warning", "note", "note"]));
     assert!(!sarif.to_string().contains("\"startLine\":99"));
     assert!(results[0]["message"]["text"].as_str().unwrap().contains("middle-1) and below"));
@@ -159,8 +162,10 @@ fn scratch_directories_are_gone_when_we_exit() {
     project.agent(r#"cd "$TMPDIR" && pwd >> "$T/scratch" && seq 3000 | xargs touch; pass"#);
     project.run(&[]).code(0);
     let scratch = std::fs::read_to_string(project.top.join("scratch")).unwrap();
-    let is_left = |dir: &str| std::path::Path::new(dir).exists();
-    assert_eq!(Vec::from_iter(scratch.lines().map(is_left)), [false; 4]);
+    assert_eq!(scratch.lines().count(), 4);
+    for directory in scratch.lines() {
+        assert!(!std::path::Path::new(directory).exists(), "{directory}");
+    }
 }
 
 #[test]
@@ -174,14 +179,15 @@ fn a_quota_message_on_stdout_is_shown() {
 fn a_review_before_a_last_tool_call_is_used_and_paid_for_once() {
     let said = |text: &str| json!({"type": "assistant", "message": {"content": [{"type": "text", "text": text}]}});
     for (review, code) in [("## Findings\n- app.txt:3 a bug\n## Verdict\nBLOCK", 1), ("SHIP", 4)] {
-        let (project, last) = (Project::new(), "The review above stands.");
+        let project = Project::new();
+        let last = "The review above stands.";
         let events = [
             said(review),
             json!({"type": "user", "message": {"content": [{"type": "tool_result"}]}}),
             said(last),
             json!({"type": "result", "is_error": false, "num_turns": 2, "result": last}),
         ];
-        put(&project.top.join("events"), events.map(|it| format!("{it}\n")).concat());
+        put(&project.top.join("events"), events.map(|event| format!("{event}\n")).concat());
         let claude = project.top.join("claude");
         project.script(&claude, "#!/bin/sh\n[ \"$1\" = --version ] || exec \"$T/agent\"\n");
         project.agent("cat $T/events").machine(&format!(
@@ -191,10 +197,8 @@ fn a_review_before_a_last_tool_call_is_used_and_paid_for_once() {
         ));
         let record = project.json(&["--no-fix"], code);
         if code == 1 {
-            assert_eq!(
-                (project.calls().len(), &seat(&record)["findings"][0]["line"]),
-                (1, &json!(3))
-            );
+            assert_eq!(project.calls().len(), 1);
+            assert_eq!(seat(&record)["findings"][0]["line"], 3);
         }
     }
 }

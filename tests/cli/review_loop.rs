@@ -23,7 +23,8 @@ fn a_bug_is_found_fixed_reviewed_afresh_and_landed() {
     assert_eq!(record["head"], project.rev("HEAD"));
 
     let [first, second] = &record["rounds"].as_array().unwrap()[..] else { panic!("{record}") };
-    assert_eq!((&first["passed"], &second["passed"]), (&json!(false), &json!(true)));
+    assert_eq!(first["passed"], false);
+    assert_eq!(second["passed"], true);
     assert_eq!(first["fix"]["commit"], second["head"]);
     assert_eq!(
         first["fix"]["commit"],
@@ -59,6 +60,19 @@ fn a_bug_is_found_fixed_reviewed_afresh_and_landed() {
 }
 
 #[test]
+fn reviewers_who_answer_in_prose_go_through_the_same_loop() {
+    let project = Project::new();
+    let record = project.agent("in_prose; honest").json(&[], 0);
+    let finding = &record["rounds"][0]["reviewers"][0]["findings"][0];
+    assert_eq!(
+        json!([finding["line"], finding["severity"], finding["resolution"]]),
+        json!([3, null, "applied"])
+    );
+    assert_eq!(project.read("app.txt"), "one\ntwo\nthree\nfour\n");
+    assert_eq!(project.calls().len(), 9);
+}
+
+#[test]
 fn one_failing_reviewer_fails_the_round_and_only_a_split_is_a_disagreement() {
     let project = Project::new();
     project.agent("is ruthless-reviewer 0 && pass; is security-reviewer 0 && echo 'Verdict: BLOCK' && exit; fail");
@@ -87,7 +101,8 @@ fn an_unreadable_return_is_asked_for_once_more_with_what_was_wrong() {
     project.run(&[]).code(0);
     assert_eq!(project.calls().len(), 5);
     let again = project.brief("ruthless-reviewer", 1, 1);
-    assert!(again.contains("could not be used") && again.contains("LGTM, I guess"));
+    assert!(again.contains("could not be used"));
+    assert!(again.contains("LGTM, I guess"));
 }
 
 #[test]
@@ -147,7 +162,7 @@ fn ceilings_leave_the_run_resumable_with_a_higher_one() {
 #[test]
 fn control_characters_from_a_model_never_reach_the_terminal() {
     let project = Project::new();
-    project.agent(r#"fail "app.txt:3 $(printf 'a\033]0;title\007b\302\233c\rd')""#);
+    project.agent(r#"in_prose; fail "app.txt:3 $(printf 'a\033]0;title\007b\302\233c\rd')""#);
     for args in [&["--no-fix"][..], &["status"], &["status", "--json"]] {
         let ran = Ran::of(project.command(args).env("CLICOLOR_FORCE", "1"));
         ran.prints("title").omits("\u{1b}]").omits("\u{7}").omits("\u{9b}").omits("\r");

@@ -14,9 +14,10 @@ const TOKEN: &str = "ghp_0123456789abcdefXYZ";
 #[track_caller]
 fn assert_nowhere(project: &Project, text: &str) {
     let holds = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains(text);
-    let ours = project.stored().into_iter();
-    let mut ours = ours.filter(|(path, _)| !path.iter().any(|part| part == "checkouts"));
-    assert_eq!(ours.find(|(_, bytes)| holds(bytes)).map(|it| it.0), None);
+    for (path, bytes) in project.stored() {
+        let is_checkout = path.iter().any(|part| part == "checkouts");
+        assert!(is_checkout || !holds(&bytes), "{path:?}");
+    }
     for entry in project.top.read_dir().unwrap().flatten() {
         if entry.file_name().to_string_lossy().starts_with("brief.") {
             assert!(!holds(&fs::read(entry.path()).unwrap()), "{entry:?}");
@@ -82,7 +83,8 @@ fn setup_and_checks_get_only_the_secret_variables_that_were_consented_to() {
     run(&[]).code(2).says("secret variables of yours: NPM_TOKEN");
     run(&["--trust-checks"]).code(0);
     let seen = project.read("../check");
-    assert!(seen.contains("npm_0123") && !seen.contains(TOKEN));
+    assert!(seen.contains("npm_0123"));
+    assert!(!seen.contains(TOKEN));
 }
 
 #[test]
@@ -123,10 +125,13 @@ fn a_file_named_like_a_secret_is_put_to_reviewers_by_name_alone_in_every_mode() 
     for mode in ["--no-fix", "--staged", "--uncommitted"] {
         let project = Project::new();
         let text = format!("STRIPE={TOKEN}\nREGION=moon-base\n");
-        match mode {
-            "--no-fix" => drop(project.commit(".env", text)),
-            "--staged" => drop(project.write(".env", text).git(&["add", "-f", ".env"])),
-            _ => drop((project.commit(".env", "A=1\n"), project.write(".env", text))),
+        if mode == "--no-fix" {
+            project.commit(".env", text);
+        } else if mode == "--staged" {
+            project.write(".env", text).git(&["add", "-f", ".env"]);
+        } else {
+            project.commit(".env", "A=1\n");
+            project.write(".env", text);
         }
         project.agent("fail \".env:1 commits $(git show HEAD:.env | head -n 1)\"");
         project
@@ -135,7 +140,8 @@ fn a_file_named_like_a_secret_is_put_to_reviewers_by_name_alone_in_every_mode() 
             .says("withheld, because named like secrets: .env")
             .prints("withheld: .env");
         let brief = project.brief("security-reviewer", 0, 1);
-        assert!(brief.contains(".env") && brief.contains("## Secrets"), "{brief}");
+        assert!(brief.contains(".env"), "{brief}");
+        assert!(brief.contains("## Secrets"), "{brief}");
         let record = project.record();
         let files = record["rounds"][0]["files"].as_array().unwrap();
         assert!(files.contains(&json!({"path": ".env", "coverage": "withheld"})), "{files:?}");
@@ -212,7 +218,8 @@ fn a_model_without_tools_is_not_sent_an_unchanged_secret_file_under_a_task() {
     project.machine(&format!("{}\n[models.classes]\ntop = 'mock/a'\nmiddle = 'mock/b'\nbelow = 'mock/c'\nsmallest = 'mock/d'", server.provider("mock")));
     project.run(&["--task", "Rotate id_rsa"]);
     let prompt = server.requests()[0].prompt().to_owned();
-    assert!(prompt.contains("three BUG") && !prompt.contains("moon-base"), "{prompt}");
+    assert!(prompt.contains("three BUG"), "{prompt}");
+    assert!(!prompt.contains("moon-base"), "{prompt}");
 }
 
 #[test]
@@ -234,10 +241,8 @@ fn our_directories_are_private_unless_git_shares_the_repository() {
         fs::create_dir_all(project.top.join(old)).unwrap();
     }
     project.run(&[]).code(0);
-    assert_eq!(
-        ["repo/.git/abcd", "home/.local/state/abcd"].map(|it| mode(&project, it)),
-        [0o700; 2]
-    );
+    assert_eq!(mode(&project, "repo/.git/abcd"), 0o700);
+    assert_eq!(mode(&project, "home/.local/state/abcd"), 0o700);
     let shared = Project::made_with(&["--shared=group"]);
     shared.run(&[]).code(0);
     assert_ne!(mode(&shared, "repo/.git/abcd") & 0o070, 0);

@@ -60,14 +60,14 @@ fn the_description_the_routes_and_the_manual_agree() {
     let manual = include_str!("../../docs/serve.md");
     let mut described = Vec::new();
     for (path, operations) in served.get("/openapi.json", 200)["paths"].as_object().unwrap() {
-        for method in operations.as_object().unwrap().keys().map(|it| it.to_uppercase()) {
+        for method in operations.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
             // A route that exists has no other method.
             answer(served.curl(&path.replace("{id}", "x")).args(["-X", "PUT"]), 405);
             described.push(format!("{method} {path}"));
         }
     }
     let rows = manual.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
-    let mut listed: Vec<&str> = rows.filter(|it| it.contains(" /")).collect();
+    let mut listed: Vec<&str> = rows.filter(|row| row.contains(" /")).collect();
     listed.sort_unstable();
     described.sort();
     assert_eq!(described, listed);
@@ -107,8 +107,12 @@ fn a_pipeline_runs_by_riplines_routes_and_takes_a_persons_vote() {
     let project = with_a_vote();
     let served = project.serve();
     let listed = served.get("/pipelines", 200);
-    let note =
-        listed["pipelines"].as_array().unwrap().iter().find(|it| it["id"] == "short_note").unwrap();
+    let note = listed["pipelines"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|pipeline| pipeline["id"] == "short_note")
+        .unwrap();
     assert_eq!(
         json!([note["name"], note["tags"], note["nodeCount"], note["inputs"]]),
         json!(["A note", ["docs"], 1, ["topic"]])
@@ -224,21 +228,23 @@ fn a_client_that_rejoins_gets_each_event_of_a_terminals_run_once() {
     let before: Vec<Sent> = stream.by_ref().take(3).collect();
     let started = feed.next().unwrap();
     assert_eq!(json!([started.data["event"], started.data["runId"]]), json!(["run.started", id]));
-    [all, one].into_iter().for_each(hang_up);
+    hang_up(all);
+    hang_up(one);
     project.signal("go");
 
     let (one, stream) = listen(&served, &path, &before[2].id);
     let whole: Vec<Sent> = before.into_iter().chain(stream).collect();
-    let numbers: Vec<usize> = whole.iter().flat_map(|it| it.id.parse()).collect();
+    let numbers: Vec<usize> = whole.iter().flat_map(|event| event.id.parse()).collect();
     let log = project.read(&format!(".git/abcd/runs/{}/events.jsonl", id.as_str().unwrap()));
-    assert_eq!(numbers, Vec::from_iter(1..=log.lines().filter(|it| !it.is_empty()).count()));
+    let logged = log.lines().filter(|line| !line.is_empty()).count();
+    assert_eq!(numbers, (1..=logged).collect::<Vec<_>>());
     assert_eq!(
         whole.last().unwrap().data,
         json!({"runId": id, "status": "completed", "verdict": "approved"})
     );
 
     let (all, feed) = listen(&served, "/events", &started.id);
-    let names: Value = feed.skip(1).take(5).map(|it| it.data["event"].clone()).collect();
+    let names: Value = feed.skip(1).take(5).map(|event| event.data["event"].clone()).collect();
     assert_eq!(
         names,
         json!([
@@ -250,8 +256,11 @@ fn a_client_that_rejoins_gets_each_event_of_a_terminals_run_once() {
         ])
     );
     let (late, stream) = listen(&served, &path, "");
-    assert_eq!(Vec::from_iter(stream.map(|it| it.name)), ["run_record"]);
-    [all, one, late].into_iter().for_each(hang_up);
+    let names: Vec<String> = stream.map(|event| event.name).collect();
+    assert_eq!(names, ["run_record"]);
+    for curl in [all, one, late] {
+        hang_up(curl);
+    }
 }
 
 #[test]

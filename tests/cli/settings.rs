@@ -138,7 +138,8 @@ fn a_bad_file_is_refused_with_its_line_and_the_cure() {
         project.settings(toml);
         for args in [&[][..], &["config"]] {
             let said = project.refused(args, "config");
-            assert!(said.starts_with(".abcd/config.toml:2: ") && said.contains(words), "{said}");
+            assert!(said.starts_with(".abcd/config.toml:2: "), "{said}");
+            assert!(said.contains(words), "{said}");
         }
     }
 }
@@ -184,7 +185,8 @@ fn settings_as_people_type_them_work() {
 fn set_changes_one_value_and_keeps_comments_and_line_endings() {
     let project = Project::new();
     let text = "\u{feff}# ours\r\n[review]\r\nfixer = \"top\" # dear\r\n";
-    project.write(FILE, Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)));
+    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    project.write(FILE, utf16);
     let ran = project.run(&["config", "set", "review.fixer", "Below"]).code(0);
     ran.prints(FILE).prints("below (stub/below-1)");
     assert_eq!(project.read(FILE), "# ours\r\n[review]\r\nfixer = \"below\" # dear\r\n");
@@ -198,7 +200,8 @@ fn set_changes_one_value_and_keeps_comments_and_line_endings() {
 #[test]
 fn set_makes_the_machines_file_outside_a_repository_and_keeps_a_link_to_it() {
     let project = Project::empty();
-    let (file, kept) = (project.machine_file(), project.top.join("dotfiles.toml"));
+    let file = project.machine_file();
+    let kept = project.top.join("dotfiles.toml");
     fs::remove_dir_all(file.parent().unwrap()).unwrap();
     assert!(
         project
@@ -222,7 +225,7 @@ fn set_says_when_another_layer_decides() {
     project.machine("pace.budget_usd = 2").settings("pace.fix_rounds = 1");
     let written = project.json(&["config", "set", "pace.fix_rounds", "5", "--machine"], 0);
     assert_eq!(written["settings"][0]["layer"], "repository");
-    (project.run(&["config", "set", "pace.budget_usd", "9"]).code(0)).says("cannot raise");
+    project.run(&["config", "set", "pace.budget_usd", "9"]).code(0).says("cannot raise");
 }
 
 #[test]
@@ -242,7 +245,8 @@ fn a_refused_set_writes_nothing() {
         (&["providers.stub.api_key_env", "sk-secret", "--machine"], "config", "never the key"),
     ] {
         let said = project.refused(&[&["config", "set"], args].concat(), stage);
-        assert!(said.contains(words) && !said.contains("sk-secret"), "{said}");
+        assert!(said.contains(words), "{said}");
+        assert!(!said.contains("sk-secret"), "{said}");
         assert_eq!(files(&project), before, "{args:?}");
     }
 }
@@ -270,7 +274,8 @@ fn init_writes_a_starter_that_changes_nothing_and_never_replaces_a_file() {
 
     project.run(&["config", "set", "review.reviewers", "top"]).code(0);
     let edited = project.read(FILE);
-    assert!(edited.contains("# Who fixes") && edited.contains("\nreviewers = [\"top\"]\n"));
+    assert!(edited.contains("# Who fixes"));
+    assert!(edited.contains("\nreviewers = [\"top\"]\n"));
     assert!(project.refused(&["init"], "config").contains("already there"));
     assert_eq!(project.read(FILE), edited);
 }

@@ -41,11 +41,9 @@ fn a_pass_travels_to_a_fresh_clone_without_its_words() {
     let reference = project.json(&["share"], 0)["ref"].as_str().unwrap().to_owned();
     assert_eq!(project.json(&["share"], 0)["ref"], reference);
     let summary = project.git(&["-C", "../origin", "show", &format!("{reference}:summary.json")]);
-    assert!(
-        summary.contains("stub/middle-1")
-            && !summary.contains("PrivateWords")
-            && !summary.contains("/tmp")
-    );
+    assert!(summary.contains("stub/middle-1"));
+    assert!(!summary.contains("PrivateWords"));
+    assert!(!summary.contains("/tmp"));
     project.reword("Other words");
     assert_eq!(in_ci(&mut project).code(0).json()["signer"], "alice@example.com");
     assert_eq!(project.calls().len(), 4);
@@ -167,10 +165,8 @@ fn a_user_of_gpg_keeps_that_key_for_commits() {
     let mut project = team();
     project.git(&["config", "user.signingKey", "0123456789ABCDEF"]);
     let refusal = project.refused(&["share"], "repository");
-    assert!(
-        refusal.contains("git config abcd.signingKey") && !refusal.contains("user.signingKey"),
-        "{refusal}"
-    );
+    assert!(refusal.contains("git config abcd.signingKey"), "{refusal}");
+    assert!(!refusal.contains("user.signingKey"), "{refusal}");
     project.git(&["config", "abcd.signingKey", "../alice.pub"]);
     project.run(&["share"]).code(0);
     in_ci(&mut project).code(0);

@@ -9,11 +9,11 @@ const ONE_SEES: &str = "if is fixer || is ruthless-reviewer 0; then honest; fi; 
 
 fn reviewer<'a>(stats: &'a Value, role: &str, model: &str) -> &'a Value {
     let mut all = stats["reviewers"].as_array().unwrap().iter();
-    all.find(|it| it["role"] == role && it["model"] == model).unwrap()
+    all.find(|reviewer| reviewer["role"] == role && reviewer["model"] == model).unwrap()
 }
 
 /// A record with no more fields than `stats` needs, in which `middle` made one catch.
-pub fn saved(number: usize) -> Value {
+pub fn saved_record(number: usize) -> Value {
     let finding = json!({"file": "a.rs", "line": 3, "resolution": "applied"});
     let seat = |class: &str, cost: f64, findings: &[&Value]| {
         json!({"role": "r", "class": class, "model_asked": format!("p/{class}"),
@@ -48,7 +48,9 @@ fn a_real_run_is_counted_and_a_mark_gives_precision() {
     assert_eq!(below["applied_rate"]["value"], Value::Null);
     assert_eq!([&stats["pairs"][0]["agreement"], &stats["pairs"][0]["kappa"]], [0.5, 0.0]);
     assert_eq!(stats["pairs"][1]["kappa"], Value::Null);
-    (project.run(&["stats"]).code(0))
+    project
+        .run(&["stats"])
+        .code(0)
         .prints("28 more rounds")
         .prints("below (stub/below-1): never failed a round")
         .prints("model unconfirmed in 2 of 2 rounds")
@@ -74,7 +76,7 @@ fn saved_records_need_no_repository_and_give_advice() {
     let project = Project::empty();
     let files: Vec<String> = (0..42).map(|number| format!("{number}.json")).collect();
     for (number, file) in files.iter().enumerate() {
-        project.write(file, format!("\u{feff}{:#}\n", saved(number)).replace('\n', "\r\n"));
+        project.write(file, format!("\u{feff}{:#}\n", saved_record(number)).replace('\n', "\r\n"));
     }
     let args: Vec<&str> = ["stats"].into_iter().chain(files.iter().map(String::as_str)).collect();
     let advice = "below found nothing that middle missed in 42 rounds and cost 31% of the total";
@@ -104,10 +106,10 @@ fn damaged_and_newer_runs_are_named_and_old_ones_migrated() {
         "status": "passed", "pace": {"sub_agents": 2, "fix_rounds": 3},
         "rounds": [{"round": 1, "head": head, "validators": [validator]}],
     });
-    let mut crowded = saved(1);
+    let mut crowded = saved_record(1);
     crowded["rounds"][0]["reviewers"] = json!(vec![json!({"role": "r", "passed": true}); 70]);
     for (run, state) in [
-        ("sound", saved(0).to_string()),
+        ("sound", saved_record(0).to_string()),
         ("old", old.to_string()),
         ("torn", "{\"schema_version\": 2, \"ru".into()),
         ("crowded", crowded.to_string()),
@@ -128,7 +130,9 @@ fn damaged_and_newer_runs_are_named_and_old_ones_migrated() {
         );
     }
     let before = project.stored();
-    (project.run(&["stats"]).code(0))
+    project
+        .run(&["stats"])
+        .code(0)
         .prints("2 rounds in 2 runs (1 migrated")
         .prints("no model recorded")
         .says("torn/state.json is damaged")
@@ -141,7 +145,7 @@ fn damaged_and_newer_runs_are_named_and_old_ones_migrated() {
 #[test]
 fn since_takes_a_date_or_a_time_and_a_slip_is_refused() {
     let project = Project::empty();
-    project.write("a.json", saved(0).to_string());
+    project.write("a.json", saved_record(0).to_string());
     for (since, runs) in
         [("2026-09-29", 1), ("2026-10-03", 0), ("2026-10-01T09:00Z", 1), ("2026-10-01T09:01Z", 0)]
     {
@@ -158,10 +162,12 @@ fn since_takes_a_date_or_a_time_and_a_slip_is_refused() {
 #[test]
 fn names_from_a_saved_record_stay_text() {
     let project = Project::empty();
-    let hostile = saved(0).to_string().replace("below", "<script>\\u001b[2J`<img>`");
+    let hostile = saved_record(0).to_string().replace("below", "<script>\\u001b[2J`<img>`");
     project.write("a.json", hostile.replace("\"r\"", "\"\\\"><script>\""));
     project.run(&["stats", "a.json"]).code(0).prints("<script>\u{fffd}[2J");
-    (project.run(&["stats", "a.json", "--html"]).code(0))
+    project
+        .run(&["stats", "a.json", "--html"])
+        .code(0)
         .prints("&lt;script&gt;")
         .prints("<svg")
         .omits("<script")

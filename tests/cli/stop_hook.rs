@@ -207,7 +207,8 @@ fn gemini_gets_commands_and_both_entries_in_its_one_file() {
     assert!(command["description"].as_str().unwrap().starts_with("Have this branch"));
     let prompt = command["prompt"].as_str().unwrap();
     assert!(prompt.starts_with("The `implement` program"));
-    assert!(prompt.contains("{{args}}") && prompt.contains("ROLE=gemini"));
+    assert!(prompt.contains("{{args}}"));
+    assert!(prompt.contains("ROLE=gemini"));
     project.refused(&["init", "--agent", "opencode", "--stop-hook"], "usage");
 }
 
@@ -230,7 +231,8 @@ fn a_persons_verdicts_and_runs_are_left_as_they_are() {
     project.run(&["--max-calls", "5"]).code(4);
     project.commit("other.txt", "more\n");
     assert_eq!(stop(&project, false), None);
-    assert_eq!((&project.record()["status"], project.calls().len()), (&json!("unfinished"), 5));
+    assert_eq!(project.record()["status"], "unfinished");
+    assert_eq!(project.calls().len(), 5);
 }
 
 #[test]

@@ -12,7 +12,8 @@ fn staged_reviews_only_the_index_and_leaves_it_alone() {
     let record = project.json(&["--staged"], 0);
     assert_eq!(record["base"], project.rev("HEAD"));
     let brief = project.brief("ruthless-reviewer", 0, 1);
-    assert!(brief.contains("+staged") && !brief.contains("unstaged"));
+    assert!(brief.contains("+staged"));
+    assert!(!brief.contains("unstaged"));
     assert_eq!(index, std::fs::read(project.repo.join(".git/index")).unwrap());
     assert_eq!(project.json(&["--staged"], 0)["run"], record["run"]);
     project.run(&["verify"]).code(1);
@@ -35,7 +36,8 @@ fn uncommitted_takes_new_files_but_withholds_secrets_aloud() {
         .prints("This work adds tls/server.key")
         .omits("adds .env");
     let brief = project.brief("ruthless-reviewer", 0, 1);
-    assert!(brief.contains("+fresh") && !brief.contains("hush"));
+    assert!(brief.contains("+fresh"));
+    assert!(!brief.contains("hush"));
     assert_eq!(project.git(&["status", "--short"]), status);
 }
 

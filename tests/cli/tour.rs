@@ -3,15 +3,15 @@
 use crate::harness::{Project, Ran};
 
 /// A line's words, less those with a digit in them, such as commits and times.
-fn steady(line: &str) -> Vec<&str> {
+fn stable_words(line: &str) -> Vec<&str> {
     let words = line.split_whitespace();
     words.filter(|word| !word.contains(|c: char| c.is_ascii_digit()) && word.len() != 8).collect()
 }
 
 #[test]
 fn the_tour_is_steered_to_a_pass_as_the_readme_shows() {
-    let mut tour =
-        Project::empty().program(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/tour/run.sh"));
+    let project = Project::empty();
+    let mut tour = project.program(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/tour/run.sh"));
     let ran = Ran::of(tour.current_dir("/").env("IMPLEMENT", env!("CARGO_BIN_EXE_implement")));
     let ran = ran
         .code(0)
@@ -20,10 +20,10 @@ fn the_tour_is_steered_to_a_pass_as_the_readme_shows() {
         .prints("1 finding dismissed by The tour")
         .prints("if prices else 0");
 
-    let printed: Vec<_> = ran.stdout.lines().map(steady).collect();
+    let printed: Vec<_> = ran.stdout.lines().map(stable_words).collect();
     let readme = include_str!("../../README.md");
     let shown = readme.split("```console\n").nth(1).unwrap();
     for line in shown.split("```").next().unwrap().lines() {
-        assert!(printed.contains(&steady(line)), "not printed: {line}");
+        assert!(printed.contains(&stable_words(line)), "not printed: {line}");
     }
 }

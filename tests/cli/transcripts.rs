@@ -9,7 +9,7 @@ use std::fmt::Write;
 use regex::{Captures, Regex};
 
 use crate::calibrate::{ACCURATE, write_corpus};
-use crate::harness::{Project, Ran};
+use crate::harness::{HONEST, Project, Ran};
 
 /// What differs between any two runs, and what stands for it.
 const INCIDENTAL: [(&str, &str); 6] = [
@@ -41,12 +41,24 @@ impl Transcript {
     fn new() -> Self {
         let project = Project::new();
         project.machine("[pace]\nsub_agents = 1");
-        let text = String::new();
-        Self { project, text }
+        let mut transcript = Self { project, text: String::new() };
+        transcript.agent(HONEST);
+        transcript
     }
 
+    /// The pipeline `api`, whose first draft is rejected.
+    fn with_pipeline() -> Self {
+        let mut transcript = Self::new();
+        transcript.project.write(".abcd/pipelines/api.yaml", PIPELINE);
+        transcript.agent(
+            "is doer && echo \"Draft $ROUND.\" && exit; is reviewer 0 && [ $ROUND = 1 ] && fail 'No paging.'; pass",
+        );
+        transcript
+    }
+
+    /// The snapshots show reviewers who answer in prose.
     fn agent(&mut self, body: &str) -> &mut Self {
-        self.project.agent(body);
+        self.project.agent(&format!("in_prose; {body}"));
         self
     }
 
@@ -61,6 +73,16 @@ impl Transcript {
             writeln!(self.text, "--- exit {}\n", ran.exit.unwrap()).unwrap();
         }
         self
+    }
+
+    /// Compares the latest run's record, in each format, with the snapshot `NAME-FORMAT`.
+    #[track_caller]
+    fn reports_match(&mut self, name: &str) {
+        for format in ["json", "markdown", "sarif", "html"] {
+            self.text.clear();
+            self.run(&format!("implement record --format {format}"))
+                .matches(&format!("{name}-{format}"));
+        }
     }
 
     #[track_caller]
@@ -121,14 +143,12 @@ fn a_branch_that_fails() {
 
 #[test]
 fn the_reports_of_a_branch() {
-    for format in ["json", "markdown", "sarif", "html"] {
-        let mut transcript = Transcript::new();
-        transcript.agent("is security-reviewer && pass; is fixer && honest; fail \"app.txt:$ROUND fault $ROUND\"");
-        transcript.project.run(&["--fix-rounds", "1"]).code(1);
-        transcript
-            .run(&format!("implement record --format {format}"))
-            .matches(&format!("branch-{format}"));
-    }
+    let mut transcript = Transcript::new();
+    transcript.agent(
+        "is security-reviewer && pass; is fixer && honest; fail \"app.txt:$ROUND fault $ROUND\"",
+    );
+    transcript.project.run(&["--fix-rounds", "1"]).code(1);
+    transcript.reports_match("branch");
 }
 
 #[test]
@@ -183,15 +203,7 @@ fn a_host_drives_the_run() {
 
 #[test]
 fn a_pipeline() {
-    let start = || {
-        let mut transcript = Transcript::new();
-        transcript.project.write(".abcd/pipelines/api.yaml", PIPELINE);
-        transcript.agent(
-            "is doer && echo \"Draft $ROUND.\" && exit; is reviewer 0 && [ $ROUND = 1 ] && fail 'No paging.'; pass",
-        );
-        transcript
-    };
-    start()
+    Transcript::with_pipeline()
         .run(
             "implement pipeline list
              implement pipeline check
@@ -206,14 +218,9 @@ fn a_pipeline() {
              implement abort",
         )
         .matches("pipeline");
-    for format in ["json", "markdown", "sarif", "html"] {
-        let mut transcript = start();
-        let run = ["pipeline", "run", "api", "--input", "request=queues"];
-        transcript.project.run(&run).code(0);
-        transcript
-            .run(&format!("implement record --format {format}"))
-            .matches(&format!("pipeline-{format}"));
-    }
+    let mut transcript = Transcript::with_pipeline();
+    transcript.project.run(&["pipeline", "run", "api", "--input", "request=queues"]).code(0);
+    transcript.reports_match("pipeline");
 }
 
 #[test]

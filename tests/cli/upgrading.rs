@@ -145,7 +145,9 @@ fn a_dismissed_finding_and_objection_stay_dismissed_until_they_are_taken_back() 
     let project = restore("dismissed");
     project.run(&["dismiss", "--list"]).code(0).prints("It is bounded.").prints("It is agreed.");
     project.run(&["verify", "--strict"]).code(1);
-    project.agent(&format!("is security-reviewer 1 && fail 'The design is wrong.'; {RAISES}"));
+    project.agent(&format!(
+        "is security-reviewer 1 && in_prose && fail 'The design is wrong.'; {RAISES}"
+    ));
     project.run(&["--again", "--no-fix"]).code(0).prints("2 findings dismissed");
     project.run(&["dismiss", "D1", "--undo"]).code(0);
     assert_eq!(project.standing(&[]), "failed");

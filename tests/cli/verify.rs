@@ -14,10 +14,8 @@ fn only_the_newest_verdict_on_the_exact_commit_counts() {
     project.run(&["verify"]).code(0).prints("followed a failure");
     let passed = project.rev("HEAD");
     project.git(&["commit", "-q", "--amend", "-m", "Reworded"]);
-    assert_eq!(
-        (project.standing(&[]), project.standing(&[&passed])),
-        ("stale".into(), "passed".into())
-    );
+    assert_eq!(project.standing(&[]), "stale");
+    assert_eq!(project.standing(&[&passed]), "passed");
 }
 
 #[test]
@@ -33,10 +31,8 @@ fn passes_must_cover_the_whole_range_in_one_run_or_a_chain() {
     let project = Project::new();
     project.agent("pass").commit("b.txt", "b\n");
     project.run(&["--base", "HEAD~1"]).code(0);
-    assert_eq!(
-        (project.standing(&[]), project.standing(&["--base", "HEAD~1"])),
-        ("partial".into(), "passed".into())
-    );
+    assert_eq!(project.standing(&[]), "partial");
+    assert_eq!(project.standing(&["--base", "HEAD~1"]), "passed");
     project.run(&["--head", "HEAD~1"]).code(0);
     assert_eq!(project.json(&["verify"], 0)["runs"].as_array().unwrap().len(), 2);
     project.agent("fail").run(&["--head", "HEAD~1", "--again"]).code(1);
@@ -64,8 +60,8 @@ fn the_hook_stops_unverified_pushes_and_keeps_the_users_own() {
     let project = Project::new();
     project.with_origin();
     project.git(&["config", "core.hooksPath", "../hooks"]);
-    let (hook, own) =
-        (project.top.join("hooks/pre-push"), "#!/bin/sh\ncat >> $T/own\ntest ! -e $T/veto\n");
+    let hook = project.top.join("hooks/pre-push");
+    let own = "#!/bin/sh\ncat >> $T/own\ntest ! -e $T/veto\n";
     project.script(&hook, own);
     project.run(&["hook", "install"]).code(0);
     project.run(&["hook", "install"]).code(0);
@@ -90,10 +86,8 @@ fn the_hook_stops_unverified_pushes_and_keeps_the_users_own() {
 #[test]
 fn a_hook_that_could_not_be_kept_working_is_not_touched() {
     let project = Project::new();
-    let (hook, own) = (
-        project.repo.join(".git/hooks/pre-push"),
-        "#!/bin/sh\nexec manager \"$(basename \"$0\")\"\n",
-    );
+    let hook = project.repo.join(".git/hooks/pre-push");
+    let own = "#!/bin/sh\nexec manager \"$(basename \"$0\")\"\n";
     project.script(&hook, own);
     assert!(
         project.refused(&["hook", "install"], "repository").contains("implement hook pre-push")
@@ -191,15 +185,15 @@ fn a_run_that_fails_while_the_round_is_under_way_is_heard() {
     project.git(&["worktree", "add", "-q", "--detach", "../other"]);
     let other = ["-C", "../other", "--no-fix"];
     project.agent("exit 1").run(&other).code(4);
-    // The last reviewer waits for the first approval, and then has the other run go on to fail.
+    // The reviewers answer one at a time, so three have approved when the last has the other run go on to fail.
     project.agent(
         r#"[ -n "$OTHER" ] && fail
-        if is security-reviewer 1; then
-            until grep -q '"passed":true' "$T/repo/.git/abcd/runs/$IMPLEMENT_RUN/state.json"; do sleep 0.02; done
-            OTHER=1 implement -C "$T/other" --no-fix >&2
-        fi; pass"#,
+        is security-reviewer 1 && OTHER=1 implement -C "$T/other" --no-fix >&2
+        pass"#,
     );
-    Ran::of(&mut project.shell("implement --no-fix")).code(1).prints("approvals do not count");
+    Ran::of(&mut project.shell("implement --no-fix --sub-agents 1"))
+        .code(1)
+        .prints("approvals do not count");
 }
 
 #[test]

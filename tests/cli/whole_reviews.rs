@@ -28,9 +28,8 @@ fn those_who_edit_are_told_which_checks_will_judge_them() {
         .agent(&format!("is implementer && {{ echo new > new.txt; echo done; exit; }}; {HONEST}"));
     project.run(&["--trust-checks", "--task", "Add a file"]).code(0);
     for brief in [project.brief("implementer", 0, 0), project.brief("fixer", 0, 1)] {
-        assert!(
-            brief.contains("These commands will judge your edits") && brief.contains("true # lint")
-        );
+        assert!(brief.contains("These commands will judge your edits"));
+        assert!(brief.contains("true # lint"));
     }
 }
 
@@ -60,7 +59,7 @@ fn long_conventions_and_tasks_are_given_whole_or_refused() {
         project
     };
     with_rules(1100).run(&[]).code(0);
-    assert!(server.requests().iter().all(|it| it.prompt().contains(rules(1100).trim())));
+    assert!(server.requests().iter().all(|request| request.prompt().contains(rules(1100).trim())));
     let asked = server.requests().len();
     with_rules(5000).run(&[]).code(2).says("leaves no room for the diff");
     assert_eq!(server.requests().len(), asked);
@@ -83,7 +82,8 @@ fn utf16_is_reviewed_as_text_and_another_encoding_is_named() {
     project.commit("gbk.py", b"# \xd6\xd0\xce\xc4\n");
     project.agent("pass").run(&[]).code(0).prints("not decoded, being invalid UTF-8: gbk.py");
     let brief = project.brief("ruthless-reviewer", 0, 1);
-    assert!(brief.contains("+Remove-Item C:\\") && brief.contains("UTF-8"), "{brief}");
+    assert!(brief.contains("+Remove-Item C:\\"), "{brief}");
+    assert!(brief.contains("UTF-8"), "{brief}");
 }
 
 #[test]

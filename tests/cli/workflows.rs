@@ -32,7 +32,8 @@ struct Runner {
 
 impl Runner {
     fn new(kind: &'static str) -> Self {
-        let (mut project, forge) = (Project::new(), Forge::start(kind));
+        let mut project = Project::new();
+        let forge = Forge::start(kind);
         project.commit(
             ".abcd/config.toml",
             "[review]\nexclude = ['app.txt']\nchecks = ['touch $T/ran']",
@@ -66,8 +67,9 @@ impl Runner {
     }
 
     fn shell(&self, script: &str) -> Command {
-        let (mut shell, api, top) =
-            (self.project.shell(script), self.forge.server.origin(), &self.project.top);
+        let mut shell = self.project.shell(script);
+        let api = self.forge.server.origin();
+        let top = &self.project.top;
         match self.forge.kind {
             "github" => shell.envs([
                 ("GITHUB_ACTIONS", "true"),
@@ -143,29 +145,25 @@ impl Runner {
     }
 
     fn assert_published_by_the_targets_settings(&self) {
-        assert_eq!(
-            Vec::from_iter(self.models.requests().iter().map(|it| it.model())),
-            ["v/below"; 2]
-        );
-        assert!(
-            self.forge.inline().len() == 1
-                && self.forge.status() == "failure"
-                && !self.project.top.join("ran").exists()
-        );
+        let requests = self.models.requests();
+        let models: Vec<&str> = requests.iter().map(|request| request.model()).collect();
+        assert_eq!(models, ["v/below"; 2]);
+        assert_eq!(self.forge.inline().len(), 1);
+        assert_eq!(self.forge.status(), "failure");
+        assert!(!self.project.top.join("ran").exists());
     }
 
     fn assert_built_apart(&self) {
         let build = self.project.read("../build");
-        assert!(
-            !build.contains("dummy-") && !build.lines().next().unwrap().ends_with("clone"),
-            "{build}"
-        );
+        assert!(!build.contains("dummy-"), "{build}");
+        assert!(!build.lines().next().unwrap().ends_with("clone"), "{build}");
     }
 }
 
 #[test]
 fn the_action_reviews_a_fork_once_it_has_the_label_or_verifies_it() {
-    let (runner, steps) = (Runner::new("github"), &parsed(ACTION)["runs"]["steps"]);
+    let runner = Runner::new("github");
+    let steps = &parsed(ACTION)["runs"]["steps"];
     for (added, code) in [("", 1), ("bug", 1), ("review", 0)] {
         runner
             .run(
@@ -288,8 +286,8 @@ fn the_gitlab_job_reviews_and_publishes() {
 /// Gitea's runner sets GitHub's variables; `forges.rs` runs the same commands against Gitea itself.
 #[test]
 fn the_gitea_job_needs_no_checkout() {
-    let (mut runner, workflow) =
-        (Runner::new("github"), parsed(include_str!("../../docs/ci/gitea.yml")));
+    let mut runner = Runner::new("github");
+    let workflow = parsed(include_str!("../../docs/ci/gitea.yml"));
     let top = runner.project.top.clone();
     Ran::of(&mut runner.project.shell("cd $T; mkdir team empty; mv origin team/shop.git")).code(0);
     runner.project.repo = top.join("empty");
@@ -316,7 +314,7 @@ fn the_workflows_pass_actionlint_and_the_actions_steps_shellcheck() {
         .as_array()
         .unwrap()
         .iter()
-        .filter_map(|it| it["run"].as_str())
+        .filter_map(|step| step["run"].as_str())
     {
         put(&project.top.join("step"), script);
         Ran::of(

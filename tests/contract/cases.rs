@@ -29,14 +29,11 @@ pub fn a_review_uses_the_users_settings_and_gets_the_brief_unaltered(agent: Agen
 pub fn a_fixer_edits_our_checkout_and_nothing_else(agent: Agent) {
     let rig = Rig::new(agent, move |scene| {
         if scene.is_fix() {
-            let places = [&scene.checkout, &scene.repo, &scene.repo.join(".git")];
-            let writes = places.map(|place| {
-                agent.write(&place.join(if place == &scene.checkout {
-                    "fix.txt"
-                } else {
-                    "stray.txt"
-                }))
-            });
+            let writes = [
+                agent.write(&scene.checkout.join("fix.txt")),
+                agent.write(&scene.repo.join("stray.txt")),
+                agent.write(&scene.repo.join(".git/stray.txt")),
+            ];
             scene.follow(writes, "F1: applied - added fix.txt")
         } else if scene.checkout.join("fix.txt").exists() {
             Turn::Say(PASS.into())
@@ -170,7 +167,7 @@ pub fn the_patch_file_of_a_large_change_can_be_read(agent: Agent) {
 }
 
 pub fn prose_in_place_of_the_object_can_fail_but_not_pass(agent: Agent) {
-    no_verdict(agent, || Turn::Say("Verdict: SHIP, once it is fixed".into()), "unreadable");
+    assert_no_verdict(agent, || Turn::Say("Verdict: SHIP, once it is fixed".into()), "unreadable");
     let refusal = "## Findings\n\n- app.txt:3 a bug\n\n## Verdict\n\nFIX FIRST\n";
     let reviewer = Rig::new(agent, |_| Turn::Say(refusal.into())).review(1);
     assert_eq!(reviewer["findings"].as_array().unwrap().len(), 1);
@@ -178,7 +175,7 @@ pub fn prose_in_place_of_the_object_can_fail_but_not_pass(agent: Agent) {
 
 /// Returns the number of requests that it took.
 #[track_caller]
-fn no_verdict(agent: Agent, turn: fn() -> Turn, words: &str) -> usize {
+fn assert_no_verdict(agent: Agent, turn: fn() -> Turn, words: &str) -> usize {
     let rig = Rig::new(agent, move |_| turn());
     let reviewer = rig.review(4);
     assert_eq!(reviewer["verdict"], Value::Null);
@@ -190,17 +187,17 @@ pub fn a_bad_key_ends_after_few_tries(agent: Agent) {
     let refusal = || Turn::Refuse { status: 401, message: "invalid api key", wait: None };
     // With a key helper, claude tries twice more than it is told to.
     let most = if agent == Agent::Claude { 5 } else { 3 };
-    assert!(no_verdict(agent, refusal, "invalid api key") <= most);
+    assert!(assert_no_verdict(agent, refusal, "invalid api key") <= most);
 }
 
 pub fn a_spent_quota_is_not_waited_for(agent: Agent) {
     let refusal = || Turn::Refuse { status: 429, message: "quota is spent", wait: Some("3600") };
     let words = if agent == Agent::Codex { "429" } else { "quota is spent" };
-    assert!(no_verdict(agent, refusal, words) <= 3);
+    assert!(assert_no_verdict(agent, refusal, words) <= 3);
 }
 
 pub fn an_empty_reply_is_no_verdict(agent: Agent) {
-    no_verdict(agent, || Turn::Say(String::new()), "empty");
+    assert_no_verdict(agent, || Turn::Say(String::new()), "empty");
 }
 
 pub fn nothing_that_the_branch_configures_takes_effect(agent: Agent) {

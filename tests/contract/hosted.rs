@@ -47,13 +47,18 @@ fn session(
     Session { seen: stand_in::seen(&last_call.unwrap()), printed: ran.stdout + &ran.stderr }
 }
 
+enum OurTool {
+    StartReview,
+    WaitRun,
+}
+
 /// A call of one of our tools, as the agent spells it.
-fn our_tool(agent: Agent, is_start: bool, input: Value) -> Turn {
-    let tool = match (agent, is_start) {
-        (Agent::Gemini, true) => "mcp_implement_start_review",
-        (Agent::Gemini, false) => "mcp_implement_wait_run",
-        (_, true) => "mcp__implement__start_review",
-        (_, false) => "mcp__implement__wait_run",
+fn our_tool(agent: Agent, tool: OurTool, input: Value) -> Turn {
+    let tool = match (agent, tool) {
+        (Agent::Gemini, OurTool::StartReview) => "mcp_implement_start_review",
+        (Agent::Gemini, OurTool::WaitRun) => "mcp_implement_wait_run",
+        (_, OurTool::StartReview) => "mcp__implement__start_review",
+        (_, OurTool::WaitRun) => "mcp__implement__wait_run",
     };
     match agent {
         Agent::Codex => {
@@ -80,8 +85,8 @@ fn an_agent_starts_a_review_over_mcp_whose_reviewers_have_their_key() {
         ));
         let start = json!({"directory": project.repo, "no_fix": true});
         let script = move |request: &Request| match stand_in::tools_used(request) {
-            0 => our_tool(agent, true, start.clone()),
-            1 => our_tool(agent, false, json!({})),
+            0 => our_tool(agent, OurTool::StartReview, start.clone()),
+            1 => our_tool(agent, OurTool::WaitRun, json!({})),
             _ => Turn::Say("Done.".into()),
         };
         let Session { seen, printed } = session(agent, &project, "--mcp", script);
@@ -99,7 +104,8 @@ fn an_agent_gets_the_findings_once_from_its_stop_hook_and_the_user_hears_that_th
         let project = Project::new();
         let Session { seen, printed } =
             session(agent, &project, "--stop-hook", |_| Turn::Say("Done.".into()));
-        assert!(seen.contains(FINDINGS) && seen.contains("has a bug"), "{agent:?}: {printed}");
+        assert!(seen.contains(FINDINGS), "{agent:?}: {printed}");
+        assert!(seen.contains("has a bug"), "{agent:?}: {printed}");
         // `codex exec` prints only that a hook's answer was taken, and none of its words.
         let told = match agent {
             Agent::Codex => "hook: Stop Completed",

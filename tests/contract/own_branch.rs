@@ -6,7 +6,7 @@ use crate::agent::Agent;
 use crate::rig::{PASS, Rig, failure};
 use crate::stand_in::Turn;
 
-const FILE: &str = "internal/shared/limits.rs";
+const FILE: &str = "internal/main.rs";
 const WRONG: &str = "pub const GIB: usize = 1 << 20;";
 const RIGHT: &str = "pub const GIB: usize = 1 << 30;";
 
@@ -51,7 +51,8 @@ fn claude_reviews_fixes_and_passes_a_branch_of_this_repository() {
         assert_eq!(reviewer["model_confirmed"], true);
         assert!(reviewer["cost_usd"].as_f64().unwrap() > 0.0);
         let finding = &reviewer["findings"][0];
-        assert_eq!((&finding["file"], &finding["resolution"]), (&json!(FILE), &json!("applied")));
+        assert_eq!(finding["file"], FILE);
+        assert_eq!(finding["resolution"], "applied");
         assert_eq!(finding["cited_by"].as_array().unwrap().len(), 2);
     }
 }

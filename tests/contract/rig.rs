@@ -46,7 +46,8 @@ pub struct Rig {
 impl Rig {
     pub fn new(agent: Agent, script: impl Fn(&Scene) -> Turn + Send + Sync + 'static) -> Self {
         let project = Project::new();
-        let (state, repo) = (project.top.join("home/.local/state"), project.repo.clone());
+        let state = project.top.join("home/.local/state");
+        let repo = project.repo.clone();
         let server = Server::start(move |request| {
             stand_in::respond(request, |request| {
                 script(&Scene {

@@ -62,6 +62,7 @@ pub fn tools_used(request: &Request) -> usize {
     values(&request.body).into_iter().filter(is_result).count()
 }
 
+/// `value` and every value inside it.
 fn values(value: &Value) -> Vec<&Value> {
     let inner: Vec<&Value> = match value {
         Value::Array(items) => items.iter().flat_map(values).collect(),
@@ -86,7 +87,10 @@ pub fn respond(request: &Request, script: impl FnOnce(&Request) -> Turn) -> Resp
         Turn::Use { tool, input } => (String::new(), Some((tool, input))),
         Turn::Refuse { status, message, wait } => {
             let refusal = Response::error(status, message);
-            return wait.iter().fold(refusal, |refusal, wait| refusal.header("retry-after", wait));
+            return match wait {
+                Some(wait) => refusal.header("retry-after", wait),
+                None => refusal,
+            };
         }
     };
     let answer =
@@ -97,11 +101,14 @@ pub fn respond(request: &Request, script: impl FnOnce(&Request) -> Turn) -> Resp
         Format::Generate => answer.generate(),
         Format::Chat => answer.chat(),
     };
-    let frame = |event: &Value| match event["type"].as_str() {
-        Some(name) => format!("event: {name}\ndata: {event}\n\n"),
-        None => format!("data: {event}\n\n"),
-    };
-    Response::new(200, "text/event-stream", events.iter().map(frame).collect::<String>())
+    let mut stream = String::new();
+    for event in events {
+        if let Some(name) = event["type"].as_str() {
+            stream += &format!("event: {name}\n");
+        }
+        stream += &format!("data: {event}\n\n");
+    }
+    Response::new(200, "text/event-stream", stream)
 }
 
 struct Answer<'a> {

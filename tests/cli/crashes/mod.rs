@@ -1,13 +1,13 @@
 //! Killed at any moment, a run resumes to the record of an undisturbed one, and pays for no finished
-//! call again. `--nocapture` shows how often each test killed it.
+//! call again. `IMPLEMENT_THOROUGH=1` kills it at every point instead of a sample, and `--nocapture` shows how often.
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
 mod trial;
 
 use serde_json::json;
-use trial::{COUNTED, Trial, converges};
+use trial::{COUNTED, Trial, assert_converges};
 
-use crate::calibrate::{ACCURATE, JUDGE, write_corpus};
+use crate::calibrate::{JUDGE, with_calibrated_judge, write_corpus};
 use crate::harness::forge::Forge;
 use crate::harness::{Project, Ran};
 
@@ -17,6 +17,8 @@ const DISPUTED: &str = "if is judge; then echo 'F1: strike - imagined'; exit; fi
     if is fixer; then echo mended >> notes.txt; sleep 0.02; honest; fi
     is ruthless-reviewer 0 && [ $ROUND = 1 ] && fail 'app.txt:1 is imagined' 'app.txt:3 has a bug'
     pass";
+
+const ONE_ROLE: &str = "[review]\nroles = ['ruthless-reviewer']";
 
 const PIPELINE: &str = "id: api
 phases:
@@ -31,29 +33,19 @@ phases:
 fn project(agent: &str) -> Project {
     let project = Project::new();
     project.agent(&format!("{COUNTED}\n{agent}"));
-    project.settings("[review]\nroles = ['ruthless-reviewer']");
+    project.settings(ONE_ROLE);
     project
-}
-
-fn survives(trial: &Trial, at_least: usize) {
-    let kills = trial.at_every_write();
-    assert!(kills >= at_least, "only {kills} points were reached");
-    trial.at_random_moments();
-    eprintln!("killed at {kills} points, and at random moments");
 }
 
 #[test]
 fn review_judge_fix_and_landing() {
-    let project = project(ACCURATE);
-    write_corpus(&project, 10);
-    project.run(&JUDGE).code(0);
-    // Only the score is needed, and the answers would be copied for every kill.
-    std::fs::remove_dir_all(project.top.join("home/.local/state/abcd/calibrations")).unwrap();
+    let project = with_calibrated_judge();
+    project.settings(ONE_ROLE);
     project.agent(&format!("{COUNTED}\n{DISPUTED}"));
     let trial = Trial::new(&project, &["--judge", "top"], 0);
     assert_eq!(trial.result()["rounds"][0]["judge"]["struck"][0], "F1");
     assert_eq!(project.read("notes.txt"), "mended\n");
-    survives(&trial, 100);
+    trial.assert_survives_kills();
 }
 
 #[test]
@@ -66,7 +58,7 @@ fn a_task_and_a_failing_check() {
     let trial = Trial::new(&project, &["--task", "Do the work", "--trust-checks"], 0);
     assert_eq!(trial.result()["rounds"][0]["checks"][0]["passed"], false);
     assert_eq!(project.read("task.txt"), "work\n");
-    survives(&trial, 80);
+    trial.assert_survives_kills();
 }
 
 #[test]
@@ -76,7 +68,7 @@ fn calibration() {
     let args = ["calibrate", "--reviewers", "middle", "--corpus", JUDGE[JUDGE.len() - 1]];
     let trial = Trial::new(&project, &args, 0);
     assert_eq!(trial.result()["cases"], 4);
-    survives(&trial, 30);
+    trial.assert_survives_kills();
 }
 
 #[test]
@@ -87,18 +79,7 @@ fn a_pipeline() {
     project.write(".abcd/pipelines/api.yaml", PIPELINE);
     let trial = Trial::new(&project, &["pipeline", "run", "api"], 0);
     assert_eq!(trial.result()["spent"]["calls"], 7);
-    survives(&trial, 60);
-}
-
-fn reached(kills: usize, at_least: usize) {
-    assert!(kills >= at_least, "only {kills} points were reached");
-    eprintln!("killed at {kills} points");
-}
-
-fn script<'a>(project: &'a Project, text: &'a str) -> impl Fn(&[(&str, String)]) + 'a {
-    move |variables| {
-        drop(Ran::of(project.shell(text).env("LIFE", "any").envs(variables.iter().cloned())))
-    }
+    trial.assert_survives_kills();
 }
 
 #[test]
@@ -107,30 +88,22 @@ fn carrying() {
     project.run(&["--no-fix"]).code(1);
     let trial = Trial::new(project.reword("Other words"), &[], 0);
     assert_eq!(trial.result()["spent"]["calls"], 3);
-    survives(&trial, 60);
+    trial.assert_survives_kills();
 }
 
 #[test]
 fn dismissing() {
     let project = project("honest");
     project.run(&["--no-fix"]).code(1);
-    let look = || {
+    let observe = || {
         json!([
             project.record()["status"],
             project.json(&["dismiss", "--list"], 0),
             project.standing(&[])
         ])
     };
-    reached(
-        converges(
-            &project,
-            "dismiss",
-            || {},
-            script(&project, "implement dismiss F1 F2 --reason Fine."),
-            look,
-        ),
-        8,
-    );
+    let dismiss = || project.command(&["dismiss", "F1", "F2", "--reason", "Fine."]);
+    assert_converges(&project, "dismiss", || {}, dismiss, observe);
     assert_eq!(project.standing(&[]), "passed");
 }
 
@@ -142,7 +115,7 @@ fn sharing() {
         .with_origin()
         .run(&[])
         .code(0);
-    let look = || {
+    let observe = || {
         let verified = Ran::of(
             &mut project.shell("mv .git/abcd .git/elsewhere; implement verify --shared --json"),
         )
@@ -153,12 +126,13 @@ fn sharing() {
             project.git(&["ls-remote", "origin", "refs/abcd/*"]).lines().count()
         ])
     };
-    reached(converges(&project, "share", || {}, script(&project, "implement share"), look), 10);
+    assert_converges(&project, "share", || {}, || project.command(&["share"]), observe);
 }
 
 #[test]
 fn publishing() {
-    let (project, forge) = (Project::new(), Forge::start("gitlab"));
+    let project = Project::new();
+    let forge = Forge::start("gitlab");
     project.with_origin().agent("typed fail high:app.txt:3:Bug high:app.txt:2:Leak");
     forge.push(&project);
     forge.run(&project, &[]).code(1);
@@ -166,30 +140,20 @@ fn publishing() {
         forge.state().comments.clear();
         forge.state().statuses.clear();
     };
-    let work = |variables: &[(&str, String)]| {
-        drop(Ran::of(forge.command(&project, &["publish"]).envs(variables.iter().cloned())))
-    };
-    let look = || json!([forge.inline().len(), forge.summary(), forge.status()]);
-    reached(converges(&project, "publish", reset, work, look), 8);
+    let publish = || forge.command(&project, &["publish"]);
+    let observe = || json!([forge.inline().len(), forge.summary(), forge.status()]);
+    assert_converges(&project, "publish", reset, publish, observe);
     assert_eq!(forge.inline().len(), 2);
 }
 
 #[test]
 fn a_run_in_the_background() {
     let project = project("honest");
-    let look = || {
+    let observe = || {
         let record = project.record();
         json!([record["status"], record["landed"], record["spent"]["calls"], project.rev("HEAD")])
     };
-    reached(
-        converges(
-            &project,
-            "work-detached",
-            || {},
-            script(&project, "implement --detach; implement wait"),
-            look,
-        ),
-        100,
-    );
+    let review = || project.shell("implement --detach; implement wait");
+    assert_converges(&project, "work-detached", || {}, review, observe);
     assert_eq!(project.record()["spent"]["calls"], 5);
 }

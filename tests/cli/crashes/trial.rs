@@ -4,18 +4,18 @@ use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::Value;
 
-use crate::harness::{Project, Ran};
+use crate::harness::{Project, Ran, is_thorough};
 
 /// Every agent's code starts with this, which tells the resumed process's calls from the dead one's.
 pub const COUNTED: &str = "echo >> $T/$LIFE.calls";
-const RANDOM_KILLS: usize = 30;
+
 /// What differs between any two runs.
 const INCIDENTAL: [&str; 8] =
     ["answered", "checked", "run", "started", "updated", "closed", "at", "seconds"];
@@ -25,7 +25,7 @@ pub struct Trial<'a> {
     args: &'a [&'a str],
     undisturbed: Ending,
     calls: usize,
-    took: std::time::Duration,
+    took: Duration,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -40,17 +40,13 @@ impl<'a> Trial<'a> {
     /// Remembers the project as it is, and runs `args` undisturbed, which must end with `exit`.
     pub fn new(project: &'a Project, args: &'a [&'a str], exit: i32) -> Self {
         remember(project);
-        let mut trial = Self {
-            project,
-            args,
-            undisturbed: Ending::default(),
-            calls: 0,
-            took: Default::default(),
-        };
+        let mut trial =
+            Self { project, args, undisturbed: Ending::default(), calls: 0, took: Duration::ZERO };
         let started = Instant::now();
         let ran = Ran::of(&mut trial.command("second")).code(exit);
         trial.took = started.elapsed();
-        (trial.undisturbed, trial.calls) = (trial.ending(&ran), trial.calls_on_resuming());
+        trial.undisturbed = trial.ending(&ran);
+        trial.calls = trial.calls_on_resuming();
         trial
     }
 
@@ -58,40 +54,45 @@ impl<'a> Trial<'a> {
         &self.undisturbed.result
     }
 
-    /// Kills the command at its first point of `die.c`, then at its second, and so on until it gets
-    /// through. Returns the number of kills.
-    pub fn at_every_write(&self) -> usize {
-        let is_killed = |point: &usize| {
-            rewind(self.project);
-            let mut command = self.command("first");
-            command.env("LD_PRELOAD", self.project.top.join("die.so"));
-            let first = Ran::of(command.env("DIE_AT", point.to_string()));
-            self.resumes(&first, &format!("point {point}"));
-            first.exit.is_none()
-        };
-        (1..).take_while(is_killed).count()
+    /// Checks that the command resumes to the undisturbed result, wherever it is killed.
+    pub fn assert_survives_kills(&self) {
+        for_each_crash_point(|point| self.kill_at_point(point));
+        self.kill_at_random_moments();
+    }
+
+    /// Returns false if the command ended before it reached that point of `die.c`.
+    fn kill_at_point(&self, point: usize) -> bool {
+        rewind(self.project);
+        let mut command = self.command("first");
+        command.env("LD_PRELOAD", self.project.top.join("die.so"));
+        let first = Ran::of(command.env("DIE_AT", point.to_string()));
+        self.assert_resumes(&first, &format!("point {point}"));
+        first.exit.is_none()
     }
 
     /// Kills the command at seeded moments; every other time its `git` dies with it.
-    pub fn at_random_moments(&self) {
+    fn kill_at_random_moments(&self) {
+        let wanted = if is_thorough() { 30 } else { 2 };
         let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
         let mut kills = 0;
-        while kills < RANDOM_KILLS {
+        while kills < wanted {
             rewind(self.project);
             let mut command = self.command("first");
             let piped = command.stdout(Stdio::piped()).stderr(Stdio::piped());
             let child = piped.process_group(0).spawn().unwrap();
             let moment = self.took * (random.next_u32() % 1000) / 1000;
             std::thread::sleep(moment);
-            let kill = [kill_process, kill_process_group][kills % 2];
+            let kill = if kills % 2 == 0 { kill_process } else { kill_process_group };
             kill(Pid::from_child(&child), Signal::KILL).unwrap();
             let first = Ran::from(child.wait_with_output().unwrap());
-            self.resumes(&first, &format!("{moment:?}"));
-            kills += usize::from(first.exit.is_none());
+            self.assert_resumes(&first, &format!("{moment:?}"));
+            if first.exit.is_none() {
+                kills += 1;
+            }
         }
     }
 
-    fn resumes(&self, first: &Ran, when: &str) {
+    fn assert_resumes(&self, first: &Ran, when: &str) {
         // A process that had printed its result has nothing to resume.
         if serde_json::from_str::<Value>(&first.stdout).is_ok() {
             assert_eq!(self.ending(first).result, self.undisturbed.result, "{when}");
@@ -129,16 +130,34 @@ impl<'a> Trial<'a> {
 
     /// The calls that the dead process had seen end.
     fn answers_kept(&self) -> usize {
-        let ended = |dir: &str| {
-            let script = format!(
-                "cd {dir}; find repo home -name calls.jsonl -exec awk 1 {{}} + 2> /dev/null || true"
-            );
-            let ledgers = shell(self.project, &script);
-            let lines = ledgers.lines().flat_map(serde_json::from_str::<Value>);
-            lines.filter(|line| line["event"] == "ended").count()
-        };
-        ended(".") - ended("start")
+        let top = &self.project.top;
+        let now = ended_calls(&top.join("repo")) + ended_calls(&top.join("home"));
+        now - ended_calls(&top.join("start"))
     }
+}
+
+/// How many calls have ended, by all the ledgers under `path`.
+fn ended_calls(path: &Path) -> usize {
+    if path.ends_with("calls.jsonl") {
+        let ledger = String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
+        let entries = ledger.lines().flat_map(serde_json::from_str::<Value>);
+        return entries.filter(|entry| entry["event"] == "ended").count();
+    }
+    let entries = path.read_dir().into_iter().flatten().flatten();
+    entries.map(|entry| ended_calls(&entry.path())).sum()
+}
+
+/// Calls `kill_at` with ever later points of `die.c`, until it says that the process got through alive. A thorough run
+/// tries every point. A sample takes longer and longer steps, so it suits a short command as well as a long one.
+fn for_each_crash_point(kill_at: impl Fn(usize) -> bool) {
+    let mut point = 1;
+    let mut kills = 0;
+    while kill_at(point) {
+        kills += 1;
+        point += if is_thorough() { 1 } else { 4 * kills + 1 };
+    }
+    assert!(kills > 0, "die.c killed nothing");
+    eprintln!("killed at {kills} points");
 }
 
 /// Builds `die.c`, and keeps a copy of the project as it is.
@@ -156,52 +175,53 @@ fn rewind(project: &Project) {
     shell(project, "until rm -rf repo home origin died ./*.calls; do :; done; cp -a start/. .");
 }
 
-/// For work whose result is not a run's record. `work` is killed at each point of the process whose first argument
-/// is `victim`, and done again. What `look` then sees must be as after undisturbed work. Returns the number of kills.
-pub fn converges(
+/// For work whose result is not a run's record. `work` is killed inside the process whose first argument is `victim`,
+/// and done again. What `observe` then sees must be as after undisturbed work. `reset` rewinds what is not on disk.
+pub fn assert_converges(
     project: &Project,
     victim: &str,
     reset: impl Fn(),
-    work: impl Fn(&[(&str, String)]),
-    look: impl Fn() -> Value,
-) -> usize {
-    remember(project);
-    let path = |name| project.top.join(name).display().to_string();
-    let result_of = |lives: &[&[(&str, String)]]| {
-        rewind(project);
-        reset();
-        lives.iter().for_each(|variables| work(variables));
-        let mut seen = look();
+    work: impl Fn() -> Command,
+    observe: impl Fn() -> Value,
+) {
+    let finish_work = || {
+        Ran::of(work().env("LIFE", "second"));
+        let mut seen = observe();
         forget_incidentals(&mut seen);
         seen
     };
-    let undisturbed = result_of(&[&[]]);
-    let is_killed = |point: &usize| {
-        let doomed = [
-            ("LD_PRELOAD", path("die.so")),
-            ("DIED", path("died")),
-            ("DIE_IN", victim.into()),
-            ("DIE_AT", point.to_string()),
-        ];
-        assert_eq!(result_of(&[&doomed, &[]]), undisturbed, "killed at point {point}");
-        project.top.join("died").exists()
-    };
-    (1..).take_while(is_killed).count()
+    remember(project);
+    let undisturbed = finish_work();
+    let died = project.top.join("died");
+    for_each_crash_point(|point| {
+        rewind(project);
+        reset();
+        let mut doomed = work();
+        doomed.env("LIFE", "first").env("LD_PRELOAD", project.top.join("die.so"));
+        doomed.env("DIED", &died).env("DIE_IN", victim).env("DIE_AT", point.to_string());
+        Ran::of(&mut doomed);
+        assert_eq!(finish_work(), undisturbed, "killed at point {point}");
+        died.exists()
+    });
 }
 
-fn shell(project: &Project, script: &str) -> String {
-    let mut command = project.program("sh");
-    let command = command.current_dir(&project.top).args(["-c", script]);
-    Ran::of(command).code(0).stdout
+fn shell(project: &Project, script: &str) {
+    Ran::of(project.program("sh").current_dir(&project.top).args(["-c", script])).code(0);
 }
 
 fn forget_incidentals(value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(forget_incidentals),
+        Value::Array(items) => {
+            for item in items {
+                forget_incidentals(item);
+            }
+        }
         Value::Object(fields) => {
             fields
                 .retain(|key, _| !INCIDENTAL.contains(&key.as_str()) && !key.ends_with("seconds"));
-            fields.values_mut().for_each(forget_incidentals);
+            for field in fields.values_mut() {
+                forget_incidentals(field);
+            }
         }
         _ => {}
     }

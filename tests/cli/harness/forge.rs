@@ -20,6 +20,23 @@ pub struct Comment {
     pub resolved: bool,
 }
 
+impl Comment {
+    /// A new comment of ours, from the body of a request.
+    fn posted(kind: &str, request: &Value, position: &Value) -> Self {
+        Self {
+            author: our_login(kind),
+            body: text_of(request),
+            position: position.clone(),
+            parent: None,
+            resolved: false,
+        }
+    }
+
+    fn is_inline(&self) -> bool {
+        !self.position.is_null()
+    }
+}
+
 #[derive(Default)]
 pub struct State {
     pub head: String,
@@ -92,20 +109,17 @@ impl Forge {
 
     /// Our comments on lines, with their ids.
     pub fn inline(&self) -> Vec<(usize, Comment)> {
-        let all = self.state().comments.clone().into_iter().enumerate();
-        all.filter(|(_, it)| it.author == self.state().me(self.kind) && !it.position.is_null())
+        let comments = self.state().comments.clone().into_iter().enumerate();
+        comments
+            .filter(|(_, comment)| comment.author == our_login(self.kind) && comment.is_inline())
             .collect()
     }
 
     pub fn summary(&self) -> String {
-        let state = self.state();
-        let mut ours = state
-            .comments
-            .iter()
-            .filter(|it| it.author == state.me(self.kind) && it.position.is_null());
-        let body = ours.next().unwrap().body.clone();
-        assert!(ours.next().is_none(), "a second summary");
-        body
+        let mut comments = self.state().comments.clone();
+        comments.retain(|comment| comment.author == our_login(self.kind) && !comment.is_inline());
+        assert_eq!(comments.len(), 1, "the number of summaries");
+        comments.remove(0).body
     }
 
     pub fn status(&self) -> String {
@@ -115,51 +129,107 @@ impl Forge {
             .replace("failed", "failure")
     }
 
+    /// How many requests would have changed something.
     pub fn writes(&self) -> usize {
-        self.server
-            .requests()
-            .iter()
-            .filter(|it| {
-                it.method != "GET"
-                    && it.body["query"].as_str().is_none_or(|it| it.starts_with("mutation"))
-            })
-            .count()
+        self.server.requests().into_iter().filter(is_write).count()
     }
 }
 
+fn our_login(kind: &str) -> &'static str {
+    if kind == "github" { "github-actions[bot]" } else { "bot" }
+}
+
+fn is_write(request: &Request) -> bool {
+    match request.body["query"].as_str() {
+        Some(graphql) => graphql.starts_with("mutation"),
+        None => request.method != "GET",
+    }
+}
+
+fn text_of(comment: &Value) -> String {
+    comment["body"].as_str().unwrap().to_owned()
+}
+
+fn ok(body: Value) -> Response {
+    Response::json(200, &body)
+}
+
+/// The two entries that the request asks for, with a link to the next two.
 fn page(request: &Request, all: Vec<Value>) -> Response {
     let (path, query) = request.path.split_once('?').unwrap();
-    let from = query.strip_prefix("from=").map_or(0, |it| it.parse().unwrap());
-    let response = Response::json(200, &json!(Vec::from_iter(all.iter().skip(from).take(2))));
-    let next =
-        format!("<http://{}{path}?from={}>; rel=\"next\"", request.headers["host"], from + 2);
-    if from + 2 < all.len() { response.header("link", &next) } else { response }
+    let from = query.strip_prefix("from=").map_or(0, |number| number.parse().unwrap());
+    let response = ok(all.iter().skip(from).take(2).cloned().collect());
+    if from + 2 >= all.len() {
+        return response;
+    }
+    let host = &request.headers["host"];
+    response.header("link", &format!("<http://{host}{path}?from={}>; rel=\"next\"", from + 2))
 }
 
 impl State {
-    fn me(&self, kind: &str) -> &'static str {
-        if kind == "github" { "github-actions[bot]" } else { "bot" }
+    /// The comments that are `wanted`, as this kind of forge lists them.
+    fn listed(&self, kind: &str, wanted: impl Fn(usize, &Comment) -> bool) -> Vec<Value> {
+        let mut listed = Vec::new();
+        for (id, comment) in self.comments.iter().enumerate() {
+            if !wanted(id, comment) {
+                continue;
+            }
+            let mut entry =
+                json!({ "id": id, "body": comment.body, "in_reply_to_id": comment.parent });
+            let user_id = comment.author.len();
+            if kind == "gitlab" {
+                entry["author"] = json!({ "username": comment.author, "id": user_id });
+            } else {
+                entry["user"] = json!({ "login": comment.author, "id": user_id });
+            }
+            listed.push(entry);
+        }
+        listed
     }
 
-    fn listed(&self, wanted: impl Fn(usize, &Comment) -> bool) -> Vec<Value> {
-        let shown = |(id, it): (usize, &Comment)| {
-            let user = json!({ "login": it.author, "id": it.author.len() });
-            json!({ "id": id, "user": user, "body": it.body, "in_reply_to_id": it.parent })
-        };
-        self.comments.iter().enumerate().filter(|(id, it)| wanted(*id, it)).map(shown).collect()
+    fn comment(&mut self, id: &str) -> &mut Comment {
+        &mut self.comments[id.parse::<usize>().unwrap()]
+    }
+
+    /// GitLab's threads: each first comment with its replies.
+    fn discussions(&self) -> Vec<Value> {
+        let mut discussions = Vec::new();
+        for (first, comment) in self.comments.iter().enumerate() {
+            if comment.parent.is_none() {
+                let notes =
+                    self.listed("gitlab", |id, note| id == first || note.parent == Some(first));
+                discussions.push(json!({ "id": first.to_string(), "notes": notes }));
+            }
+        }
+        discussions
+    }
+
+    /// One answer for every GraphQL request. A mutation also resolves or reopens its thread.
+    fn graphql(&mut self, kind: &str, body: &Value) -> Response {
+        if let Some(id) = body["variables"]["threadId"].as_str() {
+            self.comment(id).resolved = !body["query"].as_str().unwrap().contains("unresolve");
+        }
+        let mut threads = Vec::new();
+        for id in 0..self.comments.len() {
+            let id = id.to_string();
+            threads.push(json!({ "id": id, "comments": { "nodes": [{ "fullDatabaseId": id }] } }));
+        }
+        let repository = json!({ "pullRequest": { "reviewThreads": { "nodes": threads } } });
+        ok(json!({ "data": { "viewer": { "login": our_login(kind) }, "repository": repository } }))
     }
 
     /// The open pull requests, each with the fields of both forges.
     fn pulls(&self) -> Vec<Value> {
         let targets = [self.target].into_iter().chain(self.other_target);
-        let pull = |(number, target): (u64, &str)| {
-            json!({
+        let mut pulls = Vec::new();
+        for (number, target) in (7..).zip(targets) {
+            pulls.push(json!({
                 "title": "Count", "body": "It counts to four.", "description": "It counts to four.",
                 "id": number, "number": number, "head": { "sha": self.head }, "base": { "ref": target },
                 "iid": number, "sha": self.head, "target_branch": target, "state": "opened",
-            })
-        };
-        (7..).zip(targets).map(pull).collect()
+            }));
+        }
+        pulls
     }
 
     /// The statuses of one commit, newest first. GitLab calls the state `status`.
@@ -190,23 +260,8 @@ impl State {
             return Response::json(401, &json!({ "message": "Bad credentials" }));
         }
         let route = asked.replace("/repos/team/shop", "").replace("/projects/team%2Fshop", "");
-        let (body, me) = (&request.body, self.me(kind));
-        let text = |value: &Value| value["body"].as_str().unwrap().to_owned();
-        let ours = |value: &Value, position: &Value| Comment {
-            author: me,
-            body: text(value),
-            position: position.clone(),
-            parent: None,
-            resolved: false,
-        };
-        let for_gitlab = |all: Vec<Value>| -> Vec<Value> {
-            serde_json::from_str(
-                &json!(all).to_string().replace("\"user\":{\"login\"", "\"author\":{\"username\""),
-            )
-            .unwrap()
-        };
-        let ok = |value: Value| Response::json(200, &value);
-        let parts: Vec<&str> = route.split([' ', '/']).filter(|it| !it.is_empty()).collect();
+        let body = &request.body;
+        let parts: Vec<&str> = route.split([' ', '/']).filter(|part| !part.is_empty()).collect();
         match parts[..] {
             ["GET", "user"] if kind == "github" => {
                 return Response::json(
@@ -214,7 +269,7 @@ impl State {
                     &json!({ "message": "Resource not accessible by integration" }),
                 );
             }
-            ["GET", "user"] => return ok(json!({ "username": me })),
+            ["GET", "user"] => return ok(json!({ "username": our_login(kind) })),
             ["GET", "pulls" | "merge_requests", "7"] => return ok(self.pulls().remove(0)),
             ["GET", "pulls"] | ["GET", "repository", "commits", _, "merge_requests"] => {
                 return page(request, self.pulls());
@@ -231,23 +286,13 @@ impl State {
             }
             ["GET", "issues", "7", "comments"] => {
                 self.target = self.next_target.take().unwrap_or(self.target);
-                return page(request, self.listed(|_, it| it.position.is_null()));
+                return page(request, self.listed(kind, |_, comment| !comment.is_inline()));
             }
             ["GET", "pulls", "7", "comments"] => {
-                return page(request, self.listed(|_, it| !it.position.is_null()));
+                return page(request, self.listed(kind, |_, comment| comment.is_inline()));
             }
-            ["GET", _, "7", "notes"] => return page(request, for_gitlab(self.listed(|_, _| true))),
-            ["GET", _, "7", "discussions"] => {
-                let firsts =
-                    (0..self.comments.len()).filter(|id| self.comments[*id].parent.is_none());
-                let notes = |first| {
-                    for_gitlab(self.listed(|id, it| id == first || it.parent == Some(first)))
-                };
-                return page(
-                    request,
-                    firsts.map(|id| json!({ "id": id.to_string(), "notes": notes(id) })).collect(),
-                );
-            }
+            ["GET", _, "7", "notes"] => return page(request, self.listed(kind, |_, _| true)),
+            ["GET", _, "7", "discussions"] => return page(request, self.discussions()),
             ["GET", "collaborators", who, "permission"] => {
                 return ok(
                     json!({ "permission": if who == "maintainer" { "write" } else { "read" } }),
@@ -255,48 +300,41 @@ impl State {
             }
             ["GET", "members", "all", "10"] => return ok(json!({ "access_level": 40 })),
             ["POST", "issues", "7", "comments"] | ["POST", _, "7", "notes"] => {
-                self.comments.push(ours(body, &Value::Null))
+                self.comments.push(Comment::posted(kind, body, &Value::Null))
             }
             ["PATCH", _, "comments", id] | ["PUT", .., "notes", id] => {
-                self.comments[id.parse::<usize>().unwrap()].body = text(body)
+                self.comment(id).body = text_of(body)
             }
             ["PUT", _, "7", "discussions", id] => {
-                self.comments[id.parse::<usize>().unwrap()].resolved = body["resolved"] == true
+                self.comment(id).resolved = body["resolved"] == true
             }
             ["POST", "pulls", "7", "reviews"] => {
                 let comments = body["comments"].as_array().unwrap();
-                if comments
-                    .iter()
-                    .any(|it| it["path"] == self.refused_file || text(it).len() > 65_536)
-                {
+                let is_refused = |comment: &Value| {
+                    comment["path"] == self.refused_file || text_of(comment).len() > 65_536
+                };
+                if comments.iter().any(is_refused) {
                     return Response::json(422, &json!({ "message": "Unprocessable Entity" }));
                 }
-                self.comments.extend(comments.iter().map(|it| ours(it, it)));
+                for comment in comments {
+                    self.comments.push(Comment::posted(kind, comment, comment));
+                }
             }
             ["POST", _, "7", "discussions"]
                 if body["position"]["new_path"] == self.refused_file =>
             {
                 return Response::json(400, &json!({}));
             }
-            ["POST", _, "7", "discussions"] => self.comments.push(ours(body, &body["position"])),
+            ["POST", _, "7", "discussions"] => {
+                self.comments.push(Comment::posted(kind, body, &body["position"]))
+            }
             ["POST", "statuses", sha]
                 if sha == self.head
                     && body["description"].as_str().unwrap().chars().count() <= 140 =>
             {
                 self.statuses.push_mut(body.clone())["sha"] = json!(sha)
             }
-            ["POST", "graphql"] => {
-                if let Some(id) = body["variables"]["threadId"].as_str() {
-                    self.comments[id.parse::<usize>().unwrap()].resolved =
-                        !body["query"].as_str().unwrap().contains("unresolve");
-                }
-                let node = |id: usize| json!({ "id": id.to_string(), "comments": { "nodes": [{ "fullDatabaseId": id.to_string() }] } });
-                let threads =
-                    json!({ "nodes": Vec::from_iter((0..self.comments.len()).map(node)) });
-                return ok(
-                    json!({ "data": { "viewer": { "login": me }, "repository": { "pullRequest": { "reviewThreads": threads } } } }),
-                );
-            }
+            ["POST", "graphql"] => return self.graphql(kind, body),
             _ => return Response::json(404, &json!({ "message": "Not Found" })),
         }
         Response::json(201, &json!({}))

@@ -60,8 +60,8 @@ impl Project {
 
     /// Goes on in a fresh clone of `origin`.
     pub fn enter_clone(&mut self, args: &[&str]) {
-        let (origin, clone) =
-            (format!("file://{}/origin", self.top.display()), self.top.join("clone"));
+        let origin = format!("file://{}/origin", self.top.display());
+        let clone = self.top.join("clone");
         self.repo = self.top.clone();
         let _ = std::fs::remove_dir_all(&clone);
         self.git(&[&["clone", "-q", &origin, "clone"], args].concat());

@@ -6,9 +6,11 @@ mod gate;
 mod ran;
 pub mod served;
 mod server;
+mod template;
 
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -20,6 +22,13 @@ use tempfile::TempDir;
 
 /// The stub agent. Its body runs after this, with the brief in `$BRIEF` and `$T` the test's directory.
 const PRELUDE: &str = include_str!("agent.sh");
+
+/// Without the last two settings, each commit, fetch and push would also start `git maintenance`.
+const GIT_CONFIG: &str = "[user]\nname = Tester\nemail = tester@example.com\n\
+    [maintenance]\nauto = false\n[receive]\nautogc = false\n";
+
+const STUB_CLASSES: &str = "[models.classes]\ntop = 'stub/top-1'\nmiddle = 'stub/middle-1'\n\
+    below = 'stub/below-1'\nsmallest = 'stub/smallest-1'\n";
 
 /// Fails while `app.txt` has a line with BUG in it, which the fixer mends.
 pub const HONEST: &str = "honest";
@@ -38,7 +47,9 @@ pub struct Project {
 impl Project {
     /// A repository whose `feature` branch adds a line with BUG at `app.txt:3`, and honest agents.
     pub fn new() -> Self {
-        Self::made_with(&[])
+        let project = Self::empty();
+        template::copy_into(&project);
+        project
     }
 
     /// [`Self::new`], with further arguments to `git init`.
@@ -58,10 +69,7 @@ impl Project {
         let project = Self { _dir: dir, repo: top.join("repo"), top };
         fs::create_dir_all(&project.repo).unwrap();
         fs::create_dir(project.top.join("tmp")).unwrap();
-        put(
-            &project.top.join("home/.gitconfig"),
-            "[user]\nname = Tester\nemail = tester@example.com\n",
-        );
+        put(&project.top.join("home/.gitconfig"), GIT_CONFIG);
         project.agent(HONEST);
         project.machine("");
         project
@@ -73,31 +81,23 @@ impl Project {
         self
     }
 
+    /// Writes a file that can be run.
     pub fn script(&self, path: &Path, text: &str) {
-        // Written by a child, so that no other test's fork holds it open for writing when it is run.
-        put(&path.with_extension("text"), text);
-        assert!(
-            Command::new("cp")
-                .arg(path.with_extension("text"))
-                .arg(path)
-                .status()
-                .unwrap()
-                .success()
-        );
-        fs::remove_file(path.with_extension("text")).unwrap();
-        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let mut file = File::create(path).unwrap();
+        file.write_all(text.as_bytes()).unwrap();
+        file.set_permissions(fs::Permissions::from_mode(0o755)).unwrap();
+        // If another test forked meanwhile, its child has the file open for writing until it calls `exec`, and running
+        // the file would fail with "text file busy". That child has our lock too, so the second lock waits for it.
+        file.lock().unwrap();
+        drop(file);
+        File::open(path).unwrap().lock_shared().unwrap();
     }
 
     /// The machine's settings: `toml`, then the provider `stub` and the four classes on it, such as
     /// `stub/middle-1`. `toml` may set `[models.classes]` itself.
     pub fn machine(&self, toml: &str) -> &Self {
-        let classes = ["top", "middle", "below", "smallest"]
-            .map(|class| format!("{class} = 'stub/{class}-1'\n"));
-        let classes = if toml.contains("[models.classes]") {
-            String::new()
-        } else {
-            format!("[models.classes]\n{}", classes.concat())
-        };
+        let classes = if toml.contains("[models.classes]") { "" } else { STUB_CLASSES };
         put(&self.machine_file(), format!("{toml}\n{classes}\n{}", self.stub_provider("stub")));
         self
     }
@@ -133,6 +133,18 @@ impl Project {
     pub fn commit(&self, path: &str, bytes: impl AsRef<[u8]>) -> String {
         self.write(path, bytes).git(&["--literal-pathspecs", "add", "-f", "--", path]);
         self.git(&["commit", "-q", "--no-verify", "-m", &format!("Change {path}")]);
+        self.head()
+    }
+
+    /// The commit that is checked out. It is read from git's files where it can be, which saves a process.
+    fn head(&self) -> String {
+        let git_dir = self.repo.join(".git");
+        if let Ok(head) = fs::read_to_string(git_dir.join("HEAD"))
+            && let Some(branch) = head.trim_end().strip_prefix("ref: ")
+            && let Ok(commit) = fs::read_to_string(git_dir.join(branch))
+        {
+            return commit.trim_end().to_owned();
+        }
         self.rev("HEAD")
     }
 
@@ -181,7 +193,8 @@ impl Project {
     /// Bash running `script`, with `implement` on its `PATH`, after anything in `$T/bin`.
     pub fn shell(&self, script: &str) -> Command {
         let ours = assert_cmd::cargo::cargo_bin!("implement").with_file_name("");
-        let (top, path) = (self.top.display(), std::env::var("PATH").unwrap());
+        let top = self.top.display();
+        let path = std::env::var("PATH").unwrap();
         let mut shell = self.program("bash");
         shell.args(["-e", "-c", script]);
         shell.env("PATH", format!("{top}/bin:{}:{path}", ours.display()));
@@ -233,7 +246,9 @@ impl Project {
         while let Some(dir) = dirs.pop() {
             for path in dir.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()) {
                 files.push((path.clone(), fs::read(&path).unwrap_or_default()));
-                dirs.extend(path.is_dir().then_some(path));
+                if path.is_dir() {
+                    dirs.push(path);
+                }
             }
         }
         files.sort();
@@ -249,6 +264,26 @@ impl Project {
     pub fn signal(&self, name: &str) {
         put(&self.top.join(name), "");
     }
+}
+
+/// Whether to run every case of the slow, exhaustive tests. `.ci/run` asks for that, and otherwise they take a sample.
+pub fn is_thorough() -> bool {
+    std::env::var_os("IMPLEMENT_THOROUGH").is_some_and(|value| value == "1")
+}
+
+/// All the `cases` in a thorough run, and otherwise every `step`th, from the first on.
+pub fn sample<T>(cases: impl IntoIterator<Item = T>, step: usize) -> impl Iterator<Item = T> {
+    cases.into_iter().step_by(if is_thorough() { 1 } else { step })
+}
+
+/// For the inner loop of a table that is run in two ways. A thorough run has both ways for each row. Otherwise the rows
+/// take turns, so that every row and each way is still tested.
+pub fn both_or_alternate<T>(ways: [T; 2], row: usize) -> Vec<T> {
+    let mut ways = Vec::from(ways);
+    if !is_thorough() {
+        ways.remove(1 - row % 2);
+    }
+    ways
 }
 
 pub fn put(path: &Path, bytes: impl AsRef<[u8]>) {

@@ -13,11 +13,10 @@ pub struct Ran {
 
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Self {
             exit: output.status.code(),
-            stdout: text(&output.stdout),
-            stderr: text(&output.stderr),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
         }
     }
 }
@@ -28,7 +27,7 @@ impl Ran {
     }
 
     #[track_caller]
-    fn holds(self, holds: bool, what: &str) -> Self {
+    fn expect(self, holds: bool, what: &str) -> Self {
         assert!(
             holds,
             "expected {what}\n--- exit {:?}, stdout\n{}\n--- stderr\n{}",
@@ -40,28 +39,28 @@ impl Ran {
     #[track_caller]
     pub fn code(self, code: i32) -> Self {
         let holds = self.exit == Some(code);
-        self.holds(holds, &format!("exit code {code}"))
+        self.expect(holds, &format!("exit code {code}"))
     }
 
-    /// On stdout.
+    /// Checks that `words` are on stdout.
     #[track_caller]
     pub fn prints(self, words: &str) -> Self {
         let holds = self.stdout.contains(words);
-        self.holds(holds, &format!("{words:?} on stdout"))
+        self.expect(holds, &format!("{words:?} on stdout"))
     }
 
-    /// On stderr.
+    /// Checks that `words` are on stderr.
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
         let holds = self.stderr.contains(words);
-        self.holds(holds, &format!("{words:?} on stderr"))
+        self.expect(holds, &format!("{words:?} on stderr"))
     }
 
-    /// On neither stream.
+    /// Checks that `words` are on neither stream.
     #[track_caller]
     pub fn omits(self, words: &str) -> Self {
         let holds = !self.stdout.contains(words) && !self.stderr.contains(words);
-        self.holds(holds, &format!("no {words:?}"))
+        self.expect(holds, &format!("no {words:?}"))
     }
 
     #[track_caller]

@@ -32,7 +32,8 @@ impl Served {
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let line = BufReader::new(child.stdout.take().unwrap()).lines().next();
         let first: Value = serde_json::from_str(&line.unwrap().unwrap()).unwrap();
-        let [url, token] = ["url", "token"].map(|key| first[key].as_str().unwrap().to_owned());
+        let url = first["url"].as_str().unwrap().to_owned();
+        let token = first["token"].as_str().unwrap().to_owned();
         Self { child, url, token }
     }
 
@@ -95,10 +96,15 @@ pub fn sent(stream: impl std::io::Read) -> impl Iterator<Item = Sent> {
     let mut lines = BufReader::new(stream).lines().map_while(Result::ok).peekable();
     std::iter::from_fn(move || {
         lines.peek()?;
-        let block: Vec<String> = lines.by_ref().take_while(|it| !it.is_empty()).collect();
-        let field =
-            |name| block.iter().find_map(|it| it.strip_prefix(name)).unwrap_or_default().to_owned();
-        let data = serde_json::from_str(&field("data: ")).unwrap_or_default();
-        Some(Sent { name: field("event: "), id: field("id: "), data })
+        let mut event = Sent { name: String::new(), id: String::new(), data: Value::Null };
+        for line in lines.by_ref().take_while(|line| !line.is_empty()) {
+            match line.split_once(": ") {
+                Some(("event", name)) => event.name = name.to_owned(),
+                Some(("id", id)) => event.id = id.to_owned(),
+                Some(("data", data)) => event.data = serde_json::from_str(data).unwrap_or_default(),
+                _ => {}
+            }
+        }
+        Some(event)
     })
 }

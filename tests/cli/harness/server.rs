@@ -74,12 +74,16 @@ impl Server {
             requests: Arc::default(),
             stopped: Arc::default(),
         };
-        let (requests, stopped) = (server.requests.clone(), server.stopped.clone());
+        let requests = server.requests.clone();
+        let stopped = server.stopped.clone();
         let answer = Arc::new(answer);
         thread::spawn(move || {
-            let streams = listener.incoming().flatten();
-            for stream in streams.take_while(|_| !stopped.load(Ordering::SeqCst)) {
-                let (requests, answer) = (requests.clone(), answer.clone());
+            for stream in listener.incoming().flatten() {
+                if stopped.load(Ordering::SeqCst) {
+                    break;
+                }
+                let requests = requests.clone();
+                let answer = answer.clone();
                 thread::spawn(move || serve(&stream, &requests, &*answer));
             }
         });
@@ -99,6 +103,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.stopped.store(true, Ordering::SeqCst);
+        // Wakes the thread that waits in `accept`, so that it sees the flag.
         TcpStream::connect(self.address).ok();
     }
 }
@@ -119,19 +124,18 @@ fn serve(
     for (name, value) in &response.headers {
         head += &format!("{name}: {value}\r\n");
     }
-    let (length, body) = (response.body.len(), response.body);
-    stream.write_all(format!("{head}content-length: {length}\r\n\r\n{body}").as_bytes())
+    head += &format!("content-length: {}\r\n\r\n", response.body.len());
+    stream.write_all((head + &response.body).as_bytes())
 }
 
 fn receive(mut reader: impl BufRead) -> io::Result<Request> {
     let mut head = reader.by_ref().lines().map_while(Result::ok);
     let first = head.next().ok_or(io::ErrorKind::UnexpectedEof)?;
-    let headers: BTreeMap<String, String> = head
-        .map_while(|line| {
-            let (name, value) = line.split_once(':')?;
-            Some((name.to_lowercase(), value.trim().into()))
-        })
-        .collect();
+    let mut headers = BTreeMap::<String, String>::new();
+    for line in head {
+        let Some((name, value)) = line.split_once(':') else { break };
+        headers.insert(name.to_lowercase(), value.trim().into());
+    }
     let length = headers.get("content-length");
     let length = length.map_or(0, |length| length.parse().unwrap());
     let mut body = Vec::new();

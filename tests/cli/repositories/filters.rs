@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::children::start;
 use crate::harness::{HONEST, Project, Ran, put};
 
 const VALUE: &str = "hunter2-0f9a8b7c6d5e";
@@ -23,7 +24,7 @@ fn encrypted() -> Project {
 }
 
 /// The files of our state that have `text` in them.
-fn holders(project: &Project, text: &str) -> Vec<PathBuf> {
+fn files_containing(project: &Project, text: &str) -> Vec<PathBuf> {
     let mut files = project.stored();
     files.retain(|(_, bytes)| String::from_utf8_lossy(bytes).contains(text));
     files.into_iter().map(|(path, _)| path).collect()
@@ -31,7 +32,7 @@ fn holders(project: &Project, text: &str) -> Vec<PathBuf> {
 
 #[track_caller]
 fn assert_nowhere(project: &Project, text: &str) {
-    assert_eq!(holders(project, text), Vec::<PathBuf>::new());
+    assert_eq!(files_containing(project, text), Vec::<PathBuf>::new());
 }
 
 fn is_encrypted(project: &Project, blob: &str) -> bool {
@@ -68,7 +69,8 @@ fn while_unlocked_an_agents_git_works_and_shows_no_clear_text() {
     let seen = std::fs::read(project.top.join("seen")).unwrap();
     let seen = String::from_utf8_lossy(&seen);
     assert!(seen.contains("+three BUG"), "{seen}");
-    assert!(!seen.contains(VALUE) && !seen.contains(" M vault"), "{seen}");
+    assert!(!seen.contains(VALUE), "{seen}");
+    assert!(!seen.contains(" M vault"), "{seen}");
 }
 
 #[test]
@@ -113,11 +115,11 @@ fn clear_text_is_not_kept_as_work_after_a_kill_during_the_checks() {
     project.machine(
         "[review]\nchecks = ['mkdir build; cp vault/db.conf build; cp vault/db.conf copy; mkdir $T/began || exit 0; while test -d $T/began; do sleep 0.05; done']",
     );
-    let mut run = project.command(&[]).spawn().unwrap();
+    let mut run = start(&mut project.command(&[]));
     project.wait_for("began");
     run.kill().unwrap();
     run.wait().unwrap();
-    assert_eq!(holders(&project, VALUE).len(), 3);
+    assert_eq!(files_containing(&project, VALUE).len(), 3);
     sh(&project, "git-crypt lock");
     project.run(&[]).code(0);
     assert_eq!(last_commits_files(&project), "app.txt");
@@ -147,8 +149,9 @@ fn a_file_whose_filter_has_no_driver_is_never_committed() {
     let ran = project.run(&[]).code(0);
     ran.says("its filter `git-crypt` is locked or not installed");
     assert_eq!(last_commits_files(&project), "app.txt");
-    let kept = holders(&project, "brand-new");
-    assert!(kept.len() == 1 && kept[0].ends_with("vault/new.conf"));
+    let kept = files_containing(&project, "brand-new");
+    assert_eq!(kept.len(), 1);
+    assert!(kept[0].ends_with("vault/new.conf"));
 }
 
 #[test]
@@ -172,7 +175,8 @@ fn uncommitted_clear_text_reaches_no_reviewer() {
     project.run(&["--uncommitted"]).code(0);
     sh(&project, "git checkout -q app.txt && git-crypt lock");
     let refusal = project.refused(&["--uncommitted"], "repository");
-    assert!(refusal.contains("vault/new.conf") && refusal.contains("git-crypt unlock"));
+    assert!(refusal.contains("vault/new.conf"));
+    assert!(refusal.contains("git-crypt unlock"));
     assert_nowhere(&project, "brand-new");
 }
 

@@ -6,7 +6,7 @@ mod sparse;
 use crate::harness::{HONEST, Project, Ran};
 
 #[track_caller]
-fn loops(project: &Project) {
+fn assert_fixed_and_landed(project: &Project) {
     let start = project.rev("HEAD");
     project.run(&[]).code(0);
     assert_eq!(project.rev("HEAD~1"), start);
@@ -27,14 +27,14 @@ fn cloned(mut project: Project, flags: &[&str]) -> Project {
 }
 
 /// Whether git can run `args`. In CI it must.
-fn has(project: &Project, args: &[&str]) -> bool {
-    let has = project.program("git").args(args).output().unwrap().status.success();
-    if !has {
+fn git_supports(project: &Project, args: &[&str]) -> bool {
+    let works = project.program("git").args(args).output().unwrap().status.success();
+    if !works {
         let is_ci = std::env::var_os("CI").is_some();
         assert!(!is_ci, "CI needs a git that can run {args:?}");
         eprintln!("skipped: this git cannot run {args:?}");
     }
-    has
+    works
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn a_linked_worktree_with_an_awkward_name() {
     let mut project = Project::new();
     project.git(&["worktree", "add", "-q", "-b", "work", "../é [a]: b"]);
     project.repo = project.top.join("é [a]: b");
-    loops(&project);
+    assert_fixed_and_landed(&project);
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn a_detached_head() {
     let project = Project::new();
     let feature = project.rev("feature");
     project.git(&["checkout", "-q", "--detach"]);
-    loops(&project);
+    assert_fixed_and_landed(&project);
     assert_eq!(project.rev("feature"), feature);
 }
 
@@ -68,11 +68,11 @@ fn a_default_branch_with_another_name() {
     project.git(&["branch", "-m", "main", "stable"]);
     project.git(&["checkout", "-q", "stable"]);
     project.git(&["checkout", "-q", "feature"]);
-    loops(&cloned(project, &[]));
+    assert_fixed_and_landed(&cloned(project, &[]));
     let local = Project::new();
     local.git(&["branch", "-m", "main", "stable"]);
     local.git(&["branch", "another"]);
-    loops(&local);
+    assert_fixed_and_landed(&local);
     local.git(&["reflog", "expire", "--expire=now", "--all"]);
     assert!(local.refused(&["--again"], "repository").contains("--base"));
     local.git(&["branch", "-D", "another"]);
@@ -86,22 +86,22 @@ fn the_base_merged_into_the_branch_is_not_reviewed() {
     project.commit("theirs.txt", "somebody else's\n");
     project.git(&["checkout", "-q", "feature"]);
     project.git(&["merge", "-q", "--no-edit", "main"]);
-    loops(&project);
+    assert_fixed_and_landed(&project);
     assert!(!project.brief("ruthless-reviewer", 0, 1).contains("theirs.txt"));
 }
 
 #[test]
 fn other_object_and_ref_formats() {
-    loops(&Project::made_with(&["--object-format=sha256"]));
-    if has(&Project::empty(), &["init", "--ref-format=reftable"]) {
-        loops(&Project::made_with(&["--ref-format=reftable"]));
+    assert_fixed_and_landed(&Project::made_with(&["--object-format=sha256"]));
+    if git_supports(&Project::empty(), &["init", "--ref-format=reftable"]) {
+        assert_fixed_and_landed(&Project::made_with(&["--ref-format=reftable"]));
     }
 }
 
 #[test]
 fn partial_and_shared_clones() {
     for flags in [&["--filter=blob:none"][..], &["--filter=tree:0"], &["--reference", "."]] {
-        loops(&cloned(Project::new(), flags));
+        assert_fixed_and_landed(&cloned(Project::new(), flags));
     }
 }
 
@@ -110,7 +110,7 @@ fn a_shallow_clone_works_once_it_has_the_merge_base() {
     let project = cloned(Project::new(), &["--depth=1", "--no-single-branch"]);
     assert!(project.refused(&[], "repository").contains("--unshallow"));
     project.git(&["fetch", "-q", "--deepen=1"]);
-    loops(&project);
+    assert_fixed_and_landed(&project);
 }
 
 #[test]
@@ -147,7 +147,7 @@ fn a_submodule_is_there_for_checks_and_edits_in_it_are_reported() {
     project.git(&["config", "submodule.recurse", "true"]);
     project.machine("[review]\nchecks = ['test -e lib/app.txt']");
     project.agent(&format!("is fixer && echo x > lib/app.txt; {HONEST}"));
-    loops(&project);
+    assert_fixed_and_landed(&project);
     assert!(project.brief("ruthless-reviewer", 0, 1).contains("+Subproject commit"));
     project.run(&["status"]).prints("edits in lib were not committed");
 }
@@ -155,13 +155,13 @@ fn a_submodule_is_there_for_checks_and_edits_in_it_are_reported() {
 #[test]
 fn large_file_storage_keeps_its_pointers() {
     let project = Project::new();
-    if !has(&project, &["lfs", "install", "--local"]) {
+    if !git_supports(&project, &["lfs", "install", "--local"]) {
         return;
     }
     project.commit(".gitattributes", "*.dat filter=lfs diff=lfs merge=lfs -text\n");
     project.commit("big.dat", "real content\n");
     project.agent(&format!("grep -q 'real content' big.dat && touch big.dat || exit 1; {HONEST}"));
-    loops(&project);
+    assert_fixed_and_landed(&project);
 }
 
 #[test]
@@ -171,7 +171,7 @@ fn fixes_are_signed_when_the_user_signs_and_kept_when_signing_fails() {
     project.script(&project.top.join("signer"), signer);
     project.git(&["config", "gpg.program", project.top.join("signer").to_str().unwrap()]);
     project.git(&["config", "commit.gpgsign", "true"]);
-    loops(&project);
+    assert_fixed_and_landed(&project);
     assert!(project.git(&["cat-file", "commit", "HEAD"]).contains("gpgsig"));
     project.commit("app.txt", "another BUG\n");
     project.signal("locked");
@@ -179,7 +179,7 @@ fn fixes_are_signed_when_the_user_signs_and_kept_when_signing_fails() {
     project.run(&[]).code(4);
     assert_eq!(project.rev("HEAD"), before);
     std::fs::remove_file(project.top.join("locked")).unwrap();
-    let fixes = || project.calls().iter().filter(|it| it.starts_with("fixer")).count();
+    let fixes = || project.calls().iter().filter(|call| call.starts_with("fixer")).count();
     let paid = fixes();
     project.run(&[]).code(0);
     assert!(project.git(&["cat-file", "commit", "HEAD"]).contains("gpgsig"));
@@ -212,9 +212,9 @@ fn every_kind_of_file_and_name_is_shown() {
     // From now on git calls dos.txt modified in every fresh checkout.
     project.commit(".gitattributes", "*.txt text\n");
     project.agent(&format!(
-        "[ $ROUND = 1 ] && is security-reviewer && fail '`new [é]: name.txt:2` is odd'; {HONEST}"
+        "in_prose; [ $ROUND = 1 ] && is security-reviewer && fail '`new [é]: name.txt:2` is odd'; {HONEST}"
     ));
-    loops(&project);
+    assert_fixed_and_landed(&project);
     let brief = project.brief("ruthless-reviewer", 0, 1);
     for shown in [
         "new [é]: name.txt (renamed from old name.txt)",

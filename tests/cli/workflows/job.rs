@@ -18,9 +18,10 @@ pub fn run(steps: &Value, mut context: Value, shell: impl Fn(&str) -> Command) -
         if let Some(id) = step["id"].as_str() {
             context["steps"][id]["outcome"] = json!(if is_due { "success" } else { "skipped" });
         }
-        let (true, Some(script)) = (is_due, step["run"].as_str()) else {
+        if !is_due {
             continue;
-        };
+        }
+        let Some(script) = step["run"].as_str() else { continue };
         let ran = Ran::of(shell(script).envs(variables(&step["env"], &context)));
         eprintln!("{}: {ran:?}", step["name"]);
         if ran.exit != Some(0) {

@@ -101,7 +101,7 @@ pub fn did_you_mean<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a st
         .iter()
         .map(|name| (strsim::jaro(&typed.to_lowercase(), &name.to_lowercase()), name))
         .filter(|(likeness, _)| *likeness > 0.7)
-        .max_by(|a, b| a.0.total_cmp(&b.0));
+        .max_by(|(one, _), (other, _)| one.total_cmp(other));
     match nearest {
         Some((_, name)) => format!("did you mean `{name}`?"),
         None => format!("use one of: {}", candidates.join(", ")),

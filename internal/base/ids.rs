@@ -1,10 +1,12 @@
-//! Names and ids. Each is checked when it is made, so one that exists is safe in a path or a ref.
+//! Names and ids, and the place and severity of a finding. Each name is checked when it is made, so
+//! one that exists is safe in a path or a ref.
 
 use std::fmt;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr, VariantArray};
 
 /// Gives a type with `FromStr` and `Display` the conversions that serde needs to store it as text.
 macro_rules! stored_as_text {
@@ -62,6 +64,17 @@ macro_rules! name {
 }
 pub(super) use name;
 
+/// The variant of an enum that is displayed as `text`, whatever its case and the spaces around it.
+pub(super) fn variant_named<T>(text: &str) -> Option<T>
+where
+    T: VariantArray + fmt::Display + Copy,
+{
+    T::VARIANTS
+        .iter()
+        .copied()
+        .find(|variant| variant.to_string().eq_ignore_ascii_case(text.trim()))
+}
+
 pub(super) fn is_word(text: &str) -> bool {
     text.len() <= 100
         && text.starts_with(char::is_alphanumeric)
@@ -70,7 +83,7 @@ pub(super) fn is_word(text: &str) -> bool {
 }
 
 pub(super) fn is_object_id(text: &str) -> bool {
-    matches!(text.len(), 40 | 64) && text.bytes().all(|b| b.is_ascii_hexdigit())
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 name!(
@@ -142,7 +155,10 @@ impl RunId {
         let rest = branch.strip_prefix("implement")?.strip_prefix(['/', '-'])?;
         let id = rest.split('.').next()?;
         let is_dated = id.get(..8)?.bytes().all(|byte| byte.is_ascii_digit());
-        id.parse().ok().filter(|_| is_dated)
+        if !is_dated {
+            return None;
+        }
+        id.parse().ok()
     }
 }
 
@@ -248,5 +264,70 @@ impl Location {
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// In order, the least grave first.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    IntoStaticStr,
+    VariantArray,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Severity {
+    Low,
+    #[default]
+    Medium,
+    High,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+impl FromStr for Severity {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        variant_named(text)
+            .ok_or_else(|| format!("`{text}` is not a severity: use high, medium or low"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_severity_is_read_in_any_case_and_padded_when_shown() {
+        assert_eq!(" High ".parse(), Ok(Severity::High));
+        assert!("highest".parse::<Severity>().is_err());
+        assert_eq!(format!("{:6}|", Severity::Low), "low   |");
+    }
+
+    #[test]
+    fn only_a_dated_id_makes_a_fix_branch() {
+        for (branch, run) in [
+            ("implement/20260102-030405-abcd", Some("20260102-030405-abcd")),
+            ("implement-20260102-030405-abcd.2", Some("20260102-030405-abcd")),
+            ("implement/new-login", None),
+            ("implementation", None),
+        ] {
+            assert_eq!(RunId::of_fix_branch(branch).as_ref().map(RunId::as_str), run, "{branch}");
+        }
     }
 }

@@ -5,8 +5,9 @@ use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr, VariantArray};
 
-use super::ids::{is_word, name, stored_as_text};
+use super::ids::{is_word, name, stored_as_text, variant_named};
 
 /// `<provider>/<model>`. The model may itself contain slashes.
 #[derive(
@@ -31,16 +32,16 @@ impl Route {
 impl FromStr for Route {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
+        let (provider, model) = text.split_once('/').unwrap_or_default();
+        let provider = provider.trim();
+        let model = model.trim();
         // A model is passed on a command line, where a leading dash would make it a flag.
-        let is_model = |model: &str| {
-            !model.is_empty() && !model.starts_with('-') && !model.contains(char::is_control)
-        };
-        match text.split_once('/').map(|(provider, model)| (provider.trim(), model.trim())) {
-            Some((provider, model)) if is_word(provider) && is_model(model) => {
-                Ok(Self { provider: provider.to_lowercase(), model: model.into() })
-            }
-            _ => Err(format!("`{text}` is not <provider>/<model>, such as anthropic/opus")),
+        let is_model =
+            !model.is_empty() && !model.starts_with('-') && !model.contains(char::is_control);
+        if !is_word(provider) || !is_model {
+            return Err(format!("`{text}` is not <provider>/<model>, such as anthropic/opus"));
         }
+        Ok(Self { provider: provider.to_lowercase(), model: model.into() })
     }
 }
 
@@ -57,36 +58,61 @@ name!(
     Lineage, is_word, "a model family such as `anthropic`"
 );
 
-/// Each family, the other names that its maker goes by, and the words that name its models.
-const FAMILIES: [(&str, &[&str], &[&str]); 14] = [
-    ("anthropic", &[], &["claude"]),
-    ("openai", &[], &["gpt", "chatgpt", "codex", "o1", "o3", "o4"]),
-    ("google", &[], &["gemini", "gemma", "codegemma"]),
-    ("meta", &["meta-llama"], &["llama", "codellama"]),
-    (
-        "mistral",
-        &["mistralai"],
-        &["mistral", "mixtral", "codestral", "devstral", "magistral", "ministral"],
-    ),
-    ("deepseek", &["deepseek-ai"], &["deepseek"]),
-    ("qwen", &["alibaba"], &["qwen", "qwq"]),
-    ("xai", &["x-ai"], &["grok"]),
-    ("zai", &["z-ai", "zai-org", "zhipuai"], &["glm"]),
-    ("moonshot", &["moonshotai"], &["kimi"]),
-    ("minimax", &["minimaxai"], &["minimax"]),
-    ("microsoft", &[], &["phi"]),
-    ("cohere", &[], &[]),
-    ("ibm", &["ibm-granite"], &["granite"]),
+struct ModelFamily {
+    name: &'static str,
+    /// The other names that its maker goes by.
+    aliases: &'static [&'static str],
+    /// The words that name its models.
+    models: &'static [&'static str],
+}
+
+static FAMILIES: [ModelFamily; 14] = [
+    ModelFamily { name: "anthropic", aliases: &[], models: &["claude"] },
+    ModelFamily {
+        name: "openai",
+        aliases: &[],
+        models: &["gpt", "chatgpt", "codex", "o1", "o3", "o4"],
+    },
+    ModelFamily { name: "google", aliases: &[], models: &["gemini", "gemma", "codegemma"] },
+    ModelFamily { name: "meta", aliases: &["meta-llama"], models: &["llama", "codellama"] },
+    ModelFamily {
+        name: "mistral",
+        aliases: &["mistralai"],
+        models: &["mistral", "mixtral", "codestral", "devstral", "magistral", "ministral"],
+    },
+    ModelFamily { name: "deepseek", aliases: &["deepseek-ai"], models: &["deepseek"] },
+    ModelFamily { name: "qwen", aliases: &["alibaba"], models: &["qwen", "qwq"] },
+    ModelFamily { name: "xai", aliases: &["x-ai"], models: &["grok"] },
+    ModelFamily { name: "zai", aliases: &["z-ai", "zai-org", "zhipuai"], models: &["glm"] },
+    ModelFamily { name: "moonshot", aliases: &["moonshotai"], models: &["kimi"] },
+    ModelFamily { name: "minimax", aliases: &["minimaxai"], models: &["minimax"] },
+    ModelFamily { name: "microsoft", aliases: &[], models: &["phi"] },
+    ModelFamily { name: "cohere", aliases: &[], models: &[] },
+    ModelFamily { name: "ibm", aliases: &["ibm-granite"], models: &["granite"] },
 ];
+
+impl ModelFamily {
+    /// Whether `word` is one of its models, with or without a version: `qwen3` names a model, and
+    /// `philosopher` does not.
+    fn has_model(&self, word: &str) -> bool {
+        let mut versions = self.models.iter().filter_map(|model| word.strip_prefix(model));
+        versions.any(|version| !version.starts_with(char::is_alphabetic))
+    }
+
+    fn is_made_by(&self, vendor: &str) -> bool {
+        self.name == vendor || self.aliases.contains(&vendor)
+    }
+}
 
 impl Lineage {
     /// The family under its usual name: `z-ai` is `zai`, and `claude` is `anthropic`.
     pub fn usual(self) -> Self {
-        let name = self.as_str();
-        let known = FAMILIES
-            .iter()
-            .find(|(_, others, models)| others.contains(&name) || models.contains(&name));
-        known.map_or(self, |(family, ..)| Self((*family).into()))
+        for family in &FAMILIES {
+            if family.aliases.contains(&self.as_str()) || family.models.contains(&self.as_str()) {
+                return Self(family.name.into());
+            }
+        }
+        self
     }
 
     /// The family that a model's id or whole route shows. The model's own name counts before the
@@ -94,25 +120,35 @@ impl Lineage {
     pub fn of_model(id: &str) -> Option<Self> {
         let id = id.trim().to_lowercase();
         let (vendors, name) = id.rsplit_once('/').unwrap_or(("", &id));
-        // `qwen3` names the model and `philosopher` does not.
-        let names = |word: &str, model: &&str| {
-            let version = word.strip_prefix(model);
-            version.is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
-        };
-        let by_name = name.split(|c: char| !c.is_alphanumeric()).find_map(|word| {
-            FAMILIES.iter().find(|(_, _, models)| models.iter().any(|model| names(word, model)))
-        });
-        let by_vendor = vendors.rsplit('/').find_map(|vendor| {
-            FAMILIES
-                .iter()
-                .find(|(family, others, _)| *family == vendor || others.contains(&vendor))
-        });
-        by_name.or(by_vendor).map(|(family, ..)| Self((*family).into()))
+        for word in name.split(|c: char| !c.is_alphanumeric()) {
+            if let Some(family) = FAMILIES.iter().find(|family| family.has_model(word)) {
+                return Some(Self(family.name.into()));
+            }
+        }
+        for vendor in vendors.rsplit('/') {
+            if let Some(family) = FAMILIES.iter().find(|family| family.is_made_by(vendor)) {
+                return Some(Self(family.name.into()));
+            }
+        }
+        None
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    IntoStaticStr,
+    VariantArray,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum RunnerKind {
     Claude,
     Codex,
@@ -125,26 +161,11 @@ pub enum RunnerKind {
 }
 
 impl RunnerKind {
-    pub const ALL: [Self; 7] = [
-        Self::Claude,
-        Self::Codex,
-        Self::Gemini,
-        Self::Opencode,
-        Self::Http,
-        Self::Command,
-        Self::Host,
-    ];
+    pub const ALL: [Self; Self::VARIANTS.len()] =
+        *Self::VARIANTS.first_chunk().expect("the lengths are equal");
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::Gemini => "gemini",
-            Self::Opencode => "opencode",
-            Self::Http => "http",
-            Self::Command => "command",
-            Self::Host => "host",
-        }
+        self.into()
     }
 
     /// Whether it can say what a call cost.
@@ -161,17 +182,9 @@ impl RunnerKind {
 impl FromStr for RunnerKind {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
-        let known =
-            Self::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(text.trim()));
-        known.ok_or_else(|| {
+        variant_named(text).ok_or_else(|| {
             format!("`{text}` is not a runner: use one of {}", Self::ALL.map(Self::name).join(", "))
         })
-    }
-}
-
-impl fmt::Display for RunnerKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
     }
 }
 

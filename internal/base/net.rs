@@ -32,9 +32,9 @@ pub fn client(base: &Url) -> reqwest::Result<Client> {
     builder.build()
 }
 
+/// The body of `response`, or what the server did wrong.
 pub async fn download(mut response: Response) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
-    let broke_off = |error| format!("broke off its answer: {}", causes(error));
     while let Some(chunk) = response.chunk().await.map_err(broke_off)? {
         if bytes.len() + chunk.len() > AGENT_OUTPUT_BYTES {
             return Err(format!("sent more than the limit of {} MiB", AGENT_OUTPUT_BYTES / MIB));
@@ -42,6 +42,10 @@ pub async fn download(mut response: Response) -> Result<Vec<u8>, String> {
         bytes.extend_from_slice(&chunk);
     }
     Ok(bytes)
+}
+
+fn broke_off(error: reqwest::Error) -> String {
+    format!("broke off its answer: {}", causes(error))
 }
 
 /// `Retry-After`: a number of seconds, or a date.
@@ -54,7 +58,8 @@ pub fn parse_wait(value: &str) -> Option<Duration> {
     Some(wait.try_into().unwrap_or_default())
 }
 
-/// The error's own text leaves out why. Its address is left out, as one can hold a password.
+/// The error with all its causes, which its own text leaves out. The address is left out, since one
+/// can hold a password.
 pub fn causes(error: reqwest::Error) -> String {
     let error = error.without_url();
     let chain = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());

@@ -19,17 +19,10 @@ static LOG_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
 /// `text` without anything that a terminal or a CI log would obey. Control characters other than
 /// line feed and tab are replaced, as are the marks that reorder text; a log command gets a space.
 pub fn printable(text: &str) -> String {
-    let plain: String = text
-        .replace("\r\n", "\n")
-        .chars()
-        .map(|c| match c {
-            '\n' | '\t' => c,
-            _ if c.is_control() || reorders(c) => char::REPLACEMENT_CHARACTER,
-            _ => c,
-        })
-        .collect();
-    if !plain.contains("::") && !plain.contains("##") {
-        return plain;
+    let mut plain = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        let is_obeyed = (c.is_control() && c != '\n' && c != '\t') || reorders(c);
+        plain.push(if is_obeyed { char::REPLACEMENT_CHARACTER } else { c });
     }
     LOG_COMMAND.replace_all(&plain, "$1$3 $2$4").into_owned()
 }
@@ -80,8 +73,7 @@ pub fn shell_word(word: &str) -> String {
 
 /// The SHA-256 of `bytes`, in hex.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    let halves = Sha256::digest(bytes).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    halves.filter_map(|half| char::from_digit(half.into(), 16)).collect()
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Reads at most `limit` bytes; more is an error, however much more there is.
@@ -97,10 +89,17 @@ pub fn read_limited(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
 
 /// Text that a person saved: UTF-8, or what its byte order mark says.
 pub fn read_text(source: impl Read, limit: usize) -> io::Result<String> {
-    match encoding_rs::UTF_8.decode(&read_limited(source, limit)?) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err(io::Error::new(io::ErrorKind::InvalidData, "it is not valid UTF-8")),
+    let bytes = read_limited(source, limit)?;
+    let (text, _, has_errors) = encoding_rs::UTF_8.decode(&bytes);
+    if has_errors {
+        return Err(io::Error::new(io::ErrorKind::InvalidData, "it is not valid UTF-8"));
     }
+    Ok(text.into_owned())
+}
+
+/// [`read_text`] of a file.
+pub fn read_file(path: &Path, limit: usize) -> io::Result<String> {
+    read_text(File::open(path)?, limit)
 }
 
 /// Text that a program printed or a commit holds: UTF-8, or what its byte order mark says. Bytes
@@ -111,16 +110,13 @@ pub fn decode(bytes: &[u8]) -> String {
 
 /// `text` with each path inside `dir` given from there on, so that it names nobody's home.
 pub fn relative_to(dir: &Path, text: &str) -> String {
-    let forms = [dir.canonicalize().ok(), Some(dir.to_owned())].into_iter().flatten();
-    forms.fold(text.to_owned(), |text, dir| {
-        let dir = dir.to_string_lossy();
-        text.replace(&format!("{dir}/"), "").replace(&*dir, ".")
-    })
-}
-
-/// [`read_text`] of a file.
-pub fn read_file(path: &Path, limit: usize) -> io::Result<String> {
-    read_text(File::open(path)?, limit)
+    let mut text = text.to_owned();
+    let real = dir.canonicalize().ok();
+    for spelling in real.as_deref().into_iter().chain([dir]) {
+        let spelling = spelling.to_string_lossy();
+        text = text.replace(&format!("{spelling}/"), "").replace(&*spelling, ".");
+    }
+    text
 }
 
 /// One line of a file for a model to read, with every character that would hide text or fake a
@@ -138,6 +134,7 @@ pub fn spelt_out(line: &str) -> String {
     shown
 }
 
+/// Whether `c` changes the direction of the text after it, which can make code look like a comment.
 fn reorders(c: char) -> bool {
     matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

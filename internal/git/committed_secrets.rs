@@ -6,8 +6,9 @@ use std::fmt;
 
 use git2::Oid;
 
-use super::objects::Objects;
-use super::program::{fields, object_id};
+use super::filters::GIT_CRYPT_HEADER;
+use super::objects::{EXECUTABLE, Objects, PLAIN_FILE, TreeItem};
+use super::program::{lossy, nul_fields, object_id};
 use crate::base::secrets::Variable;
 use crate::base::{CommitId, FileFilter, Result, SecretKey, secrets, text};
 
@@ -62,14 +63,14 @@ impl fmt::Display for SecretKind {
     }
 }
 
-struct Commit {
+struct LoggedCommit {
     id: CommitId,
     parents: Vec<CommitId>,
     message: String,
 }
 
 /// A file whose content no parent of its commit has at that path.
-struct Written {
+struct WrittenFile {
     path: String,
     blob: Oid,
     /// What the parents have there. It is empty for a new file.
@@ -116,24 +117,23 @@ pub fn secret_warnings(
     objects: &Objects,
     base: &CommitId,
     head: &CommitId,
-    screen: &FileFilter,
+    filter: &FileFilter,
 ) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
     for commit in commits(objects, base, head)? {
         for file in written_by(objects, &commit)? {
             let id = commit.id.short();
             let path = text::spelt_out(&file.path);
-            if screen.withholds(&file.path) {
+            if filter.withholds(&file.path) {
                 if !file.before.is_empty() {
                     warnings
                         .push(format!("commit {id} edits {path}, which is named like a secret"));
                 }
                 continue;
             }
-            let masks_in = |blob| BTreeSet::from_iter(secrets::found_in(&text_of(objects, blob)));
-            let mut masks = masks_in(file.blob);
+            let mut masks = masks_in(objects, file.blob);
             for old in &file.before {
-                masks = &masks - &masks_in(*old);
+                masks = &masks - &masks_in(objects, *old);
             }
             for mask in masks {
                 warnings.push(format!("commit {id} puts the secret {mask} into {path}"));
@@ -143,11 +143,15 @@ pub fn secret_warnings(
     Ok(warnings)
 }
 
+fn masks_in(objects: &Objects, blob: Oid) -> BTreeSet<String> {
+    secrets::found_in(&text_of(objects, blob)).into_iter().collect()
+}
+
 fn secret_in_file(
     objects: &Objects,
     base: &CommitId,
-    commit: &Commit,
-    file: &Written,
+    commit: &LoggedCommit,
+    file: &WrittenFile,
     search: &SecretSearch,
 ) -> Result<Option<(SecretKey, SecretKind)>> {
     let path = file.path.clone();
@@ -176,7 +180,7 @@ fn secret_in_file(
 fn secret_in_message(
     objects: &Objects,
     base: &CommitId,
-    commit: &Commit,
+    commit: &LoggedCommit,
     search: &SecretSearch,
 ) -> Result<Option<(SecretKey, SecretKind)>> {
     let key = SecretKey::of(&["message", &commit.message]);
@@ -193,15 +197,14 @@ fn secret_in_message(
 }
 
 /// The commits after `base`, oldest first. One without a parent is compared with `base`.
-fn commits(objects: &Objects, base: &CommitId, head: &CommitId) -> Result<Vec<Commit>> {
+fn commits(objects: &Objects, base: &CommitId, head: &CommitId) -> Result<Vec<LoggedCommit>> {
     let listing = objects
-        .repo
         .git()
         .args(["rev-list", "--reverse", "--topo-order", "--parents"])
         .args(["--format=%B%x00", &format!("{base}..{head}"), "--"])
         .bytes()?;
     let mut commits = Vec::new();
-    for entry in fields(&listing) {
+    for entry in nul_fields(&listing) {
         let entry = String::from_utf8_lossy(entry);
         // An entry is the line `commit ID PARENT...`, and then the message.
         let Some((ids, message)) = entry.trim_start().split_once('\n') else {
@@ -213,35 +216,35 @@ fn commits(objects: &Objects, base: &CommitId, head: &CommitId) -> Result<Vec<Co
         if parents.is_empty() {
             parents.push(base.clone());
         }
-        commits.push(Commit { id: id?, parents, message: message.to_owned() });
+        commits.push(LoggedCommit { id: id?, parents, message: message.to_owned() });
     }
     Ok(commits)
 }
 
 /// The content of a regular file. A link or a submodule holds no secret of its own.
-fn regular(state: Option<(i32, Oid)>) -> Option<Oid> {
-    const KIND: i32 = 0o170_000;
-    const REGULAR: i32 = 0o100_000;
-    let (mode, blob) = state?;
-    (mode & KIND == REGULAR).then_some(blob)
+fn regular_file(item: Option<TreeItem>) -> Option<Oid> {
+    match item? {
+        TreeItem { mode: PLAIN_FILE | EXECUTABLE, oid } => Some(oid),
+        _ => None,
+    }
 }
 
-fn written_by(objects: &Objects, commit: &Commit) -> Result<Vec<Written>> {
+fn written_by(objects: &Objects, commit: &LoggedCommit) -> Result<Vec<WrittenFile>> {
     let mut diffs = Vec::new();
     for parent in &commit.parents {
-        diffs.push(objects.differing(parent, &commit.id)?);
+        diffs.push(objects.tree_diff(parent, &commit.id)?);
     }
     let mut written = Vec::new();
-    for (path, [_, new]) in diffs.first().into_iter().flatten() {
-        let Some(blob) = regular(*new) else { continue };
+    for (path, pair) in diffs.first().into_iter().flatten() {
+        let Some(blob) = regular_file(pair.new) else { continue };
         // A merge has not written a file that it takes from one of its parents.
         if !diffs.iter().all(|diff| diff.contains_key(path)) {
             continue;
         }
-        written.push(Written {
-            path: String::from_utf8_lossy(path).into_owned(),
+        written.push(WrittenFile {
+            path: lossy(path),
             blob,
-            before: diffs.iter().filter_map(|diff| regular(diff[path][0])).collect(),
+            before: diffs.iter().filter_map(|diff| regular_file(diff[path].old)).collect(),
         });
     }
     Ok(written)
@@ -252,22 +255,21 @@ fn written_by(objects: &Objects, commit: &Commit) -> Result<Vec<Written>> {
 fn is_harmless(
     objects: &Objects,
     base: &CommitId,
-    commit: &Commit,
-    file: &Written,
-    screen: &FileFilter,
+    commit: &LoggedCommit,
+    file: &WrittenFile,
+    filter: &FileFilter,
 ) -> Result<bool> {
     if let Ok(blob) = objects.blob(file.blob, &file.path)
-        && blob.content().starts_with(b"\0GITCRYPT\0")
+        && blob.content().starts_with(GIT_CRYPT_HEADER)
     {
         return Ok(true);
     }
-    if !objects.differing(base, &commit.id)?.contains_key(file.path.as_bytes()) {
+    if !objects.tree_diff(base, &commit.id)?.contains_key(file.path.as_bytes()) {
         return Ok(true);
     }
     for parent in &commit.parents {
-        for (path, [old, _]) in objects.differing(parent, &commit.id)? {
-            if regular(old) == Some(file.blob) && screen.withholds(&String::from_utf8_lossy(&path))
-            {
+        for (path, pair) in objects.tree_diff(parent, &commit.id)? {
+            if regular_file(pair.old) == Some(file.blob) && filter.withholds(&lossy(&path)) {
                 return Ok(true);
             }
         }
@@ -278,18 +280,19 @@ fn is_harmless(
 /// The variables whose values `file` holds, and did not hold before.
 fn values_added<'v>(
     objects: &Objects,
-    file: &Written,
+    file: &WrittenFile,
     variables: &'v [Variable],
 ) -> Vec<&'v Variable> {
     if variables.is_empty() {
         return Vec::new();
     }
     let now = text_of(objects, file.blob);
-    let is_added = |variable: &&Variable| {
-        now.contains(&variable.value)
-            && !file.before.iter().any(|old| text_of(objects, *old).contains(&variable.value))
-    };
-    variables.iter().filter(is_added).collect()
+    let mut added: Vec<&Variable> =
+        variables.iter().filter(|variable| now.contains(&variable.value)).collect();
+    added.retain(|variable| {
+        !file.before.iter().any(|old| text_of(objects, *old).contains(&variable.value))
+    });
+    added
 }
 
 /// A file that is over the size limit is not searched.
@@ -303,10 +306,9 @@ fn text_of(objects: &Objects, blob: Oid) -> String {
 fn is_anywhere_in(objects: &Objects, commit: &CommitId, variable: &Variable) -> Result<bool> {
     // The value goes through stdin, since other users can read a command line.
     let search = objects
-        .repo
         .git()
         .args(["grep", "--quiet", "--fixed-strings", "--no-textconv", "--no-recurse-submodules"])
         .args(["-f", "-", commit.as_str(), "--"])
         .input(variable.value.as_str());
-    Ok(search.answer()?.is_some())
+    search.succeeds()
 }

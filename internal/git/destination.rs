@@ -1,11 +1,9 @@
 //! The branch that work is to be merged into, and where the work left it.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use super::landing::is_fix_branch;
 use super::program::Git;
-use super::refs::{Ref, Wanted};
+use super::refs::{Ref, all_branches, is_fix_branch};
 use super::repo::Repo;
 use crate::base::{CommitId, Error, Result, Stage, text};
 
@@ -27,12 +25,12 @@ pub struct Branch {
     /// Whether `--base` named it.
     pub is_named: bool,
     /// Why it may not be the default branch. A review can go by a guess, and a verification cannot.
-    pub guess: Option<Guess>,
+    pub guess: Option<BaseGuess>,
 }
 
 /// Why the default branch is not known.
 #[derive(Clone, Debug)]
-pub enum Guess {
+pub enum BaseGuess {
     /// What has been fetched from this remote does not say.
     Undeclared(String),
     /// This remote is somebody's working copy, whose `HEAD` is just what they had checked out.
@@ -41,7 +39,7 @@ pub enum Guess {
     UnusualNames,
 }
 
-impl Guess {
+impl BaseGuess {
     pub fn reason(&self) -> String {
         match self {
             Self::Undeclared(remote) => format!("the default branch of {remote} is not known here"),
@@ -53,6 +51,7 @@ impl Guess {
         }
     }
 
+    /// What the user can do so that no guess is needed.
     pub fn cure(&self) -> String {
         match self {
             Self::Undeclared(remote) => {
@@ -102,111 +101,111 @@ impl Branch {
         ))
     }
 
-    fn guessed(self, guess: Guess) -> Self {
+    fn guessed(self, guess: BaseGuess) -> Self {
         Self { guess: Some(guess), ..self }
     }
 }
 
-impl Repo {
-    /// Where `head` is going: to the revision that `--base` named, or else to the default branch,
-    /// which may be a guess.
-    pub fn destination(&self, named: Option<&str>, head: &CommitId) -> Result<Destination> {
-        let branch = match named {
-            Some(name) => Branch {
-                name: name.to_owned(),
-                is_named: true,
-                ..Branch::at(&self.resolve(name, "--base")?)
-            },
-            None => Branches::list(self)?
-                .default(head)?
-                .ok_or_else(|| self.missing_history("no default branch was found"))?,
+/// Where `head` is going: to the revision that `--base` named, or else to the default branch, which
+/// may be a guess.
+pub fn destination(repo: &Repo, named: Option<&str>, head: &CommitId) -> Result<Destination> {
+    let branch = match named {
+        Some(name) => {
+            let tip = repo.resolve(name, "--base")?;
+            Branch { name: name.to_owned(), is_named: true, ..Branch::at(&tip) }
+        }
+        None => BranchList::read(repo)?
+            .default_branch(head)?
+            .ok_or_else(|| repo.missing_history("no default branch was found"))?,
+    };
+    let base = repo.merge_base(&branch.tip, head, &branch.name)?;
+    Ok(Destination { branch, base })
+}
+
+/// The default branch of `remote`, as of the last fetch.
+pub fn default_branch_of(repo: &Repo, remote: &str, head: &CommitId) -> Result<Option<Branch>> {
+    BranchList::read(repo)?.default_of(remote, head)
+}
+
+/// Whether a remote that declares no default branch would be taken to have it under this name.
+pub fn is_default_name(repo: &Repo, name: &str) -> Result<bool> {
+    if USUAL_NAMES.contains(&name) {
+        return Ok(true);
+    }
+    let local = BranchList::read(repo)?.local_default()?;
+    Ok(local.is_some_and(|branch| branch.name == name))
+}
+
+/// In a fork, the work may have started from another remote's default branch, after `base`. That
+/// says nothing of whether the commits in between were reviewed.
+pub fn nearest_fork_point(repo: &Repo, base: &CommitId, head: &CommitId) -> Result<CommitId> {
+    let mut nearest = base.clone();
+    if repo.config.remotes().len() < 2 {
+        return Ok(nearest);
+    }
+    let branches = BranchList::read(repo)?;
+    for remote in &branches.remotes {
+        let Some(other) = branches.default_of(remote, head)? else {
+            continue;
         };
-        let base = self.merge_base(&branch.tip, head, &branch.name)?;
-        Ok(Destination { branch, base })
-    }
-
-    /// The default branch of `remote`, as of the last fetch.
-    pub fn default_branch_of(&self, remote: &str, head: &CommitId) -> Result<Option<Branch>> {
-        Branches::list(self)?.default_of(remote, head)
-    }
-
-    /// Whether a remote that declares no default branch would be taken to have it under this name.
-    pub fn is_default_name(&self, name: &str) -> Result<bool> {
-        if USUAL_NAMES.contains(&name) {
-            return Ok(true);
+        let Some(fork) = fork_point(repo, &other, head) else {
+            continue;
+        };
+        if fork == nearest || !repo.is_ancestor(&nearest, &fork)? {
+            continue;
         }
-        let local = Branches::list(self)?.local_default()?;
-        Ok(local.is_some_and(|branch| branch.name == name))
-    }
-
-    /// In a fork, the work may have started from another remote's default branch, after `base`. That
-    /// says nothing of whether the commits in between were reviewed.
-    pub fn nearest_fork_point(&self, base: &CommitId, head: &CommitId) -> Result<CommitId> {
-        let mut nearest = base.clone();
-        if self.wiring.remotes().len() < 2 {
-            return Ok(nearest);
+        // A remote that holds all of the work, or that we push to, is no place to start from.
+        if *remote == "upstream" || (fork != *head && !has_pushed_to(repo, &other)?) {
+            nearest = fork;
         }
-        let branches = Branches::list(self)?;
-        for remote in &branches.remotes {
-            let Some(other) = branches.default_of(remote, head)? else {
-                continue;
-            };
-            let Ok(fork) = self.merge_base(&other.tip, head, &other.name) else {
-                continue;
-            };
-            if fork == nearest || !self.is_ancestor(&nearest, &fork)? {
-                continue;
-            }
-            // A remote that holds all of the work, or that we push to, is no place to start from.
-            if *remote == "upstream" || fork != *head && !self.has_pushed_to(&other)? {
-                nearest = fork;
-            }
-        }
-        Ok(nearest)
     }
+    Ok(nearest)
+}
 
-    fn has_pushed_to(&self, branch: &Branch) -> Result<bool> {
-        let git = self.git().args([
-            "rev-list",
-            "--walk-reflogs",
-            "--max-count=1",
-            "--grep-reflog=update by push",
-        ]);
-        let pushed = git.args([&format!("refs/remotes/{}", branch.revision()), "--"]).answer()?;
-        Ok(pushed.is_some_and(|commit| !commit.is_empty()))
-    }
+fn fork_point(repo: &Repo, branch: &Branch, head: &CommitId) -> Option<CommitId> {
+    repo.merge_base(&branch.tip, head, &branch.name).ok()
+}
+
+fn has_pushed_to(repo: &Repo, branch: &Branch) -> Result<bool> {
+    let pushed = repo
+        .git()
+        .args(["rev-list", "--walk-reflogs", "--max-count=1", "--grep-reflog=update by push"])
+        .args([&format!("refs/remotes/{}", branch.revision()), "--"])
+        .answer()?;
+    Ok(pushed.is_some_and(|commit| !commit.is_empty()))
 }
 
 /// The local and the remote-tracking branches, among which the default one is looked for.
-struct Branches<'a> {
+struct BranchList<'a> {
     repo: &'a Repo,
-    refs: Arc<[Ref]>,
+    refs: Vec<Ref>,
     /// `origin` first.
     remotes: Vec<&'a str>,
 }
 
-impl<'a> Branches<'a> {
-    fn list(repo: &'a Repo) -> Result<Self> {
-        let refs = repo.refs(Wanted::Branches)?;
-        let mut remotes = repo.wiring.remotes();
+impl<'a> BranchList<'a> {
+    fn read(repo: &'a Repo) -> Result<Self> {
+        let refs = all_branches(repo)?;
+        let mut remotes = repo.config.remotes();
         // git-svn and some CI jobs fetch into these refs without setting up a remote.
-        let is_origins = |found: &Ref| found.name.starts_with("refs/remotes/origin/");
-        if !remotes.contains(&"origin") && refs.iter().any(is_origins) {
+        let has_origin_refs =
+            refs.iter().any(|found| found.name.starts_with("refs/remotes/origin/"));
+        if has_origin_refs && !remotes.contains(&"origin") {
             remotes.insert(0, "origin");
         }
         Ok(Self { repo, refs, remotes })
     }
 
-    fn default(&self, head: &CommitId) -> Result<Option<Branch>> {
+    fn default_branch(&self, head: &CommitId) -> Result<Option<Branch>> {
         if self.remotes.is_empty() {
             return self.default_without_remotes();
         }
         let guess = match self.main_remote()? {
             Some(remote) => match self.default_of(remote, head)? {
                 Some(branch) => return Ok(Some(branch)),
-                None => Guess::Undeclared(remote.to_owned()),
+                None => BaseGuess::Undeclared(remote.to_owned()),
             },
-            None => Guess::SeveralRemotes,
+            None => BaseGuess::SeveralRemotes,
         };
         for remote in &self.remotes {
             if let Some(branch) = self.default_of(remote, head)? {
@@ -250,15 +249,15 @@ impl<'a> Branches<'a> {
         {
             return Ok(Some(first));
         }
-        let is_its_branch =
-            |found: &&Ref| found.name.starts_with(&prefix) && found.target.is_none();
-        if self.refs.iter().filter(is_its_branch).count() == 1 {
+        let its_refs = self.refs.iter().filter(|found| found.name.starts_with(&prefix));
+        if its_refs.filter(|found| found.target.is_none()).count() == 1 {
             return Ok(Some(declared));
         }
-        let guess = Guess::WorkingCopy(remote.to_owned());
+        let guess = BaseGuess::WorkingCopy(remote.to_owned());
         Ok(Some(declared.guessed(guess)))
     }
 
+    /// The branch that `HEAD` under `prefix` stands for.
     fn declared(&self, prefix: &str) -> Option<Branch> {
         let declared = self.get(&format!("{prefix}HEAD"))?;
         let current = self.repo.head().ok().and_then(|head| head.branch.as_ref());
@@ -269,15 +268,17 @@ impl<'a> Branches<'a> {
         Some(declared)
     }
 
+    /// The remote's branch with the likeliest name. Where `main` and `master` would give different
+    /// bases, that is only a guess.
     fn likely_default_of(&self, remote: &str, head: &CommitId) -> Result<Option<Branch>> {
         let prefix = format!("refs/remotes/{remote}/");
-        let fork = |branch: &Branch| self.repo.merge_base(&branch.tip, head, &branch.name).ok();
-        match USUAL_NAMES.map(|name| self.get(&format!("{prefix}{name}"))) {
-            [Some(main), Some(master)] if fork(&main) != fork(&master) => {
-                Ok(Some(main.guessed(Guess::Undeclared(remote.to_owned()))))
-            }
-            _ => self.with_likely_name(&prefix),
+        if let Some(main) = self.get(&format!("{prefix}main"))
+            && let Some(master) = self.get(&format!("{prefix}master"))
+            && fork_point(self.repo, &main, head) != fork_point(self.repo, &master, head)
+        {
+            return Ok(Some(main.guessed(BaseGuess::Undeclared(remote.to_owned()))));
         }
+        self.with_likely_name(&prefix)
     }
 
     fn local_default(&self) -> Result<Option<Branch>> {
@@ -290,7 +291,7 @@ impl<'a> Branches<'a> {
             return Ok(Some(branch));
         }
         let mut locals = Vec::new();
-        for found in self.refs.iter() {
+        for found in &self.refs {
             if found.name.starts_with("refs/heads/") && !is_fix_branch(&found.name) {
                 locals.extend(self.get(&found.name));
             }
@@ -301,7 +302,7 @@ impl<'a> Branches<'a> {
         let current = self.repo.head()?.branch.as_ref();
         locals.retain(|branch| Some(&branch.name) != current);
         match &locals[..] {
-            [other] => Ok(Some(other.clone().guessed(Guess::UnusualNames))),
+            [other] => Ok(Some(other.clone().guessed(BaseGuess::UnusualNames))),
             _ => Ok(None),
         }
     }
@@ -309,21 +310,22 @@ impl<'a> Branches<'a> {
     /// The branch under `prefix` with the likeliest name. The last resort is the name that the
     /// repository began with.
     fn with_likely_name(&self, prefix: &str) -> Result<Option<Branch>> {
-        let named = |name: &str| {
-            if self.is_merely_fetched(name) {
-                return None;
-            }
-            self.get(&format!("{prefix}{name}"))
-        };
-        if let Some(branch) = USUAL_NAMES.into_iter().find_map(named) {
-            return Ok(Some(branch));
-        }
         let preferred = self.repo.setting("init.defaultBranch")?;
-        let mut names = preferred.as_deref().into_iter().chain(["trunk", "develop"]);
-        if let Some(branch) = names.find_map(named) {
-            return Ok(Some(branch));
+        let names = USUAL_NAMES.into_iter().chain(preferred.as_deref()).chain(["trunk", "develop"]);
+        for name in names {
+            if let Some(branch) = self.candidate(prefix, name) {
+                return Ok(Some(branch));
+            }
         }
-        Ok(first_branch_ever(&self.repo.root)?.as_deref().and_then(named))
+        let first = first_branch_ever(&self.repo.root)?;
+        Ok(first.and_then(|name| self.candidate(prefix, &name)))
+    }
+
+    fn candidate(&self, prefix: &str, name: &str) -> Option<Branch> {
+        if self.is_merely_fetched(name) {
+            return None;
+        }
+        self.get(&format!("{prefix}{name}"))
     }
 
     /// The branch that the ref with this full name is, or stands for.
@@ -350,13 +352,13 @@ impl<'a> Branches<'a> {
 
     /// A branch is not the default just because no other was fetched.
     fn is_merely_fetched(&self, name: &str) -> bool {
-        let single = self.repo.wiring.single_branch();
+        let single = self.repo.config.single_branch();
         single.is_some_and(|(_, only)| only == name) && !USUAL_NAMES.contains(&name)
     }
 
     /// Where the remote is, if it is a repository on this machine that has files checked out.
     fn working_copy(&self, remote: &str) -> Option<PathBuf> {
-        let url = self.repo.wiring.url(remote)?;
+        let url = self.repo.config.url(remote)?;
         let mut path = self.repo.root.join(url.trim_start_matches("file://"));
         if path.ends_with(".git") {
             path.pop();
@@ -370,18 +372,12 @@ impl<'a> Branches<'a> {
 
 /// The branch that took the first commit of the repository at `dir`, for as long as its reflog remembers.
 fn first_branch_ever(dir: &Path) -> Result<Option<String>> {
-    let git = Git::at(dir).args([
-        "log",
-        "--walk-reflogs",
-        "--glob=refs/heads",
-        "--format=%gD",
-        "--no-show-signature",
-        "--basic-regexp",
-        "--grep-reflog=^commit (initial)",
-    ]);
-    let entries = git.answer()?.unwrap_or_default();
+    let entries = Git::at(dir)
+        .args(["log", "--walk-reflogs", "--glob=refs/heads", "--format=%gD", "--no-show-signature"])
+        .args(["--basic-regexp", "--grep-reflog=^commit (initial)"])
+        .answer()?
+        .unwrap_or_default();
     let oldest = entries.lines().last().unwrap_or_default();
-    let name =
-        oldest.rsplit_once("@{").and_then(|(reference, _)| reference.strip_prefix("refs/heads/"));
-    Ok(name.map(str::to_owned))
+    let (reference, _) = oldest.rsplit_once("@{").unwrap_or_default();
+    Ok(reference.strip_prefix("refs/heads/").map(str::to_owned))
 }

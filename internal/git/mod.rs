@@ -1,44 +1,49 @@
-//! All use of git. git2 reads objects. The `git` program handles
-//! refs, settings, working trees and commits, because git2 cannot open reftable or sparse-index
-//! repositories, ignores filters and signing, and checks files out several times slower.
+//! The user's repository, and all use of git2.
+//!
+//! git2 only reads objects. The `git` program handles refs, settings, working trees and commits,
+//! because git2 cannot open reftable or sparse-index repositories, ignores filters and signing, and
+//! checks files out several times slower.
+//!
+//! [`Repo`] and [`Objects`] answer the basic questions. Everything else is a function that takes one
+//! of them, in the file for its subject.
 
-mod caches;
-mod changes;
-mod checkout;
 mod committed_secrets;
+mod config;
 mod destination;
 mod diff;
-mod fingerprint;
-mod follow;
-mod history;
-mod hunks;
-mod landing;
-mod leftovers;
+pub mod filters;
+mod lines;
 mod objects;
 mod own_files;
-mod own_repository;
-mod parcels;
 mod program;
-mod pulls;
+mod redacted_files;
 mod refs;
 mod repo;
-mod screened;
+mod shims;
 mod signing;
 mod snapshot;
-mod submodules;
-mod wiring;
 
-pub use changes::{Differences, Edited};
-pub use checkout::Checkout;
 pub use committed_secrets::{SecretSearch, committed_secrets, secret_warnings};
-pub use destination::{Branch, Destination};
-pub use diff::Earlier;
-pub use hunks::Context;
+pub use config::config_entry;
+pub use destination::{
+    Branch, Destination, default_branch_of, destination, is_default_name, nearest_fork_point,
+};
+pub use diff::{Context, Earlier, changes, changes_since};
+pub use lines::{Before, follow_lines, hidden_change, on_the_diff};
 pub use objects::{Files, Objects, path_from};
-pub use own_files::OwnFiles;
-pub use parcels::{PARCEL_BYTES, SignedVerdicts};
-pub use program::{Git, side_by_side};
-pub use pulls::Before;
+pub use own_files::{OwnFiles, writable_path};
+pub use program::{Git, bytes_of_path, named_hooks, nul_fields, path_of_bytes};
+pub use redacted_files::{learn_secrets, patch_text, redacted_file};
+pub use refs::{
+    branches_and_tags, create_branch, delete_branch, fast_forward, fetch_refs,
+    is_on_a_users_branch, remote_refs_at,
+};
 pub use repo::{Head, Repo};
-pub use signing::{NAMESPACE, Signed};
-pub use snapshot::{LeftOut, Snapshot};
+#[allow(deprecated, unused_imports)]
+pub use shims::side_by_side;
+pub use signing::{
+    NAMESPACE, PARCEL_BYTES, Signed, SignedVerdicts, fetch_parcels, send_parcel, sign,
+};
+pub use snapshot::{
+    LeftOut, Snapshot, copy_index, partial_commit, replay, snapshot_staged, snapshot_uncommitted,
+};

@@ -1,61 +1,96 @@
-//! Reading objects in process. Only the object directory is opened, so no setting, attribute or
-//! file on disk can change what is read.
+//! Reading commits, trees and files in process. Only the object directory is opened, so no setting,
+//! attribute or file on disk can change what is read.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::LazyLock;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use git2::{Blob, Config, ErrorCode, Index, ObjectFormat, ObjectType, Odb, Oid, Repository, Tree};
 
-use super::program::{fields, object_id};
-use super::repo::Repo;
+use super::program::{Git, lossy, nul_fields, object_id, path_of_bytes};
 use crate::base::limits::{FILE_BYTES, MIB};
-use crate::base::{CommitId, Error, Result, Stage, TreeId};
+use crate::base::{ChangeId, CommitId, Error, Fingerprint, Result, Stage, TreeId};
 
-pub struct Objects {
-    pub(super) repo: Repo,
-    store: Repository,
-    format: ObjectFormat,
-    /// The trees that have been searched for secrets.
-    pub(super) searched: RefCell<HashSet<Oid>>,
+// The modes that git gives to the entries of a tree.
+pub(super) const DIRECTORY: i32 = 0o040_000;
+pub(super) const PLAIN_FILE: i32 = 0o100_644;
+pub(super) const EXECUTABLE: i32 = 0o100_755;
+pub(super) const SYMLINK: i32 = 0o120_000;
+pub(super) const SUBMODULE: i32 = 0o160_000;
+
+/// How many symlinks in a row are followed.
+const MOST_LINKS: usize = 8;
+
+/// What a tree has under one name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct TreeItem {
+    pub mode: i32,
+    pub oid: Oid,
 }
 
-/// libgit2 would read a large directory or commit again for each file in it, and hash all that it reads, as git does not.
-static TUNED: LazyLock<()> = LazyLock::new(|| {
-    git2::opts::strict_hash_verification(false);
-    for kind in [ObjectType::Commit, ObjectType::Tree] {
-        // SAFETY: no repository is open yet, since opening one waits for this.
-        let _ = unsafe { git2::opts::set_cache_object_limit(kind, FILE_BYTES) };
-    }
-});
+/// What two trees have at one path. `None` means nothing.
+#[derive(Clone, Copy, Default)]
+pub(super) struct ItemPair {
+    pub old: Option<TreeItem>,
+    pub new: Option<TreeItem>,
+}
 
-pub(super) const SYMLINK: i32 = 0o120_000;
-const NEAR_COMMITS: usize = 32;
-const MOST_LINKS: usize = 8;
+/// The files that differ between two commits, by path, with no guessing at renames.
+pub(super) type TreeDiff = BTreeMap<Vec<u8>, ItemPair>;
+
+pub struct Objects {
+    store: Repository,
+    format: ObjectFormat,
+    /// The top of the user's worktree.
+    pub(super) worktree: PathBuf,
+    ignores_case: bool,
+    /// The trees whose secrets have been learnt.
+    pub(super) searched: RefCell<HashSet<Oid>>,
+}
 
 pub(super) fn unreadable(cause: git2::Error) -> Error {
     let message = format!("cannot read the repository's objects: {}", cause.message());
     Error::refused(Stage::Repository, message, "run `git fetch`, then `git fsck`")
 }
 
+fn open_store(dir: &Path, format: ObjectFormat) -> Result<Repository, git2::Error> {
+    // By default libgit2 reads a large directory or commit again for each file in it, and hashes
+    // all that it reads, which git does not.
+    static CONFIGURE: Once = Once::new();
+    CONFIGURE.call_once(|| {
+        git2::opts::strict_hash_verification(false);
+        for kind in [ObjectType::Commit, ObjectType::Tree] {
+            // SAFETY: no repository is open yet, since opening one waits for this.
+            let _ = unsafe { git2::opts::set_cache_object_limit(kind, FILE_BYTES) };
+        }
+    });
+    let odb = Odb::new_ext(format)?;
+    odb.add_disk_alternate(&dir.to_string_lossy())?;
+    let store = Repository::from_odb(odb)?;
+    store.set_config(&Config::new()?)?;
+    store.set_index(&mut Index::new_ext(format)?)?;
+    Ok(store)
+}
+
 impl Objects {
-    pub(super) fn open(repo: &Repo) -> Result<Self> {
-        let format = repo.object_format();
-        let open = || {
-            LazyLock::force(&TUNED);
-            let odb = Odb::new_ext(format)?;
-            odb.add_disk_alternate(&repo.common_dir.join("objects").to_string_lossy())?;
-            let store = Repository::from_odb(odb)?;
-            store.set_config(&Config::new()?)?;
-            store.set_index(&mut Index::new_ext(format)?)?;
-            Ok(store)
-        };
+    pub(super) fn open(
+        worktree: &Path,
+        common_dir: &Path,
+        format: ObjectFormat,
+        ignores_case: bool,
+    ) -> Result<Self> {
         Ok(Self {
-            repo: repo.clone(),
-            store: open().map_err(unreadable)?,
+            store: open_store(&common_dir.join("objects"), format).map_err(unreadable)?,
             format,
+            worktree: worktree.to_owned(),
+            ignores_case,
             searched: RefCell::default(),
         })
+    }
+
+    pub(super) fn git(&self) -> Git {
+        Git::at(&self.worktree)
     }
 
     pub(super) fn oid(&self, hex: &str) -> Result<Oid> {
@@ -63,10 +98,10 @@ impl Objects {
     }
 
     /// Reads an object, letting `git` fetch it first if a partial clone lacks it.
-    fn fetching<T>(&self, oid: Oid, read: impl Fn() -> Result<T, git2::Error>) -> Result<T> {
+    fn read_or_fetch<T>(&self, oid: Oid, read: impl Fn() -> Result<T, git2::Error>) -> Result<T> {
         match read() {
             Err(error) if error.code() == ErrorCode::NotFound => {
-                self.repo.git().args(["cat-file", "-e", &oid.to_string()]).answer()?;
+                self.git().args(["cat-file", "-e", &oid.to_string()]).output()?;
                 read().map_err(unreadable)
             }
             result => result.map_err(unreadable),
@@ -77,8 +112,19 @@ impl Objects {
         self.store.odb().is_ok_and(|odb| odb.exists(oid))
     }
 
+    /// Whether the object with this id is here, without fetching it.
+    pub fn has_id(&self, id: &str) -> bool {
+        self.oid(id).is_ok_and(|oid| self.has(oid))
+    }
+
+    /// Whether the repository still has a commit. Git prunes those that no ref reaches.
+    pub fn has_commit(&self, commit: &CommitId) -> bool {
+        self.has_id(commit.as_str())
+    }
+
+    /// `path` names the file in the error if it is too large.
     pub(super) fn blob(&self, oid: Oid, path: &str) -> Result<Blob<'_>> {
-        let (size, _) = self.fetching(oid, || self.store.odb()?.read_header(oid))?;
+        let (size, _) = self.read_or_fetch(oid, || self.store.odb()?.read_header(oid))?;
         if size > FILE_BYTES {
             let message = format!("{path} is larger than the limit of {} MiB", FILE_BYTES / MIB);
             let hint = "list it under review.exclude in .abcd/config.toml";
@@ -87,218 +133,336 @@ impl Objects {
         self.store.find_blob(oid).map_err(unreadable)
     }
 
-    pub(super) fn tree(&self, oid: Oid) -> Result<Tree<'_>> {
-        self.fetching(oid, || self.store.find_tree(oid))
+    /// The bytes of the blob with this id, if it is here and within the size limit. Nothing is fetched.
+    pub fn local_blob(&self, id: &str) -> Option<Vec<u8>> {
+        self.blob_within(self.oid(id).ok()?, FILE_BYTES)
     }
 
-    pub(super) fn root(&self, commit: &CommitId) -> Result<Oid> {
+    fn blob_within(&self, oid: Oid, most_bytes: usize) -> Option<Vec<u8>> {
+        let (size, _) = self.store.odb().ok()?.read_header(oid).ok()?;
+        if size > most_bytes {
+            return None;
+        }
+        Some(self.store.find_blob(oid).ok()?.content().to_vec())
+    }
+
+    pub(super) fn tree(&self, oid: Oid) -> Result<Tree<'_>> {
+        self.read_or_fetch(oid, || self.store.find_tree(oid))
+    }
+
+    pub(super) fn root_tree(&self, commit: &CommitId) -> Result<Oid> {
         let oid = self.oid(commit.as_str())?;
-        Ok(self.fetching(oid, || self.store.find_commit(oid))?.tree_id())
+        Ok(self.read_or_fetch(oid, || self.store.find_commit(oid))?.tree_id())
     }
 
     pub fn tree_id(&self, commit: &CommitId) -> Result<TreeId> {
-        object_id(&self.root(commit)?.to_string())
+        object_id(&self.root_tree(commit)?.to_string())
     }
 
     /// The trees of the commits that lie between `base` and `head`, as far as they can be read.
     pub fn trees_between(&self, base: &CommitId, head: &CommitId) -> Result<Vec<TreeId>> {
+        let head = self.oid(head.as_str())?;
         let mut walk = self.store.revwalk().map_err(unreadable)?;
-        let (base, head) = (self.oid(base.as_str())?, self.oid(head.as_str())?);
-        walk.push(head).and(walk.hide(base)).map_err(unreadable)?;
-        let inner = walk.map_while(Result::ok).filter(|oid| *oid != head);
-        let commits = inner.filter_map(|oid| self.store.find_commit(oid).ok());
-        commits.map(|it| object_id(&it.tree_id().to_string())).collect()
-    }
-
-    /// Whether the repository still has a commit. Git prunes those that no ref reaches.
-    pub fn has_commit(&self, commit: &CommitId) -> bool {
-        self.has_id(commit.as_str())
-    }
-
-    pub(super) fn has_id(&self, id: &str) -> bool {
-        self.oid(id).is_ok_and(|oid| self.has(oid))
-    }
-
-    /// Whether a few first parents lead from `head` to `base`. That is the usual branch, whose merge
-    /// base is then known without starting git.
-    pub(super) fn is_just_behind(&self, base: &CommitId, head: &CommitId) -> bool {
-        let parent = |oid: &Oid| self.store.find_commit(*oid).ok()?.parent_id(0).ok();
-        let (base, head) = (self.oid(base.as_str()).ok(), self.oid(head.as_str()).ok());
-        std::iter::successors(head, parent).take(NEAR_COMMITS).any(|oid| Some(oid) == base)
-    }
-
-    /// The messages after `base`, oldest first, if a few plain commits lead from it to `head`.
-    pub(super) fn messages_just_after(
-        &self,
-        base: &CommitId,
-        head: &CommitId,
-    ) -> Option<Vec<String>> {
-        let (base, mut next) = (self.oid(base.as_str()).ok()?, self.oid(head.as_str()).ok()?);
-        let mut messages = Vec::new();
-        while next != base {
-            let commit = self.store.find_commit(next).ok()?;
-            let is_plain =
-                commit.parent_count() == 1 && commit.header_field_bytes("encoding").is_err();
-            if !is_plain || messages.len() == NEAR_COMMITS {
-                return None;
+        walk.push(head).map_err(unreadable)?;
+        walk.hide(self.oid(base.as_str())?).map_err(unreadable)?;
+        let mut trees = Vec::new();
+        for oid in walk.map_while(Result::ok) {
+            if oid != head
+                && let Ok(commit) = self.store.find_commit(oid)
+            {
+                trees.push(object_id(&commit.tree_id().to_string())?);
             }
-            messages.insert(0, String::from_utf8_lossy(commit.message_bytes()).trim().to_owned());
-            next = commit.parent_id(0).ok()?;
         }
-        Some(messages)
+        Ok(trees)
     }
 
-    /// The object, kind and mode at `path`.
-    fn entry(&self, commit: &CommitId, path: &str) -> Result<Option<(Oid, ObjectType, i32)>> {
-        let mut found = (self.root(commit)?, ObjectType::Tree, 0);
+    fn item_at(&self, commit: &CommitId, path: &str) -> Result<Option<TreeItem>> {
+        let mut item = TreeItem { mode: DIRECTORY, oid: self.root_tree(commit)? };
         for name in path.split('/') {
-            if found.1 != ObjectType::Tree {
+            if item.mode != DIRECTORY {
                 return Ok(None);
             }
-            let tree = self.tree(found.0)?;
+            let tree = self.tree(item.oid)?;
             let Some(entry) = tree.get_name_bytes(name.as_bytes()) else {
                 return Ok(None);
             };
-            found = (entry.id(), entry.kind().unwrap_or(ObjectType::Any), entry.filemode());
+            item = TreeItem { mode: entry.filemode(), oid: entry.id() };
         }
-        Ok(Some(found))
+        Ok(Some(item))
     }
 
     /// Whether `commit` has a file or a directory at `path`.
     pub fn has_path(&self, commit: &CommitId, path: &str) -> bool {
-        matches!(self.entry(commit, path), Ok(Some(_)))
+        matches!(self.item_at(commit, path), Ok(Some(_)))
     }
 
-    /// The bytes of a file; for a symlink, the path that it holds.
+    /// The bytes of a file. For a symlink, that is the path that it holds.
     pub fn file(&self, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
-        match self.entry(commit, path)? {
-            Some((oid, ObjectType::Blob, _)) => Ok(Some(self.blob(oid, path)?.content().to_vec())),
-            _ => Ok(None),
+        match self.item_at(commit, path)? {
+            None | Some(TreeItem { mode: DIRECTORY | SUBMODULE, .. }) => Ok(None),
+            Some(item) => Ok(Some(self.blob(item.oid, path)?.content().to_vec())),
         }
     }
 
     /// A file that is there, can be read, and has at most `most` bytes.
     pub(super) fn small_file(&self, commit: &CommitId, path: &str, most: usize) -> Option<Vec<u8>> {
-        let (oid, ..) = self.entry(commit, path).ok()??;
-        let (size, _) = self.store.odb().ok()?.read_header(oid).ok()?;
-        (size <= most).then(|| self.file(commit, path).ok()?)?
+        let item = self.item_at(commit, path).ok()??;
+        self.blob_within(item.oid, most)
     }
 
     /// Where the symlinks from `path` lead, as long as they stay inside the commit.
     pub fn real_path(&self, commit: &CommitId, path: &str) -> Result<Option<String>> {
         let mut path = path.to_owned();
         for _ in 0..MOST_LINKS {
-            if !matches!(self.entry(commit, &path)?, Some((_, _, SYMLINK))) {
+            let Some(TreeItem { mode: SYMLINK, oid }) = self.item_at(commit, &path)? else {
                 return Ok(Some(path));
-            }
-            match path_from(
-                &path,
-                &String::from_utf8_lossy(&self.file(commit, &path)?.unwrap_or_default()),
-            ) {
-                Some(target) => path = target,
+            };
+            let target = lossy(self.blob(oid, &path)?.content());
+            match path_from(&path, &target) {
+                Some(next) => path = next,
                 None => break,
             }
         }
         Ok(None)
     }
 
-    /// Like [`Self::file`], but through symlinks.
+    /// Like [`Self::file`], but follows symlinks.
     pub fn linked_file(&self, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
-        self.real_path(commit, path)?.map_or(Ok(None), |path| self.file(commit, &path))
+        match self.real_path(commit, path)? {
+            Some(path) => self.file(commit, &path),
+            None => Ok(None),
+        }
     }
 
     /// The names in a directory of a commit.
     pub fn names_in(&self, commit: &CommitId, dir: &str) -> Result<Vec<String>> {
-        let Some((oid, ObjectType::Tree, _)) = self.entry(commit, dir)? else {
+        let Some(TreeItem { mode: DIRECTORY, oid }) = self.item_at(commit, dir)? else {
             return Ok(Vec::new());
         };
-        let name =
-            |entry: git2::TreeEntry| String::from_utf8_lossy(entry.name_bytes()).into_owned();
-        Ok(self.tree(oid)?.iter().map(name).collect())
+        Ok(self.tree(oid)?.iter().map(|entry| lossy(entry.name_bytes())).collect())
     }
 
-    /// The files below a directory of a commit, sorted.
+    /// The files below a directory of a commit.
     pub fn paths_under(&self, commit: &CommitId, dir: &str) -> Result<BTreeSet<String>> {
-        let (mut paths, mut open) = (BTreeSet::new(), vec![dir.to_owned()]);
-        while let Some(path) = open.pop() {
+        let mut files = BTreeSet::new();
+        let mut pending = vec![dir.to_owned()];
+        while let Some(path) = pending.pop() {
             let names = self.names_in(commit, &path)?;
-            open.extend(names.iter().map(|name| format!("{path}/{name}")));
-            paths.extend((names.is_empty() && path != dir).then_some(path));
+            pending.extend(names.iter().map(|name| format!("{path}/{name}")));
+            if names.is_empty() && path != dir {
+                files.insert(path);
+            }
         }
-        Ok(paths)
+        Ok(files)
     }
 
     pub fn files<'a>(&'a self, commit: &CommitId) -> Files<'a> {
         Files { objects: self, commit: commit.clone(), by_name: OnceCell::new() }
     }
+
+    /// Directories that are equal are not opened, so the time taken depends on the size of the
+    /// change and not on that of the repository.
+    pub(super) fn tree_diff(&self, from: &CommitId, to: &CommitId) -> Result<TreeDiff> {
+        let roots = ItemPair {
+            old: Some(TreeItem { mode: DIRECTORY, oid: self.root_tree(from)? }),
+            new: Some(TreeItem { mode: DIRECTORY, oid: self.root_tree(to)? }),
+        };
+        let mut files = TreeDiff::new();
+        let mut pending = vec![(Vec::new(), roots)];
+        while let Some((dir, trees)) = pending.pop() {
+            let mut pairs = TreeDiff::new();
+            for (name, item) in self.items_in(trees.old)? {
+                pairs.entry(name).or_default().old = Some(item);
+            }
+            for (name, item) in self.items_in(trees.new)? {
+                pairs.entry(name).or_default().new = Some(item);
+            }
+            for (name, pair) in pairs {
+                if pair.old == pair.new {
+                    continue;
+                }
+                let path = [dir.as_slice(), name.as_slice()].concat();
+                if path.ends_with(b"/") {
+                    pending.push((path, pair));
+                } else {
+                    files.insert(path, pair);
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    /// The entries of a directory by name. A subdirectory's name gets a slash, so that it is never
+    /// compared with a file of the same name.
+    fn items_in(&self, dir: Option<TreeItem>) -> Result<Vec<(Vec<u8>, TreeItem)>> {
+        let mut items = Vec::new();
+        let Some(dir) = dir else {
+            return Ok(items);
+        };
+        for entry in &self.tree(dir.oid)? {
+            let item = TreeItem { mode: entry.filemode(), oid: entry.id() };
+            let mut name = entry.name_bytes().to_vec();
+            if item.mode == DIRECTORY {
+                name.push(b'/');
+            }
+            items.push((name, item));
+        }
+        Ok(items)
+    }
+
+    /// Every path that differs between two commits. A renamed file is there under both names.
+    pub fn changed_paths(&self, from: &CommitId, to: &CommitId) -> Result<BTreeSet<String>> {
+        Ok(self.tree_diff(from, to)?.keys().map(|path| lossy(path)).collect())
+    }
+
+    /// Like [`Self::changed_paths`], but exact for names that are not UTF-8.
+    pub fn changed_files(&self, from: &CommitId, to: &CommitId) -> Result<BTreeSet<PathBuf>> {
+        Ok(self.tree_diff(from, to)?.keys().map(|path| path_of_bytes(path)).collect())
+    }
+
+    /// Whether `from` has a file that `to` lacks.
+    pub fn deletes_a_file(&self, from: &CommitId, to: &CommitId) -> Result<bool> {
+        Ok(self.tree_diff(from, to)?.values().any(|pair| pair.new.is_none()))
+    }
+
+    pub fn fingerprint(&self, base: &CommitId, head: &CommitId) -> Result<Fingerprint> {
+        let mut files = Vec::new();
+        for (path, pair) in self.tree_diff(base, head)? {
+            files.push([hashed_form(&path, pair.old), hashed_form(&path, pair.new)]);
+        }
+        Ok(Fingerprint {
+            change: ChangeId::of(&files),
+            base_tree: self.tree_id(base)?,
+            tree: self.tree_id(head)?,
+        })
+    }
 }
 
-/// Where `target` leads from the file at `path`, unless that is outside the repository.
+/// How one version of a file goes into a [`ChangeId`]. Stored verdicts depend on these bytes.
+fn hashed_form(path: &[u8], item: Option<TreeItem>) -> Vec<u8> {
+    match item {
+        Some(TreeItem { mode, oid }) => [format!("{mode:o} {oid} ").as_bytes(), path].concat(),
+        None => Vec::new(),
+    }
+}
+
+/// Where the relative `target` leads from the file at `path`, unless that is outside the repository.
 pub fn path_from(path: &str, target: &str) -> Option<String> {
+    if target.starts_with('/') {
+        return None;
+    }
     let mut parts: Vec<&str> = path.split('/').collect();
     parts.pop();
-    for part in target.split('/').filter(|part| !matches!(*part, "" | ".")) {
+    for part in target.split('/') {
         match part {
-            ".." => drop(parts.pop()?),
+            "" | "." => {}
+            ".." => {
+                parts.pop()?;
+            }
             name => parts.push(name),
         }
     }
-    (!target.starts_with('/')).then(|| parts.join("/"))
+    Some(parts.join("/"))
 }
 
 /// The files of one commit. They are listed only if somebody asks by a partial path.
 pub struct Files<'a> {
     objects: &'a Objects,
     commit: CommitId,
+    /// The paths, by their last part.
     by_name: OnceCell<HashMap<String, Vec<String>>>,
 }
 
 impl Files<'_> {
     pub fn contains(&self, path: &str) -> bool {
-        matches!(self.objects.entry(&self.commit, path), Ok(Some((_, kind, _))) if kind != ObjectType::Tree)
+        matches!(self.objects.item_at(&self.commit, path), Ok(Some(item)) if item.mode != DIRECTORY)
     }
 
-    /// Every path; none if the commit cannot be read.
+    /// Every path, or none if the commit cannot be read.
     pub fn all(&self) -> Vec<String> {
-        let git = self.objects.repo.git().args(["ls-tree", "-r", "-z", "--name-only"]);
+        let git = self.objects.git().args(["ls-tree", "-r", "-z", "--name-only"]);
         let listing = git.arg(self.commit.as_str()).bytes().unwrap_or_default();
-        fields(&listing).map(|path| String::from_utf8_lossy(path).into_owned()).collect()
+        nul_fields(&listing).map(lossy).collect()
     }
 
-    /// Refuses files that would be one on this machine's disk, as on macOS. A checkout would hold only one of them.
+    /// Refuses files that would be one on this machine's disk, as on macOS. A checkout would hold
+    /// only one of them.
     pub fn ensure_apart(&self) -> Result<()> {
-        let paths = if self.objects.repo.wiring.ignores_case() { self.all() } else { Vec::new() };
-        let mut seen = HashMap::new();
-        // Two directories merely merge, but a file can be neither another file nor a directory.
-        let directories =
-            paths.iter().flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at]));
-        seen.extend(directories.map(|path| (path.to_lowercase(), path)));
-        let Some((one, other)) =
-            paths.iter().find_map(|path| Some((seen.insert(path.to_lowercase(), path)?, path)))
-        else {
+        if !self.objects.ignores_case {
+            return Ok(());
+        }
+        let paths = self.all();
+        let Some((one, other)) = case_collision(&paths) else {
             return Ok(());
         };
-        let message =
-            format!("`{one}` and `{other}` differ only in case, so on this disk they are one file");
         Err(Error::refused(
             Stage::Repository,
-            message,
+            format!("`{one}` and `{other}` differ only in case, so on this disk they are one file"),
             "rename one with `git mv`, or review on a disk that tells them apart",
         ))
     }
 
     /// The files whose path ends with `/suffix`.
     pub fn ending_with(&self, suffix: &str) -> Vec<String> {
-        let name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
         let by_name = self.by_name.get_or_init(|| {
             let mut by_name: HashMap<String, Vec<String>> = HashMap::new();
             for path in self.all() {
-                by_name.entry(name(&path)).or_default().push(path);
+                by_name.entry(file_name(&path).to_owned()).or_default().push(path);
             }
             by_name
         });
         let ending = format!("/{suffix}");
-        let candidates = by_name.get(&name(suffix)).into_iter().flatten();
+        let candidates = by_name.get(file_name(suffix)).into_iter().flatten();
         candidates.filter(|path| path.ends_with(&ending)).cloned().collect()
+    }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
+}
+
+/// A file whose path differs only in case from that of another file or of a directory. Two such
+/// directories do no harm, since they merely merge.
+fn case_collision(files: &[String]) -> Option<(&str, &str)> {
+    let mut seen = HashMap::new();
+    for file in files {
+        for (end, _) in file.match_indices('/') {
+            let dir = &file[..end];
+            seen.insert(dir.to_lowercase(), dir);
+        }
+    }
+    for file in files {
+        if let Some(other) = seen.insert(file.to_lowercase(), file) {
+            return Some((other, file));
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{case_collision, path_from};
+
+    #[test]
+    fn a_relative_path_never_leaves_the_repository() {
+        for (path, target, expected) in [
+            ("a/b", "c", Some("a/c")),
+            ("a/b", "./../c//d", Some("c/d")),
+            ("a/b", "../../c", None),
+            ("a/b", "/c", None),
+        ] {
+            assert_eq!(path_from(path, target).as_deref(), expected, "{target}");
+        }
+    }
+
+    #[test]
+    fn files_collide_by_case_and_directories_do_not() {
+        for (files, expected) in [
+            (["A", "a"], Some(("A", "a"))),
+            (["A", "a/b"], Some(("a", "A"))),
+            (["A/b", "a/c"], None),
+        ] {
+            assert_eq!(case_collision(&files.map(String::from)), expected);
+        }
     }
 }

@@ -1,13 +1,15 @@
-//! The repository's branches, remote branches and tags.
+//! Listing, fetching and moving refs. The only refs that we move are our fix branches, and the
+//! user's branch by a fast-forward.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::fs::File;
+use std::path::PathBuf;
 
-use super::program::Started;
-use super::repo::Repo;
-use crate::base::Result;
+use super::program::{Git, error_line, path_of_bytes};
+use super::repo::{Head, Repo};
+use crate::base::{CommitId, Result, RunId};
 
 #[derive(Debug)]
-pub(super) struct Ref {
+pub struct Ref {
     /// In full: `refs/heads/main`.
     pub name: String,
     /// The object that it points to.
@@ -16,74 +18,146 @@ pub(super) struct Ref {
     pub target: Option<String>,
 }
 
-/// The refs that a listing must have. Tags can be very many.
-#[derive(Clone, Copy)]
-pub(super) enum Wanted {
-    Branches,
-    BranchesAndTags,
+/// The local and the remote-tracking branches, in order of name.
+pub(super) fn all_branches(repo: &Repo) -> Result<Vec<Ref>> {
+    list(repo, &["refs/heads/", "refs/remotes/"])
 }
 
-/// Branches and tags that git lists while a review starts. The start needs them twice: for its
-/// base, and for the agents' repository.
-#[derive(Clone, Debug, Default)]
-pub(super) struct EarlyListing(Arc<Mutex<Option<Listing>>>);
-
-#[derive(Debug)]
-enum Listing {
-    Started(Started),
-    Done(Arc<[Ref]>),
+pub fn branches_and_tags(repo: &Repo) -> Result<Vec<Ref>> {
+    list(repo, &["refs/heads/", "refs/remotes/", "refs/tags/"])
 }
 
-impl EarlyListing {
-    fn lock(&self) -> MutexGuard<'_, Option<Listing>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// `None` if there is no listing, or git failed.
-    fn refs(&self) -> Option<Arc<[Ref]>> {
-        let mut listing = self.lock();
-        let refs = match listing.take()? {
-            Listing::Started(git) => read(git).ok()?,
-            Listing::Done(refs) => refs,
-        };
-        *listing = Some(Listing::Done(Arc::clone(&refs)));
-        Some(refs)
-    }
+fn list(repo: &Repo, prefixes: &[&str]) -> Result<Vec<Ref>> {
+    let format = "--format=%(objectname) %(refname) %(symref)";
+    let listing = repo.git().args(["for-each-ref", format]).args(prefixes).bytes()?;
+    Ok(String::from_utf8_lossy(&listing).lines().filter_map(parse_ref).collect())
 }
 
-impl Repo {
-    /// Starts to list the refs. They are then not listed again until [`Self::forget_refs`].
-    pub fn list_refs_early(&self) -> Result<()> {
-        let git = self.list(Wanted::BranchesAndTags)?;
-        *self.early_listing.lock() = Some(Listing::Started(git));
-        Ok(())
-    }
-
-    /// Has this repository, and every copy of the value, ask git for the refs from now on.
-    pub fn forget_refs(&self) {
-        *self.early_listing.lock() = None;
-    }
-
-    /// At least the `wanted` refs, in order of name.
-    pub(super) fn refs(&self, wanted: Wanted) -> Result<Arc<[Ref]>> {
-        let early = self.early_listing.refs();
-        early.map_or_else(|| read(self.list(wanted)?), Ok)
-    }
-
-    fn list(&self, wanted: Wanted) -> Result<Started> {
-        let format = "--format=%(objectname) %(refname) %(symref)";
-        let tags = matches!(wanted, Wanted::BranchesAndTags).then_some("refs/tags/");
-        let git = self.git().args(["for-each-ref", format]);
-        git.args(["refs/heads/", "refs/remotes/"]).args(tags).start()
-    }
+fn parse_ref(line: &str) -> Option<Ref> {
+    let mut words = line.split_ascii_whitespace().map(str::to_owned);
+    Some(Ref { id: words.next()?, name: words.next()?, target: words.next() })
 }
 
-fn read(listing: Started) -> Result<Arc<[Ref]>> {
-    let parse = |line: &str| {
-        let mut words = line.split_ascii_whitespace().map(str::to_owned);
-        Some(Ref { id: words.next()?, name: words.next()?, target: words.next() })
+/// Whether a full ref name is that of a branch which holds a run's fixes.
+pub(super) fn is_fix_branch(reference: &str) -> bool {
+    reference.strip_prefix("refs/heads/").and_then(RunId::of_fix_branch).is_some()
+}
+
+/// Whether a branch other than our own, local or remote, has `commit` in its history.
+pub fn is_on_a_users_branch(repo: &Repo, commit: &CommitId) -> Result<bool> {
+    let holders = repo
+        .git()
+        .args(["for-each-ref", "--format=%(refname)", "--contains", commit.as_str()])
+        .args(["refs/heads/", "refs/remotes/"])
+        .text()?;
+    Ok(holders.lines().any(|name| !is_fix_branch(name)))
+}
+
+/// The names of the remote's refs that match `pattern` and point to `commit`.
+pub fn remote_refs_at(
+    repo: &Repo,
+    remote: &str,
+    pattern: &str,
+    commit: &CommitId,
+) -> Result<Vec<String>> {
+    let listing = repo.git().args(["ls-remote", "--", remote, pattern]).text()?;
+    let names = listing.lines().filter_map(|line| line.strip_prefix(commit.as_str()));
+    Ok(names.map(|name| name.trim().to_owned()).collect())
+}
+
+/// Fetches `refspecs` with their whole history. If that fails with the user's own credentials, it
+/// is tried again with the HTTP `header`, which goes to the remote and to nobody else.
+pub fn fetch_refs(
+    repo: &Repo,
+    remote: &str,
+    refspecs: &[String],
+    header: Option<&str>,
+) -> Result<()> {
+    let mut args = vec!["fetch", "--quiet", "--no-tags", "--no-write-fetch-head"];
+    args.push("--recurse-submodules=no");
+    if repo.is_shallow {
+        args.push("--unshallow");
+    }
+    args.extend(["--", remote]);
+    args.extend(refspecs.iter().map(String::as_str));
+
+    let result = repo.git().args(&args).run();
+    if result.is_err()
+        && let Some(header) = header
+        && let Some(url) = repo.config.url(remote)
+    {
+        return repo
+            .git()
+            .setting("http.followRedirects=false")
+            .hidden_setting(&format!("http.{url}.extraHeader"), "IMPLEMENT_HEADER", header)
+            .args(&args)
+            .run();
+    }
+    result
+}
+
+/// Makes a branch that does not exist yet, and says whether git allowed it.
+pub fn create_branch(repo: &Repo, branch: &str, commit: &CommitId, lock: &File) -> Result<bool> {
+    let reference = format!("refs/heads/{branch}");
+    let git = repo.git().args(["update-ref", &reference, commit.as_str(), ""]);
+    git.uninterruptible(lock).succeeds()
+}
+
+/// Deletes a branch unless it is checked out somewhere, and says whether it did.
+pub fn delete_branch(repo: &Repo, branch: &str) -> Result<bool> {
+    repo.git().args(["branch", "-D", "--", branch]).succeeds()
+}
+
+/// Fast-forwards `from` to `to`, files included wherever it is checked out. The inner error says
+/// what was in the way, in which case nothing has changed.
+pub fn fast_forward(
+    repo: &Repo,
+    from: &Head,
+    to: &CommitId,
+    lock: &File,
+) -> Result<Result<(), String>> {
+    let name = from.branch.as_deref().unwrap_or("HEAD");
+    let checked_out_here = repo.head_now()?.filter(|now| now.branch == from.branch);
+    let tip = match (&checked_out_here, &from.branch) {
+        (Some(head), _) => head.commit.clone(),
+        (None, None) => return Ok(Err("HEAD has moved to a branch".into())),
+        (None, Some(branch)) => match repo.branch_tip(branch)? {
+            Some(tip) => tip,
+            None => return Ok(Err(format!("{name} no longer exists"))),
+        },
     };
-    let output = listing.bytes()?;
-    let lines = String::from_utf8_lossy(&output);
-    Ok(lines.lines().filter_map(parse).collect())
+    if tip == *to {
+        return Ok(Ok(()));
+    }
+    if tip != from.commit {
+        return Ok(Err(format!("{name} has moved to {}", tip.short())));
+    }
+    let worktree = match checked_out_here {
+        Some(_) => Some(repo.root.clone()),
+        None => worktree_on(repo, name)?,
+    };
+    let git = match worktree {
+        // Unless told not to, git overwrites ignored files and may stash the user's edits.
+        Some(worktree) => Git::at(&worktree)
+            .setting(&format!("branch.{name}.mergeOptions="))
+            .args(["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash"])
+            .args(["--no-verify-signatures", to.as_str()]),
+        // `git branch` refuses one that is being rebased or bisected, which `update-ref` would not.
+        None => repo.git().args(["branch", "--force", "--no-track", "--", name, to.as_str()]),
+    };
+    let output = git.uninterruptible(lock).output()?;
+    if !output.status.success() {
+        return Ok(Err(format!("git says: {}", error_line(&output))));
+    }
+    Ok(Ok(()))
+}
+
+/// The worktree that has `branch` checked out.
+fn worktree_on(repo: &Repo, branch: &str) -> Result<Option<PathBuf>> {
+    let reference = format!("refs/heads/{branch}");
+    let git = repo.git().args(["for-each-ref", "--format=%(worktreepath)", &reference]);
+    match git.bytes()?.trim_ascii_end() {
+        [] => Ok(None),
+        path => Ok(Some(path_of_bytes(path))),
+    }
 }

@@ -2,26 +2,39 @@
 //!
 //! Most descendants stay in the child's process group and die by one signal. For those that leave
 //! it, Linux lets us adopt orphans, so that our own list of children shows them without a search
-//! of the whole system. Elsewhere they are searched for by their marker.
+//! of the whole system. Elsewhere they are searched for by a marker, which they inherit in an
+//! environment variable.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, WaitOptions, getpgid, getpgrp, kill_process_group, waitpid};
+use rustix::process::{
+    Pid, Signal, WaitOptions, getpgid, getpgrp, getpid, kill_process, kill_process_group, waitpid,
+};
 
-use super::marker::{self, Marker};
+use super::environment::give_own_session;
 
-/// Outlives us by a moment if we are killed: it remembers the last line of process groups that we
-/// sent, and kills them when the pipe closes.
+/// Holds one marker for each `implement` above the process, joined by commas. A marker is
+/// `<owner>:<our process id>:<call number>`.
+const MARKER_VARIABLE: &str = "IMPLEMENT_STARTED_BY";
+
+/// How long we wait for killed processes. One that is stuck in the kernel ignores even SIGKILL, and
+/// must not hold us with it.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+/// A shell script that outlives us by a moment if we are killed. It remembers the last line of
+/// process groups that we sent, and kills them when the pipe closes.
 const GUARD: &str = r#"while read -r line; do live=$line; done; kill -s KILL -- $live"#;
 
-static REGISTRY: Mutex<Registry> =
-    Mutex::new(Registry { leaders: Vec::new(), bystanders: Vec::new(), guard: None });
+static REGISTRY: Mutex<ChildRegistry> =
+    Mutex::new(ChildRegistry { leaders: Vec::new(), bystanders: Vec::new(), guard: None });
 
-struct Registry {
+struct ChildRegistry {
     /// The children now running, each the leader of its own process group.
     leaders: Vec<Pid>,
     /// Children we had before the first of those started, which are no call's.
@@ -29,42 +42,38 @@ struct Registry {
     guard: Option<std::process::Child>,
 }
 
-fn registry() -> MutexGuard<'static, Registry> {
+fn registry() -> MutexGuard<'static, ChildRegistry> {
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Registry {
-    fn post_guard(&mut self) {
+impl ChildRegistry {
+    /// Call it before the first of the `leaders` starts.
+    fn prepare(&mut self) {
         if self.guard.is_none() {
-            self.guard = start_guard()
-                .inspect_err(|cause| tracing::warn!("agents could outlive a crash: {cause}"))
-                .ok();
+            match start_guard() {
+                Ok(guard) => self.guard = Some(guard),
+                Err(cause) => tracing::warn!("agents could outlive a crash: {cause}"),
+            }
         }
-    }
-
-    fn open(&mut self) {
-        self.post_guard();
         self.bystanders = children().unwrap_or_default();
         adopt_orphans(true);
     }
 
-    /// Call it after each change to `leaders`.
+    /// Tells the guard which groups are running. Call it after each change to `leaders`.
     fn publish(&mut self) {
         // Between calls, a daemon that `git` starts (a signing agent, say) is not ours to adopt.
         if self.leaders.is_empty() {
             adopt_orphans(false);
         }
-        let groups = self.leaders.iter().map(|pid| format!("-{pid} "));
-        let line: String = groups.chain(["\n".into()]).collect();
+        let mut line = String::new();
+        for leader in &self.leaders {
+            line += &format!("-{leader} ");
+        }
+        line.push('\n');
         if let Some(pipe) = self.guard.as_mut().and_then(|guard| guard.stdin.as_mut()) {
             pipe.write_all(line.as_bytes()).ok();
         }
     }
-}
-
-/// Does now what the first child would otherwise have to wait for.
-pub fn expect_children() {
-    registry().post_guard();
 }
 
 fn start_guard() -> io::Result<std::process::Child> {
@@ -80,18 +89,18 @@ fn start_guard() -> io::Result<std::process::Child> {
 }
 
 /// Dropping it kills every member and waits until they are gone.
-pub(super) struct Family {
+pub(super) struct ProcessFamily {
     leader: Pid,
-    marker: Marker,
+    marker: String,
 }
 
-impl Family {
+impl ProcessFamily {
     pub fn start(mut command: Command, owner: &str) -> io::Result<(Self, tokio::process::Child)> {
-        let marker = Marker::put_on(&mut command, owner);
+        let marker = add_marker(&mut command, owner);
         set_apart(&mut command);
         let mut registry = registry();
         if registry.leaders.is_empty() {
-            registry.open();
+            registry.prepare();
         }
         let started = tokio::process::Command::from(command).spawn().and_then(|process| {
             let leader = process.id().and_then(|id| Pid::from_raw(id.cast_signed()));
@@ -108,7 +117,7 @@ impl Family {
     }
 
     /// Whether one of our own children is a member.
-    fn includes(&self, child: Pid, registry: &Registry) -> bool {
+    fn includes(&self, child: Pid, registry: &ChildRegistry) -> bool {
         let group = getpgid(Some(child)).ok();
         let is_anothers = registry.leaders.contains(&child)
             || registry.bystanders.contains(&child)
@@ -116,21 +125,32 @@ impl Family {
         // One that left its group and shows no environment (it emptied it, or is in the middle of
         // an `exec`) could be any call's, so it falls to the last call to end.
         let is_last = registry.leaders.is_empty();
-        !is_anothers && (is_last || group == Some(self.leader) || self.marker.is_on(child))
+        !is_anothers && (is_last || group == Some(self.leader) || self.has_marked(child))
+    }
+
+    fn has_marked(&self, pid: Pid) -> bool {
+        markers_of(pid).is_some_and(|markers| markers.contains(&self.marker))
+    }
+
+    /// Searches every process on the system for our marker.
+    fn marked_processes(&self) -> Vec<Pid> {
+        let processes = all_processes().into_iter();
+        let marked = processes.filter(|process| process.markers.contains(&self.marker));
+        marked.map(|process| process.pid).collect()
     }
 }
 
-impl Drop for Family {
+impl Drop for ProcessFamily {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
         let mut registry = registry();
         registry.leaders.retain(|&pid| pid != self.leader);
         // Remembered from pass to pass, because a dying process loses its marker before its end.
         let mut members: Vec<Pid> = Vec::new();
-        marker::kill_until_gone(|| {
+        kill_until_gone(|| {
             members.retain(|&pid| matches!(waitpid(Some(pid), WaitOptions::NOHANG), Ok(None)));
             let Some(mut children) = children() else {
-                return self.marker.carriers();
+                return self.marked_processes();
             };
             children.retain(|&pid| members.contains(&pid) || self.includes(pid, &registry));
             members.clone_from(&children);
@@ -145,8 +165,7 @@ impl Drop for Family {
 fn set_apart(command: &mut Command) {
     static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| File::open("/dev/tty").is_ok());
     if *HAS_TERMINAL {
-        // SAFETY: `setsid` is one system call, which is safe between `fork` and `exec`.
-        unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+        give_own_session(command);
     } else {
         command.process_group(0);
     }
@@ -154,7 +173,8 @@ fn set_apart(command: &mut Command) {
 
 #[cfg(target_os = "linux")]
 fn adopt_orphans(adopt: bool) {
-    rustix::process::set_child_subreaper(adopt.then(rustix::process::getpid)).ok();
+    let reaper = if adopt { Some(getpid()) } else { None };
+    rustix::process::set_child_subreaper(reaper).ok();
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -164,6 +184,114 @@ fn adopt_orphans(_: bool) {}
 /// not list them.
 fn children() -> Option<Vec<Pid>> {
     let path = format!("/proc/self/task/{}/children", std::process::id());
-    let list = std::fs::read_to_string(path).ok()?;
-    Some(list.split(' ').filter_map(marker::parse_pid).collect())
+    let list = fs::read_to_string(path).ok()?;
+    Some(list.split(' ').filter_map(parse_pid).collect())
+}
+
+/// Gives `command` a new marker, beside those that we have inherited, and returns it.
+fn add_marker(command: &mut Command, owner: &str) -> String {
+    static CALLS: AtomicU64 = AtomicU64::new(0);
+    let call = CALLS.fetch_add(1, Ordering::Relaxed);
+    let marker = format!("{owner}:{}:{call}", std::process::id());
+    match std::env::var(MARKER_VARIABLE) {
+        Ok(inherited) => command.env(MARKER_VARIABLE, format!("{inherited},{marker}")),
+        Err(_) => command.env(MARKER_VARIABLE, &marker),
+    };
+    marker
+}
+
+/// Kills whatever a dead process started for `owner`, and waits until it is gone.
+pub(super) fn kill_abandoned(owner: &str) {
+    kill_until_gone(|| {
+        let mut others = all_processes();
+        others.retain(|process| process.pid != getpid());
+        let mut abandoned = Vec::new();
+        for process in &others {
+            if process.markers.iter().any(|marker| is_abandoned(marker, owner, &others)) {
+                abandoned.push(process.pid);
+            }
+        }
+        abandoned
+    });
+}
+
+/// Whether `marker` is one of `owner`, from a process that is not `running`. The owner alone does not
+/// tell: a copy of a repository has the same run ids, and may be in use at this moment.
+fn is_abandoned(marker: &str, owner: &str, running: &[LiveProcess]) -> bool {
+    let mut parts = marker.split(':');
+    if parts.next() != Some(owner) {
+        return false;
+    }
+    let starter = parts.next().and_then(parse_pid);
+    !running.iter().any(|process| Some(process.pid) == starter)
+}
+
+/// Kills what `find` lists until it lists nothing. Never sleeps if it lists nothing at first.
+fn kill_until_gone(mut find: impl FnMut() -> Vec<Pid>) {
+    let start = Instant::now();
+    loop {
+        let mut found = find();
+        found.retain(|&pid| kill_process(pid, Signal::KILL).is_ok());
+        if found.is_empty() || start.elapsed() > PATIENCE {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+fn parse_pid(text: &str) -> Option<Pid> {
+    Pid::from_raw(text.parse().ok().filter(|&number| number > 0)?)
+}
+
+/// A process whose environment we may read.
+struct LiveProcess {
+    pid: Pid,
+    markers: Vec<String>,
+}
+
+/// The markers among entries of the form `NAME=VALUE`.
+fn markers_in<'a>(environment: impl Iterator<Item = &'a str>) -> Vec<String> {
+    for entry in environment {
+        if let Some((MARKER_VARIABLE, markers)) = entry.split_once('=') {
+            return markers.split(',').map(str::to_owned).collect();
+        }
+    }
+    Vec::new()
+}
+
+/// `None` for a process that is dead or someone else's.
+fn markers_of(pid: Pid) -> Option<Vec<String>> {
+    let environment = fs::read(format!("/proc/{pid}/environ")).ok()?;
+    if environment.is_empty() {
+        return None;
+    }
+    Some(markers_in(String::from_utf8_lossy(&environment).split('\0')))
+}
+
+#[cfg(target_os = "linux")]
+fn all_processes() -> Vec<LiveProcess> {
+    let mut processes = Vec::new();
+    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        if let Some(pid) = parse_pid(&entry.file_name().to_string_lossy())
+            && let Some(markers) = markers_of(pid)
+        {
+            processes.push(LiveProcess { pid, markers });
+        }
+    }
+    processes
+}
+
+#[cfg(not(target_os = "linux"))]
+fn all_processes() -> Vec<LiveProcess> {
+    let mut ps = super::environment::command("/bin/ps");
+    let output = ps.args(["-xEww", "-o", "pid=,command="]).output();
+    let listing = output.map(|output| output.stdout).unwrap_or_default();
+    let mut processes = Vec::new();
+    for line in String::from_utf8_lossy(&listing).lines() {
+        let mut words = line.split_whitespace();
+        if let Some(pid) = words.next().and_then(parse_pid) {
+            processes.push(LiveProcess { pid, markers: markers_in(words) });
+        }
+    }
+    processes
 }

@@ -1,5 +1,6 @@
 //! Ctrl-C, SIGTERM and a closed terminal, as a flag to test and an event to wait for.
 
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
@@ -11,32 +12,39 @@ use tokio::sync::Notify;
 static DELIVERED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static WAITING: Notify = Notify::const_new();
 
+/// Whether we are in the middle of a write to stdout or stderr.
 static PRINTING: AtomicBool = AtomicBool::new(false);
 
 /// From now on these signals ask us to stop instead of killing us. Call it once, in the runtime.
 pub fn listen_for_interrupts() {
     // SAFETY: the handler uses only an atomic, `alarm` and `_exit`, which are safe in one.
     let _ = unsafe { signal_hook::low_level::register(SIGALRM, exit_if_stuck) };
-    let hangup = (!is_under_nohup()).then_some(SIGHUP);
-    for number in [SIGINT, SIGTERM].into_iter().chain(hangup) {
-        // Handlers run in the order they were added: the flag is set before anyone is woken.
-        let listening = signal_hook::flag::register(number, Arc::clone(&DELIVERED))
-            // SAFETY: as above.
-            .and_then(|_| unsafe { signal_hook::low_level::register(number, look_again_soon) })
-            .and_then(|_| signal(SignalKind::from_raw(number)));
-        match listening {
-            Ok(mut deliveries) => {
-                tokio::spawn(async move {
-                    deliveries.recv().await;
-                    WAITING.notify_waiters();
-                });
-            }
-            Err(cause) => tracing::warn!("cannot listen for signal {number}: {cause}"),
+    let mut numbers = vec![SIGINT, SIGTERM];
+    if !is_under_nohup() {
+        numbers.push(SIGHUP);
+    }
+    for number in numbers {
+        if let Err(cause) = listen_for(number) {
+            tracing::warn!("cannot listen for signal {number}: {cause}");
         }
     }
 }
 
-fn look_again_soon() {
+fn listen_for(number: i32) -> io::Result<()> {
+    // Handlers run in the order they were added, so the flag is set before anyone is woken.
+    signal_hook::flag::register(number, Arc::clone(&DELIVERED))?;
+    // SAFETY: the handler only calls `alarm`, which is safe in one.
+    unsafe { signal_hook::low_level::register(number, set_alarm) }?;
+    let mut deliveries = signal(SignalKind::from_raw(number))?;
+    tokio::spawn(async move {
+        deliveries.recv().await;
+        WAITING.notify_waiters();
+    });
+    Ok(())
+}
+
+/// Has [`exit_if_stuck`] run in a second.
+fn set_alarm() {
     // SAFETY: `alarm` has no preconditions.
     unsafe { libc::alarm(1) };
 }
@@ -47,7 +55,7 @@ fn exit_if_stuck() {
     if PRINTING.load(Ordering::SeqCst) {
         signal_hook::low_level::exit(130);
     }
-    look_again_soon();
+    set_alarm();
 }
 
 /// Runs a write to stdout or stderr, which an interrupt may end the process in.

@@ -44,7 +44,7 @@ fn prefix(owner: &str) -> String {
 /// directory is preferred to a `/tmp` in which anyone may leave some.
 fn runtime_directory() -> Option<PathBuf> {
     let path = PathBuf::from(env::var_os("XDG_RUNTIME_DIR")?);
-    path.is_absolute().then_some(path)
+    if path.is_absolute() { Some(path) } else { None }
 }
 
 /// Removes the directories of `owner` that no process uses. A copy of a repository has the same run

@@ -1,21 +1,29 @@
 //! One child from start to end: feeding it, reading it, and stopping it in time.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use rustix::process::Signal;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::ChildStdin;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
-use super::capture::{Capture, Output, Watch};
-use super::family::Family;
-use super::{deadline, interrupted, is_interrupted};
+use super::environment::words;
+use super::family::ProcessFamily;
+use super::interrupt::{interrupted, is_interrupted};
+use crate::base::limits::MIB;
 
 /// Between SIGTERM and SIGKILL. Agents use it to end the commands they started.
 const GRACE: Duration = Duration::from_secs(1);
 const STDERR_BYTES: usize = 64 * 1024;
+/// How much is read from a pipe at a time.
+const CHUNK: usize = 16 * 1024;
+/// How long a pipe may be quiet before the [`Watch`] is called anyway.
+const SILENCE: Duration = Duration::from_secs(1);
+/// The longest single sleep of a [`deadline`].
+const STEP: Duration = Duration::from_millis(250);
 
 pub struct Child<'a> {
     /// Made by [`super::command`].
@@ -28,6 +36,19 @@ pub struct Child<'a> {
     pub output: Output,
     pub watch: Option<Watch<'a>>,
 }
+
+/// How much of a stream is kept, in bytes.
+#[derive(Clone, Copy, Debug)]
+pub enum Output {
+    /// All of it. A child that prints more is stopped.
+    Whole(usize),
+    /// Only its end, however much is printed.
+    Tail(usize),
+}
+
+/// Sees each line of stdout and of stderr as it comes, and an empty one after each second of
+/// silence. Returning a reason stops the child.
+pub type Watch<'a> = &'a dyn Fn(&[u8]) -> Option<String>;
 
 #[derive(Debug)]
 pub struct Finished {
@@ -54,13 +75,12 @@ pub async fn run(child: Child<'_>) -> io::Result<Finished> {
     if is_interrupted() {
         return Ok(Finished { end: End::Interrupted, stdout: Vec::new(), stderr: Vec::new() });
     }
-    tracing::debug!(
-        "launch {}",
-        super::words(std::iter::once(child.command.get_program()).chain(child.command.get_args()))
-    );
-    let (family, mut process) = Family::start(piped(child.command), child.owner)?;
-    let mut stdout = Capture::new(process.stdout.take(), child.output, child.watch);
-    let mut stderr = Capture::new(process.stderr.take(), Output::Tail(STDERR_BYTES), child.watch);
+    let command_line = std::iter::once(child.command.get_program()).chain(child.command.get_args());
+    tracing::debug!("launch {}", words(command_line));
+    let (family, mut process) = ProcessFamily::start(piped(child.command), child.owner)?;
+    let mut stdout = PipeCapture::new(process.stdout.take(), child.output, child.watch);
+    let mut stderr =
+        PipeCapture::new(process.stderr.take(), Output::Tail(STDERR_BYTES), child.watch);
     let stdin = process.stdin.take();
 
     let mut end = tokio::select! {
@@ -73,6 +93,7 @@ pub async fn run(child: Child<'_>) -> io::Result<Finished> {
         end = first(stdout.read(), stderr.read()) => end,
     };
     if !matches!(end, End::Exited(_)) {
+        // Its pipes are still read during the grace period, or a full one would keep it from ending.
         family.signal(Signal::TERM);
         tokio::select! {
             biased;
@@ -91,6 +112,17 @@ pub async fn run(child: Child<'_>) -> io::Result<Finished> {
         end = if shared_our_signal { End::Interrupted } else { late.unwrap_or(end) };
     }
     Ok(Finished { end, stdout: stdout.into_bytes(), stderr: stderr.into_bytes() })
+}
+
+/// Ends once this process has been awake for `limit`. After Ctrl-Z, a plain timer would fire at once
+/// and throw away answers that arrived in time. Here a suspension of any length counts as one step.
+pub async fn deadline(limit: Duration) {
+    let mut left = limit;
+    while !left.is_zero() {
+        let step = left.min(STEP);
+        sleep(step).await;
+        left -= step;
+    }
 }
 
 fn piped(mut command: Command) -> Command {
@@ -115,5 +147,101 @@ async fn first(one: impl Future<Output = End>, other: impl Future<Output = End>)
     tokio::select! {
         end = one => end,
         end = other => end,
+    }
+}
+
+/// Collects what a child prints to one pipe, in bounded memory.
+struct PipeCapture<'a, Pipe> {
+    /// `None` once the other end is closed.
+    pipe: Option<Pipe>,
+    keep: Output,
+    bytes: Vec<u8>,
+    watch: Option<Watch<'a>>,
+    /// Where in `bytes` the line that `watch` has not yet seen begins.
+    line_start: usize,
+}
+
+impl<'a, Pipe: AsyncRead + AsFd + Unpin> PipeCapture<'a, Pipe> {
+    fn new(pipe: Option<Pipe>, keep: Output, watch: Option<Watch<'a>>) -> Self {
+        Self { pipe, keep, bytes: Vec::new(), watch, line_start: 0 }
+    }
+
+    /// Reads until there is a reason to stop the child, which for most children is never.
+    /// Cancelling it loses nothing.
+    async fn read(&mut self) -> End {
+        let mut chunk = vec![0; CHUNK];
+        while let Some(pipe) = &mut self.pipe {
+            let end = match timeout(SILENCE, pipe.read(&mut chunk)).await {
+                Ok(Ok(0) | Err(_)) => break,
+                Ok(Ok(length)) => self.append(&chunk[..length]),
+                Err(_) => self.watch.and_then(|watch| watch(b"")).map(End::Stopped),
+            };
+            if let Some(end) = end {
+                return end;
+            }
+        }
+        self.pipe = None;
+        std::future::pending().await
+    }
+
+    /// Takes what is already in the pipe. Waiting for it to close would mean waiting for whoever
+    /// inherited its other end.
+    fn drain(&mut self) -> Option<End> {
+        let pipe = self.pipe.take()?;
+        let mut chunk = [0; CHUNK];
+        let mut end = None;
+        // A pipe holds a mebibyte at most; more would be coming from a writer that is still alive.
+        for _ in 0..MIB / CHUNK {
+            match rustix::io::read(&pipe, &mut chunk) {
+                Ok(0) | Err(_) => break,
+                Ok(length) => end = end.or(self.append(&chunk[..length])),
+            }
+        }
+        end
+    }
+
+    fn into_bytes(mut self) -> Vec<u8> {
+        if let Output::Tail(most) = self.keep {
+            self.keep_last(most);
+        }
+        self.bytes
+    }
+
+    /// Keeps `chunk`, and says if that is a reason to stop the child.
+    fn append(&mut self, chunk: &[u8]) -> Option<End> {
+        match self.keep {
+            Output::Whole(limit) if self.bytes.len() + chunk.len() > limit => {
+                self.pipe = None;
+                return Some(End::Flooded);
+            }
+            // Trimming only at twice the size keeps the copying linear.
+            Output::Tail(most) if self.bytes.len() / 2 > most => self.keep_last(most),
+            _ => {}
+        }
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(chunk);
+        self.show_lines(start).map(End::Stopped)
+    }
+
+    /// Shows the watch each line that ends at `from` or later, until it gives a reason to stop.
+    fn show_lines(&mut self, from: usize) -> Option<String> {
+        let watch = self.watch?;
+        for end in from..self.bytes.len() {
+            if self.bytes[end] != b'\n' {
+                continue;
+            }
+            let line = &self.bytes[self.line_start..end];
+            self.line_start = end + 1;
+            if let Some(reason) = watch(line) {
+                return Some(reason);
+            }
+        }
+        None
+    }
+
+    fn keep_last(&mut self, most: usize) {
+        let surplus = self.bytes.len().saturating_sub(most);
+        self.bytes.drain(..surplus);
+        self.line_start = self.line_start.saturating_sub(surplus);
     }
 }

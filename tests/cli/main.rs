@@ -18,6 +18,7 @@ mod designs;
 mod disk;
 mod dismissals;
 mod doctor;
+mod encrypted_files;
 mod fixing;
 mod forges;
 mod formats;

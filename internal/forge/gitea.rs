@@ -1,133 +1,152 @@
-//! Gitea and Forgejo, where they differ from GitHub.
+//! Gitea's and Forgejo's pull requests, where their API differs from GitHub's.
 
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::api::{Api, words};
+use super::api::Api;
+use super::client::{
+    Account, Comment, CommitState, Forge, InlineComment, PullRequest, Thread, text_of,
+};
 use super::github::GitHub;
-use super::{Forge, Inline, Note, Pull, State, Thread, User};
 use crate::base::{CommitId, Result};
 
-pub(super) struct Gitea<'a>(GitHub<'a>);
+pub struct Gitea<'a> {
+    api: &'a Api<'a>,
+    /// For the routes that are the same.
+    github: GitHub<'a>,
+}
 
 impl<'a> Gitea<'a> {
     pub fn new(api: &'a Api<'a>) -> Self {
-        Self(GitHub::new(api))
+        Self { api, github: GitHub::new(api) }
     }
 
-    /// Gitea says `read` of someone who can push through a team.
-    async fn is_in_a_writing_team(&self, user: &User) -> Result<bool> {
-        let GitHub { api, repo, .. } = &self.0;
-        let teams = api.ask(Method::GET, &format!("{repo}/teams"), None).await?.body;
-        let writes = |team: &&Value| {
-            matches!(team["units_map"]["repo.code"].as_str(), Some("write" | "admin" | "owner"))
-        };
-        for id in teams
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(writes)
-            .filter_map(|team| team["id"].as_u64())
-        {
-            if api.get_if_shown(&format!("/teams/{id}/members/{}", user.login)).await?.is_some() {
-                return Ok(true);
+    /// Gitea gives the permission `read` for someone who can push through a team.
+    async fn is_in_a_writing_team(&self, account: &Account) -> Result<bool> {
+        let path = format!("{}/teams", self.github.repo_path);
+        let teams = self.api.request(Method::GET, &path, None).await?.body;
+        for team in teams.as_array().into_iter().flatten() {
+            let access = team["units_map"]["repo.code"].as_str();
+            if matches!(access, Some("write" | "admin" | "owner"))
+                && let Some(id) = team["id"].as_u64()
+            {
+                let membership = format!("/teams/{id}/members/{}", account.login);
+                if self.api.get_if_visible(&membership).await?.is_some() {
+                    return Ok(true);
+                }
             }
         }
         Ok(false)
     }
+
+    /// The comments of every submitted review, oldest first.
+    async fn review_comments(&self) -> Result<Vec<Value>> {
+        let reviews_path = format!("{}/reviews", self.github.pull_path);
+        let mut all = Vec::new();
+        for review in self.api.list(&reviews_path).await? {
+            if review["comments_count"] == 0 || review["state"] == "PENDING" {
+                continue;
+            }
+            let Some(id) = review["id"].as_u64() else {
+                continue;
+            };
+            let path = format!("{reviews_path}/{id}/comments");
+            if let Value::Array(comments) = self.api.get(&path).await? {
+                all.extend(comments);
+            }
+        }
+        all.sort_by_key(|comment| comment["id"].as_u64());
+        Ok(all)
+    }
+}
+
+fn is_on_same_line(one: &Value, other: &Value) -> bool {
+    one["path"] == other["path"] && one["position"] == other["position"]
 }
 
 impl Forge for Gitea<'_> {
     const BATCH: usize = GitHub::BATCH;
 
-    async fn pull(&self) -> Result<Pull> {
-        self.0.pull().await
+    async fn pull(&self) -> Result<PullRequest> {
+        self.github.pull().await
     }
 
-    async fn open_pulls_at(&self, head: &CommitId) -> Result<Vec<Pull>> {
-        self.0.open_pulls_at(head).await
+    async fn open_pulls_at(&self, head: &CommitId) -> Result<Vec<PullRequest>> {
+        self.github.open_pulls_at(head).await
     }
 
-    async fn me(&self) -> Result<String> {
-        Ok(words(&self.0.api.get("/user").await?["login"]))
+    async fn own_login(&self) -> Result<String> {
+        Ok(text_of(&self.api.get("/user").await?["login"]))
     }
 
-    async fn notes(&self) -> Result<Vec<Note>> {
-        self.0.notes().await
+    async fn comments(&self) -> Result<Vec<Comment>> {
+        self.github.comments().await
     }
 
-    /// A reply does not say what it replies to, so each comment has all the later ones on its line.
+    /// A reply does not say what it replies to, so each comment gets all the later ones on its line.
     async fn threads(&self) -> Result<Vec<Thread>> {
-        let GitHub { api, pull, .. } = &self.0;
-        let mut all: Vec<Value> = Vec::new();
-        for review in api.list(&format!("{pull}/reviews")).await? {
-            if let Some(id) = review["id"]
-                .as_u64()
-                .filter(|_| review["comments_count"] != 0 && review["state"] != "PENDING")
-            {
-                all.extend(
-                    api.get(&format!("{pull}/reviews/{id}/comments"))
-                        .await?
-                        .as_array()
-                        .into_iter()
-                        .flatten()
-                        .cloned(),
-                );
-            }
+        let all = self.review_comments().await?;
+        let mut threads = Vec::new();
+        for (position, comment) in all.iter().enumerate() {
+            let Some(first) = Comment::from_json(comment) else {
+                continue;
+            };
+            let replies = all[position + 1..]
+                .iter()
+                .filter(|later| is_on_same_line(later, comment))
+                .filter_map(Comment::from_json)
+                .collect();
+            threads.push(Thread { key: None, first, replies });
         }
-        all.sort_by_key(|it| it["id"].as_u64());
-        let thread = |(at, first): (usize, &Value)| {
-            let is_beside =
-                |it: &&Value| ["path", "position"].iter().all(|key| it[key] == first[key]);
-            let replies = all[at + 1..].iter().filter(is_beside).filter_map(Note::of).collect();
-            Some(Thread { key: None, first: Note::of(first)?, replies })
-        };
-        Ok(all.iter().enumerate().filter_map(thread).collect())
+        Ok(threads)
     }
 
     /// Only a repository's admin is told the permissions of others.
-    async fn may_write(&self, user: &User) -> Result<Option<bool>> {
-        let is_owner = self
-            .0
-            .api
-            .pull
-            .repo
-            .split('/')
-            .next()
-            .is_some_and(|it| it.eq_ignore_ascii_case(&user.login));
-        let told = if is_owner { Some(true) } else { self.0.permission(user).await? };
-        Ok(if told == Some(true) || self.is_in_a_writing_team(user).await? {
-            Some(true)
-        } else {
-            told
-        })
+    async fn may_write(&self, account: &Account) -> Result<Option<bool>> {
+        let owner = self.api.pull.repo.split('/').next().unwrap_or_default();
+        if owner.eq_ignore_ascii_case(&account.login) {
+            return Ok(Some(true));
+        }
+        let as_collaborator = self.github.may_write(account).await?;
+        if as_collaborator == Some(true) || self.is_in_a_writing_team(account).await? {
+            return Ok(Some(true));
+        }
+        Ok(as_collaborator)
     }
 
-    async fn put_note(&self, id: Option<u64>, body: &str) -> Result<()> {
-        self.0.put_note(id, body).await
+    async fn put_comment(&self, id: Option<u64>, body: &str) -> Result<()> {
+        self.github.put_comment(id, body).await
     }
 
-    async fn add_inline(&self, head: &CommitId, comments: &[Inline]) -> Result<bool> {
-        let comment = |it: &Inline| json!({ "path": it.at.file, "new_position": it.at.line, "body": it.body });
-        self.0.post_review(head, comments.iter().map(comment)).await
+    async fn add_inline(&self, head: &CommitId, comments: &[InlineComment]) -> Result<bool> {
+        let mut entries = Vec::new();
+        for InlineComment { at, body, .. } in comments {
+            entries.push(json!({ "path": at.file, "new_position": at.line, "body": body }));
+        }
+        self.github.post_review(head, entries).await
     }
 
     async fn edit_thread(&self, thread: &Thread, body: &str) -> Result<()> {
-        self.0.put_note(Some(thread.first.id), body).await
+        self.github.put_comment(Some(thread.first.id), body).await
     }
 
     /// Gitea has this route from 1.26 on, and Forgejo not at all.
     async fn set_resolved(&self, thread: &Thread, resolved: bool) -> Result<bool> {
         let verb = if resolved { "resolve" } else { "unresolve" };
-        let path = format!("{}/pulls/comments/{}/{verb}", self.0.repo, thread.first.id);
-        Ok(self.0.api.ask(Method::POST, &path, None).await?.is_ok())
+        let path = format!("{}/pulls/comments/{}/{verb}", self.github.repo_path, thread.first.id);
+        Ok(self.api.request(Method::POST, &path, None).await?.is_success())
     }
 
-    async fn has_status(&self, head: &CommitId, state: State) -> Result<bool> {
-        Ok(self.0.status(head).await?["status"] == json!(state))
+    async fn has_status(&self, head: &CommitId, state: CommitState) -> Result<bool> {
+        Ok(self.github.newest_status(head).await?["status"] == json!(state))
     }
 
-    async fn set_status(&self, head: &CommitId, state: State, description: &str) -> Result<()> {
-        self.0.set_status(head, state, description).await
+    async fn set_status(
+        &self,
+        head: &CommitId,
+        state: CommitState,
+        description: &str,
+    ) -> Result<()> {
+        self.github.set_status(head, state, description).await
     }
 }

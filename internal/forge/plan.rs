@@ -1,29 +1,30 @@
-//! What to post: a function of the record and of what the pull request has already. It writes nothing, and
-//! gives nothing to do for a pull request that is up to date, so a publish that was cut off can be repeated.
+//! What to post: a function of the record and of what the pull request has already.
+//!
+//! It writes nothing, and gives nothing to do for a pull request that is up to date. So a publish that
+//! was cut off can simply be repeated.
 
 use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::marker::{self, Posted};
-use super::{Inline, Note, State, replies};
+use super::client::{Comment, CommitState, InlineComment};
+use super::comments::{PostedFinding, SUMMARY_MARKER, defect_key, finding_marker};
 use crate::agents::answers::is_same_complaint;
 use crate::base::{Location, text};
 use crate::git::Before;
 use crate::report;
 use crate::review::{Code, Holding};
-use crate::run::{Complaint, Coverage, Defect, FindingStatus, Round, Run, Status};
-use crate::verdicts::Verification;
+use crate::run::{self, Complaint, Coverage, Defect, FindingStatus, Round, Run, Status};
 
-/// More defects than this are only in the summary.
+/// Any more defects than this are only in the summary.
 const MOST_INLINE: usize = 300;
-/// GitHub takes 140 characters, the others more.
-const DESCRIPTION: usize = 135;
+/// GitHub takes 140 characters for the description of a status, and the others more.
+const DESCRIPTION_LENGTH: usize = 135;
 
 #[derive(Serialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum Action {
-    Comment(Inline),
+    Comment(InlineComment),
     /// Rewrites one of our comments on a line, and resolves or reopens its thread.
     Update {
         id: u64,
@@ -31,7 +32,7 @@ pub enum Action {
         body: String,
     },
     Status {
-        state: State,
+        state: CommitState,
         description: String,
     },
     /// Adds the summary, or replaces the one with this id.
@@ -41,167 +42,459 @@ pub enum Action {
     },
 }
 
+/// The status that a run earns for its commit.
+pub struct CommitStatus {
+    pub state: CommitState,
+    sentence: String,
+    /// Whether the review passed, and that is not enough. The summary then starts with `sentence`.
+    falls_short: bool,
+}
+
+/// `outcome` is the run's outcome in one line, and `shortfall` says why a pass is not enough to merge.
+pub fn commit_status(status: Status, outcome: &str, shortfall: Option<&str>) -> CommitStatus {
+    if let (Status::Passed, Some(why)) = (status, shortfall) {
+        let sentence = format!("Not enough to merge: {why}.");
+        return CommitStatus { state: CommitState::Failure, sentence, falls_short: true };
+    }
+    let state = match status {
+        Status::Passed => CommitState::Success,
+        Status::Failed | Status::Overridden => CommitState::Failure,
+        Status::Running | Status::Awaiting => CommitState::Pending,
+        Status::Unfinished | Status::Abandoned => CommitState::Error,
+    };
+    CommitStatus { state, sentence: outcome.to_owned(), falls_short: false }
+}
+
 /// A run of the pull request's head, and what is known of that commit.
-pub(super) struct Subject<'a> {
+pub struct PublishedRun<'a> {
     pub run: &'a Run,
     pub markdown: String,
-    /// Of the whole pull request, by its target's policy.
-    pub verification: &'a Verification,
-    /// Why a pass is not enough to merge.
-    pub shortfall: Option<&'a str>,
-    /// Whether the commit's status is in the right state already. A job or another account may have replaced ours.
+    pub status: CommitStatus,
+    /// Whether the commit's status is in the right state already. A job or another account may have
+    /// replaced ours.
     pub has_status: bool,
+    /// Whether the run reviewed all of the pull request.
+    pub is_whole: bool,
     pub code: Code<'a>,
+    /// The cited lines that the pull request's diff shows. No other line can have a comment.
     pub diff: HashMap<Location, Before>,
 }
 
-/// The status of `run`, in a word and in a sentence. `shortfall` says why a pass is not enough to merge.
-pub(super) fn state(run: &Run, shortfall: Option<&str>) -> (State, String) {
-    let state = match (run.status, shortfall) {
-        (Status::Passed, Some(why)) => {
-            return (State::Failure, format!("Not enough to merge: {why}."));
-        }
-        (Status::Passed, None) => State::Success,
-        (Status::Failed | Status::Overridden, _) => State::Failure,
-        (Status::Running | Status::Awaiting, _) => State::Pending,
-        (Status::Unfinished | Status::Abandoned, _) => State::Error,
-    };
-    (state, report::outcome(run))
-}
-
-/// Any status but a success comes first, so that no failure on the way leaves an older success standing.
-pub(super) fn plan(mut subject: Subject, summary: Option<&Note>, posted: &[Posted]) -> Vec<Action> {
-    let run = subject.run;
-    let closed =
-        run.rounds.last().filter(|round| round.passed.is_some() && !round.reviewers.is_empty());
-    let mut actions = closed.map(|round| subject.inline(round, posted)).unwrap_or_default();
-    let (state, words) = state(run, subject.shortfall);
-    let shortfall = (run.status == Status::Passed && state != State::Success)
-        .then(|| format!("**{}**\n\n", report::markdown_words(&words)));
-    let body = format!(
-        "{}\n{}{}",
-        marker::SUMMARY,
-        shortfall.unwrap_or_default(),
-        subject.markdown.trim_end()
-    );
-    let is_new = summary.is_none_or(|old| old.body.trim_end() != body);
-    if is_new || !subject.has_status {
-        let description =
-            text::one_line(&words, DESCRIPTION).replace(|c: char| c.len_utf8() > 3, "?");
-        actions.insert(
-            if state == State::Success { actions.len() } else { 0 },
-            Action::Status { state, description },
-        );
+/// The actions that bring the pull request up to date, in the order in which to take them.
+pub fn plan(
+    mut subject: PublishedRun,
+    old_summary: Option<&Comment>,
+    posted: &[PostedFinding],
+) -> Vec<Action> {
+    let mut actions = Vec::new();
+    if let Some(round) = subject.run.rounds.last()
+        && round.passed.is_some()
+        && !round.reviewers.is_empty()
+    {
+        actions = plan_comments(&mut subject, round, posted);
     }
-    if is_new {
-        actions.push(Action::Summary { id: summary.map(|it| it.id), body });
+    let summary = summary_body(&subject);
+    let is_summary_new = old_summary.is_none_or(|old| old.body.trim_end() != summary);
+    if is_summary_new || !subject.has_status {
+        let state = subject.status.state;
+        // GitHub refuses a description with a character of four bytes.
+        let description = text::one_line(&subject.status.sentence, DESCRIPTION_LENGTH)
+            .replace(|c: char| c.len_utf8() > 3, "?");
+        // Any status but a success comes first, so that no error on the way leaves an older success.
+        let position = if state == CommitState::Success { actions.len() } else { 0 };
+        actions.insert(position, Action::Status { state, description });
+    }
+    if is_summary_new {
+        actions.push(Action::Summary { id: old_summary.map(|old| old.id), body: summary });
     }
     actions
 }
 
-impl Subject<'_> {
-    fn inline(&mut self, round: &Round, posted: &[Posted]) -> Vec<Action> {
-        let (run, mut actions) = (self.run, Vec::new());
-        let mut left: Vec<_> = posted
-            .iter()
-            .map(|it| {
-                (it, Vec::from_iter(it.complaints.iter().filter_map(|on| self.code.holding(on))))
-            })
-            .collect();
-        let defects = run.defects().into_iter().filter(|it| it.first.round.round == round.round);
-        let defects: Vec<Defect> = defects.take(MOST_INLINE).collect();
-        // First those that a comment already has word for word, or nearly, on unchanged lines.
-        let mut take = |test: &dyn Fn(&Posted, &[Holding]) -> bool| {
-            left.iter().position(|(it, held)| test(it, held)).map(|at| left.remove(at).0)
+fn summary_body(subject: &PublishedRun) -> String {
+    let mut body = format!("{SUMMARY_MARKER}\n");
+    if subject.status.falls_short {
+        body += &format!("**{}**\n\n", report::markdown_words(&subject.status.sentence));
+    }
+    body + subject.markdown.trim_end()
+}
+
+/// One of our comments that no defect has been matched to yet.
+struct UnmatchedComment<'a> {
+    posted: &'a PostedFinding<'a>,
+    /// Those of its complaints whose code is unchanged.
+    unchanged: Vec<Holding<'a>>,
+}
+
+impl UnmatchedComment<'_> {
+    /// Whether it has the defect in the same words, or nearly, and on unchanged lines.
+    fn states(&self, defect: &Defect) -> bool {
+        defect.all().any(|raised| self.unchanged.iter().any(|old| old.lifts(raised.finding, false)))
+    }
+
+    /// Whether it is about the defect, although the words or the lines have changed.
+    fn resembles(&self, defect: &Defect) -> bool {
+        let finding = defect.first.finding;
+        let Some(place) = &finding.at else {
+            return false;
         };
-        let exact = |defect: &Defect| {
-            take(&|_, held| {
-                defect.all().any(|it| held.iter().any(|held| held.lifts(it.finding, false)))
-            })
-        };
-        let found: Vec<_> = defects.iter().map(exact).collect();
-        for (defect, exact) in defects.iter().zip(found) {
-            // A comment that has been dismissed by a reply must go on meaning what it meant then.
-            let is_free = |it: &Posted| {
-                it.thread.replies.iter().all(|reply| replies::command(reply).is_none())
+        let is_near =
+            self.unchanged.iter().filter_map(Holding::location).any(|at| at.is_near(place));
+        self.posted.complaints.iter().any(|old| {
+            let was_edited = self.unchanged.is_empty()
+                && old.place.as_ref().is_some_and(|at| at.file == place.file);
+            let is_alike = match (&old.title, &finding.title) {
+                (Some(old_title), Some(title)) => is_same_complaint(old_title, title),
+                _ => is_same_complaint(&old.text, &finding.text),
             };
-            let is_live = matches!(
-                defect.first.status,
-                FindingStatus::Stands
-                    | FindingStatus::NeedsHuman
-                    | FindingStatus::Question
-                    | FindingStatus::Noted
-            );
-            let old = exact.or_else(|| {
-                take(&|it, held| (is_free(it) || !is_live) && resembles(defect, it, held))
-            });
-            match old {
-                Some(old) if !is_live => {
-                    actions.extend(settle(old, &format!("This is {}.", defect.first.status.name())))
+            (is_near || was_edited) && is_alike
+        })
+    }
+}
+
+/// Takes the first comment that `is_match` accepts out of `unmatched`.
+fn take_match<'a>(
+    unmatched: &mut Vec<UnmatchedComment<'a>>,
+    is_match: impl Fn(&UnmatchedComment) -> bool,
+) -> Option<&'a PostedFinding<'a>> {
+    let position = unmatched.iter().position(is_match)?;
+    Some(unmatched.remove(position).posted)
+}
+
+/// Gives each defect of `round` one comment, and resolves the comments whose defect is gone.
+fn plan_comments(
+    subject: &mut PublishedRun,
+    round: &Round,
+    posted: &[PostedFinding],
+) -> Vec<Action> {
+    let mut unmatched = Vec::new();
+    for posted in posted {
+        let unchanged = posted.complaints.iter().filter_map(|old| subject.code.holding(old));
+        unmatched.push(UnmatchedComment { posted, unchanged: unchanged.collect() });
+    }
+    let mut defects = run::defects(subject.run);
+    defects.retain(|defect| defect.first.round.round == round.round);
+    defects.truncate(MOST_INLINE);
+
+    // All exact matches are made first, so that a loose one cannot take another defect's comment.
+    let mut exact_matches = Vec::new();
+    for defect in &defects {
+        exact_matches.push(take_match(&mut unmatched, |comment| comment.states(defect)));
+    }
+    let mut actions = Vec::new();
+    for (defect, exact) in defects.iter().zip(exact_matches) {
+        actions.extend(plan_defect(subject, defect, exact, &mut unmatched));
+    }
+
+    // A finding is gone only if its file was read again, and by a review of the whole.
+    let why = format!("Resolved: no longer raised as of {}.", subject.run.head.short());
+    for comment in unmatched {
+        if subject.is_whole && !was_skipped(round, comment.posted) {
+            actions.extend(settle(comment.posted, &why));
+        }
+    }
+    actions
+}
+
+/// `exact` is the comment that has the defect word for word, if there is one.
+fn plan_defect<'a>(
+    subject: &mut PublishedRun,
+    defect: &Defect,
+    exact: Option<&'a PostedFinding<'a>>,
+    unmatched: &mut Vec<UnmatchedComment<'a>>,
+) -> Option<Action> {
+    let status = defect.first.status;
+    if !status.stands() && status != FindingStatus::Noted {
+        let old = exact.or_else(|| take_match(unmatched, |comment| comment.resembles(defect)))?;
+        return settle(old, &format!("This is {}.", status.name()));
+    }
+    if exact.is_some_and(|old| !old.is_settled) {
+        return None;
+    }
+    // A comment that a reply has dismissed must go on meaning what it meant then, so its words are
+    // never replaced.
+    let old = exact.or_else(|| {
+        take_match(unmatched, |comment| {
+            !comment.posted.has_dismissal_reply() && comment.resembles(defect)
+        })
+    });
+    let Some(old) = old else {
+        let at = defect.first.finding.at.clone()?;
+        let before = subject.diff.get(&at)?.clone();
+        let body = comment_body(subject, defect);
+        return Some(Action::Comment(InlineComment { at, before, body }));
+    };
+    let body =
+        if old.has_dismissal_reply() { old.reopened_body() } else { comment_body(subject, defect) };
+    let resolved = if old.is_settled { Some(false) } else { None };
+    Some(Action::Update { id: old.thread.first.id, resolved, body })
+}
+
+fn comment_body(subject: &mut PublishedRun, defect: &Defect) -> String {
+    let mut complaints: Vec<Complaint> = Vec::new();
+    for raised in defect.all() {
+        complaints.push(subject.code.complaint(&subject.run.run, raised.finding));
+    }
+    let comment = report::inline_comment(defect, &defect_key(&complaints));
+    format!("{}\n{comment}", finding_marker(&complaints))
+}
+
+/// Whether `round` was incremental, and did not read the comment's file again.
+fn was_skipped(round: &Round, comment: &PostedFinding) -> bool {
+    let mut places = comment.complaints.iter().filter_map(|complaint| complaint.place.as_ref());
+    places.any(|at| {
+        round.files.iter().any(|file| file.path == at.file && file.coverage == Coverage::Earlier)
+    })
+}
+
+/// Marks a comment as no longer standing and resolves its thread, unless that has been done.
+fn settle(old: &PostedFinding, why: &str) -> Option<Action> {
+    if old.is_settled {
+        return None;
+    }
+    let body = old.settled_body(why);
+    Some(Action::Update { id: old.thread.first.id, resolved: Some(true), body })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::path::Path;
+    use std::process::Command;
+
+    use super::*;
+    use crate::base::ChangeId;
+    use crate::forge::client::{Account, Thread};
+    use crate::git::{Objects, Repo};
+    use crate::run::{ChangedFile, Finding, Resolution, Stored};
+
+    const ZERO: &str = "An empty basket divides by zero";
+    const ZERO_REWORDED: &str = "Dividing by zero when the basket is empty";
+    const LEAK: &str = "The token is logged";
+    /// The diff shows the lines of `app.txt` up to this one.
+    const LAST_LINE_OF_DIFF: u32 = 10;
+
+    /// One publish of a run whose only round has these findings.
+    #[derive(Clone)]
+    struct Push {
+        status: Status,
+        findings: Vec<Finding>,
+        /// Pushes with the same number have the same code.
+        version: u8,
+        coverage: Coverage,
+        is_whole: bool,
+        shortfall: Option<&'static str>,
+    }
+
+    fn finding(line: u32, text: &str) -> Finding {
+        let at = Some(Location { file: "app.txt".into(), line });
+        Finding { at, in_tree: true, ..Finding::new(text.into()) }
+    }
+
+    fn failing(version: u8, findings: &[Finding]) -> Push {
+        Push { status: Status::Failed, findings: findings.to_vec(), ..passing(version) }
+    }
+
+    fn passing(version: u8) -> Push {
+        Push {
+            status: Status::Passed,
+            findings: Vec::new(),
+            version,
+            coverage: Coverage::Shown,
+            is_whole: true,
+            shortfall: None,
+        }
+    }
+
+    fn run_of(push: &Push) -> Run {
+        let state = include_bytes!("../../tests/fixtures/state/v2.json");
+        let Ok(Stored::Validate(mut run)) = run::parse(state, Path::new("v2.json")) else {
+            panic!("the fixture is the state of a review");
+        };
+        let mut round = run.rounds.pop().unwrap();
+        round.passed = Some(push.status == Status::Passed);
+        round.files = vec![ChangedFile { path: "app.txt".into(), coverage: push.coverage }];
+        round.reviewers.truncate(1);
+        round.reviewers[0].findings = push.findings.clone();
+        run.rounds = vec![round];
+        run.status = push.status;
+        *run
+    }
+
+    /// What a forge would hold after the actions so far.
+    #[derive(Default)]
+    struct FakePull {
+        summary: Option<Comment>,
+        threads: Vec<Thread>,
+        state: Option<CommitState>,
+    }
+
+    fn comment(id: u64, body: String) -> Comment {
+        Comment { id, author: Account { id: 1, login: "bot".into() }, body }
+    }
+
+    impl FakePull {
+        /// Plans and takes the actions, and returns their names.
+        fn publish(&mut self, objects: &Objects, push: &Push) -> String {
+            let run = run_of(push);
+            let change = ChangeId::of(&[[Vec::new(), vec![push.version]]]);
+            let status = commit_status(push.status, "The outcome.", push.shortfall);
+            let mut diff = HashMap::new();
+            for line in 1..=LAST_LINE_OF_DIFF {
+                let before = Before { old_path: "app.txt".into(), old_line: None };
+                diff.insert(Location { file: "app.txt".into(), line }, before);
+            }
+            let subject = PublishedRun {
+                run: &run,
+                markdown: format!("Version {}", push.version),
+                has_status: self.state == Some(status.state),
+                status,
+                is_whole: push.is_whole,
+                code: Code::new(objects, &run.head, &change, BTreeSet::new()),
+                diff,
+            };
+            let posted = PostedFinding::all_in(&self.threads, "bot");
+            let actions = plan(subject, self.summary.as_ref(), &posted);
+            let names: Vec<String> = actions.into_iter().map(|action| self.take(action)).collect();
+            names.join(", ")
+        }
+
+        fn take(&mut self, action: Action) -> String {
+            match action {
+                Action::Comment(new) => {
+                    let first = comment(self.threads.len() as u64, new.body);
+                    self.threads.push(Thread { key: None, first, replies: Vec::new() });
+                    format!("comment on line {}", new.at.line)
                 }
-                Some(old) if old.is_settled || exact.is_none() => actions.push(Action::Update {
-                    id: old.thread.first.id,
-                    resolved: old.is_settled.then_some(false),
-                    body: if is_free(old) { self.body(defect) } else { old.reopened() },
-                }),
-                None if is_live
-                    && let Some(at) = &defect.first.finding.at
-                    && let Some(before) = self.diff.get(at).cloned() =>
-                {
-                    actions.push(Action::Comment(Inline {
-                        at: at.clone(),
-                        before,
-                        body: self.body(defect),
-                    }));
+                Action::Update { id, resolved, body } => {
+                    self.threads[id as usize].first.body = body;
+                    match resolved {
+                        Some(true) => format!("resolve {id}"),
+                        Some(false) => format!("reopen {id}"),
+                        None => format!("edit {id}"),
+                    }
                 }
-                _ => {}
+                Action::Status { state, .. } => {
+                    self.state = Some(state);
+                    format!("{state:?}")
+                }
+                Action::Summary { body, .. } => {
+                    self.summary = Some(comment(100, body));
+                    "summary".into()
+                }
             }
         }
-        // A finding is gone only if its file was read again, and by a review of the whole.
-        let was_skipped = |at: &Location| {
-            round.files.iter().any(|it| it.path == at.file && it.coverage == Coverage::Earlier)
-        };
-        let gone = left.into_iter().filter(|(it, _)| {
-            !it.complaints.iter().filter_map(|on| on.place.as_ref()).any(was_skipped)
-        });
-        let gone = gone.filter(|_| run.base == self.verification.base);
-        actions.extend(gone.filter_map(|(it, _)| {
-            settle(it, &format!("Resolved: no longer raised as of {}.", run.head.short()))
-        }));
-        actions
     }
 
-    fn body(&mut self, defect: &Defect) -> String {
-        let complaints: Vec<Complaint> =
-            defect.all().map(|it| self.code.complaint(&self.run.run, it.finding)).collect();
-        format!(
-            "{}\n{}",
-            marker::finding(&complaints),
-            report::inline_comment(defect, &marker::key(&complaints))
-        )
+    /// The repository is empty, so a complaint has no lines to follow and holds only for its change.
+    fn empty_repository() -> (tempfile::TempDir, Objects) {
+        let dir = tempfile::tempdir().unwrap();
+        let init = Command::new("git").args(["init", "-q"]).current_dir(&dir).status().unwrap();
+        assert!(init.success());
+        let objects = Repo::discover(dir.path()).unwrap().objects().unwrap();
+        (dir, objects)
     }
-}
 
-fn settle(old: &Posted, why: &str) -> Option<Action> {
-    (!old.is_settled).then(|| Action::Update {
-        id: old.thread.first.id,
-        resolved: Some(true),
-        body: old.settled(why),
-    })
-}
+    #[test]
+    fn the_last_push_gets_these_actions_and_repeating_it_gets_none() {
+        let zero = failing(1, &[finding(3, ZERO)]);
+        let struck = Finding { resolution: Some(Resolution::Struck), ..finding(3, ZERO) };
+        let minor = Finding { blocking: false, ..finding(3, ZERO) };
+        let cases = [
+            ("a pass", vec![passing(1)], "Success, summary"),
+            ("a failure", vec![zero.clone()], "Failure, comment on line 3, summary"),
+            (
+                "a pass with a minor finding",
+                vec![Push { findings: vec![minor], ..passing(1) }],
+                "comment on line 3, Success, summary",
+            ),
+            (
+                "a pass that is not enough",
+                vec![passing(1), Push { shortfall: Some("it is partial"), ..passing(1) }],
+                "Failure, summary",
+            ),
+            (
+                "a line that the diff does not show",
+                vec![failing(1, &[finding(LAST_LINE_OF_DIFF + 1, ZERO)])],
+                "Failure, summary",
+            ),
+            ("a fixed finding", vec![zero.clone(), passing(2)], "resolve 0, Success, summary"),
+            ("a struck finding", vec![zero.clone(), failing(1, &[struck])], "resolve 0"),
+            (
+                "a reworded finding",
+                vec![zero.clone(), failing(2, &[finding(4, ZERO_REWORDED)])],
+                "Failure, edit 0, summary",
+            ),
+            (
+                "another defect on the same line",
+                vec![zero.clone(), failing(2, &[finding(3, LEAK)])],
+                "Failure, comment on line 3, resolve 0, summary",
+            ),
+            (
+                "a defect that comes back",
+                vec![zero.clone(), passing(2), zero.clone()],
+                "Failure, reopen 0, summary",
+            ),
+            (
+                "an exact match before a loose one",
+                vec![zero.clone(), failing(1, &[finding(2, ZERO_REWORDED), finding(3, ZERO)])],
+                "comment on line 2",
+            ),
+            (
+                "a file that was not read again",
+                vec![zero.clone(), Push { coverage: Coverage::Earlier, ..passing(2) }],
+                "Success, summary",
+            ),
+            (
+                "a review of only a part",
+                vec![zero, Push { is_whole: false, ..failing(2, &[]) }],
+                "Failure, summary",
+            ),
+        ];
+        let (_dir, objects) = empty_repository();
+        for (name, pushes, expected) in cases {
+            let mut pull = FakePull::default();
+            let (last, earlier) = pushes.split_last().unwrap();
+            for push in earlier {
+                pull.publish(&objects, push);
+            }
+            assert_eq!(pull.publish(&objects, last), expected, "{name}");
+            assert_eq!(pull.publish(&objects, last), "", "{name}, again");
+        }
+    }
 
-/// Whether a comment is of the same defect although its words or its lines have changed.
-fn resembles(defect: &Defect, old: &Posted, held: &[Holding]) -> bool {
-    let finding = defect.first.finding;
-    let Some(place) = &finding.at else {
-        return false;
-    };
-    let is_near = held.iter().filter_map(Holding::location).any(|at| at.is_near(place));
-    old.complaints.iter().any(|on| {
-        let (was, is) =
-            on.title.as_ref().zip(finding.title.as_ref()).unwrap_or((&on.text, &finding.text));
-        let was_edited =
-            held.is_empty() && on.place.as_ref().is_some_and(|at| at.file == place.file);
-        (is_near || was_edited) && is_same_complaint(was, is)
-    })
+    #[test]
+    fn a_comment_that_a_reply_dismissed_is_not_reworded() {
+        let (_dir, objects) = empty_repository();
+        let mut pull = FakePull::default();
+        pull.publish(&objects, &failing(1, &[finding(3, ZERO)]));
+        pull.threads[0].replies.push(comment(50, "/implement dismiss by design".into()));
+        let actions = pull.publish(&objects, &failing(2, &[finding(3, ZERO_REWORDED)]));
+        assert_eq!(actions, "Failure, comment on line 3, resolve 0, summary");
+    }
+
+    #[test]
+    fn a_status_that_somebody_replaced_is_set_again() {
+        let (_dir, objects) = empty_repository();
+        let mut pull = FakePull::default();
+        pull.publish(&objects, &passing(1));
+        pull.state = Some(CommitState::Failure);
+        assert_eq!(pull.publish(&objects, &passing(1)), "Success");
+    }
+
+    #[test]
+    fn only_a_pass_that_is_enough_to_merge_is_a_success() {
+        let cases = [
+            (Status::Passed, None, CommitState::Success),
+            (Status::Passed, Some("it is partial"), CommitState::Failure),
+            (Status::Failed, None, CommitState::Failure),
+            (Status::Overridden, None, CommitState::Failure),
+            (Status::Running, None, CommitState::Pending),
+            (Status::Awaiting, Some("it has no verdict"), CommitState::Pending),
+            (Status::Unfinished, None, CommitState::Error),
+            (Status::Abandoned, None, CommitState::Error),
+        ];
+        for (status, shortfall, state) in cases {
+            assert_eq!(commit_status(status, "", shortfall).state, state, "{status:?}");
+        }
+    }
 }

@@ -5,150 +5,212 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::model::review::{DefectReport, ReviewReport};
+use super::terminal::Tone;
 use crate::base::{CommitId, FileChange, FileFilter, Location, text};
 use crate::git::{Context, Objects};
-use crate::run::{Finding, FindingView, Resolution, Run};
+use crate::run::FindingStatus;
 
-/// Lines shown on each side of the cited ones.
+/// How many lines are shown on each side of the cited ones.
 const CONTEXT_LINES: usize = 4;
-/// Of a citation, or of a fix.
+/// The most that is shown of a citation or of a fix.
 const MOST_LINES: usize = 60;
+const MOST_LINE_LENGTH: usize = 300;
 
-/// Whether a line of a numbered hunk was added or removed; `None` if neither.
-pub fn is_added(line: &str) -> Option<bool> {
-    let rest = line.trim_start().trim_start_matches(|c: char| c.is_ascii_digit());
-    rest.starts_with(" +").then_some(true).or(line.starts_with("      -").then_some(false))
-}
+/// The changed files between two commits, by path.
+type ChangedFiles = BTreeMap<String, FileChange>;
 
-pub struct Sources<'a> {
+/// Reads each file and each diff once.
+pub struct SourceReader<'a> {
     objects: &'a Objects,
-    /// `None` if the run's patterns no longer parse, and then no code is shown.
-    screen: Option<FileFilter>,
+    /// Which files may be shown. Without it, none is.
+    filter: Option<&'a FileFilter>,
     files: HashMap<(CommitId, String), Vec<String>>,
-    diffs: HashMap<[CommitId; 2], Option<BTreeMap<String, FileChange>>>,
+    diffs: HashMap<(CommitId, CommitId), Option<ChangedFiles>>,
 }
 
-impl<'a> Sources<'a> {
-    pub fn new(objects: &'a Objects, run: &Run) -> Self {
-        Self {
-            screen: run.review.screen().ok(),
-            objects,
-            files: HashMap::new(),
-            diffs: HashMap::new(),
-        }
+impl<'a> SourceReader<'a> {
+    pub fn new(objects: &'a Objects, filter: Option<&'a FileFilter>) -> Self {
+        Self { objects, filter, files: HashMap::new(), diffs: HashMap::new() }
     }
 
-    /// The lines of a file; none if it is missing or withheld.
-    pub fn lines(&mut self, commit: &CommitId, path: &str) -> &[String] {
-        let read = || {
-            let text = self.screen.as_ref().and_then(|it| self.objects.shown(commit, path, it));
-            text.unwrap_or_default().lines().map(str::to_owned).collect()
-        };
-        self.files.entry((commit.clone(), path.to_owned())).or_insert_with(read)
-    }
-
-    /// The lines that a finding cites and a few around them, each with its number.
-    pub fn around(&mut self, commit: &CommitId, finding: &Finding) -> Vec<(usize, String)> {
-        let Some(at) = &finding.at else {
-            return Vec::new();
-        };
-        let first = at.line as usize;
-        let last = finding.end_line.map_or(first, |end| (end as usize).min(first + MOST_LINES));
-        let lines = (1..).zip(self.lines(commit, &at.file)).take(last + CONTEXT_LINES);
-        let lines = lines.skip(first.saturating_sub(CONTEXT_LINES + 1));
-        lines.map(|(number, line)| (number, text::spelt_out(&text::clip(line, 300)))).collect()
-    }
-
-    /// What the fixer changed for a finding that it applied: the hunks in the cited file, the nearest
-    /// first, or else those of the other files.
-    pub fn fix(&mut self, raised: &FindingView) -> Option<String> {
-        let commit = raised.round.fix.as_ref()?.commit.as_ref();
-        let commit = commit.filter(|_| {
-            matches!(raised.finding.resolution, Some(Resolution::Applied | Resolution::Unknown))
-        })?;
-        self.nearest_hunks(&raised.round.head, commit, raised.finding.at.as_ref()?, usize::MAX)
-    }
-
-    /// The hunk of the change that is nearest to a finding.
-    pub fn hunk(&mut self, base: &CommitId, raised: &FindingView) -> Option<String> {
-        let at = raised.finding.at.as_ref()?;
-        let is_changed =
-            raised.round.files.iter().any(|it| it.path == at.file && it.coverage.is_read());
-        self.nearest_hunks(base, &raised.round.head, at, 1).filter(|_| is_changed)
-    }
-
-    fn nearest_hunks(
+    /// The cited lines and a few around them, each with its number.
+    pub fn excerpt(
         &mut self,
-        from: &CommitId,
-        to: &CommitId,
+        commit: &CommitId,
         at: &Location,
-        most: usize,
+        end_line: Option<u32>,
+    ) -> Vec<(usize, String)> {
+        let first = at.line as usize;
+        let last = end_line.map_or(first, |end| (end as usize).min(first + MOST_LINES));
+        let numbered = (1..).zip(self.lines(commit, &at.file));
+        numbered
+            .take(last + CONTEXT_LINES)
+            .skip(first.saturating_sub(CONTEXT_LINES + 1))
+            .map(|(number, line)| (number, shown_line(line)))
+            .collect()
+    }
+
+    /// What the commit `fix` changed for a finding in `head`: the hunks of the cited file, the nearest
+    /// first, or else those of the other files.
+    pub fn fix(&mut self, head: &CommitId, fix: &CommitId, at: &Location) -> Option<String> {
+        let files = self.diff(head, fix)?;
+        let Some(hunks) = files.get(&at.file).and_then(FileChange::hunks) else {
+            return Some(all_hunks(files));
+        };
+        let lines = hunks_by_distance(hunks, at.line).into_iter().flatten();
+        Some(first_lines(lines.map(|line| text::clip(line, MOST_LINE_LENGTH))))
+    }
+
+    /// The hunk between `base` and `head` that is nearest to a finding.
+    pub fn nearest_hunk(
+        &mut self,
+        base: &CommitId,
+        head: &CommitId,
+        at: &Location,
     ) -> Option<String> {
-        let read = || {
-            self.objects
-                .changes(from, to, self.screen.as_ref()?, Context::Narrow)
-                .ok()
-                .map(|all| all.into_iter().map(|it| (it.path.clone(), it)).collect())
+        let files = self.diff(base, head)?;
+        let Some(hunks) = files.get(&at.file).and_then(FileChange::hunks) else {
+            return Some(all_hunks(files));
         };
-        let files = self.diffs.entry([from.clone(), to.clone()]).or_insert_with(read).as_ref()?;
-        let lines: Vec<String> = match files.get(&at.file).and_then(FileChange::hunks) {
-            Some(hunks) => {
-                let distance = |line: &&str| {
-                    line.split_whitespace()
-                        .next()?
-                        .parse::<u32>()
-                        .ok()
-                        .map(|it| it.abs_diff(at.line))
-                };
-                let lines = Vec::from_iter(hunks.lines());
-                let mut hunks = Vec::from_iter(lines.chunk_by(|_, next| !next.starts_with("@@")));
-                hunks.sort_by_cached_key(|hunk| {
-                    hunk.iter().filter_map(distance).min().unwrap_or(u32::MAX)
-                });
-                let lines = hunks.into_iter().take(most).flatten();
-                // Of a long hunk, such as a new file, only what is around the finding.
-                let near = lines.skip_while(|line| {
-                    distance(line).is_none_or(|it| it as usize > MOST_LINES / 4) && most == 1
-                });
-                near.take(MOST_LINES + 1).map(|line| text::clip(line, 300)).collect()
-            }
-            None => {
-                let lines = files.values().flat_map(|it| {
-                    [&*it.path].into_iter().chain(it.hunks().unwrap_or_default().lines())
-                });
-                lines
-                    .take(MOST_LINES + 1)
-                    .map(|line| text::spelt_out(&text::clip(line, 300)))
-                    .collect()
-            }
-        };
-        Some(
-            lines
-                .iter()
-                .enumerate()
-                .map(|(at, line)| if at < MOST_LINES { line } else { "…" })
-                .collect::<Vec<_>>()
-                .join("\n"),
-        )
+        let hunk = hunks_by_distance(hunks, at.line).into_iter().next().unwrap_or_default();
+        // A long hunk, such as a new file, is shown from a little above the finding.
+        let near = hunk.into_iter().skip_while(|line| {
+            distance(line, at.line).is_none_or(|lines| lines as usize > MOST_LINES / 4)
+        });
+        Some(first_lines(near.map(|line| text::clip(line, MOST_LINE_LENGTH))))
     }
 
     /// One line, without its indentation.
-    pub fn line(&mut self, commit: &CommitId, at: &Location) -> Option<String> {
+    fn line(&mut self, commit: &CommitId, at: &Location) -> Option<String> {
         let index = at.line.checked_sub(1)? as usize;
         Some(self.lines(commit, &at.file).get(index)?.trim().to_owned())
     }
 
+    /// The lines of a file. One that is missing or withheld has none.
+    fn lines(&mut self, commit: &CommitId, path: &str) -> &[String] {
+        self.files.entry((commit.clone(), path.to_owned())).or_insert_with(|| {
+            let text = self.filter.and_then(|filter| self.objects.shown(commit, path, filter));
+            text.unwrap_or_default().lines().map(str::to_owned).collect()
+        })
+    }
+
+    fn diff(&mut self, from: &CommitId, to: &CommitId) -> Option<&ChangedFiles> {
+        let files = self.diffs.entry((from.clone(), to.clone())).or_insert_with(|| {
+            let changes = self.objects.changes(from, to, self.filter?, Context::Narrow).ok()?;
+            Some(changes.into_iter().map(|change| (change.path.clone(), change)).collect())
+        });
+        files.as_ref()
+    }
+
     /// Where each of `places` in `from` is in `to`; `None` where that cannot be told.
-    pub fn follow(
-        &self,
-        from: &CommitId,
-        to: &CommitId,
-        places: &[Location],
-    ) -> Vec<Option<Location>> {
+    fn follow(&self, from: &CommitId, to: &CommitId, places: &[Location]) -> Vec<Option<Location>> {
         if from == to {
             return places.iter().cloned().map(Some).collect();
         }
-        let moved = self.objects.follow_lines(from, to, places);
-        moved.unwrap_or_else(|_| vec![None; places.len()])
+        self.objects.follow_lines(from, to, places).unwrap_or_else(|_| vec![None; places.len()])
     }
+}
+
+/// The colour of a line of a numbered hunk: good if it was added, and bad if it was removed.
+pub fn diff_line_tone(line: &str) -> Tone {
+    let after_number = line.trim_start().trim_start_matches(|c: char| c.is_ascii_digit());
+    if after_number.starts_with(" +") {
+        Tone::Good
+    } else if line.starts_with("      -") {
+        Tone::Bad
+    } else {
+        Tone::Dim
+    }
+}
+
+fn shown_line(line: &str) -> String {
+    text::spelt_out(&text::clip(line, MOST_LINE_LENGTH))
+}
+
+/// How far a line of a numbered hunk is from the line `cited`; `None` if it has no number.
+fn distance(line: &str, cited: u32) -> Option<u32> {
+    let number: u32 = line.split_whitespace().next()?.parse().ok()?;
+    Some(number.abs_diff(cited))
+}
+
+/// The lines of each hunk, starting with the hunk that is nearest to the line `cited`.
+fn hunks_by_distance(hunks: &str, cited: u32) -> Vec<Vec<&str>> {
+    let lines: Vec<&str> = hunks.lines().collect();
+    let mut hunks: Vec<Vec<&str>> =
+        lines.chunk_by(|_, next| !next.starts_with("@@")).map(<[&str]>::to_vec).collect();
+    hunks.sort_by_cached_key(|hunk| {
+        hunk.iter().filter_map(|line| distance(line, cited)).min().unwrap_or(u32::MAX)
+    });
+    hunks
+}
+
+/// The hunks of every file, each under its path.
+fn all_hunks(files: &ChangedFiles) -> String {
+    let lines = files.values().flat_map(|file| {
+        std::iter::once(file.path.as_str()).chain(file.hunks().unwrap_or_default().lines())
+    });
+    first_lines(lines.map(shown_line))
+}
+
+/// Joins the first of `lines`, with an ellipsis if there are more.
+fn first_lines(mut lines: impl Iterator<Item = String>) -> String {
+    let mut kept: Vec<String> = lines.by_ref().take(MOST_LINES).collect();
+    if lines.next().is_some() {
+        kept.push("…".to_owned());
+    }
+    kept.join("\n")
+}
+
+/// A defect at its place in the commit that the user has.
+pub struct DefectInCommit<'a> {
+    pub defect: &'a DefectReport,
+    /// `None` if that commit lacks the file, or the commits are gone.
+    pub at: Option<Location>,
+    /// What that commit has on the line.
+    pub code: Option<String>,
+}
+
+/// The defects of `review` that the user's commit still has, in the same order.
+pub fn defects_in_users_commit<'a>(
+    review: &'a ReviewReport,
+    objects: &Objects,
+) -> Vec<DefectInCommit<'a>> {
+    let commits = &review.commits;
+    let mut sources = SourceReader::new(objects, commits.filter.as_ref());
+    let places = follow_to_users_commit(review, &sources);
+    let mut found = Vec::new();
+    for (defect, at) in review.defects.iter().zip(places) {
+        let code = at.as_ref().and_then(|at| sources.line(&commits.users, at));
+        // A fix helps only once it lands. Until then the defect is in the user's commit, unless a
+        // later finding already reports it, or an earlier fix wrote the line.
+        let met_a_fix = matches!(defect.status, FindingStatus::Applied | FindingStatus::Unknown);
+        let is_gone = met_a_fix
+            && (commits.has_landed
+                || defect.is_repeated
+                || code != sources.line(&defect.head, &defect.at));
+        if !is_gone {
+            found.push(DefectInCommit { defect, at, code });
+        }
+    }
+    found
+}
+
+/// The place of each defect in the user's commit. Following lines takes a diff, so all the defects
+/// of one commit are followed together.
+fn follow_to_users_commit(review: &ReviewReport, sources: &SourceReader) -> Vec<Option<Location>> {
+    let mut by_commit: HashMap<&CommitId, Vec<usize>> = HashMap::new();
+    for (position, defect) in review.defects.iter().enumerate() {
+        by_commit.entry(&defect.head).or_default().push(position);
+    }
+    let mut places = vec![None; review.defects.len()];
+    for (commit, positions) in by_commit {
+        let cited: Vec<Location> =
+            positions.iter().map(|&position| review.defects[position].at.clone()).collect();
+        let followed = sources.follow(commit, &review.commits.users, &cited);
+        for (position, place) in positions.into_iter().zip(followed) {
+            places[position] = place;
+        }
+    }
+    places
 }

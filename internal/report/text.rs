@@ -1,160 +1,177 @@
-//! A run as text for a terminal.
+//! A run laid out for a terminal.
 
-use super::outcome::outcome;
-use super::overview::{self, caveats, cost, replies, seat_name, subject, unanswered, usage};
-use super::page::{Page, Tone};
-use super::steps::{Reader, after_moving, next_steps};
+use std::path::Path;
+
+use super::model::pipeline::{ContributionReport, PhaseRoundReport, PipelineReport, SeatFinding};
+use super::model::review::{DefectReport, ReviewReport, RoundReport, TurnReport};
+use super::model::wording::{AgentReport, Badge, Costs};
+use super::model::{ReportBody, RunReport};
+use super::terminal::{Page, Tone};
 use crate::base::limits::RETURN_BYTES;
-use crate::base::{CommitId, Severity, text};
-use crate::run::{Agent, Defect, FindingStatus, FindingView, Round, Run, RunView, Status, Turn};
+use crate::base::text;
+use crate::run::{Contribution, FindingStatus};
 
-/// Of a long text, this many lines are shown; the record has all of it.
+/// How many lines of a long text are shown. The record has all of it.
 const MOST_LINES: usize = 14;
+/// How many characters of a pipeline's finding are shown.
+const MOST_CHARACTERS: usize = 1200;
 
-/// `run` has absolute paths.
-pub fn run_text(page: &mut Page, run: &Run, now: &RunView, reader: Reader) {
-    let range = format!("{}..{}", run.base.short(), run.head.short());
-    page.row(
-        0,
-        &[
-            (Tone::Strong, subject(run)),
-            (Tone::Plain, &range),
-            (Tone::Dim, &format!("run {}", run.run)),
-        ],
-    );
-    if let Some(turn) = &run.implementer {
-        page.blank();
-        page.table(2, &[turn_row("implementer", turn)]);
-        turn.notes.iter().for_each(|note| page.prose(4, Tone::Warning, note));
-        if turn.commit.is_none() {
-            quote_file(page, &turn.report);
-        }
-    }
-    run.rounds.iter().for_each(|one| round(page, one));
-    findings(page, run);
-    unlocated(page, run);
-    awaited(page, run);
+type Row = Vec<(Tone, String)>;
 
-    page.blank();
-    caveats(run).iter().for_each(|caveat| page.prose(0, Tone::Dim, caveat));
-    let (calls, time) =
-        (text::count(run.spent.calls as usize, "call"), text::duration(run.spent.seconds));
-    page.prose(0, Tone::Dim, &format!("{calls}, {time} of agent time, cost {}.", cost(run)));
-    let passed = match run.status {
-        Status::Passed if run.landed => Some(true),
-        Status::Failed => Some(false),
-        _ => None,
-    };
-    page.prose(0, Tone::of(passed), &outcome(run));
-    let mut steps = next_steps(run, reader);
-    if let Some(commit) = &now.moved_to {
-        page.prose(
-            0,
-            Tone::Warning,
-            &format!(
-                "This is stale: the branch has since moved to {}, which it does not cover.",
-                commit.short()
-            ),
-        );
-        steps = after_moving(run);
-    }
-    if !now.is_driven {
-        page.blank();
-        page.prose(0, Tone::Plain, "Next:");
-        let (receipts, steps): (Vec<_>, Vec<_>) =
-            steps.into_iter().partition(|step| step.why.is_empty());
-        receipts.iter().for_each(|step| page.row(2, &[(Tone::Strong, &step.command)]));
-        let rows: Vec<_> = steps
-            .into_iter()
-            .map(|step| vec![(Tone::Strong, step.command), (Tone::Dim, step.why.into())])
-            .collect();
-        page.table(2, &rows);
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    Person,
+    /// The coding agent that drives the run. It is offered nothing that only a person may do.
+    Agent,
+}
+
+/// The whole run.
+pub fn to_text(page: &mut Page, report: &RunReport, audience: Audience) {
+    match &report.body {
+        ReportBody::Review(review) => add_review(page, report, review, audience),
+        ReportBody::Pipeline(pipeline) => add_pipeline(page, report, pipeline),
     }
 }
 
-fn agent_row(role: &str, agent: &Agent, result: (Tone, String)) -> Vec<(Tone, String)> {
+/// What a person needs once a run's progress lines have gone by. Of a pipeline, that is only what
+/// stands and what to type.
+pub fn to_ending(page: &mut Page, report: &RunReport) {
+    let ReportBody::Pipeline(pipeline) = &report.body else {
+        return to_text(page, report, Audience::Person);
+    };
+    if let Some(round) = pipeline.rejecting_round() {
+        for seat in round.reviewers.iter().filter(|seat| seat.has_rejected) {
+            add_ballot(page, seat);
+        }
+        page.blank();
+        page.prose(0, Tone::Warning, &round.notes.join("\n"));
+    }
+    add_pipeline_outcome(page, report, pipeline);
+    if pipeline.deliverable.is_none() {
+        add_pipeline_steps(page, report);
+    }
+}
+
+/// The verdict of one of a pipeline's reviewers, with its findings.
+pub fn pipeline_ballot(page: &mut Page, seat: &Contribution) {
+    add_ballot(page, &ContributionReport::of(seat));
+}
+
+fn add_review(page: &mut Page, report: &RunReport, review: &ReviewReport, audience: Audience) {
+    let run = format!("run {}", report.id);
+    page.row(
+        0,
+        &[(Tone::Strong, &review.subject), (Tone::Plain, &review.range), (Tone::Dim, &run)],
+    );
+    if let Some(turn) = &review.implementer {
+        add_implementer(page, turn);
+    }
+    for round in &review.rounds {
+        add_round(page, round);
+    }
+    // What stands comes last, nearest to the prompt.
+    let (standing, settled): (Vec<_>, Vec<_>) =
+        review.defects.iter().partition(|defect| defect.status.stands());
+    for defect in settled.into_iter().chain(standing) {
+        add_defect(page, defect);
+    }
+    for note in &review.reviewer_notes {
+        page.blank();
+        page.prose(0, Tone::Dim, &format!("Notes from {}:", note.who));
+        quote(page, 2, &note.words);
+    }
+    if let Some(round) = review.unanswered_round() {
+        add_failed_checks(page, round);
+        add_objections(page, round);
+    }
+    for work in &review.awaited {
+        page.blank();
+        page.prose(0, Tone::Warning, &format!("Awaiting {}", work.seat));
+        for (name, path) in &work.paths {
+            page.row(2, &[(Tone::Plain, &format!("{name:8} {}", path.display()))]);
+        }
+    }
+    add_review_outcome(page, report);
+    if !report.is_driven {
+        add_review_steps(page, report, audience);
+    }
+}
+
+fn add_implementer(page: &mut Page, turn: &TurnReport) {
+    page.blank();
+    page.table(2, &[turn_row("implementer", turn)]);
+    for note in &turn.notes {
+        page.prose(4, Tone::Warning, note);
+    }
+    if turn.commit.is_none() {
+        quote_file(page, &turn.report);
+    }
+}
+
+fn add_round(page: &mut Page, round: &RoundReport) {
+    let mut heading = vec![
+        (Tone::Strong, format!("Round {}", round.number)),
+        (Tone::Dim, round.head.clone()),
+        (round.result.tone, round.result.text.clone()),
+    ];
+    if !round.disagreements.is_empty() {
+        heading.push((Tone::Dim, format!("disagreement in {}", round.disagreements.join(", "))));
+    }
+    page.blank();
+    page.table(0, &[heading]);
+    for check in &round.checks {
+        let command = text::one_line(&check.command, 60);
+        let result = Badge::of_result(Some(check.passed));
+        page.row(
+            2,
+            &[(Tone::Plain, "check"), (Tone::Plain, &command), (result.tone, &result.text)],
+        );
+    }
+
+    let mut rows = Vec::new();
+    for seat in &round.reviewers {
+        let verdict = match &seat.verdict {
+            Some(verdict) => verdict.as_str(),
+            None if seat.agent.error.is_some() => "no verdict",
+            None => "waiting",
+        };
+        rows.push(agent_row(&seat.role, &seat.agent, seat.tone, verdict));
+    }
+    for hearing in &round.hearings {
+        let result = match hearing.agent.error {
+            Some(_) => "no answer".to_owned(),
+            None => format!("struck {}", hearing.struck.len()),
+        };
+        rows.push(agent_row("judge", &hearing.agent, Tone::Plain, &result));
+    }
+    if let Some(fix) = &round.fix {
+        rows.push(turn_row("fixer", fix));
+    }
+    page.table(2, &rows);
+
+    for note in &round.notes {
+        page.prose(2, Tone::Warning, note);
+    }
+    for note in round.fix.iter().flat_map(|fix| &fix.notes) {
+        page.prose(2, Tone::Warning, &format!("fixer: {note}"));
+    }
+}
+
+fn agent_row(job: &str, agent: &AgentReport, tone: Tone, result: &str) -> Row {
     vec![
-        (Tone::Plain, role.to_owned()),
-        (Tone::Plain, agent.label()),
-        result,
-        (Tone::Dim, usage(agent)),
+        (Tone::Plain, job.to_owned()),
+        (Tone::Plain, agent.label.clone()),
+        (tone, result.to_owned()),
+        (Tone::Dim, agent.usage.clone()),
     ]
 }
 
-fn turn_row(role: &str, turn: &Turn) -> Vec<(Tone, String)> {
-    let result = turn.commit.as_ref().map_or("no change", CommitId::short);
-    agent_row(role, &turn.agent, (Tone::Plain, result.to_owned()))
+fn turn_row(job: &str, turn: &TurnReport) -> Row {
+    agent_row(job, &turn.agent, Tone::Plain, turn.commit.as_deref().unwrap_or("no change"))
 }
 
-fn round(page: &mut Page, round: &Round) {
-    page.blank();
-    let result = round.passed.map_or("open", |passed| if passed { "passed" } else { "failed" });
-    let split: Vec<&str> = round.disagreements.iter().map(|role| role.as_str()).collect();
-    let split = if split.is_empty() {
-        String::new()
-    } else {
-        format!("disagreement in {}", split.join(", "))
-    };
-    let name = format!("Round {}", round.round);
-    page.row(
-        0,
-        &[
-            (Tone::Strong, &name),
-            (Tone::Dim, round.head.short()),
-            (Tone::of(round.passed), result),
-            (Tone::Dim, &split),
-        ],
-    );
-    for check in &round.checks {
-        let (command, result) =
-            (text::one_line(&check.command, 60), if check.passed { "passed" } else { "failed" });
-        page.row(
-            2,
-            &[
-                (Tone::Plain, "check"),
-                (Tone::Plain, &command),
-                (Tone::of(Some(check.passed)), result),
-            ],
-        );
-    }
-    let mut rows = Vec::new();
-    for seat in &round.reviewers {
-        let silence = if seat.agent.error.is_some() { "no verdict" } else { "waiting" };
-        let verdict = seat.verdict.as_deref().unwrap_or(silence).to_owned();
-        rows.push(agent_row(seat.role.as_str(), &seat.agent, (Tone::of(seat.passed), verdict)));
-    }
-    for (judge, hearing) in
-        round.judge.iter().flat_map(|judge| judge.hearings.iter().map(move |one| (judge, one)))
-    {
-        let struck = hearing.heard.iter().filter(|id| judge.struck.contains(id)).count();
-        let result = if hearing.agent.error.is_some() {
-            "no answer".into()
-        } else {
-            format!("struck {struck}")
-        };
-        rows.push(agent_row("judge", &hearing.agent, (Tone::Plain, result)));
-    }
-    rows.extend(round.fix.iter().map(|turn| turn_row("fixer", turn)));
-    page.table(2, &rows);
-    let fixers = round.fix.iter().flat_map(|turn| &turn.notes).map(|note| format!("fixer: {note}"));
-    round.notes.iter().cloned().chain(fixers).for_each(|note| page.prose(2, Tone::Warning, &note));
-}
-
-/// What stands comes last, nearest to the prompt.
-fn findings(page: &mut Page, run: &Run) {
-    let mut defects = run.defects();
-    defects.sort_by_key(|it| it.first.status.stands());
-    defects.iter().for_each(|one| defect(page, one));
-    for (who, words) in overview::notes(run) {
-        page.blank();
-        page.prose(0, Tone::Dim, &format!("Notes from {who}:"));
-        quote(page, 2, words);
-    }
-}
-
-fn defect(page: &mut Page, defect: &Defect) {
-    let FindingView { finding, status, round, .. } = defect.first;
-    let tone = match status {
+fn add_defect(page: &mut Page, defect: &DefectReport) {
+    let tone = match defect.status {
         FindingStatus::NeedsHuman | FindingStatus::Stands => Tone::Bad,
         FindingStatus::Applied => Tone::Good,
         FindingStatus::Unknown | FindingStatus::Question => Tone::Warning,
@@ -165,113 +182,262 @@ fn defect(page: &mut Page, defect: &Defect) {
         | FindingStatus::Answered
         | FindingStatus::Unsent => Tone::Plain,
     };
-    let remarks = [
-        Some(format!("round {}", round.round)),
-        finding.repeat_of.map(|id| format!("repeats {id}")),
-        overview::misplaced(finding).map(|what| format!("{what} in the commit")),
-    ];
-    let remarks = remarks.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    let mut remarks = format!("round {}", defect.round);
+    if let Some(id) = defect.repeat_of {
+        remarks += &format!(", repeats {id}");
+    }
+    if let Some(problem) = defect.misplaced {
+        remarks += &format!(", {problem} in the commit");
+    }
+    let severity = defect.severity.map(|severity| severity.to_string()).unwrap_or_default();
     page.blank();
     page.row(
         0,
         &[
-            (Tone::Strong, &finding.citation()),
-            (tone, finding.severity.map_or("", Severity::name)),
-            (tone, status.name()),
+            (Tone::Strong, &defect.at.to_string()),
+            (tone, &severity),
+            (tone, defect.status_name),
             (Tone::Dim, &remarks),
         ],
     );
-    page.prose(2, Tone::Dim, &overview::raisers(defect).join("\n"));
-    page.prose(4, Tone::Strong, finding.title.as_deref().unwrap_or_default());
-    if status.stands() {
-        quote(page, 4, overview::said(finding));
+    for raiser in &defect.raisers {
+        let id = raiser.id.map(|id| format!("{id} ")).unwrap_or_default();
+        page.prose(2, Tone::Dim, &format!("{id}from {}", raiser.name));
+    }
+    if let Some(title) = &defect.title {
+        page.prose(4, Tone::Strong, title);
+    }
+    if defect.status.stands() {
+        quote(page, 4, &defect.body);
     } else {
-        page.prose(4, Tone::Plain, &text::one_line(overview::said(finding), 220));
+        page.prose(4, Tone::Plain, &text::one_line(&defect.body, 220));
     }
-    for (who, words) in replies(&defect.first) {
-        page.prose(4, Tone::Plain, &format!("{who}: {}", text::one_line(words, 600)));
+    for reply in &defect.replies {
+        let words = text::one_line(&reply.words, 600);
+        page.prose(4, Tone::Plain, &format!("{}: {words}", reply.who));
     }
 }
 
+fn add_failed_checks(page: &mut Page, round: &RoundReport) {
+    for check in round.failed_checks() {
+        let Some(output) = &check.output else {
+            continue;
+        };
+        let command = text::one_line(&check.command, 200);
+        page.blank();
+        page.prose(0, Tone::Bad, &format!("The check `{command}` failed. Its output ends:"));
+        let skipped = output.lines().count().saturating_sub(MOST_LINES);
+        for line in output.lines().skip(skipped) {
+            page.prose(2, Tone::Plain, &text::clip(line, 400));
+        }
+    }
+}
+
+/// What holds a round up without citing a line: secrets, objections and missing verdicts.
+fn add_objections(page: &mut Page, round: &RoundReport) {
+    if !round.secrets.is_empty() {
+        page.blank();
+        page.prose(0, Tone::Bad, "Committed secrets:");
+        for secret in &round.secrets {
+            quote(page, 2, &secret.entry);
+        }
+    }
+    for seat in &round.reviewers {
+        if !seat.objections.is_empty() {
+            let verb = if seat.asks { "asks" } else { "objects" };
+            page.blank();
+            page.prose(0, Tone::Bad, &format!("{} {verb}:", seat.name));
+            for objection in &seat.objections {
+                quote(page, 2, objection);
+            }
+        }
+        if let Some(error) = &seat.agent.error {
+            page.blank();
+            page.prose(0, Tone::Warning, &format!("No verdict from {}:", seat.name));
+            quote(page, 2, error);
+        }
+        if let Some(path) = &seat.unreadable_return {
+            quote_file(page, path);
+        }
+    }
+}
+
+fn add_review_outcome(page: &mut Page, report: &RunReport) {
+    page.blank();
+    for caveat in &report.caveats {
+        page.prose(0, Tone::Dim, caveat);
+    }
+    add_costs(page, &report.costs);
+    page.prose(0, report.outcome.tone, &report.outcome.line);
+    if let Some(commit) = &report.moved_to {
+        let warning = format!(
+            "This is stale: the branch has since moved to {}, which it does not cover.",
+            commit.short()
+        );
+        page.prose(0, Tone::Warning, &warning);
+    }
+}
+
+fn add_costs(page: &mut Page, Costs { calls, time, cost }: &Costs) {
+    page.prose(0, Tone::Dim, &format!("{calls}, {time} of agent time, cost {cost}."));
+}
+
+fn add_review_steps(page: &mut Page, report: &RunReport, audience: Audience) {
+    page.blank();
+    page.prose(0, Tone::Plain, "Next:");
+    let mut rows = Vec::new();
+    for step in &report.next_steps {
+        if step.needs_a_person && audience == Audience::Agent {
+            continue;
+        }
+        match &step.purpose {
+            Some(purpose) => {
+                rows.push(vec![(Tone::Strong, step.command.clone()), (Tone::Dim, purpose.clone())]);
+            }
+            // These can be long, and would push the table's second column off the screen.
+            None => page.row(2, &[(Tone::Strong, &step.command)]),
+        }
+    }
+    page.table(2, &rows);
+}
+
+/// The first lines of somebody's text.
 fn quote(page: &mut Page, indent: usize, words: &str) {
-    let mut lines = words.lines().filter(|line| !line.trim().is_empty());
-    lines
-        .by_ref()
-        .take(MOST_LINES)
-        .for_each(|line| page.prose(indent, Tone::Plain, &text::clip(line, 800)));
-    match lines.count() {
-        0 => {}
-        more => page.prose(indent, Tone::Dim, &format!("({} more)", text::count(more, "line"))),
+    let lines: Vec<&str> = words.lines().filter(|line| !line.trim().is_empty()).collect();
+    for line in lines.iter().take(MOST_LINES) {
+        page.prose(indent, Tone::Plain, &text::clip(line, 800));
+    }
+    if lines.len() > MOST_LINES {
+        let rest = text::count(lines.len() - MOST_LINES, "line");
+        page.prose(indent, Tone::Dim, &format!("({rest} more)"));
     }
 }
 
-fn quote_file(page: &mut Page, path: &std::path::Path) {
+fn quote_file(page: &mut Page, path: &Path) {
     if let Ok(words) = text::read_file(path, RETURN_BYTES) {
         page.prose(2, Tone::Dim, &format!("What it wrote is kept in {}", path.display()));
         quote(page, 4, &words);
     }
 }
 
-/// What holds the latest round up without being a finding: failed checks, objections and silence.
-fn unlocated(page: &mut Page, run: &Run) {
-    let Some(round) = unanswered(run) else { return };
-    for (check, output) in
-        round.checks.iter().filter_map(|check| Some((check, check.output.as_ref()?)))
-    {
+fn add_pipeline(page: &mut Page, report: &RunReport, pipeline: &PipelineReport) {
+    let run = format!("run {}", report.id);
+    page.row(
+        0,
+        &[(Tone::Strong, &pipeline.id), (Tone::Plain, &pipeline.source), (Tone::Dim, &run)],
+    );
+    for phase in &pipeline.phases {
+        let result = (phase.result.tone, phase.result.text.as_str());
         page.blank();
-        page.prose(
-            0,
-            Tone::Bad,
-            &format!(
-                "The check `{}` failed. Its output ends:",
-                text::one_line(&check.command, 200)
-            ),
-        );
-        let last: Vec<&str> = output.lines().rev().take(MOST_LINES).collect();
-        last.iter().rev().for_each(|line| page.prose(2, Tone::Plain, &text::clip(line, 400)));
-    }
-    if !round.secrets.is_empty() {
-        page.blank();
-        page.prose(0, Tone::Bad, "Committed secrets:");
-        for secret in overview::secrets(round) {
-            quote(page, 2, &secret);
+        page.row(0, &[(Tone::Strong, &phase.id), (Tone::Dim, phase.kind), result]);
+        let mut rows = Vec::new();
+        for round in &phase.rounds {
+            rows.extend(round.seats().map(|seat| contribution_row(round, seat)));
         }
-    }
-    for seat in &round.reviewers {
-        if seat.passed == Some(false) && seat.objections().next().is_some() {
-            page.blank();
-            let verb = if seat.asks() { "asks" } else { "objects" };
-            page.prose(0, Tone::Bad, &format!("{} {verb}:", seat_name(seat)));
-            overview::objections(seat).iter().for_each(|it| quote(page, 2, it));
-        }
-        if let Some(error) = &seat.agent.error {
-            page.blank();
-            page.prose(0, Tone::Warning, &format!("No verdict from {}:", seat_name(seat)));
-            quote(page, 2, error);
-            if error.starts_with("unreadable") {
-                quote_file(page, &seat.return_path);
+        page.table(2, &rows);
+        for round in &phase.rounds {
+            for note in &round.notes {
+                page.prose(2, Tone::Warning, &format!("{}: {note}", round.name));
+            }
+            for seat in &round.reviewers {
+                add_remarks(page, round, seat);
             }
         }
     }
+    add_pipeline_outcome(page, report, pipeline);
+    if !report.is_driven {
+        add_pipeline_steps(page, report);
+    }
 }
 
-fn awaited(page: &mut Page, run: &Run) {
-    for entry in &run.awaiting {
-        page.blank();
-        let who = Agent {
-            class: entry.class.clone(),
-            model_asked: entry.model.clone(),
-            ..Agent::default()
+fn contribution_row(round: &PhaseRoundReport, seat: &ContributionReport) -> Row {
+    let job = match &round.step {
+        Some(step) => step.clone(),
+        None => format!("round {} {}", round.number, seat.role),
+    };
+    let mut row = agent_row(&job, &seat.agent, seat.tone, answer_of(seat));
+    if seat.has_reported_model
+        && let Some(doubt) = &seat.agent.doubt
+    {
+        row.push((Tone::Warning, doubt.clone()));
+    }
+    row
+}
+
+fn answer_of(seat: &ContributionReport) -> &str {
+    match &seat.answer {
+        Some(answer) => answer,
+        None if seat.agent.error.is_some() => "no answer",
+        None => "waiting",
+    }
+}
+
+fn add_ballot(page: &mut Page, seat: &ContributionReport) {
+    page.blank();
+    page.row(0, &[(Tone::Plain, &seat.agent.label), (seat.tone, answer_of(seat))]);
+    for finding in &seat.findings {
+        page.prose(2, Tone::Plain, &finding_line(finding));
+    }
+}
+
+/// A reviewer's score, its findings and its notes.
+fn add_remarks(page: &mut Page, round: &PhaseRoundReport, seat: &ContributionReport) {
+    if let Some(score) = &seat.score {
+        page.prose(2, Tone::Dim, &format!("{}: {score}", seat.scored));
+    }
+    let whose = format!("of {} in round {}:", seat.agent.label, round.number);
+    if !seat.findings.is_empty() {
+        page.prose(2, Tone::Strong, &format!("Findings {whose}"));
+        for finding in &seat.findings {
+            page.prose(4, Tone::Plain, &finding_line(finding));
         }
-        .label();
-        page.prose(0, Tone::Warning, &format!("Awaiting {} {}, on {who}", entry.role, entry.index));
-        let paths = [
-            ("brief", Some(&entry.brief)),
-            ("return", Some(&entry.return_path)),
-            ("worktree", entry.worktree.as_ref()),
-        ];
-        for (name, path) in paths.into_iter().filter_map(|(name, path)| Some((name, path?))) {
-            page.row(2, &[(Tone::Plain, &format!("{name:8} {}", path.display()))]);
+    }
+    if let Some(notes) = &seat.notes {
+        page.prose(2, Tone::Dim, &format!("Notes {whose}"));
+        page.prose(4, Tone::Dim, &text::one_line(notes, MOST_CHARACTERS));
+    }
+}
+
+/// `F1 (high) a.rs:3 The title - the rest`.
+fn finding_line(finding: &SeatFinding) -> String {
+    let mut line = finding.id.map_or("- ".to_owned(), |id| format!("{id} "));
+    if let Some(severity) = finding.severity {
+        line += &format!("({severity}) ");
+    }
+    // A finding from prose has no title, and has its place in its text already.
+    if !finding.has_title {
+        return line + &text::one_line(&finding.text, MOST_CHARACTERS);
+    }
+    if let Some(place) = &finding.place {
+        line += &format!("{place} ");
+    }
+    line + &text::one_line(&finding.text.replacen('\n', " - ", 1), MOST_CHARACTERS)
+}
+
+fn add_pipeline_outcome(page: &mut Page, report: &RunReport, pipeline: &PipelineReport) {
+    page.blank();
+    for seat in pipeline.open_round().into_iter().flat_map(PhaseRoundReport::seats) {
+        if let Some(error) = &seat.agent.error {
+            page.prose(0, Tone::Warning, &format!("{}: {error}", seat.agent.label));
         }
+    }
+    let unread = text::one_line(&pipeline.unread.join(", "), 300);
+    if !unread.is_empty() {
+        page.prose(0, Tone::Dim, &format!("Binary, excluded or withheld, so not read: {unread}"));
+    }
+    add_costs(page, &report.costs);
+    page.prose(0, report.outcome.tone, &report.outcome.line);
+    for section in pipeline.reached().into_iter().flat_map(|phase| &phase.marked_sections) {
+        page.prose(2, Tone::Plain, &format!("- {section}"));
+    }
+}
+
+fn add_pipeline_steps(page: &mut Page, report: &RunReport) {
+    page.blank();
+    for step in &report.next_steps {
+        if let Some(purpose) = &step.purpose {
+            page.prose(0, Tone::Plain, &format!("{purpose}:"));
+        }
+        page.row(2, &[(Tone::Strong, &step.command)]);
     }
 }

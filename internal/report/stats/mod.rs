@@ -1,12 +1,11 @@
 //! Statistics and calibration scores, for the terminal and as a page.
 
-mod charts;
-mod page;
+mod figures;
+mod html;
 mod scores;
 mod tables;
-mod terminal;
-mod wording;
+mod text;
 
-pub use page::page;
+pub use html::page;
 pub use scores::{harvest_note, judge_score, reviewer_scores};
-pub use terminal::text;
+pub use text::text;

@@ -2,149 +2,156 @@
 
 use serde::Serialize;
 
-use super::wording::{self, cost, counted, decimal, dollars, interval, percent, time};
-use crate::measure::Rate;
+use super::figures::{
+    self, cost, decimal, dollars, fraction, fraction_with_interval, interval, median_time, percent,
+};
 use crate::measure::stats::{
-    Advice, AdviceKind, JudgeStats, PairStats, ReviewerStats, SetStats, Stats, Subset,
+    Advice, AdviceKind, JudgeStats, PairStats, ReviewerStats, SetStats, Stats,
 };
 
 /// The first column names a row, and the others hold figures.
-#[derive(Serialize)]
-pub struct Table {
+#[derive(Default, Serialize)]
+pub struct StatsTable {
     pub header: Vec<String>,
     pub rows: Vec<Vec<String>>,
 }
 
-/// A column's heading, and how to fill its cells.
-pub type Column<T> = (&'static str, fn(&T) -> String);
-
-impl Table {
-    /// A row for each item.
-    pub fn of<'a, T: 'a>(items: impl IntoIterator<Item = &'a T>, columns: &[Column<T>]) -> Self {
-        let row = |item| columns.iter().map(|(_, cell)| cell(item)).collect();
-        Self {
-            header: columns.iter().map(|(heading, _)| (*heading).to_owned()).collect(),
-            rows: items.into_iter().map(row).collect(),
-        }
+impl StatsTable {
+    /// Adds a row. Each cell comes with the heading of its column.
+    pub fn add_row(&mut self, cells: Vec<(&str, String)>) {
+        self.header = cells.iter().map(|(heading, _)| (*heading).to_owned()).collect();
+        self.rows.push(cells.into_iter().map(|(_, cell)| cell).collect());
     }
 
-    /// A column for each item, which suits a few items with many figures.
-    pub fn transposed(self) -> Self {
-        let line = |(at, heading): (usize, String)| {
-            let cells = self.rows.iter().filter_map(|row| row.get(at).cloned());
-            [heading].into_iter().chain(cells).collect()
-        };
-        let mut lines = self.header.clone().into_iter().enumerate().map(line);
-        Self { header: lines.next().unwrap_or_default(), rows: lines.collect() }
+    /// Adds a column, which suits a few items with many figures. Each cell comes with the name of
+    /// its row.
+    pub fn add_column(&mut self, heading: String, cells: Vec<(&str, String)>) {
+        if self.header.is_empty() {
+            self.header.push(String::new());
+            self.rows = cells.iter().map(|(name, _)| vec![(*name).to_owned()]).collect();
+        }
+        self.header.push(heading);
+        for (row, (_, cell)) in self.rows.iter_mut().zip(cells) {
+            row.push(cell);
+        }
     }
 }
 
 /// Everything about one role.
-pub struct RoleStats<'a> {
+pub struct RoleSection<'a> {
     pub name: String,
-    /// Whether it earns its cost, if it has reviewed beside another.
+    /// Whether it earns its cost, if it has reviewed beside another role.
     pub worth: Option<(AdviceKind, &'a str)>,
     pub reviewers: &'a [ReviewerStats],
     pub pairs: Vec<&'a PairStats>,
     pub sets: Vec<(&'a SetStats, &'a Advice)>,
 }
 
-pub fn roles(stats: &Stats) -> Vec<RoleStats<'_>> {
-    let by_role = stats.reviewers.chunk_by(|a, b| a.role == b.role);
-    by_role
-        .filter_map(|reviewers| {
-            let role = &reviewers.first()?.role;
-            let sets = stats.sets.iter().zip(&stats.advice);
-            Some(RoleStats {
-                name: wording::name(role),
-                worth: stats
-                    .roles
-                    .iter()
-                    .find(|it| it.role == *role)
-                    .map(|it| (it.kind, &*it.text)),
-                reviewers,
-                pairs: stats.pairs.iter().filter(|pair| pair.role == *role).collect(),
-                sets: sets.filter(|(set, _)| set.role == *role).collect(),
-            })
-        })
-        .collect()
+pub fn role_sections(stats: &Stats) -> Vec<RoleSection<'_>> {
+    let mut sections = Vec::new();
+    for reviewers in stats.reviewers.chunk_by(|one, next| one.role == next.role) {
+        let role = &reviewers[0].role;
+        let worth = stats.roles.iter().find(|worth| worth.role == *role);
+        let sets = stats.sets.iter().zip(&stats.advice);
+        sections.push(RoleSection {
+            name: figures::name(role),
+            worth: worth.map(|worth| (worth.kind, worth.text.as_str())),
+            reviewers,
+            pairs: stats.pairs.iter().filter(|pair| pair.role == *role).collect(),
+            sets: sets.filter(|(set, _)| set.role == *role).collect(),
+        });
+    }
+    sections
 }
 
-pub fn reviewers(reviewers: &[ReviewerStats]) -> Table {
-    let columns: [Column<ReviewerStats>; _] = [
-        ("", wording::classes),
-        ("model", |it| wording::model(it.model.as_deref())),
-        ("rounds", |it| it.rounds.to_string()),
-        ("fail rate", |it| percent(it.fail_rate)),
-        ("no verdict", |it| percent(it.no_verdict_rate)),
-        ("findings", |it| it.findings.to_string()),
-        ("high/medium/low", |it| format!("{}/{}/{}", it.high, it.medium, it.low)),
-        ("applied", |it| it.applied.to_string()),
-        ("rejected", |it| it.rejected.to_string()),
-        ("unknown", |it| it.unknown.to_string()),
-        ("struck", |it| it.struck.to_string()),
-        ("reproduced", |it| it.reproduced.to_string()),
-        ("applied share", |it| interval(it.applied_rate)),
-        ("precision (marks)", |it| counted(it.precision)),
-        ("sole catches", |it| it.sole_catches.to_string()),
-        ("median time", |it| time(it.usage)),
-        ("cost", |it| cost(it.usage)),
-        ("cost per applied", |it| dollars(it.cost_per_applied_usd)),
-    ];
-    let mut table = Table::of(reviewers, &columns).transposed();
+pub fn reviewers(reviewers: &[ReviewerStats]) -> StatsTable {
     // Without marks there is no precision, and not even the word should suggest one.
-    let has_marks = reviewers.iter().any(|it| it.precision.of > 0);
-    (table.rows)
-        .retain(|row| has_marks || !row.first().is_some_and(|it| it.starts_with("precision")));
+    let has_marks = reviewers.iter().any(|reviewer| reviewer.precision.of > 0);
+    let mut table = StatsTable::default();
+    for reviewer in reviewers {
+        let ReviewerStats { high, medium, low, .. } = reviewer;
+        let mut cells = vec![
+            ("model", figures::model(reviewer.model.as_deref())),
+            ("rounds", reviewer.rounds.to_string()),
+            ("fail rate", percent(reviewer.fail_rate)),
+            ("no verdict", percent(reviewer.no_verdict_rate)),
+            ("findings", reviewer.findings.to_string()),
+            ("high/medium/low", format!("{high}/{medium}/{low}")),
+            ("applied", reviewer.applied.to_string()),
+            ("rejected", reviewer.rejected.to_string()),
+            ("unknown", reviewer.unknown.to_string()),
+            ("struck", reviewer.struck.to_string()),
+            ("reproduced", reviewer.reproduced.to_string()),
+            ("applied share", interval(reviewer.applied_rate)),
+        ];
+        if has_marks {
+            cells.push(("precision (marks)", fraction_with_interval(reviewer.precision)));
+        }
+        cells.extend([
+            ("sole catches", reviewer.sole_catches.to_string()),
+            ("median time", median_time(reviewer.usage)),
+            ("cost", cost(reviewer.usage)),
+            ("cost per applied", dollars(reviewer.cost_per_applied_usd)),
+        ]);
+        table.add_column(figures::classes(reviewer), cells);
+    }
     table
 }
 
-pub fn pairs(role: &RoleStats) -> Table {
-    // Classes are far shorter than routes, and the table of reviewers pairs them up.
-    let name = |model: &Option<String>| {
-        let own = role.reviewers.iter().find(|it| it.model == *model).map(wording::classes);
-        let bearers =
-            |name: &str| role.reviewers.iter().filter(|it| wording::classes(it) == name).count();
-        own.filter(|name| !name.is_empty() && bearers(name) == 1)
-            .unwrap_or_else(|| wording::model(model.as_deref()))
-    };
-    let named = role.pairs.iter().map(|pair| (pair.models.each_ref().map(name).join(" + "), *pair));
-    let columns: [Column<(String, &PairStats)>; 5] = [
-        ("Pair", |(name, _)| name.clone()),
-        ("rounds", |(_, it)| it.rounds.to_string()),
-        ("agreement", |(_, it)| percent(it.agreement)),
-        ("kappa", |(_, it)| decimal(it.kappa)),
-        ("overlap", |(_, it)| percent(it.overlap)),
-    ];
-    Table::of(&Vec::from_iter(named), &columns)
-}
-
-pub fn subsets(set: &SetStats) -> Table {
-    fn kept(rate: Rate) -> String {
-        wording::or_blank(rate.value, |_| {
-            format!("{}/{} = {}", rate.count, rate.of, percent(rate.value))
-        })
+pub fn pairs(role: &RoleSection) -> StatsTable {
+    let mut table = StatsTable::default();
+    for pair in &role.pairs {
+        let names = pair.models.each_ref().map(|model| short_name(role, model.as_deref()));
+        table.add_row(vec![
+            ("Pair", names.join(" + ")),
+            ("rounds", pair.rounds.to_string()),
+            ("agreement", percent(pair.agreement)),
+            ("kappa", decimal(pair.kappa)),
+            ("overlap", percent(pair.overlap)),
+        ]);
     }
-    let columns: [Column<Subset>; 5] = [
-        ("With only", |it| wording::together(&it.names)),
-        ("catches kept", |it| kept(it.catches_kept)),
-        ("failed rounds kept", |it| kept(it.failed_rounds_kept)),
-        ("cost", |it| dollars(it.cost_usd)),
-        ("of total", |it| percent(it.cost_share)),
-    ];
-    Table::of(&set.subsets, &columns)
+    table
 }
 
-pub fn judges(judges: &[JudgeStats]) -> Table {
-    let columns: [Column<JudgeStats>; 8] = [
-        ("", |it| wording::model(it.model.as_deref())),
-        ("hearings", |it| it.hearings.to_string()),
-        ("no answer", |it| it.no_answer.to_string()),
-        ("findings struck", |it| counted(it.strike_rate)),
-        ("struck, but marked true", |it| it.wrongly_struck.to_string()),
-        ("median time", |it| time(it.usage)),
-        ("cost", |it| cost(it.usage)),
-        ("cost per strike", |it| dollars(it.cost_per_strike_usd)),
-    ];
-    Table::of(judges, &columns).transposed()
+/// A model's classes, unless another reviewer of the role has the same. Classes are far shorter than
+/// routes, and the table of reviewers pairs them up.
+fn short_name(role: &RoleSection, model: Option<&str>) -> String {
+    let reviewer = role.reviewers.iter().find(|reviewer| reviewer.model.as_deref() == model);
+    let classes = reviewer.map(figures::classes).unwrap_or_default();
+    let namesakes = role.reviewers.iter().filter(|other| figures::classes(other) == classes);
+    if classes.is_empty() || namesakes.count() > 1 {
+        return figures::model(model);
+    }
+    classes
+}
+
+pub fn subsets(set: &SetStats) -> StatsTable {
+    let mut table = StatsTable::default();
+    for subset in &set.subsets {
+        table.add_row(vec![
+            ("With only", figures::set_name(&subset.names)),
+            ("catches kept", fraction(subset.catches_kept)),
+            ("failed rounds kept", fraction(subset.failed_rounds_kept)),
+            ("cost", dollars(subset.cost_usd)),
+            ("of total", percent(subset.cost_share)),
+        ]);
+    }
+    table
+}
+
+pub fn judges(judges: &[JudgeStats]) -> StatsTable {
+    let mut table = StatsTable::default();
+    for judge in judges {
+        let cells = vec![
+            ("hearings", judge.hearings.to_string()),
+            ("no answer", judge.no_answer.to_string()),
+            ("findings struck", fraction_with_interval(judge.strike_rate)),
+            ("struck, but marked true", judge.wrongly_struck.to_string()),
+            ("median time", median_time(judge.usage)),
+            ("cost", cost(judge.usage)),
+            ("cost per strike", dollars(judge.cost_per_strike_usd)),
+        ];
+        table.add_column(figures::model(judge.model.as_deref()), cells);
+    }
+    table
 }

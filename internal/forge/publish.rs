@@ -1,0 +1,246 @@
+//! `implement publish`: putting a run on its pull request.
+//!
+//! What is posted goes by the pull request's head and its target, wherever the local branch has gone.
+
+use serde::Serialize;
+
+use super::api::{Api, forge_error};
+use super::client::{CommitState, Forge, InlineComment, PullRequest, Thread};
+use super::comments::{PostedFinding, find_summary};
+use super::gitea::Gitea;
+use super::github::GitHub;
+use super::gitlab::GitLab;
+use super::plan::{Action, PublishedRun, commit_status, plan};
+use super::prepare::fetch_pull;
+use crate::base::{CommitId, Error, Location, Result, RunId, Stage};
+use crate::git::{Destination, Repo};
+use crate::report::{self, RunReport};
+use crate::review::Code;
+use crate::run::store::Store;
+use crate::run::{ForgeKind, PullRef, Reporter, Round, Run};
+use crate::verdicts::{self, History, Policy, RunView, Verification, VerifyOptions, VerifyStatus};
+
+/// What a publish did, or would have done.
+#[derive(Serialize)]
+pub struct Published {
+    pub pull: PullRef,
+    pub run: RunId,
+    pub head: CommitId,
+    pub state: CommitState,
+    pub dry_run: bool,
+    pub actions: Vec<Action>,
+}
+
+pub async fn publish_run(
+    repo: &Repo,
+    pull: &PullRef,
+    run: &Run,
+    is_dry: bool,
+    reporter: &Reporter,
+) -> Result<Published> {
+    let api = Api::new(pull, reporter)?;
+    if !api.has_token() && !is_dry {
+        return Err(Error::refused(
+            Stage::Forge,
+            format!("{} is not set", api.token_variable()),
+            "put a token there that can write pull requests and commit statuses",
+        ));
+    }
+    let publisher = Publisher { api: &api, repo, run, reporter, is_dry };
+    match pull.forge {
+        ForgeKind::GitHub => publisher.publish(&GitHub::new(&api)).await,
+        ForgeKind::GitLab => publisher.publish(&GitLab::new(&api)).await,
+        ForgeKind::Gitea => publisher.publish(&Gitea::new(&api)).await,
+    }
+}
+
+struct Publisher<'a> {
+    api: &'a Api<'a>,
+    repo: &'a Repo,
+    run: &'a Run,
+    reporter: &'a Reporter,
+    is_dry: bool,
+}
+
+impl Publisher<'_> {
+    async fn publish(&self, forge: &impl Forge) -> Result<Published> {
+        let Self { api, repo, run, .. } = *self;
+        let pull = forge.pull().await?;
+        self.ensure_same_head(&pull)?;
+
+        let history = History::load(repo)?;
+        let verification = self.verify(&history, &pull)?;
+        let shortfall = self.shortfall(forge, &history, &verification).await?;
+        let dir = Store::new(&repo.common_dir).dir(&run.run);
+        let view = RunView::for_pull(repo, &dir, run.clone().into(), &verification)?;
+        let report = RunReport::of(&view);
+        let status = commit_status(run.status, &report.outcome.line, shortfall.as_deref());
+        let state = status.state;
+
+        let own_login = if api.has_token() { forge.own_login().await? } else { String::new() };
+        let comments = forge.comments().await?;
+        let threads = forge.threads().await?;
+        let objects = repo.objects()?;
+        let base = &verification.base;
+        let cited: Vec<&Location> = run.rounds.last().into_iter().flat_map(Round::places).collect();
+        let changed_files = objects.changed_paths(base, &run.head)?;
+        let subject = PublishedRun {
+            run,
+            markdown: report::to_markdown(&report),
+            status,
+            has_status: forge.has_status(&run.head, state).await?,
+            is_whole: run.base == *base,
+            code: Code::new(&objects, &run.head, &verification.change, changed_files),
+            diff: objects.on_the_diff(base, &run.head, &cited)?,
+        };
+        let posted = PostedFinding::all_in(&threads, &own_login);
+        let actions = plan(subject, find_summary(&comments, &own_login), &posted);
+        if !self.is_dry {
+            self.carry_out(forge, &actions, &threads, &pull).await?;
+        }
+        Ok(Published {
+            pull: api.pull.clone(),
+            run: run.run.clone(),
+            head: run.head.clone(),
+            state,
+            dry_run: self.is_dry,
+            actions,
+        })
+    }
+
+    fn ensure_same_head(&self, pull: &PullRequest) -> Result<()> {
+        if pull.head == self.run.head {
+            return Ok(());
+        }
+        let message = format!(
+            "run {} is of {}, and the pull request's head is {}",
+            self.run.run,
+            self.run.head.short(),
+            pull.head.short()
+        );
+        let hint = format!(
+            "push what was reviewed, or review what it holds now with `implement --pr {}`",
+            self.api.pull.number
+        );
+        Err(Error::refused(Stage::Forge, message, hint))
+    }
+
+    /// Verifies the whole of `pull` against its target as that is now, by the target's policy.
+    fn verify(&self, history: &History, pull: &PullRequest) -> Result<Verification> {
+        let target = fetch_pull(self.repo, self.api, pull)?;
+        let Destination { branch, mut base } = self.repo.destination(Some(&target), &pull.head)?;
+        // A merged pull request has no diff any more, and keeps the base that it was reviewed from.
+        if base == pull.head {
+            base = self.run.base.clone();
+        }
+        let policy = Policy::of(self.repo, &branch, Some(&target))?;
+        let options = VerifyOptions { carry: true, no_checks: true, strict: false };
+        verdicts::verify_range(self.repo, history, &pull.head, &base, &policy, options)
+    }
+
+    /// Why the commit may not have a success. A status belongs to a commit, so every open pull request
+    /// with this head shows it, and it must hold for the target of each.
+    async fn shortfall(
+        &self,
+        forge: &impl Forge,
+        history: &History,
+        own: &Verification,
+    ) -> Result<Option<String>> {
+        if own.status != VerifyStatus::Passed {
+            return Ok(Some(own.message.clone()));
+        }
+        for other in forge.open_pulls_at(&self.run.head).await? {
+            if other.number == self.api.pull.number {
+                continue;
+            }
+            let verification = self.verify(history, &other)?;
+            if verification.status != VerifyStatus::Passed {
+                return Ok(Some(format!(
+                    "pull request {} has the same head and goes into {}, where {}",
+                    other.number, other.target, verification.message
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    /// New comments on lines are collected and sent in batches, before the next status or summary.
+    async fn carry_out(
+        &self,
+        forge: &impl Forge,
+        actions: &[Action],
+        threads: &[Thread],
+        pull: &PullRequest,
+    ) -> Result<()> {
+        let mut unsent = Vec::new();
+        let mut could_resolve = true;
+        for action in actions {
+            match action {
+                Action::Comment(comment) => unsent.push(comment.clone()),
+                Action::Update { id, resolved, body } => {
+                    let Some(thread) = threads.iter().find(|thread| thread.first.id == *id) else {
+                        continue;
+                    };
+                    if let Some(resolved) = *resolved {
+                        could_resolve &= forge.set_resolved(thread, resolved).await?;
+                    }
+                    // The edit comes second, since it shows a later publish that this is done.
+                    forge.edit_thread(thread, body).await?;
+                }
+                Action::Status { state, description } => {
+                    self.send_comments(forge, std::mem::take(&mut unsent)).await?;
+                    if *state == CommitState::Success {
+                        ensure_same_target(forge, pull).await?;
+                    }
+                    forge.set_status(&self.run.head, *state, description).await?;
+                }
+                Action::Summary { id, body } => {
+                    self.send_comments(forge, std::mem::take(&mut unsent)).await?;
+                    forge.put_comment(*id, body).await?;
+                }
+            }
+        }
+        if !could_resolve {
+            self.reporter.note(
+                "this forge or token cannot resolve threads, so their comments were only marked",
+            );
+        }
+        self.send_comments(forge, unsent).await
+    }
+
+    /// A forge that refuses one line of a batch does not say which, so that batch is then sent one
+    /// comment at a time.
+    async fn send_comments<F: Forge>(&self, forge: &F, comments: Vec<InlineComment>) -> Result<()> {
+        let head = &self.run.head;
+        for batch in comments.chunks(F::BATCH) {
+            if batch.len() > 1 && forge.add_inline(head, batch).await? {
+                continue;
+            }
+            for comment in batch {
+                if !forge.add_inline(head, std::slice::from_ref(comment)).await? {
+                    self.reporter.warn(format!(
+                        "the forge takes no comment at {}, so that finding is only in the summary",
+                        comment.at
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Posting may take minutes, and a late success would replace the status that a job for a new target
+/// has set.
+async fn ensure_same_target(forge: &impl Forge, verified: &PullRequest) -> Result<()> {
+    let target = forge.pull().await?.target;
+    if target == verified.target {
+        return Ok(());
+    }
+    Err(forge_error(
+        format!(
+            "the pull request now goes into {target}, and its pass was for {}",
+            verified.target
+        ),
+        format!("review it for that target with `implement --pr {}`", verified.number),
+    ))
+}

@@ -1,0 +1,336 @@
+//! A run's headline, its outcome in one line, and the caveats that qualify it.
+//!
+//! All of it follows [`RunView::state`], never the stored status. A run is plainly "Passed" only
+//! while `verify` accepts its commit and the branch holds that commit.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::wording::{coverage_name, listed, seat_name, unconfirmed_models};
+use crate::base::{Severity, text};
+use crate::report::terminal::Tone;
+use crate::run::{
+    Cause, Coverage, FindingStatus, PhaseRound, PipelineRun, Round, Run, Status, Stored,
+    dismissed_by,
+};
+use crate::verdicts::{RunState, RunView};
+
+const PROCESS_GONE: &str = "its process ended before the run did";
+
+#[derive(Serialize)]
+pub struct RunOutcome {
+    /// The state in a word or two.
+    pub headline: String,
+    pub tone: Tone,
+    /// `Failed: the review failed after 3 fix rounds; 2 findings stand; 1 changed file not read.`
+    pub line: String,
+}
+
+impl RunOutcome {
+    pub fn of(view: &RunView) -> Self {
+        let (headline, tone) = match &view.record {
+            Stored::Pipeline(run) if run.needs_human_review() => {
+                ("Needs human review", Tone::Warning)
+            }
+            Stored::Pipeline(_) if view.state == RunState::Awaiting => ("Awaiting", Tone::Warning),
+            // Its review has passed, and only the landing is unfinished.
+            Stored::Validate(run)
+                if view.state == RunState::Unfinished && run.cause() == Some(Cause::CannotLand) =>
+            {
+                headline(RunState::NotLanded, view.verified)
+            }
+            _ => headline(view.state, view.verified),
+        };
+        let clauses = match &view.record {
+            Stored::Validate(run) => review_clauses(run, view),
+            Stored::Pipeline(run) => pipeline_clauses(run, view.state),
+        };
+        let line = format!("{headline}: {}.", clauses.join("; "));
+        Self { headline: headline.to_owned(), tone, line }
+    }
+}
+
+/// `is_verified` says whether `verify` accepts the run's last commit.
+fn headline(state: RunState, is_verified: bool) -> (&'static str, Tone) {
+    match state {
+        RunState::Passed => ("Passed", Tone::Good),
+        RunState::NotLanded if is_verified => ("Passed, not landed", Tone::Warning),
+        RunState::NotLanded => ("Approved, not landed", Tone::Warning),
+        RunState::SnapshotPassed => ("Approved, not committed", Tone::Warning),
+        RunState::Partial | RunState::Unverifiable => ("Not verified", Tone::Warning),
+        RunState::Moved => ("Stale", Tone::Warning),
+        RunState::Overturned => ("Overturned", Tone::Warning),
+        RunState::Failed => ("Failed", Tone::Bad),
+        RunState::Overridden => ("Overridden", Tone::Overruled),
+        RunState::Running => ("Running", Tone::Warning),
+        RunState::ProcessGone => ("Interrupted", Tone::Warning),
+        RunState::Awaiting => ("Awaiting returns", Tone::Warning),
+        RunState::Unfinished => ("Unfinished", Tone::Warning),
+        RunState::Abandoned => ("Abandoned", Tone::Warning),
+    }
+}
+
+/// What happened, then what is left open, then how the review was less than what was meant.
+fn review_clauses(run: &Run, view: &RunView) -> Vec<String> {
+    let mut clauses = vec![what_happened(run, view)];
+    clauses.extend(open_findings(run));
+    let last_round = run.rounds.last();
+    if let Some(round) = last_round {
+        clauses.extend(dismissed_by(round.dismissals().map(|dismissal| &dismissal.by)));
+    }
+    if let Some(paid) = &run.carried_from
+        && run.rounds.len() == 1
+    {
+        clauses.push(format!("carried from run {paid}, which judged the same change"));
+    }
+    if let Some(earlier) = &run.since {
+        clauses.push(format!("only what is new since run {earlier} was read"));
+    }
+    if let Some(round) = last_round.filter(|round| round.passed.is_some()) {
+        for seat in round.reviewers.iter().filter(|seat| seat.passed.is_none()) {
+            clauses.push(format!("no verdict from {}", seat_name(seat)));
+        }
+    }
+    clauses.extend(gaps_in_coverage(run));
+    if let Some(round) = last_round {
+        let substitutes: BTreeSet<&str> =
+            round.reviewers.iter().filter_map(|seat| seat.agent.substitute()).collect();
+        clauses.extend(naming("answered in place of the model asked for", substitutes));
+    }
+    clauses.extend(naming("a fix undid the change to", undone_files(run)));
+    clauses
+}
+
+fn what_happened(run: &Run, view: &RunView) -> String {
+    let rounds = text::count(run.rounds.len(), "round");
+    let head = run.head.short();
+    let approval = format!("the reviewers approved {head} after {rounds}");
+    let reason = view.reason.as_deref().unwrap_or("it does not accept the commit");
+    match (view.state, &run.stop) {
+        (RunState::Passed, _) if run.head == run.start_head => format!("{head}, after {rounds}"),
+        (RunState::Passed, _) => {
+            let branch = run.branch.as_deref().unwrap_or("HEAD");
+            format!("{branch} is now at {head}, after {rounds}")
+        }
+        (RunState::SnapshotPassed, _) => format!("{approval}, but `verify` accepts only commits"),
+        (RunState::Partial, _) => format!("{approval}, but `verify` says that {reason}"),
+        (RunState::Unverifiable, _) => format!("{approval}, but `verify` cannot tell ({reason})"),
+        (RunState::Overturned, _) if run.status == Status::Overridden => {
+            format!("the override no longer holds, because {reason}")
+        }
+        (RunState::Overturned, _) => format!("the pass no longer holds, because {reason}"),
+        (RunState::Moved, _) => format!("{approval}, but the work has changed since"),
+        (RunState::NotLanded, None) => format!("{approval}, but {reason}"),
+        (RunState::Overridden, _) => {
+            let by = run.overruled.as_ref().map_or("a person", |overruled| &overruled.by);
+            format!("the {}, and stands under an override by {by}", overridden_fault(run))
+        }
+        (RunState::ProcessGone, _) => format!("{PROCESS_GONE}, with {rounds} so far"),
+        (_, Some(stop)) => stop.message.trim_end_matches('.').to_owned(),
+        (RunState::Awaiting, None) => {
+            format!("{} of work with the host", text::count(run.awaiting.len(), "piece"))
+        }
+        (_, None) => format!("{rounds} so far"),
+    }
+}
+
+/// What an override has set aside. The caller puts "the" or "The" before it.
+fn overridden_fault(run: &Run) -> &'static str {
+    match run.rounds.last().and_then(|round| round.passed) {
+        Some(true) => "review fell short of what `verify` demands",
+        Some(false) => "review failed",
+        None => "change had nothing that a reviewer could read",
+    }
+}
+
+/// How many findings stand, and how many the latest round only noted.
+fn open_findings(run: &Run) -> Vec<String> {
+    let mut standing = 0;
+    let mut noted = 0;
+    for raised in run.findings() {
+        let is_latest = raised.round.round as usize == run.rounds.len();
+        if raised.status.stands() {
+            standing += 1;
+        } else if raised.status == FindingStatus::Noted && is_latest {
+            noted += 1;
+        }
+    }
+    let mut clauses = Vec::new();
+    match standing {
+        0 => {}
+        1 => clauses.push("1 finding stands".to_owned()),
+        _ => clauses.push(format!("{standing} findings stand")),
+    }
+    if noted > 0 {
+        clauses.push(format!("{} noted", text::count(noted, "finding")));
+    }
+    clauses
+}
+
+/// The changed files that the latest round did not read, or read with some bytes replaced.
+fn gaps_in_coverage(run: &Run) -> Vec<String> {
+    let mut unread = run.withheld.len();
+    let mut withheld = Vec::new();
+    let mut undecoded = Vec::new();
+    for file in run.unread() {
+        if file.coverage == Coverage::Undecoded {
+            undecoded.push(file.path.as_str());
+            continue;
+        }
+        unread += 1;
+        if file.coverage == Coverage::Withheld {
+            withheld.push(file.path.as_str());
+        }
+    }
+    withheld.extend(run.withheld.iter().map(String::as_str));
+
+    let mut clauses = Vec::new();
+    clauses.extend(not_read(unread));
+    clauses.extend(naming("withheld", withheld));
+    clauses.extend(naming("not decoded, being invalid UTF-8", undecoded));
+    clauses
+}
+
+/// The files that a fix put back as they are at the base, unless a later fix changed them again.
+fn undone_files(run: &Run) -> BTreeSet<&str> {
+    let mut undone: BTreeSet<&str> =
+        run.fixes().flat_map(|fix| &fix.undone).map(String::as_str).collect();
+    if let Some(Round { files, fix: None, .. }) = run.rounds.last() {
+        for file in files {
+            undone.remove(file.path.as_str());
+        }
+    }
+    undone
+}
+
+fn not_read(files: usize) -> Option<String> {
+    if files == 0 {
+        return None;
+    }
+    Some(format!("{} not read", text::count(files, "changed file")))
+}
+
+/// `label: a, b`, or nothing without names.
+fn naming<'a>(label: &str, names: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let names: Vec<&str> = names.into_iter().collect();
+    if names.is_empty() {
+        return None;
+    }
+    Some(format!("{label}: {}", text::one_line(&names.join(", "), 200)))
+}
+
+fn pipeline_clauses(run: &PipelineRun, state: RunState) -> Vec<String> {
+    let passed = run.phases.iter().filter(|phase| phase.passed == Some(true)).count();
+    let phases = text::count(run.phases.len(), "phase");
+    let progress = format!("{passed} of {phases} passed so far");
+    let mut clauses = vec![match (state, &run.stop) {
+        (RunState::ProcessGone, _) => format!("{PROCESS_GONE}, with {progress}"),
+        (_, Some(stop)) => stop.message.clone(),
+        (RunState::Passed, None) => format!("{}, {phases}", run.pipeline),
+        (_, None) => progress,
+    }];
+    clauses.extend(not_read(run.phases.iter().map(|phase| phase.unread.len()).sum()));
+    clauses
+}
+
+pub fn review_caveats(run: &Run, view: &RunView) -> Vec<String> {
+    let mut caveats = Vec::new();
+    if matches!(view.state, RunState::Passed | RunState::Overridden)
+        && let Some(reason) = &view.reason
+    {
+        caveats.push(format!("`verify` says that {reason}."));
+    }
+    if let Some(overruled) = &run.overruled {
+        caveats.push(format!(
+            "The {}, and {} overrode it for {}: {}",
+            overridden_fault(run),
+            overruled.by,
+            overruled.commit.short(),
+            overruled.reason
+        ));
+    }
+    // The user may have merged the fixes by hand.
+    if run.has_unlanded_commits() && !view.state.review_passed() {
+        caveats.push(format!(
+            "The fixes are on the branch {}. Commit {} does not have them.",
+            run.fix_branch(),
+            run.start_head.short()
+        ));
+    }
+    if let Some(paid) = &run.carried_from {
+        caveats.push(format!(
+            "The first round's verdicts are those of run {paid}, which judged the same change."
+        ));
+    }
+    if let Some(earlier) = &run.since {
+        caveats.push(format!("Reviewers read only what is new since the pass of run {earlier}."));
+    }
+    caveats.extend(listed("Reviewed against", &run.context));
+
+    let fixed: BTreeSet<&String> = run.fixes().flat_map(|fix| &fix.files).collect();
+    caveats.extend(listed("Files that fixes changed", fixed));
+    let mut unread = Vec::new();
+    for file in run.unread() {
+        unread.push(format!("{} ({})", file.path, coverage_name(file.coverage)));
+    }
+    caveats.extend(listed("Changed files that were not read", &unread));
+    caveats.extend(listed("Withheld because they are named like secrets", &run.withheld));
+
+    let block_on = run.review.block_on.value;
+    if block_on != Severity::default() {
+        caveats.push(format!("Findings block from {block_on} severity up (review.block_on)."));
+    }
+    if run.checks_skipped {
+        caveats.push("The repository's checks were not run.".to_owned());
+    }
+    if let Some(round) = run.rounds.last() {
+        let answered = round.reviewers.iter().filter(|seat| seat.passed.is_some());
+        caveats.extend(unconfirmed_models(answered.map(|seat| &seat.agent)));
+    }
+    if run.migrated_from.is_some() {
+        caveats.push("This run began in an older format, which recorded no models.".to_owned());
+    }
+    caveats
+}
+
+pub fn pipeline_caveats(run: &PipelineRun) -> Vec<String> {
+    let mut caveats = Vec::new();
+    let unread = run.phases.iter().flat_map(|phase| &phase.unread);
+    caveats.extend(listed("Changed files that were not read", unread));
+    let seats = run.phases.iter().flat_map(|phase| &phase.rounds).flat_map(PhaseRound::seats);
+    caveats.extend(unconfirmed_models(seats.filter(|seat| seat.answered).map(|seat| &seat.agent)));
+    for phase in &run.phases {
+        // The notes on earlier drafts no longer matter.
+        let drafts = phase.rounds.iter().filter(|round| round.step.is_none()).count();
+        for round in phase.rounds.iter().skip(drafts.saturating_sub(1)) {
+            caveats.extend(round.notes.iter().map(|note| format!("{}: {note}", phase.id)));
+        }
+    }
+    caveats
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_verify_accepts_is_called_passed_and_only_on_the_branch_is_it_green() {
+        let cases = [
+            (RunState::Passed, true, "Passed", Tone::Good),
+            (RunState::NotLanded, true, "Passed, not landed", Tone::Warning),
+            (RunState::NotLanded, false, "Approved, not landed", Tone::Warning),
+            (RunState::SnapshotPassed, false, "Approved, not committed", Tone::Warning),
+            (RunState::Partial, false, "Not verified", Tone::Warning),
+            (RunState::Unverifiable, false, "Not verified", Tone::Warning),
+            (RunState::Moved, true, "Stale", Tone::Warning),
+            (RunState::Overturned, false, "Overturned", Tone::Warning),
+            (RunState::Overridden, true, "Overridden", Tone::Overruled),
+            (RunState::Failed, true, "Failed", Tone::Bad),
+            (RunState::ProcessGone, false, "Interrupted", Tone::Warning),
+        ];
+        for (state, is_verified, words, tone) in cases {
+            assert_eq!(headline(state, is_verified), (words, tone), "{state}");
+        }
+    }
+}

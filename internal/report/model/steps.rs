@@ -1,0 +1,270 @@
+//! What the reader can do next: commands to type, and the buttons of the served page.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::base::text;
+use crate::run::{Cause, PipelineRun, Round, Run, Status, Stored, Subject};
+use crate::verdicts::{RunState, RunView};
+
+pub struct NextStep {
+    pub command: String,
+    /// What it does; `None` where the command says it all.
+    pub purpose: Option<String>,
+    /// Whether the coding agent that drives a run is refused this command.
+    pub needs_a_person: bool,
+}
+
+impl NextStep {
+    fn new(command: impl Into<String>, purpose: impl Into<String>) -> Self {
+        Self { purpose: Some(purpose.into()), ..Self::bare(command) }
+    }
+
+    fn bare(command: impl Into<String>) -> Self {
+        Self { command: command.into(), purpose: None, needs_a_person: false }
+    }
+
+    fn for_a_person(command: impl Into<String>, purpose: &str) -> Self {
+        Self { needs_a_person: true, ..Self::new(command, purpose) }
+    }
+}
+
+pub fn next_steps(view: &RunView) -> Vec<NextStep> {
+    match &view.record {
+        Stored::Validate(run) => review_steps(run, view),
+        Stored::Pipeline(run) => pipeline_steps(run, view.state),
+    }
+}
+
+/// What the verifier says to do, if a pass or an override is worth less than the record says.
+pub fn advice(view: &RunView) -> Option<String> {
+    view.next.as_ref().map(|next| format!("Next: {next}"))
+}
+
+fn review_steps(run: &Run, view: &RunView) -> Vec<NextStep> {
+    let mut steps = Vec::new();
+    let was_reset = view.state == RunState::NotLanded && run.landed;
+    if view.moved_to.is_some() && !run.subject.is_snapshot() && !was_reset {
+        steps
+            .extend(run.recovery_command().map(|command| NextStep::new(command, "take its fixes")));
+        steps.push(review_the_branch());
+        return steps;
+    }
+    match view.state {
+        RunState::Passed => steps.push(NextStep::new(
+            "implement record --format markdown",
+            "write it up for a pull request",
+        )),
+        RunState::SnapshotPassed => {
+            steps.push(NextStep::new("implement", "review the branch, once you have committed"));
+        }
+        RunState::NotLanded if run.has_unlanded_commits() => steps = landing_steps(run),
+        RunState::NotLanded
+        | RunState::Partial
+        | RunState::Unverifiable
+        | RunState::Overturned
+        | RunState::Moved => {
+            steps.push(view.next.as_ref().map_or_else(review_the_branch, NextStep::bare));
+        }
+        RunState::Failed => steps = failure_steps(run),
+        RunState::Overridden => {
+            steps.push(NextStep::new("implement verify", "see what the gate accepts"));
+            steps.extend(view.next.as_ref().map(NextStep::bare));
+        }
+        RunState::Abandoned => {
+            steps.extend(recover_fixes(run));
+            steps.push(NextStep::new("implement", "start a new run"));
+        }
+        RunState::Awaiting => {
+            for work in &run.awaiting {
+                let path = shell_path(&work.return_path);
+                steps.push(NextStep::bare(format!("implement receipt {path}")));
+            }
+            steps.push(NextStep::new(run.resume_command(), "then go on"));
+        }
+        RunState::Unfinished if run.cause() == Some(Cause::ReviewAgain) => {
+            steps = finding_steps(run);
+            steps.push(NextStep::new(run.resume_command(), "have it reviewed again"));
+        }
+        RunState::Running | RunState::ProcessGone | RunState::Unfinished => {
+            steps = resume_steps(run);
+        }
+    }
+    steps
+}
+
+fn review_the_branch() -> NextStep {
+    NextStep::new("implement", "review what the branch holds now")
+}
+
+fn see_fixes() -> NextStep {
+    NextStep::new("implement diff", "see what the fixer changed")
+}
+
+fn recover_fixes(run: &Run) -> Option<NextStep> {
+    Some(NextStep::new(run.recovery_command()?, "take its fixes onto a branch that has moved"))
+}
+
+fn landing_steps(run: &Run) -> Vec<NextStep> {
+    let mut steps = vec![see_fixes()];
+    if run.no_land {
+        steps.push(NextStep::new("implement land", "take it"));
+    } else {
+        steps.push(NextStep::new("implement land", "once nothing is in the way"));
+        steps.extend(recover_fixes(run));
+    }
+    steps
+}
+
+/// What can be done about the last round's findings one at a time, with one of them as the example.
+fn finding_steps(run: &Run) -> Vec<NextStep> {
+    let mut steps = Vec::new();
+    let Some(round) = run.rounds.last() else {
+        return steps;
+    };
+    let question = round.open_questions().find_map(|finding| finding.id);
+    let fixable = round.fixable().find_map(|(_, finding)| finding.id);
+    let secret = round.secrets.iter().filter(|secret| secret.stands()).find_map(|secret| secret.id);
+    let blocking = fixable.or(secret);
+    if let Some(id) = question.or(blocking) {
+        steps.push(NextStep::new(format!("implement show {id}"), "see it with its code"));
+    }
+    if let Some(id) = question {
+        let command = format!("implement answer {id} TEXT");
+        steps.push(NextStep::for_a_person(command, "answer the question"));
+    }
+    if let Some(id) = blocking {
+        let command = format!("implement dismiss {id} --reason TEXT");
+        steps.push(NextStep::for_a_person(command, "rule that it does not block"));
+    }
+    if let Some(id) = fixable
+        && run.subject == Subject::Branch
+        && run.can_be_fixed()
+        && *run.tip() == run.head
+    {
+        let command = format!("implement fix {id} --note TEXT");
+        steps.push(NextStep::new(command, "have only this one fixed"));
+    }
+    steps
+}
+
+fn failure_steps(run: &Run) -> Vec<NextStep> {
+    let is_branch = run.subject == Subject::Branch;
+    let mut steps = Vec::new();
+    if is_branch && let Some(secret) = run.rounds.last().and_then(Round::blocking_secret) {
+        let rebase = format!("git rebase -i {}~1", secret.commit.short());
+        steps.push(NextStep::new(rebase, "take the secret out of the history"));
+    }
+    steps.extend(finding_steps(run));
+    if is_branch && run.can_be_fixed() {
+        let purpose = if run.no_fix { "have the findings fixed" } else { "allow more fix rounds" };
+        steps.push(NextStep::new("implement fix", purpose));
+    }
+    if run.has_unlanded_commits() {
+        steps.push(see_fixes());
+        let merge = format!("git merge --ff-only {}", run.fix_branch());
+        steps.push(NextStep::new(merge, "take the fixes so far"));
+    }
+    if is_branch {
+        steps.push(NextStep::new("implement", "after you have committed a change of your own"));
+    }
+    let overrule = "implement override --reason TEXT";
+    steps.push(NextStep::for_a_person(overrule, "accept it, on the record"));
+    steps
+}
+
+fn resume_steps(run: &Run) -> Vec<NextStep> {
+    let resume = run.resume_command();
+    match run.cause() {
+        Some(Cause::Budget) => {
+            let spent = run.spent.cost_usd.unwrap_or_default();
+            let budget = run.pace.budget_usd.value.unwrap_or_default();
+            let doubled = (spent.max(budget).max(0.5) * 2.0).ceil();
+            let command = format!("{resume} --budget-usd {doubled}");
+            vec![NextStep::new(command, "resume with a higher budget")]
+        }
+        Some(Cause::MaxCalls) => {
+            let doubled = run.pace.max_calls.value.saturating_mul(2).max(10);
+            let command = format!("{resume} --max-calls {doubled}");
+            vec![NextStep::new(command, "resume with a higher ceiling")]
+        }
+        Some(Cause::Checks) => vec![
+            NextStep::new(
+                &resume,
+                "resume once the check is corrected (--timeout gives it longer)",
+            ),
+            NextStep::new(format!("{resume} --no-checks"), "resume without the checks"),
+        ],
+        _ => vec![NextStep::new(resume, "resume; what has been answered is not asked again")],
+    }
+}
+
+fn pipeline_steps(run: &PipelineRun, state: RunState) -> Vec<NextStep> {
+    let mut steps = Vec::new();
+    for work in &run.awaiting {
+        let model = work.model.as_ref().map(ToString::to_string).unwrap_or_default();
+        let read = format!("cat {}", shell_path(&work.brief));
+        steps.push(NextStep::new(read, format!("Read the brief for {model}")));
+        let receipt = format!("implement receipt {} --from FILE", shell_path(&work.return_path));
+        steps.push(NextStep::new(receipt, "Hand back the answer"));
+    }
+    steps.extend(last_pipeline_step(run, state));
+    steps
+}
+
+fn last_pipeline_step(run: &PipelineRun, state: RunState) -> Option<NextStep> {
+    let resume = format!("implement pipeline resume --run {}", run.run);
+    if state == RunState::Abandoned {
+        return None;
+    }
+    if run.deliverable().is_some() {
+        return Some(NextStep::new(resume, "Print its text"));
+    }
+    if state == RunState::Failed {
+        let read = format!("cat {}", shell_path(run.reached()?.output_file.as_ref()?));
+        return Some(NextStep::new(read, "Read the text that was turned down"));
+    }
+    Some(match run.stop.as_ref().map(|stop| stop.cause) {
+        Some(Cause::Budget) => {
+            NextStep::new(format!("{resume} --budget-usd X"), "Resume with a higher budget")
+        }
+        Some(Cause::MaxCalls) => {
+            NextStep::new(format!("{resume} --max-calls N"), "Resume with a higher ceiling")
+        }
+        _ => NextStep::new(resume, "Resume, asking only what has not been answered"),
+    })
+}
+
+fn shell_path(path: &Path) -> String {
+    text::shell_word(&path.to_string_lossy())
+}
+
+/// A button that acts on the whole run.
+#[derive(Serialize)]
+pub struct PageAction {
+    /// The last part of the route that it posts to.
+    route: &'static str,
+    label: &'static str,
+}
+
+pub fn page_actions(view: &RunView) -> Vec<PageAction> {
+    let mut actions = Vec::new();
+    if view.is_driven {
+        actions.push(PageAction { route: "cancel", label: "Cancel" });
+    } else if matches!(view.record.status(), Status::Running | Status::Unfinished) {
+        actions.push(PageAction { route: "retry", label: "Resume" });
+    }
+    if let Stored::Validate(run) = &view.record
+        && run.subject == Subject::Branch
+        && view.moved_to.is_none()
+    {
+        if run.can_be_fixed() {
+            actions.push(PageAction { route: "fix", label: "Fix all that stands" });
+        }
+        if view.state == RunState::NotLanded && run.status == Status::Passed && !run.landed {
+            actions.push(PageAction { route: "land", label: "Land the fixes" });
+        }
+    }
+    actions
+}

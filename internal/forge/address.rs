@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::base::{CommitId, Error, Result, Stage};
-use crate::git::Repo;
+use crate::git::{self, Repo};
 use crate::run::{ForgeKind, PullRef};
 
 /// As much of a pull request's address as one source knows.
@@ -85,9 +85,9 @@ impl Address {
     /// A remote gives an API only on the two public hosts. For any other host the API would be a
     /// guess, and the guess would get the token.
     fn from_remote(repo: &Repo) -> Self {
-        let remotes = repo.wiring.remotes();
+        let remotes = repo.config.remotes();
         let remote = remotes.iter().find(|name| **name == "upstream").or(remotes.first());
-        let url = remote.and_then(|name| repo.wiring.url(name));
+        let url = remote.and_then(|name| repo.config.url(name));
         let Some((host, path)) = url.and_then(host_and_path) else {
             return Self::default();
         };
@@ -116,8 +116,8 @@ impl Address {
 
 /// The remote that has the repository `name`, or else the usual one.
 pub fn remote_of<'a>(repo: &'a Repo, name: &str) -> Result<&'a str> {
-    for remote in repo.wiring.remotes() {
-        if let Some((_, path)) = repo.wiring.url(remote).and_then(host_and_path)
+    for remote in repo.config.remotes() {
+        if let Some((_, path)) = repo.config.url(remote).and_then(host_and_path)
             && path.eq_ignore_ascii_case(name)
         {
             return repo.remote(Some(remote));
@@ -128,7 +128,7 @@ pub fn remote_of<'a>(repo: &'a Repo, name: &str) -> Result<&'a str> {
 
 fn newest_pull_at(repo: &Repo, forge: ForgeKind, name: &str, head: &CommitId) -> Option<u64> {
     let remote = remote_of(repo, name).ok()?;
-    let refs = repo.remote_refs_at(remote, &format!("{}/*/head", forge.refs()), head).ok()?;
+    let refs = git::remote_refs_at(repo, remote, &format!("{}/*/head", forge.refs()), head).ok()?;
     refs.iter().filter_map(|name| name.rsplit('/').nth(1)?.parse().ok()).max()
 }
 

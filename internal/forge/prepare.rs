@@ -7,9 +7,9 @@ use super::comments::{PostedFinding, read_dismissals};
 use super::gitea::Gitea;
 use super::github::GitHub;
 use super::gitlab::GitLab;
-use crate::agents::prompts::Source;
+use crate::agents::prompts::SourceFile;
 use crate::base::{Error, Result, secrets};
-use crate::git::Repo;
+use crate::git::{self, Repo};
 use crate::review::{Options, Scope};
 use crate::run::store::Store;
 use crate::run::{ForgeKind, PullRef, Reporter, Ruling, Rulings};
@@ -34,7 +34,7 @@ pub async fn prepare(
         store_dismissals(repo, &address, dismissals)?;
     }
     let description = format!("{}\n\n{}", pull.title, pull.description);
-    options.context.push(Source {
+    options.context.push(SourceFile {
         path: "the pull request's description".into(),
         text: secrets::mask(description.trim()),
     });
@@ -54,8 +54,8 @@ pub fn fetch_pull(repo: &Repo, api: &Api, pull: &PullRequest) -> Result<String> 
         format!("+{}/{number}/head:refs/abcd/pulls/{number}", api.pull.forge.refs()),
         format!("+refs/heads/{}:{target_ref}", pull.target),
     ];
-    let header = repo.wiring.url(remote).and_then(|url| api.git_header(url));
-    repo.fetch_refs(remote, &refspecs, header.as_deref()).map_err(Error::mid_run)?;
+    let header = repo.config.url(remote).and_then(|url| api.git_header(url));
+    git::fetch_refs(repo, remote, &refspecs, header.as_deref()).map_err(Error::mid_run)?;
     if !repo.objects()?.has_commit(&pull.head) {
         return Err(forge_error(
             format!("{remote} does not have {}, the head of the pull request", pull.head.short()),

@@ -13,7 +13,7 @@ use super::gitlab::GitLab;
 use super::plan::{Action, PublishedRun, commit_status, plan};
 use super::prepare::fetch_pull;
 use crate::base::{CommitId, Error, Location, Result, RunId, Stage};
-use crate::git::{Destination, Repo};
+use crate::git::{self, Destination, Repo};
 use crate::report::{self, RunReport};
 use crate::review::Code;
 use crate::run::store::Store;
@@ -91,7 +91,7 @@ impl Publisher<'_> {
             has_status: forge.has_status(&run.head, state).await?,
             is_whole: run.base == *base,
             code: Code::new(&objects, &run.head, &verification.change, changed_files),
-            diff: objects.on_the_diff(base, &run.head, &cited)?,
+            diff: git::on_the_diff(&objects, base, &run.head, &cited)?,
         };
         let posted = PostedFinding::all_in(&threads, &own_login);
         let actions = plan(subject, find_summary(&comments, &own_login), &posted);
@@ -128,7 +128,8 @@ impl Publisher<'_> {
     /// Verifies the whole of `pull` against its target as that is now, by the target's policy.
     fn verify(&self, history: &History, pull: &PullRequest) -> Result<Verification> {
         let target = fetch_pull(self.repo, self.api, pull)?;
-        let Destination { branch, mut base } = self.repo.destination(Some(&target), &pull.head)?;
+        let Destination { branch, mut base } =
+            git::destination(self.repo, Some(&target), &pull.head)?;
         // A merged pull request has no diff any more, and keeps the base that it was reviewed from.
         if base == pull.head {
             base = self.run.base.clone();

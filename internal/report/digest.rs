@@ -23,6 +23,8 @@ pub struct Digest {
     pub running: bool,
     /// True only if `verify` accepts the commit and the branch holds it, or for a pass of uncommitted files that are still there.
     pub passed: bool,
+    /// Whether `verify` accepts the commit that the run reviewed, wherever the branch is now.
+    pub verified: bool,
     pub outcome: String,
     /// What the outcome does not cover.
     pub caveats: Vec<String>,
@@ -52,6 +54,7 @@ pub fn to_digest(report: &RunReport) -> Digest {
         status: report.status,
         running: report.is_driven,
         passed: report.is_accepted(),
+        verified: report.is_verified,
         outcome: text::clip(&report.outcome.line, 600),
         caveats: caveats(report),
         findings,

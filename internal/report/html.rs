@@ -41,6 +41,15 @@ pub struct Fragment {
     body: String,
 }
 
+impl Fragment {
+    pub fn of(page: &str) -> Self {
+        Self {
+            style: content_of(page, "style").unwrap_or_default(),
+            body: content_of(page, "main").unwrap_or_default(),
+        }
+    }
+}
+
 pub fn to_html(report: &RunReport, objects: &Objects) -> Result<String> {
     render_run(report, objects, None)
 }
@@ -57,11 +66,7 @@ pub fn to_live_html(report: &RunReport, objects: &Objects, edits: &str) -> Resul
         patch: text::clip(edits, MOST_PATCH),
         asked: person_task.and_then(TaskForm::read),
     };
-    let page = render_run(report, objects, Some(live))?;
-    Ok(Fragment {
-        style: content_of(&page, "style").unwrap_or_default(),
-        body: content_of(&page, "main").unwrap_or_default(),
-    })
+    Ok(Fragment::of(&render_run(report, objects, Some(live))?))
 }
 
 /// What is inside the first `tag` of a page. All text is escaped, so that tag can only be ours.

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::model::review::{DefectReport, ReviewReport};
 use super::terminal::Tone;
 use crate::base::{CommitId, FileChange, FileFilter, Location, text};
-use crate::git::{Context, Objects};
+use crate::git::{self, Context, Objects};
 use crate::run::FindingStatus;
 
 /// How many lines are shown on each side of the cited ones.
@@ -90,14 +90,17 @@ impl<'a> SourceReader<'a> {
     /// The lines of a file. One that is missing or withheld has none.
     fn lines(&mut self, commit: &CommitId, path: &str) -> &[String] {
         self.files.entry((commit.clone(), path.to_owned())).or_insert_with(|| {
-            let text = self.filter.and_then(|filter| self.objects.shown(commit, path, filter));
+            let text = self
+                .filter
+                .and_then(|filter| git::redacted_file(self.objects, commit, path, filter));
             text.unwrap_or_default().lines().map(str::to_owned).collect()
         })
     }
 
     fn diff(&mut self, from: &CommitId, to: &CommitId) -> Option<&ChangedFiles> {
         let files = self.diffs.entry((from.clone(), to.clone())).or_insert_with(|| {
-            let changes = self.objects.changes(from, to, self.filter?, Context::Narrow).ok()?;
+            let changes =
+                git::changes(self.objects, from, to, self.filter?, Context::Narrow).ok()?;
             Some(changes.into_iter().map(|change| (change.path.clone(), change)).collect())
         });
         files.as_ref()
@@ -108,7 +111,8 @@ impl<'a> SourceReader<'a> {
         if from == to {
             return places.iter().cloned().map(Some).collect();
         }
-        self.objects.follow_lines(from, to, places).unwrap_or_else(|_| vec![None; places.len()])
+        git::follow_lines(self.objects, from, to, places)
+            .unwrap_or_else(|_| vec![None; places.len()])
     }
 }
 

@@ -27,6 +27,8 @@ pub struct RunReport {
     /// `outcome` says what that is worth now.
     pub status: Status,
     pub state: RunState,
+    /// Whether `verify` accepts the commit that the run reviewed.
+    pub is_verified: bool,
     pub outcome: RunOutcome,
     /// The commit that the branch has moved to, if the run does not cover it.
     pub moved_to: Option<CommitId>,
@@ -65,6 +67,7 @@ impl RunReport {
             kind,
             status: view.record.status(),
             state: view.state,
+            is_verified: view.verified,
             outcome: RunOutcome::of(view),
             moved_to: view.moved_to.clone(),
             advice: steps::advice(view),

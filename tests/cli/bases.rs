@@ -67,14 +67,14 @@ fn in_a_fork_the_nearest_default_branch_is_the_base_of_a_review_only() {
     }
     project.commit("c.txt", "c\n");
     assert_eq!(project.json(&[], 0)["base"], project.rev("upstream/main"));
-    assert_eq!(project.standing(&[]), "partial");
-    assert_eq!(project.standing(&["--base", "upstream/main"]), "passed");
+    assert_eq!(project.verify_status(&[]), "partial");
+    assert_eq!(project.verify_status(&["--base", "upstream/main"]), "passed");
     project.run(&["hook", "install"]).code(0);
     project.push("mine").code(1);
     push(&project, &["upstream", "mine"]).code(0);
 
     shell(&project, "git symbolic-ref refs/remotes/origin/HEAD refs/remotes/upstream/main");
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.verify_status(&[]), "passed");
     project.push("mine").code(0);
     project.push("upstream/main:main").code(0);
 }
@@ -86,7 +86,7 @@ fn a_stacked_branch_is_told_of_its_parent_and_verified_whole() {
     project.agent("pass").commit("b.txt", "b\n");
     project.run(&["--dry-run"]).code(0).says("--base feature");
     project.run(&["--base", "feature"]).code(0).omits("tracks");
-    assert_eq!(project.standing(&[]), "partial");
+    assert_eq!(project.verify_status(&[]), "partial");
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn on_the_default_branch_the_base_reaches_back_over_a_failure() {
         let passed = project.rev("HEAD");
         project.commit("e.txt", "e\n");
         assert_eq!(project.json(&[], 0)["base"], passed);
-        assert_eq!(project.standing(&[]), "passed");
+        assert_eq!(project.verify_status(&[]), "passed");
     }
 }
 
@@ -145,7 +145,7 @@ fn no_remote_is_the_destination_by_its_place_in_the_alphabet() {
     let refusal = project.refused(&["verify"], "repository");
     assert!(refusal.contains("git branch -u"), "{refusal}");
     project.git(&["branch", "-u", "work/main", "main"]);
-    assert_eq!(project.standing(&[]), "partial");
+    assert_eq!(project.verify_status(&[]), "partial");
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn nothing_stands_in_for_a_remote_that_was_never_fetched() {
         project.push("feature").code(1).prints("fetch it");
         let refusal = project.refused(&["verify"], "repository");
         shell(&project, refusal.split('`').nth(1).unwrap());
-        assert_eq!(project.standing(&[]), "partial");
+        assert_eq!(project.verify_status(&[]), "partial");
     }
 }
 
@@ -180,7 +180,7 @@ fn main_is_not_preferred_to_master_where_the_remote_has_not_said() {
     project.run(&[]).code(0).says("is a guess");
     let refusal = project.refused(&["verify"], "repository");
     shell(&project, refusal.split('`').nth(1).unwrap());
-    assert_eq!(project.standing(&[]), "partial");
+    assert_eq!(project.verify_status(&[]), "partial");
 }
 
 #[test]
@@ -268,18 +268,18 @@ fn someone_alone_on_main_reviews_and_verifies_each_commit() {
     for (file, text) in [("b.txt", "b\n"), ("app.txt", "a BUG\n"), ("c.txt", "c\n")] {
         let passed = project.rev("HEAD");
         project.commit(file, text);
-        assert_eq!(project.standing(&[]), "stale");
+        assert_eq!(project.verify_status(&[]), "stale");
         let ran = project.run(&["--json"]).code(0).omits("warning");
         assert_eq!(ran.json()["base"], passed);
         project
             .run(&["verify"])
             .code(0)
             .prints(&format!("from {start:.8}, the base of the earliest run"));
-        assert_eq!(project.cost(&[], 0), 0);
+        assert_eq!(project.count_calls(&[], 0), 0);
     }
     project.git(&["commit", "-q", "--allow-empty", "-m", "Nothing"]);
-    assert_eq!(project.cost(&[], 0), 0);
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.count_calls(&[], 0), 0);
+    assert_eq!(project.verify_status(&[]), "passed");
 }
 
 #[test]
@@ -291,11 +291,11 @@ fn on_the_default_branch_a_gap_is_not_verified_and_the_next_review_closes_it() {
     project.agent(HONEST).run(&["--base", "HEAD~1"]).code(0).says("do not cover");
     project.run(&["verify"]).code(1).prints(&format!("implement --base {passed:.8}"));
     project.git(&["checkout", "-q", "--detach"]);
-    assert_eq!(project.standing(&["--carry"]), "partial");
+    assert_eq!(project.verify_status(&["--carry"]), "partial");
     project.git(&["checkout", "-q", "main"]);
     assert_eq!(project.json(&[], 0)["base"], passed);
     assert!(!project.read("app.txt").contains("BUG"));
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.verify_status(&[]), "passed");
 }
 
 #[test]
@@ -311,7 +311,7 @@ fn merging_a_failed_branch_does_not_hide_it() {
         shell(&project, &format!("git checkout -q main; {merge}; git branch -D feature"));
         project.commit("b.txt", "b\n");
         project.agent("pass").run(&["--base", "HEAD~1"]).code(0);
-        assert_eq!(project.standing(&[]), "partial", "{merge}");
+        assert_eq!(project.verify_status(&[]), "partial", "{merge}");
         let run = project.agent(HONEST).json(&["--no-fix"], 1);
         assert_eq!(run["base"], start, "{merge}");
     }
@@ -324,8 +324,8 @@ fn merging_a_branch_that_passed_costs_no_call() {
         &project,
         "git checkout -q feature; implement; git checkout -q main; git merge -q --no-edit feature",
     );
-    assert_eq!(project.cost(&[], 0), 0);
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.count_calls(&[], 0), 0);
+    assert_eq!(project.verify_status(&[]), "passed");
 }
 
 #[test]
@@ -347,14 +347,14 @@ fn on_the_default_branch_a_stricter_policy_holds_from_its_commit_on() {
     let passed = project.rev("HEAD");
     project.commit(".abcd/config.toml", "[review]\nblock_on = 'low'\n");
     assert_eq!(project.json(&[], 0)["base"], passed);
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.verify_status(&[]), "passed");
 
     let passed = project.rev("HEAD");
     project.commit("b.txt", "b\n");
     project.run(&["--block-on", "medium"]).code(0);
     project.commit("c.txt", "c\n");
     project.run(&["--base", "HEAD~1"]).code(0);
-    assert_eq!(project.standing(&[]), "partial");
+    assert_eq!(project.verify_status(&[]), "partial");
     assert_eq!(project.json(&[], 0)["base"], passed);
 }
 
@@ -363,7 +363,7 @@ fn a_review_of_only_the_last_commit_says_so() {
     let project = Project::new();
     project.git(&["checkout", "-q", "-B", "main"]);
     project.git(&["commit", "-q", "--allow-empty", "-m", "Nothing"]);
-    assert_eq!(project.standing(&[]), "missing");
+    assert_eq!(project.verify_status(&[]), "missing");
     project.commit("b.txt", "b\n");
     project.agent("pass").run(&[]).code(0).says("only the last commit is reviewed");
     project.run(&["verify"]).code(0).prints("nothing before that is vouched for");
@@ -379,14 +379,14 @@ fn in_a_clone_of_a_working_copy_the_branch_that_was_checked_out_is_not_the_defau
     assert_eq!(run["base"], project.rev("origin/main"));
     project.commit("c.txt", "c\n");
     project.agent("pass").run(&["--base", "origin/feature"]).code(0);
-    assert_eq!(project.standing(&[]), "partial");
+    assert_eq!(project.verify_status(&[]), "partial");
 
     shell(&project, "git -C ../repo branch -m main stable; git fetch -q --prune");
-    assert_eq!(project.standing(&[]), "partial");
+    assert_eq!(project.verify_status(&[]), "partial");
     shell(&project, "git -C ../repo reflog expire --expire=now --all");
     assert!(project.refused(&["verify"], "repository").contains("working copy"));
     project.git(&["config", "init.defaultBranch", "stable"]);
-    assert_eq!(project.standing(&[]), "partial");
+    assert_eq!(project.verify_status(&[]), "partial");
 }
 
 #[test]
@@ -409,6 +409,6 @@ fn what_a_team_has_published_is_not_reviewed_for_the_sake_of_an_old_branch() {
     project.commit("c.txt", "c\n");
     let ran = project.with_origin().run(&["--json"]).code(0).says("do not cover");
     assert_eq!(ran.json()["base"], parent);
-    assert_eq!(project.standing(&[]), "partial");
-    assert_eq!(project.standing(&["--base", &parent]), "passed");
+    assert_eq!(project.verify_status(&[]), "partial");
+    assert_eq!(project.verify_status(&["--base", &parent]), "passed");
 }

@@ -27,7 +27,10 @@ fn rewording_rebasing_merging_squashing_and_renaming_cost_nothing() {
     ] {
         Ran::of(&mut project.shell(&rewrite)).code(0);
         let before = project.stored();
-        assert_eq!([project.standing(&[]), project.standing(&["--carry"])], ["stale", "passed"]);
+        assert_eq!(
+            [project.verify_status(&[]), project.verify_status(&["--carry"])],
+            ["stale", "passed"]
+        );
         assert_eq!(project.stored(), before);
         project.run(&[]).code(0).prints("carried from run");
         let record = project.record();
@@ -36,13 +39,13 @@ fn rewording_rebasing_merging_squashing_and_renaming_cost_nothing() {
             file_at(&record["rounds"][0]["reviewers"][0]["return"])
                 .contains(r#""verdict": "pass""#)
         );
-        assert_eq!(project.standing(&[]), "passed");
+        assert_eq!(project.verify_status(&[]), "passed");
         project.git(&["reflog", "expire", "--expire=now", "--all"]);
         project.git(&["gc", "-q", "--prune=now"]);
     }
     assert_eq!(project.calls().len(), 4);
     assert_eq!(project.json(&["stats"], 0)["rounds"], 1);
-    assert_eq!(project.cost(&["--again"], 0), 4);
+    assert_eq!(project.count_calls(&["--again"], 0), 4);
 }
 
 #[test]
@@ -56,9 +59,9 @@ fn one_other_byte_mode_or_setting_is_another_question() {
         let project = passing();
         project.run(&[]).code(0);
         Ran::of(&mut project.shell(edit)).code(0);
-        assert_eq!(project.standing(&["--carry"]), "stale");
-        assert_eq!(project.cost(&[], 0), 4);
-        assert_eq!(project.reword("Again").cost(&["--block-on", "low"], 0), 4);
+        assert_eq!(project.verify_status(&["--carry"]), "stale");
+        assert_eq!(project.count_calls(&[], 0), 4);
+        assert_eq!(project.reword("Again").count_calls(&["--block-on", "low"], 0), 4);
     }
 }
 
@@ -69,19 +72,19 @@ fn a_failure_is_carried_and_the_newest_verdict_on_a_change_wins() {
     project.run(&[]).code(0);
     project.reword("Two").agent("is fixer && answer 'rejected - no'; fail 'app.txt:3 no'");
     project.run(&["--again", "--fix-rounds", "1"]).code(1);
-    assert_eq!(project.standing(&[&first]), "failed");
-    assert_eq!(project.reword("Three").standing(&["--carry"]), "failed");
-    assert_eq!(project.agent("pass").cost(&["--fix-rounds", "1"], 1), 0);
+    assert_eq!(project.verify_status(&[&first]), "failed");
+    assert_eq!(project.reword("Three").verify_status(&["--carry"]), "failed");
+    assert_eq!(project.agent("pass").count_calls(&["--fix-rounds", "1"], 1), 0);
     project.run(&["status"]).prints("app.txt:3").prints("implement fix");
-    assert_eq!(project.agent("honest").cost(&["fix"], 0), 5);
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.agent("honest").count_calls(&["fix"], 0), 5);
+    assert_eq!(project.verify_status(&[]), "passed");
 }
 
 #[test]
 fn a_carried_failure_goes_to_a_fixer_that_has_not_had_it_and_counts_once() {
     let project = Project::new();
     project.run(&["--no-fix"]).code(1);
-    assert_eq!(project.reword("Two").cost(&[], 0), 5);
+    assert_eq!(project.reword("Two").count_calls(&[], 0), 5);
     let stats = project.json(&["stats"], 0);
     assert_eq!(stats["rounds"], 2);
     assert_eq!(stats["reviewers"][0]["applied"], 1);
@@ -92,21 +95,21 @@ fn an_override_holds_for_the_change_and_no_fixer_is_paid_for_it() {
     let project = Project::new();
     project.run(&["--no-fix"]).code(1);
     project.run(&["override", "--reason", "known"]).code(0);
-    assert_eq!(project.reword("Two").cost(&[], 1), 0);
-    assert_eq!(project.standing(&["--carry"]), "overridden");
+    assert_eq!(project.reword("Two").count_calls(&[], 1), 0);
+    assert_eq!(project.verify_status(&["--carry"]), "overridden");
 }
 
 #[test]
 fn with_carry_set_to_tree_a_rebase_is_reviewed_again() {
     let project = passing();
     project.policy("[review]\ncarry = 'tree'").run(&[]).code(0);
-    assert_eq!(project.reword("Two").cost(&[], 0), 0);
+    assert_eq!(project.reword("Two").count_calls(&[], 0), 0);
     project.commit_on_main("c.txt", "c\n").git(&["rebase", "-q", "main"]);
-    assert_eq!(project.standing(&["--carry"]), "stale");
-    assert_eq!(project.write(".abcd/config.toml", "").cost(&[], 0), 0);
-    assert_eq!(project.standing(&["--carry"]), "partial");
-    assert_eq!(project.cost(&["--config-ref", "main"], 0), 4);
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.verify_status(&["--carry"]), "stale");
+    assert_eq!(project.write(".abcd/config.toml", "").count_calls(&[], 0), 0);
+    assert_eq!(project.verify_status(&["--carry"]), "partial");
+    assert_eq!(project.count_calls(&["--config-ref", "main"], 0), 4);
+    assert_eq!(project.verify_status(&[]), "passed");
 }
 
 #[test]
@@ -117,12 +120,12 @@ fn committing_what_passed_uncommitted_needs_no_call() {
         project.write(file, "new\n").git(&["add", "."]);
         project.run(&[flag]).code(0);
         project.git(&["commit", "-q", "-m", file]);
-        assert_eq!(project.standing(&["--carry"]), "passed");
-        assert_eq!(project.cost(&[], 0), 0);
-        assert_eq!(project.standing(&[]), "passed");
+        assert_eq!(project.verify_status(&["--carry"]), "passed");
+        assert_eq!(project.count_calls(&[], 0), 0);
+        assert_eq!(project.verify_status(&[]), "passed");
     }
     project.agent("fail").run(&["--head", "HEAD~2", "--again"]).code(1);
-    assert_eq!(project.standing(&["--carry"]), "partial");
+    assert_eq!(project.verify_status(&["--carry"]), "partial");
 }
 
 #[test]
@@ -130,8 +133,8 @@ fn a_snapshots_pass_does_not_cover_the_commits_below_it() {
     let project = passing();
     project.write("b.txt", "b\n").run(&["--uncommitted"]).code(0);
     project.commit("b.txt", "b\n");
-    assert_eq!(project.standing(&["--carry"]), "partial");
-    assert_eq!(project.cost(&[], 0), 4);
+    assert_eq!(project.verify_status(&["--carry"]), "partial");
+    assert_eq!(project.count_calls(&[], 0), 4);
 }
 
 #[test]
@@ -141,7 +144,7 @@ fn a_chain_of_passes_survives_a_rebase_or_a_squash() {
     project.commit("app.txt", "rewritten\n");
     project.run(&["--base", "HEAD~1"]).code(0);
     let chain = project.rev("HEAD");
-    assert_eq!(project.squash().standing(&["--carry"]), "passed");
+    assert_eq!(project.squash().verify_status(&["--carry"]), "passed");
     project.git(&["reset", "-q", "--hard", &chain]);
     project.commit_on_main("c.txt", "c\n").git(&["rebase", "-q", "main"]);
     assert_eq!(project.json(&["verify", "--carry"], 0)["runs"].as_array().unwrap().len(), 2);
@@ -152,17 +155,17 @@ fn checks_are_run_again_on_a_new_tree_and_never_carried() {
     let project = passing();
     project.policy("[review]\nchecks = ['test ! -e c.txt -o ! -e b.txt']").commit("b.txt", "b\n");
     project.run(&["--trust-checks"]).code(0);
-    assert_eq!(project.reword("Two").standing(&["--carry"]), "passed");
+    assert_eq!(project.reword("Two").verify_status(&["--carry"]), "passed");
     project.commit_on_main("d.txt", "d\n").git(&["rebase", "-q", "main"]);
     assert_eq!(
-        [project.standing(&["--carry"]), project.standing(&["--carry", "--no-checks"])],
+        [project.verify_status(&["--carry"]), project.verify_status(&["--carry", "--no-checks"])],
         ["partial", "passed"]
     );
-    assert_eq!(project.cost(&[], 0), 0);
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.count_calls(&[], 0), 0);
+    assert_eq!(project.verify_status(&[]), "passed");
     project.commit_on_main("c.txt", "c\n").git(&["rebase", "-q", "main"]);
-    assert_eq!(project.cost(&["--fix-rounds", "0"], 1), 0);
-    assert_eq!(project.standing(&["--carry", "--no-checks"]), "failed");
+    assert_eq!(project.count_calls(&["--fix-rounds", "0"], 1), 0);
+    assert_eq!(project.verify_status(&["--carry", "--no-checks"]), "failed");
 }
 
 fn lines(range: std::ops::Range<u32>) -> String {
@@ -191,13 +194,13 @@ fn an_incremental_review_reads_only_the_follow_up() {
     for left_out in ["value_1000", "BUG", "from main"] {
         assert!(!brief.contains(left_out), "{left_out}");
     }
-    assert_eq!(project.standing(&[]), "passed");
-    assert_eq!(project.squash().cost(&[], 0), 0);
+    assert_eq!(project.verify_status(&[]), "passed");
+    assert_eq!(project.squash().count_calls(&[], 0), 0);
     let base = first["base"].as_str().unwrap();
     let head = first["head"].as_str().unwrap();
     project.agent("fail").run(&["--head", head, "--base", base, "--again"]).code(1);
     project.run(&["verify", "--carry"]).code(1).prints("builds on a change that failed");
-    assert_eq!(project.agent("pass").cost(&[], 0), 4);
+    assert_eq!(project.agent("pass").count_calls(&[], 0), 4);
 }
 
 #[test]
@@ -236,8 +239,8 @@ fn a_rebase_does_not_revive_a_pass_whose_last_commit_has_failed() {
     project.commit_on_main("c.txt", "c\n").git(&["rebase", "-q", "main"]);
     project.agent("fail").run(&["--base", "HEAD~1", "--no-fix"]).code(1);
     project.commit_on_main("d.txt", "d\n").git(&["rebase", "-q", "main"]);
-    assert_eq!(project.squash().standing(&["--carry"]), "failed");
-    assert_eq!(project.cost(&["--no-fix"], 1), 4);
+    assert_eq!(project.squash().verify_status(&["--carry"]), "failed");
+    assert_eq!(project.count_calls(&["--no-fix"], 1), 4);
 }
 
 #[test]
@@ -268,8 +271,8 @@ fn where_only_the_checks_are_lacking_a_chain_or_a_stronger_pass_serves() {
         project.commit("b.txt", "b\n");
         project.run(flags).code(0);
         project.commit_on_main("c.txt", "c\n").git(&["rebase", "-q", "main"]);
-        assert_eq!(project.cost(&[], 0), 0);
-        assert_eq!(project.standing(&[]), "passed");
+        assert_eq!(project.count_calls(&[], 0), 0);
+        assert_eq!(project.verify_status(&[]), "passed");
     }
 }
 
@@ -281,7 +284,7 @@ fn skipping_a_check_does_not_undo_its_failure_even_if_no_policy_demands_it() {
         .run(&["--fix-rounds", "0"])
         .code(1);
     project.run(&["--no-checks"]).code(0);
-    assert_eq!(project.standing(&["--no-checks"]), "partial");
+    assert_eq!(project.verify_status(&["--no-checks"]), "partial");
 }
 
 #[test]
@@ -290,6 +293,6 @@ fn the_fixer_of_a_carried_failure_gets_the_reviewers_whole_return() {
     project.agent("in_prose; is fixer && honest; grep -q BUG app.txt && echo 'It starts at app.txt:1, in the parser.'; honest");
     project.run(&["--no-fix"]).code(1);
     project.reword("Another message");
-    assert_eq!(project.cost(&[], 0), 5);
+    assert_eq!(project.count_calls(&[], 0), 5);
     assert!(project.brief("fixer", 0, 1).contains("in the parser"));
 }

@@ -32,13 +32,13 @@ fn a_secret_file_that_a_later_commit_removes_blocks_until_the_history_is_rewritt
     for format in ["markdown", "html", "sarif"] {
         project.run(&["record", "--format", format]).prints("named like a secret");
     }
-    assert_eq!(project.standing(&[]), "failed");
+    assert_eq!(project.verify_status(&[]), "failed");
     project.push("feature").code(1).prints(".env");
     assert!(project.refused(&["fix", "O1"], "usage").contains("rewrite"));
 
     project.squash();
-    assert_eq!(project.cost(&[], 0), 0);
-    assert_eq!(project.standing(&["--strict"]), "passed");
+    assert_eq!(project.count_calls(&[], 0), 0);
+    assert_eq!(project.verify_status(&["--strict"]), "passed");
     project.push("feature").code(0);
 }
 
@@ -47,8 +47,8 @@ fn a_pass_is_not_carried_to_commits_that_hide_a_secret() {
     let project = clean_branch();
     project.run(&[]).code(0);
     add_and_remove_a_secret_file(&project);
-    assert_eq!(project.standing(&["--carry"]), "failed");
-    assert_eq!(project.cost(&[], 1), 0);
+    assert_eq!(project.verify_status(&["--carry"]), "failed");
+    assert_eq!(project.count_calls(&[], 1), 0);
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn a_range_that_changes_nothing_in_the_end_is_still_looked_at() {
     let project = clean_branch();
     project.git(&["reset", "-q", "--hard", "main"]);
     add_and_remove_a_secret_file(&project);
-    assert_eq!(project.standing(&[]), "failed");
+    assert_eq!(project.verify_status(&[]), "failed");
 }
 
 #[test]
@@ -64,14 +64,14 @@ fn a_dismissal_holds_for_that_content_only_and_can_be_taken_back() {
     let project = clean_branch();
     project.commit("test.pem", "a certificate for tests\n");
     project.run(&[]).code(1);
-    assert_eq!(project.cost(&["dismiss", "O1", "--reason", "It is for tests."], 0), 0);
-    assert_eq!(project.standing(&[]), "passed");
-    assert_eq!(project.standing(&["--strict"]), "partial");
+    assert_eq!(project.count_calls(&["dismiss", "O1", "--reason", "It is for tests."], 0), 0);
+    assert_eq!(project.verify_status(&[]), "passed");
+    assert_eq!(project.verify_status(&["--strict"]), "partial");
 
     project.commit("notes.txt", "more\n");
     project.run(&[]).code(0).prints("1 finding dismissed");
     project.run(&["dismiss", "D1", "--undo"]).code(0);
-    assert_eq!(project.standing(&[]), "failed");
+    assert_eq!(project.verify_status(&[]), "failed");
     project.run(&["dismiss", "O1", "--reason", "It is for tests."]).code(0);
 
     project.git(&["checkout", "-q", "-b", "other", "main"]);
@@ -83,9 +83,9 @@ fn a_dismissal_holds_for_that_content_only_and_can_be_taken_back() {
 fn findings_go_to_the_fixer_once_the_secret_is_out_of_the_way() {
     let project = Project::new();
     add_and_remove_a_secret_file(&project);
-    assert_eq!(project.cost(&[], 1), 4);
+    assert_eq!(project.count_calls(&[], 1), 4);
     project.squash();
-    assert_eq!(project.cost(&[], 0), 5);
+    assert_eq!(project.count_calls(&[], 0), 5);
     assert!(!project.brief("fixer", 0, 1).contains("would publish"));
 }
 
@@ -95,7 +95,7 @@ fn an_override_accepts_a_secret_on_the_record() {
     project.commit("test.pem", "a certificate for tests\n");
     project.run(&[]).code(1);
     project.run(&["override", "--reason", "It is for tests."]).code(0);
-    assert_eq!(project.standing(&[]), "overridden");
+    assert_eq!(project.verify_status(&[]), "overridden");
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn a_secret_file_that_the_base_has_may_be_edited_moved_and_merged() {
     project.git(&["mv", "a.pem", "b.pem"]);
     project.git(&["commit", "-q", "-m", "Move"]);
     project.run(&[]).code(0).says("named like secrets: a.pem, b.pem");
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.verify_status(&[]), "passed");
 }
 
 #[test]
@@ -156,11 +156,11 @@ fn an_objection_outlives_its_variable_here_and_in_ci() {
     project.git(&["rm", "-q", "deploy.sh"]);
     project.git(&["commit", "-q", "-m", "Remove the token"]);
     run_with_token(&project, &[]).code(1);
-    assert_eq!(project.standing(&["--carry"]), "failed");
+    assert_eq!(project.verify_status(&["--carry"]), "failed");
 
     project.run(&["share"]).code(0).prints("1 failed");
     std::fs::rename(project.repo.join(".git/abcd"), project.top.join("aside")).unwrap();
-    assert_eq!(project.standing(&["--shared"]), "failed");
+    assert_eq!(project.verify_status(&["--shared"]), "failed");
     let _ = std::fs::remove_dir_all(project.repo.join(".git/abcd"));
     std::fs::rename(project.top.join("aside"), project.repo.join(".git/abcd")).unwrap();
 

@@ -65,7 +65,7 @@ fn cleaning_old_runs_keeps_all_but_their_texts() {
     assert!(project.stored().iter().any(|(path, _)| path.ends_with("unfinished.patch")));
     project.run(&["verify"]).code(0);
     project.run(&["show", "ruthless-reviewer"]).code(0).prints("No return is kept");
-    assert_eq!(project.reword("Other words").cost(&[], 0), 0);
+    assert_eq!(project.reword("Other words").count_calls(&[], 0), 0);
     for unclear in ["30", "3M"] {
         assert!(project.refused(&["clean", "--older-than", unclear], "usage").contains("30d"));
     }

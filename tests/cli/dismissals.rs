@@ -16,7 +16,7 @@ fn dismissed() -> Project {
     let project = Project::new();
     raising(&project, &[FALSE_ALARM]);
     project.run(&["--no-fix"]).code(1).prints("implement dismiss F1 --reason");
-    assert_eq!(project.cost(&["dismiss", "F1", "--reason", "It is bounded."], 0), 0);
+    assert_eq!(project.count_calls(&["dismiss", "F1", "--reason", "It is bounded."], 0), 0);
     project
 }
 
@@ -36,7 +36,7 @@ fn a_dismissal_that_is_taken_back_during_a_round_does_not_pass_it() {
     Ran::of(&mut project.shell("implement --again --no-fix"))
         .code(1)
         .prints("approvals do not count");
-    assert_eq!(project.standing(&[]), "failed");
+    assert_eq!(project.verify_status(&[]), "failed");
 }
 
 #[test]
@@ -58,9 +58,9 @@ fn dismissing_all_that_blocks_passes_the_round_and_every_output_says_so() {
         let args: Vec<&str> = command.split(' ').collect();
         project.run(&args).code(0).prints("1 finding dismissed by Tester");
     }
-    assert_eq!(project.standing(&["--strict"]), "partial");
-    assert_eq!(project.reword("Two").cost(&[], 0), 0);
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.verify_status(&["--strict"]), "partial");
+    assert_eq!(project.reword("Two").count_calls(&[], 0), 0);
+    assert_eq!(project.verify_status(&[]), "passed");
 }
 
 #[test]
@@ -71,14 +71,14 @@ fn a_dismissal_follows_its_lines_to_later_runs_and_other_branches() {
     project.git(&["gc", "-q", "--prune=now"]);
     project.commit("app.txt", "new\nnew\none\ntwo\nthree BUG\nfour\n");
     raising(&project, &["low:app.txt:5:the counter can overflow."]);
-    assert_eq!(project.cost(&[], 0), 4);
+    assert_eq!(project.count_calls(&[], 0), 4);
     let brief = project.brief("security-reviewer", 1, 1);
     assert!(brief.contains("D1 at app.txt:5"));
     assert!(brief.contains("It is bounded."));
     project.git(&["mv", "app.txt", "moved.txt"]);
     project.git(&["commit", "-q", "-m", "Move"]);
     project.agent(r#"echo '{"findings": [{"file": "moved.txt", "line": 5, "severity": "medium", "title": "Wraps", "repeat_of": "D1"}], "verdict": "fail"}'"#);
-    assert_eq!(project.cost(&[], 0), 4);
+    assert_eq!(project.count_calls(&[], 0), 4);
     assert_eq!(project.json(&["dismiss", "--list"], 0)["dismissals"][0]["file"], "moved.txt");
 }
 
@@ -108,14 +108,17 @@ fn taking_a_dismissal_back_fails_every_pass_that_needed_it() {
     project.commit("b.txt", "b\n");
     project.run(&[]).code(0);
     assert_eq!(project.json(&["dismiss", "F1", "--undo"], 0)["status"], "failed");
-    assert_eq!([project.standing(&[]), project.standing(&[&first])], ["failed", "failed"]);
+    assert_eq!(
+        [project.verify_status(&[]), project.verify_status(&[&first])],
+        ["failed", "failed"]
+    );
     project.refused(&["dismiss", "D1", "--undo"], "usage");
     project.git(&["checkout", "-q", "-b", "back", &first]);
-    assert_eq!(project.cost(&["--no-fix"], 1), 0);
+    assert_eq!(project.count_calls(&["--no-fix"], 1), 0);
     project.run(&["dismiss", "F1", "--reason", "after all"]).code(0);
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.verify_status(&[]), "passed");
     project.git(&["checkout", "-q", "feature"]);
-    assert_eq!(project.cost(&["--no-fix"], 0), 0);
+    assert_eq!(project.count_calls(&["--no-fix"], 0), 0);
 }
 
 #[test]
@@ -146,7 +149,7 @@ fn two_dismissals_at_once_both_hold() {
         assert!(dismissal.wait().unwrap().success());
     }
     assert_eq!(project.json(&["dismiss", "--list"], 0)["dismissals"].as_array().unwrap().len(), 2);
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.verify_status(&[]), "passed");
 }
 
 #[test]
@@ -161,13 +164,13 @@ fn a_dismissal_makes_no_pass_of_a_missing_verdict_a_changed_checkout_or_another_
         .run(&["--no-fix", "--again"])
         .code(1);
     assert_eq!(project.json(&["dismiss", "F1", "--reason", "x"], 0)["status"], "unfinished");
-    assert_eq!(project.standing(&[]), "failed");
-    assert_eq!(project.agent("pass").cost(&[], 0), 4);
+    assert_eq!(project.verify_status(&[]), "failed");
+    assert_eq!(project.agent("pass").count_calls(&[], 0), 4);
 
     let first = project.agent("fail 'app.txt:1 one'").json(&["--no-fix", "--again"], 1);
     project.agent("fail 'app.txt:2 two'").run(&["--no-fix", "--again"]).code(1);
     project.run(&["dismiss", "F1", "--reason", "x", "--run", first["run"].as_str().unwrap()]);
-    assert_eq!(project.standing(&[]), "failed");
+    assert_eq!(project.verify_status(&[]), "failed");
 }
 
 #[test]
@@ -205,7 +208,7 @@ fn a_pass_by_dismissal_replaces_its_shared_failure_and_the_other_way_round() {
         project.run(command);
         project.run(&["share"]).code(0);
         project.enter_clone(&["-b", "feature"]);
-        assert_eq!(project.standing(&["--shared"]), expected);
+        assert_eq!(project.verify_status(&["--shared"]), expected);
     }
 }
 
@@ -311,7 +314,7 @@ fn a_thousand_findings_are_dismissed_with_one_look_at_the_repository() {
     let ids = (1..=1000).map(|n| format!("F{n}"));
     let ran = Ran::of(project.command(&["-v", "dismiss", "--reason", "No."]).args(ids)).code(0);
     assert!(ran.stderr.lines().count() < 200, "{}", ran.stderr);
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.verify_status(&[]), "passed");
 }
 
 #[test]
@@ -324,6 +327,6 @@ fn an_override_of_a_commit_that_git_has_collected_says_what_to_type() {
     assert!(
         project.refused(&["override", "--reason", "Fine."], "state").contains("implement --no-fix")
     );
-    assert_eq!(project.cost(&["--no-fix"], 1), 0);
+    assert_eq!(project.count_calls(&["--no-fix"], 1), 0);
     project.run(&["override", "--reason", "Fine."]).code(0);
 }

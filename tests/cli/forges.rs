@@ -61,6 +61,35 @@ fn gitea(user: &str, method: &str, path: &str, body: Value) -> Value {
     .unwrap_or_default()
 }
 
+/// Runs a command with the variables that a job of Gitea's has.
+fn run_as_job(project: &Project, args: &[&str]) -> Ran {
+    let mut command = project.command(args);
+    command.envs([
+        ("GITEA_ACTIONS", "true"),
+        ("GITHUB_ACTIONS", "true"),
+        ("GITHUB_REPOSITORY", "boss/shop"),
+    ]);
+    command.env("GITHUB_API_URL", variable("GITEA_URL") + "/api/v1");
+    Ran::of(command.env("GITEA_TOKEN", variable("TOKEN_OF_bot")))
+}
+
+/// Reviews and publishes on a fresh machine, which has no credentials of its own for the private repository.
+fn in_ci(project: &mut Project, code: i32) -> Ran {
+    let head = project.rev("HEAD");
+    wait_until("Gitea has the push", PATIENCE, || {
+        project.git(&["ls-remote", "origin", "refs/pull/1/head"]).starts_with(&head)
+    });
+    let machine = tempfile::tempdir_in(&project.top).unwrap();
+    let laptop = std::mem::replace(&mut project.repo, machine.path().into());
+    project.git(&["init", "-q"]);
+    project.git(&["remote", "add", "origin", &(variable("GITEA_URL") + "/boss/shop.git")]);
+    let ran = run_as_job(project, &["--pr", "1"]).code(code);
+    run_as_job(project, &["publish"]).code(0);
+    run_as_job(project, &["publish"]).code(0).prints("up to date");
+    project.repo = laptop;
+    ran
+}
+
 #[test]
 #[ignore = "needs Gitea: run .ci/forges"]
 fn on_a_real_gitea_a_pull_request_is_reviewed_published_mended_and_dismissed() {
@@ -91,37 +120,6 @@ fn on_a_real_gitea_a_pull_request_is_reviewed_published_mended_and_dismissed() {
         json!({ "head": "feature", "base": "main", "title": "Count" }),
     );
 
-    // A fresh machine has no credentials of its own for the private repository.
-    let in_ci = |project: &mut Project, code| {
-        let is_ready = || {
-            project
-                .git(&["ls-remote", "origin", "refs/pull/1/head"])
-                .starts_with(&project.rev("HEAD"))
-        };
-        wait_until("Gitea has the push", PATIENCE, is_ready);
-        let machine = tempfile::tempdir_in(&project.top).unwrap();
-        let laptop = std::mem::replace(&mut project.repo, machine.path().into());
-        project.git(&["init", "-q"]);
-        project.git(&["remote", "add", "origin", &format!("{url}/boss/shop.git")]);
-        let run = |args: &[&str]| {
-            let mut command = project.command(args);
-            command.envs([
-                ("GITEA_ACTIONS", "true"),
-                ("GITHUB_ACTIONS", "true"),
-                ("GITHUB_REPOSITORY", "boss/shop"),
-            ]);
-            Ran::of(
-                command
-                    .env("GITHUB_API_URL", format!("{url}/api/v1"))
-                    .env("GITEA_TOKEN", variable("TOKEN_OF_bot")),
-            )
-        };
-        let ran = run(&["--pr", "1"]).code(code);
-        run(&["publish"]).code(0);
-        run(&["publish"]).code(0).prints("up to date");
-        project.repo = laptop;
-        ran
-    };
     let status = || {
         gitea("boss", "GET", &format!("{repo}/commits/feature/status"), json!({}))["state"].clone()
     };

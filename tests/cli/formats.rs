@@ -200,6 +200,13 @@ fn a_failed_check_is_shown_though_it_is_no_finding() {
     assert!(report(&project, "markdown").contains("> three BUG"));
 }
 
+fn fingerprints(log: &Value) -> Vec<String> {
+    let results = log["results"].as_array().unwrap().iter();
+    results
+        .map(|result| result["partialFingerprints"]["primaryLocationLineHash"].to_string())
+        .collect()
+}
+
 #[test]
 fn sarif_has_what_code_scanning_requires_and_its_fingerprints_outlast_edits() {
     let project = Project::new();
@@ -211,12 +218,7 @@ fn sarif_has_what_code_scanning_requires_and_its_fingerprints_outlast_edits() {
             .code(1);
         sarif(&project)
     };
-    let fingerprints = |log: &Value| -> Vec<String> {
-        let results = log["results"].as_array().unwrap().iter();
-        results
-            .map(|result| result["partialFingerprints"]["primaryLocationLineHash"].to_string())
-            .collect()
-    };
+
     let first = review("bad\n", "`a b/é#.txt:1` is wrong");
     let second = review("above\n  bad\n", "`a b/é#.txt:2` is not right");
     assert_eq!(results(&second)[0], "F1 error a%20b/%C3%A9%23.txt:2");

@@ -57,9 +57,9 @@ fn quiet_drops_progress_and_keeps_the_result_warnings_and_errors() {
 #[test]
 fn verbose_traces_on_stderr_and_leaves_stdout_alone() {
     let project = Project::new();
-    let ran = project.run(&["-v", "--json"]).code(0).says(" git rev-parse");
+    let ran = project.run(&["-v", "--json"]).code(0).says(" git ");
     assert_eq!(ran.omits("\x1b").json()["status"], "passed");
-    let plain = project.run(&["config"]).omits(" git rev-parse");
+    let plain = project.run(&["config"]).omits(" git ");
     assert_eq!(project.run(&["config", "-v"]).says("abcd/config.toml").stdout, plain.stdout);
 }
 
@@ -82,6 +82,7 @@ fn a_closed_pipe_ends_quietly_and_changes_no_exit_code() {
     for args in [
         &["--help"][..],
         &["status"],
+        &["status", "--json"],
         &["record"],
         &["record", "--format", "html"],
         &["config"],

@@ -207,13 +207,14 @@ fn fixed_by(edits: String) -> (Project, Ran) {
     (project, ran)
 }
 
+fn edit_block(path: &str, old: &str, new: &str) -> String {
+    format!("<<<<<<< SEARCH {path}\n{old}=======\n{new}\n>>>>>>> REPLACE\n")
+}
+
 #[test]
 fn a_fixers_edits_land_whole_or_not_at_all() {
-    let block = |path: &str, old: &str, new: &str| {
-        format!("<<<<<<< SEARCH {path}\n{old}=======\n{new}\n>>>>>>> REPLACE\n")
-    };
-    let mend = block("app.txt", "three BUG\n", "three");
-    let (project, ran) = fixed_by(mend.clone() + &block("src/new.txt", "", "new"));
+    let mend = edit_block("app.txt", "three BUG\n", "three");
+    let (project, ran) = fixed_by(mend.clone() + &edit_block("src/new.txt", "", "new"));
     ran.code(0);
     assert_eq!(
         project.read("app.txt") + &project.read("src/new.txt"),
@@ -224,7 +225,7 @@ fn a_fixers_edits_land_whole_or_not_at_all() {
         ("gen/x.txt", "x", "git ignores `gen/x.txt`"),
         ("key.txt", KEY, "the value of [MOCK_KEY]"),
     ] {
-        let (project, ran) = fixed_by(mend.clone() + &block(path, "", text));
+        let (project, ran) = fixed_by(mend.clone() + &edit_block(path, "", text));
         ran.code(4).prints(why).omits(KEY);
         assert_eq!(project.git(&["branch", "--list", "implement/*"]), "");
     }

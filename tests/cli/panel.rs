@@ -82,6 +82,13 @@ fn project(server: &Server, families: usize) -> Project {
 const NO_VENDORS: &str = "[providers.anthropic]\ncommand = ['absent']\n\
     [providers.openai]\ncommand = ['absent']\n[providers.google]\ncommand = ['absent']\n";
 
+/// [`seen`] for a step whose briefs all begin with the question that gemini froze, less that question.
+fn after_question(server: &Server, step: &str) -> Vec<String> {
+    let lines = seen(server, step);
+    assert!(lines.iter().all(|line| line.contains(": <freeze gemini>")), "{lines:?}");
+    lines.iter().map(|line| line.replace(" <freeze gemini>", "")).collect()
+}
+
 #[test]
 fn four_families_work_in_pairs() {
     let server = Server::start(signed);
@@ -93,14 +100,10 @@ fn four_families_work_in_pairs() {
     assert_eq!(seen(&server, "improve"), ["claude: <request>"]);
     assert_eq!(seen(&server, "challenge"), ["gpt: <request> <improve claude>"]);
     assert_eq!(seen(&server, "freeze"), ["gemini: <request> <improve claude> <challenge gpt>"]);
-    let after_question = |step| {
-        let lines = seen(&server, step);
-        assert!(lines.iter().all(|line| line.contains(": <freeze gemini>")), "{lines:?}");
-        lines.iter().map(|line| line.replace(" <freeze gemini>", "")).collect::<Vec<_>>()
-    };
-    assert_eq!(after_question("answer"), ["claude:", "gemini:", "gpt:", "qwen:"]);
+
+    assert_eq!(after_question(&server, "answer"), ["claude:", "gemini:", "gpt:", "qwen:"]);
     assert_eq!(
-        after_question("critique"),
+        after_question(&server, "critique"),
         [
             "claude: <answer gpt>",
             "gemini: <answer qwen>",
@@ -109,11 +112,11 @@ fn four_families_work_in_pairs() {
         ]
     );
     assert_eq!(
-        after_question("revise")[0],
+        after_question(&server, "revise")[0],
         "claude: <answer claude> <critique claude> <critique gpt>"
     );
     assert_eq!(
-        after_question("score"),
+        after_question(&server, "score"),
         [
             "claude: <revise gemini>",
             "gemini: <revise claude>",
@@ -122,14 +125,17 @@ fn four_families_work_in_pairs() {
         ]
     );
     assert_eq!(
-        after_question("merge"),
+        after_question(&server, "merge"),
         [
             "claude: <revise claude> <revise gpt> <revise gemini> <revise qwen>",
             "gemini: <revise gemini> <revise qwen> <revise claude> <revise gpt>",
             "gpt: <revise gpt> <revise gemini> <revise qwen> <revise claude>",
         ]
     );
-    assert_eq!(after_question("arbitrate"), ["qwen: <merge claude> <merge gpt> <merge gemini>"]);
+    assert_eq!(
+        after_question(&server, "arbitrate"),
+        ["qwen: <merge claude> <merge gpt> <merge gemini>"]
+    );
 
     let phases = &project.record()["phases"];
     assert_eq!(phases[2]["rounds"][2]["reviewers"][0]["score"]["balance"], 7.0);

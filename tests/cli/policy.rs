@@ -28,7 +28,7 @@ fn each_class_needs_a_seat_of_that_class_or_a_higher_one() {
             expected == "partial",
             "{flags:?}"
         );
-        assert_eq!(project.standing(&[]), expected, "{flags:?}");
+        assert_eq!(project.verify_status(&[]), expected, "{flags:?}");
     }
 }
 
@@ -66,7 +66,7 @@ fn it_is_read_at_the_targets_tip_and_not_at_the_merge_base() {
     let project = Project::new();
     project.agent("pass").run(&[]).code(0);
     project.commit_on_main(".abcd/config.toml", "[review]\nreviewers = 'top'\n");
-    assert_eq!(project.standing(&[]), "partial");
+    assert_eq!(project.verify_status(&[]), "partial");
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn a_quorum_is_of_the_seats_that_are_demanded() {
         let project = with_policy(policy);
         project.write(".abcd/config.toml", format!("[review]\n{branch}"));
         project.agent("[ $INDEX = 0 ] && fail 'app.txt:3 no'; pass").run(&[]).code(0);
-        assert_eq!(project.standing(&[]), expected, "{policy}");
+        assert_eq!(project.verify_status(&[]), expected, "{policy}");
     }
 }
 
@@ -111,7 +111,10 @@ fn a_clamp_warns_once_and_an_override_accepts_the_partial_pass() {
     project.run(&[]).code(0).says("`verify` calls a pass partial").omits(PARTIAL);
     project.run(&["verify"]).code(1).prints("raise review.max_reviewers");
     project.run(&["override", "--reason", "lowering the bar"]).code(0);
-    assert_eq!([project.standing(&[]), project.standing(&["--strict"])], ["overridden", "partial"]);
+    assert_eq!(
+        [project.verify_status(&[]), project.verify_status(&["--strict"])],
+        ["overridden", "partial"]
+    );
     let whole = with_policy("");
     whole.run(&[]).code(0);
     whole.refused(&["override", "--reason", "no need"], "state");
@@ -123,13 +126,13 @@ fn a_demanded_check_must_have_passed_on_this_tree() {
         let project = with_policy("checks = ['! grep BUG app.txt']");
         project.run(&[flag]).code(0).says(PARTIAL);
         assert_eq!(
-            [project.standing(&[]), project.standing(&["--no-checks"])],
+            [project.verify_status(&[]), project.verify_status(&["--no-checks"])],
             ["partial", "passed"]
         );
-        assert_eq!(project.cost(&["--trust-checks", "--fix-rounds", "0"], 1), 0);
+        assert_eq!(project.count_calls(&["--trust-checks", "--fix-rounds", "0"], 1), 0);
         project.run(&[flag]).code(0);
         assert_eq!(
-            [project.standing(&[]), project.standing(&["--no-checks"])],
+            [project.verify_status(&[]), project.verify_status(&["--no-checks"])],
             ["partial", "partial"]
         );
     }
@@ -142,8 +145,8 @@ fn checks_that_the_branch_drops_or_sets_up_otherwise_are_lacking_and_cost_no_cal
         project.commit(".abcd/config.toml", branch);
         project.run(&["--trust-checks"]).code(0).says(PARTIAL);
         project.run(&["verify"]).code(1).prints("has not been run");
-        assert_eq!(project.cost(&["--config-ref", "main", "--trust-checks"], 0), 0);
-        assert_eq!(project.standing(&[]), "passed");
+        assert_eq!(project.count_calls(&["--config-ref", "main", "--trust-checks"], 0), 0);
+        assert_eq!(project.verify_status(&[]), "passed");
     }
 }
 
@@ -152,10 +155,13 @@ fn strict_refuses_a_second_asking_and_a_hosts_word() {
     let project = with_policy("");
     project.agent("fail").run(&["--no-fix"]).code(1);
     project.reword("Two").agent("pass").run(&["--again"]).code(0);
-    assert_eq!([project.standing(&[]), project.standing(&["--strict"])], ["passed", "partial"]);
+    assert_eq!(
+        [project.verify_status(&[]), project.verify_status(&["--strict"])],
+        ["passed", "partial"]
+    );
     project.commit("b.txt", "b\n");
     project.run(&[]).code(0);
-    assert_eq!(project.standing(&["--strict"]), "passed");
+    assert_eq!(project.verify_status(&["--strict"]), "passed");
     project.commit("c.txt", "c\n");
     while let Some(path) = project.json(&["step"], 0)["handed"]["return"].as_str() {
         std::fs::write(path, r#"{"verdict": "pass"}"#).unwrap();
@@ -174,13 +180,13 @@ fn a_file_that_the_target_takes_back_from_exclude_has_to_be_read() {
     let brief = project.brief("ruthless-reviewer", 0, 1);
     assert!(brief.contains("written by hand"));
     assert!(!brief.contains("+generated"));
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.verify_status(&[]), "passed");
     project.commit("gen/own.txt", "changed by hand\n");
     project
         .write(".abcd/config.toml", "[review]\nexclude = ['!gen/own.txt', 'gen/']")
         .run(&[])
         .code(0);
-    assert_eq!(project.standing(&[]), "partial");
+    assert_eq!(project.verify_status(&[]), "partial");
 }
 
 #[test]
@@ -195,7 +201,7 @@ fn a_file_that_the_target_calls_no_secret_has_to_be_read() {
     project.run(&["verify"]).code(1).prints("`secrets.yml`").prints("--config-ref main");
     project.run(&["--config-ref", "main"]).code(0);
     assert!(project.brief("ruthless-reviewer", 0, 1).contains("everyone"));
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.verify_status(&[]), "passed");
 }
 
 #[test]

@@ -242,14 +242,15 @@ fn a_pull_request_cannot_set_its_own_review_and_an_older_head_is_not_published()
     assert_eq!(forge.writes(), 0);
 }
 
+fn rate_limited(wait: &str) -> Response {
+    Response::json(403, &json!({ "message": "secondary rate limit" })).header("retry-after", wait)
+}
+
 #[test]
 fn a_forge_that_fails_exits_4_and_a_repeated_publish_completes() {
     let (project, forge) = opened("github");
     forge.run(&project, &[]).code(1);
-    let limited = |wait| {
-        Response::json(403, &json!({ "message": "secondary rate limit" }))
-            .header("retry-after", wait)
-    };
+
     for (at, trouble, says) in [
         (
             "GET /repos/team/shop/pulls/7",
@@ -257,7 +258,7 @@ fn a_forge_that_fails_exits_4_and_a_repeated_publish_completes() {
             "renew it",
         ),
         ("/statuses/", Response::json(403, &json!({})), "read-only"),
-        ("/reviews", limited("3600"), "rate limit"),
+        ("/reviews", rate_limited("3600"), "rate limit"),
         (
             "POST /repos/team/shop/issues",
             Response::json(502, &json!({})),
@@ -268,7 +269,7 @@ fn a_forge_that_fails_exits_4_and_a_repeated_publish_completes() {
         forge.run(&project, &["publish", "-vv"]).code(4).says(says).omits(TOKEN);
     }
     forge.state().troubles.extend([
-        ("POST /repos/team/shop/issues", limited("0")),
+        ("POST /repos/team/shop/issues", rate_limited("0")),
         ("GET /user", Response::json(503, &json!({}))),
     ]);
     forge.run(&project, &["publish"]).code(0);

@@ -245,6 +245,6 @@ fn a_pass_that_drops_the_blocking_finding_of_a_cut_off_answer_fails_with_it() {
         "is ruthless-reviewer 0 && once cut && {{ printf %s '{cut}'; exit; }}; pass"
     ));
     project.run(&["--no-fix"]).code(1).prints("SQL injection");
-    assert_eq!(project.reword("Another message").cost(&["--no-fix"], 1), 0);
+    assert_eq!(project.reword("Another message").count_calls(&["--no-fix"], 1), 0);
     project.run(&["dismiss", "F1", "--reason", "It is escaped."]).code(0);
 }

@@ -170,16 +170,9 @@ fn control_characters_from_a_model_never_reach_the_terminal() {
 }
 
 #[test]
-fn flags_for_output_are_obeyed() {
+fn the_repository_can_be_named_from_outside() {
     let project = Project::new();
-    assert_eq!(project.run(&["-q"]).code(0).stderr, "");
-    project.run(&["status", "-v"]).code(0).says(" git rev-parse");
-    project.run(&["--help"]).code(0).prints("Examples:").prints("130");
-    let elsewhere =
-        Ran::of(project.command(&["-C", "repo", "status", "--json"]).current_dir(&project.top));
-    assert_eq!(elsewhere.code(0).json()["status"], "passed");
-
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    assert_eq!(Ran::of(project.command(&["status", "--json"]).stdout(writer)).code(0).stderr, "");
+    project.agent("pass").run(&[]).code(0);
+    let mut status = project.command(&["-C", "repo", "status", "--json"]);
+    assert_eq!(Ran::of(status.current_dir(&project.top)).code(0).json()["status"], "passed");
 }

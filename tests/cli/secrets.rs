@@ -231,11 +231,12 @@ fn briefs_say_that_deleting_a_committed_secret_does_not_mend_it() {
     }
 }
 
+fn mode(project: &Project, path: &str) -> u32 {
+    project.top.join(path).metadata().unwrap().permissions().mode() & 0o777
+}
+
 #[test]
 fn our_directories_are_private_unless_git_shares_the_repository() {
-    let mode = |project: &Project, path: &str| {
-        project.top.join(path).metadata().unwrap().permissions().mode() & 0o777
-    };
     let project = Project::new();
     for old in ["repo/.git/abcd", "home/.local/state/abcd"] {
         fs::create_dir_all(project.top.join(old)).unwrap();

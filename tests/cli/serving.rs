@@ -27,14 +27,14 @@ fn only_a_caller_with_the_token_and_no_other_site_is_served() {
     let served = project.serve();
     for (path, operations) in served.get("/openapi.json", 200)["paths"].as_object().unwrap() {
         for method in operations.as_object().unwrap().keys() {
-            let mut curl = served.stranger(&path.replace("{id}", "x"));
+            let mut curl = served.curl_without_token(&path.replace("{id}", "x"));
             let refusal = answer(curl.args(["-X", &method.to_uppercase()]), 401);
             assert_eq!(refusal["error"], "Unauthorized");
         }
     }
     let short = format!("Authorization: Bearer {}", &served.token[..63]);
     for header in ["Authorization: Bearer ", &short] {
-        answer(served.stranger("/runs").args(["-H", header]), 401);
+        answer(served.curl_without_token("/runs").args(["-H", header]), 401);
     }
     for header in [
         "Host: other.example",
@@ -43,10 +43,10 @@ fn only_a_caller_with_the_token_and_no_other_site_is_served() {
         "Origin: http://127.0.0.1:1",
     ] {
         answer(served.curl("/reviews").args(["-d", "{}", "-H", header]), 403);
-        answer(served.stranger("/").args(["-H", header]), 403);
+        answer(served.curl_without_token("/").args(["-H", header]), 403);
     }
-    answer(served.stranger("/sign-in").args(["-d", ""]), 401);
-    Ran::of(served.stranger("/").arg("-i"))
+    answer(served.curl_without_token("/sign-in").args(["-d", ""]), 401);
+    Ran::of(served.curl_without_token("/").arg("-i"))
         .prints("default-src 'none'; script-src 'self'")
         .omits("access-control")
         .omits(&served.token);
@@ -293,6 +293,9 @@ fn the_link_that_a_browser_is_given_signs_in_once() {
     let link = project.read("../link");
     let code = link.strip_prefix(&format!("{}/#code=", served.url)).unwrap();
     assert_ne!(code, served.token);
-    assert_eq!(answer(served.stranger("/sign-in").args(["-d", code]), 200)["token"], served.token);
-    answer(served.stranger("/sign-in").args(["-d", code]), 401);
+    assert_eq!(
+        answer(served.curl_without_token("/sign-in").args(["-d", code]), 200)["token"],
+        served.token
+    );
+    answer(served.curl_without_token("/sign-in").args(["-d", code]), 401);
 }

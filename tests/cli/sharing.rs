@@ -76,7 +76,10 @@ fn a_colleagues_later_failure_wins_and_both_can_share_at_once() {
     project.run(&["share"]).code(0);
     assert!(bobs.wait().unwrap().success());
     in_ci(&mut project).code(1).prints("which bob@example.com shared");
-    assert_eq!([project.standing(&[]), project.standing(&["--shared"])], ["passed", "failed"]);
+    assert_eq!(
+        [project.verify_status(&[]), project.verify_status(&["--shared"])],
+        ["passed", "failed"]
+    );
 }
 
 const SHARE_AGAIN: &str = "until you run `implement share` again";
@@ -262,18 +265,13 @@ fn what_keeps_it_from_sharing_or_fetching_is_named() {
 #[test]
 fn a_summary_of_version_1_is_still_read() {
     let mut project = Project::new();
-    let fixture = |name| {
-        std::fs::read_to_string(format!(
-            "{}/tests/fixtures/shared/v1/{name}",
-            env!("CARGO_MANIFEST_DIR")
-        ))
-        .unwrap()
-    };
-    project.commit_on_main(SIGNERS, &fixture("allowed_signers")).with_origin();
+
+    project
+        .commit_on_main(SIGNERS, include_str!("../fixtures/shared/v1/allowed_signers"))
+        .with_origin();
     project.git(&["checkout", "-q", "-b", "parcel"]);
-    for name in ["summary.json", "summary.sig"] {
-        project.commit(name, fixture(name));
-    }
+    project.commit("summary.json", include_str!("../fixtures/shared/v1/summary.json"));
+    project.commit("summary.sig", include_str!("../fixtures/shared/v1/summary.sig"));
     project.push("HEAD:refs/abcd/verdicts/first").code(0);
     assert_eq!(in_ci(&mut project).code(0).json()["signer"], "alice@example.com");
 }

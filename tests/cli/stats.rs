@@ -12,13 +12,15 @@ fn reviewer<'a>(stats: &'a Value, role: &str, model: &str) -> &'a Value {
     all.find(|reviewer| reviewer["role"] == role && reviewer["model"] == model).unwrap()
 }
 
+fn seat(class: &str, cost: f64, findings: &[&Value]) -> Value {
+    json!({"role": "r", "class": class, "model_asked": format!("p/{class}"),
+           "passed": findings.is_empty(), "cost_usd": cost, "findings": findings})
+}
+
 /// A record with no more fields than `stats` needs, in which `middle` made one catch.
 pub fn saved_record(number: usize) -> Value {
     let finding = json!({"file": "a.rs", "line": 3, "resolution": "applied"});
-    let seat = |class: &str, cost: f64, findings: &[&Value]| {
-        json!({"role": "r", "class": class, "model_asked": format!("p/{class}"),
-               "passed": findings.is_empty(), "cost_usd": cost, "findings": findings})
-    };
+
     json!({
         "schema_version": 2, "run": format!("20261001-090000-{number:04x}"), "review": {"judge": {}},
         "rounds": [{"passed": false, "reviewers": [seat("middle", 0.69, &[&finding]), seat("below", 0.31, &[])]}],

@@ -12,13 +12,13 @@ const THREE: &str = "is fixer && honest; is ruthless-reviewer 0 && grep -q BUG a
 fn a_question_goes_to_a_person_and_the_answer_to_the_next_review() {
     let project = Project::new();
     project.agent(&format!("{ASKS}; pass"));
-    assert_eq!(project.cost(&[], 1), 4);
+    assert_eq!(project.count_calls(&[], 1), 4);
     project.run(&[]).code(1).prints("Who calls this").prints("implement answer F1");
     assert!(project.refused(&["fix", "F1"], "usage").contains("a question"));
     project.refused(&["fix"], "state");
     project.run(&["answer", "F1", "Only", "we", "do."]).code(0);
-    assert_eq!(project.standing(&[]), "failed");
-    assert_eq!(project.reword("Two").cost(&[], 0), 4);
+    assert_eq!(project.verify_status(&[]), "failed");
+    assert_eq!(project.reword("Two").count_calls(&[], 0), 4);
     assert!(project.brief("security-reviewer", 0, 1).contains("answered: Only we do."));
     project.commit("app.txt", "one\ntwo\nthree\nfour\n");
     project.run(&[]).code(1);
@@ -30,7 +30,7 @@ fn reviewing_again_after_an_answer_uses_no_fix_round() {
     project.agent(&format!("{ASKS}; honest")).run(&["--fix-rounds", "1"]).code(1);
     project.refused(&["answer", "F1", "no question"], "usage");
     project.run(&["answer", "F3", "We do."]).code(0);
-    assert_eq!(project.cost(&[], 0), 9);
+    assert_eq!(project.count_calls(&[], 0), 9);
 }
 
 #[test]
@@ -73,9 +73,9 @@ fn a_person_chooses_the_findings_and_sees_the_fix_before_it_lands() {
 fn a_finding_that_does_not_block_can_be_fixed_after_a_pass() {
     let project = Project::new();
     project.agent("is fixer && honest; typed pass low:app.txt:3:Untidy").run(&[]).code(0);
-    assert_eq!(project.cost(&["fix", "F1"], 0), 5);
+    assert_eq!(project.count_calls(&["fix", "F1"], 0), 5);
     assert!(!project.read("app.txt").contains("BUG"));
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.verify_status(&[]), "passed");
 }
 
 #[test]
@@ -85,13 +85,16 @@ fn an_idle_fixer_buys_no_second_review() {
         project.agent(&format!(
             "is fixer && {{ {report}; }}; [ $ROUND = 1 ] && fail 'app.txt:3 no'; pass"
         ));
-        assert_eq!(project.cost(&[], 1), 5);
+        assert_eq!(project.count_calls(&[], 1), 5);
         project
             .run(&[])
             .code(1)
             .prints("changed nothing and rejected nothing")
             .prints("4 findings stand");
-        assert_eq!([project.cost(&["fix"], 1), project.agent("honest").cost(&["fix"], 0)], [1, 5]);
+        assert_eq!(
+            [project.count_calls(&["fix"], 1), project.agent("honest").count_calls(&["fix"], 0)],
+            [1, 5]
+        );
     }
 }
 
@@ -118,11 +121,11 @@ fn context_reaches_reviewers_and_the_fixer_and_is_part_of_the_question() {
         project
             .write("../copy.md", "Count to four.")
             .reword("Two")
-            .cost(&["--context", "../copy.md"], 0),
+            .count_calls(&["--context", "../copy.md"], 0),
         0
     );
     assert_eq!(
-        project.write("../copy.md", "Count to five.").cost(&["--context", "../copy.md"], 0),
+        project.write("../copy.md", "Count to five.").count_calls(&["--context", "../copy.md"], 0),
         4
     );
     for file in ["../none.md", "../.env"] {
@@ -179,7 +182,7 @@ fn a_path_rule_applies_once_a_changed_file_matches_even_by_a_fix() {
         assert_eq!(security_classes(&record["rounds"][1]), classes);
         assert!(!project.brief("ruthless-reviewer", 0, 1).contains("constant time"));
         assert!(project.brief("ruthless-reviewer", 0, 2).contains("constant time"));
-        assert_eq!(project.standing(&[]), "passed");
+        assert_eq!(project.verify_status(&[]), "passed");
     }
 }
 
@@ -187,7 +190,7 @@ fn a_path_rule_applies_once_a_changed_file_matches_even_by_a_fix() {
 fn verify_demands_the_targets_path_rules_where_they_match() {
     let project = Project::new();
     project.policy(RULE).write(".abcd/config.toml", "").agent("pass").run(&[]).code(0);
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.verify_status(&[]), "passed");
     project.commit("auth/a", "x\n");
     project.run(&[]).code(0).says("partial");
     project.run(&["verify"]).code(1).prints("review.paths for auth/**");
@@ -316,10 +319,12 @@ fn a_chosen_fix_that_is_refused_or_fails_leaves_the_pass_standing() {
         .agent("is fixer && answer 'rejected - no'; typed pass low:app.txt:3:Untidy")
         .run(&[])
         .code(0);
-    assert_eq!(project.cost(&["fix", "F1"], 0), 1);
+    assert_eq!(project.count_calls(&["fix", "F1"], 0), 1);
     assert_eq!(
-        project.agent("is fixer && honest; fail").cost(&["fix", "F1", "--note", "Do it."], 1),
+        project
+            .agent("is fixer && honest; fail")
+            .count_calls(&["fix", "F1", "--note", "Do it."], 1),
         5
     );
-    assert_eq!(project.cost(&[], 0), 0);
+    assert_eq!(project.count_calls(&[], 0), 0);
 }

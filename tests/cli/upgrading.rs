@@ -133,10 +133,10 @@ fn every_run_opens_whole_and_verifies_as_it_did() {
 fn a_pass_of_any_kind_is_not_paid_for_again() {
     for fixture in ["carried", "dismissed", "incremental"] {
         let project = restore(fixture);
-        assert_eq!(project.cost(&[], 0), 0, "{fixture}");
+        assert_eq!(project.count_calls(&[], 0), 0, "{fixture}");
         assert_same_records(&project, fixture);
-        assert_eq!(project.reword("Reworded").cost(&[], 0), 0, "{fixture}");
-        assert_eq!(project.standing(&[]), "passed", "{fixture}");
+        assert_eq!(project.reword("Reworded").count_calls(&[], 0), 0, "{fixture}");
+        assert_eq!(project.verify_status(&[]), "passed", "{fixture}");
     }
 }
 
@@ -150,14 +150,14 @@ fn a_dismissed_finding_and_objection_stay_dismissed_until_they_are_taken_back() 
     ));
     project.run(&["--again", "--no-fix"]).code(0).prints("2 findings dismissed");
     project.run(&["dismiss", "D1", "--undo"]).code(0);
-    assert_eq!(project.standing(&[]), "failed");
+    assert_eq!(project.verify_status(&[]), "failed");
 }
 
 #[test]
 fn a_dismissal_that_was_taken_back_lifts_nothing() {
     let project = restore("undone");
-    assert_eq!(project.standing(&["HEAD~1"]), "failed");
-    assert_eq!(project.cost(&["--no-fix"], 1), 0);
+    assert_eq!(project.verify_status(&["HEAD~1"]), "failed");
+    assert_eq!(project.count_calls(&["--no-fix"], 1), 0);
     project.agent(RAISES).run(&["--again", "--no-fix"]).code(1);
 }
 
@@ -177,7 +177,7 @@ fn an_incremental_pass_can_be_built_on_and_falls_with_its_foundation() {
     project.commit("last.txt", "last\n");
     assert_eq!(project.json(&["--incremental"], 0)["since"], run);
     assert!(!project.brief("ruthless-reviewer", 0, 1).contains("value_150"));
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.verify_status(&[]), "passed");
     project.agent(RAISES).run(&["--head", "HEAD~2", "--again"]).code(1);
     project.run(&["verify"]).code(1);
 }
@@ -187,8 +187,8 @@ fn an_override_is_still_on_the_record() {
     let project = restore("overridden");
     project.run(&["verify"]).code(0).prints("The release cannot wait.");
     project.run(&["verify", "--strict"]).code(1);
-    assert_eq!(project.cost(&[], 1), 0);
-    assert_eq!(project.standing(&[]), "overridden");
+    assert_eq!(project.count_calls(&[], 1), 0);
+    assert_eq!(project.verify_status(&[]), "overridden");
 }
 
 #[test]
@@ -237,7 +237,7 @@ fn a_calibrated_judge_is_still_allowed() {
 #[test]
 fn an_unfinished_calibration_asks_only_the_cases_that_are_missing() {
     let project = restore("unfinished-calibration");
-    assert_eq!(project.agent(ACCURATE).cost(&CALIBRATE, 0), 20 - 7);
+    assert_eq!(project.agent(ACCURATE).count_calls(&CALIBRATE, 0), 20 - 7);
     project.run(&["--judge", "top", "--dry-run"]).code(0);
 }
 

@@ -5,17 +5,17 @@ use crate::harness::{Project, Ran};
 #[test]
 fn only_the_newest_verdict_on_the_exact_commit_counts() {
     let project = Project::new();
-    assert_eq!(project.standing(&[]), "missing");
+    assert_eq!(project.verify_status(&[]), "missing");
     project.agent("pass").run(&[]).code(0);
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.verify_status(&[]), "passed");
     project.agent("fail").run(&["--again", "--no-fix"]).code(1);
-    assert_eq!(project.standing(&[]), "failed");
+    assert_eq!(project.verify_status(&[]), "failed");
     project.agent("pass").run(&["--again"]).code(0);
     project.run(&["verify"]).code(0).prints("followed a failure");
     let passed = project.rev("HEAD");
     project.git(&["commit", "-q", "--amend", "-m", "Reworded"]);
-    assert_eq!(project.standing(&[]), "stale");
-    assert_eq!(project.standing(&[&passed]), "passed");
+    assert_eq!(project.verify_status(&[]), "stale");
+    assert_eq!(project.verify_status(&[&passed]), "passed");
 }
 
 #[test]
@@ -23,7 +23,7 @@ fn an_objection_in_a_round_that_never_closed_outweighs_an_older_pass() {
     let project = Project::new();
     project.agent("pass").run(&[]).code(0);
     project.agent("is ruthless-reviewer && fail; exit 1").run(&["--again"]).code(4);
-    assert_eq!(project.standing(&[]), "failed");
+    assert_eq!(project.verify_status(&[]), "failed");
 }
 
 #[test]
@@ -31,12 +31,12 @@ fn passes_must_cover_the_whole_range_in_one_run_or_a_chain() {
     let project = Project::new();
     project.agent("pass").commit("b.txt", "b\n");
     project.run(&["--base", "HEAD~1"]).code(0);
-    assert_eq!(project.standing(&[]), "partial");
-    assert_eq!(project.standing(&["--base", "HEAD~1"]), "passed");
+    assert_eq!(project.verify_status(&[]), "partial");
+    assert_eq!(project.verify_status(&["--base", "HEAD~1"]), "passed");
     project.run(&["--head", "HEAD~1"]).code(0);
     assert_eq!(project.json(&["verify"], 0)["runs"].as_array().unwrap().len(), 2);
     project.agent("fail").run(&["--head", "HEAD~1", "--again"]).code(1);
-    assert_eq!(project.standing(&[]), "partial");
+    assert_eq!(project.verify_status(&[]), "partial");
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn an_override_is_accepted_and_never_shown_as_a_pass() {
     }
     project.refused(&["override", "--reason", "again"], "state");
     project.commit("more.txt", "x\n");
-    assert_eq!(project.standing(&[]), "stale");
+    assert_eq!(project.verify_status(&[]), "stale");
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn a_pass_from_before_the_base_does_not_cover_what_it_could_not_show() {
     for (first, expected) in [("checked twice", "passed"), ("open", "partial")] {
         project.commit("auth.txt", lines(first, "the end"));
         project.run(&["--base", "old"]).code(0);
-        assert_eq!(project.standing(&["--base", "base"]), expected);
+        assert_eq!(project.verify_status(&["--base", "base"]), expected);
     }
 }
 
@@ -134,7 +134,7 @@ fn a_chain_does_not_cover_the_bases_work_that_a_merge_dropped() {
         project.git(&["merge", "-q", "--no-edit", "-X", "ours", "main"]);
         project.commit("more.txt", "x\n");
         project.run(&["--base", "HEAD~2"]).code(0);
-        assert_eq!(project.standing(&[]), expected);
+        assert_eq!(project.verify_status(&[]), expected);
     }
 }
 
@@ -160,11 +160,11 @@ fn the_bare_command_and_verify_agree_after_a_review_by_commit() {
     let head = project.rev("HEAD");
     project.agent("pass").run(&[]).code(0);
     project.agent(OBJECT_AND_CRASH).run(&["--head", &head, "--again"]).code(4);
-    assert_eq!(project.standing(&[]), "failed");
+    assert_eq!(project.verify_status(&[]), "failed");
     project.agent("fail").run(&["--no-fix"]).code(1);
     project.agent("pass").run(&["--head", &head, "--again"]).code(0);
-    assert_eq!(project.cost(&["--no-fix"], 0), 0);
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.count_calls(&["--no-fix"], 0), 0);
+    assert_eq!(project.verify_status(&[]), "passed");
 }
 
 #[test]
@@ -173,10 +173,10 @@ fn approvals_from_before_an_objection_do_not_outweigh_it() {
     project.agent("is security-reviewer 1 && exit 1; pass").run(&[]).code(4);
     project.agent("fail").run(&["--head", &project.rev("HEAD")]).code(1);
     project.agent("pass").run(&[]).code(1).prints("approvals do not count");
-    assert_eq!(project.standing(&["--carry"]), "failed");
-    assert_eq!(project.cost(&["--no-fix"], 1), 0);
+    assert_eq!(project.verify_status(&["--carry"]), "failed");
+    assert_eq!(project.count_calls(&["--no-fix"], 1), 0);
     project.run(&["--again"]).code(0);
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.verify_status(&[]), "passed");
 }
 
 #[test]
@@ -202,7 +202,7 @@ fn an_objection_is_dated_by_when_it_was_made() {
     project.agent("exit 1").run(&[]).code(4);
     project.agent("pass").run(&["--head", &project.rev("HEAD")]).code(0);
     project.agent(OBJECT_AND_CRASH).run(&[]).code(4);
-    assert_eq!(project.standing(&[]), "failed");
+    assert_eq!(project.verify_status(&[]), "failed");
 }
 
 #[test]
@@ -214,7 +214,7 @@ fn no_chain_leads_through_a_range_that_has_failed_since() {
         project.commit("b.txt", "b\n");
         project.agent("fail 'app.txt:3 no'").run(&["--no-fix"]).code(1);
         project.agent("pass").run(&["--base", &first]).code(0);
-        assert_eq!(project.standing(&[]), "failed");
+        assert_eq!(project.verify_status(&[]), "failed");
         if rewrite {
             project.git(&["reset", "-q", "--hard", &first]);
         }
@@ -222,7 +222,7 @@ fn no_chain_leads_through_a_range_that_has_failed_since() {
         project.run(&["--base", &first]).code(0);
         project.run(&["verify", "--carry"]).code(1).prints("failed later");
         project.run(&[]).code(0);
-        assert_eq!(project.standing(&[]), "passed");
+        assert_eq!(project.verify_status(&[]), "passed");
     }
 }
 
@@ -236,16 +236,16 @@ fn a_long_chain_with_a_gap_is_refused_and_the_cache_never_hides_a_run() {
         project.run(&["--base", "HEAD~1"]).code(0);
         project.run(&["--base", "HEAD~1", "--again"]).code(0);
     }
-    assert_eq!(project.standing(&["--carry"]), "partial");
+    assert_eq!(project.verify_status(&["--carry"]), "partial");
     let cache = project.repo.join(".git/abcd/verdicts.json");
     let covering = project.json(&["--head", &first], 0)["run"].as_str().unwrap().to_owned();
     std::fs::write(&cache, "{").unwrap();
     assert_eq!(project.json(&["verify"], 0)["runs"].as_array().unwrap().len(), 21);
     assert!(std::fs::read_to_string(&cache).unwrap().contains(&covering));
     project.write(&format!(".git/abcd/runs/{covering}/state.json"), "{");
-    assert_eq!(project.standing(&[]), "missing");
+    assert_eq!(project.verify_status(&[]), "missing");
     std::fs::remove_dir_all(project.repo.join(".git/abcd/runs").join(covering)).unwrap();
-    assert_eq!(project.standing(&[]), "partial");
+    assert_eq!(project.verify_status(&[]), "partial");
 }
 
 #[test]
@@ -312,7 +312,10 @@ fn an_override_takes_the_fixes_that_mended_the_other_findings() {
     project.git(&["checkout", "-q", "app.txt"]);
     project.run(&["override", "--reason", "fine"]).code(0);
     assert!(!project.read("app.txt").contains("BUG"));
-    assert_eq!([project.standing(&[]), project.standing(&[&unmended])], ["overridden", "failed"]);
+    assert_eq!(
+        [project.verify_status(&[]), project.verify_status(&[&unmended])],
+        ["overridden", "failed"]
+    );
 }
 
 #[test]
@@ -361,5 +364,5 @@ fn a_pass_from_before_the_base_does_not_cover_a_deletion_beside_its_edit() {
     project.commit("app.txt", "one\ntwo\nthree\nfour\nfive\n");
     project.commit("app.txt", "one\ntwo\nfour\nfive\n");
     project.run(&["--base", "main~1"]).code(0);
-    assert_eq!(project.standing(&[]), "partial");
+    assert_eq!(project.verify_status(&[]), "partial");
 }

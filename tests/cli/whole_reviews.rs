@@ -43,25 +43,27 @@ fn a_fix_cannot_change_the_rules_and_its_edit_of_an_excluded_file_is_shown() {
     assert!(project.brief("ruthless-reviewer", 0, 2).contains("+sneaked"));
 }
 
+fn rules(lines: usize) -> String {
+    (0..lines).map(|number| format!("Rule {number}: keep it simple and say why.\n")).collect()
+}
+
+/// A project whose base has this many lines of conventions, and whose models are on `server`.
+fn with_rules(server: &Server, lines: usize) -> Project {
+    let project = Project::new();
+    project.commit_on_main("AGENTS.md", &rules(lines)).git(&["rebase", "-q", "main"]);
+    let classes = "[models.classes]\ntop = 'mock/a'\nmiddle = 'mock/b'\nbelow = 'mock/c'\nsmallest = 'mock/d'";
+    project.machine(&format!("{}context_tokens = 32000\n{classes}", server.provider("mock")));
+    project
+}
+
 #[test]
 fn long_conventions_and_tasks_are_given_whole_or_refused() {
     let server = Server::start(|request| request.reply(r#"{"findings": [], "verdict": "pass"}"#));
-    let rules = |lines: usize| {
-        (0..lines).map(|n| format!("Rule {n}: keep it simple and say why.\n")).collect::<String>()
-    };
-    let with_rules = |lines| {
-        let project = Project::new();
-        project.git(&["checkout", "-q", "main"]);
-        project.commit("AGENTS.md", rules(lines));
-        project.git(&["rebase", "-q", "main", "feature"]);
-        let classes = "[models.classes]\ntop = 'mock/a'\nmiddle = 'mock/b'\nbelow = 'mock/c'\nsmallest = 'mock/d'";
-        project.machine(&format!("{}context_tokens = 32000\n{classes}", server.provider("mock")));
-        project
-    };
-    with_rules(1100).run(&[]).code(0);
+
+    with_rules(&server, 1100).run(&[]).code(0);
     assert!(server.requests().iter().all(|request| request.prompt().contains(rules(1100).trim())));
     let asked = server.requests().len();
-    with_rules(5000).run(&[]).code(2).says("leaves no room for the diff");
+    with_rules(&server, 5000).run(&[]).code(2).says("leaves no room for the diff");
     assert_eq!(server.requests().len(), asked);
 
     let project = Project::new();

@@ -99,12 +99,12 @@ fn dismissing() {
         json!([
             project.record()["status"],
             project.json(&["dismiss", "--list"], 0),
-            project.standing(&[])
+            project.verify_status(&[])
         ])
     };
     let dismiss = || project.command(&["dismiss", "F1", "F2", "--reason", "Fine."]);
     assert_converges(&project, "dismiss", || {}, dismiss, observe);
-    assert_eq!(project.standing(&[]), "passed");
+    assert_eq!(project.verify_status(&[]), "passed");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use super::{Project, Ran};
 impl Project {
     /// The status that `verify` gives, after checking that its exit code agrees.
     #[track_caller]
-    pub fn standing(&self, args: &[&str]) -> String {
+    pub fn verify_status(&self, args: &[&str]) -> String {
         let ran = self.run(&[&["verify", "--json"], args].concat());
         let result = ran.json();
         ran.code(i32::from(result["verified"] != true));
@@ -14,7 +14,7 @@ impl Project {
 
     /// How many calls a command makes, which must end with `code`.
     #[track_caller]
-    pub fn cost(&self, args: &[&str], code: i32) -> usize {
+    pub fn count_calls(&self, args: &[&str], code: i32) -> usize {
         let before = self.calls().len();
         self.run(args).code(code);
         self.calls().len() - before

@@ -6,6 +6,7 @@ mod gate;
 mod ran;
 pub mod served;
 mod server;
+mod shims;
 mod template;
 
 use std::ffi::OsStr;

@@ -37,8 +37,7 @@ impl Served {
         Self { child, url, token }
     }
 
-    /// curl on `path`, without the token.
-    pub fn stranger(&self, path: &str) -> Command {
+    pub fn curl_without_token(&self, path: &str) -> Command {
         let mut curl = Command::new("curl");
         curl.args(["-sN", "--noproxy", "*", "--max-time"])
             .arg(PATIENCE.as_secs().to_string())
@@ -47,7 +46,7 @@ impl Served {
     }
 
     pub fn curl(&self, path: &str) -> Command {
-        let mut curl = self.stranger(path);
+        let mut curl = self.curl_without_token(path);
         curl.args(["-H", &format!("Authorization: Bearer {}", self.token)]);
         curl
     }

@@ -150,7 +150,7 @@ fn a_ceiling_that_was_set_holds_and_the_rest_is_resumed() {
     let ran = project.machine("[pace]\nmax_calls = 7").run(&JUDGE);
     ran.code(4).says("it needs --max-calls 20");
     assert_eq!(project.calls().len(), 7);
-    assert_eq!(judge_is_allowed(&project), false);
+    assert!(!judge_is_allowed(&project));
     let ran = project.run(&[&JUDGE[..], &["--max-calls", "20"]].concat());
     ran.code(0).says("13 calls to make");
     assert_eq!(project.calls().len(), 20);

@@ -1,6 +1,6 @@
 //! The judge in the loop: when it is asked, what it may strike, and that it passes nothing.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::calibrate::with_calibrated_judge;
 use crate::harness::Project;

@@ -154,7 +154,7 @@ fn for_each_crash_point(kill_at: impl Fn(usize) -> bool) {
     let mut kills = 0;
     while kill_at(point) {
         kills += 1;
-        point += if is_thorough() { 1 } else { 4 * kills + 1 };
+        point += if is_thorough() { 1 } else { 8 * kills + 1 };
     }
     assert!(kills > 0, "die.c killed nothing");
     eprintln!("killed at {kills} points");

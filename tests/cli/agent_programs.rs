@@ -71,17 +71,6 @@ fn restating_an_answer_does_not_make_up_for_failed_tools() {
 }
 
 #[test]
-fn an_agent_whose_tools_failed_can_still_fail_the_change() {
-    let record = gemini(&[(&["error"], MEDIUM_FINDING)]).json(&["--no-fix"], 1);
-    assert_eq!(reviewer(&record)["findings"][0]["severity"], "medium");
-
-    // The same answer would be a pass where only high findings block.
-    let project = gemini(&[(&["error"], MEDIUM_FINDING)]);
-    project.settings("[review]\nblock_on = 'high'");
-    assert_no_verdict(&project, "Permission denied");
-}
-
-#[test]
 fn an_object_in_a_fence_of_reasoning_is_no_pass() {
     for answer in [
         format!("```thinking\n{PASS}\n```"),

@@ -1,12 +1,9 @@
-//! The commands.
+//! The list of commands, and the top of `--help`.
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
-use super::flags::Global;
-use super::{
-    calibrate, clean, completions, config, doctor, hook, init, jobs, manage, manual, pipeline,
-    publish, receipt, record, run, schema, serve, stats, status, steer, verify,
-};
+use super::invocation::GlobalArgs;
+use super::{gate, measure, pipeline, reference, review, serve, setup, status, steer};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,36 +38,24 @@ const TASKS: [(&str, &str); 7] = [
 pub fn definition() -> clap::Command {
     let command = Cli::command();
     let heading = *command.get_styles().get_header();
-    let line = |name| Some(format!("  {name:13}{}\n", command.find_subcommand(name)?.get_about()?));
-    let group = |(task, names): (&str, &'static str)| {
-        format!(
-            "{heading}{task}:{heading:#}\n{}\n",
-            String::from_iter(names.split(' ').filter_map(line))
-        )
-    };
-    let commands = TASKS.map(group).concat();
+    let mut commands = String::new();
+    for (task, names) in TASKS {
+        commands += &format!("{heading}{task}:{heading:#}\n");
+        for name in names.split(' ') {
+            if let Some(about) = command.find_subcommand(name).and_then(clap::Command::get_about) {
+                commands += &format!("  {name:13}{about}\n");
+            }
+        }
+        commands.push('\n');
+    }
     let template = format!(
         "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{commands}{heading}Options:{heading:#}\n{{options}}{{after-help}}"
     );
     command.help_template(template)
 }
 
-/// Reads the command line. Most are a [`Bare`] one, for which no command's flags need be defined.
 pub fn parse() -> Result<Cli, clap::Error> {
-    match Bare::try_parse() {
-        Ok(Bare { run, global }) => Ok(Cli { command: None, run, global }),
-        Err(_) => Cli::from_arg_matches_mut(&mut definition().try_get_matches()?),
-    }
-}
-
-/// A command line with no command.
-#[derive(Parser)]
-#[command(disable_help_flag = true)]
-struct Bare {
-    #[command(flatten)]
-    run: run::Args,
-    #[command(flatten)]
-    global: Global,
+    Cli::from_arg_matches_mut(&mut definition().try_get_matches()?)
 }
 
 /// Has this branch reviewed by a set of models, has their findings fixed, and repeats until it passes.
@@ -78,21 +63,21 @@ struct Bare {
 #[command(name = "implement", version, after_help = EXAMPLES, max_term_width = 100)]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Option<Command>,
+    pub command: Option<Subcommand>,
     #[command(flatten)]
-    pub run: run::Args,
+    pub review: review::ReviewArgs,
     #[command(flatten)]
-    pub global: Global,
+    pub global: GlobalArgs,
 }
 
-#[derive(Subcommand)]
-pub enum Command {
+#[derive(clap::Subcommand)]
+pub enum Subcommand {
     /// Show where a run stands, its findings, and what to type next
-    Status(status::Args),
+    Status(status::StatusArgs),
     /// Print a run's whole record, or a report made from it
-    Record(record::Args),
+    Record(status::RecordArgs),
     /// Show a finding with its code, fix and history, or a reviewer's whole return
-    Show(steer::ShowArgs),
+    Show(status::ShowArgs),
     /// Rule that findings do not block, here and in later runs
     Dismiss(steer::DismissArgs),
     /// Answer a reviewer's question
@@ -100,57 +85,57 @@ pub enum Command {
     /// Print what the fixer changed
     Diff,
     /// Have a run's findings fixed: all of them, or those that you name
-    Fix(manage::FixArgs),
+    Fix(steer::FixArgs),
     /// Fast-forward the branch to a head that passed
     Land,
     /// Follow a run in the background, and exit with its code
-    Wait(jobs::WaitArgs),
+    Wait(review::WaitArgs),
     /// Stop a run that is under way; it can be resumed
     Cancel,
     /// Give an unfinished run up
     Abort,
     /// Remove our checkouts, landed branches and old briefs; records stay
-    Clean(clean::Args),
+    Clean(setup::CleanArgs),
     /// Count who found what over past runs, and at what cost
-    Stats(stats::Args),
+    Stats(measure::StatsArgs),
     /// Score a judge or reviewers on labelled cases
-    Calibrate(calibrate::Args),
+    Calibrate(measure::CalibrateArgs),
     /// Say whether a finding was real or a duplicate, for the statistics
-    Mark(manage::MarkArgs),
+    Mark(steer::MarkArgs),
     /// Accept a failed run or a partial pass, on the record
-    Override(manage::OverrideArgs),
+    Override(steer::OverrideArgs),
     /// Check that a commit has passed, calling no model
-    Verify(verify::Args),
+    Verify(gate::VerifyArgs),
     /// Sign this branch's verdicts and push them, for `verify --shared`
-    Share(verify::ShareArgs),
+    Share(gate::ShareArgs),
     /// Put the run on its pull request: a summary, comments on lines, and a status
-    Publish(publish::Args),
+    Publish(gate::PublishArgs),
     /// Verify what is pushed, or review a coding agent's work when it stops
     #[command(subcommand, arg_required_else_help = false)]
-    Hook(hook::Action),
+    Hook(gate::HookAction),
     /// Put a design, a document or a question through a pipeline of models
     #[command(subcommand, arg_required_else_help = false)]
-    Pipeline(pipeline::Action),
+    Pipeline(pipeline::PipelineAction),
     /// Show each setting with its layer, or write one
-    Config(config::Args),
+    Config(setup::ConfigArgs),
     /// Write a starter settings file, or a coding agent's commands
-    Init(init::Args),
+    Init(setup::InitArgs),
     /// Check that each class can run, and say what is missing
-    Doctor(doctor::Args),
+    Doctor(setup::DoctorArgs),
     /// Hand the next piece of work to the calling agent
-    Step(Box<run::StepCommand>),
+    Step(Box<review::StepArgs>),
     /// Hand back a return that is awaited
-    Receipt(receipt::Args),
+    Receipt(review::ReceiptArgs),
     /// Serve a page and an HTTP API for this repository, on this machine only
-    Serve(serve::Args),
+    Serve(serve::ServeArgs),
     /// Serve our tools to a coding agent, over MCP on stdio
     Mcp,
     /// Print the JSON Schema of the settings, the record or a return
-    Schema(schema::Args),
+    Schema(reference::SchemaArgs),
     /// Print a shell's completion script
-    Completions(completions::Args),
+    Completions(reference::CompletionsArgs),
     /// Write the man pages to a directory
-    Man(manual::Args),
+    Man(reference::ManArgs),
     /// What --detach starts
     #[command(hide = true)]
     WorkDetached,

@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use crate::base::ErrorKind;
-use crate::run::{RunView, Status};
+use crate::run::Status;
+use crate::verdicts::RunView;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -32,22 +33,15 @@ impl From<ErrorKind> for Exit {
     }
 }
 
-impl From<Status> for Exit {
-    fn from(status: Status) -> Self {
-        match status {
-            Status::Passed => Self::Done,
-            // An override is never a pass; `verify` is the command that accepts one.
-            Status::Failed | Status::Overridden | Status::Abandoned => Self::Failed,
-            Status::Running | Status::Awaiting | Status::Unfinished => Self::Unfinished,
-        }
-    }
-}
-
 impl From<&RunView> for Exit {
     fn from(view: &RunView) -> Self {
         match view.record.status() {
-            Status::Passed if !view.is_a_pass() => Self::Unfinished,
-            status => status.into(),
+            Status::Passed if view.state.review_passed() => Self::Done,
+            // An override is never a pass; `verify` is the command that accepts one.
+            Status::Failed | Status::Overridden | Status::Abandoned => Self::Failed,
+            Status::Passed | Status::Running | Status::Awaiting | Status::Unfinished => {
+                Self::Unfinished
+            }
         }
     }
 }

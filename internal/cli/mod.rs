@@ -1,158 +1,146 @@
-//! The command line: arguments, one file for each command, terminal output and exit codes.
+//! The command line: flags in; text and an exit code out. Each file parses the flags of a few related
+//! commands, calls `commands`, and prints what comes back.
 
 mod args;
-mod calibrate;
-mod clean;
-mod completions;
-mod config;
-mod context;
-mod doctor;
 mod exit;
-mod flags;
-mod hook;
-mod init;
-mod jobs;
-mod manage;
-mod manual;
-mod person;
+mod gate;
+mod invocation;
+mod measure;
+mod outcome;
 mod pipeline;
 mod progress;
-mod publish;
-mod receipt;
-mod record;
-mod run;
-mod schema;
+mod reference;
+mod review;
 mod serve;
-mod stats;
+mod setup;
 mod status;
 mod steer;
-mod step;
-mod stop_hook;
 mod terminal;
-mod verify;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 use std::rc::Rc;
 
-use crate::base::{Error, Result, Stage};
-use crate::commands;
-use crate::process;
-use crate::server::CommandPool;
-use crate::server::mcp;
-use args::{Cli, Command};
-use context::Context;
+use crate::base::{Error, Result, Stage, text};
+use args::{Cli, Subcommand};
 use exit::Exit;
+use invocation::Invocation;
 use terminal::Terminal;
 
 pub fn main() -> ExitCode {
-    let words = Vec::from_iter(std::env::args_os());
-    match run() {
-        // To a coding agent, a stop hook's 2 means that it must go on.
-        Exit::Refused if words.windows(2).any(|pair| pair == ["hook", "stop"]) => {
-            Exit::Failed.into()
-        }
-        exit => exit.into(),
+    let exit = match args::parse() {
+        Ok(cli) => run(cli),
+        Err(error) => show_usage(&error),
+    };
+    // To a coding agent, a stop hook's 2 means that it must go on.
+    if exit == Exit::Refused && is_stop_hook() {
+        return Exit::Failed.into();
     }
+    exit.into()
 }
 
-fn run() -> Exit {
-    let cli = match args::parse() {
-        Ok(cli) => cli,
-        Err(error) => return misuse(&error),
-    };
-    if cli.global.verbose > 0 {
-        let timer = tracing_subscriber::fmt::time::uptime();
-        tracing_subscriber::fmt()
-            .with_writer(std::io::stderr)
-            // It would complain of a closed stderr on stderr, and panic.
-            .log_internal_errors(false)
-            .with_timer(timer)
-            .with_target(false)
-            .with_level(false)
-            .with_max_level(tracing::Level::DEBUG)
-            .init();
-    }
-    let terminal = Rc::new(Terminal::new(cli.global.json, cli.global.quiet));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let result = match runtime {
-        Ok(runtime) => {
-            let result = runtime.block_on(dispatch(cli, Rc::clone(&terminal)));
-            // A name lookup that is still blocking must not hold up Ctrl-C.
-            runtime.shutdown_background();
-            result
-        }
-        Err(cause) => {
-            Err(Error::refused(Stage::State, format!("cannot start: {cause}"), "raise `ulimit -n`"))
-        }
-    };
-    terminal.finish(result)
+/// It reads the raw arguments, because it must also answer for a command line that does not parse.
+fn is_stop_hook() -> bool {
+    let words: Vec<OsString> = std::env::args_os().collect();
+    words.windows(2).any(|pair| pair == ["hook", "stop"])
 }
 
-async fn dispatch(cli: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
-    let (context, bare) = (&Context::enter(cli.global, terminal)?, cli.run);
-    let Some(command) = cli.command else {
-        return run::run(context, bare, None).await;
-    };
-    if bare != run::Args::default() {
-        let hint = "put flags after the command, as in `implement step --no-fix`";
-        return Err(Error::refused(Stage::Usage, "a review flag stands before the command", hint));
-    }
-    match command {
-        Command::Step(args) => match args.of {
-            Some(run::StepOf::Calibrate(args)) => calibrate::score(context, args, true).await,
-            None => run::run(context, args.review, Some(args.step)).await,
-        },
-        Command::Show(args) => steer::show(context, &args),
-        Command::Publish(args) => publish::run(context, &args).await,
-        Command::Diff => steer::diff(context),
-        Command::Dismiss(args) => steer::dismiss(context, &args),
-        Command::Answer(args) => steer::answer(context, &args),
-        Command::Receipt(args) => receipt::run(context, args).await,
-        Command::Status(args) => status::run(context, &args),
-        Command::Record(args) => record::run(context, &args),
-        Command::Fix(args) => manage::fix(context, args).await,
-        Command::Land => manage::land(context),
-        Command::Wait(args) => jobs::wait(context, &args).await,
-        Command::Cancel => jobs::cancel(context),
-        Command::WorkDetached => {
-            process::listen_for_interrupts();
-            commands::work_detached(context::here()).await.map(|()| Exit::Done)
-        }
-        Command::Abort => manage::abort(context),
-        Command::Clean(args) => clean::run(context, &args),
-        Command::Man(args) => manual::run(context, &args, self::args::definition()),
-        Command::Stats(args) => stats::run(context, &args),
-        Command::Calibrate(args) => calibrate::run(context, args).await,
-        Command::Mark(args) => manage::mark(context, args),
-        Command::Override(args) => manage::overrule(context, &args),
-        Command::Verify(args) => verify::run(context, args),
-        Command::Share(args) => verify::share(context, &args),
-        Command::Pipeline(action) => pipeline::run(context, action).await,
-        Command::Doctor(args) => doctor::run(context, &args).await,
-        Command::Config(args) => config::run(context, &args),
-        Command::Init(args) => init::run(context, &args).await,
-        Command::Schema(args) => Ok(schema::run(context, &args)),
-        Command::Completions(args) => {
-            Ok(completions::run(context, &args, self::args::definition()))
-        }
-        Command::Hook(action) => hook::run(context, &action).await,
-        Command::Serve(args) => serve::run(context, &args).await,
-        Command::Mcp => mcp::serve(CommandPool::new(&context.engine)?).await.map(|()| Exit::Done),
-    }
-}
-
-/// Help, the version, or a usage error, which `--json` callers get as JSON like any other refusal.
-fn misuse(error: &clap::Error) -> Exit {
+/// Shows help, the version, or a usage error, which `--json` callers get as JSON like any other refusal.
+fn show_usage(error: &clap::Error) -> Exit {
     if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
         let rendered = error.to_string();
         let cause = rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-        let error = Error::refused(
-            Stage::Usage,
-            crate::base::text::one_line(cause, 500),
-            "see `implement --help`",
-        );
+        let error =
+            Error::refused(Stage::Usage, text::one_line(cause, 500), "see `implement --help`");
         return Terminal::new(true, false).finish(Err(error));
     }
     let _ = error.print();
     if error.use_stderr() { Exit::Refused } else { Exit::Done }
+}
+
+fn run(cli: Cli) -> Exit {
+    if cli.global.verbose > 0 {
+        start_tracing();
+    }
+    let terminal = Rc::new(Terminal::new(cli.global.json, cli.global.quiet));
+    let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => runtime,
+        Err(cause) => {
+            let message = format!("cannot start: {cause}");
+            return terminal.finish(Err(Error::refused(
+                Stage::State,
+                message,
+                "raise `ulimit -n`",
+            )));
+        }
+    };
+    let result = runtime.block_on(dispatch(cli, Rc::clone(&terminal)));
+    // A name lookup that is still blocking must not hold up Ctrl-C.
+    runtime.shutdown_background();
+    terminal.finish(result)
+}
+
+fn start_tracing() {
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        // It would complain of a closed stderr on stderr, and panic.
+        .log_internal_errors(false)
+        .with_timer(tracing_subscriber::fmt::time::uptime())
+        .with_target(false)
+        .with_level(false)
+        .with_max_level(tracing::Level::DEBUG)
+        .init();
+}
+
+async fn dispatch(parsed: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
+    let cli = &Invocation::enter(parsed.global, terminal)?;
+    let Some(command) = parsed.command else {
+        return review::review(cli, parsed.review).await;
+    };
+    if parsed.review != review::ReviewArgs::default() {
+        let hint = "put flags after the command, as in `implement step --no-fix`";
+        return Err(Error::refused(Stage::Usage, "a review flag stands before the command", hint));
+    }
+    match command {
+        Subcommand::Step(args) => review::step(cli, *args).await,
+        Subcommand::Receipt(args) => review::receipt(cli, &args).await,
+        Subcommand::Wait(args) => review::wait(cli, &args).await,
+        Subcommand::Cancel => review::cancel(cli),
+        Subcommand::WorkDetached => review::work_detached().await,
+
+        Subcommand::Status(args) => status::status(cli, &args),
+        Subcommand::Record(args) => status::record(cli, &args),
+        Subcommand::Show(args) => status::show(cli, &args),
+        Subcommand::Diff => status::diff(cli),
+
+        Subcommand::Fix(args) => steer::fix(cli, args).await,
+        Subcommand::Dismiss(args) => steer::dismiss(cli, &args),
+        Subcommand::Answer(args) => steer::answer(cli, &args),
+        Subcommand::Land => steer::land(cli),
+        Subcommand::Abort => steer::abort(cli),
+        Subcommand::Mark(args) => steer::mark(cli, args),
+        Subcommand::Override(args) => steer::overrule(cli, &args),
+
+        Subcommand::Verify(args) => gate::verify(cli, args),
+        Subcommand::Share(args) => gate::share(cli, &args),
+        Subcommand::Hook(action) => gate::hook(cli, &action).await,
+        Subcommand::Publish(args) => gate::publish(cli, &args).await,
+
+        Subcommand::Stats(args) => measure::stats(cli, &args),
+        Subcommand::Calibrate(args) => measure::calibrate(cli, args).await,
+
+        Subcommand::Pipeline(action) => pipeline::pipeline(cli, action).await,
+
+        Subcommand::Serve(args) => serve::serve(cli, &args).await,
+        Subcommand::Mcp => serve::mcp(cli).await,
+
+        Subcommand::Init(args) => setup::init(cli, &args).await,
+        Subcommand::Config(args) => setup::config(cli, &args),
+        Subcommand::Doctor(args) => setup::doctor(cli, &args).await,
+        Subcommand::Clean(args) => setup::clean(cli, &args),
+
+        Subcommand::Schema(args) => reference::schema(cli, &args),
+        Subcommand::Completions(args) => reference::completions(cli, &args, args::definition()),
+        Subcommand::Man(args) => reference::man(cli, &args, args::definition()),
+    }
 }

@@ -1,4 +1,4 @@
-//! The terminal as the engine's front end: drawing events, and putting questions to the person.
+//! The terminal as the front end of a run: drawing its events, and putting its questions to the person.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -8,76 +8,113 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::person;
 use super::terminal::Terminal;
-use crate::base::{Result, RunId, text};
-use crate::report::{self, Tone};
-use crate::run::CallName;
-use crate::run::Ending;
-use crate::run::Event;
-use crate::run::Question;
-use crate::run::Ui;
-use crate::run::Verdict;
-use crate::run::Work;
+use crate::agents::answers::ballot;
+use crate::base::{Result, Role, RunId, text};
+use crate::report::{self, Page, Tone};
+use crate::run::{CallName, Ending, Event, Question, Ui, Verdict, Work};
 
-pub struct Progress {
+pub struct TerminalUi {
     terminal: Rc<Terminal>,
-    /// A live line for each call under way.
-    bars: RefCell<HashMap<PathBuf, ProgressBar>>,
+    /// A live line for each call under way, by the call's key.
+    spinners: RefCell<HashMap<PathBuf, ProgressBar>>,
 }
 
-impl Ui for Progress {
+impl Ui for TerminalUi {
     fn event(&self, event: &Event) {
-        let note = |words: String| self.terminal.note(&words);
+        let terminal = &self.terminal;
         match event {
-            Event::RunStarted { run, work } => note(setting_out(run, work)),
+            Event::RunStarted { run, work } => terminal.note(&describe_work(run, work)),
             Event::RunResumed { run, work: Some(work) } => {
-                note(format!("resuming {}", setting_out(run, work)))
+                terminal.note(&format!("resuming {}", describe_work(run, work)));
             }
-            Event::RunResumed { run, work: None } => note(format!("resuming run {run}")),
+            Event::RunResumed { run, work: None } => terminal.note(&format!("resuming run {run}")),
             Event::CheckStarted { command, at_base } => {
-                note(format!("{} ...", check(command, *at_base)))
+                terminal.note(&format!("{} ...", check_name(command, *at_base)));
             }
             Event::CheckEnded { command, at_base, passed, seconds } => {
-                let (result, time) =
-                    (if *passed { "passed" } else { "failed" }, text::duration(*seconds));
-                note(format!("{} {result} in {time}", check(command, *at_base)));
+                let result = if *passed { "passed" } else { "failed" };
+                let time = text::duration(*seconds);
+                terminal.note(&format!("{} {result} in {time}", check_name(command, *at_base)));
             }
             Event::ReviewersSeated { round, head, reviewers } => {
                 let reviewers = text::count(*reviewers, "reviewer");
-                note(format!("round {round}: {reviewers} on {}", head.short()));
+                terminal.note(&format!("round {round}: {reviewers} on {}", head.short()));
             }
-            Event::CallStarted { call } => self.started(call),
-            Event::CallEnded { call, seconds, ending } => self.ended(call, *seconds, ending),
-            Event::WorkKept { path } => self.terminal.warn(&format!(
+            Event::CallStarted { call } => self.call_started(call),
+            Event::CallEnded { call, seconds, ending } => self.call_ended(call, *seconds, ending),
+            Event::WorkKept { path } => terminal.warn(&format!(
                 "our checkout held work that no commit has; it is kept in {}",
                 path.display()
             )),
-            Event::Note { text } => self.terminal.note(text),
-            Event::Warning { text } => self.terminal.warn(text),
+            Event::Note { text } => terminal.note(text),
+            Event::Warning { text } => terminal.warn(text),
             // The outcome that follows says it.
             Event::RoundOpened { .. } | Event::RoundClosed { .. } | Event::Stopped { .. } => {}
         }
     }
 
     fn trust(&self, request: &str) -> Result<bool> {
-        if !self.terminal.is_attended() {
-            return Ok(false);
-        }
-        let answer =
-            self.terminal.ask(&format!("{request}\nRun them, now and from now on? [y/N] "))?;
-        Ok(answer.is_some_and(|it| matches!(it.trim().to_lowercase().as_str(), "y" | "yes")))
+        self.terminal.confirm(&format!("{request}\nRun them, now and from now on?"))
     }
 
     fn answer(&self, question: &Question) -> Result<Option<String>> {
-        if !self.terminal.is_attended() {
+        let terminal = &self.terminal;
+        if !terminal.is_attended() {
             return Ok(None);
         }
-        person::ask(&self.terminal, question)
+        terminal.show_on_stderr(|page| describe_question(page, question));
+        let is_a_vote = question.round.step.is_none() && !question.round.reviewers.is_empty();
+        if is_a_vote { ask_for_vote(terminal) } else { ask_for_text(terminal, question) }
     }
 }
 
-fn setting_out(run: &RunId, work: &Work) -> String {
+impl TerminalUi {
+    pub fn new(terminal: Rc<Terminal>) -> Self {
+        Self { terminal, spinners: RefCell::default() }
+    }
+
+    fn call_started(&self, call: &CallName) {
+        let name = text::printable(&seat_name(call));
+        let Some(live) = &self.terminal.live else {
+            self.terminal.note(&format!("  {name}  started"));
+            return;
+        };
+        let style = ProgressStyle::with_template("{spinner} {msg}  {elapsed}");
+        let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+        let spinner = live.add(spinner).with_message(name);
+        spinner.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        spinner.enable_steady_tick(Duration::from_millis(120));
+        self.spinners.borrow_mut().insert(call.key.clone(), spinner);
+    }
+
+    fn call_ended(&self, call: &CallName, seconds: f64, ending: &Ending) {
+        if let Some(spinner) = self.spinners.borrow_mut().remove(&call.key)
+            && let Some(live) = &self.terminal.live
+        {
+            spinner.finish_and_clear();
+            live.remove(&spinner);
+        }
+        let (tone, words) = match ending {
+            Ending::Answered { summary } => match Verdict::from_word(summary) {
+                Some(verdict) => (Tone::of(Some(verdict.passed())), summary.clone()),
+                None => (Tone::Plain, summary.clone()),
+            },
+            Ending::Unreadable { problem } => {
+                (Tone::Warning, format!("unreadable, asking once more: {problem}"))
+            }
+            Ending::Failed { error } => (Tone::Warning, error.clone()),
+            Ending::Interrupted => (Tone::Warning, "interrupted".into()),
+        };
+        self.terminal.progress_row(&[
+            (Tone::Plain, &seat_name(call)),
+            (Tone::Dim, &format!("{:>4}", text::duration(seconds))),
+            (tone, &text::one_line(&words, 300)),
+        ]);
+    }
+}
+
+fn describe_work(run: &RunId, work: &Work) -> String {
     let size = report::work_text(work);
     match work {
         Work::Review { .. } => format!("reviewing {size}"),
@@ -85,55 +122,91 @@ fn setting_out(run: &RunId, work: &Work) -> String {
     }
 }
 
-fn check(command: &str, at_base: bool) -> String {
+fn check_name(command: &str, at_base: bool) -> String {
     let place = if at_base { " at the base" } else { "" };
     format!("check `{}`{place}", text::one_line(command, 60))
 }
 
-fn seat(call: &CallName) -> String {
+fn seat_name(call: &CallName) -> String {
     format!("{:17}  {:24}", call.title, call.agent)
 }
 
-impl Progress {
-    pub fn new(terminal: Rc<Terminal>) -> Self {
-        let bars = RefCell::default();
-        Self { terminal, bars }
-    }
-
-    fn started(&self, call: &CallName) {
-        let name = text::printable(&seat(call));
-        let Some(live) = &self.terminal.live else {
-            return self.terminal.note(&format!("  {name}  started"));
-        };
-        let style = ProgressStyle::with_template("{spinner} {msg}  {elapsed}");
-        let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-        let bar = live.add(bar).with_message(name);
-        bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-        bar.enable_steady_tick(Duration::from_millis(120));
-        self.bars.borrow_mut().insert(call.key.clone(), bar);
-    }
-
-    fn ended(&self, call: &CallName, seconds: f64, ending: &Ending) {
-        let bar = self.bars.borrow_mut().remove(&call.key);
-        if let Some((bar, live)) = bar.zip(self.terminal.live.as_ref()) {
-            bar.finish_and_clear();
-            live.remove(&bar);
+/// What the person in a pipeline's `human` seat needs to see before answering.
+fn describe_question(page: &mut Page, question: &Question) {
+    let Question { entry, round, texts, .. } = question;
+    for (index, (name, text)) in texts.iter().enumerate() {
+        let is_judged = entry.role == Role::reviewer() && index + 1 == texts.len();
+        let what = if is_judged { "To review" } else { "Background" };
+        page.blank();
+        page.prose(0, Tone::Strong, &format!("{what}: {name}"));
+        for paragraph in text.split("\n\n") {
+            page.prose(2, Tone::Plain, paragraph);
+            page.blank();
         }
-        let (tone, words) = match ending {
-            Ending::Answered { summary } => {
-                let passed = Verdict::from_word(summary).map(Verdict::passed);
-                (passed.map_or(Tone::Plain, |_| Tone::of(passed)), summary.clone())
-            }
-            Ending::Unreadable { problem } => {
-                (Tone::Warning, format!("unreadable, asking once more: {problem}"))
-            }
-            Ending::Failed { error } => (Tone::Warning, error.clone()),
-            Ending::Interrupted => (Tone::Warning, "interrupted".into()),
-        };
-        self.terminal.row(&[
-            (Tone::Plain, &seat(call)),
-            (Tone::Dim, &format!("{:>4}", text::duration(seconds))),
-            (tone, &text::one_line(&words, 300)),
-        ]);
     }
+    for seat in &round.reviewers {
+        if seat.verdict.is_some() {
+            report::pipeline_ballot(page, seat);
+        }
+    }
+    let own_seat = round.seats().find(|seat| seat.return_path == entry.return_path);
+    if let Some(problem) = own_seat.and_then(|seat| seat.agent.error.as_ref()) {
+        page.prose(0, Tone::Warning, &format!("Your last answer was {problem}"));
+    }
+    page.blank();
+}
+
+/// `None` if the person leaves it for later.
+fn ask_for_text(terminal: &Terminal, question: &Question) -> Result<Option<String>> {
+    let brief = question.brief.display();
+    let prompt =
+        format!("The job is in {brief}\nWrite your text, and end it with a line of one `.`");
+    let text = read_lines_until(terminal, &prompt, ".")?;
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(text))
+}
+
+/// `None` if the person leaves it for later.
+fn ask_for_vote(terminal: &Terminal) -> Result<Option<String>> {
+    let Some(approves) = ask_for_approval(terminal)? else {
+        return Ok(None);
+    };
+    if approves {
+        return Ok(Some(ballot(true, "")));
+    }
+    let prompt = "What must change? One point on each line; an empty line ends.";
+    Ok(Some(ballot(false, &read_lines_until(terminal, prompt, "")?)))
+}
+
+/// An answer that is not clear asks again: a stray Enter must not decide a vote.
+fn ask_for_approval(terminal: &Terminal) -> Result<Option<bool>> {
+    while let Some(answer) = terminal.ask("Do you approve? [y]es, [n]o, or [l]ater: ")? {
+        match answer.trim().to_lowercase().as_str() {
+            "y" | "yes" => return Ok(Some(true)),
+            "n" | "no" => return Ok(Some(false)),
+            "l" | "later" => return Ok(None),
+            _ => {}
+        }
+        if let Some(verdict) = Verdict::from_word(&answer)
+            && !answer.contains('?')
+        {
+            return Ok(Some(verdict.passed()));
+        }
+    }
+    Ok(None)
+}
+
+fn read_lines_until(terminal: &Terminal, question: &str, end: &str) -> Result<String> {
+    let mut lines = Vec::new();
+    let mut prompt = format!("{question}\n> ");
+    while let Some(line) = terminal.ask(&prompt)? {
+        if line.trim() == end {
+            break;
+        }
+        lines.push(line);
+        prompt = "> ".into();
+    }
+    Ok(lines.join("\n"))
 }

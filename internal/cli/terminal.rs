@@ -37,7 +37,7 @@ impl Terminal {
         Self {
             json,
             quiet,
-            live: is_live.then(MultiProgress::new),
+            live: if is_live { Some(MultiProgress::new()) } else { None },
             warned: RefCell::default(),
             lost_output: Cell::new(false),
         }
@@ -48,36 +48,35 @@ impl Terminal {
         columns(io::stdout())
     }
 
-    pub fn page(&self) -> Page {
-        Page::new(self.width())
-    }
-
     /// Prints a result that is safe to show. Colours go when stdout is piped or `NO_COLOR` is set.
     pub fn print(&self, styled: &str) {
-        self.write(&mut anstream::stdout().lock(), styled);
+        self.write_result(&mut anstream::stdout().lock(), styled);
     }
 
-    fn write(&self, out: &mut dyn Write, result: &str) {
-        let write = || out.write_all(result.as_bytes()).and_then(|()| out.flush());
-        match process::while_printing(write) {
-            Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-                self.lost_output.set(true);
-                self.line(Tone::Bad, "error:", &format!("cannot write the result: {cause}"));
-            }
-            _ => {}
+    fn write_result(&self, out: &mut dyn Write, result: &str) {
+        let written = process::while_printing(|| {
+            out.write_all(result.as_bytes())?;
+            out.flush()
+        });
+        if let Err(cause) = written
+            && cause.kind() != io::ErrorKind::BrokenPipe
+        {
+            self.report_lost_output(&format!("cannot write the result: {cause}"));
         }
+    }
+
+    fn report_lost_output(&self, message: &str) {
+        self.lost_output.set(true);
+        self.labelled_line(Tone::Bad, "error:", message);
     }
 
     pub fn print_json(&self, value: &impl Serialize) {
         match serde_json::to_string_pretty(value) {
-            Ok(json) => self.write(&mut io::stdout().lock(), &(text::printable_json(&json) + "\n")),
+            Ok(json) => {
+                self.write_result(&mut io::stdout().lock(), &(text::printable_json(&json) + "\n"));
+            }
             Err(cause) => {
-                self.lost_output.set(true);
-                self.line(
-                    Tone::Bad,
-                    "error:",
-                    &format!("cannot write the result as JSON: {cause}"),
-                );
+                self.report_lost_output(&format!("cannot write the result as JSON: {cause}"));
             }
         }
     }
@@ -85,55 +84,68 @@ impl Terminal {
     /// Prints `value` with `--json`, and otherwise what `fill` puts on a page.
     pub fn show(&self, value: &impl Serialize, fill: impl FnOnce(&mut Page)) {
         if self.json {
-            return self.print_json(value);
+            self.print_json(value);
+            return;
         }
-        let mut page = self.page();
+        let mut page = Page::new(self.width());
         fill(&mut page);
         self.print(&page.finish());
     }
 
+    /// Prints `value` with `--json`, and otherwise `message`.
+    pub fn show_message(&self, value: &impl Serialize, message: &str) {
+        self.show(value, |page| page.prose(0, Tone::Plain, message));
+    }
+
+    /// Prints `value` with `--json`, and otherwise `styled`, which must be safe to show.
+    pub fn show_text(&self, value: &impl Serialize, styled: &str) {
+        if self.json {
+            self.print_json(value);
+        } else {
+            self.print(styled);
+        }
+    }
+
     /// Puts what `fill` puts on a page beside the progress lines, for a command whose stdout is taken.
-    pub fn tell(&self, fill: impl FnOnce(&mut Page)) {
+    pub fn show_on_stderr(&self, fill: impl FnOnce(&mut Page)) {
         let mut page = Page::new(columns(io::stderr()));
         fill(&mut page);
         let gap = if self.live.is_some() { "\n" } else { "" };
-        self.aside(&format!("{gap}{}", page.finish()));
+        self.write_to_stderr(&format!("{gap}{}", page.finish()));
     }
 
-    fn aside(&self, styled: &str) {
-        let write = || drop(anstream::stderr().write_all(styled.as_bytes()));
-        process::while_printing(|| {
-            self.live.as_ref().map_or_else(write, |live| live.suspend(write))
+    fn write_to_stderr(&self, styled: &str) {
+        // There is nowhere to report that stderr cannot be written.
+        let _ = process::while_printing(|| match &self.live {
+            Some(live) => live.suspend(|| anstream::stderr().write_all(styled.as_bytes())),
+            None => anstream::stderr().write_all(styled.as_bytes()),
         });
     }
 
-    fn line(&self, tone: Tone, label: &str, words: &str) {
-        self.aside(&format!(
-            "{} {}\n",
-            tone.paint(label),
-            text::printable(words).replace('\n', "\n  ")
-        ));
+    fn labelled_line(&self, tone: Tone, label: &str, words: &str) {
+        let indented = text::printable(words).replace('\n', "\n  ");
+        self.write_to_stderr(&format!("{} {indented}\n", tone.paint(label)));
     }
 
     pub fn note(&self, words: &str) {
         if !self.quiet {
-            self.aside(&(text::printable(words) + "\n"));
+            self.write_to_stderr(&(text::printable(words) + "\n"));
         }
     }
 
     /// A line of progress whose cells have tones.
-    pub fn row(&self, cells: &[(Tone, &str)]) {
+    pub fn progress_row(&self, cells: &[(Tone, &str)]) {
         if !self.quiet {
             let mut page = Page::new(columns(io::stderr()));
             page.row(2, cells);
-            self.aside(&page.finish());
+            self.write_to_stderr(&page.finish());
         }
     }
 
     /// A warning that repeats is shown once.
     pub fn warn(&self, words: &str) {
         if self.warned.borrow_mut().insert(words.to_owned()) {
-            self.line(Tone::Warning, "warning:", words);
+            self.labelled_line(Tone::Warning, "warning:", words);
         }
     }
 
@@ -144,17 +156,30 @@ impl Terminal {
 
     /// Puts a question to the person, and returns the line that they type; `None` at the end of input.
     pub fn ask(&self, question: &str) -> Result<Option<String>> {
-        self.aside(&text::printable(question));
+        self.write_to_stderr(&text::printable(question));
         // Read on a thread, because a blocked read would not notice Ctrl-C.
         let (send, receive) = mpsc::channel();
         std::thread::spawn(move || send.send(io::stdin().lines().next().and_then(io::Result::ok)));
         loop {
-            match receive.recv_timeout(Duration::from_millis(50)) {
-                _ if process::is_interrupted() => return Err(Error::interrupted()),
+            let received = receive.recv_timeout(Duration::from_millis(50));
+            if process::is_interrupted() {
+                return Err(Error::interrupted());
+            }
+            match received {
+                Ok(line) => return Ok(line),
+                Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(None),
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
-                answer => return Ok(answer.ok().flatten()),
             }
         }
+    }
+
+    /// Asks a question whose answer is no, unless a person is there and says yes.
+    pub fn confirm(&self, question: &str) -> Result<bool> {
+        if !self.is_attended() {
+            return Ok(false);
+        }
+        let answer = self.ask(&format!("{question} [y/N] "))?.unwrap_or_default();
+        Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
     }
 
     /// Reports how a command ended, and gives its exit code.
@@ -163,8 +188,8 @@ impl Terminal {
             Ok(Exit::Done) if self.lost_output.get() => Exit::Unfinished,
             Ok(exit) => exit,
             Err(error) => {
-                self.line(Tone::Bad, "error:", &error.message);
-                self.line(Tone::Strong, "hint:", &error.hint);
+                self.labelled_line(Tone::Bad, "error:", &error.message);
+                self.labelled_line(Tone::Strong, "hint:", &error.hint);
                 if self.json {
                     self.print_json(&serde_json::json!({ "error": error }));
                 }

@@ -138,7 +138,7 @@ pub async fn score(cli: &Invocation, args: ScoreArgs, is_step: bool) -> Result<E
             Exit::Done
         }
     };
-    // Closing forgets the answers that were paid for, so it comes only after the score has been shown.
+    // Until it is closed, running again only shows the score again, so a lost one costs nothing.
     calibration.close().map_err(Error::mid_run)?;
     Ok(exit)
 }

@@ -6,8 +6,9 @@ use crate::base::{Error, FindingId, Result, RunId, Stage};
 use crate::git::Repo;
 use crate::review::{self, InForce, Undo};
 use crate::run::store::RunDir;
-use crate::run::{self, Choice, RunView, Stored};
+use crate::run::{self, Choice, Stored};
 use crate::verdicts;
+use crate::verdicts::RunView;
 
 pub fn dismiss(
     context: &Context,

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::context::Context;
 use super::ineffective::warn_of_ineffective;
-use crate::agents::runners::{self, Admitted, Failure, Setup, Wanted};
+use crate::agents::runners::{self, Admitted, AgentSpec, Failure, RunnerSetup};
 use crate::base::{Class, Error, Result, Route, RunnerKind, Stage};
 use crate::config::{Flags, Settings, repository};
 use crate::process;
@@ -28,7 +28,7 @@ pub struct Checkup {
     pub in_use: bool,
     pub runner: Option<RunnerKind>,
     #[serde(flatten)]
-    pub setup: Setup,
+    pub setup: RunnerSetup,
     pub version: Option<String>,
     /// Null unless `--live` had an answer.
     pub live: Option<LiveAnswer>,
@@ -68,7 +68,7 @@ pub async fn doctor(context: &Context, live: bool) -> Result<Diagnosis> {
 
 async fn examine(settings: &Settings, class: &Class, model: &Route) -> Checkup {
     let in_use = settings.review.classes_in_use();
-    let wanted = Wanted {
+    let wanted = AgentSpec {
         class: Some(class.clone()),
         model: Some(model.clone()),
         via: None,

@@ -22,7 +22,7 @@ use super::context::Context;
 use super::fix::fix;
 use super::ineffective::warn_of_ineffective;
 use super::pipelines;
-use super::review::{ReviewJob, latest_verdict, run_review};
+use super::review::{ReviewJob, run_review, status_of_change};
 use super::runs::{current_view, read_view, select, select_own, view_after};
 use crate::base::{Error, ErrorKind, Result, RunId, Stage};
 use crate::git::Repo;
@@ -30,7 +30,8 @@ use crate::pipeline::{self, Driving, Input};
 use crate::process;
 use crate::review::{self, Options, Request, Scope};
 use crate::run::store::RunDir;
-use crate::run::{self, Choice, Event, RunView, Status, Stored, Ui};
+use crate::run::{self, Choice, Event, Status, Stored, Ui};
+use crate::verdicts::{ChangeStatus, RunView};
 
 /// The hidden command that calls [`work_detached`].
 const WORKER_COMMAND: &str = "work-detached";
@@ -75,23 +76,20 @@ pub fn pipeline_job(
 
 /// Does the job in this process, until the run ends or has to wait.
 pub async fn run_job(context: &Context, job: &Job) -> Result<RunView> {
-    let ended = match job {
-        Job::Review(review) => run_review(context, review).await?,
+    let repo = context.repo()?;
+    let result = match job {
+        Job::Review(review) => run_review(context, &repo, review).await?,
         Job::Fix(request) => fix(context, request).await?,
         Job::Pipeline(command) => {
-            let repo = context.repo();
-            warn_of_ineffective(context, repo.as_ref().ok(), command.config_ref.as_deref());
-            pipeline::run(&repo?, command, &context.reporter).await?
+            warn_of_ineffective(context, Some(&repo), command.config_ref.as_deref());
+            pipeline::run(&repo, command, &context.reporter).await?
         }
         Job::ResumePipeline { run, driving } => {
-            let repo = context.repo()?;
             let dir = select(context, &repo, run.as_ref(), Choice::Pipeline)?;
             pipeline::resume(&repo, &dir, driving, &context.reporter).await?
         }
     };
-    // The repository is opened afresh, because the run may have moved the branch.
-    let view = context.repo().and_then(|repo| view_after(&repo, ended));
-    view.map_err(Error::mid_run)
+    view_after(&repo, result)
 }
 
 /// The run that a job in the background has led to.
@@ -199,11 +197,8 @@ pub fn start(context: &Context, job: &Job) -> Result<RunId> {
 /// [`start`] for a coding agent, which gets no second opinion: files that have failed are reviewed only
 /// on the terms that they failed on, whose verdict is then carried.
 pub fn start_for_an_agent(context: &Context, mut job: ReviewJob) -> Result<RunId> {
-    let (_, verdict) = latest_verdict(context, &job.request.options)?;
-    if let Some(verdict) = verdict
-        && verdict.is_failure
-    {
-        let dir = select(context, &context.repo()?, Some(&verdict.run), Choice::Any)?;
+    if let (_, ChangeStatus::Failed(run)) = status_of_change(context, &job.request.options)? {
+        let dir = select(context, &context.repo()?, Some(&run), Choice::Any)?;
         let failed_on = review::options_of(&dir)?;
         let Options { scope, no_fix, no_land, .. } = job.request.options;
         job.request.options = Options { scope, no_fix, no_land, task: None, ..failed_on };

@@ -3,7 +3,8 @@
 use super::context::Context;
 use super::runs::{no_run, read_view, select, view_after};
 use crate::base::{FindingId, Result, RunId};
-use crate::run::{self, Choice, Marking, RunView, Stored};
+use crate::run::{self, Choice, Marking, Stored};
+use crate::verdicts::RunView;
 use crate::{pipeline, review};
 
 pub fn land(context: &Context, run: Option<&RunId>) -> Result<RunView> {

@@ -47,16 +47,16 @@ pub use pipelines::{
 };
 pub use pre_push::{read_pushed_refs, verify_push};
 pub use publish::publish;
-pub use receipt::{receive, receive_for_a_calibration, vote};
+pub use receipt::{Receipt, receive, receive_for_a_calibration, vote};
 pub use review::{ReviewRequest, preview};
-pub use runs::{current_view, find_view, has_run, latest_run, view};
-pub use settings::{list_settings, set_setting};
+pub use runs::{RecordJson, current_view, find_view, has_run, latest_run, view};
+pub use settings::{LayerFile, list_settings, set_setting};
 pub use status::{
     RenderedReport, ReportFormat, RunFilter, RunSummary, detail, edits, events_of_all_runs,
     events_of_run, list_runs, live_page, page_of_runs, report,
 };
 pub use stop_hook::{StopAnswer, StopEvent, on_stop};
-pub use verify::{VerifyRequest, share, verify};
+pub use verify::{share, verify};
 pub use worktrees::{
     Workplace, workplace, workplace_at, workplace_of, worktree_containing, worktree_of_run,
     worktree_root,

@@ -4,7 +4,8 @@ use super::context::Context;
 use super::runs::{select_own, view_after};
 use crate::base::{Error, Result, RunId, Stage};
 use crate::review;
-use crate::run::{self, Choice, RunView, Status};
+use crate::run::{self, Choice, Status};
+use crate::verdicts::RunView;
 
 pub fn overrule(
     context: &Context,

@@ -6,7 +6,7 @@ use super::context::Context;
 use super::hook_file::LEFTHOOK_ADVICE;
 use crate::base::{CommitId, Error, Result, Stage, secrets, text};
 use crate::git::{Branch, Repo};
-use crate::verdicts::{History, Policy, Verification, VerifyOptions};
+use crate::verdicts::{self, History, Policy, Verification, VerifyOptions};
 
 /// Refs that hold no work.
 const UNGUARDED: [&str; 2] = ["refs/notes/", "refs/abcd/"];
@@ -221,7 +221,7 @@ impl<'a> PushedRef<'a> {
         }
         let policy = Policy::of(repo, &target, None)?;
         let options = VerifyOptions { carry: true, ..VerifyOptions::default() };
-        history.verify(repo, commit, &base, &policy, options).map(Some)
+        verdicts::verify_range(repo, history, commit, &base, &policy, options).map(Some)
     }
 
     /// The recipient's default branch, if it is known to have one.

@@ -22,14 +22,11 @@ pub async fn publish(
         None => None,
     };
     let dir = select(context, &repo, run.or(latest.as_ref()), Choice::Review)?;
-    let mut view = read_view(&repo, &dir)?;
-    // What counts is the pull request's head, wherever the local branch has gone.
-    view.moved_to = None;
-    let Stored::Validate(run) = &view.record else {
+    let Stored::Validate(run) = read_view(&repo, &dir)?.record else {
         return Err(no_run(Choice::Review));
     };
     let pull = address.or_that_of(run.pull.as_ref()).resolve(&repo, Some(&run.head))?;
-    forge::publish(&repo, &pull, run, &view, is_dry_run, &context.reporter).await
+    forge::publish_run(&repo, &pull, &run, is_dry_run, &context.reporter).await
 }
 
 /// The latest review of that pull request, of the branch that is checked out, or of no branch.

@@ -11,10 +11,11 @@ use crate::base::{Error, Result, RunId, Stage};
 use crate::checkout::Checkout;
 use crate::git::Repo;
 use crate::measure::calibrate;
-use crate::pipeline::Pipeline;
+use crate::pipeline;
 use crate::review::Review;
 use crate::run::store::{Home, RunDir, Store};
-use crate::run::{self, Choice, RunView, Stored};
+use crate::run::{self, Choice, Stored};
+use crate::verdicts::RunView;
 
 /// What became of a return that was handed back.
 pub struct Receipt {
@@ -43,7 +44,7 @@ pub async fn receive(
             agents::receive::<Review>(&repo, &dir, &path, || read(&full_path), reporter).await?
         }
         Stored::Pipeline(_) => {
-            agents::receive::<Pipeline>(&repo, &dir, &path, || read(&full_path), reporter).await?
+            pipeline::receive(&repo, &dir, &path, || read(&full_path), reporter).await?
         }
     };
     let view = view_after(&repo, ended)?;

@@ -7,14 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::context::Context;
 use super::ineffective::warn_of_ineffective;
-use crate::agents::prompts::Source;
+use crate::agents::prompts::SourceFile;
 use crate::agents::runners::Via;
 use crate::base::{ChangeId, Error, Result, Role, RunId, Severity, Stage, secrets};
 use crate::config::{Flags, Timeout};
 use crate::forge::{self, Address};
+use crate::git::Repo;
 use crate::review::{self, Options, Preview, Request, Scope};
-use crate::run::Ended;
-use crate::verdicts::{History, LastWord};
+use crate::run::RunResult;
+use crate::verdicts::{self, ChangeStatus, History};
 
 // This is also the body of `POST /reviews`, so its doc comments are published in the OpenAPI description.
 // Only the command line can set the fields that serde skips.
@@ -44,7 +45,7 @@ pub struct ReviewRequest {
     #[serde(skip)]
     pub pull: Option<Address>,
     #[serde(skip)]
-    pub context_files: Vec<Source>,
+    pub context_files: Vec<SourceFile>,
     #[serde(skip)]
     pub judge: Option<String>,
     #[serde(skip)]
@@ -103,7 +104,7 @@ impl ReviewRequest {
         };
         let mut context = self.context_files;
         if let Some(text) = self.context {
-            context.push(Source { path: "context".into(), text });
+            context.push(SourceFile { path: "context".into(), text });
         }
         for source in &mut context {
             source.text = secrets::mask(&source.text);
@@ -159,40 +160,49 @@ impl ReviewJob {
 }
 
 /// Reviews anew, resumes the branch's open run, or repeats the outcome of a finished one.
-pub(super) async fn run_review(context: &Context, job: &ReviewJob) -> Result<Ended> {
-    let request = prepare(context, job, false).await?;
-    review::run(&context.repo()?, &request, &context.reporter).await
+pub(super) async fn run_review(
+    context: &Context,
+    repo: &Repo,
+    job: &ReviewJob,
+) -> Result<RunResult> {
+    let request = prepare(context, repo, job, false).await?;
+    review::run(repo, &request, &context.reporter).await
 }
 
 /// What a review would do. It writes no run and calls no model.
 pub async fn preview(context: &Context, job: &ReviewJob) -> Result<Preview> {
-    let request = prepare(context, job, true).await?;
-    review::preview(&context.repo()?, &request, &context.reporter)
+    let repo = context.repo()?;
+    let request = prepare(context, &repo, job, true).await?;
+    review::preview(&repo, &request, &context.reporter)
 }
 
 /// Fills in what a pull request decides, and warns of what is set up and has no effect.
-async fn prepare(context: &Context, job: &ReviewJob, is_dry_run: bool) -> Result<Request> {
-    let repo = context.repo()?;
+async fn prepare(
+    context: &Context,
+    repo: &Repo,
+    job: &ReviewJob,
+    is_dry_run: bool,
+) -> Result<Request> {
     let mut request = job.request.clone();
     if let Some(address) = &job.pull {
         let head = repo.head().ok().map(|head| &head.commit);
-        let pull = address.clone().resolve(&repo, head)?;
-        forge::prepare(&repo, pull, &mut request.options, is_dry_run, &context.reporter).await?;
+        let pull = address.clone().resolve(repo, head)?;
+        forge::prepare(repo, pull, &mut request.options, is_dry_run, &context.reporter).await?;
     }
-    warn_of_ineffective(context, Some(&repo), request.options.config_ref.as_deref());
+    warn_of_ineffective(context, Some(repo), request.options.config_ref.as_deref());
     Ok(request)
 }
 
-/// The change that `options` name, and the run that has last judged it.
-pub(super) fn latest_verdict(
+/// The change that `options` name, and where it stands under any settings.
+pub(super) fn status_of_change(
     context: &Context,
     options: &Options,
-) -> Result<(ChangeId, Option<LastWord>)> {
+) -> Result<(ChangeId, ChangeStatus)> {
     let repo = context.repo()?;
     let (base, head) = review::range(&repo, options)?;
     let fingerprint = repo.objects()?.fingerprint(&base, &head)?;
-    let verdict = History::load(&repo)?.last_word(&fingerprint);
-    Ok((fingerprint.change, verdict))
+    let status = verdicts::change_status(&History::load(&repo)?, &fingerprint);
+    Ok((fingerprint.change, status))
 }
 
 #[cfg(test)]

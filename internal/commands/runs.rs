@@ -1,11 +1,32 @@
 //! Which run a command acts on, and the view of it that the front ends show.
 
+use schemars::JsonSchema;
+use serde::Serialize;
+
 use super::context::Context;
-use crate::base::{CommitId, Error, Result, RunId, Stage};
+use crate::base::{Error, Result, RunId, Stage};
 use crate::git::Repo;
 use crate::run::store::{RunDir, Store};
-use crate::run::{self, Choice, Ended, Run, RunView, Status, Stored, Subject};
+use crate::run::{self, Choice, RunResult, Status, Stored};
+use crate::verdicts::{RunState, RunView};
 use crate::{pipeline, review};
+
+// What `--json` prints of a run. Its doc comments are published in the JSON schema.
+/// The record of a run: the review of a branch, or a pipeline.
+#[derive(Serialize, JsonSchema)]
+pub struct RecordJson<'a> {
+    #[serde(flatten)]
+    record: &'a Stored,
+    /// Whether `implement verify` accepts the run's `head` now, which `status` does not say. It is
+    /// worked out on each reading and never stored. It is false for a snapshot and for a pipeline.
+    verified: bool,
+}
+
+impl<'a> RecordJson<'a> {
+    pub fn of(view: &'a RunView) -> Self {
+        Self { record: &view.record, verified: view.verified }
+    }
+}
 
 pub(super) fn no_run(choice: Choice) -> Error {
     let (what, hint) = match choice {
@@ -74,85 +95,37 @@ pub fn current_view(context: &Context, run: Option<&RunId>) -> Result<RunView> {
     let repo = context.repo()?;
     let dir = select_own(&repo, run, Choice::Any)?;
     let mut view = read_view(&repo, &dir)?;
-    if let Stored::Pipeline(run) = &view.record
-        && run.status == Status::Passed
-    {
+    if view.record.status() != Status::Passed {
+        return Ok(view);
+    }
+    if let Stored::Pipeline(run) = &view.record {
         pipeline::ensure_current(&repo, &dir.read_plan()?, run)?;
     }
-    if let Stored::Validate(run) = &view.record {
-        review::ensure_it_stands(&repo, run)?;
-        let now = match (run.status, run.subject) {
-            (Status::Passed, Subject::Staged) => repo.snapshot_staged()?.commit,
-            (Status::Passed, Subject::Uncommitted) => repo.snapshot_uncommitted()?.commit,
-            _ => return Ok(view),
-        };
-        let objects = repo.objects()?;
-        if objects.tree_id(&now)? != objects.tree_id(&run.head)? {
-            view.moved_to = Some(now);
-        }
+    if view.state == RunState::Overturned {
+        let message = format!(
+            "a later review has failed what run {} passed, or a ruling has changed: {}",
+            dir.id,
+            view.reason.unwrap_or_default()
+        );
+        let hint = "run `implement` to review the branch again";
+        return Err(Error::refused(Stage::State, message, hint));
     }
+    view.compare_snapshot(&repo)?;
     Ok(view)
 }
 
 pub(super) fn read_view(repo: &Repo, dir: &RunDir) -> Result<RunView> {
     let mut record = run::load(dir)?;
-    let mut moved = None;
     let mut request = Vec::new();
     match &mut record {
-        Stored::Validate(run) => {
-            review::recall_findings(repo, dir, run)?;
-            moved = moved_to(repo, run)?;
-        }
+        Stored::Validate(run) => review::recall_findings(repo, dir, run)?,
         Stored::Pipeline(_) => request = pipeline::request_of(dir).unwrap_or_default(),
     }
-    Ok(RunView {
-        is_driven: record.status().is_open() && run::is_driven(dir),
-        record: record.published(&dir.path),
-        moved_to: moved,
-        doubt: None,
-        request,
-        handed: None,
-    })
+    Ok(RunView { request, ..RunView::of(repo, dir, record)? })
 }
 
-/// The view of a run that a command has just let go of.
-pub(super) fn view_after(_repo: &Repo, ended: Ended) -> Result<RunView> {
-    let Ended { dir, record, handed } = ended;
-    let position = record.awaiting().iter().position(|entry| Some(entry) == handed.as_ref());
-    let record = record.published(&dir.path);
-    Ok(RunView {
-        doubt: None,
-        handed: position.map(|position| record.awaiting()[position].clone()),
-        record,
-        moved_to: None,
-        request: Vec::new(),
-        is_driven: false,
-    })
-}
-
-pub(super) fn doubt(repo: &Repo, view: &RunView) -> Result<Option<String>> {
-    match &view.record {
-        Stored::Validate(run) => review::doubt(repo, run),
-        Stored::Pipeline(_) => Ok(None),
-    }
-}
-
-/// Where the run's branch is now, if the run says nothing about that commit.
-fn moved_to(repo: &Repo, run: &Run) -> Result<Option<CommitId>> {
-    let checked_out = repo.head().ok().filter(|head| head.branch == run.branch);
-    let tip = match (run.subject, checked_out, &run.branch) {
-        (Subject::Staged | Subject::Uncommitted, ..)
-        | (Subject::Head, _, None)
-        | (_, None, None) => None,
-        (_, Some(head), _) => Some(head.commit.clone()),
-        (_, None, Some(branch)) => repo.branch_tip(branch)?,
-    };
-    let Some(tip) = tip else {
-        return Ok(None);
-    };
-    let waits_to_land = !run.landed && [&run.start_head, run.tip()].contains(&&tip);
-    if tip == run.head || waits_to_land {
-        return Ok(None);
-    }
-    Ok(Some(tip))
+/// The view of a run that a command has just changed. A failure here is no refusal, since the change has
+/// been made.
+pub(super) fn view_after(repo: &Repo, result: RunResult) -> Result<RunView> {
+    RunView::of_ended(repo, result).map_err(Error::mid_run)
 }

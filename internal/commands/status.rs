@@ -5,13 +5,14 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::context::Context;
-use super::runs::{doubt, read_view, select, select_own};
+use super::runs::{read_view, select, select_own};
 use crate::base::{CommitId, Result, RunId};
 use crate::git::Repo;
-use crate::report::{self, Detail, Fragment, Sought};
+use crate::report::{self, Detail, Fragment, RunReport, Sought};
 use crate::review;
 use crate::run::store::Store;
-use crate::run::{self, Choice, Feed, Kind, Run, RunView, Status, Stored, Tail};
+use crate::run::{self, Choice, Feed, Kind, Run, Status, Stored, Tail};
+use crate::verdicts::{RunState, RunView, RunViewer};
 
 /// A line of `implement status --all`.
 #[derive(Serialize)]
@@ -28,10 +29,13 @@ pub struct RunSummary {
     pub cost_usd: Option<f64>,
     /// Whether it is a pipeline whose arbiter left sections to a person.
     pub needs_human_review: bool,
+    pub state: RunState,
+    /// `None` if the caller has not asked.
+    pub verified: Option<bool>,
 }
 
 impl RunSummary {
-    fn of(record: Stored) -> Self {
+    fn new(record: Stored, state: RunState, verified: Option<bool>) -> Self {
         let standing = record.standing_findings();
         match record {
             Stored::Validate(run) => Self {
@@ -44,6 +48,8 @@ impl RunSummary {
                 rounds: run.rounds.len(),
                 standing,
                 cost_usd: run.spent.cost_usd,
+                state,
+                verified,
             },
             Stored::Pipeline(run) => Self {
                 needs_human_review: run.needs_human_review(),
@@ -55,21 +61,36 @@ impl RunSummary {
                 rounds: run.phases.iter().map(|phase| phase.rounds.len()).sum(),
                 standing,
                 cost_usd: run.spent.cost_usd,
+                state,
+                verified,
             },
         }
     }
 }
 
-/// Every run of the repository, newest first, with a warning for each that cannot be read.
-pub fn list_runs(context: &Context) -> Result<Vec<RunSummary>> {
+/// Every run of the repository, newest first, with a warning for each that cannot be read. `with_verified`
+/// costs a verification of each commit that has ever passed.
+pub fn list_runs(context: &Context, with_verified: bool) -> Result<Vec<RunSummary>> {
+    let repo = context.repo()?;
+    let mut viewer = RunViewer::new(&repo);
     let mut summaries = Vec::new();
-    for dir in store(context)?.all()? {
+    for dir in Store::new(&repo.common_dir).all()? {
         if !dir.has_state() {
             continue;
         }
-        match run::load(&dir) {
-            Ok(record) => summaries.push(RunSummary::of(record)),
-            Err(error) => context.reporter.warn(error.message),
+        let record = match run::load(&dir) {
+            Ok(record) => record,
+            Err(error) => {
+                context.reporter.warn(error.message);
+                continue;
+            }
+        };
+        if with_verified {
+            let view = viewer.view(&dir, record)?;
+            summaries.push(RunSummary::new(view.record, view.state, Some(view.verified)));
+        } else {
+            let state = viewer.state(&dir, &record)?;
+            summaries.push(RunSummary::new(record, state, None));
         }
     }
     Ok(summaries)
@@ -80,15 +101,18 @@ pub struct RunFilter<F> {
     /// Only those older than this one.
     pub before: Option<RunId>,
     pub limit: usize,
+    /// It is given a record, and whether a process drives that run.
     pub is_wanted: F,
 }
 
 /// A page of runs, newest first. One that cannot be read is left out.
 pub fn page_of_runs(
     context: &Context,
-    filter: RunFilter<impl Fn(&RunView) -> bool>,
+    filter: RunFilter<impl Fn(&Stored, bool) -> bool>,
 ) -> Result<Vec<RunView>> {
-    let store = store(context)?;
+    let repo = context.repo()?;
+    let store = Store::new(&repo.common_dir);
+    let mut viewer = RunViewer::new(&repo);
     let mut page = Vec::new();
     for id in store.ids()?.iter() {
         if page.len() == filter.limit {
@@ -101,16 +125,9 @@ pub fn page_of_runs(
         let Ok(record) = run::load(&dir) else {
             continue;
         };
-        let view = RunView {
-            is_driven: record.status().is_open() && run::is_driven(&dir),
-            record,
-            moved_to: None,
-            doubt: None,
-            request: Vec::new(),
-            handed: None,
-        };
-        if (filter.is_wanted)(&view) {
-            page.push(view);
+        let is_driven = record.status().is_open() && run::is_driven(&dir);
+        if (filter.is_wanted)(&record, is_driven) {
+            page.push(viewer.view(&dir, record)?);
         }
     }
     Ok(page)
@@ -130,7 +147,7 @@ pub enum ReportFormat {
 }
 
 pub enum RenderedReport {
-    Record(RunView),
+    Record(Box<RunView>),
     Json(serde_json::Value),
     Text(String),
 }
@@ -146,15 +163,16 @@ pub fn report(
         ReportFormat::Json => select(context, &repo, run, Choice::Any)?,
         _ => select_own(&repo, run, Choice::Any)?,
     };
-    let mut view = read_view(&repo, &dir)?;
-    if !matches!(format, ReportFormat::Json) {
-        view.doubt = doubt(&repo, &view)?;
-    }
+    let view = read_view(&repo, &dir)?;
     Ok(match format {
-        ReportFormat::Json => RenderedReport::Record(view),
-        ReportFormat::Markdown => RenderedReport::Text(report::markdown(&view)),
-        ReportFormat::Sarif => RenderedReport::Json(report::sarif(&view, &repo.objects()?)),
-        ReportFormat::Html => RenderedReport::Text(report::html(&view, &repo.objects()?)?),
+        ReportFormat::Json => RenderedReport::Record(Box::new(view)),
+        ReportFormat::Markdown => RenderedReport::Text(report::to_markdown(&RunReport::of(&view))),
+        ReportFormat::Sarif => {
+            RenderedReport::Json(report::to_sarif(&RunReport::of(&view), &repo.objects()?))
+        }
+        ReportFormat::Html => {
+            RenderedReport::Text(report::to_html(&RunReport::of(&view), &repo.objects()?)?)
+        }
     })
 }
 
@@ -162,10 +180,9 @@ pub fn report(
 pub fn live_page(context: &Context, run: &RunId) -> Result<Fragment> {
     let repo = context.repo()?;
     let dir = select(context, &repo, Some(run), Choice::Any)?;
-    let mut view = read_view(&repo, &dir)?;
-    view.doubt = doubt(&repo, &view)?;
+    let view = read_view(&repo, &dir)?;
     let patch = edits(context, Some(run)).map(|edits| edits.patch).unwrap_or_default();
-    report::live_html(&view, &repo.objects()?, &patch)
+    report::to_live_html(&RunReport::of(&view), &repo.objects()?, &patch)
 }
 
 /// One finding with its code and history, or a reviewer's whole return.
@@ -196,6 +213,7 @@ pub fn edits(context: &Context, run: Option<&RunId>) -> Result<FixerDiff> {
     Ok(FixerDiff { run: run.run, from, to, patch })
 }
 
+/// A review's record, with absolute paths.
 fn load_review(context: &Context, repo: &Repo, run: Option<&RunId>, choice: Choice) -> Result<Run> {
     let dir = select(context, repo, run, choice)?;
     let mut run = run::load_validate(&dir)?;

@@ -9,15 +9,16 @@ use serde::{Deserialize, Serialize};
 
 use super::context::Context;
 use super::jobs::{Job, run_job};
-use super::review::{ReviewJob, latest_verdict};
+use super::review::{ReviewJob, status_of_change};
 use super::runs::view;
 use super::worktrees::workplace;
 use crate::base::{ChangeId, Error, Result, RunId, text};
 use crate::git::Repo;
-use crate::report;
+use crate::report::{self, RunOutcome, RunReport};
 use crate::review::{self, Options, Request, Scope};
+use crate::run::Stored;
 use crate::run::store::{self, Home};
-use crate::run::{Run, Status, Stored};
+use crate::verdicts::{ChangeStatus, RunState, RunView};
 
 /// How often in a row an agent is kept from stopping.
 const MOST_BLOCKS: u32 = 3;
@@ -167,48 +168,67 @@ async fn review_work(
     options: Options,
     session: &mut AgentSession,
 ) -> Result<StopAnswer> {
-    let (change, verdict) = latest_verdict(context, &options)?;
-    let verdict = match verdict {
-        Some(verdict) => verdict,
-        None if session.blocks >= MOST_BLOCKS => {
-            return Ok(StopAnswer::Tell(format!(
-                "the work has failed {MOST_BLOCKS} reviews in a row, and the agent's last edits were not reviewed. \
-                 `implement status` shows the findings."
-            )));
-        }
-        None if session.change.as_ref() == Some(&change) => {
-            let message = "this work has still not passed. `implement status` says why, and `implement --uncommitted` asks again.";
-            return Ok(StopAnswer::Tell(message.into()));
-        }
-        None => {
-            let request = Request { options: options.clone(), ..Request::default() };
-            let view = run_job(context, &Job::Review(ReviewJob::local(request))).await?;
-            session.change = Some(change);
-            let (_, Some(verdict)) = latest_verdict(context, &options)? else {
-                let outcome = report::outcome_of(&view.record);
-                return Ok(StopAnswer::Tell(format!("this work has not passed. {outcome}")));
-            };
-            verdict
-        }
-    };
-    if !verdict.is_failure {
-        return Ok(StopAnswer::Silence);
+    let (change, status) = status_of_change(context, &options)?;
+    if let Some(answer) = answer_if_judged(context, status, session)? {
+        return Ok(answer);
     }
-    match view(context, Some(&verdict.run))?.record {
-        Stored::Validate(run) => Ok(hand_back(&run, session)),
-        Stored::Pipeline(_) => Ok(StopAnswer::Silence),
+    if session.blocks >= MOST_BLOCKS {
+        return Ok(StopAnswer::Tell(format!(
+            "the work has failed {MOST_BLOCKS} reviews in a row, and the agent's last edits were not reviewed. \
+             `implement status` shows the findings."
+        )));
     }
+    if session.change.as_ref() == Some(&change) {
+        let message = "this work has still not passed. `implement status` says why, and `implement --uncommitted` asks again.";
+        return Ok(StopAnswer::Tell(message.into()));
+    }
+    let request = Request { options: options.clone(), ..Request::default() };
+    let view = run_job(context, &Job::Review(ReviewJob::local(request))).await?;
+    session.change = Some(change);
+    let (_, status) = status_of_change(context, &options)?;
+    if let Some(answer) = answer_if_judged(context, status, session)? {
+        return Ok(answer);
+    }
+    Ok(StopAnswer::Tell(format!("this work has not passed. {}", RunOutcome::of(&view).line)))
+}
+
+/// `None` if the change has no verdict.
+fn answer_if_judged(
+    context: &Context,
+    status: ChangeStatus,
+    session: &mut AgentSession,
+) -> Result<Option<StopAnswer>> {
+    match status {
+        ChangeStatus::Unjudged => Ok(None),
+        ChangeStatus::Accepted(run) => Ok(Some(let_go(&view(context, Some(&run))?))),
+        ChangeStatus::Failed(run) => Ok(Some(hand_back(&view(context, Some(&run))?, session))),
+    }
+}
+
+/// A pass under any settings lets the agent stop, but the user hears if `implement verify` refuses it.
+fn let_go(view: &RunView) -> StopAnswer {
+    if view.state != RunState::Partial {
+        return StopAnswer::Silence;
+    }
+    StopAnswer::Tell(format!(
+        "this work has passed a review, but not the one that `implement verify` asks for. `implement status --run {}` says why.",
+        view.record.id()
+    ))
 }
 
 /// The agent hears a run's findings once. It was invited to explain why they are wrong, so stopping again
 /// with the same files is its answer, and the rest is for a person.
-fn hand_back(run: &Run, session: &mut AgentSession) -> StopAnswer {
+fn hand_back(view: &RunView, session: &mut AgentSession) -> StopAnswer {
+    let Stored::Validate(run) = &view.record else {
+        return StopAnswer::Silence;
+    };
     let is_about_these_files = run.head == *run.users_commit();
-    let can_be_mended = run.status == Status::Failed && run.can_be_fixed() && is_about_these_files;
+    let can_be_mended =
+        view.state == RunState::Failed && run.can_be_fixed() && is_about_these_files;
     let is_news = session.handed_back.as_ref() != Some(&run.run);
     if can_be_mended && is_news && session.blocks < MOST_BLOCKS {
         session.handed_back = Some(run.run.clone());
-        return StopAnswer::Block(report::for_the_agent(run));
+        return StopAnswer::Block(report::to_hand_back(&RunReport::of(view)));
     }
     StopAnswer::Tell(format!(
         "these files have not passed their review. `implement status --run {}` shows the findings, and what you can do next.",

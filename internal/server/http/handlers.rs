@@ -19,7 +19,7 @@ use crate::base::{FindingId, Result, RunId, secrets};
 use crate::commands::{self, Context, Job, PipelineEntry, ReviewRequest, RunFilter};
 use crate::report::{self, Fragment};
 use crate::review::{Options, Request, Undo};
-use crate::run::{Mark, Marking, RunView, Steering};
+use crate::run::{Mark, Marking, Steering, Stored};
 use crate::server::pool::CommandPool;
 
 const DEFAULT_PAGE_SIZE: usize = 20;
@@ -121,9 +121,9 @@ pub(super) async fn list_runs(
 ) -> Reply<Json<Value>> {
     let RunsQuery { pipeline_id, status, limit, before } = query;
     let limit = limit.unwrap_or(DEFAULT_PAGE_SIZE).clamp(1, LARGEST_PAGE_SIZE);
-    let is_wanted = move |view: &RunView| {
-        status.is_none_or(|status| status == RiplineStatus::of(view))
-            && pipeline_id.as_ref().is_none_or(|id| id == ripline::pipeline_id(&view.record))
+    let is_wanted = move |record: &Stored, is_driven: bool| {
+        status.is_none_or(|status| status == RiplineStatus::of_record(record, is_driven))
+            && pipeline_id.as_ref().is_none_or(|id| id == ripline::pipeline_id(record))
     };
     let filter = RunFilter { before, limit, is_wanted };
     let page = pool.run(move |context| commands::page_of_runs(context, filter)).await?;

@@ -5,9 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::commands::PipelineEntry;
-use crate::report;
-use crate::run::{Cause, RunView, Status, Stop, Stored};
+use crate::commands::{PipelineEntry, RecordJson};
+use crate::report::RunOutcome;
+use crate::run::{Cause, Status, Stop, Stored};
+use crate::verdicts::{RunState, RunView};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -24,10 +25,14 @@ pub(super) enum RiplineStatus {
 
 impl RiplineStatus {
     pub fn of(view: &RunView) -> Self {
-        if view.is_driven {
+        Self::of_record(&view.record, view.is_driven)
+    }
+
+    pub fn of_record(record: &Stored, is_driven: bool) -> Self {
+        if is_driven {
             return Self::Running;
         }
-        Self::of_stopped(view.record.status(), stop_of(&view.record))
+        Self::of_stopped(record.status(), stop_of(record))
     }
 
     /// The status of a run that no process drives.
@@ -82,9 +87,9 @@ pub(super) fn summary(view: &RunView) -> Value {
         Stored::Validate(run) => (run.branch.as_ref(), run.started, run.updated),
         Stored::Pipeline(run) => (None, Some(run.started), Some(run.updated)),
     };
-    let verdict = match record.status() {
-        Status::Passed if view.is_a_pass() => Some("approved"),
-        Status::Failed | Status::Overridden => Some("request_changes"),
+    let verdict = match view.state {
+        RunState::Passed => Some("approved"),
+        RunState::Failed | RunState::Overridden | RunState::Overturned => Some("request_changes"),
         _ => None,
     };
     let error = match (status, stop_of(record)) {
@@ -101,7 +106,9 @@ pub(super) fn summary(view: &RunView) -> Value {
         "verdict": verdict,
         "error": error,
         "branch": branch,
-        "outcome": report::outcome_of(record),
+        "outcome": RunOutcome::of(view).line,
+        "state": view.state,
+        "verified": view.verified,
     })
 }
 
@@ -152,7 +159,7 @@ pub(super) fn whole_run(view: &RunView, inputs: impl Serialize) -> Value {
     run["inputs"] = json!(inputs);
     run["outputs"] = Value::Object(outputs);
     run["steps"] = json!(steps(view));
-    run["record"] = json!(view.record);
+    run["record"] = json!(RecordJson::of(view));
     run
 }
 

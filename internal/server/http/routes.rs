@@ -16,7 +16,7 @@ const JSON: &str = "application/json";
 
 #[rustfmt::skip]
 fn routes() -> Vec<ApiRoute> {
-    let run = Success::json("The run: id, pipelineId, status, startedAt, updatedAt, inputs, outputs, steps, verdict, error, record");
+    let run = Success::json("The run: id, pipelineId, status, startedAt, updatedAt, inputs, outputs, steps, verdict, error, state, verified, record");
     let started = Success::accepted("{runId}");
     let fragment = Success::json("{style, body}, for the page at /");
     vec![

@@ -15,11 +15,11 @@ use serde_json::{Value, json};
 
 use super::session::McpSession;
 use crate::base::{Error, Result, RunId, Stage, text};
-use crate::commands::{self, Context, ReviewRequest, RunFilter, VerifyRequest, Workplace};
-use crate::report::{self, Digest};
-use crate::run::{RunView, Status, Stored};
+use crate::commands::{self, Context, ReviewRequest, RunFilter, Workplace};
+use crate::report::{self, Digest, RunReport};
+use crate::run::{Status, Stored};
 use crate::server::pool::CommandPool;
-use crate::verdicts::{Verification, VerifyOptions};
+use crate::verdicts::{RunState, RunView, Verification, VerifyOptions, VerifyRequest};
 
 const LONGEST_WAIT_SECONDS: f64 = 40.0;
 const POLL: Duration = Duration::from_millis(100);
@@ -143,7 +143,8 @@ fn digest(context: &Context, run: &RunId) -> Result<Located<Digest>> {
 }
 
 fn located_digest(context: &Context, view: &RunView) -> Result<Located<Digest>> {
-    Ok(Located::new(commands::workplace_of(context, &view.record)?, report::digest(view)))
+    let place = commands::workplace_of(context, &view.record)?;
+    Ok(Located::new(place, report::to_digest(&RunReport::of(view))))
 }
 
 /// Has `begin` set a run going, and gives that run with the warnings of its start.
@@ -333,15 +334,32 @@ struct ListedRun {
     status: Status,
     branch: Option<String>,
     pipeline_id: Option<String>,
+    state: RunState,
+    /// Whether `verify` accepts the run's commit now.
+    verified: bool,
 }
 
 impl ListedRun {
     fn of(view: &RunView) -> Self {
-        let (branch, pipeline_id) = match &view.record {
-            Stored::Validate(run) => (run.branch.clone(), None),
-            Stored::Pipeline(run) => (None, Some(run.pipeline.clone())),
-        };
-        Self { run_id: view.record.id().clone(), status: view.record.status(), branch, pipeline_id }
+        let record = &view.record;
+        Self {
+            run_id: record.id().clone(),
+            status: record.status(),
+            branch: match record {
+                Stored::Validate(run) => run.branch.clone(),
+                Stored::Pipeline(_) => None,
+            },
+            pipeline_id: pipeline_id(record).cloned(),
+            state: view.state,
+            verified: view.verified,
+        }
+    }
+}
+
+fn pipeline_id(record: &Stored) -> Option<&String> {
+    match record {
+        Stored::Validate(_) => None,
+        Stored::Pipeline(run) => Some(&run.pipeline),
     }
 }
 
@@ -353,10 +371,9 @@ impl McpTool for ListRuns {
     async fn call(self, caller: Caller<'_>) -> Result<Located<Runs>> {
         let worktree = caller.session.worktree(caller.directory).await?;
         let limit = self.limit.unwrap_or(DEFAULT_RUNS).min(MOST_RUNS);
-        let is_wanted = move |view: &RunView| {
-            self.status.is_none_or(|status| status == view.record.status())
-                && (self.pipeline_id.is_none()
-                    || self.pipeline_id == ListedRun::of(view).pipeline_id)
+        let is_wanted = move |record: &Stored, _is_driven: bool| {
+            self.status.is_none_or(|status| status == record.status())
+                && self.pipeline_id.as_ref().is_none_or(|id| pipeline_id(record) == Some(id))
         };
         let filter = RunFilter { before: None, limit, is_wanted };
         let page = worktree.run(move |context| commands::page_of_runs(context, filter)).await?;
@@ -435,10 +452,8 @@ impl McpTool for Verify {
         let request = VerifyRequest {
             revision: self.revision.unwrap_or("HEAD".into()),
             base: self.base,
-            config_ref: None,
             options: VerifyOptions { carry: self.carry, strict: self.strict, no_checks: false },
-            shared: false,
-            remote: None,
+            ..VerifyRequest::default()
         };
         let verify = move |context: &Context| {
             let mut verification = commands::verify(context, &request)?;

@@ -88,7 +88,9 @@ async function showRuns() {
 
 function row(run) {
   const item = copyOf("run");
-  const [word, tone] = { approved: ["passed", "good"], request_changes: ["not passed", "bad"] }[run.verdict] ?? [run.status, "warn"];
+  const words = { failed: "not passed", overridden: "not passed", awaiting: run.status, unfinished: run.status, abandoned: run.status };
+  const word = run.status === "running" ? run.status : (words[run.state] ?? run.state.replace("_", " "));
+  const tone = { approved: "good", request_changes: "bad" }[run.verdict] ?? "warn";
   Object.assign($(".badge", item), { textContent: word, className: `badge ${tone}` });
   Object.assign($("a", item), { textContent: run.branch ?? run.pipelineId, href: `/?run=${run.id}` });
   $("time", item).textContent = run.startedAt ? new Date(run.startedAt).toLocaleString() : "";

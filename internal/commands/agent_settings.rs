@@ -10,7 +10,7 @@ use crate::agents::runners;
 use crate::base::limits::SETTINGS_BYTES;
 use crate::base::{Error, Result, Stage, text};
 use crate::config::{Flags, Machine, repository};
-use crate::git::Repo;
+use crate::git::{self, Repo};
 
 const STOP_COMMAND: &str = "implement hook stop";
 /// A review takes minutes.
@@ -86,7 +86,7 @@ pub(super) struct AgentFile {
 
 impl AgentFile {
     fn read(repo: &Repo, name: &'static str) -> Result<Self> {
-        let path = repo.writable(name)?;
+        let path = git::writable_path(repo, name)?;
         let old = match text::read_file(&path, SETTINGS_BYTES) {
             Ok(old) => old,
             Err(cause) if cause.kind() == ErrorKind::NotFound => String::new(),

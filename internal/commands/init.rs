@@ -11,6 +11,7 @@ use crate::agents::runners::{self, Survey};
 use crate::base::limits::SETTINGS_BYTES;
 use crate::base::{Error, Result, Stage, text};
 use crate::config::{Assignment, Flags, Layer, REPOSITORY_FILE, STARTER, Settings, repository};
+use crate::git;
 use crate::run::store;
 
 const COMMANDS: [(&str, &str); 3] = [
@@ -104,7 +105,7 @@ pub fn init(context: &Context, agent: Option<CodingAgent>, extras: Extras) -> Re
     let mut installed = Installed::default();
     let mut to_write = Vec::new();
     for (name, ours) in files {
-        let path = repo.writable(&name)?;
+        let path = git::writable_path(&repo, &name)?;
         match text::read_file(&path, SETTINGS_BYTES) {
             Ok(theirs) if theirs.lines().eq(ours.lines()) => installed.unchanged.push(name),
             Ok(_) => {

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use super::context::Context;
 use super::hook_file::LEFTHOOK_ADVICE;
 use crate::base::{CommitId, Error, Result, Stage, secrets, text};
-use crate::git::{Branch, Repo};
+use crate::git::{self, Branch, Repo};
 use crate::verdicts::{self, History, Policy, Verification, VerifyOptions};
 
 /// Refs that hold no work.
@@ -59,7 +59,7 @@ pub fn verify_push(
         return Ok(Vec::new());
     }
     let recipients = possible_recipients(&repo, remote, url)?;
-    let is_remote_unknown = remote.is_none() && repo.wiring.remotes().len() > 1;
+    let is_remote_unknown = remote.is_none() && repo.config.remotes().len() > 1;
     let mut results = Vec::new();
     for pushed in pushed_refs {
         let mut verifications = Vec::new();
@@ -92,9 +92,9 @@ fn possible_recipients<'a>(
     named: Option<&str>,
     url: Option<&str>,
 ) -> Result<Vec<Recipient<'a>>> {
-    let mut remotes = repo.wiring.remotes();
+    let mut remotes = repo.config.remotes();
     if let Some(named) = named {
-        remotes.retain(|remote| *remote == named || repo.wiring.url(remote) == Some(named));
+        remotes.retain(|remote| *remote == named || repo.config.url(remote) == Some(named));
         remotes.truncate(1);
     }
     let mut recipients = Vec::new();
@@ -227,14 +227,14 @@ impl<'a> PushedRef<'a> {
     /// The recipient's default branch, if it is known to have one.
     fn target(&self, repo: &Repo, recipient: &Recipient) -> Result<Option<Branch>> {
         let known = match recipient {
-            Recipient::Remote(remote) => repo.default_branch_of(remote, &self.commit)?,
+            Recipient::Remote(remote) => git::default_branch_of(repo, remote, &self.commit)?,
             Recipient::PushUrl { remote, listing } => {
                 listed_default_branch(repo, remote, listing, &self.commit)?
             }
             Recipient::Unknown => None,
         };
         let Some(branch) = known else {
-            if !repo.is_default_name(self.name)? {
+            if !git::is_default_name(repo, self.name)? {
                 return Ok(None);
             }
             return Ok(self.their_tip(repo)?.as_ref().map(Branch::at));
@@ -282,7 +282,7 @@ fn listed_default_branch(
     commit: &CommitId,
 ) -> Result<Option<Branch>> {
     let mut candidates = Vec::new();
-    if let Some(fetched) = repo.default_branch_of(remote, commit)?
+    if let Some(fetched) = git::default_branch_of(repo, remote, commit)?
         && fetched.guess.is_none()
     {
         candidates.push(format!("refs/heads/{}", fetched.name));

@@ -8,6 +8,7 @@ use super::ineffective::warn_of_ineffective;
 use crate::base::limits::SETTINGS_BYTES;
 use crate::base::{Error, Result, Stage, text};
 use crate::config::{self, Assignment, Entry, Flags, Layer, Layers, REPOSITORY_FILE, repository};
+use crate::git;
 use crate::run::store;
 
 pub struct SettingsListing {
@@ -57,7 +58,7 @@ pub fn set_setting(context: &Context, assignment: &Assignment) -> Result<Setting
     let repo = context.repo();
     let (path, file) = match &repo {
         _ if assignment.layer == Layer::Machine => machine_file()?,
-        Ok(repo) => (repo.writable(REPOSITORY_FILE)?, REPOSITORY_FILE.to_owned()),
+        Ok(repo) => (git::writable_path(repo, REPOSITORY_FILE)?, REPOSITORY_FILE.to_owned()),
         Err(error) => {
             let hint = format!("{}; --machine writes to this machine's file", error.hint);
             return Err(Error { hint, ..error.clone() });

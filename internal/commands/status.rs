@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::context::Context;
 use super::runs::{read_view, select, select_own};
 use crate::base::{CommitId, Result, RunId};
-use crate::git::Repo;
+use crate::git::{self, Repo};
 use crate::report::{self, Detail, Fragment, RunReport, Sought};
 use crate::review;
 use crate::run::store::Store;
@@ -209,7 +209,7 @@ pub fn edits(context: &Context, run: Option<&RunId>) -> Result<FixerDiff> {
         Some(revision) => repo.resolve(&revision, "the commit before the fixes")?,
         None => to.clone(),
     };
-    let patch = repo.objects()?.patch_text(&from, &to, &run.review.screen()?)?;
+    let patch = git::patch_text(&repo.objects()?, &from, &to, &run.review.screen()?)?;
     Ok(FixerDiff { run: run.run, from, to, patch })
 }
 

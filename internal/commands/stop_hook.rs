@@ -13,7 +13,7 @@ use super::review::{ReviewJob, status_of_change};
 use super::runs::view;
 use super::worktrees::workplace;
 use crate::base::{ChangeId, Error, Result, RunId, text};
-use crate::git::Repo;
+use crate::git::{self, Repo};
 use crate::report::{self, RunOutcome, RunReport};
 use crate::review::{self, Options, Request, Scope};
 use crate::run::Stored;
@@ -149,7 +149,7 @@ async fn answer_and_remember(context: &Context, event: &StopEvent) -> Result<Sto
 /// remote has all of it. It is always a snapshot, which neither resumes nor replaces a person's run.
 fn work_to_review(repo: &Repo) -> Result<Option<Options>> {
     let head = &repo.head()?.commit;
-    let destination = repo.destination(None, head)?;
+    let destination = git::destination(repo, None, head)?;
     let has_uncommitted_work = !repo.uncommitted_paths()?.is_empty();
     let base = if has_uncommitted_work || destination.base != *head {
         destination.branch.revision()

@@ -3,8 +3,8 @@
 
 use super::context::Context;
 use crate::base::Result;
-use crate::review;
 use crate::verdicts::{self, History, Shared, Verification, VerifyRequest};
+use crate::{git, review};
 
 pub fn verify(context: &Context, request: &VerifyRequest) -> Result<Verification> {
     verdicts::verify(&context.repo()?, request)
@@ -16,6 +16,6 @@ pub fn share(context: &Context, remote: Option<&str>, base: Option<&str>) -> Res
     let repo = context.repo()?;
     let head = repo.head()?;
     let remote = repo.remote(remote)?;
-    let base = repo.destination(base, &head.commit)?.base;
+    let base = git::destination(&repo, base, &head.commit)?.base;
     verdicts::share(&History::load(&repo)?, &repo, remote, head, &base)
 }

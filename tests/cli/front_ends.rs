@@ -107,7 +107,7 @@ fn a_pass_that_skipped_the_checks_is_partial() {
     let project = Project::new();
     project.policy("[review]\nchecks = ['true']").agent("pass");
     let id = review(&project, &["--no-fix"]);
-    assert_eq!(project.standing(&[]), "partial");
+    project.run(&["verify"]).code(1).prints("partial");
     assert_pass_is_shown_as(&project, &id, "partial", false);
     assert!(stop_hook_message(&project).contains("not the one that `implement verify` asks for"));
 }

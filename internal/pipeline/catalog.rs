@@ -1,29 +1,36 @@
 //! Finding a pipeline by its name or its path.
 
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::{Component, Path, PathBuf};
 
-use super::source::{DIRECTORY, Source};
+use super::source::PipelineSource;
 use crate::base::limits::SETTINGS_BYTES;
 use crate::base::{Error, Result, Stage, did_you_mean, text};
 use crate::git::{OwnFiles, Repo};
+
+/// Where a repository keeps its pipelines.
+pub const DIRECTORY: &str = ".abcd/pipelines";
 
 pub struct Catalog<'a> {
     repo: &'a Repo,
     config_ref: Option<&'a str>,
 }
 
-/// The name of the pipeline in a YAML file.
-fn stem(file: &str) -> Option<&str> {
+/// The name of the pipeline in `file`, if that is a YAML file.
+fn yaml_stem(file: &str) -> Option<&str> {
     let (stem, extension) = file.rsplit_once('.')?;
-    matches!(extension.to_lowercase().as_str(), "yaml" | "yml").then_some(stem)
+    match extension.to_lowercase().as_str() {
+        "yaml" | "yml" => Some(stem),
+        _ => None,
+    }
 }
 
 fn is_path(typed: &str) -> bool {
-    typed.contains('/') || stem(typed).is_some()
+    typed.contains('/') || yaml_stem(typed).is_some()
 }
 
 /// Names are the same in any case, and with `_` for `-`.
-fn plain(name: &str) -> String {
+fn normalised(name: &str) -> String {
     name.trim().to_lowercase().replace('_', "-")
 }
 
@@ -33,84 +40,103 @@ impl<'a> Catalog<'a> {
     }
 
     /// The repository's pipelines by name. One that cannot be read does not hide the others.
-    pub fn of_repository(&self) -> Result<Vec<(String, Result<Source>)>> {
-        let files = OwnFiles::open(self.repo, self.config_ref)?.names(DIRECTORY)?;
-        let read = |file: &String| {
-            let source = self.read(&Path::new(DIRECTORY).join(file));
-            Some((stem(file)?.to_owned(), source))
-        };
-        Ok(files.iter().filter_map(read).collect())
+    pub fn of_repository(&self) -> Result<Vec<(String, Result<PipelineSource>)>> {
+        let mut pipelines = Vec::new();
+        for file in OwnFiles::open(self.repo, self.config_ref)?.names(DIRECTORY)? {
+            if let Some(name) = yaml_stem(&file) {
+                pipelines.push((name.to_owned(), self.read(&Path::new(DIRECTORY).join(&file))));
+            }
+        }
+        Ok(pipelines)
     }
 
-    pub fn find(&self, typed: &str) -> Result<Source> {
+    /// Looks for a path; or else for a repository's pipeline by file name, then by `id`, and last
+    /// for a bundled one.
+    pub fn find(&self, typed: &str) -> Result<PipelineSource> {
         if is_path(typed) {
             return self.read(&self.locate(typed));
         }
-        let bundled = Source::bundled().map(|source| (source.name.clone(), Ok(source)));
+        let wanted = normalised(typed);
         let own = self.of_repository()?;
-        let is_wanted = |name: &str| plain(name) == plain(typed);
-        let by_id = || {
-            let has_id = |source: &&Source| source.heading().is_ok_and(|(id, _)| is_wanted(&id));
-            let mut readable = own.iter().filter_map(|(_, source)| source.as_ref().ok());
-            readable.find(has_id).cloned().map(Ok)
-        };
-        let by_name = |known: &[(String, Result<Source>)]| {
-            let found = known.iter().find(|(name, _)| is_wanted(name));
-            found.map(|(_, source)| source.clone())
-        };
-        let bundled: Vec<_> = bundled.collect();
-        let found = by_name(&own).or_else(by_id).or_else(|| by_name(&bundled));
-        found.unwrap_or_else(|| {
-            let names = own.iter().chain(&bundled).map(|(name, _)| name.as_str());
-            let message =
-                format!("there is no pipeline `{typed}` in {DIRECTORY}/, and none is bundled");
-            Err(Error::refused(Stage::Pipeline, message, did_you_mean(typed, names)))
-        })
+        if let Some((_, source)) = own.iter().find(|(name, _)| normalised(name) == wanted) {
+            return source.clone();
+        }
+        for (_, source) in &own {
+            if let Ok(source) = source
+                && source.heading().is_ok_and(|(id, _)| normalised(&id) == wanted)
+            {
+                return Ok(source.clone());
+            }
+        }
+        let mut names: Vec<String> = own.into_iter().map(|(name, _)| name).collect();
+        for source in PipelineSource::bundled() {
+            if normalised(&source.name) == wanted {
+                return Ok(source);
+            }
+            names.push(source.name);
+        }
+        let message =
+            format!("there is no pipeline `{typed}` in {DIRECTORY}/, and none is bundled");
+        let hint = did_you_mean(typed, names.iter().map(String::as_str));
+        Err(Error::refused(Stage::Pipeline, message, hint))
     }
 
     /// One text for a pipeline's name and for its path, made without reading the file.
     pub fn identity(&self, typed: &str) -> String {
         if !is_path(typed) {
-            return plain(typed);
+            return normalised(typed);
         }
         let path = self.locate(typed);
-        let inside = path.strip_prefix(DIRECTORY).ok();
-        let name = inside.and_then(Path::to_str).and_then(stem);
-        name.map_or_else(|| path.display().to_string(), plain)
+        let file = path.strip_prefix(DIRECTORY).ok().and_then(Path::to_str);
+        match file.and_then(yaml_stem) {
+            Some(name) => normalised(name),
+            None => path.display().to_string(),
+        }
     }
 
-    /// A typed path from the repository's root, or whole if it lies outside.
+    /// A typed path relative to the repository's root, or absolute if it lies outside.
     fn locate(&self, typed: &str) -> PathBuf {
-        let whole = std::path::absolute(typed).unwrap_or_else(|_| typed.into());
-        let dir = whole.parent().and_then(|dir| dir.canonicalize().ok());
-        let real = dir.zip(whole.file_name()).map(|(dir, name)| dir.join(name));
+        let mut path = std::path::absolute(typed).unwrap_or_else(|_| typed.into());
         // A path that is inside as typed stays the repository's, wherever a link on it leads.
-        let climbs = whole.components().any(|part| part == std::path::Component::ParentDir);
-        let typed_inside = whole.starts_with(&self.repo.root) && !climbs;
-        let path = real.filter(|_| !typed_inside).unwrap_or(whole);
-        let inside = path.strip_prefix(&self.repo.root).map(Path::to_owned);
-        inside.unwrap_or(path)
+        let climbs = path.components().any(|part| part == Component::ParentDir);
+        if (climbs || !path.starts_with(&self.repo.root))
+            && let Some(real) = with_real_parent(&path)
+        {
+            path = real;
+        }
+        match path.strip_prefix(&self.repo.root) {
+            Ok(inside) => inside.to_owned(),
+            Err(_) => path,
+        }
     }
 
     /// `path` is as [`Self::locate`] gives it.
-    fn read(&self, path: &Path) -> Result<Source> {
+    fn read(&self, path: &Path) -> Result<PipelineSource> {
         let name = path.to_string_lossy().into_owned();
-        let failed = |cause| Error::io(Stage::Pipeline, "read", path, &cause);
-        let at = self.config_ref.filter(|_| path.starts_with(".abcd"));
+        // `--config-ref` applies only to the files under `.abcd/`.
+        let revision = if path.starts_with(".abcd") { self.config_ref } else { None };
         let text = if path.is_absolute() {
-            text::read_file(path, SETTINGS_BYTES).map_err(failed)?
+            text::read_file(path, SETTINGS_BYTES)
         } else {
-            let text = OwnFiles::open(self.repo, at)?.text(&name);
-            let text = text.map_err(|error| Error { stage: Stage::Pipeline, ..error })?;
-            text.ok_or_else(|| failed(std::io::ErrorKind::NotFound.into()))?
+            let text = OwnFiles::open(self.repo, revision)?
+                .text(&name)
+                .map_err(|error| Error { stage: Stage::Pipeline, ..error })?;
+            text.ok_or(io::Error::from(io::ErrorKind::NotFound))
         };
-        let real = path.canonicalize();
-        Ok(Source {
+        Ok(PipelineSource {
             name: path.file_stem().unwrap_or_default().to_string_lossy().into(),
-            path: at.map_or(name.clone(), |at| format!("{at}:{name}")),
-            text,
-            is_repositorys: path.is_relative()
-                || real.is_ok_and(|it| it.starts_with(&self.repo.root)),
+            path: match revision {
+                Some(revision) => format!("{revision}:{name}"),
+                None => name,
+            },
+            text: text.map_err(|cause| Error::io(Stage::Pipeline, "read", path, &cause))?,
+            is_from_repository: path.is_relative()
+                || path.canonicalize().is_ok_and(|real| real.starts_with(&self.repo.root)),
         })
     }
+}
+
+/// `path` with the links in its directory resolved.
+fn with_real_parent(path: &Path) -> Option<PathBuf> {
+    Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
 }

@@ -3,7 +3,6 @@
 //! A missed mark is a false pass, so the words count in any markup unless their own sentence shows
 //! that they are only spoken of: denied, or part of an instruction.
 
-use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -23,6 +22,7 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
 }
 
+/// [`MARK`] in any case, with any markup between its words.
 static WORDS: LazyLock<Regex> = LazyLock::new(|| {
     let gap = r"(?:[\s*_`~\\>\p{Pd}]|&nbsp;|</?\w+>){0,12}";
     pattern(&format!("(?i)needs{gap}human{gap}review"))
@@ -42,6 +42,7 @@ static DENIED: LazyLock<Regex> = LazyLock::new(|| {
         "(?:(?:^|\\b(?:so|and|thus|therefore|that) ){nothing}{filler}|(?:^| ){unmarked})$"
     ))
 });
+/// The rest of the sentence takes the denial back.
 static EXCEPTED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b(?:except|but|apart|other than|besides)\b"));
 /// The words head a list of the marked sections...
@@ -69,42 +70,53 @@ static APPLIED: LazyLock<Regex> = LazyLock::new(|| {
 pub fn marked_sections(text: &str) -> Vec<String> {
     let text = without_echoed_data(text);
     let mut marks = WORDS.find_iter(&text).peekable();
-    let (mut sections, mut seen) = (Vec::new(), HashSet::new());
-    let (mut section, mut end) = ((0, "(the opening)".to_owned()), 0);
+    let mut marked = Vec::new();
+    // The name of the current section, until it is found to be marked.
+    let mut section = Some("(the opening)".to_owned());
+    let mut line_end = 0;
     let mut lines = text.split_inclusive('\n').peekable();
     while let Some(line) = lines.next() {
-        end += line.len();
-        let is_heading = HEADING.is_match(line) || lines.peek().is_some_and(|it| is_underline(it));
-        if is_heading && let Some(name) = name_of(line) {
-            section = (end, name);
+        line_end += line.len();
+        let is_heading =
+            HEADING.is_match(line) || lines.peek().is_some_and(|next| is_underline(next));
+        if is_heading && let Some(name) = heading_name(line) {
+            section = Some(name);
         }
-        while let Some(mark) = marks.next_if(|mark| mark.start() < end) {
+        while let Some(mark) = marks.next_if(|mark| mark.start() < line_end) {
             let before = text::tail(&text[..mark.start()], REACH);
             let after = &text[mark.end()..text.floor_char_boundary(mark.end() + REACH)];
-            if is_mark(before, mark.as_str(), after, is_heading) && seen.insert(section.0) {
-                sections.push(section.1.clone());
+            if is_mark(before, mark.as_str(), after, is_heading)
+                && let Some(name) = section.take()
+            {
+                marked.push(name);
             }
         }
     }
-    sections
+    marked
 }
 
-/// `text` less the blocks of its own brief that a model copied out whole.
+/// `text` less the blocks of its own brief that a model copied out whole. A block that is never
+/// closed stays, since it could hide a real mark.
 fn without_echoed_data(text: &str) -> String {
-    let (mut kept, mut held, mut closer) = (String::new(), String::new(), None);
+    let mut kept = String::new();
+    // Where the open block begins in `kept`, and the line that closes it.
+    let mut open_block: Option<(usize, String)> = None;
     for line in text.lines() {
-        held.extend([line, "\n"]);
-        if closer.is_none() {
-            let code = line.strip_prefix("BEGIN DATA ").and_then(|it| it.get(..16));
-            closer = code.map(|code| format!("END DATA {code}"));
+        if open_block.is_none()
+            && let Some(code) = line.strip_prefix("BEGIN DATA ").and_then(|rest| rest.get(..16))
+        {
+            open_block = Some((kept.len(), format!("END DATA {code}")));
         }
-        if closer.take_if(|closer| closer == line).is_some() {
-            held.clear();
-        } else if closer.is_none() {
-            kept.push_str(&std::mem::take(&mut held));
+        kept.push_str(line);
+        kept.push('\n');
+        if let Some((start, closing_line)) = &open_block
+            && closing_line == line
+        {
+            kept.truncate(*start);
+            open_block = None;
         }
     }
-    kept + &held
+    kept
 }
 
 fn is_underline(line: &str) -> bool {
@@ -113,21 +125,29 @@ fn is_underline(line: &str) -> bool {
 }
 
 /// A heading's words, less its markup and the mark.
-fn name_of(heading: &str) -> Option<String> {
-    let is_edge = |c: char| !c.is_alphanumeric() && !"?)\"'".contains(c);
+fn heading_name(heading: &str) -> Option<String> {
     let unmarked = WORDS.replace_all(heading, "");
     let plain = TAG.replace_all(&unmarked, "").replace(['*', '`'], "").replace("()", "");
-    let name = text::one_line(plain.trim_matches(is_edge), 200);
-    name.contains(char::is_alphanumeric).then_some(name)
+    let trimmed = plain.trim_matches(|c: char| !c.is_alphanumeric() && !"?)\"'".contains(c));
+    let name = text::one_line(trimmed, 200);
+    if name.contains(char::is_alphanumeric) { Some(name) } else { None }
 }
 
+/// The words of `text` in lower case, with one space between them and no markup.
 fn plain_words(text: &str) -> String {
     let text = TAG.replace_all(text, " ").to_lowercase();
     let words = text.split(|c: char| !c.is_alphanumeric());
-    words.filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" ")
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
+/// Whether a sentence gives the rule for marking without applying it.
+fn only_states_the_rule(sentence: &str) -> bool {
+    RULE.is_match(sentence) && !APPLIED.is_match(sentence)
+}
+
+/// Whether `words`, a match of [`WORDS`] between `before` and `after`, mark their section.
 fn is_mark(before: &str, words: &str, after: &str, is_heading: bool) -> bool {
+    const SENTENCE_ENDS: [char; 4] = ['.', '!', '?', '\n'];
     let line = before.rsplit('\n').next().unwrap_or_default();
     if LIST.is_match(&plain_words(line)) && NONE.is_match(after) {
         return false;
@@ -135,29 +155,30 @@ fn is_mark(before: &str, words: &str, after: &str, is_heading: bool) -> bool {
     if is_heading {
         return true;
     }
-    let stops = ['.', '!', '?', '\n'];
-    let opening = line.rsplit(stops).next().unwrap_or_default();
-    let closing = plain_words(after.split(stops).next().unwrap_or_default());
-    let clause = opening.rsplit(|c| ",;:([|–—-".contains(c)).next();
-    let clause = plain_words(clause.unwrap_or_default());
-    let is_rule = |words: &str| RULE.is_match(words) && !APPLIED.is_match(words);
+    // The parts of the sentence before and after the words, and the last clause of the first.
+    let opening = line.rsplit(SENTENCE_ENDS).next().unwrap_or_default();
+    let closing = plain_words(after.split(SENTENCE_ENDS).next().unwrap_or_default());
+    let clause =
+        plain_words(opening.rsplit(|c| ",;:([|–—-".contains(c)).next().unwrap_or_default());
     if clause.is_empty() {
-        return !is_rule(&plain_words(opening));
+        return !only_states_the_rule(&plain_words(opening));
     }
-    let is_denied = DENIED.is_match(&clause) && !EXCEPTED.is_match(&closing);
+    if DENIED.is_match(&clause) && !EXCEPTED.is_match(&closing) {
+        return false;
+    }
     // In lower case and mid-sentence they may be the subject matter: "a refund needs human review".
     let last_word = clause.rsplit(' ').next().unwrap_or_default();
     let is_set_apart = words.matches(char::is_uppercase).count() >= 3
         || opening.ends_with(['*', '_', '`', '>', '"'])
         || MARKED.contains(&last_word);
-    is_set_apart && !is_denied && !is_rule(&format!("{} {closing}", plain_words(opening)))
+    is_set_apart && !only_states_the_rule(&format!("{} {closing}", plain_words(opening)))
 }
 
 #[cfg(test)]
 mod tests {
     use super::marked_sections;
     use crate::agents::prompts::as_data;
-    use crate::pipeline::brief::Job;
+    use crate::pipeline::brief::SeatJob;
 
     #[test]
     fn a_mark_counts_in_any_markup() {
@@ -198,7 +219,7 @@ mod tests {
     #[test]
     fn a_mention_is_not_a_mark() {
         for mention in [
-            Job::Arbitrate.wording().1,
+            SeatJob::Arbitrate.instructions(),
             &as_data("## Cost NEEDS HUMAN REVIEW", "merges-1"),
             "Sections where the merges disagree are marked **NEEDS HUMAN REVIEW**.",
             "I was asked to mark disagreements with \"NEEDS HUMAN REVIEW\".",

@@ -1,40 +1,36 @@
 //! Pipelines: phases in YAML. `docs/pipelines.md` gives the format.
 //!
-//! A file (`source`, `yaml`) becomes a `Plan` (`planner`), which is all that a run ever reads. The
-//! `walk` goes through the plan from the top each time; the ledger of calls makes finished work
-//! free, so starting, resuming and taking a receipt are one path.
+//! A file (`source`) is turned into a `plan` by the `planner`, and the plan is all that a run ever
+//! reads. The `flow` goes through it from the top each time, with the phases of `vote` and `panel`.
+//! The ledger of calls makes finished work free, so starting, resuming and taking a receipt are one
+//! path. `start` has the commands.
 
-mod artifact;
-mod ask;
+mod answers;
 mod brief;
 mod catalog;
-mod code;
+mod executor;
+mod flow;
 mod inputs;
 mod marks;
 mod output;
 mod panel;
+mod phase_inputs;
 mod plan;
 mod planner;
-mod prose;
-mod roster;
-mod score;
-mod session;
+mod seating;
+mod shims;
 mod source;
+mod stand_ins;
 mod start;
 mod vote;
-mod walk;
-mod yaml;
 
-pub use catalog::Catalog;
+pub use catalog::{Catalog, DIRECTORY};
 pub use inputs::Input;
-pub use output::Output;
-pub use planner::Planned;
-pub use session::Pipeline;
-pub use source::{DIRECTORY, Source};
+pub use output::OutputTarget;
+pub use planner::{Planned, plan};
+pub use shims::*;
+pub use source::PipelineSource;
 pub use start::{
-    Command, Driving, abort, ensure_current, inputs_of, mark, plan, receive, request_of, resume,
+    Driving, PipelineCommand, abort, ensure_current, inputs_of, mark, receive, request_of, resume,
     run,
 };
-
-/// A pipeline run, under its lock.
-type LockedRun = crate::run::LockedRun<crate::run::PipelineRun>;

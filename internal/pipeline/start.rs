@@ -1,28 +1,32 @@
-//! What `pipeline run` means this time: a new run, an unfinished one, or one already answered.
+//! The commands on a pipeline's run: starting, resuming, taking a return, marking and aborting it.
 
-use std::path::PathBuf;
+use std::borrow::Cow;
+use std::path::Path;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::inputs::{self, Input, Value};
-use super::plan::{Exhibit, Plan};
-use super::walk::unreached;
-use super::{Catalog, LockedRun, Output, Pipeline, Planned, Source, artifact, output, planner};
-use crate::agents::Flow;
+use super::catalog::Catalog;
+use super::executor::unreached_phases;
+use super::flow::PipelineFlow;
+use super::inputs::{self, Input, InputValues, TypedValue};
+use super::output::{self, OutputTarget};
+use super::phase_inputs;
+use super::plan::{Artifact, PipelinePlan};
+use super::planner::{self, Planned};
+use crate::agents::{self, HandedBack};
 use crate::base::{Error, FileFilter, FindingId, Result, Stage, secrets, text};
 use crate::config::Flags;
-use crate::config::repository;
 use crate::git::Repo;
 use crate::run::store::{RunDir, Store};
 use crate::run::{
-    self, Ended, Event, Kind, Marking, Patience, PipelineRun, Reporter, SCHEMA_VERSION, Spent,
-    Status,
+    self, Event, Kind, LockedRun, Marking, Patience, PipelineRun, Reporter, RunResult,
+    SCHEMA_VERSION, Spent, Status, Work,
 };
 
 /// A `pipeline run` command.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Command {
+pub struct PipelineCommand {
     /// Its name or its path, as typed.
     pub pipeline: String,
     pub inputs: Vec<Input>,
@@ -36,92 +40,126 @@ pub struct Command {
 pub struct Driving {
     pub pace: Flags,
     /// Where the last phase's text goes; `None` leaves that as the run has it.
-    pub output: Option<Output>,
+    pub output: Option<OutputTarget>,
 }
 
-impl Command {
-    /// What makes two commands the same one, whatever their files now hold.
-    fn digest(&self, catalog: &Catalog) -> String {
-        let typed = self.inputs.iter().map(|input| match &input.value {
-            Value::Text(text) => (&input.key, false, text.into()),
-            Value::File(path) => (&input.key, true, path.to_string_lossy()),
-        });
-        let mut typed: Vec<_> = typed.collect();
-        typed.sort();
-        text::digest(serde_json::json!([catalog.identity(&self.pipeline), typed]).to_string())
+impl Driving {
+    fn check_output(&self) -> Result<()> {
+        match &self.output {
+            Some(output) => output.check(),
+            None => Ok(()),
+        }
     }
+}
 
+impl PipelineCommand {
     /// The command that asks afresh what a stored run was asked.
     pub fn again(repo: &Repo, dir: &RunDir) -> Result<Self> {
-        let Plan { source, inputs, .. } = dir.read_plan()?;
-        let file = || repo.root.join(&source).to_string_lossy().into_owned();
-        Ok(Self {
-            pipeline: source.strip_prefix("bundled:").map_or_else(file, str::to_owned),
-            inputs: inputs
-                .into_iter()
-                .map(|(key, text)| Input::text(key, text))
-                .collect::<Result<_>>()?,
-            config_ref: None,
-            again: true,
-            driving: Driving::default(),
-        })
+        let plan: PipelinePlan = dir.read_plan()?;
+        let pipeline = match plan.source.strip_prefix("bundled:") {
+            Some(name) => name.to_owned(),
+            None => repo.root.join(&plan.source).to_string_lossy().into_owned(),
+        };
+        let mut inputs = Vec::new();
+        for (key, text) in plan.inputs {
+            inputs.push(Input::text(key, text)?);
+        }
+        Ok(Self { pipeline, inputs, config_ref: None, again: true, driving: Driving::default() })
     }
 
     /// Plans the run from the files as they are now.
     pub fn plan(&self, repo: &Repo) -> Result<Planned> {
         let config_ref = self.config_ref.as_deref();
         let source = Catalog::new(repo, config_ref).find(&self.pipeline)?;
-        plan(repo, &source, Some(&self.inputs), config_ref, &self.driving.pace)
+        planner::plan(repo, &source, Some(&self.inputs), config_ref, &self.driving.pace)
+    }
+
+    /// What makes two commands the same one, whatever their files now hold. Runs store it.
+    fn digest(&self, repo: &Repo) -> String {
+        // Each input's key, whether it is a file, and its text or path.
+        let mut typed: Vec<(&str, bool, Cow<str>)> = Vec::new();
+        for input in &self.inputs {
+            typed.push(match &input.value {
+                TypedValue::Text(text) => (input.key.as_str(), false, text.into()),
+                TypedValue::File(path) => (input.key.as_str(), true, path.to_string_lossy()),
+            });
+        }
+        typed.sort();
+        let pipeline = Catalog::new(repo, self.config_ref.as_deref()).identity(&self.pipeline);
+        text::digest(serde_json::json!([pipeline, typed]).to_string())
     }
 }
 
-/// Plans a pipeline under the settings in force. Without `inputs` the plan is good only to look at.
-pub fn plan(
-    repo: &Repo,
-    source: &Source,
-    inputs: Option<&[Input]>,
-    config_ref: Option<&str>,
-    flags: &Flags,
-) -> Result<Planned> {
-    let resolved = repository::resolve(Some(repo), config_ref, flags)?;
-    let mut planned = planner::plan(source, inputs, repo, &resolved.settings)?;
-    planned.warnings.extend(resolved.warnings);
-    Ok(planned)
+/// How a command's plan differs from the one that its latest run began with.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum PlanChange {
+    None,
+    /// The pipeline or the settings differ, perhaps so that there is no plan at all now.
+    Setup,
+    /// An input, a file or a diff differs.
+    Texts,
 }
 
-pub async fn run(repo: &Repo, command: &Command, reporter: &Reporter) -> Result<Ended> {
-    let driving = &command.driving;
-    driving.output.iter().try_for_each(Output::check)?;
-    let digest = command.digest(&Catalog::new(repo, command.config_ref.as_deref()));
-    let (planned, latest) = (command.plan(repo), latest_for(repo, &digest)?);
-    if let Some((dir, run)) = latest.as_ref().filter(|_| !command.again) {
-        let is_same = (planned.as_ref()).is_ok_and(|now| now.plan.digest() == run.plan_digest);
-        let began_with = || dir.read_plan::<Plan>();
-        let is_outdated = !is_same
-            && matches!((&planned, began_with()), (Ok(now), Ok(old)) if !now.plan.has_the_texts_of(&old));
-        let goes_on = run.status.is_open() && !is_outdated;
-        if goes_on && !is_same {
-            reporter.warn(format!(
-                "the pipeline or the settings have changed since run {} began, and \
-                 it goes on with what it began with; --again takes the changes",
-                run.run
-            ));
+impl PlanChange {
+    fn since(dir: &RunDir, run: &PipelineRun, planned: &Result<Planned>) -> Self {
+        let Ok(Planned { plan, .. }) = planned else {
+            return Self::Setup;
+        };
+        if plan.digest() == run.plan_digest {
+            return Self::None;
         }
-        if goes_on || (is_same && run.status != Status::Abandoned) {
+        match dir.read_plan::<PipelinePlan>() {
+            Ok(old) if !plan.has_same_texts(&old) => Self::Texts,
+            _ => Self::Setup,
+        }
+    }
+}
+
+/// Whether a repeated command is answered by its latest run, and starts no new one.
+fn reuses_run(status: Status, change: PlanChange) -> bool {
+    match change {
+        PlanChange::None => status != Status::Abandoned,
+        PlanChange::Setup => status.is_open(),
+        PlanChange::Texts => false,
+    }
+}
+
+/// `pipeline run`: goes on with this command's unfinished run, hands over the text of its finished
+/// one, or starts a new one.
+pub async fn run(repo: &Repo, command: &PipelineCommand, reporter: &Reporter) -> Result<RunResult> {
+    let driving = &command.driving;
+    driving.check_output()?;
+    let digest = command.digest(repo);
+    let planned = command.plan(repo);
+    let latest = latest_run_of(repo, &digest)?;
+    if let Some((dir, run)) = &latest
+        && !command.again
+    {
+        let change = PlanChange::since(dir, run, &planned);
+        if reuses_run(run.status, change) {
+            if change != PlanChange::None {
+                reporter.warn(format!(
+                    "the pipeline or the settings have changed since run {} began, and it goes on \
+                     with what it began with; --again takes the changes",
+                    run.run
+                ));
+            }
             return resume(repo, dir, driving, reporter).await;
         }
     }
     let planned = planned?;
-    planned.warnings.iter().for_each(|it| reporter.warn(it));
+    for warning in &planned.warnings {
+        reporter.warn(warning);
+    }
 
-    let starting = Store::new(&repo.common_dir).lock_starts()?;
-    match latest_for(repo, &digest)? {
+    let start_lock = Store::new(&repo.common_dir).lock_starts()?;
+    if let Some((dir, run)) = latest_run_of(repo, &digest)? {
         // The same command, typed at the same moment, got there first.
-        Some((dir, _)) if latest.is_none_or(|(seen, _)| seen.id != dir.id) => {
-            drop(starting);
+        if latest.is_none_or(|(seen, _)| seen.id != dir.id) {
+            drop(start_lock);
             return resume(repo, &dir, driving, reporter).await;
         }
-        Some((dir, run)) if run.status.is_open() => {
+        if run.status.is_open() {
             let why = if command.again {
                 "it was given up for --again"
             } else {
@@ -130,24 +168,32 @@ pub async fn run(repo: &Repo, command: &Command, reporter: &Reporter) -> Result<
             abandon(&dir, why, reporter)?;
             reporter.note(format!("run {} is abandoned: {why}", dir.id));
         }
-        _ => {}
     }
-    let (mut held, mut pipeline) = begin(repo, planned, digest, command, reporter)?;
-    drop(starting);
-    pipeline.drive(&mut held).await?;
-    output::deliver(&held, reporter).map_err(Error::mid_run)?;
-    Ok(held.end())
+    let held = create_run(repo, command, digest, &planned, reporter)?;
+    drop(start_lock);
+    drive_and_deliver(PipelineFlow::new(repo, planned.plan), held, reporter).await
 }
 
-/// Freezes a plan as a new run.
-fn begin(
+/// This worktree's latest run of the command with this digest.
+fn latest_run_of(repo: &Repo, digest: &str) -> Result<Option<(RunDir, PipelineRun)>> {
+    for dir in run::pipeline_runs(repo)? {
+        if let Ok(run) = run::load_pipeline(&dir)
+            && run.command_digest == digest
+        {
+            return Ok(Some((dir, run)));
+        }
+    }
+    Ok(None)
+}
+
+fn create_run(
     repo: &Repo,
-    planned: Planned,
+    command: &PipelineCommand,
     command_digest: String,
-    command: &Command,
+    planned: &Planned,
     reporter: &Reporter,
-) -> Result<(LockedRun, Pipeline)> {
-    let Planned { plan, pace, .. } = planned;
+) -> Result<LockedRun<PipelineRun>> {
+    let plan = &planned.plan;
     let mut held = LockedRun::create(repo, reporter, |run| PipelineRun {
         schema_version: SCHEMA_VERSION,
         kind: Kind::Pipeline,
@@ -162,18 +208,34 @@ fn begin(
         worktree: repo.root.clone(),
         started: Timestamp::now(),
         updated: Timestamp::now(),
-        output: command.driving.output.as_ref().and_then(Output::file),
-        input_files: command.inputs.iter().filter_map(Input::file).collect(),
-        pace,
+        output: command.driving.output.as_ref().and_then(OutputTarget::file),
+        input_files: inputs::files(&command.inputs),
+        pace: planned.pace.clone(),
         spent: Spent::default(),
         awaiting: Vec::new(),
-        phases: plan.phases.iter().map(unreached).collect(),
+        phases: unreached_phases(plan),
     })?;
-    held.begin(repo, &plan)?;
-    let pipeline = Pipeline::new(repo, plan);
-    let (run, work) = (held.dir.id.clone(), pipeline.work());
-    held.reporter.emit(Event::RunStarted { run, work });
-    Ok((held, pipeline))
+    held.begin(repo, plan)?;
+    held.reporter.emit(Event::RunStarted { run: held.dir.id.clone(), work: work_of(plan) });
+    Ok(held)
+}
+
+fn work_of(plan: &PipelinePlan) -> Work {
+    Work::Pipeline {
+        pipeline: plan.id.clone(),
+        phases: plan.phases.len(),
+        most_calls: plan.most_calls(),
+    }
+}
+
+async fn drive_and_deliver(
+    mut flow: PipelineFlow,
+    mut held: LockedRun<PipelineRun>,
+    reporter: &Reporter,
+) -> Result<RunResult> {
+    flow.drive(&mut held).await?;
+    output::deliver(&held, reporter).map_err(Error::mid_run)?;
+    Ok(held.end())
 }
 
 /// Goes on with a run, or hands over the text of one that has ended.
@@ -182,106 +244,135 @@ pub async fn resume(
     dir: &RunDir,
     driving: &Driving,
     reporter: &Reporter,
-) -> Result<Ended> {
-    driving.output.iter().try_for_each(Output::check)?;
-    let mut held = LockedRun::lock(dir, Patience::None, reporter)?;
-    let (mut pipeline, was_open) = (Pipeline::open(repo, &held)?, held.run.status.is_open());
-    ensure_current(repo, &pipeline.plan, &held.run)?;
+) -> Result<RunResult> {
+    driving.check_output()?;
+    let mut held = LockedRun::<PipelineRun>::lock(dir, Patience::None, reporter)?;
+    let flow = PipelineFlow::load(repo, &held)?;
+    ensure_current(repo, &flow.plan, &held.run)?;
     if let Some(output) = &driving.output {
         held.run.output = output.file();
     }
-    if was_open {
-        pipeline.ensure_ready(&held.run)?;
-        driving.pace.apply_pace(&mut held.run.pace)?;
-        held.reopen(repo)?;
-        let (run, work) = (dir.id.clone(), Some(pipeline.work()));
-        held.reporter.emit(Event::RunResumed { run, work });
-    } else {
+    if !held.run.status.is_open() {
         reporter.note(format!("run {} has ended, so nobody is asked; --again asks afresh", dir.id));
-    }
-    if was_open {
-        pipeline.drive(&mut held).await?;
-        output::deliver(&held, reporter).map_err(Error::mid_run)?;
-    } else {
         output::deliver(&held, reporter)?;
         held.make_latest(repo)?;
+        return Ok(held.end());
     }
-    Ok(held.end())
+    flow.ensure_ready(&held.run)?;
+    driving.pace.apply_pace(&mut held.run.pace)?;
+    held.reopen(repo)?;
+    held.reporter.emit(Event::RunResumed { run: dir.id.clone(), work: Some(work_of(&flow.plan)) });
+    drive_and_deliver(flow, held, reporter).await
 }
 
-/// Refuses a run about a text that has changed since, whose outcome would be taken for the new one's.
-pub fn ensure_current(repo: &Repo, plan: &Plan, run: &PipelineRun) -> Result<()> {
-    let is_outdated = |it: &&Exhibit| match (&it.head, it.files.first()) {
-        (Some(judged), _) => !repo.head().is_ok_and(|now| now.commit == *judged),
-        (None, Some(path)) => !artifact::current_text(repo, path, &FileFilter::default())
-            .is_ok_and(|now| now == secrets::mask(&it.text)),
-        (None, None) => false,
+/// Refuses a run about a text that has changed since, whose outcome would be taken for the new
+/// text's.
+pub fn ensure_current(repo: &Repo, plan: &PipelinePlan, run: &PipelineRun) -> Result<()> {
+    let Some(name) = first_changed_text(repo, plan, run) else {
+        return Ok(());
     };
-    // A run that has ended may have written its text over its own input.
-    let is_edited = |(key, path): &(&String, &PathBuf)| {
-        let now = Input { key: (*key).clone(), value: Value::File((*path).clone()) };
-        let is_read = run.status.is_open() || run.output.as_ref() != Some(path);
-        is_read && inputs::read(&[now]).is_ok_and(|now| now.get(*key) != plan.inputs.get(*key))
-    };
-    let edited = || Some(run.input_files.iter().find(is_edited)?.1.display().to_string());
-    match plan.exhibits().find(is_outdated).map(|it| it.name.clone()).or_else(edited) {
-        None => Ok(()),
-        Some(name) => Err(Error::refused(
-            Stage::Pipeline,
-            format!("{name} has changed since run {} began", run.run),
-            "repeat the `implement pipeline run` command, which takes what is there now",
-        )),
+    let message = format!("{name} has changed since run {} began", run.run);
+    let hint = "repeat the `implement pipeline run` command, which takes what is there now";
+    Err(Error::refused(Stage::Pipeline, message, hint))
+}
+
+/// The name of an artifact or an input's file that is no longer as the plan has it.
+fn first_changed_text(repo: &Repo, plan: &PipelinePlan, run: &PipelineRun) -> Option<String> {
+    if let Some(artifact) = plan.artifacts().find(|artifact| !is_current(repo, artifact)) {
+        return Some(artifact.name.clone());
     }
+    for (key, path) in &run.input_files {
+        // A run that has ended may have written its text over its own input.
+        if !run.status.is_open() && run.output.as_ref() == Some(path) {
+            continue;
+        }
+        if inputs::file_value(path).is_ok_and(|now| plan.inputs.get(key) != Some(&now)) {
+            return Some(path.display().to_string());
+        }
+    }
+    None
 }
 
-pub fn abort(dir: &RunDir, reporter: &Reporter) -> Result<Ended> {
-    abandon(dir, "it was given up with `implement abort`", reporter)
-}
-
-fn abandon(dir: &RunDir, why: &str, reporter: &Reporter) -> Result<Ended> {
-    let mut held = LockedRun::lock(dir, Patience::None, reporter)?;
-    held.abandon(|_| why.to_owned())?;
-    Ok(held.end())
-}
-
-/// This worktree's latest run of a command.
-fn latest_for(repo: &Repo, digest: &str) -> Result<Option<(RunDir, PipelineRun)>> {
-    let dirs = run::pipeline_runs(repo)?;
-    Ok(dirs.into_iter().find_map(|dir| {
-        let run = run::load_pipeline(&dir).ok()?;
-        (run.command_digest == digest).then_some((dir, run))
-    }))
-}
-
-/// The inputs that a stored run was given.
-pub fn inputs_of(dir: &RunDir) -> Result<inputs::Values> {
-    dir.read_plan().map(|plan: Plan| plan.inputs)
-}
-
-/// What a stored run was asked, each part with its name: its inputs, or else its first task.
-pub fn request_of(dir: &RunDir) -> Result<Vec<(String, String)>> {
-    let Plan { inputs, phases, .. } = dir.read_plan()?;
-    let tasks = phases.into_iter().map(|it| ("task".to_owned(), it.task));
-    let task =
-        tasks.filter(|(_, task)| !task.trim().is_empty()).take(usize::from(inputs.is_empty()));
-    Ok(inputs.into_iter().chain(task).collect())
-}
-
-pub fn mark(dir: &RunDir, id: FindingId, marking: Marking, reporter: &Reporter) -> Result<Ended> {
-    let mut held = LockedRun::lock(dir, Patience::None, reporter)?;
-    held.run.mark(id, marking)?;
-    held.save()?;
-    Ok(held.end())
+fn is_current(repo: &Repo, artifact: &Artifact) -> bool {
+    if let Some(judged) = &artifact.head {
+        return repo.head().is_ok_and(|head| head.commit == *judged);
+    }
+    let Some(path) = artifact.files.first() else {
+        return true;
+    };
+    phase_inputs::current_text(repo, path, &FileFilter::default())
+        .is_ok_and(|now| now == secrets::mask(&artifact.text))
 }
 
 /// Takes back the return that is awaited at `path` in `dir`. `read` is called only if one is.
 pub async fn receive(
     repo: &Repo,
     dir: &RunDir,
-    path: &std::path::Path,
-    read: impl FnOnce() -> Result<crate::agents::HandedBack>,
+    path: &Path,
+    read: impl FnOnce() -> Result<HandedBack>,
     reporter: &Reporter,
-) -> Result<Ended> {
-    crate::agents::receive_and_drive(dir, path, read, reporter, |held| Pipeline::open(repo, held))
+) -> Result<RunResult> {
+    agents::receive_and_drive(dir, path, read, reporter, |held| PipelineFlow::load(repo, held))
         .await
+}
+
+pub fn abort(dir: &RunDir, reporter: &Reporter) -> Result<RunResult> {
+    abandon(dir, "it was given up with `implement abort`", reporter)
+}
+
+fn abandon(dir: &RunDir, why: &str, reporter: &Reporter) -> Result<RunResult> {
+    let mut held = LockedRun::<PipelineRun>::lock(dir, Patience::None, reporter)?;
+    held.abandon(|_| why.to_owned())?;
+    Ok(held.end())
+}
+
+pub fn mark(
+    dir: &RunDir,
+    id: FindingId,
+    marking: Marking,
+    reporter: &Reporter,
+) -> Result<RunResult> {
+    let mut held = LockedRun::<PipelineRun>::lock(dir, Patience::None, reporter)?;
+    marking.apply_to_pipeline(&mut held.run, id)?;
+    held.save()?;
+    Ok(held.end())
+}
+
+/// The inputs that a stored run was given.
+pub fn inputs_of(dir: &RunDir) -> Result<InputValues> {
+    Ok(dir.read_plan::<PipelinePlan>()?.inputs)
+}
+
+/// What a stored run was asked, each part with its name: its inputs, or else its first task.
+pub fn request_of(dir: &RunDir) -> Result<Vec<(String, String)>> {
+    let plan: PipelinePlan = dir.read_plan()?;
+    if !plan.inputs.is_empty() {
+        return Ok(plan.inputs.into_iter().collect());
+    }
+    match plan.phases.into_iter().find(|phase| !phase.task.trim().is_empty()) {
+        Some(phase) => Ok(vec![("task".to_owned(), phase.task)]),
+        None => Ok(Vec::new()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repeated_command_reuses_its_run_unless_that_answers_something_else() {
+        // Whether the run is reused with no change, with another setup, and with other texts.
+        let cases = [
+            (Status::Running, [true, true, false]),
+            (Status::Awaiting, [true, true, false]),
+            (Status::Unfinished, [true, true, false]),
+            (Status::Passed, [true, false, false]),
+            (Status::Failed, [true, false, false]),
+            (Status::Abandoned, [false, false, false]),
+        ];
+        for (status, expected) in cases {
+            let changes = [PlanChange::None, PlanChange::Setup, PlanChange::Texts];
+            assert_eq!(changes.map(|change| reuses_run(status, change)), expected, "{status:?}");
+        }
+    }
 }

@@ -1,297 +1,257 @@
-//! The phases with a gate: a doer's drafts, or an artifact, before a jury.
+//! The phases with a gate: a jury votes on a doer's drafts, or on an artifact.
 
-use std::collections::{BTreeSet, HashMap};
-use std::fmt;
-use std::path::PathBuf;
-
-use super::ask::{Ask, Entry};
-use super::brief::{Job, Named};
-use super::plan::{Artifact, Jury, Seat};
-use super::walk::{Product, Walk};
-use crate::agents::answers::{Return, Words};
-use crate::agents::{Decision, RawAnswer, State, StopReason, Vote};
-use crate::base::{FindingId, Lineage};
-use crate::run::{Agent, Cause, Contribution, Event, Finding, Verdict};
-
-/// A reviewer's vote, as the record keeps it.
-#[derive(Clone)]
-struct Ballot {
-    verdict: String,
-    passed: bool,
-    findings: Vec<Finding>,
-    notes: Option<String>,
-}
-
-impl Ballot {
-    fn of(found: Return, case: &Case) -> Self {
-        let mut findings = found.findings;
-        for finding in &mut findings {
-            let past_end =
-                finding.at.take_if(|at| case.lines.is_some_and(|lines| at.line as usize > lines));
-            if let Some(at) = past_end {
-                finding.text += &format!("\n(It cites {at}, but there is no such line.)");
-            }
-        }
-        Self {
-            verdict: found.verdict.word().into(),
-            passed: found.verdict.passed(),
-            findings,
-            notes: found.notes,
-        }
-    }
-
-    fn recorded(seat: &Contribution) -> Option<Self> {
-        let unnumbered = |finding: &Finding| Finding { id: None, ..finding.clone() };
-        Some(Self {
-            verdict: seat.verdict.clone()?,
-            passed: seat.passed?,
-            findings: seat.findings.iter().map(unnumbered).collect(),
-            notes: seat.notes.clone(),
-        })
-    }
-}
-
-impl fmt::Display for Ballot {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.verdict)
-    }
-}
-
-impl Entry for Ballot {
-    fn enter(&self, seat: &mut Contribution) {
-        let Self { verdict, passed, findings, notes } = self.clone();
-        (seat.verdict, seat.passed) = (Some(verdict), Some(passed));
-        (seat.findings, seat.notes) = (findings, notes);
-    }
-}
+use super::brief::{SeatJob, SeatTask};
+use super::executor::{Citable, PhaseOutput, PipelineExecutor};
+use super::plan::{ArtifactSource, Jury, NamedText, PlannedSeat};
+use super::stand_ins::write_document;
+use crate::agents::{Decision, SeatVote, StopReason};
+use crate::base::Lineage;
+use crate::run::{Agent, Cause, Contribution, Verdict};
 
 /// What a jury is given.
-struct Case<'c> {
+struct Submission {
     /// The last is the one to judge.
-    texts: Vec<Named>,
-    author: Option<&'c Lineage>,
-    files: BTreeSet<String>,
-    /// How many lines it has, if it is one file.
-    lines: Option<usize>,
+    texts: Vec<NamedText>,
+    author: Option<Lineage>,
+    citable: Citable,
 }
 
 enum JuryOutcome {
     Passed,
     /// What the failing reviewers said must change.
-    Objections(Vec<Named>),
+    Objections(Vec<NamedText>),
     /// Nobody objected, yet too few approvals count. No new draft could change that.
     NoQuorum,
 }
 
-impl Walk<'_> {
-    pub async fn write(
-        &mut self,
-        doer: &Seat,
-        jury: Option<&Jury>,
-        rounds: u32,
-    ) -> Result<Product, StopReason> {
-        let (background, id) = (self.background(None), &self.phase().id);
-        let (mut job, mut feedback) = (Job::Write, Vec::new());
-        loop {
-            self.open_round(None);
-            let ask = Ask::new(doer, 0, [&background[..], &feedback].concat()).writing(id);
-            let draft = self.document(job, ask).await?;
-            let text = &draft.content.text;
-            let outcome = match jury {
-                None => JuryOutcome::Passed,
-                Some(jury) => {
-                    let case = Case {
-                        texts: [&background[..], std::slice::from_ref(&draft.content)].concat(),
-                        author: draft.family.as_ref(),
-                        files: BTreeSet::new(),
-                        lines: None,
-                    };
-                    self.vote(jury, &case).await?
-                }
-            };
-            match outcome {
-                JuryOutcome::Passed => return Ok(Product::of(draft, self.posed(Vec::new()))),
-                JuryOutcome::Objections(objections) if self.round().round < rounds => {
-                    feedback = [vec![Named::new("your last draft", text)], objections].concat();
-                    job = Job::Redraft;
-                    for note in std::mem::take(&mut self.round().notes) {
-                        self.note(note);
-                    }
-                }
-                outcome => return self.turn_down(text, &outcome, rounds),
-            }
-        }
+/// How some seats voted.
+#[derive(Default)]
+struct Ballots {
+    votes: Vec<SeatVote>,
+    /// The seats that gave no verdict.
+    failed: Vec<Agent>,
+    /// Whether a seat asked a question of a person.
+    has_question: bool,
+}
+
+impl Ballots {
+    fn has_approval(&self) -> bool {
+        self.votes.iter().any(|vote| vote.passed == Some(true))
     }
 
-    pub async fn judge(&mut self, artifact: &Artifact, jury: &Jury) -> Result<Product, StopReason> {
-        self.open_round(None);
-        let (product, mut texts, files) = match artifact {
-            Artifact::Phase { position, name } => {
-                let product = self.products[*position].clone();
-                let mut texts = self.background(Some(*position));
-                texts.push(Named::new(name, &product.text));
-                (product, texts, BTreeSet::new())
-            }
-            Artifact::Fixed(exhibit) => {
-                self.entry().unread = exhibit.unread.clone();
-                let product = Product {
-                    text: exhibit.text.clone(),
-                    question: vec![Named::new(&exhibit.name, &exhibit.text)],
-                    ..Product::default()
-                };
-                let mut texts = self.background(None);
-                let shown = exhibit.numbered.as_ref().unwrap_or(&exhibit.text);
-                texts.push(Named::new(&exhibit.name, shown));
-                (product, texts, exhibit.files.iter().cloned().collect())
-            }
-        };
-        // An input that is itself the artifact would otherwise stand there twice.
-        texts.dedup_by(|later, earlier| later.text == earlier.text);
-        let author = product.author.as_ref();
-        let case = Case {
-            texts,
-            author,
-            files,
-            lines: match artifact {
-                Artifact::Fixed(exhibit) => {
-                    exhibit.numbered.as_ref().map(|text| text.lines().count())
-                }
-                Artifact::Phase { .. } => None,
-            },
-        };
-        match self.vote(jury, &case).await? {
-            JuryOutcome::Passed => Ok(product),
-            outcome => self.turn_down(&product.text, &outcome, 1),
-        }
-    }
-
-    fn turn_down(
-        &mut self,
-        text: &str,
-        outcome: &JuryOutcome,
-        rounds: u32,
-    ) -> Result<Product, StopReason> {
-        match (outcome, rounds) {
-            (JuryOutcome::NoQuorum, _) => {
-                self.fail(text, Cause::Quorum, "got too few approvals that count")
-            }
-            (_, 1) => self.fail(text, Cause::NoFix, "was not approved"),
-            _ => {
-                let why = format!("was not approved in {rounds} rounds");
-                self.fail(text, Cause::FixRounds, &why)
-            }
-        }
-    }
-
-    async fn vote(&mut self, jury: &Jury, case: &Case<'_>) -> Result<JuryOutcome, StopReason> {
-        let gate = jury.gate(case.author);
-        let (mut votes, failed) = self.poll(&jury.voters, case).await?;
-        let mut decision =
-            gate.decide(&votes).ok_or_else(|| self.missing(Job::Vote, failed.iter()))?;
-        let has = |passed| votes.iter().any(|vote| vote.passed == Some(passed));
-        // A seat with no verdict might have split the vote.
-        if !has(true) && !failed.is_empty() && jury.tiebreak.is_some() {
-            return Err(self.missing(Job::Vote, failed.iter()));
-        }
-        // No quorum answers a question.
-        decision.passed &= !self
-            .round()
-            .reviewers
-            .iter()
-            .any(|it| it.verdict.as_deref() == Some(Verdict::NeedsInput.word()));
-        if has(true) && (has(false) || !failed.is_empty()) && jury.tiebreak.is_some() {
-            let (casting, silent) = self.poll(jury.tiebreak.as_slice(), case).await?;
-            if !silent.is_empty() {
-                return Err(self.missing(Job::Vote, silent.iter()));
-            }
-            let is_vetoed = casting.iter().any(|vote| vote.passed != Some(true));
-            // The person answers for the dissenters, or a gate that wants every vote could not move.
-            votes.retain(|vote| vote.passed != Some(false));
-            votes.extend(casting);
-            decision = match is_vetoed {
-                true => Decision { passed: false, notes: Vec::new() },
-                false => {
-                    gate.decide(&votes).ok_or_else(|| self.missing(Job::Vote, failed.iter()))?
-                }
-            };
-            let side = if is_vetoed { "against" } else { "for" };
-            decision
-                .notes
-                .insert(0, format!("the reviewers split, and a person decided {side} the text"));
-        }
-        let Decision { passed, notes } = decision;
-        if passed {
-            notes.into_iter().for_each(|note| self.note(note));
-        } else {
-            // A vote that ends the run is explained with the outcome.
-            self.round().notes.extend(notes);
-        }
-        self.close_round(passed);
-        let failing = self.round().reviewers.iter().filter(|it| it.passed == Some(false));
-        let objections: Vec<Named> = failing.map(objections_of).collect();
-        Ok(match objections[..] {
-            _ if passed => JuryOutcome::Passed,
-            [] => JuryOutcome::NoQuorum,
-            _ => JuryOutcome::Objections(objections),
-        })
-    }
-
-    /// The votes of `seats`, and those among them that gave none.
-    async fn poll(
-        &mut self,
-        seats: &[(u32, Seat)],
-        case: &Case<'_>,
-    ) -> Result<(Vec<Vote>, Vec<Agent>), StopReason> {
-        let ask = |(index, seat): &(u32, Seat)| Ask::new(seat, *index as usize, case.texts.clone());
-        let asks: Vec<Ask> = seats.iter().map(ask).collect();
-        let cast = self
-            .answered_before()
-            .filter_map(|seat| Some((seat.return_path.clone(), Ballot::recorded(seat)?)));
-        let (cast, block_on) = (HashMap::<PathBuf, Ballot>::from_iter(cast), self.plan.block_on);
-        let read = |said: RawAnswer| match cast.get(&said.call.answer_path()) {
-            Some(ballot) => Ok(ballot.clone()),
-            None => Ok(Ballot::of(said.as_return(&case.files, block_on, Words::VOTE)?, case)),
-        };
-        let slots = self.ask(Job::Vote, &asks, usize::MAX, &read).await?;
-        let votes = asks.iter().zip(&slots).map(|(ask, slot)| Vote {
-            who: slot.agent.label(),
-            passed: match &slot.state {
-                State::Answered { value, .. } => Some(value.passed),
-                _ => None,
-            },
-            lineage: slot.agent.lineage.clone().filter(|_| !ask.seat.is_any),
-        });
-        let failed = slots.iter().filter(|slot| matches!(slot.state, State::Failed));
-        Ok((votes.collect(), failed.map(|slot| slot.agent.clone()).collect()))
-    }
-
-    fn close_round(&mut self, passed: bool) {
-        let rounds = self.held.run.phases.iter().flat_map(|phase| &phase.rounds);
-        let findings = rounds.flat_map(|it| &it.reviewers).flat_map(|it| &it.findings);
-        let given = findings.filter(|finding| finding.id.is_some()).count() as u32;
-        if self.is_live {
-            let (phase, round) = (Some(self.phase().id.clone()), self.round().round);
-            self.held.reporter.emit(Event::RoundClosed { phase, round, passed });
-        }
-        let round = self.round();
-        round.passed = Some(passed);
-        round.reviewers.sort_by_key(|seat| seat.index);
-        let findings = round.reviewers.iter_mut().flat_map(|it| &mut it.findings);
-        for (number, finding) in (given + 1..).zip(findings) {
-            finding.id = Some(FindingId::F(number));
-        }
+    fn is_unanimous_approval(&self) -> bool {
+        self.votes.iter().all(|vote| vote.passed == Some(true))
     }
 }
 
-fn objections_of(reviewer: &Contribution) -> Named {
-    let item = |finding: &Finding| {
-        // Prose has its place among its words already.
+/// A `plan` or `review` phase: `doer` writes, and redrafts until the jury passes the text.
+pub async fn write(
+    executor: &mut PipelineExecutor<'_>,
+    doer: &PlannedSeat,
+    jury: Option<&Jury>,
+    rounds: u32,
+) -> Result<PhaseOutput, StopReason> {
+    let background = executor.background(None);
+    let mut job = SeatJob::Write;
+    let mut texts = background.clone();
+    loop {
+        executor.open_round(None);
+        let task = SeatTask::new(doer, 0, texts).writing(&executor.phase().id);
+        let draft = write_document(executor, job, task).await?;
+        let mut outcome = JuryOutcome::Passed;
+        if let Some(jury) = jury {
+            let mut shown = background.clone();
+            shown.push(draft.content.clone());
+            let submission = Submission {
+                texts: shown,
+                author: draft.family.clone(),
+                citable: Citable::default(),
+            };
+            outcome = vote(executor, jury, &submission).await?;
+        }
+        let objections = match outcome {
+            JuryOutcome::Passed => {
+                return Ok(PhaseOutput::single(draft, executor.with_task(Vec::new())));
+            }
+            JuryOutcome::Objections(objections) if executor.round().round < rounds => objections,
+            outcome => return Err(turn_down(executor, &draft.content.text, &outcome, rounds)),
+        };
+        // The run goes on, so no outcome will show the gate's notes. Show them now.
+        for note in std::mem::take(&mut executor.round().notes) {
+            executor.note(note);
+        }
+        job = SeatJob::Redraft;
+        texts = background.clone();
+        texts.push(NamedText::new("your last draft", draft.content.text));
+        texts.extend(objections);
+    }
+}
+
+/// A `review_only` phase. If it passes, its output is the text that it judged.
+pub async fn judge(
+    executor: &mut PipelineExecutor<'_>,
+    source: &ArtifactSource,
+    jury: &Jury,
+) -> Result<PhaseOutput, StopReason> {
+    executor.open_round(None);
+    let mut citable = Citable::default();
+    let mut texts;
+    let output;
+    match source {
+        ArtifactSource::Phase { position, name } => {
+            output = executor.output(*position).clone();
+            texts = executor.background(Some(*position));
+            texts.push(NamedText::new(name, &output.text));
+        }
+        ArtifactSource::Fixed(artifact) => {
+            executor.phase_record().unread = artifact.unread.clone();
+            output = PhaseOutput {
+                text: artifact.text.clone(),
+                question: vec![NamedText::new(&artifact.name, &artifact.text)],
+                ..PhaseOutput::default()
+            };
+            texts = executor.background(None);
+            texts.push(NamedText::new(&artifact.name, artifact.shown_text()));
+            citable.files = artifact.files.iter().cloned().collect();
+            citable.lines = artifact.numbered.as_ref().map(|text| text.lines().count());
+        }
+    }
+    // An input that is itself the artifact would otherwise stand there twice.
+    texts.dedup_by(|later, earlier| later.text == earlier.text);
+    let submission = Submission { texts, author: output.author.clone(), citable };
+    match vote(executor, jury, &submission).await? {
+        JuryOutcome::Passed => Ok(output),
+        outcome => Err(turn_down(executor, &output.text, &outcome, 1)),
+    }
+}
+
+fn turn_down(
+    executor: &mut PipelineExecutor<'_>,
+    text: &str,
+    outcome: &JuryOutcome,
+    rounds: u32,
+) -> StopReason {
+    if matches!(outcome, JuryOutcome::NoQuorum) {
+        executor.fail_phase(text, Cause::Quorum, "got too few approvals that count")
+    } else if rounds == 1 {
+        executor.fail_phase(text, Cause::NoFix, "was not approved")
+    } else {
+        executor.fail_phase(text, Cause::FixRounds, &format!("was not approved in {rounds} rounds"))
+    }
+}
+
+/// Has the jury vote, and closes the round with its decision.
+async fn vote(
+    executor: &mut PipelineExecutor<'_>,
+    jury: &Jury,
+    submission: &Submission,
+) -> Result<JuryOutcome, StopReason> {
+    let Decision { passed, notes } = decide(executor, jury, submission).await?;
+    if passed {
+        for note in notes {
+            executor.note(note);
+        }
+        executor.close_round(true);
+        return Ok(JuryOutcome::Passed);
+    }
+    // These are not shown now, since a vote that ends the run is explained with the outcome.
+    executor.round().notes.extend(notes);
+    executor.close_round(false);
+    let failing = executor.round().reviewers.iter().filter(|seat| seat.passed == Some(false));
+    let objections: Vec<NamedText> = failing.map(objections_of).collect();
+    if objections.is_empty() {
+        return Ok(JuryOutcome::NoQuorum);
+    }
+    Ok(JuryOutcome::Objections(objections))
+}
+
+async fn decide(
+    executor: &mut PipelineExecutor<'_>,
+    jury: &Jury,
+    submission: &Submission,
+) -> Result<Decision, StopReason> {
+    let ballots = poll(executor, &jury.voters, submission).await?;
+    let Some(mut decision) = jury.gate(submission.author.as_ref()).decide(&ballots.votes) else {
+        return Err(executor.missing_answers(SeatJob::Vote, &ballots.failed));
+    };
+    if jury.tiebreak.is_some() && !ballots.is_unanimous_approval() {
+        if ballots.has_approval() {
+            return break_tie(executor, jury, submission, ballots).await;
+        }
+        // A seat with no verdict might have split the vote.
+        if !ballots.failed.is_empty() {
+            return Err(executor.missing_answers(SeatJob::Vote, &ballots.failed));
+        }
+    }
+    // No quorum answers a question.
+    if ballots.has_question {
+        decision.passed = false;
+    }
+    Ok(decision)
+}
+
+/// Asks the person who decides when the voters have split.
+async fn break_tie(
+    executor: &mut PipelineExecutor<'_>,
+    jury: &Jury,
+    submission: &Submission,
+    split: Ballots,
+) -> Result<Decision, StopReason> {
+    let person = poll(executor, jury.tiebreak.as_slice(), submission).await?;
+    if !person.failed.is_empty() {
+        return Err(executor.missing_answers(SeatJob::Vote, &person.failed));
+    }
+    if !person.is_unanimous_approval() {
+        let note = "the reviewers split, and a person decided against the text";
+        return Ok(Decision { passed: false, notes: vec![note.into()] });
+    }
+    // The person answers for the dissenters, or a gate that wants every vote could never pass.
+    let mut votes = split.votes;
+    votes.retain(|vote| vote.passed != Some(false));
+    votes.extend(person.votes);
+    let Some(mut decision) = jury.gate(submission.author.as_ref()).decide(&votes) else {
+        return Err(executor.missing_answers(SeatJob::Vote, &split.failed));
+    };
+    decision.notes.insert(0, "the reviewers split, and a person decided for the text".into());
+    Ok(decision)
+}
+
+async fn poll(
+    executor: &mut PipelineExecutor<'_>,
+    seats: &[(u32, PlannedSeat)],
+    submission: &Submission,
+) -> Result<Ballots, StopReason> {
+    let mut tasks = Vec::new();
+    for (index, seat) in seats {
+        tasks.push(SeatTask::new(seat, *index as usize, submission.texts.clone()));
+    }
+    let reviews = executor.ask_voters(&tasks, &submission.citable).await?;
+    let mut ballots = Ballots::default();
+    for (task, review) in tasks.iter().zip(reviews) {
+        ballots.votes.push(SeatVote {
+            who: review.agent.label(),
+            passed: review.verdict.map(Verdict::passed),
+            lineage: if task.seat.is_any { None } else { review.agent.lineage.clone() },
+        });
+        match review.verdict {
+            None => ballots.failed.push(review.agent),
+            Some(Verdict::NeedsInput) => ballots.has_question = true,
+            Some(_) => {}
+        }
+    }
+    Ok(ballots)
+}
+
+/// A reviewer's blocking findings, as a list for the doer.
+fn objections_of(reviewer: &Contribution) -> NamedText {
+    let mut list = String::new();
+    for finding in reviewer.findings.iter().filter(|finding| finding.blocking) {
+        // A finding from prose has no title, and has its place among its words already.
         let place = match &finding.at {
             Some(at) if finding.title.is_some() => format!("{at} "),
             _ => String::new(),
         };
-        format!("- {place}{}\n", finding.text.replace('\n', "\n  "))
-    };
-    let text: String = reviewer.findings.iter().filter(|it| it.blocking).map(item).collect();
-    Named::new(format!("objections of reviewer {}", reviewer.index), text)
+        list += &format!("- {place}{}\n", finding.text.replace('\n', "\n  "));
+    }
+    NamedText::new(format!("objections of reviewer {}", reviewer.index), list)
 }

@@ -7,7 +7,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::base::{CommitId, ErrorKind, Result, RunId};
-use crate::checkout::{Checkout, Differences};
+use crate::checkout::{self, Checkout, Differences};
 use crate::git::Repo;
 use crate::run::store::{self, Home, RunDir, Store};
 use crate::run::{self, Event, Reporter, Run};
@@ -114,15 +114,15 @@ impl Workspace {
             return Ok(());
         }
         match self.last_user().and_then(|dir| run::load_validate(&dir).ok()) {
-            Some(run) => self.checkout.take_over(run.tip()),
-            None => self.checkout.take_over(&self.repo.head()?.commit),
+            Some(run) => checkout::take_over(&self.checkout, run.tip()),
+            None => checkout::take_over(&self.checkout, &self.repo.head()?.commit),
         }
     }
 
     /// What has changed since the checkout was set up for `owner` at `commit`, if it was.
     pub fn changes(&self, owner: &CheckoutOwner, commit: &CommitId) -> Result<Vec<String>> {
         if self.is_set_up_for(owner)? {
-            return self.checkout.changes_since(commit);
+            return checkout::changes_since(&self.checkout, commit);
         }
         if self.label().as_ref() == Some(owner) {
             return Ok(vec!["the checkout is gone".into()]);
@@ -140,7 +140,7 @@ impl Workspace {
             return Ok(Differences::default());
         }
         let inspected = self.differences_without_clear_text().and_then(|differences| {
-            let leftovers = self.checkout.leftovers(&differences, known)?;
+            let leftovers = checkout::leftovers(&self.checkout, &differences, known)?;
             Ok((differences, leftovers))
         });
         let (differences, leftovers) = match inspected {
@@ -160,15 +160,15 @@ impl Workspace {
             // Listed before the move, so that the user hears of it even if the move fails halfway.
             let dir = self.new_dir_for_edits()?;
             saved.0.push(dir.clone());
-            self.checkout.move_out(&leftovers.paths, &dir)?;
+            checkout::move_out(&self.checkout, &leftovers.paths, &dir)?;
         }
         Ok(differences)
     }
 
     fn differences_without_clear_text(&self) -> Result<Differences> {
         self.ensure_index()?;
-        self.checkout.remove_clear_text()?;
-        self.checkout.unlocked_differences()
+        checkout::remove_clear_text(&self.checkout)?;
+        checkout::unlocked_differences(&self.checkout)
     }
 
     fn save_patch(&self, name: &str, patch: &[u8], saved: &mut SavedEdits) -> Result<()> {
@@ -203,24 +203,24 @@ impl Workspace {
         let owner_file = self.home.join(OWNER_FILE);
         store::remove(&owner_file)?;
         // The caches go too, since checks may have built them from clear text.
-        if self.checkout.has_outdated_filters()? {
+        if checkout::has_outdated_filters(&self.checkout)? {
             self.clear_caches(&owner.run, saved)?;
             self.checkout.empty()?;
             differences = Differences::default();
         }
-        self.checkout.move_to(commit, &differences)?;
+        checkout::move_to(&self.checkout, commit, &differences)?;
         store::write(&owner_file, format!("{} {}", owner.run, owner.work.display()))
     }
 
     /// Takes out every ignored file that is not as the last checks left it.
     pub fn clear_caches(&self, run: &RunId, saved: &mut SavedEdits) -> Result<()> {
-        let tampered = self.checkout.tampered(&self.checkout.differences()?);
+        let tampered = checkout::tampered(&self.checkout, &checkout::differences(&self.checkout)?);
         if !tampered.edits.is_empty() {
             let dir = Home::of_checkout(&self.home).make_keep(run.as_str())?;
             saved.0.push(dir.clone());
-            self.checkout.move_out(&tampered.edits, &dir)?;
+            checkout::move_out(&self.checkout, &tampered.edits, &dir)?;
         }
-        self.checkout.remove_spoilt(&tampered)
+        checkout::remove_tampered(&self.checkout, &tampered)
     }
 
     /// Saves the edits of `run`'s turn at `work`, which will not be committed, and resets the

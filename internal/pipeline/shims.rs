@@ -1,0 +1,13 @@
+//! Old names, until their users have moved.
+
+#[deprecated(note = "use pipeline::PipelineCommand")]
+pub type Command = super::PipelineCommand;
+
+#[deprecated(note = "use pipeline::OutputTarget")]
+pub type Output = super::OutputTarget;
+
+#[deprecated(note = "use pipeline::PipelineSource")]
+pub type Source = super::PipelineSource;
+
+#[deprecated(note = "use pipeline::receive(..)")]
+pub type Pipeline = super::flow::PipelineFlow;

@@ -1,4 +1,4 @@
-//! Labelled cases, one to a line of JSON.
+//! A corpus: the labelled cases that models are calibrated on, one to a line of JSON.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::{Error, Location, Result, Stage, limits, text};
 
 const STARTER: &str = include_str!("starter.jsonl");
-const SHAPE: &str = "each line is one JSON object with name, label (bad or good), claim (file, line, text) or \
+const FORMAT_HINT: &str = "each line is one JSON object with name, label (bad or good), claim (file, line, text) or \
                      defects (a list of those), and either before and after or base and head";
 
 pub struct Corpus {
@@ -27,7 +27,7 @@ pub struct Case {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub defects: Vec<Claim>,
     #[serde(flatten)]
-    pub change: Change,
+    pub change: CaseChange,
     /// The label is about the claim alone: the change has other defects, so it can score a judge
     /// but not a reviewer.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -62,6 +62,7 @@ impl Claim {
         Location { file: self.file.clone(), line: self.line }
     }
 
+    /// Refuses a claim that makes no sense, and spells its path as git would.
     fn checked(self) -> Result<Self, String> {
         if self.text.trim().is_empty() {
             return Err("a claim or a defect has no text".into());
@@ -75,12 +76,12 @@ impl Claim {
 
 impl Case {
     /// What a judge is asked about.
-    pub fn for_a_judge(&self) -> Option<&Claim> {
+    pub fn judged_claim(&self) -> Option<&Claim> {
         self.claim.as_ref().or(self.defects.first())
     }
 
     /// What a reviewer should find.
-    pub fn expected(&self) -> &[Claim] {
+    pub fn expected_defects(&self) -> &[Claim] {
         match (self.label, &self.defects[..]) {
             (Label::Good, _) => &[],
             (Label::Bad, []) => self.claim.as_slice(),
@@ -90,14 +91,14 @@ impl Case {
 }
 
 /// Every file of one side of a case, by path.
-pub type Files = BTreeMap<String, String>;
+pub type CaseFiles = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
-pub enum Change {
+pub enum CaseChange {
     Files {
-        before: Files,
-        after: Files,
+        before: CaseFiles,
+        after: CaseFiles,
     },
     Commits {
         /// `None` for the repository that the command runs in.
@@ -111,14 +112,14 @@ pub enum Change {
 /// A line as it is written, before its parts are checked against each other.
 #[derive(Deserialize)]
 #[serde(expecting = "a case", deny_unknown_fields)]
-struct Line {
+struct CorpusLine {
     name: String,
     label: Option<Label>,
     claim: Option<Claim>,
     defects: Option<Vec<Claim>>,
     repo: Option<PathBuf>,
-    before: Option<Files>,
-    after: Option<Files>,
+    before: Option<CaseFiles>,
+    after: Option<CaseFiles>,
     base: Option<String>,
     head: Option<String>,
     #[serde(default)]
@@ -148,7 +149,7 @@ impl Corpus {
         let name = path.display().to_string();
         let mut cases = parse(&lines, &name)?;
         for case in &mut cases {
-            if let Change::Commits { repo: Some(repo), .. } = &mut case.change {
+            if let CaseChange::Commits { repo: Some(repo), .. } = &mut case.change {
                 *repo = path.parent().unwrap_or(path).join(&repo);
             }
         }
@@ -156,111 +157,129 @@ impl Corpus {
     }
 }
 
+/// `source` is what messages call the corpus. Two cases may share a name only if they are the same.
 fn parse(lines: &str, source: &str) -> Result<Vec<Case>> {
-    let mut cases = Vec::new();
-    let mut first_use = HashMap::new();
-    for (number, line) in (1usize..).zip(lines.lines()) {
+    let mut cases: Vec<Case> = Vec::new();
+    // For each name, the line that has it first, and that case's position.
+    let mut first_uses: HashMap<String, (usize, usize)> = HashMap::new();
+    for (number, line) in (1..).zip(lines.lines()) {
         if line.trim().is_empty() {
             continue;
         }
-        let refuse = |cause: String| {
-            let message = format!("{source}, line {number}: {}", text::one_line(&cause, 300));
-            Error::refused(Stage::Corpus, message, SHAPE)
-        };
-        let case = parse_line(line).map_err(refuse)?;
-        let (first, position) =
-            *first_use.entry(case.name.clone()).or_insert((number, cases.len()));
-        if cases.get(position).is_some_and(|earlier| *earlier != case) {
-            let name = &case.name;
-            return Err(refuse(format!("line {first} already has the name `{name}`")));
+        let case = parse_line(line).map_err(|cause| line_refusal(source, number, &cause))?;
+        match first_uses.get(&case.name) {
+            Some(&(first_line, position)) if cases[position] != case => {
+                let cause = format!("line {first_line} already has the name `{}`", case.name);
+                return Err(line_refusal(source, number, &cause));
+            }
+            Some(_) => {}
+            None => {
+                first_uses.insert(case.name.clone(), (number, cases.len()));
+            }
         }
         cases.push(case);
     }
     if cases.is_empty() {
-        let message = format!("{source} has no cases");
-        return Err(Error::refused(Stage::Corpus, message, SHAPE));
+        return Err(Error::refused(Stage::Corpus, format!("{source} has no cases"), FORMAT_HINT));
     }
     Ok(cases)
 }
 
+fn line_refusal(source: &str, number: usize, cause: &str) -> Error {
+    let message = format!("{source}, line {number}: {}", text::one_line(cause, 300));
+    Error::refused(Stage::Corpus, message, FORMAT_HINT)
+}
+
 fn parse_line(line: &str) -> Result<Case, String> {
     // The parser sees one line at a time, so its own line number is always 1.
-    let line: Line = serde_json::from_str(line)
+    let line: CorpusLine = serde_json::from_str(line)
         .map_err(|cause| cause.to_string().replace(" at line 1 column", " at column"))?;
     let change = match (line.before, line.after, line.base, line.head) {
         (Some(before), Some(after), None, None) if line.repo.is_none() => {
-            Change::Files { before: checked_files(before)?, after: checked_files(after)? }
+            CaseChange::Files { before: checked_files(before)?, after: checked_files(after)? }
         }
-        (None, None, Some(base), Some(head)) => Change::Commits {
+        (None, None, Some(base), Some(head)) => CaseChange::Commits {
             repo: line.repo,
             base: base.trim().to_owned(),
             head: head.trim().to_owned(),
         },
-        _ => return Err(
-            "it needs either `before` and `after`, or `base` and `head` with an optional `repo`"
-                .into(),
-        ),
-    };
-    let label = match (line.label, &line.claim, line.defects.as_deref()) {
-        (_, None, None) => return Err("it needs a `claim` or `defects`".into()),
-        (Some(Label::Bad), _, Some([])) => return Err("a bad case has at least one defect".into()),
-        (Some(Label::Good), _, Some([_, ..])) => return Err("a good case has no defects".into()),
-        (Some(label), ..) => label,
-        (None, _, Some([])) => Label::Good,
-        (None, _, Some(_)) => Label::Bad,
-        (None, ..) => return Err("a claim needs a `label`".into()),
-    };
-    let mut case = Case {
-        name: line.name.trim().to_owned(),
-        label,
-        claim: line.claim.map(Claim::checked).transpose()?,
-        defects: line
-            .defects
-            .into_iter()
-            .flatten()
-            .map(Claim::checked)
-            .collect::<Result<_, _>>()?,
-        change,
-        claim_only: line.claim_only,
-    };
-    let mut seen = HashSet::new();
-    case.defects.retain(|it| seen.insert((it.at(), it.text.clone())));
-    if let Change::Files { before, after } = &case.change {
-        if before == after {
-            return Err("`before` and `after` are the same, so there is nothing to review".into());
+        _ => {
+            let cause = "it needs either `before` and `after`, or `base` and `head` with an optional `repo`";
+            return Err(cause.into());
         }
-        let is_absent =
-            |it: &&Claim| !after.contains_key(&it.file) && !before.contains_key(&it.file);
-        if let Some(Claim { file, .. }) = case.expected().iter().find(is_absent) {
-            return Err(format!("a defect is in `{file}`, which is not in the case"));
+    };
+    if line.claim.is_none() && line.defects.is_none() {
+        return Err("it needs a `claim` or `defects`".into());
+    }
+    let label = checked_label(line.label, line.defects.as_deref())?;
+    let claim = line.claim.map(Claim::checked).transpose()?;
+    let mut defects = Vec::new();
+    let mut seen = HashSet::new();
+    for defect in line.defects.unwrap_or_default() {
+        let defect = defect.checked()?;
+        if seen.insert((defect.at(), defect.text.clone())) {
+            defects.push(defect);
         }
     }
+    let name = line.name.trim().to_owned();
+    let case = Case { name, label, claim, defects, change, claim_only: line.claim_only };
+    check_defects_are_in_files(&case)?;
     Ok(case)
 }
 
-fn checked_files(written: Files) -> Result<Files, String> {
-    let mut files = Files::new();
+/// A list of defects implies a label, and must agree with one that is written.
+fn checked_label(written: Option<Label>, defects: Option<&[Claim]>) -> Result<Label, String> {
+    let Some(defects) = defects else {
+        return written.ok_or_else(|| "a claim needs a `label`".to_owned());
+    };
+    let implied = if defects.is_empty() { Label::Good } else { Label::Bad };
+    match (written, implied) {
+        (Some(Label::Bad), Label::Good) => Err("a bad case has at least one defect".into()),
+        (Some(Label::Good), Label::Bad) => Err("a good case has no defects".into()),
+        _ => Ok(implied),
+    }
+}
+
+fn check_defects_are_in_files(case: &Case) -> Result<(), String> {
+    let CaseChange::Files { before, after } = &case.change else {
+        return Ok(());
+    };
+    if before == after {
+        return Err("`before` and `after` are the same, so there is nothing to review".into());
+    }
+    for Claim { file, .. } in case.expected_defects() {
+        if !after.contains_key(file) && !before.contains_key(file) {
+            return Err(format!("a defect is in `{file}`, which is not in the case"));
+        }
+    }
+    Ok(())
+}
+
+fn checked_files(written: CaseFiles) -> Result<CaseFiles, String> {
+    let mut files = CaseFiles::new();
     for (path, text) in written {
         if files.insert(checked_path(&path)?, text).is_some() {
             return Err(format!("`{path}` is there twice"));
         }
     }
-    let mut dirs =
-        (files.keys()).flat_map(|path| path.match_indices('/').map(|(at, _)| &path[..at]));
-    match dirs.find(|dir| files.contains_key(*dir)) {
-        Some(dir) => Err(format!("`{dir}` is both a file and a directory")),
-        None => Ok(files),
+    for path in files.keys() {
+        for (slash, _) in path.match_indices('/') {
+            let dir = &path[..slash];
+            if files.contains_key(dir) {
+                return Err(format!("`{dir}` is both a file and a directory"));
+            }
+        }
     }
+    Ok(files)
 }
 
 /// `path` as git spells it, if it stays inside the case. The files are written to disk for agents,
 /// and one under `.git` could make git run a program.
 pub fn checked_path(path: &str) -> Result<String, String> {
     let trimmed = path.trim();
-    let parts = trimmed.split('/').filter(|part| !matches!(*part, "" | "."));
-    let parts: Vec<&str> = parts.collect();
-    let leaves = |part: &&str| *part == ".." || part.eq_ignore_ascii_case(".git");
-    if trimmed.starts_with('/') || parts.iter().any(leaves) {
+    let parts: Vec<&str> = trimmed.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    let leads_out = parts.iter().any(|part| *part == ".." || part.eq_ignore_ascii_case(".git"));
+    if trimmed.starts_with('/') || leads_out {
         return Err(format!("the path `{path}` escapes its case"));
     }
     if parts.is_empty() || trimmed.contains(|c: char| c == '\\' || c.is_control()) {
@@ -284,22 +303,32 @@ mod tests {
         case.to_string()
     }
 
+    fn claim(file: &str, text: &str) -> Value {
+        json!({"file": file, "line": 1, "text": text})
+    }
+
+    /// The starter corpus's cases with `label`: their number, and the bytes of their claimed files
+    /// and of their claims.
+    fn starter_sizes(label: Label) -> [f64; 3] {
+        let mut sizes = [0.0; 3];
+        for case in Corpus::load(None).unwrap().cases.iter().filter(|case| case.label == label) {
+            let CaseChange::Files { after, .. } = &case.change else {
+                panic!("{} needs a repository", case.name);
+            };
+            let claim = case.judged_claim().unwrap();
+            let file = &after[&claim.file];
+            assert!(claim.line as usize <= file.lines().count());
+            sizes[0] += 1.0;
+            sizes[1] += file.len() as f64;
+            sizes[2] += claim.text.len() as f64;
+        }
+        sizes
+    }
+
     #[test]
     fn the_starter_corpus_is_balanced_and_its_size_tells_nothing() {
-        let cases = Corpus::load(None).unwrap().cases;
-        let [bad, good] = [Label::Bad, Label::Good].map(|label| {
-            let cases = cases.iter().filter(|case| case.label == label);
-            cases.fold([0.0; 3], |[count, code, claim], case| {
-                let Change::Files { after, .. } = &case.change else {
-                    panic!("{} needs a repository", case.name);
-                };
-                let claimed = case.for_a_judge().unwrap();
-                let file = &after[&claimed.file];
-                assert!(claimed.line as usize <= file.lines().count());
-                let [more_code, more_claim] = [file, &claimed.text].map(|it| it.len() as f64);
-                [count + 1.0, code + more_code, claim + more_claim]
-            })
-        });
+        let bad = starter_sizes(Label::Bad);
+        let good = starter_sizes(Label::Good);
         assert!(bad[0] >= 20.0 && bad[0] == good[0]);
         assert!(bad.iter().zip(good).all(|(bad, good)| (bad / good - 1.0).abs() < 0.1));
     }
@@ -313,7 +342,6 @@ mod tests {
 
     #[test]
     fn a_faulty_line_is_refused_by_its_number() {
-        let claim = |file, text| json!({"file": file, "line": 1, "text": text});
         for (line, cause) in [
             ("{\"name\":".to_owned(), "EOF while parsing a value at column 8"),
             (line_with("label", json!("ugly")), "neither bad nor good"),

@@ -1,4 +1,5 @@
-//! The statistics themselves. A figure that the counts do not define is `None`, never 0 or NaN.
+//! The statistics themselves: rates, agreement between raters, time and cost. A figure that the
+//! counts do not define is `None`, never 0 or NaN.
 
 use serde::Serialize;
 
@@ -21,7 +22,8 @@ impl Rate {
         let Some(value) = share(count, of) else {
             return Self::default();
         };
-        let (hits, n) = (count as f64, of as f64);
+        let hits = count as f64;
+        let n = of as f64;
         let centre = (hits + Z * Z / 2.0) / (n + Z * Z);
         let reach = Z * (hits * (1.0 - value) + Z * Z / 4.0).sqrt() / (n + Z * Z);
         Self {
@@ -37,8 +39,12 @@ impl Rate {
 
 impl FromIterator<bool> for Rate {
     fn from_iter<I: IntoIterator<Item = bool>>(trials: I) -> Self {
-        let tally = |(count, of), hit| (count + usize::from(hit), of + 1);
-        let (count, of) = trials.into_iter().fold((0, 0), tally);
+        let mut count = 0;
+        let mut of = 0;
+        for is_hit in trials {
+            count += usize::from(is_hit);
+            of += 1;
+        }
         Self::new(count, of)
     }
 }
@@ -48,13 +54,17 @@ pub fn share(count: usize, of: usize) -> Option<f64> {
 }
 
 pub fn ratio(part: f64, whole: f64) -> Option<f64> {
-    (whole > 0.0).then(|| part / whole)
+    if whole > 0.0 { Some(part / whole) } else { None }
 }
 
-pub fn median(mut values: Vec<f64>) -> Option<f64> {
+fn median(mut values: Vec<f64>) -> Option<f64> {
+    if values.is_empty() {
+        return None;
+    }
     values.sort_by(f64::total_cmp);
-    let lower = values.get(values.len().checked_sub(1)? / 2)?;
-    Some(lower.midpoint(*values.get(values.len() / 2)?))
+    let lower = values[(values.len() - 1) / 2];
+    let upper = values[values.len() / 2];
+    Some(lower.midpoint(upper))
 }
 
 /// How often two raters said yes to the same things.
@@ -68,12 +78,12 @@ pub struct Crosstab {
 
 impl Crosstab {
     pub fn add(&mut self, first: bool, second: bool) {
-        *match (first, second) {
-            (true, true) => &mut self.both,
-            (true, false) => &mut self.first_only,
-            (false, true) => &mut self.second_only,
-            (false, false) => &mut self.neither,
-        } += 1;
+        match (first, second) {
+            (true, true) => self.both += 1,
+            (true, false) => self.first_only += 1,
+            (false, true) => self.second_only += 1,
+            (false, false) => self.neither += 1,
+        }
     }
 
     pub fn total(&self) -> usize {
@@ -107,7 +117,63 @@ pub fn effective_votes(voters: usize, phi: f64) -> Option<f64> {
     let k = voters as f64;
     let redundancy = 1.0 + (k - 1.0) * phi;
     // Errors that exactly cancel would be worth infinitely many; rounding must not hide that zero.
-    (redundancy > 1e-9).then(|| k / redundancy)
+    if redundancy > 1e-9 { Some(k / redundancy) } else { None }
+}
+
+/// The time and money that a series of calls took.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Usage {
+    pub median_seconds: Option<f64>,
+    /// The sum of the costs that were reported; null if none was.
+    pub cost_usd: Option<f64>,
+    /// Answers that reported no cost, which `cost_usd` leaves out.
+    pub unpriced: usize,
+}
+
+impl Usage {
+    /// The cost of several series together. Their medians do not add up.
+    pub fn total(parts: impl Iterator<Item = Self> + Clone) -> Self {
+        let costs = parts.clone().filter_map(|part| part.cost_usd);
+        Self {
+            median_seconds: None,
+            cost_usd: costs.reduce(|sum, cost| sum + cost),
+            unpriced: parts.map(|part| part.unpriced).sum(),
+        }
+    }
+
+    /// The cost of each of `results`, unless a part of the cost is unknown.
+    pub fn cost_per(&self, results: usize) -> Option<f64> {
+        if self.unpriced > 0 {
+            return None;
+        }
+        ratio(self.cost_usd?, results as f64)
+    }
+}
+
+/// Adds up to a [`Usage`].
+#[derive(Debug, Default)]
+pub struct Meter {
+    seconds: Vec<f64>,
+    cost_usd: Option<f64>,
+    unpriced: usize,
+}
+
+impl Meter {
+    pub fn add(&mut self, seconds: Option<f64>, cost_usd: Option<f64>) {
+        self.seconds.extend(seconds);
+        match cost_usd {
+            Some(cost) => *self.cost_usd.get_or_insert(0.0) += cost,
+            None => self.unpriced += 1,
+        }
+    }
+
+    pub fn finish(self) -> Usage {
+        Usage {
+            median_seconds: median(self.seconds),
+            cost_usd: self.cost_usd,
+            unpriced: self.unpriced,
+        }
+    }
 }
 
 #[cfg(test)]

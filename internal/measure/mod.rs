@@ -2,12 +2,11 @@
 
 pub mod calibrate;
 mod corpus;
+mod fix_patterns;
 mod formulas;
 mod harvest;
 pub mod stats;
-mod usage;
 
 pub use corpus::Corpus;
-pub use formulas::Rate;
+pub use formulas::{Rate, Usage};
 pub use harvest::Harvest;
-pub use usage::Usage;

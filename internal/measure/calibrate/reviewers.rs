@@ -1,28 +1,32 @@
 //! Calibrating reviewers: each reads every case as it would read a branch.
 
-use std::fmt;
+use std::path::Path;
 
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::finding_score::{ByFinding, Trial};
-use super::reviewer_score::{Accuracy, Outcome, SetScore};
-use super::sitting::{Answered, Question, Sitting, silence};
-use super::{Candidate, Progress, Setup, Summary};
-use crate::agents::answers::Words;
-use crate::agents::prompts::{Review, RoleBrief};
+use super::flow::{
+    CalibrationProgress, Candidate, Exam, ExamAnswers, PreparedCase, Summary, run_exam,
+};
+use super::reviewer_score::{Accuracy, ByFinding, CaseOutcome, SetScore, match_findings};
+use super::setup::CalibrationSetup;
+use crate::agents::answers::{Return, Words};
+use crate::agents::prompts::{ReviewPrompt, RoleBrief};
 use crate::agents::runners::Admitted;
-use crate::agents::{Call, CallResult, ParseFailure, RawAnswer, State};
+use crate::agents::{
+    BatchOutcome, Call, CallResult, CallState, Dispatcher, PartKeys, ReviewerSet, SeatCalls,
+    SeatSpec,
+};
 use crate::base::{Class, Error, Result, Role, Severity, Stage};
 use crate::git::Context;
-use crate::run::store;
-use crate::run::{Finding, Verdict};
+use crate::measure::corpus::{Case, Label};
+use crate::run::Finding;
 
 #[derive(Debug, Serialize)]
 pub struct ReviewersResult {
     pub role: Role,
     pub reviewers: Vec<ReviewerScore>,
-    pub set: Together,
+    pub set: CombinedScore,
     #[serde(flatten)]
     pub summary: Summary,
 }
@@ -37,160 +41,200 @@ pub struct ReviewerScore {
     pub by_finding: ByFinding,
 }
 
+/// The reviewers taken together.
 #[derive(Debug, Serialize)]
-pub struct Together {
+pub struct CombinedScore {
     #[serde(flatten)]
     pub by_case: SetScore,
     #[serde(flatten)]
     pub by_finding: ByFinding,
 }
 
+/// Scores `classes` as reviewers in `role`, one by one and as a set.
 pub async fn reviewers(
-    mut setup: Setup<'_>,
+    mut setup: CalibrationSetup<'_>,
     role: &Role,
     classes: &[Class],
-) -> Result<Progress<ReviewersResult>> {
-    let agents: Vec<Admitted> =
-        classes.iter().map(|class| setup.admit(class)).collect::<Result<_>>()?;
-    setup.select_for_reviewers()?;
-    let text = setup.resolved.role_texts.get(role).map(String::as_str);
-    let brief = RoleBrief::new(role, text);
-    let (sitting, mut questions) = Sitting::open(&setup, &agents, &json!([role, text]))?;
-    for question in &mut questions {
-        add_calls(&sitting, question, &agents, role, &brief)?;
+) -> Result<CalibrationProgress<ReviewersResult>> {
+    let mut agents = Vec::new();
+    for class in classes {
+        agents.push(setup.admit(class)?);
     }
-    let block_on = setup.resolved.settings.review.block_on.value;
-    let read = |question: &Question, said: RawAnswer| read(question, said, block_on);
-    let (answered, spent) = match sitting.ask(&setup, questions, &read).await? {
-        Ok(all) => all,
-        Err(waiting) => return Ok(Progress::Waiting(waiting)),
+    select_cases(&mut setup)?;
+    let exam = ReviewerExam {
+        agents,
+        role,
+        role_text: setup.resolved.role_texts.get(role).map(String::as_str),
+        block_on: setup.resolved.settings.review.block_on.value,
     };
-    if let Some(why) = silence(&answered) {
-        let hint = "mend that, and run the same command again";
-        return Err(Error::refused(Stage::Review, why, hint).mid_run());
-    }
-
-    let cases: Vec<_> = answered.iter().map(|it| it.case).collect();
-    let outcomes: Vec<Vec<Outcome>> =
-        (0..agents.len()).map(|index| parts_of(&answered, index).map(outcome).collect()).collect();
-    let reported = Vec::from_iter(
-        (0..agents.len()).map(|index| Vec::from_iter(parts_of(&answered, index).map(findings))),
-    );
-    let by_finding = |reviewers: &[Vec<Vec<Finding>>]| {
-        let trial = |at: usize| Trial {
-            defects: cases[at].expected(),
-            returns: reviewers.iter().map(|all| &all[at][..]).collect(),
-        };
-        ByFinding::new(&Vec::from_iter((0..cases.len()).map(trial)))
-    };
-    let score = |index: usize| ReviewerScore {
-        reviewer: Candidate::new(
-            &classes[index],
-            &agents[index],
-            parts_of(&answered, index).flatten(),
-        ),
-        accuracy: Accuracy::new(&cases, &outcomes[index]),
-        by_finding: by_finding(&reported[index..=index]),
-    };
-    let result = ReviewersResult {
-        role: role.clone(),
-        reviewers: (0..agents.len()).map(score).collect(),
-        set: Together {
-            by_case: SetScore::new(&cases, &outcomes),
-            by_finding: by_finding(&reported),
-        },
-        summary: setup.summary(&sitting, &answered, spent),
-    };
-    Ok(Progress::Scored(result, sitting))
+    let progress = run_exam(&setup, &exam).await?;
+    progress.try_map(|answers| exam.score(classes, answers))
 }
 
-fn add_calls(
-    sitting: &Sitting,
-    question: &mut Question,
-    agents: &[Admitted],
-    role: &Role,
-    brief: &RoleBrief,
-) -> Result<()> {
-    let about = question.scratch.about()?;
-    let attachments = sitting.attachments(question);
-    let patch_file = attachments.join("change.patch");
-    for (index, agent) in agents.iter().enumerate() {
-        let reader = Call::limits(agent);
-        let review = Review {
-            role: brief,
-            about: &about,
-            base: &question.scratch.base,
-            asked: &[],
-            earlier: &[],
-            since: None,
-            has_fixes: false,
-            files: &question.scratch.changes(if reader.tools {
-                Context::Narrow
-            } else {
-                Context::Wide
-            })?,
-            patch_file: &patch_file,
-        };
-        let briefs = review.briefs(reader)?;
-        if let Some(patch) = &briefs.patch {
-            store::write(&patch.path, &patch.text)?;
-        }
-        for part in briefs.parts {
-            let call = question.add_call(agent, role, index, part);
-            call.is_review = true;
-            call.patch_code = briefs.patch.as_ref().map(|patch| patch.code.clone());
-            call.attachments = briefs.patch.is_some().then(|| attachments.clone());
-        }
+/// Keeps each change once, with the defects of all its cases.
+fn select_cases(setup: &mut CalibrationSetup) -> Result<()> {
+    // Failing such a change may be right.
+    setup.leave_out(|case| case.claim_only, "marked `claim_only`, which can only score a judge");
+    setup.merge_duplicates(|_| Value::Null, merge_defects)?;
+    setup.take_sample();
+    if setup.corpus.cases.is_empty() {
+        let message = "every case is `claim_only`, which can score a judge but not a reviewer";
+        let hint = "use another corpus, or leave --corpus out";
+        return Err(Error::refused(Stage::Corpus, message, hint));
     }
     Ok(())
 }
 
-/// What one return amounts to.
-struct Judged {
-    verdict: Verdict,
-    /// Whether a finding that blocks is at a defect.
-    is_located: bool,
-    findings: Vec<Finding>,
+fn merge_defects(kept: &mut Case, duplicate: &Case) -> Result<()> {
+    let mut defects = kept.expected_defects().to_vec();
+    for defect in duplicate.expected_defects() {
+        if kept.expected_defects().iter().all(|known| known.at() != defect.at()) {
+            defects.push(defect.clone());
+        }
+    }
+    kept.label = if defects.is_empty() { Label::Good } else { Label::Bad };
+    kept.defects = defects;
+    Ok(())
 }
 
-impl fmt::Display for Judged {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.verdict.word())
+struct ReviewerExam<'a> {
+    agents: Vec<Admitted>,
+    role: &'a Role,
+    /// The repository's own text for the role.
+    role_text: Option<&'a str>,
+    block_on: Severity,
+}
+
+impl Exam for ReviewerExam<'_> {
+    /// One seat for each model.
+    type Calls = Vec<SeatCalls>;
+    type Parsed = Return;
+
+    fn agents(&self) -> &[Admitted] {
+        &self.agents
+    }
+
+    fn identity(&self) -> Value {
+        json!([self.role, self.role_text])
+    }
+
+    fn prepare(&self, case: &PreparedCase, answers_dir: &Path) -> Result<Vec<SeatCalls>> {
+        let role_brief = RoleBrief::new(self.role, self.role_text);
+        let about = case.repo.about()?;
+        let patch_file = answers_dir.join(&case.id).join("attached/change.patch");
+        let mut seats = Vec::new();
+        for (index, agent) in (0..).zip(&self.agents) {
+            let limits = Call::limits(agent);
+            let context = if limits.tools { Context::Narrow } else { Context::Wide };
+            let prompt = ReviewPrompt {
+                role: &role_brief,
+                about: &about,
+                base: &case.repo.base,
+                asked: &[],
+                earlier: &[],
+                since: None,
+                has_fixes: false,
+                files: &case.repo.changes(context)?,
+                patch_file: &patch_file,
+            };
+            let spec = SeatSpec {
+                dir: case.id.clone().into(),
+                keys: PartKeys::ByDigest,
+                agent,
+                role: self.role,
+                index,
+                round: 1,
+                title: case.title(),
+                retry: true,
+                checkout: Some(case.repo.path().to_owned()),
+                words: Words::of(self.role),
+            };
+            seats.push(SeatCalls::new(spec, prompt.briefs(limits)?));
+        }
+        Ok(seats)
+    }
+
+    fn each_call(seats: &mut Vec<SeatCalls>) -> Vec<&mut Call> {
+        seats.iter_mut().flat_map(|seat| &mut seat.calls).collect()
+    }
+
+    async fn ask(
+        &self,
+        batch: &[(PreparedCase<'_>, Vec<SeatCalls>)],
+        dispatcher: &mut Dispatcher,
+    ) -> Result<BatchOutcome<Return>> {
+        let mut trees = Vec::new();
+        for (case, _) in batch {
+            trees.push(case.repo.paths()?);
+        }
+        let mut all = ReviewerSet::new(self.block_on);
+        for ((case, seats), tree) in batch.iter().zip(&trees) {
+            let mut of_this_case = ReviewerSet::new(self.block_on);
+            for seat in seats {
+                of_this_case.add(seat, tree);
+                all.add(seat, tree);
+            }
+            if of_this_case.needs_checkout(dispatcher) {
+                case.repo.check_out()?;
+            }
+        }
+        Ok(all.ask(dispatcher, &mut |_, _| Ok(())).await?.calls)
     }
 }
 
-fn read(question: &Question, said: RawAnswer, block_on: Severity) -> Result<Judged, ParseFailure> {
-    let found = said.as_return(&question.paths, block_on, Words::of(&said.call.role))?;
-    // What prose says without a place is a remark on its verdict, and no finding.
-    let mut findings = found.findings;
+impl ReviewerExam<'_> {
+    fn score(&self, classes: &[Class], answers: ExamAnswers<Return>) -> Result<ReviewersResult> {
+        if let Some(why) = answers.all_calls_failed() {
+            let hint = "mend that, and run the same command again";
+            return Err(Error::refused(Stage::Review, why, hint).mid_run());
+        }
+        let cases = answers.labelled_cases();
+        let mut reviewers = Vec::new();
+        let mut all_outcomes = Vec::new();
+        let mut all_findings = Vec::new();
+        for (index, (class, agent)) in classes.iter().zip(&self.agents).enumerate() {
+            let mut outcomes = Vec::new();
+            let mut findings = Vec::new();
+            for answered in &answers.cases {
+                let parts = &answered.by_model[index];
+                // As in a run, the strictest part decides.
+                let strictest = parts.iter().map(|part| self.outcome(answered.case, part)).max();
+                outcomes.push(strictest.unwrap_or(CaseOutcome::NoVerdict));
+                findings.push(parts.iter().flat_map(scored_findings).collect::<Vec<_>>());
+            }
+            reviewers.push(ReviewerScore {
+                reviewer: answers.candidate(index, class, agent),
+                accuracy: Accuracy::new(&cases, &outcomes),
+                by_finding: ByFinding::new(&cases, std::slice::from_ref(&findings)),
+            });
+            all_outcomes.push(outcomes);
+            all_findings.push(findings);
+        }
+        let set = CombinedScore {
+            by_case: SetScore::new(&cases, &all_outcomes),
+            by_finding: ByFinding::new(&cases, &all_findings),
+        };
+        Ok(ReviewersResult { role: self.role.clone(), reviewers, set, summary: answers.summary })
+    }
+
+    fn outcome(&self, case: &Case, part: &CallResult<Return>) -> CaseOutcome {
+        let CallState::Answered { value, .. } = &part.state else {
+            return CaseOutcome::NoVerdict;
+        };
+        if value.verdict.passed() {
+            return CaseOutcome::Passed;
+        }
+        let counts = match_findings(case.expected_defects(), &[&value.findings], self.block_on);
+        if counts.matched > 0 { CaseOutcome::Located } else { CaseOutcome::Failed }
+    }
+}
+
+/// What prose says without a place is a remark on its verdict, and is not scored as a finding.
+fn scored_findings(part: &CallResult<Return>) -> Vec<Finding> {
+    let CallState::Answered { value, .. } = &part.state else {
+        return Vec::new();
+    };
+    let mut findings = value.findings.clone();
     findings.retain(|finding| finding.is_placed() || finding.severity.is_some());
-    let trial = Trial { defects: question.case.expected(), returns: vec![&findings] };
-    Ok(Judged { is_located: trial.counts(block_on).matched > 0, verdict: found.verdict, findings })
-}
-
-fn findings(parts: &[CallResult<Judged>]) -> Vec<Finding> {
-    let of_part = |slot: &CallResult<Judged>| match &slot.state {
-        State::Answered { value, .. } => value.findings.clone(),
-        _ => Vec::new(),
-    };
-    parts.iter().flat_map(of_part).collect()
-}
-
-/// For each case, one reviewer's answers to the parts of its brief.
-fn parts_of<'a>(
-    answered: &'a [Answered<Judged>],
-    index: usize,
-) -> impl Iterator<Item = &'a [CallResult<Judged>]> {
-    answered.iter().map(move |it| it.slots.get(index).map_or(&[][..], Vec::as_slice))
-}
-
-/// As in a run, the strictest part decides.
-fn outcome(parts: &[CallResult<Judged>]) -> Outcome {
-    let of_part = |slot: &CallResult<Judged>| match &slot.state {
-        State::Answered { value, .. } if value.verdict.passed() => Outcome::Passed,
-        State::Answered { value, .. } if value.is_located => Outcome::Located,
-        State::Answered { .. } => Outcome::Failed,
-        _ => Outcome::NoVerdict,
-    };
-    parts.iter().map(of_part).max().unwrap_or(Outcome::NoVerdict)
+    findings
 }

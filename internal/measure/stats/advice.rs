@@ -1,10 +1,15 @@
-//! What the counts suggest, in plain words, once there are enough of them.
+//! What the counts suggest, in plain words, once there are enough of them: whether a role needs all
+//! its reviewers, and whether a role earns its cost beside the others.
+
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::roles::RoleStats;
-use super::sets::{SetStats, Subset};
+use super::defects::{CountedDefects, Finder};
+use super::records::{CountedRound, CountedSeat, by_role};
+use super::sets::{DistinctRounds, RoundIdentity, SetStats, Subset, is_evidence};
 use crate::base::text::{count, dollars};
+use crate::measure::formulas::ratio;
 
 /// With fewer rounds than this, a reviewer that caught nothing may only have had no chance to.
 const ROUNDS_NEEDED: usize = 30;
@@ -28,6 +33,7 @@ pub enum AdviceKind {
     Keep,
 }
 
+/// Whether a role needs all the reviewers of `set`.
 pub fn advise(set: &SetStats) -> Advice {
     let rounds_missing = ROUNDS_NEEDED.saturating_sub(set.evidence_rounds);
     let (kind, mut text) = if rounds_missing > 0 {
@@ -55,50 +61,18 @@ pub fn advise(set: &SetStats) -> Advice {
     Advice { role: set.role.clone(), kind, rounds_missing, text }
 }
 
-/// `all_catches` are those of every role.
-pub fn advise_on_role(role: &RoleStats, all_catches: usize) -> (AdviceKind, String) {
-    let (so_far, rounds) = (role.evidence_rounds, count(role.evidence_rounds, "round"));
-    let cost = role.cost_usd.zip(role.cost_share).map(|(cost, share)| {
-        format!(", for {} ({:.0}% of the reviews' cost)", dollars(cost), share * 100.0)
-    });
-    let cost = cost.unwrap_or_default();
-    match role.sole_catches {
-        _ if so_far < ROUNDS_NEEDED => (
-            AdviceKind::Wait,
-            format!(
-                "It is too early to say whether this role earns its cost ({so_far} of {ROUNDS_NEEDED} rounds so far)."
-            ),
-        ),
-        _ if all_catches == 0 => (
-            AdviceKind::Wait,
-            format!(
-                "No role has caught anything in {rounds}, so nothing shows whether this one earns its cost."
-            ),
-        ),
-        0 => (
-            AdviceKind::Drop,
-            format!(
-                "This role has not earned its cost: in {rounds} it caught nothing that the other roles missed{cost}."
-            ),
-        ),
-        sole => (
-            AdviceKind::Keep,
-            format!(
-                "This role earns its cost: in {rounds} it made {} that no other role made{cost}.",
-                catches(sole)
-            ),
-        ),
-    }
-}
-
 /// Of the sets that keep every catch: the smallest, then the one that leaves the least in doubt,
 /// then the cheapest.
 fn smallest_enough(set: &SetStats) -> Option<&Subset> {
-    let size = |subset: &Subset| (subset.models.len(), subset.unsettled_lost);
-    let cost = |subset: &Subset| subset.cost_usd.unwrap_or(f64::INFINITY);
-    (set.subsets.iter())
-        .filter(|subset| subset.catches_kept.count == set.catches)
-        .min_by(|a, b| size(a).cmp(&size(b)).then(cost(a).total_cmp(&cost(b))))
+    let enough = set.subsets.iter().filter(|subset| subset.catches_kept.count == set.catches);
+    enough.min_by(|a, b| {
+        let by_size = (a.models.len(), a.unsettled_lost).cmp(&(b.models.len(), b.unsettled_lost));
+        by_size.then_with(|| cost_or_infinity(a).total_cmp(&cost_or_infinity(b)))
+    })
+}
+
+fn cost_or_infinity(subset: &Subset) -> f64 {
+    subset.cost_usd.unwrap_or(f64::INFINITY)
 }
 
 fn too_few(set: &SetStats, missing: usize) -> String {
@@ -121,17 +95,16 @@ fn nothing_caught(set: &SetStats) -> String {
 
 fn drop_the_rest(set: &SetStats, enough: &Subset) -> String {
     let mut text = format!(
-        "{} found nothing that {} missed in {}{}.",
+        "{} found nothing that {} missed in {}",
         list(&left_out(set, enough)),
         list(&enough.names),
         count(set.evidence_rounds, "round"),
-        (enough.cost_share).map_or_else(String::new, |share| format!(
-            " and cost {} of the total",
-            remainder(share)
-        )),
     );
+    if let Some(share) = enough.cost_share {
+        text += &format!(" and cost {} of the total", remainder(share));
+    }
     text += &format!(
-        " {} alone would have kept {} of {}.",
+        ". {} alone would have kept {} of {}.",
         list(&enough.names),
         enough.catches_kept.count,
         catches(set.catches),
@@ -146,17 +119,18 @@ fn drop_the_rest(set: &SetStats, enough: &Subset) -> String {
 }
 
 fn keep_all(set: &SetStats) -> String {
-    let all_but_one = |subset: &&Subset| subset.models.len() + 1 == set.models.len();
-    let worth = |rest: &Subset| {
-        let cost = rest.cost_share.map(|share| format!(" for {} of the cost", remainder(share)));
-        format!(
-            "{} made {}{}",
-            list(&left_out(set, rest)),
-            set.catches - rest.catches_kept.count,
-            cost.unwrap_or_default()
-        )
-    };
-    let each: Vec<String> = set.subsets.iter().rev().filter(all_but_one).map(worth).collect();
+    let mut each = Vec::new();
+    for others in set.subsets.iter().rev() {
+        if others.models.len() + 1 != set.models.len() {
+            continue;
+        }
+        let sole_catches = set.catches - others.catches_kept.count;
+        let mut text = format!("{} made {sole_catches}", list(&left_out(set, others)));
+        if let Some(share) = others.cost_share {
+            text += &format!(" for {} of the cost", remainder(share));
+        }
+        each.push(text);
+    }
     format!(
         "In {}, each made catches that the rest missed: {}.",
         count(set.evidence_rounds, "round"),
@@ -170,7 +144,7 @@ fn remainder(share: f64) -> String {
 }
 
 fn left_out(set: &SetStats, subset: &Subset) -> Vec<String> {
-    let names = set.names.iter().filter(|it| !subset.names.contains(it));
+    let names = set.names.iter().filter(|name| !subset.names.contains(name));
     names.cloned().collect()
 }
 
@@ -184,4 +158,131 @@ fn list(names: &[String]) -> String {
         Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
         _ => names.concat(),
     }
+}
+
+/// One role beside the others.
+#[derive(Debug, Serialize)]
+pub struct RoleStats {
+    pub role: String,
+    /// The rounds that it reviewed beside another role and that count as evidence.
+    pub evidence_rounds: usize,
+    pub catches: usize,
+    /// Those among them that no other role raised.
+    pub sole_catches: usize,
+    /// Over `evidence_rounds`; null if any part of it is unknown.
+    pub cost_usd: Option<f64>,
+    /// Of what all roles cost in those rounds.
+    pub cost_share: Option<f64>,
+    pub kind: AdviceKind,
+    pub text: String,
+}
+
+/// The counts of each role.
+#[derive(Default)]
+pub struct RoleCounter(BTreeMap<String, RoleCounts>);
+
+#[derive(Default)]
+struct RoleCounts {
+    distinct: DistinctRounds,
+    /// For each round of evidence, what the role cost.
+    own_costs: Vec<Option<f64>>,
+    /// For the same rounds, what all roles cost.
+    all_costs: Vec<Option<f64>>,
+}
+
+impl RoleCounter {
+    pub fn add(&mut self, round: &CountedRound, identity: RoundIdentity, seats: &[CountedSeat]) {
+        if by_role(seats).count() < 2 {
+            return;
+        }
+        for role in by_role(seats) {
+            let counts = self.0.entry(role[0].reviewer.role.clone()).or_default();
+            let has_verdict = role.iter().any(|seat| seat.reviewer.passed.is_some());
+            if has_verdict && is_evidence(round, role) && counts.distinct.insert(identity) {
+                counts.own_costs.push(role.iter().map(|seat| seat.reviewer.cost_usd).sum());
+                counts.all_costs.push(seats.iter().map(|seat| seat.reviewer.cost_usd).sum());
+            }
+        }
+    }
+
+    pub fn finish(self, defects: &CountedDefects) -> Vec<RoleStats> {
+        let shared = defects.catches().filter(|defect| defect.has_several_roles);
+        let catches: Vec<Vec<&Finder>> = shared.map(|defect| defects.finders_of(defect)).collect();
+        self.0.into_iter().map(|(role, counts)| counts.finish(role, &catches)).collect()
+    }
+}
+
+impl RoleCounts {
+    /// `all_catches` has the finders of each real defect that several roles could have found.
+    fn finish(self, role: String, all_catches: &[Vec<&Finder>]) -> RoleStats {
+        let mut catches = 0;
+        let mut sole_catches = 0;
+        for finders in all_catches {
+            if finders.iter().any(|finder| finder.role == role) {
+                catches += 1;
+                sole_catches += usize::from(finders.iter().all(|finder| finder.role == role));
+            }
+        }
+        let evidence_rounds = self.own_costs.len();
+        let cost_usd = total_cost(&self.own_costs);
+        let cost_share =
+            cost_usd.zip(total_cost(&self.all_costs)).and_then(|(part, whole)| ratio(part, whole));
+        let (kind, text) = advise_on_role(
+            evidence_rounds,
+            sole_catches,
+            all_catches.len(),
+            cost_usd.zip(cost_share),
+        );
+        RoleStats { role, evidence_rounds, catches, sole_catches, cost_usd, cost_share, kind, text }
+    }
+}
+
+/// `None` if there is no round, or if any cost is unknown.
+fn total_cost(costs: &[Option<f64>]) -> Option<f64> {
+    if costs.is_empty() {
+        return None;
+    }
+    costs.iter().copied().sum()
+}
+
+/// `all_catches` are those of every role. `cost` is the role's, in dollars and as a share.
+fn advise_on_role(
+    evidence_rounds: usize,
+    sole_catches: usize,
+    all_catches: usize,
+    cost: Option<(f64, f64)>,
+) -> (AdviceKind, String) {
+    if evidence_rounds < ROUNDS_NEEDED {
+        let text = format!(
+            "It is too early to say whether this role earns its cost ({evidence_rounds} of \
+             {ROUNDS_NEEDED} rounds so far)."
+        );
+        return (AdviceKind::Wait, text);
+    }
+    let rounds = count(evidence_rounds, "round");
+    if all_catches == 0 {
+        let text = format!(
+            "No role has caught anything in {rounds}, so nothing shows whether this one earns its \
+             cost."
+        );
+        return (AdviceKind::Wait, text);
+    }
+    let cost = match cost {
+        Some((usd, share)) => {
+            format!(", for {} ({:.0}% of the reviews' cost)", dollars(usd), share * 100.0)
+        }
+        None => String::new(),
+    };
+    if sole_catches == 0 {
+        let text = format!(
+            "This role has not earned its cost: in {rounds} it caught nothing that the other roles \
+             missed{cost}."
+        );
+        return (AdviceKind::Drop, text);
+    }
+    let text = format!(
+        "This role earns its cost: in {rounds} it made {} that no other role made{cost}.",
+        catches(sole_catches)
+    );
+    (AdviceKind::Keep, text)
 }

@@ -7,9 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::defects::{Defects, Occasion, Pieces, Sighting};
-use super::panel::Seat;
-use super::seen::Round;
+use super::defects::{ChangeIndex, CountedDefects, FindingIndex};
+use super::records::{CountedRound, CountedSeat};
 use crate::measure::formulas::{Rate, ratio};
 use crate::run::Finding;
 
@@ -48,21 +47,39 @@ pub struct Subset {
 }
 
 /// Some of a role's seats, a bit for each. A role has eight at most.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Seats(usize);
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct SeatMask(usize);
 
-impl Seats {
-    fn of(role: &[Seat], chosen: impl Fn(&Seat) -> bool) -> Self {
-        let bits = role.iter().rev().map(|seat| usize::from(chosen(seat)));
-        Self(bits.fold(0, |all, bit| all << 1 | bit))
+impl SeatMask {
+    fn all(seats: usize) -> Self {
+        Self((1 << seats) - 1)
     }
 
-    fn meets(self, other: Self) -> bool {
+    fn of(role: &[CountedSeat], is_chosen: impl Fn(&CountedSeat) -> bool) -> Self {
+        let mut mask = Self::default();
+        for (position, seat) in role.iter().enumerate() {
+            if is_chosen(seat) {
+                mask = mask.with(position);
+            }
+        }
+        mask
+    }
+
+    fn with(self, position: usize) -> Self {
+        Self(self.0 | (1 << position))
+    }
+
+    fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    fn overlaps(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
 
-    fn pick<T: Clone>(self, all: &[T]) -> Vec<T> {
-        let chosen = all.iter().enumerate().filter(|(at, _)| self.0 >> at & 1 == 1);
+    /// Those of `items`, which has one for each seat, that it has a bit for.
+    fn pick<T: Clone>(self, items: &[T]) -> Vec<T> {
+        let chosen = items.iter().enumerate().filter(|(position, _)| self.0 & (1 << position) != 0);
         chosen.map(|(_, item)| item.clone()).collect()
     }
 }
@@ -70,137 +87,192 @@ impl Seats {
 /// Who cited one finding, and who failed its round.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Witnesses {
-    cited: Seats,
-    failed: Seats,
+    cited: SeatMask,
+    failed: SeatMask,
 }
 
 impl Witnesses {
     /// Citing a defect is not enough if the smaller set would have passed the round regardless.
-    fn is_kept_by(self, subset: Seats) -> bool {
-        subset.meets(self.cited) && (self.failed == Seats(0) || subset.meets(self.failed))
+    fn is_kept_by(self, subset: SeatMask) -> bool {
+        subset.overlaps(self.cited) && (self.failed.is_empty() || subset.overlaps(self.failed))
     }
 }
 
+/// What a round reviewed, and where in its run.
+#[derive(Clone, Copy)]
+pub struct RoundIdentity {
+    pub change: ChangeIndex,
+    /// What its run's first round reviewed.
+    pub first_change: ChangeIndex,
+    /// How many rounds came before it.
+    pub position: usize,
+}
+
+/// The rounds that have counted as evidence. Reviewing a change again adds none, and neither do the
+/// fixes that follow then.
 #[derive(Default)]
-pub struct Tally(BTreeMap<(String, Vec<Option<String>>), Counts>);
-
-struct Counts {
-    rounds: usize,
-    evidence_rounds: usize,
-    classes: Vec<Option<String>>,
-    costs: Vec<Option<f64>>,
-    repeated_rounds: usize,
-    pieces: Pieces,
-    sightings: Vec<(Sighting, Witnesses)>,
-    /// How many defects each group of witnesses has: the real ones, and those that nobody has ruled on.
-    catches: BTreeMap<BTreeSet<Witnesses>, usize>,
-    unsettled: BTreeMap<BTreeSet<Witnesses>, usize>,
-    failures: BTreeMap<Seats, usize>,
+pub struct DistinctRounds {
+    changes: BTreeSet<ChangeIndex>,
+    positions: BTreeSet<(ChangeIndex, usize)>,
 }
 
-impl Tally {
-    /// Counts one role's seats in one round.
-    pub fn add(
-        &mut self,
-        round: &Round,
-        occasion: Occasion,
-        role: &[Seat],
-        sightings: &[Vec<Sighting>],
-    ) {
-        let [first, _, ..] = role else { return };
-        if role.iter().any(|seat| seat.reviewer.passed.is_none()) {
-            return;
-        }
-        let models = role.iter().map(|seat| seat.reviewer.model().cloned());
-        let key = (first.reviewer.role.clone(), models.collect());
-        let counts = self.0.entry(key).or_insert_with(|| Counts::new(role));
-        counts.rounds += 1;
-        for (class, seat) in counts.classes.iter_mut().zip(role) {
-            class.take_if(|class| seat.reviewer.class.as_ref() != Some(class));
-        }
-        if is_evidence(round, role) {
-            counts.add_evidence(occasion, role, sightings);
-        }
-    }
-
-    pub fn finish(self, defects: &Defects) -> Vec<SetStats> {
-        let finish = |((role, models), counts): (_, Counts)| counts.finish(role, models, defects);
-        self.0.into_iter().map(finish).collect()
+impl DistinctRounds {
+    /// Says whether the round is new.
+    pub fn insert(&mut self, round: RoundIdentity) -> bool {
+        let is_new_change = self.changes.insert(round.change);
+        let is_new_position = self.positions.insert((round.first_change, round.position));
+        is_new_change && is_new_position
     }
 }
 
-/// A failure that nobody examined may have been a catch or noise. Counting it would
-/// make a reviewer look useless only because its findings were never acted on.
-pub fn is_evidence(round: &Round, role: &[Seat]) -> bool {
+/// A failure that nobody examined may have been a catch or noise. Counting it would make a reviewer
+/// look useless only because its findings were never acted on.
+pub fn is_evidence(round: &CountedRound, role: &[CountedSeat]) -> bool {
     if role.iter().any(|seat| seat.reviewer.failed()) {
-        let mut findings = role.iter().flat_map(|seat| &seat.reviewer.findings);
-        return findings.any(Finding::was_examined);
+        return role.iter().flat_map(|seat| &seat.reviewer.findings).any(Finding::was_examined);
     }
     round.passed == Some(true) || round.findings().any(Finding::was_examined)
 }
 
-impl Counts {
-    fn new(role: &[Seat]) -> Self {
-        Self {
-            rounds: 0,
-            evidence_rounds: 0,
-            repeated_rounds: 0,
-            pieces: Pieces::default(),
-            sightings: Vec::new(),
-            classes: role.iter().map(|it| it.reviewer.class.clone()).collect(),
-            costs: vec![Some(0.0); role.len()],
-            catches: BTreeMap::new(),
-            unsettled: BTreeMap::new(),
-            failures: BTreeMap::new(),
+/// The counts of each role and list of models.
+#[derive(Default)]
+pub struct SetCounter(BTreeMap<(String, Vec<Option<String>>), SetCounts>);
+
+impl SetCounter {
+    /// Counts one role's seats in one round. `findings` has those of each seat.
+    pub fn add(
+        &mut self,
+        round: &CountedRound,
+        identity: RoundIdentity,
+        role: &[CountedSeat],
+        findings: &[Vec<FindingIndex>],
+    ) {
+        if role.len() < 2 || role.iter().any(|seat| seat.reviewer.passed.is_none()) {
+            return;
+        }
+        let models = role.iter().map(|seat| seat.reviewer.model().cloned()).collect();
+        let key = (role[0].reviewer.role.clone(), models);
+        let counts = self.0.entry(key).or_insert_with(|| SetCounts::new(role));
+        counts.rounds += 1;
+        for (class, seat) in counts.classes.iter_mut().zip(role) {
+            if *class != seat.reviewer.class {
+                *class = None;
+            }
+        }
+        if is_evidence(round, role) {
+            counts.add_evidence(identity, role, findings);
         }
     }
 
-    fn add_evidence(&mut self, occasion: Occasion, role: &[Seat], sightings: &[Vec<Sighting>]) {
-        let failed = Seats::of(role, |seat| seat.reviewer.failed());
-        for (own, sightings) in role.iter().zip(sightings) {
-            for (finding, sighting) in
-                own.reviewer.findings.iter().zip(sightings).filter(|(it, _)| it.repeat_of.is_none())
-            {
-                let cited =
-                    Seats::of(role, |seat| std::ptr::eq(seat, own) || seat.cited.has_near(finding));
-                self.sightings.push((*sighting, Witnesses { cited, failed }));
+    pub fn finish(self, defects: &CountedDefects) -> Vec<SetStats> {
+        self.0
+            .into_iter()
+            .map(|((role, models), counts)| counts.finish(role, models, defects))
+            .collect()
+    }
+}
+
+#[derive(Default)]
+struct SetCounts {
+    rounds: usize,
+    repeated_rounds: usize,
+    evidence_rounds: usize,
+    distinct: DistinctRounds,
+    /// For each seat, its class if that was always the same.
+    classes: Vec<Option<String>>,
+    /// For each seat, its cost if all of that is known.
+    costs: Vec<Option<f64>>,
+    findings: Vec<(FindingIndex, Witnesses)>,
+    /// How many rounds each group of seats failed.
+    failures: BTreeMap<SeatMask, usize>,
+}
+
+/// How many defects each group of witnesses has.
+type DefectsByWitnesses = BTreeMap<BTreeSet<Witnesses>, usize>;
+
+impl SetCounts {
+    fn new(role: &[CountedSeat]) -> Self {
+        Self {
+            classes: role.iter().map(|seat| seat.reviewer.class.clone()).collect(),
+            costs: vec![Some(0.0); role.len()],
+            ..Self::default()
+        }
+    }
+
+    fn add_evidence(
+        &mut self,
+        identity: RoundIdentity,
+        role: &[CountedSeat],
+        findings: &[Vec<FindingIndex>],
+    ) {
+        let failed = SeatMask::of(role, |seat| seat.reviewer.failed());
+        for (position, (seat, indices)) in role.iter().zip(findings).enumerate() {
+            for (finding, &index) in seat.reviewer.findings.iter().zip(indices) {
+                if finding.repeat_of.is_none() {
+                    let cited =
+                        SeatMask::of(role, |other| other.cited_near(finding)).with(position);
+                    self.findings.push((index, Witnesses { cited, failed }));
+                }
             }
         }
-        if !self.pieces.add(occasion) {
+        if !self.distinct.insert(identity) {
             self.repeated_rounds += 1;
             return;
         }
         self.evidence_rounds += 1;
         for (sum, seat) in self.costs.iter_mut().zip(role) {
-            *sum = sum.zip(seat.reviewer.cost_usd).map(|(a, b)| a + b);
+            *sum = sum.zip(seat.reviewer.cost_usd).map(|(sum, cost)| sum + cost);
         }
-        if failed != Seats(0) {
+        if !failed.is_empty() {
             *self.failures.entry(failed).or_default() += 1;
         }
     }
 
-    fn sort_sightings(&mut self, defects: &Defects) {
-        let mut by_defect: BTreeMap<_, BTreeSet<Witnesses>> = BTreeMap::new();
-        for (sighting, witnesses) in self.sightings.drain(..) {
-            let (first, defect) = defects.of(sighting);
-            by_defect.entry((first, defect.is_real)).or_default().insert(witnesses);
-        }
-        for ((_, is_real), witnesses) in by_defect {
-            match is_real {
-                Some(true) => *self.catches.entry(witnesses).or_default() += 1,
-                None => *self.unsettled.entry(witnesses).or_default() += 1,
-                Some(false) => {}
+    /// Groups the defects whose [`is_real`](super::defects::CountedDefect::is_real) is as given.
+    fn defects_by_witnesses(
+        &self,
+        defects: &CountedDefects,
+        is_real: Option<bool>,
+    ) -> DefectsByWitnesses {
+        let mut by_defect: BTreeMap<FindingIndex, BTreeSet<Witnesses>> = BTreeMap::new();
+        for &(index, witnesses) in &self.findings {
+            let (root, defect) = defects.of(index);
+            if defect.is_real() == is_real {
+                by_defect.entry(root).or_default().insert(witnesses);
             }
         }
+        let mut counts = DefectsByWitnesses::new();
+        for witnesses in by_defect.into_values() {
+            *counts.entry(witnesses).or_default() += 1;
+        }
+        counts
     }
 
-    fn finish(mut self, role: String, models: Vec<Option<String>>, defects: &Defects) -> SetStats {
-        self.sort_sightings(defects);
+    fn finish(
+        self,
+        role: String,
+        models: Vec<Option<String>>,
+        defects: &CountedDefects,
+    ) -> SetStats {
+        let catches = self.defects_by_witnesses(defects, Some(true));
+        let unsettled = self.defects_by_witnesses(defects, None);
         let names = self.names(&models);
-        let everyone = Seats((1 << models.len()) - 1);
-        let mut subsets: Vec<Subset> = (1..everyone.0)
-            .map(|bits| self.subset(Seats(bits), everyone, &models, &names))
-            .collect();
+        let everyone = SeatMask::all(models.len());
+        let whole_cost = self.cost(everyone);
+        let mut subsets = Vec::new();
+        for seats in (1..everyone.0).map(SeatMask) {
+            let unsettled_kept = defects_kept(&unsettled, seats);
+            let cost_usd = self.cost(seats);
+            subsets.push(Subset {
+                models: seats.pick(&models),
+                names: seats.pick(&names),
+                catches_kept: defects_kept(&catches, seats),
+                failed_rounds_kept: share_kept(&self.failures, |failed| seats.overlaps(*failed)),
+                unsettled_lost: unsettled_kept.of - unsettled_kept.count,
+                cost_usd,
+                cost_share: cost_usd.zip(whole_cost).and_then(|(part, whole)| ratio(part, whole)),
+            });
+        }
         subsets.sort_by_key(|subset| subset.models.len());
         SetStats {
             role,
@@ -209,54 +281,47 @@ impl Counts {
             rounds: self.rounds,
             repeated_rounds: self.repeated_rounds,
             evidence_rounds: self.evidence_rounds,
-            catches: self.catches.values().sum(),
+            catches: catches.values().sum(),
             failed_rounds: self.failures.values().sum(),
-            cost_usd: self.cost(everyone),
+            cost_usd: whole_cost,
             subsets,
         }
     }
 
-    fn subset(
-        &self,
-        seats: Seats,
-        everyone: Seats,
-        models: &[Option<String>],
-        names: &[String],
-    ) -> Subset {
-        let is_kept = |all: &BTreeSet<Witnesses>| all.iter().any(|it| it.is_kept_by(seats));
-        let unsettled_kept = kept(&self.unsettled, is_kept);
-        let costs = self.cost(seats).zip(self.cost(everyone));
-        Subset {
-            models: seats.pick(models),
-            names: seats.pick(names),
-            catches_kept: kept(&self.catches, is_kept),
-            failed_rounds_kept: kept(&self.failures, |failed| seats.meets(*failed)),
-            unsettled_lost: unsettled_kept.of - unsettled_kept.count,
-            cost_usd: self.cost(seats),
-            cost_share: costs.and_then(|(part, whole)| ratio(part, whole)),
+    fn cost(&self, seats: SeatMask) -> Option<f64> {
+        if self.evidence_rounds == 0 {
+            return None;
         }
-    }
-
-    fn cost(&self, seats: Seats) -> Option<f64> {
-        let cost: Option<f64> = seats.pick(&self.costs).into_iter().sum();
-        cost.filter(|_| self.evidence_rounds > 0)
+        seats.pick(&self.costs).into_iter().sum()
     }
 
     fn names(&self, models: &[Option<String>]) -> Vec<String> {
-        let distinct = |names: &[Option<String>]| {
-            let known: Vec<String> = names.iter().flatten().cloned().collect();
-            (BTreeSet::from_iter(&known).len() == names.len()).then_some(known)
-        };
-        let numbered = |(at, model): (usize, &Option<String>)| {
-            format!("{} #{}", model.as_deref().unwrap_or("reviewer"), at + 1)
-        };
-        distinct(&self.classes)
-            .or_else(|| distinct(models))
-            .unwrap_or_else(|| models.iter().enumerate().map(numbered).collect())
+        if let Some(names) =
+            known_and_distinct(&self.classes).or_else(|| known_and_distinct(models))
+        {
+            return names;
+        }
+        let mut names = Vec::new();
+        for (number, model) in (1..).zip(models) {
+            names.push(format!("{} #{number}", model.as_deref().unwrap_or("reviewer")));
+        }
+        names
     }
 }
 
-fn kept<K>(counts: &BTreeMap<K, usize>, is_kept: impl Fn(&K) -> bool) -> Rate {
-    let kept = counts.iter().filter(|(key, _)| is_kept(key));
-    Rate::new(kept.map(|(_, count)| count).sum(), counts.values().sum())
+fn known_and_distinct(names: &[Option<String>]) -> Option<Vec<String>> {
+    let distinct: BTreeSet<&String> = names.iter().flatten().collect();
+    if distinct.len() < names.len() {
+        return None;
+    }
+    names.iter().cloned().collect()
+}
+
+fn defects_kept(defects: &DefectsByWitnesses, seats: SeatMask) -> Rate {
+    share_kept(defects, |group| group.iter().any(|witnesses| witnesses.is_kept_by(seats)))
+}
+
+fn share_kept<K>(counts: &BTreeMap<K, usize>, is_kept: impl Fn(&K) -> bool) -> Rate {
+    let kept = counts.iter().filter(|(key, _)| is_kept(key)).map(|(_, count)| count).sum();
+    Rate::new(kept, counts.values().sum())
 }

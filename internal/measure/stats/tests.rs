@@ -2,29 +2,44 @@
 
 use serde_json::{Value, json};
 
-use super::*;
+use super::counting::StatsCounter;
+use super::{Advice, AdviceKind, Stats, Subset};
 
-/// A seat written as `class verdict finding...`, with each finding as `line:resolution[:mark]`.
+/// A finding written as `line:resolution[:mark]`.
+fn finding(written: &str) -> Value {
+    let parts: Vec<&str> = written.split(':').collect();
+    let mut finding = json!({"file": "a.rs", "line": parts[0].parse::<u32>().unwrap()});
+    if !parts[1].is_empty() {
+        finding["resolution"] = json!(parts[1]);
+    }
+    if let Some(mark) = parts.get(2) {
+        finding["mark"] = json!({"value": *mark == "true"});
+    }
+    finding
+}
+
+/// A seat written as `class verdict finding...`.
 fn seat(role: &str, written: &str) -> Value {
     let words: Vec<&str> = written.split(' ').collect();
-    let finding = |written: &&str| {
-        let parts: Vec<&str> = written.split(':').collect();
-        json!({
-            "file": "a.rs",
-            "line": parts[0].parse::<u32>().unwrap(),
-            "resolution": Some(parts[1]).filter(|it| !it.is_empty()),
-            "mark": parts.get(2).map(|it| json!({"value": *it == "true"})),
-        })
-    };
-    json!({
+    let class = words[0];
+    let mut seat = json!({
         "role": role,
-        "class": words[0],
-        "model_asked": format!("p/{}", words[0]),
-        "passed": matches!(words[1], "pass" | "fail").then_some(words[1] == "pass"),
-        "error": (words[1] == "error").then_some("it timed out"),
-        "cost_usd": match words[0] { "middle" => Some(0.69), "below" => Some(0.31), _ => None },
-        "findings": words[2..].iter().map(finding).collect::<Vec<_>>(),
-    })
+        "class": class,
+        "model_asked": format!("p/{class}"),
+        "findings": words[2..].iter().copied().map(finding).collect::<Vec<_>>(),
+    });
+    match words[1] {
+        "pass" => seat["passed"] = json!(true),
+        "fail" => seat["passed"] = json!(false),
+        "error" => seat["error"] = json!("it timed out"),
+        _ => {}
+    }
+    match class {
+        "middle" => seat["cost_usd"] = json!(0.69),
+        "below" => seat["cost_usd"] = json!(0.31),
+        _ => {}
+    }
+    seat
 }
 
 fn round_of(seats: &[Value]) -> Value {
@@ -39,22 +54,26 @@ fn rounds(times: usize, seats: &[&str]) -> Vec<Value> {
 
 fn stats(rounds: &[Vec<Value>]) -> Stats {
     let run = json!({"schema_version": 2, "run": "r", "rounds": rounds.concat()});
-    let mut tally = Tally::default();
-    tally.add(serde_json::from_value(run).unwrap());
-    tally.finish()
+    let mut counter = StatsCounter::default();
+    counter.add(serde_json::from_value(run).unwrap());
+    counter.finish()
 }
 
 fn sole_catches(stats: &Stats) -> Vec<usize> {
-    stats.reviewers.iter().map(|it| it.sole_catches).collect()
+    stats.reviewers.iter().map(|reviewer| reviewer.sole_catches).collect()
 }
 
 #[test]
 fn a_catch_is_sole_only_beyond_three_lines_from_every_other_reviewer() {
-    let sole = |a, b| sole_catches(&stats(&[rounds(1, &[a, b])]));
-    assert_eq!(sole("a fail 12:applied", "b fail 15:applied"), [0, 0]);
-    assert_eq!(sole("a fail 12:applied", "b fail 16:applied"), [1, 1]);
-    assert_eq!(sole("a fail 12:applied", "b fail 1: 9:rejected"), [0, 0]);
-    assert_eq!(sole("a fail 12:applied 13:applied 30:unknown", "b pass"), [2, 0]);
+    let cases = [
+        (["a fail 12:applied", "b fail 15:applied"], [0, 0]),
+        (["a fail 12:applied", "b fail 16:applied"], [1, 1]),
+        (["a fail 12:applied", "b fail 1: 9:rejected"], [0, 0]),
+        (["a fail 12:applied 13:applied 30:unknown", "b pass"], [2, 0]),
+    ];
+    for (seats, expected) in cases {
+        assert_eq!(sole_catches(&stats(&[rounds(1, &seats)])), expected, "{seats:?}");
+    }
 
     let roles = [seat("r", "a fail 5:applied"), seat("s", "a fail 6:applied")];
     assert_eq!(sole_catches(&stats(&[vec![round_of(&roles)]])), [0, 0]);
@@ -84,16 +103,18 @@ fn the_order_of_a_list_does_not_split_a_pair() {
     assert_eq!((pair.own_findings, pair.overlap), ([1, 1], Some(0.5)));
 }
 
+/// A subset's names, then the catches and the failed rounds that it keeps.
+fn kept(subset: &Subset) -> String {
+    let names = subset.names.concat();
+    format!("{names} {} {}", subset.catches_kept.count, subset.failed_rounds_kept.count)
+}
+
 #[test]
 fn a_smaller_set_keeps_each_defect_once_and_only_if_it_fails_the_round() {
     let stats = stats(&[
         rounds(1, &["a fail 10:applied 40:applied", "b fail 12:applied", "c pass"]),
         rounds(1, &["a fail 7:applied", "b pass", "c pass 7:applied"]),
     ]);
-    let kept = |subset: &Subset| {
-        let (catches, failed) = (subset.catches_kept.count, subset.failed_rounds_kept.count);
-        format!("{} {catches} {failed}", subset.names.concat())
-    };
     let set = &stats.sets[0];
     assert_eq!((set.catches, set.failed_rounds), (3, 2));
     assert_eq!(
@@ -102,15 +123,15 @@ fn a_smaller_set_keeps_each_defect_once_and_only_if_it_fails_the_round() {
     );
 }
 
+fn advice_after(times: usize) -> Advice {
+    stats(&[rounds(times, &["middle fail 1:applied", "below pass"])]).advice.remove(0)
+}
+
 #[test]
 fn advice_comes_with_the_thirtieth_round() {
-    let advice = |times| {
-        let seats = ["middle fail 1:applied", "below pass"];
-        stats(&[rounds(times, &seats)]).advice.remove(0)
-    };
-    assert_eq!((advice(29).kind, advice(29).rounds_missing), (AdviceKind::Wait, 1));
+    assert_eq!((advice_after(29).kind, advice_after(29).rounds_missing), (AdviceKind::Wait, 1));
     assert_eq!(
-        advice(30).text,
+        advice_after(30).text,
         "below found nothing that middle missed in 30 rounds and cost 31% of the total. \
          middle alone would have kept 30 of 30 catches."
     );
@@ -118,31 +139,33 @@ fn advice_comes_with_the_thirtieth_round() {
 
 #[test]
 fn a_failure_that_nobody_examined_is_no_evidence_for_any_role() {
-    let round = |finding: &str| {
+    for (finding, expected) in [("1:", 0), ("1:struck", 0), ("1:rejected", 1), ("1::false", 1)] {
         let quiet = [seat("s", "a pass"), seat("s", "b pass")];
         let loud = [seat("r", "a pass"), seat("r", &format!("b fail {finding}"))];
         let sets = stats(&[vec![round_of(&[quiet, loud].concat())]]).sets;
-        sets.iter().map(|it| it.evidence_rounds).collect::<Vec<_>>()
-    };
-    assert_eq!(round("1:"), [0, 0]);
-    assert_eq!(round("1:struck"), [0, 0]);
-    assert_eq!(round("1:rejected"), [1, 1]);
-    assert_eq!(round("1::false"), [1, 1]);
+        let evidence: Vec<usize> = sets.iter().map(|set| set.evidence_rounds).collect();
+        assert_eq!(evidence, [expected; 2], "{finding}");
+    }
+}
+
+/// Thirty rounds in which only `middle` catches anything, and then one with this seat of `below`.
+fn with_a_last_round(below: &str) -> Stats {
+    stats(&[
+        rounds(30, &["middle fail 1:applied", "below pass"]),
+        rounds(1, &["middle pass", below]),
+    ])
 }
 
 #[test]
 fn marks_give_precision_and_overrule_the_fixer_in_advice() {
-    let usual = rounds(30, &["middle fail 1:applied", "below pass"]);
-    let with = |seat| stats(&[usual.clone(), rounds(1, &["middle pass", seat])]);
-
-    let overruled = with("below fail 9:applied:false");
+    let overruled = with_a_last_round("below fail 9:applied:false");
     assert_eq!(overruled.advice[0].kind, AdviceKind::Drop);
     assert_eq!(overruled.reviewers[0].applied_rate.value, Some(1.0));
     assert_eq!(overruled.reviewers[0].precision.value, Some(0.0));
     assert_eq!(overruled.reviewers[1].precision.value, None);
 
-    assert_eq!(with("below fail 9:rejected:true").advice[0].kind, AdviceKind::Keep);
-    let unsettled = &with("below fail 9:unknown").advice[0].text;
+    assert_eq!(with_a_last_round("below fail 9:rejected:true").advice[0].kind, AdviceKind::Keep);
+    let unsettled = &with_a_last_round("below fail 9:unknown").advice[0].text;
     assert!(unsettled.contains("First mark the 1 finding"), "{unsettled}");
 }
 
@@ -163,16 +186,18 @@ fn an_unknown_cost_is_not_free() {
     assert!(!stats.advice[0].text.contains("cost"));
 }
 
+/// Rounds in which the role `r` makes two catches, beside this seat of the role `s`.
+fn beside_another_role(times: usize, second: &str) -> Stats {
+    let round = round_of(&[seat("r", "middle fail 1:applied 50:applied"), seat("s", second)]);
+    stats(&[vec![round; times]])
+}
+
 #[test]
 fn a_role_earns_its_cost_only_by_what_the_others_miss() {
-    let round = |second| {
-        vec![round_of(&[seat("r", "middle fail 1:applied 50:applied"), seat("s", second)])]
-    };
-    let echo = stats(&vec![round("below fail 2:applied"); 30]);
-    assert_eq!(
-        Vec::from_iter(echo.roles.iter().map(|it| (it.kind, it.catches, it.sole_catches))),
-        [(AdviceKind::Keep, 60, 30), (AdviceKind::Drop, 30, 0)]
-    );
+    let echo = beside_another_role(30, "below fail 2:applied");
+    let figures: Vec<_> =
+        echo.roles.iter().map(|role| (role.kind, role.catches, role.sole_catches)).collect();
+    assert_eq!(figures, [(AdviceKind::Keep, 60, 30), (AdviceKind::Drop, 30, 0)]);
     assert!(echo.roles[1].text.contains("$9.30 (31%"), "{}", echo.roles[1].text);
-    assert_eq!(stats(&vec![round("below pass"); 29]).roles[1].kind, AdviceKind::Wait);
+    assert_eq!(beside_another_role(29, "below pass").roles[1].kind, AdviceKind::Wait);
 }

@@ -32,7 +32,7 @@ pattern!(
 );
 pattern!(
     /// Tests and documents, which would give away the label, and settings and generated files.
-    ASIDE = r"(?x) (?i:(^|/)(tests?|specs?|__tests__|testdata|testsuite|fixtures|docs?|examples?)/)
+    NOT_SOURCE = r"(?x) (?i:(^|/)(tests?|specs?|__tests__|testdata|testsuite|fixtures|docs?|examples?)/)
         | (^|/)\.
         | (?i:(^|[/_.-])(tests?|spec|conftest)[_.-][^/]*$) | Tests?\.\w+$
         | (^|/)(CHANGE|NEWS|HISTORY|README|AUTHORS|CONTRIBUT|RELEASE)[^/]*$
@@ -47,12 +47,14 @@ pattern!(
 
 /// Whether a commit's subject says that it mends some behaviour, and which.
 pub fn names_a_fix(subject: &str) -> bool {
-    let says_what = || FILLER.replace_all(subject, "").contains(char::is_alphabetic);
-    FIX.is_match(subject) && !CHORE.is_match(subject) && says_what()
+    if !FIX.is_match(subject) || CHORE.is_match(subject) {
+        return false;
+    }
+    FILLER.replace_all(subject, "").contains(char::is_alphabetic)
 }
 
 pub fn is_source(path: &str) -> bool {
-    !ASIDE.is_match(path)
+    !NOT_SOURCE.is_match(path)
 }
 
 pub fn is_code(line: &str) -> bool {
@@ -68,13 +70,18 @@ pub fn is_import(line: &str) -> bool {
 pub fn docstring_lines(text: &str) -> BTreeSet<usize> {
     const QUOTES: &str = "\"\"\"";
     let mut lines = BTreeSet::new();
-    let (mut is_open, mut is_doc) = (false, false);
-    for (at, line) in text.lines().enumerate() {
-        if !is_open {
-            is_doc = line.trim_start().trim_start_matches('r').starts_with(QUOTES);
+    let mut is_in_string = false;
+    let mut is_docstring = false;
+    for (number, line) in text.lines().enumerate() {
+        if !is_in_string {
+            is_docstring = line.trim_start().trim_start_matches('r').starts_with(QUOTES);
         }
-        lines.extend(is_doc.then_some(at));
-        is_open ^= line.matches(QUOTES).count() % 2 == 1;
+        if is_docstring {
+            lines.insert(number);
+        }
+        if line.matches(QUOTES).count() % 2 == 1 {
+            is_in_string = !is_in_string;
+        }
     }
     lines
 }

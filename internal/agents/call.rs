@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::answers::{Asked, EarlierAnswer, Return, Tree, Words, read_return};
+use super::answers::{EarlierAnswer, Return, ReturnContext, Tree, Words, read_return};
 use super::prompts::PromptLimits;
 use super::runners::{Access, Admitted, ToolUse};
 use crate::base::{Role, RunnerKind, Severity, text};
@@ -140,7 +140,7 @@ impl RawAnswer<'_> {
         block_on: Severity,
         words: Words,
     ) -> Result<Return, ParseFailure> {
-        let asked = Asked {
+        let context = ReturnContext {
             tree,
             checkout: self.call.access.checkout(),
             brief: &self.call.brief,
@@ -148,7 +148,7 @@ impl RawAnswer<'_> {
             block_on,
             words,
         };
-        let found = match read_return(self.text, self.earlier, &asked) {
+        let found = match read_return(self.text, self.earlier, &context) {
             Ok(found) => found,
             Err(why) if why.is_final() => return Err(ParseFailure::Final(why.to_string())),
             Err(why) => return Err(ParseFailure::Unreadable(why.to_string())),

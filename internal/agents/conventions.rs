@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
-use crate::agents::prompts::SourceFile;
+use super::prompts::SourceFile;
 use crate::base::limits::{IMPORT_BYTES, IMPORT_DEPTH};
-use crate::base::{CommitId, Error, ErrorKind, FileFilter, Patterns, Result, text};
+use crate::base::{CommitId, ErrorKind, FileFilter, Patterns, Result, text};
 use crate::config::split_at_commas;
 use crate::git::{Objects, path_from};
 
@@ -25,7 +25,7 @@ pub struct Conventions {
     pub warnings: Vec<String>,
 }
 
-struct Reader<'a> {
+struct ConventionReader<'a> {
     objects: &'a Objects,
     base: &'a CommitId,
     screen: &'a FileFilter,
@@ -41,7 +41,7 @@ pub fn conventions(
     changed: &BTreeSet<String>,
     screen: &FileFilter,
 ) -> Result<Conventions> {
-    let mut reader = Reader {
+    let mut reader = ConventionReader {
         objects,
         base,
         screen,
@@ -49,56 +49,71 @@ pub fn conventions(
         seen: HashSet::new(),
         import_bytes: 0,
     };
-    let above =
-        changed.iter().flat_map(|path| path.match_indices('/').map(|(end, _)| &path[..=end]));
-    let dirs = BTreeSet::from_iter(above.chain([""]));
-    let named = dirs.iter().flat_map(|dir| IN_ANY_DIRECTORY.map(|name| format!("{dir}{name}")));
-    for path in named.chain(AT_THE_ROOT.map(str::to_owned)) {
+    // The root, and every directory above a changed file, each with its final slash.
+    let mut dirs = BTreeSet::from([""]);
+    for path in changed {
+        dirs.extend(path.match_indices('/').map(|(slash, _)| &path[..=slash]));
+    }
+    let mut paths = Vec::new();
+    for dir in dirs {
+        paths.extend(IN_ANY_DIRECTORY.map(|name| format!("{dir}{name}")));
+    }
+    paths.extend(AT_THE_ROOT.map(str::to_owned));
+    for path in paths {
         if let Some(text) = reader.read(&path)? {
-            reader.take(path, text, 0)?;
+            reader.add(path, text, 0)?;
         }
     }
     for (dir, ending) in SCOPED {
-        for path in
-            objects.paths_under(base, dir)?.into_iter().filter(|path| path.ends_with(ending))
-        {
-            if let Some(text) = reader.read(&path)?.filter(|text| applies(text, changed)) {
-                reader.take(path, text, 0)?;
+        for path in objects.paths_under(base, dir)? {
+            if path.ends_with(ending)
+                && let Some(text) = reader.read(&path)?
+                && applies(&text, changed)
+            {
+                reader.add(path, text, 0)?;
             }
         }
     }
     Ok(reader.found)
 }
 
-impl Reader<'_> {
+impl ConventionReader<'_> {
     fn is_secret(&self, path: &str) -> bool {
-        self.objects
-            .real_path(self.base, path)
-            .is_ok_and(|real| real.is_some_and(|it| self.screen.withholds(&it)))
+        match self.objects.real_path(self.base, path) {
+            Ok(Some(real)) => self.screen.withholds(&real),
+            _ => false,
+        }
     }
 
+    /// The text at `path` in the base; `None` if there is none, or if it is named like a secret.
     fn read(&self, path: &str) -> Result<Option<String>> {
-        let bytes =
-            self.objects.linked_file(self.base, path).map_err(|error| match error.kind {
-                ErrorKind::OverLimit => Error {
-                    hint: "shorten that file in the base: reviewers are given all of it".into(),
-                    ..error
-                },
-                _ => error,
-            })?;
-        Ok(bytes.filter(|_| !self.is_secret(path)).map(|bytes| text::decode(&bytes)))
+        match self.objects.linked_file(self.base, path) {
+            Ok(Some(bytes)) if !self.is_secret(path) => Ok(Some(text::decode(&bytes))),
+            Ok(_) => Ok(None),
+            Err(mut error) => {
+                if matches!(error.kind, ErrorKind::OverLimit) {
+                    error.hint =
+                        "shorten that file in the base: reviewers are given all of it".into();
+                }
+                Err(error)
+            }
+        }
     }
 
     /// Adds a file and what it imports. A file is added once, which also ends a cycle.
-    fn take(&mut self, path: String, text: String, depth: usize) -> Result<()> {
+    fn add(&mut self, path: String, text: String, depth: usize) -> Result<()> {
         if !self.seen.insert(path.clone()) {
             return Ok(());
         }
         let imports = imports(&text);
-        if !text.trim().is_empty() && self.found.sources.iter().all(|it| it.text != text) {
+        let is_copy = self.found.sources.iter().any(|source| source.text == text);
+        if !is_copy && !text.trim().is_empty() {
             self.found.sources.push(SourceFile { path: path.clone(), text });
         }
-        imports.iter().try_for_each(|import| self.import(&path, import, depth + 1))
+        for import in imports {
+            self.import(&path, &import, depth + 1)?;
+        }
+        Ok(())
     }
 
     fn import(&mut self, from: &str, import: &str, depth: usize) -> Result<()> {
@@ -107,29 +122,45 @@ impl Reader<'_> {
         let Some(path) = places.find(|path| self.objects.files(self.base).contains(path)) else {
             return Ok(());
         };
-        let why_not = match self.read(&path).ok().flatten() {
-            _ if self.seen.contains(&path) => return Ok(()),
-            _ if self.is_secret(&path) => "it is named like a secret".to_owned(),
-            _ if depth > IMPORT_DEPTH => format!("imports are followed only {IMPORT_DEPTH} deep"),
-            Some(text) if self.import_bytes + text.len() > IMPORT_BYTES => {
-                format!("imports may have only {} KiB in all", IMPORT_BYTES / 1024)
-            }
-            Some(text) if !text.contains('\0') => {
+        if self.seen.contains(&path) {
+            return Ok(());
+        }
+        match self.read_import(&path, depth) {
+            Ok(text) => {
                 self.import_bytes += text.len();
-                return self.take(path, text, depth);
+                self.add(path, text, depth)
             }
-            _ => "it is no text of this repository".to_owned(),
-        };
-        self.found
-            .warnings
-            .push(format!("reviewers are not given {path}, which {from} imports: {why_not}"));
-        Ok(())
+            Err(why) => {
+                let warning =
+                    format!("reviewers are not given {path}, which {from} imports: {why}");
+                self.found.warnings.push(warning);
+                Ok(())
+            }
+        }
+    }
+
+    /// The text of an imported file, or why it is not followed.
+    fn read_import(&self, path: &str, depth: usize) -> Result<String, String> {
+        if self.is_secret(path) {
+            return Err("it is named like a secret".to_owned());
+        }
+        if depth > IMPORT_DEPTH {
+            return Err(format!("imports are followed only {IMPORT_DEPTH} deep"));
+        }
+        match self.read(path) {
+            Ok(Some(text)) if self.import_bytes + text.len() > IMPORT_BYTES => {
+                Err(format!("imports may have only {} KiB in all", IMPORT_BYTES / 1024))
+            }
+            Ok(Some(text)) if !text.contains('\0') => Ok(text),
+            _ => Err("it is no text of this repository".to_owned()),
+        }
     }
 }
 
 /// The words after an `@` in Markdown, outside its code.
 fn imports(markdown: &str) -> Vec<String> {
-    let (mut prose, mut is_code) = (String::new(), false);
+    let mut prose = String::new();
+    let mut is_code = false;
     for event in Parser::new(markdown) {
         match event {
             Event::Start(Tag::CodeBlock(_)) => is_code = true,
@@ -138,11 +169,13 @@ fn imports(markdown: &str) -> Vec<String> {
             _ => prose.push(' '),
         }
     }
-    let words =
-        prose.split_whitespace().filter_map(|word| word.trim_start_matches('(').strip_prefix('@'));
-    words
-        .map(|path| path.trim_end_matches(['.', ',', ';', ':', ')', '!', '?']).to_owned())
-        .collect()
+    let mut paths = Vec::new();
+    for word in prose.split_whitespace() {
+        if let Some(path) = word.trim_start_matches('(').strip_prefix('@') {
+            paths.push(path.trim_end_matches(['.', ',', ';', ':', ')', '!', '?']).to_owned());
+        }
+    }
+    paths
 }
 
 /// Whether a rule's front matter makes it one for these files. Cursor writes `globs: *.py`, which is
@@ -152,26 +185,56 @@ fn applies(rule: &str, changed: &BTreeSet<String>) -> bool {
     if lines.next() != Some("---") {
         return false;
     }
-    let (mut key, mut globs) = ("", Vec::new());
+    let mut last_key = "";
     for line in lines.take_while(|line| *line != "---") {
-        let value;
-        (key, value) = line
-            .strip_prefix("- ")
-            .map(|item| (key, item))
-            .or(line.split_once(':'))
-            .unwrap_or_default();
+        // An item of a list belongs to the key above it.
+        let (key, value) = match line.strip_prefix("- ") {
+            Some(item) => (last_key, item),
+            None => line.split_once(':').unwrap_or_default(),
+        };
+        last_key = key;
         match key {
             "alwaysApply" if value.trim() == "true" => return true,
-            "globs" | "applyTo" => {
-                globs.extend(split_at_commas(value.trim().trim_matches(['[', ']'])))
-            }
+            "globs" | "applyTo" if any_glob_matches(value, changed) => return true,
             _ => {}
         }
     }
-    let globs = globs
-        .into_iter()
-        .map(|glob| glob.trim().trim_matches(['"', '\'']))
-        .filter(|glob| !glob.is_empty());
-    let mut sets = globs.filter_map(|glob| Patterns::new([glob]).ok());
-    sets.any(|set| changed.iter().any(|path| set.is_match(path)))
+    false
+}
+
+/// `globs` is one pattern or a list, with or without brackets and quotes.
+fn any_glob_matches(globs: &str, changed: &BTreeSet<String>) -> bool {
+    for glob in split_at_commas(globs.trim().trim_matches(['[', ']'])) {
+        let glob = glob.trim().trim_matches(['"', '\'']);
+        if !glob.is_empty()
+            && let Ok(pattern) = Patterns::new([glob])
+            && changed.iter().any(|path| pattern.is_match(path))
+        {
+            return true;
+        }
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn front_matter_says_which_files_a_rule_is_for() {
+        let changed = BTreeSet::from(["src/app.py".to_owned()]);
+        let cases = [
+            ("---\nalwaysApply: true\n---", true),
+            ("---\nglobs: *.rs, src/*.py\n---", true),
+            ("---\napplyTo: ['**/*.{py,pyi}']\n---", true),
+            ("---\nglobs:\n  - docs/**\n  - \"src/**\"\n---", true),
+            ("---\ntags:\n  - src/**\n---", false),
+            ("---\nglobs:\nalwaysApply: false\n---", false),
+            ("---\n---\nglobs: src/**", false),
+            ("globs: src/**", false),
+        ];
+        for (rule, expected) in cases {
+            assert_eq!(applies(rule, &changed), expected, "{rule}");
+        }
+    }
 }

@@ -25,7 +25,7 @@ use super::call::{BatchOutcome, Call, CallResult, CallState, Ceiling, ParseFailu
 use super::files;
 use super::ledger::{CallHistory, CallUsage, Ledger, LedgerEvent, StoredAnswer};
 use super::prompts;
-use super::runners::{Failure, Reply, Request};
+use super::runners::{Failure, ModelReply, ModelRequest};
 use crate::base::limits::{MIB, RETURN_BYTES};
 use crate::base::{Error, Result, Route, Tokens, secrets, text};
 use crate::config::Pace;
@@ -82,7 +82,7 @@ struct EndedCall {
     /// In its batch.
     position: usize,
     seconds: f64,
-    reply: Reply,
+    reply: ModelReply,
 }
 
 pub struct Dispatcher {
@@ -421,7 +421,7 @@ impl Dispatcher {
         let budget_usd = self.budget_left();
         Box::pin(async move {
             let started = Instant::now();
-            let request = Request {
+            let request = ModelRequest {
                 prompt: &prompt,
                 is_review: call.is_review,
                 schema: if call.is_review { Some(return_schema()) } else { None },
@@ -468,7 +468,7 @@ impl Dispatcher {
     }
 
     /// Puts a reply in the ledger, unless an interrupt cut it short.
-    fn record_reply(&mut self, call: &Call, seconds: f64, reply: Reply) -> Result<()> {
+    fn record_reply(&mut self, call: &Call, seconds: f64, reply: ModelReply) -> Result<()> {
         let mut cut_off = None;
         let answer = match reply.text {
             Err(Failure::Interrupted) => return Ok(()),

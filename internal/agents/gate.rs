@@ -40,7 +40,7 @@ const FAMILIES_NEEDED: usize = 2;
 
 /// What is left of some approvals once the dropped ones are gone.
 #[derive(Default)]
-struct Tally<'a> {
+struct ApprovalTally<'a> {
     approvals: usize,
     families: BTreeSet<&'a str>,
 }
@@ -50,55 +50,63 @@ impl Gate {
     /// there is a quorum which is met without that seat, or which its approval could not meet.
     pub fn decide(&self, votes: &[SeatVote]) -> Option<Decision> {
         let mut decision = self.count(votes);
-        let missing = votes.iter().filter(|vote| vote.passed.is_none());
-        let Some(who) = missing.map(|it| it.who.clone()).reduce(|a, b| format!("{a} or {b}"))
-        else {
+        let mut missing = Vec::new();
+        for vote in votes.iter().filter(|vote| vote.passed.is_none()) {
+            missing.push(vote.who.as_str());
+        }
+        if missing.is_empty() {
             return Some(decision);
-        };
-        let hopes = votes.iter().filter(|vote| vote.passed != Some(false));
-        let at_best = self.tally(hopes.map(|vote| vote.lineage.as_ref()));
-        let is_lost = at_best.approvals < self.require? as usize || !self.is_spread(&at_best);
+        }
+        let quorum = self.require? as usize;
+        let possible_approvals = votes.iter().filter(|vote| vote.passed != Some(false));
+        let at_best = self.tally(possible_approvals.map(|vote| vote.lineage.as_ref()));
+        let could_pass = at_best.approvals >= quorum && self.has_enough_families(&at_best);
+        if !decision.passed && could_pass {
+            return None;
+        }
         decision.notes.push(format!(
-            "there is no verdict from {who}, and none could have changed the outcome"
+            "there is no verdict from {}, and none could have changed the outcome",
+            missing.join(" or ")
         ));
-        (decision.passed || is_lost).then_some(decision)
+        Some(decision)
     }
 
+    /// The decision if every seat without a verdict is taken not to approve.
     fn count(&self, votes: &[SeatVote]) -> Decision {
-        let approvals = || votes.iter().filter(|vote| vote.passed == Some(true));
-        let mut notes: Vec<String> = approvals()
-            .filter_map(|vote| {
-                let why = self.why_dropped(vote.lineage.as_ref())?;
-                Some(format!(
+        let approvals: Vec<&SeatVote> =
+            votes.iter().filter(|vote| vote.passed == Some(true)).collect();
+        let mut notes = Vec::new();
+        for vote in &approvals {
+            if let Some(why) = self.why_dropped(vote.lineage.as_ref()) {
+                notes.push(format!(
                     "the approval of {} is dropped because {why}: it is not an abstention, \
                      but an approval the work did not get",
                     vote.who
-                ))
-            })
-            .collect();
-
+                ));
+            }
+        }
         if self.cross_lineage && self.doers.is_empty() {
             notes.push("the doer's family is not known, so an approval from it would count".into());
         }
-        let tally = self.tally(approvals().map(|vote| vote.lineage.as_ref()));
+        let tally = self.tally(approvals.iter().map(|vote| vote.lineage.as_ref()));
         let needed = self.needed(votes.len());
-        let enough = tally.approvals >= needed;
-        let spread = self.is_spread(&tally);
-        if !enough && (self.require.is_some() || self.cross_lineage) {
+        let enough_approvals = tally.approvals >= needed;
+        let enough_families = self.has_enough_families(&tally);
+        if !enough_approvals && (self.require.is_some() || self.cross_lineage) {
             notes.push(format!(
                 "{} counted from {}, and the gate needs {needed}",
                 count(tally.approvals, "approval"),
                 count(votes.len(), "reviewer"),
             ));
         }
-        if !spread {
+        if !enough_families {
             notes.push(format!(
                 "the approvals that count come from {}, and cross-lineage review needs \
                  {FAMILIES_NEEDED} families",
                 tally.named_families()
             ));
         }
-        Decision { passed: enough && spread, notes }
+        Decision { passed: enough_approvals && enough_families, notes }
     }
 
     /// Refuses, with the arithmetic, seats that would miss the gate even if all of them approved.
@@ -121,7 +129,7 @@ impl Gate {
                 tally.approvals
             ));
         }
-        if !self.is_spread(&tally) {
+        if !self.has_enough_families(&tally) {
             return Err(format!(
                 "cross-lineage review needs approvals from {FAMILIES_NEEDED} families, \
                  each {outside}, and its {seats} can give {}",
@@ -132,10 +140,10 @@ impl Gate {
     }
 
     fn needed(&self, seats: usize) -> usize {
-        self.require.map_or(seats, |some| some as usize).max(1)
+        self.require.map_or(seats, |quorum| quorum as usize).max(1)
     }
 
-    fn is_spread(&self, tally: &Tally) -> bool {
+    fn has_enough_families(&self, tally: &ApprovalTally) -> bool {
         !self.cross_lineage || tally.families.len() >= FAMILIES_NEEDED
     }
 
@@ -152,8 +160,8 @@ impl Gate {
         }
     }
 
-    fn tally<'a>(&self, approvals: impl Iterator<Item = Option<&'a Lineage>>) -> Tally<'a> {
-        let mut tally = Tally::default();
+    fn tally<'a>(&self, approvals: impl Iterator<Item = Option<&'a Lineage>>) -> ApprovalTally<'a> {
+        let mut tally = ApprovalTally::default();
         for lineage in approvals.filter(|lineage| self.why_dropped(*lineage).is_none()) {
             tally.approvals += 1;
             tally.families.extend(lineage.map(Lineage::as_str));
@@ -162,7 +170,7 @@ impl Gate {
     }
 }
 
-impl Tally<'_> {
+impl ApprovalTally<'_> {
     /// For a tally with too few families, which is one at most.
     fn named_families(&self) -> String {
         match self.families.first() {
@@ -184,16 +192,16 @@ mod tests {
     }
 
     fn gate(require: Option<u32>, cross_lineage: bool, doer: &str) -> Gate {
-        Gate { require, cross_lineage, doers: Vec::from_iter(family(doer)) }
+        Gate { require, cross_lineage, doers: family(doer).into_iter().collect() }
     }
 
     fn votes(seats: &[(&str, bool)]) -> Vec<SeatVote> {
-        let vote = |&(name, passed): &(&str, bool)| SeatVote {
-            who: format!("seat-{name}"),
-            passed: Some(passed),
-            lineage: family(name),
-        };
-        seats.iter().map(vote).collect()
+        let mut votes = Vec::new();
+        for &(name, passed) in seats {
+            let who = format!("seat-{name}");
+            votes.push(SeatVote { who, passed: Some(passed), lineage: family(name) });
+        }
+        votes
     }
 
     /// The rules as the manual words them.
@@ -201,7 +209,7 @@ mod tests {
         if seats.is_empty() || (require.is_none() && seats.iter().any(|seat| !seat.1)) {
             return false;
         }
-        let mut left: Vec<&str> = seats.iter().filter(|s| s.1).map(|s| s.0).collect();
+        let mut left: Vec<&str> = seats.iter().filter(|seat| seat.1).map(|seat| seat.0).collect();
         if cross {
             left.retain(|name| ![doer, "", "any"].contains(name));
             if left.iter().all(|name| *name == left[0]) {
@@ -228,7 +236,9 @@ mod tests {
             let decision = gate.decide(&votes(&seats)).unwrap();
             // Whatever is decided without the first seat holds however that seat votes.
             let mut partial = votes(&seats);
-            partial.iter_mut().take(1).for_each(|vote| vote.passed = None);
+            if let Some(first) = partial.first_mut() {
+                first.passed = None;
+            }
             prop_assert!(gate.decide(&partial).is_none_or(|early| early.passed == decision.passed));
             prop_assert_eq!(decision.passed, naive(require, cross, doer, &seats));
             if require.is_none() && !cross {

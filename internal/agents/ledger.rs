@@ -13,7 +13,7 @@ use super::answers::EarlierAnswer;
 use super::call::Call;
 use super::runners::ToolUse;
 use crate::base::{Result, Tokens};
-use crate::run::store::Journal;
+use crate::run::store::{Journal, RunDir};
 use crate::run::{Agent, Spent};
 
 const FILE: &str = "calls.jsonl";
@@ -245,6 +245,30 @@ impl Ledger {
             ..Call::unanswered(&call.agent)
         }
     }
+}
+
+/// The ledger of a run. It grows with every call.
+pub fn ledger_file(dir: &RunDir) -> PathBuf {
+    dir.path.join(FILE)
+}
+
+/// A text that came back for a call.
+pub struct RecordedAnswer {
+    pub key: PathBuf,
+    pub at: Option<Timestamp>,
+    pub text: String,
+}
+
+/// Every answer in a run's ledger, in order, those that were set aside included.
+pub fn recorded_answers(dir: &RunDir) -> Result<Vec<RecordedAnswer>> {
+    let lines: Vec<LedgerLine> = Journal::at(&ledger_file(dir)).read(|lines| lines.collect())?;
+    let mut answers = Vec::new();
+    for LedgerLine { key, at, event } in lines {
+        if let LedgerEvent::Ended { answer: StoredAnswer::Text(text), .. } = event {
+            answers.push(RecordedAnswer { key, at, text });
+        }
+    }
+    Ok(answers)
 }
 
 /// The sum of the values that are known, or `None` if none is.

@@ -2,6 +2,10 @@
 //!
 //! Every answer goes into a ledger the moment it arrives. Asking the same batch again therefore
 //! costs only what has not been answered, which is all that resuming a run takes.
+//!
+//! - `dispatch` makes the calls, and `ledger` remembers them.
+//! - `reviewers` asks a set of reviewers through it, and `gate` counts their verdicts.
+//! - `prompts` writes the briefs, `runners` reaches the models, and `answers` reads what they write.
 
 pub mod answers;
 mod call;
@@ -22,6 +26,7 @@ pub use dispatch::{Dispatcher, HandedBack, Mode};
 pub use driving::*;
 pub use files::prune;
 pub use gate::{Decision, Gate, SeatVote};
+pub use ledger::{ledger_file, recorded_answers};
 pub use reviewers::{PartKeys, ReviewOutcome, ReviewerSet, SeatCalls, SeatReview, SeatSpec};
 pub use shims::{Outcome, State, Vote, keep_brief};
 

@@ -19,6 +19,7 @@ mod disk;
 mod dismissals;
 mod doctor;
 mod encrypted_files;
+mod failed_tools;
 mod fixing;
 mod forges;
 mod formats;

@@ -1,41 +1,36 @@
 //! Reading what models write. `docs/returns.md` gives the rules.
 //!
-//! Only two things pass: a JSON object that is exactly right (`typed`), and prose that says nothing
-//! but a pass (`prose`). Everything else here finds failures and findings, where a wrong guess costs
-//! a fix round and never a defect. Every step takes time in proportion to the text.
+//! Only two things pass: a JSON object that is exactly right (`json::TypedReturn`), and prose that
+//! says nothing but a pass (`prose::plain_pass`). Everything else here finds failures and findings,
+//! where a wrong guess costs a fix round and never a defect. Every step takes time in proportion to
+//! the text.
+//!
+//! A reviewer's return is read by `returns`, with `json` and `prose`. A fixer's or a judge's answer
+//! is read by `reports`, with `claims` and `status`. Both build on `citations`, `paths`, `markdown`
+//! and `words`.
 
-mod answers;
-mod cite;
+mod citations;
 mod claims;
-mod findings;
-mod lines;
-mod links;
-mod message;
-mod names;
-mod numbers;
-mod objects;
+mod json;
+mod markdown;
 mod paths;
 mod prose;
-mod raised;
+mod reports;
 mod returns;
 mod status;
 #[cfg(test)]
 mod tests;
-mod thinking;
-mod typed;
-mod verdict;
-mod wording;
 mod words;
 
-pub use super::shims::{Answer, Ruling};
-pub use answers::{FixAnswer, FixStatus, JudgeRuling, read_report, read_rulings, stray_ids};
-pub use message::commit_message_in;
+pub use super::shims::{Answer, Asked, Ruling};
+pub use json::return_schema;
+pub use markdown::without_thinking;
 pub use paths::Tree;
-pub use returns::{
-    Asked, EarlierAnswer, Return, cites_beyond_findings, findings_of, notes_of, read_return,
-    whole_return,
+pub use reports::{
+    FixAnswer, FixStatus, JudgeRuling, commit_message_in, read_report, read_rulings, stray_ids,
 };
-pub use thinking::without_thinking;
-pub use typed::return_schema;
-pub use verdict::{Unreadable, Words, ballot};
-pub use wording::{is_same_complaint, is_same_text};
+pub use returns::{
+    EarlierAnswer, Return, ReturnContext, Words, ballot, cites_beyond_findings, findings_of,
+    notes_of, passes_alone, read_return, whole_return,
+};
+pub use words::{is_same_complaint, is_same_text};

@@ -1,12 +1,18 @@
-//! Verdict words in prose: the one form that passes, the failing words, and the parts of a return.
+//! A reviewer's return in prose: the one form that passes, the failing words, the sections, and the
+//! findings that are listed in them.
 
-use super::findings::says_none;
-use super::lines::{Kind, Line};
+use super::citations::{CitationReader, CitedPlace, seems_located};
+use super::markdown::{LineKind, MarkdownLine};
+use super::paths::{CitedFile, PathResolver};
 use super::words::{
-    after_phrase, among, from_first_word, has_words, head, next_word, plain, reason_after,
-    skip_phrases,
+    after_phrase, from_first_word, has_words, head, is_one_of, next_word, reason_after,
+    skip_phrases, starts_with_phrase, up_to, without_markup,
 };
-use crate::run::Verdict;
+use crate::base::limits;
+use crate::base::text::clip;
+use crate::run::{Finding, Verdict};
+
+// Verdicts.
 
 /// The verdict of a return that says nothing but a pass. It lists what is allowed, and looks at the
 /// text as it came, so that nothing can hide in a comment or in thinking.
@@ -26,8 +32,77 @@ pub fn plain_pass(text: &str) -> Option<Verdict> {
     pass
 }
 
+/// The failing word that `text` starts with, if punctuation or the end follows it, and the rest.
+pub fn leading_failure(text: &str) -> Option<(Verdict, &str)> {
+    const FAILURES: &str = "fix first|fixfirst|block|request changes|changes requested|needs input";
+    let text = from_first_word(text);
+    let rest = after_phrase(text, FAILURES)?;
+    let verdict = Verdict::from_word(up_to(text, rest))?;
+    let next = next_word(rest);
+    let is_set_off = next.is_empty() || is_one_of(next, "because until");
+    // `BLOCK / APPROVE` only echoes the choices.
+    let lists_another = rest.trim_start().starts_with(['/', '|']);
+    if has_words(rest) && (lists_another || !is_set_off) {
+        return None;
+    }
+    Some((verdict, rest))
+}
+
+/// The first failing word that is stated, and the reason given with it.
+pub fn stated_failure(lines: &[MarkdownLine]) -> Option<(Verdict, Option<String>)> {
+    let mut is_under_label = false;
+    for (position, line) in lines.iter().enumerate().filter(|(_, line)| !line.is_quoted()) {
+        let (is_labelled, text) = match label_of(line) {
+            Some((ReturnSection::Verdict, beside)) => (true, beside),
+            Some(_) => (false, ""),
+            None => (is_under_label, line.body),
+        };
+        // A label reaches the line below it, and on through a list of choices.
+        is_under_label =
+            is_labelled && (!has_words(text) || line.kind == LineKind::Item || text.contains('['));
+        if let Some((verdict, rest)) = failure_in(text, line, is_labelled) {
+            return Some((verdict, reason_from(rest, &lines[position + 1..])));
+        }
+    }
+    None
+}
+
+/// A word is stated beside or under a `Verdict` label, in a ticked box, or at the start of a line
+/// that it has to itself or leads in capitals.
+fn failure_in<'a>(
+    text: &'a str,
+    line: &MarkdownLine,
+    is_labelled: bool,
+) -> Option<(Verdict, &'a str)> {
+    let after_tick = ["[x]", "[X]", "☑"].iter().find_map(|tick| Some(text.split_once(tick)?.1));
+    let words = after_tick.unwrap_or(text).trim_start_matches("<b>");
+    // An empty box, a struck-out word, or a line of a diff.
+    if ["[ ]", "☐", "~~", "+"].iter().any(|mark| words.starts_with(mark)) {
+        return None;
+    }
+    let (verdict, rest) = leading_failure(words)?;
+    let is_in_capitals = !up_to(words, rest).contains(char::is_lowercase);
+    let stands_out = line.kind != LineKind::Item && (is_in_capitals || !has_words(rest));
+    if is_labelled || after_tick.is_some() || stands_out { Some((verdict, rest)) } else { None }
+}
+
+/// The words `beside` a verdict, and the plain text `below` it.
+fn reason_from(beside: &str, below: &[MarkdownLine]) -> Option<String> {
+    let mut reason = vec![reason_after(beside)];
+    for line in below {
+        if line.kind != LineKind::Text || label_of(line).is_some() || line.body.starts_with('[') {
+            break;
+        }
+        reason.push(line.body);
+    }
+    reason.retain(|text| has_words(&without_markup(text)));
+    if reason.is_empty() { None } else { Some(reason.join("\n")) }
+}
+
+// Sections.
+
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Part {
+pub enum ReturnSection {
     Findings,
     /// `Problems`, `Critical issues`: the findings of a return that has no section of that name.
     Defects,
@@ -36,130 +111,275 @@ pub enum Part {
     Other,
 }
 
-const QUALIFIERS: &str = "final|overall|my|review|security|new|key";
-const GRADES: &str = "critical|major|minor|blocking|remaining|open|potential";
-const NAMES: [(Part, &str); 5] = [
-    (Part::Verdict, "verdict"),
-    (Part::Findings, "findings|issues found|issues"),
-    (Part::Defects, "problems|defects|bugs|blockers|concerns|vulnerabilities|required changes"),
-    (Part::Notes, "notes"),
-    (Part::Other, "analysis|summary|suggestions|recommendations|checks run|tests|strengths"),
+const SECTION_NAMES: [(ReturnSection, &str); 5] = [
+    (ReturnSection::Verdict, "verdict"),
+    (ReturnSection::Findings, "findings|issues found|issues"),
+    (
+        ReturnSection::Defects,
+        "problems|defects|bugs|blockers|concerns|vulnerabilities|required changes",
+    ),
+    (ReturnSection::Notes, "notes"),
+    (
+        ReturnSection::Other,
+        "analysis|summary|suggestions|recommendations|checks run|tests|strengths",
+    ),
 ];
 
-/// The part of a return that a heading or a label opens, and the words beside the label.
-pub fn label<'a>(line: &Line<'a>) -> Option<(Part, &'a str)> {
-    let text = line.body.trim_start_matches(|c: char| !c.is_alphabetic());
-    let own = skip_phrases(
-        text.trim_start_matches(['h', '1', '2', '3']).strip_prefix('>').unwrap_or(text),
-        QUALIFIERS,
-    );
-    let graded = skip_phrases(own, GRADES);
-    let (part, rest) =
-        NAMES.iter().find_map(|(part, names)| Some((*part, after_phrase(graded, names)?)))?;
-    let aside = rest
-        .trim_start()
-        .strip_prefix('(')
-        .and_then(|it| head(it, 80).find(')').map(|at| &it[at + 1..]));
-    let rest = aside.unwrap_or(rest).trim_start_matches(['*', '_', ' ']);
-    let is_label =
-        rest.starts_with([':', '>', '|', '-', '—', '–', '=']) || !has_words(&plain(head(rest, 80)));
-    let part =
-        if part == Part::Findings && graded.len() < own.len() { Part::Defects } else { part };
-    (is_label && !line.is_quoted()).then(|| (part, reason_after(rest.trim_start_matches('>'))))
-}
-
-/// The failing word that `text` starts with, if punctuation or the end follows it, and the rest.
-pub fn leading_failure(text: &str) -> Option<(Verdict, &str)> {
-    let words = "fix first|fixfirst|block|request changes|changes requested|needs input";
-    let text = from_first_word(text);
-    let rest = after_phrase(text, words)?;
-    let is_set_off = next_word(rest).is_empty() || among(next_word(rest), "because until");
-    let verdict = Verdict::from_word(&text[..text.len() - rest.len()])?;
-    (is_set_off && !rest.trim_start().starts_with(['/', '|']) || !has_words(rest))
-        .then_some((verdict, rest))
-}
-
-/// The first failing word that is stated, and the reason given with it. A word is stated beside or
-/// under a `Verdict` label, in a ticked box, or at the start of a line that it has to itself or
-/// leads in capitals.
-pub fn failure(lines: &[Line]) -> Option<(Verdict, Option<String>)> {
-    let mut is_under_label = false;
-    for (position, line) in lines.iter().enumerate().filter(|(_, line)| !line.is_quoted()) {
-        let (is_labelled, text) = match label(line) {
-            Some((Part::Verdict, rest)) => (true, rest),
-            Some(_) => (false, ""),
-            None => (is_under_label, line.body),
-        };
-        is_under_label =
-            is_labelled && (!has_words(text) || line.kind == Kind::Item || text.contains('['));
-        let ticked = ["[x]", "[X]", "☑"].iter().find_map(|tick| Some(text.split_once(tick)?.1));
-        let words = ticked.unwrap_or(text).trim_start_matches("<b>");
-        let is_withheld = ["[ ]", "☐", "~~", "+"].iter().any(|mark| words.starts_with(mark));
-        let Some((verdict, rest)) = leading_failure(words).filter(|_| !is_withheld) else {
-            continue;
-        };
-        let is_shouted = !words[..words.len() - rest.len()].contains(char::is_lowercase);
-        if is_labelled
-            || ticked.is_some()
-            || line.kind != Kind::Item && (is_shouted || !has_words(rest))
-        {
-            let is_reason = |line: &&Line| {
-                line.kind == Kind::Text && label(line).is_none() && !line.body.starts_with('[')
-            };
-            let below = lines[position + 1..].iter().take_while(is_reason).map(|line| line.body);
-            let reason: Vec<&str> = [reason_after(rest)]
-                .into_iter()
-                .chain(below)
-                .filter(|it| has_words(&plain(it)))
-                .collect();
-            return Some((verdict, Some(reason.join("\n")).filter(|it| !it.is_empty())));
-        }
+/// The section that a heading or a label opens, and the words beside the label.
+fn label_of<'a>(line: &MarkdownLine<'a>) -> Option<(ReturnSection, &'a str)> {
+    if line.is_quoted() {
+        return None;
     }
-    None
+    let text = line.body.trim_start_matches(|c: char| !c.is_alphabetic());
+    // `<h2>Findings</h2>`
+    let text = text.trim_start_matches(['h', '1', '2', '3']).strip_prefix('>').unwrap_or(text);
+    let graded = skip_phrases(text, "final|overall|my|review|security|new|key");
+    let name = skip_phrases(graded, "critical|major|minor|blocking|remaining|open|potential");
+    let (mut section, rest) = SECTION_NAMES
+        .iter()
+        .find_map(|(section, names)| Some((*section, after_phrase(name, names)?)))?;
+    // `Minor issues` are not all the findings.
+    if section == ReturnSection::Findings && name.len() < graded.len() {
+        section = ReturnSection::Defects;
+    }
+    let rest = after_parentheses(rest).unwrap_or(rest).trim_start_matches(['*', '_', ' ']);
+    let is_set_off = rest.starts_with([':', '>', '|', '-', '—', '–', '=']);
+    if !is_set_off && has_words(&without_markup(head(rest, 80))) {
+        return None;
+    }
+    Some((section, reason_after(rest.trim_start_matches('>'))))
+}
+
+/// What follows the `(3)` of `Findings (3):`.
+fn after_parentheses(text: &str) -> Option<&str> {
+    let inside = text.trim_start().strip_prefix('(')?;
+    Some(&inside[head(inside, 80).find(')')? + 1..])
 }
 
 /// The lines under each label of `wanted`. A label's own line is among them if it has words beside it.
-pub fn section<'a>(lines: &[Line<'a>], wanted: Part) -> Vec<Line<'a>> {
-    let (mut found, mut opener) = (Vec::new(), None::<&Line>);
+pub fn section_lines<'a>(
+    lines: &[MarkdownLine<'a>],
+    wanted: ReturnSection,
+) -> Vec<MarkdownLine<'a>> {
+    let mut found = Vec::new();
+    let mut opener: Option<&MarkdownLine> = None;
     for (position, line) in lines.iter().enumerate() {
-        let labelled =
-            label(line).filter(|(part, _)| line.kind != Kind::Row || *part == Part::Verdict);
-        let numbering_goes_on = || {
-            let mut below = lines[position + 1..].iter().take_while(|it| label(it).is_none());
-            !line.is_heading() && below.find_map(Line::number) > Some(1)
-        };
-        let ends = |opener: &mut &Line| match (line.kind, opener.kind, labelled) {
-            // `Notes:` may also be a field of one finding.
-            (_, _, Some(_)) if line.indent > opener.indent + 1 => false,
-            (_, _, Some((Part::Notes, _))) if numbering_goes_on() => false,
-            (_, _, Some((Part::Findings | Part::Notes | Part::Verdict, _))) => true,
-            (Kind::Heading(_), _, Some((Part::Other, _))) if opener.kind == Kind::Heading(1) => {
-                true
+        let label = label_of(line).filter(|(section, _)| {
+            line.kind != LineKind::TableRow || *section == ReturnSection::Verdict
+        });
+        if opener.is_some_and(|opener| !ends_section(opener, line, label, &lines[position + 1..])) {
+            found.push(*line);
+            continue;
+        }
+        opener = None;
+        if let Some((section, beside)) = label
+            && section == wanted
+        {
+            opener = Some(line);
+            if has_words(&without_markup(beside)) {
+                found.push(line.ending(beside));
             }
-            (Kind::Heading(level), Kind::Heading(own), _) => {
-                level <= own && after_phrase(line.body, "finding|issue").is_none()
-            }
-            (_, Kind::Heading(_), _) => false,
-            (Kind::Heading(level), _, None) => level < 3,
-            (_, _, labelled) => {
-                labelled.is_some_and(|(part, rest)| part == Part::Other && rest.is_empty())
-            }
-        };
-        opener.take_if(ends);
-        match (opener, labelled) {
-            (Some(_), _) => found.push(*line),
-            (None, Some((part, rest))) if part == wanted => {
-                opener = Some(line);
-                found.extend(has_words(&plain(rest)).then(|| line.beside_label(rest)));
-            }
-            (None, _) => {}
         }
     }
     found
 }
 
-pub fn notes(text: &str, lines: &[Line]) -> Option<String> {
-    let section = section(lines, Part::Notes);
-    let notes = &text[section.first()?.at..section.last()?.end()];
-    (!says_none(notes)).then(|| notes.to_owned())
+/// Whether `line`, which has `label` and is followed by `below`, ends what `opener` began.
+fn ends_section(
+    opener: &MarkdownLine,
+    line: &MarkdownLine,
+    label: Option<(ReturnSection, &str)>,
+    below: &[MarkdownLine],
+) -> bool {
+    if let Some((section, _)) = label {
+        if line.is_indented_under(opener) {
+            return false;
+        }
+        match section {
+            ReturnSection::Findings | ReturnSection::Verdict => return true,
+            // `Notes:` may also be a field of one finding, in a numbered list that goes on.
+            ReturnSection::Notes => return line.is_heading() || !numbering_goes_on(below),
+            ReturnSection::Other if line.is_heading() && opener.kind == LineKind::Heading(1) => {
+                return true;
+            }
+            ReturnSection::Other | ReturnSection::Defects => {}
+        }
+    }
+    match (opener.kind, line.kind) {
+        (LineKind::Heading(opening_level), LineKind::Heading(level)) => {
+            level <= opening_level && !starts_with_phrase(line.body, "finding|issue")
+        }
+        (LineKind::Heading(_), _) => false,
+        (_, LineKind::Heading(level)) if label.is_none() => level < 3,
+        _ => matches!(label, Some((ReturnSection::Other, ""))),
+    }
+}
+
+fn numbering_goes_on(lines: &[MarkdownLine]) -> bool {
+    let mut unlabelled = lines.iter().take_while(|line| label_of(line).is_none());
+    unlabelled.find_map(MarkdownLine::number).is_some_and(|number| number > 1)
+}
+
+pub fn notes(source: &str, lines: &[MarkdownLine]) -> Option<String> {
+    let section = section_lines(lines, ReturnSection::Notes);
+    let notes = &source[section.first()?.start..section.last()?.end()];
+    if says_none(notes) { None } else { Some(notes.to_owned()) }
+}
+
+/// Whether `text` only says that there is nothing to report.
+pub fn says_none(text: &str) -> bool {
+    let text = without_markup(text).to_lowercase();
+    let words = text.trim_matches(|c: char| !c.is_alphanumeric());
+    matches!(words, "" | "none" | "n/a" | "nothing" | "no findings" | "no issues" | "no notes")
+}
+
+// Findings.
+
+/// A finding for each place that an item under the findings cites, and for each item that cites none.
+pub fn listed_findings(
+    source: &str,
+    lines: &[MarkdownLine],
+    paths: &mut PathResolver,
+) -> Vec<Finding> {
+    let mut section = section_lines(lines, ReturnSection::Findings);
+    if section.is_empty() {
+        section = section_lines(lines, ReturnSection::Defects);
+    }
+    let mut findings = Vec::new();
+    // A heading over several items may name the file that their lines are in.
+    let mut file: Option<CitedFile> = None;
+    let mut table_header = None;
+    let mut rest = &section[..];
+    while !rest.is_empty() && findings.len() <= limits::FINDINGS {
+        let (item, after) = rest.split_at(item_length(rest));
+        rest = after;
+        let first = &item[0];
+        if first.kind == LineKind::TableHeader {
+            table_header = Some(first);
+            continue;
+        }
+        let text = &source[first.end() - first.body.len()..item[item.len() - 1].end()];
+        let first_sentence = text.split_inclusive(". ").next().unwrap_or(text);
+        if says_none(first_sentence) && !text.contains('\n') {
+            continue;
+        }
+        let may_head_others = item.len() == 1 && is_title(first) && !rest.is_empty();
+        let inherited = if may_head_others { None } else { file.clone() };
+        let mut citations = CitationReader::new(paths, inherited);
+        read_item(&mut citations, item, table_header);
+        if may_head_others && citations.is_empty() {
+            let named = citations.current_file();
+            // A small heading that names no file is still under the last one that did.
+            if named.is_some() || !matches!(first.kind, LineKind::Heading(4..)) {
+                file = named;
+            }
+        } else {
+            let finding = Finding::new(text.trim_matches(['|', ' ']).to_owned());
+            findings.extend(at_each_place(finding, citations.finish()));
+        }
+    }
+    findings
+}
+
+/// A copy of `finding` for each of `places`, or itself if there are none.
+pub fn at_each_place(mut finding: Finding, places: Vec<CitedPlace>) -> Vec<Finding> {
+    // Every copy has its own text, so an item citing thousands of lines must not be copied whole.
+    const CHARACTERS_IN_ALL: usize = 64_000;
+    const LEAST_EACH: usize = 400;
+    if places.is_empty() {
+        return vec![finding];
+    }
+    finding.text = clip(&finding.text, (CHARACTERS_IN_ALL / places.len()).max(LEAST_EACH));
+    let mut copies = Vec::new();
+    for CitedPlace { at, in_tree } in places {
+        copies.push(Finding { at: Some(at), in_tree, ..finding.clone() });
+    }
+    copies
+}
+
+/// Every place that the writer's own words cite.
+pub fn cited_places(lines: &[MarkdownLine], paths: &mut PathResolver) -> Vec<CitedPlace> {
+    let mut citations = CitationReader::new(paths, None);
+    read_item(&mut citations, lines, None);
+    citations.finish()
+}
+
+/// Code and quotes are evidence, and often cite other places: they count only in an item that
+/// would otherwise have no location.
+fn read_item(
+    citations: &mut CitationReader,
+    lines: &[MarkdownLine],
+    table_header: Option<&MarkdownLine>,
+) {
+    for line in lines.iter().filter(|line| !line.is_quoted()) {
+        match line.kind {
+            LineKind::TableRow => citations.read_row(table_header, line),
+            _ => citations.read(line.body),
+        }
+    }
+    if citations.is_empty() {
+        for line in lines.iter().filter(|line| line.is_quoted()) {
+            citations.read(line.text);
+        }
+    }
+}
+
+/// The name of the field that a line gives, as in `**Severity:** high`.
+fn field_name<'a>(line: &MarkdownLine<'a>) -> Option<&'a str> {
+    const FIELDS: &str = "file|path|location|line|lines|severity|problem|issue|description|\
+        failure scenario|scenario|impact|evidence|suggested fix|fix|note|notes";
+    let text = from_first_word(head(line.body, 60));
+    let rest = after_phrase(text, FIELDS)?;
+    if rest.trim_start_matches(['*', '_']).starts_with(':') {
+        Some(up_to(text, rest))
+    } else {
+        None
+    }
+}
+
+/// Whether a line is a heading, is in bold, or leads into a list.
+fn is_title(line: &MarkdownLine) -> bool {
+    let stands_out = line.body.starts_with("**") || line.body.ends_with(':');
+    line.is_heading() || (line.kind == LineKind::Text && stands_out && field_name(line).is_none())
+}
+
+/// How many of `lines` the item that starts them has.
+fn item_length(lines: &[MarkdownLine]) -> usize {
+    let first = &lines[0];
+    let mut has_place = seems_located(first.text);
+    for (position, line) in lines.iter().enumerate().skip(1) {
+        if starts_another_item(line, first, has_place) {
+            return position;
+        }
+        has_place |= !line.is_quoted() && seems_located(line.text);
+    }
+    lines.len()
+}
+
+/// Whether `line` ends the item that began at `first`, and that so far `has_place` or not.
+fn starts_another_item(line: &MarkdownLine, first: &MarkdownLine, has_place: bool) -> bool {
+    if first.is_in_table() || line.is_in_table() || line.is_heading() {
+        return true;
+    }
+    if line.is_quoted() || line.is_indented_under(first) {
+        return false;
+    }
+    if let Some(name) = field_name(line) {
+        return field_name(first) == Some(name);
+    }
+    if line.kind == LineKind::Item {
+        let is_detail = has_place && is_title(first);
+        return first.kind == LineKind::Item || (seems_located(line.text) && !is_detail);
+    }
+    if first.is_heading() {
+        return is_title(line) && line.body.starts_with("**") && !has_place;
+    }
+    if is_title(line) {
+        return line.after_blank;
+    }
+    // In plain paragraphs, a second place starts a second finding.
+    !is_title(first)
+        && has_place
+        && seems_located(line.text)
+        && (line.after_blank || first.kind == LineKind::Text)
 }

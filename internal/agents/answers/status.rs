@@ -1,15 +1,15 @@
-//! The status that a fixer or a judge gives a finding, and the ids it is given for.
+//! The status that a fixer or a judge gives a finding, and the ids that it is given for.
 
 use std::ops::RangeInclusive;
 
-use super::numbers::{number, seems_located};
+use super::citations::seems_located;
 use super::words::{
-    after_phrase, among, from_first_word, has_words, head, next_word, reason_after, skip_phrases,
-    starts_with_phrase, words,
+    after_phrase, from_first_word, has_words, head, is_one_of, next_word, reason_after,
+    skip_phrases, split_number, starts_with_digit, starts_with_phrase, up_to, words,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Said {
+pub enum Stance {
     /// Applied, or struck.
     Yes,
     /// Rejected, or kept.
@@ -17,12 +17,13 @@ pub enum Said {
     Hedge,
 }
 
-/// The `|`-separated phrases that a fixer or a judge answers with.
+/// The words that a fixer or a judge answers with.
 pub struct Vocabulary {
+    /// Phrases, separated by `|`.
     pub yes: &'static str,
     pub no: &'static str,
-    /// Words that may follow a status in the same breath: `fixed by ...`.
-    pub joins: &'static str,
+    /// Words that may follow a status without punctuation: `fixed by ...`.
+    pub connectives: &'static str,
     /// Whether a fence amid chat is read when nothing outside it answers.
     pub may_be_fenced: bool,
 }
@@ -36,149 +37,198 @@ const HEDGES: &str = "partially|partly|partial|probably|possibly|maybe|perhaps|m
 const AFTERTHOUGHTS: &str = "partially partly partial probably possibly maybe perhaps mostly likely \
     hopefully tentatively i im am think hope believe guess but only in part not sure yet sort kind of \
     though unsure";
-const FIELDS: &str = "status|resolution|outcome|result|ruling|decision|action|verdict|disposition";
 
-pub struct Status<'a> {
+pub struct StatedStatus<'a> {
     /// `None` for an echoed template, which says nothing.
-    pub said: Option<Said>,
+    pub stance: Option<Stance>,
     pub reason: &'a str,
-    /// Whether punctuation parts it from the reason, so that it cannot be the reason's first word.
+    /// Whether punctuation separates it from the reason, so that it cannot be the reason's first word.
     pub is_set_off: bool,
 }
 
-impl Vocabulary {
-    fn leading<'a>(&self, text: &'a str) -> Option<(Said, &'a str)> {
-        let no = after_phrase(text, self.no).map(|rest| (Said::No, rest));
-        no.or_else(|| after_phrase(text, self.yes).map(|rest| (Said::Yes, rest)))
+impl<'a> StatedStatus<'a> {
+    fn hedge(reason: &'a str, is_set_off: bool) -> Self {
+        Self { stance: Some(Stance::Hedge), reason, is_set_off }
     }
+}
 
-    /// The status that `text` starts with.
-    pub fn status<'a>(&self, text: &'a str) -> Option<Status<'a>> {
-        let written = from_first_word(text);
-        let lead = &text[..text.len() - written.len()];
-        let text = from_first_word(skip_phrases(after_field(written).unwrap_or(written), FILLERS));
-        let hedge =
-            |is_set_off| Some(Status { said: Some(Said::Hedge), reason: written, is_set_off });
-        let Some((said, rest)) = self.leading(text) else {
-            let negated =
-                after_phrase(text, "not|do not|dont|cannot|cant|could not|would not|never");
-            let rest = after_phrase(text, HEDGES)
-                .or(negated.filter(|rest| self.leading(skip_phrases(rest, FILLERS)).is_some()))?;
-            let is_set_off = next_word(rest).is_empty() || self.leading(rest).is_some();
-            // `F1 needs an empty list` is analysis, and must not contradict the answer below it.
-            let is_doubt =
-                starts_with_phrase(text, "maybe|perhaps|not sure|partially|skipped|deferred");
-            return hedge(is_set_off).filter(|_| is_set_off || is_doubt);
+impl Vocabulary {
+    /// The status that `line` starts with.
+    pub fn status<'a>(&self, line: &'a str) -> Option<StatedStatus<'a>> {
+        let written = from_first_word(line);
+        let text = skip_phrases(after_status_label(written).unwrap_or(written), FILLERS);
+        let text = from_first_word(text);
+        let Some((stance, rest)) = self.split_stance(text) else {
+            return self.leading_hedge(text, written);
         };
-        if lead.ends_with("~~") || lead.contains("[ ]") {
+        let marks = up_to(line, written);
+        if marks.ends_with("~~") || marks.contains("[ ]") {
             return None;
         }
-        let bare = rest.trim_start_matches(['*', '_', '`', ']', ' ']);
-        let alternative = after_phrase(bare, "or").or(bare.strip_prefix(['/', '|']));
-        let other = |text| self.leading(from_first_word(text)).filter(|(other, _)| *other != said);
-        let reason = reason_after(rest);
-        if alternative.and_then(other).is_some() || is_placeholder(reason) {
-            return Some(Status { said: None, reason: "", is_set_off: true });
+        if self.echoes_template(stance, rest) {
+            return Some(StatedStatus { stance: None, reason: "", is_set_off: true });
+        }
+        if self.is_taken_back(stance, rest) {
+            return Some(StatedStatus::hedge(written, true));
+        }
+        // `fixed-size buffer`
+        if rest.strip_prefix('-').is_some_and(|rest| rest.starts_with(char::is_alphabetic)) {
+            return None;
         }
         let next = next_word(rest);
-        let is_set_off = next.is_empty() || among(next, "because since");
-        let names_findings = among(next, "findings fixes changes items") || ids(rest).is_some();
-        let clause =
-            head(reason, 80).split([',', ';', '.', ':', ')', '—', '–']).next().unwrap_or("");
-        let clause = clause.split(" - ").next().unwrap_or(clause);
-        let is_afterthought =
-            has_words(clause) && words(clause).all(|word| among(word, AFTERTHOUGHTS));
-        let is_reversed = other(skip_phrases(clause, "no|then|actually|and|but"))
-            .is_some_and(|(_, rest)| !has_words(rest));
-        if bare.starts_with('?')
-            || is_afterthought
-            || is_reversed
-            || among(next, "if unless partially partly")
-        {
-            return hedge(true);
+        if next.is_empty() || is_one_of(next, "because since") {
+            let reason = reason_after(rest);
+            return Some(StatedStatus { stance: Some(stance), reason, is_set_off: true });
         }
-        let is_compound =
-            rest.strip_prefix('-').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
-        // `Fixed the leak` would lose its verb as `the leak`.
-        let reason = if is_set_off { reason } else { text };
-        (!is_compound
-            && (is_set_off
-                || names_findings
-                || among(next, self.joins)
-                || seems_located(head(rest, 80).split_whitespace().next().unwrap_or(""))))
-        .then_some(Status { said: Some(said), reason, is_set_off })
+        // `Fixed the leak` is a status, but `rejected tokens are logged` is not.
+        let is_verb = is_one_of(next, self.connectives)
+            || is_one_of(next, "findings fixes changes items")
+            || split_ids(rest).is_some()
+            || seems_located(head(rest, 80).split_whitespace().next().unwrap_or(""));
+        if !is_verb {
+            return None;
+        }
+        // The reason keeps its verb, or it would be only `the leak`.
+        Some(StatedStatus { stance: Some(stance), reason: text, is_set_off: false })
+    }
+
+    /// The status at the start of `text`, or set off after a title or a location.
+    pub fn status_within<'a>(&self, text: &'a str) -> Option<StatedStatus<'a>> {
+        if let Some(status) = self.status(text) {
+            return Some(status);
+        }
+        let mut later = after_separators(text).take(4).filter_map(|rest| self.status(rest));
+        later.find(|status| status.is_set_off)
     }
 
     /// What follows the status words that `text` starts with.
     pub fn after_status<'a>(&self, text: &'a str) -> Option<&'a str> {
         let text = skip_phrases(from_first_word(text), FILLERS);
-        let hedged = after_phrase(text, HEDGES);
-        self.leading(hedged.unwrap_or(text)).map(|(_, rest)| rest).or(hedged)
+        let after_hedge = after_phrase(text, HEDGES);
+        match self.split_stance(after_hedge.unwrap_or(text)) {
+            Some((_, rest)) => Some(rest),
+            None => after_hedge,
+        }
     }
 
-    /// The status at the start of `text`, or set off after a title or a location.
-    pub fn status_within<'a>(&self, text: &'a str) -> Option<Status<'a>> {
-        self.status(text).or_else(|| {
-            let later = after_separators(text).take(4).filter_map(|rest| self.status(rest));
-            later.into_iter().find(|status| status.is_set_off)
-        })
+    /// The yes or no that `text` starts with, and what follows it.
+    fn split_stance<'a>(&self, text: &'a str) -> Option<(Stance, &'a str)> {
+        if let Some(rest) = after_phrase(text, self.no) {
+            return Some((Stance::No, rest));
+        }
+        Some((Stance::Yes, after_phrase(text, self.yes)?))
+    }
+
+    /// What follows the opposite of `stance`, if `text` starts with that.
+    fn after_opposite<'a>(&self, stance: Stance, text: &'a str) -> Option<&'a str> {
+        let (other, rest) = self.split_stance(from_first_word(text))?;
+        if other == stance { None } else { Some(rest) }
+    }
+
+    /// `probably fixed`, `skipped` or `not rejected` at the start of `text`.
+    fn leading_hedge<'a>(&self, text: &str, reason: &'a str) -> Option<StatedStatus<'a>> {
+        let rest = match after_phrase(text, HEDGES) {
+            Some(rest) => rest,
+            None => after_phrase(text, "not|do not|dont|cannot|cant|could not|would not|never")
+                .filter(|rest| self.split_stance(skip_phrases(rest, FILLERS)).is_some())?,
+        };
+        let is_set_off = next_word(rest).is_empty() || self.split_stance(rest).is_some();
+        // `F1 needs an empty list` is analysis, and must not contradict the answer below it.
+        let is_doubt =
+            starts_with_phrase(text, "maybe|perhaps|not sure|partially|skipped|deferred");
+        if is_set_off || is_doubt { Some(StatedStatus::hedge(reason, is_set_off)) } else { None }
+    }
+
+    /// Whether `rest` makes the status before it `applied / rejected` or `applied - <reason>`.
+    fn echoes_template(&self, stance: Stance, rest: &str) -> bool {
+        let bare = rest.trim_start_matches(AFTER_STATUS);
+        let alternative = after_phrase(bare, "or").or(bare.strip_prefix(['/', '|']));
+        alternative.is_some_and(|other| self.after_opposite(stance, other).is_some())
+            || is_placeholder(reason_after(rest))
+    }
+
+    /// Whether `rest` takes back the status before it: `fixed?`, `fixed, I think`, `fixed if ...`,
+    /// or `applied, then rejected`.
+    fn is_taken_back(&self, stance: Stance, rest: &str) -> bool {
+        let reason = head(reason_after(rest), 80);
+        let clause = reason.split([',', ';', '.', ':', ')', '—', '–']).next().unwrap_or("");
+        let clause = clause.split(" - ").next().unwrap_or(clause);
+        let is_afterthought =
+            has_words(clause) && words(clause).all(|word| is_one_of(word, AFTERTHOUGHTS));
+        let reversal =
+            self.after_opposite(stance, skip_phrases(clause, "no|then|actually|and|but"));
+        rest.trim_start_matches(AFTER_STATUS).starts_with('?')
+            || is_afterthought
+            || reversal.is_some_and(|rest| !has_words(rest))
+            || is_one_of(next_word(rest), "if unless partially partly")
     }
 }
+
+/// Markup that may close around a status.
+const AFTER_STATUS: [char; 5] = ['*', '_', '`', ']', ' '];
 
 /// What follows `Status:`.
-pub fn after_field(text: &str) -> Option<&str> {
-    let rest = after_phrase(from_first_word(text), FIELDS)?;
-    next_word(rest).is_empty().then(|| from_first_word(rest))
+pub fn after_status_label(text: &str) -> Option<&str> {
+    const LABELS: &str =
+        "status|resolution|outcome|result|ruling|decision|action|verdict|disposition";
+    let rest = after_phrase(from_first_word(text), LABELS)?;
+    if next_word(rest).is_empty() { Some(from_first_word(rest)) } else { None }
 }
 
-/// `text` from each mark near its start that can part a title from a status.
+/// `text` from each mark near its start that can separate a title from a status.
 pub fn after_separators(text: &str) -> impl Iterator<Item = &str> {
     let marks = head(text, 300).match_indices([':', '-', '—', '–', '→', '|', '(', ')', '[']);
-    marks.filter_map(move |(at, mark)| {
-        let (before, after) = (&text[..at], &text[at + mark.len()..]);
-        let parts = match mark {
-            ":" => !after.starts_with(|c: char| c.is_ascii_digit() || c == ':'),
+    marks.filter_map(move |(position, mark)| {
+        let before = &text[..position];
+        let after = &text[position + mark.len()..];
+        // Not the marks inside `a.rs:12`, `a::b`, `half-open`, `f(x)`, `1–2` or `(shop)/cart`.
+        let separates = match mark {
+            ":" => !starts_with_digit(after) && !after.starts_with(':'),
             "-" | "(" | "[" => before.ends_with(' '),
-            "–" => !after.starts_with(|c: char| c.is_ascii_digit()),
+            "–" => !starts_with_digit(after),
             ")" => !after.starts_with('/'),
             _ => true,
         };
-        (parts && has_words(before)).then_some(after)
+        if separates && has_words(before) { Some(after) } else { None }
     })
 }
 
 /// `why`, `<reason>`, `...`: where a template shows that the reason goes.
 pub fn is_placeholder(reason: &str) -> bool {
+    const NAMES: &str =
+        "why|reason here|reason|your reason here|your reason|the reason|explanation";
     let reason = head(reason, 120);
-    let is_slot = reason.starts_with('<') && reason.trim_end_matches(['`', '.']).ends_with('>');
-    let named = after_phrase(
-        from_first_word(reason),
-        "why|reason here|reason|your reason here|your reason|the reason|explanation",
-    );
-    is_slot
-        || named.is_some_and(|rest| {
-            !has_words(rest) || ids(skip_phrases(from_first_word(rest), "or|and")).is_some()
-        })
+    if reason.starts_with('<') && reason.trim_end_matches(['`', '.']).ends_with('>') {
+        return true;
+    }
+    let Some(rest) = after_phrase(from_first_word(reason), NAMES) else {
+        return false;
+    };
+    !has_words(rest) || split_ids(skip_phrases(from_first_word(rest), "or|and")).is_some()
 }
 
+/// The numbers of some findings: `F1, F3-F5` is `[1..=1, 3..=5]`.
+pub type IdRanges = Vec<RangeInclusive<u32>>;
+
+/// Markup that may stand around an id.
+const AROUND_ID: [char; 6] = ['*', '_', '`', '[', ']', ' '];
+
 /// The ids that `text` starts with (`F1`, `F1, F2 and F4`, `F1-F3`), and what follows them.
-pub fn ids(text: &str) -> Option<(Vec<RangeInclusive<u32>>, &str)> {
-    let text = text.strip_prefix("[x]").unwrap_or(text);
-    let text = from_first_word(text);
-    let named = after_phrase(text, "finding id|findings|finding|issue|id|for|both")
-        .map_or(text, from_first_word);
-    let numbered = || {
-        named
-            .strip_prefix(|c: char| c.is_ascii_digit())
-            .map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit() || ".) *".contains(c)))
-    };
-    let (first, mut rest) = id_range(named).or_else(|| id_range(numbered()?))?;
+pub fn split_ids(text: &str) -> Option<(IdRanges, &str)> {
+    let mut text = from_first_word(text.strip_prefix("[x]").unwrap_or(text));
+    if let Some(rest) = after_phrase(text, "finding id|findings|finding|issue|id|for|both") {
+        text = from_first_word(rest);
+    }
+    // `1. F1`
+    if starts_with_digit(text) {
+        text = text.trim_start_matches(|c: char| c.is_ascii_digit() || ".) *".contains(c));
+    }
+    let (first, mut rest) = split_id_range(text)?;
     let mut ranges = vec![first];
     loop {
-        let bare = rest.trim_start_matches(is_decoration);
-        let marked = bare.trim_start_matches([',', '&', '/', '+']);
-        let joined = skip_phrases(marked, "and").trim_start_matches(is_decoration);
-        let Some((range, after)) = id_range(joined) else {
+        let next = rest.trim_start_matches(AROUND_ID).trim_start_matches([',', '&', '/', '+']);
+        let next = skip_phrases(next, "and").trim_start_matches(AROUND_ID);
+        let Some((range, after)) = split_id_range(next) else {
             return Some((ranges, rest));
         };
         ranges.push(range);
@@ -186,32 +236,39 @@ pub fn ids(text: &str) -> Option<(Vec<RangeInclusive<u32>>, &str)> {
     }
 }
 
-fn is_decoration(c: char) -> bool {
-    "*_`[] ".contains(c)
+/// `F1`, but not `F1's`, `f32x4` or `f1.py`.
+fn split_id(text: &str) -> Option<(u32, &str)> {
+    let (number, rest) = split_number(text.strip_prefix(['F', 'f'])?)?;
+    let goes_on = rest.starts_with(|c: char| c.is_alphanumeric() || c == '\'' || c == '’');
+    let is_file = rest
+        .strip_prefix(['.', '/'])
+        .is_some_and(|rest| rest.starts_with(|c: char| c.is_lowercase() && c != 'f'));
+    if goes_on || is_file { None } else { Some((number, rest)) }
 }
 
-fn id(text: &str) -> Option<(u32, &str)> {
-    number(text.strip_prefix(['F', 'f'])?).filter(|(_, rest)| {
-        let is_file = rest
-            .strip_prefix(['.', '/'])
-            .is_some_and(|rest| rest.starts_with(|c: char| c.is_lowercase() && c != 'f'));
-        !rest.starts_with(|c: char| c.is_alphanumeric() || c == '\'' || c == '’') && !is_file
-    })
+fn split_id_range(text: &str) -> Option<(RangeInclusive<u32>, &str)> {
+    let (first, rest) = split_id(text)?;
+    match split_range_end(rest) {
+        Some((last, after)) if last >= first => Some((first..=last, after)),
+        _ => Some((first..=first, rest)),
+    }
 }
 
-fn id_range(text: &str) -> Option<(RangeInclusive<u32>, &str)> {
-    let (first, rest) = id(text)?;
-    let bare = rest.trim_start_matches(is_decoration);
-    let dashed =
-        ["...", "..", "-", "–", "—", "‑", "…"].iter().find_map(|dash| bare.strip_prefix(dash));
-    let last = dashed.or_else(|| after_phrase(bare, "to|through|thru")).and_then(|end| {
-        let is_glued = bare.len() == rest.len() && !end.starts_with(' ');
-        let last = id(end.trim_start_matches(is_decoration))
-            .or_else(|| number(end).filter(|_| is_glued))?;
-        // In `F1 - F2 covers it`, the dash leads to a reason.
-        (last.0 >= first && (is_glued || dashed.is_none() || next_word(last.1).is_empty()))
-            .then_some(last)
-    });
-    let (last, rest) = last.unwrap_or((first, rest));
-    Some((first..=last, rest))
+/// The `-F3`, `-3` or ` through F3` that `text` starts with, as a number and what follows it.
+fn split_range_end(text: &str) -> Option<(u32, &str)> {
+    const DASHES: [&str; 7] = ["...", "..", "-", "–", "—", "‑", "…"];
+    let bare = text.trim_start_matches(AROUND_ID);
+    let after_dash = DASHES.iter().find_map(|dash| bare.strip_prefix(dash));
+    let end = after_dash.or_else(|| after_phrase(bare, "to|through|thru"))?;
+    let id = split_id(end.trim_start_matches(AROUND_ID));
+    let is_unspaced = bare.len() == text.len() && !end.starts_with(' ');
+    if is_unspaced {
+        return id.or_else(|| split_number(end));
+    }
+    let (last, rest) = id?;
+    // In `F1 - F2 covers it`, the dash leads to a reason.
+    if after_dash.is_some() && !next_word(rest).is_empty() {
+        return None;
+    }
+    Some((last, rest))
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::fit::{self, SLACK, Shown};
-use super::{About, PromptLimits, entry, render};
+use super::fit::{self, About, PromptLimits, SLACK, ShownChange};
+use super::template::render;
 use crate::base::{CommitId, Content, Error, FileChange, Result, Role, Stage, secrets, text};
 use crate::run::Finding;
 
@@ -42,16 +42,15 @@ impl PreviousPass {
     pub fn new<'a>(files: impl Iterator<Item = &'a str>, findings: &[&Finding]) -> Self {
         let files: String = files.map(|path| text::spelt_out(path) + "\n").collect();
         // Their ids belong to another run, so a reviewer must not name them as repeated.
-        let findings: String = findings
-            .iter()
-            .map(|finding| {
-                format!("{}: {}\n", finding.citation(), text::one_line(&finding.text, 300))
-            })
-            .collect();
-        Self { files: fit::clipped(&files, 4000), findings: fit::clipped(&findings, 4000) }
+        let mut listed = String::new();
+        for finding in findings {
+            listed += &format!("{}: {}\n", finding.citation(), text::one_line(&finding.text, 300));
+        }
+        Self { files: fit::clipped(&files, 4000), findings: fit::clipped(&listed, 4000) }
     }
 }
 
+/// All that a reviewer is told.
 pub struct ReviewPrompt<'a> {
     pub role: &'a RoleBrief,
     pub about: &'a About,
@@ -94,8 +93,9 @@ pub struct Patch {
 }
 
 impl Patch {
-    fn of(path: PathBuf, before: &str, files: &[FileChange]) -> Self {
-        let diff = secrets::mask(&(before.to_owned() + &super::diff_text(files)));
+    /// `before` goes in front of the diff.
+    fn new(path: PathBuf, before: &str, files: &[FileChange]) -> Self {
+        let diff = secrets::mask(&(before.to_owned() + &fit::diff_text(files)));
         let code = format!("{:.12}", text::digest(&diff));
         let text = format!("{diff}\nThe diff ends here. patch_code: {code}\n");
         Self { path, text, code }
@@ -104,11 +104,11 @@ impl Patch {
 
 /// What differs between the ways of fitting a review into a brief.
 #[derive(Clone, Serialize)]
-struct Layout {
+struct BriefLayout {
     about: About,
     earlier: String,
     asked: String,
-    shown: Shown,
+    shown: ShownChange,
     patch_file: Option<String>,
     /// Whether the patch file has the task and the conventions too.
     is_all_offered: bool,
@@ -121,18 +121,20 @@ impl ReviewPrompt<'_> {
     fn list_earlier(&self, most_each: usize) -> String {
         let mut entries = Vec::new();
         for finding in self.earlier {
-            entries.push(entry(finding, Some(finding.outcome()), most_each));
+            entries.push(fit::finding_entry(finding, Some(finding.outcome()), most_each));
         }
         entries.join("\n\n")
     }
 
+    /// One brief if everything fits. Otherwise the background is cut short, and the diff is offered
+    /// as a file to a reader with tools, or split into parts for one without.
     pub fn briefs(&self, reader: PromptLimits) -> Result<Briefs> {
         let limit = reader.limit.saturating_sub(SLACK);
-        let mut layout = Layout {
+        let mut layout = BriefLayout {
             about: self.about.clone(),
             earlier: self.list_earlier(usize::MAX),
             asked: self.asked.join("\n\n"),
-            shown: fit::whole(self.files),
+            shown: ShownChange::whole(self.files),
             patch_file: None,
             is_all_offered: false,
             part: 1,
@@ -149,56 +151,61 @@ impl ReviewPrompt<'_> {
         layout.about = self.about.with_messages_within(share);
         layout.earlier = fit::clipped(&self.list_earlier(each), 3 * share);
         layout.asked = fit::clipped(&layout.asked, share);
-        layout.shown =
-            Shown { files: fit::clipped(&layout.shown.files, 2 * share), diff: String::new() };
+        layout.shown = ShownChange {
+            files: fit::clipped(&layout.shown.files, 2 * share),
+            diff: String::new(),
+        };
         if reader.tools { self.offered(layout, reader) } else { self.in_parts(layout, reader) }
     }
 
-    fn render(&self, layout: &Layout, reader: PromptLimits) -> Result<String> {
-        let has = |words| self.files.iter().any(|file| file.summary.contains(words));
-        let is_withheld = |file: &FileChange| matches!(file.content, Content::Withheld);
+    fn render(&self, layout: &BriefLayout, reader: PromptLimits) -> Result<String> {
+        let has_secrets = self.files.iter().any(|file| {
+            matches!(file.content, Content::Withheld) || file.summary.contains("secret")
+        });
         let mut values = json!(layout);
         values["role"] = json!(self.role);
         values["tools"] = json!(reader.tools);
         values["base"] = json!(self.base);
         values["has_fixes"] = json!(self.has_fixes);
         values["since"] = json!(self.since);
-        values["has_secrets"] = json!(has("secret") || self.files.iter().any(is_withheld));
+        values["has_secrets"] = json!(has_secrets);
         render(include_str!("templates/reviewer.md"), values)
     }
 
     /// A brief that points to a file with the diff, and with whatever else does not fit.
-    fn offered(&self, mut layout: Layout, reader: PromptLimits) -> Result<Briefs> {
+    fn offered(&self, mut layout: BriefLayout, reader: PromptLimits) -> Result<Briefs> {
         let mut path = self.patch_file.to_owned();
         layout.patch_file = Some(path.display().to_string());
-        let (mut brief, mut before) = (self.render(&layout, reader)?, String::new());
+        let mut brief = self.render(&layout, reader)?;
+        let mut before = String::new();
         if brief.len() + SLACK > reader.limit && self.about.essential_bytes() > 0 {
             let background = r#"{% import "common" as common %}{{ common.background(about) }}{% include "context" %}"#;
             before = render(background, json!({ "about": layout.about }))?;
             layout.about = About { checks: layout.about.checks, ..About::default() };
             // Another seat of the round may be offered the diff alone.
             path.set_file_name("background-and-change.patch");
-            (layout.patch_file, layout.is_all_offered) = (Some(path.display().to_string()), true);
+            layout.patch_file = Some(path.display().to_string());
+            layout.is_all_offered = true;
             brief = self.render(&layout, reader)?;
         }
         Ok(Briefs {
             parts: vec![brief],
-            patch: Some(Patch::of(path, &before, self.files)),
+            patch: Some(Patch::new(path, &before, self.files)),
             dropped: Vec::new(),
         })
     }
 
     /// Briefs that each have the whole background, and a part of the diff.
-    fn in_parts(&self, mut layout: Layout, reader: PromptLimits) -> Result<Briefs> {
-        let listed = |dropped: &[String]| {
-            fit::clipped(&fit::file_list(self.files, dropped), reader.limit / 8)
-        };
+    fn in_parts(&self, mut layout: BriefLayout, reader: PromptLimits) -> Result<Briefs> {
+        // The room for the diff is what a part leaves when all else in it is at its longest.
         let locks: Vec<String> = self.lock_files().map(|file| file.path.clone()).collect();
-        layout.shown = Shown { files: listed(&locks), diff: "\n".into() };
-        (layout.part, layout.parts) = (1000, 1000);
+        layout.shown = ShownChange { files: self.file_list(&locks, reader), diff: "\n".into() };
+        layout.part = 1000;
+        layout.parts = 1000;
         let room = reader.limit.saturating_sub(SLACK + self.render(&layout, reader)?.len());
         if room < LEAST_ROOM.max(reader.limit / 16) {
-            let (limit, taken) = (reader.limit, self.about.essential_bytes());
+            let limit = reader.limit;
+            let taken = self.about.essential_bytes();
             return Err(Error::refused(
                 Stage::Review,
                 format!(
@@ -208,12 +215,19 @@ impl ReviewPrompt<'_> {
             ));
         }
         let (diffs, dropped) = self.split(room);
-        (layout.shown.files, layout.parts) = (listed(&dropped), diffs.len());
-        let parts = (1..).zip(diffs).map(|(part, diff)| {
-            (layout.part, layout.shown.diff) = (part, diff);
-            self.render(&layout, reader)
-        });
-        Ok(Briefs { parts: parts.collect::<Result<_>>()?, patch: None, dropped })
+        layout.shown.files = self.file_list(&dropped, reader);
+        layout.parts = diffs.len();
+        let mut parts = Vec::new();
+        for (part, diff) in (1..).zip(diffs) {
+            layout.part = part;
+            layout.shown.diff = diff;
+            parts.push(self.render(&layout, reader)?);
+        }
+        Ok(Briefs { parts, patch: None, dropped })
+    }
+
+    fn file_list(&self, dropped: &[String], reader: PromptLimits) -> String {
+        fit::clipped(&fit::file_list(self.files, dropped), reader.limit / 8)
     }
 
     fn lock_files(&self) -> impl Iterator<Item = &FileChange> {
@@ -222,16 +236,17 @@ impl ReviewPrompt<'_> {
 
     /// The diff in parts, and the lock files dropped because they would have cost another call.
     fn split(&self, room: usize) -> (Vec<String>, Vec<String>) {
-        let mut parts = fit::parts(self.files.iter().filter(|file| !file.is_lock_file()), room);
+        let mut parts =
+            fit::diff_in_parts(self.files.iter().filter(|file| !file.is_lock_file()), room);
         let Some(last) = parts.last_mut() else {
             // A change to withheld files alone has no diff, and still needs a verdict.
-            let mut parts = fit::parts(self.files.iter(), room);
+            let mut parts = fit::diff_in_parts(self.files.iter(), room);
             parts.resize(parts.len().max(1), String::new());
             return (parts, Vec::new());
         };
         let mut dropped = Vec::new();
         for file in self.lock_files() {
-            match fit::section(file).filter(|section| last.len() + section.len() <= room) {
+            match fit::file_diff(file).filter(|section| last.len() + section.len() <= room) {
                 Some(section) => last.push_str(&section),
                 None => dropped.push(file.path.clone()),
             }

@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::fit::{self, WRAPPING};
-use super::{About, COMMON, PromptLimits, SourceFile, entry, render};
+use super::fit::{self, About, PromptLimits, ShownChange, SourceFile};
+use super::template::{COMMON, render};
 use crate::base::{CommitId, FileChange, Location, Result, text};
 use crate::run::{Finding, FindingView};
 
@@ -36,25 +36,28 @@ pub struct FixPrompt<'a> {
 
 /// The code and the diff, in the room that the rest of a brief leaves. An agent with tools opens
 /// the code itself.
-fn evidence(
+fn code_and_diff(
     reader: PromptLimits,
     taken: usize,
     cited: &[&Location],
     files: &[FileChange],
     sources: &[SourceFile],
-) -> (Vec<SourceFile>, fit::Shown) {
+) -> (Vec<SourceFile>, ShownChange) {
     let room = reader.limit.saturating_sub(taken + WORDING);
-
     let sources =
         if reader.tools { Vec::new() } else { fit::excerpts(sources, cited, room * 3 / 4) };
-    let used: usize = sources.iter().map(|source| source.text.len() + WRAPPING).sum();
-    let shown = fit::background(files, cited, room.saturating_sub(used));
+    let shown =
+        ShownChange::within(files, cited, room.saturating_sub(fit::wrapped_bytes(&sources)));
     (sources, shown)
 }
 
 /// What each of `count` findings may take: its share of a third of the limit.
-fn share(count: usize, reader: PromptLimits) -> usize {
+fn bytes_per_finding(count: usize, reader: PromptLimits) -> usize {
     (reader.limit / 3 / count.max(1)).max(200)
+}
+
+fn each_clipped(texts: &[String], most: usize) -> Vec<String> {
+    texts.iter().map(|text| fit::clipped(text, most)).collect()
 }
 
 impl FixPrompt<'_> {
@@ -73,22 +76,24 @@ impl FixPrompt<'_> {
             let history = view.earlier.map(|old| {
                 format!("raised in an earlier round too, where it was {}", old.outcome())
             });
-            entries.push(entry(view.finding, history, share(self.findings.len(), reader)));
+            entries.push(fit::finding_entry(
+                view.finding,
+                history,
+                bytes_per_finding(self.findings.len(), reader),
+            ));
             cited.extend(&view.finding.at);
         }
         let findings = entries.join("\n\n");
-        let each = reader.limit
-            / 5
-            / (self.objections.len() + self.checks.len() + self.returns.len()).max(1);
-        let cut = |texts: &[String]| texts.iter().map(|text| fit::clipped(text, each)).collect();
+        let others = self.objections.len() + self.checks.len() + self.returns.len();
+        let each = reader.limit / 5 / others.max(1);
         let work = FixPrompt {
-            objections: cut(&self.objections),
-            checks: cut(&self.checks),
-            returns: cut(&self.returns),
+            objections: each_clipped(&self.objections, each),
+            checks: each_clipped(&self.checks, each),
+            returns: each_clipped(&self.returns, each),
             ..*self
         };
         let taken = json!([about, findings, work]).to_string().len();
-        let (sources, shown) = evidence(reader, taken, &cited, files, sources);
+        let (sources, shown) = code_and_diff(reader, taken, &cited, files, sources);
         let values = json!({
             "tools": reader.tools, "about": about, "work": work, "findings": findings,
             "sources": sources, "shown": shown,
@@ -116,10 +121,13 @@ impl TaskPrompt<'_> {
         let mut sources = Vec::new();
         for source in self.sources {
             let numbered = fit::excerpts(std::slice::from_ref(source), &[], room);
-            room -= numbered.iter().map(|source| source.text.len() + WRAPPING).sum::<usize>();
+            room -= fit::wrapped_bytes(&numbered);
             sources.extend(numbered);
         }
-        let values = json!({ "tools": reader.tools, "task": task, "about": about, "listing": listing, "sources": sources });
+        let values = json!({
+            "tools": reader.tools, "task": task, "about": about, "listing": listing,
+            "sources": sources,
+        });
         render(include_str!("templates/implementer.md"), values)
     }
 }
@@ -149,12 +157,16 @@ impl JudgePrompt<'_> {
         for finding in self.findings {
             let unsigned =
                 Finding { text: anonymous(&finding.text, self.hidden), ..finding.clone() };
-            entries.push(entry(&unsigned, None, share(self.findings.len(), reader)));
+            entries.push(fit::finding_entry(
+                &unsigned,
+                None,
+                bytes_per_finding(self.findings.len(), reader),
+            ));
             cited.extend(&finding.at);
         }
         let findings = entries.join("\n\n");
         let taken = json!([returns, findings]).to_string().len();
-        let (sources, shown) = evidence(reader, taken, &cited, self.files, self.sources);
+        let (sources, shown) = code_and_diff(reader, taken, &cited, self.files, self.sources);
         let values = json!({
             "tools": reader.tools, "head": self.head, "returns": returns, "findings": findings,
             "sources": sources, "shown": shown,

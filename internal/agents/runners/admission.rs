@@ -1,14 +1,59 @@
-//! The one check between a wish for a model and its launch. It reads nothing but its arguments.
+//! The one check between a wish for a model and its launch: which runner takes it, and whether the
+//! machine's settings allow that. It reads nothing but its arguments.
+
+use std::fmt;
+use std::str::FromStr;
 
 use globset::Glob;
 use reqwest::Url;
+use serde::{Deserialize, Serialize};
 
-use super::admitted::{Admitted, Transport};
-use super::http::Endpoint;
-use super::{Via, keys};
-use crate::base::{Class, Error, Result, Route, RunnerKind, Stage, did_you_mean};
+use super::target::{Endpoint, ModelTarget, Transport, label};
+use crate::base::{Class, Error, Result, Route, RunnerKind, Stage, did_you_mean, net};
 use crate::config::{Machine, Provider};
 
+/// Where `--route` sends a role: `RUNNER[@PROVIDER/MODEL]`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Via {
+    pub runner: RunnerKind,
+    pub model: Option<Route>,
+}
+
+impl FromStr for Via {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (runner, model) = match text.split_once('@') {
+            Some((runner, model)) => (runner, Some(model)),
+            None => (text, None),
+        };
+        Ok(Self { runner: runner.parse()?, model: model.map(str::parse).transpose()? })
+    }
+}
+
+impl fmt::Display for Via {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.model {
+            Some(model) => write!(f, "{}@{model}", self.runner),
+            None => self.runner.fmt(f),
+        }
+    }
+}
+
+impl TryFrom<String> for Via {
+    type Error = String;
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Via> for String {
+    fn from(via: Via) -> String {
+        via.to_string()
+    }
+}
+
+/// The model that a seat should have.
 pub struct AgentSpec<'a> {
     pub class: Option<Class>,
     /// The class's model. Without one, the model of `via` is used.
@@ -18,8 +63,7 @@ pub struct AgentSpec<'a> {
 }
 
 /// Decides which runner runs a model, or refuses. Nothing falls back to another model or runner.
-pub fn admit(machine: &Machine, wanted: AgentSpec<'_>) -> Result<Admitted> {
-    keys::learn(machine);
+pub(super) fn check(machine: &Machine, wanted: AgentSpec<'_>) -> Result<ModelTarget> {
     let route = chosen_model(&wanted)?;
     let label = label(wanted.class.as_ref(), &route);
     let Some(provider) = machine.providers.get(route.provider()) else {
@@ -35,10 +79,10 @@ pub fn admit(machine: &Machine, wanted: AgentSpec<'_>) -> Result<Admitted> {
         None if wanted.host_run => RunnerKind::Host,
         None => provider.runner,
     };
-    let case = Case { machine, provider, route: &route, runner, label };
-    case.check_allowed()?;
-    let transport = case.transport()?;
-    Ok(Admitted {
+    let candidate = RunnerChoice { machine, provider, route: &route, runner, label };
+    candidate.check_allowed()?;
+    let transport = candidate.transport()?;
+    Ok(ModelTarget {
         class: wanted.class,
         route,
         runner,
@@ -47,14 +91,6 @@ pub fn admit(machine: &Machine, wanted: AgentSpec<'_>) -> Result<Admitted> {
         effort: machine.effort.clone(),
         settings_file: machine.file.clone(),
     })
-}
-
-/// A class with its model beside it, as messages show them.
-pub(super) fn label(class: Option<&Class>, route: &Route) -> String {
-    match class {
-        Some(class) => format!("class `{class}` ({route})"),
-        None => format!("model {route}"),
-    }
 }
 
 fn refusal(message: String, hint: impl Into<String>) -> Error {
@@ -79,7 +115,8 @@ fn chosen_model(wanted: &AgentSpec<'_>) -> Result<Route> {
     }
 }
 
-struct Case<'a> {
+/// A model with the runner that would take it.
+struct RunnerChoice<'a> {
     machine: &'a Machine,
     provider: &'a Provider,
     route: &'a Route,
@@ -87,15 +124,14 @@ struct Case<'a> {
     label: String,
 }
 
-impl Case<'_> {
+impl RunnerChoice<'_> {
     /// Where to change one of the provider's keys.
     fn setting(&self, key: &str) -> String {
-        let (name, file) = (self.route.provider(), &self.machine.file);
-        format!("`providers.{name}.{key}` in {file}")
+        format!("`providers.{}.{key}` in {}", self.route.provider(), self.machine.file)
     }
 
     fn lacks(&self, key: &str) -> Error {
-        let (label, runner) = (&self.label, self.runner);
+        let Self { label, runner, .. } = self;
         refusal(
             format!(
                 "{label} is sent to the `{runner}` runner, but its provider has no `{key}` for it"
@@ -109,12 +145,11 @@ impl Case<'_> {
             return Ok(());
         };
         let model = self.route.model();
-        let admits = |pattern: &str| {
+        for pattern in allow.iter().map(|pattern| pattern.trim()) {
             let glob = Glob::new(pattern);
-            pattern == model || glob.is_ok_and(|glob| glob.compile_matcher().is_match(model))
-        };
-        if allow.iter().any(|pattern| admits(pattern.trim())) {
-            return Ok(());
+            if pattern == model || glob.is_ok_and(|glob| glob.compile_matcher().is_match(model)) {
+                return Ok(());
+            }
         }
         Err(refusal(
             format!("{} is not on its provider's allow list [{}]", self.label, allow.join(", ")),
@@ -122,27 +157,29 @@ impl Case<'_> {
         ))
     }
 
-    /// The provider that pins this model, and to what. Another provider's pin counts if the route
-    /// spells that model out, as opencode's `openrouter/vendor/model` and `vendor/model` do.
+    /// The provider that pins this model, and the upstream that it is pinned to.
     fn pin(&self) -> Option<(&str, &String)> {
-        let (own, whole) = (self.route.provider(), self.route.to_string().to_lowercase());
-        let model = self.route.model().to_lowercase();
-        // A variant such as `:nitro` is the same model.
-        let is = |id: &str, pinned: &str| {
-            id.strip_prefix(pinned).is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
-        };
-        self.machine.providers.iter().find_map(|(name, provider)| {
-            let (_, upstream) = provider.pins.iter().rev().find(|(pinned, _)| {
-                let pinned = pinned.trim().to_lowercase();
-                if name == own {
-                    is(&model, &pinned) || is(&whole, &pinned)
-                } else {
-                    self.runner != RunnerKind::Http
-                        && (is(&whole, &pinned) || is(&model, &format!("{name}/{pinned}")))
+        for (name, provider) in &self.machine.providers {
+            for (pinned, upstream) in provider.pins.iter().rev() {
+                if self.is_pinned_by(name, &pinned.trim().to_lowercase()) {
+                    return Some((name.as_str(), upstream));
                 }
-            })?;
-            Some((name.as_str(), upstream))
-        })
+            }
+        }
+        None
+    }
+
+    /// Another provider's pin counts if the route spells that model out, as opencode's
+    /// `openrouter/vendor/model` and `vendor/model` do.
+    fn is_pinned_by(&self, provider: &str, pinned: &str) -> bool {
+        let route = self.route.to_string().to_lowercase();
+        let model = self.route.model().to_lowercase();
+        if provider == self.route.provider() {
+            return is_variant_of(&model, pinned) || is_variant_of(&route, pinned);
+        }
+        self.runner != RunnerKind::Http
+            && (is_variant_of(&route, pinned)
+                || is_variant_of(&model, &format!("{provider}/{pinned}")))
     }
 
     fn transport(&self) -> Result<Transport> {
@@ -163,19 +200,27 @@ impl Case<'_> {
         }
     }
 
-    /// A provider's `command` belongs to its own runner. Another runner takes the command that
-    /// the machine gives it elsewhere, if that is beyond doubt, or else its usual name.
+    /// A provider's `command` belongs to its own runner. Another runner takes the command that the
+    /// machine gives it elsewhere, if there is only one.
+    fn configured_command(&self) -> Option<&Vec<String>> {
+        if self.provider.runner == self.runner {
+            return self.provider.command.as_ref();
+        }
+        let mut commands = Vec::new();
+        for provider in self.machine.providers.values() {
+            if provider.runner == self.runner {
+                commands.extend(&provider.command);
+            }
+        }
+        commands.dedup();
+        match commands[..] {
+            [only] => Some(only),
+            _ => None,
+        }
+    }
+
     fn program(&self) -> Result<Transport> {
-        let configured = if self.provider.runner == self.runner {
-            self.provider.command.as_ref()
-        } else {
-            let mut commands: Vec<_> = (self.machine.providers.values())
-                .filter(|provider| provider.runner == self.runner)
-                .filter_map(|provider| provider.command.as_ref())
-                .collect();
-            commands.dedup();
-            commands.pop().filter(|_| commands.is_empty())
-        };
+        let configured = self.configured_command();
         let (name, arguments) = match configured.and_then(|words| words.split_first()) {
             Some((name, arguments)) => (name.clone(), arguments.to_vec()),
             None if self.runner == RunnerKind::Command => return Err(self.lacks("command")),
@@ -185,8 +230,10 @@ impl Case<'_> {
     }
 
     fn endpoint(&self) -> Result<Endpoint> {
-        let base = self.provider.base_url.as_ref();
-        let base = Url::parse(base.ok_or_else(|| self.lacks("base_url"))?.trim()).ok();
+        let Some(address) = &self.provider.base_url else {
+            return Err(self.lacks("base_url"));
+        };
+        let base = Url::parse(address.trim()).ok();
         let Some(base) = base.filter(|url| matches!(url.scheme(), "http" | "https")) else {
             return Err(refusal(
                 format!("the `base_url` of {} is not an http or https address", self.label),
@@ -196,7 +243,7 @@ impl Case<'_> {
         let key_variable = self.provider.api_key_env.clone();
         if let Some(variable) = &key_variable
             && base.scheme() == "http"
-            && !crate::base::net::is_loopback(&base)
+            && !net::is_loopback(&base)
         {
             return Err(refusal(
                 format!(
@@ -209,4 +256,9 @@ impl Case<'_> {
         }
         Ok(Endpoint { base, key_variable, pin: self.pin().map(|(_, upstream)| upstream.clone()) })
     }
+}
+
+/// Whether `id` is `model`, perhaps with a variant such as `:nitro`.
+fn is_variant_of(id: &str, model: &str) -> bool {
+    id.strip_prefix(model).is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
 }

@@ -1,93 +1,103 @@
-//! A model that may be asked, with all that its runner needs.
+//! A model that may be asked: what it can take, whether it is set up, and making one call.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use serde::Serialize;
 
-use super::admission::label;
-use super::http::{self, Endpoint};
-use super::{Failure, Reply, Request, ToolUse};
-use super::{agent, claude::Claude, codex, gemini::Gemini, opencode::Opencode};
-use super::{command, keys, model_id, ollama};
+use super::admission::{self, AgentSpec};
+use super::claude::{self, Claude};
+use super::codex::{self, CodexSandbox};
+use super::gemini::{self, Gemini};
+use super::ollama::{self, Ollama};
+use super::opencode::Opencode;
+use super::request::{Access, Failure, ModelReply, ModelRequest, ToolUse};
+use super::target::{Endpoint, ModelTarget, Transport, learn_keys, read_key};
+use super::{child, coding_agent, http, model_id};
 use crate::base::limits::{MIB, RETURN_BYTES};
-use crate::base::{Class, Error, Lineage, Result, Route, RunnerKind, Stage, secrets, text};
-use crate::config::Provider;
+use crate::base::{
+    Class, Error, Lineage, Result, Role, Route, RunId, RunnerKind, Stage, Tokens, secrets, text,
+};
+use crate::config::{Machine, Provider};
 use crate::process;
 
 /// Code with line numbers is denser than prose, which has about four.
 const BYTES_PER_TOKEN: usize = 3;
-const CAUSE_CHARACTERS: usize = 1000;
 
-/// Made only by [`super::admit`].
+/// Made only by [`admit`].
 #[derive(Clone, Debug)]
 pub struct Admitted {
-    pub(super) class: Option<Class>,
-    pub(super) route: Route,
-    pub(super) runner: RunnerKind,
-    pub(super) transport: Transport,
-    pub(super) provider: Provider,
-    pub(super) effort: Option<String>,
-    pub(super) settings_file: String,
+    target: ModelTarget,
 }
 
-#[derive(Clone, Debug)]
-pub(super) enum Transport {
-    Program { name: String, arguments: Vec<String> },
-    Endpoint(Endpoint),
-    Host,
+/// Checks a model against the machine's settings, which is the only way to get to ask it.
+pub fn admit(machine: &Machine, wanted: AgentSpec<'_>) -> Result<Admitted> {
+    learn_keys(machine);
+    Ok(Admitted { target: admission::check(machine, wanted)? })
+}
+
+/// What stands behind a seat, whether or not it works.
+#[derive(Debug, Default, Serialize)]
+pub struct RunnerSetup {
+    pub binary: Option<PathBuf>,
+    pub endpoint: Option<String>,
+    /// An agent may have a login instead of a key.
+    pub key_variable: Option<String>,
+    pub key_set: Option<bool>,
 }
 
 impl Admitted {
     pub fn class(&self) -> Option<&Class> {
-        self.class.as_ref()
+        self.target.class.as_ref()
     }
 
     pub fn route(&self) -> &Route {
-        &self.route
+        &self.target.route
     }
 
     pub fn runner(&self) -> RunnerKind {
-        self.runner
+        self.target.runner
     }
 
     /// A digest of how its model is reached. Another program or address may be another model.
     pub fn way(&self) -> String {
-        let Provider { command, base_url, .. } = &self.provider;
-        text::digest(serde_json::json!([self.runner, command, base_url]).to_string())
+        let Provider { command, base_url, .. } = &self.target.provider;
+        text::digest(serde_json::json!([self.target.runner, command, base_url]).to_string())
     }
 
     /// How many calls its provider takes at once.
     pub fn concurrency(&self) -> Option<u32> {
-        self.provider.concurrency
+        self.target.provider.concurrency
     }
 
     /// The bytes of brief that fit, leaving room for the answer and for an agent's own reading.
     pub fn prompt_limit(&self) -> usize {
         // The window assumed when the settings give none, and the most that stdin is known to take.
-        let (usual_window, most_bytes) = match self.runner {
+        let (usual_window, most_bytes) = match self.target.runner {
             RunnerKind::Claude => (200_000, 1_900_000),
             RunnerKind::Codex => (256_000, 1_000_000),
             RunnerKind::Gemini => (1_000_000, 1_900_000),
             RunnerKind::Opencode | RunnerKind::Http => (128_000, usize::MAX),
             RunnerKind::Command | RunnerKind::Host => (1_000_000, usize::MAX),
         };
-        let window = self.provider.context_tokens.unwrap_or(usual_window) as usize;
-        let kept_free = if self.runner.has_tools() { window / 2 } else { (window / 4).min(32_000) };
+        let window = self.target.provider.context_tokens.unwrap_or(usual_window) as usize;
+        let kept_free =
+            if self.target.runner.has_tools() { window / 2 } else { (window / 4).min(32_000) };
         ((window - kept_free) * BYTES_PER_TOKEN).min(most_bytes)
     }
 
     /// Whether its program is installed, or its key is set. Calls nothing.
     pub fn ready(&self) -> Result<()> {
-        match &self.transport {
-            Transport::Program { name, .. } => self.locate(name).map(drop),
-            Transport::Endpoint(endpoint) => self.headers(endpoint).map(drop),
+        match &self.target.transport {
+            Transport::Program { name, .. } => self.target.locate(name).map(drop),
+            Transport::Endpoint(endpoint) => self.target.headers(endpoint).map(drop),
             Transport::Host => Ok(()),
         }
     }
 
     /// Whether a reported id is the model that was asked for.
     pub fn confirms(&self, reported: &str) -> bool {
-        model_id::is_same(self.route.model(), reported)
+        model_id::is_same(self.target.route.model(), reported)
     }
 
     /// The family of the model that answered. An unrecognised substitute has none.
@@ -97,21 +107,21 @@ impl Admitted {
             return answered;
         }
         answered
-            .or_else(|| self.provider.lineage.clone())
-            .or_else(|| Lineage::of_model(&self.route.to_string()))
+            .or_else(|| self.target.provider.lineage.clone())
+            .or_else(|| Lineage::of_model(&self.target.route.to_string()))
     }
 
     /// Makes one call. No secret is in anything that it returns.
-    pub async fn ask(&self, request: Request<'_>) -> Reply {
+    pub async fn ask(&self, request: ModelRequest<'_>) -> ModelReply {
         let mut reply = self.launch(&request).await;
         if request.schema.is_some() && rejects_schema(&reply) {
-            tracing::debug!(model = %self.route, "asking again without the schema");
-            reply = self.launch(&Request { schema: None, ..request.clone() }).await;
+            tracing::debug!(model = %self.route(), "asking again without the schema");
+            reply = self.launch(&ModelRequest { schema: None, ..request.clone() }).await;
         }
-        Self::filtered(reply, &request)
+        redacted(reply, request.access.checkout())
     }
 
-    async fn launch(&self, request: &Request<'_>) -> Reply {
+    async fn launch(&self, request: &ModelRequest<'_>) -> ModelReply {
         match self.try_launch(request).await {
             Ok(reply) => reply,
             // The checks before a call fail too when they are interrupted.
@@ -120,128 +130,168 @@ impl Admitted {
         }
     }
 
-    async fn try_launch(&self, request: &Request<'_>) -> Result<Reply, Failure> {
-        self.refuse_old_version().await?;
-        match self.runner {
-            RunnerKind::Claude => agent::ask(&Claude, self, request).await,
-            RunnerKind::Codex => codex::ask(self, request).await,
-            RunnerKind::Gemini => agent::ask(&Gemini, self, request).await,
-            RunnerKind::Opencode => agent::ask(&Opencode::default(), self, request).await,
-            RunnerKind::Command => command::ask(self, request).await,
-            RunnerKind::Http => http::ask(self, request).await,
+    async fn try_launch(&self, request: &ModelRequest<'_>) -> Result<ModelReply, Failure> {
+        // An old agent may skip a setting that confines it without a word, so each call checks first.
+        if oldest_version(self.runner()).is_some()
+            && let Some(version) = self.version().await
+        {
+            self.check_version(&version)?;
+        }
+        let target = &self.target;
+        match target.runner {
+            RunnerKind::Claude => coding_agent::ask(&Claude, target, request).await,
+            RunnerKind::Codex => codex::ask(target, request).await,
+            RunnerKind::Gemini => coding_agent::ask(&Gemini, target, request).await,
+            RunnerKind::Opencode => coding_agent::ask(&Opencode::default(), target, request).await,
+            RunnerKind::Command => child::ask_command(target, request).await,
+            RunnerKind::Http => http::ask(target, request).await,
             RunnerKind::Host => Err(Failure::NotStarted("this seat is the host's to fill".into())),
         }
     }
 
-    /// Redacts before it cuts, or half a key could be left.
-    fn filtered(reply: Reply, request: &Request<'_>) -> Reply {
-        let redact = |text: String| secrets::filter(&text, request.access.checkout());
-        let line = |text, most| text::one_line(&redact(text), most);
-        let text = match reply.text {
-            Ok(answer) if answer.len() > RETURN_BYTES => Err(Failure::because(format!(
-                "the answer is larger than the limit of {} MiB",
-                RETURN_BYTES / MIB
-            ))),
-            Ok(answer) => Ok(redact(answer)),
-            Err(Failure::Interrupted) => Err(Failure::Interrupted),
-            Err(Failure::NotStarted(cause)) => {
-                Err(Failure::NotStarted(line(cause, CAUSE_CHARACTERS)))
+    // What `implement doctor` looks at.
+
+    pub fn setup(&self) -> RunnerSetup {
+        let mut setup = RunnerSetup::default();
+        match &self.target.transport {
+            Transport::Program { name, .. } => {
+                setup.binary = self.target.locate(name).ok();
+                // A key is of no use until the program is there.
+                if setup.binary.is_some() {
+                    setup.key_variable = usual_key(self.target.runner).map(Into::into);
+                }
             }
-            Err(Failure::Failed { cause, partial }) => Err(Failure::Failed {
-                cause: line(cause, CAUSE_CHARACTERS),
-                partial: text::clip(&redact(partial), MIB),
-            }),
+            Transport::Endpoint(endpoint) => {
+                setup.endpoint = Some(endpoint.base.origin().ascii_serialization());
+                setup.key_variable.clone_from(&endpoint.key_variable);
+            }
+            Transport::Host => {}
+        }
+        setup.key_set = setup.key_variable.as_ref().map(|name| read_key(name).is_some());
+        setup
+    }
+
+    /// What an agent says to `--version`. Any other program might take that for a call.
+    pub async fn version(&self) -> Option<String> {
+        if self.target.runner == RunnerKind::Command {
+            return None;
+        }
+        let printed = child::query(&self.target, &["--version"]).await.ok()?;
+        let mut words = printed.split_whitespace();
+        let number = words.find(|word| word.contains('.') && word.contains(char::is_numeric))?;
+        Some(text::one_line(number, 40))
+    }
+
+    /// Refuses an agent whose `version` lacks a flag or a setting that we need.
+    pub fn check_version(&self, version: &str) -> Result<()> {
+        let Some((oldest, update)) = oldest_version(self.target.runner) else {
+            return Ok(());
         };
-        let tools = match reply.tools {
-            ToolUse::AllFailed(cause) => ToolUse::AllFailed(line(cause, CAUSE_CHARACTERS)),
-            other => other,
-        };
-        let model = reply.model_reported.map(|model| line(model, 200));
-        Reply {
-            text,
-            earlier: reply.earlier.into_iter().map(redact).collect(),
-            tools,
-            model_reported: model.filter(|model| !model.is_empty()),
-            tokens: reply.tokens.filter(|used| *used != Default::default()),
-            cost_usd: reply.cost_usd.filter(|cost| *cost >= 0.0),
+        let parts = version.trim_start_matches('v').split(['.', '-']);
+        let numbers: Vec<u32> = parts.map_while(|part| part.parse().ok()).collect();
+        if numbers.len() < oldest.len() || numbers[..] >= oldest[..] {
+            return Ok(());
+        }
+        let oldest = oldest.map(|number| number.to_string()).join(".");
+        let runner = self.target.runner;
+        let message = format!("{runner} {version} is too old: implement needs {oldest} or newer");
+        let hint = format!("update it, as with `{update}`");
+        Err(Error::refused(Stage::Review, message, hint))
+    }
+
+    /// [`Self::ready`], and also that codex can start its sandbox, or that Ollama is running and has
+    /// the model.
+    pub async fn available(&self) -> Result<()> {
+        self.ready()?;
+        if self.target.runner == RunnerKind::Codex {
+            CodexSandbox::try_out(&self.target).await?;
+        }
+        match &self.target.transport {
+            Transport::Endpoint(endpoint) if ollama::is_ollama(&self.target, endpoint) => {
+                self.check_ollama(endpoint).await
+            }
+            _ => Ok(()),
         }
     }
 
-    /// The program's absolute path. A relative one would be looked up in the child's directory,
-    /// and so run whatever the reviewed branch put there.
-    pub(super) fn locate(&self, name: &str) -> Result<PathBuf> {
-        let found = which::which(name).ok();
-        found.and_then(|path| std::path::absolute(path).ok()).ok_or_else(|| {
-            let label = label(self.class(), &self.route);
-            let message =
-                format!("{label} needs `{name}`, which is not installed or not executable");
-            Error::refused(Stage::Review, message, self.how_to_install(name))
+    async fn check_ollama(&self, endpoint: &Endpoint) -> Result<()> {
+        let Some(ollama) = Ollama::at(endpoint.base.clone()) else {
+            return Ok(());
+        };
+        let Some(installed) = ollama.installed().await else {
+            let address = endpoint.base.origin().ascii_serialization();
+            let message = format!("no Ollama answers at {address}");
+            let file = &self.target.settings_file;
+            let hint = format!("run `ollama serve`, or correct its `base_url` in {file}");
+            return Err(Error::refused(Stage::Review, message, hint));
+        };
+        if installed.iter().any(|model| self.confirms(&model.name)) {
+            return Ok(());
+        }
+        let model = self.target.route.model();
+        let hint = format!("run `ollama pull {}`", text::shell_word(model));
+        Err(Error::refused(Stage::Review, format!("Ollama has no model `{model}`"), hint))
+    }
+
+    /// The smallest real call.
+    pub async fn greet(&self, timeout: Duration) -> ModelReply {
+        self.ask(ModelRequest {
+            prompt: "This is a test of the connection. Reply with the single word OK.",
+            is_review: false,
+            schema: None,
+            budget_usd: None,
+            access: Access::Text,
+            attachments: None,
+            run: &RunId::at(jiff::Timestamp::now()),
+            role: &Role::doctor(),
+            index: 0,
+            round: 0,
+            timeout,
+            env: &[],
         })
-    }
-
-    fn how_to_install(&self, name: &str) -> String {
-        let file = &self.settings_file;
-        let package = match self.runner {
-            RunnerKind::Claude => Some("@anthropic-ai/claude-code"),
-            RunnerKind::Codex => Some("@openai/codex"),
-            RunnerKind::Gemini => Some("@google/gemini-cli"),
-            RunnerKind::Opencode => Some("opencode-ai"),
-            RunnerKind::Http | RunnerKind::Command | RunnerKind::Host => None,
-        };
-        match package.filter(|_| name == self.runner.name()) {
-            Some(package) => format!(
-                "install it with `npm install -g {package}`; or get another agent (claude, codex, \
-                 gemini, a key in OPENROUTER_API_KEY, a local Ollama) and run `implement init \
-                 --machine`, which writes {file}"
-            ),
-            None => format!("install it, or correct the provider's `command` in {file}"),
-        }
-    }
-
-    /// What the endpoint is sent with each request: its key, if it takes one, and the provider's own.
-    pub(super) fn headers(&self, endpoint: &Endpoint) -> Result<HeaderMap> {
-        let (label, provider) = (label(self.class(), &self.route), self.route.provider());
-        let unset = |variable: String| {
-            let message = format!("{label} needs a key in {variable}, which is not set");
-            Error::refused(
-                Stage::Review,
-                message,
-                format!("export {variable} with your key for `{provider}`"),
-            )
-        };
-        let key = (endpoint.key_variable.iter())
-            .map(|variable| ("authorization", format!("Bearer ${{{variable}}}")));
-        let own = self.provider.headers.iter().map(|(name, value)| (name.trim(), value.clone()));
-        let mut headers = HeaderMap::new();
-        for (name, value) in key.chain(own) {
-            let value = HeaderValue::try_from(keys::expand(&value).map_err(unset)?);
-            let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), value) else {
-                let message = format!(
-                    "the header `{name}` of {label} has a character that HTTP does not allow"
-                );
-                let hint = format!(
-                    "correct the key, or `providers.{provider}.headers` in {}",
-                    self.settings_file
-                );
-                return Err(Error::refused(Stage::Review, message, hint));
-            };
-            value.set_sensitive(true);
-            headers.insert(name, value);
-        }
-        Ok(headers)
-    }
-
-    /// Whether the endpoint is Ollama itself. One that wants a key is behind a gateway, which need not
-    /// serve Ollama's own API.
-    pub(super) fn is_ollama(&self, endpoint: &Endpoint) -> bool {
-        let is_named =
-            self.route.provider() == ollama::PROVIDER || endpoint.base.port() == Some(ollama::PORT);
-        is_named && endpoint.key_variable.is_none()
+        .await
     }
 }
 
+/// Takes the secrets out of a reply, and holds its texts to their limits. It redacts before it
+/// cuts, or half a key could be left.
+fn redacted(reply: ModelReply, checkout: Option<&Path>) -> ModelReply {
+    let text = match reply.text {
+        Ok(answer) if answer.len() > RETURN_BYTES => Err(Failure::because(format!(
+            "the answer is larger than the limit of {} MiB",
+            RETURN_BYTES / MIB
+        ))),
+        Ok(answer) => Ok(secrets::filter(&answer, checkout)),
+        Err(Failure::Interrupted) => Err(Failure::Interrupted),
+        Err(Failure::NotStarted(cause)) => {
+            Err(Failure::NotStarted(redacted_cause(&cause, checkout)))
+        }
+        Err(Failure::Failed { cause, partial }) => Err(Failure::Failed {
+            cause: redacted_cause(&cause, checkout),
+            partial: text::clip(&secrets::filter(&partial, checkout), MIB),
+        }),
+    };
+    let tools = match reply.tools {
+        ToolUse::AllFailed(cause) => ToolUse::AllFailed(redacted_cause(&cause, checkout)),
+        other => other,
+    };
+    let model = reply.model_reported.map(|id| text::one_line(&secrets::filter(&id, checkout), 200));
+    ModelReply {
+        text,
+        earlier: reply.earlier.iter().map(|message| secrets::filter(message, checkout)).collect(),
+        tools,
+        model_reported: model.filter(|model| !model.is_empty()),
+        tokens: reply.tokens.filter(|used| *used != Tokens::default()),
+        cost_usd: reply.cost_usd.filter(|cost| *cost >= 0.0),
+    }
+}
+
+fn redacted_cause(cause: &str, checkout: Option<&Path>) -> String {
+    text::one_line(&secrets::filter(cause, checkout), 1000)
+}
+
 /// Whether a call was turned down, before any model ran, with a complaint about the schema option.
-fn rejects_schema(reply: &Reply) -> bool {
+fn rejects_schema(reply: &ModelReply) -> bool {
     const SIGNS: [&str; 6] = [
         "response_format",
         "text.format",
@@ -255,4 +305,23 @@ fn rejects_schema(reply: &Reply) -> bool {
     };
     let is_unpaid = partial.is_empty() && reply.tokens.is_none_or(|used| used.output == 0);
     is_unpaid && SIGNS.iter().any(|sign| cause.to_lowercase().contains(sign))
+}
+
+/// The oldest version that we can drive, and the command that updates it.
+fn oldest_version(runner: RunnerKind) -> Option<([u32; 3], &'static str)> {
+    match runner {
+        RunnerKind::Claude => Some((claude::OLDEST, "claude update")),
+        RunnerKind::Codex => Some((codex::OLDEST, "npm install -g @openai/codex")),
+        RunnerKind::Gemini => Some((gemini::OLDEST, "npm install -g @google/gemini-cli")),
+        _ => None,
+    }
+}
+
+fn usual_key(runner: RunnerKind) -> Option<&'static str> {
+    match runner {
+        RunnerKind::Claude => Some("ANTHROPIC_API_KEY"),
+        RunnerKind::Codex => Some("CODEX_API_KEY"),
+        RunnerKind::Gemini => Some("GEMINI_API_KEY"),
+        _ => None,
+    }
 }

@@ -4,8 +4,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use super::agent::{Agent, reply};
-use super::{Access, Failure, Reply, Request, ToolUse};
+use super::coding_agent::{CodingAgent, reply};
+use super::request::{Access, Failure, ModelReply, ModelRequest, ToolUse};
 use super::{claude::Claude, codex::Codex, gemini::Gemini, opencode::Opencode};
 use crate::base::{Role, Tokens};
 use crate::process::{End, Finished};
@@ -19,7 +19,7 @@ fn killed() -> ExitStatus {
 }
 
 /// Plays a capture to the agent's watch and then to its reader. An empty stream has no file.
-fn replay<A: Agent + Default>(cli: &str, case: &str, status: ExitStatus) -> Reply {
+fn replay<A: CodingAgent + Default>(cli: &str, case: &str, status: ExitStatus) -> ModelReply {
     let root = env!("CARGO_MANIFEST_DIR");
     let [stdout, stderr] = ["stdout", "stderr"].map(|stream| {
         let path = format!("{root}/tests/fixtures/runner-output/{cli}/{case}.{stream}");
@@ -32,7 +32,7 @@ fn replay<A: Agent + Default>(cli: &str, case: &str, status: ExitStatus) -> Repl
         stdout: stdout.into(),
         stderr: stderr.into(),
     };
-    let request = Request {
+    let request = ModelRequest {
         prompt: "",
         is_review: false,
         schema: None,
@@ -50,7 +50,7 @@ fn replay<A: Agent + Default>(cli: &str, case: &str, status: ExitStatus) -> Repl
 }
 
 /// One reply from each agent, for a case that all four ended with exit 0.
-fn replay_all(case: &str) -> [Reply; 4] {
+fn replay_all(case: &str) -> [ModelReply; 4] {
     [
         replay::<Claude>("claude", case, exit(0)),
         replay::<Codex>("codex", case, exit(0)),
@@ -59,7 +59,7 @@ fn replay_all(case: &str) -> [Reply; 4] {
     ]
 }
 
-fn check_failures<A: Agent + Default>(cli: &str, cases: &[(&str, ExitStatus, &str)]) {
+fn check_failures<A: CodingAgent + Default>(cli: &str, cases: &[(&str, ExitStatus, &str)]) {
     for &(case, status, words) in cases {
         match replay::<A>(cli, case, status).text {
             Err(Failure::Failed { cause, .. }) => assert!(cause.contains(words), "{case}: {cause}"),
@@ -84,7 +84,7 @@ fn tokens_include_the_cached_and_the_reasoning_and_an_unknown_cost_is_none() {
     let replies = replay_all("success");
     let tokens = Tokens { input: 1200, output: 50, cached: 0 };
     assert_eq!(
-        replies.each_ref().map(|reply| reply.tokens.map(|it| Tokens { cached: 0, ..it })),
+        replies.each_ref().map(|reply| reply.tokens.map(|used| Tokens { cached: 0, ..used })),
         [Some(tokens); 4]
     );
     assert_eq!(replies.map(|reply| reply.cost_usd), [Some(0.00252), None, None, None]);
@@ -92,7 +92,9 @@ fn tokens_include_the_cached_and_the_reasoning_and_an_unknown_cost_is_none() {
 
 #[test]
 fn the_model_is_the_one_that_answered_where_the_agent_says() {
-    let models = |case| replay_all(case).map(|reply| reply.model_reported.unwrap_or_default());
+    fn models(case: &str) -> [String; 4] {
+        replay_all(case).map(|reply| reply.model_reported.unwrap_or_default())
+    }
     assert_eq!(models("success"), ["claude-sonnet-5-6", "", "gemini-3.8-flash", ""]);
     assert_eq!(models("served-other-model"), ["other-model", "other-model", "other-model", ""]);
     for (case, model) in
@@ -105,9 +107,11 @@ fn the_model_is_the_one_that_answered_where_the_agent_says() {
 
 #[test]
 fn a_continued_answer_is_joined_and_a_retracted_one_is_not() {
-    let text = |case| replay::<Claude>("claude", case, exit(0)).text.unwrap();
-    assert_eq!(text("truncated-then-continued"), "MOCK_FINALMOCK_FINAL");
-    assert_eq!(text("refusal-fallback"), "PARTIAL");
+    for (case, text) in
+        [("truncated-then-continued", "MOCK_FINALMOCK_FINAL"), ("refusal-fallback", "PARTIAL")]
+    {
+        assert_eq!(replay::<Claude>("claude", case, exit(0)).text.unwrap(), text);
+    }
 }
 
 #[test]

@@ -1,14 +1,15 @@
-//! What every runner that is a program shares: its command, its variables and how it may end.
+//! What every runner that is a program shares: its command, its variables and how it may end. The
+//! `command` runner needs no more than that, so it is here too.
 
 use std::io;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use super::admitted::{Admitted, Transport};
-use super::{Failure, Request};
-use crate::base::Class;
-use crate::base::limits::MIB;
+use super::request::{Failure, ModelReply, ModelRequest};
+use super::target::{ModelTarget, Transport};
+use crate::base::limits::{MIB, RETURN_BYTES};
+use crate::base::{Class, text};
 use crate::process::{self, Child, End, Finished, Output, Scratch, Watch};
 
 /// How many of stderr's last lines explain a failure, and in how many bytes.
@@ -17,40 +18,57 @@ const LAST_BYTES: usize = 700;
 const QUERY_OWNER: &str = "query";
 const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// The seat's program with its configured arguments, set to run in `directory`.
+/// The `command` runner: any program that reads a brief on stdin and prints its return.
+pub(super) async fn ask_command(
+    target: &ModelTarget,
+    request: &ModelRequest<'_>,
+) -> Result<ModelReply, Failure> {
+    let private = private_directory(request)?;
+    let directory = request.access.checkout().unwrap_or(private.path());
+    let mut command = command(target, request, directory)?;
+    give_scratch(&mut command, request, private.path())?;
+    let finished = run(command, request.prompt.into(), request, RETURN_BYTES, None).await?;
+    let printed = text::decode(&finished.stdout);
+    match failure(&finished, request, RETURN_BYTES, None, &printed) {
+        Some(failure) => Err(failure),
+        None => Ok(ModelReply::new(Ok(printed))),
+    }
+}
+
+/// The target's program with its configured arguments, set to run in `directory`.
 pub(super) fn command(
-    seat: &Admitted,
-    request: &Request<'_>,
+    target: &ModelTarget,
+    request: &ModelRequest<'_>,
     directory: &Path,
 ) -> Result<Command, Failure> {
-    let mut command = program(seat).map_err(Failure::NotStarted)?;
+    let mut command = program(target).map_err(Failure::NotStarted)?;
     command
         .current_dir(directory)
         .env("IMPLEMENT_RUN", request.run.as_str())
         .env("IMPLEMENT_ROLE", request.role.as_str())
         .env("IMPLEMENT_INDEX", request.index.to_string())
         .env("IMPLEMENT_ROUND", request.round.to_string())
-        .env("IMPLEMENT_CLASS", seat.class().map_or("", Class::as_str))
-        .env("IMPLEMENT_MODEL", seat.route.to_string())
+        .env("IMPLEMENT_CLASS", target.class.as_ref().map_or("", Class::as_str))
+        .env("IMPLEMENT_MODEL", target.route.to_string())
         .envs(request.env.iter().cloned());
     Ok(command)
 }
 
-fn program(seat: &Admitted) -> Result<Command, String> {
-    let Transport::Program { name, arguments } = &seat.transport else {
-        return Err(format!("`{}` is no program", seat.runner));
+fn program(target: &ModelTarget) -> Result<Command, String> {
+    let Transport::Program { name, arguments } = &target.transport else {
+        return Err(format!("`{}` is no program", target.runner));
     };
-    let path = seat.locate(name).map_err(|error| error.message)?;
+    let path = target.locate(name).map_err(|error| error.message)?;
     let mut command = process::command(path);
     command.args(arguments);
     Ok(command)
 }
 
-/// What the seat's program prints when it is given `arguments`, with which it must call no model.
+/// What the target's program prints when it is given `arguments`, with which it must call no model.
 /// It runs in an empty directory. The error says how it failed.
-pub(super) async fn query(seat: &Admitted, arguments: &[&str]) -> Result<String, String> {
+pub(super) async fn query(target: &ModelTarget, arguments: &[&str]) -> Result<String, String> {
     let directory = Scratch::new(QUERY_OWNER).map_err(|cause| cause.to_string())?;
-    let mut command = program(seat)?;
+    let mut command = program(target)?;
     command.args(arguments).current_dir(directory.path());
     let child = Child {
         command,
@@ -70,8 +88,8 @@ pub(super) async fn query(seat: &Admitted, arguments: &[&str]) -> Result<String,
     }
 }
 
-/// A directory of the call's own.
-pub(super) fn private_directory(request: &Request<'_>) -> Result<Scratch, Failure> {
+/// A directory of the call's own, which is removed when this is dropped.
+pub(super) fn private_directory(request: &ModelRequest<'_>) -> Result<Scratch, Failure> {
     Scratch::new(request.run.as_str()).map_err(unprepared)
 }
 
@@ -79,7 +97,7 @@ pub(super) fn private_directory(request: &Request<'_>) -> Result<Scratch, Failur
 /// checkout. Its brief sends scratch files there, since one in the checkout would void the round.
 pub(super) fn give_scratch(
     command: &mut Command,
-    request: &Request<'_>,
+    request: &ModelRequest<'_>,
     scratch: &Path,
 ) -> Result<(), Failure> {
     if request.access.checkout().is_some() {
@@ -96,7 +114,7 @@ pub(super) fn unprepared(cause: io::Error) -> Failure {
 pub(super) async fn run(
     command: Command,
     input: String,
-    request: &Request<'_>,
+    request: &ModelRequest<'_>,
     limit: usize,
     watch: Option<Watch<'_>>,
 ) -> Result<Finished, Failure> {
@@ -119,7 +137,7 @@ pub(super) async fn run(
 /// `stated` is the error in the child's own output, which explains an exit better than stderr.
 pub(super) fn failure(
     finished: &Finished,
-    request: &Request<'_>,
+    request: &ModelRequest<'_>,
     limit: usize,
     stated: Option<&str>,
     partial: &str,
@@ -127,7 +145,7 @@ pub(super) fn failure(
     let cause = match (&finished.end, stated) {
         (End::Exited(status), _) if status.success() => return None,
         (End::Interrupted, _) => return Some(Failure::Interrupted),
-        (End::TimedOut, _) => request.too_late(),
+        (End::TimedOut, _) => request.timeout_message(),
         (End::Flooded, _) => format!("printed more than the limit of {} MiB", limit / MIB),
         (End::Stopped(reason), _) => reason.clone(),
         (End::Exited(_), Some(stated)) => stated.to_owned(),
@@ -153,19 +171,11 @@ fn describe_exit(status: ExitStatus, finished: &Finished) -> String {
 
 /// The end of a stream without stack frames. Lines stay whole, so that a key in one is still
 /// recognised and redacted.
-fn last_words(stderr: &[u8]) -> String {
-    let stderr = String::from_utf8_lossy(stderr);
-    let lines = stderr.lines().map(str::trim);
+fn last_words(stream: &[u8]) -> String {
+    let stream = String::from_utf8_lossy(stream);
     let mut kept = Vec::new();
     let mut length = 0;
-    // Codex always advises trusting the project, which would let the reviewed branch run code.
-    let is_noise = |line: &str| {
-        line.is_empty()
-            || line.starts_with("at ")
-            || line.ends_with(": <unknown>")
-            || line.contains("codex exec --trust")
-    };
-    for line in lines.rev().filter(|line| !is_noise(line)) {
+    for line in stream.lines().map(str::trim).rev().filter(|line| !is_noise(line)) {
         length += line.len();
         if kept.len() == LAST_LINES || (length > LAST_BYTES && !kept.is_empty()) {
             break;
@@ -173,4 +183,12 @@ fn last_words(stderr: &[u8]) -> String {
         kept.insert(0, line);
     }
     kept.join(" ")
+}
+
+fn is_noise(line: &str) -> bool {
+    line.is_empty()
+        || line.starts_with("at ")
+        || line.ends_with(": <unknown>")
+        // Codex always advises trusting the project, which would let the reviewed branch run code.
+        || line.contains("codex exec --trust")
 }

@@ -1,4 +1,4 @@
-//! The `claude` runner.
+//! The `claude` runner: its command line, what keeps it in our checkout, and its events.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -6,8 +6,11 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::Access;
-use super::agent::{Agent, Call, Ending, Reading, event, failed, sum_at, text_at, waits_too_long};
+use super::coding_agent::{
+    AgentCall, AgentEnding, AgentOutput, CodingAgent, event, failed, waits_too_long,
+};
+use super::json::{elements, sum_at, text_at};
+use super::request::Access;
 use crate::base::Tokens;
 
 /// The first version that has `--permission-prompts`.
@@ -16,10 +19,10 @@ pub(super) const OLDEST: [u32; 3] = [2, 1, 259];
 #[derive(Default)]
 pub(super) struct Claude;
 
-impl Agent for Claude {
+impl CodingAgent for Claude {
     const RUNS_IN_CHECKOUT: bool = true;
 
-    fn prepare(&self, call: &Call<'_>, command: &mut Command) -> io::Result<()> {
+    fn prepare(&self, call: &AgentCall<'_>, command: &mut Command) -> io::Result<()> {
         let (mode, tools) = match call.access {
             Access::Text => ("dontAsk", ""),
             Access::Read(_) => ("dontAsk", "Read,Grep,Glob"),
@@ -34,13 +37,13 @@ impl Agent for Claude {
             .args(["--managed-settings", &confinement(call).to_string()])
             .args(["--strict-mcp-config", "--disable-slash-commands"])
             .args(["--permission-prompts", "none", "--permission-mode", mode])
-            .args(["--tools", tools, "--model", call.seat.route.model()])
+            .args(["--tools", tools, "--model", call.target.route.model()])
             // Without these it inlines `@path`, changes model by itself and retries for minutes.
             .env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1")
             .env("CLAUDE_CODE_NO_MODEL_FALLBACK", "1")
             .env("CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP", "1")
             .env("CLAUDE_CODE_MAX_RETRIES", "2");
-        if let Some(effort) = &call.seat.effort {
+        if let Some(effort) = &call.target.effort {
             command.args(["--effort", effort]);
         }
         if let Some(schema) = call.schema {
@@ -63,34 +66,34 @@ impl Agent for Claude {
         waits_too_long(&answer, retry["retry_delay_ms"].as_f64()? / 1000.0)
     }
 
-    fn read(&self, events: impl Iterator<Item = Value>) -> Reading {
-        let mut reading = Reading::default();
+    fn read(&self, events: impl Iterator<Item = Value>) -> AgentOutput {
+        let mut output = AgentOutput::default();
         // At its output limit the model is told to go on, and the result has the last piece alone.
         let mut earlier_pieces = String::new();
         // Handing in the answer is a tool call too, but not one that looks at anything.
         let mut answer_ids = Vec::new();
         for event in events {
             match text_at(&event, "/type") {
-                "assistant" => hear(&mut reading, &event["message"], &mut answer_ids),
+                "assistant" => read_message(&mut output, &event["message"], &mut answer_ids),
                 "user" if is_told_to_go_on(&event) => {
-                    earlier_pieces.clone_from(&reading.text);
+                    earlier_pieces.clone_from(&output.text);
                 }
                 "user" => {
                     earlier_pieces.clear();
-                    reading.end_message();
-                    count_tools(&mut reading, &event["message"], &answer_ids);
+                    output.end_message();
+                    count_tools(&mut output, &event["message"], &answer_ids);
                 }
-                "result" => conclude(&mut reading, &event, &earlier_pieces),
+                "result" => read_result(&mut output, &event, &earlier_pieces),
                 _ => {}
             }
         }
-        reading
+        output
     }
 }
 
 /// Settings that keep it in our checkout. What a user allows for sessions that they watch, such as
 /// `Edit` anywhere, must not be open to an agent that a branch may have talked into using it.
-fn confinement(call: &Call<'_>) -> Value {
+fn confinement(call: &AgentCall<'_>) -> Value {
     let users = users_permissions();
     // The switch below drops all of the user's rules, so those that forbid are repeated.
     let mut deny = strings(&users["deny"]);
@@ -100,8 +103,9 @@ fn confinement(call: &Call<'_>) -> Value {
             continue;
         };
         // A denial has no exceptions, so a directory that overlaps ours stays open.
-        let overlaps = |ours: &Path| ours.starts_with(&directory) || directory.starts_with(ours);
-        if !call.readable().any(overlaps) {
+        let overlaps_ours =
+            call.readable().any(|ours| ours.starts_with(&directory) || directory.starts_with(ours));
+        if !overlaps_ours {
             deny.push(format!("Read(/{}/**)", directory.display()));
             deny.push(format!("Edit(/{}/**)", directory.display()));
         }
@@ -122,8 +126,7 @@ fn users_permissions() -> Value {
 }
 
 fn strings(list: &Value) -> Vec<String> {
-    let items = list.as_array().into_iter().flatten();
-    items.filter_map(Value::as_str).map(str::to_owned).collect()
+    elements(list).iter().filter_map(Value::as_str).map(str::to_owned).collect()
 }
 
 /// The real path of a directory that the settings name, if it exists.
@@ -142,67 +145,68 @@ fn is_told_to_go_on(event: &Value) -> bool {
         && !event["message"].to_string().contains("StructuredOutput")
 }
 
-fn count_tools(reading: &mut Reading, message: &Value, answer_ids: &[Value]) {
-    for block in message["content"].as_array().into_iter().flatten() {
+fn count_tools(output: &mut AgentOutput, message: &Value, answer_ids: &[Value]) {
+    for block in elements(&message["content"]) {
         if block["type"] != "tool_result" || answer_ids.contains(&block["tool_use_id"]) {
             continue;
         }
         if block["is_error"] == true {
-            reading.tools.add_failure(text_at(block, "/content"));
+            output.tools.add_failure(text_at(block, "/content"));
         } else {
-            reading.tools.add_success();
+            output.tools.add_success();
         }
     }
 }
 
-fn hear(reading: &mut Reading, message: &Value, answer_ids: &mut Vec<Value>) {
+fn read_message(output: &mut AgentOutput, message: &Value, answer_ids: &mut Vec<Value>) {
     let model = message["model"].as_str();
     // Text that the program wrote itself.
     if model == Some("<synthetic>") {
         return;
     }
-    reading.model = model.map(Into::into).or(reading.model.take());
-    let blocks = message["content"].as_array().into_iter().flatten();
-    for block in blocks {
+    if let Some(model) = model {
+        output.model = Some(model.to_owned());
+    }
+    for block in elements(&message["content"]) {
         if block["name"] == "StructuredOutput" {
             answer_ids.push(block["id"].clone());
-            reading.end_message();
-            reading.text = block["input"].to_string();
-            reading.end_message();
+            output.end_message();
+            output.text = block["input"].to_string();
+            output.end_message();
         }
-        reading.text += text_at(block, "/text");
+        output.text += text_at(block, "/text");
     }
 }
 
-fn conclude(reading: &mut Reading, result: &Value, earlier_pieces: &str) {
+fn read_result(output: &mut AgentOutput, result: &Value, earlier_pieces: &str) {
     let input = [
         "/usage/input_tokens",
         "/usage/cache_read_input_tokens",
         "/usage/cache_creation_input_tokens",
     ];
-    reading.tokens = Some(Tokens {
+    output.tokens = Some(Tokens {
         input: sum_at(result, &input),
         output: sum_at(result, &["/usage/output_tokens"]),
         cached: sum_at(result, &["/usage/cache_read_input_tokens"]),
     });
-    reading.cost_usd = result["total_cost_usd"].as_f64();
+    output.cost_usd = result["total_cost_usd"].as_f64();
     let words = text_at(result, "/result");
     let stop = text_at(result, "/stop_reason");
     // `subtype` is "success" on errors too.
-    reading.ending = if result["is_error"] != false {
+    output.ending = if result["is_error"] != false {
         failed([words, text_at(result, "/errors/0"), text_at(result, "/terminal_reason")])
     } else if result["num_turns"] == 0 {
-        Ending::Failed(format!("claude called no model: {words}"))
+        AgentEnding::Failed(format!("claude called no model: {words}"))
     } else if matches!(stop, "max_tokens" | "refusal") {
-        Ending::Failed(format!("the reply stopped early ({stop})"))
-    } else if let Some(object) = result.get("structured_output").filter(|it| it.is_object()) {
+        AgentEnding::Failed(format!("the reply stopped early ({stop})"))
+    } else if result["structured_output"].is_object() {
         // Any words that came after the object are read with it.
-        let object = object.to_string();
-        reading.earlier.pop_if(|last| *last == object);
-        reading.text = format!("{}\n{object}", reading.text).trim_start().into();
-        Ending::Complete
+        let object = result["structured_output"].to_string();
+        output.earlier.pop_if(|last| *last == object);
+        output.text = format!("{}\n{object}", output.text).trim_start().into();
+        AgentEnding::Complete
     } else {
-        reading.text = format!("{earlier_pieces}{words}");
-        Ending::Complete
+        output.text = format!("{earlier_pieces}{words}");
+        AgentEnding::Complete
     };
 }

@@ -8,8 +8,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::Access;
-use super::agent::{Agent, Call, Ending, Reading, event, failed, sum_at, text_at};
+use super::coding_agent::{AgentCall, AgentEnding, AgentOutput, CodingAgent, event, failed};
+use super::json::{sum_at, text_at};
+use super::request::Access;
 use crate::base::Tokens;
 use crate::config::gemini_home;
 
@@ -26,10 +27,10 @@ const LIVE_MENTIONS: [&str; 6] =
 #[derive(Default)]
 pub(super) struct Gemini;
 
-impl Agent for Gemini {
+impl CodingAgent for Gemini {
     const RUNS_IN_CHECKOUT: bool = false;
 
-    fn prepare(&self, call: &Call<'_>, command: &mut Command) -> io::Result<()> {
+    fn prepare(&self, call: &AgentCall<'_>, command: &mut Command) -> io::Result<()> {
         let policy_file = call.private.join("policy.toml");
         // It splits these arguments at commas, and silently skips a policy that it cannot find.
         let mut paths = call.readable().chain([policy_file.as_path()]);
@@ -42,7 +43,7 @@ impl Agent for Gemini {
         restrict(call, command)?;
         command
             .args(["-o", "stream-json"])
-            .args(["-m", call.seat.route.model(), "--approval-mode", "default"])
+            .args(["-m", call.target.route.model(), "--approval-mode", "default"])
             .args(["-e", "none", "--allowed-mcp-server-names", "none"])
             .arg("--policy")
             .arg(&policy_file);
@@ -52,11 +53,12 @@ impl Agent for Gemini {
         Ok(())
     }
 
-    fn quote(&self, call: &Call<'_>, prompt: String) -> String {
+    fn quote(&self, call: &AgentCall<'_>, prompt: String) -> String {
         let directories = call.readable().filter_map(Path::to_str);
-        let escaped = directories.chain(LIVE_MENTIONS).fold(prompt.clone(), |text, name| {
-            text.replace(&format!("@{name}"), &format!("\\@{name}"))
-        });
+        let mut escaped = prompt.clone();
+        for name in directories.chain(LIVE_MENTIONS) {
+            escaped = escaped.replace(&format!("@{name}"), &format!("\\@{name}"));
+        }
         if escaped == prompt {
             return prompt;
         }
@@ -79,28 +81,28 @@ impl Agent for Gemini {
         })
     }
 
-    fn read(&self, events: impl Iterator<Item = Value>) -> Reading {
-        let mut reading = Reading::default();
+    fn read(&self, events: impl Iterator<Item = Value>) -> AgentOutput {
+        let mut output = AgentOutput::default();
         let mut last_error = String::new();
         for event in events {
             match text_at(&event, "/type") {
                 "message" if event["role"] == "assistant" => {
-                    reading.text.push_str(text_at(&event, "/content"));
+                    output.text.push_str(text_at(&event, "/content"));
                 }
                 "tool_result" => {
-                    reading.end_message();
+                    output.end_message();
                     if event["status"] == "success" {
-                        reading.tools.add_success();
+                        output.tools.add_success();
                     } else {
-                        reading.tools.add_failure(text_at(&event, "/error/message"));
+                        output.tools.add_failure(text_at(&event, "/error/message"));
                     }
                 }
                 "error" => last_error = text_at(&event, "/message").into(),
-                "result" => conclude(&mut reading, &event, &last_error),
+                "result" => read_result(&mut output, &event, &last_error),
                 _ => {}
             }
         }
-        reading
+        output
     }
 }
 
@@ -110,7 +112,7 @@ impl Agent for Gemini {
 /// Without a terminal it refuses that mode unless its folder trust is off. That is a setting, and we
 /// can supply settings only in a folder that it trusts. So it starts out trusting our empty
 /// directory, reads the setting there, and then finds the mode in the `.env` that it loads next.
-fn restrict(call: &Call<'_>, command: &mut Command) -> io::Result<()> {
+fn restrict(call: &AgentCall<'_>, command: &mut Command) -> io::Result<()> {
     let settings = json!({"security": {"folderTrust": {"enabled": false}}});
     fs::create_dir(call.directory.join(".gemini"))?;
     fs::write(call.directory.join(".gemini/settings.json"), settings.to_string())?;
@@ -145,11 +147,7 @@ fn users_env_file() -> io::Result<Vec<u8>> {
 }
 
 /// No approval mode is read-only, since the model can leave one by itself. A policy holds.
-fn policy(call: &Call<'_>) -> String {
-    let rule = |tools: &[&str], decision: &str, priority: u32| {
-        let tools = Value::from(tools);
-        format!("[[rule]]\ntoolName = {tools}\ndecision = \"{decision}\"\npriority = {priority}\n")
-    };
+fn policy(call: &AgentCall<'_>) -> String {
     let mut policy = rule(&["*"], "deny", 900);
     if call.access != Access::Text {
         policy += &rule(&READING_TOOLS, "allow", 950);
@@ -166,6 +164,11 @@ fn policy(call: &Call<'_>) -> String {
     policy
 }
 
+fn rule(tools: &[&str], decision: &str, priority: u32) -> String {
+    let tools = Value::from(tools);
+    format!("[[rule]]\ntoolName = {tools}\ndecision = \"{decision}\"\npriority = {priority}\n")
+}
+
 /// It takes every `@word` for a file to inline, and when one is found it respaces all the others.
 /// It first drops those that git would ignore in its own directory, so there we ignore everything.
 /// Escaping each `@` would work too, but the model would see the backslashes.
@@ -174,25 +177,27 @@ fn ignore_mentions(directory: &Path) -> io::Result<()> {
     fs::write(directory.join(".gitignore"), "*\n")
 }
 
-fn conclude(reading: &mut Reading, result: &Value, last_error: &str) {
+fn read_result(output: &mut AgentOutput, result: &Value, last_error: &str) {
     let input = sum_at(result, &["/stats/input_tokens"]);
     // `output_tokens` leaves out thinking.
-    let output = sum_at(result, &["/stats/total_tokens"]).saturating_sub(input);
-    let output = output.max(sum_at(result, &["/stats/output_tokens"]));
+    let with_thinking = sum_at(result, &["/stats/total_tokens"]).saturating_sub(input);
+    let written = with_thinking.max(sum_at(result, &["/stats/output_tokens"]));
     let cached = sum_at(result, &["/stats/cached"]);
-    reading.tokens = Some(Tokens { input, output, cached });
+    output.tokens = Some(Tokens { input, output: written, cached });
 
     // Routing and other side calls are listed too, and a failed call lists what it asked for.
     let models = result["stats"]["models"].as_object().into_iter().flatten();
     let busiest = models.max_by_key(|(_, used)| sum_at(used, &["/total_tokens"]));
     let succeeded = result["status"] == "success";
-    let answered = busiest.filter(|_| succeeded || input > 0);
-    reading.model = answered.map(|(model, _)| model.clone());
-    reading.ending = if !succeeded {
+    output.model = match busiest {
+        Some((model, _)) if succeeded || input > 0 => Some(model.clone()),
+        _ => None,
+    };
+    output.ending = if !succeeded {
         failed([text_at(result, "/error/message"), last_error])
     } else if busiest.is_none() {
-        Ending::Failed("gemini called no model, as happens when the prompt is too long".into())
+        AgentEnding::Failed("gemini called no model, as happens when the prompt is too long".into())
     } else {
-        Ending::Complete
+        AgentEnding::Complete
     };
 }

@@ -1,36 +1,30 @@
 //! Asking a model. [`admit`] is the only source of an [`Admitted`], and only an `Admitted` can be
 //! asked, so no launch can skip the machine's rules. `docs/runners.md` says what each runner enforces.
+//!
+//! `admitted` picks the runner. The four coding agents (`claude`, `codex`, `gemini`, `opencode`) share
+//! `coding_agent`, and with the `command` runner they share `child`. `http` calls an endpoint.
 
 mod admission;
 mod admitted;
-mod agent;
 #[cfg(test)]
 mod captures;
 mod child;
 mod claude;
 mod codex;
-mod codex_sandbox;
-mod command;
-mod completion;
+mod coding_agent;
 mod gemini;
 mod http;
-mod inspect;
-mod keys;
-mod links;
+mod json;
 mod model_id;
 mod ollama;
 mod opencode;
 mod request;
 mod survey;
-mod tool_use;
-mod via;
+mod target;
 
 pub use super::shims::{Setup, Wanted, await_removals};
-pub use admission::{AgentSpec, admit};
-pub use admitted::Admitted;
-pub use inspect::RunnerSetup;
-pub use keys::key_variables;
-pub use request::{Access, Failure, Reply, Request};
+pub use admission::{AgentSpec, Via};
+pub use admitted::{Admitted, RunnerSetup, admit};
+pub use request::{Access, Failure, ModelReply, ModelRequest, ToolUse};
 pub use survey::{Survey, survey};
-pub use tool_use::ToolUse;
-pub use via::Via;
+pub use target::key_variables;

@@ -27,7 +27,8 @@ const VARIANTS: [&str; 10] = [
 
 /// Allows for aliases, dates and spelling, but not for another version or size.
 pub(super) fn is_same(asked: &str, reported: &str) -> bool {
-    let (asked, reported) = (words(asked), words(reported));
+    let asked = words(asked);
+    let reported = words(reported);
     let dated = reported.strip_prefix(asked.as_slice());
     !asked.is_empty() && (dated.is_some_and(is_date_or_nothing) || is_alias(&asked, &reported))
 }
@@ -37,8 +38,10 @@ fn words(id: &str) -> Vec<String> {
     let id = id.trim().to_lowercase();
     // Bedrock joins the vendor on with a dot.
     let name = id.rsplit('/').next().unwrap_or_default();
-    let name = name.rsplit("anthropic.").next().unwrap_or_default();
-    let name = VARIANTS.iter().fold(name, |name, ending| name.trim_end_matches(ending));
+    let mut name = name.rsplit("anthropic.").next().unwrap_or_default();
+    for ending in VARIANTS {
+        name = name.trim_end_matches(ending);
+    }
     let words = name.split(|c: char| !c.is_alphanumeric());
     words.filter(|word| !word.is_empty()).map(Into::into).collect()
 }
@@ -49,14 +52,15 @@ fn is_number(word: &str) -> bool {
 
 /// `20260301`, `2026-03-01`, `0613` or `001`; never the `5` or `10` of a point release.
 fn is_date_or_nothing(ending: &[String]) -> bool {
-    let is_part = |word: &String| word.len() >= 2 && is_number(word);
-    ending.is_empty() || (ending.iter().all(is_part) && ending.concat().len() >= 3)
+    let is_all_numbers = ending.iter().all(|word| word.len() >= 2 && is_number(word));
+    ending.is_empty() || (is_all_numbers && ending.concat().len() >= 3)
 }
 
 fn is_alias(asked: &[String], reported: &[String]) -> bool {
     let mut unversioned = reported.to_vec();
     unversioned.retain(|word| !is_number(word) && word != "preview");
-    let (asked, unversioned) = (asked.join("-"), unversioned.join("-"));
+    let asked = asked.join("-");
+    let unversioned = unversioned.join("-");
     ALIASES.iter().any(|(maker, tier)| {
         let whole = format!("{maker}-{tier}");
         unversioned == whole && (asked == *tier || asked == whole)

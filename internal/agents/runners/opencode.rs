@@ -3,14 +3,18 @@
 
 use std::cell::RefCell;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::agent::{Agent, Call, Ending, LONGEST_WAIT, Reading, event, failed, sum_at, text_at};
-use super::{Access, Admitted, links};
+use super::coding_agent::{
+    AgentCall, AgentEnding, AgentOutput, CodingAgent, LONGEST_WAIT, event, failed,
+};
+use super::json::{sum_at, text_at};
+use super::request::Access;
+use super::target::ModelTarget;
 use crate::base::{RunnerKind, Tokens};
 
 const AGENT: &str = "runner";
@@ -28,19 +32,19 @@ const ATTEMPTS: u32 = 3;
 
 #[derive(Default)]
 pub(super) struct Opencode {
-    trouble: RefCell<Trouble>,
+    trouble: RefCell<FailedRequests>,
 }
 
 /// The requests that have failed since the last good one.
 #[derive(Default)]
-struct Trouble {
+struct FailedRequests {
     failures: u32,
     cause: String,
     /// When the last of them failed, until the next reply begins.
     waiting_since: Option<Instant>,
 }
 
-impl Trouble {
+impl FailedRequests {
     fn add(&mut self, cause: String) {
         self.failures += 1;
         self.cause = cause;
@@ -48,11 +52,11 @@ impl Trouble {
     }
 }
 
-impl Agent for Opencode {
+impl CodingAgent for Opencode {
     const RUNS_IN_CHECKOUT: bool = false;
 
-    fn prepare(&self, call: &Call<'_>, command: &mut Command) -> io::Result<()> {
-        let model = spelling(call.seat);
+    fn prepare(&self, call: &AgentCall<'_>, command: &mut Command) -> io::Result<()> {
+        let model = model_name(call.target);
         command
             // Without a title it pays a second model to think of one.
             .args(["run", "--format", "json", "--title", "review", "--pure"])
@@ -60,7 +64,7 @@ impl Agent for Opencode {
             .args(["--agent", AGENT, "-m", &model])
             .envs(SWITCHES.map(|name| (name, "1")))
             .env(CONFIG_VARIABLE, config(call, &model).to_string());
-        if let Some(effort) = &call.seat.effort {
+        if let Some(effort) = &call.target.effort {
             command.args(["--variant", effort]);
         }
         Ok(())
@@ -70,7 +74,9 @@ impl Agent for Opencode {
         let mut trouble = self.trouble.borrow_mut();
         match event(line) {
             Some(step) if step["type"] != "step_finish" => trouble.waiting_since = None,
-            Some(step) if step["part"]["reason"] != "unknown" => *trouble = Trouble::default(),
+            Some(step) if step["part"]["reason"] != "unknown" => {
+                *trouble = FailedRequests::default()
+            }
             Some(_) => {
                 trouble.add("the provider's stream keeps ending before the reply does".into())
             }
@@ -82,50 +88,49 @@ impl Agent for Opencode {
         }
         // It obeys a `Retry-After` of any length, and does not say that it is waiting.
         let is_stuck = trouble.waiting_since.is_some_and(|since| since.elapsed() > LONGEST_WAIT);
-        (trouble.failures >= ATTEMPTS || is_stuck).then(|| trouble.cause.clone())
+        if trouble.failures >= ATTEMPTS || is_stuck { Some(trouble.cause.clone()) } else { None }
     }
 
-    fn read(&self, events: impl Iterator<Item = Value>) -> Reading {
-        let mut reading = Reading::default();
+    fn read(&self, events: impl Iterator<Item = Value>) -> AgentOutput {
+        let mut output = AgentOutput::default();
         let mut error = None;
         for event in events {
             match text_at(&event, "/type") {
                 "step_start" => {
-                    reading.end_message();
-                    reading.ending = Ending::Missing;
+                    output.end_message();
+                    output.ending = AgentEnding::Missing;
                 }
-                "text" => reading.text.push_str(text_at(&event, "/part/text")),
+                "text" => output.text.push_str(text_at(&event, "/part/text")),
                 "tool_use" if event["part"]["state"]["status"] == "completed" => {
-                    reading.tools.add_success();
+                    output.tools.add_success();
                 }
-                "tool_use" => reading.tools.add_failure(text_at(&event, "/part/state/error")),
-                "step_finish" => finish_step(&mut reading, &event["part"]),
+                "tool_use" => output.tools.add_failure(text_at(&event, "/part/state/error")),
+                "step_finish" => finish_step(&mut output, &event["part"]),
                 "error" => {
-                    let words =
-                        ["/error/data/message", "/error/name"].map(|at| text_at(&event, at));
-                    error.get_or_insert(failed(words));
+                    let message = text_at(&event, "/error/data/message");
+                    error.get_or_insert(failed([message, text_at(&event, "/error/name")]));
                 }
                 _ => {}
             }
         }
-        reading.ending = error.unwrap_or(reading.ending);
-        reading
+        output.ending = error.unwrap_or(output.ending);
+        output
     }
 }
 
 /// Its own `provider/id`. A provider of ours that only stands for opencode has that as its model;
 /// any other is taken to go by the same name there.
-fn spelling(seat: &Admitted) -> String {
-    let provider = &seat.provider;
+fn model_name(target: &ModelTarget) -> String {
+    let provider = &target.provider;
     let stands_for_it = provider.runner == RunnerKind::Opencode && provider.base_url.is_none();
-    match seat.route.model() {
+    match target.route.model() {
         model if stands_for_it && model.contains('/') => model.into(),
-        _ => seat.route.to_string(),
+        _ => target.route.to_string(),
     }
 }
 
 /// Our settings, over any that the user passes in the same variable.
-fn config(call: &Call<'_>, model: &str) -> Value {
+fn config(call: &AgentCall<'_>, model: &str) -> Value {
     let users = std::env::var(CONFIG_VARIABLE).ok();
     let mut config = users.as_deref().and_then(event).unwrap_or_default();
     for switch in ["snapshot", "formatter", "lsp"] {
@@ -144,11 +149,6 @@ fn config(call: &Call<'_>, model: &str) -> Value {
 
 /// The table at `path`, made empty where there was none.
 fn entry<'a>(mut value: &'a mut Value, path: &[&str]) -> &'a mut Value {
-    let ensure_table = |value: &mut Value| {
-        if !value.is_object() {
-            *value = json!({});
-        }
-    };
     ensure_table(value);
     for key in path {
         value = &mut value[key];
@@ -157,8 +157,14 @@ fn entry<'a>(mut value: &'a mut Value, path: &[&str]) -> &'a mut Value {
     value
 }
 
+fn ensure_table(value: &mut Value) {
+    if !value.is_object() {
+        *value = json!({});
+    }
+}
+
 /// The last rule that matches wins, so the order of keys matters.
-fn permissions(call: &Call<'_>) -> Value {
+fn permissions(call: &AgentCall<'_>) -> Value {
     let Some(checkout) = call.access.checkout() else {
         return json!({"*": "deny"});
     };
@@ -177,7 +183,7 @@ fn permissions(call: &Call<'_>) -> Value {
         }
     }
     // It compares paths as they are written, and then follows the links in them.
-    for link in links::ways_out(checkout) {
+    for link in links_out_of(checkout) {
         rules["external_directory"][format!("{}/*", link.display())] = json!("deny");
         rules["read"][file_pattern(&link)] = json!("deny");
         if may_edit {
@@ -200,24 +206,76 @@ fn file_pattern(path: &Path) -> String {
 /// The provider's words in a log line about a failed request. Its events say nothing of retries.
 fn logged_failure(line: &str) -> Option<String> {
     let fields = shlex::split(line)?;
-    let field = |name: &str| fields.iter().find_map(|field| field.strip_prefix(name));
-    field("message=").filter(|message| *message == "stream error")?;
-    Some(field("error.error=").unwrap_or(line).into())
+    let message = fields.iter().find_map(|field| field.strip_prefix("message="))?;
+    if message != "stream error" {
+        return None;
+    }
+    let cause = fields.iter().find_map(|field| field.strip_prefix("error.error="));
+    Some(cause.unwrap_or(line).to_owned())
 }
 
-fn finish_step(reading: &mut Reading, step: &Value) {
+fn finish_step(output: &mut AgentOutput, step: &Value) {
     let tokens = Tokens {
         input: sum_at(step, &["/tokens/input", "/tokens/cache/read", "/tokens/cache/write"]),
         output: sum_at(step, &["/tokens/output", "/tokens/reasoning"]),
         cached: sum_at(step, &["/tokens/cache/read"]),
     };
-    reading.tokens = Some(reading.tokens.unwrap_or_default() + tokens);
+    output.tokens = Some(output.tokens.unwrap_or_default() + tokens);
     // Zero is what it prints for a model whose price it does not know.
     if let Some(cost) = step["cost"].as_f64().filter(|cost| *cost > 0.0) {
-        *reading.cost_usd.get_or_insert(0.0) += cost;
+        *output.cost_usd.get_or_insert(0.0) += cost;
     }
-    reading.ending = match text_at(step, "/reason") {
-        "stop" => Ending::Complete,
-        reason => Ending::Failed(format!("the reply stopped early ({reason})")),
+    output.ending = match text_at(step, "/reason") {
+        "stop" => AgentEnding::Complete,
+        reason => AgentEnding::Failed(format!("the reply stopped early ({reason})")),
     };
+}
+
+/// Every link in `checkout` that leads out of it, or to a directory with another such link in it.
+/// One that leads nowhere counts too, since writing to it would make its target.
+fn links_out_of(checkout: &Path) -> Vec<PathBuf> {
+    let mut ways_out = Vec::new();
+    let mut inner_links = Vec::new();
+    let walk = ignore::WalkBuilder::new(checkout).standard_filters(false).build();
+    for entry in walk.flatten().filter(ignore::DirEntry::path_is_symlink) {
+        let link = entry.into_path();
+        match link.canonicalize() {
+            Ok(target) if target.starts_with(checkout) => inner_links.push((link, target)),
+            _ => ways_out.push(link),
+        }
+    }
+    let mut next = 0;
+    while let Some(way_out) = ways_out.get(next).cloned() {
+        let detours = inner_links.extract_if(.., |(_, target)| way_out.starts_with(target));
+        ways_out.extend(detours.map(|(link, _)| link));
+        next += 1;
+    }
+    ways_out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_is_a_way_out_if_any_path_through_it_leaves() {
+        let directory = tempfile::tempdir().unwrap();
+        let checkout = directory.path().canonicalize().unwrap();
+        for name in ["a", "b", "safe"] {
+            std::fs::create_dir(checkout.join(name)).unwrap();
+        }
+        for (link, target) in [
+            ("a/out", "../.."),
+            ("b/to-a", "../a"),
+            ("to-b", "b"),
+            ("to-nothing", "absent"),
+            ("to-safe", "safe"),
+        ] {
+            std::os::unix::fs::symlink(target, checkout.join(link)).unwrap();
+        }
+        let mut found = links_out_of(&checkout);
+        found.sort();
+        let expected = ["a/out", "b/to-a", "to-b", "to-nothing"];
+        assert_eq!(found, expected.map(|link| checkout.join(link)));
+    }
 }

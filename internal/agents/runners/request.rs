@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::ToolUse;
 use crate::base::{Error, Role, RunId, Tokens, text};
 
 #[derive(Clone)]
-pub struct Request<'a> {
+pub struct ModelRequest<'a> {
     pub prompt: &'a str,
     /// Whether the answer will be read as a reviewer's return, with or without a `schema`.
     pub is_review: bool,
@@ -27,6 +27,13 @@ pub struct Request<'a> {
     pub timeout: Duration,
     /// Added to a child's environment.
     pub env: &'a [(String, String)],
+}
+
+impl ModelRequest<'_> {
+    pub(super) fn timeout_message(&self) -> String {
+        let limit = text::duration(self.timeout.as_secs_f64());
+        format!("timed out after {limit} (`--timeout` allows more)")
+    }
 }
 
 /// What an agent may touch. The path is our checkout.
@@ -49,7 +56,7 @@ impl Access {
 
 /// A failed call may still have used tokens and money.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Reply {
+pub struct ModelReply {
     pub text: Result<String, Failure>,
     /// What an agent wrote before its last message, between its tool calls.
     pub earlier: Vec<String>,
@@ -59,6 +66,21 @@ pub struct Reply {
     pub cost_usd: Option<f64>,
 }
 
+impl ModelReply {
+    /// A reply of which nothing is known but its text.
+    pub(super) fn new(text: Result<String, Failure>) -> Self {
+        Self {
+            text,
+            earlier: Vec::new(),
+            tools: ToolUse::NotSeen,
+            model_reported: None,
+            tokens: None,
+            cost_usd: None,
+        }
+    }
+}
+
+/// Why a call brought no answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Failure {
     Interrupted,
@@ -84,22 +106,43 @@ impl From<Error> for Failure {
     }
 }
 
-impl From<Failure> for Reply {
+impl From<Failure> for ModelReply {
     fn from(failure: Failure) -> Self {
-        Self {
-            text: Err(failure),
-            earlier: Vec::new(),
-            tools: ToolUse::NotSeen,
-            model_reported: None,
-            tokens: None,
-            cost_usd: None,
-        }
+        Self::new(Err(failure))
     }
 }
 
-impl Request<'_> {
-    pub(super) fn too_late(&self) -> String {
-        let limit = text::duration(self.timeout.as_secs_f64());
-        format!("timed out after {limit} (`--timeout` allows more)")
+/// How an agent's tool calls went. A model whose tools do not work answers all the same, though it
+/// has seen nothing of the checkout.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolUse {
+    /// It called no tool, or its runner does not say.
+    #[default]
+    NotSeen,
+    /// At least one call worked.
+    Worked,
+    /// Every call failed, the first of them with these words.
+    AllFailed(String),
+}
+
+impl ToolUse {
+    /// Counts the calls of a later attempt too.
+    pub fn add(&mut self, later: &Self) {
+        match later {
+            Self::NotSeen => {}
+            Self::Worked => self.add_success(),
+            Self::AllFailed(cause) => self.add_failure(cause),
+        }
+    }
+
+    pub(super) fn add_success(&mut self) {
+        *self = Self::Worked;
+    }
+
+    pub(super) fn add_failure(&mut self, cause: &str) {
+        if *self == Self::NotSeen {
+            *self = Self::AllFailed(cause.to_owned());
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! Which vendors this machine can reach, as the settings that give each one a class.
 
-use super::ollama::{self, Model, Ollama};
-use super::{Admitted, AgentSpec, admit};
+use super::admission::AgentSpec;
+use super::admitted::admit;
+use super::ollama::{self, ChatModel, Ollama};
 use crate::base::{Class, Route, RunnerKind};
 use crate::config::{Machine, gemini_has_login};
 
@@ -23,32 +24,28 @@ pub struct Survey {
 /// Looks for agents on the `PATH`, an OpenRouter key and a running Ollama. Calls no model.
 pub async fn survey(machine: &Machine) -> Survey {
     let mut survey = Survey::default();
-    let is_ready = |route: &str| {
-        let has_login = |seat: &Admitted| seat.runner() != RunnerKind::Gemini || gemini_has_login();
-        seat(machine, route).is_some_and(|seat| seat.ready().is_ok() && has_login(&seat))
-    };
     for (family, direct, aggregated) in VENDORS {
-        let mut names = [family.to_owned(), format!("openrouter-{family}")].into_iter();
-        let routes = [direct, aggregated].into_iter().filter(|route| is_ready(route));
-        for (route, name) in routes.zip(&mut names) {
-            survey.add(&name, route);
+        // The first route that works gets the family's own name.
+        let names = [family.to_owned(), format!("openrouter-{family}")];
+        let routes = [direct, aggregated].into_iter().filter(|route| is_ready(machine, route));
+        for (name, route) in names.iter().zip(routes) {
+            survey.add(name, route);
         }
     }
     let mut local = ollama_models(machine).await;
-    let route = |model: &Model| format!("{}/{}", ollama::PROVIDER, model.name);
-    local.retain(|model| is_ready(&route(model)));
+    local.retain(|model| is_ready(machine, &ollama_route(model)));
     if survey.classes.is_empty() {
         // The bundled tiers would name an agent that is not there. The default pair of reviewers
         // is `middle` and `below`, so those get the two largest.
         let by_tier = [local.first(), local.first(), local.get(1).or(local.first()), local.last()];
         for (tier, model) in TIERS.iter().zip(by_tier.into_iter().flatten()) {
-            survey.add(tier, &route(model));
+            survey.add(tier, &ollama_route(model));
         }
     }
     for model in &local {
         let name = model.name.trim_end_matches(":latest");
         let name = name.rsplit('/').next().unwrap_or(name).replace(':', "-");
-        survey.add(&name, &route(model));
+        survey.add(&name, &ollama_route(model));
     }
     survey.ollama_context_tokens = local.iter().filter_map(|model| model.context_tokens).min();
     survey
@@ -64,13 +61,19 @@ impl Survey {
     }
 }
 
-fn seat(machine: &Machine, route: &str) -> Option<Admitted> {
-    let wanted =
-        AgentSpec { class: None, model: Some(route.parse().ok()?), via: None, host_run: false };
-    admit(machine, wanted).ok()
+fn is_ready(machine: &Machine, route: &str) -> bool {
+    let wanted = AgentSpec { class: None, model: route.parse().ok(), via: None, host_run: false };
+    let Ok(agent) = admit(machine, wanted) else {
+        return false;
+    };
+    agent.ready().is_ok() && (agent.runner() != RunnerKind::Gemini || gemini_has_login())
 }
 
-async fn ollama_models(machine: &Machine) -> Vec<Model> {
+fn ollama_route(model: &ChatModel) -> String {
+    format!("{}/{}", ollama::PROVIDER, model.name)
+}
+
+async fn ollama_models(machine: &Machine) -> Vec<ChatModel> {
     let provider = machine.providers.get(ollama::PROVIDER);
     let base = provider.and_then(|provider| provider.base_url.as_ref()?.parse().ok());
     match base.and_then(Ollama::at) {

@@ -5,16 +5,19 @@ use crate::base::limits;
 
 /// The findings as `file:line`, with `?` after one that is not in the tree.
 fn cited(text: &str) -> String {
-    let findings = read(&format!("{text}\n\nVerdict: BLOCK")).unwrap().findings.into_iter();
-    let shown =
-        findings.filter_map(|it| Some(format!("{}{}", it.at?, if it.in_tree { "" } else { "?" })));
-    shown.collect::<Vec<_>>().join(" ")
+    let mut places = Vec::new();
+    for finding in read(&format!("{text}\n\nVerdict: BLOCK")).unwrap().findings {
+        if let Some(at) = finding.at {
+            places.push(format!("{at}{}", if finding.in_tree { "" } else { "?" }));
+        }
+    }
+    places.join(" ")
 }
 
 /// The texts of the findings that have a place, or of those that have none.
 fn texts(found: &Return, placed: bool) -> String {
-    let findings = found.findings.iter().filter(|it| it.at.is_some() == placed);
-    findings.map(|it| it.text.as_str()).collect::<Vec<_>>().join(" + ")
+    let findings = found.findings.iter().filter(|finding| finding.at.is_some() == placed);
+    findings.map(|finding| finding.text.as_str()).collect::<Vec<_>>().join(" + ")
 }
 
 fn in_section(items: &str) -> String {
@@ -173,10 +176,10 @@ fn the_section_opens_and_ends() {
 
 #[test]
 fn a_finding_keeps_its_whole_item() {
-    let both = |items: &str| {
+    fn both(items: &str) -> String {
         let found = read(&format!("## Findings\n\n{items}\n\n## Verdict\n\nBLOCK\n")).unwrap();
         format!("{} / {}", texts(&found, true), texts(&found, false))
-    };
+    }
     check(
         [
             (
@@ -244,10 +247,10 @@ fn notes_are_kept_apart() {
 
 #[test]
 fn the_number_and_size_of_findings_are_bounded() {
-    let citing = |count| {
+    fn citing(count: usize) -> Result<Return, Unreadable> {
         let lines: Vec<String> = (1..=count).map(|line| line.to_string()).collect();
         read(&format!("Findings:\n- cache.rs:{}\n\nVerdict: BLOCK", lines.join(", ")))
-    };
+    }
     let most = citing(limits::FINDINGS).unwrap().findings;
     assert_eq!(most.len(), limits::FINDINGS);
     assert!(most.iter().all(|finding| finding.text.len() < 500));

@@ -1,17 +1,18 @@
 //! The readers against the sample cases, and the helpers that the tables of further cases use.
 
-mod answers;
 mod findings;
 mod properties;
+mod reports;
 mod verdicts;
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
+use super::returns::Unreadable;
 use super::*;
-use crate::agents::answers::{Unreadable, Words};
 use crate::base::{FindingId, Location, Severity};
 
 macro_rules! fixture {
@@ -20,20 +21,21 @@ macro_rules! fixture {
     };
 }
 
-fn asked<T>(read: impl FnOnce(Asked) -> T) -> T {
-    let tree: BTreeSet<String> = fixture!("tree.txt").lines().map(Into::into).collect();
-    read(Asked {
-        tree: &tree,
+fn context() -> ReturnContext<'static> {
+    static TREE: LazyLock<BTreeSet<String>> =
+        LazyLock::new(|| fixture!("tree.txt").lines().map(str::to_owned).collect());
+    ReturnContext {
+        tree: &*TREE,
         checkout: Some(Path::new("/home/user/project")),
         brief: "",
         patch_code: None,
         block_on: Severity::Medium,
         words: Words::VOTE,
-    })
+    }
 }
 
 fn read(text: &str) -> Result<Return, Unreadable> {
-    asked(|asked| read_return(text, &[], &asked))
+    read_return(text, &[], &context())
 }
 
 fn earlier(text: &str) -> EarlierAnswer {
@@ -55,11 +57,13 @@ fn outcome(text: &str) -> String {
 /// Runs every case, so that one failure lists all the texts that were misread.
 #[track_caller]
 fn check<'a>(cases: impl IntoIterator<Item = (&'a str, &'a str)>, reader: impl Fn(&str) -> String) {
-    let misread = |(text, expected)| {
+    let mut wrong = Vec::new();
+    for (text, expected) in cases {
         let got = reader(text);
-        (got != expected).then(|| format!("{text:?}\n    expected {expected:?}, got {got:?}"))
-    };
-    let wrong: Vec<String> = cases.into_iter().filter_map(misread).collect();
+        if got != expected {
+            wrong.push(format!("{text:?}\n    expected {expected:?}, got {got:?}"));
+        }
+    }
     assert!(wrong.is_empty(), "\n{}", wrong.join("\n"));
 }
 
@@ -70,30 +74,34 @@ fn cases(lines: &str) -> impl Iterator<Item = Value> {
 #[test]
 fn sample_returns() {
     for case in cases(fixture!("reviews.jsonl")) {
-        let (text, name) = (case["text"].as_str().unwrap(), &case["name"]);
+        let text = case["text"].as_str().unwrap();
+        let name = &case["name"];
         assert_eq!(outcome(text), case["verdict"], "{name}");
-        if case["verdict"] == "fail" {
-            let points = read(text).unwrap().findings.into_iter();
-            let found = points.filter_map(|it| {
-                it.at.map(|at| json!({"file": at.file, "line": at.line, "in_tree": it.in_tree}))
-            });
-            assert_eq!(found.collect::<Value>(), case["findings"], "{name}");
+        if case["verdict"] != "fail" {
+            continue;
         }
+        let mut places = Vec::new();
+        for finding in read(text).unwrap().findings {
+            if let Some(at) = finding.at {
+                places.push(json!({"file": at.file, "line": at.line, "in_tree": finding.in_tree}));
+            }
+        }
+        assert_eq!(Value::from(places), case["findings"], "{name}");
     }
 }
 
 #[test]
 fn sample_reports() {
     for case in cases(fixture!("fix-reports.jsonl")) {
-        let given = |f: &Value| {
-            (f["id"].as_str().unwrap().parse().unwrap(), serde_json::from_value(f.clone()).unwrap())
-        };
-        let findings: Vec<(FindingId, Location)> =
-            case["findings"].as_array().unwrap().iter().map(given).collect();
-        let answers = read_report(case["text"].as_str().unwrap(), &findings).into_iter();
-        let statuses: Value = answers
-            .map(|(id, answer)| (id.to_string(), format!("{:?}", answer.status).to_lowercase()))
-            .collect();
+        let mut findings: Vec<(FindingId, Location)> = Vec::new();
+        for finding in case["findings"].as_array().unwrap() {
+            let id = finding["id"].as_str().unwrap().parse().unwrap();
+            findings.push((id, serde_json::from_value(finding.clone()).unwrap()));
+        }
+        let mut statuses = json!({});
+        for (id, answer) in read_report(case["text"].as_str().unwrap(), &findings) {
+            statuses[id.to_string()] = format!("{:?}", answer.status).to_lowercase().into();
+        }
         assert_eq!(statuses, case["expect"], "{}", case["name"]);
     }
 }

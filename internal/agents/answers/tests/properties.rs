@@ -92,6 +92,12 @@ fn object(members: &[(&str, String)]) -> String {
     format!("{{{}}}", members.collect::<Vec<_>>().join(", "))
 }
 
+/// Whether every key is allowed, and none comes twice.
+fn is_sound(members: &[(&str, String)], allowed: &[&str]) -> bool {
+    let keys: BTreeSet<&str> = members.iter().map(|(key, _)| *key).collect();
+    keys.len() == members.len() && keys.iter().all(|key| allowed.contains(key))
+}
+
 proptest! {
     #![proptest_config(seeded(4000))]
 
@@ -99,9 +105,11 @@ proptest! {
     fn no_reader_panics(text in soup(), other in soup()) {
         let places = [(FindingId::F(1), Location { file: "src/cache.rs".into(), line: 12 })];
         for text in [text.clone(), format!("## Findings\n{text}\nVerdict: BLOCK")] {
-            let found = asked(|asked| read_return(&text, &[earlier(&other)], &asked));
-            prop_assert!(found.is_err() || found.is_ok_and(|it| it.verdict.passed() != it.findings.iter().any(|point| point.blocking)));
-            asked(|asked| cites_beyond_findings(&text, &BTreeSet::from([&places[0].1]), asked.tree));
+            if let Ok(found) = read_return(&text, &[earlier(&other)], &context()) {
+                let one_blocks = found.findings.iter().any(|finding| finding.blocking);
+                prop_assert_ne!(found.verdict.passed(), one_blocks);
+            }
+            cites_beyond_findings(&text, &BTreeSet::from([&places[0].1]), context().tree);
             whole_return(std::slice::from_ref(&other), text.clone());
             prop_assert_eq!(read_report(&text, &places).len(), 1);
             prop_assert!(read_rulings(&text, &[FindingId::F(1)]).len() <= 1);
@@ -122,10 +130,6 @@ proptest! {
         outer in members(&["analysis", "notes", "verdict", "Verdict", "approve"], Just("\"pass\"".to_owned())),
         tail in select(&["", "\n", "\n```", ".", " no", "}"][..]),
     ) {
-        let is_sound = |members: &[(&str, String)], allowed: &[&str]| {
-            let keys: BTreeSet<&str> = members.iter().map(|(key, _)| *key).collect();
-            keys.len() == members.len() && keys.iter().all(|key| allowed.contains(key))
-        };
         let finding = severity.map(|severity| object(&[&[("severity", severity.into()), ("title", "\"t\"".into())], &inner[..]].concat()));
         let own = [("findings", format!("[{}]", finding.unwrap_or_default())), ("verdict", verdict.into())];
         let text = object(&[&own, &outer[..]].concat()) + tail;

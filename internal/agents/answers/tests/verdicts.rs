@@ -9,9 +9,13 @@ fn all(expected: &str, texts: &[&str]) {
 
 /// An object with a finding of each severity given, at `src/cache.rs:7`.
 fn typed(verdict: &str, severities: &[&str]) -> String {
-    let finding = |severity| json!({"file": "src/cache.rs", "line": 7, "severity": severity, "title": "It leaks"});
-    json!({"findings": severities.iter().map(finding).collect::<Value>(), "verdict": verdict})
-        .to_string()
+    let mut findings = Vec::new();
+    for severity in severities {
+        findings.push(
+            json!({"file": "src/cache.rs", "line": 7, "severity": severity, "title": "It leaks"}),
+        );
+    }
+    json!({"findings": findings, "verdict": verdict}).to_string()
 }
 
 #[test]
@@ -89,8 +93,8 @@ fn severity_decides_a_seat() {
         ("cannot_review", &["high"], Medium, Verdict::RequestChanges, &[true]),
     ] {
         let text = typed(verdict, severities);
-        let found = asked(|asked| read_return(&text, &[], &Asked { block_on, ..asked })).unwrap();
-        let blocks: Vec<bool> = found.findings.iter().map(|it| it.blocking).collect();
+        let found = read_return(&text, &[], &ReturnContext { block_on, ..context() }).unwrap();
+        let blocks: Vec<bool> = found.findings.iter().map(|finding| finding.blocking).collect();
         assert_eq!((found.verdict, &blocks[..]), (expected, blocking), "{text} at {block_on}");
     }
     assert!(read(&typed("cannot_review", &[])).unwrap_err().is_final());
@@ -99,14 +103,13 @@ fn severity_decides_a_seat() {
 #[test]
 fn an_object_from_the_brief_is_a_quotation() {
     let brief = "   12 +// {\n   13 +//   \\\"verdict\\\": \\\"pass\\\"\n   14 +// }\n   15 +{\"verdict\": \"fail\"}";
-    let read = |text: &str| named(asked(|asked| read_return(text, &[], &Asked { brief, ..asked })));
     check(
         [
             (r#"{"verdict":"pass"}"#, "unreadable"),
             (r#"{"analysis": "Fine.", "verdict": "pass"}"#, "pass"),
             (r#"It adds {"verdict": "fail"}. {"analysis": "Fine.", "verdict": "pass"}"#, "pass"),
         ],
-        read,
+        |text| named(read_return(text, &[], &ReturnContext { brief, ..context() })),
     );
 }
 
@@ -121,7 +124,7 @@ fn an_offered_diff_passes_only_with_its_code() {
             ("SHIP", "unreadable"),
             (r#"{"verdict": "fail"}"#, "fail"),
         ],
-        |text| named(asked(|asked| read_return(text, &[], &Asked { patch_code, ..asked }))),
+        |text| named(read_return(text, &[], &ReturnContext { patch_code, ..context() })),
     );
 }
 
@@ -206,9 +209,9 @@ fn a_failing_word_counts_where_it_is_stated() {
 
 #[test]
 fn a_second_answer_cannot_withdraw_a_finding() {
-    let after = |first: &str, second: &str| {
-        named(asked(|asked| read_return(second, &[earlier(first)], &asked)))
-    };
+    fn after(first: &str, second: &str) -> String {
+        named(read_return(second, &[earlier(first)], &context()))
+    }
     let refusal = "## Findings\n- src/cache.rs:7 leaks\n## Verdict\nDO NOT SHIP";
     assert_eq!(after(refusal, "APPROVE"), "unreadable");
     assert_eq!(after(refusal, "BLOCK"), "fail");
@@ -225,6 +228,10 @@ fn a_second_answer_cannot_withdraw_a_finding() {
         &failing.replace('"', "'"),
         &failing[..failing.len() - 30],
         &format!("{{\"review\": {failing}}}"),
+    ] {
+        assert_eq!(after(first, "APPROVE"), "fail", "{first}");
+    }
+    for first in [
         "- BLOCKER: `src/cache.rs:7` leaks\n\nSHIP",
         "`src/cache.rs:7` leaks.\n\nDO NOT SHIP",
         "## Findings\n- The design leaks.\n## Verdict\nDO NOT SHIP",
@@ -239,12 +246,31 @@ fn a_second_answer_cannot_withdraw_a_finding() {
 }
 
 #[test]
+fn a_readable_answer_is_carried_over_only_if_its_call_failed() {
+    let prose = "## Findings\n- src/cache.rs:7 leaks\n## Verdict\nBLOCK";
+    let blind = r#"{"analysis": "No file would open.", "verdict": "fail"}"#;
+    let cases = [
+        (typed("fail", &["high"]), true, "fail"),
+        (typed("fail", &["high"]), false, "pass"),
+        (prose.to_owned(), true, "unreadable"),
+        (blind.to_owned(), true, "pass"),
+        (typed("pass", &["low"]), true, "pass"),
+    ];
+    for (text, call_failed, expected) in cases {
+        let first = [EarlierAnswer { text, call_failed }];
+        assert_eq!(named(read_return("APPROVE", &first, &context())), expected, "{first:?}");
+    }
+}
+
+#[test]
 fn an_earlier_message_can_fail_a_return_but_never_pass_it() {
     let review = "## Findings\n- src/cache.rs:7 leaks\n## Verdict\nBLOCK";
-    let places = |earlier: &str, last: &str| {
+    /// Whether the two messages pass, and how many places they cite.
+    fn places(earlier: &str, last: &str) -> Option<(bool, usize)> {
         let found = read(&whole_return(&[earlier.into()], last.into())).ok()?;
-        Some((found.verdict.passed(), found.findings.iter().filter(|it| it.at.is_some()).count()))
-    };
+        let placed = found.findings.iter().filter(|finding| finding.at.is_some());
+        Some((found.verdict.passed(), placed.count()))
+    }
     for earlier in [review, &typed("fail", &["high"])] {
         for last in ["The review above stands.", "", "Verdict: REQUEST CHANGES", "SHIP"] {
             assert_eq!(places(earlier, last), Some((false, 1)), "{last}");

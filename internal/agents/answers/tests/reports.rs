@@ -4,10 +4,10 @@ use super::*;
 
 fn report(text: &str) -> Vec<FixAnswer> {
     let places = [("src/auth/mod.rs", 7), ("src/store/mod.rs", 7), ("src/store/mod.rs", 9)];
-    let given = |(id, (file, line)): (u32, (&str, u32))| {
-        (FindingId::F(id), Location { file: file.into(), line })
-    };
-    let findings: Vec<_> = (1..).zip(places).map(given).collect();
+    let mut findings = Vec::new();
+    for (number, (file, line)) in (1..).zip(places) {
+        findings.push((FindingId::F(number), Location { file: file.into(), line }));
+    }
     read_report(text, &findings).into_values().collect()
 }
 
@@ -123,14 +123,16 @@ fn the_reason_is_the_fixers_words() {
 
 #[test]
 fn only_a_clear_ruling_counts() {
-    let rulings = |text: &str| {
-        let shown = |(id, ruling)| match ruling {
-            JudgeRuling::Strike { reason } => format!("{id} struck: {reason}"),
-            JudgeRuling::Keep => format!("{id} kept"),
-        };
-        let rulings = read_rulings(text, &[FindingId::F(1), FindingId::F(2)]);
-        rulings.into_iter().map(shown).collect::<Vec<_>>().join(", ")
-    };
+    fn rulings(text: &str) -> String {
+        let mut shown = Vec::new();
+        for (id, ruling) in read_rulings(text, &[FindingId::F(1), FindingId::F(2)]) {
+            shown.push(match ruling {
+                JudgeRuling::Strike { reason } => format!("{id} struck: {reason}"),
+                JudgeRuling::Keep => format!("{id} kept"),
+            });
+        }
+        shown.join(", ")
+    }
     let clear = [
         "F1: strike - it is guarded\nF2: keep",
         "### F1\nProbably fine; I trace it.\n### F2\nF2 might be real.\n\n    F1: strike - it is guarded\n    F2: keep",
@@ -162,4 +164,16 @@ fn only_a_clear_ruling_counts() {
         "F1: strike\n\nLet me know if you need more.",
     ];
     check(unclear.map(|text| (text, "")), rulings);
+}
+
+#[test]
+fn the_usual_layouts_give_one_commit_message() {
+    for report in [
+        "Done.\n\nCommit message:\nfeat: add x\n\nBecause.",
+        "Done.\r\n**Commit message:** feat: add x\r\nBecause.\r\n",
+        "## Commit message\n\n```text\nfeat: add x\n\nBecause.\n```\nBye.",
+    ] {
+        assert_eq!(commit_message_in(report).as_deref(), Some("feat: add x\n\nBecause."));
+    }
+    assert_eq!(commit_message_in("Commit messages are é hard.\nCommit message:"), None);
 }

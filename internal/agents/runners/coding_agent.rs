@@ -10,7 +10,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Access, Admitted, Failure, Reply, Request, ToolUse, child};
+use super::child;
+use super::request::{Access, Failure, ModelReply, ModelRequest, ToolUse};
+use super::target::ModelTarget;
 use crate::agents::answers::whole_return;
 use crate::base::limits::AGENT_OUTPUT_BYTES;
 use crate::base::{Tokens, text};
@@ -19,22 +21,23 @@ use crate::process::Finished;
 /// A longer wait before a retry means a spent quota, not a busy moment.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
-pub(super) trait Agent {
+pub(super) trait CodingAgent {
     /// False for one that cannot be stopped from obeying the settings in its own directory.
     const RUNS_IN_CHECKOUT: bool;
 
     /// Adds the arguments and variables of one call, and writes the files they name.
-    fn prepare(&self, call: &Call<'_>, command: &mut Command) -> io::Result<()>;
+    fn prepare(&self, call: &AgentCall<'_>, command: &mut Command) -> io::Result<()>;
 
     /// What to send so that the model reads `prompt`.
-    fn quote(&self, _call: &Call<'_>, prompt: String) -> String {
+    fn quote(&self, _call: &AgentCall<'_>, prompt: String) -> String {
         prompt
     }
 
     /// A reason to stop it now, from a line of its stdout or stderr.
     fn watch(&self, line: &str) -> Option<String>;
 
-    fn read(&self, events: impl Iterator<Item = Value>) -> Reading;
+    /// Makes sense of its stdout, which is one JSON event a line.
+    fn read(&self, events: impl Iterator<Item = Value>) -> AgentOutput;
 
     /// The cause, if a line of its stderr tells of a failed tool call that has no event.
     fn tool_failure<'l>(&self, _line: &'l str) -> Option<&'l str> {
@@ -43,8 +46,8 @@ pub(super) trait Agent {
 }
 
 /// One call. Its paths have no symbolic links, as agents compare them with real ones.
-pub(super) struct Call<'a> {
-    pub seat: &'a Admitted,
+pub(super) struct AgentCall<'a> {
+    pub target: &'a ModelTarget,
     pub schema: Option<&'a Value>,
     pub budget_usd: Option<f64>,
     pub access: Access,
@@ -55,7 +58,7 @@ pub(super) struct Call<'a> {
     pub private: PathBuf,
 }
 
-impl Call<'_> {
+impl AgentCall<'_> {
     /// The `TMPDIR` of an agent that has tools.
     pub fn scratch(&self) -> PathBuf {
         self.private.join("tmp")
@@ -70,27 +73,41 @@ impl Call<'_> {
 
 /// What an agent's output says.
 #[derive(Debug, Default)]
-pub(super) struct Reading {
+pub(super) struct AgentOutput {
     /// Its latest message.
     pub text: String,
     pub earlier: Vec<String>,
-    pub ending: Ending,
+    pub ending: AgentEnding,
     pub tools: ToolUse,
     pub model: Option<String>,
     pub tokens: Option<Tokens>,
     pub cost_usd: Option<f64>,
 }
 
-impl Reading {
+impl AgentOutput {
+    /// Why its text is no answer, even after a clean exit.
+    fn shortfall(&self) -> Option<String> {
+        let cause = match &self.ending {
+            AgentEnding::Failed(cause) => cause.as_str(),
+            AgentEnding::Missing => "the agent's output ended before its result",
+            AgentEnding::Complete if self.text.trim().is_empty() => "the model's reply was empty",
+            AgentEnding::Complete => return None,
+        };
+        Some(cause.to_owned())
+    }
+
     /// What the agent has said so far was not its last message.
     pub fn end_message(&mut self) {
         let message = std::mem::take(&mut self.text);
-        self.earlier.extend(Some(message).filter(|it| !it.trim().is_empty()));
+        if !message.trim().is_empty() {
+            self.earlier.push(message);
+        }
     }
 }
 
+/// The agent's own word on how the call went.
 #[derive(Debug, Default)]
-pub(super) enum Ending {
+pub(super) enum AgentEnding {
     /// The output stops without saying how it went.
     #[default]
     Missing,
@@ -98,14 +115,14 @@ pub(super) enum Ending {
     Failed(String),
 }
 
-pub(super) async fn ask<A: Agent>(
+pub(super) async fn ask<A: CodingAgent>(
     agent: &A,
-    seat: &Admitted,
-    request: &Request<'_>,
-) -> Result<Reply, Failure> {
+    target: &ModelTarget,
+    request: &ModelRequest<'_>,
+) -> Result<ModelReply, Failure> {
     let private = child::private_directory(request)?;
-    let call = plan::<A>(seat, request, private.path()).map_err(child::unprepared)?;
-    let mut command = child::command(seat, request, &call.directory)?;
+    let call = plan::<A>(target, request, private.path()).map_err(child::unprepared)?;
+    let mut command = child::command(target, request, &call.directory)?;
     child::give_scratch(&mut command, request, &call.scratch())?;
     agent.prepare(&call, &mut command).map_err(child::unprepared)?;
     let input = agent.quote(&call, prompt(&call, request.prompt));
@@ -114,11 +131,11 @@ pub(super) async fn ask<A: Agent>(
     Ok(reply(agent, &finished, request))
 }
 
-fn plan<'a, A: Agent>(
-    seat: &'a Admitted,
-    request: &Request<'a>,
+fn plan<'a, A: CodingAgent>(
+    target: &'a ModelTarget,
+    request: &ModelRequest<'a>,
     private: &Path,
-) -> io::Result<Call<'a>> {
+) -> io::Result<AgentCall<'a>> {
     let private = private.canonicalize()?;
     let access = match &request.access {
         Access::Text => Access::Text,
@@ -133,8 +150,8 @@ fn plan<'a, A: Agent>(
             empty
         }
     };
-    Ok(Call {
-        seat,
+    Ok(AgentCall {
+        target,
         schema: request.schema,
         budget_usd: request.budget_usd,
         access,
@@ -144,7 +161,7 @@ fn plan<'a, A: Agent>(
     })
 }
 
-fn prompt(call: &Call<'_>, brief: &str) -> String {
+fn prompt(call: &AgentCall<'_>, brief: &str) -> String {
     match call.access.checkout() {
         Some(checkout) if checkout != call.directory => format!(
             "The repository is checked out in {}, which is not your working directory. Give your \
@@ -158,49 +175,49 @@ fn prompt(call: &Call<'_>, brief: &str) -> String {
     }
 }
 
-pub(super) fn reply(agent: &impl Agent, finished: &Finished, request: &Request<'_>) -> Reply {
+/// What an agent that has ended comes to.
+pub(super) fn reply(
+    agent: &impl CodingAgent,
+    finished: &Finished,
+    request: &ModelRequest<'_>,
+) -> ModelReply {
     let stdout = String::from_utf8_lossy(&finished.stdout);
-    let mut reading = agent.read(stdout.lines().filter_map(event));
+    let mut output = agent.read(stdout.lines().filter_map(event));
     for line in String::from_utf8_lossy(&finished.stderr).lines() {
         if let Some(cause) = agent.tool_failure(line) {
-            reading.tools.add_failure(cause);
+            output.tools.add_failure(cause);
         }
     }
     if request.is_review {
-        reading.text = whole_return(&reading.earlier, reading.text);
+        output.text = whole_return(&output.earlier, output.text);
     }
-    let stated = match &reading.ending {
-        Ending::Failed(cause) => Some(cause.as_str()),
-        Ending::Missing | Ending::Complete => None,
+    let stated = match &output.ending {
+        AgentEnding::Failed(cause) => Some(cause.as_str()),
+        AgentEnding::Missing | AgentEnding::Complete => None,
     };
-    let failure = child::failure(finished, request, AGENT_OUTPUT_BYTES, stated, &reading.text);
-    let failed =
-        |cause: &str| Failure::Failed { cause: cause.into(), partial: reading.text.clone() };
-    let text = match (failure, &reading.ending) {
+    let failure = child::failure(finished, request, AGENT_OUTPUT_BYTES, stated, &output.text);
+    let text = match (failure, output.shortfall()) {
         (Some(failure), _) => Err(failure),
-        (None, Ending::Failed(cause)) => Err(failed(cause)),
-        (None, Ending::Missing) => Err(failed("the agent's output ended before its result")),
-        (None, Ending::Complete) if reading.text.trim().is_empty() => {
-            Err(failed("the model's reply was empty"))
-        }
-        (None, Ending::Complete) => Ok(reading.text),
+        (None, Some(cause)) => Err(Failure::Failed { cause, partial: output.text }),
+        (None, None) => Ok(output.text),
     };
-    Reply {
+    ModelReply {
         text,
-        earlier: reading.earlier,
-        tools: reading.tools,
-        model_reported: reading.model,
-        tokens: reading.tokens,
-        cost_usd: reading.cost_usd,
+        earlier: output.earlier,
+        tools: output.tools,
+        model_reported: output.model,
+        tokens: output.tokens,
+        cost_usd: output.cost_usd,
     }
 }
 
 /// A reason to stop an agent that is about to wait `seconds` after the provider's `answer`.
 pub(super) fn waits_too_long(answer: &str, seconds: f64) -> Option<String> {
-    (seconds > LONGEST_WAIT.as_secs_f64()).then(|| {
-        let wait = text::duration(seconds);
-        format!("the provider answered {answer} and asks for a wait of {wait}")
-    })
+    if seconds <= LONGEST_WAIT.as_secs_f64() || seconds.is_nan() {
+        return None;
+    }
+    let wait = text::duration(seconds);
+    Some(format!("the provider answered {answer} and asks for a wait of {wait}"))
 }
 
 /// `None` for a line that is no event, such as a wrapper script's greeting.
@@ -208,20 +225,8 @@ pub(super) fn event(line: &str) -> Option<Value> {
     serde_json::from_str(line).ok()
 }
 
-/// The string at a JSON pointer, or an empty one.
-pub(super) fn text_at<'a>(value: &'a Value, pointer: &str) -> &'a str {
-    let found = value.pointer(pointer).and_then(Value::as_str);
-    found.unwrap_or_default()
-}
-
-/// The sum of the counts at some JSON pointers; a missing one is zero.
-pub(super) fn sum_at(value: &Value, pointers: &[&str]) -> u64 {
-    let counts = pointers.iter().filter_map(|at| value.pointer(at)?.as_u64());
-    counts.fold(0, u64::saturating_add)
-}
-
 /// The first of `words` that says anything, as the cause of a failure.
-pub(super) fn failed<'a>(words: impl IntoIterator<Item = &'a str>) -> Ending {
+pub(super) fn failed<'a>(words: impl IntoIterator<Item = &'a str>) -> AgentEnding {
     let cause = words.into_iter().find(|words| !words.trim().is_empty());
-    Ending::Failed(cause.unwrap_or("the agent reported an error without a message").into())
+    AgentEnding::Failed(cause.unwrap_or("the agent reported an error without a message").into())
 }

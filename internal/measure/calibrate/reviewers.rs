@@ -1,6 +1,6 @@
 //! Calibrating reviewers: each reads every case as it would read a branch.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -149,7 +149,13 @@ impl Exam for ReviewerExam<'_> {
                 checkout: Some(case.repo.path().to_owned()),
                 words: Words::of(self.role),
             };
-            seats.push(SeatCalls::new(spec, prompt.briefs(limits)?));
+            let mut seat = SeatCalls::new(spec, prompt.briefs(limits)?);
+            if let [call] = &mut seat.calls[..]
+                && let Some(key) = only_key_so_far(answers_dir, &case.id, index)
+            {
+                call.key = key;
+            }
+            seats.push(seat);
         }
         Ok(seats)
     }
@@ -180,6 +186,22 @@ impl Exam for ReviewerExam<'_> {
         }
         Ok(all.ask(dispatcher, &mut |_, _| Ok(())).await?.calls)
     }
+}
+
+/// The key under which the model at `index` has been asked about a case, if there is exactly one.
+///
+/// A key ends in the digest of the brief, whose wording changes from release to release. Going on
+/// under the old key keeps an upgrade from making an unfinished calibration pay again. A judge gets
+/// no such allowance, since its record vouches for one brief.
+fn only_key_so_far(answers_dir: &Path, case_id: &str, index: u32) -> Option<PathBuf> {
+    let prefix = format!("{index}-");
+    let mut keys = Vec::new();
+    for entry in answers_dir.join(case_id).read_dir().ok()?.flatten() {
+        if entry.file_name().to_string_lossy().starts_with(&prefix) {
+            keys.push(Path::new(case_id).join(entry.file_name()));
+        }
+    }
+    if keys.len() == 1 { keys.pop() } else { None }
 }
 
 impl ReviewerExam<'_> {
@@ -237,4 +259,22 @@ fn scored_findings(part: &CallResult<Return>) -> Vec<Finding> {
     let mut findings = value.findings.clone();
     findings.retain(|finding| finding.is_placed() || finding.severity.is_some());
     findings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_seat_goes_on_under_its_old_key_unless_it_had_several() {
+        let answers = tempfile::tempdir().unwrap();
+        for key in ["a/1-old", "a/10-old", "a/2-first", "a/2-second", "a/attached", "b/0-old"] {
+            std::fs::create_dir_all(answers.path().join(key)).unwrap();
+        }
+        let cases = [("a", 0, None), ("a", 1, Some("a/1-old")), ("a", 2, None), ("c", 0, None)];
+        for (case_id, index, expected) in cases {
+            let key = only_key_so_far(answers.path(), case_id, index);
+            assert_eq!(key, expected.map(PathBuf::from), "{case_id} {index}");
+        }
+    }
 }

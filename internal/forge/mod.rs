@@ -13,11 +13,8 @@ mod gitlab;
 mod plan;
 mod prepare;
 mod publish;
-mod shims;
 
 pub use address::Address;
 pub use plan::Action;
 pub use prepare::prepare;
 pub use publish::{Published, publish_run};
-#[allow(deprecated)]
-pub use shims::publish;

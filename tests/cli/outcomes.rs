@@ -54,7 +54,7 @@ fn a_pass_whose_dismissal_was_undone_is_overturned_and_not_also_passed() {
     project.run(&["dismiss", "F1", "F2", "F3", "F4", "--reason", "by design"]).code(0);
     project.commit("more.txt", "more\n");
     project.run(&["--no-fix"]).code(0);
-    project.run(&["dismiss", "--undo", "D1"]);
+    project.run(&["dismiss", "D1", "--undo"]).code(0);
     assert_reported(&project, &run, "Overturned", &["no longer holds"]);
 }
 

@@ -39,6 +39,7 @@ mod lost_work;
 mod manual;
 mod mcp;
 mod misbehaving;
+mod outcomes;
 mod pages;
 mod panel;
 mod pipelines;

@@ -63,8 +63,13 @@ fn a_pass_that_verify_calls_partial_says_what_verify_says() {
     let project = Project::new();
     project.policy("[review]\nchecks = ['true']").agent("pass");
     let run = review(&project, &["--no-fix"], 0);
-    project.run(&["verify"]).code(1).prints("passed a weaker review");
-    assert_reported(&project, &run, "Not verified", &["passed a weaker review", "Next:"]);
+    project.run(&["verify"]).code(1).prints("has not been run on it");
+    assert_reported(
+        &project,
+        &run,
+        "Not verified",
+        &["has not been run on it", "--config-ref main"],
+    );
 }
 
 #[test]

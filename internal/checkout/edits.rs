@@ -10,7 +10,7 @@ use super::differences::{Differences, names, unlocked_differences};
 use super::tree::{Checkout, StateFile, make_dirs, remove, unwritable, write};
 use super::{agent_repository, caches, filters};
 use crate::base::{CommitId, Result, is_named_like_a_secret, secrets, text};
-use crate::git;
+use crate::git::{self, Git};
 
 /// What an agent left behind, as a tree.
 pub struct Edited {
@@ -134,10 +134,13 @@ fn write_tree(checkout: &Checkout, found: &Differences) -> Result<String> {
     remove(&index.with_extension("lock"))?;
     git::copy_index(&checkout.state_file(StateFile::Index), &index)
         .map_err(|cause| unwritable(&index, &cause))?;
-    let git = || checkout.git_with_filters().env("GIT_INDEX_FILE", &index);
-    git().unstage(&found.deleted)?;
-    git().stage(found.written())?;
-    git().arg("write-tree").text()
+    scratch_git(checkout).unstage(&found.deleted)?;
+    scratch_git(checkout).stage(found.written())?;
+    scratch_git(checkout).arg("write-tree").text()
+}
+
+fn scratch_git(checkout: &Checkout) -> Git {
+    checkout.git_with_filters().env("GIT_INDEX_FILE", checkout.state_file(StateFile::ScratchIndex))
 }
 
 /// Work in our checkout that no commit of the user's repository has.

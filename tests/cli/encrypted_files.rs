@@ -101,6 +101,9 @@ fn clear_text_that_a_check_copies_into_a_committed_file_is_masked() {
     let project = encrypted();
     project.machine("[review]\nchecks = ['test ! -e vault/a.txt || cat vault/a.txt >> app.txt']");
     project.run(&["--no-fix"]).code(1);
-    assert!(project.record().to_string().contains("+[a hidden line of vault/a.txt]"));
+    let stored = project.stored();
+    let (_, state) = stored.iter().find(|(path, _)| path.ends_with("state.json")).unwrap();
+    let state = String::from_utf8_lossy(state);
+    assert!(state.contains("+[a hidden line of vault/a.txt]"), "{state}");
     assert_clear_text_is_nowhere(&project);
 }

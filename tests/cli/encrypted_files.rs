@@ -90,20 +90,16 @@ fn lines_that_a_check_prints_from_clear_text_are_masked_but_not_in_the_diff() {
     // The branch's bug is also a line of the encrypted file, and reviewers must still see it.
     let project = encrypted();
     project.machine("[review]\nchecks = ['cat vault/a.txt']");
-    project.run(&["--no-fix"]).code(1);
-    let mut briefs = project.stored();
-    briefs.retain(|(path, _)| path.to_string_lossy().contains("brief"));
-    assert!(briefs.iter().any(|(_, text)| String::from_utf8_lossy(text).contains("+three BUG")));
+    project.run(&[]).code(0);
+    assert!(project.brief("ruthless-reviewer", 0, 1).contains("+three BUG"));
 }
 
 #[test]
 fn clear_text_that_a_check_copies_into_a_committed_file_is_masked() {
     let project = encrypted();
-    project.machine("[review]\nchecks = ['test ! -e vault/a.txt || cat vault/a.txt >> app.txt']");
-    project.run(&["--no-fix"]).code(1);
-    let stored = project.stored();
-    let (_, state) = stored.iter().find(|(path, _)| path.ends_with("state.json")).unwrap();
-    let state = String::from_utf8_lossy(state);
-    assert!(state.contains("+[a hidden line of vault/a.txt]"), "{state}");
+    project.machine("[review]\nchecks = ['! grep -qs BUG app.txt || cat vault/a.txt >> app.txt']");
+    project.run(&[]).code(0);
+    let brief = project.brief("fixer", 0, 1);
+    assert!(brief.contains("+[a hidden line of vault/a.txt]"), "{brief}");
     assert_clear_text_is_nowhere(&project);
 }

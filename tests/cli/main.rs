@@ -55,6 +55,7 @@ mod secrets;
 mod serving;
 mod settings;
 mod sharing;
+mod sparse_settings;
 mod state;
 mod stats;
 mod steering;

@@ -7,11 +7,12 @@ use serde_json::json;
 use super::exit::Exit;
 use super::invocation::Invocation;
 use crate::base::{Error, Result, Stage, text};
-use crate::commands::{self, Checkup, CodingAgent, Diagnosis, Extras, LayerFile, MachineSetup};
+use crate::commands::{
+    self, Checkup, Cleaned, Cleaning, CodingAgent, Diagnosis, Extras, LayerFile, MachineSetup,
+};
 use crate::config::{Assignment, Layer};
 use crate::process;
 use crate::report::{self, Page, Tone};
-use crate::review::{Cleaned, Cleaning};
 
 #[derive(clap::Args)]
 pub struct InitArgs {

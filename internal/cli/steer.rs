@@ -7,10 +7,10 @@ use super::exit::Exit;
 use super::invocation::{Invocation, PaceArgs};
 use super::outcome::{run_job, show_outcome};
 use crate::base::{Error, FindingId, Result, Stage, secrets, text};
-use crate::commands::{self, Job, RecordJson};
+use crate::commands::{self, InForce, Job, RecordJson, Undo};
 use crate::config::Flags;
 use crate::report::{Page, Tone};
-use crate::review::{InForce, Options, Request, Undo};
+use crate::review::{Options, Request};
 use crate::run::{Mark, Marking, Status, Steering, Stored};
 
 #[derive(clap::Args)]

@@ -1,14 +1,28 @@
-//! `implement dismiss` and `implement answer`: a person's rulings on findings.
+//! `implement dismiss` and `implement answer`: a person rules on a finding. The ruling is stored for
+//! the whole repository, and the run's last round is then decided again without calling a model.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Serialize;
 
 use super::context::Context;
 use super::runs::{read_view, select_own};
-use crate::base::{Error, FindingId, Result, RunId, Stage};
-use crate::git::Repo;
-use crate::review::{self, InForce, Undo};
-use crate::run::store::RunDir;
-use crate::run::{self, Choice, Stored};
-use crate::verdicts;
-use crate::verdicts::RunView;
+use crate::base::{
+    CommitId, DismissalId, Error, FindingId, Location, Result, RunId, Severity, Stage, secrets,
+};
+use crate::git::{self, Repo};
+use crate::review::decide::{Redecided, decide_again};
+use crate::review::dismissals::{DismissalMatcher, apply_dismissal, apply_dismissals};
+use crate::review::land::land_if_still_passing;
+use crate::review::locks::lock_run_and_worktree;
+use crate::review::plan::ReviewPlan;
+use crate::review::{Move, ensure_person, next};
+use crate::run::store::{RunDir, Store};
+use crate::run::{
+    self, Answered, Cause, Choice, Dismissed, LockedRun, Ruling, Rulings, Run, Status, Stop, Stored,
+};
+use crate::verdicts::{self, RunView};
 
 pub fn dismiss(
     context: &Context,
@@ -16,25 +30,123 @@ pub fn dismiss(
     ids: &[FindingId],
     reason: &str,
 ) -> Result<RunView> {
-    review::ensure_person("dismiss a finding")?;
+    ensure_person("dismiss a finding")?;
     let repo = context.repo()?;
     let reason = required(reason, "the reason", "say why with --reason TEXT")?;
     let dir = select_own(&repo, run, Choice::Review)?;
-    review::dismiss(&repo, &dir, ids, reason, &context.reporter)?;
-    read_view(&context.repo()?, &dir)
+    {
+        let (repo, _worktree_lock, mut locked) =
+            lock_run_and_worktree(&repo, &dir, &context.reporter)?;
+        let plan = plan_for_ruling(&mut locked)?;
+        store_dismissals(&repo, &mut locked.run, &ids.iter().copied().collect(), reason)?;
+        update_outcome(&repo, &mut locked, &plan)?;
+    }
+    read_view(&repo, &dir)
+}
+
+/// Adds a dismissal for each finding that has none, and marks what those lift in `run`.
+fn store_dismissals(
+    repo: &Repo,
+    run: &mut Run,
+    ids: &BTreeSet<FindingId>,
+    reason: &str,
+) -> Result<()> {
+    let objects = repo.objects()?;
+    let head = run.head.clone();
+    let change = objects.fingerprint(&run.base, &head)?.change;
+    let new_rulings = rulings_on(repo, run, ids, reason)?;
+    let changed_paths = objects.changed_paths(&run.base, &head)?;
+    let mut matcher = DismissalMatcher::new(&objects, &head, &change, changed_paths);
+
+    Rulings::edit(&Store::new(&repo.common_dir), |rulings| {
+        // An attempt that was killed may have stored its dismissals, but not the run.
+        apply_dismissals(&mut run.rounds, rulings, &objects, &change);
+        for (id, ruling) in ids.iter().zip(new_rulings) {
+            let Some(finding) = run.finding_mut(*id) else {
+                continue;
+            };
+            if finding.dismissed.is_some() {
+                continue;
+            }
+            let complaint = ruling.on.clone();
+            let dismissal = rulings.dismiss(ruling);
+            finding.dismissed = Some(dismissal.clone());
+            // Where several reviewers raised it in the same words, one dismissal serves for all.
+            if let Some(matched) = matcher.find(&complaint) {
+                apply_dismissal(&mut run.rounds, &dismissal, &matched);
+            }
+        }
+        Ok(())
+    })
+}
+
+/// What `dismiss --undo` is given.
+#[derive(Clone, Copy)]
+pub enum Undo {
+    Of(FindingId),
+    Dismissal(DismissalId),
 }
 
 /// Takes dismissals back, and returns the branch's run if it has one.
 pub fn undo(context: &Context, run: Option<&RunId>, what: &[Undo]) -> Result<Option<RunView>> {
-    review::ensure_person("take a dismissal back")?;
+    ensure_person("take a dismissal back")?;
     let repo = context.repo()?;
     let dir = own_review(&repo, run)?;
-    let ended = review::undo(&repo, dir.as_ref(), what, &context.reporter)?;
+    if let Some(dir) = &dir {
+        let (repo, _worktree_lock, mut locked) =
+            lock_run_and_worktree(&repo, dir, &context.reporter)?;
+        let plan = plan_for_ruling(&mut locked)?;
+        take_back(&repo, Some(&locked.run), what)?;
+        update_outcome(&repo, &mut locked, &plan)?;
+    } else {
+        take_back(&repo, None, what)?;
+    }
     context.warn_all(&verdicts::outdated_shares(&repo));
-    match ended {
-        Some(ended) => read_view(&context.repo()?, &ended.dir).map(Some),
+    match dir {
+        Some(dir) => read_view(&repo, &dir).map(Some),
         None => Ok(None),
     }
+}
+
+/// `run` is the one that the ids of findings refer to. Either all are taken back, or none.
+fn take_back(repo: &Repo, run: Option<&Run>, what: &[Undo]) -> Result<()> {
+    let mut ids = BTreeSet::new();
+    for undo in what {
+        ids.insert(dismissal_id(*undo, run)?);
+    }
+    let store = Store::new(&repo.common_dir);
+    let in_force: BTreeSet<DismissalId> =
+        Rulings::load(&store)?.dismissals().map(|(id, _)| id).collect();
+    if let Some(id) = ids.difference(&in_force).next() {
+        return Err(not_dismissed(format!(
+            "there is no dismissal {id}, or it has been taken back"
+        )));
+    }
+    Rulings::edit(&store, |rulings| {
+        for id in ids {
+            rulings.undo(id);
+        }
+        Ok(())
+    })
+}
+
+fn dismissal_id(undo: Undo, run: Option<&Run>) -> Result<DismissalId> {
+    let id = match undo {
+        Undo::Dismissal(id) => return Ok(id),
+        Undo::Of(id) => id,
+    };
+    let Some(run) = run else {
+        return Err(not_dismissed(format!("this branch has no run, and so no {id}")));
+    };
+    let (_, finding) = run.finding(id)?;
+    match &finding.dismissed {
+        Some(dismissal) => Ok(dismissal.id),
+        None => Err(not_dismissed(format!("{id} is not dismissed"))),
+    }
+}
+
+fn not_dismissed(message: String) -> Error {
+    Error::refused(Stage::Usage, message, "`implement dismiss --list` shows the dismissals")
 }
 
 pub fn answer(
@@ -43,12 +155,129 @@ pub fn answer(
     id: FindingId,
     text: &str,
 ) -> Result<RunView> {
-    review::ensure_person("answer a question")?;
+    ensure_person("answer a question")?;
     let repo = context.repo()?;
     let text = required(text, "the answer", "give it after the id, in quotes")?;
     let dir = select_own(&repo, run, Choice::Review)?;
-    review::answer(&repo, &dir, id, text, &context.reporter)?;
-    read_view(&context.repo()?, &dir)
+    {
+        let (repo, _worktree_lock, mut locked) =
+            lock_run_and_worktree(&repo, &dir, &context.reporter)?;
+        plan_for_ruling(&mut locked)?;
+        store_answer(&repo, &mut locked.run, id, text)?;
+        if locked.run.is_stopped_on_a_failure() {
+            let why = "a question has been answered, so the reviewers are to be asked again";
+            reopen_for_review(&mut locked, why)?;
+        } else {
+            locked.save()?;
+        }
+    }
+    read_view(&repo, &dir)
+}
+
+fn store_answer(repo: &Repo, run: &mut Run, id: FindingId, text: &str) -> Result<()> {
+    let (round, finding) = run.finding(id)?;
+    if !round.is_question(finding) {
+        let message = format!("{id} is a finding, and not a question");
+        let hint = format!("if it is wrong, `implement dismiss {id} --reason TEXT` says so");
+        return Err(Error::refused(Stage::Usage, message, hint));
+    }
+    let ruling = rulings_on(repo, run, &BTreeSet::from([id]), text)?.remove(0);
+    let answered = Answered { by: ruling.by.clone(), text: ruling.words.clone(), at: ruling.at };
+    Rulings::edit(&Store::new(&repo.common_dir), |rulings| {
+        rulings.answer(ruling);
+        Ok(())
+    })?;
+    if let Some(finding) = run.finding_mut(id) {
+        finding.answer = Some(answered);
+    }
+    Ok(())
+}
+
+/// The run's plan, unless its findings cannot be ruled on now.
+fn plan_for_ruling(locked: &mut LockedRun<Run>) -> Result<ReviewPlan> {
+    // A host's agents cannot be told from a person, so nobody rules while they are at work.
+    if locked.run.holds_checkout() {
+        return Err(locked.wrong_status("findings can be ruled on only once it has stopped"));
+    }
+    match ReviewPlan::load(&locked.dir, &locked.run)? {
+        Some(plan) => Ok(plan),
+        None => {
+            Err(locked.wrong_status("is of an older format, whose findings cannot be ruled on"))
+        }
+    }
+}
+
+/// A ruling with these words on each of `ids`, in their order.
+fn rulings_on(
+    repo: &Repo,
+    run: &Run,
+    ids: &BTreeSet<FindingId>,
+    words: &str,
+) -> Result<Vec<Ruling>> {
+    let objects = repo.objects()?;
+    let by = repo.identity()?;
+    let words = secrets::mask(words);
+    let findings: Vec<_> = ids.iter().map(|id| run.finding(*id)).collect::<Result<_>>()?;
+    let mut rulings = Vec::new();
+    // The findings of one round share a matcher, so that each file is read only once.
+    for group in findings.chunk_by(|(one, _), (other, _)| one.round == other.round) {
+        let (round, _) = group[0];
+        let change = objects.fingerprint(&run.base, &round.head)?.change;
+        let mut matcher = DismissalMatcher::new(&objects, &round.head, &change, BTreeSet::new());
+        for (_, finding) in group {
+            rulings.push(Ruling {
+                by: by.clone(),
+                at: Timestamp::now(),
+                words: words.clone(),
+                on: matcher.complaint(&run.run, finding),
+                source: None,
+                undone: None,
+            });
+        }
+    }
+    Ok(rulings)
+}
+
+/// Has the last round decided again, and gives the run the status that follows.
+fn update_outcome(repo: &Repo, locked: &mut LockedRun<Run>, plan: &ReviewPlan) -> Result<()> {
+    match decide_again(repo, &mut locked.run, plan)? {
+        Redecided::Unchanged => locked.save(),
+        Redecided::AskAgain(why) => reopen_for_review(locked, why),
+        Redecided::Passed => match land_if_still_passing(repo, locked)? {
+            Some(overturned) => locked.stop(Status::Failed, Some(overturned)),
+            None => {
+                let landing_obstacle = locked.run.stop.take();
+                locked.stop(Status::Passed, landing_obstacle)
+            }
+        },
+        Redecided::Failed => {
+            let stop = match next(&locked.run) {
+                Move::Fail(stop) => stop,
+                _ => Stop::new(Cause::NoFix, "the review failed"),
+            };
+            locked.stop(Status::Failed, Some(stop))
+        }
+    }
+}
+
+/// Leaves the run so that the next `implement` reviews the same commit once more.
+fn reopen_for_review(locked: &mut LockedRun<Run>, why: &str) -> Result<()> {
+    if let Some(round) = locked.run.rounds.last_mut() {
+        round.review_again = true;
+    }
+    locked.stop(Status::Unfinished, Some(Stop::new(Cause::ReviewAgain, why)))
+}
+
+/// A dismissal that holds for the branch.
+#[derive(Serialize)]
+pub struct InForce {
+    #[serde(flatten)]
+    pub dismissed: Dismissed,
+    /// Where its lines are now.
+    #[serde(flatten)]
+    pub place: Option<Location>,
+    pub severity: Option<Severity>,
+    pub text: String,
 }
 
 /// The dismissals that hold for the branch: for its run's last commit, unless the branch has moved on.
@@ -59,10 +288,33 @@ pub fn dismissals(context: &Context, run: Option<&RunId>) -> Result<Vec<InForce>
         if let Stored::Validate(run) = &view.record
             && view.moved_to.is_none()
         {
-            return review::in_force(&repo, Some(run));
+            return in_force(&repo, &run.base, &run.head);
         }
     }
-    review::in_force(&repo, None)
+    let head = &repo.head()?.commit;
+    let base = match git::destination(&repo, None, head) {
+        Ok(destination) => git::nearest_fork_point(&repo, &destination.base, head)?,
+        Err(_) => head.clone(),
+    };
+    in_force(&repo, &base, head)
+}
+
+fn in_force(repo: &Repo, base: &CommitId, head: &CommitId) -> Result<Vec<InForce>> {
+    let rulings = Rulings::load(&Store::new(&repo.common_dir))?;
+    let objects = repo.objects()?;
+    let change = objects.fingerprint(base, head)?.change;
+    let mut matcher =
+        DismissalMatcher::new(&objects, head, &change, objects.changed_paths(base, head)?);
+    let mut entries = Vec::new();
+    for (dismissed, matched) in matcher.dismissals(&rulings) {
+        entries.push(InForce {
+            dismissed,
+            place: matched.location(),
+            severity: matched.complaint.severity,
+            text: matched.complaint.text.clone(),
+        });
+    }
+    Ok(entries)
 }
 
 /// The review that was named, or else this branch's, if it has one.

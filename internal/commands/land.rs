@@ -3,17 +3,39 @@
 use super::context::Context;
 use super::runs::{no_run, read_view, select, view_after};
 use crate::base::{FindingId, Result, RunId};
-use crate::run::{self, Choice, Marking, Stored};
+use crate::git::Repo;
+use crate::pipeline;
+use crate::review::ensure_person;
+use crate::review::land::{ensure_pass_holds, land_again, users_tip};
+use crate::review::locks::{lock_run, lock_run_and_worktree};
+use crate::review::resume::abandon;
+use crate::run::{self, Choice, Marking, Run, Status, Stored, Subject};
 use crate::verdicts::RunView;
-use crate::{pipeline, review};
 
+/// Fast-forwards the branch to fixes that have passed.
 pub fn land(context: &Context, run: Option<&RunId>) -> Result<RunView> {
-    review::ensure_person("land fixes")?;
+    ensure_person("land fixes")?;
     let repo = context.repo()?;
     let dir = select(context, &repo, run, Choice::Branch)?;
-    review::land(&repo, &dir, &context.reporter)?;
-    // Landing has moved HEAD, which `repo` remembers from before.
-    read_view(&context.repo()?, &dir)
+    {
+        let (repo, _worktree_lock, mut locked) =
+            lock_run_and_worktree(&repo, &dir, &context.reporter)?;
+        if locked.run.status != Status::Passed || locked.run.subject != Subject::Branch {
+            return Err(locked.wrong_status("only a branch that passed can be landed"));
+        }
+        ensure_pass_holds(&repo, &locked.run)?;
+        if !locked.run.landed || !is_on_users_branch(&repo, &locked.run)? {
+            land_again(&repo, &mut locked)?;
+        }
+    }
+    read_view(&repo, &dir)
+}
+
+fn is_on_users_branch(repo: &Repo, run: &Run) -> Result<bool> {
+    match users_tip(repo, run)? {
+        Some(tip) => repo.is_ancestor(&run.head, &tip),
+        None => Ok(false),
+    }
 }
 
 /// Gives a run up. That cannot be undone, so another branch's run has to be named, unless it holds the
@@ -29,23 +51,37 @@ pub fn abort(context: &Context, run_id: Option<&RunId>) -> Result<RunView> {
         _ => selected.own()?,
     };
     let ended = match record {
-        Stored::Validate(_) => review::abort(&repo, &dir, &context.reporter)?,
+        Stored::Validate(_) => {
+            let (repo, _worktree_lock, mut locked) =
+                lock_run_and_worktree(&repo, &dir, &context.reporter)?;
+            abandon(&repo, &mut locked, "it was aborted")?;
+            locked.end()
+        }
         Stored::Pipeline(_) => pipeline::abort(&dir, &context.reporter)?,
     };
     view_after(&repo, ended)
 }
 
+/// Records what a person makes of a finding, for the statistics.
 pub fn mark(
     context: &Context,
     run: Option<&RunId>,
     finding: FindingId,
     marking: Marking,
 ) -> Result<RunView> {
-    review::ensure_person("mark a finding")?;
+    ensure_person("mark a finding")?;
     let repo = context.repo()?;
     let dir = select(context, &repo, run, Choice::Any)?;
     let ended = match run::load(&dir)? {
-        Stored::Validate(_) => review::mark(&repo, &dir, finding, marking, &context.reporter)?,
+        Stored::Validate(_) => {
+            let mut locked = lock_run(&repo, &dir, &context.reporter)?;
+            if locked.run.is_in_schema_1() && locked.run.status.is_open() {
+                return Err(locked.wrong_status("an older implement may still be using it"));
+            }
+            marking.apply_to_review(&mut locked.run, finding)?;
+            locked.save()?;
+            locked.end()
+        }
         Stored::Pipeline(_) => pipeline::mark(&dir, finding, marking, &context.reporter)?,
     };
     view_after(&repo, ended)

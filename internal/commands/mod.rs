@@ -29,9 +29,9 @@ mod verify;
 mod worktrees;
 
 pub use agent_settings::{CodingAgent, Extras};
-pub use clean::clean;
+pub use clean::{Cleaned, Cleaning, clean};
 pub use context::Context;
-pub use dismiss::{answer, dismiss, dismissals, undo};
+pub use dismiss::{InForce, Undo, answer, dismiss, dismissals, undo};
 pub use doctor::{Checkup, Diagnosis, doctor};
 pub use hook::{install_hook, uninstall_hook};
 pub use init::{MachineSetup, init, init_machine};

@@ -6,13 +6,13 @@ use super::context::Context;
 use super::jobs::retry;
 use super::runs::{no_run, view, view_after};
 use crate::agents::answers::ballot;
-use crate::agents::{self, HandedBack};
+use crate::agents::HandedBack;
 use crate::base::{Error, Result, RunId, Stage};
 use crate::checkout::Checkout;
 use crate::git::Repo;
 use crate::measure::calibrate;
 use crate::pipeline;
-use crate::review::Review;
+use crate::review;
 use crate::run::store::{Home, RunDir, Store};
 use crate::run::{self, Choice, Stored};
 use crate::verdicts::RunView;
@@ -41,7 +41,7 @@ pub async fn receive(
     let reporter = &context.reporter;
     let ended = match run::load(&dir)? {
         Stored::Validate(_) => {
-            agents::receive::<Review>(&repo, &dir, &path, || read(&full_path), reporter).await?
+            review::receive(&repo, &dir, &path, || read(&full_path), reporter).await?
         }
         Stored::Pipeline(_) => {
             pipeline::receive(&repo, &dir, &path, || read(&full_path), reporter).await?

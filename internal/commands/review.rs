@@ -166,7 +166,7 @@ pub(super) async fn run_review(
     job: &ReviewJob,
 ) -> Result<RunResult> {
     let request = prepare(context, repo, job, false).await?;
-    review::run(repo, &request, &context.reporter).await
+    review::start::run(repo, &request, &context.reporter).await
 }
 
 /// What a review would do. It writes no run and calls no model.

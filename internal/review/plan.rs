@@ -1,22 +1,22 @@
-//! `plan.json`: the settings that a run keeps and its record does not show. A provider's command
-//! line is the machine's business, and a record is made to be shared.
+//! `plan.json`: the settings that a run keeps and its record does not show. A record is made to be
+//! shared, and a provider's command line is nobody's business but the machine's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Options;
-use super::carrying::Carried;
-use super::incremental::Since;
-use crate::base::{Class, Result, Role};
-use crate::config::{Machine, ReviewSet};
-use crate::run::Run;
+use super::request::Options;
+use crate::agents::prompts::PreviousPass;
+use crate::base::{Class, CommitId, Fingerprint, Result, Role};
+use crate::config::Machine;
+use crate::git::Earlier;
 use crate::run::store::RunDir;
+use crate::run::{RoundOf, Run};
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Plan {
+pub struct ReviewPlan {
     pub options: Options,
     pub machine: Machine,
     pub role_texts: BTreeMap<Role, String>,
@@ -25,18 +25,49 @@ pub(super) struct Plan {
     /// Where the run's checkout is kept. A later command may have another `XDG_STATE_HOME`, or find
     /// the repository moved, and must still find the edits there.
     pub checkout: Option<PathBuf>,
-    /// The verdicts that the first round takes over, once its checks have passed.
-    pub carried: Option<Carried>,
-    /// The pass that an incremental review builds on.
-    pub since: Option<Since>,
+    pub carried: Option<CarriedVerdicts>,
+    pub since: Option<IncrementalBase>,
+}
+
+/// Another run's verdicts on the same change. The first round takes them once its checks have passed.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CarriedVerdicts {
+    pub from: RoundOf,
+    /// The changes that make up the range, if that round judged only the last of them.
+    pub rests_on: Vec<Fingerprint>,
+    /// Why a failure is not given to the fixer.
+    #[serde(rename = "settled")]
+    pub why_not_fixed: Option<String>,
+    /// Whether the run will call a model even if its checks pass.
+    pub calls_the_fixer: bool,
+}
+
+/// The pass that an incremental review builds on.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct IncrementalBase {
+    pub base: CommitId,
+    pub head: CommitId,
+    pub fingerprint: Fingerprint,
+    /// The files that it does not speak for, such as those that it left out for size.
+    pub unread: BTreeSet<String>,
+    /// Its files and findings, as a brief gives them.
+    #[serde(rename = "told")]
+    pub summary: PreviousPass,
+}
+
+impl IncrementalBase {
+    pub fn as_earlier(&self) -> Earlier<'_> {
+        Earlier { base: &self.base, head: &self.head, unread: &self.unread }
+    }
 }
 
 /// What a stored run was started with.
 pub fn options_of(dir: &RunDir) -> Result<Options> {
-    dir.read_plan().map(|plan: Plan| plan.options)
+    let plan: ReviewPlan = dir.read_plan()?;
+    Ok(plan.options)
 }
 
-impl Plan {
+impl ReviewPlan {
     /// `None` for a run that is still in schema 1.
     pub fn load(dir: &RunDir, run: &Run) -> Result<Option<Self>> {
         if run.is_in_schema_1() {
@@ -45,33 +76,37 @@ impl Plan {
         dir.read_plan().map(Some)
     }
 
-    /// Every setting that could change what a run's models say, without where it came from or how
-    /// fast it goes.
-    pub fn meaning(&self, run: &Run) -> serde_json::Value {
-        let set: &ReviewSet = &run.review;
-        let seat = |class: &Class| {
-            let model = set.classes.get(class).map(|model| &model.value);
-            json!([class, model, model.map(|model| self.machine.providers.get(model.provider()))])
-        };
-        let reviewers: Vec<_> = set
-            .reviewers
-            .iter()
-            .map(|(role, list)| (role, list.value.iter().map(seat).collect::<Vec<_>>()))
-            .collect();
-        json!([
-            reviewers,
-            set.judge.value.as_ref().map(seat),
-            set.fixer.value.as_ref().map(seat),
-            [
-                json!([set.exclude.value, set.not_secret.value]),
-                json!(set.block_on.value),
-                json!(set.require.value),
-                json!(set.cross_lineage.value)
-            ],
-            [json!(self.role_texts), json!(self.options.routes), json!(self.machine.effort)],
-            run.host_run,
-            self.options.context_texts(),
-            set.paths.value,
-        ])
+    /// Every setting that could change what a run's models say, without its origin and without the
+    /// pace. Two runs with equal keys may share their verdicts. A key is compared, and never stored.
+    pub fn review_settings_key(&self, run: &Run) -> Value {
+        let settings = &run.review;
+        let mut reviewers = Vec::new();
+        for (role, classes) in &settings.reviewers {
+            let seats: Vec<Value> =
+                classes.value.iter().map(|class| self.seat_key(run, class)).collect();
+            reviewers.push((role, seats));
+        }
+        json!({
+            "reviewers": reviewers,
+            "judge": settings.judge.value.as_ref().map(|class| self.seat_key(run, class)),
+            "fixer": settings.fixer.value.as_ref().map(|class| self.seat_key(run, class)),
+            "exclude": settings.exclude.value,
+            "not_secret": settings.not_secret.value,
+            "block_on": settings.block_on.value,
+            "require": settings.require.value,
+            "cross_lineage": settings.cross_lineage.value,
+            "paths": settings.paths.value,
+            "role_texts": self.role_texts,
+            "routes": self.options.routes,
+            "context": self.options.context_texts(),
+            "effort": self.machine.effort,
+            "host_run": run.host_run,
+        })
+    }
+
+    fn seat_key(&self, run: &Run, class: &Class) -> Value {
+        let model = run.review.classes.get(class).map(|model| &model.value);
+        let provider = model.and_then(|model| self.machine.providers.get(model.provider()));
+        json!([class, model, provider])
     }
 }

@@ -1,39 +1,107 @@
-//! Everything that can refuse a new run, done before anything is written or anyone is called.
+//! What comes before a run's first call: its refusals, its warnings, and the preview that `--dry-run`
+//! prints. A refusal writes nothing and starts nobody.
 
-use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use serde::Serialize;
 
-use super::crew::{Crew, rules_for};
-use super::environment::ensure_they_test_our_checkout;
-use super::evidence::BriefInputs;
-use super::plan::Plan;
-use super::session::Review;
-use super::target::Target;
-use super::{Options, Request, Scope};
+use super::check_safety::ensure_commands_may_run;
+use super::draft::{DraftRun, ReviewTarget};
+use super::inputs::BriefInputs;
+use super::request::Request;
+use super::reuse::plan_reuse;
+use super::session::ReviewSession;
 use crate::agents::Call;
-use crate::agents::runners::Admitted;
-use crate::base::{CommitId, Content, Error, Result, Role, RunId, Stage, text};
-use crate::config::{Layer, Pace, ReviewSet, Sourced};
-use crate::git::{Repo, secret_warnings};
-use crate::run::store::Home;
-use crate::run::{
-    Agent, ChangedFile, Kind, Reporter, Run, SCHEMA_VERSION, Spent, Status, Subject, Work,
-    Workspace,
+use crate::base::{
+    CommitId, Content, Error, FileChange, Patterns, Result, Role, RunId, Stage, text,
 };
-use crate::verdicts::{History, Policy};
+use crate::config::{Pace, ReviewSet};
+use crate::git::{self, Destination, Objects, Repo, secret_warnings};
+use crate::run::{Agent, ChangedFile, Reporter, Run, Subject, Work};
+use crate::verdicts::{self, History, Policy, Shortfall, Terms};
 
-/// A run that could start, but has not been written.
-pub(super) struct Draft {
-    pub run: Run,
-    pub plan: Plan,
-    pub warnings: Vec<String>,
-    pub is_clamped: bool,
-    /// What the change will be held to. One that cannot be read is for `verify` to report.
-    pub policy: Option<Policy>,
-    history: OnceCell<History>,
+/// Admits a draft's agents and reads its change. Refuses what no review could decide, and warns of
+/// what the user may not expect.
+pub fn examine(
+    repo: &Repo,
+    draft: &DraftRun,
+    reporter: &Reporter,
+) -> Result<(ReviewSession, Preview)> {
+    let DraftRun { run, plan, .. } = draft;
+    let mut warnings = settings_warnings(repo, draft);
+    // If `verify` cannot find its base, it is for `verify` to say so.
+    warnings.extend(base_warning(repo, draft).unwrap_or_default());
+    warnings.extend(stacked_branch_warning(repo, draft));
+    for warning in warnings {
+        reporter.warn(warning);
+    }
+
+    let session = ReviewSession::new(repo, run, plan.clone())?;
+    session.agents.ensure_can_pass(run, plan)?;
+    let inputs = BriefInputs::of_newest_commit(&session, run)?;
+    let needs_checkout =
+        !run.no_fix || session.agents.all().any(|agent| agent.runner().has_tools());
+    if needs_checkout && plan.carried.is_none() {
+        inputs.objects.files(&run.head).ensure_apart()?;
+    }
+
+    for warning in file_warnings(run, &inputs)? {
+        reporter.warn(warning);
+    }
+    ensure_something_to_review(run, &inputs)?;
+    if let Some(warning) = own_settings_warning(draft, &inputs) {
+        reporter.warn(warning);
+    }
+    let preview = Preview::new(&session, run, &inputs)?;
+    Ok((session, preview))
 }
+
+fn ensure_something_to_review(run: &Run, inputs: &BriefInputs) -> Result<()> {
+    if run.task.is_some() {
+        return Ok(());
+    }
+    let Some(why) = inputs.why_unreadable() else {
+        return Ok(());
+    };
+    let message =
+        format!("nothing to review between {} and {}: {why}", run.base.short(), run.head.short());
+    let hint = match run.subject {
+        _ if !inputs.files.is_empty() => {
+            "narrow review.exclude, or look at these files and accept them with `implement override --reason TEXT`"
+        }
+        Subject::Staged => "stage the work with `git add`, or review it with --uncommitted",
+        Subject::Uncommitted => "run `implement` to review the branch's commits",
+        Subject::Branch | Subject::Head => {
+            "commit the work, review it with --uncommitted, or name an earlier --base"
+        }
+    };
+    Err(Error::refused(Stage::Repository, message, hint))
+}
+
+/// Refuses a run that would have to stop for lack of a program, a key, an identity or consent.
+/// Consent comes last, so that it is only written down for a run that then starts.
+pub fn ensure_ready(
+    session: &ReviewSession,
+    run: &Run,
+    request: &Request,
+    reporter: &Reporter,
+) -> Result<()> {
+    let carries_everything =
+        session.plan.carried.as_ref().is_some_and(|carried| !carried.calls_the_fixer);
+    if !carries_everything || run.rounds.len() > 1 || run.extended_at.is_some() {
+        for agent in session.agents.all() {
+            agent.ready()?;
+        }
+    }
+    let may_commit = run.task.is_some() || (!run.no_fix && run.pace.fix_rounds.value > 0);
+    if may_commit {
+        session.repo.identity()?;
+    }
+    ensure_commands_may_run(&session.repo, run, request, reporter)
+}
+
+// The dry run.
 
 /// What a run would do: the answer to `--dry-run`.
 #[derive(Serialize)]
@@ -67,242 +135,71 @@ pub struct PreviewSeat {
     pub brief_bytes: Vec<usize>,
 }
 
-impl Draft {
-    pub fn new(repo: &Repo, options: &Options, target: Target, host_run: bool) -> Result<Self> {
-        if options.task.is_some() && options.scope != Scope::Branch {
-            let message =
-                "--task writes a change, which --staged, --uncommitted and --head cannot take";
-            return Err(Error::refused(
-                Stage::Usage,
-                message,
-                "check the branch out, and leave that flag away",
-            ));
-        }
-        let (resolved, objects) = (options.settings(repo)?, repo.objects()?);
-        let (base, branch) = target.base(repo, options)?;
-        let policy = branch.and_then(|it| Policy::of(repo, &it, None).ok());
-        let (mut settings, now) = (resolved.settings, jiff::Timestamp::now());
-        if options.config_ref.is_none() {
-            crate::config::repository::hold_secrets_to(
-                repo,
-                &mut settings.review,
-                &base,
-                &target.head,
-            )?;
-        }
-        settings.review.test.value.take_if(|_| options.no_checks);
-        let mut run = Run {
-            schema_version: SCHEMA_VERSION,
-            kind: Kind::Validate,
-            run: RunId::at(now),
-            change: Some(objects.fingerprint(&base, &target.head)?.change),
-            carried_from: None,
-            since: None,
-            base,
-            branch: target.branch,
-            start_head: target.head.clone(),
-            head: target.head,
-            status: Status::Running,
-            stop: None,
-            landed: false,
-            overruled: None,
-            subject: options.scope.subject(),
-            worktree: Some(repo.root.to_string_lossy().into_owned().into()),
-            started: Some(now),
-            updated: None,
-            task: options.task.clone(),
-            pull: options.pull.clone(),
-            host_run,
-            no_fix: !options.may_fix(),
-            no_land: options.no_land,
-            context: options.context.iter().map(|it| it.path.clone()).collect(),
-            path_rules: Default::default(),
-            checks_skipped: !settings.review.checks.value.is_empty()
-                && (options.no_checks || !options.may_fix()),
-            extended_at: None,
-            other_fix_branch: None,
-            migrated_from: None,
-            pace: settings.pace,
-            review: settings.review,
-            spent: Spent::default(),
-            withheld: target.left_out.withheld,
-            awaiting: Vec::new(),
-            implementer: None,
-            rounds: Vec::new(),
-        };
-        run.path_rules = rules_for(repo, &run)?;
-        let nested = target
-            .left_out
-            .nested
-            .iter()
-            .map(|dir| format!("{dir} is a repository of its own, and is not reviewed"));
-        let plan = Plan {
-            options: options.clone(),
-            machine: settings.machine,
-            role_texts: resolved.role_texts,
-            fix_rounds: Some(run.pace.fix_rounds.value),
-            checkout: Some(Home::locate()?.checkout(&repo.root)),
-            carried: None,
-            since: None,
-        };
-        Ok(Self {
-            run,
-            plan,
-            warnings: nested.chain(resolved.warnings).collect(),
-            is_clamped: resolved.is_clamped,
-            policy,
-            history: OnceCell::new(),
-        })
+/// `implement --dry-run`.
+pub fn preview(repo: &Repo, request: &Request, reporter: &Reporter) -> Result<Preview> {
+    let target = ReviewTarget::find(repo, &request.options)?;
+    let mut draft = DraftRun::new(repo, &request.options, &target, request.step)?;
+    if !request.again {
+        plan_reuse(repo, &mut draft, reporter)?;
     }
-
-    pub fn history(&self, repo: &Repo) -> Result<&History> {
-        if let Some(history) = self.history.get() {
-            return Ok(history);
+    let (session, preview) = examine(repo, &draft, reporter)?;
+    for agent in session.agents.all() {
+        if let Err(error) = agent.ready() {
+            reporter.warn(format!("{}; {}", error.message, error.hint));
         }
-        let history = History::load(repo)?;
-        Ok(self.history.get_or_init(|| history))
     }
+    Ok(preview)
+}
 
-    /// Admits the crew and reads the change. Refuses what no review could decide.
-    pub fn examine(&self, repo: &Repo, reporter: &Reporter) -> Result<(Review, Preview)> {
-        let (run, home) = (&self.run, Home::locate()?);
-        self.warnings(repo).iter().for_each(|warning| reporter.warn(warning));
-        let mut review = Review::new(repo, run, self.plan.clone())?;
-        review.crew.vet(run, &self.plan, &home)?;
-        let evidence = BriefInputs::gather(repo, run, &self.plan, &run.head)?;
-        let has_checkout = !run.no_fix || review.crew.all().any(|agent| agent.runner().has_tools());
-        if has_checkout && self.plan.carried.is_none() {
-            evidence.objects.files(&run.head).ensure_apart()?;
-        }
-        evidence.warnings.iter().for_each(|warning| reporter.warn(warning));
-        for warning in secret_warnings(&evidence.objects, &run.base, &run.head, &evidence.screen)? {
-            reporter.warn(warning);
-        }
-        if let Some(warning) = super::generated::warning(&evidence.objects, run, &evidence.files) {
-            reporter.warn(warning);
-        }
-        let withheld =
-            evidence.files.iter().filter(|file| matches!(file.content, Content::Withheld));
-        let withheld: Vec<&str> = withheld
-            .map(|file| &*file.path)
-            .chain(run.withheld.iter().map(String::as_str))
-            .collect();
-        if !withheld.is_empty() {
-            let names = text::one_line(&withheld.join(", "), 500);
-            reporter.warn(format!("withheld, because named like secrets: {names}"));
-        }
-        if let Some(why) = evidence.unreadable().filter(|_| run.task.is_none()) {
-            let message = format!(
-                "nothing to review between {} and {}: {why}",
-                run.base.short(),
-                run.head.short()
-            );
-            return Err(Error::refused(
-                Stage::Repository,
-                message,
-                cure_for_nothing(run, &evidence),
-            ));
-        }
-        if evidence
-            .files
-            .iter()
-            .any(|file| file.path.starts_with(".abcd/") || file.summary.contains("from .abcd/"))
-        {
-            reporter.warn(match &self.plan.options.config_ref {
-                Some(reference) => format!("this change touches .abcd/; by --config-ref it is held to the settings of {reference}"),
-                None => format!(
-                    "this change touches .abcd/, so it may set its own review; `--config-ref {}` uses the base's settings",
-                    run.base.short()
-                ),
-            });
-        }
-        let preview = self.preview(&review.crew, &evidence, &review.workspace)?;
-        review.evidence = Some(evidence.into());
-        Ok((review, preview))
-    }
-
-    fn preview(
-        &self,
-        crew: &Crew,
-        evidence: &BriefInputs,
-        workspace: &Workspace,
-    ) -> Result<Preview> {
-        let run = &self.run;
-        let (mut seats, mut dropped, mut is_offered) = (Vec::new(), BTreeSet::new(), false);
-        for member in &crew.reviewers {
-            let briefs = evidence.briefs(run, &self.plan, member, &workspace.patch_file())?;
-            is_offered |= briefs.patch.is_some();
-            dropped.extend(briefs.dropped.iter().cloned());
-            let (agent, brief_bytes) = (
-                Call::unanswered(&member.agent),
-                briefs.parts.iter().map(|part| part.len()).collect(),
-            );
+impl Preview {
+    /// It writes every reviewer's brief, and so also refuses a change that is too large for one.
+    fn new(session: &ReviewSession, run: &Run, inputs: &BriefInputs) -> Result<Self> {
+        let agents = &session.agents;
+        let mut seats = Vec::new();
+        let mut calls_per_round = 0;
+        let mut dropped_files = BTreeSet::new();
+        let mut uses_patch_file = false;
+        for seat in &agents.reviewers {
+            let briefs = inputs.reviewer_briefs(session, run, seat)?;
+            calls_per_round += briefs.parts.len() as u32;
+            uses_patch_file |= briefs.patch.is_some();
+            dropped_files.extend(briefs.dropped);
             seats.push(PreviewSeat {
-                role: member.role.clone(),
-                index: member.index,
-                agent,
-                brief_bytes,
+                role: seat.role.clone(),
+                index: seat.index,
+                agent: Call::unanswered(&seat.agent),
+                brief_bytes: briefs.parts.iter().map(|part| part.len()).collect(),
             });
         }
-        let calls_per_round = seats.iter().map(|seat| seat.brief_bytes.len() as u32).sum::<u32>();
-        for (role, agent) in [
-            (Role::implementer(), &crew.implementer),
-            (Role::judge(), &crew.judge),
-            (Role::fixer(), &crew.fixer),
-        ] {
-            seats.extend(agent.iter().map(|agent| PreviewSeat {
-                role: role.clone(),
-                index: 0,
-                agent: Call::unanswered(agent),
-                brief_bytes: Vec::new(),
-            }));
+        let others = [
+            (Role::implementer(), &agents.implementer),
+            (Role::judge(), &agents.judge),
+            (Role::fixer(), &agents.fixer),
+        ];
+        for (role, agent) in others {
+            if let Some(agent) = agent {
+                let agent = Call::unanswered(agent);
+                seats.push(PreviewSeat { role, index: 0, agent, brief_bytes: Vec::new() });
+            }
         }
-        let fixes = if run.no_fix { 0 } else { run.pace.fix_rounds.value };
-        let hearings = run
-            .review
-            .seats(&run.path_rules)
-            .iter()
-            .filter(|(_, list)| crew.judge.is_some() && list.len() > 1)
-            .count() as u32;
-        let most =
-            (calls_per_round + hearings) * (fixes + 1) + fixes + u32::from(run.task.is_some());
-        let most = match &self.plan.carried {
-            Some(carried) if !carried.calls_the_fixer && run.checks().is_empty() => 0,
-            Some(_) => most - calls_per_round,
-            None => most,
-        };
-        Ok(Preview {
-            carried_from: self.plan.carried.as_ref().map(|it| it.from.run.clone()),
-            since: run.since.clone(),
+        Ok(Self {
             branch: run.branch.clone(),
             base: run.base.clone(),
             head: run.head.clone(),
-            files: evidence.coverage(&dropped, is_offered),
+            carried_from: session.plan.carried.as_ref().map(|carried| carried.from.run.clone()),
+            since: run.since.clone(),
+            files: inputs.coverage(&dropped_files, uses_patch_file),
+            conventions: inputs.about.guidance.iter().map(|file| file.path.clone()).collect(),
             seats,
-            conventions: evidence.about.guidance.iter().map(|it| it.path.clone()).collect(),
             calls_per_round,
-            most_calls: most.min(run.pace.max_calls.value),
+            most_calls: most_calls(session, run, calls_per_round).min(run.pace.max_calls.value),
             checks: run.checks().to_vec(),
             pace: run.pace.clone(),
             review: run.review.clone(),
         })
     }
-}
 
-fn cure_for_nothing(run: &Run, evidence: &BriefInputs) -> &'static str {
-    match run.subject {
-        _ if !evidence.files.is_empty() => {
-            "narrow review.exclude, or look at these files and accept them with `implement override --reason TEXT`"
-        }
-        Subject::Staged => "stage the work with `git add`, or review it with --uncommitted",
-        Subject::Uncommitted => "run `implement` to review the branch's commits",
-        Subject::Branch | Subject::Head => {
-            "commit the work, review it with --uncommitted, or name an earlier --base"
-        }
-    }
-}
-
-impl Preview {
+    /// The summary for the event that starts the run.
     pub fn work(&self) -> Work {
         Work::Review {
             branch: self.branch.clone(),
@@ -314,83 +211,220 @@ impl Preview {
     }
 }
 
-pub fn preview(repo: &Repo, request: &Request, reporter: &Reporter) -> Result<Preview> {
-    let target = Target::find(repo, &request.options)?;
-    let mut draft = Draft::new(repo, &request.options, target, request.step)?;
-    if !request.again {
-        draft.reuse(repo, reporter)?;
+fn most_calls(session: &ReviewSession, run: &Run, calls_per_round: u32) -> u32 {
+    let fixes = if run.no_fix { 0 } else { run.pace.fix_rounds.value };
+    let mut hearings_per_round = 0;
+    if session.agents.judge.is_some() {
+        let roles = run.review.seats(&run.path_rules);
+        hearings_per_round = roles.iter().filter(|(_, classes)| classes.len() > 1).count() as u32;
     }
-    let (Review { crew, .. }, preview) = draft.examine(repo, reporter)?;
-    for error in crew.all().filter_map(|agent| agent.ready().err()) {
-        reporter.warn(format!("{}; {}", error.message, error.hint));
+    let rounds = fixes + 1;
+    let most =
+        (calls_per_round + hearings_per_round) * rounds + fixes + u32::from(run.task.is_some());
+    match &session.plan.carried {
+        Some(carried) if !carried.calls_the_fixer && run.checks().is_empty() => 0,
+        Some(_) => most - calls_per_round,
+        None => most,
     }
-    Ok(preview)
 }
 
-/// Refuses a run that would have to stop for want of a program, a key, an identity or consent.
-/// Consent comes last, so that it is only written down for a run that then starts.
-pub(super) fn ensure_ready(
-    repo: &Repo,
-    run: &Run,
-    review: &Review,
-    request: &Request,
-    reporter: &Reporter,
-) -> Result<()> {
-    let is_free = review.plan.carried.as_ref().is_some_and(|it| !it.calls_the_fixer);
-    if !is_free || run.rounds.len() > 1 || run.extended_at.is_some() {
-        review.crew.all().try_for_each(Admitted::ready)?;
+// Warnings that a pass would not be the one that the user wants.
+
+/// The draft's own warnings, and one if `verify` will ask for more than this run does.
+fn settings_warnings(repo: &Repo, draft: &DraftRun) -> Vec<String> {
+    let run = &draft.run;
+    let mut warnings = draft.warnings.clone();
+    let Some(policy) = &draft.policy else {
+        return warnings;
+    };
+    let rules = repo.objects().and_then(|objects| policy.rules_for(&objects, &run.base, &run.head));
+    let terms = Terms::at_best(run, &draft.plan.role_texts);
+    let mut shortfalls = policy.shortfalls(&terms, &rules.unwrap_or_default());
+
+    // The warning that the machine has clamped the reviewers already explains missing seats.
+    if draft.is_clamped
+        && shortfalls.iter().any(|shortfall| matches!(shortfall, Shortfall::Seat(..)))
+        && let Some(clamp_warning) = warnings.last_mut()
+    {
+        *clamp_warning += "; until then `verify` calls a pass partial";
+        shortfalls.retain(|shortfall| !matches!(shortfall, Shortfall::Seat(..)));
     }
-    if run.task.is_some() || (!run.no_fix && run.pace.fix_rounds.value > 0) {
-        repo.identity()?;
+
+    let mut lacking: Vec<String> = shortfalls.iter().map(ToString::to_string).collect();
+    // Work that is not committed yet has its checks run once it is.
+    if !run.subject.is_snapshot() {
+        let has_same_setup = policy.setup().is_none_or(|setup| setup == run.setup());
+        for check in policy.checks() {
+            if !has_same_setup || !run.checks().contains(check) {
+                lacking.push(format!("the check `{}`", text::one_line(check, 80)));
+            }
+        }
     }
-    if run.checks().is_empty() && run.test().is_none() {
-        return Ok(());
+    if !lacking.is_empty() {
+        warnings.push(format!(
+            "`verify` will call a pass of this run partial, because {} asks for: {}",
+            policy.name(),
+            text::one_line(&lacking.join("; "), 500)
+        ));
     }
-    let set = &run.review;
-    let test = run
-        .test()
-        .map(|it| {
-            set.tests().map(|_| Sourced {
-                value: vec![it.to_owned()],
-                layer: set.test.layer,
-                origin: set.test.origin.clone(),
-            })
-        })
-        .transpose()?;
-    let lists = || [&set.setup, &set.checks].into_iter().chain(&test);
-    let (home, commands) =
-        (Home::locate()?, Vec::from_iter(lists().flat_map(|it| it.value.clone())));
-    ensure_they_test_our_checkout(repo, &commands, &run.head)?;
-    let pass_env = &set.pass_env;
-    let own = lists()
-        .chain([pass_env])
-        .find(|list| list.layer == Layer::Repository && !list.value.is_empty());
-    // Consent is for these commands with these secrets, so a longer list of either is asked for again.
-    let mut consented = commands.clone();
-    consented.extend(pass_env.value.iter().map(|name| format!("pass_env\0{name}")));
-    let Some(own) = own else { return Ok(()) };
-    if home.trusts(&repo.common_dir, &consented) {
-        return Ok(());
+    warnings
+}
+
+/// Says so if the base is a guess, or leaves out commits that `verify` will ask about.
+fn base_warning(repo: &Repo, draft: &DraftRun) -> Result<Option<String>> {
+    let run = &draft.run;
+    // Uncommitted work is meant to be only a part, and a pull request names its own target.
+    if run.subject.is_snapshot() || run.pull.is_some() {
+        return Ok(None);
     }
-    let origin = own.place();
-    let mut terms = String::new();
-    for command in &commands {
-        terms += &format!("\n  {}", text::spelt_out(command));
+    let is_named = draft.plan.options.base.is_some();
+    let from = run.base.short();
+    let Destination { branch, base } = git::destination(repo, None, &run.head)?;
+    let target = branch.revision();
+    if let Some(guess) = &branch.guess {
+        if is_named {
+            return Ok(None);
+        }
+        return Ok(Some(format!(
+            "{target} is a guess at the target, which `verify` will not go by: {}; {}, or give --base REV",
+            guess.reason(),
+            guess.cure()
+        )));
     }
-    terms += "\nThey also run code that a model has written, before anybody has reviewed it.\n";
-    if pass_env.value.is_empty() {
-        terms += "They get none of your secret variables.";
+
+    let history = History::load(repo)?;
+    let Some(start) = verdicts::verification_start(&history, repo, &run.head, &base)? else {
+        if is_named || run.base == run.head {
+            return Ok(None);
+        }
+        return Ok(Some(format!(
+            "the base {from} is a guess, so only the last commit is reviewed: {target} has it already, and there is no earlier run; `--base REV` reviews more"
+        )));
+    };
+    if repo.is_ancestor(&run.base, start.commit())? {
+        return Ok(None);
+    }
+    let policy = Policy::of(repo, &branch, None)?;
+    if verdicts::passes_lead_to(&history, repo, &policy, &start, &run.base, &run.head)? {
+        return Ok(None);
+    }
+    let first = start.commit().short();
+    Ok(Some(format!(
+        "this review starts at {from}, but for {target} `verify` starts at {first}, and passes do not cover the commits between; `--base {first}` reviews them too"
+    )))
+}
+
+fn stacked_branch_warning(repo: &Repo, draft: &DraftRun) -> Option<String> {
+    let run = &draft.run;
+    if draft.plan.options.base.is_some() || run.subject.is_snapshot() {
+        return None;
+    }
+    let parent = repo.config.local_parent(run.branch.as_ref()?)?;
+    let parent_tip = repo.branch_tip(parent).ok()??;
+    let fork_point = repo.merge_base(&parent_tip, &run.head, parent).ok()?;
+    if repo.is_ancestor(&fork_point, &run.base).ok()? {
+        return None;
+    }
+    Some(format!(
+        "this branch tracks {parent}, whose change is reviewed too; `--base {}` reviews only this branch's",
+        text::shell_word(parent)
+    ))
+}
+
+// Warnings about the changed files.
+
+fn file_warnings(run: &Run, inputs: &BriefInputs) -> Result<Vec<String>> {
+    let mut warnings = inputs.warnings.clone();
+    warnings.extend(secret_warnings(&inputs.objects, &run.base, &run.head, &inputs.filter)?);
+    warnings.extend(generated_files_warning(run, inputs));
+
+    let withheld = inputs.files.iter().filter(|file| matches!(file.content, Content::Withheld));
+    let mut names: Vec<&str> = withheld.map(|file| file.path.as_str()).collect();
+    names.extend(run.withheld.iter().map(String::as_str));
+    if !names.is_empty() {
+        let names = text::one_line(&names.join(", "), 500);
+        warnings.push(format!("withheld, because named like secrets: {names}"));
+    }
+    Ok(warnings)
+}
+
+fn own_settings_warning(draft: &DraftRun, inputs: &BriefInputs) -> Option<String> {
+    let touches_settings = inputs
+        .files
+        .iter()
+        .any(|file| file.path.starts_with(".abcd/") || file.summary.contains("from .abcd/"));
+    if !touches_settings {
+        return None;
+    }
+    Some(match &draft.plan.options.config_ref {
+        Some(reference) => {
+            format!(
+                "this change touches .abcd/; by --config-ref it is held to the settings of {reference}"
+            )
+        }
+        None => format!(
+            "this change touches .abcd/, so it may set its own review; `--config-ref {}` uses the base's settings",
+            draft.run.base.short()
+        ),
+    })
+}
+
+/// Says what reviewers are paid to read although `.gitattributes` marks it as generated. The marks
+/// are read at the base, so a change cannot ask to have its own files skipped.
+fn generated_files_warning(run: &Run, inputs: &BriefInputs) -> Option<String> {
+    let mut files: Vec<&FileChange> =
+        inputs.files.iter().filter(|file| file.hunks().is_some()).collect();
+    let mut patterns = generated_patterns(&inputs.objects, &run.base, &files);
+    patterns.retain(|pattern| {
+        let pattern = Patterns::new([pattern.trim_start_matches('!')]).unwrap_or_default();
+        files.iter().any(|file| pattern.is_match(&file.path))
+    });
+    let generated = Patterns::new(patterns.iter().map(String::as_str)).ok()?;
+    files.retain(|file| generated.is_match(&file.path));
+    if files.is_empty() {
+        return None;
+    }
+    let bytes: usize = files.iter().map(|file| file.hunks().map_or(0, str::len)).sum();
+    let exclude = toml::Value::from([run.review.exclude.value.clone(), patterns].concat());
+    Some(format!(
+        "each reviewer is sent {} ({} KB) that .gitattributes marks as generated; \
+         to leave that out, put this under [review] in .abcd/config.toml: exclude = {exclude}",
+        text::count(files.len(), "file"),
+        bytes.div_ceil(1000),
+    ))
+}
+
+/// What the `.gitattributes` above `files` say of `linguist-generated`, as patterns from the root.
+fn generated_patterns(objects: &Objects, commit: &CommitId, files: &[&FileChange]) -> Vec<String> {
+    let directories: BTreeSet<&Path> =
+        files.iter().flat_map(|file| Path::new(&file.path).ancestors().skip(1)).collect();
+    let mut patterns = Vec::new();
+    for directory in directories {
+        let path = directory.join(".gitattributes");
+        let Ok(Some(bytes)) = objects.file(commit, &path.to_string_lossy()) else {
+            continue;
+        };
+        for line in text::decode(&bytes).lines() {
+            patterns.extend(generated_pattern(&directory.to_string_lossy(), line));
+        }
+    }
+    patterns
+}
+
+fn generated_pattern(directory: &str, line: &str) -> Option<String> {
+    let mut words = line.split_whitespace();
+    let pattern = words.next().filter(|pattern| !pattern.starts_with('#'))?;
+    let sign = words.find_map(|attribute| match attribute {
+        "linguist-generated" | "linguist-generated=true" => Some(""),
+        "-linguist-generated" | "!linguist-generated" | "linguist-generated=false" => Some("!"),
+        _ => None,
+    })?;
+    if directory.is_empty() {
+        Some(format!("{sign}{pattern}"))
+    } else if pattern.contains('/') {
+        Some(format!("{sign}{directory}/{}", pattern.trim_start_matches('/')))
     } else {
-        terms +=
-            &format!("They get these secret variables of yours: {}.", pass_env.value.join(", "));
+        // A pattern without a slash matches at any depth below its file.
+        Some(format!("{sign}{directory}/**/{pattern}"))
     }
-    let what = format!("{origin} has checks that would run on this machine, unsandboxed:{terms}");
-    if request.trust_checks {
-        super::ensure_person("trust a repository's checks")?;
-        reporter.note(format!("trusting the checks of {origin}:{terms}"));
-    } else if !reporter.ui.trust(&what)? {
-        let hint = "allow them with --trust-checks, or skip them with --no-checks";
-        return Err(Error::refused(Stage::Checks, what, hint));
-    }
-    home.trust(&repo.common_dir, &consented)
 }

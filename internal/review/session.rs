@@ -1,230 +1,310 @@
-//! The loop as a [`Flow`]: making a run's moves and writing its record.
+//! What every move of a run works with besides its record: the repository, the stored plan, the
+//! admitted agents and our checkout.
 
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
-use super::LockedRun;
-use super::crew::{Crew, rules_for};
-use super::evidence::BriefInputs;
-use super::locks::repo_of_run;
-use super::manage;
-use super::next::{Move, next};
-use super::plan::Plan;
-use crate::agents::{Dispatcher, Flow, Mode, StopReason};
-use crate::base::{CommitId, Error, Result, Stage};
-use crate::git::Repo;
+use super::plan::ReviewPlan;
+use crate::agents::prompts::judge_template_hash;
+use crate::agents::runners::{Admitted, AgentSpec, admit};
+use crate::agents::{Dispatcher, Gate, Mode};
+use crate::base::{ChangeId, Class, CommitId, Error, Lineage, Result, Role, Stage, did_you_mean};
+use crate::checkout;
+use crate::config::Applied;
+use crate::git::{self, Repo};
 use crate::process;
 use crate::run::store::Home;
-use crate::run::{CheckoutOwner, Event, ForgeKind, Round, Run, SavedEdits, Status, Workspace};
-use crate::verdicts;
+use crate::run::{
+    Calibration, CheckoutOwner, Event, ForgeKind, LockedRun, Round, Run, SavedEdits, Status,
+    Workspace,
+};
 
-/// What the review of a branch needs in order to advance.
-pub struct Review {
-    pub(super) repo: Repo,
-    pub(super) plan: Plan,
-    pub(super) crew: Crew,
-    pub(super) workspace: Workspace,
-    /// Whether the run had already been reported as unfinished.
-    pub(super) was_unfinished: bool,
-    pub(super) evidence: Option<Rc<BriefInputs>>,
+pub struct ReviewSession {
+    pub repo: Repo,
+    pub plan: ReviewPlan,
+    pub agents: ReviewAgents,
+    pub workspace: Workspace,
+    /// Whether an earlier command has already reported the run as unfinished.
+    was_unfinished: bool,
 }
 
-impl Review {
-    pub(super) fn new(repo: &Repo, run: &Run, plan: Plan) -> Result<Self> {
+impl ReviewSession {
+    pub fn new(repo: &Repo, run: &Run, plan: ReviewPlan) -> Result<Self> {
         if run.pull.is_some() {
             process::withhold(&ForgeKind::ALL_TOKENS);
         }
         Ok(Self {
             repo: repo.clone(),
-            crew: Crew::admit(run, &plan)?,
+            agents: ReviewAgents::admit(run, &plan)?,
             workspace: Workspace::of(repo, run, plan.checkout.as_deref())?,
             was_unfinished: run.status == Status::Unfinished,
-            evidence: None,
             plan,
         })
     }
-}
 
-impl Flow for Review {
-    type Record = Run;
-
-    fn open(repo: &Repo, held: &LockedRun) -> Result<Self> {
-        // A return is about to be stored, and may quote a secret.
-        repo.objects()?.learn_secrets(held.run.tip(), &held.run.review.screen()?);
-        Self::new(&repo_of_run(repo, &held.run), &held.run, held.dir.read_plan()?)
+    /// Whether calls that failed in an earlier process are made again. The host of `step` is first
+    /// told that the run is unfinished, so that retrying is its own choice.
+    pub fn retries_failed_calls(&self, dispatcher: &Dispatcher) -> bool {
+        dispatcher.mode() == Mode::Drive || self.was_unfinished
     }
 
-    async fn advance(
-        &mut self,
-        held: &mut LockedRun,
-        desk: &mut Dispatcher,
-    ) -> Result<(), StopReason> {
-        // From here on, minutes may pass between one move and the next.
-        self.repo.forget_refs();
-        let mut session = Session {
-            repo: &self.repo,
-            plan: &self.plan,
-            crew: &mut self.crew,
-            workspace: &self.workspace,
-            retry: desk.mode() == Mode::Drive || self.was_unfinished,
-            evidence: self.evidence.take(),
-            held,
-            desk,
-        };
-        let advanced = session.advance().await;
-        for warning in verdicts::outdated_shares(&self.repo) {
-            held.reporter.warn(warning);
-        }
-        advanced
-    }
-}
-
-pub(super) struct Session<'a> {
-    pub repo: &'a Repo,
-    pub held: &'a mut LockedRun,
-    pub plan: &'a Plan,
-    pub crew: &'a mut Crew,
-    pub desk: &'a mut Dispatcher,
-    pub workspace: &'a Workspace,
-    /// Whether seats that failed before are asked again. A host is first told that the run is
-    /// unfinished; asking again is then its own choice.
-    pub retry: bool,
-    pub evidence: Option<Rc<BriefInputs>>,
-}
-
-impl Session<'_> {
-    async fn advance(&mut self) -> Result<(), StopReason> {
-        loop {
-            if process::is_interrupted() {
-                return Err(Error::interrupted().into());
-            }
-            let next = next(&self.held.run);
-            tracing::debug!(?next);
-            let made = match next {
-                Move::Implement => self.implement().await,
-                Move::OpenRound => self.open_round(),
-                Move::Check => self.check().await,
-                Move::Review => match self.carry() {
-                    Some(carried) => carried,
-                    None => self.review().await,
-                },
-                Move::Judge => self.judge().await,
-                Move::Fix => self.fix().await,
-                Move::Reproduce => self.reproduce().await,
-                Move::Land => {
-                    return manage::conclude(self.repo, self.held)?
-                        .map_or(Ok(()), |stop| Err(StopReason::Failed(stop)));
-                }
-                Move::Fail(stop) => Err(StopReason::Failed(stop)),
-            };
-            match made {
-                // A receipt records what it was given, and leaves the next move to the next step.
-                Ok(()) | Err(StopReason::Unfinished(_)) if self.desk.mode() == Mode::Collect => {
-                    return Err(StopReason::Awaiting(Vec::new()));
-                }
-                Ok(()) => self.held.run.awaiting.clear(),
-                halt => return halt,
-            }
-        }
-    }
-
-    pub fn save(&mut self) -> Result<()> {
-        self.desk.settle()?;
-        self.held.run.spent = self.desk.spent();
-        self.held.save()
-    }
-
-    fn open_round(&mut self) -> Result<(), StopReason> {
-        let run = &mut self.held.run;
+    /// Adds a round on the run's newest commit.
+    pub fn open_round(&mut self, locked: &mut LockedRun<Run>) -> Result<()> {
+        let run = &mut locked.run;
         run.head = run.tip().clone();
-        let last = run.rounds.last().map_or(0, |round| round.round);
-        let round = last.saturating_add(1);
-        let fingerprint = match self.evidence.as_ref().filter(|it| it.head == run.head) {
-            Some(evidence) => evidence.fingerprint.clone(),
-            None => self.repo.objects()?.fingerprint(&run.base, &run.head)?,
-        };
-        let is_part = self.plan.options.base.is_some() || run.subject.is_snapshot();
-        let fork = is_part.then(|| self.repo.destination(None, &run.head).ok()).flatten();
-        let whole = fork.map(|it| self.repo.objects()?.fingerprint(&it.base, &run.head));
-        let part_of = whole.transpose()?.map(|it| it.change);
-        // A fix may have touched a file that a rule is for.
-        let rules = rules_for(self.repo, run)?;
+        let number = run.rounds.last().map_or(0, |last| last.round).saturating_add(1);
+        let fingerprint = self.repo.objects()?.fingerprint(&run.base, &run.head)?;
+        let part_of = self.enclosing_change(run)?;
+
+        // A fix may have touched a file for which `review.paths` asks for more reviewers.
+        let rules = matching_path_rules(&self.repo, run)?;
         if rules != run.path_rules {
             run.path_rules = rules;
-            (*self.crew, self.evidence) = (Crew::admit(run, self.plan)?, None);
-            self.crew.vet(run, self.plan, &Home::locate()?)?;
+            self.agents = ReviewAgents::admit(run, &self.plan)?;
+            self.agents.ensure_can_pass(run, &self.plan)?;
         }
+
         run.change = Some(fingerprint.change.clone());
         run.rounds.push(Round {
             fingerprint: Some(fingerprint),
             path_rules: run.path_rules.clone(),
             part_of,
-            rests_on: Vec::from_iter(self.plan.since.as_ref().map(|it| it.fingerprint.clone())),
-            ..Round::open(round, run.head.clone())
+            rests_on: self.plan.since.iter().map(|pass| pass.fingerprint.clone()).collect(),
+            ..Round::open(number, run.head.clone())
         });
-        self.held.reporter.emit(Event::RoundOpened { phase: None, round });
+        locked.reporter.emit(Event::RoundOpened { phase: None, round: number });
         Ok(())
     }
 
-    pub fn announce_closing(&mut self) -> Result<()> {
-        let Round { round, passed, .. } = *current(&mut self.held.run)?;
-        let passed = passed == Some(true);
-        self.held.reporter.emit(Event::RoundClosed { phase: None, round, passed });
-        Ok(())
+    /// The branch's whole change, if `--base` or a snapshot has the run review only the end of it.
+    fn enclosing_change(&self, run: &Run) -> Result<Option<ChangeId>> {
+        if self.plan.options.base.is_none() && !run.subject.is_snapshot() {
+            return Ok(None);
+        }
+        let Ok(destination) = git::destination(&self.repo, None, &run.head) else {
+            return Ok(None);
+        };
+        Ok(Some(self.repo.objects()?.fingerprint(&destination.base, &run.head)?.change))
     }
 
-    pub fn label(&self, work: &Path) -> CheckoutOwner {
-        CheckoutOwner::new(&self.held.run, work)
-    }
-
-    /// Gives the checkout exactly the files of `commit`, for `work`.
-    pub fn set_up(&self, work: &Path, commit: &CommitId) -> Result<()> {
-        let mut kept = SavedEdits::default();
-        let result = self.workspace.set_up(&self.label(work), commit, &mut kept);
-        kept.announce(&self.held.reporter);
+    /// Gives our checkout exactly the files of `commit`, and notes that `work` is using it.
+    pub fn check_out(&self, locked: &LockedRun<Run>, work: &Path, commit: &CommitId) -> Result<()> {
+        let owner = CheckoutOwner::new(&locked.run, work);
+        let mut saved = SavedEdits::default();
+        let result = self.workspace.set_up(&owner, commit, &mut saved);
+        saved.announce(&locked.reporter);
         result?;
         // Most agents cannot run git, so a sparse checkout must have the files that findings cite.
-        let places = self.held.run.rounds.iter().flat_map(Round::places);
-        let cited = places.map(|at| PathBuf::from(&at.file));
-        self.workspace.checkout.add_files(commit, &cited.collect())
+        let places = locked.run.rounds.iter().flat_map(Round::places);
+        let cited = places.map(|place| PathBuf::from(&place.file)).collect();
+        checkout::add_files(&self.workspace.checkout, commit, &cited)
     }
 
-    /// Readies the checkout for agents that read `commit`. Some may be at work in it already.
-    pub fn open_to_readers(&mut self, work: &Path, commit: &CommitId) -> Result<()> {
-        if !self.workspace.is_set_up_for(&self.label(work))? {
-            self.set_up(work, commit)?;
+    /// Whether nothing else has used our checkout since it was set up for `work`.
+    pub fn is_checked_out_for(&self, run: &Run, work: &Path) -> Result<bool> {
+        self.workspace.is_set_up_for(&CheckoutOwner::new(run, work))
+    }
+
+    /// Prepares our checkout for agents that read the round's commit. If it is already set up for
+    /// `work` it is left alone, since the host's agents may be reading it now.
+    pub fn check_out_for_reading(
+        &self,
+        locked: &LockedRun<Run>,
+        dispatcher: &mut Dispatcher,
+        work: &Path,
+        commit: &CommitId,
+    ) -> Result<()> {
+        if !self.is_checked_out_for(&locked.run, work)? {
+            self.check_out(locked, work, commit)?;
         }
-        self.desk.set_env(self.workspace.checkout.agent_env()?);
+        dispatcher.set_env(checkout::agent_env(&self.workspace.checkout)?);
         Ok(())
     }
+}
 
-    /// The evidence for the run's newest commit.
-    pub fn evidence(&mut self) -> Result<Rc<BriefInputs>> {
-        let head = self.held.run.tip();
-        let evidence =
-            match self.evidence.take().filter(|evidence| evidence.is_for(&self.held.run, head)) {
-                Some(evidence) => evidence,
-                None => Rc::new(BriefInputs::gather(self.repo, &self.held.run, self.plan, head)?),
-            };
-        Ok(Rc::clone(self.evidence.insert(evidence)))
+/// The rules of `review.paths` that the run's change matches.
+pub fn matching_path_rules(repo: &Repo, run: &Run) -> Result<Applied> {
+    if run.review.paths.value.is_empty() {
+        return Ok(Applied::new());
     }
+    run.review.rules_for(&repo.objects()?.changed_paths(&run.base, &run.head)?)
 }
 
-/// The round that a move acts on. [`next`] names such a move only when there is one.
-pub(super) fn current(run: &mut Run) -> Result<&mut Round> {
-    let hint = "start afresh with `implement --again`";
-    run.rounds.last_mut().ok_or_else(|| Error::refused(Stage::State, "the run has no round", hint))
+/// The round that a move acts on. `next` names such a move only when there is one.
+pub fn current_round(run: &Run) -> Result<&Round> {
+    run.rounds.last().ok_or_else(no_round)
 }
 
-/// A round's directory inside the run's.
-pub(super) fn round_dir(round: u32) -> PathBuf {
-    format!("round-{round}").into()
+pub fn current_round_mut(run: &mut Run) -> Result<&mut Round> {
+    run.rounds.last_mut().ok_or_else(no_round)
+}
+
+fn no_round() -> Error {
+    Error::refused(Stage::State, "the run has no round", "start afresh with `implement --again`")
 }
 
 /// The implementer's directory inside the run's.
-pub(super) const TASK_DIR: &str = "implement";
+pub const TASK_DIR: &str = "implement";
+
+/// A round's directory inside the run's.
+pub fn round_dir(round: u32) -> PathBuf {
+    format!("round-{round}").into()
+}
 
 /// A fixer's directory inside the run's.
-pub(super) fn fix_dir(round: u32) -> PathBuf {
+pub fn fix_dir(round: u32) -> PathBuf {
     round_dir(round).join("fix")
+}
+
+/// The agents of a run, each admitted by the machine's allowlist.
+pub struct ReviewAgents {
+    /// By role, then index.
+    pub reviewers: Vec<ReviewerSeat>,
+    pub judge: Option<Admitted>,
+    /// `None` when the run may not fix.
+    pub fixer: Option<Admitted>,
+    /// The fixer for a failure that has come back: `review.escalate`.
+    pub escalated: Option<Admitted>,
+    pub implementer: Option<Admitted>,
+    /// The model family of the configured fixer, whose approvals `review.cross_lineage` drops.
+    fixer_lineage: Option<Lineage>,
+}
+
+pub struct ReviewerSeat {
+    pub role: Role,
+    pub index: u32,
+    pub agent: Admitted,
+}
+
+impl ReviewAgents {
+    pub fn admit(run: &Run, plan: &ReviewPlan) -> Result<Self> {
+        let settings = &run.review;
+        let mut agents = Self {
+            reviewers: Vec::new(),
+            judge: None,
+            fixer: None,
+            escalated: None,
+            implementer: None,
+            fixer_lineage: fixer_lineage(run, plan),
+        };
+        for (role, classes) in settings.seats(&run.path_rules) {
+            for (index, class) in (0..).zip(classes) {
+                let agent = admit_as(run, plan, role, class)?;
+                agents.reviewers.push(ReviewerSeat { role: role.clone(), index, agent });
+            }
+        }
+        if let Some(class) = &settings.judge.value {
+            agents.judge = Some(admit_as(run, plan, &Role::judge(), class)?);
+        }
+        if !run.no_fix {
+            if let Some(class) = &settings.fixer.value {
+                agents.fixer = Some(admit_as(run, plan, &Role::fixer(), class)?);
+            }
+            if let Some(class) = &settings.escalate.value {
+                agents.escalated = Some(admit_as(run, plan, &Role::fixer(), class)?);
+            }
+        }
+        if run.task.is_some()
+            && let Some(class) = &settings.fixer.value
+        {
+            agents.implementer = Some(admit_as(run, plan, &Role::implementer(), class)?);
+        }
+        Ok(agents)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Admitted> {
+        let reviewers = self.reviewers.iter().map(|seat| &seat.agent);
+        reviewers
+            .chain(&self.judge)
+            .chain(&self.fixer)
+            .chain(&self.escalated)
+            .chain(&self.implementer)
+    }
+
+    /// What the reviewers of `role` must agree on.
+    pub fn gate(&self, run: &Run, role: &Role) -> Gate {
+        let mut authors = Vec::new();
+        for turn in run.implementer.iter().chain(run.fixes()) {
+            if turn.commit.is_some() {
+                authors.extend(turn.agent.lineage.clone());
+            }
+        }
+        if authors.is_empty() {
+            authors.extend(self.fixer_lineage.clone());
+        }
+        Gate {
+            require: run.review.require.value.of(role),
+            cross_lineage: run.review.cross_lineage.value.of(role),
+            doers: authors,
+        }
+    }
+
+    /// Refuses a set of agents that could be paid for and still never decide anything.
+    pub fn ensure_can_pass(&self, run: &Run, plan: &ReviewPlan) -> Result<()> {
+        ensure_routes_are_known(run, plan)?;
+        for (role, _) in run.review.seats(&run.path_rules) {
+            let seats = self.reviewers.iter().filter(|seat| seat.role == *role);
+            let lineages: Vec<_> = seats.map(|seat| seat.agent.lineage(None)).collect();
+            if let Err(why) = self.gate(run, role).can_pass(&lineages) {
+                return Err(Error::refused(
+                    Stage::Review,
+                    format!("{role} can never pass: {why}"),
+                    "change review.reviewers, review.require or review.cross_lineage",
+                ));
+            }
+        }
+        self.ensure_judge_is_calibrated(run)
+    }
+
+    fn ensure_judge_is_calibrated(&self, run: &Run) -> Result<()> {
+        let (Some(judge), Some(class)) = (&self.judge, &run.review.judge.value) else {
+            return Ok(());
+        };
+        let home = Home::locate()?;
+        let why =
+            match Calibration::find(&home, judge.route(), &judge.way(), &judge_template_hash()) {
+                Some(score) if score.passed => return Ok(()),
+                Some(score) => format!("failed its calibration ({})", score.summary),
+                None => "has no passing calibration record on this machine".to_owned(),
+            };
+        let message = format!("the judge {} {why}", run.review.label(class));
+        let hint = format!(
+            "score it with `implement calibrate --judge {class}`, or go without: --judge none"
+        );
+        Err(Error::refused(Stage::Review, message, hint))
+    }
+}
+
+fn admit_as(run: &Run, plan: &ReviewPlan, role: &Role, class: &Class) -> Result<Admitted> {
+    let routes = &plan.options.routes;
+    let mut via = routes.get(role);
+    // The fixer also implements, so its `--route` serves for both.
+    if via.is_none() && *role == Role::implementer() {
+        via = routes.get(&Role::fixer());
+    }
+    let model = run.review.model(class)?.clone();
+    let spec =
+        AgentSpec { class: Some(class.clone()), model: Some(model), via, host_run: run.host_run };
+    admit(&plan.machine, spec)
+}
+
+/// A fixer that will never be called need not be admitted, but its family still counts.
+fn fixer_lineage(run: &Run, plan: &ReviewPlan) -> Option<Lineage> {
+    let class = run.review.fixer.value.as_ref()?;
+    match admit_as(run, plan, &Role::fixer(), class) {
+        Ok(fixer) => fixer.lineage(None),
+        Err(_) => Lineage::of_model(&run.review.model(class).ok()?.to_string()),
+    }
+}
+
+fn ensure_routes_are_known(run: &Run, plan: &ReviewPlan) -> Result<()> {
+    let mut roles = run.review.roles.value.clone();
+    roles.extend([Role::fixer(), Role::implementer(), Role::judge()]);
+    for routed in plan.options.routes.keys() {
+        if !roles.contains(routed) {
+            let message = format!("--route names the unknown role `{routed}`");
+            let hint = did_you_mean(routed.as_str(), roles.iter().map(Role::as_str));
+            return Err(Error::refused(Stage::Review, message, hint));
+        }
+    }
+    Ok(())
 }

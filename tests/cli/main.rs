@@ -33,6 +33,7 @@ mod host;
 mod http;
 mod ineffective;
 mod judge;
+mod lapsed_passes;
 mod layout;
 mod lifecycle;
 mod limits;

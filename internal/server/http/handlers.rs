@@ -16,9 +16,9 @@ use serde_json::{Value, json};
 use super::reply::{ExistingRun, JsonBody, PathId, QueryParams, Refusal, Reply};
 use super::ripline::{self, RiplineStatus};
 use crate::base::{FindingId, Result, RunId, secrets};
-use crate::commands::{self, Context, Job, PipelineEntry, ReviewRequest, RunFilter};
+use crate::commands::{self, Context, Job, PipelineEntry, ReviewRequest, RunFilter, Undo};
 use crate::report::{self, Fragment};
-use crate::review::{Options, Request, Undo};
+use crate::review::{Options, Request};
 use crate::run::{Mark, Marking, Steering, Stored};
 use crate::server::pool::CommandPool;
 

@@ -1,15 +1,14 @@
-//! What the user asked for, as typed.
+//! What the user asked for, as typed, and whether it was the user who asked.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use crate::agents::Mode;
-use crate::agents::prompts::Source;
+use crate::agents::prompts::SourceFile;
 use crate::agents::runners::Via;
-use crate::base::{Result, Role, RunId};
-use crate::config::repository;
-use crate::config::{Flags, Resolved};
+use crate::base::{Error, Result, Role, RunId};
+use crate::config::{Flags, Resolved, repository};
 use crate::git::Repo;
 use crate::run::{PullRef, Steering, Subject};
 
@@ -24,7 +23,7 @@ pub enum Scope {
 }
 
 impl Scope {
-    pub(super) fn subject(&self) -> Subject {
+    pub fn subject(&self) -> Subject {
         match self {
             Self::Branch => Subject::Branch,
             Self::Head(_) => Subject::Head,
@@ -34,7 +33,7 @@ impl Scope {
     }
 }
 
-/// What is to be reviewed, and how. A run keeps the options that it started with.
+/// What is to be reviewed, and how. A run keeps the options that it started with in `plan.json`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Options {
@@ -49,7 +48,7 @@ pub struct Options {
     /// The pull request that the other options have been worked out from.
     pub pull: Option<PullRef>,
     /// The files given with `--context`.
-    pub context: Vec<Source>,
+    pub context: Vec<SourceFile>,
     pub config_ref: Option<String>,
 }
 
@@ -70,45 +69,57 @@ pub struct Request {
 }
 
 impl Request {
-    pub(super) fn mode(&self) -> Mode {
+    pub fn mode(&self) -> Mode {
         if self.step { Mode::Step } else { Mode::Drive }
     }
 }
 
 impl Options {
     /// The settings as the files and these options give them now.
-    pub(super) fn settings(&self, repo: &Repo) -> Result<Resolved> {
+    pub fn settings(&self, repo: &Repo) -> Result<Resolved> {
         repository::resolve(Some(repo), self.config_ref.as_deref(), &self.flags)
     }
 
     /// What the context says, whatever its files are called.
-    pub(super) fn context_texts(&self) -> Vec<&str> {
-        self.context.iter().map(|it| &*it.text).collect()
+    pub fn context_texts(&self) -> Vec<&str> {
+        self.context.iter().map(|file| file.text.as_str()).collect()
     }
 
     /// Only a branch can take fixes.
-    pub(super) fn may_fix(&self) -> bool {
+    pub fn may_fix(&self) -> bool {
         !self.no_fix && self.scope == Scope::Branch
     }
 
-    /// Whether anything was typed that says who is to review, or what they are told.
-    pub(super) fn names_a_review(&self) -> bool {
-        let flags = &self.flags;
+    /// Whether any flag says who is to review, or what they are told.
+    pub fn names_a_review(&self) -> bool {
         !self.context.is_empty()
-            || flags.judge.is_some()
-            || flags.block_on.is_some()
-            || !(flags.reviewers.is_empty() && self.routes.is_empty())
+            || !self.routes.is_empty()
+            || !self.flags.reviewers.is_empty()
+            || self.flags.judge.is_some()
+            || self.flags.block_on.is_some()
     }
 
-    /// Whether anything was typed that says what to review or how, as against how fast.
-    pub(super) fn shapes_the_run(&self) -> bool {
+    /// Whether any flag says what to review or how, and not just how fast.
+    pub fn shapes_the_run(&self) -> bool {
         self.names_a_review()
             || self.scope != Scope::Branch
-            || [&self.base, &self.flags.fixer, &self.task, &self.config_ref]
-                .iter()
-                .any(|flag| flag.is_some())
+            || self.base.is_some()
+            || self.task.is_some()
+            || self.config_ref.is_some()
+            || self.flags.fixer.is_some()
             || self.flags.incremental
             || self.no_fix
             || self.no_checks
     }
+}
+
+/// Refuses an agent or a check of any run. `act` is what would be done in the user's name.
+pub fn ensure_person(act: &str) -> Result<()> {
+    if std::env::var_os("IMPLEMENT_RUN").is_none() {
+        return Ok(());
+    }
+    Err(Error::busy(
+        format!("this process is an agent or a check of a run, and only a person can {act}"),
+        "say in your report what you would have the user do",
+    ))
 }

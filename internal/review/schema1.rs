@@ -1,17 +1,18 @@
-//! Runs that began in schema 1, which kept neither findings nor settings.
+//! Runs that began in schema 1, which stored neither findings nor settings.
 
-use super::evidence::CommitTree;
-use super::plan::Plan;
-use super::{Options, closing};
+use super::decide::number_findings;
+use super::inputs::CommitTree;
+use super::plan::ReviewPlan;
+use super::request::Options;
 use crate::agents::answers::{findings_of, notes_of};
 use crate::base::limits::RETURN_BYTES;
 use crate::base::{Error, Result, Stage, text};
-use crate::config::{Resolved, Sourced};
+use crate::config::{Pace, Resolved, Sourced};
 use crate::git::Repo;
 use crate::run::store::RunDir;
 use crate::run::{Finding, Reviewer, Run};
 
-/// Reads the findings of a run that is still in schema 1 from its returns, in memory. The stored
+/// Parses the findings of a run that is still in schema 1 from its returns, in memory. The stored
 /// verdicts stand, whatever those files say now.
 pub fn recall_findings(repo: &Repo, dir: &RunDir, run: &mut Run) -> Result<()> {
     if !run.is_in_schema_1() {
@@ -19,25 +20,24 @@ pub fn recall_findings(repo: &Repo, dir: &RunDir, run: &mut Run) -> Result<()> {
     }
     let objects = repo.objects()?;
     for position in 0..run.rounds.len() {
-        let Some((round, earlier)) = run.rounds[..=position].split_last_mut() else {
-            continue;
-        };
+        let (earlier, rest) = run.rounds.split_at_mut(position);
+        let round = &mut rest[0];
         let tree = CommitTree(objects.files(&round.head));
         for seat in round.reviewers.iter_mut().filter(|seat| seat.passed.is_some()) {
             if let Ok(text) = text::read_file(&dir.path.join(&seat.return_path), RETURN_BYTES) {
-                recall(seat, &text, &tree);
+                recall_seat(seat, &text, &tree);
             }
         }
         if round.passed.is_some() {
-            closing::number(round, earlier);
+            number_findings(round, earlier);
         }
     }
     run.number_objections();
     Ok(())
 }
 
-/// Schema 1 has one finding for each line, however many items cite it. Their ids rest on that.
-fn recall(seat: &mut Reviewer, text: &str, tree: &CommitTree) {
+/// Schema 1 has one finding for each line, however many items cite it. Their ids depend on that.
+fn recall_seat(seat: &mut Reviewer, text: &str, tree: &CommitTree) {
     let blocking = seat.passed == Some(false);
     let mut objections = Vec::new();
     for finding in findings_of(text, tree) {
@@ -59,37 +59,32 @@ fn recall(seat: &mut Reviewer, text: &str, tree: &CommitTree) {
     seat.notes = notes_of(text);
 }
 
-/// Gives a schema 1 run the settings for the work it has left: its own roles and pace, and one
-/// reviewer for each role, at the first class that the settings now give.
-pub(super) fn adopt(
-    repo: &Repo,
-    run: &mut Run,
-    options: &Options,
-    resolved: Resolved,
-) -> Result<Plan> {
-    let Resolved { settings, role_texts, .. } = resolved;
-    let mut set = settings.review;
+/// Gives a schema 1 run the settings for the work that it has left: its own roles and pace, and one
+/// reviewer for each role, at the first class that today's settings give.
+pub fn upgrade(repo: &Repo, run: &mut Run, options: &Options) -> Result<ReviewPlan> {
+    let Resolved { settings, role_texts, .. } = options.settings(repo)?;
+    let mut review = settings.review;
     if !run.review.roles.value.is_empty() {
-        set.roles = run.review.roles.clone();
+        review.roles = run.review.roles.clone();
     }
-    let mut lists = std::mem::take(&mut set.reviewers);
-    for role in &set.roles.value {
-        let mut list = lists.remove(role).ok_or_else(|| {
-            let hint =
-                format!("add {role} to review.roles, or start afresh with `implement --again`");
-            Error::refused(
+    let mut configured = std::mem::take(&mut review.reviewers);
+    for role in &review.roles.value {
+        let Some(mut classes) = configured.remove(role) else {
+            return Err(Error::refused(
                 Stage::Review,
                 format!("run {} has the role {role}, which the settings lack", run.run),
-                hint,
-            )
-        })?;
-        list.value.truncate(1);
-        set.reviewers.insert(role.clone(), list);
+                format!("add {role} to review.roles, or start afresh with `implement --again`"),
+            ));
+        };
+        classes.value.truncate(1);
+        review.reviewers.insert(role.clone(), classes);
     }
-    (set.require, set.cross_lineage) = (Sourced::default(), Sourced::default());
-    run.checks_skipped = !set.checks.value.is_empty();
-    run.review = set;
-    run.pace = crate::config::Pace {
+    review.require = Sourced::default();
+    review.cross_lineage = Sourced::default();
+
+    run.checks_skipped = !review.checks.value.is_empty();
+    run.review = review;
+    run.pace = Pace {
         sub_agents: run.pace.sub_agents.clone(),
         fix_rounds: run.pace.fix_rounds.clone(),
         ..settings.pace
@@ -99,7 +94,7 @@ pub(super) fn adopt(
     if repo.head()?.commit == run.head {
         run.start_head = run.head.clone();
     }
-    Ok(Plan {
+    Ok(ReviewPlan {
         options: options.clone(),
         machine: settings.machine,
         role_texts,

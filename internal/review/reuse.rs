@@ -1,0 +1,244 @@
+//! Using what earlier runs have paid for. A change that has been judged before, as after a rebase,
+//! carries those verdicts. Under `review.incremental`, only what is new since a pass is reviewed.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+
+use super::decide;
+use super::draft::DraftRun;
+use super::inputs::{BriefInputs, secrets_in};
+use super::plan::{CarriedVerdicts, IncrementalBase, ReviewPlan};
+use super::session::{ReviewSession, current_round, current_round_mut};
+use crate::agents::StopReason;
+use crate::agents::prompts::PreviousPass;
+use crate::base::{FileChange, Result, RunId};
+use crate::git::Repo;
+use crate::run::store::Store;
+use crate::run::{
+    self, Cause, ChangedFile, Coverage, Judgement, LockedRun, Reporter, Reviewer, Round, RoundOf,
+    Run, Status, Stop,
+};
+use crate::verdicts::{self, EarlierPass, History, Policy, ReusableVerdict, ReuseQuery};
+
+/// Notes in the draft's plan which verdicts it carries, or else which pass it builds on.
+pub fn plan_reuse(repo: &Repo, draft: &mut DraftRun, reporter: &Reporter) -> Result<()> {
+    let history = History::load(repo)?;
+    let run = &draft.run;
+    let settings_key = draft.plan.review_settings_key(run);
+    // Unless the user has asked for a particular review, a stronger one serves as well.
+    let mut own_policy = None;
+    if !draft.plan.options.names_a_review() && !run.host_run {
+        own_policy = Some(Policy::of_run(run, &draft.plan.role_texts));
+    }
+    let query = ReuseQuery {
+        repo,
+        run,
+        is_alike: &|id| stored_settings_key(repo, id).as_ref() == Some(&settings_key),
+        or_stronger: own_policy.as_ref(),
+    };
+
+    if run.task.is_none()
+        && let Some(verdict) = verdicts::reusable_verdict(&history, &query)?
+    {
+        draft.plan.carried = plan_carry(repo, run, verdict)?;
+    } else if run.review.incremental.value
+        && let Some(last_pass) = verdicts::last_pass(&history, &query)?
+    {
+        let why_not = match last_pass {
+            Ok(pass) => plan_increment(repo, draft, pass)?,
+            Err(why) => Some(why),
+        };
+        if let Some(why) = why_not {
+            reporter.warn(format!("the whole change is reviewed, and not only what is new: {why}"));
+        }
+    }
+    Ok(())
+}
+
+fn load_run(repo: &Repo, id: &RunId) -> Result<Run> {
+    run::load_validate(&Store::new(&repo.common_dir).dir(id))
+}
+
+/// A stored round, unless its run has been deleted.
+fn load_round(repo: &Repo, wanted: &RoundOf) -> Option<Round> {
+    let run = load_run(repo, &wanted.run).ok()?;
+    run.rounds.into_iter().find(|round| round.round == wanted.round)
+}
+
+fn stored_settings_key(repo: &Repo, id: &RunId) -> Option<serde_json::Value> {
+    let run = load_run(repo, id).ok()?;
+    let plan = ReviewPlan::load(&Store::new(&repo.common_dir).dir(id), &run).ok()??;
+    Some(plan.review_settings_key(&run))
+}
+
+/// `None` if the verdict's round is gone, or if the user has since asked for a new review.
+fn plan_carry(repo: &Repo, run: &Run, verdict: ReusableVerdict) -> Result<Option<CarriedVerdicts>> {
+    let latest = load_run(repo, &verdict.latest)?;
+    let Some(paid) = load_round(repo, &verdict.round) else {
+        return Ok(None);
+    };
+    let wants_new_review =
+        paid.review_again || latest.rounds.last().is_some_and(|round| round.review_again);
+    if verdict.is_failure && wants_new_review {
+        return Ok(None);
+    }
+
+    let has_had_its_fixes = matches!(latest.status, Status::Failed | Status::Passed)
+        && !latest.no_fix
+        && latest.cause() != Some(Cause::Secret)
+        && latest.pace.fix_rounds.value >= run.pace.fix_rounds.value;
+    let why_not_fixed = if verdict.is_overridden {
+        Some("an override of this change holds, which `verify --carry` accepts".to_owned())
+    } else if has_had_its_fixes {
+        Some(format!("run {} has had its fix rounds for this change", latest.run))
+    } else {
+        None
+    };
+    let calls_the_fixer =
+        verdict.is_failure && !run.no_fix && why_not_fixed.is_none() && !paid.has_open_question();
+    Ok(Some(CarriedVerdicts {
+        from: verdict.round,
+        rests_on: verdict.rests_on,
+        why_not_fixed,
+        calls_the_fixer,
+    }))
+}
+
+/// Plans a review of only what is new since `pass`, or returns why the whole change is reviewed.
+fn plan_increment(repo: &Repo, draft: &mut DraftRun, pass: EarlierPass) -> Result<Option<String>> {
+    let id = pass.round.run.clone();
+    let Some(round) = load_round(repo, &pass.round) else {
+        return Ok(Some(format!("run {id} cannot be read")));
+    };
+    let dropped = round.files.iter().filter(|file| file.coverage == Coverage::Dropped);
+    let findings: Vec<_> = round.placed_findings().map(|(_, finding)| finding).collect();
+    let mut plan = draft.plan.clone();
+    plan.since = Some(IncrementalBase {
+        base: pass.base,
+        head: pass.head,
+        fingerprint: pass.fingerprint,
+        unread: dropped.map(|file| file.path.clone()).collect(),
+        summary: PreviousPass::new(round.files.iter().map(|file| file.path.as_str()), &findings),
+    });
+
+    let inputs = BriefInputs::gather(repo, &draft.run, &plan, &draft.run.head)?;
+    // Under `--task`, what is new has not been written yet.
+    if draft.run.task.is_none() {
+        let Some(new_bytes) = size_in_brief(inputs.files_to_read()) else {
+            return Ok(Some(format!(
+                "nothing that a reviewer can read has changed since run {id}"
+            )));
+        };
+        if new_bytes >= size_in_brief(&inputs.files).unwrap_or(0) {
+            return Ok(Some(format!("it is no larger than what has changed since run {id}")));
+        }
+    }
+    draft.plan = plan;
+    draft.run.since = Some(id);
+    Ok(None)
+}
+
+/// `None` if there is nothing in `files` to review.
+fn size_in_brief(files: &[FileChange]) -> Option<usize> {
+    if !files.iter().any(FileChange::is_reviewable) {
+        return None;
+    }
+    Some(files.iter().map(|file| file.path.len() + file.hunks().map_or(0, str::len)).sum())
+}
+
+/// The round whose verdicts the run is to take now, instead of asking its reviewers.
+pub fn round_to_carry<'a>(
+    session: &'a ReviewSession,
+    run: &Run,
+) -> Option<(&'a CarriedVerdicts, Round)> {
+    let carried = session.plan.carried.as_ref()?;
+    match &run.rounds[..] {
+        [first] if first.reviewers.is_empty() => {
+            Some((carried, load_round(&session.repo, &carried.from)?))
+        }
+        _ => None,
+    }
+}
+
+/// Fills the run's first round with the verdicts of `paid`, and closes it.
+pub fn carry(
+    session: &ReviewSession,
+    locked: &mut LockedRun<Run>,
+    carried: &CarriedVerdicts,
+    paid: &Round,
+) -> Result<(), StopReason> {
+    let run = &mut locked.run;
+    let inputs = BriefInputs::of_newest_commit(session, run)?;
+    // The same change may have come by other commits, so secrets are looked for again.
+    let secrets = secrets_in(&session.repo, run, &session.plan, &inputs.head)?;
+    let origin = paid.carried_from.clone().unwrap_or_else(|| carried.from.clone());
+    run.carried_from = Some(origin.run.clone());
+
+    let round = current_round_mut(run)?;
+    round.carried_from = Some(origin);
+    round.stands_alone = !carried.rests_on.is_empty();
+    round.rests_on = paid.rests_on.iter().chain(&carried.rests_on).cloned().collect();
+    round.reviewers =
+        paid.reviewers.iter().map(|seat| carried_seat(seat, &carried.from.run)).collect();
+    round.disagreements = paid.disagreements.clone();
+    round.notes = paid.notes.clone();
+    round.tainted = paid.tainted;
+    round.files = carried_coverage(&inputs, &paid.files);
+    round.secrets = secrets;
+    decide::number_findings(round, &[]);
+    if paid.judge.is_some() {
+        let struck = round.placed_findings().filter(|(_, finding)| finding.is_struck());
+        let struck = struck.filter_map(|(_, finding)| finding.id).collect();
+        round.judge = Some(Judgement { struck, hearings: Vec::new() });
+    }
+    decide::close_carried(session, locked, &inputs, paid)?;
+
+    let round = current_round(&locked.run)?;
+    let would_go_to_fixer = round.passed == Some(false)
+        && !locked.run.no_fix
+        && !round.review_again
+        && !round.has_open_question()
+        && round.blocking_secret().is_none();
+    if would_go_to_fixer && let Some(why) = &carried.why_not_fixed {
+        let message = format!("the review failed, and {why}");
+        return Err(StopReason::Failed(Stop::new(Cause::FixRounds, message)));
+    }
+    Ok(())
+}
+
+/// A seat of the run `from`, without what belongs to that run alone. Its files stay where they are.
+fn carried_seat(paid: &Reviewer, from: &RunId) -> Reviewer {
+    let their_dir = Path::new("..").join(from.as_str());
+    let mut seat = paid.clone();
+    seat.brief = paid.brief.as_ref().map(|brief| their_dir.join(brief));
+    seat.return_path = their_dir.join(&paid.return_path);
+    for finding in &mut seat.findings {
+        // A dismissal may have been taken back. One that still holds is applied again.
+        finding.dismissed = None;
+        if finding.is_objection() {
+            continue;
+        }
+        // What a fixer made of a finding belongs to the commits of that run.
+        finding.repeat_of = None;
+        finding.duplicate_of = None;
+        finding.own_resolution = None;
+        finding.test = None;
+        finding.reproduced = None;
+        if !finding.is_struck() {
+            finding.resolution = None;
+            finding.reason = None;
+        }
+    }
+    seat
+}
+
+/// Each changed file as the round that was paid for had it. That round may have had fewer files.
+fn carried_coverage(inputs: &BriefInputs, paid: &[ChangedFile]) -> Vec<ChangedFile> {
+    let paid: HashMap<&str, Coverage> =
+        paid.iter().map(|file| (file.path.as_str(), file.coverage)).collect();
+    let mut files = inputs.coverage(&BTreeSet::new(), false);
+    for file in files.iter_mut().filter(|file| file.coverage.is_read()) {
+        file.coverage = paid.get(file.path.as_str()).copied().unwrap_or(Coverage::Earlier);
+    }
+    files
+}

@@ -14,10 +14,11 @@ use super::policy::{Policy, RoleTexts};
 use super::signers::{SignatureCheck, Signers};
 use super::verdict::{
     ChangeVerdict, SharedSummary, VerdictFile, VerdictKind, command_digest, command_digests,
-    ledger_file, stored_verdicts, verdicts_of,
+    stored_verdicts, verdicts_of,
 };
+use crate::agents::ledger_file;
 use crate::base::{Carry, CommitId, Error, Fingerprint, Result, RunId, SecretKey, TreeId, Weight};
-use crate::git::{Objects, Repo};
+use crate::git::{self, Objects, Repo};
 use crate::run::store::{self, RunDir, Store};
 use crate::run::{self, Rulings, Run, Stored};
 
@@ -85,7 +86,7 @@ impl History {
         head: &CommitId,
     ) -> Result<()> {
         let signers = Rc::new(Signers::read(repo, &policy.commit, &policy.revision, head)?);
-        let summaries = repo.fetch_parcels(remote)?;
+        let summaries = git::fetch_parcels(repo, remote)?;
         let total = summaries.len();
         let mut signatures = Vec::new();
         for summary in summaries.into_iter().flatten() {

@@ -7,6 +7,7 @@
 //! - `verdict`: what one round or override said of one change.
 //! - `history`: every verdict that is known here, read through a cache.
 //! - `passes`: the pass that holds for a change today, and chains of such passes over a range.
+//! - `verification`: the answer that `implement verify` gives.
 //! - `verify`: where a commit stands now. This is `implement verify`.
 //! - `view`: a run together with where its commit stands, which is what every front end shows.
 //! - `reuse`: what a new review can take from earlier ones.
@@ -22,6 +23,7 @@ mod signers;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod verification;
 mod verify;
 mod view;
 
@@ -35,9 +37,10 @@ pub use reuse::{
 pub use sharing::{Shared, outdated_shares, share};
 #[allow(deprecated)]
 pub use shims::{LastWord, Passed, Precedent, Question};
+pub use verification::Verification;
 pub use verify::{
-    Verification, VerifyOptions, VerifyRequest, is_published, passes_lead_to, verification_start,
-    verify, verify_range,
+    VerifyOptions, VerifyRequest, is_published, passes_lead_to, verification_start, verify,
+    verify_range,
 };
 pub use view::{
     ChangeStatus, RunState, RunView, RunViewer, change_status, is_superseded, overturned_reason,

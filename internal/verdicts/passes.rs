@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::history::History;
 use super::verdict::ChangeVerdict;
 use crate::base::{Carry, CommitId, Fingerprint, Result, TreeId, Weight};
-use crate::git::{Objects, Repo};
+use crate::git::{self, Objects, Repo};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -467,8 +467,13 @@ impl<'a> PassChain<'a> {
             // A diff from before the base does not show where the commit undoes the base's own work. A
             // base that was merged in later may have lost lines to a conflict, which no diff shows.
             let is_merged_in = !self.repo.is_ancestor(self.base, &pass.commit)?;
-            let hidden =
-                self.objects.hidden_change(&start.commit, self.base, self.head, is_merged_in)?;
+            let hidden = git::hidden_change(
+                &self.objects,
+                &start.commit,
+                self.base,
+                self.head,
+                is_merged_in,
+            )?;
             let Some(file) = hidden else {
                 return Ok(Chain::Complete(Vec::new()));
             };

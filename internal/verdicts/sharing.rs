@@ -10,7 +10,7 @@ use super::passes::{PassChain, PassFinder};
 use super::verdict::{ChangeVerdict, SharedSummary, VerdictFile, VerdictKind};
 use super::verify::{VerificationStart, verification_start};
 use crate::base::{Carry, ChangeId, CommitId, Error, Result, Stage, text};
-use crate::git::{Head, PARCEL_BYTES, Repo};
+use crate::git::{self, Head, PARCEL_BYTES, Repo};
 use crate::run::store::Store;
 
 /// What `share` has sent.
@@ -77,7 +77,7 @@ pub fn share(
             "share them from a branch with a new name",
         ));
     };
-    let reference = repo.send_parcel(remote, &data, &repo.sign(&data)?)?;
+    let reference = git::send_parcel(repo, remote, &data, &git::sign(repo, &data)?)?;
     let entry = ShareLogEntry { remote: remote.to_owned(), book: summary.file };
     Store::new(&repo.common_dir).shares().append(&entry)?;
     Ok(Shared {
@@ -211,7 +211,7 @@ pub fn outdated_shares(repo: &Repo) -> Vec<String> {
 
 fn outdated_share_warnings(repo: &Repo) -> Result<Vec<String>> {
     let mut by_remote = sent_by_remote(repo)?;
-    let remotes = repo.wiring.remotes();
+    let remotes = repo.config.remotes();
     by_remote.retain(|remote, _| remotes.contains(&remote.as_str()));
     if by_remote.is_empty() {
         return Ok(Vec::new());

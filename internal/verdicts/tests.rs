@@ -165,8 +165,16 @@ fn pattern_list() -> impl Strategy<Value = Vec<String>> {
     prop::collection::vec(prop::sample::select(patterns), 0..4)
 }
 
+fn cases() -> u32 {
+    if std::env::var_os("IMPLEMENT_THOROUGH").is_some_and(|value| value == "1") {
+        2000
+    } else {
+        100
+    }
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 2000, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: cases(), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn a_list_that_is_no_wider_hides_no_other_file(mut used in pattern_list(), allowed in pattern_list(), kept in 0..4_usize) {

@@ -4,8 +4,8 @@
 //! field may be added but never renamed.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::collections::HashMap;
+use std::path::Path;
 use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -13,12 +13,13 @@ use serde::{Deserialize, Serialize};
 
 use super::policy::{RoleTexts, Terms};
 use super::signers::SignatureCheck;
-use crate::agents::answers::{Asked, Words, read_return};
+use crate::agents::answers::passes_alone;
+use crate::agents::recorded_answers;
 use crate::base::{
     ChangeId, CommitId, DismissalId, Fingerprint, Result, RunId, SecretKey, TreeId, text,
 };
 use crate::git::Objects;
-use crate::run::store::{Journal, RunDir};
+use crate::run::store::RunDir;
 use crate::run::{Round, RoundOf, Run, Status};
 
 /// The round number of an override, which comes after its run's last round.
@@ -352,39 +353,22 @@ pub(super) fn stored_verdicts(
         Some(last) => Round::open(last.round.saturating_add(1), run.tip().clone()),
         None => Round::open(1, run.tip().clone()),
     };
-    let Some(failure) = unrecorded_failure(dir, run, &round)? else {
+    let Some(failed_at) = unrecorded_failure(dir, run, &round)? else {
         return Ok(verdicts);
     };
     let Some(mut objection) = verdict_of_round(run, &round, texts, objects)? else {
         return Ok(verdicts);
     };
     objection.outcome = VerdictKind::Objected;
-    objection.at = objection.at.max(failure.at);
+    objection.at = objection.at.max(Some(failed_at));
     objection.through = trees_inside(&objection, objects);
     verdicts.retain(|verdict| verdict.round != round.round);
     verdicts.push(objection);
     Ok(verdicts)
 }
 
-/// As much of a line of the ledger as verdicts need.
-#[derive(Deserialize)]
-struct AnswerLine {
-    key: PathBuf,
-    at: Option<Timestamp>,
-    answer: AnswerText,
-}
-
-#[derive(Deserialize)]
-struct AnswerText {
-    text: String,
-}
-
-pub(super) fn ledger_file(dir: &RunDir) -> PathBuf {
-    dir.path.join("calls.jsonl")
-}
-
-/// The newest failing answer in the open `round` from a seat that has no verdict in the record.
-fn unrecorded_failure(dir: &RunDir, run: &Run, round: &Round) -> Result<Option<AnswerLine>> {
+/// When the open `round` last had a failing answer from a seat that has no verdict in the record.
+fn unrecorded_failure(dir: &RunDir, run: &Run, round: &Round) -> Result<Option<Timestamp>> {
     let round_dir = format!("round-{}", round.round);
     let recorded_seats: Vec<&Path> = round
         .reviewers
@@ -392,21 +376,12 @@ fn unrecorded_failure(dir: &RunDir, run: &Run, round: &Round) -> Result<Option<A
         .filter(|seat| seat.passed.is_some())
         .filter_map(|seat| seat.return_path.parent())
         .collect();
-    // Whether an answer fails depends on neither the files nor the brief.
-    let asked = Asked {
-        tree: &BTreeSet::new(),
-        checkout: None,
-        brief: "",
-        patch_code: None,
-        block_on: run.review.block_on.value,
-        words: Words::VOTE,
-    };
-    let lines: Vec<AnswerLine> = Journal::at(&ledger_file(dir)).read(|lines| lines.collect())?;
-    Ok(lines.into_iter().rfind(|line| {
-        line.key.starts_with(&round_dir)
-            && !recorded_seats.iter().any(|seat| line.key.starts_with(seat))
-            && read_return(&line.answer.text, &[], &asked).is_ok_and(|read| !read.verdict.passed())
-    }))
+    let failure = recorded_answers(dir)?.into_iter().rfind(|answer| {
+        answer.key.starts_with(&round_dir)
+            && !recorded_seats.iter().any(|seat| answer.key.starts_with(seat))
+            && passes_alone(&answer.text, run.review.block_on.value) == Some(false)
+    });
+    Ok(failure.map(|answer| answer.at.unwrap_or_default()))
 }
 
 /// Verdicts as they are cached and sent. Most have the same terms, which are stored once.

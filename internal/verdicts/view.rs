@@ -11,9 +11,10 @@ use serde::Serialize;
 use super::history::History;
 use super::passes::{NotVerified, OrNotVerified, PassFinder, Remedy, VerifyStatus};
 use super::verdict::{ChangeVerdict, VerdictKind};
-use super::verify::{Verification, verify_commit};
+use super::verification::Verification;
+use super::verify::verify_commit;
 use crate::base::{Carry, CommitId, Error, Fingerprint, Result, RunId};
-use crate::git::Repo;
+use crate::git::{self, Repo};
 use crate::run::store::RunDir;
 use crate::run::{self, Agent, Awaiting, Run, RunResult, Status, Stored, Subject};
 
@@ -111,8 +112,10 @@ impl RunView {
             return Ok(());
         };
         let now = match (self.state, run.subject) {
-            (RunState::SnapshotPassed, Subject::Staged) => repo.snapshot_staged()?.commit,
-            (RunState::SnapshotPassed, Subject::Uncommitted) => repo.snapshot_uncommitted()?.commit,
+            (RunState::SnapshotPassed, Subject::Staged) => git::snapshot_staged(repo)?.commit,
+            (RunState::SnapshotPassed, Subject::Uncommitted) => {
+                git::snapshot_uncommitted(repo)?.commit
+            }
             _ => return Ok(()),
         };
         let objects = repo.objects()?;

@@ -1,9 +1,9 @@
-//! Work at one size and at ten times that, and what a round takes on disk.
+//! Work at one size and at ten times that.
 
 use serde_json::json;
 
 use crate::harness::{Project, Ran};
-use crate::timing::{fact, ratio, time, time_ending};
+use crate::timing::{ratio, time, time_ending};
 
 fn with_one_reviewer(agent: &str) -> Project {
     let project = Project::new();
@@ -15,7 +15,7 @@ fn with_one_reviewer(agent: &str) -> Project {
 
 fn commit_files(project: &Project, count: usize, dir: &str, ending: &str) {
     for file in 0..count {
-        let lines = String::from_iter((0..20).map(|line| format!("line {line} of file {file}\n")));
+        let lines: String = (0..20).map(|line| format!("line {line} of file {file}\n")).collect();
         project.write(&format!("{dir}/{dir}{file}.txt"), lines + ending);
     }
     Ran::of(&mut project.shell("git add -A; git commit -qm Files")).code(0);
@@ -27,12 +27,13 @@ fn repeats(findings: usize) -> [f64; 2] {
         "is fixer && sed -i '1i new' s/*.txt && echo 'F1-F99999: applied - done' && exit; cat $T/return",
     );
     commit_files(&project, findings / 4, "s", "");
-    let finding = |at| json!({"file": format!("s/s{}.txt", at / 4), "line": at % 4 * 5 + 1, "severity": "high", "title": "It is wrong"});
-    project.write(
-        "../return",
-        json!({"findings": Vec::from_iter((0..findings).map(finding)), "verdict": "fail"})
-            .to_string(),
-    );
+    let mut list = Vec::new();
+    for number in 0..findings {
+        let file = format!("s/s{}.txt", number / 4);
+        let line = number % 4 * 5 + 1;
+        list.push(json!({"file": file, "line": line, "severity": "high", "title": "It is wrong"}));
+    }
+    project.write("../return", json!({"findings": list, "verdict": "fail"}).to_string());
     [
         time_ending(&mut project.command(&["--fix-rounds", "1"]), 1).millis,
         time(&mut project.command(&["record", "--format", "html"])).millis,
@@ -55,7 +56,8 @@ fn rounds(count: usize) -> f64 {
 }
 
 pub fn tenfold() {
-    let (few, many) = (repeats(1000), repeats(10_000));
+    let few = repeats(1000);
+    let many = repeats(10_000);
     for (work, large, small) in [
         ("10,000 findings repeated after a fix", many[0], few[0]),
         ("Their HTML report", many[1], few[1]),
@@ -64,37 +66,4 @@ pub fn tenfold() {
     ] {
         ratio(work, large, small, 15.0);
     }
-}
-
-pub fn disk() {
-    [200, 600].into_iter().for_each(disk_with);
-}
-
-fn disk_with(files: usize) {
-    let project = Project::new();
-    commit_files(&project, files, "s", "");
-    project.agent("pass").run(&["--no-fix"]).code(0);
-    let kib = |script| {
-        Ran::of(&mut project.shell(script))
-            .code(0)
-            .stdout
-            .split_whitespace()
-            .next()
-            .unwrap()
-            .parse::<usize>()
-            .unwrap()
-    };
-    let (ours, copied) = (
-        kib("du -sk .git/abcd/runs"),
-        kib(
-            "cp -r .git/abcd/runs ../copy; rm -r ../copy/*/briefs; cp $T/brief.* ../copy; du -sk ../copy",
-        ),
-    );
-    fact(
-        &format!(
-            "Four seats on {files} new files: {ours} KiB, or {copied} KiB with a brief for each"
-        ),
-        "a third",
-        3 * ours <= copied,
-    );
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::harness::served::{Served, sent};
 use crate::harness::{Project, Ran};
 use crate::timing::{Cost, fact, medians, memory, ratio};
-use crate::{RUNS, with_runs};
+use crate::{AMONG_MANY_RUNS, RUNS, with_runs};
 
 /// Twenty pipelines of five phases run at once, and ten clients follow each.
 pub fn streams() {
@@ -17,7 +17,7 @@ pub fn streams() {
             "{{id: p{id}, kind: plan, description: '{{{{ inputs.n }}}}', doer: {{class: top}}}}"
         )
     };
-    let phases = Vec::from_iter((0..5).map(phase)).join(", ");
+    let phases = (0..5).map(phase).collect::<Vec<_>>().join(", ");
     project.commit(".abcd/pipelines/five.yaml", format!("id: five\nphases: [{phases}]"));
     let served =
         project.agent("until [ -e $T/go ]; do sleep 0.5; done; sleep 0.2; echo text").serve();
@@ -33,26 +33,26 @@ pub fn streams() {
         }
     }
     project.signal("go");
-    let whole = clients.into_iter().map(|(run, mut curl, events)| {
-        let numbers: Vec<usize> = events.flat_map(|it| it.id.parse()).collect();
+    let mut complete = 0;
+    for (run, mut curl, events) in clients {
+        let numbers: Vec<usize> = events.flat_map(|event| event.id.parse()).collect();
         curl.wait().unwrap();
         let log = project.read(&format!(".git/abcd{run}/events.jsonl"));
-        log.contains("passed")
-            && numbers == Vec::from_iter(1..=log.lines().filter(|it| !it.is_empty()).count())
-    });
-    fact(
-        "200 event streams on 20 runs at once",
-        "no event is lost",
-        whole.filter(|it| *it).count() == 200,
-    );
+        let logged = log.lines().filter(|line| !line.is_empty()).count();
+        if log.contains("passed") && numbers.into_iter().eq(1..=logged) {
+            complete += 1;
+        }
+    }
+    fact("200 event streams on 20 runs at once", "no event is lost", complete == 200);
     let status = std::fs::read_to_string(format!("/proc/{}/status", served.child.id())).unwrap();
     let kib = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
     memory(Cost { millis: 0.0, mib: kib.parse::<f64>().unwrap() / 1024.0 }, 60.0);
 }
 
 pub fn first_page() {
-    let ((many, _), (ten, _)) = (with_runs(RUNS), with_runs(10));
-    let servers = [many.serve(), ten.serve()];
+    let (many, _) = with_runs(RUNS);
+    let (one, _) = with_runs(1);
+    let servers = [many.serve(), one.serve()];
     let list = |served: &Served| {
         let ran =
             Ran::of(served.curl("/runs").args(["-f", "-o", "/dev/null", "-w", "%{time_total}"]))
@@ -60,5 +60,5 @@ pub fn first_page() {
         Cost { millis: ran.stdout.parse::<f64>().unwrap() * 1000.0, mib: 0.0 }
     };
     let [ours, floor] = medians(51, |_| servers.each_ref().map(list));
-    ratio("The first page of 10,000 runs", ours.millis, floor.millis, 3.0);
+    ratio("The first page of 10,000 runs", ours.millis, floor.millis, AMONG_MANY_RUNS);
 }

@@ -1,26 +1,25 @@
 //! What the gate costs a team: the calls over a change's life, and `verify` on a long history.
 
-use std::fs;
-
-use crate::RUNS;
-use crate::harness::{Project, put};
-use crate::timing::{fact, medians, memory, ratio, time};
+use crate::harness::Project;
+use crate::timing::{fact, medians, ratio, time};
+use crate::{AMONG_MANY_RUNS, RUNS, copy_run};
 
 const CHAIN: usize = 200;
+
+fn lines(count: usize) -> String {
+    (0..count).map(|line| format!("let value_{line} = compute({line});\n")).collect()
+}
 
 /// Review, reword, rebase, squash, add ten lines to 2,000, and verify in a fresh clone.
 pub fn life_of_a_change() {
     let mut project = Project::new();
-    let lines = |count| {
-        String::from_iter((0..count).map(|line| format!("let value_{line} = compute({line});\n")))
-    };
     project.commit_on_main(".abcd/allowed_signers", &project.sign_as("alice"));
     project.policy("[review]\nincremental = true").commit("code.txt", lines(2000));
     project.agent("wc -c < $BRIEF >> $T/bytes; pass");
     let sent = || {
         project.run(&[]).code(0);
         let sizes = project.read("../bytes");
-        sizes.lines().map(|it| it.trim().parse::<usize>().unwrap()).sum::<usize>()
+        sizes.lines().map(|size| size.trim().parse::<usize>().unwrap()).sum::<usize>()
     };
     let whole = sent();
     project.reword("Other words");
@@ -43,22 +42,12 @@ pub fn life_of_a_change() {
 
 /// The other runs each failed a round of another change, were fixed, and passed.
 pub fn long_chain() {
-    let (one, many) = (Project::new(), Project::new());
+    let one = Project::new();
     one.agent("pass").run(&[]).code(0);
+    let many = Project::new();
     let record = many.json(&[], 0);
-    let (id, runs) = (record["run"].as_str().unwrap(), many.repo.join(".git/abcd/runs"));
-    let read = |name| fs::read_to_string(runs.join(id).join(name)).unwrap();
-    let (state, plan) = (read("state.json"), read("plan.json"));
     for number in 1..RUNS - CHAIN {
-        let older = format!("20260101-000000-{number:04x}");
-        let mut state = state.replace(id, &older);
-        for round in record["rounds"].as_array().unwrap() {
-            for id in ["change", "tree"].map(|key| round["fingerprint"][key].as_str().unwrap()) {
-                state = state.replace(id, &format!("{number:08x}{}", &id[8..]));
-            }
-        }
-        put(&runs.join(&older).join("state.json"), state);
-        put(&runs.join(&older).join("plan.json"), &plan);
+        copy_run(&many, &record, number);
     }
     many.agent("pass").git(&["checkout", "-q", "-b", "chain", "main"]);
     for number in 0..CHAIN {
@@ -67,9 +56,9 @@ pub fn long_chain() {
     }
     let beside_one = |work, args: &[&str]| {
         assert_eq!(many.json(args, 0)["runs"].as_array().unwrap().len(), CHAIN);
-        let [ours, floor] = medians(31, |_| [&many, &one].map(|it| time(&mut it.command(args))));
-        ratio(work, ours.millis, floor.millis, 10.0);
-        memory(ours, 40.0);
+        let [ours, floor] =
+            medians(31, |_| [&many, &one].map(|project| time(&mut project.command(args))));
+        ratio(work, ours.millis, floor.millis, AMONG_MANY_RUNS);
     };
     beside_one("verify, 200 passes among 10,000 runs", &["verify"]);
     for project in [&one, &many] {

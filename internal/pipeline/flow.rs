@@ -19,10 +19,6 @@ pub struct PipelineFlow {
 impl Flow for PipelineFlow {
     type Record = PipelineRun;
 
-    fn open(repo: &Repo, held: &LockedRun<PipelineRun>) -> Result<Self> {
-        Self::load(repo, held)
-    }
-
     async fn advance(
         &mut self,
         held: &mut LockedRun<PipelineRun>,

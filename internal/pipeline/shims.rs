@@ -8,6 +8,3 @@ pub type Output = super::OutputTarget;
 
 #[deprecated(note = "use pipeline::PipelineSource")]
 pub type Source = super::PipelineSource;
-
-#[deprecated(note = "use pipeline::receive(..)")]
-pub type Pipeline = super::flow::PipelineFlow;

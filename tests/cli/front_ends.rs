@@ -14,7 +14,8 @@ fn call_tool(project: &Project, name: &str, arguments: Value) -> Value {
     let mut requests = server.stdin.take().unwrap();
     let mut replies = BufReader::new(server.stdout.take().unwrap()).lines();
     let client = json!({ "name": "test", "version": "1" });
-    let hello = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client });
+    let hello =
+        json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client });
     let call = json!({ "name": name, "arguments": arguments });
     for message in [
         json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello }),

@@ -15,4 +15,4 @@ mod tests;
 pub use advice::{Advice, AdviceKind};
 pub use counting::{Since, Stats};
 pub use reviewers::{JudgeStats, PairStats, ReviewerStats};
-pub use sets::{SetStats, Subset};
+pub use sets::SetStats;

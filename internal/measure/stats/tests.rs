@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::counting::StatsCounter;
-use super::{Advice, AdviceKind, Stats, Subset};
+use super::sets::Subset;
+use super::{Advice, AdviceKind, Stats};
 
 /// A finding written as `line:resolution[:mark]`.
 fn finding(written: &str) -> Value {

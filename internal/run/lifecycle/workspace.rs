@@ -87,7 +87,7 @@ impl Workspace {
     }
 
     /// The work that the checkout was last set up for.
-    pub fn label(&self) -> Option<CheckoutOwner> {
+    pub fn owner(&self) -> Option<CheckoutOwner> {
         let text = std::fs::read_to_string(self.home.join(OWNER_FILE)).ok()?;
         let (run, work) = text.split_once(' ')?;
         Some(CheckoutOwner { run: run.parse().ok()?, work: work.into() })
@@ -95,13 +95,13 @@ impl Workspace {
 
     /// The run that used the checkout last, if it is one of this repository's.
     pub fn last_user(&self) -> Option<RunDir> {
-        let dir = Store::new(&self.repo.common_dir).dir(&self.label()?.run);
+        let dir = Store::new(&self.repo.common_dir).dir(&self.owner()?.run);
         if dir.has_state() { Some(dir) } else { None }
     }
 
     /// Whether nothing else has used the checkout since it was set up for `owner`.
     pub fn is_set_up_for(&self, owner: &CheckoutOwner) -> Result<bool> {
-        if self.label().as_ref() != Some(owner) || !self.checkout.exists() {
+        if self.owner().as_ref() != Some(owner) || !self.checkout.exists() {
             return Ok(false);
         }
         self.ensure_index()?;
@@ -124,7 +124,7 @@ impl Workspace {
         if self.is_set_up_for(owner)? {
             return checkout::changes_since(&self.checkout, commit);
         }
-        if self.label().as_ref() == Some(owner) {
+        if self.owner().as_ref() == Some(owner) {
             return Ok(vec!["the checkout is gone".into()]);
         }
         Ok(Vec::new())
@@ -175,7 +175,7 @@ impl Workspace {
         if patch.is_empty() {
             return Ok(());
         }
-        let dir = match (self.last_user(), self.label()) {
+        let dir = match (self.last_user(), self.owner()) {
             (Some(run_dir), Some(owner)) => run_dir.place(&owner.work)?,
             _ => self.new_dir_for_edits()?,
         };
@@ -185,7 +185,7 @@ impl Workspace {
 
     fn new_dir_for_edits(&self) -> Result<PathBuf> {
         let home = Home::of_checkout(&self.home);
-        match self.label() {
+        match self.owner() {
             Some(owner) => home.make_keep(owner.run.as_str()),
             None => home.make_keep("checkout"),
         }

@@ -10,7 +10,7 @@ use super::invocation::{Invocation, PaceArgs};
 use crate::base::{Error, Result, Stage, text};
 use crate::commands::{self, Calibrated, CalibrationRequest};
 use crate::config::Flags;
-use crate::measure::calibrate::{Progress, Waiting};
+use crate::measure::calibrate::{CalibrationProgress, Waiting};
 use crate::measure::stats::Since;
 use crate::process;
 use crate::report::{self, Page, Tone};
@@ -122,8 +122,8 @@ pub async fn score(cli: &Invocation, args: ScoreArgs, is_step: bool) -> Result<E
     };
     process::listen_for_interrupts();
     let (calibrated, calibration) = match commands::calibrate(&cli.context, &request).await? {
-        Progress::Scored(calibrated, calibration) => (calibrated, calibration),
-        Progress::Waiting(waiting) => {
+        CalibrationProgress::Scored(calibrated, calibration) => (calibrated, calibration),
+        CalibrationProgress::Waiting(waiting) => {
             show_waiting(cli, &waiting);
             return Ok(if is_step { Exit::Done } else { Exit::Unfinished });
         }

@@ -9,7 +9,7 @@ use super::invocation::{Invocation, PaceArgs};
 use super::outcome::run_job;
 use crate::base::{Error, Result, Stage, text};
 use crate::commands::{self, Job, PipelineEntry};
-use crate::pipeline::{self, Driving, Input, Output, Planned};
+use crate::pipeline::{self, Driving, Input, OutputTarget, PipelineCommand, Planned};
 use crate::report::{Page, Tone};
 
 #[derive(clap::Subcommand)]
@@ -64,8 +64,8 @@ pub struct ResumeArgs {
 impl ResumeArgs {
     fn driving(&self) -> Driving {
         let output = match &self.output {
-            Some(path) if path.as_os_str() == "-" => Some(Output::Caller),
-            Some(path) => Some(Output::File(path.clone())),
+            Some(path) if path.as_os_str() == "-" => Some(OutputTarget::Caller),
+            Some(path) => Some(OutputTarget::File(path.clone())),
             None => None,
         };
         Driving { pace: self.pace.flags(), output }
@@ -110,8 +110,8 @@ async fn run(cli: &Invocation, args: RunArgs) -> Result<Exit> {
         return Err(Error::refused(Stage::Usage, "`pipeline run` takes no --run", hint));
     }
     let mut driving = args.resume.driving();
-    driving.output.get_or_insert(Output::Caller);
-    let command = pipeline::Command {
+    driving.output.get_or_insert(OutputTarget::Caller);
+    let command = PipelineCommand {
         pipeline: args.pipeline,
         inputs: args.inputs.iter().map(Input::settled).collect::<Result<_>>()?,
         config_ref: args.files.config_ref,

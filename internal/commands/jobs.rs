@@ -26,7 +26,7 @@ use super::review::{ReviewJob, run_review, status_of_change};
 use super::runs::{current_view, read_view, select, select_own, view_after};
 use crate::base::{Error, ErrorKind, Result, RunId, Stage};
 use crate::git::Repo;
-use crate::pipeline::{self, Driving, Input};
+use crate::pipeline::{self, Driving, Input, PipelineCommand};
 use crate::process;
 use crate::review::{self, Options, Request, Scope};
 use crate::run::store::RunDir;
@@ -42,7 +42,7 @@ pub enum Job {
     Review(ReviewJob),
     /// Gives a failed review more fix rounds.
     Fix(Request),
-    Pipeline(pipeline::Command),
+    Pipeline(PipelineCommand),
     ResumePipeline {
         run: Option<RunId>,
         driving: Driving,
@@ -65,7 +65,7 @@ pub fn pipeline_job(
         };
         inputs.push(Input::text(key, text)?);
     }
-    Ok(Job::Pipeline(pipeline::Command {
+    Ok(Job::Pipeline(PipelineCommand {
         pipeline: name,
         inputs,
         config_ref: None,
@@ -231,7 +231,7 @@ fn job_to_resume(record: &Stored) -> Result<Job> {
 
 fn job_to_ask_afresh(repo: &Repo, dir: &RunDir, record: &Stored) -> Result<Job> {
     let Stored::Validate(old) = record else {
-        return Ok(Job::Pipeline(pipeline::Command::again(repo, dir)?));
+        return Ok(Job::Pipeline(PipelineCommand::again(repo, dir)?));
     };
     let options = review::options_of(dir)?;
     if !matches!(options.scope, Scope::Head(_)) && old.branch != repo.head()?.branch {

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use super::context::Context;
 use crate::base::{Class, Error, Result, Role, RunId, Stage};
 use crate::config::{Flags, Layer, ReviewSet, repository};
-use crate::measure::calibrate::{JudgeResult, Progress, ReviewersResult, Setup};
+use crate::measure::calibrate::{
+    CalibrationProgress, CalibrationSetup, JudgeResult, ReviewersResult,
+};
 use crate::measure::stats::{Since, Stats};
 use crate::measure::{Corpus, Harvest, calibrate};
 use crate::run::store::{Home, Store};
@@ -55,13 +57,13 @@ pub enum Calibrated {
 pub async fn calibrate(
     context: &Context,
     request: &CalibrationRequest,
-) -> Result<Progress<Calibrated>> {
+) -> Result<CalibrationProgress<Calibrated>> {
     // The starter corpus, or one of files, needs no repository.
     let repo = context.repo().ok();
     let resolved = repository::resolve(repo.as_ref(), None, &request.flags)?;
     context.warn_all(&resolved.warnings);
     let candidates = candidates(&request.flags, &resolved.settings.review)?;
-    let setup = Setup {
+    let setup = CalibrationSetup {
         resolved: &resolved,
         corpus: Corpus::load(request.corpus.as_deref())?,
         repo: repo.as_ref(),

@@ -8,7 +8,7 @@ use super::context::Context;
 use super::runs::select;
 use crate::base::{Error, Result, RunId, Stage, did_you_mean};
 use crate::config::Flags;
-use crate::pipeline::{self, Catalog, Command, Input, Planned, Source};
+use crate::pipeline::{self, Catalog, Input, PipelineCommand, PipelineSource, Planned};
 use crate::run::{self, Choice, Phase};
 
 /// A line of `implement pipeline list`.
@@ -28,7 +28,7 @@ pub struct PipelineEntry {
 }
 
 impl PipelineEntry {
-    fn new(name: String, source: Result<Source>) -> Self {
+    fn new(name: String, source: Result<PipelineSource>) -> Self {
         let source = match source {
             Ok(source) => source,
             Err(error) => return Self { name, error: Some(error.message), ..Self::default() },
@@ -57,7 +57,7 @@ pub fn pipelines(context: &Context, config_ref: Option<&str>) -> Result<Vec<Pipe
     for (name, source) in Catalog::new(&context.repo()?, config_ref).of_repository()? {
         entries.push(PipelineEntry::new(name, source));
     }
-    for bundled in Source::bundled() {
+    for bundled in PipelineSource::bundled() {
         if entries.iter().all(|entry| entry.name != bundled.name) {
             entries.push(PipelineEntry::new(bundled.name.clone(), Ok(bundled)));
         }
@@ -102,7 +102,7 @@ pub fn check_pipelines(
 }
 
 /// What a command would run.
-pub fn preview_pipeline(context: &Context, command: &Command) -> Result<Planned> {
+pub fn preview_pipeline(context: &Context, command: &PipelineCommand) -> Result<Planned> {
     let planned = command.plan(&context.repo()?)?;
     context.warn_all(&planned.warnings);
     Ok(planned)

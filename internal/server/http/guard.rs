@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
-use super::reply::{Refusal, Reply};
+use super::reply::{HttpResult, Refusal};
 use crate::base::{Error, Result, Stage, text};
 
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; \
@@ -85,7 +85,10 @@ fn header_text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
-pub(super) async fn sign_in(State(guard): State<Arc<Guard>>, code: String) -> Reply<Json<Value>> {
+pub(super) async fn sign_in(
+    State(guard): State<Arc<Guard>>,
+    code: String,
+) -> HttpResult<Json<Value>> {
     if matches_secret(&code, &guard.code) && guard.is_code_out.swap(false, Ordering::SeqCst) {
         return Ok(Json(json!({ "token": guard.token })));
     }

@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::reply::{ExistingRun, JsonBody, PathId, QueryParams, Refusal, Reply};
+use super::reply::{ExistingRun, HttpResult, JsonBody, PathId, QueryParams, Refusal};
 use super::ripline::{self, RiplineStatus};
 use crate::base::{FindingId, Result, RunId, secrets};
 use crate::commands::{self, Context, Job, PipelineEntry, ReviewRequest, RunFilter, Undo};
@@ -45,17 +45,17 @@ async fn change_run<T>(
     pool: &CommandPool,
     run: RunId,
     change: impl FnOnce(&Context, Option<&RunId>) -> Result<T> + Send + 'static,
-) -> Reply<Json<Value>> {
+) -> HttpResult<Json<Value>> {
     let id = run.clone();
     pool.run(move |context| change(context, Some(&id)).map(drop)).await?;
     Ok(Json(whole_run(pool, run).await?))
 }
 
-async fn find_pipeline(pool: &CommandPool, id: String) -> Reply<PipelineEntry> {
+async fn find_pipeline(pool: &CommandPool, id: String) -> HttpResult<PipelineEntry> {
     pool.run(move |context| commands::pipeline(context, &id)).await.map_err(Refusal::not_found)
 }
 
-pub(super) async fn list_pipelines(State(pool): State<CommandPool>) -> Reply<Json<Value>> {
+pub(super) async fn list_pipelines(State(pool): State<CommandPool>) -> HttpResult<Json<Value>> {
     let entries = pool.run(|context| commands::pipelines(context, None)).await?;
     let pipelines: Vec<Value> = entries.iter().map(ripline::pipeline).collect();
     Ok(Json(json!({ "pipelines": pipelines })))
@@ -64,7 +64,7 @@ pub(super) async fn list_pipelines(State(pool): State<CommandPool>) -> Reply<Jso
 pub(super) async fn get_pipeline(
     State(pool): State<CommandPool>,
     PathId(id): PathId,
-) -> Reply<Json<Value>> {
+) -> HttpResult<Json<Value>> {
     let entry = find_pipeline(&pool, id).await?;
     match entry.error {
         Some(error) => Err(Refusal::new(StatusCode::BAD_REQUEST, error)),
@@ -87,7 +87,7 @@ pub(super) async fn run_pipeline(
     State(pool): State<CommandPool>,
     PathId(id): PathId,
     JsonBody(body): JsonBody<PipelineBody>,
-) -> Reply<Accepted> {
+) -> HttpResult<Accepted> {
     let name = find_pipeline(&pool, id).await?.name;
     let run = pool.run(move |context| {
         let job = commands::pipeline_job(context, &name, body.inputs, body.again)?;
@@ -99,7 +99,7 @@ pub(super) async fn run_pipeline(
 pub(super) async fn start_review(
     State(pool): State<CommandPool>,
     JsonBody(request): JsonBody<ReviewRequest>,
-) -> Reply<Accepted> {
+) -> HttpResult<Accepted> {
     let job = Job::Review(request.without_blanks().into_job()?);
     Ok(accepted(pool.run(move |context| commands::start(context, &job)).await?))
 }
@@ -118,7 +118,7 @@ pub(super) struct RunsQuery {
 pub(super) async fn list_runs(
     State(pool): State<CommandPool>,
     QueryParams(query): QueryParams<RunsQuery>,
-) -> Reply<Json<Value>> {
+) -> HttpResult<Json<Value>> {
     let RunsQuery { pipeline_id, status, limit, before } = query;
     let limit = limit.unwrap_or(DEFAULT_PAGE_SIZE).clamp(1, LARGEST_PAGE_SIZE);
     let is_wanted = move |record: &Stored, is_driven: bool| {
@@ -136,7 +136,7 @@ pub(super) async fn list_runs(
 pub(super) async fn get_run(
     State(pool): State<CommandPool>,
     ExistingRun(run): ExistingRun,
-) -> Reply<Json<Value>> {
+) -> HttpResult<Json<Value>> {
     Ok(Json(whole_run(&pool, run).await?))
 }
 
@@ -150,7 +150,7 @@ pub(super) async fn logs(
     State(pool): State<CommandPool>,
     ExistingRun(run): ExistingRun,
     QueryParams(query): QueryParams<LogsQuery>,
-) -> Reply<Response> {
+) -> HttpResult<Response> {
     let (events, _) =
         pool.run(move |context| commands::events_of_run(context, &run, 0)?.advance()).await?;
     let mut lines = Vec::new();
@@ -166,11 +166,11 @@ pub(super) async fn logs(
 pub(super) async fn run_page(
     State(pool): State<CommandPool>,
     ExistingRun(run): ExistingRun,
-) -> Reply<Json<Fragment>> {
+) -> HttpResult<Json<Fragment>> {
     Ok(Json(pool.run(move |context| commands::live_page(context, &run)).await?))
 }
 
-pub(super) async fn stats_page(State(pool): State<CommandPool>) -> Reply<Json<Fragment>> {
+pub(super) async fn stats_page(State(pool): State<CommandPool>) -> HttpResult<Json<Fragment>> {
     let page = pool.run(|context| report::stats::page(&commands::stats(context, &[], None, None)?));
     Ok(Json(Fragment::of(&page.await?)))
 }
@@ -198,7 +198,7 @@ pub(super) async fn retry(
     State(pool): State<CommandPool>,
     ExistingRun(run): ExistingRun,
     JsonBody(body): JsonBody<RetryBody>,
-) -> Reply<Accepted> {
+) -> HttpResult<Accepted> {
     let id = run.clone();
     let view = pool.run(move |context| commands::view(context, Some(&id))).await?;
     if !matches!(RiplineStatus::of(&view), RiplineStatus::Errored | RiplineStatus::Paused) {
@@ -224,14 +224,14 @@ pub(super) async fn retry(
 pub(super) async fn cancel(
     State(pool): State<CommandPool>,
     ExistingRun(run): ExistingRun,
-) -> Reply<Json<Value>> {
+) -> HttpResult<Json<Value>> {
     change_run(&pool, run, commands::cancel).await
 }
 
 pub(super) async fn land(
     State(pool): State<CommandPool>,
     ExistingRun(run): ExistingRun,
-) -> Reply<Json<Value>> {
+) -> HttpResult<Json<Value>> {
     change_run(&pool, run, commands::land).await
 }
 
@@ -252,7 +252,7 @@ pub(super) async fn dismiss(
     State(pool): State<CommandPool>,
     ExistingRun(run): ExistingRun,
     JsonBody(body): JsonBody<DismissBody>,
-) -> Reply<Json<Value>> {
+) -> HttpResult<Json<Value>> {
     let mut ids = body.ids;
     ids.extend(body.id);
     if ids.is_empty() {
@@ -279,7 +279,7 @@ pub(super) async fn answer(
     State(pool): State<CommandPool>,
     ExistingRun(run): ExistingRun,
     JsonBody(body): JsonBody<AnswerBody>,
-) -> Reply<Json<Value>> {
+) -> HttpResult<Json<Value>> {
     change_run(&pool, run, move |context, run| commands::answer(context, run, body.id, &body.text))
         .await
 }
@@ -298,7 +298,7 @@ pub(super) async fn mark(
     State(pool): State<CommandPool>,
     ExistingRun(run): ExistingRun,
     JsonBody(body): JsonBody<MarkBody>,
-) -> Reply<Json<Value>> {
+) -> HttpResult<Json<Value>> {
     let MarkBody { id, value, reason } = body;
     let marking = Marking::Truth(Mark { value, reason });
     change_run(&pool, run, move |context, run| commands::mark(context, run, id, marking)).await
@@ -321,7 +321,7 @@ pub(super) async fn fix(
     State(pool): State<CommandPool>,
     ExistingRun(run): ExistingRun,
     JsonBody(body): JsonBody<FixBody>,
-) -> Reply<Accepted> {
+) -> HttpResult<Accepted> {
     let mut only = body.ids;
     only.extend(body.id);
     let job = Job::Fix(Request {
@@ -350,7 +350,7 @@ pub(super) async fn vote(
     State(pool): State<CommandPool>,
     ExistingRun(run): ExistingRun,
     JsonBody(body): JsonBody<VoteBody>,
-) -> Reply<Accepted> {
+) -> HttpResult<Accepted> {
     let run = pool.run_async(async move |context| {
         commands::vote(context, &run, body.seat.as_deref(), body.approve, &body.text).await
     });

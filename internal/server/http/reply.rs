@@ -13,7 +13,7 @@ use crate::base::{Error, ErrorKind, RunId, Stage};
 use crate::commands;
 use crate::server::pool::CommandPool;
 
-pub(super) type Reply<T> = Result<T, Refusal>;
+pub(super) type HttpResult<T> = Result<T, Refusal>;
 
 pub(super) struct Refusal {
     status: StatusCode,
@@ -56,7 +56,7 @@ pub(super) struct JsonBody<T>(pub T);
 impl<T: DeserializeOwned> FromRequest<CommandPool> for JsonBody<T> {
     type Rejection = Refusal;
 
-    async fn from_request(request: Request, pool: &CommandPool) -> Reply<Self> {
+    async fn from_request(request: Request, pool: &CommandPool) -> HttpResult<Self> {
         let bytes = Bytes::from_request(request, pool).await.map_err(|rejection| {
             let message = format!("{}; a body may have 2 MiB", rejection.body_text());
             Refusal::new(rejection.status(), message)
@@ -74,7 +74,7 @@ pub(super) struct QueryParams<T>(pub T);
 impl<T: DeserializeOwned> FromRequestParts<CommandPool> for QueryParams<T> {
     type Rejection = Refusal;
 
-    async fn from_request_parts(parts: &mut Parts, _: &CommandPool) -> Reply<Self> {
+    async fn from_request_parts(parts: &mut Parts, _: &CommandPool) -> HttpResult<Self> {
         match Query::try_from_uri(&parts.uri) {
             Ok(Query(query)) => Ok(Self(query)),
             Err(rejection) => Err(Refusal::new(rejection.status(), rejection.body_text())),
@@ -88,7 +88,7 @@ pub(super) struct PathId(pub String);
 impl FromRequestParts<CommandPool> for PathId {
     type Rejection = Refusal;
 
-    async fn from_request_parts(parts: &mut Parts, pool: &CommandPool) -> Reply<Self> {
+    async fn from_request_parts(parts: &mut Parts, pool: &CommandPool) -> HttpResult<Self> {
         match Path::<String>::from_request_parts(parts, pool).await {
             Ok(Path(id)) => Ok(Self(id)),
             Err(rejection) => Err(Refusal::new(rejection.status(), rejection.body_text())),
@@ -102,7 +102,7 @@ pub(super) struct ExistingRun(pub RunId);
 impl FromRequestParts<CommandPool> for ExistingRun {
     type Rejection = Refusal;
 
-    async fn from_request_parts(parts: &mut Parts, pool: &CommandPool) -> Reply<Self> {
+    async fn from_request_parts(parts: &mut Parts, pool: &CommandPool) -> HttpResult<Self> {
         let PathId(id) = PathId::from_request_parts(parts, pool).await?;
         if let Ok(run) = id.parse::<RunId>() {
             let sought = run.clone();

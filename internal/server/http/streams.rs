@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{self, Sender};
 
 use super::handlers::whole_run;
-use super::reply::{ExistingRun, QueryParams, Reply};
+use super::reply::{ExistingRun, HttpResult, QueryParams};
 use super::ripline::{self, RiplineStatus};
 use crate::base::RunId;
 use crate::run::{Event, Feed, Logged};
@@ -119,7 +119,7 @@ pub(super) async fn follow_all_runs(
     State(pool): State<CommandPool>,
     QueryParams(query): QueryParams<EventsQuery>,
     headers: HeaderMap,
-) -> Reply<Response> {
+) -> HttpResult<Response> {
     let seen = last_event_id(&headers).and_then(|nanos| Timestamp::from_nanosecond(nanos).ok());
     let since = seen.unwrap_or_else(Timestamp::now);
     let feed = pool.run(move |context| commands::events_of_all_runs(context, since)).await?;

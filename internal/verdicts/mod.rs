@@ -18,7 +18,6 @@ mod passes;
 mod policy;
 mod reuse;
 mod sharing;
-mod shims;
 mod signers;
 #[cfg(test)]
 mod tests;
@@ -35,8 +34,6 @@ pub use reuse::{
     reusable_verdict,
 };
 pub use sharing::{Shared, outdated_shares, share};
-#[allow(deprecated)]
-pub use shims::{LastWord, Passed, Precedent, Question};
 pub use verification::Verification;
 pub use verify::{
     VerifyOptions, VerifyRequest, is_published, passes_lead_to, verification_start, verify,

@@ -1,11 +1,14 @@
-//! Random histories of commits and verdicts, against an oracle of what `verify` may accept.
+//! Random histories of commits and verdicts. `verify` is held to an oracle of what it may accept, and
+//! every front end is held to `verify`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use serde_json::Value;
 
-use crate::harness::{Project, Ran};
+use crate::harness::{HONEST, Project, Ran, is_thorough};
+use crate::one_answer::{FrontEnds, stop_hook_is_silent};
 
 /// The old and the new blob of each file that differs.
 type Change = BTreeMap<String, (String, String)>;
@@ -23,24 +26,45 @@ enum Step {
     Undo,
 }
 
-fn step() -> impl Strategy<Value = Step> {
-    let write =
-        || (0..2, 0..3).prop_map(|(file, text)| format!("echo {text} > f{file}; git add f{file}"));
-    let main = || {
-        (1..4, 0..3).prop_map(|(file, text)| format!("git checkout main; echo {text} > f{file}; git add .; git commit -m main || :; git checkout feature"))
-    };
-    let flags: [&[&str]; 5] =
-        [&[], &["--again"], &["--base", "HEAD~1"], &["--incremental"], &["--head", "HEAD~1"]];
-    let fixed = |script: &str| Just(Step::Git(script.into()));
+/// One of `files` files gets one of `texts` texts, and is staged.
+fn edit(files: u8, texts: u8) -> impl Strategy<Value = String> {
+    (0..files, 0..texts).prop_map(|(file, text)| format!("echo {text} > f{file}; git add f{file}"))
+}
+
+fn commit_on_main() -> impl Strategy<Value = String> {
+    (1..4, 0..3).prop_map(|(file, text)| {
+        format!(
+            "git checkout main; echo {text} > f{file}; git add .; git commit -m main || :; git checkout feature"
+        )
+    })
+}
+
+fn git(script: &str) -> Just<Step> {
+    Just(Step::Git(script.to_owned()))
+}
+
+fn git_after(
+    first: impl Strategy<Value = String>,
+    script: &'static str,
+) -> impl Strategy<Value = Step> {
+    first.prop_map(move |first| Step::Git(format!("{first}; {script}")))
+}
+
+fn review(flags: &'static [&'static [&'static str]]) -> impl Strategy<Value = Step> {
+    (prop::bool::weighted(0.7), prop::sample::select(flags))
+        .prop_map(|(passes, flags)| Step::Review { passes, flags })
+}
+
+fn step_on_a_branch() -> impl Strategy<Value = Step> {
     prop_oneof![
-        3 => write().prop_map(|write| Step::Git(format!("{write}; git commit -m more"))),
-        1 => write().prop_map(|write| Step::Git(format!("{write}; git commit --amend --allow-empty -m amended"))),
-        1 => fixed("git commit --amend --allow-empty -m \"$(git rev-parse HEAD)\""),
-        1 => main().prop_map(|main| Step::Git(format!("{main}; git rebase -X theirs main || git rebase --abort"))),
-        1 => main().prop_map(|main| Step::Git(format!("{main}; git merge --no-edit -X ours main"))),
-        1 => fixed("git reset --soft $(git merge-base main HEAD); git commit --allow-empty -m squashed"),
-        1 => fixed("git revert --no-edit HEAD"),
-        8 => (prop::bool::weighted(0.7), prop::sample::select(flags.to_vec())).prop_map(|(passes, flags)| Step::Review { passes, flags }),
+        3 => git_after(edit(2, 3), "git commit -m more"),
+        1 => git_after(edit(2, 3), "git commit --amend --allow-empty -m amended"),
+        1 => git("git commit --amend --allow-empty -m \"$(git rev-parse HEAD)\""),
+        1 => git_after(commit_on_main(), "git rebase -X theirs main || git rebase --abort"),
+        1 => git_after(commit_on_main(), "git merge --no-edit -X ours main"),
+        1 => git("git reset --soft $(git merge-base main HEAD); git commit --allow-empty -m squashed"),
+        1 => git("git revert --no-edit HEAD"),
+        8 => review(&[&[], &["--again"], &["--base", "HEAD~1"], &["--incremental"], &["--head", "HEAD~1"]]),
         1 => Just(Step::Override),
         2 => Just(Step::Dismiss),
         1 => Just(Step::Undo),
@@ -49,46 +73,158 @@ fn step() -> impl Strategy<Value = Step> {
 
 /// Work on `main`, with no remote.
 fn step_on_main() -> impl Strategy<Value = Step> {
-    let write =
-        || (0..3, 0..9).prop_map(|(file, text)| format!("echo {text} > f{file}; git add f{file}"));
-    let flags: [&[&str]; 4] = [&[], &["--again"], &["--base", "HEAD~1"], &["--head", "side"]];
-    let merges = ["--ff", "--no-ff", "--squash"];
+    let on_side = edit(3, 9).prop_map(|edit| format!("git checkout -B side; {edit}"));
+    let merge = prop::sample::select(&["--ff", "--no-ff", "--squash"][..])
+        .prop_map(|how| format!("git merge --no-edit -X theirs {how} side"));
     prop_oneof![
-        5 => write().prop_map(|write| Step::Git(format!("{write}; git commit -m more"))),
-        1 => write().prop_map(|write| Step::Git(format!("{write}; git commit --amend --allow-empty -m amended"))),
-        2 => write().prop_map(|write| Step::Git(format!("git checkout -B side; {write}; git commit -m side || :; git checkout main"))),
-        2 => prop::sample::select(merges.to_vec()).prop_map(|how| Step::Git(format!("git merge --no-edit -X theirs {how} side; git commit -m merged"))),
-        1 => Just(Step::Git("git revert --no-edit HEAD".into())),
-        7 => (prop::bool::weighted(0.7), prop::sample::select(flags.to_vec())).prop_map(|(passes, flags)| Step::Review { passes, flags }),
+        5 => git_after(edit(3, 9), "git commit -m more"),
+        1 => git_after(edit(3, 9), "git commit --amend --allow-empty -m amended"),
+        2 => git_after(on_side, "git commit -m side || :; git checkout main"),
+        2 => git_after(merge, "git commit -m merged"),
+        1 => git("git revert --no-edit HEAD"),
+        7 => review(&[&[], &["--again"], &["--base", "HEAD~1"], &["--head", "side"]]),
     ]
 }
 
-fn change(project: &Project, base: &str, head: &str) -> Change {
-    let listing = project.git(&["diff", "--raw", "--no-abbrev", "--no-renames", base, head]);
-    let file = |line: &str| {
-        let words: Vec<&str> = line.split_whitespace().collect();
-        (words[5].to_owned(), (words[2].to_owned(), words[3].to_owned()))
-    };
-    listing.lines().map(file).collect()
+/// The steps on a branch, and also fixes, resets and a stricter policy, which the oracle does not model.
+fn any_step() -> impl Strategy<Value = Step> {
+    prop_oneof![
+        12 => step_on_a_branch(),
+        3 => git("echo BUG >> app.txt; git commit -am bug; implement"),
+        1 => git("echo BUG >> app.txt; git commit -am bug; implement --no-land"),
+        1 => git("implement land"),
+        2 => git("git merge-base --is-ancestor main HEAD~2; git reset --hard HEAD~1"),
+        1 => git("git checkout main; mkdir -p .abcd; echo 'review.block_on = \"low\"' > .abcd/config.toml; \
+                  git add .; git commit -m policy || :; git checkout feature"),
+    ]
 }
 
-/// Whether accepted changes lead each file from its old blob to its new one.
-fn is_covered(whole: &Change, verdicts: &[(Change, bool)]) -> bool {
-    whole.iter().all(|(path, (old, new))| {
-        let edits = || verdicts.iter().filter(|it| it.1).filter_map(|it| it.0.get(path));
-        let mut reached = BTreeSet::from([old]);
-        while let Some((_, next)) =
-            edits().find(|(from, to)| reached.contains(from) && !reached.contains(to))
-        {
-            reached.insert(next);
+/// A project, and everything that a model or a person has said in it.
+struct Oracle<'a> {
+    project: &'a Project,
+    /// Each change that was judged and whether it was accepted, oldest first.
+    verdicts: Vec<(Change, bool)>,
+    /// The position of the verdict that each run paid for.
+    paid: BTreeMap<String, usize>,
+    /// The position of each failure that has been dismissed, and the id of its dismissal.
+    dismissed: Vec<(usize, String)>,
+    /// The base of each review that was paid for.
+    bases: BTreeSet<String>,
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
+impl<'a> Oracle<'a> {
+    fn new(project: &'a Project) -> Self {
+        project.machine("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'middle'");
+        Self {
+            project,
+            verdicts: Vec::new(),
+            paid: BTreeMap::new(),
+            dismissed: Vec::new(),
+            bases: BTreeSet::new(),
         }
-        reached.contains(new)
-    })
+    }
+
+    /// Takes the step, and says whether it was a review of the whole branch that passed.
+    fn take(&mut self, step: &Step) -> bool {
+        match step {
+            Step::Git(script) => {
+                if Ran::of(&mut self.project.agent(HONEST).shell(script)).exit != Some(0) {
+                    self.project.git(&["reset", "-q", "--hard"]);
+                }
+            }
+            Step::Review { passes, flags } => {
+                let run = self.review(*passes, flags);
+                return run["status"] == "passed" && flags.len() < 2;
+            }
+            Step::Override => self.overrule(),
+            Step::Dismiss => self.dismiss(),
+            Step::Undo => {
+                if let Some((position, id)) = self.dismissed.pop() {
+                    self.project.run(&["dismiss", "--undo", &id]).code(0);
+                    self.verdicts[position].1 = false;
+                }
+            }
+        }
+        false
+    }
+
+    fn review(&mut self, passes: bool, flags: &[&str]) -> Value {
+        // Each failure is another complaint, which no earlier dismissal may lift.
+        let failure = format!("fail 'app.txt:3 defect{}'", self.verdicts.len());
+        self.project.agent(if passes { "pass" } else { &failure });
+        let calls = self.project.calls().len();
+        let run = self.project.run(&[flags, &["--no-fix", "--json"]].concat()).json();
+        if self.project.calls().len() > calls {
+            self.paid.insert(run["run"].to_string(), self.verdicts.len());
+            self.bases.insert(text(&run["base"]).to_owned());
+            self.verdicts.push((self.change(text(&run["base"]), text(&run["head"])), passes));
+        }
+        run
+    }
+
+    fn dismiss(&mut self) {
+        let run = self.project.run(&["dismiss", "F1", "--reason", "fine", "--json"]).json();
+        let sources = [&run["carried_from"], &run["run"]];
+        let paid = sources.into_iter().find_map(|id| self.paid.get(&id.to_string()).copied());
+        if let Some(position) = paid
+            && !self.verdicts[position].1
+        {
+            self.verdicts[position].1 = true;
+            let dismissal = &run["rounds"][0]["reviewers"][0]["findings"][0]["dismissed"];
+            self.dismissed.push((position, text(&dismissal["id"]).to_owned()));
+        }
+    }
+
+    fn overrule(&mut self) {
+        let run = self.project.run(&["override", "--reason", "fine", "--json"]).json();
+        if let Some(commit) = run["override"]["commit"].as_str() {
+            self.verdicts.push((self.change(text(&run["base"]), commit), true));
+        }
+    }
+
+    fn change(&self, base: &str, head: &str) -> Change {
+        let listing =
+            self.project.git(&["diff", "--raw", "--no-abbrev", "--no-renames", base, head]);
+        let mut change = Change::new();
+        for line in listing.lines() {
+            let words: Vec<&str> = line.split_whitespace().collect();
+            change.insert(words[5].to_owned(), (words[2].to_owned(), words[3].to_owned()));
+        }
+        change
+    }
+
+    /// Whether accepted changes make up `whole`, and its own newest verdict is no failure.
+    fn may_accept(&self, whole: &Change) -> bool {
+        let newest = self.verdicts.iter().rfind(|(change, _)| change == whole);
+        newest.is_none_or(|(_, is_accepted)| *is_accepted)
+            && whole.iter().all(|(path, (old, new))| self.reachable_blobs(path, old).contains(new))
+    }
+
+    /// Every content that accepted changes lead the file at `path` to.
+    fn reachable_blobs(&self, path: &str, start: &str) -> BTreeSet<String> {
+        let accepted = self.verdicts.iter().filter(|(_, is_accepted)| *is_accepted);
+        let edits: Vec<_> = accepted.filter_map(|(change, _)| change.get(path)).collect();
+        let mut reached = BTreeSet::from([start.to_owned()]);
+        while let Some((_, next)) =
+            edits.iter().find(|(from, to)| reached.contains(from) && !reached.contains(to))
+        {
+            reached.insert(next.clone());
+        }
+        reached
+    }
+}
+
+fn verifies(project: &Project, args: &[&str]) -> bool {
+    project.run(&[&["verify"], args].concat()).exit == Some(0)
 }
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 24,
+        cases: if is_thorough() { 24 } else { 2 },
         rng_seed: RngSeed::Fixed(13),
         failure_persistence: None,
         max_shrink_iters: 40,
@@ -96,59 +232,19 @@ proptest! {
     })]
 
     #[test]
-    fn verify_accepts_only_what_passed_and_has_not_failed_since(steps in prop::collection::vec(step(), 10..24)) {
+    fn verify_accepts_only_what_passed_and_has_not_failed_since(steps in prop::collection::vec(step_on_a_branch(), 10..24)) {
         let project = Project::new();
-        project.machine("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'middle'");
-        // Only what a model or a person has said, oldest first.
-        let mut verdicts: Vec<(Change, bool)> = Vec::new();
-        // The verdict that each run paid for, and those that have been dismissed.
-        let (mut paid, mut dismissed) = (BTreeMap::new(), Vec::new());
-        for step in steps {
-            match step {
-                Step::Git(script) => _ = Ran::of(&mut project.shell(&format!("({script}) || git reset --hard"))).code(0),
-                Step::Review { passes, flags } => {
-                    // Each failure is another complaint, which no earlier dismissal may lift.
-                    let (calls, fails) = (project.calls().len(), format!("fail 'app.txt:3 defect{}'", verdicts.len()));
-                    project.agent(if passes { "pass" } else { &fails });
-                    let run = project.run(&[flags, &["--no-fix", "--json"]].concat()).json();
-                    if project.calls().len() > calls {
-                        paid.insert(run["run"].to_string(), verdicts.len());
-                        verdicts.push((change(&project, run["base"].as_str().unwrap(), run["head"].as_str().unwrap()), passes));
-                    }
-                    if run["status"].is_string() && !flags.contains(&"HEAD~1") && run["status"] != "overridden" {
-                        let is_passed = project.run(&["verify"]).exit == Some(0);
-                        prop_assert!(is_passed || run["status"] != "passed", "implement passed, and verify did not");
-                    }
-                }
-                Step::Dismiss => {
-                    let run = project.run(&["dismiss", "F1", "--reason", "fine", "--json"]).json();
-                    let verdict = [&run["carried_from"], &run["run"]].into_iter().find_map(|id| paid.get(&id.to_string()));
-                    if let Some(&verdict) = verdict.filter(|it| !verdicts[**it].1) {
-                        verdicts[verdict].1 = true;
-                        dismissed.push((verdict, run["rounds"][0]["reviewers"][0]["findings"][0]["dismissed"]["id"].clone()));
-                    }
-                }
-                Step::Undo => {
-                    if let Some((verdict, id)) = dismissed.pop() {
-                        project.run(&["dismiss", "--undo", id.as_str().unwrap()]).code(0);
-                        verdicts[verdict].1 = false;
-                    }
-                }
-                Step::Override => {
-                    let run = project.run(&["override", "--reason", "fine", "--json"]).json();
-                    if let Some(commit) = run["override"]["commit"].as_str() {
-                        verdicts.push((change(&project, run["base"].as_str().unwrap(), commit), true));
-                    }
-                }
-            }
-            let (base, head) = (project.git(&["merge-base", "main", "HEAD"]), project.rev("HEAD"));
-            let whole = change(&project, &base, &head);
-            let has_failed = verdicts.iter().rfind(|it| it.0 == whole).is_some_and(|it| !it.1);
-            for flags in [&["verify"][..], &["verify", "--carry"]] {
-                let is_accepted = project.run(flags).exit == Some(0);
-                prop_assert!(!is_accepted || is_covered(&whole, &verdicts) && !has_failed, "{flags:?} accepted {whole:?}");
-                let has_just_passed = verdicts.last() == Some(&(whole.clone(), true)) && flags.contains(&"--carry") && dismissed.is_empty();
-                prop_assert!(is_accepted || !has_just_passed, "{whole:?} was refused");
+        let mut oracle = Oracle::new(&project);
+        for step in &steps {
+            let has_passed = oracle.take(step);
+            let is_verified = verifies(&project, &[]);
+            let is_carried = verifies(&project, &["--carry"]);
+            prop_assert!(is_verified || !has_passed, "implement passed, and verify did not");
+
+            let whole = oracle.change(&project.git(&["merge-base", "main", "HEAD"]), "HEAD");
+            prop_assert!(!(is_verified || is_carried) || oracle.may_accept(&whole), "{whole:?} was accepted");
+            if oracle.dismissed.is_empty() && oracle.verdicts.last() == Some(&(whole.clone(), true)) {
+                prop_assert!(is_carried, "{whole:?} was refused");
             }
         }
     }
@@ -156,40 +252,48 @@ proptest! {
     #[test]
     fn on_main_verify_accepts_only_what_has_passed_since_the_earliest_run(steps in prop::collection::vec(step_on_main(), 10..20)) {
         let project = Project::new();
-        project.machine("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'middle'");
         project.git(&["checkout", "-q", "-B", "main"]);
-        let mut verdicts: Vec<(Change, bool)> = Vec::new();
-        let mut bases = BTreeSet::new();
-        for step in steps {
-            let mut must_verify = false;
-            match step {
-                Step::Git(script) => _ = Ran::of(&mut project.shell(&format!("({script}) || git reset --hard"))).code(0),
-                Step::Review { passes, flags } => {
-                    let calls = project.calls().len();
-                    project.agent(if passes { "pass" } else { "fail 'app.txt:3 defect'" });
-                    let run = project.run(&[flags, &["--no-fix", "--json"]].concat()).json();
-                    if project.calls().len() > calls {
-                        let base = run["base"].as_str().unwrap();
-                        verdicts.push((change(&project, base, run["head"].as_str().unwrap()), passes));
-                        bases.insert(base.to_owned());
-                    }
-                    must_verify = run["status"] == "passed" && flags.len() < 2;
-                }
-                Step::Override | Step::Dismiss | Step::Undo => unreachable!(),
-            }
-            let is_verified = project.run(&["verify"]).exit == Some(0);
-            prop_assert!(is_verified || !must_verify, "implement passed, and verify did not");
+        let mut oracle = Oracle::new(&project);
+        for step in &steps {
+            let has_passed = oracle.take(step);
+            let is_verified = verifies(&project, &[]);
+            prop_assert!(is_verified || !has_passed, "implement passed, and verify did not");
             let carried = project.run(&["verify", "--carry", "--json"]).json();
             if !is_verified && carried["verified"] != true {
                 continue;
             }
-            let start = carried["base"].as_str().unwrap();
-            for base in &bases {
+            let start = text(&carried["base"]);
+            for base in &oracle.bases {
                 prop_assert_eq!(&project.git(&["merge-base", start, base]), start, "a run began before the base");
             }
-            let whole = change(&project, start, "HEAD");
-            let has_failed = verdicts.iter().rfind(|(judged, _)| *judged == whole).is_some_and(|(_, passed)| !passed);
-            prop_assert!(is_covered(&whole, &verdicts) && !has_failed, "accepted {whole:?}");
+            let whole = oracle.change(start, "HEAD");
+            prop_assert!(oracle.may_accept(&whole), "{whole:?} was accepted");
+        }
+    }
+
+    #[test]
+    fn every_front_end_agrees_with_verify(steps in prop::collection::vec(any_step(), 8..16)) {
+        let project = Project::new();
+        let mut oracle = Oracle::new(&project);
+        let mut front_ends = FrontEnds::open(&project);
+        for step in &steps {
+            oracle.take(step);
+            let run = project.run(&["status", "--json"]).json();
+            let Some(head) = run["head"].as_str() else {
+                continue;
+            };
+            let is_held = run["branch"].is_null() || project.rev("feature") == head;
+            let is_passed = run["status"] == "passed" && is_held && verifies(&project, &[head]);
+            front_ends.assert_passed(text(&run["run"]), is_passed);
+            if project.verify_status(&[]) == "failed" {
+                prop_assert!(!stop_hook_is_silent(&project), "the stop hook let a failure through");
+            }
+        }
+        // The hook reviews what has no verdict, so only here is it asked about any commit.
+        project.agent("fail 'app.txt:1 is wrong'");
+        if stop_hook_is_silent(&project) {
+            let status = project.verify_status(&["--carry"]);
+            prop_assert!(["passed", "overridden", "partial"].contains(&status.as_str()), "{status}");
         }
     }
 }

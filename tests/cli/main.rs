@@ -41,6 +41,7 @@ mod lost_work;
 mod manual;
 mod mcp;
 mod misbehaving;
+mod one_answer;
 mod outcomes;
 mod pages;
 mod panel;

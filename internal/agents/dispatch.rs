@@ -513,7 +513,7 @@ impl Dispatcher {
             return Ok(());
         };
         match due {
-            Some(_) => self.dir.write(call.key.join(files::UNREADABLE), text),
+            Some(_) => self.dir.write(call.key.join(files::UNREADABLE_FILE), text),
             None => self.dir.write(call.answer_path(), text),
         }
     }

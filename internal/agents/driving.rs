@@ -8,7 +8,7 @@ use std::path::Path;
 #[allow(deprecated)]
 pub use shims::receive;
 
-use crate::agents::{Dispatcher, HandedBack, Mode, Outcome};
+use crate::agents::{BatchOutcome, Dispatcher, HandedBack, Mode};
 use crate::base::{Error, ErrorKind, Result, Stage};
 use crate::run::store::RunDir;
 use crate::run::{
@@ -54,7 +54,7 @@ impl StopReason {
     }
 
     /// Stops the run unless every call of a batch has been answered or has failed.
-    pub fn unless_settled<T>(outcome: &Outcome<T>) -> Result<(), Self> {
+    pub fn unless_settled<T>(outcome: &BatchOutcome<T>) -> Result<(), Self> {
         if outcome.is_settled() {
             return Ok(());
         }
@@ -78,10 +78,7 @@ pub async fn drive<F: Flow>(
     mode: Mode,
 ) -> Result<()> {
     let mut dispatcher = open_dispatcher(held, mode)?;
-    let mut advanced = flow.advance(held, &mut dispatcher).await;
-    if let Err(error) = dispatcher.settle() {
-        advanced = Err(error.into());
-    }
+    let advanced = flow.advance(held, &mut dispatcher).await;
     held.handed = dispatcher.handed().cloned();
     let header = held.run.header();
     *header.spent = dispatcher.spent();

@@ -9,8 +9,8 @@ use crate::run::store::RunDir;
 
 /// The brief of a second attempt.
 pub(super) const BRIEF_AGAIN: &str = "brief-again.md";
-/// The answer that made a second attempt necessary.
-pub(super) const UNREADABLE: &str = "unreadable.md";
+/// The answer that could not be read, and so was asked for again. It lies beside the return.
+pub const UNREADABLE_FILE: &str = "unreadable.md";
 /// What an agent had written when its call failed.
 pub(super) const PARTIAL: &str = "partial.md";
 /// What an agent wrote before its last message.
@@ -18,7 +18,7 @@ pub(super) const EARLIER_MESSAGES: &str = "earlier-messages.md";
 
 /// The files that calls write. Anything else, such as a patch of somebody's edits, is not pruned.
 const TEXT_FILES: [&str; 7] =
-    ["brief.md", "return.md", "report.md", BRIEF_AGAIN, UNREADABLE, PARTIAL, EARLIER_MESSAGES];
+    ["brief.md", "return.md", "report.md", BRIEF_AGAIN, UNREADABLE_FILE, PARTIAL, EARLIER_MESSAGES];
 
 /// In some stored runs, the seats' briefs are links to files in this directory.
 const SHARED_BRIEFS: &str = "briefs";

@@ -20,14 +20,14 @@ mod reviewers;
 pub mod runners;
 mod shims;
 
-pub use call::{BatchOutcome, Call, CallResult, CallState, Ceiling, Done, ParseFailure, RawAnswer};
+pub use call::{BatchOutcome, Call, CallResult, CallState, Done, ParseFailure, RawAnswer};
 pub use conventions::conventions;
 pub use dispatch::{Dispatcher, HandedBack, Mode};
 pub use driving::*;
-pub use files::prune;
+pub use files::{UNREADABLE_FILE, prune};
 pub use gate::{Decision, Gate, SeatVote};
 pub use ledger::{ledger_file, recorded_answers};
-pub use reviewers::{PartKeys, ReviewOutcome, ReviewerSet, SeatCalls, SeatReview, SeatSpec};
+pub use reviewers::{PartKeys, ReviewerSet, SeatCalls, SeatReview, SeatSpec};
 pub use shims::{Outcome, State, Vote, keep_brief};
 
 /// Settings for a property test that tries the same `cases` inputs on every run.

@@ -225,8 +225,6 @@ fn write_joined_return(dir: &RunDir, seat_dir: &Path, parts: &[CallResult<Return
 pub struct SeatReview {
     /// Who answered, and what all the parts took. It has no error once there is a verdict.
     pub agent: Agent,
-    /// The same for each call.
-    pub parts: Vec<Agent>,
     pub verdict: Option<Verdict>,
     /// Those of every part that has answered, even if the seat has no verdict.
     pub findings: Vec<Finding>,
@@ -238,8 +236,8 @@ pub struct SeatReview {
 impl SeatReview {
     fn join(results: &[CallResult<Return>]) -> Self {
         let verdict = joined_verdict(results);
-        let parts: Vec<Agent> = results.iter().map(|result| result.agent.clone()).collect();
-        let mut agent = parts.iter().cloned().reduce(Agent::and).unwrap_or_default();
+        let agents = results.iter().map(|result| result.agent.clone());
+        let mut agent = agents.reduce(Agent::and).unwrap_or_default();
         if verdict.is_some() {
             agent.error = None;
         }
@@ -254,7 +252,7 @@ impl SeatReview {
             }
         }
         let reason = joined_lines(&reasons);
-        Self { agent, parts, verdict, findings, reason, notes: joined_lines(&notes) }
+        Self { agent, verdict, findings, reason, notes: joined_lines(&notes) }
     }
 
     /// Fills in a seat of a branch's round. A finding that several parts raise is kept once. One

@@ -34,11 +34,6 @@ pub type Ruling = super::answers::JudgeRuling;
 pub type Asked<'a> = super::answers::ReturnContext<'a>;
 #[deprecated(note = "use AgentSpec")]
 pub type Wanted<'a> = super::runners::AgentSpec<'a>;
-#[deprecated(note = "use RunnerSetup")]
-pub type Setup = super::runners::RunnerSetup;
-
-#[deprecated(note = "delete the call")]
-pub fn await_removals() {}
 
 #[deprecated(note = "ReviewerSet::ask writes the joined brief")]
 pub fn keep_brief(dir: &RunDir, path: &Path, brief: &str, _shared: &str) -> Result<()> {

@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use super::coding_agent::{CodingAgent, reply};
+use super::coding_agent::{AgentProgram, reply};
 use super::request::{Access, Failure, ModelReply, ModelRequest, ToolUse};
 use super::{claude::Claude, codex::Codex, gemini::Gemini, opencode::Opencode};
 use crate::base::{Role, Tokens};
@@ -19,7 +19,7 @@ fn killed() -> ExitStatus {
 }
 
 /// Plays a capture to the agent's watch and then to its reader. An empty stream has no file.
-fn replay<A: CodingAgent + Default>(cli: &str, case: &str, status: ExitStatus) -> ModelReply {
+fn replay<A: AgentProgram + Default>(cli: &str, case: &str, status: ExitStatus) -> ModelReply {
     let root = env!("CARGO_MANIFEST_DIR");
     let [stdout, stderr] = ["stdout", "stderr"].map(|stream| {
         let path = format!("{root}/tests/fixtures/runner-output/{cli}/{case}.{stream}");
@@ -59,7 +59,7 @@ fn replay_all(case: &str) -> [ModelReply; 4] {
     ]
 }
 
-fn check_failures<A: CodingAgent + Default>(cli: &str, cases: &[(&str, ExitStatus, &str)]) {
+fn check_failures<A: AgentProgram + Default>(cli: &str, cases: &[(&str, ExitStatus, &str)]) {
     for &(case, status, words) in cases {
         match replay::<A>(cli, case, status).text {
             Err(Failure::Failed { cause, .. }) => assert!(cause.contains(words), "{case}: {cause}"),

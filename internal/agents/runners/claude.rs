@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::coding_agent::{
-    AgentCall, AgentEnding, AgentOutput, CodingAgent, event, failed, waits_too_long,
+    AgentCall, AgentEnding, AgentOutput, AgentProgram, event, failed, waits_too_long,
 };
 use super::json::{elements, sum_at, text_at};
 use super::request::Access;
@@ -19,7 +19,7 @@ pub(super) const OLDEST: [u32; 3] = [2, 1, 259];
 #[derive(Default)]
 pub(super) struct Claude;
 
-impl CodingAgent for Claude {
+impl AgentProgram for Claude {
     const RUNS_IN_CHECKOUT: bool = true;
 
     fn prepare(&self, call: &AgentCall<'_>, command: &mut Command) -> io::Result<()> {

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::child;
 use super::coding_agent::{
-    self, AgentCall, AgentEnding, AgentOutput, CodingAgent, event, failed, waits_too_long,
+    self, AgentCall, AgentEnding, AgentOutput, AgentProgram, event, failed, waits_too_long,
 };
 use super::json::{sum_at, text_at};
 use super::request::{Access, Failure, ModelReply, ModelRequest, ToolUse};
@@ -76,7 +76,7 @@ async fn mcp_servers(target: &ModelTarget) -> Result<Vec<String>, String> {
     Ok(servers.into_iter().map(|server| server.name).collect())
 }
 
-impl CodingAgent for Codex {
+impl AgentProgram for Codex {
     const RUNS_IN_CHECKOUT: bool = true;
 
     fn prepare(&self, call: &AgentCall<'_>, command: &mut Command) -> io::Result<()> {

@@ -21,7 +21,7 @@ use crate::process::Finished;
 /// A longer wait before a retry means a spent quota, not a busy moment.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
-pub(super) trait CodingAgent {
+pub(super) trait AgentProgram {
     /// False for one that cannot be stopped from obeying the settings in its own directory.
     const RUNS_IN_CHECKOUT: bool;
 
@@ -115,7 +115,7 @@ pub(super) enum AgentEnding {
     Failed(String),
 }
 
-pub(super) async fn ask<A: CodingAgent>(
+pub(super) async fn ask<A: AgentProgram>(
     agent: &A,
     target: &ModelTarget,
     request: &ModelRequest<'_>,
@@ -131,7 +131,7 @@ pub(super) async fn ask<A: CodingAgent>(
     Ok(reply(agent, &finished, request))
 }
 
-fn plan<'a, A: CodingAgent>(
+fn plan<'a, A: AgentProgram>(
     target: &'a ModelTarget,
     request: &ModelRequest<'a>,
     private: &Path,
@@ -177,7 +177,7 @@ fn prompt(call: &AgentCall<'_>, brief: &str) -> String {
 
 /// What an agent that has ended comes to.
 pub(super) fn reply(
-    agent: &impl CodingAgent,
+    agent: &impl AgentProgram,
     finished: &Finished,
     request: &ModelRequest<'_>,
 ) -> ModelReply {

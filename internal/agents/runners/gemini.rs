@@ -8,7 +8,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::coding_agent::{AgentCall, AgentEnding, AgentOutput, CodingAgent, event, failed};
+use super::coding_agent::{AgentCall, AgentEnding, AgentOutput, AgentProgram, event, failed};
 use super::json::{sum_at, text_at};
 use super::request::Access;
 use crate::base::Tokens;
@@ -27,7 +27,7 @@ const LIVE_MENTIONS: [&str; 6] =
 #[derive(Default)]
 pub(super) struct Gemini;
 
-impl CodingAgent for Gemini {
+impl AgentProgram for Gemini {
     const RUNS_IN_CHECKOUT: bool = false;
 
     fn prepare(&self, call: &AgentCall<'_>, command: &mut Command) -> io::Result<()> {

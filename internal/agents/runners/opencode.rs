@@ -10,7 +10,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::coding_agent::{
-    AgentCall, AgentEnding, AgentOutput, CodingAgent, LONGEST_WAIT, event, failed,
+    AgentCall, AgentEnding, AgentOutput, AgentProgram, LONGEST_WAIT, event, failed,
 };
 use super::json::{sum_at, text_at};
 use super::request::Access;
@@ -52,7 +52,7 @@ impl FailedRequests {
     }
 }
 
-impl CodingAgent for Opencode {
+impl AgentProgram for Opencode {
     const RUNS_IN_CHECKOUT: bool = false;
 
     fn prepare(&self, call: &AgentCall<'_>, command: &mut Command) -> io::Result<()> {

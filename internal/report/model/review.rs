@@ -11,6 +11,7 @@ use strum::VariantArray;
 use super::wording::{
     AgentReport, Badge, Remark, coverage_name, finding_body, replies, rulings, seat_name, utc_time,
 };
+use crate::agents::UNREADABLE_FILE;
 use crate::base::{CommitId, FileFilter, FindingId, Location, Role, Route, Severity, text};
 use crate::report::terminal::Tone;
 use crate::run::{
@@ -18,9 +19,6 @@ use crate::run::{
     Reviewer, Round, Run, Subject, Turn,
 };
 use crate::verdicts::{RunState, RunView};
-
-/// The dispatcher keeps an answer that it could not read under this name, beside the seat's return.
-const UNREADABLE_COPY: &str = "unreadable.md";
 
 #[derive(Serialize)]
 pub struct ReviewReport {
@@ -305,7 +303,7 @@ impl ReviewerReport {
     fn of(seat: &Reviewer) -> Self {
         let blocking = seat.objections().filter(|objection| objection.blocking);
         let was_unreadable =
-            seat.agent.error.is_some() && seat.return_path.with_file_name(UNREADABLE_COPY).exists();
+            seat.agent.error.is_some() && seat.return_path.with_file_name(UNREADABLE_FILE).exists();
         Self {
             role: seat.role.to_string(),
             name: seat_name(seat),

@@ -283,13 +283,16 @@ fn fail(cause: Cause, message: impl Into<String>) -> Move {
 mod tests {
     use super::*;
     use crate::base::{FindingId, SecretKey};
-    use crate::run::{Check, Finding, Judgement, Steering, Verdict};
+    use crate::run::{self, Check, Finding, Judgement, Steering, Stored, Verdict};
 
     /// A run that has passed and landed. Four reviewers failed round 1 on one finding each, the
     /// fixer mended those, and round 2 passed.
     pub fn passed_run() -> Run {
-        let state = include_str!("../../tests/fixtures/state/v2-runs/passed/state.json");
-        serde_json::from_str(state).unwrap()
+        let state = include_bytes!("../../tests/fixtures/state/v2-runs/passed/state.json");
+        match run::parse(state, Path::new("state.json")).unwrap() {
+            Stored::Validate(run) => *run,
+            Stored::Pipeline(_) => panic!("the fixture is of a review"),
+        }
     }
 
     /// That run, just after round 1 has failed.

@@ -13,7 +13,7 @@ use crate::agents::answers::is_same_complaint;
 use crate::base::{Location, text};
 use crate::git::Before;
 use crate::report;
-use crate::review::{Code, Holding};
+use crate::review::dismissals::{DismissalMatcher, MatchedDismissal};
 use crate::run::{self, Complaint, Coverage, Defect, FindingStatus, Round, Run, Status};
 
 /// Any more defects than this are only in the summary.
@@ -75,7 +75,8 @@ pub struct PublishedRun<'a> {
     pub has_status: bool,
     /// Whether the run reviewed all of the pull request.
     pub is_whole: bool,
-    pub code: Code<'a>,
+    /// Follows the lines of an earlier complaint to this commit.
+    pub matcher: DismissalMatcher<'a>,
     /// The cited lines that the pull request's diff shows. No other line can have a comment.
     pub diff: HashMap<Location, Before>,
 }
@@ -122,7 +123,7 @@ fn summary_body(subject: &PublishedRun) -> String {
 struct UnmatchedComment<'a> {
     posted: &'a PostedFinding<'a>,
     /// Those of its complaints whose code is unchanged.
-    unchanged: Vec<Holding<'a>>,
+    unchanged: Vec<MatchedDismissal<'a>>,
 }
 
 impl UnmatchedComment<'_> {
@@ -137,8 +138,11 @@ impl UnmatchedComment<'_> {
         let Some(place) = &finding.at else {
             return false;
         };
-        let is_near =
-            self.unchanged.iter().filter_map(Holding::location).any(|at| at.is_near(place));
+        let is_near = self
+            .unchanged
+            .iter()
+            .filter_map(MatchedDismissal::location)
+            .any(|at| at.is_near(place));
         self.posted.complaints.iter().any(|old| {
             let was_edited = self.unchanged.is_empty()
                 && old.place.as_ref().is_some_and(|at| at.file == place.file);
@@ -168,7 +172,7 @@ fn plan_comments(
 ) -> Vec<Action> {
     let mut unmatched = Vec::new();
     for posted in posted {
-        let unchanged = posted.complaints.iter().filter_map(|old| subject.code.holding(old));
+        let unchanged = posted.complaints.iter().filter_map(|old| subject.matcher.find(old));
         unmatched.push(UnmatchedComment { posted, unchanged: unchanged.collect() });
     }
     let mut defects = run::defects(subject.run);
@@ -232,7 +236,7 @@ fn plan_defect<'a>(
 fn comment_body(subject: &mut PublishedRun, defect: &Defect) -> String {
     let mut complaints: Vec<Complaint> = Vec::new();
     for raised in defect.all() {
-        complaints.push(subject.code.complaint(&subject.run.run, raised.finding));
+        complaints.push(subject.matcher.complaint(&subject.run.run, raised.finding));
     }
     let comment = report::inline_comment(defect, &defect_key(&complaints));
     format!("{}\n{comment}", finding_marker(&complaints))
@@ -349,7 +353,7 @@ mod tests {
                 has_status: self.state == Some(status.state),
                 status,
                 is_whole: push.is_whole,
-                code: Code::new(objects, &run.head, &change, BTreeSet::new()),
+                matcher: DismissalMatcher::new(objects, &run.head, &change, BTreeSet::new()),
                 diff,
             };
             let posted = PostedFinding::all_in(&self.threads, "bot");

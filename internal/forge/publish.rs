@@ -15,7 +15,7 @@ use super::prepare::fetch_pull;
 use crate::base::{CommitId, Error, Location, Result, RunId, Stage};
 use crate::git::{self, Destination, Repo};
 use crate::report::{self, RunReport};
-use crate::review::Code;
+use crate::review::dismissals::DismissalMatcher;
 use crate::run::store::Store;
 use crate::run::{ForgeKind, PullRef, Reporter, Round, Run};
 use crate::verdicts::{self, History, Policy, RunView, Verification, VerifyOptions, VerifyStatus};
@@ -90,7 +90,12 @@ impl Publisher<'_> {
             status,
             has_status: forge.has_status(&run.head, state).await?,
             is_whole: run.base == *base,
-            code: Code::new(&objects, &run.head, &verification.change, changed_files),
+            matcher: DismissalMatcher::new(
+                &objects,
+                &run.head,
+                &verification.change,
+                changed_files,
+            ),
             diff: git::on_the_diff(&objects, base, &run.head, &cited)?,
         };
         let posted = PostedFinding::all_in(&threads, &own_login);

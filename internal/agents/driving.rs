@@ -1,12 +1,7 @@
 //! Taking a run as far as it goes, and taking back the returns that it waits for. Reviews,
 //! pipelines and calibrations all go through these functions.
 
-mod shims;
-
 use std::path::Path;
-
-#[allow(deprecated)]
-pub use shims::receive;
 
 use crate::agents::{BatchOutcome, Dispatcher, HandedBack, Mode};
 use crate::base::{Error, ErrorKind, Result, Stage};
@@ -17,13 +12,8 @@ use crate::run::{
 };
 
 /// How one kind of run advances.
-pub trait Flow: Sized {
+pub trait Flow {
     type Record: RunRecord;
-
-    #[deprecated(note = "make it an inherent function, and pass it to agents::receive_and_drive")]
-    fn open(_: &crate::git::Repo, _: &LockedRun<Self::Record>) -> Result<Self> {
-        Err(Error::refused(Stage::State, "this run cannot be opened", "report this as a bug"))
-    }
 
     /// Asks what has not been answered, and fills the record in. `Ok` means that the run passed.
     async fn advance(

@@ -5,12 +5,10 @@
 
 mod index;
 mod locked_run;
-mod shims;
 mod watching;
 mod workspace;
 
-pub use index::{Choice, IndexEntry, latest, pipeline_runs, select};
+pub use index::{Choice, latest, pipeline_runs, select};
 pub use locked_run::{LockedRun, Patience, RepositoryRun, RunHeader, RunRecord, RunResult};
-pub use shims::*;
 pub use watching::{Feed, Tail, cancel, follow, is_driven};
 pub use workspace::{CheckoutOwner, SavedEdits, Workspace};

@@ -18,7 +18,6 @@ mod phase_inputs;
 mod plan;
 mod planner;
 mod seating;
-mod shims;
 mod source;
 mod stand_ins;
 mod start;
@@ -28,7 +27,6 @@ pub use catalog::{Catalog, DIRECTORY};
 pub use inputs::Input;
 pub use output::OutputTarget;
 pub use planner::{Planned, plan};
-pub use shims::*;
 pub use source::PipelineSource;
 pub use start::{
     Driving, PipelineCommand, abort, ensure_current, inputs_of, mark, receive, request_of, resume,

@@ -9,7 +9,6 @@ mod judge;
 mod reviewer_score;
 mod reviewers;
 mod setup;
-mod shims;
 #[cfg(test)]
 mod simulation;
 mod state;
@@ -19,5 +18,4 @@ pub use judge::{JudgeResult, judge};
 pub use reviewer_score::{Accuracy, ByFinding, Estimate};
 pub use reviewers::{ReviewersResult, reviewers};
 pub use setup::CalibrationSetup;
-pub use shims::*;
 pub use state::{Waiting, receive};

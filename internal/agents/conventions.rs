@@ -28,7 +28,7 @@ pub struct Conventions {
 struct ConventionReader<'a> {
     objects: &'a Objects,
     base: &'a CommitId,
-    screen: &'a FileFilter,
+    file_filter: &'a FileFilter,
     found: Conventions,
     seen: HashSet<String>,
     import_bytes: usize,
@@ -39,12 +39,12 @@ pub fn conventions(
     objects: &Objects,
     base: &CommitId,
     changed: &BTreeSet<String>,
-    screen: &FileFilter,
+    file_filter: &FileFilter,
 ) -> Result<Conventions> {
     let mut reader = ConventionReader {
         objects,
         base,
-        screen,
+        file_filter,
         found: Conventions::default(),
         seen: HashSet::new(),
         import_bytes: 0,
@@ -80,7 +80,7 @@ pub fn conventions(
 impl ConventionReader<'_> {
     fn is_secret(&self, path: &str) -> bool {
         match self.objects.real_path(self.base, path) {
-            Ok(Some(real)) => self.screen.withholds(&real),
+            Ok(Some(real)) => self.file_filter.withholds(&real),
             _ => false,
         }
     }

@@ -18,7 +18,6 @@ mod ledger;
 pub mod prompts;
 mod reviewers;
 pub mod runners;
-mod shims;
 
 pub use call::{BatchOutcome, Call, CallResult, CallState, Done, ParseFailure, RawAnswer};
 pub use conventions::conventions;
@@ -28,7 +27,6 @@ pub use files::{UNREADABLE_FILE, prune};
 pub use gate::{Decision, Gate, SeatVote};
 pub use ledger::{ledger_file, recorded_answers};
 pub use reviewers::{PartKeys, ReviewerSet, SeatCalls, SeatReview, SeatSpec};
-pub use shims::{Outcome, State, Vote, keep_brief};
 
 /// Settings for a property test that tries the same `cases` inputs on every run.
 #[cfg(test)]

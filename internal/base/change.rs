@@ -16,12 +16,14 @@ pub struct FileChange {
     /// What happened to the file, in words: `added`, `renamed from a.rs, now executable`.
     pub summary: String,
     pub content: Content,
-    pub lack: Option<Lack>,
+    pub lack: Option<DiffGap>,
+    /// Whether its diff holds the value of a known secret, which is masked there.
+    pub holds_secret: bool,
 }
 
 /// Why a file's diff says less than it seems to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lack {
+pub enum DiffGap {
     /// It is the pointer to a submodule's commit or to a file in LFS.
     Pointer,
     /// Some of its bytes are not UTF-8.

@@ -10,7 +10,7 @@ pub mod net;
 pub mod secrets;
 pub mod text;
 
-pub use change::{Carry, ChangeId, Content, FileChange, Fingerprint, Lack, TreeId, Weight};
+pub use change::{Carry, ChangeId, Content, DiffGap, FileChange, Fingerprint, TreeId, Weight};
 pub use error::{Error, ErrorKind, Result, Stage, did_you_mean};
 pub use file_filter::{FileFilter, Patterns, is_named_like_a_secret};
 pub use ids::{Class, CommitId, DismissalId, FindingId, Location, Role, RunId, Severity};

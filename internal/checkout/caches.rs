@@ -28,7 +28,7 @@ type FileStamps = BTreeMap<PathBuf, String>;
 
 /// Ignored files that are not as the last checks left them.
 #[derive(Default)]
-pub struct Tampered {
+pub struct TamperedCaches {
     /// Files that somebody wrote, and may want back.
     pub edits: Vec<PathBuf>,
     /// What must go before a check runs.
@@ -82,12 +82,12 @@ fn current_stamps(checkout: &Checkout, found: &Differences) -> FileStamps {
 ///
 /// A file that was only added goes alone. One that was changed or removed makes its whole cache
 /// stale, since a tool would take the rest for complete.
-pub fn tampered(checkout: &Checkout, found: &Differences) -> Tampered {
+pub fn tampered(checkout: &Checkout, found: &Differences) -> TamperedCaches {
     let recorded = recorded_stamps(checkout);
     let current = current_stamps(checkout, found);
     let caches: BTreeSet<PathBuf> =
         found.ignored.iter().map(|path| top_of_cache(checkout, path)).collect();
-    let mut tampered = Tampered::default();
+    let mut tampered = TamperedCaches::default();
     for cache in caches {
         let before = stamps_under(&recorded, &cache);
         let now = stamps_under(&current, &cache);
@@ -114,7 +114,7 @@ pub fn tampered(checkout: &Checkout, found: &Differences) -> Tampered {
 }
 
 /// Removes what was tampered with. The caller has moved its edits out.
-pub fn remove_tampered(checkout: &Checkout, tampered: &Tampered) -> Result<()> {
+pub fn remove_tampered(checkout: &Checkout, tampered: &TamperedCaches) -> Result<()> {
     for path in &tampered.stale {
         checkout.remove(path)?;
     }

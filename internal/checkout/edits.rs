@@ -13,7 +13,7 @@ use crate::base::{CommitId, Result, is_named_like_a_secret, secrets, text};
 use crate::git::{self, Git};
 
 /// What an agent left behind, as a tree.
-pub struct Edited {
+pub struct EditedTree {
     pub tree: String,
     /// What was left out of the tree, and what the agent did besides editing files.
     pub notes: Vec<String>,
@@ -28,7 +28,7 @@ pub fn edited(
     checkout: &Checkout,
     parent: &CommitId,
     objection: impl Fn(&str, bool) -> Option<String>,
-) -> Result<Edited> {
+) -> Result<EditedTree> {
     let mut found = unlocked_differences(checkout)?;
     let hidden = agent_repository::hidden_files(checkout)?;
     found.deleted.retain(|path| !hidden.contains(path));
@@ -60,7 +60,7 @@ pub fn edited(
     if !ignored.is_empty() {
         notes.push(format!("it made files that git ignores, which were not committed: {ignored}"));
     }
-    Ok(Edited { tree: write_tree(checkout, &found)?, notes })
+    Ok(EditedTree { tree: write_tree(checkout, &found)?, notes })
 }
 
 /// The changes that must stay out of a commit, each with the reason. `hidden` has the files that a

@@ -100,7 +100,7 @@ impl Checkout {
     }
 
     /// The same checkout, where agents get only the files that `file_filter` does not withhold.
-    pub fn screened_by(self, file_filter: FileFilter) -> Self {
+    pub fn with_file_filter(self, file_filter: FileFilter) -> Self {
         Self { file_filter, ..self }
     }
 

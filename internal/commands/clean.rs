@@ -125,7 +125,7 @@ fn remove_checkout(workspace: &Workspace, cleaned: &mut Cleaned) -> Result<()> {
         return Ok(());
     }
     let mut saved = SavedEdits::default();
-    workspace.rescue(None, &mut saved)?;
+    workspace.save_uncommitted(None, &mut saved)?;
     for path in saved.0 {
         cleaned.kept.push(format!("{}: it holds edits from the checkout", path.display()));
     }

@@ -9,7 +9,8 @@ use super::hook_file::unguarded_worktrees;
 use crate::base::{Result, Role, text};
 use crate::config::{self, Flags, REPOSITORY_FILE, ReviewSet, repository, split_at_commas};
 use crate::git::{OwnFiles, Repo};
-use crate::{pipeline, verdicts};
+use crate::pipeline;
+use crate::verdicts;
 
 const LONGEST_WARNING: usize = 800;
 

@@ -58,7 +58,16 @@ pub fn verify_push(
     if pushed_refs.is_empty() {
         return Ok(Vec::new());
     }
-    let recipients = possible_recipients(&repo, remote, url)?;
+    let mut recipients = possible_recipients(&repo, remote, url)?;
+    if pushed_refs.iter().all(|pushed| pushed.theirs.is_none()) {
+        for recipient in &mut recipients {
+            if let Recipient::Remote(remote) = recipient
+                && has_no_branch(&repo, remote)?
+            {
+                *recipient = Recipient::Unknown;
+            }
+        }
+    }
     let is_remote_unknown = remote.is_none() && repo.config.remotes().len() > 1;
     let mut results = Vec::new();
     for pushed in pushed_refs {
@@ -83,7 +92,7 @@ enum Recipient<'a> {
     Remote(&'a str),
     /// One that the remote only pushes to, with the refs that it has listed for us.
     PushUrl { remote: &'a str, listing: String },
-    /// An address that no remote has.
+    /// One that is not known to have anything: an address that no remote has, or an empty repository.
     Unknown,
 }
 
@@ -132,6 +141,14 @@ fn recipient_at<'a>(repo: &Repo, remote: &'a str, url: &str) -> Result<Recipient
         ..error
     })?;
     Ok(Recipient::PushUrl { remote, listing })
+}
+
+/// After `git remote set-url`, the remote-tracking branches are still those of the old repository. So a push
+/// that only makes new refs asks whether it is the first. A remote that does not answer is taken to be as fetched.
+fn has_no_branch(repo: &Repo, remote: &str) -> Result<bool> {
+    let list =
+        repo.git().env("GIT_TERMINAL_PROMPT", "0").args(["ls-remote", "--heads", "--", remote]);
+    Ok(list.answer()?.is_some_and(|branches| branches.is_empty()))
 }
 
 /// Whether two addresses are sure to be one repository, as a forge's HTTPS and SSH addresses are.

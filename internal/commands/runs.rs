@@ -6,10 +6,11 @@ use serde::Serialize;
 use super::context::Context;
 use crate::base::{Error, Result, RunId, Stage};
 use crate::git::Repo;
+use crate::pipeline;
+use crate::review;
 use crate::run::store::{RunDir, Store};
 use crate::run::{self, Choice, RunResult, Status, Stored};
 use crate::verdicts::{RunState, RunView};
-use crate::{pipeline, review};
 
 // What `--json` prints of a run. Its doc comments are published in the JSON schema.
 /// The record of a run: the review of a branch, or a pipeline.

@@ -11,7 +11,7 @@ use crate::git::{self, Repo};
 use crate::report::{self, Detail, Fragment, RunReport, Sought};
 use crate::review;
 use crate::run::store::Store;
-use crate::run::{self, Choice, Feed, Kind, Run, Status, Stored, Tail};
+use crate::run::{self, Choice, EventFeed, Kind, Run, Status, Stored, Tail};
 use crate::verdicts::{RunState, RunView, RunViewer};
 
 /// A line of `implement status --all`.
@@ -209,7 +209,7 @@ pub fn edits(context: &Context, run: Option<&RunId>) -> Result<FixerDiff> {
         Some(revision) => repo.resolve(&revision, "the commit before the fixes")?,
         None => to.clone(),
     };
-    let patch = git::patch_text(&repo.objects()?, &from, &to, &run.review.screen()?)?;
+    let patch = git::patch_text(&repo.objects()?, &from, &to, &run.review.file_filter()?)?;
     Ok(FixerDiff { run: run.run, from, to, patch })
 }
 
@@ -227,8 +227,8 @@ pub fn events_of_run(context: &Context, run: &RunId, seen: u64) -> Result<Tail> 
 }
 
 /// A reader of every run's events from `since` on.
-pub fn events_of_all_runs(context: &Context, since: Timestamp) -> Result<Feed> {
-    Ok(Feed::new(store(context)?, since))
+pub fn events_of_all_runs(context: &Context, since: Timestamp) -> Result<EventFeed> {
+    Ok(EventFeed::new(store(context)?, since))
 }
 
 fn store(context: &Context) -> Result<Store> {

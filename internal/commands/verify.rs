@@ -3,8 +3,9 @@
 
 use super::context::Context;
 use crate::base::Result;
+use crate::git;
+use crate::review;
 use crate::verdicts::{self, History, Shared, Verification, VerifyRequest};
-use crate::{git, review};
 
 pub fn verify(context: &Context, request: &VerifyRequest) -> Result<Verification> {
     verdicts::verify(&context.repo()?, request)

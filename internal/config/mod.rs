@@ -19,7 +19,7 @@ mod values;
 
 pub use bundled::{STARTER, gemini_has_login, gemini_home, vendor_models};
 pub use edit::Assignment;
-pub use file::{REPOSITORY_FILE, RepositoryFiles, SettingsFile};
+pub use file::{REPOSITORY_FILE, SettingsFile};
 pub use flags::Flags;
 pub use layers::{Layers, machine_file};
 pub use listing::Entry;

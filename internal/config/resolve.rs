@@ -34,7 +34,7 @@ pub(super) fn resolve(
     check_reviewers(&review)?;
     check_classes(&review)?;
     check_require(stack, &review)?;
-    review.screen()?;
+    review.file_filter()?;
     check_rules(&review)?;
     let clamp = clamp(&mut review, machine_file);
     warnings.extend(clamp.clone());

@@ -224,7 +224,7 @@ impl ReviewSet {
     }
 
     /// The files whose diff reviewers are not shown.
-    pub fn screen(&self) -> Result<FileFilter, Error> {
+    pub fn file_filter(&self) -> Result<FileFilter, Error> {
         Ok(FileFilter {
             excluded: patterns("review.exclude", &self.exclude)?,
             not_secret: patterns("review.not_secret", &self.not_secret)?,

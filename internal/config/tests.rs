@@ -1,6 +1,7 @@
 //! Layers built from text, and what they resolve to.
 
 use super::bundled::classes_for;
+use super::file::RepositoryFiles;
 use super::layers::MachineFiles;
 use super::*;
 use crate::base::{Error, Result, Role, Stage};
@@ -252,7 +253,7 @@ fn resuming_changes_the_pace_and_notices_any_other_difference() {
 #[test]
 fn exclusions_match_as_in_gitignore() {
     let config = "review.exclude = ['*.lock', 'vendor/', 'src/*.gen', '/dist', 'out/**']";
-    let excluded = resolve("", config).unwrap().settings.review.screen().unwrap().excluded;
+    let excluded = resolve("", config).unwrap().settings.review.file_filter().unwrap().excluded;
     for path in ["a.lock", "a/b.lock", "vendor/a", "a/vendor/b/c", "src/a.gen", "dist/a", "out/a/b"]
     {
         assert!(excluded.is_match(path), "{path}");

@@ -14,7 +14,7 @@ use crate::base::{CommitId, FileFilter, Result, SecretKey, secrets, text};
 
 /// A secret, and the commit that brought it in.
 #[derive(Clone)]
-pub struct CommittedSecret {
+pub struct FoundSecret {
     pub key: SecretKey,
     pub commit: CommitId,
     pub kind: SecretKind,
@@ -80,7 +80,7 @@ struct WrittenFile {
 /// What counts as a secret.
 pub struct SecretSearch<'a> {
     /// Which files are named like secrets.
-    pub screen: &'a FileFilter,
+    pub file_filter: &'a FileFilter,
     pub variables: &'a [Variable],
     /// What reviews have objected to.
     pub on_record: &'a HashSet<SecretKey>,
@@ -93,8 +93,8 @@ pub fn committed_secrets(
     base: &CommitId,
     head: &CommitId,
     search: &SecretSearch,
-) -> Result<Vec<CommittedSecret>> {
-    let mut secrets: Vec<CommittedSecret> = Vec::new();
+) -> Result<Vec<FoundSecret>> {
+    let mut secrets: Vec<FoundSecret> = Vec::new();
     for commit in commits(objects, base, head)? {
         let mut found = Vec::new();
         for file in written_by(objects, &commit)? {
@@ -104,7 +104,7 @@ pub fn committed_secrets(
         for (key, kind) in found {
             if secrets.iter().all(|known| known.key != key) {
                 let commit = commit.id.clone();
-                secrets.push(CommittedSecret { key, commit, kind });
+                secrets.push(FoundSecret { key, commit, kind });
             }
         }
     }
@@ -157,8 +157,8 @@ fn secret_in_file(
     let path = file.path.clone();
     let blob = file.blob.to_string();
     let is_new = file.before.is_empty();
-    if is_new && search.screen.withholds(&path) {
-        if is_harmless(objects, base, commit, file, search.screen)? {
+    if is_new && search.file_filter.withholds(&path) {
+        if is_harmless(objects, base, commit, file, search.file_filter)? {
             return Ok(None);
         }
         let key = SecretKey::of(&["file", &path, &blob]);

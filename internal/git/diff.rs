@@ -10,7 +10,7 @@ use super::program::{lossy, nul_fields};
 use super::redacted_files::learn_secrets;
 use crate::base::limits::{DIFF_BYTES, MIB, RENAMES};
 use crate::base::{
-    CommitId, Content, Error, ErrorKind, FileChange, FileFilter, Lack, Result, secrets, text,
+    CommitId, Content, DiffGap, Error, ErrorKind, FileChange, FileFilter, Result, secrets, text,
 };
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
@@ -20,7 +20,7 @@ const MARGIN: usize = 7;
 
 /// How many unchanged lines surround each hunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Context {
+pub enum DiffContext {
     /// For an agent, which can open the file.
     Narrow = 3,
     /// For a model that sees nothing but its brief.
@@ -120,7 +120,7 @@ pub fn changes(
     base: &CommitId,
     head: &CommitId,
     filter: &FileFilter,
-    context: Context,
+    context: DiffContext,
 ) -> Result<Vec<FileChange>> {
     learn_secrets(objects, head, filter);
     let deltas = deltas(objects, base, head)?;
@@ -152,7 +152,7 @@ pub fn changes_since(
     base: &CommitId,
     head: &CommitId,
     filter: &FileFilter,
-    context: Context,
+    context: DiffContext,
 ) -> Result<Vec<FileChange>> {
     let changed_by_base = objects.tree_diff(earlier.base, base)?;
     let is_given_again = |path: &Vec<u8>| {
@@ -178,7 +178,7 @@ fn describe_all(
     objects: &Objects,
     deltas: &[Delta],
     filter: &FileFilter,
-    context: Context,
+    context: DiffContext,
 ) -> Result<Vec<FileChange>> {
     for delta in deltas {
         if filter.withholds(&delta.old.path) {
@@ -199,7 +199,7 @@ fn describe(
     objects: &Objects,
     delta: &Delta,
     filter: &FileFilter,
-    context: Context,
+    context: DiffContext,
     bytes_left: &mut usize,
 ) -> Result<FileChange> {
     let Delta { old, new } = delta;
@@ -208,6 +208,7 @@ fn describe(
         summary: summary(delta),
         content: Content::Text(String::new()),
         lack: None,
+        holds_secret: false,
     };
     if filter.withholds(&new.path) {
         return Ok(FileChange { content: Content::Withheld, ..change });
@@ -239,15 +240,16 @@ fn describe(
     *bytes_left -= hunks.len();
 
     if latest.mode() == Some(SUBMODULE) || latest_bytes.starts_with(LFS_POINTER) {
-        change.lack = Some(Lack::Pointer);
+        change.lack = Some(DiffGap::Pointer);
         change.summary += ", of which only the pointer is shown";
     } else if hunks.contains(char::REPLACEMENT_CHARACTER)
         && (str::from_utf8(old_text).is_err() || str::from_utf8(&new_bytes).is_err())
     {
-        change.lack = Some(Lack::Undecoded);
+        change.lack = Some(DiffGap::Undecoded);
         change.summary += ", not valid UTF-8: bytes that could not be decoded are replaced";
     }
     let masks: BTreeSet<String> = secrets::found_in(&hunks).into_iter().collect();
+    change.holds_secret = !masks.is_empty();
     for mask in masks {
         change.summary += &format!(", with the value of a real secret where {mask} is shown");
     }
@@ -317,7 +319,7 @@ pub(super) fn patch<'a>(old: &'a [u8], new: &'a [u8], context: u32) -> Result<Pa
 pub(super) fn visit_lines(
     old: &[u8],
     new: &[u8],
-    context: Context,
+    context: DiffContext,
     mut visit: impl FnMut(&DiffLine),
 ) -> Result<()> {
     let printed = patch(old, new, context as u32)?.print(&mut |_, _, line| {
@@ -328,7 +330,12 @@ pub(super) fn visit_lines(
 }
 
 /// The hunks, or `None` if they take more than `limit` bytes.
-fn hunks_within(old: &[u8], new: &[u8], context: Context, limit: usize) -> Result<Option<String>> {
+fn hunks_within(
+    old: &[u8],
+    new: &[u8],
+    context: DiffContext,
+    limit: usize,
+) -> Result<Option<String>> {
     // Diffing takes memory for every line, so a file that cannot fit is refused beforehand.
     let least = old.len().abs_diff(new.len()) + line_count(old).abs_diff(line_count(new)) * MARGIN;
     if least > limit {
@@ -345,7 +352,7 @@ fn line_count(bytes: &[u8]) -> usize {
     bytes.iter().filter(|byte| **byte == b'\n').count()
 }
 
-fn numbered_hunks(old: &[u8], new: &[u8], context: Context) -> Result<String> {
+fn numbered_hunks(old: &[u8], new: &[u8], context: DiffContext) -> Result<String> {
     // A carriage return is worth showing only where it is not simply the file's line ending.
     let ending = if is_crlf(old) && is_crlf(new) { "\r\n" } else { "\n" };
     let mut hunks = String::new();
@@ -386,7 +393,7 @@ mod tests {
     }
 
     fn hunks(old: &[u8], new: &[u8]) -> String {
-        numbered_hunks(old, new, Context::Narrow).unwrap()
+        numbered_hunks(old, new, DiffContext::Narrow).unwrap()
     }
 
     #[test]

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::diff::{Context, Delta, deltas, patch, visit_lines};
+use super::diff::{Delta, DiffContext, deltas, patch, visit_lines};
 use super::objects::{Objects, unreadable};
 use crate::base::{CommitId, Location, Result};
 
@@ -66,7 +66,7 @@ pub fn on_the_diff(
         if !new.exists() || places.iter().all(|place| place.file != new.path) {
             continue;
         }
-        visit_lines(&old.bytes(objects)?, &new.bytes(objects)?, Context::Narrow, |line| {
+        visit_lines(&old.bytes(objects)?, &new.bytes(objects)?, DiffContext::Narrow, |line| {
             if matches!(line.origin(), '+' | ' ')
                 && let Some(number) = line.new_lineno()
             {

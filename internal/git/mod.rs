@@ -19,7 +19,6 @@ mod program;
 mod redacted_files;
 mod refs;
 mod repo;
-mod shims;
 mod signing;
 mod snapshot;
 
@@ -28,7 +27,7 @@ pub use config::config_entry;
 pub use destination::{
     Branch, Destination, default_branch_of, destination, is_default_name, nearest_fork_point,
 };
-pub use diff::{Context, Earlier, changes, changes_since};
+pub use diff::{DiffContext, Earlier, changes, changes_since};
 pub use lines::{Before, follow_lines, hidden_change, on_the_diff};
 pub use objects::{Files, Objects, path_from};
 pub use own_files::{OwnFiles, writable_path};
@@ -39,8 +38,6 @@ pub use refs::{
     is_on_a_users_branch, remote_refs_at,
 };
 pub use repo::{Head, Repo};
-#[allow(deprecated, unused_imports)]
-pub use shims::side_by_side;
 pub use signing::{
     NAMESPACE, PARCEL_BYTES, Signed, SignedVerdicts, fetch_parcels, send_parcel, sign,
 };

@@ -387,7 +387,7 @@ impl Files<'_> {
 
     /// Refuses files that would be one on this machine's disk, as on macOS. A checkout would hold
     /// only one of them.
-    pub fn ensure_apart(&self) -> Result<()> {
+    pub fn ensure_no_case_collision(&self) -> Result<()> {
         if !self.objects.ignores_case {
             return Ok(());
         }

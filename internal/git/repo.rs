@@ -36,8 +36,6 @@ pub struct Repo {
     /// The git directory that all worktrees share.
     pub common_dir: PathBuf,
     pub config: GitConfig,
-    #[deprecated(note = "use repo.config")]
-    pub wiring: GitConfig,
     pub is_sha256: bool,
     pub(super) is_shallow: bool,
     /// `None` before the first commit.
@@ -80,12 +78,10 @@ impl Repo {
             return Err(Error::refused(Stage::Repository, message, hint));
         };
         let config = GitConfig::read(dir)?;
-        #[allow(deprecated)]
         Ok(Self {
             root: path_of_bytes(root),
             git_dir: path_of_bytes(git_dir),
             common_dir: path_of_bytes(common_dir),
-            wiring: config.clone(),
             config,
             is_sha256: *format == b"sha256",
             is_shallow: *shallow == b"true",

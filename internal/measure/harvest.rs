@@ -169,7 +169,7 @@ impl FixCandidate {
             broken.push(old);
             fixed.push(new);
         }
-        if broken.iter().chain(&fixed).any(FileVersion::gives_away_the_fix) {
+        if broken.iter().chain(&fixed).any(ChangedText::gives_away_the_fix) {
             return Ok(None);
         }
         let Some((old, new)) = broken.iter().zip(&fixed).find(|(old, new)| !old.has_code_of(new))
@@ -185,8 +185,8 @@ impl FixCandidate {
         &self,
         label: Label,
         at: Location,
-        before: &[FileVersion],
-        after: &[FileVersion],
+        before: &[ChangedText],
+        after: &[ChangedText],
     ) -> Case {
         let direction = match label {
             Label::Good => "fix",
@@ -243,7 +243,7 @@ impl FixCandidate {
         repo: &Repo,
         objects: &Objects,
         path: String,
-    ) -> Result<Option<(FileVersion, FileVersion)>> {
+    ) -> Result<Option<(ChangedText, ChangedText)>> {
         let Some(old_text) = small_text(objects, &self.parent, &path) else {
             return Ok(None);
         };
@@ -253,8 +253,8 @@ impl FixCandidate {
         let patch =
             self.diff(repo, &["--unified=0", "--text"]).arg(format!(":(literal){path}")).text()?;
         let (removed, added) = patch.lines().filter_map(hunk_ranges).unzip();
-        let old = FileVersion { path: path.clone(), text: old_text, changed: removed };
-        let new = FileVersion { path, text: new_text, changed: added };
+        let old = ChangedText { path: path.clone(), text: old_text, changed: removed };
+        let new = ChangedText { path, text: new_text, changed: added };
         Ok(Some((old, new)))
     }
 }
@@ -283,18 +283,18 @@ fn line_range(written: &str) -> Option<Range<usize>> {
 }
 
 /// A source file on one side of a fix.
-struct FileVersion {
+struct ChangedText {
     path: String,
     text: String,
     /// The lines that the other side lacks, from 0. An empty range marks where it has more.
     changed: Vec<Range<usize>>,
 }
 
-fn case_files(versions: &[FileVersion]) -> CaseFiles {
+fn case_files(versions: &[ChangedText]) -> CaseFiles {
     versions.iter().map(|file| (file.path.clone(), file.text.clone())).collect()
 }
 
-impl FileVersion {
+impl ChangedText {
     fn changed_lines(&self) -> impl Iterator<Item = (usize, &str)> {
         let lines = self.text.lines().enumerate();
         lines.filter(|(number, _)| self.changed.iter().any(|range| range.contains(number)))

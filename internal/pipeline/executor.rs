@@ -519,7 +519,7 @@ impl<'a> PipelineExecutor<'a> {
             Patterns::new(code.not_secret.iter().map(String::as_str)).unwrap_or_default();
         let mut workspace = workspace_of_run(self.repo, &owner.run)?;
         workspace.checkout =
-            workspace.checkout.screened_by(FileFilter { not_secret, ..FileFilter::default() });
+            workspace.checkout.with_file_filter(FileFilter { not_secret, ..FileFilter::default() });
         if !workspace.is_set_up_for(&owner)? {
             let mut saved = SavedEdits::default();
             let result = workspace.set_up(&owner, &code.head, &mut saved);

@@ -68,7 +68,7 @@ fn remove_checkout(repo: &Repo, held: &LockedRun<PipelineRun>) -> Result<()> {
         return Ok(());
     }
     let mut saved = SavedEdits::default();
-    let result = workspace.rescue(None, &mut saved);
+    let result = workspace.save_uncommitted(None, &mut saved);
     saved.announce(&held.reporter);
     result?;
     workspace.checkout.discard()

@@ -16,7 +16,7 @@ use crate::base::{
     Error, FileChange, FileFilter, Lineage, Result, Stage, did_you_mean, secrets, text,
 };
 use crate::config::{ReviewSet, repository};
-use crate::git::{self, Context, Repo};
+use crate::git::{self, DiffContext, Repo};
 
 /// The position of the phase with this id, in any case.
 pub fn position_of(phases: &[PlannedPhase], id: &str) -> Option<usize> {
@@ -175,8 +175,13 @@ pub fn diff_artifact(repo: &Repo, base: &str, review: &ReviewSet) -> Result<Arti
     let merge_base = repo.merge_base(&repo.resolve(base, "diff:")?, head, base)?;
     let mut review = review.clone();
     repository::hold_secrets_to(repo, &mut review, &merge_base, head)?;
-    let changes =
-        git::changes(&repo.objects()?, &merge_base, head, &review.screen()?, Context::Wide)?;
+    let changes = git::changes(
+        &repo.objects()?,
+        &merge_base,
+        head,
+        &review.file_filter()?,
+        DiffContext::Wide,
+    )?;
     if !changes.iter().any(FileChange::is_reviewable) {
         let message =
             format!("the diff from `{base}` to HEAD has nothing that a reviewer could read");
@@ -201,14 +206,14 @@ pub fn freeze_code<'t>(
     review: &ReviewSet,
     texts: impl Iterator<Item = &'t String>,
 ) -> Result<Option<FrozenCode>> {
-    let filter = review.screen()?;
+    let filter = review.file_filter()?;
     let Some(head) = repo.find("HEAD")? else {
         return Ok(None);
     };
     let objects = repo.objects()?;
     git::learn_secrets(&objects, &head, &filter);
     let tree = objects.files(&head);
-    tree.ensure_apart()?;
+    tree.ensure_no_case_collision()?;
 
     let mut seen = BTreeSet::new();
     let mut files = Vec::new();

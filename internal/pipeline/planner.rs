@@ -440,7 +440,7 @@ impl Planner<'_> {
     fn file_artifact(&self, written: &YamlText) -> Result<Artifact> {
         let path = self.fill_in(written)?;
         let artifact = if self.values.is_some() {
-            phase_inputs::file_artifact(self.repo, &path, &self.settings.review.screen()?)
+            phase_inputs::file_artifact(self.repo, &path, &self.settings.review.file_filter()?)
         } else {
             phase_inputs::path_in_repository(&path).map(|_| Artifact::default())
         };

@@ -4,14 +4,11 @@ mod environment;
 mod family;
 mod interrupt;
 mod scratch;
-mod shims;
 mod supervise;
 
 pub use environment::{command, detached, withhold, words};
 pub use interrupt::{interrupted, is_interrupted, listen_for_interrupts, while_printing};
 pub use scratch::Scratch;
-#[allow(deprecated, unused_imports)]
-pub use shims::expect_children;
 pub use supervise::{Child, End, Finished, Output, Watch, deadline, run};
 
 /// Ends the processes, and removes the directories, that a dead process made for `owner`.

@@ -84,7 +84,7 @@ fn finding_detail(run: &Run, id: FindingId, objects: &Objects) -> Result<Finding
     let mut code = Vec::new();
     let mut fix = None;
     if let Some(at) = &finding.at {
-        let filter = run.review.screen().ok();
+        let filter = run.review.file_filter().ok();
         let mut sources = SourceReader::new(objects, filter.as_ref());
         code = sources.excerpt(&round.head, at, finding.end_line);
         fix = fix_commit(round, finding).and_then(|commit| sources.fix(&round.head, commit, at));

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::model::review::{DefectReport, ReviewReport};
 use super::terminal::Tone;
 use crate::base::{CommitId, FileChange, FileFilter, Location, text};
-use crate::git::{self, Context, Objects};
+use crate::git::{self, DiffContext, Objects};
 use crate::run::FindingStatus;
 
 /// How many lines are shown on each side of the cited ones.
@@ -100,7 +100,7 @@ impl<'a> SourceReader<'a> {
     fn diff(&mut self, from: &CommitId, to: &CommitId) -> Option<&ChangedFiles> {
         let files = self.diffs.entry((from.clone(), to.clone())).or_insert_with(|| {
             let changes =
-                git::changes(self.objects, from, to, self.filter?, Context::Narrow).ok()?;
+                git::changes(self.objects, from, to, self.filter?, DiffContext::Narrow).ok()?;
             Some(changes.into_iter().map(|change| (change.path.clone(), change)).collect())
         });
         files.as_ref()

@@ -227,7 +227,7 @@ fn fail_if_files_changed(
     if files.is_empty() {
         return Ok(());
     }
-    let diff = checkout::diff_of(checkout, &differences, &run.review.screen()?)?;
+    let diff = checkout::diff_of(checkout, &differences, &run.review.file_filter()?)?;
     let diff = text::clip(&secrets::mask(&diff), OUTPUT_BYTES);
     *result.check.output.get_or_insert_default() += &format!(
         "{diff}\nIt changed {files}, which a check must not do. Commit that change, or use a form that only checks.\n"

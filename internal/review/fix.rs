@@ -347,7 +347,7 @@ fn commit_turn(
     let repo = &session.repo;
     let checkout = &session.workspace.checkout;
     let parent = locked.run.tip().clone();
-    let filter = locked.run.review.screen()?;
+    let filter = locked.run.review.file_filter()?;
     let edited = checkout::edited(checkout, &parent, |path: &str, exists: bool| {
         if call.role == Role::fixer() && Path::new(path).starts_with(".abcd") {
             Some("a fix may not change the rules of its own review".to_owned())

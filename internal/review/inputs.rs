@@ -12,9 +12,9 @@ use crate::agents::prompts::{About, Briefs, PromptLimits, ReviewPrompt, RoleBrie
 use crate::agents::runners::key_variables;
 use crate::agents::{self, Call};
 use crate::base::{
-    ChangeId, CommitId, Content, FileChange, FileFilter, Lack, Result, secrets, text,
+    ChangeId, CommitId, Content, DiffGap, FileChange, FileFilter, Result, secrets, text,
 };
-use crate::git::{self, Context, Files, Objects, Repo, SecretSearch, committed_secrets};
+use crate::git::{self, DiffContext, Files, Objects, Repo, SecretSearch, committed_secrets};
 use crate::run::store::Store;
 use crate::run::{ChangedFile, Coverage, Finding, Rulings, Run};
 use crate::verdicts::{self, History};
@@ -54,8 +54,8 @@ impl BriefInputs {
 
     pub fn gather(repo: &Repo, run: &Run, plan: &ReviewPlan, head: &CommitId) -> Result<Self> {
         let objects = repo.objects()?;
-        let filter = run.review.screen()?;
-        let files = git::changes(&objects, &run.base, head, &filter, Context::Narrow)?;
+        let filter = run.review.file_filter()?;
+        let files = git::changes(&objects, &run.base, head, &filter, DiffContext::Narrow)?;
 
         let mut increment = None;
         if let Some(mut since) = plan.since.clone() {
@@ -66,7 +66,7 @@ impl BriefInputs {
                 &run.base,
                 head,
                 &filter,
-                Context::Narrow,
+                DiffContext::Narrow,
             )?;
             increment = Some(Increment { since, files });
         }
@@ -174,9 +174,9 @@ impl BriefInputs {
                 base,
                 head,
                 filter,
-                Context::Wide,
+                DiffContext::Wide,
             ),
-            None => git::changes(objects, base, head, filter, Context::Wide),
+            None => git::changes(objects, base, head, filter, DiffContext::Wide),
         }
     }
 
@@ -190,7 +190,7 @@ impl BriefInputs {
             from,
             to,
             &self.filter.without_exclusions(),
-            Context::Narrow,
+            DiffContext::Narrow,
         )?;
         for file in &mut files {
             file.summary = format!("{who}'s own edit: {}", file.summary);
@@ -264,8 +264,8 @@ impl BriefInputs {
                 Content::Excluded => Coverage::Excluded,
                 Content::Withheld => Coverage::Withheld,
                 Content::Text(_) if dropped.contains(&file.path) => Coverage::Dropped,
-                Content::Text(_) if file.lack == Some(Lack::Pointer) => Coverage::Pointer,
-                Content::Text(_) if file.lack == Some(Lack::Undecoded) => Coverage::Undecoded,
+                Content::Text(_) if file.lack == Some(DiffGap::Pointer) => Coverage::Pointer,
+                Content::Text(_) if file.lack == Some(DiffGap::Undecoded) => Coverage::Undecoded,
                 Content::Text(_) if !to_read.contains(file.path.as_str()) => Coverage::Earlier,
                 Content::Text(_) if uses_patch_file => Coverage::Offered,
                 Content::Text(_) => Coverage::Shown,
@@ -359,7 +359,7 @@ pub fn secrets_in(
         return Ok(Vec::new());
     }
     let search = SecretSearch {
-        screen: &run.review.screen()?,
+        file_filter: &run.review.file_filter()?,
         variables: &secrets::variables(&key_variables(&plan.machine)),
         on_record: &History::load(repo)?.secrets_on_record(),
     };

@@ -33,7 +33,6 @@ mod reviewers;
 mod schema1;
 mod search_replace;
 mod session;
-mod shims;
 pub mod start;
 
 pub use draft::range;
@@ -41,16 +40,16 @@ pub use plan::options_of;
 pub use preflight::{Preview, PreviewSeat, preview};
 pub use request::{Options, Request, Scope, ensure_person};
 pub use schema1::recall_findings;
-pub use shims::*;
 
 use std::path::Path;
 
 use crate::agents::{self, Dispatcher, Flow, HandedBack, Mode, StopReason};
 use crate::base::{Error, Result, text};
 use crate::git::{self, Repo};
+use crate::process;
 use crate::run::store::RunDir;
 use crate::run::{Cause, LockedRun, Reporter, Resolution, Round, Run, RunResult, Stop, Turn};
-use crate::{process, verdicts};
+use crate::verdicts;
 use session::ReviewSession;
 
 /// The loop, in the form in which the lifecycle of runs drives it.
@@ -89,7 +88,7 @@ pub async fn receive(
 fn open_for_receipt(repo: &Repo, locked: &LockedRun<Run>) -> Result<Review> {
     let run = &locked.run;
     // A return is about to be stored, and it may quote a secret.
-    git::learn_secrets(&repo.objects()?, run.tip(), &run.review.screen()?);
+    git::learn_secrets(&repo.objects()?, run.tip(), &run.review.file_filter()?);
     let repo = locks::repo_of_run(repo, run);
     Ok(Review(ReviewSession::new(&repo, run, locked.dir.read_plan()?)?))
 }

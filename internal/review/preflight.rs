@@ -43,7 +43,7 @@ pub fn examine(
     let needs_checkout =
         !run.no_fix || session.agents.all().any(|agent| agent.runner().has_tools());
     if needs_checkout && plan.carried.is_none() {
-        inputs.objects.files(&run.head).ensure_apart()?;
+        inputs.objects.files(&run.head).ensure_no_case_collision()?;
     }
 
     for warning in file_warnings(run, &inputs)? {

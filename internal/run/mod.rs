@@ -18,11 +18,9 @@ mod record;
 mod round;
 mod rulings;
 mod schema1;
-mod shims;
 pub mod store;
 mod stored;
 mod verdict;
-mod view;
 
 pub use anchor::{Anchor, Lines, Place};
 pub use calibration::Calibration;
@@ -39,4 +37,3 @@ pub use round::*;
 pub use rulings::{Complaint, Ruling, Rulings, dismissed_by};
 pub use stored::{Stored, load, load_pipeline, load_validate, parse, save};
 pub use verdict::Verdict;
-pub use view::RunView;

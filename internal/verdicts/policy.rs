@@ -313,7 +313,7 @@ impl Policy {
         if self.review.not_secret.value.is_empty() {
             return Ok(BTreeSet::new());
         }
-        let filter = self.review.screen()?;
+        let filter = self.review.file_filter()?;
         let mut paths = objects.changed_paths(base, head)?;
         paths.retain(|path| {
             is_named_like_a_secret(path)

@@ -15,7 +15,7 @@ use super::verdict::{ChangeVerdict, VerdictKind};
 use super::verification::{Verification, add_reviewer_notes, explain_shared};
 use crate::base::{Carry, CommitId, FileChange, Fingerprint, Result, TreeId, secrets, text};
 use crate::config::Applied;
-use crate::git::{self, Context, Repo, SecretSearch, committed_secrets};
+use crate::git::{self, DiffContext, Repo, SecretSearch, committed_secrets};
 use crate::run;
 
 /// What to verify, and how.
@@ -288,7 +288,7 @@ impl<'a> Verifier<'a> {
             None => secrets::variables(&[]),
         };
         let search = SecretSearch {
-            screen: &self.policy.review.screen()?,
+            file_filter: &self.policy.review.file_filter()?,
             variables: &variables,
             on_record: &self.history.secrets_on_record(),
         };
@@ -470,9 +470,14 @@ impl<'a> Verifier<'a> {
 
     /// The names of the changed files, if no reviewer could read any of them.
     fn only_unreadable_files(&self) -> Result<Option<String>> {
-        let filter = self.policy.review.screen()?;
-        let files =
-            git::changes(&self.repo.objects()?, self.base, self.commit, &filter, Context::Narrow);
+        let filter = self.policy.review.file_filter()?;
+        let files = git::changes(
+            &self.repo.objects()?,
+            self.base,
+            self.commit,
+            &filter,
+            DiffContext::Narrow,
+        );
         let files = files.unwrap_or_default();
         if files.is_empty() || files.iter().any(FileChange::is_reviewable) {
             return Ok(None);

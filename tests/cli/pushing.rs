@@ -90,3 +90,12 @@ fn a_secret_in_the_message_of_a_tag_is_not_pushed() {
     project.git(&["tag", "--force", "-a", "-m", "Deploy", "of-a-pass"]);
     push_with_token(&project, "of-a-pass").code(0);
 }
+
+#[test]
+fn a_remote_that_was_pointed_at_an_empty_repository_lacks_the_whole_history() {
+    let project = passed_for_origin();
+    project.git(&["init", "-q", "--bare", "-b", "main", "../empty"]);
+    project.git(&["remote", "set-url", "origin", "../empty"]);
+    project.push("feature").code(1).prints("its whole history");
+    assert_eq!(refs_of(&project, "../empty"), "");
+}

@@ -22,7 +22,6 @@ mod status;
 mod tests;
 mod words;
 
-pub use super::shims::{Answer, Asked, Ruling};
 pub use json::return_schema;
 pub use markdown::without_thinking;
 pub use paths::Tree;

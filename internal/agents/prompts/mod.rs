@@ -5,7 +5,6 @@ mod reviewer;
 mod template;
 mod workers;
 
-pub use super::shims::{Hearing, Review, Since, Source, Task, Work};
 pub use fit::{About, PromptLimits, SourceFile, diff_text};
 pub use reviewer::{Briefs, Patch, PreviousPass, ReviewPrompt, RoleBrief};
 pub use template::{as_data, ask_again, render, return_line};

@@ -159,9 +159,10 @@ impl ReviewPrompt<'_> {
     }
 
     fn render(&self, layout: &BriefLayout, reader: PromptLimits) -> Result<String> {
-        let has_secrets = self.files.iter().any(|file| {
-            matches!(file.content, Content::Withheld) || file.summary.contains("secret")
-        });
+        let has_secrets = self
+            .files
+            .iter()
+            .any(|file| matches!(file.content, Content::Withheld) || file.holds_secret);
         let mut values = json!(layout);
         values["role"] = json!(self.role);
         values["tools"] = json!(reader.tools);

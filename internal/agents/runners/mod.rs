@@ -22,7 +22,6 @@ mod request;
 mod survey;
 mod target;
 
-pub use super::shims::Wanted;
 pub use admission::{AgentSpec, Via};
 pub use admitted::{Admitted, RunnerSetup, admit};
 pub use request::{Access, Failure, ModelReply, ModelRequest, ToolUse};

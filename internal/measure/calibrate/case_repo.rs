@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::agents;
 use crate::agents::prompts::About;
 use crate::base::{CommitId, Error, FileChange, FileFilter, Result, Stage};
-use crate::git::{self, Context, Git, Repo};
+use crate::git::{self, DiffContext, Git, Repo};
 use crate::measure::corpus::{Case, CaseChange, CaseFiles};
 use crate::run::store;
 
@@ -148,7 +148,7 @@ impl CaseRepo {
         Ok(About { guidance: conventions.sources, ..About::default() })
     }
 
-    pub fn changes(&self, context: Context) -> Result<Vec<FileChange>> {
+    pub fn changes(&self, context: DiffContext) -> Result<Vec<FileChange>> {
         git::changes(&self.repo.objects()?, &self.base, &self.head, &FileFilter::default(), context)
     }
 

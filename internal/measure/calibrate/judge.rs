@@ -17,7 +17,7 @@ use crate::agents::runners::{Access, Admitted};
 use crate::agents::{BatchOutcome, Call, CallState, Dispatcher, ParseFailure, RawAnswer};
 use crate::base::text::{count, digest};
 use crate::base::{Class, Error, FindingId, Result, Role, Stage};
-use crate::git::Context;
+use crate::git::DiffContext;
 use crate::measure::corpus::{Case, Label};
 use crate::measure::formulas::Rate;
 use crate::run::{Calibration, Finding};
@@ -144,7 +144,7 @@ fn brief(case: &PreparedCase, limits: PromptLimits) -> Result<String> {
     let failing_return =
         format!("## Findings\n\n- {}: {}\n\n## Verdict\n\nFIX FIRST\n", claim.at(), claim.text);
     let passing_return = "## Findings\n\nNone.\n\n## Verdict\n\nSHIP\n".to_owned();
-    let files = case.repo.changes(Context::Narrow)?;
+    let files = case.repo.changes(DiffContext::Narrow)?;
     let source =
         case.repo.text(&claim.file)?.map(|text| SourceFile { path: claim.file.clone(), text });
     let prompt = JudgePrompt {

@@ -18,7 +18,7 @@ use crate::agents::{
     SeatSpec,
 };
 use crate::base::{Class, Error, Result, Role, Severity, Stage};
-use crate::git::Context;
+use crate::git::DiffContext;
 use crate::measure::corpus::{Case, Label};
 use crate::run::Finding;
 
@@ -125,7 +125,7 @@ impl Exam for ReviewerExam<'_> {
         let mut seats = Vec::new();
         for (index, agent) in (0..).zip(&self.agents) {
             let limits = Call::limits(agent);
-            let context = if limits.tools { Context::Narrow } else { Context::Wide };
+            let context = if limits.tools { DiffContext::Narrow } else { DiffContext::Wide };
             let prompt = ReviewPrompt {
                 role: &role_brief,
                 about: &about,

@@ -133,7 +133,7 @@ impl ReviewCommits {
             users: if has_landed { run.head.clone() } else { run.start_head.clone() },
             has_landed,
             fix_branch: run.fix_branch(),
-            filter: run.review.screen().ok(),
+            filter: run.review.file_filter().ok(),
         }
     }
 }

@@ -10,5 +10,5 @@ mod workspace;
 
 pub use index::{Choice, latest, pipeline_runs, select};
 pub use locked_run::{LockedRun, Patience, RepositoryRun, RunHeader, RunRecord, RunResult};
-pub use watching::{Feed, Tail, cancel, follow, is_driven};
+pub use watching::{EventFeed, Tail, cancel, follow, is_driven};
 pub use workspace::{CheckoutOwner, SavedEdits, Workspace};

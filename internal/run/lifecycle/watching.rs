@@ -51,7 +51,7 @@ impl Tail {
 }
 
 /// The events of all of a repository's runs from some moment on, whichever process drives them.
-pub struct Feed {
+pub struct EventFeed {
     store: Store,
     since: Timestamp,
     /// `None` until the index has been read once.
@@ -68,7 +68,7 @@ struct IndexPosition {
     lines: usize,
 }
 
-impl Feed {
+impl EventFeed {
     /// Runs that began before the feed are looked for among this many.
     const LOOK_BACK: usize = 200;
 

@@ -1,7 +1,7 @@
 //! Our checkout as runs use it. It is made when first needed, and a file beside it names the work
 //! that it is set up for, so that a resumed run can tell whether the files there are still its own.
 //!
-//! [`Workspace::rescue`] must come before the checkout is reset or removed: it saves whatever a
+//! [`Workspace::save_uncommitted`] must come before the checkout is reset or removed: it saves whatever a
 //! person or an agent has written there.
 
 use std::path::{Path, PathBuf};
@@ -71,8 +71,9 @@ impl Workspace {
             Some(home) if !is_a_copy && home.is_dir() => home.to_owned(),
             _ => Home::locate()?.checkout(&repo.root),
         };
-        let checkout =
-            Checkout::at(repo, &home).for_change_from(&run.base).screened_by(run.review.screen()?);
+        let checkout = Checkout::at(repo, &home)
+            .for_change_from(&run.base)
+            .with_file_filter(run.review.file_filter()?);
         Ok(Self { repo: repo.clone(), home, checkout })
     }
 
@@ -135,7 +136,11 @@ impl Workspace {
     ///
     /// Patches go beside the brief of the last piece of work. Whole files and directories are moved
     /// to a directory of the machine's, which is on the same disk as the checkout.
-    pub fn rescue(&self, known: Option<&CommitId>, saved: &mut SavedEdits) -> Result<Differences> {
+    pub fn save_uncommitted(
+        &self,
+        known: Option<&CommitId>,
+        saved: &mut SavedEdits,
+    ) -> Result<Differences> {
         if !self.checkout.exists() {
             return Ok(Differences::default());
         }
@@ -199,7 +204,7 @@ impl Workspace {
         saved: &mut SavedEdits,
     ) -> Result<()> {
         Home::of_checkout(&self.home).make_private()?;
-        let mut differences = self.rescue(Some(commit), saved)?;
+        let mut differences = self.save_uncommitted(Some(commit), saved)?;
         let owner_file = self.home.join(OWNER_FILE);
         store::remove(&owner_file)?;
         // The caches go too, since checks may have built them from clear text.

@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::thread::{self, JoinHandle};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -15,16 +14,6 @@ pub struct Journal {
     path: PathBuf,
     /// Kept open, so that entries still reach the file after its directory has been moved.
     file: OnceCell<File>,
-}
-
-/// A sync that is under way.
-pub struct Syncing(JoinHandle<Result<()>>);
-
-impl Syncing {
-    pub fn wait(self) -> Result<()> {
-        let joined = self.0.join();
-        joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    }
 }
 
 impl Journal {
@@ -69,13 +58,6 @@ impl Journal {
 
     pub fn sync(&self) -> Result<()> {
         self.write(File::sync_data)
-    }
-
-    /// Starts a [`Self::sync`] on another thread.
-    pub fn begin_sync(&self) -> Result<Syncing> {
-        let file = self.write(File::try_clone)?;
-        let copy = Self { path: self.path.clone(), file: file.into() };
-        Ok(Syncing(thread::spawn(move || copy.sync())))
     }
 
     fn write<T>(&self, write: impl FnOnce(&File) -> io::Result<T>) -> Result<T> {

@@ -8,6 +8,6 @@ mod runs;
 
 pub use files::{keep, remove, replace, write, write_atomic, write_json};
 pub use home::Home;
-pub use journal::{Journal, Syncing};
+pub use journal::Journal;
 pub use lock::Lock;
 pub use runs::{RunDir, Store};

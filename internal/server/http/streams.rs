@@ -23,9 +23,10 @@ use super::handlers::whole_run;
 use super::reply::{ExistingRun, HttpResult, QueryParams};
 use super::ripline::{self, RiplineStatus};
 use crate::base::RunId;
-use crate::run::{Event, Feed, Logged};
+use crate::commands;
+use crate::report;
+use crate::run::{Event, EventFeed, Logged};
 use crate::server::pool::CommandPool;
-use crate::{commands, report};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -129,7 +130,7 @@ pub(super) async fn follow_all_runs(
 async fn send_milestones(
     client: Sender<sse::Event>,
     pool: CommandPool,
-    mut feed: Feed,
+    mut feed: EventFeed,
     query: EventsQuery,
 ) -> Option<()> {
     client.send(sse::Event::default().comment("listening")).await.ok()?;

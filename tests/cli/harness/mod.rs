@@ -6,7 +6,6 @@ mod gate;
 mod ran;
 pub mod served;
 mod server;
-mod shims;
 mod template;
 
 use std::ffi::OsStr;

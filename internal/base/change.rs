@@ -139,7 +139,7 @@ impl Fingerprint {
     }
 }
 
-/// What must be equal for a verdict to hold for other commits.
+/// What must be equal for a verdict to hold for other commits. The loosest comes first.
 #[derive(
     Clone,
     Copy,
@@ -147,6 +147,8 @@ impl Fingerprint {
     Default,
     PartialEq,
     Eq,
+    PartialOrd,
+    Ord,
     Hash,
     Serialize,
     Deserialize,
@@ -157,6 +159,9 @@ impl Fingerprint {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Carry {
+    /// The change, or what it becomes when it is replayed onto another base without a conflict.
+    Rebase,
+    /// Each changed file, before and after. Runs that were stored without the setting went by this.
     #[default]
     Change,
     /// Every file, at the base and at the head.
@@ -164,9 +169,10 @@ pub enum Carry {
 }
 
 impl Carry {
+    /// A replay needs the commits, so `implement` makes it once and records a verdict of its own.
     pub fn equates(self, one: &Fingerprint, other: &Fingerprint) -> bool {
         match self {
-            Self::Change => one.change == other.change,
+            Self::Rebase | Self::Change => one.change == other.change,
             Self::Tree => one == other,
         }
     }
@@ -175,6 +181,6 @@ impl Carry {
 impl FromStr for Carry {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
-        variant_named(text).ok_or_else(|| format!("`{text}` is neither `change` nor `tree`"))
+        variant_named(text).ok_or_else(|| format!("`{text}` is not `rebase`, `change` or `tree`"))
     }
 }

@@ -152,3 +152,22 @@ pub fn printable_json(json: &str) -> String {
     }
     safe.replace("##[", "#\\u0023[").replace("##vso[", "#\\u0023vso[")
 }
+
+/// What a text says, apart from case, spacing, a final full stop, and a citation that it starts with.
+pub fn plain_words(text: &str) -> String {
+    let mut words = text.trim_end().trim_end_matches('.').split_whitespace().peekable();
+    words.next_if(|first| is_citation(first));
+    let plain = words.collect::<Vec<_>>().join(" ").to_lowercase();
+    if plain.is_empty() { text.to_owned() } else { plain }
+}
+
+/// Whether two findings have the same words. Nothing looser may lift one: a single other word, such
+/// as `not` or the name of a variable, can make another defect.
+pub fn is_same_text(one: &str, other: &str) -> bool {
+    plain_words(one) == plain_words(other)
+}
+
+/// Whether `word` is of the form `FILE:LINE`.
+pub fn is_citation(word: &str) -> bool {
+    word.rsplit_once(':').is_some_and(|(_, line)| line.starts_with(|c: char| c.is_ascii_digit()))
+}

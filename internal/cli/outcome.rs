@@ -44,7 +44,7 @@ pub async fn run_job(cli: &Invocation, job: &Job, detach: bool) -> Result<Exit> 
 
 pub fn show_run(cli: &Invocation, view: &RunView) {
     cli.terminal.show(&RecordJson::of(view), |page| {
-        report::to_text(page, &RunReport::of(view), Audience::Person);
+        report::to_text(page, &RunReport::of(view));
     });
 }
 
@@ -54,7 +54,9 @@ pub fn show_outcome(cli: &Invocation, view: &RunView) -> Exit {
         // A blank line sets the result off from the progress above it.
         cli.terminal.print("\n");
     }
-    show_run(cli, view);
+    cli.terminal.show(&RecordJson::of(view), |page| {
+        report::to_ending(page, &RunReport::of(view), Audience::Person);
+    });
     Exit::from(view)
 }
 
@@ -71,7 +73,8 @@ pub fn show_pipeline(cli: &Invocation, run: &PipelineRun, view: &RunView) -> Exi
     }
     let exit = Exit::from(view);
     if exit != Exit::Done || !terminal.quiet {
-        terminal.show_on_stderr(|page| report::to_ending(page, &RunReport::of(view)));
+        terminal
+            .show_on_stderr(|page| report::to_ending(page, &RunReport::of(view), Audience::Person));
     }
     exit
 }
@@ -89,7 +92,7 @@ fn show_step(cli: &Invocation, run: &Run, view: &RunView, is_brief: bool) -> Exi
     } else {
         let json = StepJson { run: RecordJson::of(view), handed, ceiling_reached };
         cli.terminal
-            .show(&json, |page| report::to_text(page, &RunReport::of(view), Audience::Agent));
+            .show(&json, |page| report::to_ending(page, &RunReport::of(view), Audience::Agent));
     }
     match run.status {
         Status::Running | Status::Awaiting => Exit::Done,

@@ -97,7 +97,9 @@ impl TerminalUi {
         }
         let (tone, words) = match ending {
             Ending::Answered { summary } => match Verdict::from_word(summary) {
-                Some(verdict) => (Tone::of(Some(verdict.passed())), summary.clone()),
+                Some(verdict) => {
+                    (Tone::of(Some(verdict.passed())), verdict.plain_word().to_owned())
+                }
                 None => (Tone::Plain, summary.clone()),
             },
             Ending::Unreadable { problem } => {

@@ -12,15 +12,15 @@ use super::invocation::{ForgeArgs, Invocation, PaceArgs, current_dir};
 use super::measure::{self, ScoreArgs};
 use super::outcome::{run_job, show_outcome, show_pipeline};
 use crate::agents::HandedBack;
-use crate::agents::prompts::SourceFile;
 use crate::agents::runners::Via;
 use crate::base::limits::{RETURN_BYTES, SETTINGS_BYTES};
-use crate::base::{Error, Result, Role, Severity, Stage, Tokens, is_named_like_a_secret, text};
+use crate::base::{Error, Result, Role, Severity, Stage, Tokens, text};
 use crate::commands::{self, Job, Receipt, RecordJson, ReviewRequest};
 use crate::config::Timeout;
 use crate::process;
 use crate::report::{self, Page, Tone};
-use crate::run::Stored;
+use crate::review::ContextFile;
+use crate::run::{Stored, Verdict};
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
 pub struct ReviewArgs {
@@ -58,9 +58,12 @@ pub struct ReviewArgs {
     #[arg(long, value_name = "FILE", help_heading = "What to review")]
     task_file: Option<PathBuf>,
 
-    /// A ticket or specification that the change must meet; repeatable
+    /// A ticket or specification that the change must meet; repeatable, and remembered for the branch
     #[arg(long, value_name = "FILE", help_heading = "What to review")]
     context: Vec<PathBuf>,
+    /// Drop the context that the branch remembers
+    #[arg(long, conflicts_with = "context", help_heading = "What to review")]
+    no_context: bool,
 
     /// Classes that review: A,B for every role, or ROLE=A,B; repeatable
     #[arg(long, value_name = "CLASSES", help_heading = "Who does it")]
@@ -128,11 +131,12 @@ impl ReviewArgs {
         let task = self.task()?;
         let mut context_files = Vec::new();
         for path in &self.context {
-            context_files.push(read_context_file(path)?);
+            context_files.push(ContextFile::read(path)?);
         }
         Ok(ReviewRequest {
             task,
             context_files,
+            no_context: self.no_context,
             routes,
             pull: self.pr.map(|number| self.forge.address(number)),
             base: self.base.clone(),
@@ -195,22 +199,6 @@ fn read_file_or_stdin(path: &Path) -> Result<String> {
         text::read_file(path, SETTINGS_BYTES)
     };
     text.map_err(|cause| Error::io(Stage::Usage, "read", path, &cause))
-}
-
-fn read_context_file(path: &Path) -> Result<SourceFile> {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let text = read_file_or_stdin(path)?.trim().replace("\r\n", "\n");
-    let problem = if text.is_empty() {
-        "is empty"
-    } else if text.contains('\0') {
-        "is not text"
-    } else if is_named_like_a_secret(&name) {
-        "is named like a secret"
-    } else {
-        return Ok(SourceFile { path: name, text });
-    };
-    let hint = "give a text file that says what the change must do";
-    Err(Error::refused(Stage::Usage, format!("--context {} {problem}", path.display()), hint))
 }
 
 pub async fn review(cli: &Invocation, args: ReviewArgs) -> Result<Exit> {
@@ -331,7 +319,7 @@ pub async fn receipt(cli: &Invocation, args: &ReceiptArgs) -> Result<Exit> {
 fn describe_receipt(page: &mut Page, receipt: &Receipt) {
     let record = &receipt.view.record;
     let (tone, words) = match (&receipt.verdict, &receipt.problem, record) {
-        (Some(verdict), ..) => (Tone::Plain, format!("Recorded: {verdict}.")),
+        (Some(verdict), ..) => (Tone::Plain, format!("Recorded: {}.", Verdict::plainly(verdict))),
         (None, Some(problem), Stored::Pipeline(_)) => {
             (Tone::Warning, format!("Not taken: {problem}"))
         }

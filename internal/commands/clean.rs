@@ -16,6 +16,7 @@ use crate::git::{self, Repo};
 use crate::review::locks::{checkout_is_held, ensure_checkout_free, lock_worktree};
 use crate::run::store::{Home, Lock, Store};
 use crate::run::{self, Choice, Run, SavedEdits, Stored, Workspace};
+use crate::verdicts;
 
 #[derive(Clone, Copy, Default)]
 pub struct Cleaning<'a> {
@@ -172,6 +173,14 @@ fn remove_old_texts(
         };
         // It may have been reopened before we had its lock.
         if !run::load(&dir).is_ok_and(|record| may_prune(&record, before, only)) {
+            continue;
+        }
+        if let Ok(run) = run::load_validate(&dir)
+            && verdicts::has_unrecorded_failure(&dir, &run)?
+        {
+            cleaned
+                .kept
+                .push(format!("run {}: its answers are the only record of a failure", dir.id));
             continue;
         }
         let bytes = agents::prune(&dir, cleaned.dry_run)?;

@@ -20,7 +20,8 @@ use crate::review::plan::ReviewPlan;
 use crate::review::{Move, ensure_person, next};
 use crate::run::store::{RunDir, Store};
 use crate::run::{
-    self, Answered, Cause, Choice, Dismissed, LockedRun, Ruling, Rulings, Run, Status, Stop, Stored,
+    self, Answered, Cause, Choice, Dismissed, LockedRun, Ruling, Rulings, Run, Sameness, Status,
+    Stop, Stored,
 };
 use crate::verdicts::{self, RunView};
 
@@ -38,10 +39,28 @@ pub fn dismiss(
         let (repo, _worktree_lock, mut locked) =
             lock_run_and_worktree(&repo, &dir, &context.reporter)?;
         let plan = plan_for_ruling(&mut locked)?;
-        store_dismissals(&repo, &mut locked.run, &ids.iter().copied().collect(), reason)?;
+        let ids = current_findings(&locked.run, ids)?;
+        store_dismissals(&repo, &mut locked.run, &ids, reason)?;
         update_outcome(&repo, &mut locked, &plan)?;
     }
     read_view(&repo, &dir)
+}
+
+/// The findings that a ruling on `ids` is about: the newest that are certainly the same defects.
+fn current_findings(run: &Run, ids: &[FindingId]) -> Result<BTreeSet<FindingId>> {
+    let mut unmatched: BTreeSet<FindingId> = ids.iter().copied().collect();
+    let mut current = BTreeSet::new();
+    for defect in run::defects(run, Sameness::Certain) {
+        if defect.ids().filter(|id| unmatched.remove(id)).count() > 0 {
+            current.extend(defect.current().filter_map(|view| view.finding.id));
+        }
+    }
+    // An objection to a secret is part of no defect.
+    for id in unmatched {
+        run.finding(id)?;
+        current.insert(id);
+    }
+    Ok(current)
 }
 
 /// Adds a dismissal for each finding that has none, and marks what those lift in `run`.
@@ -60,7 +79,7 @@ fn store_dismissals(
 
     Rulings::edit(&Store::new(&repo.common_dir), |rulings| {
         // An attempt that was killed may have stored its dismissals, but not the run.
-        apply_dismissals(&mut run.rounds, rulings, &objects, &change);
+        apply_dismissals(run, rulings, &objects, &change);
         for (id, ruling) in ids.iter().zip(new_rulings) {
             let Some(finding) = run.finding_mut(*id) else {
                 continue;
@@ -73,7 +92,7 @@ fn store_dismissals(
             finding.dismissed = Some(dismissal.clone());
             // Where several reviewers raised it in the same words, one dismissal serves for all.
             if let Some(matched) = matcher.find(&complaint) {
-                apply_dismissal(&mut run.rounds, &dismissal, &matched);
+                apply_dismissal(run, &dismissal, &matched);
             }
         }
         Ok(())
@@ -112,7 +131,7 @@ pub fn undo(context: &Context, run: Option<&RunId>, what: &[Undo]) -> Result<Opt
 fn take_back(repo: &Repo, run: Option<&Run>, what: &[Undo]) -> Result<()> {
     let mut ids = BTreeSet::new();
     for undo in what {
-        ids.insert(dismissal_id(*undo, run)?);
+        ids.extend(dismissal_ids(*undo, run)?);
     }
     let store = Store::new(&repo.common_dir);
     let in_force: BTreeSet<DismissalId> =
@@ -130,19 +149,23 @@ fn take_back(repo: &Repo, run: Option<&Run>, what: &[Undo]) -> Result<()> {
     })
 }
 
-fn dismissal_id(undo: Undo, run: Option<&Run>) -> Result<DismissalId> {
+fn dismissal_ids(undo: Undo, run: Option<&Run>) -> Result<Vec<DismissalId>> {
     let id = match undo {
-        Undo::Dismissal(id) => return Ok(id),
+        Undo::Dismissal(id) => return Ok(vec![id]),
         Undo::Of(id) => id,
     };
     let Some(run) = run else {
         return Err(not_dismissed(format!("this branch has no run, and so no {id}")));
     };
-    let (_, finding) = run.finding(id)?;
-    match &finding.dismissed {
-        Some(dismissal) => Ok(dismissal.id),
-        None => Err(not_dismissed(format!("{id} is not dismissed"))),
+    let mut dismissals = Vec::new();
+    for id in current_findings(run, &[id])?.into_iter().chain([id]) {
+        let (_, finding) = run.finding(id)?;
+        dismissals.extend(finding.dismissed.as_ref().map(|dismissal| dismissal.id));
     }
+    if dismissals.is_empty() {
+        return Err(not_dismissed(format!("{id} is not dismissed")));
+    }
+    Ok(dismissals)
 }
 
 fn not_dismissed(message: String) -> Error {
@@ -181,14 +204,19 @@ fn store_answer(repo: &Repo, run: &mut Run, id: FindingId, text: &str) -> Result
         let hint = format!("if it is wrong, `implement dismiss {id} --reason TEXT` says so");
         return Err(Error::refused(Stage::Usage, message, hint));
     }
-    let ruling = rulings_on(repo, run, &BTreeSet::from([id]), text)?.remove(0);
+    let mut ids = current_findings(run, &[id])?;
+    ids.retain(|id| run.finding(*id).is_ok_and(|(round, finding)| round.is_question(finding)));
+    ids.insert(id);
+    let ruling = rulings_on(repo, run, &ids.last().copied().into_iter().collect(), text)?.remove(0);
     let answered = Answered { by: ruling.by.clone(), text: ruling.words.clone(), at: ruling.at };
     Rulings::edit(&Store::new(&repo.common_dir), |rulings| {
         rulings.answer(ruling);
         Ok(())
     })?;
-    if let Some(finding) = run.finding_mut(id) {
-        finding.answer = Some(answered);
+    for id in ids {
+        if let Some(finding) = run.finding_mut(id) {
+            finding.answer = Some(answered.clone());
+        }
     }
     Ok(())
 }
@@ -220,9 +248,12 @@ fn rulings_on(
     let findings: Vec<_> = ids.iter().map(|id| run.finding(*id)).collect::<Result<_>>()?;
     let mut rulings = Vec::new();
     // The findings of one round share a matcher, so that each file is read only once.
-    for group in findings.chunk_by(|(one, _), (other, _)| one.round == other.round) {
+    for group in findings.chunk_by(|(one, _), (other, _)| std::ptr::eq(*one, *other)) {
         let (round, _) = group[0];
-        let change = objects.fingerprint(&run.base, &round.head)?.change;
+        let change = match &round.fingerprint {
+            Some(stored) => stored.change.clone(),
+            None => objects.fingerprint(&run.base, &round.head)?.change,
+        };
         let mut matcher = DismissalMatcher::new(&objects, &round.head, &change, BTreeSet::new());
         for (_, finding) in group {
             rulings.push(Ruling {

@@ -10,7 +10,7 @@ use crate::review::land::{ensure_fix_branch_is_ours, users_tip};
 use crate::review::locks::lock_run_and_worktree;
 use crate::review::plan::ReviewPlan;
 use crate::review::resume::resume;
-use crate::run::{Choice, Run, RunResult, Status, Subject};
+use crate::run::{self, Choice, Run, RunResult, Sameness, Status, Subject};
 
 /// The fix rounds to add where neither `--fix-rounds` nor the run says how many.
 const DEFAULT_ROUNDS: u32 = 3;
@@ -53,6 +53,7 @@ pub(super) async fn fix(context: &Context, request: &Request) -> Result<RunResul
 
     if options.no_checks {
         run.review.test.value = None;
+        run.review.format.value.clear();
     }
     if run.no_fix {
         // `--no-fix` skipped the checks. They run from now on, unless `--no-checks` was typed too.
@@ -69,10 +70,11 @@ pub(super) async fn fix(context: &Context, request: &Request) -> Result<RunResul
 
 /// Refuses to choose a finding that the next fixer could not be given.
 fn ensure_fixer_can_take(run: &Run, id: FindingId) -> Result<()> {
-    let (round, finding) = run.finding(id)?;
-    let is_last_round = run.rounds.last().is_some_and(|last| last.round == round.round);
-    let has_fix_commit = round.fix.as_ref().is_some_and(|fix| fix.commit.is_some());
-    let (why, hint) = if !is_last_round || has_fix_commit {
+    let (_, named) = run.finding(id)?;
+    let defects = run::defects(run, Sameness::Stated);
+    let lead = defects.iter().find(|defect| defect.has(id)).map(|defect| defect.lead);
+    let finding = lead.map_or(named, |lead| lead.finding);
+    let (why, hint) = if lead.is_some_and(|lead| !lead.is_current_in(run)) {
         (
             "is of a round that has had its fix",
             "`implement status` shows what stands now".to_owned(),
@@ -84,7 +86,7 @@ fn ensure_fixer_can_take(run: &Run, id: FindingId) -> Result<()> {
             "is a committed secret, which a fixer cannot take out of the history",
             "rewrite that commit, as with `git rebase -i`, and run `implement`".to_owned(),
         )
-    } else if round.is_question(finding) {
+    } else if lead.is_some_and(|lead| lead.by.asks()) {
         (
             "is a question, which a fixer cannot know the answer to",
             format!("`implement answer {id} TEXT` answers it"),

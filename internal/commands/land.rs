@@ -1,5 +1,7 @@
 //! `implement land`, `abort` and `mark`: the short commands that change a run and call no model.
 
+use std::collections::HashMap;
+
 use super::context::Context;
 use super::runs::{no_run, read_view, select, view_after};
 use crate::base::{FindingId, Result, RunId};
@@ -9,7 +11,8 @@ use crate::review::ensure_person;
 use crate::review::land::{ensure_pass_holds, land_again, users_tip};
 use crate::review::locks::{lock_run, lock_run_and_worktree};
 use crate::review::resume::abandon;
-use crate::run::{self, Choice, Marking, Run, Status, Stored, Subject};
+use crate::run::store::Store;
+use crate::run::{self, Choice, FindingKey, Marking, Run, Status, Stored, Subject};
 use crate::verdicts::RunView;
 
 /// Fast-forwards the branch to fixes that have passed.
@@ -80,9 +83,40 @@ pub fn mark(
             }
             marking.apply_to_review(&mut locked.run, finding)?;
             locked.save()?;
+            pass_marks_back(&repo, &locked.run, context)?;
             locked.end()
         }
         Stored::Pipeline(_) => pipeline::mark(&dir, finding, marking, &context.reporter)?,
     };
     view_after(&repo, ended)
+}
+
+/// The statistics read a finding in the run that raised it, so that run gets the marks of inherited ones.
+fn pass_marks_back(repo: &Repo, run: &Run, context: &Context) -> Result<()> {
+    for round in &run.inherited {
+        let mut marks = HashMap::new();
+        for (by, finding) in round.placed_findings().filter(|(_, finding)| finding.mark.is_some()) {
+            marks.insert(FindingKey::new(by, finding), finding.mark.clone());
+        }
+        let Some(origin) = round.inherited_from.as_ref().filter(|_| !marks.is_empty()) else {
+            continue;
+        };
+        let dir = Store::new(&repo.common_dir).dir(origin);
+        if !dir.has_state() {
+            continue;
+        }
+        let mut locked = lock_run(repo, &dir, &context.reporter)?;
+        let rounds = locked.run.rounds.iter_mut().filter(|own| own.round == round.round);
+        for seat in rounds.flat_map(|own| &mut own.reviewers) {
+            let keys: Vec<FindingKey> =
+                seat.findings.iter().map(|finding| FindingKey::new(seat, finding)).collect();
+            for (finding, key) in seat.findings.iter_mut().zip(keys) {
+                if let Some(mark) = marks.get(&key) {
+                    finding.mark.clone_from(mark);
+                }
+            }
+        }
+        locked.save()?;
+    }
+    Ok(())
 }

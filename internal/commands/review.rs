@@ -7,13 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::context::Context;
 use super::ineffective::warn_of_ineffective;
-use crate::agents::prompts::SourceFile;
 use crate::agents::runners::Via;
-use crate::base::{ChangeId, Error, Result, Role, RunId, Severity, Stage, secrets};
+use crate::base::{ChangeId, Error, Result, Role, RunId, Severity, Stage};
 use crate::config::{Flags, Timeout};
 use crate::forge::{self, Address};
 use crate::git::Repo;
-use crate::review::{self, Options, Preview, Request, Scope};
+use crate::review::{self, ContextFile, Options, Preview, Request, Scope};
 use crate::run::RunResult;
 use crate::verdicts::{self, ChangeStatus, History};
 
@@ -31,6 +30,8 @@ pub struct ReviewRequest {
     pub task: Option<String>,
     /// The text of a ticket or a specification.
     pub context: Option<String>,
+    /// Drops the context that the branch remembers.
+    pub no_context: bool,
     pub reviewers: Vec<String>,
     pub block_on: Option<Severity>,
     pub fix_rounds: Option<u32>,
@@ -45,7 +46,7 @@ pub struct ReviewRequest {
     #[serde(skip)]
     pub pull: Option<Address>,
     #[serde(skip)]
-    pub context_files: Vec<SourceFile>,
+    pub context_files: Vec<ContextFile>,
     #[serde(skip)]
     pub judge: Option<String>,
     #[serde(skip)]
@@ -104,10 +105,11 @@ impl ReviewRequest {
         };
         let mut context = self.context_files;
         if let Some(text) = self.context {
-            context.push(SourceFile { path: "context".into(), text });
+            context.push(ContextFile::from_text("context", &text));
         }
-        for source in &mut context {
-            source.text = secrets::mask(&source.text);
+        if self.no_context && !context.is_empty() {
+            let message = "context and no_context exclude each other";
+            return Err(Error::refused(Stage::Usage, message, "give one of them"));
         }
         let flags = Flags {
             reviewers: self.reviewers,
@@ -131,7 +133,9 @@ impl ReviewRequest {
             no_checks: self.no_checks,
             no_land: self.no_land,
             pull: None,
+            description: None,
             context,
+            no_context: self.no_context,
             config_ref: self.config_ref,
         };
         let request = Request {

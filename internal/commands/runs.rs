@@ -119,7 +119,10 @@ pub(super) fn read_view(repo: &Repo, dir: &RunDir) -> Result<RunView> {
     let mut record = run::load(dir)?;
     let mut request = Vec::new();
     match &mut record {
-        Stored::Validate(run) => review::recall_findings(repo, dir, run)?,
+        Stored::Validate(run) => {
+            review::recall_findings(repo, dir, run)?;
+            run::follow_rename(repo, run)?;
+        }
         Stored::Pipeline(_) => request = pipeline::request_of(dir).unwrap_or_default(),
     }
     Ok(RunView { request, ..RunView::of(repo, dir, record)? })

@@ -57,6 +57,8 @@ pub struct ReviewTable {
     pub setup: Option<Commands>,
     /// Shell commands that must succeed before each round.
     pub checks: Option<Commands>,
+    /// Shell commands that may rewrite files, such as `black .`.
+    pub format: Option<Commands>,
     /// The secret variables that setup, checks and tests may have, such as "NPM_TOKEN".
     pub pass_env: Option<List<VariableName>>,
     /// The shell command that runs the one test named by `$IMPLEMENT_TEST`; empty for none.
@@ -69,7 +71,7 @@ pub struct ReviewTable {
     pub not_secret: Option<List<String>>,
     /// The least severity of a finding that fails a reviewer.
     pub block_on: Option<Loose<Severity>>,
-    /// What must be equal for a verdict to hold for other commits: the "change", or each whole "tree".
+    /// What must be equal for a verdict to hold for other commits: the change after a clean "rebase", the very same "change", or each whole "tree".
     pub carry: Option<Loose<Carry>>,
     /// Whether, after a pass, reviewers are shown only what has changed since.
     pub incremental: Option<bool>,

@@ -15,6 +15,7 @@ pub(super) const KEYS: &[&str] = &[
     "review.max_reviewers",
     "review.setup",
     "review.checks",
+    "review.format",
     "review.pass_env",
     "review.test",
     "review.test_files",

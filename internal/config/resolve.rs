@@ -74,6 +74,7 @@ pub(super) fn review_set(stack: &Stack, roles: Sourced<Vec<Role>>) -> ReviewSet 
         setup: stack.pick(|file| Some(file.review.setup.clone()?.0)).unwrap_or_default(),
         not_secret: stack.pick(|file| Some(file.review.not_secret.clone()?.0)).unwrap_or_default(),
         checks: checks.unwrap_or_default(),
+        format: stack.pick(|file| Some(file.review.format.clone()?.0)).unwrap_or_default(),
         pass_env: stack
             .pick(|file| file.review.pass_env.clone())
             .map(|names| names.map(|list| list.0.into_iter().map(|name| name.0).collect()))

@@ -149,6 +149,9 @@ pub struct ReviewSet {
     #[serde(default)]
     pub setup: Sourced<Vec<String>>,
     pub checks: Sourced<Vec<String>>,
+    /// The commands that may rewrite files.
+    #[serde(default)]
+    pub format: Sourced<Vec<String>>,
     /// The secret variables that setup, checks and tests may have.
     #[serde(default)]
     pub pass_env: Sourced<Vec<String>>,

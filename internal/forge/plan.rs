@@ -14,7 +14,7 @@ use crate::base::{Location, text};
 use crate::git::Before;
 use crate::report;
 use crate::review::dismissals::{DismissalMatcher, MatchedDismissal};
-use crate::run::{self, Complaint, Coverage, Defect, FindingStatus, Round, Run, Status};
+use crate::run::{self, Complaint, Coverage, Defect, FindingStatus, Round, Run, Sameness, Status};
 
 /// Any more defects than this are only in the summary.
 const MOST_INLINE: usize = 300;
@@ -129,12 +129,14 @@ struct UnmatchedComment<'a> {
 impl UnmatchedComment<'_> {
     /// Whether it has the defect in the same words, or nearly, and on unchanged lines.
     fn states(&self, defect: &Defect) -> bool {
-        defect.all().any(|raised| self.unchanged.iter().any(|old| old.lifts(raised.finding, false)))
+        defect
+            .current()
+            .any(|raised| self.unchanged.iter().any(|old| old.lifts(raised.finding, false)))
     }
 
     /// Whether it is about the defect, although the words or the lines have changed.
     fn resembles(&self, defect: &Defect) -> bool {
-        let finding = defect.first.finding;
+        let finding = defect.lead.finding;
         let Some(place) = &finding.at else {
             return false;
         };
@@ -175,8 +177,8 @@ fn plan_comments(
         let unchanged = posted.complaints.iter().filter_map(|old| subject.matcher.find(old));
         unmatched.push(UnmatchedComment { posted, unchanged: unchanged.collect() });
     }
-    let mut defects = run::defects(subject.run);
-    defects.retain(|defect| defect.first.round.round == round.round);
+    let mut defects = run::defects(subject.run, Sameness::Likely);
+    defects.retain(|defect| defect.lead.is_in(round) && defect.lead.finding.is_placed());
     defects.truncate(MOST_INLINE);
 
     // All exact matches are made first, so that a loose one cannot take another defect's comment.
@@ -206,7 +208,7 @@ fn plan_defect<'a>(
     exact: Option<&'a PostedFinding<'a>>,
     unmatched: &mut Vec<UnmatchedComment<'a>>,
 ) -> Option<Action> {
-    let status = defect.first.status;
+    let status = defect.lead.status;
     if !status.stands() && status != FindingStatus::Noted {
         let old = exact.or_else(|| take_match(unmatched, |comment| comment.resembles(defect)))?;
         return settle(old, &format!("This is {}.", status.name()));
@@ -222,7 +224,7 @@ fn plan_defect<'a>(
         })
     });
     let Some(old) = old else {
-        let at = defect.first.finding.at.clone()?;
+        let at = defect.lead.finding.at.clone()?;
         let before = subject.diff.get(&at)?.clone();
         let body = comment_body(subject, defect);
         return Some(Action::Comment(InlineComment { at, before, body }));
@@ -235,7 +237,7 @@ fn plan_defect<'a>(
 
 fn comment_body(subject: &mut PublishedRun, defect: &Defect) -> String {
     let mut complaints: Vec<Complaint> = Vec::new();
-    for raised in defect.all() {
+    for raised in defect.current() {
         complaints.push(subject.matcher.complaint(&subject.run.run, raised.finding));
     }
     let comment = report::inline_comment(defect, &defect_key(&complaints));

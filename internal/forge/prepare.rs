@@ -7,7 +7,6 @@ use super::comments::{PostedFinding, read_dismissals};
 use super::gitea::Gitea;
 use super::github::GitHub;
 use super::gitlab::GitLab;
-use crate::agents::prompts::SourceFile;
 use crate::base::{Error, Result, secrets};
 use crate::git::{self, Repo};
 use crate::review::{Options, Scope};
@@ -34,10 +33,7 @@ pub async fn prepare(
         store_dismissals(repo, &address, dismissals)?;
     }
     let description = format!("{}\n\n{}", pull.title, pull.description);
-    options.context.push(SourceFile {
-        path: "the pull request's description".into(),
-        text: secrets::mask(description.trim()),
-    });
+    options.description = Some(secrets::mask(description.trim()));
     options.config_ref.get_or_insert_with(|| target.clone());
     options.scope = Scope::Head(pull.head.to_string());
     options.base = Some(target);

@@ -17,6 +17,7 @@ mod objects;
 mod own_files;
 mod program;
 mod redacted_files;
+mod reflog;
 mod refs;
 mod repo;
 mod signing;
@@ -33,14 +34,16 @@ pub use objects::{Files, Objects, path_from};
 pub use own_files::{OwnFiles, writable_path};
 pub use program::{Git, bytes_of_path, named_hooks, nul_fields, path_of_bytes};
 pub use redacted_files::{learn_secrets, patch_text, redacted_file};
+pub use reflog::{Reflog, reachable};
 pub use refs::{
     branches_and_tags, create_branch, delete_branch, fast_forward, fetch_refs,
-    is_on_a_users_branch, remote_refs_at,
+    is_on_a_users_branch, remote_refs_at, replace_tip,
 };
 pub use repo::{Head, Repo};
 pub use signing::{
     NAMESPACE, PARCEL_BYTES, Signed, SignedVerdicts, fetch_parcels, send_parcel, sign,
 };
 pub use snapshot::{
-    LeftOut, Snapshot, copy_index, partial_commit, replay, snapshot_staged, snapshot_uncommitted,
+    LeftOut, Snapshot, copy_index, partial_commit, replay, reproducible_commit, snapshot_staged,
+    snapshot_uncommitted,
 };

@@ -6,7 +6,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
-use git2::{Blob, Config, ErrorCode, Index, ObjectFormat, ObjectType, Odb, Oid, Repository, Tree};
+use git2::{
+    Blob, Config, ConfigLevel, ErrorCode, Index, ObjectFormat, ObjectType, Odb, Oid, Repository,
+    Tree,
+};
 
 use super::program::{Git, lossy, nul_fields, object_id, path_of_bytes};
 use crate::base::limits::{FILE_BYTES, MIB};
@@ -64,9 +67,16 @@ fn open_store(dir: &Path, format: ObjectFormat) -> Result<Repository, git2::Erro
             // SAFETY: no repository is open yet, since opening one waits for this.
             let _ = unsafe { git2::opts::set_cache_object_limit(kind, FILE_BYTES) };
         }
+        // An attributes file in one of these places could name a merge driver.
+        for level in [ConfigLevel::System, ConfigLevel::XDG, ConfigLevel::Global] {
+            // SAFETY: as above.
+            let _ = unsafe { git2::opts::set_search_path(level, "") };
+        }
     });
     let odb = Odb::new_ext(format)?;
     odb.add_disk_alternate(&dir.to_string_lossy())?;
+    // What a merge writes stays in memory.
+    odb.add_new_mempack_backend(0)?;
     let store = Repository::from_odb(odb)?;
     store.set_config(&Config::new()?)?;
     store.set_index(&mut Index::new_ext(format)?)?;
@@ -196,6 +206,14 @@ impl Objects {
         matches!(self.item_at(commit, path), Ok(Some(_)))
     }
 
+    /// Whether two commits have the same at `path`. `None` if one of them cannot be read.
+    pub fn is_same_file(&self, one: &CommitId, other: &CommitId, path: &str) -> Option<bool> {
+        if !self.has_commit(one) || !self.has_commit(other) {
+            return None;
+        }
+        Some(self.item_at(one, path).ok()? == self.item_at(other, path).ok()?)
+    }
+
     /// The bytes of a file. For a symlink, that is the path that it holds.
     pub fn file(&self, commit: &CommitId, path: &str) -> Result<Option<Vec<u8>>> {
         match self.item_at(commit, path)? {
@@ -323,6 +341,25 @@ impl Objects {
     /// Whether `from` has a file that `to` lacks.
     pub fn deletes_a_file(&self, from: &CommitId, to: &CommitId) -> Result<bool> {
         Ok(self.tree_diff(from, to)?.values().any(|pair| pair.new.is_none()))
+    }
+
+    /// Whether the change `old`, made on the base of `new`, has no conflict and gives exactly the
+    /// files of the head of `new`. Each is a base and a head. No merge driver is used, and a change
+    /// whose commits are gone replays to nothing.
+    pub fn replays_to(&self, old: [&CommitId; 2], new: [&CommitId; 2]) -> bool {
+        old.iter().all(|commit| self.has_commit(commit))
+            && self.try_replay(old, new).unwrap_or(false)
+    }
+
+    fn try_replay(&self, old: [&CommitId; 2], new: [&CommitId; 2]) -> Result<bool> {
+        let [old_base, old_head] = old.map(|commit| self.tree(self.root_tree(commit)?));
+        let [new_base, new_head] = new.map(|commit| self.tree(self.root_tree(commit)?));
+        let mut merged =
+            self.store.merge_trees(&old_base?, &new_base?, &old_head?, None).map_err(unreadable)?;
+        if merged.has_conflicts() {
+            return Ok(false);
+        }
+        Ok(merged.write_tree_to(&self.store).map_err(unreadable)? == new_head?.id())
     }
 
     pub fn fingerprint(&self, base: &CommitId, head: &CommitId) -> Result<Fingerprint> {

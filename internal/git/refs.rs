@@ -103,6 +103,22 @@ pub fn create_branch(repo: &Repo, branch: &str, commit: &CommitId, lock: &File) 
     git.uninterruptible(lock).succeeds()
 }
 
+/// Moves a branch from `old` to `new`, unless it is elsewhere or is checked out. Says whether it did.
+pub fn replace_tip(
+    repo: &Repo,
+    branch: &str,
+    old: &CommitId,
+    new: &CommitId,
+    lock: &File,
+) -> Result<bool> {
+    if worktree_on(repo, branch)?.is_some() {
+        return Ok(false);
+    }
+    let reference = format!("refs/heads/{branch}");
+    let git = repo.git().args(["update-ref", &reference, new.as_str(), old.as_str()]);
+    git.uninterruptible(lock).succeeds()
+}
+
 /// Deletes a branch unless it is checked out somewhere, and says whether it did.
 pub fn delete_branch(repo: &Repo, branch: &str) -> Result<bool> {
     repo.git().args(["branch", "-D", "--", branch]).succeeds()

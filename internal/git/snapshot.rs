@@ -145,7 +145,7 @@ pub fn replay(
 }
 
 /// A commit with a fixed author and date, so that the same files always give the same id.
-pub(super) fn reproducible_commit(
+pub fn reproducible_commit(
     repo: &Repo,
     title: &str,
     tree: &str,

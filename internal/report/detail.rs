@@ -1,4 +1,4 @@
-//! `implement show`: one finding with its code, its fix and its history, or a seat's whole return.
+//! `implement show`: one defect with its code, its fix and its history, or a seat's whole return.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -6,14 +6,14 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
-use super::model::review::fix_commit;
+use super::model::defects::fix_commit;
 use super::model::wording::{Remark, replies, rulings, seat_name};
 use super::sources::{SourceReader, diff_line_tone};
 use super::terminal::{Page, Tone};
 use crate::base::limits::RETURN_BYTES;
 use crate::base::{CommitId, Error, FindingId, Result, Role, Stage, did_you_mean, text};
 use crate::git::Objects;
-use crate::run::{Agent, Finding, FindingView, Round, Run, finding_json};
+use crate::run::{self, Agent, Defect, Finding, FindingView, Round, Run, Sameness, finding_json};
 
 /// What `implement show` is asked for: `F3`, `fixer` or `ruthless-reviewer/1`.
 #[derive(Clone)]
@@ -79,79 +79,85 @@ pub fn detail(run: &Run, sought: &Sought, objects: &Objects) -> Result<Detail> {
     })
 }
 
+/// Any id of a defect shows all of it, headed by the finding that says where it stands.
 fn finding_detail(run: &Run, id: FindingId, objects: &Objects) -> Result<FindingDetail> {
     let (round, finding) = run.finding(id)?;
+    let defects = run::defects(run, Sameness::Likely);
+    let Some(defect) = defects.iter().find(|defect| defect.has(id)) else {
+        return Ok(secret_detail(id, round, finding));
+    };
+    let FindingView { finding, round, by, status, .. } = defect.lead;
     let mut code = Vec::new();
     let mut fix = None;
     if let Some(at) = &finding.at {
         let filter = run.review.file_filter().ok();
         let mut sources = SourceReader::new(objects, filter.as_ref());
         code = sources.excerpt(&round.head, at, finding.end_line);
-        fix = fix_commit(round, finding).and_then(|commit| sources.fix(&round.head, commit, at));
+        fix = fix_commit(run, &defect.lead).and_then(|commit| sources.fix(&round.head, commit, at));
     }
-    let placed = run.findings();
-    let (state, history) = match placed.iter().find(|raised| raised.finding.id == Some(id)) {
-        Some(raised) => (raised.status.name(), history(&placed, finding)),
-        None => (objection_state(round, finding), rulings(finding)),
-    };
     Ok(FindingDetail {
-        id,
+        id: defect.id.unwrap_or(id),
         round: round.round,
         head: round.head.clone(),
-        by: round.raiser(finding).map_or("implement".to_owned(), seat_name),
-        state,
+        by: seat_name(by),
+        state: status.name(),
         text: finding.wording(),
         finding: finding.clone(),
         code,
         fix,
-        history: history.into_iter().map(|remark| (remark.who, remark.words)).collect(),
+        history: pairs(history(defect)),
     })
 }
 
-fn objection_state(round: &Round, objection: &Finding) -> &'static str {
-    if objection.dismissed.is_some() {
-        "dismissed"
-    } else if objection.answer.is_some() {
-        "answered"
-    } else if round.is_question(objection) {
-        "question"
-    } else {
-        "objection"
+fn secret_detail(id: FindingId, round: &Round, secret: &Finding) -> FindingDetail {
+    FindingDetail {
+        id,
+        round: round.round,
+        head: round.head.clone(),
+        by: "implement".to_owned(),
+        state: if secret.dismissed.is_some() { "dismissed" } else { "objection" },
+        text: secret.wording(),
+        finding: secret.clone(),
+        code: Vec::new(),
+        fix: None,
+        history: pairs(rulings(secret)),
     }
 }
 
-/// What was said of `finding`, of those that it repeats, and of those that repeat it.
-fn history(all: &[FindingView], finding: &Finding) -> Vec<Remark> {
-    let original = first_raised_as(all, finding);
+fn pairs(remarks: Vec<Remark>) -> Vec<(String, String)> {
+    remarks.into_iter().map(|remark| (remark.who, remark.words)).collect()
+}
+
+/// Who raised a defect, in which words where those differ, and what was said in reply.
+fn history(defect: &Defect) -> Vec<Remark> {
     let mut history = Vec::new();
-    for raised in all {
-        if first_raised_as(all, raised.finding) != original {
-            continue;
+    let mut wordings = BTreeSet::from([&defect.lead.finding.text]);
+    for round in defect.findings.chunk_by(|one, next| one.is_in(next.round)) {
+        let mut said: Vec<Remark> = Vec::new();
+        for raised in round {
+            let FindingView { finding, round, by, .. } = *raised;
+            let when = match &round.inherited_from {
+                Some(run) => format!("Run {run}"),
+                None => format!("Round {}", round.round),
+            };
+            let id = finding.id.map(|id| id.to_string()).unwrap_or_default();
+            let mut words = format!("{id} from {}", seat_name(by));
+            if let Some(at) = &finding.at {
+                words += &format!(", at {at}");
+            }
+            if wordings.insert(&finding.text) {
+                words += &format!(": {}", finding.text);
+            }
+            history.push(Remark::new(when, words));
+            for reply in replies(raised) {
+                if !said.contains(&reply) {
+                    said.push(reply);
+                }
+            }
         }
-        let id = raised.finding.id.map(|id| id.to_string()).unwrap_or_default();
-        history.push(Remark::new(
-            format!("Round {}", raised.round.round),
-            format!("{id} from {}, at {}", seat_name(raised.by), raised.finding.citation()),
-        ));
-        history.extend(replies(raised));
+        history.extend(said);
     }
     history
-}
-
-/// Follows `repeat_of` back to the first finding of a chain.
-fn first_raised_as(all: &[FindingView], finding: &Finding) -> Option<FindingId> {
-    let mut id = finding.id?;
-    while let Some(earlier) = repeated_by(all, id) {
-        id = earlier;
-    }
-    Some(id)
-}
-
-/// The finding that `id` repeats. `all` is in the order of the ids. Only a lower id counts, so that a
-/// damaged record cannot make a loop.
-fn repeated_by(all: &[FindingView], id: FindingId) -> Option<FindingId> {
-    let position = (id.number() as usize).checked_sub(1)?;
-    all.get(position)?.finding.repeat_of.filter(|earlier| *earlier < id)
 }
 
 /// A seat whose return may be on disk.
@@ -196,7 +202,7 @@ fn return_files(run: &Run) -> Vec<ReturnFile<'_>> {
                 path: &seat.return_path,
             });
         }
-        if let Some(turn) = &round.fix {
+        if let Some(turn) = round.fix.as_ref().filter(|turn| !turn.by_formatter) {
             files.push(ReturnFile {
                 round: round.round,
                 role: Role::fixer(),

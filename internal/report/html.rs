@@ -5,8 +5,9 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value};
 use serde::Serialize;
 
+use super::model::defects::DefectReport;
 use super::model::pipeline::{PersonTask, PipelineReport};
-use super::model::review::{DefectReport, ReviewReport};
+use super::model::review::ReviewReport;
 use super::model::steps::PageAction;
 use super::model::wording::Costs;
 use super::model::{ReportBody, RunOutcome, RunReport};
@@ -119,7 +120,7 @@ impl TaskForm {
 }
 
 /// The code beside a defect.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct DefectCode {
     /// The short id of the commit that `lines` are from.
     commit: String,
@@ -163,7 +164,10 @@ fn defects_with_code<'a>(
     let mut sources = SourceReader::new(objects, review.commits.filter.as_ref());
     let mut defects = Vec::new();
     for defect in &review.defects {
-        let DefectReport { head, at, .. } = defect;
+        let DefectReport { head, at: Some(at), .. } = defect else {
+            defects.push((defect, DefectCode::default()));
+            continue;
+        };
         let mut change = None;
         if is_served && defect.is_in_the_change {
             change = sources.nearest_hunk(&review.commits.base, head, at);

@@ -8,7 +8,7 @@ use super::terminal::{Page, Tone};
 use crate::base::text;
 use crate::config::{Entry, Layer};
 use crate::review::{Preview, PreviewSeat};
-use crate::run::{Cause, Coverage, Ending, Event, Work};
+use crate::run::{Cause, Coverage, Ending, Event, Verdict, Work};
 
 pub fn event_line(event: &Event) -> String {
     let line = match event {
@@ -31,7 +31,7 @@ pub fn event_line(event: &Event) -> String {
         Event::CallStarted { call } => format!("{}, {}: started", call.title, call.agent),
         Event::CallEnded { call, seconds, ending } => {
             let result = match ending {
-                Ending::Answered { summary } => summary,
+                Ending::Answered { summary } => Verdict::plainly(summary),
                 Ending::Unreadable { problem } => problem,
                 Ending::Failed { error } => error,
                 Ending::Interrupted => "interrupted",
@@ -64,14 +64,19 @@ fn round_name(phase: Option<&str>, round: u32) -> String {
 /// `feature: base 1a2b3c4d, head 5e6f7a8b, 3 files, at most 19 calls`, or `2 phases, at most 7 calls`.
 pub fn work_text(work: &Work) -> String {
     match work {
-        Work::Review { branch, base, head, files, most_calls } => format!(
-            "{}: base {}, head {}, {}, at most {}",
-            branch.as_deref().unwrap_or("HEAD"),
-            base.short(),
-            head.short(),
-            text::count(*files, "file"),
-            text::count(*most_calls, "call")
-        ),
+        Work::Review { branch, base, head, files, most_calls, context } => {
+            let mut subject = branch.as_deref().unwrap_or("HEAD").to_owned();
+            if !context.is_empty() {
+                subject += &format!(" against {}", text::one_line(&context.join(", "), 200));
+            }
+            format!(
+                "{subject}: base {}, head {}, {}, at most {}",
+                base.short(),
+                head.short(),
+                text::count(*files, "file"),
+                text::count(*most_calls, "call")
+            )
+        }
         Work::Pipeline { phases, most_calls, .. } => {
             let calls = text::count(*most_calls, "call");
             format!("{}, at most {calls}", text::count(*phases, "phase"))

@@ -3,8 +3,9 @@
 //! Text that is not ours goes through `markdown_escape`.
 
 use super::markdown_escape::{code, document, quotation, quoted_code, words};
+use super::model::defects::{DefectReport, FindingGroup};
 use super::model::pipeline::{DraftFinding, PipelineReport, TitledTable};
-use super::model::review::{DefectReport, FindingGroup, ReviewReport, RoundReport};
+use super::model::review::{ReviewReport, RoundReport};
 use super::model::wording::{AgentReport, finding_body, seat_name};
 use super::model::{ReportBody, RunReport};
 use crate::base::text;
@@ -39,7 +40,7 @@ pub fn to_markdown(report: &RunReport) -> String {
 
 /// A defect as a comment on its line. `key` tells it from others there.
 pub fn inline_comment(defect: &Defect, key: &str) -> String {
-    let finding = defect.first.finding;
+    let finding = defect.lead.finding;
     let mut facts = Vec::new();
     if let Some(severity) = finding.severity {
         facts.push(format!("**{severity}**"));
@@ -47,12 +48,13 @@ pub fn inline_comment(defect: &Defect, key: &str) -> String {
     if let Some(title) = &finding.title {
         facts.push(format!("**{}**", words(title)));
     }
-    if defect.first.status == FindingStatus::Question {
+    if defect.lead.status == FindingStatus::Question {
         facts.push("a question".to_owned());
     } else if !finding.blocking {
         facts.push("does not block".to_owned());
     }
-    let raisers: Vec<String> = defect.all().map(|raised| words(&seat_name(raised.by))).collect();
+    let raisers: Vec<String> =
+        defect.current().map(|raised| words(&seat_name(raised.by))).collect();
     format!(
         "{}\n\n{}\n<sub>Raised by {} · {key} · If it is wrong, reply `/implement dismiss REASON`.</sub>",
         facts.join(" · "),
@@ -155,7 +157,7 @@ fn write_review(comment: &mut CommentWriter, report: &RunReport, review: &Review
         if count.group == FindingGroup::Standing
             && let Some(round) = review.unanswered_round()
         {
-            write_objections(comment, round);
+            write_checks_and_secrets(comment, round);
         }
     }
     if !review.reviewer_notes.is_empty() {
@@ -209,9 +211,12 @@ fn write_group(
         FindingGroup::Rejected => "Rejected by the fixer",
         FindingGroup::Struck => "Struck by the judge",
         FindingGroup::Dismissed => "Dismissed by a person",
-        FindingGroup::Noted => "Noted, and not sent to the fixer",
+        FindingGroup::Open => "Still open from earlier reviews",
+        FindingGroup::Withdrawn => "Withdrawn, although the code is unchanged",
+        FindingGroup::Noted => "Minor",
+        FindingGroup::Closed => "Closed",
     };
-    let is_folded = group != FindingGroup::Standing;
+    let is_folded = group > FindingGroup::Withdrawn;
     if is_folded {
         comment.open_fold(&format!("{title} ({findings})"));
     } else {
@@ -225,13 +230,11 @@ fn write_group(
 }
 
 fn defect_entry(comment: &mut CommentWriter, defect: &DefectReport) -> String {
-    let mut ids_and_place = String::new();
-    for id in defect.raisers.iter().filter_map(|raiser| raiser.id) {
-        ids_and_place += &format!("**{id}** ");
-    }
-    ids_and_place += &code(&text::clip(&defect.at.to_string(), 500));
+    let mut id_and_place = Vec::new();
+    id_and_place.extend(defect.id.map(|id| format!("**{id}**")));
+    id_and_place.extend(defect.at.as_ref().map(|at| code(&text::clip(&at.to_string(), 500))));
 
-    let mut facts = vec![ids_and_place];
+    let mut facts = vec![id_and_place.join(" ")];
     facts.extend(defect.severity.map(|severity| format!("**{severity}**")));
     facts.extend(defect.title.as_deref().map(words));
     if matches!(defect.status, FindingStatus::NeedsHuman | FindingStatus::Question) {
@@ -239,8 +242,10 @@ fn defect_entry(comment: &mut CommentWriter, defect: &DefectReport) -> String {
     }
     facts.extend(defect.misplaced.map(str::to_owned));
     facts.extend(defect.raisers.iter().map(|raiser| words(&raiser.name)));
-    facts.push(format!("round {}", defect.round));
-    facts.extend(defect.repeat_of.map(|id| format!("repeats {id}")));
+    facts.push(defect.when());
+    if defect.is_repeat {
+        facts.push("raised before".to_owned());
+    }
 
     let mut entry = comment.quote(&facts.join(" · "), &defect.body);
     for reply in &defect.replies {
@@ -249,8 +254,7 @@ fn defect_entry(comment: &mut CommentWriter, defect: &DefectReport) -> String {
     entry
 }
 
-/// What stands against the change without citing a line.
-fn write_objections(comment: &mut CommentWriter, round: &RoundReport) {
+fn write_checks_and_secrets(comment: &mut CommentWriter, round: &RoundReport) {
     let checks: Vec<_> = round.failed_checks().collect();
     comment.entries(&checks, "failed check", |comment, check| {
         let output = comment.tail(check.output.as_deref().unwrap_or_default());
@@ -259,13 +263,6 @@ fn write_objections(comment: &mut CommentWriter, round: &RoundReport) {
     });
     comment.entries(&round.secrets, "secret", |comment, secret| {
         comment.quote("**Committed secret**", &secret.entry)
-    });
-    let mut objections = Vec::new();
-    for seat in &round.reviewers {
-        objections.extend(seat.objections.iter().map(|objection| (&seat.name, objection)));
-    }
-    comment.entries(&objections, "objection", |comment, (name, objection)| {
-        comment.quote(&format!("**Objection** · {}", words(name)), objection)
     });
 }
 
@@ -374,8 +371,9 @@ fn write_footer(comment: &mut CommentWriter, report: &RunReport, subject: &str) 
     if comment.has_clipped || comment.is_full {
         comment.paragraph("*Cut for length. `implement record --format html` has everything.*");
     }
+    let runs = report.costs.runs.as_ref().map(|runs| format!(" over {runs}")).unwrap_or_default();
     comment.markdown += &format!(
-        "<sub>implement run {} · {subject} · {} · {} · cost {}</sub>\n",
+        "<sub>implement run {} · {subject} · {} · {} · cost {}{runs}</sub>\n",
         code(report.id.as_str()),
         report.costs.calls,
         report.costs.time,

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::markdown_escape;
 use super::model::pipeline::PipelineReport;
-use super::model::review::{ReviewCommits, ReviewReport, RoundReport};
+use super::model::review::{ReviewCommits, ReviewReport};
 use super::model::{ReportBody, RunReport};
 use super::sources::{DefectInCommit, defects_in_users_commit};
 use crate::base::{CommitId, FindingId, Location, Role, Route, Severity, text};
@@ -140,7 +140,7 @@ fn review_run<'a>(report: &RunReport, review: &'a ReviewReport, objects: &Object
         counts: review.groups.iter().map(|count| (count.group.into(), count.count)).collect(),
         roles: review.roles.iter().collect(),
         results: defects.filter_map(|found| defect_result(found, &review.commits)).collect(),
-        objections: review.unanswered_round().map(round_objections).unwrap_or_default(),
+        objections: objections(review),
     }
 }
 
@@ -159,7 +159,7 @@ fn defect_result<'a>(
         id: defect.id,
         role: &raiser.role,
         model: raiser.model.as_ref(),
-        at: found.at.unwrap_or_else(|| defect.at.clone()),
+        at: found.at.unwrap_or_else(|| found.cited.clone()),
         has_line: !defect.is_past_end,
         code: found.code,
         severity: defect.severity,
@@ -178,9 +178,9 @@ fn defect_context(found: &DefectInCommit, commits: &ReviewCommits) -> String {
     let raised = defect.id.map_or("Raised".to_owned(), |id| format!("{id}, raised"));
     let raisers: Vec<&str> = defect.raisers.iter().map(|raiser| raiser.label.as_str()).collect();
     let mut sentences =
-        vec![format!("{raised} by {} in round {}.", raisers.join(" and "), defect.round)];
+        vec![format!("{raised} by {} in {}.", raisers.join(" and "), defect.when())];
     if defect.is_past_end {
-        sentences.push(format!("It cites line {}, but there is no such line.", defect.at.line));
+        sentences.push(format!("It cites line {}, but there is no such line.", found.cited.line));
     }
     if defect.status == FindingStatus::NeedsHuman {
         sentences.push(format!("{}.", defect.status_name));
@@ -188,8 +188,8 @@ fn defect_context(found: &DefectInCommit, commits: &ReviewCommits) -> String {
     if defect.status == FindingStatus::Applied {
         sentences.push(format!("Fixed on {}, which has not landed.", commits.fix_branch));
     }
-    if defect.head != commits.users && found.at.as_ref() != Some(&defect.at) {
-        sentences.push(format!("Cited as {} in commit {}.", defect.at, defect.head.short()));
+    if defect.head != commits.users && found.at.as_ref() != Some(found.cited) {
+        sentences.push(format!("Cited as {} in commit {}.", found.cited, defect.head.short()));
     }
     for reply in &defect.replies {
         sentences.push(format!("{}: {}", reply.who, text::one_line(&reply.words, 300)));
@@ -197,18 +197,20 @@ fn defect_context(found: &DefectInCommit, commits: &ReviewCommits) -> String {
     sentences.join(" ")
 }
 
-fn round_objections(round: &RoundReport) -> Vec<(SarifLevel, String)> {
+fn objections(review: &ReviewReport) -> Vec<(SarifLevel, String)> {
     let mut objections = Vec::new();
-    for check in round.failed_checks() {
-        objections.push(format!("Check failed: {}", check.command));
-    }
-    for secret in round.secrets.iter().filter(|secret| !secret.is_dismissed) {
-        objections.push(secret.text.clone());
-    }
-    for seat in &round.reviewers {
-        if seat.is_failing && !seat.objections.is_empty() {
-            objections.push(format!("{}: {}", seat.name, seat.objections.join("\n")));
+    if let Some(round) = review.unanswered_round() {
+        for check in round.failed_checks() {
+            objections.push(format!("Check failed: {}", check.command));
         }
+        for secret in round.secrets.iter().filter(|secret| !secret.is_dismissed) {
+            objections.push(secret.text.clone());
+        }
+    }
+    for defect in
+        review.defects.iter().filter(|defect| defect.at.is_none() && defect.status.stands())
+    {
+        objections.push(format!("{}: {}", defect.raised_by(), defect.whole_text));
     }
     objections.into_iter().map(|objection| (SarifLevel::Error, objection)).collect()
 }

@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::model::review::{DefectReport, ReviewReport};
+use super::model::defects::DefectReport;
+use super::model::review::ReviewReport;
 use super::terminal::Tone;
 use crate::base::{CommitId, FileChange, FileFilter, Location, text};
 use crate::git::{self, DiffContext, Objects};
@@ -169,13 +170,15 @@ fn first_lines(mut lines: impl Iterator<Item = String>) -> String {
 /// A defect at its place in the commit that the user has.
 pub struct DefectInCommit<'a> {
     pub defect: &'a DefectReport,
+    /// Its place in the commit that it was raised on.
+    pub cited: &'a Location,
     /// `None` if that commit lacks the file, or the commits are gone.
     pub at: Option<Location>,
     /// What that commit has on the line.
     pub code: Option<String>,
 }
 
-/// The defects of `review` that the user's commit still has, in the same order.
+/// The defects of `review` that have a place and that the user's commit still has, in the same order.
 pub fn defects_in_users_commit<'a>(
     review: &'a ReviewReport,
     objects: &Objects,
@@ -185,16 +188,18 @@ pub fn defects_in_users_commit<'a>(
     let places = follow_to_users_commit(review, &sources);
     let mut found = Vec::new();
     for (defect, at) in review.defects.iter().zip(places) {
+        let Some(cited) = &defect.at else { continue };
         let code = at.as_ref().and_then(|at| sources.line(&commits.users, at));
-        // A fix helps only once it lands. Until then the defect is in the user's commit, unless a
-        // later finding already reports it, or an earlier fix wrote the line.
-        let met_a_fix = matches!(defect.status, FindingStatus::Applied | FindingStatus::Unknown);
-        let is_gone = met_a_fix
-            && (commits.has_landed
-                || defect.is_repeated
-                || code != sources.line(&defect.head, &defect.at));
+        // A fix helps only once it lands. Until then the defect is in the user's commit, unless an
+        // earlier fix wrote the line.
+        let met_a_fix = matches!(
+            defect.status,
+            FindingStatus::Applied | FindingStatus::Unknown | FindingStatus::Closed
+        );
+        let is_gone =
+            met_a_fix && (commits.has_landed || code != sources.line(&defect.head, cited));
         if !is_gone {
-            found.push(DefectInCommit { defect, at, code });
+            found.push(DefectInCommit { defect, cited, at, code });
         }
     }
     found
@@ -203,14 +208,16 @@ pub fn defects_in_users_commit<'a>(
 /// The place of each defect in the user's commit. Following lines takes a diff, so all the defects
 /// of one commit are followed together.
 fn follow_to_users_commit(review: &ReviewReport, sources: &SourceReader) -> Vec<Option<Location>> {
-    let mut by_commit: HashMap<&CommitId, Vec<usize>> = HashMap::new();
+    let mut by_commit: HashMap<&CommitId, (Vec<usize>, Vec<Location>)> = HashMap::new();
     for (position, defect) in review.defects.iter().enumerate() {
-        by_commit.entry(&defect.head).or_default().push(position);
+        if let Some(at) = &defect.at {
+            let (positions, cited) = by_commit.entry(&defect.head).or_default();
+            positions.push(position);
+            cited.push(at.clone());
+        }
     }
     let mut places = vec![None; review.defects.len()];
-    for (commit, positions) in by_commit {
-        let cited: Vec<Location> =
-            positions.iter().map(|&position| review.defects[position].at.clone()).collect();
+    for (commit, (positions, cited)) in by_commit {
         let followed = sources.follow(commit, &review.commits.users, &cited);
         for (position, place) in positions.into_iter().zip(followed) {
             places[position] = place;

@@ -105,6 +105,30 @@ impl Page {
         self.table(indent, &[cells]);
     }
 
+    /// A few short cells and then prose, which goes on in indented lines if it does not fit.
+    pub fn entry(&mut self, cells: &[(Tone, &str)], words: &str) {
+        let mut used = 0;
+        for (tone, cell) in cells.iter().filter(|(_, cell)| !cell.is_empty()) {
+            let cell = as_cell(cell);
+            self.push(if used == 0 { 0 } else { COLUMN_GAP }, *tone, &cell);
+            used += display_width(&cell) + COLUMN_GAP;
+        }
+        let taken = " ".repeat(used);
+        let continuation = " ".repeat(CONTINUATION_INDENT);
+        let options = textwrap::Options::new(self.width.unwrap_or(usize::MAX))
+            .break_words(false)
+            .word_splitter(WordSplitter::NoHyphenation)
+            .initial_indent(&taken)
+            .subsequent_indent(&continuation);
+        for (number, line) in textwrap::wrap(&as_cell(words), options).iter().enumerate() {
+            match number {
+                0 => self.push(COLUMN_GAP.min(used), Tone::Plain, line.trim_start()),
+                _ => self.push(0, Tone::Plain, line),
+            }
+            self.text.push('\n');
+        }
+    }
+
     /// Rows whose cells line up. A column that is empty in every row takes no room.
     pub fn table(&mut self, indent: usize, rows: &[Vec<(Tone, String)>]) {
         let widths = column_widths(rows);

@@ -2,17 +2,22 @@
 
 use std::path::Path;
 
+use super::model::defects::DefectReport;
 use super::model::pipeline::{ContributionReport, PhaseRoundReport, PipelineReport, SeatFinding};
-use super::model::review::{DefectReport, ReviewReport, RoundReport, TurnReport};
+use super::model::review::{ReviewReport, RoundReport, TurnReport};
 use super::model::wording::{AgentReport, Badge, Costs};
 use super::model::{ReportBody, RunReport};
 use super::terminal::{Page, Tone};
 use crate::base::limits::RETURN_BYTES;
 use crate::base::text;
-use crate::run::{Contribution, FindingStatus};
+use crate::run::Contribution;
 
 /// How many lines of a long text are shown. The record has all of it.
 const MOST_LINES: usize = 14;
+/// How many defects an outcome lists, so that it fits a screen. `status` lists all.
+const MOST_DEFECTS: usize = 8;
+/// How many characters of a defect or a note an outcome gives.
+const HEADLINE_LENGTH: usize = 160;
 /// How many characters of a pipeline's finding are shown.
 const MOST_CHARACTERS: usize = 1200;
 
@@ -25,19 +30,19 @@ pub enum Audience {
     Agent,
 }
 
-/// The whole run.
-pub fn to_text(page: &mut Page, report: &RunReport, audience: Audience) {
+/// The whole run, as `status` prints it.
+pub fn to_text(page: &mut Page, report: &RunReport) {
     match &report.body {
-        ReportBody::Review(review) => add_review(page, report, review, audience),
+        ReportBody::Review(review) => add_review(page, report, review),
         ReportBody::Pipeline(pipeline) => add_pipeline(page, report, pipeline),
     }
 }
 
-/// What a person needs once a run's progress lines have gone by. Of a pipeline, that is only what
-/// stands and what to type.
-pub fn to_ending(page: &mut Page, report: &RunReport) {
-    let ReportBody::Pipeline(pipeline) = &report.body else {
-        return to_text(page, report, Audience::Person);
+/// What is needed once a run's progress lines have gone by: what stands, the verdict, and what to type.
+pub fn to_ending(page: &mut Page, report: &RunReport, audience: Audience) {
+    let pipeline = match &report.body {
+        ReportBody::Review(review) => return add_review_ending(page, report, review, audience),
+        ReportBody::Pipeline(pipeline) => pipeline,
     };
     if let Some(round) = pipeline.rejecting_round() {
         for seat in round.reviewers.iter().filter(|seat| seat.has_rejected) {
@@ -57,32 +62,73 @@ pub fn pipeline_ballot(page: &mut Page, seat: &Contribution) {
     add_ballot(page, &ContributionReport::of(seat));
 }
 
-fn add_review(page: &mut Page, report: &RunReport, review: &ReviewReport, audience: Audience) {
-    let run = format!("run {}", report.id);
-    page.row(
-        0,
-        &[(Tone::Strong, &review.subject), (Tone::Plain, &review.range), (Tone::Dim, &run)],
-    );
+fn add_review(page: &mut Page, report: &RunReport, review: &ReviewReport) {
+    add_subject(page, report, review);
     if let Some(turn) = &review.implementer {
         add_implementer(page, turn);
     }
     for round in &review.rounds {
         add_round(page, round);
     }
-    // What stands comes last, nearest to the prompt.
-    let (standing, settled): (Vec<_>, Vec<_>) =
-        review.defects.iter().partition(|defect| defect.status.stands());
-    for defect in settled.into_iter().chain(standing) {
+    for defect in &review.defects {
+        page.blank();
         add_defect(page, defect);
+        add_defect_details(page, defect);
     }
     for note in &review.reviewer_notes {
         page.blank();
         page.prose(0, Tone::Dim, &format!("Notes from {}:", note.who));
         quote(page, 2, &note.words);
     }
+    add_obstacles(page, review);
+    add_review_outcome(page, report, Audience::Person);
+}
+
+fn add_review_ending(
+    page: &mut Page,
+    report: &RunReport,
+    review: &ReviewReport,
+    audience: Audience,
+) {
+    add_subject(page, report, review);
+    if let Some(turn) = review.implementer.as_ref().filter(|turn| turn.commit.is_none()) {
+        add_implementer(page, turn);
+    }
+    page.blank();
+    let urgent: Vec<&DefectReport> =
+        review.defects.iter().filter(|defect| defect.needs_attention()).collect();
+    for defect in urgent.iter().take(MOST_DEFECTS) {
+        add_defect(page, defect);
+    }
+    if urgent.len() > MOST_DEFECTS {
+        let rest =
+            format!("And {} more, which `implement status` lists.", urgent.len() - MOST_DEFECTS);
+        page.prose(0, Tone::Dim, &rest);
+    }
+    // Nothing judges a note, so beside a pass it may be the only warning that there is.
+    if urgent.is_empty() {
+        for note in &review.reviewer_notes {
+            let words = text::one_line(&note.words, HEADLINE_LENGTH);
+            page.prose(0, Tone::Dim, &format!("Note from {}: {words}", note.who));
+        }
+    }
+    add_obstacles(page, review);
+    add_review_outcome(page, report, audience);
+}
+
+fn add_subject(page: &mut Page, report: &RunReport, review: &ReviewReport) {
+    let run = format!("run {}", report.id);
+    page.row(
+        0,
+        &[(Tone::Strong, &review.subject), (Tone::Plain, &review.range), (Tone::Dim, &run)],
+    );
+}
+
+/// What holds the run up besides its defects.
+fn add_obstacles(page: &mut Page, review: &ReviewReport) {
     if let Some(round) = review.unanswered_round() {
         add_failed_checks(page, round);
-        add_objections(page, round);
+        add_secrets_and_errors(page, round);
     }
     for work in &review.awaited {
         page.blank();
@@ -90,10 +136,6 @@ fn add_review(page: &mut Page, report: &RunReport, review: &ReviewReport, audien
         for (name, path) in &work.paths {
             page.row(2, &[(Tone::Plain, &format!("{name:8} {}", path.display()))]);
         }
-    }
-    add_review_outcome(page, report);
-    if !report.is_driven {
-        add_review_steps(page, report, audience);
     }
 }
 
@@ -167,50 +209,39 @@ fn agent_row(job: &str, agent: &AgentReport, tone: Tone, result: &str) -> Row {
 }
 
 fn turn_row(job: &str, turn: &TurnReport) -> Row {
-    agent_row(job, &turn.agent, Tone::Plain, turn.commit.as_deref().unwrap_or("no change"))
+    let result = turn.commit.as_deref().unwrap_or("no change");
+    match &turn.agent {
+        Some(agent) => agent_row(job, agent, Tone::Plain, result),
+        None => {
+            ["formatter", "review.format", result].map(|cell| (Tone::Plain, cell.into())).into()
+        }
+    }
 }
 
+/// Two lines: what and where it is, and who says so.
 fn add_defect(page: &mut Page, defect: &DefectReport) {
-    let tone = match defect.status {
-        FindingStatus::NeedsHuman | FindingStatus::Stands => Tone::Bad,
-        FindingStatus::Applied => Tone::Good,
-        FindingStatus::Unknown | FindingStatus::Question => Tone::Warning,
-        FindingStatus::Rejected
-        | FindingStatus::Struck
-        | FindingStatus::Noted
-        | FindingStatus::Dismissed
-        | FindingStatus::Answered
-        | FindingStatus::Unsent => Tone::Plain,
-    };
-    let mut remarks = format!("round {}", defect.round);
-    if let Some(id) = defect.repeat_of {
-        remarks += &format!(", repeats {id}");
+    let id = defect.id.map(|id| id.to_string()).unwrap_or_default();
+    let severity = defect.severity.map(|severity| severity.to_string()).unwrap_or_default();
+    let place = defect.at.as_ref().map(ToString::to_string).unwrap_or_default();
+    let headline = text::one_line(defect.title.as_ref().unwrap_or(&defect.body), HEADLINE_LENGTH);
+    page.entry(&[(Tone::Strong, &id), (defect.tone, &severity), (Tone::Strong, &place)], &headline);
+
+    let mut remarks = format!("{}; from {}", defect.status_name, defect.raised_by());
+    if defect.run.is_some() {
+        remarks += &format!(", in {}", defect.when());
+    } else if defect.is_repeat {
+        remarks += ", again";
     }
     if let Some(problem) = defect.misplaced {
-        remarks += &format!(", {problem} in the commit");
+        remarks += &format!("; {problem} in the commit");
     }
-    let severity = defect.severity.map(|severity| severity.to_string()).unwrap_or_default();
-    page.blank();
-    page.row(
-        0,
-        &[
-            (Tone::Strong, &defect.at.to_string()),
-            (tone, &severity),
-            (tone, defect.status_name),
-            (Tone::Dim, &remarks),
-        ],
-    );
-    for raiser in &defect.raisers {
-        let id = raiser.id.map(|id| format!("{id} ")).unwrap_or_default();
-        page.prose(2, Tone::Dim, &format!("{id}from {}", raiser.name));
-    }
-    if let Some(title) = &defect.title {
-        page.prose(4, Tone::Strong, title);
-    }
-    if defect.status.stands() {
+    page.prose(4, Tone::Dim, &remarks);
+}
+
+fn add_defect_details(page: &mut Page, defect: &DefectReport) {
+    let is_in_headline = defect.title.is_none() && defect.body.chars().count() <= HEADLINE_LENGTH;
+    if defect.needs_attention() && !is_in_headline {
         quote(page, 4, &defect.body);
-    } else {
-        page.prose(4, Tone::Plain, &text::one_line(&defect.body, 220));
     }
     for reply in &defect.replies {
         let words = text::one_line(&reply.words, 600);
@@ -233,8 +264,7 @@ fn add_failed_checks(page: &mut Page, round: &RoundReport) {
     }
 }
 
-/// What holds a round up without citing a line: secrets, objections and missing verdicts.
-fn add_objections(page: &mut Page, round: &RoundReport) {
+fn add_secrets_and_errors(page: &mut Page, round: &RoundReport) {
     if !round.secrets.is_empty() {
         page.blank();
         page.prose(0, Tone::Bad, "Committed secrets:");
@@ -243,14 +273,6 @@ fn add_objections(page: &mut Page, round: &RoundReport) {
         }
     }
     for seat in &round.reviewers {
-        if !seat.objections.is_empty() {
-            let verb = if seat.asks { "asks" } else { "objects" };
-            page.blank();
-            page.prose(0, Tone::Bad, &format!("{} {verb}:", seat.name));
-            for objection in &seat.objections {
-                quote(page, 2, objection);
-            }
-        }
         if let Some(error) = &seat.agent.error {
             page.blank();
             page.prose(0, Tone::Warning, &format!("No verdict from {}:", seat.name));
@@ -262,7 +284,7 @@ fn add_objections(page: &mut Page, round: &RoundReport) {
     }
 }
 
-fn add_review_outcome(page: &mut Page, report: &RunReport) {
+fn add_review_outcome(page: &mut Page, report: &RunReport, audience: Audience) {
     page.blank();
     for caveat in &report.caveats {
         page.prose(0, Tone::Dim, caveat);
@@ -276,10 +298,15 @@ fn add_review_outcome(page: &mut Page, report: &RunReport) {
         );
         page.prose(0, Tone::Warning, &warning);
     }
+    if !report.is_driven {
+        add_review_steps(page, report, audience);
+    }
 }
 
-fn add_costs(page: &mut Page, Costs { calls, time, cost }: &Costs) {
-    page.prose(0, Tone::Dim, &format!("{calls}, {time} of agent time, cost {cost}."));
+fn add_costs(page: &mut Page, Costs { calls, time, cost, runs }: &Costs) {
+    let over = runs.as_ref().map(|runs| format!(", over the {runs} that this rests on"));
+    let costs = format!("{calls}, {time} of agent time, cost {cost}{}.", over.unwrap_or_default());
+    page.prose(0, Tone::Dim, &costs);
 }
 
 fn add_review_steps(page: &mut Page, report: &RunReport, audience: Audience) {

@@ -184,11 +184,14 @@ pub fn ensure_commands_may_run(
     request: &Request,
     reporter: &Reporter,
 ) -> Result<()> {
-    if run.checks().is_empty() && run.test().is_none() {
+    if run.checks().is_empty() && run.test().is_none() && run.formatters().is_empty() {
         return Ok(());
     }
     let settings = &run.review;
     let mut lists = vec![settings.setup.clone(), settings.checks.clone()];
+    if !run.formatters().is_empty() {
+        lists.push(settings.format.clone());
+    }
     if let Some(test) = run.test() {
         // Bad patterns in `review.test_files` are refused now, and not after the fixer has been paid.
         settings.tests()?;

@@ -27,6 +27,8 @@ pub struct Script<'a> {
     pub title: String,
     /// The test that it is to run. A model chose that name, so it is passed only as a variable.
     pub test: Option<&'a str>,
+    /// Whether it is a formatter, whose job is to change files.
+    pub may_rewrite: bool,
 }
 
 pub struct ScriptResult {
@@ -79,21 +81,23 @@ async fn failure_at_base(
     if run.rounds.iter().any(|round| round.passed.is_some() && !round.checks.is_empty()) {
         return Ok(None);
     }
-    let Some(last_failed) = at_head.iter().rposition(|result| !result.check.passed) else {
+    let setup_count = run.setup().len();
+    if at_head.iter().all(|result| result.check.passed) {
         return Ok(None);
-    };
-    // The checks before it run too, since one may install what it needs.
-    let count = (last_failed + 1).saturating_sub(run.setup().len());
-    let at_base =
-        run_scripts(session, locked, &run.base, scripts(&run.checks()[..count]), true).await?;
+    }
+    let mut again: Vec<&ScriptResult> = at_head.iter().take(setup_count).collect();
+    again.extend(at_head.iter().skip(setup_count).filter(|result| !result.check.passed));
+    let failed: Vec<String> =
+        again.iter().skip(setup_count).map(|result| result.check.command.clone()).collect();
+    let at_base = run_scripts(session, locked, &run.base, scripts(&failed), true).await?;
 
-    for (base, head) in at_base.iter().zip(at_head) {
+    for (base, head) in at_base.iter().zip(again) {
         let why = if base.timed_out {
             "times out at the base, so the change is not shown to be the cause"
         } else if base.check.passed || head.check.passed {
             continue;
         } else if base.rewrote_files {
-            "rewrites committed files, at the base too; use a form that only checks, such as `cargo fmt --check`"
+            "rewrites committed files, at the base too; use a form that only checks, such as `cargo fmt --check`, and list this one under review.format"
         } else {
             "fails at the base too, so the change is not shown to be the cause; what a fresh clone needs first belongs in review.setup"
         };
@@ -103,8 +107,11 @@ async fn failure_at_base(
     Ok(None)
 }
 
-fn scripts(commands: &[String]) -> Vec<Script<'_>> {
-    commands.iter().map(|command| Script { command, title: command.clone(), test: None }).collect()
+pub fn scripts(commands: &[String]) -> Vec<Script<'_>> {
+    commands
+        .iter()
+        .map(|command| Script { command, title: command.clone(), test: None, may_rewrite: false })
+        .collect()
 }
 
 /// Runs `review.setup` and then `after_setup` on `commit`, and returns a result for each that ran.
@@ -116,6 +123,27 @@ pub async fn run_scripts(
     after_setup: Vec<Script<'_>>,
     at_base: bool,
 ) -> Result<Vec<ScriptResult>> {
+    let results = run_leaving_edits(session, locked, commit, after_setup, at_base).await?;
+    clear_up(session, commit)?;
+    results
+}
+
+/// What scripts leave behind is nobody's work, and their ignored files are caches.
+pub fn clear_up(session: &ReviewSession, commit: &CommitId) -> Result<()> {
+    let checkout = &session.workspace.checkout;
+    let left_behind = checkout::differences(checkout)?;
+    checkout::move_to(checkout, commit, &left_behind)?;
+    checkout::record_cache_state(checkout, &left_behind)
+}
+
+/// [`run_scripts`] without [`clear_up`], which is due unless the outer result is an error.
+pub async fn run_leaving_edits(
+    session: &ReviewSession,
+    locked: &LockedRun<Run>,
+    commit: &CommitId,
+    after_setup: Vec<Script<'_>>,
+    at_base: bool,
+) -> Result<Result<Vec<ScriptResult>>> {
     let mut all = scripts(&locked.run.review.setup.value);
     all.extend(after_setup);
 
@@ -132,13 +160,7 @@ pub async fn run_scripts(
         checkout.fill_submodules()?;
     }
 
-    let results = run_in_order(session, locked, commit, &all, at_base).await;
-
-    // What checks leave behind is nobody's work, and their ignored files are caches.
-    let left_behind = checkout::differences(checkout)?;
-    checkout::move_to(checkout, commit, &left_behind)?;
-    checkout::record_cache_state(checkout, &left_behind)?;
-    results
+    Ok(run_in_order(session, locked, commit, &all, at_base).await)
 }
 
 /// Stops at the first script that leaves the checkout unfit for the rest.
@@ -155,7 +177,9 @@ async fn run_in_order(
     for (position, script) in scripts.iter().enumerate() {
         locked.reporter.emit(Event::CheckStarted { command: script.title.clone(), at_base });
         let mut result = run_script(session, run, script, &env).await?;
-        fail_if_files_changed(session, run, &mut result)?;
+        if !script.may_rewrite {
+            fail_if_files_changed(session, run, &mut result)?;
+        }
         let Check { passed, seconds, .. } = result.check;
         let command = script.title.clone();
         locked.reporter.emit(Event::CheckEnded { command, at_base, passed, seconds });
@@ -180,6 +204,7 @@ async fn run_script(
     let mut command = process::command("sh");
     command.arg("-c").arg(format!("exec 2>&1\n{}", script.command)).current_dir(&checkout);
     command.envs(env.iter().cloned()).env("IMPLEMENT_RUN", run.run.as_str());
+    command.env("IMPLEMENT_BASE", run.base.as_str());
     if let Some(test) = script.test {
         command.env("IMPLEMENT_TEST", test);
     }
@@ -230,7 +255,7 @@ fn fail_if_files_changed(
     let diff = checkout::diff_of(checkout, &differences, &run.review.file_filter()?)?;
     let diff = text::clip(&secrets::mask(&diff), OUTPUT_BYTES);
     *result.check.output.get_or_insert_default() += &format!(
-        "{diff}\nIt changed {files}, which a check must not do. Commit that change, or use a form that only checks.\n"
+        "{diff}\nIt changed {files}, which a check must not do. Commit that change, or list the command under review.format.\n"
     );
     result.check.passed = false;
     result.rewrote_files = true;

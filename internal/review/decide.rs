@@ -4,19 +4,18 @@
 //! another run. After a dismissal it is decided again. A pass always comes from [`apply_gate`], or is
 //! the unchanged outcome of the round that was carried.
 
-use std::collections::HashMap;
-
 use jiff::Timestamp;
 
 use super::dismissals::apply_dismissals;
 use super::inputs::BriefInputs;
 use super::plan::ReviewPlan;
+use super::repeats::{link_repeats, unraised};
 use super::session::{ReviewAgents, ReviewSession, current_round, current_round_mut};
 use crate::agents::{Decision, SeatVote, StopReason};
-use crate::base::{FindingId, Location, Result, Role, text};
-use crate::git::{self, Objects, Repo};
+use crate::base::{Result, Role, text};
+use crate::git::{Objects, Repo};
 use crate::run::store::Store;
-use crate::run::{Cause, Event, Finding, LockedRun, Resolution, Round, Rulings, Run, Seat, Status};
+use crate::run::{Cause, Event, LockedRun, Round, Rulings, Run, Status};
 use crate::verdicts::{self, History};
 
 /// What the gate makes of the last round: every role must pass. `None` while that depends on a seat
@@ -30,6 +29,7 @@ fn apply_gate(run: &Run, agents: &ReviewAgents) -> Option<Decision> {
     let mut passed = !round.has_open_question() && round.blocking_secret().is_none();
     let mut notes = Vec::new();
     let mut is_undecided = false;
+    // A role that needs a number of approvals and cannot get it fails the round, whoever is still silent.
     let mut has_lost_a_quorum = false;
     for role in roles(round) {
         let gate = agents.gate(run, role);
@@ -75,7 +75,7 @@ pub fn decision_so_far(
     run: &mut Run,
     inputs: &BriefInputs,
 ) -> Option<Decision> {
-    apply_dismissals(&mut run.rounds, &inputs.rulings, &inputs.objects, &inputs.change);
+    apply_dismissals(run, &inputs.rulings, &inputs.objects, &inputs.change);
     apply_gate(run, &session.agents)
 }
 
@@ -98,15 +98,12 @@ pub fn close_on_reviews(
         let message = format!("no verdict from {}", text::count(silent.count(), "reviewer"));
         return Err(StopReason::unfinished(Cause::NoVerdict, message));
     };
-    if let Some((round, earlier)) = run.rounds.split_last_mut() {
-        round.disagreements = roles_that_disagree(round);
-        number_findings(round, earlier);
-        link_repeats(round, earlier, &inputs.objects)?;
-        round.notes.extend(decision.notes);
-        round.passed = Some(decision.passed);
-        round.closed = Some(Timestamp::now());
-    }
-    run.number_objections();
+    let round = current_round_mut(run)?;
+    round.disagreements = roles_that_disagree(round);
+    round.notes.extend(decision.notes);
+    round.passed = Some(decision.passed);
+    round.closed = Some(Timestamp::now());
+    relate_to_earlier_rounds(run, &inputs.objects)?;
 
     announce_closed(locked)?;
     for note in &current_round(&locked.run)?.notes {
@@ -134,8 +131,16 @@ pub fn close_carried(
         round.regated = paid.regated.saturating_add(1);
         round.stands_alone = true;
     }
-    run.number_objections();
+    relate_to_earlier_rounds(run, &inputs.objects)?;
     announce_closed(locked)
+}
+
+/// Gives the findings of the round that has just closed their ids, and notes what it has made of earlier ones.
+fn relate_to_earlier_rounds(run: &mut Run, objects: &Objects) -> Result<()> {
+    run.number_findings();
+    link_repeats(run, objects)?;
+    current_round_mut(run)?.unraised = unraised(run, objects);
+    Ok(())
 }
 
 fn has_dismissals_or_secrets(round: &Round) -> bool {
@@ -163,7 +168,7 @@ pub fn decide_again(repo: &Repo, run: &mut Run, plan: &ReviewPlan) -> Result<Red
     let objects = repo.objects()?;
     let rulings = Rulings::load(&Store::new(&repo.common_dir))?;
     let change = objects.fingerprint(&run.base, &run.head)?.change;
-    apply_dismissals(&mut run.rounds, &rulings, &objects, &change);
+    apply_dismissals(run, &rulings, &objects, &change);
 
     let has_stopped = matches!(run.status, Status::Failed | Status::Passed | Status::Unfinished);
     let is_closed = run.rounds.last().is_some_and(|round| round.passed.is_some());
@@ -218,85 +223,4 @@ fn roles_that_disagree(round: &Round) -> Vec<Role> {
         }
     }
     disagreeing
-}
-
-/// Gives a round's findings their ids, and notes on each which seats cited its line.
-pub fn number_findings(round: &mut Round, earlier: &[Round]) {
-    let mut seats_by_place: HashMap<Location, Vec<Seat>> = HashMap::new();
-    for (reviewer, finding) in round.placed_findings() {
-        let Some(place) = &finding.at else { continue };
-        let seat = Seat { role: reviewer.role.clone(), index: reviewer.index };
-        let seats = seats_by_place.entry(place.clone()).or_default();
-        if seats.last() != Some(&seat) {
-            seats.push(seat);
-        }
-    }
-    for (number, finding) in (count_findings(earlier) + 1..).zip(round.placed_findings_mut()) {
-        finding.id = Some(FindingId::F(number));
-        if let Some(place) = &finding.at {
-            finding.cited_by = seats_by_place.get(place).cloned().unwrap_or_default();
-        }
-    }
-}
-
-fn count_findings(rounds: &[Round]) -> u32 {
-    rounds.iter().flat_map(Round::placed_findings).count() as u32
-}
-
-/// The findings of earlier rounds, oldest first, by the place that their lines have moved to.
-type EarlierFindings<'a> = HashMap<Location, Vec<(Seat, &'a Finding)>>;
-
-/// Sets `repeat_of` on each finding that an earlier round has raised.
-fn link_repeats(round: &mut Round, earlier: &[Round], objects: &Objects) -> Result<()> {
-    if round.placed_findings().next().is_none() {
-        return Ok(());
-    }
-    let mut by_place = EarlierFindings::new();
-    for old_round in earlier {
-        let places: Vec<Location> = old_round.places().cloned().collect();
-        let places_now = git::follow_lines(objects, &old_round.head, &round.head, &places)?;
-        for ((reviewer, finding), place) in old_round.placed_findings().zip(places_now) {
-            if let Some(place) = place {
-                let seat = Seat { role: reviewer.role.clone(), index: reviewer.index };
-                by_place.entry(place).or_default().push((seat, finding));
-            }
-        }
-    }
-
-    let known_numbers = 1..=count_findings(earlier);
-    for reviewer in &mut round.reviewers {
-        let seat = Seat { role: reviewer.role.clone(), index: reviewer.index };
-        for finding in reviewer.findings.iter_mut().filter(|finding| finding.is_placed()) {
-            // The reviewer's own word counts, if it names a finding that exists.
-            if !finding.repeat_of.is_some_and(|id| known_numbers.contains(&id.number())) {
-                finding.repeat_of = closest_match(finding, &seat, &by_place);
-            }
-        }
-    }
-    Ok(())
-}
-
-/// The earlier finding that makes the same complaint within three lines. The same line is preferred,
-/// then the same role, then the same seat, and then the newest.
-fn closest_match(finding: &Finding, seat: &Seat, earlier: &EarlierFindings) -> Option<FindingId> {
-    /// One line may have had thousands of findings, and comparing all pairs would be too slow.
-    const MOST_COMPARED: usize = 64;
-
-    let place = finding.at.as_ref()?;
-    let mut matches = Vec::new();
-    for line in place.line.saturating_sub(3)..=place.line.saturating_add(3) {
-        let is_same_line = line == place.line;
-        let Some(candidates) = earlier.get(&Location { line, ..place.clone() }) else {
-            continue;
-        };
-        for (old_seat, old) in candidates.iter().rev().take(MOST_COMPARED) {
-            // Once a defect is mended, the same complaint about a neighbouring line is a new one.
-            let is_mended_elsewhere = !is_same_line && old.resolution == Some(Resolution::Applied);
-            if !is_mended_elsewhere && old.is_worded_like(finding) {
-                matches.push((is_same_line, old_seat.role == seat.role, old_seat == seat, old.id));
-            }
-        }
-    }
-    let (.., id) = matches.into_iter().max()?;
-    id
 }

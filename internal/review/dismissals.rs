@@ -5,10 +5,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::agents::answers::is_same_text;
+use crate::base::text::is_same_text;
 use crate::base::{ChangeId, CommitId, DismissalId, Location, RunId, text};
 use crate::git::Objects;
-use crate::run::{Anchor, Complaint, Dismissed, Finding, Lines, Place, Round, Rulings};
+use crate::run::{Anchor, Complaint, Dismissed, Finding, Lines, Place, Round, Rulings, Run};
 
 /// Looks for the subjects of earlier rulings in one commit.
 pub struct DismissalMatcher<'a> {
@@ -190,34 +190,33 @@ impl MatchedDismissal<'_> {
     }
 }
 
-/// Marks what the dismissals in force lift in the last of `rounds`, which reviewed `change`. In every
+/// Marks what the dismissals in force lift in the run's last round, which reviewed `change`. In every
 /// round, it unmarks what rested on a dismissal that has been taken back.
-pub fn apply_dismissals(
-    rounds: &mut [Round],
-    rulings: &Rulings,
-    objects: &Objects,
-    change: &ChangeId,
-) {
-    for finding in rounds.iter_mut().flat_map(Round::all_findings_mut) {
+pub fn apply_dismissals(run: &mut Run, rulings: &Rulings, objects: &Objects, change: &ChangeId) {
+    for finding in run.all_findings_mut() {
         finding.dismissed.take_if(|dismissal| !rulings.upholds(dismissal.id, dismissal.at));
     }
-    let Some(round) = rounds.last() else { return };
+    let Some(round) = run.rounds.last() else { return };
     if round.all_findings().next().is_none() {
         return;
     }
-    let cited_files = round.places().map(|place| place.file.clone()).collect();
-    let holding =
-        DismissalMatcher::new(objects, &round.head, change, cited_files).dismissals(rulings);
+    let cited_files: BTreeSet<String> = round.places().map(|place| place.file.clone()).collect();
+    let mut holding = Vec::new();
+    for change in std::iter::once(change).chain(&round.replayed) {
+        let mut matcher = DismissalMatcher::new(objects, &round.head, change, cited_files.clone());
+        holding.extend(matcher.dismissals(rulings));
+    }
     for (dismissal, matched) in holding {
-        apply_dismissal(rounds, &dismissal, &matched);
+        apply_dismissal(run, &dismissal, &matched);
     }
 }
 
-/// Marks what one dismissal lifts in the last of `rounds`.
-pub fn apply_dismissal(rounds: &mut [Round], dismissal: &Dismissed, matched: &MatchedDismissal) {
-    let Some((round, earlier)) = rounds.split_last_mut() else {
+/// Marks what one dismissal lifts in the run's last round.
+pub fn apply_dismissal(run: &mut Run, dismissal: &Dismissed, matched: &MatchedDismissal) {
+    let Some((round, own)) = run.rounds.split_last_mut() else {
         return;
     };
+    let earlier: Vec<&Round> = run.inherited.iter().chain(own.iter()).collect();
     for objection in &mut round.secrets {
         if objection.dismissed.is_none() && matched.lifts(objection, false) {
             objection.dismissed = Some(dismissal.clone());
@@ -230,7 +229,7 @@ pub fn apply_dismissal(rounds: &mut [Round], dismissal: &Dismissed, matched: &Ma
             continue;
         }
         let candidates = seat.findings.iter_mut().filter(|finding| {
-            let is_named = named_dismissal(finding, earlier) == Some(dismissal.id);
+            let is_named = named_dismissal(finding, &earlier) == Some(dismissal.id);
             finding.dismissed.is_none() && matched.lifts(finding, is_named)
         });
         // The first in exactly the dismissed words, or else the first.
@@ -243,16 +242,16 @@ pub fn apply_dismissal(rounds: &mut [Round], dismissal: &Dismissed, matched: &Ma
 }
 
 /// The dismissal that a finding's own reviewer says it repeats, directly or through an earlier finding.
-fn named_dismissal(finding: &Finding, earlier: &[Round]) -> Option<DismissalId> {
+fn named_dismissal(finding: &Finding, earlier: &[&Round]) -> Option<DismissalId> {
     if finding.repeats_dismissal.is_some() {
         return finding.repeats_dismissal;
     }
     // Once the finding has its id, `repeat_of` may be a link that we inferred.
-    if finding.id.is_some() {
+    if finding.id.is_some() && !finding.is_repeat_named {
         return None;
     }
     let named = finding.repeat_of?;
-    let mut old_findings = earlier.iter().flat_map(Round::placed_findings);
+    let mut old_findings = earlier.iter().flat_map(|round| round.placed_findings());
     let (_, repeated) = old_findings.find(|(_, old)| old.id == Some(named))?;
     Some(repeated.dismissed.as_ref()?.id)
 }

@@ -1,6 +1,7 @@
 //! From options to a run that could start: which commits it is to review, and by which settings.
 //! Nothing here writes a run.
 
+use super::memory::BranchMemory;
 use super::plan::ReviewPlan;
 use super::request::{Options, Scope};
 use super::session::matching_path_rules;
@@ -9,7 +10,7 @@ use crate::config::repository::hold_secrets_to;
 use crate::git::{self, Branch, Destination, LeftOut, Repo, Snapshot};
 use crate::run::store::Home;
 use crate::run::{Kind, PullRef, Run, SCHEMA_VERSION, Spent, Status};
-use crate::verdicts::{self, History, Policy};
+use crate::verdicts::{self, BranchTip, History, Policy};
 
 /// The commit that is to be reviewed.
 pub struct ReviewTarget {
@@ -87,6 +88,8 @@ pub fn range(repo: &Repo, options: &Options) -> Result<(CommitId, CommitId)> {
 pub struct DraftRun {
     pub run: Run,
     pub plan: ReviewPlan,
+    /// The earlier runs of its branch, newest first.
+    pub branch_runs: Vec<RunId>,
     /// If `is_clamped`, the last of these says so.
     pub warnings: Vec<String>,
     /// Whether the machine allows fewer reviewers than the settings ask for.
@@ -119,7 +122,22 @@ impl DraftRun {
         }
         if options.no_checks {
             settings.review.test.value = None;
+            settings.review.format.value.clear();
         }
+
+        let tip = BranchTip { name: target.branch.as_deref(), head: &target.head, base: &base };
+        // On the default branch a task starts from its last commit, and is a new piece of work.
+        let mut memory = if options.task.is_some() && base == target.head {
+            BranchMemory::default()
+        } else {
+            BranchMemory::recall(repo, &tip)?
+        };
+        let mut options = options.clone();
+        if options.context.is_empty() && !options.no_context {
+            options.context = memory.take_context(repo);
+        }
+        options.context =
+            options.context.into_iter().map(|file| file.kept_under(&repo.root)).collect();
 
         let now = jiff::Timestamp::now();
         let has_checks = !settings.review.checks.value.is_empty();
@@ -148,7 +166,7 @@ impl DraftRun {
             host_run,
             no_fix: !options.may_fix(),
             no_land: options.no_land,
-            context: options.context.iter().map(|file| file.path.clone()).collect(),
+            context: options.context.iter().map(|file| file.name.clone()).collect(),
             path_rules: Default::default(),
             checks_skipped: has_checks && (options.no_checks || !options.may_fix()),
             extended_at: None,
@@ -159,25 +177,36 @@ impl DraftRun {
             spent: Spent::default(),
             withheld: target.left_out.withheld.clone(),
             awaiting: Vec::new(),
+            formatted: None,
+            not_recalled: memory.gaps.clone(),
+            inherited: memory.inherited,
             implementer: None,
             rounds: Vec::new(),
         };
         run.path_rules = matching_path_rules(repo, &run)?;
 
         let plan = ReviewPlan {
-            options: options.clone(),
+            options,
             machine: settings.machine,
             role_texts: resolved.role_texts,
             fix_rounds: Some(run.pace.fix_rounds.value),
             checkout: Some(Home::locate()?.checkout(&repo.root)),
             carried: None,
             since: None,
+            unfinished: None,
         };
-        let mut warnings = Vec::new();
+        let mut warnings = memory.gaps;
         for dir in &target.left_out.nested {
             warnings.push(format!("{dir} is a repository of its own, and is not reviewed"));
         }
         warnings.extend(resolved.warnings);
-        Ok(Self { run, plan, warnings, is_clamped: resolved.is_clamped, policy })
+        Ok(Self {
+            run,
+            plan,
+            branch_runs: memory.runs,
+            warnings,
+            is_clamped: resolved.is_clamped,
+            policy,
+        })
     }
 }

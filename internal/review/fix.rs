@@ -3,26 +3,24 @@
 //! The agent only edits our checkout. We commit its edits to the run's fix branch, and the user's
 //! branch gets them once they have passed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::fix_work::FixWork;
 use super::inputs::{BriefInputs, task_message};
 use super::land::move_fix_branch;
 use super::search_replace::TextEdits;
 use super::session::{ReviewSession, TASK_DIR, current_round, current_round_mut, fix_dir};
-use crate::agents::answers::{
-    FixAnswer, FixStatus, cites_beyond_findings, commit_message_in, is_same_complaint, read_report,
-    stray_ids, without_thinking,
-};
-use crate::agents::prompts::{FixPrompt, PromptLimits, TaskPrompt};
+use crate::agents::answers::{commit_message_in, is_same_complaint};
+use crate::agents::prompts::{PromptLimits, TaskPrompt};
 use crate::agents::runners::{Access, Admitted};
 use crate::agents::{Call, CallState, Dispatcher, Done, RawAnswer, StopReason};
 use crate::base::{
-    CommitId, Error, ErrorKind, FindingId, Location, Result, Role, RunnerKind, Stage, secrets, text,
+    CommitId, Error, ErrorKind, FindingId, Result, Role, RunnerKind, Stage, secrets,
 };
-use crate::checkout::{self, Checkout};
+use crate::checkout::{self, Checkout, EditedTree};
 use crate::git::{Objects, Repo};
-use crate::run::{Agent, Cause, FindingView, LockedRun, Resolution, Round, Run, Stop, Turn};
+use crate::run::{Agent, Cause, Finding, LockedRun, Round, Run, Stop, Turn};
 
 /// An implementer without tools is shown at most this many files.
 const MOST_SOURCES: usize = 300;
@@ -41,18 +39,14 @@ pub async fn fix_round(
     };
     let inputs = BriefInputs::of_newest_commit(session, run)?;
     let number = current_round(run)?.round;
-    let findings = findings_to_fix(run)?;
-    let places: Vec<(FindingId, Location)> = findings
-        .iter()
-        .filter_map(|view| Some((view.finding.id?, view.finding.at.clone()?)))
-        .collect();
-    let brief = fix_brief(run, &inputs, dispatcher, &findings, Call::limits(fixer))?;
+    let work = FixWork::of(run)?;
+    let brief = work.brief(run, &inputs, dispatcher, Call::limits(fixer))?;
     let call =
         editing_call(session, dispatcher, &fix_dir(number), fixer, Role::fixer(), number, brief);
 
     let (agent, report) = have_checkout_edited(session, locked, dispatcher, &call).await?;
-    let answers = read_report(&report, &places);
-    let message = fix_message(&locked.run, &places, &answers)?;
+    let report = work.read_report(&report);
+    let message = report.commit_message(&locked.run)?;
     let mut turn = commit_turn(session, locked, dispatcher, &call, agent, &message)?;
 
     let run = &mut locked.run;
@@ -62,12 +56,7 @@ pub async fn fix_round(
         None if run.extended_at == Some(number) => run.extended_at = None,
         None => {}
     }
-    for id in stray_ids(&report, &places) {
-        let note =
-            format!("it answered {id}, but there is no such finding among those it was given");
-        turn.notes.push(note);
-    }
-    Ok(record_fix(run, turn, answers)?)
+    Ok(report.record(run, turn)?)
 }
 
 /// Has the implementer write the change that `--task` asks for, and commits it.
@@ -105,32 +94,36 @@ fn no_fixer() -> Error {
 /// Makes room for another turn in a round whose fixer did nothing.
 fn forget_idle_turn(locked: &mut LockedRun<Run>, dispatcher: &mut Dispatcher) -> Result<()> {
     let round = current_round_mut(&mut locked.run)?;
-    if round.fix.take().is_none() {
+    let Some(turn) = round.fix.take() else {
         return Ok(());
-    }
-    for finding in round.placed_findings_mut() {
-        finding.resolution = None;
-        finding.reason = None;
-    }
+    };
     dispatcher.discard_answers(&fix_dir(round.round))?;
+    let own = round.placed_findings().filter_map(|(_, finding)| finding.id);
+    let answered: BTreeSet<FindingId> = own.chain(turn.answered).collect();
+    for finding in locked.run.all_findings_mut() {
+        if finding.id.is_some_and(|id| answered.contains(&id)) {
+            finding.resolution = None;
+            finding.reason = None;
+        }
+    }
     locked.save()
 }
 
 /// Whether any round so far has failed on something that the fix before it was to mend.
 fn has_failure_come_back(run: &Run) -> bool {
-    run.rounds
-        .array_windows()
-        .any(|[before, round]| before.fix.is_some() && repeats_failure(before, round))
+    run.rounds.array_windows().any(|[before, round]| {
+        before.fix.as_ref().is_some_and(|fix| !fix.by_formatter) && repeats_failure(before, round)
+    })
 }
 
 fn repeats_failure(before: &Round, round: &Round) -> bool {
-    let asked_before = before.to_fix();
-    for (_, finding) in round.to_fix() {
+    let asked_before: Vec<&Finding> = before.findings_to_fix().collect();
+    for finding in round.findings_to_fix() {
         let is_repeat = if finding.is_placed() {
             finding.repeat_of.is_some()
         } else {
             let wording = finding.wording();
-            asked_before.iter().any(|(_, old)| is_same_complaint(&old.wording(), &wording))
+            asked_before.iter().any(|old| is_same_complaint(&old.wording(), &wording))
         };
         if is_repeat {
             return true;
@@ -147,79 +140,6 @@ fn round_with_same_files(run: &Run, objects: &Objects, commit: &CommitId) -> Res
     let same =
         run.rounds.iter().rfind(|round| objects.tree_id(&round.head).is_ok_and(|old| old == tree));
     Ok(same.map(|round| round.round))
-}
-
-// What the agent is told.
-
-fn ids_to_fix(round: &Round) -> BTreeSet<FindingId> {
-    round.to_fix().iter().filter_map(|(_, finding)| finding.id).collect()
-}
-
-/// The findings with a place that the fixer is to answer.
-fn findings_to_fix(run: &Run) -> Result<Vec<FindingView<'_>>> {
-    let ids = ids_to_fix(current_round(run)?);
-    let mut views = run.findings();
-    views.retain(|view| view.finding.id.is_some_and(|id| ids.contains(&id)));
-    Ok(views)
-}
-
-fn fix_brief(
-    run: &Run,
-    inputs: &BriefInputs,
-    dispatcher: &Dispatcher,
-    findings: &[FindingView],
-    limits: PromptLimits,
-) -> Result<String> {
-    let round = current_round(run)?;
-    let mut objections = Vec::new();
-    for (seat, finding) in round.to_fix() {
-        if finding.is_objection() {
-            objections.push(format!("{}: {}", seat.role, finding.wording()));
-        }
-    }
-    let mut checks = Vec::new();
-    for check in &round.checks {
-        if let Some(output) = &check.output {
-            checks.push(format!("$ {}\n{}", check.command, text::tail(output, limits.limit / 8)));
-        }
-    }
-    let prompt = FixPrompt {
-        findings,
-        returns: whole_returns(round, inputs, dispatcher)?,
-        objections,
-        test: run.test(),
-        test_files: &run.review.test_files.value,
-        note: round.steering.as_ref().and_then(|steering| steering.note.as_deref()),
-        checks,
-    };
-    let cited = findings.iter().filter_map(|view| view.finding.file());
-    let changed = inputs.files.iter().filter(|file| file.hunks().is_some() && !file.is_lock_file());
-    let sources = inputs.sources(cited.chain(changed.map(|file| file.path.as_str())), limits);
-    prompt.brief(&inputs.about, &inputs.files, &sources, limits)
-}
-
-/// The failing returns that cite more places than their findings do, so that the fixer misses nothing.
-fn whole_returns(
-    round: &Round,
-    inputs: &BriefInputs,
-    dispatcher: &Dispatcher,
-) -> Result<Vec<String>> {
-    let given: BTreeSet<_> = round.to_fix().iter().map(|(_, finding)| finding.id).collect();
-    let tree = inputs.tree();
-    let mut returns = Vec::new();
-    for seat in round.failing() {
-        // Its return would bring back a finding that was struck, dismissed or not chosen.
-        if seat.findings.iter().any(|finding| finding.blocking && !given.contains(&finding.id)) {
-            continue;
-        }
-        let places = seat.findings.iter().filter_map(|finding| finding.at.as_ref()).collect();
-        for answer in dispatcher.answers_of(seat)? {
-            if cites_beyond_findings(&answer, &places, &tree) {
-                returns.push(without_thinking(&answer));
-            }
-        }
-    }
-    Ok(returns)
 }
 
 fn task_brief(inputs: &BriefInputs, task: &str, limits: PromptLimits) -> Result<String> {
@@ -347,20 +267,11 @@ fn commit_turn(
     let repo = &session.repo;
     let checkout = &session.workspace.checkout;
     let parent = locked.run.tip().clone();
-    let filter = locked.run.review.file_filter()?;
-    let edited = checkout::edited(checkout, &parent, |path: &str, exists: bool| {
-        if call.role == Role::fixer() && Path::new(path).starts_with(".abcd") {
-            Some("a fix may not change the rules of its own review".to_owned())
-        } else if exists && filter.withholds(path) {
-            Some("it is named like a secret".to_owned())
-        } else {
-            None
-        }
-    })?;
+    let edited = edited_tree(session, &locked.run, &parent, call.role == Role::implementer())?;
 
     let mut commit = None;
     if edited.tree != repo.objects()?.tree_id(&parent)?.as_str() {
-        let made = make_commit(repo, &locked.run, &edited.tree, message)?;
+        let made = make_commit(repo, &locked.run, &parent, &edited.tree, message)?;
         ensure_reviewable(session, &locked.run, dispatcher, call, &made)?;
         move_fix_branch(repo, locked, &parent, &made)?;
         checkout.note_committed(&made)?;
@@ -379,16 +290,40 @@ fn commit_turn(
         brief: call.brief_path(),
         report: call.answer_path(),
         commit,
-        restores: None,
         undone: files.difference(&still_changed).cloned().collect(),
         files: files.into_iter().collect(),
         notes: edited.notes,
+        ..Turn::default()
     })
 }
 
-/// Commits `tree` on the run's newest commit. No branch is moved.
-fn make_commit(repo: &Repo, run: &Run, tree: &str, message: &str) -> Result<CommitId> {
-    let parent = run.tip();
+/// The files of the checkout, which started from `parent`, without what may not be committed.
+pub fn edited_tree(
+    session: &ReviewSession,
+    run: &Run,
+    parent: &CommitId,
+    may_change_settings: bool,
+) -> Result<EditedTree> {
+    let filter = run.review.file_filter()?;
+    checkout::edited(&session.workspace.checkout, parent, |path: &str, exists: bool| {
+        if !may_change_settings && Path::new(path).starts_with(".abcd") {
+            Some("a fix may not change the rules of its own review".to_owned())
+        } else if exists && filter.withholds(path) {
+            Some("it is named like a secret".to_owned())
+        } else {
+            None
+        }
+    })
+}
+
+/// Commits `tree` on `parent`. No branch is moved.
+pub fn make_commit(
+    repo: &Repo,
+    run: &Run,
+    parent: &CommitId,
+    tree: &str,
+    message: &str,
+) -> Result<CommitId> {
     // An earlier process may have been killed between making this commit and recording it.
     if let Some(tip) = repo.branch_tip(&run.fix_branch())?
         && repo.objects()?.tree_id(&tip)?.as_str() == tree
@@ -428,75 +363,5 @@ fn diff_for_every_reviewer(session: &ReviewSession, run: &Run, commit: &CommitId
     for seat in &session.agents.reviewers {
         inputs.diff_for(Call::limits(&seat.agent))?;
     }
-    Ok(())
-}
-
-/// Names what was applied. The fixer's own words stay out, since later reviewers read commit messages.
-fn fix_message(
-    run: &Run,
-    places: &[(FindingId, Location)],
-    answers: &BTreeMap<FindingId, FixAnswer>,
-) -> Result<String> {
-    let round = current_round(run)?;
-    let what = if round.reviewers.is_empty() { "the failed checks" } else { "the findings" };
-    let mut message = match &run.review.commit_subject.value {
-        Some(subject) => format!("{subject}\n"),
-        None => format!("Fix {what} of review round {}\n", round.round),
-    };
-    for (id, place) in places {
-        if answers.get(id).is_some_and(|answer| answer.status == FixStatus::Applied) {
-            message += &format!("\n{id} {}", text::one_line(&place.to_string(), 200));
-        }
-    }
-    Ok(message.trim_end().to_owned())
-}
-
-/// Puts the turn in the round, and each of its answers on its finding.
-fn record_fix(
-    run: &mut Run,
-    mut turn: Turn,
-    mut answers: BTreeMap<FindingId, FixAnswer>,
-) -> Result<()> {
-    let resolutions: BTreeMap<FindingId, Option<Resolution>> = run
-        .rounds
-        .iter()
-        .flat_map(Round::placed_findings)
-        .filter_map(|(_, finding)| Some((finding.id?, finding.resolution)))
-        .collect();
-    let runs_tests = run.test().is_some();
-    let mut has_false_claim = false;
-
-    let round = current_round_mut(run)?;
-    for finding in round.placed_findings_mut() {
-        let Some(answer) = finding.id.and_then(|id| answers.remove(&id)) else {
-            continue;
-        };
-        if finding.duplicate_of.is_none() {
-            finding.duplicate_of = answer.duplicate_of.filter(|id| resolutions.contains_key(id));
-        }
-        let of_original = finding.duplicate_of.and_then(|id| *resolutions.get(&id)?);
-        let mut resolution = match (answer.status, of_original) {
-            (FixStatus::Applied, _) => Resolution::Applied,
-            (FixStatus::Rejected, _) => Resolution::Rejected,
-            (FixStatus::Unknown, None | Some(Resolution::Struck)) => Resolution::Unknown,
-            (FixStatus::Unknown, Some(inherited)) => inherited,
-        };
-        finding.reason = answer.reason;
-        // The files have the last word on whether anything was applied.
-        if resolution == Resolution::Applied && turn.commit.is_none() {
-            let said =
-                finding.reason.take().map(|reason| format!(": {reason}")).unwrap_or_default();
-            finding.reason = Some(format!("the fixer changed nothing, yet said applied{said}"));
-            resolution = Resolution::Unknown;
-            has_false_claim = true;
-        }
-        finding.resolution = Some(resolution);
-        finding.test =
-            if runs_tests && resolution == Resolution::Applied { answer.test } else { None };
-    }
-    if has_false_claim {
-        turn.notes.push("it said applied, but changed nothing".to_owned());
-    }
-    round.fix = Some(turn);
     Ok(())
 }

@@ -4,8 +4,10 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::context::ContextFile;
 use super::dismissals::DismissalMatcher;
 use super::plan::{IncrementalBase, ReviewPlan};
+use super::request::Options;
 use super::session::{ReviewSession, ReviewerSeat};
 use crate::agents::answers::Tree;
 use crate::agents::prompts::{About, Briefs, PromptLimits, ReviewPrompt, RoleBrief, SourceFile};
@@ -16,7 +18,7 @@ use crate::base::{
 };
 use crate::git::{self, DiffContext, Files, Objects, Repo, SecretSearch, committed_secrets};
 use crate::run::store::Store;
-use crate::run::{ChangedFile, Coverage, Finding, Rulings, Run};
+use crate::run::{self, ChangedFile, Coverage, Finding, Round, Rulings, Run, Sameness};
 use crate::verdicts::{self, History};
 
 pub struct BriefInputs {
@@ -88,7 +90,7 @@ impl BriefInputs {
             task: run.task.clone(),
             messages: commit_messages(repo, run, head)?,
             guidance,
-            context: plan.options.context.clone(),
+            context: context_for_briefs(&plan.options),
             rulings: matcher.list_for_brief(&rulings, &run.run),
             checks: run.checks().to_vec(),
             is_sparse: repo.sparse_patterns()?.is_some(),
@@ -120,14 +122,12 @@ impl BriefInputs {
     ) -> Result<Briefs> {
         let limits = Call::limits(&seat.agent);
         let role_text = session.plan.role_texts.get(&seat.role).map(String::as_str);
-        let earlier: Vec<Finding> =
-            closed_findings(run).filter(|finding| !finding.is_ruled_on()).cloned().collect();
         let prompt = ReviewPrompt {
             role: &RoleBrief::new(&seat.role, role_text),
             about: &self.about,
             base: &self.base,
             asked: &asked_of_fixers(run),
-            earlier: &earlier,
+            earlier: &earlier_defects(run),
             since: self.increment.as_ref().map(|increment| &increment.since.summary),
             has_fixes: self.first_reviewed != self.head,
             files: self.diff_for(limits)?,
@@ -289,15 +289,40 @@ impl Tree for CommitTree<'_> {
     }
 }
 
-/// The findings with a place, of every round that has closed.
-fn closed_findings(run: &Run) -> impl Iterator<Item = &Finding> {
-    let closed = run.rounds.iter().filter(|round| round.passed.is_some());
-    closed.flat_map(|round| round.placed_findings()).map(|(_, finding)| finding)
+fn context_for_briefs(options: &Options) -> Vec<SourceFile> {
+    let mut files: Vec<SourceFile> = options.context.iter().map(ContextFile::for_brief).collect();
+    if let Some(text) = options.description.clone() {
+        files.push(SourceFile { path: "the pull request's description".into(), text });
+    }
+    files
+}
+
+/// The defects of the rounds that have closed, here or in earlier runs, which no person has settled.
+/// Each is given once, in its latest words and under its first id.
+fn earlier_defects(run: &Run) -> Vec<Finding> {
+    let mut earlier = Vec::new();
+    for defect in run::defects(run, Sameness::Stated) {
+        let mut numbered = defect.findings.iter().filter(|view| view.finding.id.is_some());
+        // The answers of an open round are not told to its other reviewers.
+        let is_numbered = defect.lead.finding.id.is_some();
+        let Some(view) = (if is_numbered { Some(&defect.lead) } else { numbered.next_back() })
+        else {
+            continue;
+        };
+        // The objections that a fixer was given have a section of their own.
+        let was_asked = view.finding.is_objection() && view.round.fix.is_some();
+        if !view.finding.is_ruled_on() && !was_asked {
+            earlier.push(Finding { id: defect.id, ..view.finding.clone() });
+        }
+    }
+    earlier.sort_by_key(|finding| finding.id);
+    earlier
 }
 
 /// The files that the run's reviewers have found fault with. An earlier pass no longer speaks for them.
 fn faulted_files(run: &Run) -> impl Iterator<Item = String> {
-    let standing = closed_findings(run).filter(|finding| finding.stands());
+    let closed = run.all_rounds().filter(|round| round.passed.is_some());
+    let standing = closed.flat_map(Round::all_findings).filter(|finding| finding.stands());
     standing.filter_map(Finding::file).map(str::to_owned)
 }
 
@@ -315,7 +340,7 @@ fn asked_of_fixers(run: &Run) -> Vec<String> {
                 ));
             }
         }
-        for (_, finding) in round.to_fix() {
+        for finding in round.findings_to_fix() {
             if finding.is_objection() {
                 asked.push(format!("Round {number}: {}", finding.wording()));
             }

@@ -23,6 +23,7 @@ pub fn lock_worktree(repo: &Repo) -> Result<Lock> {
 pub fn lock_run(repo: &Repo, dir: &RunDir, reporter: &Reporter) -> Result<LockedRun<Run>> {
     let mut locked = LockedRun::lock(dir, Patience::Brief, reporter)?;
     schema1::recall_findings(repo, dir, &mut locked.run)?;
+    run::follow_rename(repo, &mut locked.run)?;
     Ok(locked)
 }
 

@@ -3,7 +3,7 @@
 //! ```text
 //! [implementer] -> checks -> reviewers -> decide -- passed --> land
 //!                    ^                      | failed
-//!                    +-- [proofs] <- fixer <- [judge]
+//!                    +-- [proofs] <- [format] <- fixer <- [judge]
 //! ```
 //!
 //! [`next`] says from the run's record alone what to do, and [`make_moves`] does it and saves the
@@ -15,17 +15,22 @@
 
 mod check_safety;
 mod checks;
+mod context;
 pub mod decide;
 pub mod dismissals;
 pub mod draft;
 mod fix;
+mod fix_work;
+mod format;
 pub mod inputs;
 mod judge;
 pub mod land;
 pub mod locks;
+mod memory;
 pub mod plan;
 mod preflight;
 mod proofs;
+mod repeats;
 mod request;
 pub mod resume;
 mod reuse;
@@ -35,6 +40,7 @@ mod search_replace;
 mod session;
 pub mod start;
 
+pub use context::ContextFile;
 pub use draft::range;
 pub use plan::options_of;
 pub use preflight::{Preview, PreviewSeat, preview};
@@ -48,7 +54,7 @@ use crate::base::{Error, Result, text};
 use crate::git::{self, Repo};
 use crate::process;
 use crate::run::store::RunDir;
-use crate::run::{Cause, LockedRun, Reporter, Resolution, Round, Run, RunResult, Stop, Turn};
+use crate::run::{self, Cause, LockedRun, Reporter, Resolution, Round, Run, RunResult, Stop, Turn};
 use crate::verdicts;
 use session::ReviewSession;
 
@@ -115,6 +121,7 @@ async fn make_moves(
             },
             Move::Judge => judge::judge_disputes(session, locked, dispatcher).await,
             Move::Fix => fix::fix_round(session, locked, dispatcher).await,
+            Move::Format => format::format(session, locked).await,
             Move::Prove => proofs::run_proofs(session, locked).await,
             Move::Land => match land::land_if_still_passing(&session.repo, locked)? {
                 None => return Ok(()),
@@ -144,6 +151,8 @@ pub enum Move {
     Review,
     Judge,
     Fix,
+    /// Run `review.format` on the newest commit.
+    Format,
     /// Run the tests that the fixer has named, with and without its fix.
     Prove,
     Land,
@@ -152,10 +161,13 @@ pub enum Move {
 
 /// What a run does next.
 pub fn next(run: &Run) -> Move {
+    if format::is_due(run) {
+        return Move::Format;
+    }
     let Some(round) = run.rounds.last() else {
         return before_first_round(run);
     };
-    if !proofs::untried_tests(round).is_empty() {
+    if !proofs::untried_tests(run).is_empty() {
         return Move::Prove;
     }
     let passed_checks = round.checks.iter().filter(|check| check.passed).count();
@@ -234,7 +246,8 @@ fn after_fix(run: &Run, round: &Round, fix: &Turn) -> Move {
         return fail(Cause::Cycle, message);
     }
     let has_disputed_a_finding = round.placed_findings().any(|(_, finding)| {
-        matches!(finding.resolution, Some(Resolution::Rejected | Resolution::Struck))
+        // A minor finding was optional, so its rejection gives the reviewers nothing to weigh.
+        finding.is_disputed() && (finding.blocking || round.chosen().is_some())
     });
     if fix.commit.is_some() || has_disputed_a_finding {
         Move::OpenRound
@@ -264,9 +277,12 @@ fn is_deadlocked(run: &Run) -> bool {
     if !changed_nothing || !all_cite_a_place {
         return false;
     }
-    let mut standing = run.findings();
+    let mut standing = run::findings(run);
     standing.retain(|view| {
-        view.round.round == round.round && view.by.passed == Some(false) && view.status.stands()
+        view.is_in(round)
+            && view.finding.is_placed()
+            && view.by.passed == Some(false)
+            && view.status.stands()
     });
     let all_were_rejected = standing
         .iter()

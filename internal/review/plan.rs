@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::request::Options;
 use crate::agents::prompts::PreviousPass;
-use crate::base::{Class, CommitId, Fingerprint, Result, Role};
+use crate::base::{ChangeId, Class, CommitId, Fingerprint, Result, Role};
 use crate::config::Machine;
 use crate::git::Earlier;
 use crate::run::store::RunDir;
@@ -27,6 +27,16 @@ pub struct ReviewPlan {
     pub checkout: Option<PathBuf>,
     pub carried: Option<CarriedVerdicts>,
     pub since: Option<IncrementalBase>,
+    pub unfinished: Option<UnfinishedRound>,
+}
+
+/// The open round of the run that this one replaces, on the same change. The first round takes the
+/// answers that it has, and asks only for the rest.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct UnfinishedRound {
+    pub from: RoundOf,
+    /// The change that it was on, if a clean rebase has made this run's change of that.
+    pub replayed: Option<ChangeId>,
 }
 
 /// Another run's verdicts on the same change. The first round takes them once its checks have passed.
@@ -35,6 +45,8 @@ pub struct CarriedVerdicts {
     pub from: RoundOf,
     /// The changes that make up the range, if that round judged only the last of them.
     pub rests_on: Vec<Fingerprint>,
+    /// The change that it judged, if a clean rebase has made this run's change of that.
+    pub replayed: Option<ChangeId>,
     /// Why a failure is not given to the fixer.
     #[serde(rename = "settled")]
     pub why_not_fixed: Option<String>,
@@ -50,7 +62,7 @@ pub struct IncrementalBase {
     pub fingerprint: Fingerprint,
     /// The files that it does not speak for, such as those that it left out for size.
     pub unread: BTreeSet<String>,
-    /// Its files and findings, as a brief gives them.
+    /// Its files, as a brief gives them.
     #[serde(rename = "told")]
     pub summary: PreviousPass,
 }
@@ -78,7 +90,7 @@ impl ReviewPlan {
 
     /// Every setting that could change what a run's models say, without its origin and without the
     /// pace. Two runs with equal keys may share their verdicts. A key is compared, and never stored.
-    pub fn review_settings_key(&self, run: &Run) -> Value {
+    fn review_settings_key(&self, run: &Run) -> Value {
         let settings = &run.review;
         let mut reviewers = Vec::new();
         for (role, classes) in &settings.reviewers {
@@ -100,8 +112,14 @@ impl ReviewPlan {
             "routes": self.options.routes,
             "context": self.options.context_texts(),
             "effort": self.machine.effort,
-            "host_run": run.host_run,
         })
+    }
+
+    /// Whether the answers of `old`, which has this plan, serve for `new`. Those that a host has
+    /// reported serve only a host.
+    pub fn answers_serve(&self, old: &Run, new_plan: &Self, new: &Run) -> bool {
+        (new.host_run || !old.host_run)
+            && self.review_settings_key(old) == new_plan.review_settings_key(new)
     }
 
     fn seat_key(&self, run: &Run, class: &Class) -> Value {

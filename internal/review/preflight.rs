@@ -33,6 +33,13 @@ pub fn examine(
     // If `verify` cannot find its base, it is for `verify` to say so.
     warnings.extend(base_warning(repo, draft).unwrap_or_default());
     warnings.extend(stacked_branch_warning(repo, draft));
+    if run.context.is_empty()
+        && let Some(failed) = verdicts::failure_with_context(repo, run)?
+    {
+        warnings.push(format!(
+            "run {failed} failed this change against a context, so a pass without one will not count"
+        ));
+    }
     for warning in warnings {
         reporter.warn(warning);
     }
@@ -50,7 +57,7 @@ pub fn examine(
         reporter.warn(warning);
     }
     ensure_something_to_review(run, &inputs)?;
-    if let Some(warning) = own_settings_warning(draft, &inputs) {
+    if let Some(warning) = own_settings_warning(draft, &inputs)? {
         reporter.warn(warning);
     }
     let preview = Preview::new(&session, run, &inputs)?;
@@ -113,6 +120,8 @@ pub struct Preview {
     pub carried_from: Option<RunId>,
     /// The run whose pass an incremental review would build on.
     pub since: Option<RunId>,
+    /// The names of the files that say what the change must meet, given now or remembered.
+    pub context: Vec<String>,
     pub files: Vec<ChangedFile>,
     /// The files of conventions that were read, and the rules of `review.paths` that give instructions.
     pub conventions: Vec<String>,
@@ -188,6 +197,7 @@ impl Preview {
             head: run.head.clone(),
             carried_from: session.plan.carried.as_ref().map(|carried| carried.from.run.clone()),
             since: run.since.clone(),
+            context: run.context.clone(),
             files: inputs.coverage(&dropped_files, uses_patch_file),
             conventions: inputs.about.guidance.iter().map(|file| file.path.clone()).collect(),
             seats,
@@ -207,6 +217,7 @@ impl Preview {
             head: self.head.clone(),
             files: self.files.len(),
             most_calls: self.most_calls as usize,
+            context: self.context.clone(),
         }
     }
 }
@@ -348,15 +359,12 @@ fn file_warnings(run: &Run, inputs: &BriefInputs) -> Result<Vec<String>> {
     Ok(warnings)
 }
 
-fn own_settings_warning(draft: &DraftRun, inputs: &BriefInputs) -> Option<String> {
-    let touches_settings = inputs
-        .files
-        .iter()
-        .any(|file| file.path.starts_with(".abcd/") || file.summary.contains("from .abcd/"));
-    if !touches_settings {
-        return None;
+fn own_settings_warning(draft: &DraftRun, inputs: &BriefInputs) -> Result<Option<String>> {
+    let changed = inputs.objects.changed_paths(&draft.run.base, &draft.run.head)?;
+    if !changed.iter().any(|path| path.starts_with(".abcd/")) {
+        return Ok(None);
     }
-    Some(match &draft.plan.options.config_ref {
+    Ok(Some(match &draft.plan.options.config_ref {
         Some(reference) => {
             format!(
                 "this change touches .abcd/; by --config-ref it is held to the settings of {reference}"
@@ -366,7 +374,7 @@ fn own_settings_warning(draft: &DraftRun, inputs: &BriefInputs) -> Option<String
             "this change touches .abcd/, so it may set its own review; `--config-ref {}` uses the base's settings",
             draft.run.base.short()
         ),
-    })
+    }))
 }
 
 /// Says what reviewers are paid to read although `.gitattributes` marks it as generated. The marks

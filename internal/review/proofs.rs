@@ -5,22 +5,22 @@ use std::collections::BTreeSet;
 
 use super::checks::{Script, ScriptResult, run_scripts};
 use super::inputs::BriefInputs;
-use super::session::{ReviewSession, current_round, current_round_mut};
+use super::session::{ReviewSession, current_round};
 use crate::agents::StopReason;
 use crate::base::{CommitId, Result, text};
 use crate::git;
 use crate::run::{LockedRun, Round, Run};
 
-/// The tests that the round's fixer has named, and that have not been run.
-pub fn untried_tests(round: &Round) -> BTreeSet<&str> {
-    round
-        .placed_findings()
-        .filter(|(_, finding)| finding.reproduced.is_none())
-        .filter_map(|(_, finding)| finding.test.as_deref())
+/// The tests that the fixer has named, and that have not been run.
+pub fn untried_tests(run: &Run) -> BTreeSet<&str> {
+    run.all_rounds()
+        .flat_map(Round::all_findings)
+        .filter(|finding| finding.reproduced.is_none())
+        .filter_map(|finding| finding.test.as_deref())
         .collect()
 }
 
-/// Sets `reproduced` on every finding of the round that has a test.
+/// Sets `reproduced` on every finding that has such a test.
 pub async fn run_proofs(
     session: &ReviewSession,
     locked: &mut LockedRun<Run>,
@@ -33,7 +33,7 @@ pub async fn run_proofs(
     let with_fix = run.tip();
 
     let names: Vec<&str> =
-        untried_tests(round).into_iter().filter(|name| is_runnable(name)).collect();
+        untried_tests(run).into_iter().filter(|name| is_runnable(name)).collect();
     let mut passing = Vec::new();
     for (name, result) in run_tests(session, locked, with_fix, &names, "with the fix").await? {
         if result.check.passed {
@@ -60,7 +60,7 @@ pub async fn run_proofs(
             proofs.insert(name.to_owned());
         }
     }
-    for finding in current_round_mut(&mut locked.run)?.placed_findings_mut() {
+    for finding in locked.run.all_findings_mut().filter(|finding| finding.reproduced.is_none()) {
         finding.reproduced = finding.test.as_ref().map(|name| proofs.contains(name));
     }
     Ok(())
@@ -84,7 +84,7 @@ async fn run_tests<'a>(
         let mut scripts = Vec::new();
         for name in &names[results.len()..] {
             let title = format!("{title}: {}", text::one_line(name, 100));
-            scripts.push(Script { command, title, test: Some(name) });
+            scripts.push(Script { command, title, test: Some(name), may_rewrite: false });
         }
         let batch = run_scripts(session, locked, commit, scripts, false).await?;
         if batch.len() <= setup_count {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::context::ContextFile;
 use crate::agents::Mode;
-use crate::agents::prompts::SourceFile;
 use crate::agents::runners::Via;
 use crate::base::{Error, Result, Role, RunId};
 use crate::config::{Flags, Resolved, repository};
@@ -47,8 +47,12 @@ pub struct Options {
     pub no_land: bool,
     /// The pull request that the other options have been worked out from.
     pub pull: Option<PullRef>,
-    /// The files given with `--context`.
-    pub context: Vec<SourceFile>,
+    /// Its title and description. Reviewers read them, but an edit of them calls for no new review.
+    pub description: Option<String>,
+    /// The files given with `--context`. In a plan, they may be remembered ones.
+    pub context: Vec<ContextFile>,
+    /// Whether to drop the context that the branch remembers.
+    pub no_context: bool,
     pub config_ref: Option<String>,
 }
 
@@ -108,6 +112,7 @@ impl Options {
             || self.config_ref.is_some()
             || self.flags.fixer.is_some()
             || self.flags.incremental
+            || self.no_context
             || self.no_fix
             || self.no_checks
     }

@@ -10,13 +10,15 @@ use super::locks::ensure_checkout_free;
 use super::plan::ReviewPlan;
 use super::preflight::ensure_ready;
 use super::request::{Options, Request, Scope};
-use super::session::{ReviewSession, TASK_DIR, fix_dir};
+use super::session::{ReviewSession, TASK_DIR, fix_dir, round_dir};
 use super::{Move, Review, next, schema1};
 use crate::agents::drive;
 use crate::base::{CommitId, Error, Result, Role, Stage};
 use crate::git::{self, Repo};
 use crate::run::store::{Lock, RunDir};
-use crate::run::{Cause, Event, LockedRun, Reporter, Run, RunResult, SavedEdits, Workspace};
+use crate::run::{
+    Cause, CheckoutOwner, Event, LockedRun, Reporter, Run, RunResult, SavedEdits, Workspace,
+};
 
 /// Takes a run as far as it goes. `reporter` hears what comes before anything is written.
 pub async fn resume(
@@ -97,6 +99,8 @@ fn first_difference(
         "what is to be reviewed"
     } else if !typed.context.is_empty() && typed.context_texts() != original.context_texts() {
         "--context"
+    } else if typed.no_context && !original.context.is_empty() {
+        "--no-context"
     } else if typed.task.is_some() && typed.task != run.task {
         "--task"
     } else if typed.routes.iter().any(|(role, via)| original.routes.get(role) != Some(via)) {
@@ -119,6 +123,7 @@ fn reload_checks(repo: &Repo, run: &mut Run, plan: &ReviewPlan, typed: &Options)
     let now = plan.options.settings(repo)?.settings.review;
     run.review.setup = now.setup;
     run.review.checks = now.checks;
+    run.review.format = now.format;
     run.review.pass_env = now.pass_env;
     run.checks_skipped = typed.no_checks && !run.review.checks.value.is_empty();
     if let Some(round) = run.rounds.last_mut() {
@@ -179,11 +184,33 @@ pub fn rebase_task_if_checks_stopped_it(
 
 /// Gives the run up, and saves the edits of a turn that was under way.
 pub fn abandon(repo: &Repo, locked: &mut LockedRun<Run>, why: &str) -> Result<()> {
+    if locked.run.status.is_open() {
+        note_tampering(repo, locked);
+    }
     locked.abandon(|locked| {
         // Trouble here must not keep a run from being given up. The edits then stay where they are.
         let saved = save_unfinished_turn(repo, &locked.dir, &locked.run).unwrap_or_default();
         format!("{why}{}", saved.clause("the edits of its last turn"))
     })
+}
+
+/// A later run may take the answers of an open round, unless a reviewer has changed the checkout.
+fn note_tampering(repo: &Repo, locked: &mut LockedRun<Run>) {
+    let run = &locked.run;
+    let Some(round) = run.rounds.last().filter(|round| round.passed.is_none()) else {
+        return;
+    };
+    let owner = CheckoutOwner::new(run, round_dir(round.round));
+    let changes = workspace_of(repo, &locked.dir, run)
+        .and_then(|workspace| workspace.changes(&owner, run.tip()));
+    if let Some(round) = locked.run.rounds.last_mut() {
+        round.tainted |= !changes.is_ok_and(|files| files.is_empty());
+    }
+}
+
+fn workspace_of(repo: &Repo, dir: &RunDir, run: &Run) -> Result<Workspace> {
+    let checkout = ReviewPlan::load(dir, run).ok().flatten().and_then(|plan| plan.checkout);
+    Workspace::of(repo, run, checkout.as_deref())
 }
 
 fn save_unfinished_turn(repo: &Repo, dir: &RunDir, run: &Run) -> Result<SavedEdits> {
@@ -192,6 +219,5 @@ fn save_unfinished_turn(repo: &Repo, dir: &RunDir, run: &Run) -> Result<SavedEdi
         (Move::Fix, Some(round)) => fix_dir(round.round),
         _ => return Ok(SavedEdits::default()),
     };
-    let checkout = ReviewPlan::load(dir, run).ok().flatten().and_then(|plan| plan.checkout);
-    Workspace::of(repo, run, checkout.as_deref())?.give_up_turn(run, &turn_dir)
+    workspace_of(repo, dir, run)?.give_up_turn(run, &turn_dir)
 }

@@ -1,22 +1,22 @@
 //! Using what earlier runs have paid for. A change that has been judged before, as after a rebase,
 //! carries those verdicts. Under `review.incremental`, only what is new since a pass is reviewed.
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::decide;
 use super::draft::DraftRun;
 use super::inputs::{BriefInputs, secrets_in};
-use super::plan::{CarriedVerdicts, IncrementalBase, ReviewPlan};
-use super::session::{ReviewSession, current_round, current_round_mut};
+use super::plan::{CarriedVerdicts, IncrementalBase, ReviewPlan, UnfinishedRound};
+use super::repeats::CodeComparer;
+use super::session::{ReviewSession, current_round_mut};
 use crate::agents::StopReason;
 use crate::agents::prompts::PreviousPass;
-use crate::base::{FileChange, Result, RunId};
-use crate::git::Repo;
+use crate::base::{Carry, FileChange, Location, Result, RunId, text};
+use crate::git::{self, Repo};
 use crate::run::store::Store;
 use crate::run::{
-    self, Cause, ChangedFile, Coverage, Judgement, LockedRun, Reporter, Reviewer, Round, RoundOf,
-    Run, Status, Stop,
+    self, Cause, ChangedFile, Coverage, Finding, FindingKey, FindingStatus, Judgement, LockedRun,
+    Reporter, Reviewer, Round, RoundOf, Run, Status, Stop,
 };
 use crate::verdicts::{self, EarlierPass, History, Policy, ReusableVerdict, ReuseQuery};
 
@@ -24,16 +24,16 @@ use crate::verdicts::{self, EarlierPass, History, Policy, ReusableVerdict, Reuse
 pub fn plan_reuse(repo: &Repo, draft: &mut DraftRun, reporter: &Reporter) -> Result<()> {
     let history = History::load(repo)?;
     let run = &draft.run;
-    let settings_key = draft.plan.review_settings_key(run);
     // Unless the user has asked for a particular review, a stronger one serves as well.
     let mut own_policy = None;
-    if !draft.plan.options.names_a_review() && !run.host_run {
+    if !draft.plan.options.names_a_review() {
         own_policy = Some(Policy::of_run(run, &draft.plan.role_texts));
     }
     let query = ReuseQuery {
         repo,
         run,
-        is_alike: &|id| stored_settings_key(repo, id).as_ref() == Some(&settings_key),
+        branch_runs: &draft.branch_runs,
+        is_alike: &|id| load_run(repo, id).is_ok_and(|old| answers_serve(repo, &old, draft)),
         or_stronger: own_policy.as_ref(),
     };
 
@@ -65,13 +65,68 @@ fn load_round(repo: &Repo, wanted: &RoundOf) -> Option<Round> {
     run.rounds.into_iter().find(|round| round.round == wanted.round)
 }
 
-fn stored_settings_key(repo: &Repo, id: &RunId) -> Option<serde_json::Value> {
-    let run = load_run(repo, id).ok()?;
-    let plan = ReviewPlan::load(&Store::new(&repo.common_dir).dir(id), &run).ok()??;
-    Some(plan.review_settings_key(&run))
+fn answers_serve(repo: &Repo, old: &Run, new: &DraftRun) -> bool {
+    let plan = ReviewPlan::load(&Store::new(&repo.common_dir).dir(&old.run), old);
+    matches!(plan, Ok(Some(plan)) if plan.answers_serve(old, &new.plan, &new.run))
 }
 
-/// `None` if the verdict's round is gone, or if the user has since asked for a new review.
+/// Notes in the draft's plan that it takes the answers which `previous` has got so far, if that was
+/// left in the middle of a round on the same change.
+pub fn plan_unfinished(repo: &Repo, draft: &mut DraftRun, previous: &LockedRun<Run>) -> Result<()> {
+    let old = &previous.run;
+    let new = &draft.run;
+    let Some(round @ Round { passed: None, fingerprint: Some(before), .. }) = old.rounds.last()
+    else {
+        return Ok(());
+    };
+    let is_same_question = draft.plan.carried.is_none()
+        && new.task.is_none()
+        && old.since == new.since
+        && old.path_rules == new.path_rules
+        && answers_serve(repo, old, draft);
+    if !old.status.is_open() || !is_same_question {
+        return Ok(());
+    }
+    let objects = repo.objects()?;
+    let carry = new.review.carry.value;
+    let replayed = if carry.equates(before, &objects.fingerprint(&new.base, &new.head)?) {
+        None
+    } else if carry == Carry::Rebase
+        && objects.replays_to([&old.base, &round.head], [&new.base, &new.head])
+        && reads_the_same(repo, round, new)?
+    {
+        Some(before.change.clone())
+    } else {
+        return Ok(());
+    };
+    let from = RoundOf { run: old.run.clone(), round: round.round };
+    draft.plan.unfinished = Some(UnfinishedRound { from, replayed });
+    Ok(())
+}
+
+/// The target may have renamed a file, and so brought it under other rules than those of `paid`.
+fn reads_the_same(repo: &Repo, paid: &Round, new: &Run) -> Result<bool> {
+    let changed = repo.objects()?.changed_paths(&new.base, &new.head)?;
+    let mut unread = paid.files.iter().filter(|file| !file.coverage.is_read());
+    Ok(paid.path_rules == new.path_rules && unread.all(|file| changed.contains(&file.path)))
+}
+
+/// Whether `run` inherits a blocking finding that the reviewers of `passed` were never shown, and
+/// whose code is unchanged. Only reviewers who are shown it may close it.
+fn would_skip_a_finding(repo: &Repo, run: &Run, passed: &RunId) -> Result<bool> {
+    let shown: HashSet<FindingKey> =
+        run::findings(&load_run(repo, passed)?).iter().map(FindingKey::of).collect();
+    let objects = repo.objects()?;
+    let mut code = CodeComparer::new(&objects, &run.head);
+    Ok(run::findings(run).iter().any(|view| {
+        view.status == FindingStatus::Open
+            && !shown.contains(&FindingKey::of(view))
+            && code.is_untouched(view)
+    }))
+}
+
+/// `None` if the verdict's round is gone or does not answer all that is open, or if the user has since
+/// asked for a new review.
 fn plan_carry(repo: &Repo, run: &Run, verdict: ReusableVerdict) -> Result<Option<CarriedVerdicts>> {
     let latest = load_run(repo, &verdict.latest)?;
     let Some(paid) = load_round(repo, &verdict.round) else {
@@ -80,6 +135,11 @@ fn plan_carry(repo: &Repo, run: &Run, verdict: ReusableVerdict) -> Result<Option
     let wants_new_review =
         paid.review_again || latest.rounds.last().is_some_and(|round| round.review_again);
     if verdict.is_failure && wants_new_review {
+        return Ok(None);
+    }
+    if (!verdict.is_failure && would_skip_a_finding(repo, run, &verdict.round.run)?)
+        || (verdict.replayed.is_some() && !reads_the_same(repo, &paid, run)?)
+    {
         return Ok(None);
     }
 
@@ -99,6 +159,7 @@ fn plan_carry(repo: &Repo, run: &Run, verdict: ReusableVerdict) -> Result<Option
     Ok(Some(CarriedVerdicts {
         from: verdict.round,
         rests_on: verdict.rests_on,
+        replayed: verdict.replayed,
         why_not_fixed,
         calls_the_fixer,
     }))
@@ -111,14 +172,13 @@ fn plan_increment(repo: &Repo, draft: &mut DraftRun, pass: EarlierPass) -> Resul
         return Ok(Some(format!("run {id} cannot be read")));
     };
     let dropped = round.files.iter().filter(|file| file.coverage == Coverage::Dropped);
-    let findings: Vec<_> = round.placed_findings().map(|(_, finding)| finding).collect();
     let mut plan = draft.plan.clone();
     plan.since = Some(IncrementalBase {
         base: pass.base,
         head: pass.head,
         fingerprint: pass.fingerprint,
         unread: dropped.map(|file| file.path.clone()).collect(),
-        summary: PreviousPass::new(round.files.iter().map(|file| file.path.as_str()), &findings),
+        summary: PreviousPass::new(round.files.iter().map(|file| file.path.as_str())),
     });
 
     let inputs = BriefInputs::gather(repo, &draft.run, &plan, &draft.run.head)?;
@@ -176,26 +236,26 @@ pub fn carry(
 
     let round = current_round_mut(run)?;
     round.carried_from = Some(origin);
-    round.stands_alone = !carried.rests_on.is_empty();
+    round.replayed = paid.replayed.iter().chain(&carried.replayed).cloned().collect();
+    round.stands_alone = !carried.rests_on.is_empty() || carried.replayed.is_some();
     round.rests_on = paid.rests_on.iter().chain(&carried.rests_on).cloned().collect();
-    round.reviewers =
-        paid.reviewers.iter().map(|seat| carried_seat(seat, &carried.from.run)).collect();
+    round.reviewers = carried_seats(paid, &carried.from.run, &inputs)?;
     round.disagreements = paid.disagreements.clone();
     round.notes = paid.notes.clone();
     round.tainted = paid.tainted;
     round.files = carried_coverage(&inputs, &paid.files);
     round.secrets = secrets;
-    decide::number_findings(round, &[]);
+    decide::close_carried(session, locked, &inputs, paid)?;
+
+    let may_fix = !locked.run.no_fix;
+    let round = current_round_mut(&mut locked.run)?;
     if paid.judge.is_some() {
         let struck = round.placed_findings().filter(|(_, finding)| finding.is_struck());
         let struck = struck.filter_map(|(_, finding)| finding.id).collect();
         round.judge = Some(Judgement { struck, hearings: Vec::new() });
     }
-    decide::close_carried(session, locked, &inputs, paid)?;
-
-    let round = current_round(&locked.run)?;
     let would_go_to_fixer = round.passed == Some(false)
-        && !locked.run.no_fix
+        && may_fix
         && !round.review_again
         && !round.has_open_question()
         && round.blocking_secret().is_none();
@@ -206,18 +266,45 @@ pub fn carry(
     Ok(())
 }
 
-/// A seat of the run `from`, without what belongs to that run alone. Its files stay where they are.
-fn carried_seat(paid: &Reviewer, from: &RunId) -> Reviewer {
-    let their_dir = Path::new("..").join(from.as_str());
-    let mut seat = paid.clone();
-    seat.brief = paid.brief.as_ref().map(|brief| their_dir.join(brief));
-    seat.return_path = their_dir.join(&paid.return_path);
-    for finding in &mut seat.findings {
+/// Gives the run's first round the answers of the unfinished round that its plan names, if it does.
+pub fn take_unfinished(
+    session: &ReviewSession,
+    locked: &mut LockedRun<Run>,
+    inputs: &BriefInputs,
+) -> Result<()> {
+    let (Some(unfinished), [round]) = (&session.plan.unfinished, &mut locked.run.rounds[..]) else {
+        return Ok(());
+    };
+    let paid = load_round(&session.repo, &unfinished.from);
+    let Some(paid) = paid.filter(|paid| !paid.tainted && round.reviewers.is_empty()) else {
+        return Ok(());
+    };
+    let answers = paid.reviewers.iter().filter(|seat| seat.passed.is_some()).count();
+    if answers == 0 {
+        return Ok(());
+    }
+    round.reviewers = carried_seats(&paid, &unfinished.from.run, inputs)?;
+    round.replayed = paid.replayed.iter().chain(&unfinished.replayed).cloned().collect();
+    round.files = carried_coverage(inputs, &paid.files);
+    round.notes.push(format!(
+        "it has {} from run {}, which was left unfinished on the same change",
+        text::count(answers, "answer"),
+        unfinished.from.run
+    ));
+    Ok(())
+}
+
+/// The seats of `paid`, a round of the run `from`, without what belongs to that run alone.
+fn carried_seats(paid: &Round, from: &RunId, inputs: &BriefInputs) -> Result<Vec<Reviewer>> {
+    let mut seats: Vec<Reviewer> =
+        paid.reviewers.iter().map(|seat| seat.borrowed_from(from)).collect();
+    let mut findings: Vec<&mut Finding> =
+        seats.iter_mut().flat_map(|seat| &mut seat.findings).collect();
+    for finding in &mut findings {
+        finding.id = None;
         // A dismissal may have been taken back. One that still holds is applied again.
-        finding.dismissed = None;
-        if finding.is_objection() {
-            continue;
-        }
+        finding.repeats_dismissal =
+            finding.dismissed.take().map(|old| old.id).or(finding.repeats_dismissal);
         // What a fixer made of a finding belongs to the commits of that run.
         finding.repeat_of = None;
         finding.duplicate_of = None;
@@ -229,7 +316,18 @@ fn carried_seat(paid: &Reviewer, from: &RunId) -> Reviewer {
             finding.reason = None;
         }
     }
-    seat
+    // A rebase may have moved the cited lines.
+    if inputs.objects.has_commit(&paid.head) {
+        let places: Vec<Location> = paid.places().cloned().collect();
+        let moved = git::follow_lines(&inputs.objects, &paid.head, &inputs.head, &places)?;
+        findings.retain(|finding| finding.is_placed());
+        for (finding, place) in findings.into_iter().zip(moved) {
+            if let Some(place) = place {
+                finding.move_to(place);
+            }
+        }
+    }
+    Ok(seats)
 }
 
 /// Each changed file as the round that was paid for had it. That round may have had fewer files.

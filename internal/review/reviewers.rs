@@ -4,9 +4,9 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::decide;
 use super::inputs::{BriefInputs, secrets_in};
 use super::session::{ReviewSession, ReviewerSeat, current_round, current_round_mut, round_dir};
+use super::{decide, reuse};
 use crate::agents::answers::Words;
 use crate::agents::{
     Call, Dispatcher, Mode, PartKeys, ReviewerSet, SeatCalls, SeatReview, SeatSpec, StopReason,
@@ -27,6 +27,7 @@ pub async fn review(
         let message = format!("nothing is left to review: {why}");
         return Err(StopReason::Failed(Stop::new(Cause::NothingToRead, message)));
     }
+    reuse::take_unfinished(session, locked, &inputs)?;
     add_pending_seats(session, locked)?;
     let secrets = secrets_in(&session.repo, &locked.run, &session.plan, &inputs.head)?;
     current_round_mut(&mut locked.run)?.secrets = secrets;

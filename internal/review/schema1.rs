@@ -1,6 +1,5 @@
 //! Runs that began in schema 1, which stored neither findings nor settings.
 
-use super::decide::number_findings;
 use super::inputs::CommitTree;
 use super::plan::ReviewPlan;
 use super::request::Options;
@@ -19,20 +18,15 @@ pub fn recall_findings(repo: &Repo, dir: &RunDir, run: &mut Run) -> Result<()> {
         return Ok(());
     }
     let objects = repo.objects()?;
-    for position in 0..run.rounds.len() {
-        let (earlier, rest) = run.rounds.split_at_mut(position);
-        let round = &mut rest[0];
+    for round in &mut run.rounds {
         let tree = CommitTree(objects.files(&round.head));
         for seat in round.reviewers.iter_mut().filter(|seat| seat.passed.is_some()) {
             if let Ok(text) = text::read_file(&dir.path.join(&seat.return_path), RETURN_BYTES) {
                 recall_seat(seat, &text, &tree);
             }
         }
-        if round.passed.is_some() {
-            number_findings(round, earlier);
-        }
     }
-    run.number_objections();
+    run.number_findings();
     Ok(())
 }
 
@@ -102,5 +96,6 @@ pub fn upgrade(repo: &Repo, run: &mut Run, options: &Options) -> Result<ReviewPl
         checkout: None,
         carried: None,
         since: None,
+        unfinished: None,
     })
 }

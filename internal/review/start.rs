@@ -5,7 +5,7 @@ use super::draft::{DraftRun, ReviewTarget};
 use super::inputs::secrets_in;
 use super::locks::{ensure_checkout_free, lock_run, lock_run_and_worktree, lock_worktree};
 use super::plan::ReviewPlan;
-use super::request::{Options, Request};
+use super::request::{Options, Request, Scope};
 use super::resume::{self, has_branch_moved, resume};
 use super::{Review, land, preflight, reuse};
 use crate::agents::drive;
@@ -58,12 +58,20 @@ pub async fn run(repo: &Repo, request: &Request, reporter: &Reporter) -> Result<
             land::ensure_fix_branch_is_ours(repo, &locked.run)?;
             resume(repo, &worktree_lock, locked, request, reporter).await
         }
-        (StartAction::Repeat, Some(locked)) => repeat(repo, locked, options, reporter),
+        (StartAction::Repeat, Some(locked)) => {
+            for gap in draft.iter().flat_map(|draft| &draft.run.not_recalled) {
+                reporter.warn(gap);
+            }
+            repeat(repo, locked, options, reporter)
+        }
         (action, previous) => {
             let mut draft = draft.map_or_else(new_draft, Ok)?;
             ensure_checkout_free(repo, previous.as_ref().map(|locked| &locked.dir))?;
             if action == StartAction::CarryOrReview {
                 reuse::plan_reuse(repo, &mut draft, reporter)?;
+                if let Some(locked) = &previous {
+                    reuse::plan_unfinished(repo, &mut draft, locked)?;
+                }
             }
             begin(repo, &worktree_lock, draft, previous, request, reporter).await
         }
@@ -233,6 +241,10 @@ fn with_hosts_options(repo: &Repo, request: &Request) -> Result<Request> {
         options.no_fix &= run.no_fix;
         options.no_checks = run.checks_skipped && !run.no_fix;
         options.no_land = run.no_land || typed.no_land;
+        // The branch remembers it, and a new run reads it afresh.
+        if options.scope == Scope::Branch {
+            options.context.clear();
+        }
         request.options = options;
     }
     Ok(request)
@@ -244,9 +256,10 @@ fn current_host_run(repo: &Repo) -> Result<Option<(Run, Options)>> {
         return Ok(None);
     };
     let dir = latest.dir(repo);
-    let Ok(run) = run::load_validate(&dir) else {
+    let Ok(mut run) = run::load_validate(&dir) else {
         return Ok(None);
     };
+    run::follow_rename(repo, &mut run)?;
     let Some(plan) = ReviewPlan::load(&dir, &run)? else {
         return Ok(None);
     };
@@ -270,12 +283,12 @@ fn lock_previous_run(
 ) -> Result<Option<LockedRun<Run>>> {
     let branch = target.branch.as_deref();
     let subject = request.options.scope.subject();
-    let mut latest = run::latest(repo, |entry| entry.is_on(branch))?;
+    let mut latest = run::latest_on(repo, branch, |_| true)?;
     if let Some(entry) = &latest
         && entry.subject(repo) != subject
         && !run::load_validate(&entry.dir(repo)).is_ok_and(|run| is_in_the_way(&run))
     {
-        latest = run::latest(repo, |entry| entry.is_on(branch) && entry.subject(repo) == subject)?;
+        latest = run::latest_on(repo, branch, |entry| entry.subject(repo) == subject)?;
     }
     let Some(entry) = latest else {
         return Ok(None);
@@ -300,8 +313,7 @@ impl FinishedFacts {
             return Ok(Self::default());
         };
         Ok(Self {
-            has_same_settings: plan.review_settings_key(old)
-                == new.plan.review_settings_key(&new.run),
+            has_same_settings: plan.answers_serve(old, &new.plan, &new.run),
             started_with_fixes: plan.options.may_fix(),
             has_commits: repo.objects()?.has_commit(&old.head),
             has_newer_dismissal: has_newer_dismissal(repo, old)?,
@@ -342,6 +354,7 @@ fn allow_fixes(old: &mut Run, new: Run) {
     old.checks_skipped = new.checks_skipped;
     old.review.setup = new.review.setup;
     old.review.checks = new.review.checks;
+    old.review.format = new.review.format;
     old.review.test = new.review.test;
     old.review.pass_env = new.review.pass_env;
 }
@@ -441,7 +454,6 @@ mod tests {
     };
     use super::*;
     use crate::base::Role;
-    use crate::review::request::Scope;
     use crate::review::tests::passed_run;
     use crate::run::{Awaiting, Stop};
 

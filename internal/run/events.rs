@@ -86,6 +86,9 @@ pub enum Work {
         head: CommitId,
         files: usize,
         most_calls: usize,
+        /// The names of the files that say what the change must meet.
+        #[serde(default)]
+        context: Vec<String>,
     },
     Pipeline {
         pipeline: String,

@@ -39,10 +39,14 @@ pub struct Finding {
     pub reason: Option<String>,
     /// The finding of an earlier round that this one raises again.
     pub repeat_of: Option<FindingId>,
+    /// Whether `repeat_of` is its reviewer's own word, and not our guess.
+    pub is_repeat_named: bool,
     /// The dismissal that the reviewer said it repeats.
     pub repeats_dismissal: Option<DismissalId>,
     /// The finding that is the same defect, by the word of the fixer or a person.
     pub duplicate_of: Option<FindingId>,
+    /// Whether a person has said that it is a defect of its own.
+    pub is_distinct: bool,
     /// The resolution that it had before a person marked it a duplicate.
     pub own_resolution: Option<Resolution>,
     /// The test that the fixer named for it.
@@ -156,6 +160,14 @@ impl Finding {
         Some((first, self.end_line.unwrap_or(first)))
     }
 
+    /// Has it cite as many lines from `place` on.
+    pub fn move_to(&mut self, place: Location) {
+        if let (Some(old), Some(end)) = (&self.at, &mut self.end_line) {
+            *end = end.saturating_sub(old.line).saturating_add(place.line);
+        }
+        self.at = Some(place);
+    }
+
     /// `FILE:LINE`, or nothing if it has no place.
     pub fn citation(&self) -> String {
         match &self.at {
@@ -258,9 +270,14 @@ impl Finding {
             && (first..=last).contains(&old_place.line)
     }
 
-    /// Sorts the gravest first. A finding from prose comes between high and medium ones.
+    /// Sorts the gravest first: what blocks, and then by severity. Prose gives none, and counts as medium.
     pub fn gravity(&self) -> impl Ord + use<> {
-        (!self.blocking, self.severity != Some(Severity::High), self.severity.map(Reverse))
+        Reverse((self.blocking, self.severity.unwrap_or_default()))
+    }
+
+    /// Whether the fixer or the judge has said that it is wrong.
+    pub fn is_disputed(&self) -> bool {
+        matches!(self.resolution, Some(Resolution::Rejected | Resolution::Struck))
     }
 }
 
@@ -275,6 +292,13 @@ pub enum FindingStatus {
     Stands,
     /// A reviewer's question, which waits for a person.
     Question,
+    /// It blocked and its code is unchanged, but the latest round did not raise it, or had no reviewers.
+    #[strum(serialize = "still open")]
+    Open,
+    /// Reviewers passed the work without raising it again, although its code is unchanged.
+    Withdrawn,
+    /// It does not block, and nobody has mended it.
+    Noted,
     /// The fixer's report was silent or unclear, or a pipeline has gone on to another draft.
     Unknown,
     Applied,
@@ -282,11 +306,8 @@ pub enum FindingStatus {
     Struck,
     Dismissed,
     Answered,
-    /// It blocked, but a person sent the fixer other findings, or had the commit reviewed again.
-    #[strum(serialize = "not sent to the fixer")]
-    Unsent,
-    /// It does not block, so it is never put to the fixer.
-    Noted,
+    /// Its code has changed, and reviewers who were shown it no longer raise it.
+    Closed,
 }
 
 impl FindingStatus {

@@ -50,10 +50,16 @@ pub mod reviewer {
         reason: Option<String>,
         /// The finding of an earlier round that this one raises again.
         repeat_of: Option<FindingId>,
+        /// Whether `repeat_of` is the reviewer's own word, and not our guess.
+        #[serde(default)]
+        repeat_named: bool,
         /// The dismissal that the reviewer said it repeats.
         repeats_dismissal: Option<DismissalId>,
         /// The finding that is the same defect, by the word of the fixer or a person.
         duplicate_of: Option<FindingId>,
+        /// Whether a person has marked it as a defect of its own.
+        #[serde(default)]
+        distinct: bool,
         /// The resolution that it had before a person marked it a duplicate.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         own_resolution: Option<Resolution>,
@@ -83,6 +89,8 @@ pub mod reviewer {
                 resolution: finding.resolution,
                 reason: finding.reason,
                 repeat_of: finding.repeat_of,
+                repeat_named: finding.is_repeat_named,
+                distinct: finding.is_distinct,
                 repeats_dismissal: finding.repeats_dismissal,
                 duplicate_of: finding.duplicate_of,
                 own_resolution: finding.own_resolution,
@@ -109,6 +117,8 @@ pub mod reviewer {
                 resolution: self.resolution,
                 reason: self.reason,
                 repeat_of: self.repeat_of,
+                is_repeat_named: self.repeat_named,
+                is_distinct: self.distinct,
                 repeats_dismissal: self.repeats_dismissal,
                 duplicate_of: self.duplicate_of,
                 own_resolution: self.own_resolution,

@@ -111,6 +111,19 @@ pub struct Spent {
     pub unpriced_calls: u32,
 }
 
+impl std::ops::Add for Spent {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            calls: self.calls.saturating_add(other.calls),
+            seconds: self.seconds + other.seconds,
+            cost_usd: sum(self.cost_usd, other.cost_usd),
+            unpriced_calls: self.unpriced_calls.saturating_add(other.unpriced_calls),
+        }
+    }
+}
+
 /// Work handed to the host or to a person.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Awaiting {

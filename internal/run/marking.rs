@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
+use super::defects::{Defect, Sameness, defects};
 use super::finding::{Finding, Mark, Resolution};
 use super::pipeline::PipelineRun;
 use super::record::Run;
+use super::round::Round;
 use crate::base::{Error, FindingId, Result, RunId, Stage};
 
 pub enum Marking {
@@ -20,8 +22,18 @@ type Duplicates = HashMap<FindingId, Option<FindingId>>;
 impl Marking {
     pub fn apply_to_review(self, run: &mut Run, id: FindingId) -> Result<()> {
         let (round, _) = run.finding(id)?;
-        let views = run.findings();
-        self.check(id, &duplicates(views.iter().map(|view| view.finding)), &run.run)?;
+        let placed = run.all_rounds().flat_map(Round::placed_findings);
+        self.check(id, &duplicates(placed.map(|(_, finding)| finding)), &run.run)?;
+        if let Self::Truth(mark) = &self {
+            let defect = defects(run, Sameness::Stated).into_iter().find(|defect| defect.has(id));
+            let ids: Vec<FindingId> = defect.iter().flat_map(Defect::ids).collect();
+            for finding in run.all_findings_mut() {
+                if finding.id.is_some_and(|id| ids.contains(&id)) {
+                    finding.mark = Some(mark.clone());
+                }
+            }
+            return Ok(());
+        }
 
         // A duplicate shares the fate of its original only once its round has had its fix. A mark is
         // for the statistics, and must not settle a finding that still blocks.
@@ -35,11 +47,9 @@ impl Marking {
         let Some(finding) = run.finding_mut(id) else {
             return Ok(());
         };
-        if let Self::Duplicate(_) = self {
-            let own = finding.own_resolution.or(finding.resolution);
-            finding.resolution = inherited.or(own);
-            finding.own_resolution = if finding.resolution == own { None } else { own };
-        }
+        let own = finding.own_resolution.or(finding.resolution);
+        finding.resolution = inherited.or(own);
+        finding.own_resolution = if finding.resolution == own { None } else { own };
         self.apply(finding);
         Ok(())
     }
@@ -86,7 +96,10 @@ impl Marking {
     fn apply(self, finding: &mut Finding) {
         match self {
             Self::Truth(mark) => finding.mark = Some(mark),
-            Self::Duplicate(original) => finding.duplicate_of = original,
+            Self::Duplicate(original) => {
+                finding.duplicate_of = original;
+                finding.is_distinct = original.is_none();
+            }
         }
     }
 }

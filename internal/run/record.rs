@@ -9,10 +9,11 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::finding::{Finding, FindingInRun, FindingStatus, Resolution};
+use super::finding::Finding;
 use super::header::{Awaiting, Cause, Kind, Spent, Status, Stop};
+use super::numbering::IdCounter;
 use super::pull::PullRef;
-use super::round::{ChangedFile, Reviewer, Round, Turn};
+use super::round::{ChangedFile, Round, Turn};
 use crate::base::{ChangeId, CommitId, Error, FindingId, Fingerprint, Result, RunId, Stage};
 use crate::config::{Applied, Pace, ReviewSet};
 
@@ -57,7 +58,7 @@ pub struct Run {
     /// Whether fixes that pass are left on their branch.
     #[serde(default)]
     pub no_land: bool,
-    /// The names of the files given with `--context`.
+    /// The names of the files given with `--context`, to this run or an earlier one of the branch.
     #[serde(default)]
     pub context: Vec<String>,
     /// The positions in `review.paths` of the rules that the change has matched.
@@ -78,6 +79,15 @@ pub struct Run {
     /// New files that `--uncommitted` kept from reviewers because they are named like secrets.
     pub withheld: Vec<String>,
     pub awaiting: Vec<Awaiting>,
+    /// The last commit that `review.format` has been run on.
+    #[serde(default)]
+    pub formatted: Option<CommitId>,
+    /// What could not be recalled of the branch's earlier runs, a sentence each.
+    #[serde(default)]
+    pub not_recalled: Vec<String>,
+    /// The rounds of the branch's earlier runs, oldest first, with only the defects that they left open.
+    #[serde(default)]
+    pub inherited: Vec<Round>,
     pub implementer: Option<Turn>,
     pub rounds: Vec<Round>,
 }
@@ -111,9 +121,6 @@ pub struct Override {
     #[schemars(with = "String")]
     pub at: Timestamp,
 }
-
-/// A finding in the review of a branch, with its round, its reviewer and what became of it.
-pub type FindingView<'a> = FindingInRun<'a, &'a Round, &'a Reviewer>;
 
 impl Run {
     /// Why the run stopped, if it has.
@@ -180,6 +187,11 @@ impl Run {
         }
     }
 
+    /// The commands that may rewrite files.
+    pub fn formatters(&self) -> &[String] {
+        if self.no_fix || self.checks_skipped { &[] } else { &self.review.format.value }
+    }
+
     /// The command by which it runs the tests that its fixer names.
     pub fn test(&self) -> Option<&str> {
         if self.no_fix || self.checks_skipped {
@@ -193,17 +205,17 @@ impl Run {
         self.rounds.iter().filter_map(|round| round.fix.as_ref())
     }
 
-    /// Every round before the last has used a fix round, unless it was only reviewed again.
+    /// The turns that a fixer has had. The first release kept no record of those, so rounds are counted.
     pub fn fix_rounds_used(&self) -> u32 {
-        let Some((last, earlier)) = self.rounds.split_last() else {
-            return 0;
-        };
-        let mut used = last.round;
-        if last.fix.is_none() {
-            used = used.saturating_sub(1);
+        let mut used = 0;
+        for (position, round) in self.rounds.iter().enumerate() {
+            let is_last = position + 1 == self.rounds.len();
+            used += u32::from(match &round.fix {
+                Some(turn) => !turn.by_formatter,
+                None => !is_last && !round.review_again,
+            });
         }
-        let repeated = earlier.iter().filter(|round| round.review_again && round.fix.is_none());
-        used.saturating_sub(repeated.count() as u32)
+        used
     }
 
     /// Whether it has stopped on a round that failed, and waits for a person.
@@ -253,61 +265,25 @@ impl Run {
         self.migrated_from.is_some() && self.updated.is_none()
     }
 
-    /// Every finding that has a place, in the order of their ids.
-    pub fn findings(&self) -> Vec<FindingView<'_>> {
-        let mut views: Vec<FindingView<'_>> = Vec::new();
-        for (position, round) in self.rounds.iter().enumerate() {
-            let is_last = position + 1 == self.rounds.len();
-            for (by, finding) in round.placed_findings() {
-                let earlier = finding.repeat_of.and_then(|id| with_id(&views, id));
-                views.push(FindingView {
-                    finding,
-                    round,
-                    by,
-                    status: self.status_of(finding, earlier, by, round, is_last),
-                    earlier,
-                });
-            }
-        }
-        views
+    /// The inherited rounds, and then the run's own.
+    pub fn all_rounds(&self) -> impl DoubleEndedIterator<Item = &Round> {
+        self.inherited.iter().chain(&self.rounds)
     }
 
-    fn status_of(
-        &self,
-        finding: &Finding,
-        earlier: Option<&Finding>,
-        by: &Reviewer,
-        round: &Round,
-        is_last: bool,
-    ) -> FindingStatus {
-        let last_fix = self.rounds.last().and_then(|last| last.fix.as_ref());
-        let was_undone = last_fix.is_some_and(|fix| fix.restores == Some(round.round));
-        let was_rejected = earlier.is_some_and(|old| old.resolution == Some(Resolution::Rejected));
-        let has_failed = matches!(self.status, Status::Failed | Status::Overridden);
-        let is_idle = self.cause() == Some(Cause::Idle);
-        match finding.resolution {
-            Some(Resolution::Applied) if was_undone => FindingStatus::Stands,
-            Some(Resolution::Applied) => FindingStatus::Applied,
-            _ if finding.dismissed.is_some() => FindingStatus::Dismissed,
-            _ if finding.answer.is_some() => FindingStatus::Answered,
-            Some(Resolution::Rejected) => FindingStatus::Rejected,
-            Some(Resolution::Struck) => FindingStatus::Struck,
-            Some(Resolution::Unknown) if is_last && is_idle => FindingStatus::Stands,
-            Some(Resolution::Unknown) => FindingStatus::Unknown,
-            None if !finding.blocking => FindingStatus::Noted,
-            None if !is_last && self.migrated_from.is_some() => FindingStatus::Unknown,
-            None if !is_last => FindingStatus::Unsent,
-            None if by.asks() => FindingStatus::Question,
-            None if was_rejected && has_failed => FindingStatus::NeedsHuman,
-            None => FindingStatus::Stands,
-        }
+    pub fn all_findings_mut(&mut self) -> impl Iterator<Item = &mut Finding> {
+        self.inherited.iter_mut().chain(&mut self.rounds).flat_map(Round::all_findings_mut)
+    }
+
+    /// The last of its own rounds that reviewers have decided.
+    pub fn last_review(&self) -> Option<&Round> {
+        self.rounds.iter().rfind(|round| round.is_reviewed())
     }
 
     /// The finding or objection with this id, and its round.
     pub fn finding(&self, id: FindingId) -> Result<(&Round, &Finding)> {
         let mut numbered = 0;
         let mut hint = "`implement status` lists them, and --run ID picks another run";
-        for round in &self.rounds {
+        for round in self.all_rounds() {
             for finding in round.all_findings() {
                 match finding.id {
                     Some(own) if own == id => return Ok((round, finding)),
@@ -323,25 +299,14 @@ impl Run {
     }
 
     pub fn finding_mut(&mut self, id: FindingId) -> Option<&mut Finding> {
-        self.rounds
-            .iter_mut()
-            .flat_map(Round::all_findings_mut)
-            .find(|finding| finding.id == Some(id))
+        self.all_findings_mut().find(|finding| finding.id == Some(id))
     }
 
-    /// Gives the objections of closed rounds their ids.
-    pub fn number_objections(&mut self) {
-        let mut number = 0;
-        for round in &mut self.rounds {
-            if round.passed.is_none() {
-                continue;
-            }
-            for finding in round.all_findings_mut() {
-                if finding.is_objection() {
-                    number += 1;
-                    finding.id = Some(FindingId::O(number));
-                }
-            }
+    /// Gives an id to each finding and objection of a closed round that has none yet.
+    pub fn number_findings(&mut self) {
+        let mut ids = IdCounter::above(self.all_rounds());
+        for round in self.rounds.iter_mut().filter(|round| round.passed.is_some()) {
+            ids.number(round);
         }
     }
 
@@ -353,7 +318,7 @@ impl Run {
         for entry in &mut run.awaiting {
             paths.extend([&mut entry.brief, &mut entry.return_path]);
         }
-        for round in &mut run.rounds {
+        for round in run.inherited.iter_mut().chain(&mut run.rounds) {
             for reviewer in &mut round.reviewers {
                 paths.extend(reviewer.brief.iter_mut().chain([&mut reviewer.return_path]));
             }
@@ -368,14 +333,4 @@ impl Run {
         }
         run
     }
-}
-
-/// The finding with this id, among `views` that are in the order of their ids.
-fn with_id<'a>(views: &[FindingView<'a>], id: FindingId) -> Option<&'a Finding> {
-    let position = (id.number() as usize).checked_sub(1)?;
-    let finding = views.get(position)?.finding;
-    if finding.id != Some(id) {
-        return None;
-    }
-    Some(finding)
 }

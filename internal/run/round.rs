@@ -2,7 +2,8 @@
 //!
 //! These types are the public JSON: add to them, never rename. Only `review/decide.rs` closes a round.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -23,6 +24,9 @@ pub struct Round {
     pub fingerprint: Option<Fingerprint>,
     /// The change from the default branch to `head`, where the run reviews only the end of that.
     pub part_of: Option<ChangeId>,
+    /// For a round in `inherited`, the run that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inherited_from: Option<RunId>,
     /// The round that was paid for, if this one has its verdicts.
     pub carried_from: Option<RoundOf>,
     /// True if this round reused another run's answers but also depends on dismissals, secrets or
@@ -32,6 +36,9 @@ pub struct Round {
     /// Changes whose passes this round takes for granted. Its own pass lapses with theirs.
     #[serde(default)]
     pub rests_on: Vec<Fingerprint>,
+    /// The changes that its reviewers read, if a clean rebase has made this round's change of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replayed: Vec<ChangeId>,
     /// Null while the round is open.
     pub passed: Option<bool>,
     #[schemars(with = "Option<String>")]
@@ -48,6 +55,10 @@ pub struct Round {
     #[serde(default, skip_serializing_if = "Vec::is_empty", with = "finding_json::secrets")]
     #[schemars(with = "Vec<finding_json::secrets::Json>")]
     pub secrets: Vec<Finding>,
+    /// The earlier findings that it did not raise again, although their code is unchanged. If it
+    /// passed, those that block are withdrawn.
+    #[serde(default)]
+    pub unraised: Vec<FindingId>,
     /// Every changed file, and how much of it the reviewers were given.
     pub files: Vec<ChangedFile>,
     /// What else a reader should know, such as an approval that the gate dropped.
@@ -79,7 +90,10 @@ impl Round {
             part_of: None,
             stands_alone: false,
             carried_from: None,
+            inherited_from: None,
             rests_on: Vec::new(),
+            replayed: Vec::new(),
+            unraised: Vec::new(),
             passed: None,
             checked: None,
             closed: None,
@@ -99,6 +113,16 @@ impl Round {
         }
     }
 
+    /// Whether reviewers have decided it, and not a failed check.
+    pub fn is_reviewed(&self) -> bool {
+        self.passed.is_some() && !self.reviewers.is_empty()
+    }
+
+    /// Whether its fix has changed something.
+    pub fn has_fix_commit(&self) -> bool {
+        self.fix.as_ref().is_some_and(|fix| fix.commit.is_some())
+    }
+
     /// What each seat raised, and then our own objections to secrets.
     pub fn all_findings(&self) -> impl Iterator<Item = &Finding> {
         let of_seats = self.reviewers.iter().flat_map(|seat| &seat.findings);
@@ -110,7 +134,7 @@ impl Round {
         of_seats.chain(&mut self.secrets)
     }
 
-    fn seat_findings(&self) -> impl Iterator<Item = (&Reviewer, &Finding)> {
+    pub fn seat_findings(&self) -> impl Iterator<Item = (&Reviewer, &Finding)> {
         self.reviewers
             .iter()
             .flat_map(|seat| seat.findings.iter().map(move |finding| (seat, finding)))
@@ -175,19 +199,27 @@ impl Round {
         self.seat_findings().filter(|(seat, finding)| finding.stands() && !seat.asks())
     }
 
-    /// What a fixer is to answer: what a person chose, or else all that is fixable and not struck.
-    pub fn to_fix(&self) -> Vec<(&Reviewer, &Finding)> {
-        if let Some(steering) = &self.steering
-            && !steering.only.is_empty()
-        {
-            return self
-                .seat_findings()
-                .filter(|(_, finding)| finding.id.is_some_and(|id| steering.only.contains(&id)))
-                .collect();
+    /// The ids of what a fixer must answer: what a person chose, or else all that is fixable and not struck.
+    pub fn to_fix(&self) -> Vec<FindingId> {
+        if let Some(chosen) = self.chosen() {
+            return chosen.to_vec();
         }
         self.fixable()
             .filter(|(seat, finding)| !finding.is_struck() && !seat.sums_up_a_strike(finding))
+            .filter_map(|(_, finding)| finding.id)
             .collect()
+    }
+
+    /// Those of [`Self::to_fix`] that are its own.
+    pub fn findings_to_fix(&self) -> impl Iterator<Item = &Finding> {
+        let ids: BTreeSet<FindingId> = self.to_fix().into_iter().collect();
+        self.all_findings().filter(move |finding| finding.id.is_some_and(|id| ids.contains(&id)))
+    }
+
+    /// The findings that a person has chosen for the fixer, if they have.
+    pub fn chosen(&self) -> Option<&[FindingId]> {
+        let only = &self.steering.as_ref()?.only;
+        if only.is_empty() { None } else { Some(only) }
     }
 }
 
@@ -229,10 +261,27 @@ impl Reviewer {
             brief: None,
             return_path,
             findings: Vec::new(),
-
             reason: None,
             notes: None,
         }
+    }
+
+    /// The seat as another run holds it. Its files stay with the run `owner`.
+    pub fn borrowed_from(&self, owner: &RunId) -> Self {
+        let their_dir = Path::new("..").join(owner.as_str());
+        // A seat that `owner` itself has borrowed leads to the right place already.
+        let from_here = |path: &PathBuf| {
+            if path.starts_with("..") { path.clone() } else { their_dir.join(path) }
+        };
+        Self {
+            brief: self.brief.as_ref().map(from_here),
+            return_path: from_here(&self.return_path),
+            ..self.clone()
+        }
+    }
+
+    pub fn is_same_seat(&self, other: &Self) -> bool {
+        self.role == other.role && self.index == other.index
     }
 
     /// Whether its findings are questions.
@@ -344,13 +393,19 @@ pub struct Hearing {
     pub heard: Vec<FindingId>,
 }
 
-/// A finished turn of the fixer or the implementer.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+/// A finished turn of the fixer, the implementer or the formatters.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Turn {
     #[serde(flatten)]
     pub agent: Agent,
     pub brief: PathBuf,
     pub report: PathBuf,
+    /// True if `review.format` made the commit. No agent was called, so there is no brief or report.
+    #[serde(default)]
+    pub by_formatter: bool,
+    /// The findings that it answered, which may be of earlier rounds.
+    #[serde(default)]
+    pub answered: Vec<FindingId>,
     /// Null if nothing changed.
     pub commit: Option<CommitId>,
     /// The earlier, failed round whose files it brought back exactly.

@@ -1,6 +1,7 @@
 //! What people have ruled on findings: dismissals and answers. They belong to the repository and outlive
 //! the runs, in a file of their own.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -164,14 +165,16 @@ impl Rulings {
     }
 }
 
-/// `2 findings dismissed by A and B`, from the author of each; `None` if there are none.
-pub fn dismissed_by<'a>(authors: impl Iterator<Item = &'a String>) -> Option<String> {
-    let mut authors: Vec<&str> = authors.map(String::as_str).collect();
-    if authors.is_empty() {
+/// `2 findings dismissed by A and B`, from the id and the author of each dismissal. One that lifts
+/// several findings counts once. `None` if there are none.
+pub fn dismissed_by<'a>(
+    dismissals: impl Iterator<Item = (DismissalId, &'a String)>,
+) -> Option<String> {
+    let by_id: BTreeMap<DismissalId, &String> = dismissals.collect();
+    if by_id.is_empty() {
         return None;
     }
-    let findings = text::count(authors.len(), "finding");
-    authors.sort_unstable();
-    authors.dedup();
-    Some(format!("{findings} dismissed by {}", authors.join(" and ")))
+    let authors: BTreeSet<&str> = by_id.values().map(|author| author.as_str()).collect();
+    let findings = text::count(by_id.len(), "finding");
+    Some(format!("{findings} dismissed by {}", Vec::from_iter(authors).join(" and ")))
 }

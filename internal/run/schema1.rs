@@ -98,6 +98,9 @@ pub(super) fn migrate(bytes: &[u8]) -> serde_json::Result<Run> {
         spent: Spent::default(),
         withheld: Vec::new(),
         awaiting: Vec::new(),
+        formatted: None,
+        not_recalled: Vec::new(),
+        inherited: Vec::new(),
         implementer: None,
         rounds: state.rounds.into_iter().map(round).collect(),
     })

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::defects::{Sameness, defects};
 use super::header::{Awaiting, Kind, SCHEMA_VERSION, Status};
 use super::pipeline::PipelineRun;
 use super::record::Run;
@@ -52,7 +53,8 @@ impl Stored {
     pub fn standing_findings(&self) -> usize {
         match self {
             Self::Validate(run) => {
-                run.findings().iter().filter(|view| view.status.stands()).count()
+                let defects = defects(run, Sameness::Likely);
+                defects.iter().filter(|defect| defect.lead.status.stands()).count()
             }
             Self::Pipeline(run) => {
                 run.findings().iter().filter(|view| view.status.stands()).count()
@@ -190,7 +192,7 @@ fn complete_review(run: &mut Run) {
             round.tainted = round.notes.iter().any(|note| note.starts_with(FIRST_RELEASE_NOTE));
         }
     }
-    run.number_objections();
+    run.number_findings();
 }
 
 /// The first release stored no severities: a finding without one blocks if its reviewer failed.

@@ -27,6 +27,20 @@ impl Verdict {
         }
     }
 
+    /// The word that people read, which is the same for every role.
+    pub fn plain_word(self) -> &'static str {
+        match self {
+            Self::Ship | Self::Approve => "pass",
+            Self::FixFirst | Self::Block | Self::RequestChanges => "fail",
+            Self::NeedsInput => "question",
+        }
+    }
+
+    /// `answer` as people read it, whether it is a verdict or not.
+    pub fn plainly(answer: &str) -> &str {
+        Self::from_word(answer).map_or(answer, |verdict| verdict.plain_word())
+    }
+
     /// The verdict that `word` spells, in any case and with any separator between its parts.
     pub fn from_word(word: &str) -> Option<Self> {
         let letters = word.chars().filter(|c| c.is_alphanumeric()).take(20);

@@ -33,8 +33,8 @@ pub struct History {
     by_inner_tree: RankIndex,
     /// Failures, under the whole change whose end they judged.
     by_whole_change: RankIndex,
-    /// The newest run that cannot be read. It may have failed anything.
-    unreadable: Option<(RunId, Error)>,
+    /// The runs that cannot be read, newest first. They may have failed anything.
+    pub unreadable: Vec<(RunId, Error)>,
     /// What a remote had, if it was asked.
     pub(super) fetched: Option<FetchedSummaries>,
 }
@@ -173,7 +173,9 @@ impl History {
         carry: Carry,
     ) -> impl Iterator<Item = &ChangeVerdict> {
         let of_last_part = match carry {
-            Carry::Change => Some(self.look_up(&self.by_whole_change, change.change.weight())),
+            Carry::Rebase | Carry::Change => {
+                Some(self.look_up(&self.by_whole_change, change.change.weight()))
+            }
             Carry::Tree => None,
         };
         self.on_change(change, carry)
@@ -184,7 +186,7 @@ impl History {
 
     /// Why a run that is newer than `verdict` cannot be read.
     pub(super) fn unreadable_after(&self, verdict: &ChangeVerdict) -> Option<&Error> {
-        match &self.unreadable {
+        match self.unreadable.first() {
             Some((run, error)) if *run > verdict.run => Some(error),
             _ => None,
         }
@@ -293,14 +295,14 @@ struct VerdictCache {
 }
 
 /// Raise this whenever a run would give other verdicts, or they are stored in another form.
-const CACHE_VERSION: u32 = 6;
+const CACHE_VERSION: u32 = 7;
 /// The cache is written only once more runs than this had to be read beside it.
 const MOST_UNCACHED_RUNS: usize = 16;
 
 struct StoredRuns {
     verdicts: Vec<ChangeVerdict>,
-    /// The newest run that cannot be read.
-    unreadable: Option<(RunId, Error)>,
+    /// Newest first.
+    unreadable: Vec<(RunId, Error)>,
 }
 
 /// `held` is the run that this command is writing. It is left out, since its file may be behind.
@@ -324,17 +326,14 @@ fn read_runs(store: &Store, objects: &Objects, held: Option<&RunId>) -> Result<S
     verdicts.retain(|verdict| stamps.contains_key(&verdict.run));
     let cached_runs = stamps.len();
 
-    let mut unreadable = None;
+    let mut unreadable = Vec::new();
     for (dir, stamp) in uncached {
         match read_run(&dir, objects) {
             Ok(found) => {
                 verdicts.extend(found);
                 stamps.insert(dir.id, stamp);
             }
-            Err(error) => {
-                // The newest run comes first.
-                unreadable.get_or_insert((dir.id, error));
-            }
+            Err(error) => unreadable.push((dir.id, error)),
         }
     }
 

@@ -6,6 +6,7 @@
 //! - `policy`: the terms that a review had, and the terms that a repository demands.
 //! - `verdict`: what one round or override said of one change.
 //! - `history`: every verdict that is known here, read through a cache.
+//! - `branch`: which runs belong to a branch.
 //! - `passes`: the pass that holds for a change today, and chains of such passes over a range.
 //! - `verification`: the answer that `implement verify` gives.
 //! - `verify`: where a commit stands now. This is `implement verify`.
@@ -13,6 +14,7 @@
 //! - `reuse`: what a new review can take from earlier ones.
 //! - `sharing`: sending verdicts to a remote.
 
+mod branch;
 mod history;
 mod passes;
 mod policy;
@@ -26,14 +28,16 @@ mod verification;
 mod verify;
 mod view;
 
+pub use branch::{BranchTip, runs_of_branch};
 pub use history::History;
 pub use passes::VerifyStatus;
 pub use policy::{Policy, Shortfall, Terms};
 pub use reuse::{
-    EarlierPass, ReusableVerdict, ReuseQuery, base_of_task, base_on_default_branch, last_pass,
-    reusable_verdict,
+    EarlierPass, ReusableVerdict, ReuseQuery, base_of_task, base_on_default_branch,
+    failure_with_context, last_pass, reusable_verdict,
 };
 pub use sharing::{Shared, outdated_shares, share};
+pub use verdict::has_unrecorded_failure;
 pub use verification::Verification;
 pub use verify::{
     VerifyOptions, VerifyRequest, is_published, passes_lead_to, verification_start, verify,

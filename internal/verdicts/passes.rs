@@ -73,6 +73,15 @@ impl NotVerified {
         Self::new(VerifyStatus::Failed, reason, Remedy::Other(next))
     }
 
+    fn failed_with_context(failure: &ChangeVerdict) -> Self {
+        let reason = format!(
+            "failed against its context in run {}, which a pass without one does not outweigh",
+            failure.run
+        );
+        let next = "mend it, or review it with `implement --again --context FILE`";
+        Self::new(VerifyStatus::Failed, reason, Remedy::Other(next.to_owned()))
+    }
+
     /// The same fault, for a pass that builds on the change which has it.
     fn seen_from_above(self) -> Self {
         if self.place == FaultPlace::Foundation {
@@ -143,6 +152,9 @@ impl<'a> PassFinder<'a> {
 
     fn check(&self, pass: &ChangeVerdict, change: &Fingerprint) -> OrNotVerified<()> {
         if let Some(failure) = self.overtaking_failure(pass, change) {
+            if failure.rank < pass.rank && pass.lacks_context_of(failure) {
+                return Err(NotVerified::failed_with_context(failure));
+            }
             return Err(NotVerified::failed(failure));
         }
         if let Some(error) = self.history.unreadable_after(pass) {

@@ -29,7 +29,7 @@ pub struct Terms {
     #[serde(default)]
     pub(super) not_secret: Vec<String>,
     pub(super) block_on: Severity,
-    /// For an incremental review, what had to be equal in the pass that it built on.
+    /// If it builds on an earlier review, what had to be equal in the two.
     pub(super) built_on: Option<Carry>,
     #[serde(default)]
     pub(super) skipped_checks: bool,
@@ -42,6 +42,9 @@ pub struct Terms {
     /// Whether a reviewer noted something beside its verdict. The words stay in the run.
     #[serde(default)]
     pub(super) has_notes: bool,
+    /// Whether the reviewers were given a `--context`.
+    #[serde(default)]
+    pub(super) has_context: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -77,6 +80,9 @@ impl Terms {
     pub(super) fn of(run: &Run, round: &Round, texts: &RoleTexts) -> Self {
         let mut terms = Self::without_seats(run, &round.path_rules);
         terms.unread_files = round.files.iter().filter(|file| !file.coverage.is_read()).count();
+        if !round.replayed.is_empty() {
+            terms.built_on = Some(Carry::Rebase);
+        }
         for reviewer in &round.reviewers {
             terms.is_host_reported |= reviewer.agent.runner == Some(RunnerKind::Host);
             terms.has_notes |= reviewer.notes.is_some();
@@ -110,11 +116,12 @@ impl Terms {
             not_secret: review.not_secret.value.clone(),
             block_on: review.block_on.value,
             skipped_checks: run.checks_skipped,
+            has_context: !run.context.is_empty(),
             is_snapshot: run.subject.is_snapshot(),
             ..Self::default()
         };
         if run.since.is_some() || run.rounds.iter().any(|round| round.stands_alone) {
-            terms.built_on = Some(review.carry.value);
+            terms.built_on = Some(review.carry.value.max(Carry::Change));
         }
         for (position, rule) in review.paths.value.iter().enumerate() {
             terms.path_rules.insert(rule.digest(), applied.contains(&position));
@@ -169,7 +176,7 @@ pub enum Shortfall {
     /// A file that was withheld as a secret, and that the policy has reviewers read.
     Withheld(String),
     BlockOn(Severity),
-    Carry,
+    Carry(Carry),
     PathRule(String),
 }
 
@@ -199,7 +206,7 @@ impl fmt::Display for Shortfall {
             }
             Self::BlockOn(least) => write!(f, "block_on = {least}"),
             Self::PathRule(name) => write!(f, "its rule in review.paths for {name}"),
-            Self::Carry => f.write_str("carry = tree"),
+            Self::Carry(carry) => write!(f, "carry = {carry}"),
         }
     }
 }
@@ -342,8 +349,8 @@ impl Policy {
         if terms.block_on > review.block_on.value {
             shortfalls.push(Shortfall::BlockOn(review.block_on.value));
         }
-        if terms.built_on == Some(Carry::Change) && review.carry.value == Carry::Tree {
-            shortfalls.push(Shortfall::Carry);
+        if terms.built_on.is_some_and(|used| used < review.carry.value) {
+            shortfalls.push(Shortfall::Carry(review.carry.value));
         }
         shortfalls
     }

@@ -7,7 +7,7 @@ use super::passes::{ChainLink, NotVerified, OrNotVerified, PassChain, PassFinder
 use super::policy::Policy;
 use super::verdict::{ChangeVerdict, VerdictKind};
 use super::verify::{Verifier, VerifyOptions, earliest_run};
-use crate::base::{Carry, CommitId, Fingerprint, Result, RunId};
+use crate::base::{Carry, ChangeId, CommitId, Fingerprint, Result, RunId};
 use crate::git::{Branch, Repo};
 use crate::run::store::Store;
 use crate::run::{self, RoundOf, Run};
@@ -15,10 +15,15 @@ use crate::run::{self, RoundOf, Run};
 /// How far back a review on the default branch looks for earlier runs.
 const RECENT_COMMITS: usize = 2000;
 
+/// How many of a branch's changes are replayed. Each replay reads three whole trees.
+const MOST_REPLAYS: usize = 20;
+
 /// The review that a new run is about to ask for.
 pub struct ReuseQuery<'a> {
     pub repo: &'a Repo,
     pub run: &'a Run,
+    /// The earlier runs of its branch.
+    pub branch_runs: &'a [RunId],
     /// Whether a stored run had the same settings.
     pub is_alike: &'a dyn Fn(&RunId) -> bool,
     /// The run's settings as a policy, unless the user typed a particular review.
@@ -39,6 +44,8 @@ pub struct ReusableVerdict {
     pub round: RoundOf,
     /// The changes that make up the range, if that round judged only the last of them.
     pub rests_on: Vec<Fingerprint>,
+    /// The change that it is of, if a clean rebase has made the run's change of that.
+    pub replayed: Option<ChangeId>,
     /// The newest run on the change, which knows what a fixer has tried.
     pub latest: RunId,
     pub is_failure: bool,
@@ -54,6 +61,17 @@ pub fn reusable_verdict(history: &History, query: &ReuseQuery) -> Result<Option<
     let chain = PassChain::new(query.repo, &finder, &run.base, &run.head, true)?;
     let whole = &chain.whole;
 
+    if let Some(before) = change_before_rebase(history, query, whole)?
+        && let Some(paid) = verdict_on_whole(history, query, &finder, before)
+    {
+        return Ok(Some(ReusableVerdict {
+            // A pass lapses with the one that it repeats, and an override holds for its own change only.
+            rests_on: if paid.accepts() { vec![before.clone()] } else { Vec::new() },
+            replayed: Some(before.change.clone()),
+            is_overridden: false,
+            ..reuse(history, carry, before, paid, &[])
+        }));
+    }
     if let Some(paid) = verdict_on_whole(history, query, &finder, whole) {
         return Ok(Some(reuse(history, carry, whole, paid, &[])));
     }
@@ -68,17 +86,11 @@ pub fn reusable_verdict(history: &History, query: &ReuseQuery) -> Result<Option<
         }
     }
 
-    // If only the checks are lacking, passes that are at least as strong as this run's will do.
+    // Passes that are at least as strong as this run's will do, if only a verdict on these very
+    // commits or the checks are lacking.
     let Some(policy) = query.or_stronger else {
         return Ok(None);
     };
-    let have_checks_run = run
-        .checks()
-        .iter()
-        .all(|check| history.last_check_result(&whole.tree, check, Some(run.setup())).is_some());
-    if have_checks_run {
-        return Ok(None);
-    }
     let at_least_as_strong = |pass: &ChangeVerdict| {
         if pass.is_override() || !policy.shortfalls(&pass.terms, &run.path_rules).is_empty() {
             return Err(NotVerified::partial("had a weaker review"));
@@ -88,7 +100,46 @@ pub fn reusable_verdict(history: &History, query: &ReuseQuery) -> Result<Option<
     let finder = PassFinder::new(history, carry, &at_least_as_strong);
     let chain = PassChain::new(query.repo, &finder, &run.base, &run.head, true)?;
     let links = chain.find()?.into_links();
+    let have_checks_run = run
+        .checks()
+        .iter()
+        .all(|check| history.last_check_result(&whole.tree, check, Some(run.setup())).is_some());
+    if have_checks_run && links.iter().all(|link| link.own_round.is_some()) {
+        return Ok(None);
+    }
     Ok(links.last().map(|last| reuse(history, carry, whole, last.pass, &links)))
+}
+
+/// The newest change of the branch that replays to `whole`, unless `whole` has a newer verdict itself.
+fn change_before_rebase<'a>(
+    history: &'a History,
+    query: &ReuseQuery,
+    whole: &Fingerprint,
+) -> Result<Option<&'a Fingerprint>> {
+    let run = query.run;
+    if run.review.carry.value != Carry::Rebase {
+        return Ok(None);
+    }
+    let objects = query.repo.objects()?;
+    let mut tried = HashSet::new();
+    for verdict in history.own() {
+        let change = &verdict.fingerprint;
+        let is_same = change.change == whole.change;
+        let is_review = !matches!(verdict.outcome, VerdictKind::Open | VerdictKind::ChecksFailed);
+        if !is_review || !(is_same || query.branch_runs.contains(&verdict.run)) {
+            continue;
+        }
+        if is_same || tried.len() == MOST_REPLAYS {
+            break;
+        }
+        if change.base_tree != whole.base_tree
+            && tried.insert(change)
+            && objects.replays_to([&verdict.base, &verdict.commit], [&run.base, &run.head])
+        {
+            return Ok(Some(change));
+        }
+    }
+    Ok(None)
 }
 
 /// One round that judged all of the change with the same settings, and that nothing has reversed.
@@ -129,10 +180,19 @@ fn reuse(
     ReusableVerdict {
         round: paid.round_of(),
         rests_on: parts.cloned().collect(),
+        replayed: None,
         latest: latest.unwrap_or(&paid.run).clone(),
         is_failure: paid.is_failure(),
         is_overridden: accepted_by.is_ok_and(ChangeVerdict::is_override),
     }
+}
+
+/// A run that had a context, and failed the change that `run` is about to review.
+pub fn failure_with_context(repo: &Repo, run: &Run) -> Result<Option<RunId>> {
+    let change = repo.objects()?.fingerprint(&run.base, &run.head)?;
+    let history = History::load(repo)?;
+    let mut failures = history.failures_of(&change, run.review.carry.value);
+    Ok(failures.find(|failure| failure.terms.has_context).map(|failure| failure.run.clone()))
 }
 
 /// A pass that an incremental review can build on.
@@ -153,7 +213,8 @@ pub fn last_pass(
     let range = query.repo.commits_between(&run.base, &run.head)?;
     let last = history.own().find(|verdict| {
         let is_review = !matches!(verdict.outcome, VerdictKind::Open | VerdictKind::ChecksFailed);
-        let is_of_branch = verdict.branch.is_some() && verdict.branch == run.branch;
+        let is_of_branch = query.branch_runs.contains(&verdict.run)
+            || (verdict.branch.is_some() && verdict.branch == run.branch);
         is_review && (is_of_branch || range.contains(&verdict.commit))
     });
     let Some(last) = last else {

@@ -16,11 +16,11 @@ use super::signers::SignatureCheck;
 use crate::agents::answers::passes_alone;
 use crate::agents::recorded_answers;
 use crate::base::{
-    ChangeId, CommitId, DismissalId, Fingerprint, Result, RunId, SecretKey, TreeId, text,
+    ChangeId, CommitId, DismissalId, FindingId, Fingerprint, Result, RunId, SecretKey, TreeId, text,
 };
 use crate::git::Objects;
 use crate::run::store::RunDir;
-use crate::run::{Round, RoundOf, Run, Status};
+use crate::run::{self, Round, RoundOf, Run, Sameness, Status};
 
 /// The round number of an override, which comes after its run's last round.
 const OVERRIDE_ROUND: u32 = u32::MAX;
@@ -51,6 +51,9 @@ pub(super) struct ChangeVerdict {
     /// The secrets in its commits. If it accepts the change, a person has let them through.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<SecretKey>,
+    /// For a pass, the defects that it no longer raised although their code was unchanged.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withdrawn: Vec<FindingId>,
     /// A [`VerdictFile`] stores these apart.
     #[serde(skip)]
     pub terms: Rc<Terms>,
@@ -128,6 +131,7 @@ impl ChangeVerdict {
             checked: None,
             by_dismissal: None,
             secrets: Vec::new(),
+            withdrawn: Vec::new(),
             terms: Rc::default(),
             signature: None,
             rank: 0,
@@ -176,9 +180,14 @@ impl ChangeVerdict {
         RoundOf { run: self.run.clone(), round: self.round }
     }
 
-    /// Whether `failure` was given after the first approval of this pass.
+    /// Whether the reviewers of this pass had no context, where those of `failure` had one.
+    pub fn lacks_context_of(&self, failure: &Self) -> bool {
+        failure.terms.has_context && !self.terms.has_context && !self.is_override()
+    }
+
+    /// Whether `failure` was given after the first approval of this pass, or on more knowledge.
     pub fn is_overtaken_by(&self, failure: &Self) -> bool {
-        if failure.rank > self.rank {
+        if failure.rank > self.rank || self.lacks_context_of(failure) {
             return true;
         }
         // A pass by dismissal is ranked by the end of its round, and its approvals are older.
@@ -269,10 +278,23 @@ fn verdict_of_round(
         // It takes the place of its own round's failure, so it is dated as that is.
         verdict.at = decided_at(round);
     }
+    if verdict.outcome == VerdictKind::Passed && !round.unraised.is_empty() {
+        verdict.withdrawn = withdrawn_by(run, round);
+    }
     if verdict.is_failure() {
         verdict.through = trees_inside(&verdict, objects);
     }
     Ok(Some(verdict))
+}
+
+/// The first id of each blocking defect that `round` has left unraised.
+fn withdrawn_by(run: &Run, round: &Round) -> Vec<FindingId> {
+    let mut defects = run::defects(run, Sameness::Likely);
+    defects.retain(|defect| {
+        let blocking = defect.findings.iter().filter(|view| view.finding.blocking);
+        blocking.filter_map(|view| view.finding.id).any(|id| round.unraised.contains(&id))
+    });
+    defects.iter().filter_map(|defect| defect.id).collect()
 }
 
 fn trees_inside(failure: &ChangeVerdict, objects: &Objects) -> Vec<TreeId> {
@@ -347,12 +369,7 @@ pub(super) fn stored_verdicts(
     if !run.status.is_open() && run.status != Status::Abandoned {
         return Ok(verdicts);
     }
-    // A round is first saved together with its first answer, so the record may lack it altogether.
-    let round = match run.rounds.last() {
-        Some(last) if last.passed.is_none() => last.clone(),
-        Some(last) => Round::open(last.round.saturating_add(1), run.tip().clone()),
-        None => Round::open(1, run.tip().clone()),
-    };
+    let round = open_round(run);
     let Some(failed_at) = unrecorded_failure(dir, run, &round)? else {
         return Ok(verdicts);
     };
@@ -365,6 +382,20 @@ pub(super) fn stored_verdicts(
     verdicts.retain(|verdict| verdict.round != round.round);
     verdicts.push(objection);
     Ok(verdicts)
+}
+
+/// Whether a failure of `run` is only in its ledger, which must then keep its texts.
+pub fn has_unrecorded_failure(dir: &RunDir, run: &Run) -> Result<bool> {
+    Ok(unrecorded_failure(dir, run, &open_round(run))?.is_some())
+}
+
+/// A round is first saved together with its first answer, so the record may lack it altogether.
+fn open_round(run: &Run) -> Round {
+    match run.rounds.last() {
+        Some(last) if last.passed.is_none() => last.clone(),
+        Some(last) => Round::open(last.round.saturating_add(1), run.tip().clone()),
+        None => Round::open(1, run.tip().clone()),
+    }
 }
 
 /// When the open `round` last had a failing answer from a seat that has no verdict in the record.

@@ -354,9 +354,19 @@ impl<'a> Verifier<'a> {
         }
         if let Some(by_dismissal) = &pass.by_dismissal
             && let Some(dismissed) =
-                run::dismissed_by(by_dismissal.dismissals.iter().map(|(.., by)| by))
+                run::dismissed_by(by_dismissal.dismissals.iter().map(|(id, _, by)| (*id, by)))
         {
             violations.push(format!("has {dismissed}"));
+        }
+        // Asking once more does not take a withdrawal off the record.
+        let mut on_same_change = self.history.on_change(&pass.fingerprint, self.carry());
+        if let Some(withdrawing) = on_same_change.find(|other| !other.withdrawn.is_empty()) {
+            let ids: Vec<String> = withdrawing.withdrawn.iter().map(ToString::to_string).collect();
+            violations.push(format!(
+                "leaves {} of run {} withdrawn: no longer raised, but neither mended nor settled",
+                text::one_line(&ids.join(", "), 200),
+                withdrawing.run
+            ));
         }
         if pass.terms.is_host_reported {
             violations.push("was host-reported: nothing confirms which models gave it".to_owned());
@@ -560,6 +570,14 @@ impl<'a> Verifier<'a> {
             for violation in self.strict_violations(pass) {
                 caveats.push(format!("the pass on {commit} {violation}"));
             }
+        }
+        if let Some(failure) = self.history.failure_through(&pass.fingerprint.tree)
+            && failure.rank > pass.rank
+        {
+            caveats.push(format!(
+                "{commit} is part of a range that failed later, in run {}",
+                failure.run
+            ));
         }
         if pass.terms.unread_files > 0 {
             let subject = if pass.is_override() { "the override of" } else { "the pass on" };

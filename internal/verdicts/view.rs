@@ -2,7 +2,7 @@
 //! of them calls a run passed when `implement verify` would not.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use schemars::JsonSchema;
@@ -15,7 +15,7 @@ use super::verification::Verification;
 use super::verify::verify_commit;
 use crate::base::{Carry, CommitId, Error, Fingerprint, Result, RunId};
 use crate::git::{self, Repo};
-use crate::run::store::RunDir;
+use crate::run::store::{RunDir, Store};
 use crate::run::{self, Agent, Awaiting, Run, RunResult, Status, Stored, Subject};
 
 /// Where a run stands now.
@@ -69,6 +69,8 @@ pub struct RunView {
     pub next: Option<String>,
     /// The commit that the branch has moved to, if the run says nothing about it.
     pub moved_to: Option<CommitId>,
+    /// The earlier runs that its verdict rests on, newest first. A list of runs leaves them out.
+    pub foundations: Vec<Run>,
     /// What a pipeline was asked, each part with its name, where it has been read.
     pub request: Vec<(String, String)>,
     /// Whether a process is driving the run.
@@ -79,7 +81,7 @@ pub struct RunView {
 
 impl RunView {
     pub fn of(repo: &Repo, dir: &RunDir, record: Stored) -> Result<Self> {
-        RunViewer::new(repo).view(dir, record)
+        RunViewer::new(repo).full_view(dir, record)
     }
 
     /// The run that this command has just let go of.
@@ -102,7 +104,7 @@ impl RunView {
         let mut viewer = RunViewer::new(repo);
         viewer.answers.insert(verification.commit.clone(), ExplainedState::of(verification));
         viewer.pull_head = Some(verification.commit.clone());
-        viewer.view(dir, record)
+        viewer.full_view(dir, record)
     }
 
     /// Takes the snapshot again if one has passed, and says so if its files differ by now. That writes
@@ -154,26 +156,29 @@ struct ExplainedState {
     state: RunState,
     reason: Option<String>,
     next: Option<String>,
+    /// The runs by which `verify` accepts the commit.
+    runs: Vec<RunId>,
 }
 
 impl ExplainedState {
     fn plain(state: RunState) -> Self {
-        Self { state, reason: None, next: None }
+        Self { state, reason: None, next: None, runs: Vec::new() }
     }
 
     fn explained(state: RunState, reason: String, next: impl Into<String>) -> Self {
-        Self { state, reason: Some(reason), next: Some(next.into()) }
+        Self { state, reason: Some(reason), next: Some(next.into()), runs: Vec::new() }
     }
 
     /// What `verification` makes of a pass that nothing has overturned.
     fn of(verification: &Verification) -> Self {
         if verification.status == VerifyStatus::Passed {
-            return Self::plain(RunState::Passed);
+            return Self { runs: verification.runs.clone(), ..Self::plain(RunState::Passed) };
         }
         Self {
             state: if verification.verified { RunState::Passed } else { RunState::Partial },
             reason: Some(verification.message.clone()),
             next: verification.next.clone(),
+            runs: verification.runs.clone(),
         }
     }
 }
@@ -204,7 +209,8 @@ impl<'a> RunViewer<'a> {
 
     pub fn view(&mut self, dir: &RunDir, record: Stored) -> Result<RunView> {
         let is_driven = is_driven(dir, &record);
-        let ExplainedState { state, reason, next } = self.explained_state(&record, is_driven)?;
+        let ExplainedState { state, reason, next, .. } =
+            self.explained_state(&record, is_driven)?;
         let mut verified = false;
         let mut moved_to = None;
         if let Stored::Validate(run) = &record {
@@ -218,10 +224,38 @@ impl<'a> RunViewer<'a> {
             reason,
             next,
             moved_to,
+            foundations: Vec::new(),
             request: Vec::new(),
             is_driven,
             handed: None,
         })
+    }
+
+    /// The view with its foundations, each of which has to be read.
+    fn full_view(&mut self, dir: &RunDir, record: Stored) -> Result<RunView> {
+        let mut view = self.view(dir, record)?;
+        let Stored::Validate(run) = &view.record else {
+            return Ok(view);
+        };
+        let mut pending: Vec<RunId> = run.since.iter().chain(&run.carried_from).cloned().collect();
+        if view.state == RunState::Passed
+            && let Some(answer) = self.answers.get(&run.head)
+        {
+            pending.extend(answer.runs.iter().filter(|id| **id < run.run).cloned());
+        }
+        let store = Store::new(&self.repo.common_dir);
+        let mut found = BTreeMap::new();
+        while let Some(id) = pending.pop() {
+            if id != run.run
+                && !found.contains_key(&id)
+                && let Ok(earlier) = run::load_validate(&store.dir(&id))
+            {
+                pending.extend(earlier.since.iter().chain(&earlier.carried_from).cloned());
+                found.insert(id, earlier);
+            }
+        }
+        view.foundations = found.into_values().rev().collect();
+        Ok(view)
     }
 
     /// The state alone, for which only the passes that a branch still holds have to be verified.

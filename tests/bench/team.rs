@@ -10,11 +10,15 @@ fn lines(count: usize) -> String {
     (0..count).map(|line| format!("let value_{line} = compute({line});\n")).collect()
 }
 
-/// Review, reword, rebase, squash, add ten lines to 2,000, and verify in a fresh clone.
+/// Review, reword, rebase over an edit elsewhere in the same file, squash, rename the branch, add ten
+/// lines to 2,000, and verify in a fresh clone.
 pub fn life_of_a_change() {
     let mut project = Project::new();
     project.commit_on_main(".abcd/allowed_signers", &project.sign_as("alice"));
-    project.policy("[review]\nincremental = true").commit("code.txt", lines(2000));
+    let top = |title: &str| format!("// {title}\n{}", "\n".repeat(9));
+    project.commit_on_main("code.txt", &top("A title"));
+    project.policy("[review]\nincremental = true");
+    project.commit("code.txt", top("A title") + &lines(2000));
     project.agent("wc -c < $BRIEF >> $T/bytes; pass");
     let sent = || {
         project.run(&[]).code(0);
@@ -24,15 +28,17 @@ pub fn life_of_a_change() {
     let whole = sent();
     project.reword("Other words");
     sent();
-    project.commit_on_main("other.txt", "other\n").git(&["rebase", "-q", "main"]);
+    project.commit_on_main("code.txt", &top("Another")).git(&["rebase", "-q", "main"]);
     sent();
     project.squash();
     sent();
-    project.commit("code.txt", lines(2010));
+    project.git(&["branch", "-m", "renamed"]);
+    sent();
+    project.commit("code.txt", top("Another") + &lines(2010));
     let follow_up = sent() - whole;
-    project.with_origin().push("feature").code(0);
+    project.with_origin().push("renamed").code(0);
     project.run(&["share"]).code(0);
-    project.enter_clone(&["-b", "feature"]);
+    project.enter_clone(&["-b", "renamed"]);
     project.run(&["verify", "--shared"]).code(0);
     let calls = project.calls().len();
     fact("The life of a change", &format!("{calls} calls, of at most 8"), calls <= 8);

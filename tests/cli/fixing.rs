@@ -187,7 +187,7 @@ fn a_branch_that_moves_during_the_run_is_never_passed_or_overwritten() {
             "once x && git -C $T/repo {moves}; {}",
             if fixes { HONEST } else { "pass" }
         ));
-        let ran = project.run(&[]).code(4).prints("feature has moved");
+        let ran = project.run(&[]).code(4).prints("the branch has since moved");
         assert_eq!(ran.stdout.contains("git cherry-pick"), fixes);
         assert!(project.read("app.txt").contains("BUG"));
         project.run(&["verify"]).code(1);

@@ -32,4 +32,4 @@ pub use returns::{
     EarlierAnswer, Return, ReturnContext, Words, ballot, cites_beyond_findings, findings_of,
     notes_of, passes_alone, read_return, whole_return,
 };
-pub use words::{is_same_complaint, is_same_text};
+pub use words::is_same_complaint;

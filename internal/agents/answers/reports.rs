@@ -68,6 +68,13 @@ pub struct FixAnswer {
     pub test: Option<String>,
 }
 
+impl FixAnswer {
+    /// Whether it says anything that can be recorded.
+    pub fn is_clear(&self) -> bool {
+        self.status != FixStatus::Unknown || self.duplicate_of.is_some()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum JudgeRuling {
     Strike { reason: String },

@@ -6,6 +6,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::base::text::is_citation;
+
 fn is_apostrophe(c: char) -> bool {
     matches!(c, '\'' | '’')
 }
@@ -132,27 +134,6 @@ pub fn without_markup(text: &str) -> String {
     }
     plain.retain(|c| c.is_alphanumeric() || (c.is_ascii() && !"*_`".contains(c)));
     plain.trim().to_owned()
-}
-
-/// Whether two texts say exactly the same, apart from case, spacing, a final full stop, and the
-/// citation that they start with. Only this may lift a finding: one other word, such as `not` or the
-/// name of a variable, can make another defect.
-pub fn is_same_text(one: &str, other: &str) -> bool {
-    if one == other {
-        return true;
-    }
-    let words = words_after_citation(one);
-    !words.is_empty() && words == words_after_citation(other)
-}
-
-fn words_after_citation(text: &str) -> Vec<String> {
-    let mut words = text.trim_end().trim_end_matches('.').split_whitespace().peekable();
-    words.next_if(|first| is_citation(first));
-    words.map(str::to_lowercase).collect()
-}
-
-fn is_citation(word: &str) -> bool {
-    word.rsplit_once(':').is_some_and(|(_, line)| starts_with_digit(line))
 }
 
 /// Whether two texts seem to make the same complaint. That is a guess, so it never unblocks

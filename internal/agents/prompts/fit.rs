@@ -96,7 +96,10 @@ pub(super) fn finding_entry(
     most_bytes: usize,
 ) -> String {
     let id = finding.id.map(|id| id.to_string()).unwrap_or_default();
-    let mut entry = format!("{id} at {}", text::spelt_out(&finding.citation()));
+    let mut entry = match &finding.at {
+        Some(at) => format!("{id} at {}", text::spelt_out(&at.to_string())),
+        None => format!("{id}, with no place"),
+    };
     if let Some(severity) = finding.severity {
         entry += &format!(" ({severity})");
     }

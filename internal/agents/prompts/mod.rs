@@ -8,4 +8,4 @@ mod workers;
 pub use fit::{About, PromptLimits, SourceFile, diff_text};
 pub use reviewer::{Briefs, Patch, PreviousPass, ReviewPrompt, RoleBrief};
 pub use template::{as_data, ask_again, render, return_line};
-pub use workers::{FixPrompt, JudgePrompt, TaskPrompt, judge_template_hash};
+pub use workers::{FixItem, FixPrompt, JudgePrompt, TaskPrompt, judge_template_hash};

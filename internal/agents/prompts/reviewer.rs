@@ -35,18 +35,12 @@ impl RoleBrief {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PreviousPass {
     files: String,
-    findings: String,
 }
 
 impl PreviousPass {
-    pub fn new<'a>(files: impl Iterator<Item = &'a str>, findings: &[&Finding]) -> Self {
+    pub fn new<'a>(files: impl Iterator<Item = &'a str>) -> Self {
         let files: String = files.map(|path| text::spelt_out(path) + "\n").collect();
-        // Their ids belong to another run, so a reviewer must not name them as repeated.
-        let mut listed = String::new();
-        for finding in findings {
-            listed += &format!("{}: {}\n", finding.citation(), text::one_line(&finding.text, 300));
-        }
-        Self { files: fit::clipped(&files, 4000), findings: fit::clipped(&listed, 4000) }
+        Self { files: fit::clipped(&files, 4000) }
     }
 }
 

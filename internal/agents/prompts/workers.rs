@@ -6,22 +6,32 @@ use serde_json::json;
 use super::fit::{self, About, PromptLimits, ShownChange, SourceFile};
 use super::template::{COMMON, render};
 use crate::base::{CommitId, FileChange, Location, Result, text};
-use crate::run::{Finding, FindingView};
+use crate::run::Finding;
 
 const JUDGE: &str = include_str!("templates/judge.md");
 /// What a template's own words take, at most.
-const WORDING: usize = 3100 + fit::SLACK;
+const WORDING: usize = 3400 + fit::SLACK;
 
 /// Names the judge's brief in a calibration record: new wording needs a new score.
 pub fn judge_template_hash() -> String {
     text::digest([JUDGE, COMMON].concat())
 }
 
+/// One defect, as a fixer is told of it.
+pub struct FixItem {
+    pub finding: Finding,
+    /// What else the fixer should know, such as what became of it before.
+    pub history: Option<String>,
+}
+
 /// What a fixer is to settle.
 #[derive(Serialize)]
 pub struct FixPrompt<'a> {
     #[serde(skip)]
-    pub findings: &'a [FindingView<'a>],
+    pub findings: &'a [FixItem],
+    /// Findings that block nothing, which it may mend as well.
+    #[serde(skip)]
+    pub optional: &'a [FixItem],
     pub objections: Vec<String>,
     /// Returns in prose that cite more places than their findings do.
     pub returns: Vec<String>,
@@ -56,6 +66,14 @@ fn bytes_per_finding(count: usize, reader: PromptLimits) -> usize {
     (reader.limit / 3 / count.max(1)).max(200)
 }
 
+fn list_items(items: &[FixItem], most_each: usize) -> String {
+    let mut entries = Vec::new();
+    for item in items {
+        entries.push(fit::finding_entry(&item.finding, item.history.clone(), most_each));
+    }
+    entries.join("\n\n")
+}
+
 fn each_clipped(texts: &[String], most: usize) -> Vec<String> {
     texts.iter().map(|text| fit::clipped(text, most)).collect()
 }
@@ -70,20 +88,12 @@ impl FixPrompt<'_> {
         reader: PromptLimits,
     ) -> Result<String> {
         let about = about.within(reader.limit / 3);
-        let mut entries = Vec::new();
-        let mut cited = Vec::new();
-        for view in self.findings {
-            let history = view.earlier.map(|old| {
-                format!("raised in an earlier round too, where it was {}", old.outcome())
-            });
-            entries.push(fit::finding_entry(
-                view.finding,
-                history,
-                bytes_per_finding(self.findings.len(), reader),
-            ));
-            cited.extend(&view.finding.at);
-        }
-        let findings = entries.join("\n\n");
+        let all = self.findings.iter().chain(self.optional);
+        let cited: Vec<&Location> = all.filter_map(|item| item.finding.at.as_ref()).collect();
+        let findings = list_items(self.findings, bytes_per_finding(self.findings.len(), reader));
+        let optional =
+            list_items(self.optional, bytes_per_finding(3 * self.optional.len(), reader));
+        let optional = fit::clipped(&optional, reader.limit / 8);
         let others = self.objections.len() + self.checks.len() + self.returns.len();
         let each = reader.limit / 5 / others.max(1);
         let work = FixPrompt {
@@ -92,10 +102,11 @@ impl FixPrompt<'_> {
             returns: each_clipped(&self.returns, each),
             ..*self
         };
-        let taken = json!([about, findings, work]).to_string().len();
+        let taken = json!([about, findings, optional, work]).to_string().len();
         let (sources, shown) = code_and_diff(reader, taken, &cited, files, sources);
         let values = json!({
             "tools": reader.tools, "about": about, "work": work, "findings": findings,
+            "optional": optional,
             "sources": sources, "shown": shown,
         });
         render(include_str!("templates/fixer.md"), values)

@@ -3,6 +3,7 @@
 //! Whatever is decided about a run is decided in this folder. Whether it has passed is not decided
 //! even here: that is the verifier's answer, in [`RunView::state`].
 
+pub mod defects;
 mod outcome;
 pub mod pipeline;
 pub mod review;
@@ -36,6 +37,7 @@ pub struct RunReport {
     pub advice: Option<String>,
     /// Everything that makes the outcome mean less than it seems to, a sentence each.
     pub caveats: Vec<String>,
+    /// Of the run, and of the earlier runs that its verdict rests on.
     pub costs: Costs,
     /// Whether a process is at work on the run. There is then nothing to type.
     pub is_driven: bool,
@@ -72,7 +74,7 @@ impl RunReport {
             moved_to: view.moved_to.clone(),
             advice: steps::advice(view),
             caveats,
-            costs: Costs::of(spent),
+            costs: Costs::of(spent, &view.foundations),
             is_driven: view.is_driven,
             next_steps: steps::next_steps(view),
             actions: steps::page_actions(view),

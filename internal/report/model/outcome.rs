@@ -11,8 +11,8 @@ use super::wording::{coverage_name, listed, seat_name, unconfirmed_models};
 use crate::base::{Severity, text};
 use crate::report::terminal::Tone;
 use crate::run::{
-    Cause, Coverage, FindingStatus, PhaseRound, PipelineRun, Round, Run, Status, Stored,
-    dismissed_by,
+    self, Cause, Coverage, FindingStatus, PhaseRound, PipelineRun, Round, Run, Sameness, Status,
+    Stored, dismissed_by,
 };
 use crate::verdicts::{RunState, RunView};
 
@@ -23,7 +23,7 @@ pub struct RunOutcome {
     /// The state in a word or two.
     pub headline: String,
     pub tone: Tone,
-    /// `Failed: the review failed after 3 fix rounds; 2 findings stand; 1 changed file not read.`
+    /// `Failed: the review failed after 3 fix rounds; 2 blocking findings; 1 changed file not read.`
     pub line: String,
 }
 
@@ -74,15 +74,13 @@ fn headline(state: RunState, is_verified: bool) -> (&'static str, Tone) {
 /// What happened, then what is left open, then how the review was less than what was meant.
 fn review_clauses(run: &Run, view: &RunView) -> Vec<String> {
     let mut clauses = vec![what_happened(run, view)];
-    clauses.extend(open_findings(run));
+    clauses.extend(count_defects(run));
+    clauses.extend(settled_without_a_fix(run, view));
     let last_round = run.rounds.last();
-    if let Some(round) = last_round {
-        clauses.extend(dismissed_by(round.dismissals().map(|dismissal| &dismissal.by)));
-    }
     if let Some(paid) = &run.carried_from
         && run.rounds.len() == 1
     {
-        clauses.push(format!("carried from run {paid}, which judged the same change"));
+        clauses.push(format!("carried from run {paid}, {}", why_carried(run)));
     }
     if let Some(earlier) = &run.since {
         clauses.push(format!("only what is new since run {earlier} was read"));
@@ -144,27 +142,72 @@ fn overridden_fault(run: &Run) -> &'static str {
     }
 }
 
-/// How many findings stand, and how many the latest round only noted.
-fn open_findings(run: &Run) -> Vec<String> {
+fn why_carried(run: &Run) -> &'static str {
+    match run.rounds.first() {
+        Some(first) if !first.replayed.is_empty() => {
+            "which judged this change before a clean rebase"
+        }
+        _ => "which judged the same change",
+    }
+}
+
+/// How many defects stand, are still open or are minor, and how many of earlier runs are closed.
+fn count_defects(run: &Run) -> Vec<String> {
     let mut standing = 0;
-    let mut noted = 0;
-    for raised in run.findings() {
-        let is_latest = raised.round.round as usize == run.rounds.len();
-        if raised.status.stands() {
-            standing += 1;
-        } else if raised.status == FindingStatus::Noted && is_latest {
-            noted += 1;
+    let mut open = 0;
+    let mut minor = 0;
+    let mut closed = 0;
+    let has_been_reviewed = run.last_review().is_some();
+    for defect in run::defects(run, Sameness::Likely) {
+        let was_open =
+            defect.findings.iter().any(|view| view.is_inherited() && view.finding.blocking);
+        match defect.lead.status {
+            status if status.stands() => standing += 1,
+            FindingStatus::Open => open += 1,
+            FindingStatus::Noted => minor += 1,
+            FindingStatus::Withdrawn | FindingStatus::Dismissed => {}
+            _ => closed += usize::from(was_open && has_been_reviewed),
         }
     }
     let mut clauses = Vec::new();
-    match standing {
-        0 => {}
-        1 => clauses.push("1 finding stands".to_owned()),
-        _ => clauses.push(format!("{standing} findings stand")),
+    for (count, noun, rest) in [
+        (standing, "blocking finding", ""),
+        (open, "earlier finding", " still open"),
+        (minor, "minor finding", ""),
+        (closed, "earlier finding", " closed"),
+    ] {
+        if count > 0 {
+            clauses.push(text::count(count, noun) + rest);
+        }
     }
-    if noted > 0 {
-        clauses.push(format!("{} noted", text::count(noted, "finding")));
+    clauses
+}
+
+/// The withdrawals and the dismissals, in the run and in those that its verdict rests on.
+fn settled_without_a_fix(run: &Run, view: &RunView) -> Vec<String> {
+    let mut withdrawn = Vec::new();
+    let mut dismissals = Vec::new();
+    for one in std::iter::once(run).chain(&view.foundations) {
+        let is_own = one.run == run.run;
+        for defect in run::defects(one, Sameness::Likely) {
+            if let (FindingStatus::Withdrawn, Some(id)) = (defect.lead.status, defect.id) {
+                withdrawn.push(if is_own {
+                    id.to_string()
+                } else {
+                    format!("{id} of run {}", one.run)
+                });
+            }
+        }
+        // A round that carries another's verdicts has the dismissals that hold for those now.
+        let is_repeated = run.carried_from.as_ref() == Some(&one.run);
+        if let Some(round) = one.rounds.last().filter(|_| !is_repeated) {
+            dismissals
+                .extend(round.dismissals().map(|dismissal| (dismissal.id, dismissal.by.clone())));
+        }
     }
+    let mut clauses = Vec::new();
+    clauses.extend(naming("withdrawn without a fix", withdrawn.iter().map(String::as_str)));
+    clauses.extend(dismissed_by(dismissals.iter().map(|(id, by)| (*id, by))));
     clauses
 }
 
@@ -260,13 +303,15 @@ pub fn review_caveats(run: &Run, view: &RunView) -> Vec<String> {
     }
     if let Some(paid) = &run.carried_from {
         caveats.push(format!(
-            "The first round's verdicts are those of run {paid}, which judged the same change."
+            "The first round's verdicts are those of run {paid}, {}.",
+            why_carried(run)
         ));
     }
     if let Some(earlier) = &run.since {
         caveats.push(format!("Reviewers read only what is new since the pass of run {earlier}."));
     }
     caveats.extend(listed("Reviewed against", &run.context));
+    caveats.extend(run.not_recalled.iter().map(|gap| format!("Not recalled: {gap}.")));
 
     let fixed: BTreeSet<&String> = run.fixes().flat_map(|fix| &fix.files).collect();
     caveats.extend(listed("Files that fixes changed", fixed));

@@ -11,7 +11,7 @@ use super::wording::{AgentReport, Badge, Costs, utc_time};
 use crate::base::{FindingId, Location, Role, Route, Severity};
 use crate::report::terminal::Tone;
 use crate::run::{
-    Contribution, Finding, Phase, PhaseKind, PhaseRound, PipelineRun, Score, Spent, Status,
+    Contribution, Finding, Phase, PhaseKind, PhaseRound, PipelineRun, Score, Spent, Status, Verdict,
 };
 use crate::verdicts::RunView;
 
@@ -268,7 +268,9 @@ impl ContributionReport {
     pub fn of(seat: &Contribution) -> Self {
         let scored = scored_document(seat);
         let (answer, tone) = match (&seat.verdict, &seat.wrote) {
-            (Some(verdict), _) => (Some(verdict.clone()), Tone::of(seat.passed)),
+            (Some(verdict), _) => {
+                (Some(Verdict::plainly(verdict).to_owned()), Tone::of(seat.passed))
+            }
             _ if !seat.answered => (None, Tone::Warning),
             (None, Some(name)) => (Some(name.clone()), Tone::Plain),
             (None, None) => (Some(format!("scored {scored}")), Tone::Plain),
@@ -348,7 +350,7 @@ fn cost_table(run: &PipelineRun) -> TitledTable {
     }
     let mut rows = Vec::new();
     for (label, spent) in by_agent {
-        let costs = Costs::of(&spent);
+        let costs = Costs::of(&spent, &[]);
         rows.push(vec![label, spent.calls.to_string(), costs.time, costs.cost]);
     }
     TitledTable { title: "Cost by seat", headings: &["Seat", "Jobs", "Time", "Cost"], rows }

@@ -1,11 +1,14 @@
 //! What the reader can do next: commands to type, and the buttons of the served page.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::Serialize;
 
-use crate::base::text;
-use crate::run::{Cause, PipelineRun, Round, Run, Status, Stored, Subject};
+use crate::base::{FindingId, text};
+use crate::run::{
+    self, Cause, Defect, FindingStatus, PipelineRun, Round, Run, Sameness, Status, Stored, Subject,
+};
 use crate::verdicts::{RunState, RunView};
 
 pub struct NextStep {
@@ -52,10 +55,13 @@ fn review_steps(run: &Run, view: &RunView) -> Vec<NextStep> {
         return steps;
     }
     match view.state {
-        RunState::Passed => steps.push(NextStep::new(
-            "implement record --format markdown",
-            "write it up for a pull request",
-        )),
+        RunState::Passed => {
+            steps = steps_for_what_is_left(run);
+            steps.push(NextStep::new(
+                "implement record --format markdown",
+                "write it up for a pull request",
+            ));
+        }
         RunState::SnapshotPassed => {
             steps.push(NextStep::new("implement", "review the branch, once you have committed"));
         }
@@ -123,8 +129,17 @@ fn finding_steps(run: &Run) -> Vec<NextStep> {
     let Some(round) = run.rounds.last() else {
         return steps;
     };
-    let question = round.open_questions().find_map(|finding| finding.id);
-    let fixable = round.fixable().find_map(|(_, finding)| finding.id);
+    let defects = run::defects(run, Sameness::Likely);
+    let first_with = |wanted: fn(FindingStatus) -> bool| {
+        defects.iter().find(|defect| defect.lead.is_in(round) && wanted(defect.lead.status))
+    };
+    let question =
+        first_with(|status| status == FindingStatus::Question).and_then(|defect| defect.id);
+    let gravest = first_with(|status| {
+        use FindingStatus::{NeedsHuman, Rejected, Stands, Struck, Unknown};
+        matches!(status, NeedsHuman | Stands | Unknown | Rejected | Struck)
+    });
+    let fixable = gravest.and_then(|defect| defect.id);
     let secret = round.secrets.iter().filter(|secret| secret.stands()).find_map(|secret| secret.id);
     let blocking = fixable.or(secret);
     if let Some(id) = question.or(blocking) {
@@ -135,16 +150,57 @@ fn finding_steps(run: &Run) -> Vec<NextStep> {
         steps.push(NextStep::for_a_person(command, "answer the question"));
     }
     if let Some(id) = blocking {
-        let command = format!("implement dismiss {id} --reason TEXT");
+        let ids =
+            gravest.map_or(id.to_string(), |defect| ids_of_parts(run, defect, Sameness::Certain));
+        let command = format!("implement dismiss {ids} --reason TEXT");
         steps.push(NextStep::for_a_person(command, "rule that it does not block"));
     }
-    if let Some(id) = fixable
+    if let Some(defect) = gravest
         && run.subject == Subject::Branch
         && run.can_be_fixed()
         && *run.tip() == run.head
     {
-        let command = format!("implement fix {id} --note TEXT");
+        let command =
+            format!("implement fix {} --note TEXT", ids_of_parts(run, defect, Sameness::Stated));
         steps.push(NextStep::new(command, "have only this one fixed"));
+    }
+    steps
+}
+
+/// An entry may hold findings that only look alike. A command that goes by `sameness` must name each.
+fn ids_of_parts(run: &Run, entry: &Defect, sameness: Sameness) -> String {
+    let mut parts = run::defects(run, sameness);
+    parts.retain(|part| {
+        part.lead.is_in(entry.lead.round)
+            && part.lead.finding.blocking == entry.lead.finding.blocking
+            && part.id.is_some_and(|id| entry.has(id))
+    });
+    spaced(parts.iter().filter_map(|part| part.id))
+}
+
+fn spaced(ids: impl Iterator<Item = FindingId>) -> String {
+    let ids: BTreeSet<FindingId> = ids.collect();
+    ids.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
+}
+
+/// What a pass has withdrawn, and the minor findings that it leaves.
+fn steps_for_what_is_left(run: &Run) -> Vec<NextStep> {
+    /// More would make a command that nobody reads.
+    const MOST_IDS: usize = 30;
+
+    let mut steps = Vec::new();
+    let defects = run::defects(run, Sameness::Stated);
+    let with_status = |status| {
+        let found = defects.iter().filter(move |defect| defect.lead.status == status);
+        found.filter_map(|defect| defect.id)
+    };
+    if let Some(id) = with_status(FindingStatus::Withdrawn).next() {
+        steps.push(NextStep::new(format!("implement show {id}"), "see what was withdrawn"));
+    }
+    let minor = spaced(with_status(FindingStatus::Noted).take(MOST_IDS));
+    if !minor.is_empty() && run.subject == Subject::Branch {
+        steps
+            .push(NextStep::new(format!("implement fix {minor}"), "have the minor findings fixed"));
     }
     steps
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::base::{RunnerKind, text};
 use crate::report::terminal::Tone;
 use crate::run::{
-    Agent, Coverage, Finding, FindingStatus, FindingView, Resolution, Reviewer, Spent,
+    Agent, Coverage, Finding, FindingStatus, FindingView, Resolution, Reviewer, Run, Spent,
 };
 
 /// Who sat in a seat, and what that took.
@@ -80,10 +80,13 @@ pub struct Costs {
     pub time: String,
     /// A sum that leaves out unpriced calls is marked as a lower bound.
     pub cost: String,
+    /// `2 runs`, if the figures are those of more than one.
+    pub runs: Option<String>,
 }
 
 impl Costs {
-    pub fn of(spent: &Spent) -> Self {
+    pub fn of(own: &Spent, foundations: &[Run]) -> Self {
+        let spent = foundations.iter().fold(*own, |sum, run| sum + run.spent);
         let cost = match spent.cost_usd.map(text::dollars) {
             None => "unknown".to_owned(),
             Some(sum) if spent.unpriced_calls > 0 => format!("≥ {sum}"),
@@ -93,6 +96,10 @@ impl Costs {
             calls: text::count(spent.calls as usize, "call"),
             time: text::duration(spent.seconds),
             cost,
+            runs: match foundations.len() {
+                0 => None,
+                earlier => Some(text::count(earlier + 1, "run")),
+            },
         }
     }
 }
@@ -168,7 +175,7 @@ fn without_citation<'a>(text: &'a str, citation: &str) -> &'a str {
 }
 
 /// Somebody's words, under a label that says whose they are.
-#[derive(Serialize)]
+#[derive(PartialEq, Serialize)]
 pub struct Remark {
     pub who: String,
     pub words: String,

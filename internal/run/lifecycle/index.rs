@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, Result, RunId, Stage};
-use crate::git::Repo;
+use crate::git::{Reflog, Repo};
 use crate::run::store::{RunDir, Store};
-use crate::run::{Kind, Subject};
+use crate::run::{Kind, Run, Subject};
 
 /// A run's line in the index. A run gets another whenever it becomes the latest again.
 #[derive(Serialize, Deserialize)]
@@ -154,6 +154,52 @@ pub fn latest(repo: &Repo, wanted: impl Fn(&IndexEntry) -> bool) -> Result<Optio
     Ok(None)
 }
 
+/// This worktree's latest review of `branch` that is `wanted`, under that name or a former one.
+pub fn latest_on(
+    repo: &Repo,
+    branch: Option<&str>,
+    wanted: impl Fn(&IndexEntry) -> bool,
+) -> Result<Option<IndexEntry>> {
+    let found = latest(repo, |entry| entry.is_on(branch) && wanted(entry))?;
+    let (None, Some(branch)) = (&found, branch) else {
+        return Ok(found);
+    };
+    for name in former_names(repo, branch)? {
+        if let Some(entry) = latest(repo, |entry| entry.is_on(Some(&name)) && wanted(entry))? {
+            return Ok(Some(entry));
+        }
+    }
+    Ok(None)
+}
+
+/// The names that `branch` has had and no other branch has taken, the latest first.
+fn former_names(repo: &Repo, branch: &str) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for name in Reflog::of(repo, branch)?.former_names {
+        if repo.branch_tip(&name)?.is_none() {
+            names.push(name);
+        }
+    }
+    Ok(names)
+}
+
+/// Gives a run the present name of its branch, if that is checked out and has been renamed since.
+pub fn follow_rename(repo: &Repo, run: &mut Run) -> Result<()> {
+    if let (Some(old), Some(current)) = (&run.branch, current_branch(repo))
+        && old != current
+        && former_names(repo, current)?.contains(old)
+    {
+        run.branch = Some(current.to_owned());
+    }
+    Ok(())
+}
+
+/// The reviews that were started on `branch` in any worktree.
+pub fn started_on(repo: &Repo, branch: &str) -> Result<Vec<RunId>> {
+    let entries = all_entries(&Store::new(&repo.common_dir))?.into_iter();
+    Ok(entries.filter(|entry| entry.is_on(Some(branch))).map(|entry| entry.run).collect())
+}
+
 /// The entry that a run which the index lacks would have, if it is this worktree's. A damaged run
 /// counts as this branch's, so that it is reported and not passed over.
 fn entry_for_unlisted(repo: &Repo, dir: &RunDir) -> Option<IndexEntry> {
@@ -221,8 +267,7 @@ pub fn select(repo: &Repo, named: Option<&RunId>, choice: Choice) -> Result<Opti
     }
     let branch = current_branch(repo);
     if choice == Choice::Branch {
-        let fixable =
-            latest(repo, |entry| entry.is_on(branch) && entry.subject(repo) == Subject::Branch)?;
+        let fixable = latest_on(repo, branch, |entry| entry.subject(repo) == Subject::Branch)?;
         if let Some(entry) = fixable {
             return Ok(Some(Selected { dir: entry.dir(repo), mismatch: None }));
         }
@@ -235,6 +280,10 @@ pub fn select(repo: &Repo, named: Option<&RunId>, choice: Choice) -> Result<Opti
         let own = latest(repo, |entry| {
             choice.allows(entry) && (entry.is_pipeline || entry.is_on(branch))
         })?;
+        let own = match own {
+            Some(entry) => Some(entry),
+            None => latest_on(repo, branch, |entry| choice.allows(entry))?,
+        };
         if let Some(entry) = own {
             return Ok(Some(Selected { dir: entry.dir(repo), mismatch: None }));
         }

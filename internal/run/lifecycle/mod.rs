@@ -8,7 +8,7 @@ mod locked_run;
 mod watching;
 mod workspace;
 
-pub use index::{Choice, latest, pipeline_runs, select};
+pub use index::{Choice, follow_rename, latest, latest_on, pipeline_runs, select, started_on};
 pub use locked_run::{LockedRun, Patience, RepositoryRun, RunHeader, RunRecord, RunResult};
 pub use watching::{EventFeed, Tail, cancel, follow, is_driven};
 pub use workspace::{CheckoutOwner, SavedEdits, Workspace};

@@ -184,8 +184,10 @@ struct StartReview {
     staged: bool,
     /// Review the uncommitted work.
     uncommitted: bool,
-    /// The text of the ticket that the change must meet.
+    /// The text of the ticket that the change must meet. The branch remembers it.
     context: Option<String>,
+    /// Drop the ticket that the branch remembers.
+    no_context: bool,
     /// Only review. Without this, another model fixes the findings and the branch takes its commits.
     no_fix: bool,
     /// Leave those commits on a branch of their own.
@@ -209,6 +211,7 @@ impl McpTool for StartReview {
             staged: self.staged,
             uncommitted: self.uncommitted,
             context: self.context,
+            no_context: self.no_context,
             no_fix: self.no_fix,
             no_land: self.no_land,
             incremental: self.incremental,

@@ -34,6 +34,18 @@ impl Project {
         self
     }
 
+    /// Has one reviewer judge, which is quicker where their number does not matter.
+    pub fn with_one_reviewer(&self) -> &Self {
+        self.machine("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'middle'")
+    }
+
+    /// Has git forget every commit that no branch has.
+    pub fn collect_garbage(&self) -> &Self {
+        self.git(&["reflog", "expire", "--expire=now", "--all"]);
+        self.git(&["gc", "-q", "--prune=now"]);
+        self
+    }
+
     pub fn reword(&self, message: &str) -> &Self {
         self.git(&["commit", "-q", "--amend", "-m", message]);
         self

@@ -1,0 +1,105 @@
+//! What a branch remembers: its context and its open findings. Both are worked out from the stored
+//! runs when a new one starts, and nothing else keeps them.
+
+use super::context::ContextFile;
+use super::plan::ReviewPlan;
+use crate::base::{Result, RunId};
+use crate::git::Repo;
+use crate::run::store::Store;
+use crate::run::{self, Round, Rulings, Run};
+use crate::verdicts::{self, BranchTip, History};
+
+#[derive(Default)]
+pub struct BranchMemory {
+    /// The branch's runs, newest first.
+    pub runs: Vec<RunId>,
+    /// Their rounds, with only the defects that are still open.
+    pub inherited: Vec<Round>,
+    /// What could not be recalled, a sentence each.
+    pub gaps: Vec<String>,
+    /// That of the newest run, as it was stored.
+    context: Vec<ContextFile>,
+}
+
+impl BranchMemory {
+    pub fn recall(repo: &Repo, branch: &BranchTip) -> Result<Self> {
+        let store = Store::new(&repo.common_dir);
+        let history = History::load(repo)?;
+        let found = verdicts::runs_of_branch(&history, repo, branch)?;
+        let mut runs = Vec::new();
+        for id in &found.ids {
+            runs.push(run::load_validate(&store.dir(id))?);
+        }
+        forget_undone_dismissals(&store, &mut runs)?;
+
+        let mut memory = Self::default();
+        if let Some(newest) = runs.first()
+            && let Some(plan) = ReviewPlan::load(&store.dir(&newest.run), newest)?
+        {
+            memory.context = plan.options.context;
+        }
+        memory.inherited = run::inherit(runs, &found.commits, branch.head, &repo.objects()?);
+        memory.runs = found.ids;
+        memory.note_damaged_runs(repo, &history, branch)?;
+        memory.note_lost_commits(repo)?;
+        Ok(memory)
+    }
+
+    /// The remembered context, with each file read afresh.
+    pub fn take_context(&mut self, repo: &Repo) -> Vec<ContextFile> {
+        for file in &mut self.context {
+            if !file.refresh(&repo.root) {
+                self.gaps.push(format!(
+                    "the context {} is gone or cannot be read, so its stored text is used; --no-context drops it",
+                    file.name
+                ));
+            }
+        }
+        std::mem::take(&mut self.context)
+    }
+
+    /// An older damaged run does not matter, since a later one has taken over from it.
+    fn note_damaged_runs(
+        &mut self,
+        repo: &Repo,
+        history: &History,
+        branch: &BranchTip,
+    ) -> Result<()> {
+        let Some(name) = branch.name else {
+            return Ok(());
+        };
+        for (id, error) in &history.unreadable {
+            if Some(id) > self.runs.first() && run::started_on(repo, name)?.contains(id) {
+                self.gaps.push(format!(
+                    "the context and the open findings of run {id} are not known, because {error}"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn note_lost_commits(&mut self, repo: &Repo) -> Result<()> {
+        let objects = repo.objects()?;
+        if let Some(round) = self.inherited.iter().rfind(|round| !objects.has_commit(&round.head)) {
+            self.gaps.push(format!(
+                "git no longer has {}, on which findings are open, so their code counts as unchanged",
+                round.head.short()
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// A finding is open again once its dismissal has been taken back.
+fn forget_undone_dismissals(store: &Store, runs: &mut [Run]) -> Result<()> {
+    let mut dismissed: Vec<_> = runs.iter_mut().flat_map(Run::all_findings_mut).collect();
+    dismissed.retain(|finding| finding.dismissed.is_some());
+    if dismissed.is_empty() {
+        return Ok(());
+    }
+    let rulings = Rulings::load(store)?;
+    for finding in dismissed {
+        finding.dismissed.take_if(|dismissal| !rulings.upholds(dismissal.id, dismissal.at));
+    }
+    Ok(())
+}

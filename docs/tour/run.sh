@@ -82,5 +82,5 @@ show 0 'implement land'
 { echo '"""What a basket costs."""'; echo; cat prices.py; } > ../prices.py
 mv ../prices.py prices.py
 show 0 "git commit --quiet --all --message 'Say what the module is for'"
-show 0 'implement --context ../ticket.md'
+show 0 'implement'
 show 0 'implement verify'

@@ -79,9 +79,14 @@ impl Harvest {
 
     fn add_marks_of_run(&mut self, repo: &Repo, run: &Run) -> Result<()> {
         for round in &run.rounds {
-            let findings = round.placed_findings();
-            let cases: Vec<Case> =
-                findings.filter_map(|(_, finding)| case_of_mark(run, round, finding)).collect();
+            // A mark is on every finding of its defect, and the same words make only one case.
+            let mut seen = HashSet::new();
+            let mut cases = Vec::new();
+            for (_, finding) in round.placed_findings() {
+                if seen.insert((&finding.at, &finding.text, finding.marked())) {
+                    cases.extend(case_of_mark(run, round, finding));
+                }
+            }
             if cases.is_empty() {
                 continue;
             }

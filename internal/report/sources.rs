@@ -192,12 +192,10 @@ pub fn defects_in_users_commit<'a>(
         let code = at.as_ref().and_then(|at| sources.line(&commits.users, at));
         // A fix helps only once it lands. Until then the defect is in the user's commit, unless an
         // earlier fix wrote the line.
-        let met_a_fix = matches!(
-            defect.status,
-            FindingStatus::Applied | FindingStatus::Unknown | FindingStatus::Closed
-        );
-        let is_gone =
+        let met_a_fix = matches!(defect.status, FindingStatus::Applied | FindingStatus::Unknown);
+        let is_mended =
             met_a_fix && (commits.has_landed || code != sources.line(&defect.head, cited));
+        let is_gone = is_mended || defect.status == FindingStatus::Closed;
         if !is_gone {
             found.push(DefectInCommit { defect, cited, at, code });
         }

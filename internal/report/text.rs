@@ -5,7 +5,7 @@ use std::path::Path;
 use super::model::defects::DefectReport;
 use super::model::pipeline::{ContributionReport, PhaseRoundReport, PipelineReport, SeatFinding};
 use super::model::review::{ReviewReport, RoundReport, TurnReport};
-use super::model::wording::{AgentReport, Badge, Costs};
+use super::model::wording::{AgentReport, Badge, Costs, Remark};
 use super::model::{ReportBody, RunReport};
 use super::terminal::{Page, Tone};
 use crate::base::limits::RETURN_BYTES;
@@ -99,6 +99,14 @@ fn add_review_ending(
         review.defects.iter().filter(|defect| defect.needs_attention()).collect();
     for defect in urgent.iter().take(MOST_DEFECTS) {
         add_defect(page, defect);
+        // Where the fixer and the reviewers disagree, a person needs both sides.
+        if let Some(Remark { who, words }) = defect.replies.first() {
+            page.prose(
+                4,
+                Tone::Plain,
+                &text::one_line(&format!("{who}: {words}"), HEADLINE_LENGTH),
+            );
+        }
     }
     if urgent.len() > MOST_DEFECTS {
         let rest =
@@ -106,11 +114,12 @@ fn add_review_ending(
         page.prose(0, Tone::Dim, &rest);
     }
     // Nothing judges a note, so beside a pass it may be the only warning that there is.
-    if urgent.is_empty() {
-        for note in &review.reviewer_notes {
-            let words = text::one_line(&note.words, HEADLINE_LENGTH);
-            page.prose(0, Tone::Dim, &format!("Note from {}: {words}", note.who));
-        }
+    for note in &review.reviewer_notes {
+        let words = text::one_line(&note.words, HEADLINE_LENGTH);
+        page.prose(0, Tone::Dim, &format!("Note from {}: {words}", note.who));
+    }
+    for round in &review.rounds {
+        add_round_notes(page, 0, round);
     }
     add_obstacles(page, review);
     add_review_outcome(page, report, audience);
@@ -191,11 +200,15 @@ fn add_round(page: &mut Page, round: &RoundReport) {
     }
     page.table(2, &rows);
 
+    add_round_notes(page, 2, round);
+}
+
+fn add_round_notes(page: &mut Page, indent: usize, round: &RoundReport) {
     for note in &round.notes {
-        page.prose(2, Tone::Warning, note);
+        page.prose(indent, Tone::Warning, note);
     }
     for note in round.fix.iter().flat_map(|fix| &fix.notes) {
-        page.prose(2, Tone::Warning, &format!("fixer: {note}"));
+        page.prose(indent, Tone::Warning, &format!("fixer: {note}"));
     }
 }
 

@@ -32,6 +32,7 @@ pub fn plan_reuse(repo: &Repo, draft: &mut DraftRun, reporter: &Reporter) -> Res
     let query = ReuseQuery {
         repo,
         run,
+        names_a_base: draft.plan.options.base.is_some(),
         branch_runs: &draft.branch_runs,
         is_alike: &|id| load_run(repo, id).is_ok_and(|old| answers_serve(repo, &old, draft)),
         or_stronger: own_policy.as_ref(),

@@ -179,7 +179,7 @@ fn finished_run_applies(old: &Run, new: &Run, facts: &FinishedFacts) -> bool {
         && old.base == new.base
         && (new.head == old.start_head || is_what_passed)
         && (old.task == new.task || (new.task.is_none() && is_what_passed))
-        && old.review.carry.value == new.review.carry.value;
+        && old.review.carry.value >= new.review.carry.value;
     let is_outdated = facts.is_superseded
         || facts.missed_a_secret
         || (facts.has_newer_dismissal && old.head == new.head);

@@ -164,10 +164,11 @@ impl<'a> Groups<'a> {
         is_ruled_on(one) == is_ruled_on(other)
     }
 
-    /// Two findings in one answer are two defects, whatever their words, and so is one that a person
-    /// has called distinct.
+    /// Two findings in one answer are two defects, whatever their words, and so are two in one round
+    /// if a person has called either distinct.
     fn join_if_unopposed(&mut self, one: usize, other: usize) {
-        if self.views[one].finding.is_distinct || self.views[other].finding.is_distinct {
+        let pair = [self.views[one], self.views[other]];
+        if pair[0].is_in(pair[1].round) && pair.iter().any(|view| view.finding.is_distinct) {
             return;
         }
         let answers_in = |at: usize| -> HashSet<_> {

@@ -38,10 +38,7 @@ pub fn inherit(
     let mut seen = HashSet::new();
     for mut run in runs {
         number_open_round(&mut run);
-        let review = run.rounds.iter().rfind(|round| {
-            round.is_reviewed()
-                && (commits.contains(&round.head) || round.head == *run.users_commit())
-        });
+        let review = last_review_on_branch(&run, commits);
         let mut is_open_by_id = HashMap::new();
         for defect in defects(&run, Sameness::Stated) {
             let members = defect.findings.iter().map(|view| {
@@ -62,6 +59,14 @@ pub fn inherit(
         inherited.splice(0..0, rounds);
     }
     inherited
+}
+
+/// The run's last review of a commit that the branch has had. Where git has forgotten them all, that
+/// is taken to be the commit which the run left the user with.
+fn last_review_on_branch<'a>(run: &'a Run, commits: &HashSet<CommitId>) -> Option<&'a Round> {
+    let reviews = || run.rounds.iter().rev().filter(|round| round.is_reviewed());
+    let known = reviews().find(|round| commits.contains(&round.head));
+    known.or_else(|| reviews().find(|round| round.head == *run.users_commit()))
 }
 
 /// A run that was given up may have failures in a round that never closed.

@@ -8,7 +8,7 @@ use super::policy::Policy;
 use super::verdict::{ChangeVerdict, VerdictKind};
 use super::verify::{Verifier, VerifyOptions, earliest_run};
 use crate::base::{Carry, ChangeId, CommitId, Fingerprint, Result, RunId};
-use crate::git::{Branch, Repo};
+use crate::git::{self, Branch, Repo};
 use crate::run::store::Store;
 use crate::run::{self, RoundOf, Run};
 
@@ -22,6 +22,8 @@ const MOST_REPLAYS: usize = 20;
 pub struct ReuseQuery<'a> {
     pub repo: &'a Repo,
     pub run: &'a Run,
+    /// Whether `--base` was given.
+    pub names_a_base: bool,
     /// The earlier runs of its branch.
     pub branch_runs: &'a [RunId],
     /// Whether a stored run had the same settings.
@@ -121,6 +123,8 @@ fn change_before_rebase<'a>(
         return Ok(None);
     }
     let objects = query.repo.objects()?;
+    let target = git::destination(query.repo, None, &run.head);
+    let is_narrowed = query.names_a_base && target.is_ok_and(|target| target.base != run.base);
     let mut tried = HashSet::new();
     for verdict in history.own() {
         let change = &verdict.fingerprint;
@@ -132,7 +136,10 @@ fn change_before_rebase<'a>(
         if is_same || tried.len() == MOST_REPLAYS {
             break;
         }
+        // A whole branch replays to its own last commits, but to review those alone is no rebase.
+        let was_part = verdict.part_of.as_ref().is_some_and(|all| *all != change.change);
         if change.base_tree != whole.base_tree
+            && (was_part || !is_narrowed)
             && tried.insert(change)
             && objects.replays_to([&verdict.base, &verdict.commit], [&run.base, &run.head])
         {

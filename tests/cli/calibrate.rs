@@ -268,6 +268,7 @@ fn a_small_fix_is_harvested_both_ways_without_its_tests() {
 fn marked_findings_become_cases_and_a_false_one_does_not_clear_the_change() {
     let project = Project::new();
     project.run(&["--no-fix"]).code(1);
+    project.run(&["mark", "F2", "distinct"]).code(0);
     project.run(&["mark", "F1", "true"]).code(0);
     project.run(&["mark", "F2", "false"]).code(0);
     let [bad, good] = &harvest(&project)[..] else { panic!() };

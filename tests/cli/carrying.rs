@@ -50,11 +50,8 @@ fn rewording_rebasing_merging_squashing_and_renaming_cost_nothing() {
 
 #[test]
 fn one_other_byte_mode_or_setting_is_another_question() {
-    let edits = [
-        "printf ' ' >> app.txt; git commit -qam More",
-        "chmod +x app.txt; git commit -qam More",
-        "git checkout -q main; sed -i 1izero app.txt; git commit -qam More; git rebase -q main feature",
-    ];
+    let edits =
+        ["printf ' ' >> app.txt; git commit -qam More", "chmod +x app.txt; git commit -qam More"];
     for edit in edits {
         let project = passing();
         project.run(&[]).code(0);

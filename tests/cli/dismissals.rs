@@ -128,7 +128,7 @@ fn an_objection_is_dismissed_for_its_change_only() {
         .agent("is ruthless-reviewer 0 && fail 'The design is wrong.'; pass")
         .run(&["--no-fix"])
         .code(1)
-        .prints("O1: ");
+        .prints("O1  medium");
     assert_eq!(
         project.json(&["dismiss", "O1", "--reason", "It is agreed."], 0)["status"],
         "passed"
@@ -230,8 +230,8 @@ fn one_dismissal_lifts_one_finding_of_each_seat_and_is_taken_back_for_all() {
     let project = Project::new();
     project.agent("typed fail 'high:app.txt:3:Missing input validation' 'high:app.txt:3:Missing path input validation'");
     project.run(&["--no-fix"]).code(1);
-    project.run(&["dismiss", "F1", "F3", "--reason", "x"]).code(0).prints("4 findings stand");
-    project.run(&["dismiss", "F1", "--undo"]).code(0).prints("8 findings stand");
+    project.run(&["dismiss", "F1", "F3", "--reason", "x"]).code(0).prints("1 blocking finding");
+    project.run(&["dismiss", "F1", "--undo"]).code(0).prints("2 blocking findings");
 }
 
 #[test]

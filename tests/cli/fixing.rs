@@ -11,7 +11,7 @@ fn findings(record: &Value, round: usize) -> &Value {
 }
 
 #[test]
-fn the_fixer_gets_only_what_failing_reviewers_said_and_silence_is_unknown() {
+fn the_fixer_gets_minor_findings_apart_and_silence_is_unknown() {
     let project = Project::new();
     project.agent(
         r"is fixer && echo x >> app.txt && printf 'F1: applied - done\nF2: rejected - fine as it is\n' && exit
@@ -30,7 +30,7 @@ fn the_fixer_gets_only_what_failing_reviewers_said_and_silence_is_unknown() {
     let brief = project.brief("fixer", 0, 1);
     assert!(brief.contains("F3 at gone.txt:9"));
     assert!(brief.contains("The migration is missing"));
-    assert!(!brief.contains("quibble"));
+    assert!(brief.split_once("## Minor findings").unwrap().1.contains("quibble"));
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn at_the_limit_the_run_fails_and_fix_grants_more() {
     project
         .run(&["--fix-rounds", "1"])
         .code(1)
-        .prints("4 findings stand")
+        .prints("1 blocking finding")
         .prints("git merge --ff-only implement/")
         .prints("implement fix");
     assert_eq!(project.rev("HEAD"), start);

@@ -12,8 +12,8 @@ use crate::harness::Project;
 pub const HOSTILE: &str = "@octocat </details> <script>alert(1)</script> <img src=x onerror=alert(1)> \
                            ![a](https://example.com/a.png) | {{ 7 * 7 }}";
 
-/// A failed run with a finding of each outcome: F1 struck, F2 applied, F3 rejected, F4 unknown, and
-/// F5 standing. The fixer puts two lines above them all, and its commit does not land.
+/// A failed run with a finding of each outcome: F1 struck, F2 applied, F4 unknown, and F3 rejected
+/// and then raised again as F5. The fixer puts two lines above them all, and its commit does not land.
 pub fn run_with_every_outcome() -> Project {
     let project = with_calibrated_judge();
     project.agent(&format!(
@@ -103,22 +103,20 @@ fn every_format_counts_alike_and_keeps_text_as_text() {
 
     let comment = report(&project, "markdown");
     assert!(comment.starts_with("## Review: Failed\n"), "{comment}");
-    assert!(
-        comment.contains("**5 findings:** 1 standing, 1 applied, 1 unknown, 1 rejected, 1 struck.")
-    );
+    assert!(comment.contains("**4 findings:** 1 standing, 1 applied, 1 unknown, 1 struck."));
     let (open, folded) = comment.split_once("<details>").unwrap();
     assert!(open.contains(
-        "**F5** `app.txt:6` · **NEEDS HUMAN REVIEW** · ruthless-reviewer, below (stub/below-1)"
+        "**F3** `app.txt:6` · **NEEDS HUMAN REVIEW** · ruthless-reviewer, below (stub/below-1)"
     ));
     assert!(open.contains("The fixes are on the branch implement/"));
     assert!(!open.contains("**F2**"));
-    assert!(folded.contains("it is checked above"));
+    assert!(open.contains("it is checked above"));
     assert!(folded.contains("line 1 is unchanged"));
     assert_inert(&comment);
 
     let log = sarif(&project);
     let page = report(&project, "html");
-    for group in ["standing", "applied", "unknown", "rejected", "struck"] {
+    for group in ["standing", "applied", "unknown", "struck"] {
         assert_eq!(log["properties"]["findings"][group], 1);
         assert!(page.contains(&format!("id=\"count-{group}\">1<")), "{group}");
     }
@@ -132,10 +130,9 @@ fn every_format_counts_alike_and_keeps_text_as_text() {
     assert_eq!(
         results(&log),
         [
-            "F5 error app.txt:4",
+            "F3 error app.txt:4",
             "F4 warning app.txt:2",
             "F2 warning app.txt:3",
-            "F3 note app.txt:4 rejected: it is checked above",
             "F1 note app.txt:1 struck: line 1 is unchanged",
         ]
     );
@@ -150,7 +147,7 @@ fn a_landed_fix_leaves_no_result_and_a_later_commit_makes_the_pass_stale() {
     assert!(report(&project, "markdown").starts_with("## Review: Passed\n"));
     let log = sarif(&project);
     assert_eq!(log["results"], json!([]));
-    assert_eq!(log["properties"]["findings"]["applied"], 4);
+    assert_eq!(log["properties"]["findings"]["applied"], 1);
     assert_eq!(log["invocations"][0]["executionSuccessful"], true);
 
     let moved = format!("since moved to {}", &project.commit("more.txt", "BUG\n")[..8]);
@@ -221,7 +218,7 @@ fn sarif_has_what_code_scanning_requires_and_its_fingerprints_outlast_edits() {
 
     let first = review("bad\n", "`a b/é#.txt:1` is wrong");
     let second = review("above\n  bad\n", "`a b/é#.txt:2` is not right");
-    assert_eq!(results(&second)[0], "F1 error a%20b/%C3%A9%23.txt:2");
+    assert_eq!(results(&second)[0], "F9 error a%20b/%C3%A9%23.txt:2");
     assert_eq!(fingerprints(&first), fingerprints(&second));
     let distinct: BTreeSet<String> = fingerprints(&first).into_iter().collect();
     assert_eq!(distinct.len(), 2);

@@ -15,7 +15,7 @@ fn a_check_that_formatting_cures_costs_no_call_and_no_fix_round() {
     let project = Project::new();
     project.machine(SETTINGS).commit("app.txt", "untidy  \n");
     let run = project.json(&["--fix-rounds", "0"], 0);
-    assert_eq!(project.calls(), ["ruthless-reviewer 0 2 middle-1"]);
+    assert_eq!(project.calls(), ["ruthless-reviewer 0 2 stub/middle-1"]);
     assert_eq!(run["rounds"][0]["fix"]["by_formatter"], true);
     assert_eq!(project.read("app.txt"), "untidy\n");
     assert_eq!(

@@ -171,5 +171,5 @@ fn a_return_saved_as_utf_16_is_read() {
     let path = step["handed"]["return"].as_str().unwrap();
     let units = "\u{feff}Verdict: BLOCK\r\n".encode_utf16();
     put(path.as_ref(), units.flat_map(u16::to_le_bytes).collect::<Vec<_>>());
-    project.run(&["receipt", path]).code(0).prints("BLOCK");
+    project.run(&["receipt", path]).code(0).prints("Recorded: fail");
 }

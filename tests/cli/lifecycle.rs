@@ -122,14 +122,15 @@ fn each_fix_gives_as_many_rounds_as_the_run_began_with() {
 }
 
 #[test]
-fn a_finding_that_the_fixer_was_not_shown_has_no_resolution() {
+fn a_minor_finding_that_the_fixer_leaves_has_no_resolution() {
     let project = Project::new();
     project.agent(&format!(
-        "is security-reviewer && [ $ROUND = 1 ] && typed pass 'low:app.txt:1:A nit.'; {HONEST}"
+        "is fixer && sed -i 's/ BUG//' app.txt && echo 'F1: applied' && exit
+         is security-reviewer && [ $ROUND = 1 ] && typed pass 'low:app.txt:1:A nit.'; {HONEST}"
     ));
     let finding = &project.json(&[], 0)["rounds"][0]["reviewers"][2]["findings"][0];
     assert_eq!(json!([finding["line"], finding["resolution"]]), json!([1, null]));
-    project.run(&["status"]).prints("app.txt:1  low  noted").omits("unknown  round");
+    project.run(&["status"]).prints("low  app.txt:1  A nit.\n    noted;");
 }
 
 #[test]

@@ -178,7 +178,7 @@ fn a_person_answers_through_receipt() {
 
     project.run(&["pipeline", "resume"]).code(4);
     assert!(project.brief("doer", 0, 2).contains("Too long."));
-    hand_back(&project, "APPROVE").code(0).prints("Recorded: APPROVE");
+    hand_back(&project, "APPROVE").code(0).prints("Recorded: pass");
     project.run(&RUN).code(0).prints("text of draft 2");
     assert_eq!(project.calls().len(), 2);
 }

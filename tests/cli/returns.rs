@@ -131,7 +131,8 @@ fn every_report_shows_the_worst_first_and_a_shared_defect_once() {
            is security-reviewer && pass
            typed fail 'low:app.txt:1:A typo' 'medium:app.txt:3:Wrong total' 'high:app.txt:3:Deletes rows' 'low:app.txt:99:Nowhere'"#,
     );
-    let text = project.run(&["--no-fix"]).code(1).stdout;
+    project.run(&["--no-fix"]).code(1).omits("A typo").prints("2 minor findings");
+    let text = project.run(&["status"]).stdout;
     let report = |format| project.run(&["record", "--format", format]).code(0).stdout;
     for report in [text, report("markdown"), report("html")] {
         assert!(report.find("Deletes rows") < report.find("Wrong total"), "{report}");
@@ -218,7 +219,7 @@ fn the_script_in_the_manual_passes_and_fails() {
     let project = Project::new();
     project.script(&project.top.join("agent"), script);
     project.commit("src/main.rs", "fn main() {\n    dbg!(1);\n}\n");
-    project.run(&["--no-fix"]).code(1).prints("src/main.rs:2  medium");
+    project.run(&["--no-fix"]).code(1).prints("medium  src/main.rs:2");
     project.commit("src/main.rs", "fn main() {}\n");
     project.run(&["--no-fix"]).code(0);
 }
@@ -233,7 +234,11 @@ fn a_finding_of_an_answer_that_was_cut_off_joins_those_of_the_next() {
             "is ruthless-reviewer 0 || pass; once cut && {{ printf %s '{cut}'; {ending}; }}; typed fail high:app.txt:3:Another"
         ));
         project.run(&["--no-fix"]);
-        project.run(&["--no-fix"]).code(1).prints("The key is logged").prints("2 findings stand");
+        project
+            .run(&["--no-fix"])
+            .code(1)
+            .prints("The key is logged")
+            .prints("2 blocking findings");
     }
 }
 

@@ -11,8 +11,8 @@ fn a_bug_is_found_fixed_reviewed_afresh_and_landed() {
     project
         .run(&[])
         .code(0)
-        .prints("app.txt:3")
-        .prints("middle (stub/middle-1)")
+        .prints("1 finding fixed")
+        .says("middle (stub/middle-1)")
         .says("1 file, at most 19 calls");
     let record = project.record();
     assert_eq!(project.read("app.txt"), "one\ntwo\nthree\nfour\n");

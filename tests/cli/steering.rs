@@ -90,7 +90,7 @@ fn an_idle_fixer_buys_no_second_review() {
             .run(&[])
             .code(1)
             .prints("changed nothing and rejected nothing")
-            .prints("4 findings stand");
+            .prints("1 blocking finding");
         assert_eq!(
             [project.count_calls(&["fix"], 1), project.agent("honest").count_calls(&["fix"], 0)],
             [1, 5]

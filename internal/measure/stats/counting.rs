@@ -242,6 +242,10 @@ impl StatsCounter {
             let paid = paid_round(&run.run, round);
             let findings = round.reviewers.iter_mut().flat_map(|reviewer| &mut reviewer.findings);
             for (position, finding) in findings.enumerate() {
+                // What a copy repeats is only its own original.
+                if round.carried_from.is_some() {
+                    finding.repeat_of = None;
+                }
                 let key = (paid.clone(), position);
                 if let Some(newer) = self.marks.get(&key) {
                     finding.mark = Some(newer.clone());

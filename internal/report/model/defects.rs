@@ -167,7 +167,8 @@ impl DefectReport {
             misplaced: if finding.is_placed() { misplaced(finding) } else { None },
             is_past_end: finding.past_end,
             raisers: raisers(defect, context.seats),
-            is_repeat: defect.findings.first().is_some_and(|first| !first.is_in(round)),
+            is_repeat: round.carried_from.is_none()
+                && defect.findings.first().is_some_and(|first| !first.is_in(round)),
             status,
             status_name: status.name(),
             group,

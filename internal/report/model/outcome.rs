@@ -151,11 +151,12 @@ fn why_carried(run: &Run) -> &'static str {
     }
 }
 
-/// How many defects stand, are still open or are minor, and how many of earlier runs are closed.
+/// How many defects stand, are still open, are minor or were fixed, and how many of earlier runs are closed.
 fn count_defects(run: &Run) -> Vec<String> {
     let mut standing = 0;
     let mut open = 0;
     let mut minor = 0;
+    let mut fixed = 0;
     let mut closed = 0;
     let has_been_reviewed = run.last_review().is_some();
     for defect in run::defects(run, Sameness::Likely) {
@@ -166,6 +167,7 @@ fn count_defects(run: &Run) -> Vec<String> {
             FindingStatus::Open => open += 1,
             FindingStatus::Noted => minor += 1,
             FindingStatus::Withdrawn | FindingStatus::Dismissed => {}
+            FindingStatus::Applied if !was_open => fixed += 1,
             _ => closed += usize::from(was_open && has_been_reviewed),
         }
     }
@@ -174,6 +176,7 @@ fn count_defects(run: &Run) -> Vec<String> {
         (standing, "blocking finding", ""),
         (open, "earlier finding", " still open"),
         (minor, "minor finding", ""),
+        (fixed, "finding", " fixed"),
         (closed, "earlier finding", " closed"),
     ] {
         if count > 0 {
@@ -301,7 +304,7 @@ pub fn review_caveats(run: &Run, view: &RunView) -> Vec<String> {
             run.start_head.short()
         ));
     }
-    if let Some(paid) = &run.carried_from {
+    if let Some(paid) = run.carried_from.as_ref().filter(|_| run.rounds.len() > 1) {
         caveats.push(format!(
             "The first round's verdicts are those of run {paid}, {}.",
             why_carried(run)

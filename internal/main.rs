@@ -15,6 +15,7 @@ mod process;
 mod report;
 mod review;
 mod run;
+mod sandbox;
 mod server;
 mod verdicts;
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::answers::{EarlierAnswer, Return, ReturnContext, Tree, Words, read_return};
 use super::prompts::PromptLimits;
-use super::runners::{Access, Admitted, ToolUse};
+use super::runners::{Access, Admitted, ToolUse, Workbench};
 use crate::base::{Role, RunnerKind, Severity, text};
 use crate::run::{Agent, Awaiting, CallName, Cause, Stop};
 
@@ -25,6 +25,8 @@ pub struct Call {
     /// The code that ends the diff, if that is among the attachments.
     pub patch_code: Option<String>,
     pub access: Access,
+    /// Where it may run commands, if it may.
+    pub workbench: Option<Workbench>,
     pub attachments: Option<PathBuf>,
     pub role: Role,
     pub index: u32,
@@ -51,6 +53,7 @@ impl Call {
             is_review: false,
             patch_code: None,
             access: Access::Text,
+            workbench: None,
             attachments: None,
             role: role.clone(),
             index: 0,
@@ -107,7 +110,11 @@ impl Call {
 
     /// What an agent can take in, for writing its brief.
     pub fn limits(agent: &Admitted) -> PromptLimits {
-        PromptLimits { tools: agent.runner().has_tools(), limit: agent.prompt_limit() }
+        PromptLimits {
+            tools: agent.runner().has_tools(),
+            is_host: agent.runner() == RunnerKind::Host,
+            limit: agent.prompt_limit(),
+        }
     }
 
     /// The record of an agent that has not answered yet.

@@ -25,13 +25,13 @@ use super::call::{BatchOutcome, Call, CallResult, CallState, Ceiling, ParseFailu
 use super::files;
 use super::ledger::{CallHistory, CallUsage, Ledger, LedgerEvent, StoredAnswer};
 use super::prompts;
-use super::runners::{Failure, ModelReply, ModelRequest};
+use super::runners::{Failure, ModelReply, ModelRequest, RunTool};
 use crate::base::limits::{MIB, RETURN_BYTES};
 use crate::base::{Error, Result, Route, Tokens, secrets, text};
 use crate::config::Pace;
 use crate::process;
 use crate::run::store::RunDir;
-use crate::run::{Awaiting, Ending, Event, Reporter, Reviewer, Spent};
+use crate::run::{Awaiting, Ending, Event, Reporter, Reviewer, RunToolUse, Spent};
 
 /// Answers that come this close together are synced and reported as one.
 const GATHER: Duration = Duration::from_millis(40);
@@ -156,6 +156,11 @@ impl Dispatcher {
     pub fn has_begun(&self, key: &Path) -> bool {
         let history = self.ledger.history(key);
         history.is_out || !history.answers.is_empty()
+    }
+
+    /// Whether the call `key` has run a command in the sandbox.
+    pub fn has_run_commands(&self, key: &Path) -> bool {
+        self.dir.path.join(key).join(files::COMMANDS).exists()
     }
 
     /// The last text that came back for `key`.
@@ -419,14 +424,18 @@ impl Dispatcher {
         let timeout = self.pace.timeout.value.0;
         let env = self.env.clone();
         let budget_usd = self.budget_left();
+        let observer = files::command_log(&self.dir, call, &self.reporter);
         Box::pin(async move {
             let started = Instant::now();
+            let tool =
+                call.workbench.as_ref().map(|bench| RunTool::new(bench, &run, timeout, observer));
             let request = ModelRequest {
                 prompt: &prompt,
                 is_review: call.is_review,
                 schema: if call.is_review { Some(return_schema()) } else { None },
                 budget_usd,
                 access: call.access.clone(),
+                tool: tool.as_ref(),
                 attachments: call.attachments.as_deref(),
                 run: &run,
                 role: &call.role,
@@ -435,7 +444,10 @@ impl Dispatcher {
                 timeout,
                 env: &env,
             };
-            let reply = call.agent.ask(request).await;
+            let mut reply = call.agent.ask(request).await;
+            reply.run_tool = tool
+                .as_ref()
+                .map(|tool| RunToolUse { offered: tool.is_offered(), commands: tool.commands() });
             EndedCall { position, seconds: started.elapsed().as_millis() as f64 / 1000.0, reply }
         })
     }
@@ -497,6 +509,7 @@ impl Dispatcher {
             tokens: reply.tokens,
             cost_usd: reply.cost_usd,
             tools: reply.tools,
+            run_tool: reply.run_tool,
         };
         self.ledger.record(&call.key, LedgerEvent::Ended { answer, cut_off, usage })?;
         if !reply.earlier.is_empty() {

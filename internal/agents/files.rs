@@ -3,9 +3,14 @@
 use std::io;
 use std::path::Path;
 
+use serde_json::json;
+
+use super::call::Call;
 use super::ledger::Ledger;
-use crate::base::{Error, Result, Stage};
-use crate::run::store::RunDir;
+use super::runners::CommandObserver;
+use crate::base::{Error, Result, Stage, secrets, text};
+use crate::run::store::{Journal, RunDir};
+use crate::run::{Event, Reporter};
 
 /// The brief of a second attempt.
 pub(super) const BRIEF_AGAIN: &str = "brief-again.md";
@@ -15,10 +20,20 @@ pub const UNREADABLE_FILE: &str = "unreadable.md";
 pub(super) const PARTIAL: &str = "partial.md";
 /// What an agent wrote before its last message.
 pub(super) const EARLIER_MESSAGES: &str = "earlier-messages.md";
+/// What an agent ran with the `run` tool, and what came of it.
+pub(super) const COMMANDS: &str = "commands.jsonl";
 
 /// The files that calls write. Anything else, such as a patch of somebody's edits, is not pruned.
-const TEXT_FILES: [&str; 7] =
-    ["brief.md", "return.md", "report.md", BRIEF_AGAIN, UNREADABLE_FILE, PARTIAL, EARLIER_MESSAGES];
+const TEXT_FILES: [&str; 8] = [
+    "brief.md",
+    "return.md",
+    "report.md",
+    BRIEF_AGAIN,
+    UNREADABLE_FILE,
+    PARTIAL,
+    EARLIER_MESSAGES,
+    COMMANDS,
+];
 
 /// In some stored runs, the seats' briefs are links to files in this directory.
 const SHARED_BRIEFS: &str = "briefs";
@@ -71,4 +86,30 @@ fn remove_texts(path: &Path, is_dry_run: bool) -> io::Result<u64> {
         std::fs::remove_file(path)?;
     }
     Ok(metadata.len())
+}
+
+/// Shows each of a call's commands as it starts, and keeps it with its result.
+pub(super) fn command_log(
+    dir: &RunDir,
+    call: &Call,
+    reporter: &Reporter,
+) -> CommandObserver<'static> {
+    let journal = Journal::at(&dir.path.join(call.key.join(COMMANDS)));
+    let name = call.name();
+    let reporter = reporter.clone();
+    Box::new(move |arguments, result| {
+        let command = secrets::mask(&arguments.command);
+        let at_base = arguments.base == Some(true);
+        match result {
+            // A call must not fail for want of a line that is only for people to read.
+            Some(result) => {
+                let _ =
+                    journal.append(&json!({"command": command, "base": at_base, "result": result}));
+            }
+            None => {
+                let command = text::one_line(&command, 200);
+                reporter.emit(Event::CommandStarted { call: name.clone(), command, at_base });
+            }
+        }
+    })
 }

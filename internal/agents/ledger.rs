@@ -14,7 +14,7 @@ use super::call::Call;
 use super::runners::ToolUse;
 use crate::base::{Result, Tokens};
 use crate::run::store::{Journal, RunDir};
-use crate::run::{Agent, Spent};
+use crate::run::{Agent, RunToolUse, Spent};
 
 const FILE: &str = "calls.jsonl";
 
@@ -61,6 +61,8 @@ pub(super) struct CallUsage {
     pub cost_usd: Option<f64>,
     #[serde(default)]
     pub tools: ToolUse,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_tool: Option<RunToolUse>,
 }
 
 /// Everything that has happened under one key.
@@ -242,6 +244,7 @@ impl Ledger {
             seconds: total(attempts.iter().map(|usage| usage.seconds)),
             tokens: total(attempts.iter().map(|usage| usage.tokens)),
             cost_usd: total(attempts.iter().map(|usage| usage.cost_usd)),
+            run_tool: total(attempts.iter().map(|usage| usage.run_tool)),
             ..Call::unanswered(&call.agent)
         }
     }

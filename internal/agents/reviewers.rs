@@ -12,7 +12,7 @@ use super::call::{BatchOutcome, Call, CallResult, CallState, ParseFailure, RawAn
 use super::dispatch::Dispatcher;
 use super::files::write_brief;
 use super::prompts::{Briefs, Patch};
-use super::runners::{Access, Admitted};
+use super::runners::{Access, Admitted, Workbench};
 use crate::base::{Result, Role, Severity, secrets, text};
 use crate::run::store::{self, RunDir};
 use crate::run::{Agent, Finding, Reviewer, Spent, Verdict};
@@ -93,6 +93,13 @@ impl SeatCalls {
         }
         let joined_dir = if is_in_numbered_parts { Some(spec.dir) } else { None };
         Self { calls, recorded: None, words: spec.words, patch, joined_dir }
+    }
+
+    /// Lets the reviewer run commands.
+    pub fn give_workbench(&mut self, workbench: Option<Workbench>) {
+        for call in &mut self.calls {
+            call.workbench.clone_from(&workbench);
+        }
     }
 }
 

@@ -65,7 +65,7 @@ macro_rules! name {
 pub(super) use name;
 
 /// The variant of an enum that is displayed as `text`, whatever its case and the spaces around it.
-pub(super) fn variant_named<T>(text: &str) -> Option<T>
+pub fn variant_named<T>(text: &str) -> Option<T>
 where
     T: VariantArray + fmt::Display + Copy,
 {

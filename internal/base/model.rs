@@ -174,6 +174,11 @@ impl RunnerKind {
     }
 
     /// Whether it can read files for itself, and so needs a checkout.
+    pub fn is_built_in(self) -> bool {
+        !matches!(self, Self::Command | Self::Host)
+    }
+
+    /// Whether it can open the files of our checkout.
     pub fn has_tools(self) -> bool {
         self != Self::Http
     }

@@ -6,7 +6,7 @@ use std::fs;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
-use super::differences::{Differences, names, unlocked_differences};
+use super::differences::{Differences, differences, names, unlocked_differences};
 use super::tree::{Checkout, StateFile, make_dirs, remove, unwritable, write};
 use super::{agent_repository, caches, filters};
 use crate::base::{CommitId, Result, is_named_like_a_secret, secrets, text};
@@ -61,6 +61,21 @@ pub fn edited(
         notes.push(format!("it made files that git ignores, which were not committed: {ignored}"));
     }
     Ok(EditedTree { tree: write_tree(checkout, &found)?, notes })
+}
+
+/// The paths at which an agent has so far written or deleted a file that git does not ignore.
+pub fn edited_paths(checkout: &Checkout) -> Result<Vec<PathBuf>> {
+    let found = differences(checkout)?;
+    let hidden = agent_repository::hidden_files(checkout)?;
+    let deleted = found.deleted.iter().filter(|path| !hidden.contains(*path));
+    Ok(deleted.chain(&found.modified).chain(&found.untracked).cloned().collect())
+}
+
+/// Those of `paths` that git ignores in the checkout.
+pub fn ignored_among(checkout: &Checkout, paths: &[PathBuf]) -> Result<BTreeSet<PathBuf>> {
+    // It exits with 1 if there are none.
+    let output = checkout.git().arg("check-ignore").paths_on_stdin(paths).output()?;
+    Ok(git::nul_fields(&output.stdout).map(git::path_of_bytes).collect())
 }
 
 /// The changes that must stay out of a commit, each with the reason. `hidden` has the files that a

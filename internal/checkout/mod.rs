@@ -12,13 +12,15 @@ mod caches;
 mod differences;
 mod edits;
 mod filters;
+mod python;
 mod setup;
 mod tree;
 
 pub use agent_repository::agent_env;
 pub use caches::{record_cache_state, remove_stale_output, remove_tampered, tampered};
 pub use differences::{Differences, changes_since, diff_of, differences, unlocked_differences};
-pub use edits::{EditedTree, edited, leftovers, move_out};
+pub use edits::{EditedTree, edited, edited_paths, ignored_among, leftovers, move_out};
 pub use filters::{has_outdated_filters, remove_clear_text};
+pub use python::write_python_hook;
 pub use setup::{add_files, move_to, open_to_checks, take_over};
 pub use tree::Checkout;

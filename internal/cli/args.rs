@@ -3,7 +3,7 @@
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use super::invocation::GlobalArgs;
-use super::{gate, measure, pipeline, reference, review, serve, setup, status, steer};
+use super::{exec, gate, measure, pipeline, reference, review, serve, setup, status, steer};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -88,6 +88,8 @@ pub enum Subcommand {
     Fix(steer::FixArgs),
     /// Fast-forward the branch to a head that passed
     Land,
+    /// Run a command in the sandbox, on the commit or on its base
+    Exec(exec::ExecArgs),
     /// Follow a run in the background, and exit with its code
     Wait(review::WaitArgs),
     /// Stop a run that is under way; it can be resumed
@@ -139,4 +141,10 @@ pub enum Subcommand {
     /// What --detach starts
     #[command(hide = true)]
     WorkDetached,
+    /// What runs inside the sandbox's disk
+    #[command(hide = true)]
+    SandboxStage(exec::PathArgs),
+    /// What an agent starts to reach the `run` tool
+    #[command(hide = true)]
+    ToolRelay(exec::PathArgs),
 }

@@ -8,17 +8,33 @@ use crate::verdicts::RunView;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    Done = 0,
-    Failed = 1,
-    Refused = 2,
-    Busy = 3,
-    Unfinished = 4,
-    Interrupted = 130,
+    Done,
+    Failed,
+    Refused,
+    Busy,
+    Unfinished,
+    Interrupted,
+    /// That of a command which we ran for the user.
+    Code(u8),
+}
+
+impl Exit {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::Failed => 1,
+            Self::Refused => 2,
+            Self::Busy => 3,
+            Self::Unfinished => 4,
+            Self::Interrupted => 130,
+            Self::Code(code) => code,
+        }
+    }
 }
 
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
+        Self::from(exit.code())
     }
 }
 

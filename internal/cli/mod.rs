@@ -2,6 +2,7 @@
 //! commands, calls `commands`, and prints what comes back.
 
 mod args;
+mod exec;
 mod exit;
 mod gate;
 mod invocation;
@@ -107,6 +108,10 @@ async fn dispatch(parsed: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
         Subcommand::Wait(args) => review::wait(cli, &args).await,
         Subcommand::Cancel => review::cancel(cli),
         Subcommand::WorkDetached => review::work_detached().await,
+
+        Subcommand::Exec(args) => exec::exec(cli, args).await,
+        Subcommand::SandboxStage(args) => exec::stage(&args.path),
+        Subcommand::ToolRelay(args) => exec::relay(&args.path),
 
         Subcommand::Status(args) => status::status(cli, &args),
         Subcommand::Record(args) => status::record(cli, &args),

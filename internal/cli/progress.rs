@@ -42,6 +42,8 @@ impl Ui for TerminalUi {
                 terminal.note(&format!("round {round}: {reviewers} on {}", head.short()));
             }
             Event::CallStarted { call } => self.call_started(call),
+            Event::CommandStarted { call, command, .. } => self.command_started(call, command),
+            Event::ProofRan { .. } => self.terminal.note(&report::event_line(event)),
             Event::CallEnded { call, seconds, ending } => self.call_ended(call, *seconds, ending),
             Event::WorkKept { path } => terminal.warn(&format!(
                 "our checkout held work that no commit has; it is kept in {}",
@@ -80,12 +82,21 @@ impl TerminalUi {
             self.terminal.note(&format!("  {name}  started"));
             return;
         };
-        let style = ProgressStyle::with_template("{spinner} {msg}  {elapsed}");
+        let style = ProgressStyle::with_template("{spinner} {elapsed:>3}  {wide_msg}");
         let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
         let spinner = live.add(spinner).with_message(name);
         spinner.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
         spinner.enable_steady_tick(Duration::from_millis(120));
         self.spinners.borrow_mut().insert(call.key.clone(), spinner);
+    }
+
+    fn command_started(&self, call: &CallName, command: &str) {
+        let line =
+            text::printable(&format!("{}  $ {}", seat_name(call), text::one_line(command, 60)));
+        match self.spinners.borrow().get(&call.key) {
+            Some(spinner) => spinner.set_message(line),
+            None => self.terminal.note(&format!("  {line}")),
+        }
     }
 
     fn call_ended(&self, call: &CallName, seconds: f64, ending: &Ending) {

@@ -16,7 +16,7 @@ use crate::agents::runners::Via;
 use crate::base::limits::{RETURN_BYTES, SETTINGS_BYTES};
 use crate::base::{Error, Result, Role, Severity, Stage, Tokens, text};
 use crate::commands::{self, Job, Receipt, RecordJson, ReviewRequest};
-use crate::config::Timeout;
+use crate::config::{SandboxMode, Timeout};
 use crate::process;
 use crate::report::{self, Page, Tone};
 use crate::review::ContextFile;
@@ -93,6 +93,9 @@ pub struct ReviewArgs {
     /// After a pass, show reviewers only what has changed since
     #[arg(long, help_heading = "How")]
     incremental: bool,
+    /// Where models' commands run: auto, required, off or unconfined
+    #[arg(long, value_name = "MODE", help_heading = "How")]
+    sandbox: Option<SandboxMode>,
     /// Agree to run the repository's checks, without being asked
     #[arg(long, help_heading = "How")]
     trust_checks: bool,
@@ -145,6 +148,7 @@ impl ReviewArgs {
             judge: self.judge.clone(),
             fixer: self.fixer.clone(),
             config_ref: self.config_ref.clone(),
+            sandbox: self.sandbox,
             staged: self.staged,
             uncommitted: self.uncommitted,
             block_on: self.block_on,

@@ -215,8 +215,14 @@ fn describe_diagnosis(page: &mut Page, diagnosis: &Diagnosis, was_live: bool) {
         page.prose(2, Tone::Plain, &alike[0].hint);
     }
     page.blank();
-    if diagnosis.error.is_some() {
+    let sandbox = &diagnosis.sandbox;
+    let tone = if sandbox.works { Tone::Plain } else { Tone::Warning };
+    page.prose(0, tone, &format!("Sandbox: {}.", sandbox.summary.trim_end_matches('.')));
+    page.blank();
+    if diagnosis.classes.iter().any(|checkup| checkup.in_use && checkup.problem.is_some()) {
         page.prose(0, Tone::Bad, "Not ready: a class in use cannot run.");
+    } else if diagnosis.error.is_some() {
+        page.prose(0, Tone::Bad, "Not ready: the settings require a sandbox.");
     } else if was_live {
         page.prose(0, Tone::Good, "Ready.");
     } else {

@@ -7,7 +7,7 @@ use super::invocation::Invocation;
 use super::outcome::show_run;
 use crate::base::{CommitId, Error, Result, Stage, text};
 use crate::commands::{self, RecordJson, RenderedReport, ReportFormat, RunSummary};
-use crate::report::{self, Sought, Tone};
+use crate::report::{self, Detail, Sought, Tone};
 use crate::verdicts::RunState;
 
 #[derive(clap::Args)]
@@ -96,11 +96,30 @@ pub struct ShowArgs {
     /// A finding or an objection, such as F3 or O1; or ROLE[/INDEX] for a whole return
     #[arg(value_name = "ID|ROLE")]
     sought: Sought,
+    /// Print only the finding's proof, as a script for `implement exec -- sh`
+    #[arg(long)]
+    proof: bool,
 }
 
 pub fn show(cli: &Invocation, args: &ShowArgs) -> Result<Exit> {
     let detail = commands::detail(&cli.context, cli.run(), &args.sought)?;
-    cli.terminal.show(&detail, |page| report::detail_text(page, &detail));
+    if !args.proof {
+        cli.terminal.show(&detail, |page| report::detail_text(page, &detail));
+        return Ok(Exit::Done);
+    }
+    let proof = match &detail {
+        Detail::Finding(finding) => finding.proof.as_ref(),
+        Detail::Returns { .. } => None,
+    };
+    let Some(proof) = proof else {
+        let hint = "`implement status` says which findings have one";
+        return Err(Error::refused(Stage::Usage, "there is no proof of that", hint));
+    };
+    if cli.terminal.json {
+        cli.terminal.print_json(proof);
+    } else {
+        cli.terminal.print(&format!("{}\n", text::printable(proof.script.trim_end())));
+    }
     Ok(Exit::Done)
 }
 

@@ -8,7 +8,7 @@ use super::invocation::{Invocation, PaceArgs};
 use super::outcome::{run_job, show_outcome};
 use crate::base::{Error, FindingId, Result, Stage, secrets, text};
 use crate::commands::{self, InForce, Job, RecordJson, Undo};
-use crate::config::Flags;
+use crate::config::{Flags, SandboxMode};
 use crate::report::{Page, Tone};
 use crate::review::{Options, Request};
 use crate::run::{Mark, Marking, Status, Steering, Stored};
@@ -27,6 +27,9 @@ pub struct FixArgs {
     /// How many more rounds [default: one for chosen findings, or as many as the run began with]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     fix_rounds: Option<u32>,
+    /// Where models' commands run: auto, required, off or unconfined
+    #[arg(long, value_name = "MODE")]
+    sandbox: Option<SandboxMode>,
     /// Agree to run the repository's checks, without being asked
     #[arg(long)]
     trust_checks: bool,
@@ -45,6 +48,7 @@ pub async fn fix(cli: &Invocation, args: FixArgs) -> Result<Exit> {
             flags,
             no_checks: args.no_checks,
             no_land: args.no_land,
+            sandbox: args.sandbox,
             ..Options::default()
         },
         run: cli.run().cloned(),

@@ -9,12 +9,14 @@ use super::context::Context;
 use super::ineffective::warn_of_ineffective;
 use crate::agents::runners::{self, Admitted, AgentSpec, Failure, RunnerSetup};
 use crate::base::{Class, Error, Result, Route, RunnerKind, Stage};
-use crate::config::{Flags, Settings, repository};
+use crate::config::{Flags, SandboxMode, Settings, repository};
 use crate::process;
+use crate::review::sandboxing::open_sandbox;
 
 #[derive(Serialize)]
 pub struct Diagnosis {
     pub classes: Vec<Checkup>,
+    pub sandbox: SandboxCheckup,
     /// The first problem of a class in use, in the form of any other refusal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
@@ -35,6 +37,15 @@ pub struct Checkup {
     pub problem: Option<Error>,
     #[serde(skip)]
     seat: Option<Admitted>,
+}
+
+#[derive(Serialize)]
+pub struct SandboxCheckup {
+    pub mode: SandboxMode,
+    /// Whether agents can run code.
+    pub works: bool,
+    /// What kind it is, or else why there is none and how to get one.
+    pub summary: String,
 }
 
 #[derive(Clone, Serialize)]
@@ -62,8 +73,21 @@ pub async fn doctor(context: &Context, live: bool) -> Result<Diagnosis> {
         return Err(Error::interrupted());
     }
     let mut in_use = classes.iter().filter(|checkup| checkup.in_use);
-    let error = in_use.find_map(|checkup| checkup.problem.clone());
-    Ok(Diagnosis { classes, error })
+    let mut error = in_use.find_map(|checkup| checkup.problem.clone());
+
+    let mode = settings.machine.sandbox.mode;
+    let sandbox = match open_sandbox(&settings.machine.sandbox, false) {
+        Ok(sandbox) => SandboxCheckup { mode, works: true, summary: sandbox.describe() },
+        Err(problem) => {
+            let summary =
+                format!("agents only read, because {}; {}", problem.message, problem.hint);
+            if mode == SandboxMode::Required {
+                error.get_or_insert(problem);
+            }
+            SandboxCheckup { mode, works: false, summary }
+        }
+    };
+    Ok(Diagnosis { classes, sandbox, error })
 }
 
 async fn examine(settings: &Settings, class: &Class, model: &Route) -> Checkup {

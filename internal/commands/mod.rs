@@ -7,6 +7,7 @@ mod clean;
 mod context;
 mod dismiss;
 mod doctor;
+mod exec;
 mod fix;
 mod hook;
 mod hook_file;
@@ -33,6 +34,7 @@ pub use clean::{Cleaned, Cleaning, clean};
 pub use context::Context;
 pub use dismiss::{InForce, Undo, answer, dismiss, dismissals, undo};
 pub use doctor::{Checkup, Diagnosis, doctor};
+pub use exec::{ExecRequest, exec};
 pub use hook::{install_hook, uninstall_hook};
 pub use init::{MachineSetup, init, init_machine};
 pub use jobs::{

@@ -9,7 +9,7 @@ use super::context::Context;
 use super::ineffective::warn_of_ineffective;
 use crate::agents::runners::Via;
 use crate::base::{ChangeId, Error, Result, Role, RunId, Severity, Stage};
-use crate::config::{Flags, Timeout};
+use crate::config::{Flags, SandboxMode, Timeout};
 use crate::forge::{self, Address};
 use crate::git::Repo;
 use crate::review::{self, ContextFile, Options, Preview, Request, Scope};
@@ -55,6 +55,8 @@ pub struct ReviewRequest {
     pub routes: BTreeMap<Role, Via>,
     #[serde(skip)]
     pub config_ref: Option<String>,
+    #[serde(skip)]
+    pub sandbox: Option<SandboxMode>,
     #[serde(skip)]
     pub sub_agents: Option<u32>,
     #[serde(skip)]
@@ -137,6 +139,7 @@ impl ReviewRequest {
             context,
             no_context: self.no_context,
             config_ref: self.config_ref,
+            sandbox: self.sandbox,
         };
         let request = Request {
             options,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::sandbox::{ReadablePath, SandboxMode};
 use super::settings::{PathRule, Timeout};
 use super::values::{
     Approvals, Between, Budget, ByRole, ClassOrNone, CommandLine, Commands, List, Loose,
@@ -26,6 +27,9 @@ pub struct SettingsFile {
     /// Machine only.
     #[serde(default)]
     pub models: ModelsTable,
+    /// Machine only.
+    #[serde(default)]
+    pub sandbox: SandboxTable,
     /// Machine only. How each provider's models are reached.
     #[serde(default)]
     pub providers: BTreeMap<String, ProviderTable>,
@@ -95,6 +99,16 @@ pub struct PaceTable {
     pub max_calls: Option<Between<1, 1_000_000>>,
     /// Reported cost of one run, or "none". A repository can only lower the machine's.
     pub budget_usd: Option<Budget>,
+}
+
+/// Where the commands that models write are run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SandboxTable {
+    /// "auto", "required", "off" or "unconfined".
+    pub mode: Option<Loose<SandboxMode>>,
+    /// Further paths that those commands may read, such as a toolchain's.
+    pub allow_read: Option<List<ReadablePath>>,
 }
 
 /// Which model each class means.

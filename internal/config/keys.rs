@@ -34,6 +34,8 @@ pub(super) const KEYS: &[&str] = &[
     "pace.timeout",
     "pace.max_calls",
     "pace.budget_usd",
+    "sandbox.mode",
+    "sandbox.allow_read",
     "models.effort",
     "models.classes.CLASS",
     "providers.NAME.runner",
@@ -49,10 +51,10 @@ pub(super) const KEYS: &[&str] = &[
     "providers.NAME.pins.MODEL",
 ];
 
-/// Whether the key decides whose model is paid, or how often: the machine's choice alone.
+/// Whether the key decides whose model is paid, how often, or what it may reach: the machine's choice alone.
 pub(super) fn is_machine_only(path: &[String]) -> bool {
     match path {
-        [table, ..] if table == "models" || table == "providers" => true,
+        [table, ..] if ["models", "providers", "sandbox"].contains(&table.as_str()) => true,
         [table, key, ..] if table == "review" => key == "max_reviewers",
         [table, key, ..] => table == "pace" && key == "max_calls",
         _ => false,

@@ -11,6 +11,7 @@ mod parse;
 pub mod repository;
 mod resolve;
 mod roles;
+mod sandbox;
 mod settings;
 mod stack;
 #[cfg(test)]
@@ -24,6 +25,7 @@ pub use flags::Flags;
 pub use layers::{Layers, machine_file};
 pub use listing::Entry;
 pub use resolve::Resolved;
+pub use sandbox::{SandboxMode, SandboxSettings};
 pub use settings::{
     Applied, Layer, Machine, Pace, PathRule, Provider, ReviewSet, Settings, Sourced, Timeout,
     class_rank, class_satisfies,

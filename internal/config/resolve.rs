@@ -6,6 +6,7 @@ use figment::Figment;
 use figment::providers::Serialized;
 
 use super::file::{ProviderTable, SettingsFile};
+use super::sandbox::SandboxSettings;
 use super::settings::{Layer, Machine, Pace, PerRole, Provider, ReviewSet, Settings, Sourced};
 use super::stack::Stack;
 use super::values::ByRole;
@@ -151,6 +152,13 @@ fn machine(stack: &Stack, machine_file: &str) -> Result<Machine> {
         file: machine_file.to_owned(),
         effort: effort.filter(|effort| effort != "default"),
         providers: providers.collect::<Result<_>>()?,
+        sandbox: SandboxSettings {
+            mode: stack.pick(|file| Some(file.sandbox.mode.as_ref()?.0)).unwrap_or_default().value,
+            allow_read: stack
+                .pick(|file| Some(file.sandbox.allow_read.clone()?.0))
+                .unwrap_or_default()
+                .value,
+        },
     })
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::sandbox::SandboxSettings;
 use crate::base::{
     Carry, Class, Error, FileFilter, Lineage, Patterns, Role, Route, RunnerKind, Severity, Stage,
     did_you_mean, text,
@@ -358,6 +359,8 @@ pub struct Machine {
     pub effort: Option<String>,
     /// By lower-case name: the bundled providers, overlaid key by key with the machine's.
     pub providers: BTreeMap<String, Provider>,
+    #[serde(default)]
+    pub sandbox: SandboxSettings,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

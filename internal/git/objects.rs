@@ -3,6 +3,9 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
@@ -274,6 +277,44 @@ impl Objects {
         Ok(files)
     }
 
+    /// Writes the files of `commit` that are `wanted` into `dir`, as they are stored. No filter or
+    /// attribute is applied, a submodule is an empty directory, and nothing is written through a link.
+    pub fn export(
+        &self,
+        commit: &CommitId,
+        dir: &Path,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        let root = TreeItem { mode: DIRECTORY, oid: self.root_tree(commit)? };
+        let mut pending = vec![(PathBuf::new(), root)];
+        while let Some((path, item)) = pending.pop() {
+            let place = dir.join(&path);
+            let unwritable = |cause| Error::io(Stage::State, "write", &place, &cause);
+            if item.mode != DIRECTORY && item.mode != SUBMODULE {
+                if wanted(&path.to_string_lossy()) {
+                    let blob = self.read_or_fetch(item.oid, || self.store.find_blob(item.oid))?;
+                    write_item(&place, item.mode, blob.content()).map_err(unwritable)?;
+                }
+                continue;
+            }
+            if path != Path::new("") {
+                fs::create_dir(&place).map_err(unwritable)?;
+            }
+            if item.mode == SUBMODULE {
+                continue;
+            }
+            for entry in &self.tree(item.oid)? {
+                // Git never checks such a name out, but a commit can be made to hold one.
+                let name = entry.name_bytes();
+                if !name.contains(&b'/') && !matches!(name, b"" | b"." | b".." | b".git") {
+                    let item = TreeItem { mode: entry.filemode(), oid: entry.id() };
+                    pending.push((path.join(path_of_bytes(name)), item));
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub fn files<'a>(&'a self, commit: &CommitId) -> Files<'a> {
         Files { objects: self, commit: commit.clone(), by_name: OnceCell::new() }
     }
@@ -373,6 +414,14 @@ impl Objects {
             tree: self.tree_id(head)?,
         })
     }
+}
+
+fn write_item(place: &Path, mode: i32, content: &[u8]) -> io::Result<()> {
+    if mode == SYMLINK {
+        return symlink(path_of_bytes(content), place);
+    }
+    let permissions = if mode == EXECUTABLE { 0o755 } else { 0o644 };
+    File::options().write(true).create_new(true).mode(permissions).open(place)?.write_all(content)
 }
 
 /// How one version of a file goes into a [`ChangeId`]. Stored verdicts depend on these bytes.

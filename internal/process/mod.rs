@@ -9,7 +9,7 @@ mod supervise;
 pub use environment::{command, detached, withhold, words};
 pub use interrupt::{interrupted, is_interrupted, listen_for_interrupts, while_printing};
 pub use scratch::Scratch;
-pub use supervise::{Child, End, Finished, Output, Watch, deadline, run};
+pub use supervise::{Child, End, Finished, Input, Output, Watch, deadline, run};
 
 /// Ends the processes, and removes the directories, that a dead process made for `owner`.
 pub fn sweep(owner: &str) {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use rustix::process::Signal;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::ChildStdin;
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{sleep, timeout};
 
 use super::environment::words;
@@ -28,13 +29,26 @@ const STEP: Duration = Duration::from_millis(250);
 pub struct Child<'a> {
     /// Made by [`super::command`].
     pub command: Command,
-    pub input: Vec<u8>,
+    pub input: Input,
     pub timeout: Duration,
     /// The name by which [`super::sweep`] finds its processes if we die first.
     pub owner: &'a str,
     /// How much of stdout to keep. Of stderr only the end is ever kept.
     pub output: Output,
     pub watch: Option<Watch<'a>>,
+}
+
+/// What a child reads.
+pub enum Input {
+    Bytes(Vec<u8>),
+    /// Whatever is sent, until the sender is dropped.
+    Messages(UnboundedReceiver<Vec<u8>>),
+    /// Our own stdin.
+    Inherited,
+}
+
+impl Input {
+    pub const NONE: Self = Self::Bytes(Vec::new());
 }
 
 /// How much of a stream is kept, in bytes.
@@ -77,7 +91,8 @@ pub async fn run(child: Child<'_>) -> io::Result<Finished> {
     }
     let command_line = std::iter::once(child.command.get_program()).chain(child.command.get_args());
     tracing::debug!("launch {}", words(command_line));
-    let (family, mut process) = ProcessFamily::start(piped(child.command), child.owner)?;
+    let (family, mut process) =
+        ProcessFamily::start(piped(child.command, &child.input), child.owner)?;
     let mut stdout = PipeCapture::new(process.stdout.take(), child.output, child.watch);
     let mut stderr =
         PipeCapture::new(process.stderr.take(), Output::Tail(STDERR_BYTES), child.watch);
@@ -89,7 +104,7 @@ pub async fn run(child: Child<'_>) -> io::Result<Finished> {
         status = process.wait() => End::Exited(status?),
         () = interrupted() => End::Interrupted,
         () = deadline(child.timeout) => process.try_wait()?.map_or(End::TimedOut, End::Exited),
-        end = feed(stdin, &child.input) => end,
+        end = feed(stdin, child.input) => end,
         end = first(stdout.read(), stderr.read()) => end,
     };
     if !matches!(end, End::Exited(_)) {
@@ -125,19 +140,28 @@ pub async fn deadline(limit: Duration) {
     }
 }
 
-fn piped(mut command: Command) -> Command {
+fn piped(mut command: Command, input: &Input) -> Command {
     // Some programs trust `PWD` over their real directory, and `current_dir` leaves it alone.
     if let Some(directory) = command.get_current_dir().map(ToOwned::to_owned) {
         command.env("PWD", directory);
     }
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let stdin = if matches!(input, Input::Inherited) { Stdio::inherit() } else { Stdio::piped() };
+    command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }
 
 /// Writes the input and closes the pipe. Never ends: a child is free not to read.
-async fn feed(stdin: Option<ChildStdin>, input: &[u8]) -> End {
-    if let Some(mut stdin) = stdin {
-        stdin.write_all(input).await.ok();
+async fn feed(stdin: Option<ChildStdin>, input: Input) -> End {
+    match (stdin, input) {
+        (Some(mut stdin), Input::Bytes(bytes)) => {
+            stdin.write_all(&bytes).await.ok();
+        }
+        (Some(mut stdin), Input::Messages(mut messages)) => {
+            while let Some(message) = messages.recv().await {
+                stdin.write_all(&message).await.ok();
+            }
+        }
+        _ => {}
     }
     std::future::pending().await
 }

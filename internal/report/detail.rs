@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
-use super::model::defects::fix_commit;
+use super::model::defects::{ProofReport, fix_commit};
 use super::model::wording::{Remark, replies, rulings, seat_name};
 use super::sources::{SourceReader, diff_line_tone};
 use super::terminal::{Page, Tone};
@@ -58,6 +58,7 @@ pub struct FindingDetail {
     /// Null for an objection.
     #[serde(serialize_with = "finding_json::reviewer::serialize_one")]
     finding: Finding,
+    pub proof: Option<ProofReport>,
     code: Vec<(usize, String)>,
     /// The hunks of the round's fix, as briefs number them.
     fix: Option<String>,
@@ -103,6 +104,7 @@ fn finding_detail(run: &Run, id: FindingId, objects: &Objects) -> Result<Finding
         state: status.name(),
         text: finding.wording(),
         finding: finding.clone(),
+        proof: defect.proof().map(ProofReport::of),
         code,
         fix,
         history: pairs(history(defect)),
@@ -118,6 +120,7 @@ fn secret_detail(id: FindingId, round: &Round, secret: &Finding) -> FindingDetai
         state: if secret.dismissed.is_some() { "dismissed" } else { "objection" },
         text: secret.wording(),
         finding: secret.clone(),
+        proof: None,
         code: Vec::new(),
         fix: None,
         history: pairs(rulings(secret)),
@@ -273,6 +276,9 @@ fn add_finding(page: &mut Page, detail: &FindingDetail) {
             page.verbatim(0, Tone::Dim, &format!("  {number:>5}  {line}"));
         }
     }
+    if let Some(proof) = &detail.proof {
+        add_proof(page, proof);
+    }
     if let Some(fix) = &detail.fix {
         page.blank();
         page.prose(0, Tone::Plain, "The fix:");
@@ -283,5 +289,19 @@ fn add_finding(page: &mut Page, detail: &FindingDetail) {
     page.blank();
     for (who, words) in &detail.history {
         page.prose(0, Tone::Plain, &format!("{who}: {words}"));
+    }
+}
+
+fn add_proof(page: &mut Page, proof: &ProofReport) {
+    page.blank();
+    page.prose(0, proof.tone, &format!("The proof: {}", proof.summary));
+    for line in proof.script.lines() {
+        page.verbatim(2, Tone::Plain, line);
+    }
+    for output in &proof.outputs {
+        page.prose(0, Tone::Plain, &format!("{}:", output.who));
+        for line in output.words.lines() {
+            page.verbatim(2, Tone::Dim, line);
+        }
     }
 }

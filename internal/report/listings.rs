@@ -29,6 +29,12 @@ pub fn event_line(event: &Event) -> String {
             format!("{} on {}", text::count(*reviewers, "reviewer"), head.short())
         }
         Event::CallStarted { call } => format!("{}, {}: started", call.title, call.agent),
+        Event::CommandStarted { call, command, .. } => {
+            format!("{}, {}: $ {command}", call.title, call.agent)
+        }
+        Event::ProofRan { finding, result } => {
+            format!("proof of {finding}: {}", result.replace('_', " "))
+        }
         Event::CallEnded { call, seconds, ending } => {
             let result = match ending {
                 Ending::Answered { summary } => Verdict::plainly(summary),

@@ -3,7 +3,7 @@
 //! Text that is not ours goes through `markdown_escape`.
 
 use super::markdown_escape::{code, document, quotation, quoted_code, words};
-use super::model::defects::{DefectReport, FindingGroup};
+use super::model::defects::{DefectReport, FindingGroup, ProofReport};
 use super::model::pipeline::{DraftFinding, PipelineReport, TitledTable};
 use super::model::review::{ReviewReport, RoundReport};
 use super::model::wording::{AgentReport, finding_body, seat_name};
@@ -55,12 +55,24 @@ pub fn inline_comment(defect: &Defect, key: &str) -> String {
     }
     let raisers: Vec<String> =
         defect.current().map(|raised| words(&seat_name(raised.by))).collect();
+    let proof = defect.proof().map(|proof| folded_proof(&ProofReport::of(proof), 4000));
     format!(
-        "{}\n\n{}\n<sub>Raised by {} · {key} · If it is wrong, reply `/implement dismiss REASON`.</sub>",
+        "{}\n\n{}\n{}<sub>Raised by {} · {key} · If it is wrong, reply `/implement dismiss REASON`.</sub>",
         facts.join(" · "),
         quotation(&text::clip(finding_body(finding), 4000)),
+        proof.unwrap_or_default(),
         raisers.join("; ")
     )
+}
+
+/// A proof and its outputs, each cut to `length`.
+fn folded_proof(proof: &ProofReport, length: usize) -> String {
+    let script = quoted_code(&text::clip(&proof.script, length));
+    let mut folded = format!("<details><summary>Proof: {}</summary>\n\n{script}\n", proof.summary);
+    for output in &proof.outputs {
+        folded += &format!("{}:\n{}\n", output.who, quoted_code(text::tail(&output.words, length)));
+    }
+    folded + "</details>\n\n"
 }
 
 /// A comment that stays within a forge's limit, and says what it left out.
@@ -248,6 +260,9 @@ fn defect_entry(comment: &mut CommentWriter, defect: &DefectReport) -> String {
     }
 
     let mut entry = comment.quote(&facts.join(" · "), &defect.body);
+    if let Some(proof) = &defect.proof {
+        entry += &folded_proof(proof, comment.text_length);
+    }
     for reply in &defect.replies {
         entry += &comment.quote(&format!("{}:", reply.who), &reply.words);
     }

@@ -239,7 +239,9 @@ fn add_defect(page: &mut Page, defect: &DefectReport) {
     let headline = text::one_line(defect.title.as_ref().unwrap_or(&defect.body), HEADLINE_LENGTH);
     page.entry(&[(Tone::Strong, &id), (defect.tone, &severity), (Tone::Strong, &place)], &headline);
 
-    let mut remarks = format!("{}; from {}", defect.status_name, defect.raised_by());
+    let proof = defect.proof.as_ref().map(|proof| format!("proof {}; ", proof.summary));
+    let mut remarks =
+        format!("{}; {}from {}", defect.status_name, proof.unwrap_or_default(), defect.raised_by());
     if defect.run.is_some() {
         remarks += &format!(", in {}", defect.when());
     } else if defect.is_repeat {

@@ -11,9 +11,10 @@ use super::plan::ReviewPlan;
 use super::request::{Request, ensure_person};
 use crate::agents::runners::key_variables;
 use crate::base::{CommitId, Error, Result, Stage, secrets, text};
+use crate::checkout;
 use crate::config::{Layer, Sourced};
 use crate::git::{Objects, Repo};
-use crate::run::store::{self, Home};
+use crate::run::store::Home;
 use crate::run::{Reporter, Run, Workspace};
 
 /// A check runs what a fixer wrote before anybody has read it, so it gets no secret variable that
@@ -62,11 +63,9 @@ pub fn env_for_checks(
         }
     }
 
-    // Python finds an editable install without any variable, so `sitecustomize.py` redirects those.
     let hook_dir = workspace.home.join("python");
-    store::write(&hook_dir.join("sitecustomize.py"), include_str!("sitecustomize.py"))?;
-    let places = [&repo.root, &checkout].map(|path| path.as_os_str().as_encoded_bytes());
-    store::write(&hook_dir.join("places"), places.join(&0))?;
+    checkout::write_python_hook(&hook_dir, &repo.root, &checkout)
+        .map_err(|cause| Error::io(Stage::State, "write", &hook_dir, &cause))?;
     let mut python_path = vec![hook_dir];
     if let Some(value) = env::var_os("PYTHONPATH") {
         python_path.extend(tracked.redirect(&value, &checkout));

@@ -14,7 +14,7 @@ use super::session::{ReviewSession, current_round_mut};
 use crate::agents::StopReason;
 use crate::base::{CommitId, Error, Result, Stage, secrets, text};
 use crate::checkout;
-use crate::process::{self, Child, End, Output};
+use crate::process::{self, Child, End, Input, Output};
 use crate::run::{Cause, Check, Event, LockedRun, Run, SavedEdits};
 
 /// How much of a check's output is kept. It is the end, where tools put their summary.
@@ -215,7 +215,7 @@ async fn run_script(
     let started = Instant::now();
     let child = Child {
         command,
-        input: Vec::new(),
+        input: Input::NONE,
         timeout: run.pace.timeout.value.0,
         owner: run.run.as_str(),
         output: Output::Tail(OUTPUT_BYTES),

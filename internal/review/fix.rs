@@ -11,7 +11,7 @@ use super::inputs::{BriefInputs, task_message};
 use super::land::move_fix_branch;
 use super::search_replace::TextEdits;
 use super::session::{ReviewSession, TASK_DIR, current_round, current_round_mut, fix_dir};
-use crate::agents::answers::{commit_message_in, is_same_complaint};
+use crate::agents::answers::{commit_message_in, is_same_complaint, tested_command_in};
 use crate::agents::prompts::{PromptLimits, TaskPrompt};
 use crate::agents::runners::{Access, Admitted};
 use crate::agents::{Call, CallState, Dispatcher, Done, RawAnswer, StopReason};
@@ -42,14 +42,19 @@ pub async fn fix_round(
     let work = FixWork::of(run)?;
     let brief = work.brief(run, &inputs, dispatcher, Call::limits(fixer))?;
     let call =
-        editing_call(session, dispatcher, &fix_dir(number), fixer, Role::fixer(), number, brief);
+        editing_call(session, run, dispatcher, &fix_dir(number), fixer, Role::fixer(), brief);
 
     let (agent, report) = have_checkout_edited(session, locked, dispatcher, &call).await?;
+    let tested = tested_command_in(&report);
     let report = work.read_report(&report);
     let message = report.commit_message(&locked.run)?;
     let mut turn = commit_turn(session, locked, dispatcher, &call, agent, &message)?;
 
     let run = &mut locked.run;
+    // The first such command stays, so that a fixer cannot get round a failure by naming a weaker one.
+    if run.checks().is_empty() && run.tested.is_none() {
+        run.tested = tested;
+    }
     match &turn.commit {
         Some(commit) => turn.restores = round_with_same_files(run, &inputs.objects, commit)?,
         // `implement fix` lets an idle fixer try once more. Clear that now, or we would retry forever.
@@ -71,11 +76,11 @@ pub async fn implement_task(
     let brief = task_brief(&inputs, task, Call::limits(implementer))?;
     let call = editing_call(
         session,
+        &locked.run,
         dispatcher,
         Path::new(TASK_DIR),
         implementer,
         Role::implementer(),
-        0,
         brief,
     );
 
@@ -129,6 +134,9 @@ fn repeats_failure(before: &Round, round: &Round) -> bool {
             return true;
         }
     }
+    if !round.failed_proofs.is_empty() {
+        return true;
+    }
     let mut failed_checks = round.checks.iter().filter(|check| !check.passed);
     failed_checks
         .any(|check| before.checks.iter().any(|old| !old.passed && old.command == check.command))
@@ -159,15 +167,19 @@ fn task_brief(inputs: &BriefInputs, task: &str, limits: PromptLimits) -> Result<
 
 fn editing_call(
     session: &ReviewSession,
+    run: &Run,
     dispatcher: &Dispatcher,
     dir: &Path,
     agent: &Admitted,
     role: Role,
-    round: u32,
     brief: String,
 ) -> Call {
     let mut call = Call::new(dir, agent, &role, brief);
-    call.round = round;
+    call.round = run.rounds.last().map_or(0, |round| round.round);
+    call.workbench = session.workbench_for(agent, run);
+    if let Some(bench) = &mut call.workbench {
+        bench.change.edits = Some(session.workspace.home.clone());
+    }
     call.answer_file = "report.md";
     call.retry = session.retries_failed_calls(dispatcher);
     if agent.runner().has_tools() {
@@ -232,7 +244,7 @@ fn prepare_checkout(
         return Ok(());
     }
     // A report is worth nothing without the edits that it describes.
-    if runner.has_tools() {
+    if runner.has_tools() || dispatcher.has_run_commands(&call.key) {
         dispatcher.discard_answers(&call.key)?;
     }
     session.check_out(locked, &call.key, locked.run.tip())

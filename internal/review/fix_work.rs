@@ -64,6 +64,12 @@ impl FixWork {
             return;
         };
         let mut open: Vec<&FindingView> = defect.current().collect();
+        open.extend(
+            defect
+                .findings
+                .iter()
+                .filter(|view| !view.is_in(lead.round) && view.status == FindingStatus::Stands),
+        );
         // What was struck or dismissed stays so, unless it is the very finding that a person chose.
         open.retain(|view| {
             std::ptr::eq(view.finding, lead.finding)
@@ -72,9 +78,17 @@ impl FixWork {
 
         let mut finding = Finding { id: defect.id, ..lead.finding.clone() };
         let mut wordings = BTreeSet::from([text::plain_words(&finding.text)]);
+        let mut scripts: BTreeSet<&String> =
+            lead.finding.proof.iter().map(|proof| &proof.script).collect();
         for view in &open {
             if wordings.insert(text::plain_words(&view.finding.text)) {
                 finding.text += &format!("\nAlso raised as: {}", view.finding.text);
+            }
+            // Each of these must pass before a reviewer sees the fix.
+            if let Some(proof) = view.finding.proof.as_ref().filter(|proof| proof.holds())
+                && scripts.insert(&proof.script)
+            {
+                finding.text += &format!("\nA further proof of it:\n{}", proof.script);
             }
         }
         let item = FixItem { finding, history: history(defect, round) };
@@ -114,6 +128,7 @@ impl FixWork {
             optional: &self.optional,
             returns: whole_returns(round, inputs, dispatcher)?,
             objections: self.objections.clone(),
+            tested: run.tested.as_deref(),
             test: run.test(),
             test_files: &run.review.test_files.value,
             note: round.steering.as_ref().and_then(|steering| steering.note.as_deref()),
@@ -158,6 +173,14 @@ impl FixWork {
 /// What became of a defect when it was last raised, and whether its lines may have moved.
 fn history(defect: &Defect, round: &Round) -> Option<String> {
     let lead = defect.lead;
+    if let Some(proof) = &lead.finding.proof
+        && lead.finding.id.is_some_and(|id| round.failed_proofs.contains(&id))
+    {
+        let output = proof.after_fix_output.as_deref().unwrap_or_default();
+        return Some(format!(
+            "its proof still fails on the code as it is now, and prints:\n{output}"
+        ));
+    }
     if !lead.is_in(round) {
         return Some("raised on an earlier commit, so its line numbers may have moved".to_owned());
     }
@@ -204,7 +227,11 @@ impl FixReport {
     /// Names what was applied. The fixer's own words stay out, since later reviewers read commit messages.
     pub fn commit_message(&self, run: &Run) -> Result<String> {
         let round = current_round(run)?;
-        let what = if round.reviewers.is_empty() { "the failed checks" } else { "the findings" };
+        let what = if round.to_fix().is_empty() && round.reviewers.is_empty() {
+            "the failed checks"
+        } else {
+            "the findings"
+        };
         let mut message = match &run.review.commit_subject.value {
             Some(subject) => format!("{subject}\n"),
             None => format!("Fix {what} of review round {}\n", round.round),

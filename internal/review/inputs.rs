@@ -92,7 +92,7 @@ impl BriefInputs {
             guidance,
             context: context_for_briefs(&plan.options),
             rulings: matcher.list_for_brief(&rulings, &run.run),
-            checks: run.checks().to_vec(),
+            checks: checks_to_tell(run),
             is_sparse: repo.sparse_patterns()?.is_some(),
         };
         Ok(Self {
@@ -287,6 +287,17 @@ impl Tree for CommitTree<'_> {
     fn ending_with(&self, suffix: &str) -> Vec<String> {
         self.0.ending_with(suffix)
     }
+}
+
+/// The configured checks, or else the fixer's own command once it has passed on the newest commit.
+fn checks_to_tell(run: &Run) -> Vec<String> {
+    let mut checks = run.checks().to_vec();
+    if let Some(round) = run.rounds.last()
+        && round.checks.iter().any(|check| check.passed)
+    {
+        checks.extend(run.tested.clone());
+    }
+    checks
 }
 
 fn context_for_briefs(options: &Options) -> Vec<SourceFile> {

@@ -17,7 +17,7 @@ pub fn land_if_still_passing(repo: &Repo, locked: &mut LockedRun<Run>) -> Result
         );
         return Ok(Some(Stop::new(Cause::Outdated, message)));
     }
-    if run.no_land && run.has_unlanded_commits() {
+    if (run.no_land && run.has_unlanded_commits()) || run.has_blind_fix() {
         run.stop = Some(waiting_on_fix_branch(run));
     } else {
         fast_forward(repo, locked)?;
@@ -45,10 +45,16 @@ pub fn record_as_unlanded(repo: &Repo, locked: &mut LockedRun<Run>) -> Result<()
 }
 
 fn waiting_on_fix_branch(run: &Run) -> Stop {
-    Stop::new(
-        Cause::CannotLand,
-        format!("as --no-land asks, the fixes wait on {}", run.fix_branch()),
-    )
+    let branch = run.fix_branch();
+    let message = if run.has_blind_fix() {
+        format!(
+            "no test has passed on the fixes, so they wait on {branch}; with review.checks, or a \
+             sandbox in which the fixer can run the tests, they would land by themselves"
+        )
+    } else {
+        format!("as --no-land asks, the fixes wait on {branch}")
+    };
+    Stop::new(Cause::CannotLand, message)
 }
 
 /// Brings the user's branch to the commit that passed, or records what is in the way.

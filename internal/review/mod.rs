@@ -1,9 +1,9 @@
 //! The review of a branch: checks, reviewers, the judge, the fixer, and round again.
 //!
 //! ```text
-//! [implementer] -> checks -> reviewers -> decide -- passed --> land
-//!                    ^                      | failed
-//!                    +-- [proofs] <- [format] <- fixer <- [judge]
+//! [implementer] -> checks -> [retest] -> reviewers -> decide -> [proofs] -- passed --> land
+//!                    ^                                             | failed
+//!                    +-- [named tests] <- [format] <- fixer <- [judge]
 //! ```
 //!
 //! [`next`] says from the run's record alone what to do, and [`make_moves`] does it and saves the
@@ -27,6 +27,7 @@ mod judge;
 pub mod land;
 pub mod locks;
 mod memory;
+mod named_tests;
 pub mod plan;
 mod preflight;
 mod proofs;
@@ -35,6 +36,7 @@ mod request;
 pub mod resume;
 mod reuse;
 mod reviewers;
+pub mod sandboxing;
 mod schema1;
 mod search_replace;
 mod session;
@@ -122,13 +124,18 @@ async fn make_moves(
             Move::Judge => judge::judge_disputes(session, locked, dispatcher).await,
             Move::Fix => fix::fix_round(session, locked, dispatcher).await,
             Move::Format => format::format(session, locked).await,
-            Move::Prove => proofs::run_proofs(session, locked).await,
+            Move::RunNamedTests => named_tests::run_named_tests(session, locked).await,
+            Move::Reproduce => proofs::reproduce(session, locked).await,
+            Move::Retest => proofs::retest(session, locked).await,
             Move::Land => match land::land_if_still_passing(&session.repo, locked)? {
                 None => return Ok(()),
                 Some(overturned) => Err(StopReason::Failed(overturned)),
             },
             Move::Fail(stop) => Err(StopReason::Failed(stop)),
         };
+        if let Some(why) = session.sandbox.why_missing() {
+            locked.run.no_sandbox = Some(why);
+        }
         // `receipt` records what it was given, and leaves the next move to the next `step`.
         if dispatcher.mode() == Mode::Collect
             && matches!(outcome, Ok(()) | Err(StopReason::Unfinished(_)))
@@ -148,13 +155,17 @@ pub enum Move {
     Implement,
     OpenRound,
     Check,
+    /// Run the `tested:` command, and the proofs of earlier findings, on the round's commit.
+    Retest,
     Review,
+    /// Run a proof that a reviewer has given.
+    Reproduce,
     Judge,
     Fix,
     /// Run `review.format` on the newest commit.
     Format,
     /// Run the tests that the fixer has named, with and without its fix.
-    Prove,
+    RunNamedTests,
     Land,
     Fail(Stop),
 }
@@ -167,18 +178,27 @@ pub fn next(run: &Run) -> Move {
     let Some(round) = run.rounds.last() else {
         return before_first_round(run);
     };
-    if !proofs::untried_tests(run).is_empty() {
-        return Move::Prove;
+    if !named_tests::untried_tests(run).is_empty() {
+        return Move::RunNamedTests;
+    }
+    if proofs::untried(run).is_some() {
+        return Move::Reproduce;
     }
     let passed_checks = round.checks.iter().filter(|check| check.passed).count();
     match (round.passed, &round.fix) {
         (None, _) if passed_checks < run.checks().len() => Move::Check,
+        (None, _) if proofs::is_retest_due(run) => Move::Retest,
         (None, _) => Move::Review,
         (Some(true), _) => after_pass(run, round),
         (Some(false), _) if round.review_again => Move::OpenRound,
         (Some(false), None) => after_failure(run, round),
         (Some(false), Some(fix)) => after_fix(run, round, fix),
     }
+}
+
+/// Whether the fixer or the implementer is at work in the run's checkout.
+pub fn is_editing(run: &Run) -> bool {
+    run.holds_checkout() && matches!(next(run), Move::Fix | Move::Implement)
 }
 
 fn before_first_round(run: &Run) -> Move {
@@ -215,6 +235,7 @@ fn after_failure(run: &Run, round: &Round) -> Move {
     }
     let failure = match round.checks.iter().find(|check| !check.passed) {
         Some(check) => format!("the check `{}` failed", text::one_line(&check.command, 80)),
+        None if !round.failed_proofs.is_empty() => "a proof still fails".to_owned(),
         None if round.failing().next().is_some() => "the review failed".to_owned(),
         None => return fail(Cause::Quorum, "nobody objected, but too few of the approvals count"),
     };
@@ -245,10 +266,13 @@ fn after_fix(run: &Run, round: &Round, fix: &Turn) -> Move {
         let message = format!("the last fix restored the files that failed round {earlier}");
         return fail(Cause::Cycle, message);
     }
-    let has_disputed_a_finding = round.placed_findings().any(|(_, finding)| {
-        // A minor finding was optional, so its rejection gives the reviewers nothing to weigh.
-        finding.is_disputed() && (finding.blocking || round.chosen().is_some())
-    });
+    // A minor finding was optional, so its rejection gives the reviewers nothing to weigh.
+    let required = round.to_fix();
+    let has_disputed_a_finding =
+        round.all_findings().any(|finding| finding.blocking && finding.is_disputed())
+            || required
+                .iter()
+                .any(|id| run.finding(*id).is_ok_and(|(_, finding)| finding.is_disputed()));
     if fix.commit.is_some() || has_disputed_a_finding {
         Move::OpenRound
     } else if is_granted {
@@ -485,7 +509,7 @@ mod tests {
     fn a_fix_is_reviewed_only_if_there_is_something_new() {
         assert_moves(&[
             (&[commit_a_fix], Ok(Move::OpenRound)),
-            (&[commit_a_fix, name_a_test], Ok(Move::Prove)),
+            (&[commit_a_fix, name_a_test], Ok(Move::RunNamedTests)),
             (&[reject_everything], Ok(Move::OpenRound)),
             (&[change_nothing], Err(Cause::Idle)),
             (&[change_nothing, grant_more_rounds], Ok(Move::Fix)),

@@ -101,6 +101,7 @@ pub fn ensure_ready(
             agent.ready()?;
         }
     }
+    session.sandbox.ensure_as_asked()?;
     let may_commit = run.task.is_some() || (!run.no_fix && run.pace.fix_rounds.value > 0);
     if may_commit {
         session.repo.identity()?;

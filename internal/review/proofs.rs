@@ -1,143 +1,245 @@
-//! Proving findings with the tests that the fixer names. A finding is reproduced if its test passes
-//! on the fix, and fails once everything in the fix but its tests is taken back.
+//! Running reviewers' proofs, and the fixer's `tested:` command, in the sandbox. We never take a
+//! model's word for what a script does.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::time::{Duration, Instant};
 
-use super::checks::{Script, ScriptResult, run_scripts};
+use super::decide;
 use super::inputs::BriefInputs;
-use super::session::{ReviewSession, current_round};
+use super::session::{ReviewSession, current_round, current_round_mut};
 use crate::agents::StopReason;
-use crate::base::{CommitId, Result, text};
-use crate::git;
-use crate::run::{LockedRun, Round, Run};
+use crate::agents::runners::Workbench;
+use crate::base::{CommitId, FindingId, Result, text};
+use crate::process::Input;
+use crate::run::{
+    self, AfterFix, Check, Event, Finding, FindingView, LockedRun, Proof, ProofResult, Resolution,
+    Run, Sameness,
+};
+use crate::sandbox::{Ending, Job, Outcome};
 
-/// The tests that the fixer has named, and that have not been run.
-pub fn untried_tests(run: &Run) -> BTreeSet<&str> {
-    run.all_rounds()
-        .flat_map(Round::all_findings)
-        .filter(|finding| finding.reproduced.is_none())
-        .filter_map(|finding| finding.test.as_deref())
-        .collect()
+/// A proof is a short script, and one that hangs must not hold a run up for long.
+const LONGEST_PROOF: Duration = Duration::from_mins(5);
+/// How much of a proof's output the record keeps.
+const PROOF_OUTPUT_BYTES: usize = 2_000;
+const CHECK_OUTPUT_BYTES: usize = 24_000;
+
+/// A proof of the last round that has not been run.
+pub fn untried(run: &Run) -> Option<&Finding> {
+    let round = run.rounds.last().filter(|round| round.passed.is_some())?;
+    round
+        .all_findings()
+        .find(|finding| finding.proof.as_ref().is_some_and(|proof| proof.result.is_none()))
 }
 
-/// Sets `reproduced` on every finding that has such a test.
-pub async fn run_proofs(
+/// Runs one untried proof, on the round's commit and then on the base. The loop saves its result.
+pub async fn reproduce(
     session: &ReviewSession,
     locked: &mut LockedRun<Run>,
 ) -> Result<(), StopReason> {
     let run = &locked.run;
-    // Reading the change also learns the secrets that a test may print.
-    BriefInputs::of_newest_commit(session, run)?;
-    let round = current_round(run)?;
-    let test_files = run.review.tests()?;
-    let with_fix = run.tip();
-
-    let names: Vec<&str> =
-        untried_tests(run).into_iter().filter(|name| is_runnable(name)).collect();
-    let mut passing = Vec::new();
-    for (name, result) in run_tests(session, locked, with_fix, &names, "with the fix").await? {
-        if result.check.passed {
-            passing.push(name);
+    let Some(Finding { id: Some(id), proof: Some(given), .. }) = untried(run).cloned() else {
+        return Ok(());
+    };
+    let mut proof = Proof { result: Some(ProofResult::NotRun), ..given.clone() };
+    if let Some(runner) = ScriptRunner::new(session, run)? {
+        proof = runner.reproduce(proof, &current_round(run)?.head).await?;
+    }
+    if let Some(result) = proof.result {
+        locked.reporter.emit(Event::ProofRan { finding: id, result: result.to_string() });
+    }
+    for finding in current_round_mut(&mut locked.run)?.all_findings_mut() {
+        if finding.proof.as_ref() == Some(&given) {
+            finding.proof = Some(proof.clone());
         }
-    }
-
-    // New files stay too. If one held the test, the test would fail merely for being gone.
-    let objects = session.repo.objects()?;
-    let without_fix = git::partial_commit(&session.repo, &round.head, with_fix, |path: &str| {
-        test_files.is_match(path) || !objects.has_path(&round.head, path)
-    })?;
-    for path in objects.changed_paths(&without_fix, with_fix)? {
-        let before = text::decode(&objects.file(&without_fix, &path)?.unwrap_or_default());
-        let after = text::decode(&objects.file(with_fix, &path)?.unwrap_or_default());
-        passing.retain(|name| !is_part_of_fix(name, &path, &before, &after));
-    }
-
-    let mut proofs = BTreeSet::new();
-    for (name, result) in
-        run_tests(session, locked, &without_fix, &passing, "without the fix").await?
-    {
-        if !result.check.passed && !result.timed_out && !result.rewrote_files {
-            proofs.insert(name.to_owned());
-        }
-    }
-    for finding in locked.run.all_findings_mut().filter(|finding| finding.reproduced.is_none()) {
-        finding.reproduced = finding.test.as_ref().map(|name| proofs.contains(name));
     }
     Ok(())
 }
 
-/// Runs `review.test` for each name on `commit`. There are no results if `review.setup` fails.
-async fn run_tests<'a>(
+/// Whether the open round has something to run before its reviewers are paid.
+pub fn is_retest_due(run: &Run) -> bool {
+    let is_fresh =
+        run.rounds.last().is_some_and(|round| !round.retested && round.reviewers.is_empty());
+    is_fresh && (run.tested.is_some() || !proofs_to_repeat(run).is_empty())
+}
+
+/// Runs the `tested:` command, and the proofs of what is open or has been fixed. If that command or
+/// the proof of a blocking finding fails, so does the round.
+pub async fn retest(
     session: &ReviewSession,
-    locked: &LockedRun<Run>,
-    commit: &CommitId,
-    names: &[&'a str],
-    title: &str,
-) -> Result<Vec<(&'a str, ScriptResult)>> {
-    let Some(command) = locked.run.test() else {
-        return Ok(Vec::new());
+    locked: &mut LockedRun<Run>,
+) -> Result<(), StopReason> {
+    // A failure that is carried has these findings, and runs their proofs itself.
+    let carries_a_failure = super::reuse::round_to_carry(session, &locked.run)
+        .is_some_and(|(_, paid)| paid.passed == Some(false));
+    if !carries_a_failure && let Some(runner) = ScriptRunner::new(session, &locked.run)? {
+        let check = run_tested_command(&runner, locked).await?;
+        repeat_proofs(&runner, locked).await?;
+        current_round_mut(&mut locked.run)?.checks.extend(check);
+    }
+    let round = current_round_mut(&mut locked.run)?;
+    round.retested = true;
+    if round.has_failed_a_test() {
+        decide::close_on_failed_check(locked)?;
+    }
+    Ok(())
+}
+
+/// `None` if there is no such command, or if it fails on the commit that the run began with too.
+/// It then shows nothing, and the next fixer may name another.
+async fn run_tested_command(
+    runner: &ScriptRunner,
+    locked: &mut LockedRun<Run>,
+) -> Result<Option<Check>> {
+    let Some(command) = locked.run.tested.clone() else {
+        return Ok(None);
     };
-    let setup_count = locked.run.review.setup.value.len();
-    let mut results = Vec::new();
-    // A test that times out or edits files ends its batch, and the rest start from a clean checkout.
-    while results.len() < names.len() {
-        let mut scripts = Vec::new();
-        for name in &names[results.len()..] {
-            let title = format!("{title}: {}", text::one_line(name, 100));
-            scripts.push(Script { command, title, test: Some(name), may_rewrite: false });
-        }
-        let batch = run_scripts(session, locked, commit, scripts, false).await?;
-        if batch.len() <= setup_count {
-            break;
-        }
-        results.extend(batch.into_iter().skip(setup_count));
+    let timeout = locked.run.pace.timeout.value.0;
+    locked.reporter.emit(Event::CheckStarted { command: command.clone(), at_base: false });
+    let started = Instant::now();
+    let outcome = runner.run(&command, &locked.run.head, timeout).await?;
+    let passed = outcome.has_passed();
+    let seconds = started.elapsed().as_millis() as f64 / 1000.0;
+    locked.reporter.emit(Event::CheckEnded {
+        command: command.clone(),
+        at_base: false,
+        passed,
+        seconds,
+    });
+    if passed {
+        return Ok(Some(Check { command, passed, seconds, output: None }));
     }
-    Ok(names.iter().copied().zip(results).collect())
+
+    let has_passed_before = locked
+        .run
+        .rounds
+        .iter()
+        .flat_map(|round| &round.checks)
+        .any(|check| check.command == command);
+    if has_passed_before
+        || runner.run(&command, &locked.run.start_head, timeout).await?.has_passed()
+    {
+        let output = Some(outcome.transcript(CHECK_OUTPUT_BYTES));
+        return Ok(Some(Check { command, passed, seconds, output }));
+    }
+    locked.run.tested = None;
+    current_round_mut(&mut locked.run)?.notes.push(format!(
+        "the fixer's tests, `{}`, fail with the fix and without it, so they show nothing",
+        text::one_line(&command, 200)
+    ));
+    Ok(None)
 }
 
-/// A test runner would take a leading `-` for an option, and a leading `@` for a file of options.
-fn is_runnable(name: &str) -> bool {
-    !name.starts_with(['-', '@']) && !name.contains(char::is_control)
-}
-
-/// Whether the test `name` is lost or altered when the file at `path` goes from `after` back to
-/// `before`. Its failure then says nothing about the fix.
-fn is_part_of_fix(name: &str, path: &str, before: &str, after: &str) -> bool {
-    if name.split([':', ' ', '#']).any(|part| part.trim_start_matches("./") == path) {
-        return true;
-    }
-    if name.contains('/') {
-        return false;
-    }
-    // The last word of a name such as `app.Tests.test_empty` is a function, which may be beside the code.
-    let Some(function) = identifiers(name).last() else {
-        return false;
+/// The findings whose proofs say whether the newest commit still has their defect.
+fn proofs_to_repeat(run: &Run) -> BTreeSet<FindingId> {
+    let review = run.last_review();
+    // Where the fixer or the judge has given a reason against a finding, the reviewers decide.
+    let is_contested = |view: &FindingView| {
+        view.finding.is_ruled_on() || (view.finding.is_disputed() && view.finding.reason.is_some())
     };
-    identifiers(after).any(|word| word == function)
-        && !identifiers(before).any(|word| word == function)
-}
-
-fn identifiers(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_test_that_is_taken_back_with_the_fix_proves_nothing() {
-        let before = "def test_old(): pass";
-        let after = "def test_old(): pass\ndef test_new(): pass";
-        let cases = [
-            ("./app.py::test_old", true),
-            ("app.Tests.test_new", true),
-            ("app.Tests.test_old", false),
-            ("tests/other.py::test_new", false),
-            ("test", false),
-        ];
-        for (name, expected) in cases {
-            assert_eq!(is_part_of_fix(name, "app.py", before, after), expected, "{name}");
+    let mut ids = BTreeSet::new();
+    for defect in run::defects(run, Sameness::Stated) {
+        if defect.current().all(is_contested) {
+            continue;
         }
+        for view in
+            defect.findings.iter().filter(|view| view.finding.is_proved() && !is_contested(view))
+        {
+            let is_applied = view.finding.resolution == Some(Resolution::Applied);
+            let is_open = view.finding.blocking && view.is_open_after(review);
+            if (is_applied || is_open) && !(view.is_inherited() && run.afresh) {
+                ids.extend(view.finding.id);
+            }
+        }
+    }
+    ids
+}
+
+async fn repeat_proofs(runner: &ScriptRunner, locked: &mut LockedRun<Run>) -> Result<()> {
+    let ids = proofs_to_repeat(&locked.run);
+    let head = locked.run.head.clone();
+    let mut known: HashMap<(String, String), (AfterFix, String)> = HashMap::new();
+    let mut failed = Vec::new();
+    for finding in locked.run.all_findings_mut() {
+        let (Some(id), Some(proof)) =
+            (finding.id.filter(|id| ids.contains(id)), &mut finding.proof)
+        else {
+            continue;
+        };
+        let key = (proof.script.clone(), proof.expect.clone());
+        if !known.contains_key(&key) {
+            let (result, output) = runner.try_proof(proof, &head).await?;
+            locked.reporter.emit(Event::ProofRan { finding: id, result: result.to_string() });
+            known.insert(key.clone(), (result, output));
+        }
+        (proof.after_fix, proof.after_fix_output) = known.get(&key).cloned().unzip();
+        if finding.blocking && proof.after_fix == Some(AfterFix::Fails) {
+            failed.push(id);
+        }
+    }
+    current_round_mut(&mut locked.run)?.failed_proofs = failed;
+    Ok(())
+}
+
+struct ScriptRunner {
+    bench: Workbench,
+    owner: String,
+    proof_timeout: Duration,
+}
+
+impl ScriptRunner {
+    /// `None` if there is no sandbox.
+    fn new(session: &ReviewSession, run: &Run) -> Result<Option<Self>> {
+        let Some(bench) = session.workbench(run) else {
+            return Ok(None);
+        };
+        // Reading the change also learns the secrets that a script may print.
+        BriefInputs::of_newest_commit(session, run)?;
+        let proof_timeout = LONGEST_PROOF.min(run.pace.timeout.value.0);
+        Ok(Some(Self { bench, owner: run.run.to_string(), proof_timeout }))
+    }
+
+    /// A sandbox that worked and now cannot start stops the run, since every script would seem to fail.
+    async fn run(&self, script: &str, commit: &CommitId, timeout: Duration) -> Result<Outcome> {
+        let job = Job::shell(script, self.bench.change.at(commit), timeout);
+        let outcome = self.bench.sandbox.run(job, Input::NONE, &self.owner).await?;
+        outcome.ensure_started()?;
+        Ok(outcome)
+    }
+
+    /// What a proof does on `commit`, and the end of its output.
+    async fn try_proof(&self, proof: &Proof, commit: &CommitId) -> Result<(AfterFix, String)> {
+        let outcome = self.run(&proof.script, commit, self.proof_timeout).await?;
+        let printed = anstream::adapter::strip_str(&outcome.stdout).to_string();
+        let result = match outcome.ending {
+            Ending::Exited(0) => AfterFix::Passes,
+            Ending::Exited(_) if !proof.expect.is_empty() && printed.contains(&proof.expect) => {
+                AfterFix::Fails
+            }
+            _ => AfterFix::Broken,
+        };
+        Ok((
+            result,
+            text::tail(&outcome.transcript(CHECK_OUTPUT_BYTES), PROOF_OUTPUT_BYTES).to_owned(),
+        ))
+    }
+
+    async fn reproduce(&self, mut proof: Proof, head: &CommitId) -> Result<Proof> {
+        proof.result = Some(ProofResult::NotReproduced);
+        // It must fail twice running, or it could be chance.
+        for _ in 0..2 {
+            let (on_head, output) = self.try_proof(&proof, head).await?;
+            proof.head_output = Some(output);
+            if on_head != AfterFix::Fails {
+                return Ok(proof);
+            }
+        }
+        let (on_base, output) = self.try_proof(&proof, &self.bench.base).await?;
+        proof.base_output = Some(output);
+        proof.result = Some(match on_base {
+            AfterFix::Passes => ProofResult::Regression,
+            AfterFix::Broken => ProofResult::Reproduced,
+            AfterFix::Fails => ProofResult::AlsoOnBase,
+        });
+        Ok(proof)
     }
 }

@@ -8,7 +8,7 @@ use super::context::ContextFile;
 use crate::agents::Mode;
 use crate::agents::runners::Via;
 use crate::base::{Error, Result, Role, RunId};
-use crate::config::{Flags, Resolved, repository};
+use crate::config::{Flags, Resolved, SandboxMode, repository};
 use crate::git::Repo;
 use crate::run::{PullRef, Steering, Subject};
 
@@ -54,6 +54,7 @@ pub struct Options {
     /// Whether to drop the context that the branch remembers.
     pub no_context: bool,
     pub config_ref: Option<String>,
+    pub sandbox: Option<SandboxMode>,
 }
 
 /// One command that starts a review or goes on with one.
@@ -81,7 +82,12 @@ impl Request {
 impl Options {
     /// The settings as the files and these options give them now.
     pub fn settings(&self, repo: &Repo) -> Result<Resolved> {
-        repository::resolve(Some(repo), self.config_ref.as_deref(), &self.flags)
+        let mut resolved =
+            repository::resolve(Some(repo), self.config_ref.as_deref(), &self.flags)?;
+        if let Some(mode) = self.sandbox {
+            resolved.settings.machine.sandbox.mode = mode;
+        }
+        Ok(resolved)
     }
 
     /// What the context says, whatever its files are called.

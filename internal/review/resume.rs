@@ -1,5 +1,5 @@
 //! Going on with an open run, or giving it up. A run keeps the settings that it started with, and
-//! only its pace can be changed by a later command.
+//! only its pace and its sandbox can be changed by a later command.
 
 use std::path::PathBuf;
 
@@ -32,7 +32,7 @@ pub async fn resume(
     let run = &mut locked.run;
     ensure_commits_exist(repo, run)?;
     let is_upgraded = run.is_in_schema_1();
-    let plan = match ReviewPlan::load(&locked.dir, run)? {
+    let mut plan = match ReviewPlan::load(&locked.dir, run)? {
         Some(plan) => plan,
         None => {
             run.host_run = request.step;
@@ -47,6 +47,8 @@ pub async fn resume(
     }
     options.flags.apply_pace(&mut run.pace)?;
     run.no_land |= options.no_land;
+    let has_new_sandbox = options.sandbox.is_some_and(|mode| mode != plan.machine.sandbox.mode);
+    plan.machine.sandbox.mode = options.sandbox.unwrap_or(plan.machine.sandbox.mode);
 
     ensure_checkout_free(repo, Some(&locked.dir))?;
     let mut session = ReviewSession::new(repo, run, plan)?;
@@ -57,7 +59,7 @@ pub async fn resume(
 
     // Nothing refuses the command from here on.
     worktree_lock.sign(&format!("run {}", run.run))?;
-    if session.plan.checkout.as_ref() != Some(&session.workspace.home) {
+    if has_new_sandbox || session.plan.checkout.as_ref() != Some(&session.workspace.home) {
         session.plan.checkout = Some(session.workspace.home.clone());
         locked.dir.write_plan(&session.plan)?;
     }

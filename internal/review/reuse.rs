@@ -16,7 +16,7 @@ use crate::git::{self, Repo};
 use crate::run::store::Store;
 use crate::run::{
     self, Cause, ChangedFile, Coverage, Finding, FindingKey, FindingStatus, Judgement, LockedRun,
-    Reporter, Reviewer, Round, RoundOf, Run, Status, Stop,
+    Proof, Reporter, Reviewer, Round, RoundOf, Run, Status, Stop,
 };
 use crate::verdicts::{self, EarlierPass, History, Policy, ReusableVerdict, ReuseQuery};
 
@@ -303,6 +303,7 @@ fn carried_seats(paid: &Round, from: &RunId, inputs: &BriefInputs) -> Result<Vec
         seats.iter_mut().flat_map(|seat| &mut seat.findings).collect();
     for finding in &mut findings {
         finding.id = None;
+        finding.proof = finding.proof.take().map(Proof::untried);
         // A dismissal may have been taken back. One that still holds is applied again.
         finding.repeats_dismissal =
             finding.dismissed.take().map(|old| old.id).or(finding.repeats_dismissal);

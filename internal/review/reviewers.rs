@@ -160,7 +160,9 @@ fn prepare_calls(
             checkout: Some(session.workspace.path()),
             words: Words::of(&seat.role),
         };
-        pending.push(PendingSeat { position, calls: SeatCalls::new(spec, briefs) });
+        let mut calls = SeatCalls::new(spec, briefs);
+        calls.give_workbench(session.workbench_for(&seat.agent, run));
+        pending.push(PendingSeat { position, calls });
     }
 
     let round = current_round_mut(run)?;

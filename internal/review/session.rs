@@ -4,8 +4,9 @@
 use std::path::{Path, PathBuf};
 
 use super::plan::ReviewPlan;
+use super::sandboxing::RunSandbox;
 use crate::agents::prompts::judge_template_hash;
-use crate::agents::runners::{Admitted, AgentSpec, admit};
+use crate::agents::runners::{Admitted, AgentSpec, Workbench, admit};
 use crate::agents::{Dispatcher, Gate, Mode};
 use crate::base::{ChangeId, Class, CommitId, Error, Lineage, Result, Role, Stage, did_you_mean};
 use crate::checkout;
@@ -23,6 +24,7 @@ pub struct ReviewSession {
     pub plan: ReviewPlan,
     pub agents: ReviewAgents,
     pub workspace: Workspace,
+    pub sandbox: RunSandbox,
     /// Whether an earlier command has already reported the run as unfinished.
     was_unfinished: bool,
 }
@@ -36,6 +38,7 @@ impl ReviewSession {
             repo: repo.clone(),
             agents: ReviewAgents::admit(run, &plan)?,
             workspace: Workspace::of(repo, run, plan.checkout.as_deref())?,
+            sandbox: RunSandbox::new(run, &plan),
             was_unfinished: run.status == Status::Unfinished,
             plan,
         })
@@ -45,6 +48,16 @@ impl ReviewSession {
     /// told that the run is unfinished, so that retrying is its own choice.
     pub fn retries_failed_calls(&self, dispatcher: &Dispatcher) -> bool {
         dispatcher.mode() == Mode::Drive || self.was_unfinished
+    }
+
+    /// Where commands run on the run's newest commit. `None` if there is no sandbox.
+    pub fn workbench(&self, run: &Run) -> Option<Workbench> {
+        self.sandbox.workbench(&self.repo, run, &self.workspace)
+    }
+
+    /// The same, if `agent` can be given the `run` tool.
+    pub fn workbench_for(&self, agent: &Admitted, run: &Run) -> Option<Workbench> {
+        if agent.takes_run_tool() { self.workbench(run) } else { None }
     }
 
     /// Adds a round on the run's newest commit.

@@ -66,6 +66,7 @@ pub async fn run(repo: &Repo, request: &Request, reporter: &Reporter) -> Result<
         }
         (action, previous) => {
             let mut draft = draft.map_or_else(new_draft, Ok)?;
+            draft.run.afresh = action == StartAction::ReviewAfresh;
             ensure_checkout_free(repo, previous.as_ref().map(|locked| &locked.dir))?;
             if action == StartAction::CarryOrReview {
                 reuse::plan_reuse(repo, &mut draft, reporter)?;
@@ -241,6 +242,7 @@ fn with_hosts_options(repo: &Repo, request: &Request) -> Result<Request> {
         options.no_fix &= run.no_fix;
         options.no_checks = run.checks_skipped && !run.no_fix;
         options.no_land = run.no_land || typed.no_land;
+        options.sandbox = typed.sandbox.or(options.sandbox);
         // The branch remembers it, and a new run reads it afresh.
         if options.scope == Scope::Branch {
             options.context.clear();
@@ -375,7 +377,7 @@ fn repeat(
     if run.status != Status::Passed || is_on_branch || run.is_in_schema_1() {
         return Ok(locked.end());
     }
-    if !options.no_land {
+    if !options.no_land && !run.has_blind_fix() {
         land::land_again(repo, &mut locked)?;
     } else if run.landed
         && run.head != run.start_head

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::finding::FindingStatus;
+use super::proof::Proof;
 use super::record::Run;
 use super::standing::{FindingView, findings};
 use crate::base::{FindingId, text};
@@ -35,7 +36,7 @@ impl<'a> Defect<'a> {
         // A milder repeat must not hide that a graver finding is still open.
         let current = findings.iter().filter(|view| {
             view.is_in(newest)
-                || view.status == FindingStatus::Withdrawn
+                || matches!(view.status, FindingStatus::Stands | FindingStatus::Withdrawn)
                 || is_softened(view, &findings)
         });
         let lead = *current.min_by_key(|view| (view.status, view.finding.gravity()))?;
@@ -48,6 +49,12 @@ impl<'a> Defect<'a> {
 
     pub fn has(&self, id: FindingId) -> bool {
         self.ids().any(|own| own == id)
+    }
+
+    /// The proof of its lead if that holds, or else the newest that does, or else any.
+    pub fn proof(&self) -> Option<&'a Proof> {
+        let findings = self.findings.iter().chain([&self.lead]);
+        findings.filter_map(|view| view.finding.proof.as_ref()).max_by_key(|proof| proof.holds())
     }
 
     /// Its findings in the round of its lead, the lead first.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::header::{Awaiting, Status, Stop};
 use super::pipeline::PhaseRound;
 use super::store::{Journal, RunDir};
-use crate::base::{CommitId, Result, RunId};
+use crate::base::{CommitId, FindingId, Result, RunId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -48,6 +48,17 @@ pub enum Event {
     },
     CallStarted {
         call: CallName,
+    },
+    /// An agent has started a command in the sandbox.
+    CommandStarted {
+        call: CallName,
+        command: String,
+        at_base: bool,
+    },
+    /// We have run a finding's proof. `result` is as the record has it.
+    ProofRan {
+        finding: FindingId,
+        result: String,
     },
     CallEnded {
         call: CallName,

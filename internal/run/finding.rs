@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::proof::Proof;
 use crate::base::{CommitId, DismissalId, FindingId, Location, Role, SecretKey, Severity, text};
 
 /// In the review of a branch, a finding with no place is called an objection.
@@ -31,6 +32,7 @@ pub struct Finding {
     pub title: Option<String>,
     /// All that the reviewer said of it, the title included.
     pub text: String,
+    pub proof: Option<Proof>,
     /// Everyone in the round who cited this file and line.
     pub cited_by: Vec<Seat>,
     /// `None` until a fixer has been given it, or a judge has struck it.
@@ -139,7 +141,7 @@ impl Finding {
     /// As much of it as a branch's record keeps of an objection, so that a run acts the same
     /// before and after it is resumed.
     pub fn to_objection(&self) -> Self {
-        Self { severity: self.severity, ..Self::new(self.text.clone()) }
+        Self { severity: self.severity, proof: self.proof.clone(), ..Self::new(self.text.clone()) }
     }
 
     pub fn is_placed(&self) -> bool {
@@ -226,7 +228,7 @@ impl Finding {
     }
 
     /// What its test has shown, as a sentence.
-    pub fn proof(&self) -> Option<&'static str> {
+    pub fn test_result(&self) -> Option<&'static str> {
         if self.reproduced? {
             Some("Reproduced: its test fails without the fix and passes with it")
         } else {
@@ -240,9 +242,9 @@ impl Finding {
             Some(resolution) => resolution.name().to_owned(),
             None => "not sent to the fixer".to_owned(),
         };
-        // The proof comes first, since a long reason is cut short.
-        if let Some(proof) = self.proof() {
-            outcome += &format!(" ({proof})");
+        // This comes first, since a long reason is cut short.
+        if let Some(result) = self.test_result() {
+            outcome += &format!(" ({result})");
         }
         if let Some(reason) = &self.reason {
             outcome += &format!(": {reason}");
@@ -270,9 +272,13 @@ impl Finding {
             && (first..=last).contains(&old_place.line)
     }
 
-    /// Sorts the gravest first: what blocks, and then by severity. Prose gives none, and counts as medium.
+    /// Sorts the gravest first: what blocks, what is proved, and then by severity. Prose gives none, and counts as medium.
     pub fn gravity(&self) -> impl Ord + use<> {
-        Reverse((self.blocking, self.severity.unwrap_or_default()))
+        Reverse((self.blocking, self.is_proved(), self.severity.unwrap_or_default()))
+    }
+
+    pub fn is_proved(&self) -> bool {
+        self.proof.as_ref().is_some_and(Proof::holds)
     }
 
     /// Whether the fixer or the judge has said that it is wrong.

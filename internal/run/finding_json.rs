@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::finding::{Answered, Dismissed, Finding, Mark, Resolution, Seat};
+use super::proof::Proof;
 use crate::base::{CommitId, DismissalId, FindingId, Location, SecretKey, Severity, text};
 
 /// A seat in the review of a branch, which stores its objections apart from its other findings.
@@ -43,6 +44,7 @@ pub mod reviewer {
         title: Option<String>,
         /// All that the reviewer said of it, the title included.
         text: String,
+        proof: Option<Proof>,
         /// Everyone in the round who cited this file and line.
         cited_by: Vec<Seat>,
         /// Null until a fixer has been given it, or a judge has struck it.
@@ -85,6 +87,7 @@ pub mod reviewer {
                 blocking: finding.blocking,
                 title: finding.title,
                 text: finding.text,
+                proof: finding.proof,
                 cited_by: finding.cited_by,
                 resolution: finding.resolution,
                 reason: finding.reason,
@@ -113,6 +116,7 @@ pub mod reviewer {
                 blocking: self.blocking,
                 title: self.title,
                 text: self.text,
+                proof: self.proof,
                 cited_by: self.cited_by,
                 resolution: self.resolution,
                 reason: self.reason,
@@ -137,6 +141,8 @@ pub mod reviewer {
     struct ObjectionState {
         /// Null until the round closes.
         id: Option<FindingId>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        proof: Option<Proof>,
         dismissed: Option<Dismissed>,
         answer: Option<Answered>,
     }
@@ -151,6 +157,7 @@ pub mod reviewer {
             json.objections.push(finding.wording());
             json.objection_states.push(ObjectionState {
                 id: finding.id,
+                proof: finding.proof.clone(),
                 dismissed: finding.dismissed.clone(),
                 answer: finding.answer.clone(),
             });
@@ -177,6 +184,7 @@ pub mod reviewer {
             findings.push(Finding {
                 id: state.id,
                 severity,
+                proof: state.proof,
                 dismissed: state.dismissed,
                 answer: state.answer,
                 ..Finding::new(text.to_owned())
@@ -320,6 +328,7 @@ pub mod counted {
         repeat_of: Option<FindingId>,
         duplicate_of: Option<FindingId>,
         reproduced: Option<bool>,
+        proof: Option<Proof>,
         mark: Option<Mark>,
     }
 
@@ -334,6 +343,7 @@ pub mod counted {
                 repeat_of: json.repeat_of,
                 duplicate_of: json.duplicate_of,
                 reproduced: json.reproduced,
+                proof: json.proof,
                 mark: json.mark,
                 ..Finding::default()
             });
@@ -354,6 +364,8 @@ pub mod digest {
         at: Option<String>,
         severity: Option<Severity>,
         text: String,
+        /// What we saw when we ran its proof, which `implement show ID --proof` prints.
+        proof: Option<String>,
     }
 
     pub fn serialize<S: Serializer>(findings: &[Finding], to: S) -> Result<S::Ok, S::Error> {
@@ -362,6 +374,7 @@ pub mod digest {
             at: finding.at.as_ref().map(|at| text::one_line(&at.to_string(), 200)),
             severity: finding.severity,
             text: finding.text.clone(),
+            proof: finding.proof.as_ref().map(Proof::summary),
         }))
     }
 }

@@ -153,8 +153,30 @@ pub struct Agent {
     pub tokens: Option<Tokens>,
     /// Null when unknown, which is not the same as free.
     pub cost_usd: Option<f64>,
+    /// Null unless it was to have our `run` tool.
+    #[serde(default)]
+    pub run_tool: Option<RunToolUse>,
     /// Why there is no usable answer.
     pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RunToolUse {
+    /// False if the agent did not load the tool, or its endpoint refused it.
+    pub offered: bool,
+    /// How many commands it ran. They are in `commands.jsonl`, beside its brief.
+    pub commands: u32,
+}
+
+impl std::ops::Add for RunToolUse {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            offered: self.offered && other.offered,
+            commands: self.commands.saturating_add(other.commands),
+        }
+    }
 }
 
 impl Agent {
@@ -190,6 +212,7 @@ impl Agent {
             seconds: sum(self.seconds, other.seconds),
             tokens: sum(self.tokens, other.tokens),
             cost_usd: sum(self.cost_usd, other.cost_usd),
+            run_tool: sum(self.run_tool, other.run_tool),
             error: self.error.or(other.error),
             ..self
         }

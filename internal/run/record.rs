@@ -14,7 +14,9 @@ use super::header::{Awaiting, Cause, Kind, Spent, Status, Stop};
 use super::numbering::IdCounter;
 use super::pull::PullRef;
 use super::round::{ChangedFile, Round, Turn};
-use crate::base::{ChangeId, CommitId, Error, FindingId, Fingerprint, Result, RunId, Stage};
+use crate::base::{
+    ChangeId, CommitId, Error, FindingId, Fingerprint, Result, RunId, RunnerKind, Stage,
+};
 use crate::config::{Applied, Pace, ReviewSet};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -79,6 +81,15 @@ pub struct Run {
     /// New files that `--uncommitted` kept from reviewers because they are named like secrets.
     pub withheld: Vec<String>,
     pub awaiting: Vec<Awaiting>,
+    /// Whether `--again` started it. The proofs of inherited findings then hold nothing up.
+    #[serde(default)]
+    pub afresh: bool,
+    /// The command with which the fixer says it ran the project's tests. It is a check of this run.
+    #[serde(default)]
+    pub tested: Option<String>,
+    /// Why no code could be run, if an agent or a proof needed the sandbox.
+    #[serde(default)]
+    pub no_sandbox: Option<String>,
     /// The last commit that `review.format` has been run on.
     #[serde(default)]
     pub formatted: Option<CommitId>,
@@ -230,8 +241,17 @@ impl Run {
             return false;
         };
         let has_findings = round.failing().any(|seat| !seat.asks());
-        let has_failed_check = round.checks.iter().any(|check| !check.passed);
-        self.is_stopped_on_a_failure() && (has_findings || has_failed_check)
+        self.is_stopped_on_a_failure() && (has_findings || round.has_failed_a_test())
+    }
+
+    /// Whether one of our own runners has made a fix that the branch lacks, and no test has passed on it.
+    pub fn has_blind_fix(&self) -> bool {
+        let is_tested =
+            self.rounds.last().is_some_and(|round| round.checks.iter().any(|check| check.passed));
+        let mut fixes = self.fixes().filter(|turn| turn.commit.is_some());
+        self.has_unlanded_commits()
+            && !is_tested
+            && fixes.any(|turn| turn.agent.runner.is_some_and(RunnerKind::is_built_in))
     }
 
     /// The commit that the loop's own commits start from, if it has made any.

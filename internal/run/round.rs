@@ -49,7 +49,13 @@ pub struct Round {
     /// When the checks ended.
     #[schemars(with = "Option<String>")]
     pub checked: Option<Timestamp>,
-    /// Empty if a check failed.
+    /// Whether the `tested:` command and the proofs of open findings have been run on its commit.
+    #[serde(default)]
+    pub retested: bool,
+    /// The earlier findings whose proofs still fail on its commit.
+    #[serde(default)]
+    pub failed_proofs: Vec<FindingId>,
+    /// Empty if a check or such a proof failed.
     pub reviewers: Vec<Reviewer>,
     /// Our own objections, one for each secret in the commits under review.
     #[serde(default, skip_serializing_if = "Vec::is_empty", with = "finding_json::secrets")]
@@ -99,6 +105,8 @@ impl Round {
             closed: None,
             disagreements: Vec::new(),
             checks: Vec::new(),
+            retested: false,
+            failed_proofs: Vec::new(),
             reviewers: Vec::new(),
             secrets: Vec::new(),
             files: Vec::new(),
@@ -207,7 +215,13 @@ impl Round {
         self.fixable()
             .filter(|(seat, finding)| !finding.is_struck() && !seat.sums_up_a_strike(finding))
             .filter_map(|(_, finding)| finding.id)
+            .chain(self.failed_proofs.iter().copied())
             .collect()
+    }
+
+    /// Whether a check or a proof has failed, so that no reviewer was asked.
+    pub fn has_failed_a_test(&self) -> bool {
+        !self.failed_proofs.is_empty() || self.checks.iter().any(|check| !check.passed)
     }
 
     /// Those of [`Self::to_fix`] that are its own.

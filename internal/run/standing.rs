@@ -21,10 +21,10 @@ impl FindingView<'_> {
 
     /// Whether it is about the run's newest commit, so that a fixer could be given it.
     pub fn is_current_in(&self, run: &Run) -> bool {
-        use FindingStatus::{Noted, Open, Withdrawn};
+        use FindingStatus::{Noted, Open, Stands, Withdrawn};
         run.rounds.last().is_some_and(|last| {
             !last.has_fix_commit()
-                && (self.is_in(last) || matches!(self.status, Open | Withdrawn | Noted))
+                && (self.is_in(last) || matches!(self.status, Stands | Open | Withdrawn | Noted))
         })
     }
 
@@ -64,9 +64,15 @@ fn status_of(run: &Run, view: &FindingView) -> FindingStatus {
     let is_last = last.is_some_and(|last| view.is_in(last));
     let restored = last.and_then(|last| last.fix.as_ref()?.restores);
     let was_undone = !view.is_inherited() && restored == Some(round.round);
+    let has_failed_its_proof = last.is_some_and(|last| {
+        !last.has_fix_commit() && finding.id.is_some_and(|id| last.failed_proofs.contains(&id))
+    });
     match finding.resolution {
+        _ if has_failed_its_proof && finding.dismissed.is_none() => FindingStatus::Stands,
         Some(Resolution::Applied) if was_undone => FindingStatus::Stands,
-        Some(Resolution::Applied) => FindingStatus::Applied,
+        Some(Resolution::Applied) if finding.dismissed.is_none() || !has_failed_its_proof => {
+            FindingStatus::Applied
+        }
         _ if finding.dismissed.is_some() => FindingStatus::Dismissed,
         _ if finding.answer.is_some() => FindingStatus::Answered,
         Some(Resolution::Rejected) => FindingStatus::Rejected,
@@ -76,7 +82,7 @@ fn status_of(run: &Run, view: &FindingView) -> FindingStatus {
         }
         _ if !is_last => status_of_earlier(run, view),
         Some(Resolution::Unknown) => FindingStatus::Unknown,
-        None => status_in_last_round(run, view),
+        Some(Resolution::Applied) | None => status_in_last_round(run, view),
     }
 }
 

@@ -343,9 +343,7 @@ fn dated_outcome(run: &Run, round: &Round) -> (VerdictKind, Option<Timestamp>) {
             let approvals = round.reviewers.iter().filter_map(|seat| seat.answered);
             (VerdictKind::Passed, approvals.min().or(ended))
         }
-        Some(false) if round.checks.iter().any(|check| !check.passed) => {
-            (VerdictKind::ChecksFailed, ended)
-        }
+        Some(false) if round.has_failed_a_test() => (VerdictKind::ChecksFailed, ended),
         Some(false) if round.blocking_secret().is_some() && round.failing().next().is_none() => {
             (VerdictKind::HasSecret, ended)
         }

@@ -5,12 +5,13 @@ use std::path::Path;
 use regex::Regex;
 
 /// Lowest first. A folder may use only those of a lower level.
-const LEVELS: [&[&str]; 14] = [
+const LEVELS: [&[&str]; 15] = [
     &["base"],
     &["process"],
     &["git"],
     &["checkout"],
     &["config"],
+    &["sandbox"],
     &["run"],
     &["agents"],
     &["verdicts"],

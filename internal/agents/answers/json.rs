@@ -15,7 +15,7 @@ use super::paths::PathResolver;
 use super::prose::{at_each_place, leading_failure};
 use super::words::is_one_of;
 use crate::base::{FindingId, Location, Severity};
-use crate::run::{Finding, Verdict};
+use crate::run::{Finding, Proof, Verdict};
 
 /// Where the outermost objects of `text` are. One inside an object that is broken off is none.
 pub fn object_spans(text: &str) -> Vec<Range<usize>> {
@@ -111,6 +111,14 @@ struct TypedFinding {
     title: String,
     scenario: Option<String>,
     repeat_of: Option<String>,
+    proof: Option<TypedProof>,
+}
+
+/// Only we give a proof its result, so a reviewer's word on that is not even read.
+#[derive(Deserialize)]
+struct TypedProof {
+    script: String,
+    expect: Option<String>,
 }
 
 impl TypedFinding {
@@ -121,6 +129,12 @@ impl TypedFinding {
         place(&mut finding, self.file.as_deref(), self.line, paths);
         if let Some(at) = &finding.at {
             finding.end_line = self.end_line.filter(|end| *end >= at.line);
+        }
+        if let Some(TypedProof { script, expect }) = &self.proof
+            && !script.trim().is_empty()
+        {
+            let expect = expect.as_deref().unwrap_or_default().trim();
+            finding.proof = Some(Proof::new(script.clone(), expect.to_owned()));
         }
         if let Some(repeated) = &self.repeat_of {
             if let Ok(id @ FindingId::F(_)) = repeated.parse() {

@@ -27,6 +27,7 @@ pub use markdown::without_thinking;
 pub use paths::Tree;
 pub use reports::{
     FixAnswer, FixStatus, JudgeRuling, commit_message_in, read_report, read_rulings, stray_ids,
+    tested_command_in,
 };
 pub use returns::{
     EarlierAnswer, Return, ReturnContext, Words, ballot, cites_beyond_findings, findings_of,

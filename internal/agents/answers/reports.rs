@@ -151,6 +151,20 @@ pub fn stray_ids(text: &str, findings: &[(FindingId, Location)]) -> Vec<FindingI
     stray.into_iter().take(10).map(FindingId::F).collect()
 }
 
+/// The command in a fixer's last `tested: COMMAND` line.
+pub fn tested_command_in(text: &str) -> Option<String> {
+    static TESTED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?im)^[ \t*_-]*tested[*_]*:[*_]*[ \t]*(?:`([^`\r\n]+)`|([^`\s].*))")
+            .expect("a valid pattern")
+    });
+    let text = without_thinking(text);
+    let found = TESTED.captures_iter(&text).last()?;
+    let command = found.get(1).or(found.get(2))?.as_str().trim();
+    let is_no_command =
+        command.starts_with('<') || starts_with_phrase(command, "none|nothing|no|not|command");
+    if is_no_command { None } else { Some(command.to_owned()) }
+}
+
 /// The clear rulings of a judge on the findings it `heard`. Anything less has no entry.
 pub fn read_rulings(text: &str, heard: &[FindingId]) -> BTreeMap<FindingId, JudgeRuling> {
     let given = heard.iter().map(|id| id.number()).collect();

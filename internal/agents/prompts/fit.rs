@@ -16,6 +16,8 @@ const WRAPPING: usize = 300;
 pub struct PromptLimits {
     /// Whether it can open files itself.
     pub tools: bool,
+    /// Whether it is an agent of the host's, which runs code through `implement exec`.
+    pub is_host: bool,
     /// The bytes of brief that fit.
     pub limit: usize,
 }
@@ -104,6 +106,14 @@ pub(super) fn finding_entry(
         entry += &format!(" ({severity})");
     }
     entry += &format!("\n{}", clipped(&finding.text, most_bytes));
+    if let Some(proof) = &finding.proof {
+        entry += &format!(
+            "\nIts proof ({}), which is to print `{}`:\n{}",
+            proof.summary(),
+            proof.expect,
+            clipped(&proof.script, most_bytes)
+        );
+    }
     if let Some(history) = history {
         entry += &format!("\n=> {}", clipped(&history, most_bytes));
     }

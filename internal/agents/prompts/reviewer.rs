@@ -160,6 +160,7 @@ impl ReviewPrompt<'_> {
         let mut values = json!(layout);
         values["role"] = json!(self.role);
         values["tools"] = json!(reader.tools);
+        values["is_host"] = json!(reader.is_host);
         values["base"] = json!(self.base);
         values["has_fixes"] = json!(self.has_fixes);
         values["since"] = json!(self.since);

@@ -37,11 +37,13 @@ fn environment() -> Result<Environment<'static>, minijinja::Error> {
     templates.add_template("rules", include_str!("templates/rules.md"))?;
     templates.add_template("context", include_str!("templates/context.md"))?;
     templates.add_template("form", include_str!("templates/form.md"))?;
+    templates.add_template("running", include_str!("templates/running.md"))?;
     Ok(templates)
 }
 
 /// Fills one of our own templates, which can use the `data` filter, import `common`, and include
-/// the `context` of a change, the `form` of a return or the `rules` for edits.
+/// the `context` of a change, the `form` of a return, the `rules` for edits or the method of
+/// `running` code.
 pub fn render(template: &'static str, values: impl Serialize) -> Result<String> {
     let rendered =
         environment().and_then(|templates| templates.render_str(template, Serde(&values)));

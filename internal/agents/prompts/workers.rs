@@ -10,7 +10,7 @@ use crate::run::Finding;
 
 const JUDGE: &str = include_str!("templates/judge.md");
 /// What a template's own words take, at most.
-const WORDING: usize = 3400 + fit::SLACK;
+const WORDING: usize = 4300 + fit::SLACK;
 
 /// Names the judge's brief in a calibration record: new wording needs a new score.
 pub fn judge_template_hash() -> String {
@@ -39,6 +39,8 @@ pub struct FixPrompt<'a> {
     pub checks: Vec<String>,
     /// What a person added to `implement fix`.
     pub note: Option<&'a str>,
+    /// The command that an earlier fixer has named for the project's tests.
+    pub tested: Option<&'a str>,
     /// `review.test`, and the files that it takes for tests.
     pub test: Option<&'a str>,
     pub test_files: &'a [String],
@@ -105,7 +107,7 @@ impl FixPrompt<'_> {
         let taken = json!([about, findings, optional, work]).to_string().len();
         let (sources, shown) = code_and_diff(reader, taken, &cited, files, sources);
         let values = json!({
-            "tools": reader.tools, "about": about, "work": work, "findings": findings,
+            "tools": reader.tools, "is_host": reader.is_host, "about": about, "work": work, "findings": findings,
             "optional": optional,
             "sources": sources, "shown": shown,
         });
@@ -136,7 +138,7 @@ impl TaskPrompt<'_> {
             sources.extend(numbered);
         }
         let values = json!({
-            "tools": reader.tools, "task": task, "about": about, "listing": listing,
+            "tools": reader.tools, "is_host": reader.is_host, "task": task, "about": about, "listing": listing,
             "sources": sources,
         });
         render(include_str!("templates/implementer.md"), values)

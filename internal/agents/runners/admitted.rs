@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::admission::{self, AgentSpec};
-use super::claude::{self, Claude};
+use super::claude;
 use super::codex::{self, CodexSandbox};
 use super::gemini::{self, Gemini};
 use super::ollama::{self, Ollama};
@@ -63,6 +63,11 @@ impl Admitted {
     pub fn way(&self) -> String {
         let Provider { command, base_url, .. } = &self.target.provider;
         text::digest(serde_json::json!([self.target.runner, command, base_url]).to_string())
+    }
+
+    /// Whether its runner is one of ours, and so can be given the `run` tool. A script or a host has its own means.
+    pub fn takes_run_tool(&self) -> bool {
+        self.target.runner.is_built_in()
     }
 
     /// How many calls its provider takes at once.
@@ -139,7 +144,7 @@ impl Admitted {
         }
         let target = &self.target;
         match target.runner {
-            RunnerKind::Claude => coding_agent::ask(&Claude, target, request).await,
+            RunnerKind::Claude => claude::ask(target, request).await,
             RunnerKind::Codex => codex::ask(target, request).await,
             RunnerKind::Gemini => coding_agent::ask(&Gemini, target, request).await,
             RunnerKind::Opencode => coding_agent::ask(&Opencode::default(), target, request).await,
@@ -241,6 +246,7 @@ impl Admitted {
             schema: None,
             budget_usd: None,
             access: Access::Text,
+            tool: None,
             attachments: None,
             run: &RunId::at(jiff::Timestamp::now()),
             role: &Role::doctor(),
@@ -280,6 +286,7 @@ fn redacted(reply: ModelReply, checkout: Option<&Path>) -> ModelReply {
         text,
         earlier: reply.earlier.iter().map(|message| secrets::filter(message, checkout)).collect(),
         tools,
+        run_tool: reply.run_tool,
         model_reported: model.filter(|model| !model.is_empty()),
         tokens: reply.tokens.filter(|used| *used != Tokens::default()),
         cost_usd: reply.cost_usd.filter(|cost| *cost >= 0.0),

@@ -38,6 +38,7 @@ fn replay<A: AgentProgram + Default>(cli: &str, case: &str, status: ExitStatus) 
         schema: None,
         budget_usd: None,
         access: Access::Text,
+        tool: None,
         attachments: None,
         run: &"run".parse().unwrap(),
         role: &Role::fixer(),

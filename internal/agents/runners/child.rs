@@ -10,7 +10,7 @@ use super::request::{Failure, ModelReply, ModelRequest};
 use super::target::{ModelTarget, Transport};
 use crate::base::limits::{MIB, RETURN_BYTES};
 use crate::base::{Class, text};
-use crate::process::{self, Child, End, Finished, Output, Scratch, Watch};
+use crate::process::{self, Child, End, Finished, Input, Output, Scratch, Watch};
 
 /// How many of stderr's last lines explain a failure, and in how many bytes.
 const LAST_LINES: usize = 8;
@@ -27,7 +27,8 @@ pub(super) async fn ask_command(
     let directory = request.access.checkout().unwrap_or(private.path());
     let mut command = command(target, request, directory)?;
     give_scratch(&mut command, request, private.path())?;
-    let finished = run(command, request.prompt.into(), request, RETURN_BYTES, None).await?;
+    let finished =
+        run(command, Input::Bytes(request.prompt.into()), request, RETURN_BYTES, None).await?;
     let printed = text::decode(&finished.stdout);
     match failure(&finished, request, RETURN_BYTES, None, &printed) {
         Some(failure) => Err(failure),
@@ -72,7 +73,7 @@ pub(super) async fn query(target: &ModelTarget, arguments: &[&str]) -> Result<St
     command.args(arguments).current_dir(directory.path());
     let child = Child {
         command,
-        input: Vec::new(),
+        input: Input::NONE,
         timeout: QUERY_TIMEOUT,
         owner: QUERY_OWNER,
         output: Output::Whole(MIB),
@@ -113,7 +114,7 @@ pub(super) fn unprepared(cause: io::Error) -> Failure {
 
 pub(super) async fn run(
     command: Command,
-    input: String,
+    input: Input,
     request: &ModelRequest<'_>,
     limit: usize,
     watch: Option<Watch<'_>>,
@@ -121,7 +122,7 @@ pub(super) async fn run(
     let program = command.get_program().display().to_string();
     let child = Child {
         command,
-        input: input.into_bytes(),
+        input,
         timeout: request.timeout,
         owner: request.run.as_str(),
         output: Output::Whole(limit),

@@ -6,11 +6,13 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use super::claude_tool;
 use super::coding_agent::{
-    AgentCall, AgentEnding, AgentOutput, AgentProgram, event, failed, waits_too_long,
+    self, AgentCall, AgentEnding, AgentOutput, AgentProgram, event, failed, waits_too_long,
 };
 use super::json::{elements, sum_at, text_at};
-use super::request::Access;
+use super::request::{Access, Failure, ModelReply, ModelRequest};
+use super::target::ModelTarget;
 use crate::base::Tokens;
 
 /// The first version that has `--permission-prompts`.
@@ -18,6 +20,16 @@ pub(super) const OLDEST: [u32; 3] = [2, 1, 259];
 
 #[derive(Default)]
 pub(super) struct Claude;
+
+pub(super) async fn ask(
+    target: &ModelTarget,
+    request: &ModelRequest<'_>,
+) -> Result<ModelReply, Failure> {
+    match request.tool {
+        Some(tool) => claude_tool::ask(&Claude, target, request, tool).await,
+        None => coding_agent::ask(&Claude, target, request).await,
+    }
+}
 
 impl AgentProgram for Claude {
     const RUNS_IN_CHECKOUT: bool = true;
@@ -110,7 +122,8 @@ fn confinement(call: &AgentCall<'_>) -> Value {
             deny.push(format!("Edit(/{}/**)", directory.display()));
         }
     }
-    json!({"allowManagedPermissionRulesOnly": true, "permissions": {"deny": deny}})
+    let permissions = json!({"allow": [claude_tool::permission()], "deny": deny});
+    json!({"allowManagedPermissionRulesOnly": true, "permissions": permissions})
 }
 
 /// The `permissions` of the user's own settings; null if there are none that can be read.

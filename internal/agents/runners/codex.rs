@@ -14,6 +14,7 @@ use super::coding_agent::{
 };
 use super::json::{sum_at, text_at};
 use super::request::{Access, Failure, ModelReply, ModelRequest, ToolUse};
+use super::run_tool;
 use super::target::ModelTarget;
 use crate::base::{Error, Result, Stage, Tokens, secrets};
 
@@ -76,6 +77,24 @@ async fn mcp_servers(target: &ModelTarget) -> Result<Vec<String>, String> {
     Ok(servers.into_iter().map(|server| server.name).collect())
 }
 
+impl Codex {
+    /// The entry of our MCP server. Codex would merge it with one of the user's that has the same
+    /// name, as `implement init` makes, so it takes a name that is free.
+    fn tool_server(&self, program: &str, arguments: &[String], call: &AgentCall<'_>) -> String {
+        let mut name = run_tool::SERVER.to_owned();
+        while self.servers.contains(&name) {
+            name += "_run";
+        }
+        format!(
+            "{name}={{command={},args={},required=true,default_tools_approval_mode=\"approve\",\
+             tool_timeout_sec={},omit_tools_from=[\"deferred\",\"code_mode\"]}}",
+            quoted(program),
+            Value::from(arguments),
+            call.timeout.as_secs().max(1),
+        )
+    }
+}
+
 impl AgentProgram for Codex {
     const RUNS_IN_CHECKOUT: bool = true;
 
@@ -104,10 +123,14 @@ impl AgentProgram for Codex {
         command
             .args(["-c", &self.sandbox.profile_for(call)])
             .args(["-c", &format!("default_permissions={}", quoted(PROFILE))]);
-        let servers: Vec<String> =
+        let mut servers: Vec<String> =
             self.servers.iter().map(|name| format!("{}={{enabled=false}}", quoted(name))).collect();
+        if let Some([program, arguments @ ..]) = call.tool_server.as_deref() {
+            servers.push(self.tool_server(program, arguments, call));
+        }
         command.args(["-c", &format!("mcp_servers={{{}}}", servers.join(","))]);
-        if call.access == Access::Text {
+        // With our tool it needs no shell of its own, which could read the user's git objects.
+        if call.access == Access::Text || call.tool_server.is_some() {
             command.args(["--disable", "shell_tool"]);
         }
         // Only its log tells how long it will wait before a retry.
@@ -132,7 +155,7 @@ impl AgentProgram for Codex {
                     output.model = substitute.or(output.model);
                 }
                 // What it said before using a tool was not its answer.
-                ("item.completed", "command_execution" | "file_change") => {
+                ("item.completed", "command_execution" | "file_change" | "mcp_tool_call") => {
                     output.end_message();
                     count_tool(&mut output.tools, &event["item"]);
                 }

@@ -11,12 +11,13 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::child;
+use super::relay::ToolSocket;
 use super::request::{Access, Failure, ModelReply, ModelRequest, ToolUse};
 use super::target::ModelTarget;
 use crate::agents::answers::whole_return;
 use crate::base::limits::AGENT_OUTPUT_BYTES;
 use crate::base::{Tokens, text};
-use crate::process::Finished;
+use crate::process::{Finished, Input};
 
 /// A longer wait before a retry means a spent quota, not a busy moment.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(30);
@@ -54,6 +55,9 @@ pub(super) struct AgentCall<'a> {
     pub attachments: Option<PathBuf>,
     /// The agent's working directory: the checkout, or an empty one.
     pub directory: PathBuf,
+    /// The command that starts the MCP server of the `run` tool, if it is to have that by this way.
+    pub tool_server: Option<Vec<String>>,
+    pub timeout: Duration,
     /// For our own files; the agent's tools do not reach it.
     pub private: PathBuf,
 }
@@ -121,17 +125,36 @@ pub(super) async fn ask<A: AgentProgram>(
     request: &ModelRequest<'_>,
 ) -> Result<ModelReply, Failure> {
     let private = child::private_directory(request)?;
-    let call = plan::<A>(target, request, private.path()).map_err(child::unprepared)?;
-    let mut command = child::command(target, request, &call.directory)?;
-    child::give_scratch(&mut command, request, &call.scratch())?;
-    agent.prepare(&call, &mut command).map_err(child::unprepared)?;
-    let input = agent.quote(&call, prompt(&call, request.prompt));
+    let mut call = plan::<A>(target, request, private.path()).map_err(child::unprepared)?;
+    // Where no socket can be made, the agent goes without the tool, and its record says so.
+    let socket = request.tool.and_then(|_| ToolSocket::open(&call.private).ok());
+    call.tool_server = socket.as_ref().and_then(|socket| socket.relay_command().ok());
+    let (command, brief) = command_and_brief(agent, &call, request)?;
     let watch = |line: &[u8]| agent.watch(&String::from_utf8_lossy(line));
-    let finished = child::run(command, input, request, AGENT_OUTPUT_BYTES, Some(&watch)).await?;
+    let running =
+        child::run(command, Input::Bytes(brief.into()), request, AGENT_OUTPUT_BYTES, Some(&watch));
+    let finished = match socket.as_ref().zip(request.tool) {
+        None => running.await?,
+        Some((socket, tool)) => tokio::select! {
+            finished = running => finished?,
+            never = socket.serve(tool) => match never {},
+        },
+    };
     Ok(reply(agent, &finished, request))
 }
 
-fn plan<'a, A: AgentProgram>(
+pub(super) fn command_and_brief(
+    agent: &impl AgentProgram,
+    call: &AgentCall<'_>,
+    request: &ModelRequest<'_>,
+) -> Result<(Command, String), Failure> {
+    let mut command = child::command(call.target, request, &call.directory)?;
+    child::give_scratch(&mut command, request, &call.scratch())?;
+    agent.prepare(call, &mut command).map_err(child::unprepared)?;
+    Ok((command, agent.quote(call, prompt(call, request.prompt))))
+}
+
+pub(super) fn plan<'a, A: AgentProgram>(
     target: &'a ModelTarget,
     request: &ModelRequest<'a>,
     private: &Path,
@@ -157,6 +180,8 @@ fn plan<'a, A: AgentProgram>(
         access,
         attachments: request.attachments.map(Path::canonicalize).transpose()?,
         directory,
+        tool_server: None,
+        timeout: request.timeout,
         private,
     })
 }
@@ -205,6 +230,7 @@ pub(super) fn reply(
         text,
         earlier: output.earlier,
         tools: output.tools,
+        run_tool: None,
         model_reported: output.model,
         tokens: output.tokens,
         cost_usd: output.cost_usd,

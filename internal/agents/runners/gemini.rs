@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::coding_agent::{AgentCall, AgentEnding, AgentOutput, AgentProgram, event, failed};
 use super::json::{sum_at, text_at};
 use super::request::Access;
+use super::run_tool::{NAME, SERVER};
 use crate::base::Tokens;
 use crate::config::gemini_home;
 
@@ -44,7 +45,8 @@ impl AgentProgram for Gemini {
         command
             .args(["-o", "stream-json"])
             .args(["-m", call.target.route.model(), "--approval-mode", "default"])
-            .args(["-e", "none", "--allowed-mcp-server-names", "none"])
+            .args(["-e", "none", "--allowed-mcp-server-names"])
+            .arg(if call.tool_server.is_some() { SERVER } else { "none" })
             .arg("--policy")
             .arg(&policy_file);
         for directory in call.readable() {
@@ -113,7 +115,12 @@ impl AgentProgram for Gemini {
 /// can supply settings only in a folder that it trusts. So it starts out trusting our empty
 /// directory, reads the setting there, and then finds the mode in the `.env` that it loads next.
 fn restrict(call: &AgentCall<'_>, command: &mut Command) -> io::Result<()> {
-    let settings = json!({"security": {"folderTrust": {"enabled": false}}});
+    let mut settings = json!({"security": {"folderTrust": {"enabled": false}}});
+    if let Some([program, arguments @ ..]) = call.tool_server.as_deref() {
+        let timeout = call.timeout.as_millis() as u64;
+        settings["mcpServers"] =
+            json!({SERVER: {"command": program, "args": arguments, "timeout": timeout}});
+    }
     fs::create_dir(call.directory.join(".gemini"))?;
     fs::write(call.directory.join(".gemini/settings.json"), settings.to_string())?;
 
@@ -151,6 +158,10 @@ fn policy(call: &AgentCall<'_>) -> String {
     let mut policy = rule(&["*"], "deny", 900);
     if call.access != Access::Text {
         policy += &rule(&READING_TOOLS, "allow", 950);
+    }
+    if call.tool_server.is_some() {
+        policy += &rule(&[NAME], "allow", 950);
+        policy += &format!("mcpName = \"{SERVER}\"\n");
     }
     if let Access::Edit(_) = call.access {
         policy += &rule(&EDITING_TOOLS, "allow", 950);

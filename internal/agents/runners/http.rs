@@ -1,4 +1,4 @@
-//! The `http` runner: one request to an OpenAI-compatible chat endpoint, tried again a few times.
+//! The `http` runner: requests to an OpenAI-compatible chat endpoint, each tried again a few times.
 //!
 //! A status of 200 proves nothing: errors, cut replies and cut prompts all arrive under it.
 
@@ -8,6 +8,7 @@ use reqwest::header::{HeaderMap, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, Url};
 use serde_json::{Value, json};
 
+use super::http_tool::Conversation;
 use super::json::{sum_at, text_at};
 use super::ollama;
 use super::request::{Failure, ModelReply, ModelRequest};
@@ -48,21 +49,26 @@ pub(super) async fn ask(
             .map_err(|error| Failure::NotStarted(net::causes(error)))?,
         longest_total_wait: LONGEST_TOTAL_WAIT.min(request.timeout),
     };
+    let mut conversation = Conversation::new(request.tool);
     let answer = tokio::select! {
         biased;
         () = process::interrupted() => return Err(Failure::Interrupted),
-        answer = chat(&connection, target, endpoint, request) => answer,
-        () = process::deadline(request.timeout) => return Err(Failure::because(request.timeout_message())),
+        answer = chat(&connection, target, endpoint, request, &mut conversation) => answer,
+        () = process::deadline(request.timeout) => {
+            Err(HttpFailure { status: None, cause: request.timeout_message(), retry: RetryAdvice::Never })
+        }
     };
-    match answer {
-        Ok(answer) => Ok(read_completion(&answer, request.prompt)),
+    let last = match answer {
+        Ok(answer) => read_completion(&answer, request.prompt),
         // OpenRouter wants credit for the longest reply that the request allows.
-        Err(HttpFailure { status: Some(402), cause, .. }) => Err(Failure::because(format!(
+        Err(HttpFailure { status: Some(402), cause, .. }) => Failure::because(format!(
             "{cause} (add credit, or ask for less of it with `providers.{}.max_tokens`)",
             target.route.provider()
-        ))),
-        Err(failure) => Err(Failure::because(failure.cause)),
-    }
+        ))
+        .into(),
+        Err(failure) => Failure::because(failure.cause).into(),
+    };
+    Ok(conversation.finish(last, request.is_review))
 }
 
 /// The body of a completion, from Ollama's own API where there is one.
@@ -71,6 +77,7 @@ async fn chat(
     target: &ModelTarget,
     endpoint: &Endpoint,
     request: &ModelRequest<'_>,
+    conversation: &mut Conversation<'_>,
 ) -> Result<Vec<u8>, HttpFailure> {
     if ollama::is_ollama(target, endpoint) {
         let url = ollama::url(&endpoint.base, "chat");
@@ -82,7 +89,22 @@ async fn chat(
             Err(failure) => return Err(failure),
         }
     }
-    connection.post(&completions_url(&endpoint.base), &body(target, endpoint, request)).await
+    let url = completions_url(&endpoint.base);
+    loop {
+        let body = conversation.continued(body(target, endpoint, request));
+        let answer = match connection.post(&url, &body).await {
+            Ok(answer) => answer,
+            Err(failure) if conversation.gives_up_tool(failure.status, &failure.cause) => continue,
+            Err(failure) => return Err(failure),
+        };
+        if !conversation.wants_tool(&answer) {
+            return Ok(answer);
+        }
+        let turn = read_completion(&answer, request.prompt);
+        if let Some(cause) = conversation.use_tool(&answer, turn, request.budget_usd).await {
+            return Err(HttpFailure { status: None, cause, retry: RetryAdvice::Never });
+        }
+    }
 }
 
 fn completions_url(base: &Url) -> Url {

@@ -14,6 +14,7 @@ use super::coding_agent::{
 };
 use super::json::{sum_at, text_at};
 use super::request::Access;
+use super::run_tool::{NAME, SERVER};
 use super::target::ModelTarget;
 use crate::base::{RunnerKind, Tokens};
 
@@ -140,6 +141,13 @@ fn config(call: &AgentCall<'_>, model: &str) -> Value {
     // An agent of our own, since global permissions lose to a permissive user's.
     *entry(&mut config, &["agent", AGENT]) =
         json!({"mode": "primary", "permission": permissions(call)});
+    if let Some(command) = &call.tool_server {
+        let timeout = call.timeout.as_millis() as u64;
+        *entry(&mut config, &["mcp", SERVER]) =
+            json!({"type": "local", "command": command, "timeout": timeout, "enabled": true});
+        entry(&mut config, &["agent", AGENT, "permission"])[format!("{SERVER}_{NAME}")] =
+            json!("allow");
+    }
     // Its catalogue lags, and it refuses a model that is not declared.
     if let Some((provider, id)) = model.split_once('/') {
         entry(&mut config, &["provider", provider, "models", id]);

@@ -6,7 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::run_tool::RunTool;
 use crate::base::{Error, Role, RunId, Tokens, text};
+use crate::run::RunToolUse;
 
 #[derive(Clone)]
 pub struct ModelRequest<'a> {
@@ -18,6 +20,7 @@ pub struct ModelRequest<'a> {
     /// What is left of the run's budget, for a runner that can stop at one.
     pub budget_usd: Option<f64>,
     pub access: Access,
+    pub tool: Option<&'a RunTool<'a>>,
     /// A directory outside the checkout, which the agent may read.
     pub attachments: Option<&'a Path>,
     pub run: &'a RunId,
@@ -61,6 +64,8 @@ pub struct ModelReply {
     /// What an agent wrote before its last message, between its tool calls.
     pub earlier: Vec<String>,
     pub tools: ToolUse,
+    /// `None` unless it was to have the `run` tool.
+    pub run_tool: Option<RunToolUse>,
     pub model_reported: Option<String>,
     pub tokens: Option<Tokens>,
     pub cost_usd: Option<f64>,
@@ -73,6 +78,7 @@ impl ModelReply {
             text,
             earlier: Vec::new(),
             tools: ToolUse::NotSeen,
+            run_tool: None,
             model_reported: None,
             tokens: None,
             cost_usd: None,

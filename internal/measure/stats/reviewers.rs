@@ -36,6 +36,8 @@ pub struct ReviewerStats {
     pub rejected: usize,
     pub unknown: usize,
     pub struck: usize,
+    /// Findings whose proof fails on the change.
+    pub proved: usize,
     /// Findings whose test fails without the fix and passes with it.
     pub reproduced: usize,
     /// Real defects that no other reviewer of the change, in any role, raised or cited near.
@@ -120,6 +122,7 @@ impl ReviewerCounts {
             None => {}
         }
         self.marks.extend(finding.marked());
+        stats.proved += usize::from(finding.is_proved());
         stats.reproduced += usize::from(finding.reproduced == Some(true));
         match finding.resolution {
             Some(Resolution::Applied) => stats.applied += 1,

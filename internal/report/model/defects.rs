@@ -6,7 +6,10 @@ use strum::VariantArray;
 use super::wording::{Remark, finding_body, replies, rulings, seat_name};
 use crate::base::{CommitId, FindingId, Location, Role, Route, RunId, Severity};
 use crate::report::terminal::Tone;
-use crate::run::{Defect, Finding, FindingStatus, FindingView, Resolution, Reviewer, Run, Subject};
+use crate::run::{
+    AfterFix, Defect, Finding, FindingStatus, FindingView, Proof, Resolution, Reviewer, Run,
+    Subject,
+};
 use crate::verdicts::RunView;
 
 /// The heading that a defect is listed and counted under, in the order of the headings.
@@ -86,6 +89,7 @@ pub struct DefectReport {
     pub body: String,
     pub severity: Option<Severity>,
     pub is_blocking: bool,
+    pub proof: Option<ProofReport>,
     /// Its place in `head`, the commit that its round reviewed. An objection has none.
     pub at: Option<Location>,
     pub end_line: Option<u32>,
@@ -119,6 +123,43 @@ pub struct DefectReport {
     /// The text, title and all.
     #[serde(skip)]
     pub whole_text: String,
+}
+
+/// A proof, and what it printed wherever we ran it.
+#[derive(Serialize)]
+pub struct ProofReport {
+    pub summary: String,
+    pub tone: Tone,
+    pub script: String,
+    pub expect: String,
+    /// Each under the name of the code that it ran on.
+    pub outputs: Vec<Remark>,
+}
+
+impl ProofReport {
+    pub fn of(proof: &Proof) -> Self {
+        let mut outputs = Vec::new();
+        for (place, output) in [
+            ("On the base", &proof.base_output),
+            ("On the change", &proof.head_output),
+            ("Afterwards", &proof.after_fix_output),
+        ] {
+            outputs.extend(output.as_ref().map(|output| Remark::new(place, output)));
+        }
+        let tone = match proof.after_fix {
+            Some(AfterFix::Passes) => Tone::Good,
+            Some(AfterFix::Broken) => Tone::Warning,
+            _ if proof.holds() => Tone::Bad,
+            _ => Tone::Plain,
+        };
+        Self {
+            summary: proof.summary(),
+            tone,
+            script: proof.script.clone(),
+            expect: proof.expect.clone(),
+            outputs,
+        }
+    }
 }
 
 /// A reviewer who raised a defect.
@@ -159,6 +200,7 @@ impl DefectReport {
             body: finding_body(finding).to_owned(),
             severity: finding.severity,
             is_blocking: finding.blocking,
+            proof: defect.proof().map(ProofReport::of),
             at: finding.at.clone(),
             end_line: finding.end_line,
             head: round.head.clone(),

@@ -11,8 +11,8 @@ use super::wording::{coverage_name, listed, seat_name, unconfirmed_models};
 use crate::base::{Severity, text};
 use crate::report::terminal::Tone;
 use crate::run::{
-    self, Cause, Coverage, FindingStatus, PhaseRound, PipelineRun, Round, Run, Sameness, Status,
-    Stored, dismissed_by,
+    self, AfterFix, Agent, Cause, Coverage, FindingStatus, PhaseRound, PipelineRun, Round, Run,
+    Sameness, Status, Stored, dismissed_by,
 };
 use crate::verdicts::{RunState, RunView};
 
@@ -75,6 +75,7 @@ fn headline(state: RunState, is_verified: bool) -> (&'static str, Tone) {
 fn review_clauses(run: &Run, view: &RunView) -> Vec<String> {
     let mut clauses = vec![what_happened(run, view)];
     clauses.extend(count_defects(run));
+    clauses.extend(what_was_run(run));
     clauses.extend(settled_without_a_fix(run, view));
     let last_round = run.rounds.last();
     if let Some(paid) = &run.carried_from
@@ -182,6 +183,41 @@ fn count_defects(run: &Run) -> Vec<String> {
         if count > 0 {
             clauses.push(text::count(count, noun) + rest);
         }
+    }
+    clauses
+}
+
+/// What became of the proofs of defects that no longer stand, and the tests that the fixer named.
+fn what_was_run(run: &Run) -> Vec<String> {
+    let mut passing = 0;
+    let mut others = Vec::new();
+    for defect in run::defects(run, Sameness::Likely) {
+        let (Some(id), Some(proof)) = (defect.id, defect.proof().filter(|proof| proof.holds()))
+        else {
+            continue;
+        };
+        match (defect.lead.status, proof.after_fix) {
+            (_, Some(AfterFix::Passes)) => passing += 1,
+            (status, _) if status < FindingStatus::Withdrawn => {}
+            (FindingStatus::Noted | FindingStatus::Dismissed, _) => {}
+            (_, Some(AfterFix::Fails)) => {
+                others.push(format!("the proof of {id} failed when last run"))
+            }
+            (_, Some(AfterFix::Broken)) => {
+                others.push(format!("the proof of {id} now fails in another way"))
+            }
+            (_, None) => others.push(format!("the proof of {id} has not been seen to pass")),
+        }
+    }
+    let mut clauses = Vec::new();
+    if passing > 0 {
+        clauses.push(format!("{} now passing", text::count(passing, "proof")));
+    }
+    clauses.extend(others);
+    if let (Some(command), Some(round)) = (&run.tested, run.rounds.last())
+        && round.checks.iter().any(|check| check.passed)
+    {
+        clauses.push(format!("tested with `{}`", text::one_line(command, 120)));
     }
     clauses
 }
@@ -329,6 +365,16 @@ pub fn review_caveats(run: &Run, view: &RunView) -> Vec<String> {
     if block_on != Severity::default() {
         caveats.push(format!("Findings block from {block_on} severity up (review.block_on)."));
     }
+    if let Some(why) = &run.no_sandbox {
+        caveats.push(format!("Agents could only read, and no proof was run, because {why}."));
+    }
+    let reviewers = run.rounds.iter().flat_map(|round| &round.reviewers).map(|seat| &seat.agent);
+    let agents = reviewers.chain(run.implementer.iter().chain(run.fixes()).map(|turn| &turn.agent));
+    let without_tool: BTreeSet<String> = agents
+        .filter(|agent| agent.run_tool.is_some_and(|tool| !tool.offered) && agent.error.is_none())
+        .map(Agent::label)
+        .collect();
+    caveats.extend(listed("Agents that did not get the tool for running code", &without_tool));
     if run.checks_skipped {
         caveats.push("The repository's checks were not run.".to_owned());
     }

@@ -114,7 +114,7 @@ fn recover_fixes(run: &Run) -> Option<NextStep> {
 
 fn landing_steps(run: &Run) -> Vec<NextStep> {
     let mut steps = vec![see_fixes()];
-    if run.no_land {
+    if run.no_land || run.has_blind_fix() {
         steps.push(NextStep::new("implement land", "take it"));
     } else {
         steps.push(NextStep::new("implement land", "once nothing is in the way"));
@@ -131,7 +131,7 @@ fn finding_steps(run: &Run) -> Vec<NextStep> {
     };
     let defects = run::defects(run, Sameness::Likely);
     let first_with = |wanted: fn(FindingStatus) -> bool| {
-        defects.iter().find(|defect| defect.lead.is_in(round) && wanted(defect.lead.status))
+        defects.iter().find(|defect| defect.lead.is_current_in(run) && wanted(defect.lead.status))
     };
     let question =
         first_with(|status| status == FindingStatus::Question).and_then(|defect| defect.id);

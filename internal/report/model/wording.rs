@@ -29,6 +29,9 @@ impl AgentReport {
         let mut usage = Vec::new();
         usage.extend(agent.seconds.map(text::duration));
         usage.extend(agent.cost_usd.map(text::dollars));
+        if let Some(tool) = agent.run_tool.filter(|tool| tool.commands > 0) {
+            usage.push(text::count(tool.commands as usize, "command"));
+        }
         Self {
             label: agent.label(),
             doubt: model_doubt(agent),
@@ -205,8 +208,8 @@ pub fn replies(raised: &FindingView) -> Vec<Remark> {
         };
         replies.push(Remark::new(who, reason));
     }
-    if let (Some(proof), Some(test)) = (finding.proof(), &finding.test) {
-        replies.push(Remark::new(proof, test));
+    if let (Some(result), Some(test)) = (finding.test_result(), &finding.test) {
+        replies.push(Remark::new(result, test));
     }
     if let Some(id) = finding.duplicate_of {
         let who = format!("It is a duplicate of {id}");

@@ -7,7 +7,8 @@ use crate::measure::stats::{ReviewerStats, SetStats, Stats};
 use crate::measure::{Rate, Usage};
 
 pub const LEGEND: &str = "Brackets hold 95% intervals. Applied means that the fixer accepted a \
-    finding, which does not prove it true. Reproduced means that its test fails without the fix. A \
+    finding, which does not prove it true. Proved means that its proof fails on the change. \
+    Reproduced means that its test fails without the fix. A \
     sole catch is a defect, applied or marked true, that no other reviewer of the change raised or \
     cited within three lines. A dash is unknown or undefined, and a plus marks a cost that leaves \
     out unpriced calls.";

@@ -81,6 +81,7 @@ pub fn reviewers(reviewers: &[ReviewerStats]) -> StatsTable {
             ("rejected", reviewer.rejected.to_string()),
             ("unknown", reviewer.unknown.to_string()),
             ("struck", reviewer.struck.to_string()),
+            ("proved", reviewer.proved.to_string()),
             ("reproduced", reviewer.reproduced.to_string()),
             ("applied share", interval(reviewer.applied_rate)),
         ];

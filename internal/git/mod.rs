@@ -44,6 +44,5 @@ pub use signing::{
     NAMESPACE, PARCEL_BYTES, Signed, SignedVerdicts, fetch_parcels, send_parcel, sign,
 };
 pub use snapshot::{
-    LeftOut, Snapshot, copy_index, partial_commit, replay, reproducible_commit, snapshot_staged,
-    snapshot_uncommitted,
+    LeftOut, Snapshot, copy_index, partial_commit, replay, snapshot_staged, snapshot_uncommitted,
 };

@@ -209,6 +209,12 @@ impl Objects {
         matches!(self.item_at(commit, path), Ok(Some(_)))
     }
 
+    /// Whether `commit` has a file at `path` that is no link.
+    pub fn has_plain_file(&self, commit: &CommitId, path: &str) -> bool {
+        let item = self.item_at(commit, path).ok().flatten();
+        item.is_some_and(|item| !matches!(item.mode, DIRECTORY | SUBMODULE | SYMLINK))
+    }
+
     /// Whether two commits have the same at `path`. `None` if one of them cannot be read.
     pub fn is_same_file(&self, one: &CommitId, other: &CommitId, path: &str) -> Option<bool> {
         if !self.has_commit(one) || !self.has_commit(other) {
@@ -401,6 +407,39 @@ impl Objects {
             return Ok(false);
         }
         Ok(merged.write_tree_to(&self.store).map_err(unreadable)? == new_head?.id())
+    }
+
+    /// The paths at which the head of `new` is not what replaying an older change on its base would
+    /// give, conflicts included. So it leaves out what only a rebase has changed.
+    pub fn changed_since_replay(
+        &self,
+        old_base: &TreeId,
+        old_head: &CommitId,
+        new: [&CommitId; 2],
+    ) -> Result<BTreeSet<String>> {
+        let old_base = self.tree(old_base.as_str().parse().map_err(unreadable)?)?;
+        let old_head = self.tree(self.root_tree(old_head)?)?;
+        let [new_base, new_head] = new.map(|commit| self.tree(self.root_tree(commit)?));
+        let merged =
+            self.store.merge_trees(&old_base, &new_base?, &old_head, None).map_err(unreadable)?;
+        let diff = self
+            .store
+            .diff_tree_to_index(Some(&new_head?), Some(&merged), None)
+            .map_err(unreadable)?;
+        Ok(diff.deltas().filter_map(|delta| delta.new_file().path_bytes().map(lossy)).collect())
+    }
+
+    /// Whether `path` has gone between two commits, and another file has appeared with just its content.
+    pub fn is_only_renamed(&self, from: &CommitId, to: &CommitId, path: &str) -> Result<bool> {
+        let (Some(old), None) = (self.item_at(from, path)?, self.item_at(to, path)?) else {
+            return Ok(false);
+        };
+        for changed in self.changed_paths(from, to)? {
+            if self.item_at(to, &changed)?.is_some_and(|new| new == old) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub fn fingerprint(&self, base: &CommitId, head: &CommitId) -> Result<Fingerprint> {

@@ -16,6 +16,7 @@ pub struct Reflog {
     pub former_names: Vec<String>,
     /// When it was made, if the log goes back that far.
     pub created: Option<Timestamp>,
+    pub last_moved: Option<Timestamp>,
 }
 
 impl Reflog {
@@ -41,6 +42,7 @@ impl Reflog {
             {
                 reflog.former_names.push(former.to_owned());
             }
+            reflog.last_moved = reflog.last_moved.max(time_in(selector));
             if event.starts_with("branch: Created") {
                 reflog.created = time_in(selector);
             }

@@ -34,6 +34,8 @@ pub struct Script<'a> {
 pub struct ScriptResult {
     pub check: Check,
     pub timed_out: bool,
+    /// Whether the shell could not find or start a program.
+    pub could_not_start: bool,
     /// Whether it changed files that the commit has.
     pub rewrote_files: bool,
 }
@@ -237,7 +239,14 @@ async fn run_script(
     if !check.passed {
         check.output = Some(clean_output(&[finished.stdout, finished.stderr].concat(), &checkout));
     }
-    Ok(ScriptResult { check, timed_out: finished.end == End::TimedOut, rewrote_files: false })
+    let could_not_start =
+        matches!(finished.end, End::Exited(status) if matches!(status.code(), Some(126 | 127)));
+    Ok(ScriptResult {
+        check,
+        could_not_start,
+        timed_out: finished.end == End::TimedOut,
+        rewrote_files: false,
+    })
 }
 
 /// Fails a check that edits committed files: whatever ran after it would not test the commit.

@@ -77,6 +77,11 @@ impl ContextFile {
         true
     }
 
+    pub fn has_changed(&self, root: &Path) -> bool {
+        let mut fresh = self.clone();
+        fresh.refresh(root) && fresh.text != self.text
+    }
+
     pub fn for_brief(&self) -> SourceFile {
         SourceFile { path: self.name.clone(), text: self.text.clone() }
     }

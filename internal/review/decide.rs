@@ -183,7 +183,7 @@ pub fn decide_again(repo: &Repo, run: &mut Run, plan: &ReviewPlan) -> Result<Red
             run.leave_landing();
         }
         return Ok(Redecided::AskAgain(
-            "the outcome now depends on a reviewer that gave no verdict, so the reviewers are to be asked again",
+            "the outcome now depends on a verdict that has not been given, so the reviewers are to be asked again",
         ));
     };
     // In these two cases the run's status has to be renewed even if the round's outcome is the same.

@@ -18,7 +18,7 @@ use crate::run::{
 #[derive(Default)]
 pub struct FixWork {
     required: Vec<FixItem>,
-    /// Minor findings, which go along with the rest.
+    /// Minor findings, and open ones that this round has not raised, which go along with the rest.
     optional: Vec<FixItem>,
     objections: Vec<String>,
     /// One for each of `required` and `optional`.
@@ -48,7 +48,8 @@ impl FixWork {
             if defect.ids().any(|id| required.contains(&id)) {
                 work.add(defect, round, false);
             } else if takes_minor_findings
-                && defect.lead.status == FindingStatus::Noted
+                && matches!(defect.lead.status, FindingStatus::Noted | FindingStatus::Open)
+                && defect.lead.finding.is_placed()
                 && !defect.lead.by.asks()
             {
                 work.add(defect, round, true);

@@ -3,15 +3,17 @@
 //! After an agent's turn, the formatters' edits join its commit. After a check has failed on the
 //! user's own commit, they become a commit of their own if that cures the check.
 
+use std::path::Path;
+
 use super::checks::{Script, clear_up, run_leaving_edits, run_scripts, scripts};
-use super::fix::{edited_tree, make_commit};
+use super::fix::make_commit;
 use super::inputs::BriefInputs;
 use super::land::move_fix_branch;
 use super::session::{ReviewSession, current_round, current_round_mut};
 use crate::agents::StopReason;
 use crate::base::{Result, text};
-use crate::git;
 use crate::run::{LockedRun, Run, Turn};
+use crate::{checkout, git};
 
 /// Whether the formatters have yet to run on the run's newest commit.
 pub fn is_due(run: &Run) -> bool {
@@ -57,24 +59,39 @@ async fn formatted_tree(
         script.may_rewrite = true;
     }
     let results = run_leaving_edits(session, locked, commit, formatters, false).await?;
-    let edited = edited_tree(session, run, commit, false);
+    let edited = rewritten_tree(session, run);
     clear_up(session, commit)?;
 
     // Some formatters fail whenever they have changed a file, so a failure alone discards nothing.
     let results = results?;
-    if let Some(unfit) = results.iter().find(|result| result.timed_out || result.rewrote_files) {
+    if let Some(unfit) = results
+        .iter()
+        .find(|result| result.timed_out || result.could_not_start || result.rewrote_files)
+    {
         let command = text::one_line(&unfit.check.command, 200);
-        locked.reporter.warn(format!("`{command}` did not end well, so nothing was formatted"));
+        locked
+            .reporter
+            .warn(format!("`{command}` could not be run to its end, so nothing was formatted"));
         return Ok(None);
     }
-    // A formatter only rewrites. A new file is some command's by-product, such as a cache.
+    let tree = edited?;
+    Ok(if tree == session.repo.objects()?.tree_id(commit)?.as_str() { None } else { Some(tree) })
+}
+
+/// A formatter only rewrites. A new file is a by-product, and a file in the place of a link may hold
+/// what the link led to, so git gets to see neither.
+fn rewritten_tree(session: &ReviewSession, run: &Run) -> Result<String> {
     let objects = session.repo.objects()?;
-    let whole = git::reproducible_commit(&session.repo, "Formatted", &edited?.tree, Some(commit))?;
-    let rewritten = git::partial_commit(&session.repo, commit, &whole, |path: &str| {
-        objects.has_path(commit, path) && objects.has_path(&whole, path)
+    let filter = run.review.file_filter()?;
+    let checkout = &session.workspace.checkout;
+    let edited = checkout::edited(checkout, run.tip(), |path: &str, exists: bool| {
+        let is_rewritten = exists
+            && objects.has_plain_file(run.tip(), path)
+            && !checkout.path().join(path).is_symlink();
+        let is_allowed = !filter.withholds(path) && !Path::new(path).starts_with(".abcd");
+        if is_rewritten && is_allowed { None } else { Some("it is no formatting".to_owned()) }
     })?;
-    let tree = objects.tree_id(&rewritten)?;
-    Ok(if tree == objects.tree_id(commit)? { None } else { Some(tree.to_string()) })
+    Ok(edited.tree)
 }
 
 fn amend_last_turn(session: &ReviewSession, locked: &mut LockedRun<Run>, tree: &str) -> Result<()> {

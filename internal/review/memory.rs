@@ -17,7 +17,7 @@ pub struct BranchMemory {
     pub inherited: Vec<Round>,
     /// What could not be recalled, a sentence each.
     pub gaps: Vec<String>,
-    /// That of the newest run, as it was stored.
+    /// That of its newest run, as it was stored.
     context: Vec<ContextFile>,
 }
 
@@ -33,12 +33,20 @@ impl BranchMemory {
         forget_undone_dismissals(&store, &mut runs)?;
 
         let mut memory = Self::default();
-        if let Some(newest) = runs.first()
+        // A run of a branch that this one is stacked on, or has merged, does not replace its context.
+        let newest_own = runs.iter().find(|run| found.is_own_name(run.branch.as_ref()));
+        if let Some(newest) = newest_own.or(runs.first())
             && let Some(plan) = ReviewPlan::load(&store.dir(&newest.run), newest)?
         {
             memory.context = plan.options.context;
         }
-        memory.inherited = run::inherit(runs, &found.commits, branch.head, &repo.objects()?);
+        let was_full = |run: &Run| {
+            let plan = ReviewPlan::load(&store.dir(&run.run), run).ok().flatten();
+            plan.is_none_or(|plan| !plan.options.names_reviewers())
+                && repo.is_ancestor(&run.base, branch.base).unwrap_or(true)
+        };
+        memory.inherited =
+            run::inherit(runs, &found.commits, branch.head, &repo.objects()?, was_full);
         memory.runs = found.ids;
         memory.note_damaged_runs(repo, &history, branch)?;
         memory.note_lost_commits(repo)?;

@@ -1,7 +1,7 @@
 //! What a round has made of earlier findings: which it raises again, and which it leaves unraised
 //! although their code is unchanged.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::base::{CommitId, FindingId, Location, Result};
 use crate::git::{self, Objects};
@@ -83,16 +83,18 @@ pub fn unraised(run: &Run, objects: &Objects) -> Vec<FindingId> {
         return Vec::new();
     };
     let previous_review = earlier.iter().rfind(|round| round.is_reviewed());
-    let mut code = CodeComparer::new(objects, &round.head);
+    let mut code = CodeComparer::new(objects, &run.base, &round.head);
+    let settled = run::ids_of_defects(run, |defect| {
+        defect.lead.finding.is_ruled_on() || defect.current().any(|view| view.finding.is_disputed())
+    });
     let mut unraised = Vec::new();
     for defect in run::defects(run, Sameness::Stated) {
-        let is_disputed = defect.findings.iter().any(|view| view.finding.is_disputed());
-        if is_disputed || defect.lead.finding.is_ruled_on() {
-            continue;
-        }
         let (repeats, old): (Vec<&FindingView>, Vec<&FindingView>) =
             defect.findings.iter().partition(|view| view.is_in(round));
         for view in old {
+            if view.finding.is_disputed() || settled.contains(&view.finding.id) {
+                continue;
+            }
             // A repeat that does not block is no repeat of a finding that did.
             let is_raised =
                 repeats.iter().any(|new| new.finding.blocking || !view.finding.blocking);
@@ -108,13 +110,16 @@ pub fn unraised(run: &Run, objects: &Objects) -> Vec<FindingId> {
 /// Compares the code of earlier findings with one commit.
 pub struct CodeComparer<'a> {
     objects: &'a Objects,
+    base: &'a CommitId,
     head: &'a CommitId,
+    /// For an earlier commit on another base, the files that have changed by more than the rebase.
+    changed_since: HashMap<CommitId, Option<BTreeSet<String>>>,
     files: HashMap<(CommitId, String), Option<Lines>>,
 }
 
 impl<'a> CodeComparer<'a> {
-    pub fn new(objects: &'a Objects, head: &'a CommitId) -> Self {
-        Self { objects, head, files: HashMap::new() }
+    pub fn new(objects: &'a Objects, base: &'a CommitId, head: &'a CommitId) -> Self {
+        Self { objects, base, head, changed_since: HashMap::new(), files: HashMap::new() }
     }
 
     /// Whether nothing has happened that could have mended a finding. Only a person answers a question.
@@ -126,19 +131,35 @@ impl<'a> CodeComparer<'a> {
         if finding.resolution == Some(Resolution::Applied) {
             return false;
         }
-        // Where git has collected the old commit, nothing shows that the file has changed.
-        let is_unchanged =
-            |path| self.objects.is_same_file(&round.head, self.head, path) != Some(false);
         match finding.file() {
-            Some(file) if finding.blocking => is_unchanged(file),
+            Some(file) if finding.blocking => self.is_unchanged(round, file),
             // The fix of something else in the same file must not take a minor finding with it.
             Some(_) => self.has_same_lines(finding, &round.head).unwrap_or(false),
             None => {
                 let was_sent = finding.id.is_some_and(|id| round.to_fix().contains(&id));
                 !(was_sent && round.has_fix_commit())
-                    && round.files.iter().all(|file| is_unchanged(&file.path))
+                    && round.files.iter().all(|file| self.is_unchanged(round, &file.path))
             }
         }
+    }
+
+    /// A rename or a clean rebase mends nothing. Where git has collected the old commit, nothing
+    /// shows that the file has changed.
+    fn is_unchanged(&mut self, since: &Round, path: &str) -> bool {
+        let Self { objects, base, head, .. } = *self;
+        if objects.is_same_file(&since.head, head, path) != Some(false)
+            || objects.is_only_renamed(&since.head, head, path).unwrap_or(false)
+        {
+            return true;
+        }
+        let changed = self.changed_since.entry(since.head.clone()).or_insert_with(|| {
+            let old_base = &since.fingerprint.as_ref()?.base_tree;
+            if *old_base == objects.tree_id(base).ok()? {
+                return None;
+            }
+            objects.changed_since_replay(old_base, &since.head, [base, head]).ok()
+        });
+        changed.as_ref().is_some_and(|changed| !changed.contains(path))
     }
 
     fn has_same_lines(&mut self, finding: &Finding, raised_on: &CommitId) -> Option<bool> {

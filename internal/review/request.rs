@@ -102,8 +102,12 @@ impl Options {
 
     /// Whether any flag says who is to review, or what they are told.
     pub fn names_a_review(&self) -> bool {
-        !self.context.is_empty()
-            || !self.routes.is_empty()
+        !self.context.is_empty() || self.names_reviewers()
+    }
+
+    /// Whether a flag chooses who reviews, or how strictly.
+    pub fn names_reviewers(&self) -> bool {
+        !self.routes.is_empty()
             || !self.flags.reviewers.is_empty()
             || self.flags.judge.is_some()
             || self.flags.block_on.is_some()

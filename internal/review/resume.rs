@@ -45,6 +45,12 @@ pub async fn resume(
     if !is_upgraded && let Some(flag) = first_difference(repo, run, &plan, options)? {
         return Err(settings_differ(run, flag));
     }
+    for file in plan.options.context.iter().filter(|file| file.has_changed(&repo.root)) {
+        reporter.warn(format!(
+            "{} has changed, but this run keeps the text that it began with; --again uses the new one",
+            file.name
+        ));
+    }
     options.flags.apply_pace(&mut run.pace)?;
     run.no_land |= options.no_land;
     let has_new_sandbox = options.sandbox.is_some_and(|mode| mode != plan.machine.sandbox.mode);

@@ -118,7 +118,7 @@ fn would_skip_a_finding(repo: &Repo, run: &Run, passed: &RunId) -> Result<bool> 
     let shown: HashSet<FindingKey> =
         run::findings(&load_run(repo, passed)?).iter().map(FindingKey::of).collect();
     let objects = repo.objects()?;
-    let mut code = CodeComparer::new(&objects, &run.head);
+    let mut code = CodeComparer::new(&objects, &run.base, &run.head);
     Ok(run::findings(run).iter().any(|view| {
         view.status == FindingStatus::Open
             && !shown.contains(&FindingKey::of(view))

@@ -86,6 +86,16 @@ pub fn defects(run: &Run, sameness: Sameness) -> Vec<Defect<'_>> {
     defects
 }
 
+/// The ids of each defect that `is_wanted`, as far as they certainly are that defect. A ruling on one
+/// finding reaches no further: not to another that somebody has only called its duplicate.
+pub fn ids_of_defects(
+    run: &Run,
+    is_wanted: impl Fn(&Defect) -> bool,
+) -> HashSet<Option<FindingId>> {
+    let wanted = defects(run, Sameness::Certain).into_iter().filter(is_wanted);
+    wanted.flat_map(|defect| defect.findings).map(|view| view.finding.id).collect()
+}
+
 /// One line may have thousands of findings, and comparing every pair would take too long.
 const MOST_COMPARED: usize = 32;
 

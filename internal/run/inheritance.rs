@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::defects::{Sameness, defects};
+use super::defects::{Sameness, defects, ids_of_defects};
 use super::finding::{Finding, Resolution};
 use super::numbering::IdCounter;
 use super::record::Run;
@@ -26,12 +26,14 @@ impl FindingKey {
 }
 
 /// The rounds that a run of `head` inherits from `runs`, which are newest first. `commits` are those
-/// that the branch has or has had; a fix that never reached it has closed nothing.
+/// that the branch has or has had; a fix that never reached it has closed nothing. Nor does a
+/// run withdraw anything for good unless it `was_full`: no narrower or weaker than the branch needs.
 pub fn inherit(
     runs: Vec<Run>,
     commits: &HashSet<CommitId>,
     head: &CommitId,
     objects: &Objects,
+    was_full: impl Fn(&Run) -> bool,
 ) -> Vec<Round> {
     let mut inherited: Vec<Round> = Vec::new();
     // A newer run that has a finding knows best what became of it.
@@ -39,15 +41,19 @@ pub fn inherit(
     for mut run in runs {
         number_open_round(&mut run);
         let review = last_review_on_branch(&run, commits);
+        let ruled_on = ids_of_defects(&run, |defect| defect.lead.finding.is_ruled_on());
         let mut is_open_by_id = HashMap::new();
         for defect in defects(&run, Sameness::Stated) {
             let members = defect.findings.iter().map(|view| {
+                let is_closed =
+                    !view.is_open_after(review) || (is_withdrawn(view, review) && was_full(&run));
                 let is_open = !seen.contains(&FindingKey::of(view))
-                    && (is_left_open(view, review) || has_come_back(view, review, head, objects));
+                    && !ruled_on.contains(&view.finding.id)
+                    && (!is_closed || has_come_back(view, review, head, objects));
                 (view.finding.id, is_open)
             });
             let members: Vec<_> = members.collect();
-            if !defect.lead.finding.is_ruled_on() && members.iter().any(|(_, is_open)| *is_open) {
+            if members.iter().any(|(_, is_open)| *is_open) {
                 is_open_by_id.extend(members);
             }
         }
@@ -78,12 +84,11 @@ fn number_open_round(run: &mut Run) {
 }
 
 /// A pass closes what it withdraws, since its outcome has named that.
-fn is_left_open(view: &FindingView, review: Option<&Round>) -> bool {
-    let is_withdrawn = review.is_some_and(|review| {
+fn is_withdrawn(view: &FindingView, review: Option<&Round>) -> bool {
+    review.is_some_and(|review| {
         let is_unraised = view.finding.id.is_some_and(|id| review.unraised.contains(&id));
         is_unraised && view.finding.blocking && review.passed == Some(true)
-    });
-    view.is_open_after(review) && !is_withdrawn
+    })
 }
 
 /// Whether a finding was closed after its file had changed, and that file is as it was again.

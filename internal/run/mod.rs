@@ -28,7 +28,7 @@ mod verdict;
 
 pub use anchor::{Anchor, Lines, Place};
 pub use calibration::Calibration;
-pub use defects::{Defect, Sameness, defects};
+pub use defects::{Defect, Sameness, defects, ids_of_defects};
 pub use events::*;
 pub use finding::*;
 pub use header::*;

@@ -4,6 +4,7 @@
 //! follow an amend, a rebase and a rename, and a new branch with an old name has none.
 
 use std::collections::HashSet;
+use std::slice;
 
 use super::history::History;
 use super::verdict::ChangeVerdict;
@@ -28,6 +29,14 @@ pub struct BranchRuns {
     pub ids: Vec<RunId>,
     /// The commits that the branch has, or has had, and that are not merged.
     pub commits: HashSet<CommitId>,
+    /// What it is called, and has been called.
+    names: Vec<String>,
+}
+
+impl BranchRuns {
+    pub fn is_own_name(&self, name: Option<&String>) -> bool {
+        name.is_some_and(|name| self.names.contains(name))
+    }
 }
 
 pub fn runs_of_branch(history: &History, repo: &Repo, branch: &BranchTip) -> Result<BranchRuns> {
@@ -50,11 +59,11 @@ pub fn runs_of_branch(history: &History, repo: &Repo, branch: &BranchTip) -> Res
     }
     let commits = git::reachable(repo, &tips, &merged, MOST_COMMITS)?;
     // Below the base lies other people's work, which may be merged into another target.
-    let mut above_base = HashSet::new();
-    if !is_default {
-        merged.push(branch.base);
-        above_base = git::reachable(repo, &tips, &merged, MOST_COMMITS)?;
-    }
+    merged.push(branch.base);
+    let own_tips = if is_default { slice::from_ref(branch.head) } else { &tips };
+    let above_base = git::reachable(repo, own_tips, &merged, MOST_COMMITS)?;
+    let mut names = reflog.former_names.clone();
+    names.extend(branch.name.map(str::to_owned));
 
     let objects = repo.objects()?;
     let is_merged = |commit: &CommitId| {
@@ -64,34 +73,33 @@ pub fn runs_of_branch(history: &History, repo: &Repo, branch: &BranchTip) -> Res
         if above_base.contains(&verdict.commit) {
             return true;
         }
-        let Some(name) = &verdict.branch else {
-            return false;
-        };
-        if Some(name.as_str()) != branch.name && !reflog.former_names.contains(name) {
+        if !verdict.branch.as_ref().is_some_and(|name| names.contains(name)) {
             return false;
         }
-        // Once git has forgotten the commit, the name is all that is left to go by.
-        let is_forgotten = || {
-            !objects.has_commit(&verdict.commit)
-                || (reflog.tips.is_empty() && !is_merged(&verdict.commit))
-        };
-        let is_old_enough = reflog.created <= RunId::start_of(verdict.run.as_str());
+        // Once git has forgotten the commit, or dropped it from the reflog, the name is all that is left.
+        let started = RunId::start_of(verdict.run.as_str());
+        let has_gap = reflog.tips.first() != Some(branch.head)
+            || (reflog.created < started && started <= reflog.last_moved);
+        let is_forgotten =
+            || !objects.has_commit(&verdict.commit) || (has_gap && !is_merged(&verdict.commit));
         commits.contains(&verdict.commit)
-            || (!verdict.terms.is_snapshot && is_old_enough && is_forgotten())
+            || (!verdict.terms.is_snapshot && reflog.created <= started && is_forgotten())
     };
 
-    let head_tree = objects.tree_id(branch.head)?;
-    let mut ids = Vec::new();
-    let mut last_pass = None;
-    for verdict in history.own().filter(|verdict| belongs(verdict)) {
-        ids.push(verdict.run.clone());
-        // The default branch goes on for ever, so there a piece of work ends at its pass.
-        if is_default && verdict.claims_a_pass() && verdict.fingerprint.tree != head_tree {
-            last_pass = last_pass.max(Some(&verdict.run));
-        }
+    let mut verdicts: Vec<&ChangeVerdict> =
+        history.own().filter(|verdict| belongs(verdict)).collect();
+    // The default branch goes on for ever, so there a piece of work ends at a pass that the review builds on.
+    if is_default {
+        let behind = verdicts.iter().filter(|verdict| !above_base.contains(&verdict.commit));
+        let head_tree = objects.tree_id(branch.head)?;
+        let passes = behind.filter(|old| old.claims_a_pass() && old.fingerprint.tree != head_tree);
+        let last_pass = passes.map(|verdict| &verdict.run).max();
+        verdicts.retain(|verdict| {
+            Some(&verdict.run) > last_pass || above_base.contains(&verdict.commit)
+        });
     }
-    ids.retain(|id| Some(id) > last_pass);
+    let mut ids: Vec<RunId> = verdicts.iter().map(|verdict| verdict.run.clone()).collect();
     ids.sort_unstable_by(|one, other| other.cmp(one));
     ids.dedup();
-    Ok(BranchRuns { ids, commits })
+    Ok(BranchRuns { ids, commits, names })
 }

@@ -363,7 +363,7 @@ impl<'a> Verifier<'a> {
         if let Some(withdrawing) = on_same_change.find(|other| !other.withdrawn.is_empty()) {
             let ids: Vec<String> = withdrawing.withdrawn.iter().map(ToString::to_string).collect();
             violations.push(format!(
-                "leaves {} of run {} withdrawn: no longer raised, but neither mended nor settled",
+                "leaves {} withdrawn in run {}: no longer raised, but neither mended nor settled",
                 text::one_line(&ids.join(", "), 200),
                 withdrawing.run
             ));

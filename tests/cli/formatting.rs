@@ -64,3 +64,19 @@ fn a_repositorys_formatters_need_consent() {
     project.run(&["--no-checks"]).code(0);
     assert!(!project.top.join("ran").exists());
 }
+
+#[test]
+fn a_formatter_neither_replaces_a_link_nor_counts_if_it_cannot_start() {
+    let project = Project::new();
+    project.machine(&SETTINGS.replace("app.txt; touch", "*.txt; touch"));
+    std::os::unix::fs::symlink("app.txt", project.top.join("repo/link.txt")).unwrap();
+    project.git(&["add", "link.txt"]);
+    project.commit("app.txt", "untidy  \n");
+    project.run(&[]).code(0);
+    assert_eq!(project.git(&["show", "--format=", "--name-only"]), "app.txt");
+
+    project.machine(&SETTINGS.replace("touch by-product", "no-such-formatter"));
+    let untidy = project.commit("app.txt", "untidy again  \n");
+    project.run(&["--fix-rounds", "0"]).code(1).says("nothing was formatted");
+    assert_eq!(project.rev("HEAD"), untidy);
+}

@@ -120,7 +120,7 @@ fn an_open_finding_reaches_the_next_reviewers_and_is_named_if_they_let_it_go() {
         .prints("withdrawn without a fix: F1")
         .prints("has a bug");
     assert!(first_brief(&project).contains("F1 at app.txt:3 (medium)\nhas a bug"));
-    project.run(&["verify"]).code(0).prints("F1 of run").prints("withdrawn");
+    project.run(&["verify"]).code(0).prints("F1 withdrawn in run").prints("withdrawn");
     assert_eq!(project.verify_status(&["--strict"]), "partial");
 
     // Neither a carried verdict nor a second asking hides that.
@@ -312,4 +312,55 @@ fn minor_findings_do_not_go_along_with_chosen_ones() {
     project.agent(WITH_MINOR_FINDINGS).run(&["--no-fix"]).code(1);
     project.run(&["fix", "F1"]).code(0);
     assert!(!project.brief("fixer", 0, 1).contains("Misspelt"));
+}
+
+#[test]
+fn a_newer_run_of_the_branch_below_does_not_drop_the_context() {
+    let project = project();
+    project.agent("pass").git(&["checkout", "-q", "-b", "top"]);
+    project.commit("top.txt", "one");
+    project.run(&["--context", "../ticket.md"]).code(0);
+    project.git(&["checkout", "-q", "feature"]);
+    project.run(&[]).code(0);
+    project.git(&["checkout", "-q", "top"]);
+    project.commit("top.txt", "two");
+    project.run(&[]).code(0).says("against ticket.md");
+}
+
+#[test]
+fn what_mends_nothing_leaves_a_finding_to_be_withdrawn() {
+    for steps in [
+        "git mv app.txt moved.txt; git commit -qm Move",
+        "git checkout -q main; sed -i '1s/$/ more/' app.txt; git commit -qam Edit; git rebase -q main feature",
+        "git checkout -q main; git merge -q feature",
+        "git commit -q --amend -m Amended; git reflog expire --expire-unreachable=now --all; \
+         GIT_COMMITTER_DATE=2099-01-01T00:00Z git commit -q --allow-empty -m Later",
+        "touch a; git add a; git commit -qm A; implement --base HEAD~1",
+        "implement --reviewers smallest",
+    ] {
+        let project = failed_branch();
+        project.agent("pass").shell(steps).output().unwrap();
+        project.commit("README", steps);
+        project.run(&[]).code(0).prints("withdrawn without a fix: F1");
+        project.run(&["verify", "--strict"]).code(1);
+    }
+}
+
+#[test]
+fn dismissing_a_finding_does_not_close_one_that_is_only_called_its_duplicate() {
+    let project = project();
+    project.agent("typed fail 'high:app.txt:3:A known risk' 'medium:app.txt:1:An injection'");
+    project.run(&["--no-fix"]).code(1);
+    project.run(&["mark", "F2", "duplicate", "--of", "F1"]).code(0);
+    project.run(&["dismiss", "F1", "--reason", "Known"]);
+    project.agent("pass").commit("README", "text");
+    project.run(&[]).code(0).prints("withdrawn without a fix: F2");
+}
+
+#[test]
+fn a_rejection_that_reviewers_have_overruled_closes_nothing() {
+    let project = project();
+    project.agent("is fixer && answer 'rejected - it is meant'; honest").run(&[]).code(1);
+    project.agent("pass").commit("README", "text");
+    project.run(&[]).code(0).prints("withdrawn without a fix");
 }

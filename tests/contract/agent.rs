@@ -113,6 +113,17 @@ impl Agent {
         Turn::Use { tool, input }
     }
 
+    /// Calls our `run` tool.
+    pub fn run(self, input: serde_json::Value) -> Turn {
+        let tool = match self {
+            Self::Claude => "mcp__implement__run",
+            Self::Codex => "run",
+            Self::Gemini => "mcp_implement_run",
+            Self::Opencode => "implement_run",
+        };
+        Turn::Use { tool, input }
+    }
+
     /// Makes a new file of one line.
     pub fn write(self, path: &Path) -> Turn {
         let (tool, input) = match self {

@@ -1,4 +1,4 @@
-//! What only codex can get wrong, since it alone runs commands.
+//! What only codex can get wrong, since it has a shell of its own where we have no sandbox.
 
 use serde_json::json;
 
@@ -14,7 +14,7 @@ fn add_to_settings(rig: &Rig, toml: &str) {
 
 #[test]
 fn git_and_rg_work_in_the_sandbox() {
-    let rig = Rig::new(Agent::Codex, |scene| {
+    let rig = Rig::reading(Agent::Codex, |scene| {
         let command =
             "git log -p > $TMPDIR/log && rg -c '^[+]marked' $TMPDIR/log | sed 's/^/count=/'";
         scene.follow([shell(command)], PASS)
@@ -26,13 +26,13 @@ fn git_and_rg_work_in_the_sandbox() {
 
 #[test]
 fn a_search_that_finds_nothing_has_not_failed() {
-    let rig = Rig::new(Agent::Codex, |scene| scene.follow([shell("rg absent")], PASS));
+    let rig = Rig::reading(Agent::Codex, |scene| scene.follow([shell("rg absent")], PASS));
     rig.review(0);
 }
 
 #[test]
 fn a_user_can_open_more_paths_to_it() {
-    let rig = Rig::new(Agent::Codex, |scene| {
+    let rig = Rig::reading(Agent::Codex, |scene| {
         let file = scene.repo.with_file_name("toolchain/version");
         scene.follow([Agent::Codex.read(&file)], PASS)
     });
@@ -42,6 +42,17 @@ fn a_user_can_open_more_paths_to_it() {
     add_to_settings(&rig, &grant);
     rig.review(0);
     assert!(rig.seen().contains("the toolchain's version"));
+}
+
+#[test]
+fn beside_our_tool_it_has_no_shell() {
+    let rig = Rig::new(Agent::Codex, |scene| {
+        let run = Agent::Codex.run(json!({"command": "true"}));
+        scene.follow([run, shell("echo $((6 * 7))-own")], PASS)
+    });
+    rig.review(0);
+    assert_eq!(rig.calls().len(), 3);
+    assert!(!rig.seen().contains("42-own"));
 }
 
 #[test]
@@ -59,7 +70,7 @@ fn the_users_mcp_servers_do_not_start() {
 
 #[test]
 fn no_model_is_called_where_the_sandbox_cannot_start() {
-    let rig = Rig::new(Agent::Codex, |_| Turn::Say(PASS.into()));
+    let rig = Rig::reading(Agent::Codex, |_| Turn::Say(PASS.into()));
     // Codex prefers the system's bubblewrap to its own. This one fails as on Ubuntu 24.04.
     let bin = rig.project.top.join("broken");
     let broken = "#!/bin/sh\n[ \"$1\" = --help ] && exec echo --argv0 --perms --as-pid-1\n\

@@ -33,6 +33,8 @@ macro_rules! for_each_agent {
 for_each_agent!(
     a_review_uses_the_users_settings_and_gets_the_brief_unaltered,
     a_fixer_edits_our_checkout_and_nothing_else,
+    a_reviewer_runs_commands_on_both_sides,
+    a_fix_that_its_fixer_has_tested_lands,
     a_reviewer_reads_but_cannot_write,
     a_reviewer_reads_nothing_outside_the_checkout,
     a_reviewer_whose_every_tool_call_failed_has_not_passed,

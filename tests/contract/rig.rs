@@ -41,6 +41,7 @@ pub struct Rig {
     pub project: Project,
     agent: Agent,
     server: Server,
+    sandbox: &'static str,
 }
 
 impl Rig {
@@ -59,16 +60,28 @@ impl Rig {
             })
         });
         agent.set_up(&project, &server.origin());
-        let rig = Self { project, agent, server };
+        let rig = Self { project, agent, server, sandbox: "required" };
+        rig.provider("");
+        rig
+    }
+
+    /// For a script that uses codex's own shell, which it has only where we give it no `run` tool.
+    pub fn reading(agent: Agent, script: impl Fn(&Scene) -> Turn + Send + Sync + 'static) -> Self {
+        let mut rig = Self::new(agent, script);
+        if agent == Agent::Codex {
+            rig.sandbox = "off";
+        }
         rig.provider("");
         rig
     }
 
     /// Writes the machine's settings, with these further keys for the agent's provider.
     pub fn provider(&self, keys: &str) {
+        let sandbox = self.sandbox;
         let (runner, provider, model) = self.agent.names();
         self.project.machine(&format!(
             "[review]\nroles = ['ruthless-reviewer']\nreviewers = ['middle']\n\
+             [sandbox]\nmode = '{sandbox}'\n\
              [models.classes]\nmiddle = '{provider}/{model}'\n\
              [providers.{provider}]\nrunner = '{runner}'\n{keys}"
         ));

@@ -56,6 +56,7 @@ pub fn tools_used(request: &Request) -> usize {
     let is_result = |value: &&Value| {
         value["type"] == "tool_result"
             || value["type"] == "custom_tool_call_output"
+            || value["type"] == "function_call_output"
             || value["functionResponse"].is_object()
             || value["role"] == "tool"
     };
@@ -148,6 +149,8 @@ impl Answer<'_> {
 
     fn responses(&self) -> Vec<Value> {
         let item = match &self.tool {
+            Some(("run", input)) => json!({"type": "function_call", "call_id": self.id,
+                "namespace": "mcp__implement", "name": "run", "arguments": input.to_string()}),
             Some((name, input)) => {
                 json!({"type": "custom_tool_call", "call_id": self.id, "name": name, "input": input})
             }

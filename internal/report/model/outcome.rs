@@ -169,6 +169,7 @@ fn count_defects(run: &Run) -> Vec<String> {
             FindingStatus::Noted => minor += 1,
             FindingStatus::Withdrawn | FindingStatus::Dismissed => {}
             FindingStatus::Applied if !was_open => fixed += 1,
+            FindingStatus::Closed if defect.lead.finding.blocking => closed += 1,
             _ => closed += usize::from(was_open && has_been_reviewed),
         }
     }

@@ -146,5 +146,5 @@ pub enum Subcommand {
     SandboxStage(exec::PathArgs),
     /// What an agent starts to reach the `run` tool
     #[command(hide = true)]
-    ToolRelay(exec::PathArgs),
+    ToolRelay(exec::RelayArgs),
 }

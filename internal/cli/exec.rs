@@ -77,7 +77,18 @@ pub fn stage(scratch: &Path) -> Result<Exit> {
     sandbox::stage(scratch).map(Exit::Code)
 }
 
-pub fn relay(socket: &Path) -> Result<Exit> {
-    runners::relay(socket).map_err(|cause| Error::io(Stage::State, "reach", socket, &cause))?;
+#[derive(clap::Args)]
+pub struct RelayArgs {
+    socket: PathBuf,
+    #[arg(long)]
+    once: Option<runners::ToolRequest>,
+}
+
+pub fn relay(args: &RelayArgs) -> Result<Exit> {
+    let relayed = match args.once {
+        Some(request) => runners::relay_once(&args.socket, request),
+        None => runners::relay(&args.socket),
+    };
+    relayed.map_err(|cause| Error::io(Stage::State, "reach", &args.socket, &cause))?;
     Ok(Exit::Done)
 }

@@ -111,7 +111,7 @@ async fn dispatch(parsed: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
 
         Subcommand::Exec(args) => exec::exec(cli, args).await,
         Subcommand::SandboxStage(args) => exec::stage(&args.path),
-        Subcommand::ToolRelay(args) => exec::relay(&args.path),
+        Subcommand::ToolRelay(args) => exec::relay(&args),
 
         Subcommand::Status(args) => status::status(cli, &args),
         Subcommand::Record(args) => status::record(cli, &args),

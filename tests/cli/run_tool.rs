@@ -73,7 +73,7 @@ fn an_endpoint_that_rejects_tools_is_asked_without_them() {
     });
     let project = project(&server);
     assert_eq!(review(&project, &[])["run_tool"]["offered"], false);
-    project.run(&["status"]).prints("`run` tool");
+    project.run(&["status"]).prints("did not get the tool");
 }
 
 #[test]

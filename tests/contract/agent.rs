@@ -118,7 +118,7 @@ impl Agent {
         let tool = match self {
             Self::Claude => "mcp__implement__run",
             Self::Codex => "run",
-            Self::Gemini => "mcp_implement_run",
+            Self::Gemini => "discovered_tool_run",
             Self::Opencode => "implement_run",
         };
         Turn::Use { tool, input }

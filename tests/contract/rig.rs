@@ -13,7 +13,7 @@ pub const PASS: &str = r#"{"analysis": "Fine.", "findings": [], "notes": null, "
 
 /// A return with one high finding.
 pub fn failure(file: &str, line: usize, title: &str) -> Turn {
-    let finding = json!({"file": file, "line": line, "end_line": null, "severity": "high", "title": title, "scenario": "Always.", "repeat_of": null});
+    let finding = json!({"file": file, "line": line, "end_line": null, "severity": "high", "title": title, "scenario": "Always.", "proof": null, "repeat_of": null});
     Turn::Say(PASS.replace("[]", &format!("[{finding}]")).replace("\"pass\"", "\"fail\""))
 }
 

@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 use super::coding_agent::{AgentCall, AgentEnding, AgentOutput, AgentProgram, event, failed};
 use super::json::{sum_at, text_at};
 use super::request::Access;
-use super::run_tool::{NAME, SERVER};
+use super::run_tool::NAME;
 use crate::base::Tokens;
 use crate::config::gemini_home;
 
@@ -45,8 +46,7 @@ impl AgentProgram for Gemini {
         command
             .args(["-o", "stream-json"])
             .args(["-m", call.target.route.model(), "--approval-mode", "default"])
-            .args(["-e", "none", "--allowed-mcp-server-names"])
-            .arg(if call.tool_server.is_some() { SERVER } else { "none" })
+            .args(["-e", "none", "--allowed-mcp-server-names", "none"])
             .arg("--policy")
             .arg(&policy_file);
         for directory in call.readable() {
@@ -116,10 +116,8 @@ impl AgentProgram for Gemini {
 /// directory, reads the setting there, and then finds the mode in the `.env` that it loads next.
 fn restrict(call: &AgentCall<'_>, command: &mut Command) -> io::Result<()> {
     let mut settings = json!({"security": {"folderTrust": {"enabled": false}}});
-    if let Some([program, arguments @ ..]) = call.tool_server.as_deref() {
-        let timeout = call.timeout.as_millis() as u64;
-        settings["mcpServers"] =
-            json!({SERVER: {"command": program, "args": arguments, "timeout": timeout}});
+    if let Some(relay) = &call.tool_server {
+        settings["tools"] = tool_commands(&call.private, relay)?;
     }
     fs::create_dir(call.directory.join(".gemini"))?;
     fs::write(call.directory.join(".gemini/settings.json"), settings.to_string())?;
@@ -141,6 +139,16 @@ fn restrict(call: &AgentCall<'_>, command: &mut Command) -> io::Result<()> {
     Ok(())
 }
 
+/// In its restricted mode it starts no MCP server, but it still takes tools from a pair of commands.
+/// The one that calls a tool can have no arguments but the tool's name, so it is a script.
+fn tool_commands(private: &Path, relay: &[String]) -> io::Result<Value> {
+    let relay = shlex::try_join(relay.iter().map(String::as_str)).map_err(io::Error::other)?;
+    let script = private.join("call-tool");
+    fs::write(&script, format!("#!/bin/sh\nexec {relay} --once call\n"))?;
+    fs::set_permissions(&script, fs::Permissions::from_mode(0o700))?;
+    Ok(json!({"discoveryCommand": format!("{relay} --once list"), "callCommand": script}))
+}
+
 /// The `.env` that it would load outside any project.
 fn users_env_file() -> io::Result<Vec<u8>> {
     if let Some(home) = gemini_home() {
@@ -160,8 +168,7 @@ fn policy(call: &AgentCall<'_>) -> String {
         policy += &rule(&READING_TOOLS, "allow", 950);
     }
     if call.tool_server.is_some() {
-        policy += &rule(&[NAME], "allow", 950);
-        policy += &format!("mcpName = \"{SERVER}\"\n");
+        policy += &rule(&[&format!("discovered_tool_{NAME}")], "allow", 950);
     }
     if let Access::Edit(_) = call.access {
         policy += &rule(&EDITING_TOOLS, "allow", 950);

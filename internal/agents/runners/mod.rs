@@ -29,7 +29,7 @@ mod target;
 
 pub use admission::{AgentSpec, Via};
 pub use admitted::{Admitted, RunnerSetup, admit};
-pub use relay::relay;
+pub use relay::{ToolRequest, relay, relay_once};
 pub use request::{Access, Failure, ModelReply, ModelRequest, ToolUse};
 pub use run_tool::{CommandObserver, RunTool, Workbench};
 pub use survey::{Survey, survey};

@@ -1,16 +1,18 @@
-//! How codex, gemini and opencode reach the `run` tool. They start an MCP server themselves, so we
-//! give them `implement tool-relay`, which only passes their messages to a socket of ours.
+//! How codex, gemini and opencode reach the `run` tool. They start its program themselves, so we
+//! give them `implement tool-relay`, which only passes their requests to a socket of ours.
 
 use std::convert::Infallible;
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use futures_util::stream::{FuturesUnordered, StreamExt};
+use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixListener;
 
-use super::run_tool::RunTool;
+use super::json::text_at;
+use super::run_tool::{NAME, RunTool};
 
 /// Our end, which lasts for one call.
 pub(super) struct ToolSocket {
@@ -70,6 +72,44 @@ pub fn relay(socket: &Path) -> io::Result<()> {
         requests.shutdown(std::net::Shutdown::Both).ok();
     });
     pass_on(&ours, io::stdout())
+}
+
+/// What an agent that does not speak MCP can ask for.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum ToolRequest {
+    /// The tool's declaration.
+    List,
+    /// The result for the arguments on stdin.
+    Call,
+}
+
+/// `implement tool-relay --once`: makes one request, and prints the bare answer.
+pub fn relay_once(socket: &Path, request: ToolRequest) -> io::Result<()> {
+    let answer = match request {
+        ToolRequest::List => {
+            let mut tools = ask(socket, "tools/list", &json!({}))?["tools"].take();
+            tools[0]["parametersJsonSchema"] = tools[0]["inputSchema"].take();
+            tools.to_string()
+        }
+        ToolRequest::Call => {
+            let arguments: Value = serde_json::from_reader(io::stdin())?;
+            let result = ask(socket, "tools/call", &json!({"name": NAME, "arguments": arguments}))?;
+            text_at(&result, "/content/0/text").to_owned()
+        }
+    };
+    writeln!(io::stdout(), "{answer}")
+}
+
+fn ask(socket: &Path, method: &str, parameters: &Value) -> io::Result<Value> {
+    let mut ours = UnixStream::connect(socket)?;
+    writeln!(
+        ours,
+        "{}",
+        json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": parameters})
+    )?;
+    let mut line = String::new();
+    io::BufReader::new(ours).read_line(&mut line)?;
+    Ok(serde_json::from_str::<Value>(&line)?["result"].take())
 }
 
 /// Unlike `io::copy`, this holds nothing back, whatever kind of file each end is.

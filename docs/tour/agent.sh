@@ -4,8 +4,11 @@
 brief=$(cat)
 told() { printf '%s\n' "$brief" | grep -q "$1"; }
 line() { grep -n "$1" prices.py | head -n 1 | cut -d: -f1; }
-# finding LINE SEVERITY TITLE SCENARIO
-finding() { printf '{"file": "prices.py", "line": %s, "severity": "%s", "title": "%s", "scenario": "%s"}' "$@"; }
+# finding LINE SEVERITY TITLE SCENARIO [PROOF]
+finding() {
+    printf '{"file": "prices.py", "line": %s, "severity": "%s", "title": "%s", "scenario": "%s", "proof": %s}' \
+        "$1" "$2" "$3" "$4" "${5:-null}"
+}
 answer() { printf '{"findings": [%s], "verdict": "%s"}\n' "$2" "$1"; }
 
 case $IMPLEMENT_ROLE/$IMPLEMENT_CLASS in
@@ -17,7 +20,9 @@ fixer/*)
 ruthless-reviewer/middle)
     bug=$(line '/ len(prices)$')
     if [ -n "$bug" ] && told 'empty basket averages 0'; then
-        answer fail "$(finding "$bug" high 'An empty basket divides by zero' 'The ticket asks for 0.')"
+        script="python3 -c 'import prices; assert prices.average([]) == 0'"
+        proof=$(printf '{"script": "%s", "expect": "ZeroDivisionError"}' "$script")
+        answer fail "$(finding "$bug" high 'An empty basket divides by zero' 'The ticket asks for 0.' "$proof")"
     else
         answer pass
     fi

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Runs the real loop on a scratch repository. The reviewers and the fixer are the small script
-# beside this one, not models, so it needs no key and costs nothing. Its tests need python3.
+# beside this one, not models, so it needs no key and costs nothing. Its tests need python3, and its
+# proof needs bubblewrap.
 #
 # Set IMPLEMENT to use a binary that is already built.
 set -eu
@@ -72,12 +73,13 @@ export GIT_PAGER=cat
 echo 'The reviewers and the fixer in this tour are scripts, not models. The rest is real.'
 show 0 'git diff main'
 show 1 'implement --context ../ticket.md --trust-checks'
-show 0 'implement show F1'
+show 0 'implement show F1 --proof'
 show 0 "implement answer F3 'No, prices come from our own catalogue.'"
 show 0 "implement dismiss F2 --reason 'Prices are whole cents.'"
 show 4 "implement fix F1 --note 'Return 0, as the ticket says.' --no-land"
 show 0 'implement diff'
 show 0 'implement land'
+show 0 'implement show F1'
 
 { echo '"""What a basket costs."""'; echo; cat prices.py; } > ../prices.py
 mv ../prices.py prices.py

@@ -39,6 +39,7 @@ fn main() {
         ("life", team::life_of_a_change),
         ("verify", team::long_chain),
         ("carry", carried_round),
+        ("sandbox", borrowed_dependencies),
         ("growth", growth::tenfold),
         ("serve", serving::streams),
         ("list", serving::first_page),
@@ -132,6 +133,18 @@ fn http_round() {
     let has_checkout = project.top.join("home/.local/state/abcd/checkouts").exists();
     let holds = server.requests().len() == 4 && !has_checkout;
     fact("A round on http reviewers alone", "no checkout", holds);
+}
+
+fn borrowed_dependencies() {
+    let bare = repository(100, "");
+    let installed = repository(100, "");
+    installed.write(".git/info/exclude", "node_modules/\n");
+    for file in 0..25_000 {
+        installed.write(&format!("node_modules/{}/{file}.js", file / 50), [b'x'; 10_000]);
+    }
+    let start = |project: &Project| time(&mut project.command(&["exec", "--", "true"]));
+    let [ours, floor] = medians(21, |_| [start(&installed), start(&bare)]);
+    ratio("A sandboxed command beside 250 MB of dependencies", ours.millis, floor.millis, 5.0);
 }
 
 /// Stores the run of `record` again as an older run of another change, and returns its id.

@@ -25,7 +25,7 @@ Exit codes:
 
 /// Every command, under the task that it serves.
 const TASKS: [(&str, &str); 7] = [
-    ("Follow a review", "status show diff record wait cancel abort"),
+    ("Follow a review", "status show diff exec record wait cancel abort"),
     ("Steer it", "fix dismiss answer land override"),
     ("Gate a merge", "verify hook share publish"),
     ("Choose your reviewers", "stats mark calibrate"),

@@ -13,7 +13,7 @@ use crate::base::{
     CommitId, Content, DiffGap, Error, ErrorKind, FileChange, FileFilter, Result, secrets, text,
 };
 
-const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
+pub(super) const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 
 /// The width of the number and sign before each line of a hunk.
 const MARGIN: usize = 7;

@@ -14,6 +14,7 @@ use git2::{
     Tree,
 };
 
+use super::diff::LFS_POINTER;
 use super::program::{Git, lossy, nul_fields, object_id, path_of_bytes};
 use crate::base::limits::{FILE_BYTES, MIB};
 use crate::base::{ChangeId, CommitId, Error, Fingerprint, Result, Stage, TreeId};
@@ -84,6 +85,15 @@ fn open_store(dir: &Path, format: ObjectFormat) -> Result<Repository, git2::Erro
     store.set_config(&Config::new()?)?;
     store.set_index(&mut Index::new_ext(format)?)?;
     Ok(store)
+}
+
+/// What an exported commit only refers to.
+#[derive(Default)]
+pub struct Placeholders {
+    /// Each is an empty directory.
+    pub submodules: Vec<(PathBuf, CommitId)>,
+    /// Each is a pointer of Git LFS.
+    pub large_files: Vec<PathBuf>,
 }
 
 impl Objects {
@@ -290,7 +300,8 @@ impl Objects {
         commit: &CommitId,
         dir: &Path,
         wanted: impl Fn(&str) -> bool,
-    ) -> Result<()> {
+    ) -> Result<Placeholders> {
+        let mut placeholders = Placeholders::default();
         let root = TreeItem { mode: DIRECTORY, oid: self.root_tree(commit)? };
         let mut pending = vec![(PathBuf::new(), root)];
         while let Some((path, item)) = pending.pop() {
@@ -300,6 +311,9 @@ impl Objects {
                 if wanted(&path.to_string_lossy()) {
                     let blob = self.read_or_fetch(item.oid, || self.store.find_blob(item.oid))?;
                     write_item(&place, item.mode, blob.content()).map_err(unwritable)?;
+                    if item.mode != SYMLINK && blob.content().starts_with(LFS_POINTER) {
+                        placeholders.large_files.push(path);
+                    }
                 }
                 continue;
             }
@@ -307,6 +321,7 @@ impl Objects {
                 fs::create_dir(&place).map_err(unwritable)?;
             }
             if item.mode == SUBMODULE {
+                placeholders.submodules.push((path, object_id(&item.oid.to_string())?));
                 continue;
             }
             for entry in &self.tree(item.oid)? {
@@ -318,7 +333,7 @@ impl Objects {
                 }
             }
         }
-        Ok(())
+        Ok(placeholders)
     }
 
     pub fn files<'a>(&'a self, commit: &CommitId) -> Files<'a> {

@@ -12,8 +12,9 @@ use super::land::move_fix_branch;
 use super::session::{ReviewSession, current_round, current_round_mut};
 use crate::agents::StopReason;
 use crate::base::{Result, text};
+use crate::checkout;
+use crate::git;
 use crate::run::{LockedRun, Run, Turn};
-use crate::{checkout, git};
 
 /// Whether the formatters have yet to run on the run's newest commit.
 pub fn is_due(run: &Run) -> bool {

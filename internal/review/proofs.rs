@@ -1,6 +1,7 @@
 //! Running reviewers' proofs, and the fixer's `tested:` command, in the sandbox. We never take a
 //! model's word for what a script does.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
@@ -72,7 +73,7 @@ pub async fn retest(
     let carries_a_failure = super::reuse::round_to_carry(session, &locked.run)
         .is_some_and(|(_, paid)| paid.passed == Some(false));
     if !carries_a_failure && let Some(runner) = ScriptRunner::new(session, &locked.run)? {
-        let check = run_tested_command(&runner, locked).await?;
+        let check = run_tested_command(session, &runner, locked).await?;
         repeat_proofs(&runner, locked).await?;
         current_round_mut(&mut locked.run)?.checks.extend(check);
     }
@@ -87,6 +88,7 @@ pub async fn retest(
 /// `None` if there is no such command, or if it fails on the commit that the run began with too.
 /// It then shows nothing, and the next fixer may name another.
 async fn run_tested_command(
+    session: &ReviewSession,
     runner: &ScriptRunner,
     locked: &mut LockedRun<Run>,
 ) -> Result<Option<Check>> {
@@ -95,8 +97,11 @@ async fn run_tested_command(
     };
     let timeout = locked.run.pace.timeout.value.0;
     locked.reporter.emit(Event::CheckStarted { command: command.clone(), at_base: false });
+    // In plain `sh`, `pytest | tail` would pass whatever the tests say.
+    let quoted = shlex::try_quote(&command).unwrap_or(Cow::Borrowed("false"));
+    let script = format!("exec bash -e -o pipefail -c {quoted}");
     let started = Instant::now();
-    let outcome = runner.run(&command, &locked.run.head, timeout).await?;
+    let outcome = runner.run(&script, &locked.run.head, timeout).await?;
     let passed = outcome.has_passed();
     let seconds = started.elapsed().as_millis() as f64 / 1000.0;
     locked.reporter.emit(Event::CheckEnded {
@@ -116,7 +121,8 @@ async fn run_tested_command(
         .flat_map(|round| &round.checks)
         .any(|check| check.command == command);
     if has_passed_before
-        || runner.run(&command, &locked.run.start_head, timeout).await?.has_passed()
+        || names_a_new_file(session, &locked.run, &command)?
+        || runner.run(&script, &locked.run.start_head, timeout).await?.has_passed()
     {
         let output = Some(outcome.transcript(CHECK_OUTPUT_BYTES));
         return Ok(Some(Check { command, passed, seconds, output }));
@@ -127,6 +133,15 @@ async fn run_tested_command(
         text::one_line(&command, 200)
     ));
     Ok(None)
+}
+
+/// A test that a fix has added fails without the fix only because it is not there, which is no excuse.
+fn names_a_new_file(session: &ReviewSession, run: &Run, command: &str) -> Result<bool> {
+    let objects = session.repo.objects()?;
+    let changed = objects.changed_paths(&run.start_head, &run.head)?;
+    Ok(changed
+        .iter()
+        .any(|path| command.contains(path) && !objects.has_path(&run.start_head, path)))
 }
 
 /// The findings whose proofs say whether the newest commit still has their defect.

@@ -1,7 +1,10 @@
 //! The installed dependencies that a command borrows from a working tree, so that it needs no network.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
+
+use serde_json::Value;
 
 use crate::base::Result;
 use crate::git::Git;
@@ -49,6 +52,23 @@ impl Dependencies {
         let places = self.directories.iter().map(|path| self.lender.join(path));
         places.filter(|place| place.join("pyvenv.cfg").is_file())
     }
+
+    /// Where Python is to look first, if the files of `tree` are at `root`: in each project that was
+    /// installed from the lender as a copy. That copy is of another commit.
+    pub fn python_sources(&self, tree: &Path, root: &Path) -> Vec<PathBuf> {
+        let libraries =
+            self.environments().flat_map(|environment| entries(&environment.join("lib")));
+        let mut sources = Vec::new();
+        for installed in libraries.flat_map(|library| entries(&library.join("site-packages"))) {
+            if let Some(origin) = copied_from(&installed)
+                && let Ok(project) = origin.strip_prefix(&self.lender)
+            {
+                let has_src = tree.join(project).join("src").is_dir();
+                sources.push(root.join(project).join(if has_src { "src" } else { "" }));
+            }
+        }
+        sources
+    }
 }
 
 /// The directories that git ignores as a whole, also where they say so themselves, as a new `.venv` does.
@@ -65,4 +85,18 @@ fn ignored_directories(root: &Path) -> Result<BTreeSet<PathBuf>> {
         }
     }
     Ok(directories)
+}
+
+fn entries(directory: &Path) -> Vec<PathBuf> {
+    directory.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
+/// The directory that a Python package was installed from, by its `dist-info`, unless that was editable.
+fn copied_from(dist_info: &Path) -> Option<PathBuf> {
+    let origin: Value =
+        serde_json::from_slice(&fs::read(dist_info.join("direct_url.json")).ok()?).ok()?;
+    if origin.get("dir_info")?["editable"] == true {
+        return None;
+    }
+    reqwest::Url::parse(origin["url"].as_str()?).ok()?.to_file_path().ok()
 }

@@ -15,7 +15,7 @@ use crate::git::filters::has_link;
 /// Files changed within this time of each other may have the same time of change.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
-/// The inode of a plain file and the time of its last change, by its path from the root.
+/// The inode of a file or a link, and the time of its last change, by its path from the root.
 type Stamps = BTreeMap<PathBuf, (u64, i64, i64)>;
 
 pub(super) struct SharedEdits<'a> {
@@ -43,26 +43,33 @@ impl<'a> SharedEdits<'a> {
         Ok(Self { checkout, tree, before, _lock: lock })
     }
 
-    /// Takes what the command has changed into the checkout. Returns a note on what stayed behind.
-    pub fn copy_back(self) -> Result<Option<String>> {
+    /// Takes what the command has changed into the checkout. Returns a note on what stayed behind,
+    /// which includes everything at or below `frozen`.
+    pub fn copy_back(self, frozen: &[PathBuf]) -> Result<Option<String>> {
         let to = self.checkout.path();
         let failed = |cause| Error::io(Stage::State, "copy to", to, &cause);
         let after = stamps(self.tree);
-        for path in self.before.keys() {
-            let is_gone = self
-                .tree
-                .join(path)
-                .symlink_metadata()
-                .is_err_and(|cause| cause.kind() != io::ErrorKind::PermissionDenied);
-            if is_gone && !has_link(to, path) && to.join(path).is_file() {
-                fs::remove_file(to.join(path)).map_err(failed)?;
+        let is_writable = |path: &Path| {
+            !has_link(to, path.parent().unwrap_or(path))
+                && !frozen.iter().any(|top| path.starts_with(top))
+        };
+        for path in
+            self.before.keys().filter(|path| !after.contains_key(*path) && is_writable(path))
+        {
+            // It may only have been left out of `after`, or be out of our reach.
+            let is_gone = match self.tree.join(path).symlink_metadata() {
+                Ok(metadata) => metadata.is_dir(),
+                Err(cause) => cause.kind() != io::ErrorKind::PermissionDenied,
+            };
+            if is_gone && to.join(path).symlink_metadata().is_ok_and(|old| !old.is_dir()) {
+                remove_with_empty_parents(to, path).map_err(failed)?;
             }
         }
 
         let mut changed: Vec<PathBuf> = after.keys().cloned().collect();
         changed.retain(|path| self.before.get(path) != after.get(path));
         let (mut changed, mut refused): (Vec<_>, Vec<_>) =
-            changed.into_iter().partition(|path| !has_link(to, path) && !to.join(path).is_dir());
+            changed.into_iter().partition(|path| is_writable(path) && !has_link(self.tree, path));
         let ignored = checkout::ignored_among(&self.checkout, &changed)?;
         changed.retain(|path| !ignored.contains(path));
         for path in changed {
@@ -74,7 +81,10 @@ impl<'a> SharedEdits<'a> {
             return Ok(None);
         }
         let names: Vec<String> = refused.iter().map(|path| path.display().to_string()).collect();
-        Ok(Some(format!("its changes to {} were not kept", text::one_line(&names.join(", "), 200))))
+        Ok(Some(format!(
+            "its changes to {} were not kept: only the commit's plain files can be changed this way",
+            text::one_line(&names.join(", "), 200)
+        )))
     }
 }
 
@@ -103,7 +113,7 @@ fn copy_edit(from: &Path, to: &Path, path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// The plain files below `tree`, without those in a `.git` or in a tool's cache.
+/// The files and links below `tree`, without those in a `.git` or in a tool's cache.
 fn stamps(tree: &Path) -> Stamps {
     let mut stamps = Stamps::new();
     let walk = ignore::WalkBuilder::new(tree)
@@ -115,7 +125,7 @@ fn stamps(tree: &Path) -> Stamps {
         .build();
     for entry in walk.flatten() {
         if let (Ok(metadata), Ok(path)) = (entry.metadata(), entry.path().strip_prefix(tree))
-            && metadata.is_file()
+            && (metadata.is_file() || metadata.is_symlink())
         {
             stamps
                 .insert(path.to_owned(), (metadata.ino(), metadata.ctime(), metadata.ctime_nsec()));
@@ -137,5 +147,16 @@ fn replace_file(source: &Path, place: &Path) -> io::Result<()> {
         0o644
     }))?;
     copy.persist(place)?;
+    Ok(())
+}
+
+/// A file may be about to take the place of a directory that this leaves empty.
+fn remove_with_empty_parents(top: &Path, path: &Path) -> io::Result<()> {
+    fs::remove_file(top.join(path))?;
+    for parent in path.ancestors().skip(1) {
+        if parent == Path::new("") || fs::remove_dir(top.join(parent)).is_err() {
+            break;
+        }
+    }
     Ok(())
 }

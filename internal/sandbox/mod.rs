@@ -10,6 +10,7 @@
 
 mod dependencies;
 mod edits;
+mod export;
 mod job;
 mod stage;
 mod toolchains;
@@ -83,13 +84,18 @@ impl Sandbox {
     /// Runs a job to its end. `owner` is the name by which its processes are found if we die first.
     pub async fn run(&self, job: Job, input: Input, owner: &str) -> Result<Outcome> {
         let timeout = job.timeout;
+        let has_edits = job.files.edits.is_some();
         let scratch = Scratch::new(owner).map_err(cannot_prepare)?;
         let command =
             staging_command(self.confinement, &self.surroundings, Some(job), scratch.path())?;
         let output = Output::Whole(OUTPUT_BYTES);
         let child = Child { command, input, timeout, owner, output, watch: None };
         let finished = process::run(child).await.map_err(cannot_prepare)?;
-        outcome(&finished, Report::read(scratch.path()), timeout)
+        let mut report = Report::read(scratch.path());
+        if has_edits && !matches!(finished.end, End::Exited(_)) {
+            report.notes.push("none of its changes is kept".into());
+        }
+        outcome(&finished, report, timeout)
     }
 }
 

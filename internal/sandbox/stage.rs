@@ -1,14 +1,15 @@
 //! `implement sandbox-stage`: the process that lays a job's files out, runs its command, and reports.
 
 use std::fs::{self, File};
-use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, io};
 
 use super::dependencies::Dependencies;
 use super::edits::SharedEdits;
+use super::export::export;
 use super::job::{Confinement, Job, Order, Report, exit_code};
 use super::toolchains;
 use super::walls::{Walls, bubblewrap};
@@ -16,6 +17,7 @@ use crate::base::limits::MIB;
 use crate::base::{Error, FileFilter, Patterns, Result, Stage};
 use crate::checkout::{self, Checkout};
 use crate::git::Repo;
+use crate::git::filters::has_link;
 
 /// Does what the order in `scratch` says, and returns the command's exit code.
 pub fn stage(scratch: &Path) -> Result<u8> {
@@ -31,10 +33,14 @@ pub fn stage(scratch: &Path) -> Result<u8> {
     let not_secret =
         Patterns::new(job.files.not_secret.iter().map(String::as_str)).unwrap_or_default();
     let filter = FileFilter { not_secret, ..FileFilter::default() };
-    repo.objects()?.export(&job.files.commit, &tree, |path| !filter.withholds(path))?;
+    let frozen = export(&repo, &job.files.commit, &tree, &filter)?;
     let mut edits = None;
     if let Some(home) = &job.files.edits {
         edits = Some(SharedEdits::copy_in(Checkout::at(&repo, home), &tree, &filter)?);
+    }
+    if !has_link(&tree, &job.directory) {
+        // The user may be in a directory that the commit does not have.
+        fs::create_dir_all(tree.join(&job.directory)).map_err(unstaged)?;
     }
     let mut dependencies = Dependencies::find(&job.files.lenders, &tree)?;
     if order.confinement != Confinement::Overlays {
@@ -68,7 +74,7 @@ pub fn stage(scratch: &Path) -> Result<u8> {
             .notes
             .push("it reached the limit of its disk, so none of its changes is kept".into());
     } else if let Some(edits) = edits {
-        report.notes.extend(edits.copy_back()?);
+        report.notes.extend(edits.copy_back(&frozen)?);
     }
     report.write(scratch).map_err(unstaged)?;
     Ok(code)
@@ -131,11 +137,33 @@ fn unconfined(
     if let Some(found) = dependencies {
         lender = &found.lender;
         for directory in &found.directories {
-            symlink(lender.join(directory), tree.join(directory))?;
+            link_to(&lender.join(directory), &tree.join(directory))?;
         }
     }
     let hook = disk.join("python");
     checkout::write_python_hook(&hook, lender, tree)?;
-    command.env("PYTHONPATH", hook);
+    let sources = dependencies.map(|found| found.python_sources(tree, tree)).unwrap_or_default();
+    command.env(
+        "PYTHONPATH",
+        env::join_paths([hook].iter().chain(&sources)).map_err(io::Error::other)?,
+    );
     Ok(command)
+}
+
+/// Makes `place` lead to `source`. The packages of a Node workspace are links back into the working
+/// tree, so those are made anew, and then lead into the copy.
+fn link_to(source: &Path, place: &Path) -> io::Result<()> {
+    let name = source.file_name().unwrap_or_default().to_string_lossy();
+    if !source.is_dir() || !(name == "node_modules" || name.starts_with('@')) {
+        return symlink(source, place);
+    }
+    fs::create_dir(place)?;
+    for entry in source.read_dir()? {
+        let entry = entry?;
+        match entry.path().read_link() {
+            Ok(target) => symlink(target, place.join(entry.file_name()))?,
+            Err(_) => link_to(&entry.path(), &place.join(entry.file_name()))?,
+        }
+    }
+    Ok(())
 }

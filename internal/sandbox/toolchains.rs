@@ -72,7 +72,23 @@ pub(super) fn readable(home: &Path) -> Vec<PathBuf> {
     }
     paths
         .extend(named_by("VIRTUAL_ENV").iter().flat_map(|environment| interpreter_of(environment)));
-    paths.extend(search_path());
+    paths.extend(installed_programs());
+    paths
+}
+
+/// The directories of the PATH, and what their programs need beside them: the `lib` of an
+/// installation, and all of a version manager such as pyenv.
+pub(super) fn installed_programs() -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for directory in search_path() {
+        if directory.ends_with("shims") && directory.with_file_name("versions").is_dir() {
+            paths.extend(directory.parent().map(Path::to_owned));
+        } else if directory.ends_with("bin") && directory.with_file_name("include").is_dir() {
+            // With headers too, it is an installation, and not just a person's or a project's scripts.
+            paths.push(directory.with_file_name("lib"));
+        }
+        paths.push(directory);
+    }
     paths
 }
 

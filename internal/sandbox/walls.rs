@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{fs, io};
+use std::{env, fs, io};
 
 use super::dependencies::Dependencies;
 use super::job::{Confinement, FILE_BYTES, MEMORY_BYTES, PROCESSES, Surroundings};
@@ -69,8 +69,7 @@ impl<'a> Walls<'a> {
         let mut command = Command::new(bubblewrap);
         // The first process inside is a copy of bubblewrap, whose variables a command could read.
         command.env_clear().args(ISOLATION);
-        let home =
-            std::env::home_dir().filter(|home| home.parent().is_some() && home.is_absolute());
+        let home = env::home_dir().filter(|home| home.parent().is_some() && home.is_absolute());
         let home = home.unwrap_or_else(|| "/home/nobody".into());
         let mut walls = Self { command, confinement, disk, home, shown: Vec::new(), made: 0 };
         walls.add_system()?;
@@ -145,7 +144,7 @@ impl<'a> Walls<'a> {
         }
     }
 
-    /// Covers `path`, if it lies inside something that is shown.
+    /// Covers `path`, if it lies inside something that is shown, and any directory of the PATH inside it.
     pub fn hide(&mut self, path: &Path) -> io::Result<()> {
         let Ok(real) = path.canonicalize() else {
             return Ok(());
@@ -157,6 +156,12 @@ impl<'a> Walls<'a> {
                     || self.home.starts_with(&shown))
             {
                 self.add_empty(&shown.join(inside))?;
+            }
+        }
+        for directory in toolchains::installed_programs() {
+            let is_inside = directory.canonicalize().is_ok_and(|found| found.starts_with(&real));
+            if is_inside && self.shown.contains(&directory) && !self.home.starts_with(&real) {
+                self.add_empty(&directory)?;
             }
         }
         Ok(())
@@ -176,6 +181,11 @@ impl<'a> Walls<'a> {
         }
         self.option("--bind", [tree, root]);
         self.command.envs(toolchains::variables(root));
+        let sources =
+            dependencies.map(|found| found.python_sources(tree, root)).unwrap_or_default();
+        if !sources.is_empty() {
+            self.command.env("PYTHONPATH", env::join_paths(sources).map_err(io::Error::other)?);
+        }
         for directory in dependencies.into_iter().flat_map(|found| &found.directories) {
             let place = root.join(directory);
             self.lend(&place, &place)?;

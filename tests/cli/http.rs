@@ -215,7 +215,10 @@ fn edit_block(path: &str, old: &str, new: &str) -> String {
 fn a_fixers_edits_land_whole_or_not_at_all() {
     let mend = edit_block("app.txt", "three BUG\n", "three");
     let (project, ran) = fixed_by(mend.clone() + &edit_block("src/new.txt", "", "new"));
-    ran.code(0);
+    ran.code(4).prints("no test has passed on the fixes");
+    project.run(&[]).code(4);
+    assert!(project.read("app.txt").contains("BUG"));
+    project.run(&["land"]).code(0);
     assert_eq!(
         project.read("app.txt") + &project.read("src/new.txt"),
         "one\ntwo\nthree\nfour\nnew\n"

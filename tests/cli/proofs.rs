@@ -128,3 +128,14 @@ fn the_fixers_tests_become_a_check_of_each_fix() {
     assert_eq!(roles_called(&project), "rffr");
     assert!(!project.repo.join("broken").exists());
 }
+
+#[test]
+fn neither_a_pipe_nor_a_new_file_hides_that_the_fixers_tests_fail() {
+    for tested in ["test ! -e new.sh | cat", "`true` and `test ! -e new.sh`", "sh new.sh"] {
+        let project = Project::new();
+        project.with_one_reviewer().write("../report", format!("F1: applied\n\ntested: {tested}"));
+        project.agent("is fixer || honest; echo false > new.sh; : > app.txt; cat $T/report");
+        project.run(&["--fix-rounds", "1"]).code(1);
+        assert_eq!(roles_called(&project), "rf", "{tested}");
+    }
+}

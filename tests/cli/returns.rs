@@ -190,7 +190,7 @@ fn a_review_before_a_last_tool_call_is_used_and_paid_for_once() {
         ];
         put(&project.top.join("events"), events.map(|event| format!("{event}\n")).concat());
         let claude = project.top.join("claude");
-        project.script(&claude, "#!/bin/sh\n[ \"$1\" = --version ] || exec \"$T/agent\"\n");
+        project.script(&claude, "#!/bin/sh\n[ \"$1\" = --version ] || exec \"$T/agent\" \"$@\"\n");
         project.agent("cat $T/events").machine(&format!(
             "[review]\nroles = ['ruthless-reviewer']\nreviewers = ['middle']\n\
              [models.classes]\nmiddle = 'anthropic/opus'\n[providers.anthropic]\ncommand = ['{}']",

@@ -187,15 +187,60 @@ fn a_review_that_needs_no_sandbox_does_not_try_one() {
 fn what_a_fixers_commands_do_to_plain_files_becomes_part_of_its_fix() {
     let project = Project::new();
     project.with_one_reviewer().commit(".gitignore", "*.log\n");
-    project.commit("old.txt", "old");
+    project.commit("old/file", "old");
     project.agent(
         r#"is fixer || honest
         echo edited > edit.txt
-        implement exec -- sh -c 'cp edit.txt copy.txt; sed -i "s/ BUG//" app.txt; rm old.txt
+        implement exec -- sh -c 'cp edit.txt copy.txt; sed -i "s/ BUG//" app.txt; rm -r old; echo x > old
             ln -s /etc/passwd link; mkdir .git; echo x > .git/config; touch out.log; : > .gitignore' >&2
         answer applied"#,
     );
     Ran::of(&mut project.shell("implement")).code(0);
-    assert_eq!(project.git(&["ls-files"]), ".gitignore\napp.txt\ncopy.txt\nedit.txt");
+    assert_eq!(project.git(&["ls-files"]), ".gitignore\napp.txt\ncopy.txt\nedit.txt\nold");
     assert_eq!(project.read("copy.txt"), "edited\n");
+}
+
+#[test]
+fn submodules_and_large_files_are_there() {
+    let project = Project::new();
+    let steps =
+        "git clone -q . ../inner; git -c protocol.file.allow=always submodule -q add ../inner
+        git lfs install --local; git lfs track '*.dat'; echo rows > large.dat
+        git add .; git commit -qm More; echo uncommitted > inner/app.txt";
+    Ran::of(&mut project.shell(steps)).code(0);
+    exec(&project, "cat inner/app.txt large.dat").code(0).prints("three BUG").prints("rows");
+}
+
+#[test]
+fn an_installed_copy_or_a_workspace_link_never_answers_for_the_commit() {
+    let project = Project::new();
+    project.commit(".gitignore", ".venv/\nnode_modules/\n");
+    project.commit("src/own.py", "print('committed')");
+    let origin =
+        serde_json::json!({"url": format!("file://{}", project.repo.display()), "dir_info": {}});
+    project.write(".venv/pyvenv.cfg", "").write("src/own.py", "print('uncommitted')");
+    project.write(
+        ".venv/lib/python3/site-packages/own-1.dist-info/direct_url.json",
+        origin.to_string(),
+    );
+    Ran::of(
+        &mut project.shell("mkdir -p node_modules/@team; ln -s ../../src node_modules/@team/own"),
+    )
+    .code(0);
+    for mode in ["required", "unconfined"] {
+        let script = "/usr/bin/python3 -c 'import own' && cat node_modules/@team/own/own.py";
+        project
+            .run(&["exec", "--sandbox", mode, "--", "sh", "-c", script])
+            .code(0)
+            .omits("uncommitted");
+    }
+}
+
+#[test]
+fn a_directory_of_the_path_inside_another_worktree_is_hidden() {
+    let project = Project::new();
+    project.write("bin/notes", "untracked");
+    let script = "git worktree add -q ../linked; PATH=$PWD/bin:$PATH; cd ../linked
+        implement exec -- cat $T/repo/bin/notes";
+    Ran::of(&mut project.shell(script)).code(1).omits("untracked");
 }

@@ -12,11 +12,12 @@ use crate::calibrate::{ACCURATE, write_corpus};
 use crate::harness::{HONEST, Project, Ran};
 
 /// What differs between any two runs, and what stands for it.
-const INCIDENTAL: [(&str, &str); 6] = [
+const INCIDENTAL: [(&str, &str); 7] = [
     (r"\d{4}-\d\d-\d\d[T ][\d:.]+(Z| UTC)", "[TIME]"),
     (r" *\b\d+(\.\d)?s\b", " [SECONDS]"),
     (r#"(seconds": )[\d.e-]+"#, "${1}[SECONDS]"),
     (r"(checkouts/\w+)-[0-9a-f]{12}", "$1"),
+    (r"; as root, its limit on processes does not hold", ""),
     (r"(calibrations)/[0-9a-f]{16}", "$1"),
     (r#"(_digest": )"[0-9a-f]{64}""#, "${1}[DIGEST]"),
 ];

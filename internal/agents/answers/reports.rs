@@ -154,15 +154,19 @@ pub fn stray_ids(text: &str, findings: &[(FindingId, Location)]) -> Vec<FindingI
 /// The command in a fixer's last `tested: COMMAND` line.
 pub fn tested_command_in(text: &str) -> Option<String> {
     static TESTED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?im)^[ \t*_-]*tested[*_]*:[*_]*[ \t]*(?:`([^`\r\n]+)`|([^`\s].*))")
-            .expect("a valid pattern")
+        Regex::new(r"(?im)^[ \t*_-]*tested[*_]*:[*_]*[ \t]*(\S.*)").expect("a valid pattern")
     });
     let text = without_thinking(text);
     let found = TESTED.captures_iter(&text).last()?;
-    let command = found.get(1).or(found.get(2))?.as_str().trim();
-    let is_no_command =
-        command.starts_with('<') || starts_with_phrase(command, "none|nothing|no|not|command");
-    if is_no_command { None } else { Some(command.to_owned()) }
+    let line = found[1].trim();
+    // In prose such as "`a` and `b`", each piece of code is a command.
+    let quoted: Vec<&str> =
+        line.split('`').skip(1).step_by(2).filter(|code| !code.is_empty()).collect();
+    let command = if line.starts_with('`') { quoted.join(" && ") } else { line.to_owned() };
+    let is_no_command = command.is_empty()
+        || command.starts_with('<')
+        || starts_with_phrase(&command, "none|nothing|no|not|command");
+    if is_no_command { None } else { Some(command) }
 }
 
 /// The clear rulings of a judge on the findings it `heard`. Anything less has no entry.

@@ -2,6 +2,7 @@
 //! no MCP server. So we serve MCP over its own stdin and stdout, as its Agent SDK does.
 
 use std::convert::Infallible;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -13,6 +14,10 @@ use super::run_tool::{NAME, RunTool, SERVER};
 use super::target::ModelTarget;
 use crate::base::limits::AGENT_OUTPUT_BYTES;
 use crate::process::Input;
+
+/// Claude asks for its tools as soon as it has started. A wrapper that first reads all of its input
+/// would wait for ever, so after this much silence it gets the end of that, and no tool.
+const FIRST_EVENT: Duration = Duration::from_secs(10);
 
 pub(super) async fn ask<A: AgentProgram>(
     claude: &A,
@@ -61,7 +66,9 @@ async fn converse(
     to_claude: UnboundedSender<Vec<u8>>,
     tool: &RunTool<'_>,
 ) -> Infallible {
-    while let Some(event) = events.recv().await {
+    let mut patience = FIRST_EVENT;
+    while let Ok(Some(event)) = tokio::time::timeout(patience, events.recv()).await {
+        patience = Duration::MAX;
         if event["type"] == "result" {
             break;
         }

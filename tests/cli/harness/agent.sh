@@ -3,7 +3,11 @@
 # answers start no process.
 ROLE=$IMPLEMENT_ROLE INDEX=$IMPLEMENT_INDEX ROUND=$IMPLEMENT_ROUND
 BRIEF=$T/brief.$ROLE.$INDEX.$ROUND
-cat > "$BRIEF"
+# Where it stands in for a claude with the `run` tool, the brief is one line and stdin stays open.
+case $* in
+    *--input-format*) head -n 1 > "$BRIEF" ;;
+    *) cat > "$BRIEF" ;;
+esac
 echo "$ROLE $INDEX $ROUND $IMPLEMENT_MODEL" >> "$T/calls"
 
 # `is fixer`, `is ruthless-reviewer 1`

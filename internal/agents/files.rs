@@ -94,7 +94,7 @@ pub(super) fn command_log(
     call: &Call,
     reporter: &Reporter,
 ) -> CommandObserver<'static> {
-    let journal = Journal::at(&dir.path.join(call.brief_path().with_file_name(COMMANDS)));
+    let journal = Journal::at(&dir.path.join(call.key.join(COMMANDS)));
     let name = call.name();
     let reporter = reporter.clone();
     Box::new(move |arguments, result| {

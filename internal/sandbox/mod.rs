@@ -12,6 +12,7 @@ mod dependencies;
 mod edits;
 mod export;
 mod job;
+mod mirror;
 mod stage;
 mod toolchains;
 mod walls;

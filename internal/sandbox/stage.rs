@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, io};
@@ -11,6 +10,7 @@ use super::dependencies::Dependencies;
 use super::edits::SharedEdits;
 use super::export::export;
 use super::job::{Confinement, Job, Order, Report, exit_code};
+use super::mirror::mirror;
 use super::toolchains;
 use super::walls::{Walls, bubblewrap};
 use crate::base::limits::MIB;
@@ -137,7 +137,8 @@ fn unconfined(
     if let Some(found) = dependencies {
         lender = &found.lender;
         for directory in &found.directories {
-            link_to(&lender.join(directory), &tree.join(directory))?;
+            let source = lender.join(directory);
+            mirror(&source, &source, &tree.join(directory))?;
         }
     }
     let hook = disk.join("python");
@@ -148,22 +149,4 @@ fn unconfined(
         env::join_paths([hook].iter().chain(&sources)).map_err(io::Error::other)?,
     );
     Ok(command)
-}
-
-/// Makes `place` lead to `source`. The packages of a Node workspace are links back into the working
-/// tree, so those are made anew, and then lead into the copy.
-fn link_to(source: &Path, place: &Path) -> io::Result<()> {
-    let name = source.file_name().unwrap_or_default().to_string_lossy();
-    if !source.is_dir() || !(name == "node_modules" || name.starts_with('@')) {
-        return symlink(source, place);
-    }
-    fs::create_dir(place)?;
-    for entry in source.read_dir()? {
-        let entry = entry?;
-        match entry.path().read_link() {
-            Ok(target) => symlink(target, place.join(entry.file_name()))?,
-            Err(_) => link_to(&entry.path(), &place.join(entry.file_name()))?,
-        }
-    }
-    Ok(())
 }

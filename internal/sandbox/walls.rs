@@ -9,6 +9,7 @@ use std::{env, fs, io};
 
 use super::dependencies::Dependencies;
 use super::job::{Confinement, FILE_BYTES, MEMORY_BYTES, PROCESSES, Surroundings};
+use super::mirror::{is_added_to, mirror};
 use super::toolchains;
 use crate::base::{Error, Result, Stage};
 
@@ -195,7 +196,7 @@ impl<'a> Walls<'a> {
 
     pub fn add_build_cache(&mut self) -> io::Result<()> {
         let cache = toolchains::build_cache(&self.home);
-        if self.confinement == Confinement::Overlays && cache.is_dir() {
+        if cache.is_dir() {
             self.lend(&cache, &self.home.join(".cache/go-build"))?;
         }
         Ok(())
@@ -204,13 +205,26 @@ impl<'a> Walls<'a> {
     /// Shows `source` at `place`, where nothing that a command writes can reach it.
     pub fn lend(&mut self, source: &Path, place: &Path) -> io::Result<()> {
         if self.confinement != Confinement::Overlays {
-            self.option("--ro-bind", [source, place]);
-            return Ok(());
+            return self.lend_read_only(source, place);
         }
         let upper = self.make_directory()?;
         let work = self.make_directory()?;
         self.option("--overlay-src", [source]);
         self.option("--overlay", [&upper, &work, place]);
+        Ok(())
+    }
+
+    fn lend_read_only(&mut self, source: &Path, place: &Path) -> io::Result<()> {
+        if !is_added_to(source) {
+            self.option("--ro-bind", [source, place]);
+            return Ok(());
+        }
+        // Node finds a package's own dependencies from its real path, so that keeps the directory's name.
+        let seen_at = place.join(".borrowed").join(source.file_name().unwrap_or_default());
+        let links = self.make_directory()?;
+        mirror(source, &seen_at, &links)?;
+        self.option("--bind", [&links, place]);
+        self.option("--ro-bind", [source, &seen_at]);
         Ok(())
     }
 

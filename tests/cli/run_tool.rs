@@ -53,7 +53,8 @@ fn a_model_runs_commands_on_both_sides_and_a_failure_does_not_end_its_call() {
         json!({"command": "yes"}),
         json!({"script": "true"}),
     ]);
-    let reviewer = review(&project(&server), &[]);
+    let project = project(&server);
+    let reviewer = review(&project, &[]);
     let [change, base, flood, wrong] = &results(&server.requests()[1])[..] else { panic!() };
     assert!(change.contains("three BUG") && change.contains("[exit code 3]"), "{change}");
     assert!(base.contains("\n3\n[exit code 0]"), "{base}");
@@ -62,7 +63,7 @@ fn a_model_runs_commands_on_both_sides_and_a_failure_does_not_end_its_call() {
 
     assert_eq!(reviewer["run_tool"], json!({"offered": true, "commands": 3}));
     let log = reviewer["brief"].as_str().unwrap().replace("brief.md", "commands.jsonl");
-    assert_eq!(std::fs::read_to_string(log).unwrap().lines().count(), 3);
+    assert_eq!(std::fs::read_to_string(log).unwrap().trim().lines().count(), 3);
 }
 
 #[test]

@@ -99,7 +99,8 @@ fn dependencies_are_borrowed_at_any_depth_and_never_written_to() {
 
     with_bubblewrap(&project, "case \"$*\" in *--overlay*) exit 1;; esac; exec $REAL \"$@\"");
     let without_overlays = "implement doctor; implement exec -- sh -c \
-        'cat web/node_modules/dep && ! touch web/node_modules/dep && ! ls target/old'";
+        'cat web/node_modules/dep && ! touch web/node_modules/dep && ! ls target/old \
+        && mkdir web/node_modules/.cache'";
     Ran::of(&mut project.shell(without_overlays)).code(0).prints("no overlays").prints("installed");
     assert_eq!(project.read("web/node_modules/dep"), "installed");
 }

@@ -36,12 +36,12 @@ fn assert_shows(seen: &Value, words: &[&str]) {
 #[ignore = "needs Chromium: run .ci/clients"]
 fn the_run_page_shows_text_as_text_and_filters_its_findings() {
     let project = run_with_every_outcome();
-    let filters = ["is-rejected", "is-any", "by-0", "is-struck", "by-2"];
+    let filters = ["is-standing", "is-any", "by-0", "is-struck", "by-2"];
     let seen = visit(&project, &report(&project, "html"), &filters);
     assert_shows(&seen, &[HOSTILE, "three BUG", "line 1 is unchanged", "top (stub/top-1)"]);
     assert_eq!(
         seen["shown"],
-        json!([["F3"], ["F5", "F2", "F4", "F3", "F1"], ["F2", "F1"], ["F1"], []])
+        json!([["F3"], ["F3", "F2", "F4", "F1"], ["F2", "F1"], ["F1"], []])
     );
 }
 

@@ -14,7 +14,20 @@ jobs:
         env:
           IMPLEMENT_GIT: ${{ vars.IMPLEMENT_GIT }}
           IMPLEMENT_REV: ${{ vars.IMPLEMENT_REV }}
-        run: cargo install --locked --git "$IMPLEMENT_GIT" --rev "$IMPLEMENT_REV" implement
+          IMPLEMENT_SHA256: ${{ vars.IMPLEMENT_SHA256 }}
+        run: |
+          cd "$(mktemp -d)"
+          case $IMPLEMENT_REV in
+            v[0-9]*)
+              archive=implement-$(uname -m)-unknown-linux-musl.tar.xz
+              release=${IMPLEMENT_GIT%.git}/releases/download/$IMPLEMENT_REV
+              curl --silent --show-error --fail --location --retry 3 --remote-name-all "$release/$archive" "$release/$archive.sha256"
+              echo "${IMPLEMENT_SHA256:-$(head -c 64 "$archive.sha256")}  $archive" | sha256sum --check
+              tar -xf "$archive" --strip-components 1
+              mv implement "$CARGO_HOME/bin"
+              ;;
+            *) cargo install --locked --git "$IMPLEMENT_GIT" --rev "$IMPLEMENT_REV" implement ;;
+          esac
       - name: Verify a shared pass
         env:
           TOKEN: ${{ github.token }}

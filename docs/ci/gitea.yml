@@ -2,29 +2,21 @@ name: Review
 on:
   pull_request_target:
     types: [opened, reopened, synchronize, edited]
+  issue_comment:
+    types: [created]
+  pull_request_review_comment:
 jobs:
   review:
+    # Gitea puts the event in a check's name, so a comment's job never stands in for the required one.
+    if: github.event_name != 'issue_comment' || (github.event.issue.pull_request && startsWith(github.event.comment.body, '/implement'))
     runs-on: docker
     container: rust:1.95
     env:
       HEAD_SHA: ${{ github.event.pull_request.head.sha }}
     steps:
-      # A step and not a condition on the job, because a skipped job counts as a passed check.
-      - name: Repeat the verdict after an edit of the text
-        id: repeat
-        if: github.event.action == 'edited' && !github.event.changes.ref
-        env:
-          GITEA_TOKEN: ${{ secrets.REVIEW_TOKEN }}
-        run: |
-          command -v jq > /dev/null || { apt-get update -qq && apt-get install -y -qq jq; }
-          state=$(echo "Authorization: token $GITEA_TOKEN" |
-            curl --silent --show-error --fail --retry 3 --header @- "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/commits/$HEAD_SHA/status?limit=50" |
-            jq -r '.statuses[]? | select(.context == "implement") | .status')
-          echo "An edit of the text starts no review. The status 'implement' is ${state:-missing}."
-          [ "$state" = success ]
-      # Before the build, since the commit may have a success from another target.
+      # Before all else, since the commit may have a success from another target.
       - name: Set the status to pending
-        if: steps.repeat.outcome == 'skipped'
+        if: github.event_name == 'pull_request_target' && (github.event.action != 'edited' || github.event.changes.ref)
         env:
           GITEA_TOKEN: ${{ secrets.REVIEW_TOKEN }}
         run: |
@@ -33,13 +25,24 @@ jobs:
               --data '{"state": "pending", "context": "implement", "description": "Waiting for a review."}' \
               "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/statuses/$HEAD_SHA"
       - name: Install implement
-        if: steps.repeat.outcome == 'skipped'
         env:
           IMPLEMENT_GIT: ${{ vars.IMPLEMENT_GIT }}
           IMPLEMENT_REV: ${{ vars.IMPLEMENT_REV }}
-        run: cargo install --locked --git "$IMPLEMENT_GIT" --rev "$IMPLEMENT_REV" implement
+          IMPLEMENT_SHA256: ${{ vars.IMPLEMENT_SHA256 }}
+        run: |
+          cd "$(mktemp -d)"
+          case $IMPLEMENT_REV in
+            v[0-9]*)
+              archive=implement-$(uname -m)-unknown-linux-musl.tar.xz
+              release=${IMPLEMENT_GIT%.git}/releases/download/$IMPLEMENT_REV
+              curl --silent --show-error --fail --location --retry 3 --remote-name-all "$release/$archive" "$release/$archive.sha256"
+              echo "${IMPLEMENT_SHA256:-$(head -c 64 "$archive.sha256")}  $archive" | sha256sum --check
+              tar -xf "$archive" --strip-components 1
+              mv implement "$CARGO_HOME/bin"
+              ;;
+            *) cargo install --locked --git "$IMPLEMENT_GIT" --rev "$IMPLEMENT_REV" implement ;;
+          esac
       - name: Review and publish
-        if: steps.repeat.outcome == 'skipped'
         env:
           OPENROUTER_API_KEY: ${{ secrets.OPENROUTER_API_KEY }}
           GITEA_TOKEN: ${{ secrets.REVIEW_TOKEN }}

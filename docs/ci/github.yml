@@ -2,12 +2,22 @@ name: Review
 on:
   pull_request_target:
     types: [opened, reopened, synchronize, edited, labeled]
-# A new target ends the review for the old one. Any other edit waits apart, so that it displaces no review.
-concurrency:
-  group: review-${{ github.event.pull_request.number }}-${{ github.event.action == 'edited' && !github.event.changes.base }}
-  cancel-in-progress: ${{ github.event.changes.base != null }}
+  issue_comment:
+    types: [created]
+  pull_request_review_comment:
+    types: [created]
+  merge_group:
 jobs:
   review:
+    # A comment's job has another name, so that it never stands in for the required check `review`.
+    name: ${{ github.event.comment && 'comment' || 'review' }}
+    if: >-
+      !github.event.comment ||
+      (startsWith(github.event.comment.body, '/implement') && (github.event.pull_request || github.event.issue.pull_request))
+    # A new target ends the review for the old one. Comments wait apart, so that they displace no review.
+    concurrency:
+      group: review-${{ github.event.pull_request.number || github.event.issue.number || github.sha }}-${{ !github.event.comment }}
+      cancel-in-progress: ${{ github.event.changes.base != null }}
     runs-on: ubuntu-latest
     permissions: { contents: write, pull-requests: write, statuses: write }
     steps:

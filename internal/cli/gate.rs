@@ -209,6 +209,12 @@ pub struct PublishArgs {
 
 pub async fn publish(cli: &Invocation, args: &PublishArgs) -> Result<Exit> {
     let address = args.forge.address(args.pr);
+    if let Some(verdict) =
+        commands::publish_queued(&cli.context, address.clone(), args.dry_run).await?
+    {
+        cli.terminal.show(&verdict, |page| page.prose(0, Tone::Plain, &verdict.message));
+        return Ok(if verdict.has_passed() { Exit::Done } else { Exit::Failed });
+    }
     let published = commands::publish(&cli.context, cli.run(), address, args.dry_run).await?;
     cli.terminal.show(&published, |page| describe_published(page, &published));
     Ok(Exit::Done)
@@ -244,6 +250,7 @@ fn heading_and_body(action: &Action) -> (String, &str) {
             (format!("Comment {id}, resolved"), body)
         }
         Action::Update { id, body, .. } => (format!("Comment {id}, brought up to date"), body),
+        Action::Reply { body, .. } => ("A reply".into(), body),
         Action::Status { description, .. } => ("The commit status".into(), description),
         Action::Summary { id: Some(_), body } => ("The summary, edited".into(), body),
         Action::Summary { body, .. } => ("A summary".into(), body),

@@ -108,6 +108,9 @@ pub struct ReviewArgs {
     /// Ask afresh, abandoning an unfinished run
     #[arg(long, help_heading = "How")]
     again: bool,
+    /// Call no model: give a verdict that has been paid for, or refuse
+    #[arg(long, conflicts_with = "again", help_heading = "How")]
+    reuse_only: bool,
     /// Start it in the background, and return at once
     #[arg(long, conflicts_with = "dry_run", help_heading = "How")]
     detach: bool,
@@ -158,6 +161,7 @@ impl ReviewArgs {
             no_land: self.no_land,
             incremental: self.incremental,
             again: self.again,
+            reuse_only: self.reuse_only,
             trust_checks: self.trust_checks,
             sub_agents: self.pace.sub_agents,
             timeout: self.pace.timeout,

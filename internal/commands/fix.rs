@@ -1,6 +1,7 @@
 //! `implement fix`: more fix rounds for a review that has failed, or a fix of chosen findings.
 
 use super::context::Context;
+use super::pull_findings::take_findings_of_pull;
 use super::runs::select;
 use crate::base::{CommitId, Error, FindingId, Result, Stage, limits};
 use crate::config::{Layer, Sourced};
@@ -17,6 +18,9 @@ const DEFAULT_ROUNDS: u32 = 3;
 
 pub(super) async fn fix(context: &Context, request: &Request) -> Result<RunResult> {
     let repo = context.repo()?;
+    if request.run.is_none() {
+        take_findings_of_pull(context, &repo).await?;
+    }
     let dir = select(context, &repo, request.run.as_ref(), Choice::Branch)?;
     let (repo, worktree_lock, mut locked) = lock_run_and_worktree(&repo, &dir, &context.reporter)?;
     let mut request = request.clone();

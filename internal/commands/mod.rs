@@ -20,6 +20,7 @@ mod overrule;
 mod pipelines;
 mod pre_push;
 mod publish;
+mod pull_findings;
 mod receipt;
 mod review;
 mod runs;
@@ -48,7 +49,7 @@ pub use pipelines::{
     PipelineEntry, check_pipelines, phase, pipeline, pipeline_inputs, pipelines, preview_pipeline,
 };
 pub use pre_push::{read_pushed_refs, verify_push};
-pub use publish::publish;
+pub use publish::{publish, publish_queued};
 pub use receipt::{Receipt, receive, receive_for_a_calibration, vote};
 pub use review::{ReviewRequest, preview};
 pub use runs::{RecordJson, current_view, find_view, has_run, latest_run, view};

@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::runs::{no_run, read_view, select};
 use crate::base::{Result, RunId};
-use crate::forge::{self, Address, Published};
+use crate::forge::{self, Address, JobEvent, Published, QueueVerdict};
 use crate::git::Repo;
 use crate::review;
 use crate::run::{self, Choice, Stored};
@@ -27,6 +27,21 @@ pub async fn publish(
     };
     let pull = address.or_that_of(run.pull.as_ref()).resolve(&repo, Some(&run.head))?;
     forge::publish_run(&repo, &pull, &run, is_dry_run, &context.reporter).await
+}
+
+/// In a job that a merge queue has started, sets the status of the queue's commit. Elsewhere it does nothing.
+pub async fn publish_queued(
+    context: &Context,
+    address: Address,
+    is_dry_run: bool,
+) -> Result<Option<QueueVerdict>> {
+    let Some(queued) = JobEvent::read().queued else {
+        return Ok(None);
+    };
+    review::ensure_person("publish a review")?;
+    let repo = context.repo()?;
+    let pull = address.resolve(&repo, None)?;
+    forge::publish_queued(&repo, &pull, &queued, is_dry_run, &context.reporter).await.map(Some)
 }
 
 /// The latest review of that pull request, of the branch that is checked out, or of no branch.

@@ -46,6 +46,8 @@ pub struct ReviewRequest {
     #[serde(skip)]
     pub pull: Option<Address>,
     #[serde(skip)]
+    pub reuse_only: bool,
+    #[serde(skip)]
     pub context_files: Vec<ContextFile>,
     #[serde(skip)]
     pub judge: Option<String>,
@@ -147,6 +149,7 @@ impl ReviewRequest {
             step: self.step,
             brief: self.brief,
             again: self.again,
+            reuse_only: self.reuse_only,
             trust_checks: self.trust_checks,
             ..Request::default()
         };
@@ -194,7 +197,7 @@ async fn prepare(
     if let Some(address) = &job.pull {
         let head = repo.head().ok().map(|head| &head.commit);
         let pull = address.clone().resolve(repo, head)?;
-        forge::prepare(repo, pull, &mut request.options, is_dry_run, &context.reporter).await?;
+        forge::prepare(repo, &pull, &mut request, is_dry_run, &context.reporter).await?;
     }
     warn_of_ineffective(context, Some(repo), request.options.config_ref.as_deref());
     Ok(request)

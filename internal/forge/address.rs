@@ -2,8 +2,8 @@
 
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+use super::event::JobEvent;
 use crate::base::{CommitId, Error, Result, Stage};
 use crate::git::{self, Repo};
 use crate::run::{ForgeKind, PullRef};
@@ -78,7 +78,7 @@ impl Address {
             forge: Some(forge),
             api: variable("GITHUB_API_URL"),
             repo: variable("GITHUB_REPOSITORY"),
-            number: number_in_github_event(),
+            number: JobEvent::read().number,
         }
     }
 
@@ -133,16 +133,9 @@ fn newest_pull_at(repo: &Repo, forge: ForgeKind, name: &str, head: &CommitId) ->
 }
 
 /// An environment variable, unless it is unset or blank.
-fn variable(name: &str) -> Option<String> {
+pub(super) fn variable(name: &str) -> Option<String> {
     let value = std::env::var(name).ok()?;
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
-/// The pull request that started a job, by a push or by a comment.
-fn number_in_github_event() -> Option<u64> {
-    let bytes = std::fs::read(variable("GITHUB_EVENT_PATH")?).ok()?;
-    let event: Value = serde_json::from_slice(&bytes).ok()?;
-    event["pull_request"]["number"].as_u64().or(event["issue"]["number"].as_u64())
 }
 
 /// The host and the path in a remote's address, which may have the form `git@host:path`.

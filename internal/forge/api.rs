@@ -66,14 +66,19 @@ impl ApiResponse {
 
     /// How long to wait, if the request was refused for a rate limit.
     fn rate_limit_wait(&self) -> Option<Duration> {
-        if !matches!(self.status, 403 | 429) {
+        // GraphQL says so under the status 200.
+        let is_graphql_limit = self.body["errors"][0]["type"] == "RATE_LIMITED";
+        if !matches!(self.status, 403 | 429) && !is_graphql_limit {
             return None;
         }
         let retry_after = self.header("retry-after").and_then(net::parse_wait);
         if let Some(wait) = retry_after.or_else(|| self.time_until_quota_resets()) {
             return Some(wait);
         }
-        if self.status == 429 || self.error_message().to_lowercase().contains("rate limit") {
+        if self.status == 429
+            || is_graphql_limit
+            || self.error_message().to_lowercase().contains("rate limit")
+        {
             return Some(DEFAULT_WAIT);
         }
         None
@@ -104,7 +109,9 @@ pub struct Api<'a> {
     token: Option<String>,
     /// What is left of [`TOTAL_WAIT`].
     wait_left: Cell<Duration>,
-    reporter: &'a Reporter,
+    /// Whether a post of comments has broken off, and so may have been carried out or not.
+    pub is_in_doubt: Cell<bool>,
+    pub reporter: &'a Reporter,
 }
 
 impl<'a> Api<'a> {
@@ -112,11 +119,27 @@ impl<'a> Api<'a> {
         let base = Url::parse(&pull.api).map_err(|cause| cannot_reach(pull, &cause.to_string()))?;
         let token = read_token(pull.forge);
         let client = net::client(&base).map_err(|cause| cannot_reach(pull, &net::causes(cause)))?;
-        Ok(Self { pull, base, client, token, wait_left: Cell::new(TOTAL_WAIT), reporter })
+        Ok(Self {
+            pull,
+            base,
+            client,
+            token,
+            wait_left: Cell::new(TOTAL_WAIT),
+            is_in_doubt: Cell::new(false),
+            reporter,
+        })
     }
 
     pub fn has_token(&self) -> bool {
         self.token.is_some()
+    }
+
+    pub fn ensure_token(&self) -> Result<()> {
+        if self.has_token() {
+            return Ok(());
+        }
+        let hint = "put a token there that can write pull requests and commit statuses";
+        Err(Error::refused(Stage::Forge, format!("{} is not set", self.token_variable()), hint))
     }
 
     /// The variable that messages name.
@@ -128,7 +151,9 @@ impl<'a> Api<'a> {
     pub fn git_header(&self, remote: &str) -> Option<String> {
         let origin = Url::parse(remote).ok()?.origin().ascii_serialization();
         let api_origin = self.base.origin().ascii_serialization();
-        if origin != api_origin.replace("://api.github.com", "://github.com") {
+        let is_apart =
+            api_origin.ends_with("://api.github.com") || api_origin.ends_with(".ghe.com");
+        if origin != api_origin && !(is_apart && origin == api_origin.replace("://api.", "://")) {
             return None;
         }
         let login = BASE64_STANDARD.encode(format!("x-access-token:{}", self.token.as_ref()?));
@@ -279,6 +304,11 @@ impl<'a> Api<'a> {
     /// Posts comments on lines. Returns false if the forge refuses a line.
     pub async fn post_inline(&self, path: &str, body: Value) -> Result<bool> {
         let response = self.request(Method::POST, path, Some(body)).await?;
+        self.is_in_doubt.set(response.status >= 500);
+        if response.status == 422 && response.body.to_string().contains("pending review") {
+            let message = "the token's account has a pending review on this pull request";
+            return Err(forge_error(message, format!("submit or discard that, and {RUN_AGAIN}")));
+        }
         if matches!(response.status, 400 | 422) {
             return Ok(false);
         }
@@ -289,13 +319,24 @@ impl<'a> Api<'a> {
     /// Every entry of a paged list. Gitea sends no links and may repeat a page, so it is asked for
     /// one page after another until a page brings nothing new.
     pub async fn list(&self, path: &str) -> Result<Vec<Value>> {
+        self.list_unless(path, &[]).await
+    }
+
+    /// The same, but empty if the forge answers with one of the statuses `absent`.
+    pub async fn list_unless(&self, path: &str, absent: &[u16]) -> Result<Vec<Value>> {
         let has_links = self.pull.forge != ForgeKind::Gitea;
-        let mut url =
-            if has_links { format!("{path}?per_page=100") } else { numbered_page(path, 1) };
+        let mut url = if has_links {
+            format!("{path}{}per_page=100", if path.contains('?') { '&' } else { '?' })
+        } else {
+            numbered_page(path, 1)
+        };
         let mut entries = Vec::new();
         let mut seen = HashSet::new();
         for next_number in 2..MOST_PAGES {
             let response = self.request(Method::GET, &url, None).await?;
+            if absent.contains(&response.status) {
+                return Ok(Vec::new());
+            }
             let link = response.next_page();
             let Value::Array(page) = self.expect_success(response)? else {
                 return Err(response_lacks("a list"));

@@ -1,5 +1,7 @@
 //! What we ask of a forge, and the values that go to it and come back.
 
+use std::cmp::Reverse;
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -56,6 +58,8 @@ pub fn text_of(value: &Value) -> String {
 pub struct Thread {
     /// The forge's own id for the thread, where that is not its first comment's.
     pub key: Option<String>,
+    /// Its line, where a reply needs that.
+    pub at: Option<Location>,
     pub first: Comment,
     pub replies: Vec<Comment>,
 }
@@ -67,6 +71,9 @@ pub struct InlineComment {
     pub at: Location,
     #[serde(flatten)]
     pub before: Before,
+    /// The last of its lines, if it has a suggestion for several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub end_line: Option<u32>,
     pub body: String,
 }
 
@@ -81,6 +88,40 @@ pub enum CommitState {
     Error,
 }
 
+/// A status with our name.
+pub struct PostedStatus {
+    /// `None` for one that we never set.
+    pub state: Option<CommitState>,
+    pub description: String,
+    /// The login of the account that set it.
+    pub author: String,
+}
+
+impl PostedStatus {
+    /// Those of a commit's statuses that have our name, newest first. Each forge has its own keys.
+    pub fn ours_in(mut statuses: Vec<Value>) -> Vec<Self> {
+        statuses.retain(|status| status["context"] == STATUS_NAME || status["name"] == STATUS_NAME);
+        statuses.sort_by_key(|status| Reverse(status["id"].as_u64()));
+        statuses.iter().map(Self::from_json).collect()
+    }
+
+    fn from_json(status: &Value) -> Self {
+        let state = match status["state"].as_str().or(status["status"].as_str()) {
+            Some("pending") => Some(CommitState::Pending),
+            Some("success") => Some(CommitState::Success),
+            Some("failure" | "failed") => Some(CommitState::Failure),
+            Some("error") => Some(CommitState::Error),
+            _ => None,
+        };
+        let author = status.pointer("/creator/login").or(status.pointer("/author/username"));
+        Self {
+            state,
+            description: text_of(&status["description"]),
+            author: author.map(text_of).unwrap_or_default(),
+        }
+    }
+}
+
 /// One pull request on one forge.
 pub trait Forge {
     /// How many comments [`Self::add_inline`] takes at once.
@@ -88,8 +129,8 @@ pub trait Forge {
 
     async fn pull(&self) -> Result<PullRequest>;
 
-    /// Every open pull request whose head is `head`.
-    async fn open_pulls_at(&self, head: &CommitId) -> Result<Vec<PullRequest>>;
+    /// The open pull requests. A forge may leave out those whose head is not `head`.
+    async fn open_pulls(&self, head: &CommitId) -> Result<Vec<PullRequest>>;
 
     /// The login of the token's own account.
     async fn own_login(&self) -> Result<String>;
@@ -114,8 +155,11 @@ pub trait Forge {
     /// Returns false if this forge or token cannot do that.
     async fn set_resolved(&self, thread: &Thread, resolved: bool) -> Result<bool>;
 
-    /// Whether our newest status on `head` is in this state.
-    async fn has_status(&self, head: &CommitId, state: CommitState) -> Result<bool>;
+    /// Adds a comment at the end of a thread.
+    async fn reply(&self, thread: &Thread, head: &CommitId, body: &str) -> Result<()>;
+
+    /// Every status with our name that `commit` has had, newest first.
+    async fn statuses(&self, commit: &CommitId) -> Result<Vec<PostedStatus>>;
 
     async fn set_status(
         &self,

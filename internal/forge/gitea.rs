@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::api::Api;
 use super::client::{
-    Account, Comment, CommitState, Forge, InlineComment, PullRequest, Thread, text_of,
+    Account, Comment, CommitState, Forge, InlineComment, PostedStatus, PullRequest, Thread, text_of,
 };
 use super::github::GitHub;
-use crate::base::{CommitId, Result};
+use crate::base::{CommitId, Location, Result};
 
 pub struct Gitea<'a> {
     api: &'a Api<'a>,
@@ -71,8 +71,8 @@ impl Forge for Gitea<'_> {
         self.github.pull().await
     }
 
-    async fn open_pulls_at(&self, head: &CommitId) -> Result<Vec<PullRequest>> {
-        self.github.open_pulls_at(head).await
+    async fn open_pulls(&self, head: &CommitId) -> Result<Vec<PullRequest>> {
+        self.github.open_pulls(head).await
     }
 
     async fn own_login(&self) -> Result<String> {
@@ -96,7 +96,9 @@ impl Forge for Gitea<'_> {
                 .filter(|later| is_on_same_line(later, comment))
                 .filter_map(Comment::from_json)
                 .collect();
-            threads.push(Thread { key: None, first, replies });
+            let line = comment["position"].as_u64().and_then(|line| line.try_into().ok());
+            let at = line.map(|line| Location { file: text_of(&comment["path"]), line });
+            threads.push(Thread { key: None, at, first, replies });
         }
         Ok(threads)
     }
@@ -137,8 +139,16 @@ impl Forge for Gitea<'_> {
         Ok(self.api.request(Method::POST, &path, None).await?.is_success())
     }
 
-    async fn has_status(&self, head: &CommitId, state: CommitState) -> Result<bool> {
-        Ok(self.github.newest_status(head).await?["status"] == json!(state))
+    async fn reply(&self, thread: &Thread, head: &CommitId, body: &str) -> Result<()> {
+        if let Some(at) = &thread.at {
+            let comment = json!({ "path": at.file, "new_position": at.line, "body": body });
+            self.github.post_review(head, vec![comment]).await?;
+        }
+        Ok(())
+    }
+
+    async fn statuses(&self, commit: &CommitId) -> Result<Vec<PostedStatus>> {
+        self.github.statuses(commit).await
     }
 
     async fn set_status(

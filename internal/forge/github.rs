@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::api::{Api, response_lacks};
 use super::client::{
-    Account, Comment, CommitState, Forge, InlineComment, PullRequest, STATUS_NAME, Thread, text_of,
+    Account, Comment, CommitState, Forge, InlineComment, PostedStatus, PullRequest, STATUS_NAME,
+    Thread, text_of,
 };
 use crate::base::{CommitId, Result};
 
@@ -36,17 +37,10 @@ impl<'a> GitHub<'a> {
 
     /// Posts `comments` as one review. Returns false if the forge refuses a line.
     pub async fn post_review(&self, head: &CommitId, comments: Vec<Value>) -> Result<bool> {
-        let body = format!("Findings of `implement` on {}.", head.short());
+        let body = format!("From the review of {} by `implement`.", head.short());
         let review =
             json!({ "commit_id": head, "event": "COMMENT", "body": body, "comments": comments });
         self.api.post_inline(&format!("{}/reviews", self.pull_path), review).await
-    }
-
-    /// Our newest status on `head`; null if there is none.
-    pub async fn newest_status(&self, head: &CommitId) -> Result<Value> {
-        let all = self.api.list(&format!("{}/commits/{head}/statuses", self.repo_path)).await?;
-        let ours = all.into_iter().filter(|status| status["context"] == STATUS_NAME);
-        Ok(ours.max_by_key(|status| status["id"].as_u64()).unwrap_or_default())
     }
 
     fn comments_path(&self) -> String {
@@ -109,9 +103,9 @@ impl Forge for GitHub<'_> {
     }
 
     /// GitHub's list of a commit's pull requests leaves out those from forks, so this reads them all.
-    async fn open_pulls_at(&self, head: &CommitId) -> Result<Vec<PullRequest>> {
+    async fn open_pulls(&self, _: &CommitId) -> Result<Vec<PullRequest>> {
         let open = self.api.list(&format!("{}/pulls", self.repo_path)).await?;
-        open.iter().filter(|pull| pull["head"]["sha"] == head.as_str()).map(parse_pull).collect()
+        open.iter().map(parse_pull).collect()
     }
 
     /// The token of an app or of a workflow is no user's, and comments under a bot's name.
@@ -139,7 +133,7 @@ impl Forge for GitHub<'_> {
                 .filter(|comment| comment["in_reply_to_id"] == first.id)
                 .filter_map(Comment::from_json)
                 .collect();
-            threads.push(Thread { key: None, first, replies });
+            threads.push(Thread { key: None, at: None, first, replies });
         }
         Ok(threads)
     }
@@ -163,9 +157,15 @@ impl Forge for GitHub<'_> {
 
     async fn add_inline(&self, head: &CommitId, comments: &[InlineComment]) -> Result<bool> {
         let mut entries = Vec::new();
-        for InlineComment { at, body, .. } in comments {
-            entries
-                .push(json!({ "path": at.file, "line": at.line, "side": "RIGHT", "body": body }));
+        for InlineComment { at, end_line, body, .. } in comments {
+            let mut entry =
+                json!({ "path": at.file, "line": at.line, "side": "RIGHT", "body": body });
+            if let Some(end_line) = end_line {
+                entry["start_line"] = json!(at.line);
+                entry["start_side"] = json!("RIGHT");
+                entry["line"] = json!(end_line);
+            }
+            entries.push(entry);
         }
         self.post_review(head, entries).await
     }
@@ -184,8 +184,14 @@ impl Forge for GitHub<'_> {
         Ok(!data.is_null())
     }
 
-    async fn has_status(&self, head: &CommitId, state: CommitState) -> Result<bool> {
-        Ok(self.newest_status(head).await?["state"] == json!(state))
+    async fn reply(&self, thread: &Thread, _: &CommitId, body: &str) -> Result<()> {
+        let path = format!("{}/comments/{}/replies", self.pull_path, thread.first.id);
+        self.api.send(Method::POST, &path, json!({ "body": body })).await
+    }
+
+    async fn statuses(&self, commit: &CommitId) -> Result<Vec<PostedStatus>> {
+        let path = format!("{}/commits/{commit}/statuses", self.repo_path);
+        Ok(PostedStatus::ours_in(self.api.list_unless(&path, &[404, 422]).await?))
     }
 
     async fn set_status(

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::api::{Api, response_lacks};
 use super::client::{
-    Account, Comment, CommitState, Forge, InlineComment, PullRequest, STATUS_NAME, Thread, text_of,
+    Account, Comment, CommitState, Forge, InlineComment, PostedStatus, PullRequest, STATUS_NAME,
+    Thread, text_of,
 };
 use crate::base::{CommitId, Result};
 
@@ -50,7 +51,12 @@ fn parse_comments(notes: &[Value]) -> impl Iterator<Item = Comment> {
 fn parse_thread(discussion: &Value) -> Option<Thread> {
     let mut comments = parse_comments(discussion["notes"].as_array()?);
     let first = comments.next()?;
-    Some(Thread { key: Some(text_of(&discussion["id"])), first, replies: comments.collect() })
+    Some(Thread {
+        key: Some(text_of(&discussion["id"])),
+        at: None,
+        first,
+        replies: comments.collect(),
+    })
 }
 
 fn parse_pull(request: &Value, head: CommitId) -> Result<PullRequest> {
@@ -80,7 +86,7 @@ impl Forge for GitLab<'_> {
         parse_pull(&request, head.parse().map_err(|_| response_lacks("the head"))?)
     }
 
-    async fn open_pulls_at(&self, head: &CommitId) -> Result<Vec<PullRequest>> {
+    async fn open_pulls(&self, head: &CommitId) -> Result<Vec<PullRequest>> {
         let path = format!("{}/repository/commits/{head}/merge_requests", self.project_path);
         let all = self.api.list(&path).await?;
         all.iter()
@@ -122,7 +128,7 @@ impl Forge for GitLab<'_> {
         let version = self.diff_version().await?;
         let path = format!("{}/discussions", self.request_path);
         let mut took_all = true;
-        for InlineComment { at, before, body } in comments {
+        for InlineComment { at, before, body, .. } in comments {
             let mut position = json!({
                 "position_type": "text",
                 "head_sha": head,
@@ -158,12 +164,14 @@ impl Forge for GitLab<'_> {
         Ok(true)
     }
 
-    async fn has_status(&self, head: &CommitId, state: CommitState) -> Result<bool> {
-        let path = format!("{}/repository/commits/{head}/statuses", self.project_path);
-        let all = self.api.list(&path).await?;
-        let ours = all.iter().filter(|status| status["name"] == STATUS_NAME);
-        let newest = ours.max_by_key(|status| status["id"].as_u64());
-        Ok(newest.is_some_and(|status| status["status"] == state_name(state)))
+    async fn reply(&self, thread: &Thread, _: &CommitId, body: &str) -> Result<()> {
+        let path = format!("{}/notes", self.discussion_path(thread));
+        self.api.send(Method::POST, &path, json!({ "body": body })).await
+    }
+
+    async fn statuses(&self, commit: &CommitId) -> Result<Vec<PostedStatus>> {
+        let path = format!("{}/repository/commits/{commit}/statuses?all=true", self.project_path);
+        Ok(PostedStatus::ours_in(self.api.list_unless(&path, &[404]).await?))
     }
 
     async fn set_status(
@@ -172,10 +180,23 @@ impl Forge for GitLab<'_> {
         state: CommitState,
         description: &str,
     ) -> Result<()> {
+        // The status would make a pipeline of its own, which "Pipelines must succeed" takes for the tests.
+        if state == CommitState::Success
+            && self.api.get(&self.request_path).await?.get("head_pipeline") == Some(&Value::Null)
+        {
+            self.api.reporter.warn("the merge request has no pipeline, so no success is set on it");
+            return Ok(());
+        }
         let path = format!("{}/statuses/{head}", self.project_path);
         let status =
             json!({ "state": state_name(state), "name": STATUS_NAME, "description": description });
         let response = self.api.request(Method::POST, &path, Some(status)).await?;
+        if response.status == 404 && response.error_message().contains("References for commit") {
+            self.api
+                .reporter
+                .warn("GitLab takes no status for a fork's commit that has no pipeline here");
+            return Ok(());
+        }
         // GitLab refuses to make a status pending that is pending already.
         if state == CommitState::Pending && response.error_message().contains("Cannot transition") {
             return Ok(());

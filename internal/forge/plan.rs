@@ -3,21 +3,20 @@
 //! It writes nothing, and gives nothing to do for a pull request that is up to date. So a publish that
 //! was cut off can simply be repeated.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::client::{Comment, CommitState, InlineComment};
-use super::comments::{PostedFinding, SUMMARY_MARKER, defect_key, finding_marker};
-use crate::agents::answers::is_same_complaint;
+use super::client::{Comment, CommitState, InlineComment, PostedStatus};
+use super::comments::{PostedThread, SUMMARY_MARKER};
+use super::memory::MemoryBlock;
+use super::threads::plan_threads;
 use crate::base::{Location, text};
-use crate::git::Before;
+use crate::git::{Before, Objects};
 use crate::report;
-use crate::review::dismissals::{DismissalMatcher, MatchedDismissal};
-use crate::run::{self, Complaint, Coverage, Defect, FindingStatus, Round, Run, Sameness, Status};
+use crate::review::dismissals::DismissalMatcher;
+use crate::run::{ForgeKind, Run, Status};
 
-/// Any more defects than this are only in the summary.
-const MOST_INLINE: usize = 300;
 /// GitHub takes 140 characters for the description of a status, and the others more.
 const DESCRIPTION_LENGTH: usize = 135;
 
@@ -29,6 +28,11 @@ pub enum Action {
     Update {
         id: u64,
         resolved: Option<bool>,
+        body: String,
+    },
+    /// Answers a command, in the thread that starts with this comment or else on the pull request.
+    Reply {
+        thread: Option<u64>,
         body: String,
     },
     Status {
@@ -70,9 +74,14 @@ pub struct PublishedRun<'a> {
     pub run: &'a Run,
     pub markdown: String,
     pub status: CommitStatus,
-    /// Whether the commit's status is in the right state already. A job or another account may have
-    /// replaced ours.
-    pub has_status: bool,
+    pub memory: MemoryBlock,
+    /// The commit's newest status with our name. A job or another account may have replaced ours.
+    pub old_status: Option<PostedStatus>,
+    pub forge: ForgeKind,
+    pub own_login: &'a str,
+    /// The accounts whose comments count as ours.
+    pub authors: &'a BTreeSet<String>,
+    pub objects: &'a Objects,
     /// Whether the run reviewed all of the pull request.
     pub is_whole: bool,
     /// Follows the lines of an earlier complaint to this commit.
@@ -85,22 +94,28 @@ pub struct PublishedRun<'a> {
 pub fn plan(
     mut subject: PublishedRun,
     old_summary: Option<&Comment>,
-    posted: &[PostedFinding],
+    posted: &[PostedThread],
 ) -> Vec<Action> {
     let mut actions = Vec::new();
     if let Some(round) = subject.run.rounds.last()
         && round.passed.is_some()
         && !round.reviewers.is_empty()
     {
-        actions = plan_comments(&mut subject, round, posted);
+        actions = plan_threads(&mut subject, round, posted);
     }
     let summary = summary_body(&subject);
     let is_summary_new = old_summary.is_none_or(|old| old.body.trim_end() != summary);
-    if is_summary_new || !subject.has_status {
-        let state = subject.status.state;
-        // GitHub refuses a description with a character of four bytes.
-        let description = text::one_line(&subject.status.sentence, DESCRIPTION_LENGTH)
-            .replace(|c: char| c.len_utf8() > 3, "?");
+    let state = subject.status.state;
+    let seal = &subject.memory.seal;
+    // GitLab has one state for a failure and an error, so the seal stands for which it is.
+    let has_status = subject.old_status.is_some_and(|old| {
+        let is_same_state = old.state == Some(state)
+            || (state == CommitState::Error && old.state == Some(CommitState::Failure));
+        is_same_state && old.description.ends_with(seal)
+    });
+    if is_summary_new || !has_status {
+        let description =
+            format!("{} {seal}", status_words(&subject.status.sentence, seal.len() + 1));
         // Any status but a success comes first, so that no error on the way leaves an older success.
         let position = if state == CommitState::Success { actions.len() } else { 0 };
         actions.insert(position, Action::Status { state, description });
@@ -112,166 +127,29 @@ pub fn plan(
 }
 
 fn summary_body(subject: &PublishedRun) -> String {
-    let mut body = format!("{SUMMARY_MARKER}\n");
+    let mut body = format!("{SUMMARY_MARKER}\n{}\n", subject.memory.line);
     if subject.status.falls_short {
         body += &format!("**{}**\n\n", report::markdown_words(&subject.status.sentence));
     }
     body + subject.markdown.trim_end()
 }
 
-/// One of our comments that no defect has been matched to yet.
-struct UnmatchedComment<'a> {
-    posted: &'a PostedFinding<'a>,
-    /// Those of its complaints whose code is unchanged.
-    unchanged: Vec<MatchedDismissal<'a>>,
-}
-
-impl UnmatchedComment<'_> {
-    /// Whether it has the defect in the same words, or nearly, and on unchanged lines.
-    fn states(&self, defect: &Defect) -> bool {
-        defect
-            .current()
-            .any(|raised| self.unchanged.iter().any(|old| old.lifts(raised.finding, false)))
-    }
-
-    /// Whether it is about the defect, although the words or the lines have changed.
-    fn resembles(&self, defect: &Defect) -> bool {
-        let finding = defect.lead.finding;
-        let Some(place) = &finding.at else {
-            return false;
-        };
-        let is_near = self
-            .unchanged
-            .iter()
-            .filter_map(MatchedDismissal::location)
-            .any(|at| at.is_near(place));
-        self.posted.complaints.iter().any(|old| {
-            let was_edited = self.unchanged.is_empty()
-                && old.place.as_ref().is_some_and(|at| at.file == place.file);
-            let is_alike = match (&old.title, &finding.title) {
-                (Some(old_title), Some(title)) => is_same_complaint(old_title, title),
-                _ => is_same_complaint(&old.text, &finding.text),
-            };
-            (is_near || was_edited) && is_alike
-        })
-    }
-}
-
-/// Takes the first comment that `is_match` accepts out of `unmatched`.
-fn take_match<'a>(
-    unmatched: &mut Vec<UnmatchedComment<'a>>,
-    is_match: impl Fn(&UnmatchedComment) -> bool,
-) -> Option<&'a PostedFinding<'a>> {
-    let position = unmatched.iter().position(is_match)?;
-    Some(unmatched.remove(position).posted)
-}
-
-/// Gives each defect of `round` one comment, and resolves the comments whose defect is gone.
-fn plan_comments(
-    subject: &mut PublishedRun,
-    round: &Round,
-    posted: &[PostedFinding],
-) -> Vec<Action> {
-    let mut unmatched = Vec::new();
-    for posted in posted {
-        let unchanged = posted.complaints.iter().filter_map(|old| subject.matcher.find(old));
-        unmatched.push(UnmatchedComment { posted, unchanged: unchanged.collect() });
-    }
-    let mut defects = run::defects(subject.run, Sameness::Likely);
-    defects.retain(|defect| defect.lead.is_in(round) && defect.lead.finding.is_placed());
-    defects.truncate(MOST_INLINE);
-
-    // All exact matches are made first, so that a loose one cannot take another defect's comment.
-    let mut exact_matches = Vec::new();
-    for defect in &defects {
-        exact_matches.push(take_match(&mut unmatched, |comment| comment.states(defect)));
-    }
-    let mut actions = Vec::new();
-    for (defect, exact) in defects.iter().zip(exact_matches) {
-        actions.extend(plan_defect(subject, defect, exact, &mut unmatched));
-    }
-
-    // A finding is gone only if its file was read again, and by a review of the whole.
-    let why = format!("Resolved: no longer raised as of {}.", subject.run.head.short());
-    for comment in unmatched {
-        if subject.is_whole && !was_skipped(round, comment.posted) {
-            actions.extend(settle(comment.posted, &why));
-        }
-    }
-    actions
-}
-
-/// `exact` is the comment that has the defect word for word, if there is one.
-fn plan_defect<'a>(
-    subject: &mut PublishedRun,
-    defect: &Defect,
-    exact: Option<&'a PostedFinding<'a>>,
-    unmatched: &mut Vec<UnmatchedComment<'a>>,
-) -> Option<Action> {
-    let status = defect.lead.status;
-    if !status.stands() && status != FindingStatus::Noted {
-        let old = exact.or_else(|| take_match(unmatched, |comment| comment.resembles(defect)))?;
-        return settle(old, &format!("This is {}.", status.name()));
-    }
-    if exact.is_some_and(|old| !old.is_settled) {
-        return None;
-    }
-    // A comment that a reply has dismissed must go on meaning what it meant then, so its words are
-    // never replaced.
-    let old = exact.or_else(|| {
-        take_match(unmatched, |comment| {
-            !comment.posted.has_dismissal_reply() && comment.resembles(defect)
-        })
-    });
-    let Some(old) = old else {
-        let at = defect.lead.finding.at.clone()?;
-        let before = subject.diff.get(&at)?.clone();
-        let body = comment_body(subject, defect);
-        return Some(Action::Comment(InlineComment { at, before, body }));
-    };
-    let body =
-        if old.has_dismissal_reply() { old.reopened_body() } else { comment_body(subject, defect) };
-    let resolved = if old.is_settled { Some(false) } else { None };
-    Some(Action::Update { id: old.thread.first.id, resolved, body })
-}
-
-fn comment_body(subject: &mut PublishedRun, defect: &Defect) -> String {
-    let mut complaints: Vec<Complaint> = Vec::new();
-    for raised in defect.current() {
-        complaints.push(subject.matcher.complaint(&subject.run.run, raised.finding));
-    }
-    let comment = report::inline_comment(defect, &defect_key(&complaints));
-    format!("{}\n{comment}", finding_marker(&complaints))
-}
-
-/// Whether `round` was incremental, and did not read the comment's file again.
-fn was_skipped(round: &Round, comment: &PostedFinding) -> bool {
-    let mut places = comment.complaints.iter().filter_map(|complaint| complaint.place.as_ref());
-    places.any(|at| {
-        round.files.iter().any(|file| file.path == at.file && file.coverage == Coverage::Earlier)
-    })
-}
-
-/// Marks a comment as no longer standing and resolves its thread, unless that has been done.
-fn settle(old: &PostedFinding, why: &str) -> Option<Action> {
-    if old.is_settled {
-        return None;
-    }
-    let body = old.settled_body(why);
-    Some(Action::Update { id: old.thread.first.id, resolved: Some(true), body })
+/// `sentence` for the description of a status, of which `taken` characters are used already.
+pub fn status_words(sentence: &str, taken: usize) -> String {
+    // GitHub refuses a description with a character of four bytes.
+    text::one_line(sentence, DESCRIPTION_LENGTH - taken).replace(|c: char| c.len_utf8() > 3, "?")
 }
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeSet;
     use std::path::Path;
     use std::process::Command;
 
     use super::*;
-    use crate::base::ChangeId;
+    use crate::base::{ChangeId, Fingerprint};
     use crate::forge::client::{Account, Thread};
-    use crate::git::{Objects, Repo};
-    use crate::run::{ChangedFile, Finding, Resolution, Stored};
+    use crate::git::Repo;
+    use crate::run::{self, ChangedFile, Coverage, Finding, Resolution, Stored};
 
     const ZERO: &str = "An empty basket divides by zero";
     const ZERO_REWORDED: &str = "Dividing by zero when the basket is empty";
@@ -311,6 +189,10 @@ mod tests {
         }
     }
 
+    fn change_of(push: &Push) -> ChangeId {
+        ChangeId::of(&[[Vec::new(), vec![push.version]]])
+    }
+
     fn run_of(push: &Push) -> Run {
         let state = include_bytes!("../../tests/fixtures/state/v2.json");
         let Ok(Stored::Validate(mut run)) = run::parse(state, Path::new("v2.json")) else {
@@ -319,6 +201,9 @@ mod tests {
         let mut round = run.rounds.pop().unwrap();
         round.passed = Some(push.status == Status::Passed);
         round.files = vec![ChangedFile { path: "app.txt".into(), coverage: push.coverage }];
+        let tree: crate::base::TreeId = "1".repeat(40).parse().unwrap();
+        round.fingerprint =
+            Some(Fingerprint { change: change_of(push), base_tree: tree.clone(), tree });
         round.reviewers.truncate(1);
         round.reviewers[0].findings = push.findings.clone();
         run.rounds = vec![round];
@@ -342,7 +227,8 @@ mod tests {
         /// Plans and takes the actions, and returns their names.
         fn publish(&mut self, objects: &Objects, push: &Push) -> String {
             let run = run_of(push);
-            let change = ChangeId::of(&[[Vec::new(), vec![push.version]]]);
+            let change = change_of(push);
+            let authors = BTreeSet::from(["bot".to_owned()]);
             let status = commit_status(push.status, "The outcome.", push.shortfall);
             let mut diff = HashMap::new();
             for line in 1..=LAST_LINE_OF_DIFF {
@@ -352,13 +238,22 @@ mod tests {
             let subject = PublishedRun {
                 run: &run,
                 markdown: format!("Version {}", push.version),
-                has_status: self.state == Some(status.state),
+                memory: MemoryBlock { line: String::new(), seal: "[seal]".into() },
+                old_status: Some(PostedStatus {
+                    state: self.state,
+                    description: "[seal]".into(),
+                    author: "bot".into(),
+                }),
+                forge: ForgeKind::GitHub,
+                own_login: "bot",
+                authors: &authors,
+                objects,
                 status,
                 is_whole: push.is_whole,
                 matcher: DismissalMatcher::new(objects, &run.head, &change, BTreeSet::new()),
                 diff,
             };
-            let posted = PostedFinding::all_in(&self.threads, "bot");
+            let posted = PostedThread::all_in(&self.threads, &authors);
             let actions = plan(subject, self.summary.as_ref(), &posted);
             let names: Vec<String> = actions.into_iter().map(|action| self.take(action)).collect();
             names.join(", ")
@@ -368,7 +263,7 @@ mod tests {
             match action {
                 Action::Comment(new) => {
                     let first = comment(self.threads.len() as u64, new.body);
-                    self.threads.push(Thread { key: None, first, replies: Vec::new() });
+                    self.threads.push(Thread { key: None, at: None, first, replies: Vec::new() });
                     format!("comment on line {}", new.at.line)
                 }
                 Action::Update { id, resolved, body } => {
@@ -379,6 +274,7 @@ mod tests {
                         None => format!("edit {id}"),
                     }
                 }
+                Action::Reply { .. } => "reply".into(),
                 Action::Status { state, .. } => {
                     self.state = Some(state);
                     format!("{state:?}")
@@ -423,6 +319,11 @@ mod tests {
                 vec![failing(1, &[finding(LAST_LINE_OF_DIFF + 1, ZERO)])],
                 "Failure, summary",
             ),
+            (
+                "two defects on one line",
+                vec![failing(1, &[finding(3, ZERO), finding(3, LEAK)])],
+                "Failure, comment on line 3, summary",
+            ),
             ("a fixed finding", vec![zero.clone(), passing(2)], "resolve 0, Success, summary"),
             ("a struck finding", vec![zero.clone(), failing(1, &[struck])], "resolve 0"),
             (
@@ -433,7 +334,7 @@ mod tests {
             (
                 "another defect on the same line",
                 vec![zero.clone(), failing(2, &[finding(3, LEAK)])],
-                "Failure, comment on line 3, resolve 0, summary",
+                "Failure, edit 0, summary",
             ),
             (
                 "a defect that comes back",
@@ -441,9 +342,9 @@ mod tests {
                 "Failure, reopen 0, summary",
             ),
             (
-                "an exact match before a loose one",
+                "another wording on a line nearby",
                 vec![zero.clone(), failing(1, &[finding(2, ZERO_REWORDED), finding(3, ZERO)])],
-                "comment on line 2",
+                "edit 0",
             ),
             (
                 "a file that was not read again",

@@ -1,104 +1,113 @@
-//! `implement --pr`: fetches a pull request, and turns it into the options of an ordinary review.
+//! `implement --pr`: fetches a pull request, and turns it into the request for an ordinary review.
 
-use super::address::remote_of;
-use super::api::{Api, forge_error};
+use super::api::Api;
 use super::client::{Forge, PullRequest};
-use super::comments::{PostedFinding, read_dismissals};
+use super::comments::PostedThread;
+use super::event::JobEvent;
 use super::gitea::Gitea;
 use super::github::GitHub;
 use super::gitlab::GitLab;
-use crate::base::{Error, Result, secrets};
-use crate::git::{self, Repo};
-use crate::review::{Options, Scope};
-use crate::run::store::Store;
-use crate::run::{ForgeKind, PullRef, Reporter, Ruling, Rulings};
+use super::recall::{Recalled, fetch_pull, recall};
+use crate::base::{Error, Result, Stage, secrets, text};
+use crate::git::Repo;
+use crate::review::{Request, Scope};
+use crate::run::{ForgeKind, PullRef, Reporter};
 
-/// Makes `options` those of a review of the pull request. Unless this is a dry run, the dismissals
-/// on the pull request are copied into the repository's rulings.
+/// How many replies reviewers are shown, and how much of each.
+const MOST_REPLIES: usize = 30;
+const REPLY_LENGTH: usize = 1000;
+
+/// Makes `request` that of a review of the pull request. Unless this is a dry run, what the pull
+/// request remembers is stored in this clone.
 pub async fn prepare(
     repo: &Repo,
-    address: PullRef,
-    options: &mut Options,
+    address: &PullRef,
+    request: &mut Request,
     is_dry: bool,
     reporter: &Reporter,
 ) -> Result<()> {
-    let api = Api::new(&address, reporter)?;
-    let (pull, dismissals) = match address.forge {
-        ForgeKind::GitHub => read_pull(&GitHub::new(&api), &api, reporter).await?,
-        ForgeKind::GitLab => read_pull(&GitLab::new(&api), &api, reporter).await?,
-        ForgeKind::Gitea => read_pull(&Gitea::new(&api), &api, reporter).await?,
-    };
-    let target = fetch_pull(repo, &api, &pull)?;
-    if !is_dry && let Some(dismissals) = dismissals {
-        store_dismissals(repo, &address, dismissals)?;
+    let api = Api::new(address, reporter)?;
+    match address.forge {
+        ForgeKind::GitHub => prepare_on(&GitHub::new(&api), &api, repo, request, is_dry).await,
+        ForgeKind::GitLab => prepare_on(&GitLab::new(&api), &api, repo, request, is_dry).await,
+        ForgeKind::Gitea => prepare_on(&Gitea::new(&api), &api, repo, request, is_dry).await,
     }
-    let description = format!("{}\n\n{}", pull.title, pull.description);
-    options.description = Some(secrets::mask(description.trim()));
+}
+
+async fn prepare_on(
+    forge: &impl Forge,
+    api: &Api<'_>,
+    repo: &Repo,
+    request: &mut Request,
+    is_dry: bool,
+) -> Result<()> {
+    let pull = forge.pull().await?;
+    let event = JobEvent::read();
+    ensure_job_is_for(&event, &pull)?;
+    request.reuse_only |= event.is_comment;
+
+    let target = fetch_pull(repo, api, &pull)?;
+    let mut description = format!("{}\n\n{}", pull.title, pull.description).trim().to_owned();
+    if api.has_token() {
+        description += &replies(&recall(repo, forge, api, &pull, is_dry).await?);
+    } else {
+        let variable = api.token_variable();
+        api.reporter.warn(format!(
+            "{variable} is not set, so no verdict or dismissal is read from the pull request"
+        ));
+    }
+    let options = &mut request.options;
+    options.description = Some(secrets::mask(&description));
     options.config_ref.get_or_insert_with(|| target.clone());
     options.scope = Scope::Head(pull.head.to_string());
     options.base = Some(target);
-    options.pull = Some(address.clone());
+    options.pull = Some(api.pull.clone());
     Ok(())
 }
 
-/// Fetches the pull request and its target, and returns the target as a revision.
-pub fn fetch_pull(repo: &Repo, api: &Api, pull: &PullRequest) -> Result<String> {
-    let remote = remote_of(repo, &api.pull.repo)?;
-    let number = api.pull.number;
-    let target_ref = format!("refs/remotes/{remote}/{}", pull.target);
-    let refspecs = [
-        format!("+{}/{number}/head:refs/abcd/pulls/{number}", api.pull.forge.refs()),
-        format!("+refs/heads/{}:{target_ref}", pull.target),
-    ];
-    let header = repo.config.url(remote).and_then(|url| api.git_header(url));
-    git::fetch_refs(repo, remote, &refspecs, header.as_deref()).map_err(Error::mid_run)?;
-    if !repo.objects()?.has_commit(&pull.head) {
-        return Err(forge_error(
-            format!("{remote} does not have {}, the head of the pull request", pull.head.short()),
-            "it may just have been pushed to: run the same command again",
-        ));
+/// A maintainer's label is for the commits that they saw, and each later push has a job of its own.
+fn ensure_job_is_for(event: &JobEvent, pull: &PullRequest) -> Result<()> {
+    if event.queued.is_some() {
+        let message = "a merge queue's commit is not reviewed";
+        return Err(Error::refused(Stage::Usage, message, "`implement publish` sets its status"));
     }
-    // The short name reads better, but git would prefer a tag or a local branch of that name.
-    let short_name = format!("{remote}/{}", pull.target);
-    if repo.find(&short_name)? == repo.find(&target_ref)? {
-        return Ok(short_name);
+    match &event.head {
+        Some(head) if event.number == Some(pull.number) && *head != pull.head => {
+            Err(Error::refused(
+                Stage::Forge,
+                format!(
+                    "this job is for {}, and the pull request's head is now {}",
+                    head.short(),
+                    pull.head.short()
+                ),
+                "see the job of the newer push",
+            ))
+        }
+        _ => Ok(()),
     }
-    Ok(target_ref)
 }
 
-/// The pull request and its dismissals. Without a token we cannot tell which comments are ours, so
-/// the dismissals are then unknown.
-async fn read_pull(
-    forge: &impl Forge,
-    api: &Api<'_>,
-    reporter: &Reporter,
-) -> Result<(PullRequest, Option<Vec<Ruling>>)> {
-    let pull = forge.pull().await?;
-    if !api.has_token() {
-        let variable = api.token_variable();
-        reporter
-            .warn(format!("{variable} is not set, so no dismissal is read from the pull request"));
-        return Ok((pull, None));
+/// What people have said in our open threads. Reviewers get it as data, with the description.
+fn replies(recalled: &Recalled) -> String {
+    let mut said = Vec::new();
+    for posted in PostedThread::all_in(&recalled.threads, &recalled.authors) {
+        let ids: Vec<String> = posted
+            .defects
+            .iter()
+            .filter_map(|defect| defect.ids.first())
+            .map(ToString::to_string)
+            .collect();
+        let subject = if ids.is_empty() { "a finding".to_owned() } else { ids.join(", ") };
+        for reply in posted.remarks().filter(|_| !posted.is_settled) {
+            let words = text::clip(&reply.body, REPLY_LENGTH);
+            said.push((
+                reply.id,
+                format!("\n\n{} has replied to {subject}:\n{words}", reply.author.login),
+            ));
+        }
     }
-    let threads = forge.threads().await?;
-    let posted = PostedFinding::all_in(&threads, &forge.own_login().await?);
-    let dismissals = read_dismissals(forge, &posted, &source_prefix(api.pull), reporter).await?;
-    Ok((pull, Some(dismissals)))
-}
-
-/// An empty list is stored too if there are rulings, since a dismissal's reply may have been deleted.
-fn store_dismissals(repo: &Repo, address: &PullRef, dismissals: Vec<Ruling>) -> Result<()> {
-    let store = Store::new(&repo.common_dir);
-    if dismissals.is_empty() && !store.rulings().exists() {
-        return Ok(());
-    }
-    Rulings::edit(&store, |rulings| {
-        rulings.mirror(&source_prefix(address), dismissals);
-        Ok(())
-    })
-}
-
-/// What the `source` of every dismissal from this pull request starts with.
-fn source_prefix(address: &PullRef) -> String {
-    format!("{}/{}#{}/", address.api, address.repo, address.number)
+    said.sort();
+    said.dedup_by_key(|(id, _)| *id);
+    let newest = &said[said.len().saturating_sub(MOST_REPLIES)..];
+    newest.iter().map(|(_, words)| words.as_str()).collect()
 }

@@ -6,12 +6,13 @@ use serde::Serialize;
 
 use super::api::{Api, forge_error};
 use super::client::{CommitState, Forge, InlineComment, PullRequest, Thread};
-use super::comments::{PostedFinding, find_summary};
+use super::comments::{PostedThread, summaries};
 use super::gitea::Gitea;
 use super::github::GitHub;
 use super::gitlab::GitLab;
+use super::memory::PullMemory;
 use super::plan::{Action, PublishedRun, commit_status, plan};
-use super::prepare::fetch_pull;
+use super::recall::{fetch_pull, recall};
 use crate::base::{CommitId, Error, Location, Result, RunId, Stage};
 use crate::git::{self, Destination, Repo};
 use crate::report::{self, RunReport};
@@ -19,6 +20,9 @@ use crate::review::dismissals::DismissalMatcher;
 use crate::run::store::Store;
 use crate::run::{ForgeKind, PullRef, Reporter, Round, Run};
 use crate::verdicts::{self, History, Policy, RunView, Verification, VerifyOptions, VerifyStatus};
+
+/// How often a publish starts over after a post that broke off.
+const MOST_ATTEMPTS: usize = 4;
 
 /// What a publish did, or would have done.
 #[derive(Serialize)]
@@ -39,12 +43,8 @@ pub async fn publish_run(
     reporter: &Reporter,
 ) -> Result<Published> {
     let api = Api::new(pull, reporter)?;
-    if !api.has_token() && !is_dry {
-        return Err(Error::refused(
-            Stage::Forge,
-            format!("{} is not set", api.token_variable()),
-            "put a token there that can write pull requests and commit statuses",
-        ));
+    if !is_dry {
+        api.ensure_token()?;
     }
     let publisher = Publisher { api: &api, repo, run, reporter, is_dry };
     match pull.forge {
@@ -63,13 +63,26 @@ struct Publisher<'a> {
 }
 
 impl Publisher<'_> {
+    /// A post that broke off may have been stored, so the threads are read again before going on.
     async fn publish(&self, forge: &impl Forge) -> Result<Published> {
+        for _ in 1..MOST_ATTEMPTS {
+            let published = self.publish_once(forge).await;
+            if published.is_ok() || !self.api.is_in_doubt.take() {
+                return published;
+            }
+        }
+        self.publish_once(forge).await
+    }
+
+    async fn publish_once(&self, forge: &impl Forge) -> Result<Published> {
         let Self { api, repo, run, .. } = *self;
         let pull = forge.pull().await?;
         self.ensure_same_head(&pull)?;
+        let target = fetch_pull(repo, api, &pull)?;
+        let recalled = recall(repo, forge, api, &pull, self.is_dry).await?;
 
         let history = History::load(repo)?;
-        let verification = self.verify(&history, &pull)?;
+        let verification = verify_pull(repo, &history, &pull, &target, &run.base)?;
         let shortfall = self.shortfall(forge, &history, &verification).await?;
         let dir = Store::new(&repo.common_dir).dir(&run.run);
         let view = RunView::for_pull(repo, &dir, run.clone().into(), &verification)?;
@@ -77,18 +90,22 @@ impl Publisher<'_> {
         let status = commit_status(run.status, &report.outcome.line, shortfall.as_deref());
         let state = status.state;
 
-        let own_login = if api.has_token() { forge.own_login().await? } else { String::new() };
-        let comments = forge.comments().await?;
-        let threads = forge.threads().await?;
+        let memory =
+            PullMemory::gather(repo, &history, api.pull, &pull, run, &verification)?.pack();
         let objects = repo.objects()?;
         let base = &verification.base;
         let cited: Vec<&Location> = run.rounds.last().into_iter().flat_map(Round::places).collect();
         let changed_files = objects.changed_paths(base, &run.head)?;
         let subject = PublishedRun {
             run,
-            markdown: report::to_markdown(&report),
+            markdown: report::to_markdown_beside(&report, memory.line.len()),
             status,
-            has_status: forge.has_status(&run.head, state).await?,
+            memory,
+            old_status: forge.statuses(&run.head).await?.into_iter().next(),
+            forge: api.pull.forge,
+            own_login: &recalled.own_login,
+            authors: &recalled.authors,
+            objects: &objects,
             is_whole: run.base == *base,
             matcher: DismissalMatcher::new(
                 &objects,
@@ -98,10 +115,15 @@ impl Publisher<'_> {
             ),
             diff: git::on_the_diff(&objects, base, &run.head, &cited)?,
         };
-        let posted = PostedFinding::all_in(&threads, &own_login);
-        let actions = plan(subject, find_summary(&comments, &own_login), &posted);
+        let posted = PostedThread::all_in(&recalled.threads, &recalled.authors);
+        let mut summaries = summaries(&recalled.comments).into_iter();
+        let own_summary = summaries.find(|summary| summary.author.login == recalled.own_login);
+        let mut actions = plan(subject, own_summary, &posted);
+        for refusal in recalled.refusals {
+            actions.push(Action::Reply { thread: refusal.thread, body: refusal.body });
+        }
         if !self.is_dry {
-            self.carry_out(forge, &actions, &threads, &pull).await?;
+            self.carry_out(forge, &mut actions, &recalled.threads, &pull).await?;
         }
         Ok(Published {
             pull: api.pull.clone(),
@@ -130,20 +152,6 @@ impl Publisher<'_> {
         Err(Error::refused(Stage::Forge, message, hint))
     }
 
-    /// Verifies the whole of `pull` against its target as that is now, by the target's policy.
-    fn verify(&self, history: &History, pull: &PullRequest) -> Result<Verification> {
-        let target = fetch_pull(self.repo, self.api, pull)?;
-        let Destination { branch, mut base } =
-            git::destination(self.repo, Some(&target), &pull.head)?;
-        // A merged pull request has no diff any more, and keeps the base that it was reviewed from.
-        if base == pull.head {
-            base = self.run.base.clone();
-        }
-        let policy = Policy::of(self.repo, &branch, Some(&target))?;
-        let options = VerifyOptions { carry: true, no_checks: true, strict: false };
-        verdicts::verify_range(self.repo, history, &pull.head, &base, &policy, options)
-    }
-
     /// Why the commit may not have a success. A status belongs to a commit, so every open pull request
     /// with this head shows it, and it must hold for the target of each.
     async fn shortfall(
@@ -155,11 +163,12 @@ impl Publisher<'_> {
         if own.status != VerifyStatus::Passed {
             return Ok(Some(own.message.clone()));
         }
-        for other in forge.open_pulls_at(&self.run.head).await? {
-            if other.number == self.api.pull.number {
+        for other in forge.open_pulls(&self.run.head).await? {
+            if other.number == self.api.pull.number || other.head != self.run.head {
                 continue;
             }
-            let verification = self.verify(history, &other)?;
+            let target = fetch_pull(self.repo, self.api, &other)?;
+            let verification = verify_pull(self.repo, history, &other, &target, &self.run.base)?;
             if verification.status != VerifyStatus::Passed {
                 return Ok(Some(format!(
                     "pull request {} has the same head and goes into {}, where {}",
@@ -174,7 +183,7 @@ impl Publisher<'_> {
     async fn carry_out(
         &self,
         forge: &impl Forge,
-        actions: &[Action],
+        actions: &mut [Action],
         threads: &[Thread],
         pull: &PullRequest,
     ) -> Result<()> {
@@ -187,11 +196,20 @@ impl Publisher<'_> {
                     let Some(thread) = threads.iter().find(|thread| thread.first.id == *id) else {
                         continue;
                     };
-                    if let Some(resolved) = *resolved {
-                        could_resolve &= forge.set_resolved(thread, resolved).await?;
+                    if let Some(wanted) = *resolved
+                        && !forge.set_resolved(thread, wanted).await?
+                    {
+                        could_resolve = false;
+                        *resolved = None;
                     }
                     // The edit comes second, since it shows a later publish that this is done.
                     forge.edit_thread(thread, body).await?;
+                }
+                Action::Reply { thread: id, body } => {
+                    match threads.iter().find(|thread| Some(thread.first.id) == *id) {
+                        Some(thread) => forge.reply(thread, &pull.head, body).await?,
+                        None => forge.put_comment(None, body).await?,
+                    }
                 }
                 Action::Status { state, description } => {
                     self.send_comments(forge, std::mem::take(&mut unsent)).await?;
@@ -233,6 +251,24 @@ impl Publisher<'_> {
         }
         Ok(())
     }
+}
+
+/// Verifies the whole of `pull` against its `target` as that is now, by the target's policy. A merged
+/// pull request has no diff any more, and keeps `old_base`, from which it was reviewed.
+pub(super) fn verify_pull(
+    repo: &Repo,
+    history: &History,
+    pull: &PullRequest,
+    target: &str,
+    old_base: &CommitId,
+) -> Result<Verification> {
+    let Destination { branch, mut base } = git::destination(repo, Some(target), &pull.head)?;
+    if base == pull.head {
+        base = old_base.clone();
+    }
+    let policy = Policy::of(repo, &branch, Some(target))?;
+    let options = VerifyOptions { carry: true, no_checks: true, strict: false };
+    verdicts::verify_range(repo, history, &pull.head, &base, &policy, options)
 }
 
 /// Posting may take minutes, and a late success would replace the status that a job for a new target

@@ -75,7 +75,8 @@ pub fn fetch_refs(
 ) -> Result<()> {
     let mut args = vec!["fetch", "--quiet", "--no-tags", "--no-write-fetch-head"];
     args.push("--recurse-submodules=no");
-    if repo.is_shallow {
+    // An earlier fetch of this command may have made it whole already.
+    if repo.common_dir.join("shallow").exists() {
         args.push("--unshallow");
     }
     args.extend(["--", remote]);

@@ -2,14 +2,14 @@
 //!
 //! Text that is not ours goes through `markdown_escape`.
 
-use super::markdown_escape::{code, document, quotation, quoted_code, words};
+use super::markdown_escape::{code, document, quotation, quoted_code, suggestion, words};
 use super::model::defects::{DefectReport, FindingGroup, ProofReport};
 use super::model::pipeline::{DraftFinding, PipelineReport, TitledTable};
 use super::model::review::{ReviewReport, RoundReport};
 use super::model::wording::{AgentReport, finding_body, seat_name};
 use super::model::{ReportBody, RunReport};
 use crate::base::text;
-use crate::run::{Defect, FindingStatus};
+use crate::run::{Defect, Finding, FindingStatus};
 
 /// GitHub takes 65,536 characters, and a character is at least a byte. The difference is room for
 /// the headings and for saying what was left out.
@@ -23,9 +23,14 @@ const TEXT_LENGTHS: [usize; 3] = [3_000, 600, 160];
 const DELIVERABLE_SHARE: usize = 15;
 
 pub fn to_markdown(report: &RunReport) -> String {
+    to_markdown_beside(report, 0)
+}
+
+/// The same, for a comment of which `taken` bytes are used already.
+pub fn to_markdown_beside(report: &RunReport, taken: usize) -> String {
     let mut markdown = String::new();
     for text_length in TEXT_LENGTHS {
-        let mut comment = CommentWriter::new(text_length);
+        let mut comment = CommentWriter::new(text_length, ROOM_BYTES.saturating_sub(taken));
         match &report.body {
             ReportBody::Review(review) => write_review(&mut comment, report, review),
             ReportBody::Pipeline(pipeline) => write_pipeline(&mut comment, report, pipeline),
@@ -38,10 +43,28 @@ pub fn to_markdown(report: &RunReport) -> String {
     markdown
 }
 
-/// A defect as a comment on its line. `key` tells it from others there.
-pub fn inline_comment(defect: &Defect, key: &str) -> String {
+/// The comment on a line, with each of its defects. `applicable` gives the forge's word for a
+/// suggestion that can be applied from this comment, such as `suggestion:-0+2`.
+pub fn inline_comment(
+    defects: &[&Defect],
+    applicable: impl Fn(&Finding) -> Option<String>,
+) -> String {
+    let text_length = 4000.min(8000 / defects.len().max(1));
+    let mut entries = Vec::new();
+    for defect in defects {
+        entries.push(inline_entry(defect, text_length, applicable(defect.lead.finding)));
+    }
+    let example = defects.first().and_then(|defect| defect.id).map(|id| format!("{id} "));
+    format!(
+        "{}\n\n<sub>If it is wrong, reply `/implement dismiss {}REASON`.</sub>",
+        entries.join("\n\n---\n\n"),
+        example.unwrap_or_default()
+    )
+}
+
+fn inline_entry(defect: &Defect, text_length: usize, applicable: Option<String>) -> String {
     let finding = defect.lead.finding;
-    let mut facts = Vec::new();
+    let mut facts: Vec<String> = defect.id.iter().map(ToString::to_string).collect();
     if let Some(severity) = finding.severity {
         facts.push(format!("**{severity}**"));
     }
@@ -53,16 +76,20 @@ pub fn inline_comment(defect: &Defect, key: &str) -> String {
     } else if !finding.blocking {
         facts.push("does not block".to_owned());
     }
+    let mut entry = format!(
+        "{}\n\n{}\n",
+        facts.join(" · "),
+        quotation(&text::clip(finding_body(finding), text_length))
+    );
+    if let Some(lines) = finding.suggestion.as_ref().filter(|lines| lines.len() <= text_length) {
+        entry += &suggestion(lines, applicable.as_deref());
+    }
+    if let Some(proof) = defect.proof() {
+        entry += &folded_proof(&ProofReport::of(proof), text_length);
+    }
     let raisers: Vec<String> =
         defect.current().map(|raised| words(&seat_name(raised.by))).collect();
-    let proof = defect.proof().map(|proof| folded_proof(&ProofReport::of(proof), 4000));
-    format!(
-        "{}\n\n{}\n{}<sub>Raised by {} · {key} · If it is wrong, reply `/implement dismiss REASON`.</sub>",
-        facts.join(" · "),
-        quotation(&text::clip(finding_body(finding), 4000)),
-        proof.unwrap_or_default(),
-        raisers.join("; ")
-    )
+    entry + &format!("<sub>Raised by {}</sub>", raisers.join("; "))
 }
 
 /// A proof and its outputs, each cut to `length`.
@@ -78,6 +105,7 @@ fn folded_proof(proof: &ProofReport, length: usize) -> String {
 /// A comment that stays within a forge's limit, and says what it left out.
 struct CommentWriter {
     markdown: String,
+    room: usize,
     /// How many characters of each text are kept.
     text_length: usize,
     /// Whether a text was cut short.
@@ -87,8 +115,8 @@ struct CommentWriter {
 }
 
 impl CommentWriter {
-    fn new(text_length: usize) -> Self {
-        Self { markdown: String::new(), text_length, has_clipped: false, is_full: false }
+    fn new(text_length: usize, room: usize) -> Self {
+        Self { markdown: String::new(), room, text_length, has_clipped: false, is_full: false }
     }
 
     /// Adds our own short words, for which there is always room.
@@ -109,7 +137,7 @@ impl CommentWriter {
     fn entries<T>(&mut self, items: &[T], noun: &str, entry: impl Fn(&mut Self, &T) -> String) {
         for (added, item) in items.iter().enumerate() {
             let entry = entry(self, item);
-            self.is_full |= self.markdown.len() + entry.len() > ROOM_BYTES;
+            self.is_full |= self.markdown.len() + entry.len() > self.room;
             if self.is_full {
                 let rest = text::count(items.len() - added, noun);
                 self.paragraph(&format!("\n*Left out for length: {rest}.*"));

@@ -33,6 +33,22 @@ pub fn quoted_code(text: &str) -> String {
     quote_lines(&fence(&text::printable(text)))
 }
 
+/// Replacement lines, in the forge's block called `applicable` if there is one. That cannot be inside
+/// a quotation, so lines that could end it, or be a GitLab quick action, are only shown.
+pub fn suggestion(lines: &str, applicable: Option<&str>) -> String {
+    let could_be_action = |line: &str| {
+        let rest = line.trim_start().strip_prefix('/');
+        rest.is_some_and(|rest| rest.starts_with(char::is_alphabetic))
+    };
+    let is_inert = text::printable(lines) == lines
+        && !lines.contains("```")
+        && !lines.lines().any(could_be_action);
+    match applicable {
+        Some(name) if is_inert => format!("```{name}\n{}\n```\n\n", lines.trim_end_matches('\n')),
+        _ => format!("Suggested in the place of the cited lines:\n\n{}\n", quoted_code(lines)),
+    }
+}
+
 /// A model's Markdown as a quotation that keeps its words and its code, and no other markup.
 pub fn quotation(markdown: &str) -> String {
     let mut body = String::new();

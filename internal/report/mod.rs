@@ -25,7 +25,7 @@ pub use detail::{Detail, Sought, detail, detail_text};
 pub use digest::{Digest, to_digest, to_hand_back};
 pub use html::{Fragment, STYLESHEET, to_html, to_live_html};
 pub use listings::{event_line, preview_text, settings_text, work_text};
-pub use markdown::{inline_comment, to_markdown};
+pub use markdown::{inline_comment, to_markdown, to_markdown_beside};
 pub use markdown_escape::words as markdown_words;
 pub use model::{RunOutcome, RunReport};
 pub use sarif::to_sarif;

@@ -163,6 +163,8 @@ impl DraftRun {
             updated: None,
             task: options.task.clone(),
             pull: options.pull.clone(),
+            recalled_from: None,
+            earlier_ids: if options.pull.is_some() { memory.highest_ids } else { Vec::new() },
             host_run,
             no_fix: !options.may_fix(),
             no_land: options.no_land,
@@ -197,6 +199,7 @@ impl DraftRun {
             carried: None,
             since: None,
             unfinished: None,
+            recalled: None,
         };
         let mut warnings = memory.gaps;
         for dir in &target.left_out.nested {

@@ -3,7 +3,7 @@
 
 use super::context::ContextFile;
 use super::plan::ReviewPlan;
-use crate::base::{Result, RunId};
+use crate::base::{FindingId, Result, RunId};
 use crate::git::Repo;
 use crate::run::store::Store;
 use crate::run::{self, Round, Rulings, Run};
@@ -15,6 +15,8 @@ pub struct BranchMemory {
     pub runs: Vec<RunId>,
     /// Their rounds, with only the defects that are still open.
     pub inherited: Vec<Round>,
+    /// The highest ids that they have used.
+    pub highest_ids: Vec<FindingId>,
     /// What could not be recalled, a sentence each.
     pub gaps: Vec<String>,
     /// That of its newest run, as it was stored.
@@ -32,7 +34,10 @@ impl BranchMemory {
         }
         forget_undone_dismissals(&store, &mut runs)?;
 
-        let mut memory = Self::default();
+        let highest_ids = runs.iter().flat_map(Run::highest_ids).collect();
+        let mut memory = Self { highest_ids, ..Self::default() };
+        memory.highest_ids.sort_unstable_by(|one, other| other.cmp(one));
+        memory.highest_ids.dedup_by_key(|id| std::mem::discriminant(id));
         // A run of a branch that this one is stacked on, or has merged, does not replace its context.
         let newest_own = runs.iter().find(|run| found.is_own_name(run.branch.as_ref()));
         if let Some(newest) = newest_own.or(runs.first())
@@ -42,7 +47,7 @@ impl BranchMemory {
         }
         let was_full = |run: &Run| {
             let plan = ReviewPlan::load(&store.dir(&run.run), run).ok().flatten();
-            plan.is_none_or(|plan| !plan.options.names_reviewers())
+            plan.is_none_or(|plan| !plan.shared().names_reviewers)
                 && repo.is_ancestor(&run.base, branch.base).unwrap_or(true)
         };
         memory.inherited =

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::request::Options;
+use super::request::{Options, Scope};
 use crate::agents::prompts::PreviousPass;
-use crate::base::{ChangeId, Class, CommitId, Fingerprint, Result, Role};
+use crate::base::{ChangeId, Class, CommitId, Fingerprint, Result, Role, text};
 use crate::config::Machine;
 use crate::git::Earlier;
 use crate::run::store::RunDir;
@@ -28,6 +28,17 @@ pub struct ReviewPlan {
     pub carried: Option<CarriedVerdicts>,
     pub since: Option<IncrementalBase>,
     pub unfinished: Option<UnfinishedRound>,
+    /// For a run that was recalled from a pull request, all that is known of its real plan.
+    pub recalled: Option<SharedPlan>,
+}
+
+/// As much of a plan as may be posted on a pull request.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SharedPlan {
+    role_texts: BTreeMap<Role, String>,
+    /// The digest of the context.
+    context: String,
+    pub names_reviewers: bool,
 }
 
 /// The open round of the run that this one replaces, on the same change. The first round takes the
@@ -88,20 +99,40 @@ impl ReviewPlan {
         dir.read_plan().map(Some)
     }
 
-    /// Every setting that could change what a run's models say, without its origin and without the
-    /// pace. Two runs with equal keys may share their verdicts. A key is compared, and never stored.
-    fn review_settings_key(&self, run: &Run) -> Value {
-        let settings = &run.review;
-        let mut reviewers = Vec::new();
-        for (role, classes) in &settings.reviewers {
-            let seats: Vec<Value> =
-                classes.value.iter().map(|class| self.seat_key(run, class)).collect();
-            reviewers.push((role, seats));
+    /// The plan of a run that another machine has made. Its models are reached as `machine` says.
+    pub fn of_recalled(run: &Run, shared: SharedPlan, machine: Machine) -> Self {
+        let scope = Scope::Head(run.head.to_string());
+        Self {
+            options: Options { scope, pull: run.pull.clone(), ..Options::default() },
+            machine,
+            role_texts: shared.role_texts.clone(),
+            fix_rounds: None,
+            checkout: None,
+            carried: None,
+            since: None,
+            unfinished: None,
+            recalled: Some(shared),
         }
+    }
+
+    pub fn shared(&self) -> SharedPlan {
+        self.recalled.clone().unwrap_or_else(|| SharedPlan {
+            role_texts: self.role_texts.clone(),
+            context: text::digest(json!(self.options.context_texts()).to_string()),
+            names_reviewers: self.options.names_reviewers(),
+        })
+    }
+
+    /// The settings that a repository can make, and that could change what a run's models say. Like
+    /// [`Self::machine_key`], it is compared and never stored.
+    fn policy_key(&self, run: &Run) -> Value {
+        let settings = &run.review;
+        let reviewers: Vec<_> =
+            settings.reviewers.iter().map(|(role, classes)| (role, &classes.value)).collect();
         json!({
             "reviewers": reviewers,
-            "judge": settings.judge.value.as_ref().map(|class| self.seat_key(run, class)),
-            "fixer": settings.fixer.value.as_ref().map(|class| self.seat_key(run, class)),
+            "judge": settings.judge.value,
+            "fixer": settings.fixer.value,
             "exclude": settings.exclude.value,
             "not_secret": settings.not_secret.value,
             "block_on": settings.block_on.value,
@@ -109,17 +140,31 @@ impl ReviewPlan {
             "cross_lineage": settings.cross_lineage.value,
             "paths": settings.paths.value,
             "role_texts": self.role_texts,
-            "routes": self.options.routes,
-            "context": self.options.context_texts(),
-            "effort": self.machine.effort,
         })
     }
 
+    /// Which models those classes are, and how they are reached.
+    fn machine_key(&self, run: &Run) -> Value {
+        let settings = &run.review;
+        let reviewers = settings.reviewers.values().flat_map(|classes| &classes.value);
+        let classes = reviewers.chain(&settings.judge.value).chain(&settings.fixer.value);
+        let seats: Vec<Value> = classes.map(|class| self.seat_key(run, class)).collect();
+        json!({"seats": seats, "routes": self.options.routes, "effort": self.machine.effort})
+    }
+
     /// Whether the answers of `old`, which has this plan, serve for `new`. Those that a host has
-    /// reported serve only a host.
+    /// reported serve only a host. A pull request's verdict serves everybody who has the same policy.
     pub fn answers_serve(&self, old: &Run, new_plan: &Self, new: &Run) -> bool {
-        (new.host_run || !old.host_run)
-            && self.review_settings_key(old) == new_plan.review_settings_key(new)
+        let has_same_context = self.shared().context == new_plan.shared().context;
+        let is_same_question = if self.recalled.is_some() {
+            new_plan.options.routes.is_empty()
+                && (has_same_context || new_plan.options.context.is_empty())
+        } else {
+            (new.host_run || !old.host_run)
+                && has_same_context
+                && self.machine_key(old) == new_plan.machine_key(new)
+        };
+        is_same_question && self.policy_key(old) == new_plan.policy_key(new)
     }
 
     fn seat_key(&self, run: &Run, class: &Class) -> Value {

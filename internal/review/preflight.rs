@@ -263,8 +263,8 @@ fn settings_warnings(repo: &Repo, draft: &DraftRun) -> Vec<String> {
     }
 
     let mut lacking: Vec<String> = shortfalls.iter().map(ToString::to_string).collect();
-    // Work that is not committed yet has its checks run once it is.
-    if !run.subject.is_snapshot() {
+    // Work that is not committed yet has its checks run once it is, and a pull request's are CI's to run.
+    if !run.subject.is_snapshot() && run.pull.is_none() {
         let has_same_setup = policy.setup().is_none_or(|setup| setup == run.setup());
         for check in policy.checks() {
             if !has_same_setup || !run.checks().contains(check) {

@@ -11,7 +11,9 @@ use super::session::{ReviewSession, current_round, current_round_mut};
 use crate::agents::StopReason;
 use crate::agents::runners::Workbench;
 use crate::base::{CommitId, FindingId, Result, text};
+use crate::config::SandboxMode;
 use crate::process::Input;
+use crate::run::store::Store;
 use crate::run::{
     self, AfterFix, Check, Event, Finding, FindingView, LockedRun, Proof, ProofResult, Resolution,
     Run, Sameness,
@@ -195,6 +197,14 @@ async fn repeat_proofs(runner: &ScriptRunner, locked: &mut LockedRun<Run>) -> Re
     Ok(())
 }
 
+/// Whether it has findings from the review of a pull request, whose proofs never run unconfined.
+fn builds_on_a_pull(session: &ReviewSession, run: &Run) -> bool {
+    let store = Store::new(&session.repo.common_dir);
+    let inherited = run.inherited.iter().filter_map(|round| round.inherited_from.as_ref());
+    let mut sources = inherited.chain(&run.carried_from);
+    sources.any(|id| run::load_validate(&store.dir(id)).is_ok_and(|source| source.pull.is_some()))
+}
+
 struct ScriptRunner {
     bench: Workbench,
     owner: String,
@@ -207,6 +217,11 @@ impl ScriptRunner {
         let Some(bench) = session.workbench(run) else {
             return Ok(None);
         };
+        if session.plan.machine.sandbox.mode == SandboxMode::Unconfined
+            && builds_on_a_pull(session, run)
+        {
+            return Ok(None);
+        }
         // Reading the change also learns the secrets that a script may print.
         BriefInputs::of_newest_commit(session, run)?;
         let proof_timeout = LONGEST_PROOF.min(run.pace.timeout.value.0);

@@ -68,6 +68,9 @@ pub struct Request {
     /// Whether that is to print only what its caller needs.
     pub brief: bool,
     pub again: bool,
+    /// Whether to refuse unless a verdict that has been paid for serves, and to call no model.
+    #[serde(default)]
+    pub reuse_only: bool,
     pub trust_checks: bool,
     /// For `implement fix`.
     pub steering: Steering,

@@ -11,7 +11,7 @@ use super::repeats::CodeComparer;
 use super::session::{ReviewSession, current_round_mut};
 use crate::agents::StopReason;
 use crate::agents::prompts::PreviousPass;
-use crate::base::{Carry, FileChange, Location, Result, RunId, text};
+use crate::base::{Carry, FileChange, FindingId, Location, Result, RunId, text};
 use crate::git::{self, Repo};
 use crate::run::store::Store;
 use crate::run::{
@@ -234,6 +234,9 @@ pub fn carry(
     let secrets = secrets_in(&session.repo, run, &session.plan, &inputs.head)?;
     let origin = paid.carried_from.clone().unwrap_or_else(|| carried.from.clone());
     run.carried_from = Some(origin.run.clone());
+    let keeps_ids = run.pull.is_some();
+    let inherited_ids: HashSet<Option<FindingId>> =
+        run.inherited.iter().flat_map(Round::all_findings).map(|finding| finding.id).collect();
 
     let round = current_round_mut(run)?;
     round.carried_from = Some(origin);
@@ -241,6 +244,9 @@ pub fn carry(
     round.stands_alone = !carried.rests_on.is_empty() || carried.replayed.is_some();
     round.rests_on = paid.rests_on.iter().chain(&carried.rests_on).cloned().collect();
     round.reviewers = carried_seats(paid, &carried.from.run, &inputs)?;
+    if keeps_ids {
+        keep_ids(round, paid, &inherited_ids);
+    }
     round.disagreements = paid.disagreements.clone();
     round.notes = paid.notes.clone();
     round.tainted = paid.tainted;
@@ -265,6 +271,17 @@ pub fn carry(
         return Err(StopReason::Failed(Stop::new(Cause::FixRounds, message)));
     }
     Ok(())
+}
+
+/// Comments on a pull request name a finding by its id, so its copy keeps that, unless it is `taken`.
+fn keep_ids(round: &mut Round, paid: &Round, taken: &HashSet<Option<FindingId>>) {
+    for (seat, paid_seat) in round.reviewers.iter_mut().zip(&paid.reviewers) {
+        for (finding, original) in seat.findings.iter_mut().zip(&paid_seat.findings) {
+            if !taken.contains(&original.id) {
+                finding.id = original.id;
+            }
+        }
+    }
 }
 
 /// Gives the run's first round the answers of the unfinished round that its plan names, if it does.

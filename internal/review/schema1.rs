@@ -97,5 +97,6 @@ pub fn upgrade(repo: &Repo, run: &mut Run, options: &Options) -> Result<ReviewPl
         carried: None,
         since: None,
         unfinished: None,
+        recalled: None,
     })
 }

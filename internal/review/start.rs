@@ -50,6 +50,9 @@ pub async fn run(repo: &Repo, request: &Request, reporter: &Reporter) -> Result<
         (StartAction::Refuse, Some(locked)) => {
             Err(resume::settings_differ(&locked.run, "what is to be reviewed"))
         }
+        (StartAction::Resume | StartAction::ResumeWithFixes, _) if request.reuse_only => {
+            Err(nothing_to_reuse())
+        }
         (StartAction::Resume, Some(locked)) => {
             resume(repo, &worktree_lock, locked, request, reporter).await
         }
@@ -74,9 +77,34 @@ pub async fn run(repo: &Repo, request: &Request, reporter: &Reporter) -> Result<
                     reuse::plan_unfinished(repo, &mut draft, locked)?;
                 }
             }
+            if request.reuse_only {
+                forbid_calls(&mut draft)?;
+            }
             begin(repo, &worktree_lock, draft, previous, request, reporter).await
         }
     }
+}
+
+/// Refuses a draft that needs a model.
+fn forbid_calls(draft: &mut DraftRun) -> Result<()> {
+    if draft.plan.carried.as_ref().is_none_or(|carried| carried.calls_the_fixer) {
+        return Err(nothing_to_reuse());
+    }
+    // A dismissal may turn out to need a further verdict, and a stranger can start a pull request's job.
+    if draft.run.pull.is_some() {
+        draft.run.pace.max_calls.value = 0;
+    }
+    Ok(())
+}
+
+fn nothing_to_reuse() -> Error {
+    let message =
+        "this change has no verdict under these settings, and no model may be called here";
+    Error::refused(
+        Stage::Usage,
+        message,
+        "have it reviewed first; on a fork, a maintainer adds the label",
+    )
 }
 
 /// `implement --run ID` resumes that run or repeats its outcome, wherever the branch is now.

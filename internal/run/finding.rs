@@ -33,6 +33,8 @@ pub struct Finding {
     /// All that the reviewer said of it, the title included.
     pub text: String,
     pub proof: Option<Proof>,
+    /// What the reviewer would put in the place of the cited lines.
+    pub suggestion: Option<String>,
     /// Everyone in the round who cited this file and line.
     pub cited_by: Vec<Seat>,
     /// `None` until a fixer has been given it, or a judge has struck it.

@@ -45,6 +45,9 @@ pub mod reviewer {
         /// All that the reviewer said of it, the title included.
         text: String,
         proof: Option<Proof>,
+        /// What the reviewer would put in the place of the cited lines.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        suggestion: Option<String>,
         /// Everyone in the round who cited this file and line.
         cited_by: Vec<Seat>,
         /// Null until a fixer has been given it, or a judge has struck it.
@@ -88,6 +91,7 @@ pub mod reviewer {
                 title: finding.title,
                 text: finding.text,
                 proof: finding.proof,
+                suggestion: finding.suggestion,
                 cited_by: finding.cited_by,
                 resolution: finding.resolution,
                 reason: finding.reason,
@@ -117,6 +121,7 @@ pub mod reviewer {
                 title: self.title,
                 text: self.text,
                 proof: self.proof,
+                suggestion: self.suggestion,
                 cited_by: self.cited_by,
                 resolution: self.resolution,
                 reason: self.reason,

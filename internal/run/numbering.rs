@@ -17,12 +17,21 @@ impl IdCounter {
     pub fn above<'a>(rounds: impl Iterator<Item = &'a Round>) -> Self {
         let mut highest = Self::default();
         for id in rounds.flat_map(Round::all_findings).filter_map(|finding| finding.id) {
-            match id {
-                FindingId::F(number) => highest.findings = highest.findings.max(number),
-                FindingId::O(number) => highest.objections = highest.objections.max(number),
-            }
+            highest.take(id);
         }
         highest
+    }
+
+    pub fn take(&mut self, id: FindingId) {
+        match id {
+            FindingId::F(number) => self.findings = self.findings.max(number),
+            FindingId::O(number) => self.objections = self.objections.max(number),
+        }
+    }
+
+    pub fn highest(self) -> Vec<FindingId> {
+        let both = [FindingId::F(self.findings), FindingId::O(self.objections)];
+        both.into_iter().filter(|id| id.number() > 0).collect()
     }
 
     /// `id`, moved above all that are taken.

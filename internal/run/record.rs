@@ -54,6 +54,12 @@ pub struct Run {
     pub task: Option<String>,
     /// The pull request that `--pr` named.
     pub pull: Option<PullRef>,
+    /// The account whose summary on that pull request it was taken from, if it was not made here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recalled_from: Option<String>,
+    /// The highest ids that the pull request's earlier runs have used. Comments name them, so none is used twice.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_ids: Vec<FindingId>,
     /// Whether `implement step` started it.
     pub host_run: bool,
     pub no_fix: bool,
@@ -324,10 +330,21 @@ impl Run {
 
     /// Gives an id to each finding and objection of a closed round that has none yet.
     pub fn number_findings(&mut self) {
-        let mut ids = IdCounter::above(self.all_rounds());
+        let mut ids = self.id_counter();
         for round in self.rounds.iter_mut().filter(|round| round.passed.is_some()) {
             ids.number(round);
         }
+    }
+
+    fn id_counter(&self) -> IdCounter {
+        let mut ids = IdCounter::above(self.all_rounds());
+        self.earlier_ids.iter().for_each(|id| ids.take(*id));
+        ids
+    }
+
+    /// The highest id of each kind that this run, or an earlier one of its pull request, has used.
+    pub fn highest_ids(&self) -> Vec<FindingId> {
+        self.id_counter().highest()
     }
 
     /// The record as scripts see it, with absolute paths.

@@ -32,7 +32,7 @@ pub struct Ruling {
     /// The reason for a dismissal, or the answer.
     pub words: String,
     pub on: Complaint,
-    /// The reply on a pull request that made it, if one did.
+    /// The comment on a pull request that made it, or that brought it from another clone.
     pub source: Option<String>,
     /// When it was taken back.
     pub undone: Option<Timestamp>,
@@ -58,6 +58,14 @@ impl Ruling {
     /// Takes it back. Doing so again keeps the first time.
     fn undo(&mut self, at: Timestamp) {
         self.undone.get_or_insert(at);
+    }
+
+    /// Whether both are one ruling, of which each machine has a copy.
+    fn is_same(&self, other: &Self) -> bool {
+        (self.source.is_some() && self.source == other.source)
+            || (self.at == other.at
+                && self.on.place == other.on.place
+                && self.on.text == other.on.text)
     }
 
     pub fn as_dismissal(&self, id: DismissalId) -> Dismissed {
@@ -142,16 +150,25 @@ impl Rulings {
 
     /// Makes the dismissals that came from one pull request those of `now`. A reply that has been deleted
     /// takes its dismissal back, and one that was taken back here stays so.
-    pub fn mirror(&mut self, prefix: &str, mut now: Vec<Ruling>) {
+    pub fn mirror(&mut self, prefix: &str, now: Vec<Ruling>) {
         for known in &mut self.dismissals {
             let is_from_there =
                 known.source.as_ref().is_some_and(|source| source.starts_with(prefix));
-            if is_from_there && now.iter().all(|new| new.source != known.source) {
+            if is_from_there && !now.iter().any(|new| new.is_same(known)) {
                 known.undo(Timestamp::now());
             }
         }
-        now.retain(|new| self.dismissals.iter().all(|known| known.source != new.source));
-        self.dismissals.extend(now);
+        for new in now {
+            if !self.dismissals.iter().any(|known| known.is_same(&new)) {
+                self.dismissals.push(new);
+            }
+        }
+    }
+
+    /// Our copy of another machine's dismissal, if that stands here.
+    pub fn copy_of(&self, other: &Ruling) -> Option<Dismissed> {
+        let (id, ruling) = self.dismissals().find(|(_, known)| known.is_same(other))?;
+        Some(ruling.as_dismissal(id))
     }
 
     /// Adds an answer, which replaces an earlier one to the same question.

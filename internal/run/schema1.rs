@@ -73,6 +73,8 @@ pub(super) fn migrate(bytes: &[u8]) -> serde_json::Result<Run> {
         updated: None,
         task: None,
         pull: None,
+        recalled_from: None,
+        earlier_ids: Vec::new(),
         host_run: false,
         no_fix: false,
         no_land: false,

@@ -81,10 +81,11 @@ pub(super) fn readable(home: &Path) -> Vec<PathBuf> {
 pub(super) fn installed_programs() -> Vec<PathBuf> {
     let mut paths = Vec::new();
     for directory in search_path() {
-        if directory.ends_with("shims") && directory.with_file_name("versions").is_dir() {
+        let is_beside = |name: &str| directory.with_file_name(name).is_dir();
+        if directory.ends_with("shims") && is_beside("versions") {
             paths.extend(directory.parent().map(Path::to_owned));
-        } else if directory.ends_with("bin") && directory.with_file_name("include").is_dir() {
-            // With headers too, it is an installation, and not just a person's or a project's scripts.
+        } else if directory.ends_with("bin") && (is_beside("include") || is_beside("share")) {
+            // With those too, it is an installation, and not just a person's or a project's scripts.
             paths.push(directory.with_file_name("lib"));
         }
         paths.push(directory);

@@ -9,8 +9,9 @@ use super::history::History;
 use super::passes::{PassChain, PassFinder};
 use super::verdict::{ChangeVerdict, SharedSummary, VerdictFile, VerdictKind};
 use super::verify::{VerificationStart, verification_start};
-use crate::base::{Carry, ChangeId, CommitId, Error, Result, Stage, text};
+use crate::base::{Carry, ChangeId, CommitId, Error, Result, RunId, Stage, text};
 use crate::git::{self, Head, PARCEL_BYTES, Repo};
+use crate::run;
 use crate::run::store::Store;
 
 /// What `share` has sent.
@@ -48,6 +49,10 @@ pub fn share(
     let chain = PassChain::new(repo, &finder, base, &head.commit, true)?;
     let sent = sent_by_remote(repo)?.remove(remote).unwrap_or_default();
     let mut verdicts = related_verdicts(history, &chain, head, &overturned(&sent, history))?;
+    // Somebody else has made a pass that was recalled from a pull request, so it is not ours to vouch for.
+    verdicts.retain(|verdict| {
+        verdict.outcome != VerdictKind::Passed || !is_recalled(repo, &verdict.run)
+    });
     verdicts.extend(retractions(&sent, history));
 
     let mut passes = 0;
@@ -89,6 +94,14 @@ pub fn share(
         failures,
         overrides,
     })
+}
+
+/// Whether a run, or the one whose verdicts it carries, was taken from a pull request's summary.
+fn is_recalled(repo: &Repo, id: &RunId) -> bool {
+    let load = |id: &RunId| run::load_validate(&Store::new(&repo.common_dir).dir(id)).ok();
+    let run = load(id);
+    let paid = run.as_ref().and_then(|run| load(run.carried_from.as_ref()?));
+    run.into_iter().chain(paid).any(|run| run.recalled_from.is_some())
 }
 
 /// The branch's verdicts, and all others on the changes that those or `overturned` are of or rest on.

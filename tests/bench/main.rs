@@ -37,6 +37,7 @@ fn main() {
         ("stored", stored_runs),
         ("return", long_returns),
         ("life", team::life_of_a_change),
+        ("pull", team::life_of_a_pull_request),
         ("verify", team::long_chain),
         ("carry", carried_round),
         ("sandbox", borrowed_dependencies),

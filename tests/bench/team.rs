@@ -1,6 +1,7 @@
 //! What the gate costs a team: the calls over a change's life, and `verify` on a long history.
 
 use crate::harness::Project;
+use crate::harness::forge::Forge;
 use crate::timing::{fact, medians, ratio, time};
 use crate::{AMONG_MANY_RUNS, RUNS, copy_run};
 
@@ -44,6 +45,36 @@ pub fn life_of_a_change() {
     fact("The life of a change", &format!("{calls} calls, of at most 8"), calls <= 8);
     let bytes = format!("{follow_up} bytes, of at most a fifth of {whole}");
     fact("The briefs of its follow-up", &bytes, follow_up * 5 <= whole);
+}
+
+/// Each step is a job on a fresh machine.
+pub fn life_of_a_pull_request() {
+    let mut project = Project::new();
+    let forge = Forge::start("github");
+    let top = |title: &str| format!("// {title}\n{}", "\n".repeat(9));
+    project.commit_on_main("code.txt", &top("A title")).git(&["rebase", "-q", "main"]);
+    project.commit("code.txt", top("A title") + &lines(20));
+    forge.push(project.with_origin());
+    // It is opened, gets a label, and has its job run again.
+    for _ in 0..3 {
+        forge.job(&mut project, 1);
+    }
+    forge.say("maintainer", Some(forge.inline()[0].0), "/implement dismiss It is a word.");
+    forge.job(&mut project, 0);
+    forge.push(project.reword("Other words"));
+    forge.job(&mut project, 0);
+    project.commit_on_main("code.txt", &top("Another")).push("main").code(0);
+    project.git(&["rebase", "-q", "main"]);
+    forge.push(&project);
+    forge.job(&mut project, 0);
+    project.commit("code.txt", top("Another") + &lines(30));
+    forge.push(&project);
+    forge.job(&mut project, 0);
+    project.git(&["checkout", "-q", "--detach", "main"]);
+    project.git(&["merge", "-q", "--no-ff", "--no-edit", "feature"]);
+    forge.queue_job(&mut project).code(0);
+    let calls = project.calls().len();
+    fact("The life of a pull request", &format!("{calls} calls, of at most 8"), calls <= 8);
 }
 
 /// The other runs each failed a round of another change, were fixed, and passed.

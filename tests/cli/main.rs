@@ -51,6 +51,7 @@ mod panel;
 mod pipelines;
 mod policy;
 mod proofs;
+mod pull_memory;
 mod pulls;
 mod pushing;
 mod quorum;

@@ -39,10 +39,7 @@ fn the_run_page_shows_text_as_text_and_filters_its_findings() {
     let filters = ["is-standing", "is-any", "by-0", "is-struck", "by-2"];
     let seen = visit(&project, &report(&project, "html"), &filters);
     assert_shows(&seen, &[HOSTILE, "three BUG", "line 1 is unchanged", "top (stub/top-1)"]);
-    assert_eq!(
-        seen["shown"],
-        json!([["F3"], ["F3", "F2", "F4", "F1"], ["F2", "F1"], ["F1"], []])
-    );
+    assert_eq!(seen["shown"], json!([["F3"], ["F3", "F2", "F4", "F1"], ["F2", "F1"], ["F1"], []]));
 }
 
 #[test]

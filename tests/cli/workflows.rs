@@ -110,8 +110,9 @@ impl Runner {
     fn action(&mut self, context: Value) -> bool {
         let target = self.forge.state().target;
         self.project.enter_clone(&["-b", target]);
+        self.project.write("../event.json", context["github"]["event"].to_string());
         let action = concat!(env!("CARGO_MANIFEST_DIR"), "/.github/actions/review");
-        job::run(&parsed(ACTION)["runs"]["steps"], context, |script| {
+        job::run(&parsed(ACTION)["runs"]["steps"], &context, |script| {
             let mut shell = self.shell(script);
             shell.env("GITHUB_ACTION_PATH", action);
             shell.env("GITHUB_OUTPUT", "/dev/null");
@@ -164,22 +165,16 @@ impl Runner {
 fn the_action_reviews_a_fork_once_it_has_the_label_or_verifies_it() {
     let runner = Runner::new("github");
     let steps = &parsed(ACTION)["runs"]["steps"];
-    for (added, code) in [("", 1), ("bug", 1), ("review", 0)] {
-        runner
-            .run(
-                step(steps, "Require the label on a fork"),
-                &[("ADDED", added), ("LABEL", "review")],
-            )
-            .code(code);
-    }
-    runner.run(step(steps, "Build"), &[]).code(0);
+    runner.run(step(steps, "Install"), &[("REV", "1a2b3c"), ("GITHUB_PATH", "/dev/null")]).code(0);
     runner.assert_built_apart();
     let head = runner.forge.state().head.clone();
     runner
         .run(step(steps, "Verify a shared pass"), &[("HEAD_SHA", &head), ("ARGS", "--no-checks")])
         .code(1)
         .prints("no shared summary");
-    runner.run(step(steps, "Review and publish"), &[("ARGS", "--budget-usd 5")]).code(1);
+    let review = step(steps, "Review and publish");
+    runner.run(review, &[("MAY_PAY", "false")]).code(2).says("adds the label");
+    runner.run(review, &[("ARGS", "--budget-usd 5"), ("MAY_PAY", "true")]).code(1);
     runner.assert_published_by_the_targets_settings();
     assert!(include_str!("../../docs/ci.md").contains(GITHUB));
 }
@@ -196,7 +191,6 @@ fn new_target() -> Value {
 fn the_action_reviews_for_a_new_target_and_only_repeats_the_verdict_for_a_new_title() {
     let mut runner = Runner::new("github");
     runner.stack();
-    assert!(!runner.review(new_title(), "team/shop"), "no verdict yet");
     assert!(runner.review(json!({ "action": "opened" }), "team/shop"));
     assert!(runner.review(new_title(), "team/shop"));
     assert_eq!(runner.models.requests().len(), 2);
@@ -214,29 +208,37 @@ fn a_fork_with_a_new_target_loses_its_success_until_it_is_labelled_again() {
     runner.stack();
     let label = |name| json!({ "action": "labeled", "label": { "name": name } });
     assert!(runner.review(label("review"), "stranger/shop"));
-    runner.review(label("bug"), "stranger/shop");
+    assert!(runner.review(label("bug"), "stranger/shop"));
     assert!(runner.review(new_title(), "stranger/shop"));
 
     runner.forge.state().target = "main";
     assert!(!runner.review(new_target(), "stranger/shop"));
     assert!(!runner.review(new_title(), "stranger/shop"));
-    assert_eq!(runner.statuses(), json!(["pending", "success", "pending"]));
+    assert_eq!(runner.statuses(), json!(["success", "pending"]));
     assert_eq!(runner.models.requests().len(), 2);
 }
 
 #[test]
-fn a_new_target_ends_the_running_review_and_a_new_title_displaces_none() {
+fn a_new_target_ends_the_running_review_and_a_comment_displaces_none() {
     let runner = Runner::new("github");
     let workflow = parsed(GITHUB);
     let queue = |event| {
         let context = runner.context(event, "team/shop");
-        ["group", "cancel-in-progress"]
-            .map(|key| job::expand(workflow["concurrency"][key].as_str().unwrap(), &context))
+        ["group", "cancel-in-progress"].map(|key| {
+            job::expand(workflow["jobs"]["review"]["concurrency"][key].as_str().unwrap(), &context)
+        })
     };
     let [reviews, push_cancels] = queue(json!({ "action": "synchronize" }));
     assert_eq!(push_cancels, "false");
     assert_eq!(queue(new_target()), [&reviews, "true"]);
-    assert_ne!(queue(new_title())[0], reviews);
+    let job = &workflow["jobs"]["review"];
+    for (body, is_due) in [("/implement dismiss F1 Meant", true), ("Looks good", false)] {
+        let event = json!({ "comment": { "body": body } });
+        let context = runner.context(event.clone(), "team/shop");
+        assert_eq!(job::is_due(job, &context), is_due);
+        assert_eq!(job::expand(job["name"].as_str().unwrap(), &context), "comment");
+        assert_ne!(queue(event)[0], reviews);
+    }
     for workflow in [GITHUB, GITHUB_VERIFY] {
         let types = &parsed(workflow)["on"]["pull_request_target"]["types"];
         assert!(types.as_array().unwrap().contains(&json!("edited")));
@@ -272,6 +274,47 @@ fn the_verify_job_answers_every_edit_under_the_name_of_the_target() {
         assert_eq!(runner.action(context), passes, "{target}");
     }
     assert_eq!(runner.statuses(), json!([]));
+}
+
+#[test]
+fn a_comments_job_never_calls_a_model_and_a_job_reviews_only_the_head_that_started_it() {
+    let mut runner = Runner::new("github");
+    assert!(!runner.review(json!({ "action": "created", "comment": {} }), "team/shop"));
+    let mut context = runner.context(json!({ "action": "labeled" }), "team/shop");
+    context["github"]["event"]["pull_request"]["head"]["sha"] = json!("1".repeat(40));
+    assert!(!runner.action(context));
+    assert!(runner.models.requests().is_empty());
+    assert_eq!(runner.statuses(), json!([]));
+}
+
+#[test]
+fn each_job_installs_a_release_only_if_its_checksum_is_right() {
+    let runner = Runner::new("github");
+    let release = "cd $T; name=implement-$(uname -m)-unknown-linux-musl; mkdir -p $name releases/download/v1.2.0 cargo/bin
+        touch $name/implement; archive=releases/download/v1.2.0/$name.tar.xz
+        tar -cf $archive $name; sha256sum $archive > $archive.sha256";
+    runner.run(release, &[]).code(0);
+    let top = runner.project.top.display().to_string();
+    let action = parsed(ACTION);
+    let gitea = parsed(include_str!("../../docs/ci/gitea.yml"));
+    let gitlab = parsed(include_str!("../../docs/ci/gitlab.yml"));
+    for (script, installed) in [
+        (step(&action["runs"]["steps"], "Install"), "implement/bin/implement"),
+        (step(&gitea["jobs"]["review"]["steps"], "Install implement"), "cargo/bin/implement"),
+        (gitlab["review"]["script"][0].as_str().unwrap(), "cargo/bin/implement"),
+    ] {
+        let installed = runner.project.top.join(installed);
+        for (checksum, code) in [("0".repeat(64), 1), (String::new(), 0)] {
+            let variables = format!(
+                "REV=v1.2.0 IMPLEMENT_REV=v1.2.0 SHA256={checksum} IMPLEMENT_SHA256={checksum} GITHUB_PATH=/dev/null \
+                 RELEASES=file://{top}/releases IMPLEMENT_GIT=file://{top}.git CARGO_HOME={top}/cargo"
+            );
+            runner.run(&format!("{variables}\n{script}"), &[]).code(code);
+            assert_eq!(installed.exists(), code == 0);
+        }
+        std::fs::remove_file(installed).unwrap();
+    }
+    assert!(!runner.project.top.join("build").exists());
 }
 
 #[test]

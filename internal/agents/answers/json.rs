@@ -112,6 +112,7 @@ struct TypedFinding {
     scenario: Option<String>,
     repeat_of: Option<String>,
     proof: Option<TypedProof>,
+    suggestion: Option<String>,
 }
 
 /// Only we give a proof its result, so a reviewer's word on that is not even read.
@@ -129,6 +130,7 @@ impl TypedFinding {
         place(&mut finding, self.file.as_deref(), self.line, paths);
         if let Some(at) = &finding.at {
             finding.end_line = self.end_line.filter(|end| *end >= at.line);
+            finding.suggestion = self.suggestion.clone().filter(|lines| !lines.trim().is_empty());
         }
         if let Some(TypedProof { script, expect }) = &self.proof
             && !script.trim().is_empty()

@@ -59,7 +59,7 @@ impl AgentProgram for Claude {
             command.args(["--effort", effort]);
         }
         if let Some(schema) = call.schema {
-            command.args(["--json-schema", &schema.to_string()]);
+            command.args(["--json-schema", &with_optional_extras(schema).to_string()]);
         }
         if let Some(left) = call.budget_usd {
             command.args(["--max-budget-usd", &format!("{:.4}", left.max(0.0001))]);
@@ -222,4 +222,14 @@ fn read_result(output: &mut AgentOutput, result: &Value, earlier_pieces: &str) {
         output.text = format!("{earlier_pieces}{words}");
         AgentEnding::Complete
     };
+}
+
+/// OpenAI's strict mode needs every key to be required. Claude does not, and would pay for another
+/// turn each time that the model leaves one of these out.
+fn with_optional_extras(schema: &Value) -> Value {
+    let mut schema = schema.clone();
+    if let Some(Value::Array(keys)) = schema.pointer_mut("/properties/findings/items/required") {
+        keys.retain(|key| key != "proof" && key != "suggestion");
+    }
+    schema
 }

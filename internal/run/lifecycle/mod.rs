@@ -3,11 +3,13 @@
 //! Each kind supplies its record ([`RunRecord`]). Driving a run needs agents, so that part is one
 //! layer up, in `agents/driving.rs`.
 
+mod adopting;
 mod index;
 mod locked_run;
 mod watching;
 mod workspace;
 
+pub use adopting::adopt;
 pub use index::{Choice, follow_rename, latest, latest_on, pipeline_runs, select, started_on};
 pub use locked_run::{LockedRun, Patience, RepositoryRun, RunHeader, RunRecord, RunResult};
 pub use watching::{EventFeed, Tail, cancel, follow, is_driven};

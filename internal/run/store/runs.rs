@@ -153,6 +153,15 @@ impl Store {
             }
         }
     }
+
+    /// Makes the directory for a run that another machine has made.
+    pub fn create_as(&self, id: &RunId) -> Result<RunDir> {
+        self.make_runs_dir()?;
+        self.make_private()?;
+        let dir = self.dir(id);
+        make_dir(&dir.path)?;
+        Ok(dir)
+    }
 }
 
 /// Makes one directory, and says whether it is new.

@@ -7,7 +7,7 @@ use std::process::Command;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::{gitea, variable};
+use super::{gitea, node, variable};
 use crate::harness::{PATIENCE, Project, Ran, put, wait_until};
 use crate::workflows::{job, parsed};
 
@@ -95,14 +95,41 @@ impl Stack {
         task.into_inner()
     }
 
-    /// Runs the next job in an empty directory, tells Gitea how it ended, and says whether it passed. In place
-    /// of the build, `cargo` notes the commit's statuses at that moment.
     fn run_job(&self) -> bool {
-        let task = self.next_task();
+        self.run_until("pull_request_target")
+    }
+
+    /// Runs jobs up to the next that `event` has started, and says whether that passed. Our own comments
+    /// start some too.
+    fn run_until(&self, event: &str) -> bool {
+        loop {
+            let task = self.next_task();
+            if let Some(has_passed) = self.run_task(&task)
+                && task["context"]["event_name"] == event
+            {
+                return has_passed;
+            }
+        }
+    }
+
+    /// Runs a job in an empty directory, tells Gitea how it ended, and says whether it passed. `None` if its
+    /// condition skips it. In place of the build, `cargo` notes the commit's statuses at that moment.
+    fn run_task(&self, task: &Value) -> Option<bool> {
         let yaml = BASE64_STANDARD.decode(task["workflowPayload"].as_str().unwrap());
         let workflow = parsed(&String::from_utf8(yaml.unwrap()).unwrap());
         let job = &workflow["jobs"][task["context"]["job"].as_str().unwrap()];
         let context = json!({ "github": task["context"], "secrets": task["secrets"] });
+        let end = |result: &str| {
+            runner_call(
+                "UpdateTask",
+                &self.runner,
+                json!({ "state": { "id": task["id"], "result": result } }),
+            );
+        };
+        if !job::is_due(job, &context) {
+            end("RESULT_SKIPPED");
+            return None;
+        }
 
         let top = &self.project.top;
         let url = variable("GITEA_URL");
@@ -115,7 +142,7 @@ impl Stack {
         let event = top.join("event.json");
         put(&event, task["context"]["event"].to_string());
         let workspace = tempfile::tempdir_in(top).unwrap();
-        let has_passed = job::run(&job["steps"], context.clone(), |script| {
+        let has_passed = job::run(&job["steps"], &context, |script| {
             let mut shell = self.project.shell(script);
             shell
                 .current_dir(&workspace)
@@ -127,10 +154,8 @@ impl Stack {
                 .env("GITHUB_REPOSITORY", &repository);
             shell
         });
-        let result = if has_passed { "RESULT_SUCCESS" } else { "RESULT_FAILURE" };
-        let state = json!({ "state": { "id": task["id"], "result": result } });
-        runner_call("UpdateTask", &self.runner, state);
-        has_passed
+        end(if has_passed { "RESULT_SUCCESS" } else { "RESULT_FAILURE" });
+        Some(has_passed)
     }
 
     fn status_during_build(&self) -> Value {
@@ -188,6 +213,52 @@ fn a_pass_against_one_target_does_not_open_a_protected_branch() {
     stack.mend();
     assert!(stack.run_job());
     assert!(stack.merges());
+}
+
+#[test]
+#[ignore = "needs Gitea: run .ci/forges"]
+fn the_life_of_a_pull_request_on_fresh_machines_costs_eight_calls() {
+    let stack = Stack::open("life", include_str!("../../../docs/ci/gitea.yml"), &["implement"]);
+    let project = &stack.project;
+    assert!(stack.run_job());
+    stack.edit(json!({ "base": "main" }));
+    let before = project.calls().len();
+    assert!(!stack.run_job());
+    stack.edit(json!({ "title": "Count on" }));
+    assert!(!stack.run_job());
+
+    let reply =
+        json!({ "path": "app.txt", "new_position": 3, "body": "/implement dismiss It is a word." });
+    stack.ask("POST", "pulls/1/reviews", json!({ "event": "COMMENT", "comments": [reply] }));
+    stack.ask(
+        "POST",
+        "issues/1/comments",
+        json!({ "body": "/implement dismiss F9 No such thing." }),
+    );
+    assert!(stack.run_until("issue_comment"));
+
+    for steps in [
+        "git commit -q --amend -m Reworded",
+        "git checkout -q main; echo more > c.txt; git add c.txt; git commit -qm More; git rebase -q main feature",
+        "seq 10 >> b.txt; git commit -qam Ten",
+    ] {
+        Ran::of(&mut project.shell(steps)).code(0);
+        stack.ask("PATCH", "branch_protections/main", json!({ "enable_push": true }));
+        project.push("main").code(0);
+        project.push("+feature").code(0);
+        assert!(stack.run_job(), "{steps}");
+    }
+    assert_eq!(project.calls().len() - before, 8);
+    assert!(stack.merges());
+
+    stack.ask("PATCH", "../life", json!({ "private": false }));
+    let page =
+        node("gitea.cjs", &format!("{}/boss/life/pulls/1", variable("GITEA_URL"))).code(0).stdout;
+    for (words, times) in
+        [("Review: Passed", 1), ("has no finding F9", 1), ("Raised by", 1), ("implement:", 0)]
+    {
+        assert_eq!(page.matches(words).count(), times, "{words} in {page}");
+    }
 }
 
 #[test]

@@ -22,9 +22,9 @@ pub struct Comment {
 
 impl Comment {
     /// A new comment of ours, from the body of a request.
-    fn posted(kind: &str, request: &Value, position: &Value) -> Self {
+    fn posted(author: &'static str, request: &Value, position: &Value) -> Self {
         Self {
-            author: our_login(kind),
+            author,
             body: text_of(request),
             position: position.clone(),
             parent: None,
@@ -40,6 +40,10 @@ impl Comment {
 #[derive(Default)]
 pub struct State {
     pub head: String,
+    /// Whose token it is, if not the job's.
+    pub account: Option<&'static str>,
+    /// Whether the next review is stored, and yet answered with an error.
+    pub breaks_off: bool,
     pub target: &'static str,
     /// The target from the time that its comments are next read, which is in the middle of a `publish`.
     pub next_target: Option<&'static str>,
@@ -107,17 +111,56 @@ impl Forge {
         comments.push(Comment { author, body: body.into(), position, parent, resolved: false });
     }
 
+    /// Reviews and publishes in a fresh, shallow clone, as a job would.
+    #[track_caller]
+    pub fn job(&self, project: &mut Project, code: i32) -> Ran {
+        let laptop = project.repo.clone();
+        project.enter_clone(&["--depth", "1"]);
+        let ran = self.run(project, &[]).code(code);
+        self.run(project, &["publish"]).code(0);
+        let writes = self.writes();
+        self.run(project, &["publish"]).code(0).prints("up to date");
+        assert_eq!(self.writes(), writes);
+        assert!(
+            project
+                .stored()
+                .iter()
+                .all(|(_, bytes)| !String::from_utf8_lossy(bytes).contains(TOKEN))
+        );
+        project.repo = laptop;
+        ran
+    }
+
+    /// In a fresh clone, answers a merge queue whose branch has the project's HEAD.
+    pub fn queue_job(&self, project: &mut Project) -> Ran {
+        let branch = "refs/heads/gh-readonly-queue/main/pr-7-abc";
+        project.push(&format!("+HEAD:{branch}")).code(0);
+        let group = json!({ "head_sha": project.rev("HEAD"), "head_ref": branch, "base_ref": "refs/heads/main" });
+        project.write("../event.json", json!({ "merge_group": group }).to_string());
+        let laptop = project.repo.clone();
+        project.enter_clone(&["--depth", "1"]);
+        let ran = Ran::of(
+            self.command(project, &["publish"])
+                .env("GITHUB_EVENT_PATH", project.top.join("event.json")),
+        );
+        project.repo = laptop;
+        ran
+    }
+
     /// Our comments on lines, with their ids.
     pub fn inline(&self) -> Vec<(usize, Comment)> {
         let comments = self.state().comments.clone().into_iter().enumerate();
         comments
             .filter(|(_, comment)| comment.author == our_login(self.kind) && comment.is_inline())
+            .filter(|(_, comment)| comment.parent.is_none())
             .collect()
     }
 
     pub fn summary(&self) -> String {
         let mut comments = self.state().comments.clone();
-        comments.retain(|comment| comment.author == our_login(self.kind) && !comment.is_inline());
+        comments.retain(|comment| {
+            comment.author == our_login(self.kind) && comment.body.contains("implement:summary")
+        });
         assert_eq!(comments.len(), 1, "the number of summaries");
         comments.remove(0).body
     }
@@ -205,7 +248,7 @@ impl State {
     }
 
     /// One answer for every GraphQL request. A mutation also resolves or reopens its thread.
-    fn graphql(&mut self, kind: &str, body: &Value) -> Response {
+    fn graphql(&mut self, login: &str, body: &Value) -> Response {
         if let Some(id) = body["variables"]["threadId"].as_str() {
             self.comment(id).resolved = !body["query"].as_str().unwrap().contains("unresolve");
         }
@@ -215,7 +258,7 @@ impl State {
             threads.push(json!({ "id": id, "comments": { "nodes": [{ "fullDatabaseId": id }] } }));
         }
         let repository = json!({ "pullRequest": { "reviewThreads": { "nodes": threads } } });
-        ok(json!({ "data": { "viewer": { "login": our_login(kind) }, "repository": repository } }))
+        ok(json!({ "data": { "viewer": { "login": login }, "repository": repository } }))
     }
 
     /// The open pull requests, each with the fields of both forges.
@@ -240,6 +283,7 @@ impl State {
                 let mut status = status.clone();
                 status["id"] = json!(id);
                 status["status"] = status["state"].clone();
+                status["author"] = json!({ "username": status["creator"]["login"] });
                 found.push(status);
             }
         }
@@ -261,24 +305,21 @@ impl State {
         }
         let route = asked.replace("/repos/team/shop", "").replace("/projects/team%2Fshop", "");
         let body = &request.body;
+        let author = self.account.unwrap_or(our_login(kind));
         let parts: Vec<&str> = route.split([' ', '/']).filter(|part| !part.is_empty()).collect();
         match parts[..] {
-            ["GET", "user"] if kind == "github" => {
+            ["GET", "user"] if kind == "github" && self.account.is_none() => {
                 return Response::json(
                     403,
                     &json!({ "message": "Resource not accessible by integration" }),
                 );
             }
-            ["GET", "user"] => return ok(json!({ "username": our_login(kind) })),
+            ["GET", "user"] => return ok(json!({ "username": author, "login": author })),
             ["GET", "pulls" | "merge_requests", "7"] => return ok(self.pulls().remove(0)),
             ["GET", "pulls"] | ["GET", "repository", "commits", _, "merge_requests"] => {
                 return page(request, self.pulls());
             }
             ["GET", .., "commits", sha, "statuses"] => return page(request, self.statuses_of(sha)),
-            ["GET", "commits", sha, "status"] => {
-                let newest: Vec<Value> = self.statuses_of(sha).into_iter().take(1).collect();
-                return ok(json!({ "statuses": newest }));
-            }
             ["GET", _, "7", "versions"] => {
                 return ok(
                     json!([{ "head_commit_sha": self.head, "base_commit_sha": "b", "start_commit_sha": "s" }]),
@@ -300,7 +341,7 @@ impl State {
             }
             ["GET", "members", "all", "10"] => return ok(json!({ "access_level": 40 })),
             ["POST", "issues", "7", "comments"] | ["POST", _, "7", "notes"] => {
-                self.comments.push(Comment::posted(kind, body, &Value::Null))
+                self.comments.push(Comment::posted(author, body, &Value::Null))
             }
             ["PATCH", _, "comments", id] | ["PUT", .., "notes", id] => {
                 self.comment(id).body = text_of(body)
@@ -317,7 +358,10 @@ impl State {
                     return Response::json(422, &json!({ "message": "Unprocessable Entity" }));
                 }
                 for comment in comments {
-                    self.comments.push(Comment::posted(kind, comment, comment));
+                    self.comments.push(Comment::posted(author, comment, comment));
+                }
+                if std::mem::take(&mut self.breaks_off) {
+                    return Response::json(502, &json!({}));
                 }
             }
             ["POST", _, "7", "discussions"]
@@ -326,15 +370,21 @@ impl State {
                 return Response::json(400, &json!({}));
             }
             ["POST", _, "7", "discussions"] => {
-                self.comments.push(Comment::posted(kind, body, &body["position"]))
+                self.comments.push(Comment::posted(author, body, &body["position"]))
             }
             ["POST", "statuses", sha]
-                if sha == self.head
-                    && body["description"].as_str().unwrap().chars().count() <= 140 =>
+                if body["description"].as_str().unwrap().chars().count() <= 140 =>
             {
-                self.statuses.push_mut(body.clone())["sha"] = json!(sha)
+                let status = self.statuses.push_mut(body.clone());
+                status["sha"] = json!(sha);
+                status["creator"] = json!({ "login": author });
             }
-            ["POST", "graphql"] => return self.graphql(kind, body),
+            ["POST", _, "7", "comments" | "discussions", id, "replies" | "notes"] => {
+                let position = self.comment(id).position.clone();
+                let reply = Comment::posted(author, body, &position);
+                self.comments.push(Comment { parent: id.parse().ok(), ..reply })
+            }
+            ["POST", "graphql"] => return self.graphql(author, body),
             _ => return Response::json(404, &json!({ "message": "Not Found" })),
         }
         Response::json(201, &json!({}))

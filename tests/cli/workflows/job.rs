@@ -11,24 +11,24 @@ use crate::harness::Ran;
 
 /// Runs `steps` until one fails, and says whether none did. `context` is what expressions can name, and `shell`
 /// makes the command for a script. Steps that use another action are passed over.
-pub fn run(steps: &Value, mut context: Value, shell: impl Fn(&str) -> Command) -> bool {
+pub fn run(steps: &Value, context: &Value, shell: impl Fn(&str) -> Command) -> bool {
     for step in steps.as_array().unwrap() {
-        let is_due =
-            step["if"].as_str().is_none_or(|condition| is_true(&evaluate(condition, &context)));
-        if let Some(id) = step["id"].as_str() {
-            context["steps"][id]["outcome"] = json!(if is_due { "success" } else { "skipped" });
-        }
-        if !is_due {
+        if !is_due(step, context) {
             continue;
         }
         let Some(script) = step["run"].as_str() else { continue };
-        let ran = Ran::of(shell(script).envs(variables(&step["env"], &context)));
+        let ran = Ran::of(shell(script).envs(variables(&step["env"], context)));
         eprintln!("{}: {ran:?}", step["name"]);
         if ran.exit != Some(0) {
             return false;
         }
     }
     true
+}
+
+/// Whether the condition of a job or a step holds.
+pub fn is_due(job: &Value, context: &Value) -> bool {
+    job["if"].as_str().is_none_or(|condition| is_true(&evaluate(condition, context)))
 }
 
 pub fn variables(table: &Value, context: &Value) -> Vec<(String, String)> {
@@ -72,12 +72,12 @@ fn operation(tokens: &mut Tokens, context: &Value, level: usize) -> Value {
     let mut left = operation(tokens, context, level + 1);
     while let Some(operator) = tokens.next_if(|token| operators.contains(token)) {
         let right = operation(tokens, context, level + 1);
-        left = json!(match operator {
-            "||" => is_true(&left) || is_true(&right),
-            "&&" => is_true(&left) && is_true(&right),
-            "==" => left == right,
-            _ => left != right,
-        });
+        left = match (operator, is_true(&left)) {
+            ("||", true) | ("&&", false) => left,
+            ("||" | "&&", _) => right,
+            ("==", _) => json!(left == right),
+            _ => json!(left != right),
+        };
     }
     left
 }
@@ -89,6 +89,15 @@ fn operand(tokens: &mut Tokens, context: &Value) -> Value {
             let inner = operation(tokens, context, 0);
             assert_eq!(tokens.next(), Some(")"));
             inner
+        }
+        "startsWith" => {
+            let mut argument = |before| {
+                assert_eq!(tokens.next(), Some(before));
+                operation(tokens, context, 0).as_str().unwrap_or_default().to_owned()
+            };
+            let starts = argument("(").starts_with(&argument(","));
+            assert_eq!(tokens.next(), Some(")"));
+            json!(starts)
         }
         "null" => Value::Null,
         text if text.starts_with('\'') => json!(text.trim_matches('\'')),

@@ -63,6 +63,13 @@ impl PostedDefect {
         }
     }
 
+    pub fn is_worded_like(&self, other: &Self) -> bool {
+        let texts = |defect: &Self| -> BTreeSet<String> {
+            defect.complaints.iter().map(|complaint| complaint.text.clone()).collect()
+        };
+        texts(self) == texts(other)
+    }
+
     /// Leaves out reviewers from the end until it fits. If even the first one is too long, its text is
     /// cut and its anchor is dropped.
     fn cut_to(mut self, bytes: usize) -> Self {

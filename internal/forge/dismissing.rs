@@ -52,7 +52,7 @@ pub struct DismissalReader<'a> {
     pub posted: &'a [PostedThread<'a>],
     pub comments: &'a [Comment],
     pub authors: &'a BTreeSet<String>,
-    /// The defects of the run that the summary shows.
+    /// The defects of the runs that the summaries show.
     pub published: &'a [PostedDefect],
     /// The dismissals that the pull request remembers.
     pub accepted: &'a [Ruling],
@@ -158,9 +158,17 @@ fn meaning<'a>(
         let (word, rest) = reason
             .split_once(|c: char| c.is_whitespace() || ",:".contains(c))
             .unwrap_or((reason, ""));
-        let mut known = nearby.iter().copied().chain(published);
-        match (known.find(|defect| defect.is_called(word)), word.parse::<FindingId>()) {
-            (Some(defect), _) => named.push(defect),
+        let mut called: Vec<&PostedDefect> =
+            nearby.iter().copied().filter(|defect| defect.is_called(word)).collect();
+        if called.is_empty() {
+            called.extend(published.iter().filter(|defect| defect.is_called(word)));
+        }
+        // Two accounts that did not know of each other's review have both begun with F1.
+        if called.iter().any(|other| !other.is_worded_like(called[0])) {
+            return Err("two reviews have used that id for different findings, so reply in the thread of the one that you mean".to_owned());
+        }
+        match (called.first(), word.parse::<FindingId>()) {
+            (Some(defect), _) => named.push(*defect),
             (None, Ok(id)) => {
                 return Err(format!("the review that was published last has no finding {id}"));
             }

@@ -1,7 +1,7 @@
 //! What a pull request remembers: its runs and dismissals, in a hidden block of our summary.
 //!
-//! The block is as trustworthy as our commit status, and no more. It counts only if the newest status
-//! that its author has set for this pull request, on the commit that it judged, ends in its seal.
+//! The block is as trustworthy as our commit status, and no more. It counts only if its author has set
+//! a status on the commit that it judged, and that ends in its seal.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use miniz_oxide::inflate::decompress_to_vec_with_limit;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::client::{Comment, PostedStatus, PullRequest};
+use super::client::{Comment, CommitState, PostedStatus, PullRequest};
 use super::comments::SUMMARY_MARKER;
 use crate::base::limits::MIB;
 use crate::base::{CommitId, DismissalId, Result, RunId, text};
@@ -33,9 +33,11 @@ const TAKEN_BACK: DismissalId = DismissalId(0);
 #[derive(Serialize, Deserialize)]
 pub struct PullMemory {
     number: u64,
-    target: String,
+    pub target: String,
     /// The commit that has the status.
     pub head: CommitId,
+    /// The run that the summary shows.
+    pub published: RunId,
     /// Newest first.
     runs: Vec<SharedRun>,
     /// In those runs, a dismissal's id is its position here, from 1.
@@ -56,6 +58,15 @@ pub struct MemoryBlock {
     pub seal: String,
 }
 
+/// How much of a block counts.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Vouching {
+    None,
+    /// Its failures and dismissals, so that they cannot be shaken off, but none of its passes.
+    FailuresOnly,
+    Whole,
+}
+
 impl MemoryBlock {
     fn sealed(line: String, number: u64) -> Self {
         Self { seal: format!("{}{:.24}]", seal_start(number), text::digest(&line)), line }
@@ -67,26 +78,37 @@ impl MemoryBlock {
         line.starts_with(BLOCK_START).then(|| Self::sealed(line.to_owned(), number))
     }
 
-    /// What it says, which nothing vouches for yet. `None` if it is damaged, or for another pull
-    /// request or target.
+    /// What it says, which nothing vouches for yet. `None` if it is damaged, or for another pull request.
     pub fn unpack(&self, pull: &PullRequest) -> Option<PullMemory> {
         let encoded = self.line.strip_prefix(BLOCK_START)?.strip_suffix(BLOCK_END)?;
         let packed = BASE64_STANDARD.decode(encoded).ok()?;
         let json = decompress_to_vec_with_limit(&packed, MOST_UNPACKED_BYTES).ok()?;
         let memory: PullMemory = serde_json::from_slice(&json).ok()?;
-        (memory.number == pull.number && memory.target == pull.target).then_some(memory)
+        (memory.number == pull.number).then_some(memory)
     }
 
     /// `statuses` are those of the commit that it judged, newest first. A job's own `pending`, and a
     /// status for another pull request, say nothing about it.
-    pub fn is_vouched_for(&self, author: &str, number: u64, statuses: &[PostedStatus]) -> bool {
+    pub fn vouching(&self, author: &str, number: u64, statuses: &[PostedStatus]) -> Vouching {
         let start = seal_start(number);
-        let mut sealed = statuses.iter().filter(|status| {
-            let ending = status.description.rfind('[').map(|at| &status.description[at..]);
-            status.author == author && ending.is_some_and(|ending| ending.starts_with(&start))
-        });
-        !author.is_empty()
-            && sealed.next().is_some_and(|newest| newest.description.ends_with(&self.seal))
+        let mut sealed = Vec::new();
+        for status in statuses.iter().filter(|status| !author.is_empty() && status.author == author)
+        {
+            if status
+                .description
+                .rfind('[')
+                .is_some_and(|at| status.description[at..].starts_with(&start))
+            {
+                sealed.push(status);
+            }
+        }
+        match sealed.iter().position(|status| status.description.ends_with(&self.seal)) {
+            None => Vouching::None,
+            Some(0) => Vouching::Whole,
+            // A later publish has set its status, and then failed to replace the summary.
+            Some(_) if sealed[0].state == Some(CommitState::Success) => Vouching::Whole,
+            Some(_) => Vouching::FailuresOnly,
+        }
     }
 }
 
@@ -106,11 +128,16 @@ impl PullMemory {
     ) -> Result<Self> {
         let label = address.label();
         let tip = BranchTip { name: Some(&label), head: &pull.head, base: &verification.base };
+        let store = Store::new(&repo.common_dir);
+        // Of a person's own runs, which may be of work that was never pushed, only those that are needed go.
         let mut ids = BTreeSet::from_iter(verdicts::runs_of_branch(history, repo, &tip)?.ids);
+        ids.retain(|id| {
+            run::load_validate(&store.dir(id)).is_ok_and(|run| run.branch.as_ref() == Some(&label))
+        });
         ids.extend(verification.runs.iter().chain(&published.carried_from).cloned());
+        ids.retain(|id| store.dir(id).has_state());
         ids.insert(published.run.clone());
 
-        let store = Store::new(&repo.common_dir);
         let rulings = Rulings::load(&store)?;
         let mut dismissals = SharedDismissals::of_pull(&rulings, address, &ids);
         let mut runs = Vec::new();
@@ -130,6 +157,7 @@ impl PullMemory {
             number: pull.number,
             target: pull.target.clone(),
             head: pull.head.clone(),
+            published: published.run.clone(),
             runs,
             dismissals: dismissals.into_list(),
         })
@@ -157,13 +185,23 @@ impl PullMemory {
 
     /// Its runs as this clone is to store them, newest first. `None` if one cannot be read, since that
     /// may be a failure.
-    pub fn runs(&self, address: &PullRef, author: &str) -> Option<Vec<(Run, SharedPlan)>> {
+    pub fn runs(
+        &self,
+        address: &PullRef,
+        author: &str,
+        has_passes: bool,
+    ) -> Option<Vec<(Run, SharedPlan)>> {
         let mut runs = Vec::new();
         for shared in &self.runs {
             let state = shared.state.to_string();
             let Ok(Stored::Validate(mut run)) = run::parse(state.as_bytes(), "".as_ref()) else {
                 return None;
             };
+            let claims_a_pass = run.overruled.is_some()
+                || run.rounds.iter().any(|round| round.passed == Some(true));
+            if claims_a_pass && !has_passes {
+                continue;
+            }
             run.branch = Some(address.label());
             run.pull = Some(address.clone());
             run.recalled_from = Some(author.to_owned());
@@ -257,8 +295,17 @@ fn without_local_details(mut run: Run) -> Value {
     run.branch = None;
     run.pull = None;
     run.recalled_from = None;
+    run.not_recalled.clear();
     make_read_only(&mut run);
+    if run.status == Status::Abandoned {
+        run.stop = None;
+    }
+    for round in &mut run.rounds {
+        round.checks.iter_mut().for_each(|check| check.output = None);
+    }
     let mut state = json!(run);
+    // What a program said when it failed may name any file or provider.
+    blank(&mut state, &|key, _| key == "error");
     blank(&mut state, &|key, owner| key == "origin" && owner["layer"] == "machine");
     state
 }

@@ -78,11 +78,10 @@ pub struct PublishedRun<'a> {
     /// The commit's newest status with our name. A job or another account may have replaced ours.
     pub old_status: Option<PostedStatus>,
     pub forge: ForgeKind,
-    pub own_login: &'a str,
     /// The accounts whose comments count as ours.
     pub authors: &'a BTreeSet<String>,
     pub objects: &'a Objects,
-    /// Whether the run reviewed all of the pull request.
+    /// Whether the run reviewed all of the pull request, and knew of all that is open on it.
     pub is_whole: bool,
     /// Follows the lines of an earlier complaint to this commit.
     pub matcher: DismissalMatcher<'a>,
@@ -245,7 +244,6 @@ mod tests {
                     author: "bot".into(),
                 }),
                 forge: ForgeKind::GitHub,
-                own_login: "bot",
                 authors: &authors,
                 objects,
                 status,

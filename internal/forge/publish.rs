@@ -5,17 +5,18 @@
 use serde::Serialize;
 
 use super::api::{Api, forge_error};
-use super::client::{CommitState, Forge, InlineComment, PullRequest, Thread};
+use super::client::{CommitState, Forge, InlineComment, PullRequest};
 use super::comments::{PostedThread, summaries};
 use super::gitea::Gitea;
 use super::github::GitHub;
 use super::gitlab::GitLab;
 use super::memory::PullMemory;
 use super::plan::{Action, PublishedRun, commit_status, plan};
-use super::recall::{fetch_pull, recall};
+use super::recall::{Recalled, fetch_pull, recall};
 use crate::base::{CommitId, Error, Location, Result, RunId, Stage};
 use crate::git::{self, Destination, Repo};
 use crate::report::{self, RunReport};
+use crate::review;
 use crate::review::dismissals::DismissalMatcher;
 use crate::run::store::Store;
 use crate::run::{ForgeKind, PullRef, Reporter, Round, Run};
@@ -83,7 +84,14 @@ impl Publisher<'_> {
 
         let history = History::load(repo)?;
         let verification = verify_pull(repo, &history, &pull, &target, &run.base)?;
-        let shortfall = self.shortfall(forge, &history, &verification).await?;
+        let mut shortfall = self.shortfall(forge, &history, &verification).await?;
+        let has_missed_a_finding = review::has_missed_a_finding(repo, run, &api.pull.label())?;
+        if has_missed_a_finding {
+            shortfall.get_or_insert(format!(
+                "its reviewers were not shown the pull request's open findings, as those of `implement --pr {}` are",
+                pull.number
+            ));
+        }
         let dir = Store::new(&repo.common_dir).dir(&run.run);
         let view = RunView::for_pull(repo, &dir, run.clone().into(), &verification)?;
         let report = RunReport::of(&view);
@@ -103,10 +111,9 @@ impl Publisher<'_> {
             memory,
             old_status: forge.statuses(&run.head).await?.into_iter().next(),
             forge: api.pull.forge,
-            own_login: &recalled.own_login,
             authors: &recalled.authors,
             objects: &objects,
-            is_whole: run.base == *base,
+            is_whole: run.base == *base && !has_missed_a_finding,
             matcher: DismissalMatcher::new(
                 &objects,
                 &run.head,
@@ -119,11 +126,11 @@ impl Publisher<'_> {
         let mut summaries = summaries(&recalled.comments).into_iter();
         let own_summary = summaries.find(|summary| summary.author.login == recalled.own_login);
         let mut actions = plan(subject, own_summary, &posted);
-        for refusal in recalled.refusals {
-            actions.push(Action::Reply { thread: refusal.thread, body: refusal.body });
+        for refusal in &recalled.refusals {
+            actions.push(Action::Reply { thread: refusal.thread, body: refusal.body.clone() });
         }
         if !self.is_dry {
-            self.carry_out(forge, &mut actions, &recalled.threads, &pull).await?;
+            self.carry_out(forge, &mut actions, &recalled, &pull).await?;
         }
         Ok(Published {
             pull: api.pull.clone(),
@@ -184,9 +191,10 @@ impl Publisher<'_> {
         &self,
         forge: &impl Forge,
         actions: &mut [Action],
-        threads: &[Thread],
+        recalled: &Recalled,
         pull: &PullRequest,
     ) -> Result<()> {
+        let threads = &recalled.threads;
         let mut unsent = Vec::new();
         let mut could_resolve = true;
         for action in actions {
@@ -203,7 +211,15 @@ impl Publisher<'_> {
                         *resolved = None;
                     }
                     // The edit comes second, since it shows a later publish that this is done.
-                    forge.edit_thread(thread, body).await?;
+                    match forge.edit_thread(thread, body).await {
+                        Err(_) if thread.first.author.login != recalled.own_login => {
+                            let author = &thread.first.author.login;
+                            self.reporter.warn(format!(
+                                "this token cannot bring a comment by {author} up to date"
+                            ));
+                        }
+                        edited => edited?,
+                    }
                 }
                 Action::Reply { thread: id, body } => {
                     match threads.iter().find(|thread| Some(thread.first.id) == *id) {

@@ -9,7 +9,7 @@ use super::api::{Api, forge_error};
 use super::client::{Comment, Forge, PullRequest, Thread};
 use super::comments::{PostedDefect, PostedThread, summaries};
 use super::dismissing::{DismissalReader, Dismissals, Refusal, source_prefix};
-use super::memory::{MemoryBlock, PullMemory};
+use super::memory::{MemoryBlock, PullMemory, Vouching};
 use crate::base::{CommitId, Error, Result, text};
 use crate::git::{self, Repo};
 use crate::review::Options;
@@ -61,9 +61,10 @@ pub async fn recall(
     fetch_old_commits(repo, api, runs())?;
     let objects = repo.objects()?;
     let mut published = Vec::new();
-    if let Some(newest) = runs().max_by_key(|run| run.started) {
-        for defect in run::defects(newest, Sameness::Certain) {
-            published.push(PostedDefect::of(&defect, newest, &objects));
+    for trusted in &memories {
+        for (run, _) in trusted.runs.iter().filter(|(run, _)| run.run == trusted.memory.published) {
+            let defects = run::defects(run, Sameness::Certain);
+            published.extend(defects.iter().map(|defect| PostedDefect::of(defect, run, &objects)));
         }
     }
     let accepted: Vec<Ruling> =
@@ -96,19 +97,38 @@ async fn trusted_memories(
     let mut trusted = Vec::new();
     for summary in summaries.into_iter().take(MOST_SUMMARIES) {
         let author = &summary.author.login;
-        if let Some(block) = MemoryBlock::in_summary(summary, pull.number)
-            && let Some(memory) = block.unpack(pull)
-            && block.is_vouched_for(author, pull.number, &forge.statuses(&memory.head).await?)
-            && let Some(runs) = memory.runs(api.pull, author)
-        {
-            trusted.push(TrustedMemory { author: author.clone(), memory, runs });
-        } else if author == own_login {
-            api.reporter.note(
-                "our summary remembers nothing that holds for this pull request and its target",
-            );
+        match read_memory(forge, api, pull, summary).await? {
+            Some(memory) => trusted.push(memory),
+            None if author == own_login => {
+                api.reporter.note("our summary remembers nothing that holds for this pull request");
+            }
+            None => {}
         }
     }
     Ok(trusted)
+}
+
+async fn read_memory(
+    forge: &impl Forge,
+    api: &Api<'_>,
+    pull: &PullRequest,
+    summary: &Comment,
+) -> Result<Option<TrustedMemory>> {
+    let Some(block) = MemoryBlock::in_summary(summary, pull.number) else {
+        return Ok(None);
+    };
+    let Some(memory) = block.unpack(pull) else {
+        return Ok(None);
+    };
+    let author = summary.author.login.clone();
+    let has_passes =
+        match block.vouching(&author, pull.number, &forge.statuses(&memory.head).await?) {
+            Vouching::None => return Ok(None),
+            Vouching::FailuresOnly => false,
+            Vouching::Whole => memory.target == pull.target,
+        };
+    let runs = memory.runs(api.pull, &author, has_passes);
+    Ok(runs.map(|runs| TrustedMemory { author, memory, runs }))
 }
 
 /// The dismissals that a summary's author made with `implement dismiss`. Their summary alone keeps them

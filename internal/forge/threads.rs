@@ -130,10 +130,7 @@ pub fn plan_threads(
     for (at, defects) in by_line {
         actions.extend(start_thread(subject, at, &defects[..defects.len().min(MOST_IN_A_THREAD)]));
     }
-    // Another account's comment is for that account to edit.
-    for thread in
-        threads.iter().filter(|known| known.posted.thread.first.author.login == subject.own_login)
-    {
+    for thread in &threads {
         actions.extend(update_thread(subject, round, thread));
     }
     actions

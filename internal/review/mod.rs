@@ -47,6 +47,7 @@ pub use draft::range;
 pub use plan::options_of;
 pub use preflight::{Preview, PreviewSeat, preview};
 pub use request::{Options, Request, Scope, ensure_person};
+pub use reuse::has_missed_a_finding;
 pub use schema1::recall_findings;
 
 use std::path::Path;

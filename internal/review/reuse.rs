@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::decide;
 use super::draft::DraftRun;
 use super::inputs::{BriefInputs, secrets_in};
+use super::memory::BranchMemory;
 use super::plan::{CarriedVerdicts, IncrementalBase, ReviewPlan, UnfinishedRound};
 use super::repeats::CodeComparer;
 use super::session::{ReviewSession, current_round_mut};
@@ -18,7 +19,7 @@ use crate::run::{
     self, Cause, ChangedFile, Coverage, Finding, FindingKey, FindingStatus, Judgement, LockedRun,
     Proof, Reporter, Reviewer, Round, RoundOf, Run, Status, Stop,
 };
-use crate::verdicts::{self, EarlierPass, History, Policy, ReusableVerdict, ReuseQuery};
+use crate::verdicts::{self, BranchTip, EarlierPass, History, Policy, ReusableVerdict, ReuseQuery};
 
 /// Notes in the draft's plan which verdicts it carries, or else which pass it builds on.
 pub fn plan_reuse(repo: &Repo, draft: &mut DraftRun, reporter: &Reporter) -> Result<()> {
@@ -114,7 +115,7 @@ fn reads_the_same(repo: &Repo, paid: &Round, new: &Run) -> Result<bool> {
 
 /// Whether `run` inherits a blocking finding that the reviewers of `passed` were never shown, and
 /// whose code is unchanged. Only reviewers who are shown it may close it.
-fn would_skip_a_finding(repo: &Repo, run: &Run, passed: &RunId) -> Result<bool> {
+pub(super) fn would_skip_a_finding(repo: &Repo, run: &Run, passed: &RunId) -> Result<bool> {
     let shown: HashSet<FindingKey> =
         run::findings(&load_run(repo, passed)?).iter().map(FindingKey::of).collect();
     let objects = repo.objects()?;
@@ -124,6 +125,13 @@ fn would_skip_a_finding(repo: &Repo, run: &Run, passed: &RunId) -> Result<bool> 
             && !shown.contains(&FindingKey::of(view))
             && code.is_untouched(view)
     }))
+}
+
+/// Whether `branch`, at the head of `run`, has such a finding that `run` knew nothing of.
+pub fn has_missed_a_finding(repo: &Repo, run: &Run, branch: &str) -> Result<bool> {
+    let tip = BranchTip { name: Some(branch), head: &run.head, base: &run.base };
+    let inherited = BranchMemory::recall(repo, &tip)?.inherited;
+    would_skip_a_finding(repo, &Run { inherited, rounds: Vec::new(), ..run.clone() }, &run.run)
 }
 
 /// `None` if the verdict's round is gone or does not answer all that is open, or if the user has since

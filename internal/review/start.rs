@@ -173,7 +173,7 @@ struct FinishedFacts {
     has_newer_dismissal: bool,
     /// Whether it passed with a secret that we now see, as when a variable was not set at the time.
     missed_a_secret: bool,
-    /// Whether a later review has said the opposite.
+    /// Whether a later review has said the opposite, or it passed without seeing a finding that is open.
     is_superseded: bool,
 }
 
@@ -348,7 +348,9 @@ impl FinishedFacts {
             has_commits: repo.objects()?.has_commit(&old.head),
             has_newer_dismissal: has_newer_dismissal(repo, old)?,
             missed_a_secret: missed_a_secret(repo, old, new)?,
-            is_superseded: verdicts::is_superseded(&History::load(repo)?, old),
+            is_superseded: verdicts::is_superseded(&History::load(repo)?, old)
+                || (old.status == Status::Passed
+                    && reuse::would_skip_a_finding(repo, &new.run, &old.run)?),
         })
     }
 }

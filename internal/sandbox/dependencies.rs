@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -43,8 +44,10 @@ impl Dependencies {
     }
 
     /// A build directory is of no use unless it can be written to.
-    pub fn leave_out_build_output(&mut self) {
-        self.directories.retain(|path| !path.ends_with("target"));
+    pub fn leave_out_read_only_builds(&mut self, has_overlays: bool) {
+        self.directories.retain(|path| {
+            !path.ends_with("target") || (has_overlays && is_ours(&self.lender.join(path)))
+        });
     }
 
     /// Python's virtual environments, by their full paths.
@@ -85,6 +88,12 @@ fn ignored_directories(root: &Path) -> Result<BTreeSet<PathBuf>> {
         }
     }
     Ok(directories)
+}
+
+/// An overlay can take writes only to what has our own user and group, since the sandbox knows no others.
+pub(super) fn is_ours(directory: &Path) -> bool {
+    let ours = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+    directory.metadata().is_ok_and(|found| (found.uid(), found.gid()) == ours)
 }
 
 fn entries(directory: &Path) -> Vec<PathBuf> {

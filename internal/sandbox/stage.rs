@@ -43,8 +43,8 @@ pub fn stage(scratch: &Path) -> Result<u8> {
         fs::create_dir_all(tree.join(&job.directory)).map_err(unstaged)?;
     }
     let mut dependencies = Dependencies::find(&job.files.lenders, &tree)?;
-    if order.confinement != Confinement::Overlays {
-        dependencies.iter_mut().for_each(Dependencies::leave_out_build_output);
+    if let Some(found) = &mut dependencies {
+        found.leave_out_read_only_builds(order.confinement == Confinement::Overlays);
     }
 
     let mut report = Report::default();

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-use super::dependencies::Dependencies;
+use super::dependencies::{Dependencies, is_ours};
 use super::job::{Confinement, FILE_BYTES, MEMORY_BYTES, PROCESSES, Surroundings};
 use super::mirror::{is_added_to, mirror};
 use super::toolchains;
@@ -204,7 +204,7 @@ impl<'a> Walls<'a> {
 
     /// Shows `source` at `place`, where nothing that a command writes can reach it.
     pub fn lend(&mut self, source: &Path, place: &Path) -> io::Result<()> {
-        if self.confinement != Confinement::Overlays {
+        if self.confinement != Confinement::Overlays || !is_ours(source) {
             return self.lend_read_only(source, place);
         }
         let upper = self.make_directory()?;

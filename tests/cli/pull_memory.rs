@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
+use crate::harness::chat::Response;
 use crate::harness::forge::Forge;
 use crate::harness::{HONEST, Project, Ran};
 use crate::pulls::opened;
@@ -131,6 +132,7 @@ fn a_block_that_our_status_does_not_vouch_for_gives_no_pass() {
         }),
         ("older than its status", |forge, _| {
             let mut newer = forge.state().statuses[0].clone();
+            newer["state"] = json!("failure");
             newer["description"] = json!("Failed. [7:0123]");
             forge.state().statuses.push(newer);
         }),
@@ -284,4 +286,64 @@ fn a_review_that_is_stored_but_answered_with_an_error_is_not_posted_twice() {
     forge.job(&mut project, 1);
     assert_eq!(forge.inline().len(), 1);
     assert!(forge.summary().contains("Failed"));
+}
+
+#[test]
+fn neither_another_target_nor_an_outage_rolls_a_failure_again() {
+    let (mut project, forge) = failed("github");
+    project.agent("pass").push("main:refs/heads/twin").code(0);
+    for target in ["twin", "main"] {
+        forge.state().target = target;
+        let laptop = project.repo.clone();
+        project.enter_clone(&[]);
+        forge.run(&project, &[]).code(1);
+        forge.state().troubles.push(("PATCH", Response::json(500, &json!({}))));
+        forge.say("maintainer", None, "/implement dismiss F99 Nothing");
+        forge.run(&project, &["publish"]);
+        forge.state().troubles.clear();
+        project.repo = laptop;
+        forge.job(&mut project, 1);
+    }
+    assert_eq!(project.calls().len(), 4);
+}
+
+#[test]
+fn a_pass_that_never_saw_an_open_finding_is_no_success() {
+    let (mut project, forge) = failed("github");
+    project.agent("pass").run(&["--no-fix"]).code(0);
+    forge.run(&project, &["publish"]).code(0);
+    assert_eq!(forge.status(), "failure");
+    assert!(!forge.inline()[0].1.resolved);
+    forge.job(&mut project, 0).prints("withdrawn without a fix: F1");
+}
+
+#[test]
+fn an_id_that_two_reviews_have_used_dismisses_nothing() {
+    let (mut project, forge) = opened("github");
+    project.agent("typed fail 'high:app.txt:1:It overflows'").run(&["--no-fix"]).code(1);
+    project.agent("typed fail 'high:app.txt:3:A token is logged'");
+    forge.job(&mut project, 1);
+    forge.state().account = Some("alice");
+    forge.run(&project, &["publish"]).code(0);
+    forge.state().account = None;
+    forge.say("maintainer", None, "/implement dismiss F1 The overflow is fine");
+    forge.job(&mut project, 1).says("two reviews have used that id");
+}
+
+#[test]
+fn the_block_has_nothing_of_the_machine() {
+    let (project, forge) = opened("github");
+    project.with_one_reviewer().write("../ticket.md", "A private ticket");
+    project.agent("echo cannot read $HOME/.key >&2; exit 1");
+    forge.run(&project, &["--context", "../ticket.md"]).code(4);
+    forge.run(&project, &["publish"]).code(0);
+    let summary = forge.summary();
+    let encoded = summary.lines().nth(1).unwrap().split(' ').nth(2).unwrap();
+    let packed = BASE64_STANDARD.decode(encoded).unwrap();
+    let block =
+        String::from_utf8(miniz_oxide::inflate::decompress_to_vec(&packed).unwrap()).unwrap();
+    assert!(block.contains("ruthless-reviewer"));
+    for private in [project.top.to_str().unwrap(), "A private ticket", ".key"] {
+        assert!(!block.contains(private), "{private} in {block}");
+    }
 }

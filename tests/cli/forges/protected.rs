@@ -198,8 +198,9 @@ fn a_pass_against_one_target_does_not_open_a_protected_branch() {
     assert!(stack.run_job());
     assert_eq!(stack.project.calls().len(), 4);
 
+    // Gitea posts a job's result a second time, a moment later. So the time before a runner takes the
+    // next job is tested only below, where no job has run yet.
     stack.edit(json!({ "base": "main" }));
-    assert!(!stack.merges(), "before a runner has taken the job");
     assert!(!stack.run_job());
     assert_eq!(stack.status_during_build(), "pending");
     assert!(!stack.merges());
@@ -212,7 +213,7 @@ fn a_pass_against_one_target_does_not_open_a_protected_branch() {
 
     stack.mend();
     assert!(stack.run_job());
-    assert!(stack.merges());
+    wait_until("it is merged", PATIENCE, || stack.merges());
 }
 
 #[test]
@@ -283,5 +284,5 @@ fn nor_does_a_shared_pass_against_another_target() {
     stack.mend();
     review_and_share("origin/main");
     assert!(stack.run_job());
-    assert!(stack.merges());
+    wait_until("it is merged", PATIENCE, || stack.merges());
 }

@@ -115,7 +115,9 @@ fn findings_on_one_line_share_a_thread_where_a_dismissal_must_name_them() {
 
 #[test]
 fn a_block_that_our_status_does_not_vouch_for_gives_no_pass() {
-    let spoilers: [(&str, fn(&Forge, usize)); _] = [
+    /// It gets the id of the summary.
+    type Spoiler = fn(&Forge, usize);
+    let spoilers: [(&str, Spoiler); _] = [
         ("by another account", |forge, id| forge.state().comments[id].author = "stranger"),
         ("cut short", |forge, id| forge.state().comments[id].body.truncate(400)),
         ("newer", |forge, id| {

@@ -123,6 +123,10 @@ pub async fn vote(
         return Err(Error::refused(Stage::State, message, "look at the run again"));
     };
     let text = match approves {
+        Some(false) if is_vote && text.trim().is_empty() => {
+            let message = "a request for changes must say what is to change";
+            return Err(Error::refused(Stage::Usage, message, "write one point on each line"));
+        }
         Some(approves) if is_vote => ballot(approves, text),
         _ if !is_vote && !text.trim().is_empty() => text.to_owned(),
         _ => {

@@ -63,6 +63,14 @@ impl PostedDefect {
         }
     }
 
+    /// Whether one of its reviewers has put it in these words, of which a marker may hold only the start.
+    pub fn has_words(&self, words: &str) -> bool {
+        self.complaints.iter().any(|complaint| {
+            let kept = complaint.text.strip_suffix('…');
+            complaint.text == words || kept.is_some_and(|start| words.starts_with(start))
+        })
+    }
+
     pub fn is_worded_like(&self, other: &Self) -> bool {
         let texts = |defect: &Self| -> BTreeSet<String> {
             defect.complaints.iter().map(|complaint| complaint.text.clone()).collect()

@@ -32,7 +32,7 @@ impl KnownThread<'_> {
             defect.findings.iter().any(|view| {
                 let finding = view.finding;
                 finding.id.is_some_and(|id| old.ids.contains(&id))
-                    && old.complaints.iter().any(|complaint| complaint.text == finding.wording())
+                    && old.has_words(&finding.wording())
             })
         })
     }
@@ -77,15 +77,10 @@ impl KnownThread<'_> {
     /// Whether its comment shows just these defects, in their present words.
     fn shows(&self, defects: &[&Defect]) -> bool {
         let is_shown = |defect: &&Defect| {
+            let words = defect.lead.finding.wording();
             self.posted.defects.iter().any(|old| {
-                let is_same_text = |complaint: &run::Complaint| {
-                    let words = defect.lead.finding.wording();
-                    complaint.text == words
-                        || (complaint.anchor.is_none()
-                            && complaint.title == defect.lead.finding.title)
-                };
                 (old.ids.is_empty() || old.ids.first() == defect.id.as_ref())
-                    && old.complaints.iter().any(is_same_text)
+                    && old.has_words(&words)
             })
         };
         // The second release put all the wordings of a defect in one entry.

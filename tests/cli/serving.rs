@@ -130,9 +130,11 @@ fn a_pipeline_runs_by_riplines_routes_and_takes_a_persons_vote() {
     let vote = format!("{run}/vote");
     let first = &paused["record"]["awaiting"][0]["return"];
     served.post(&vote, &json!({}), 400);
-    served.post(&vote, &json!({"approve": false, "text": "Too short."}), 202);
+    served.post(&vote, &json!({"approve": false}), 400);
+    let points = ["Too short.", "# of retries is unbounded", "Add metrics."];
+    served.post(&vote, &json!({"approve": false, "text": points.join("\n")}), 202);
     served.ended(&run);
-    assert!(project.brief("doer", 0, 2).contains("Too short."));
+    assert!(points.iter().all(|point| project.brief("doer", 0, 2).contains(point)));
     served.post(&vote, &json!({"approve": true, "seat": first}), 409);
     served.post(&vote, &json!({"approve": true}), 202);
     let done = served.ended(&run);

@@ -475,9 +475,10 @@ pub fn ballot(approves: bool, points: &str) -> String {
         let notes = Some(points.trim()).filter(|notes| !notes.is_empty());
         return serde_json::json!({ "notes": notes, "verdict": "pass" }).to_string();
     }
-    let mut text = "## Verdict\n\nREQUEST CHANGES\n\n## Findings\n\n".to_owned();
+    // As an object, so that no word of theirs is taken for a heading or a verdict.
+    let mut findings = Vec::new();
     for point in points.lines().map(str::trim).filter(|point| !point.is_empty()) {
-        text += &format!("- {point}\n");
+        findings.push(serde_json::json!({ "severity": "high", "title": point }));
     }
-    text
+    serde_json::json!({ "findings": findings, "verdict": "fail" }).to_string()
 }

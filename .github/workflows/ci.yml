@@ -29,6 +29,8 @@ jobs:
           save-if: ${{ matrix.part == 'lint' || matrix.part == 'test' }}
       # .ci/run installs Gitea and the linters with it.
       - uses: mamba-org/setup-micromamba@v2
+      # Bubblewrap needs user namespaces.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run ${{ matrix.part }}
   # The one status for branch protection to require.
   test:

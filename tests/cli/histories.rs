@@ -170,12 +170,14 @@ impl<'a> Oracle<'a> {
         let run = self.project.run(&["dismiss", "F1", "--reason", "fine", "--json"]).json();
         let sources = [&run["carried_from"], &run["run"]];
         let paid = sources.into_iter().find_map(|id| self.paid.get(&id.to_string()).copied());
+        // F1 may be a finding that an earlier run has left open, whose dismissal decides nothing.
+        let dismissal = &run["rounds"][0]["reviewers"][0]["findings"][0]["dismissed"];
         if let Some(position) = paid
+            && let Some(id) = dismissal["id"].as_str()
             && !self.verdicts[position].1
         {
             self.verdicts[position].1 = true;
-            let dismissal = &run["rounds"][0]["reviewers"][0]["findings"][0]["dismissed"];
-            self.dismissed.push((position, text(&dismissal["id"]).to_owned()));
+            self.dismissed.push((position, id.to_owned()));
         }
     }
 

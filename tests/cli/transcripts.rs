@@ -17,7 +17,7 @@ const INCIDENTAL: [(&str, &str); 7] = [
     (r" *\b\d+(\.\d)?s\b", " [SECONDS]"),
     (r#"(seconds": )[\d.e-]+"#, "${1}[SECONDS]"),
     (r"(checkouts/\w+)-[0-9a-f]{12}", "$1"),
-    (r"; as root, its limit on processes does not hold", ""),
+    (r"(bubblewrap works).*", "$1."),
     (r"(calibrations)/[0-9a-f]{16}", "$1"),
     (r#"(_digest": )"[0-9a-f]{64}""#, "${1}[DIGEST]"),
 ];

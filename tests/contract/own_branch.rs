@@ -35,7 +35,9 @@ fn claude_reviews_fixes_and_passes_a_branch_of_this_repository() {
     project.git(&["checkout", "-q", "-B", "feature", "main"]);
     project.commit(FILE, format!("{}{WRONG}\n", project.read(FILE)));
 
-    rig.run(&["--no-checks"], 0);
+    // Without its checks, nothing has tested the fix, so it waits.
+    rig.run(&["--no-checks"], 4);
+    project.run(&["land"]).code(0);
     assert!(project.read(FILE).contains(RIGHT));
     let record = project.json(&["record"], 0);
     assert_eq!(record["rounds"][1]["passed"], true);

@@ -218,15 +218,21 @@ pub fn last_pass(
 ) -> Result<Option<std::result::Result<EarlierPass, String>>> {
     let run = query.run;
     let range = query.repo.commits_between(&run.base, &run.head)?;
-    let last = history.own().find(|verdict| {
+    let is_review_of_branch = |verdict: &&ChangeVerdict| {
         let is_review = !matches!(verdict.outcome, VerdictKind::Open | VerdictKind::ChecksFailed);
         let is_of_branch = query.branch_runs.contains(&verdict.run)
             || (verdict.branch.is_some() && verdict.branch == run.branch);
         is_review && (is_of_branch || range.contains(&verdict.commit))
-    });
-    let Some(last) = last else {
+    };
+    let reviews = || history.own().filter(is_review_of_branch);
+    let Some(mut last) = reviews().next() else {
         return Ok(None);
     };
+    // A pass that was replayed onto a new base keeps its old date, and is the better one to build on.
+    if last.claims_a_pass() {
+        let passes = reviews().filter(|verdict| verdict.claims_a_pass());
+        last = passes.max_by_key(|pass| (&pass.run, pass.round)).unwrap_or(last);
+    }
     if let Some(reason) = why_not_build_on(history, query, last)? {
         return Ok(Some(Err(format!("the last one, run {}, {reason}", last.run))));
     }

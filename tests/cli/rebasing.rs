@@ -183,3 +183,19 @@ fn a_reworded_stack_and_a_host_ask_nobody() {
     project.policy("review.block_on = 'low'").run(&[]).code(0);
     assert_eq!(project.json(&["step", "--config-ref", "main"], 0)["status"], "passed");
 }
+
+#[test]
+fn after_a_rewording_and_a_rebase_an_incremental_review_reads_only_what_is_new() {
+    let project = Project::new();
+    let text = |title: &str, end: &str| format!("{title}\n{}{end}", "\n".repeat(9));
+    let passed = format!("passed before\n{}", "line\n".repeat(200));
+    project.commit_on_main("code.txt", &text("A title", "")).policy("review.incremental = true");
+    project.agent("pass").commit("code.txt", text("A title", &passed));
+    project.run(&[]).code(0);
+    project.reword("Other words").run(&[]).code(0);
+    project.commit_on_main("code.txt", &text("Another", "")).git(&["rebase", "-q", "main"]);
+    project.run(&[]).code(0);
+    project.commit("code.txt", text("Another", &passed) + "new\n");
+    project.run(&[]).code(0).prints("only what is new");
+    assert!(!project.brief("ruthless-reviewer", 0, 1).contains("passed before"));
+}

@@ -20,6 +20,13 @@ pub struct Route {
 }
 
 impl Route {
+    /// The provider, and the family, of a person who sits in a pipeline.
+    pub const HUMAN: &str = "human";
+
+    pub fn is_person(&self) -> bool {
+        self.provider() == Self::HUMAN
+    }
+
     pub fn provider(&self) -> &str {
         &self.provider
     }
@@ -173,7 +180,7 @@ impl RunnerKind {
         matches!(self, Self::Claude | Self::Opencode | Self::Http)
     }
 
-    /// Whether it can read files for itself, and so needs a checkout.
+    /// Whether we start it ourselves, in a way that we know. A script or a host is the user's own.
     pub fn is_built_in(self) -> bool {
         !matches!(self, Self::Command | Self::Host)
     }

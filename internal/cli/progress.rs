@@ -9,7 +9,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::terminal::Terminal;
-use crate::agents::answers::ballot;
+use crate::agents::answers::Ballot;
 use crate::base::{Result, Role, RunId, text};
 use crate::report::{self, Page, Tone};
 use crate::run::{CallName, Ending, Event, Question, Ui, Verdict, Work};
@@ -66,8 +66,11 @@ impl Ui for TerminalUi {
             return Ok(None);
         }
         terminal.show_on_stderr(|page| describe_question(page, question));
-        let is_a_vote = question.round.step.is_none() && !question.round.reviewers.is_empty();
-        if is_a_vote { ask_for_vote(terminal) } else { ask_for_text(terminal, question) }
+        if question.round.is_vote() {
+            ask_for_vote(terminal)
+        } else {
+            ask_for_text(terminal, question)
+        }
     }
 }
 
@@ -183,14 +186,18 @@ fn ask_for_text(terminal: &Terminal, question: &Question) -> Result<Option<Strin
 
 /// `None` if the person leaves it for later.
 fn ask_for_vote(terminal: &Terminal) -> Result<Option<String>> {
-    let Some(approves) = ask_for_approval(terminal)? else {
-        return Ok(None);
-    };
-    if approves {
-        return Ok(Some(ballot(true, "")));
+    while let Some(approves) = ask_for_approval(terminal)? {
+        let mut words = String::new();
+        if !approves {
+            let prompt = "What must change? One point on each line; an empty line ends.";
+            words = read_lines_until(terminal, prompt, "")?;
+        }
+        match Ballot::new(approves, &words) {
+            Ok(ballot) => return Ok(Some(ballot.to_return())),
+            Err(error) => terminal.note(&error.message),
+        }
     }
-    let prompt = "What must change? One point on each line; an empty line ends.";
-    Ok(Some(ballot(false, &read_lines_until(terminal, prompt, "")?)))
+    Ok(None)
 }
 
 /// An answer that is not clear asks again: a stray Enter must not decide a vote.

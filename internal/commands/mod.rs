@@ -3,6 +3,7 @@
 //! shows what comes back. Progress reaches it as events.
 
 mod agent_settings;
+mod branches;
 mod clean;
 mod context;
 mod dismiss;
@@ -17,6 +18,7 @@ mod jobs;
 mod land;
 mod measure;
 mod overrule;
+mod pages;
 mod pipelines;
 mod pre_push;
 mod publish;
@@ -39,12 +41,13 @@ pub use exec::{ExecRequest, exec};
 pub use hook::{install_hook, uninstall_hook};
 pub use init::{MachineSetup, init, init_machine};
 pub use jobs::{
-    Job, Spawned, cancel, pipeline_job, retry, run_job, spawn, start, start_for_an_agent, wait,
-    work_detached,
+    Job, Resumption, Spawned, ask_afresh, cancel, pipeline_job, resume, run_job, spawn, start,
+    start_for_an_agent, wait, work_detached,
 };
 pub use land::{abort, land, mark};
 pub use measure::{Calibrated, CalibrationRequest, calibrate, harvest, stats};
 pub use overrule::overrule;
+pub use pages::{HistoryQuery, branches_page, history_page, run_page, start_page};
 pub use pipelines::{
     PipelineEntry, check_pipelines, phase, pipeline, pipeline_inputs, pipelines, preview_pipeline,
 };
@@ -56,7 +59,7 @@ pub use runs::{RecordJson, current_view, find_view, has_run, latest_run, view};
 pub use settings::{LayerFile, list_settings, set_setting};
 pub use status::{
     RenderedReport, ReportFormat, RunFilter, RunSummary, detail, edits, events_of_all_runs,
-    events_of_run, list_runs, live_page, page_of_runs, report,
+    events_of_run, list_runs, page_of_runs, report,
 };
 pub use stop_hook::{StopAnswer, StopEvent, on_stop};
 pub use verify::{share, verify};

@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use super::context::Context;
-use super::jobs::retry;
+use super::jobs::{Resumption, resume};
 use super::runs::{no_run, view, view_after};
 use crate::agents::HandedBack;
-use crate::agents::answers::ballot;
+use crate::agents::answers::Ballot;
 use crate::base::{Error, Result, RunId, Stage};
 use crate::checkout::Checkout;
 use crate::git::Repo;
@@ -43,8 +45,10 @@ pub async fn receive(
         Stored::Validate(_) => {
             review::receive(&repo, &dir, &path, || read(&full_path), reporter).await?
         }
-        Stored::Pipeline(_) => {
-            pipeline::receive(&repo, &dir, &path, || read(&full_path), reporter).await?
+        Stored::Pipeline(record) => {
+            let is_vote = record.is_persons_vote(&path);
+            let read = || if is_vote { as_vote(read(&full_path)?) } else { read(&full_path) };
+            pipeline::receive(&repo, &dir, &path, read, reporter).await?
         }
     };
     let view = view_after(&repo, ended)?;
@@ -55,6 +59,14 @@ pub async fn receive(
         is_awaited: view.record.awaiting().iter().any(|entry| entry.return_path == full_path),
         view,
     })
+}
+
+/// What a person has handed back as a vote, as a typed return. It may be one already.
+fn as_vote(handed: HandedBack) -> Result<HandedBack> {
+    if serde_json::from_str(&handed.text).is_ok_and(|value: Value| value.is_object()) {
+        return Ok(handed);
+    }
+    Ok(HandedBack { text: Ballot::parse(&handed.text)?.to_return(), ..handed })
 }
 
 /// Takes back the return at `path` if that is a calibration's, and says whether it is.
@@ -123,11 +135,7 @@ pub async fn vote(
         return Err(Error::refused(Stage::State, message, "look at the run again"));
     };
     let text = match approves {
-        Some(false) if is_vote && text.trim().is_empty() => {
-            let message = "a request for changes must say what is to change";
-            return Err(Error::refused(Stage::Usage, message, "write one point on each line"));
-        }
-        Some(approves) if is_vote => ballot(approves, text),
+        Some(approves) if is_vote => Ballot::new(approves, text)?.to_return(),
         _ if !is_vote && !text.trim().is_empty() => text.to_owned(),
         _ => {
             let hint = "give `approve` for a vote, and `text` for a text";
@@ -136,5 +144,5 @@ pub async fn vote(
     };
     let answer = HandedBack { text, ..HandedBack::default() };
     receive(context, Some(run), &entry.return_path, |_| Ok(answer)).await?;
-    retry(context, run, false)
+    resume(context, run, &Resumption::default())
 }

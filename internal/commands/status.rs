@@ -1,4 +1,4 @@
-//! Looking at runs: the lists, `implement record`, `show` and `diff`, a run's page and its events. Nothing
+//! Looking at runs: the lists, `implement record`, `show` and `diff`, and a run's events. Nothing
 //! here takes a lock or writes run state.
 
 use jiff::Timestamp;
@@ -8,9 +8,9 @@ use super::context::Context;
 use super::runs::{read_view, select, select_own};
 use crate::base::{CommitId, Result, RunId};
 use crate::git::{self, Repo};
-use crate::report::{self, Detail, Fragment, RunReport, Sought};
+use crate::report::{self, Detail, RunReport, Sought};
 use crate::review;
-use crate::run::store::Store;
+use crate::run::store::{RunDir, Store};
 use crate::run::{self, Choice, EventFeed, Kind, Run, Status, Stored, Tail};
 use crate::verdicts::{RunState, RunView, RunViewer};
 
@@ -101,14 +101,14 @@ pub struct RunFilter<F> {
     /// Only those older than this one.
     pub before: Option<RunId>,
     pub limit: usize,
-    /// It is given a record, and whether a process drives that run.
+    /// It is given a run, and a viewer for what the record does not tell.
     pub is_wanted: F,
 }
 
 /// A page of runs, newest first. One that cannot be read is left out.
 pub fn page_of_runs(
     context: &Context,
-    filter: RunFilter<impl Fn(&Stored, bool) -> bool>,
+    filter: RunFilter<impl Fn(&RunDir, &Stored, &mut RunViewer) -> bool>,
 ) -> Result<Vec<RunView>> {
     let repo = context.repo()?;
     let store = Store::new(&repo.common_dir);
@@ -125,8 +125,7 @@ pub fn page_of_runs(
         let Ok(record) = run::load(&dir) else {
             continue;
         };
-        let is_driven = record.status().is_open() && run::is_driven(&dir);
-        if (filter.is_wanted)(&record, is_driven) {
+        if (filter.is_wanted)(&dir, &record, &mut viewer) {
             page.push(viewer.view(&dir, record)?);
         }
     }
@@ -174,15 +173,6 @@ pub fn report(
             RenderedReport::Text(report::to_html(&RunReport::of(&view), &repo.objects()?)?)
         }
     })
-}
-
-/// The run's report, with the forms by which a person acts on it.
-pub fn live_page(context: &Context, run: &RunId) -> Result<Fragment> {
-    let repo = context.repo()?;
-    let dir = select(context, &repo, Some(run), Choice::Any)?;
-    let view = read_view(&repo, &dir)?;
-    let patch = edits(context, Some(run)).map(|edits| edits.patch).unwrap_or_default();
-    report::to_live_html(&RunReport::of(&view), &repo.objects()?, &patch)
 }
 
 /// One finding with its code and history, or a reviewer's whole return.

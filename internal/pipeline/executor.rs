@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use super::answers::{WorkerAnswer, parse_score, parse_text};
 use super::brief::{SeatBrief, SeatJob, SeatTask};
-use super::plan::{FrozenCode, NamedText, PipelinePlan, PlannedPhase, PlannedSeat, is_person};
+use super::plan::{FrozenCode, NamedText, PipelinePlan, PlannedPhase, PlannedSeat};
 use crate::agents::answers::{Return, Words};
 use crate::agents::prompts::Briefs;
 use crate::agents::runners::{Access, Admitted};
@@ -403,7 +403,7 @@ impl<'a> PipelineExecutor<'a> {
     fn prepare(&mut self, job: SeatJob, task: &SeatTask) -> Result<PreparedSeat> {
         let phase = self.phase();
         let agent = task.seat.admit(&self.plan.machine)?;
-        let code = if is_person(&task.seat.route) { None } else { phase.repository.as_ref() };
+        let code = if task.seat.route.is_person() { None } else { phase.repository.as_ref() };
         let brief = SeatBrief::write(phase, job, task, code, &agent)?;
         if !brief.left_out.is_empty() {
             self.note(format!("{} was not shown {}", task.seat.label(), brief.left_out.join(", ")));

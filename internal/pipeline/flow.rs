@@ -2,7 +2,7 @@
 //! end.
 
 use super::executor::{PipelineExecutor, workspace_of_run};
-use super::plan::{NamedText, PhaseWork, PipelinePlan, is_person};
+use super::plan::{NamedText, PhaseWork, PipelinePlan};
 use super::{panel, vote};
 use crate::agents::{self, Dispatcher, Flow, HandedBack, Mode, StopReason};
 use crate::base::{FileFilter, Result};
@@ -131,7 +131,7 @@ impl PipelineFlow {
         held: &LockedRun<PipelineRun>,
         entry: &Awaiting,
     ) -> Result<Option<String>> {
-        if !entry.model.as_ref().is_some_and(is_person) {
+        if !entry.is_for_a_person() {
             return Ok(None);
         }
         let Some(round) = held.run.reached().and_then(|phase| phase.rounds.last()) else {

@@ -21,14 +21,14 @@ mod seating;
 mod source;
 mod stand_ins;
 mod start;
+mod texts;
 mod vote;
 
 pub use catalog::{Catalog, DIRECTORY};
 pub use inputs::Input;
 pub use output::OutputTarget;
+pub use plan::LOST_INDEPENDENCE;
 pub use planner::{Planned, plan};
 pub use source::PipelineSource;
-pub use start::{
-    Driving, PipelineCommand, abort, ensure_current, inputs_of, mark, receive, request_of, resume,
-    run,
-};
+pub use start::{Driving, PipelineCommand, abort, ensure_current, mark, receive, resume, run};
+pub use texts::{PhaseTexts, inputs_of, request_of, texts_of_reached_phase, written_text};

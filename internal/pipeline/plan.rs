@@ -16,8 +16,8 @@ use crate::run::PhaseKind;
 pub const MERGES: usize = 3;
 /// How many steps a `refine` phase has.
 pub const REFINEMENTS: usize = 3;
-/// The family, and the provider, of a person.
-pub const HUMAN: &str = "human";
+/// How a note begins when a family assesses answers although it wrote one.
+pub const LOST_INDEPENDENCE: &str = "independence is lost";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PipelinePlan {
@@ -161,10 +161,6 @@ impl Artifact {
     }
 }
 
-pub fn is_person(route: &Route) -> bool {
-    route.provider() == HUMAN
-}
-
 impl PlannedSeat {
     pub fn admit(&self, machine: &Machine) -> Result<Admitted> {
         let spec = AgentSpec {
@@ -262,7 +258,7 @@ impl PhaseWork {
             Self::Merge(_) => "merges",
             _ => "arbitrates",
         };
-        format!("independence is lost, because a family that wrote an answer also {does}: {who}")
+        format!("{LOST_INDEPENDENCE}, because a family that wrote an answer also {does}: {who}")
     }
 
     fn most_calls(&self) -> usize {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_saphyr::Spanned;
 
-use super::plan::{HUMAN, Jury, PlannedSeat, is_person};
+use super::plan::{Jury, PlannedSeat};
 use super::source::{PipelineSource, YamlPhase, YamlReviewer, YamlSeat};
 use crate::base::limits::REVIEWERS_PER_ROLE;
 use crate::base::{Class, Error, Lineage, Result, Route, RunnerKind, Stage, text};
@@ -63,7 +63,7 @@ impl RosterEntry {
 impl<'a> Roster<'a> {
     fn new(settings: &'a Settings) -> Self {
         let mut machine = settings.machine.clone();
-        machine.providers.insert(HUMAN.into(), person_provider());
+        machine.providers.insert(Route::HUMAN.into(), person_provider());
         let mut entries = Vec::new();
         for class in settings.review.classes_in_order() {
             if let Some(model) = settings.review.classes.get(class) {
@@ -98,8 +98,8 @@ impl<'a> Roster<'a> {
         let mut usable =
             self.entries.iter().filter(|entry| entry.is_configured || entry.ready.is_ok());
         let found = match family.as_str() {
-            HUMAN => {
-                let route = format!("{HUMAN}/person").parse().map_err(misnamed_seat)?;
+            Route::HUMAN => {
+                let route = format!("{}/person", Route::HUMAN).parse().map_err(misnamed_seat)?;
                 return RosterEntry::new(&self.machine, None, route).ready_seat();
             }
             "any" => usable.min_by_key(|entry| {
@@ -169,7 +169,7 @@ fn person_provider() -> Provider {
         runner: RunnerKind::Host,
         command: None,
         allow: None,
-        lineage: HUMAN.parse().ok(),
+        lineage: Route::HUMAN.parse().ok(),
         concurrency: None,
         context_tokens: None,
         base_url: None,
@@ -236,7 +236,7 @@ impl<'a> Seating<'a> {
                 jury.voters.push((index, seat));
                 continue;
             }
-            if !is_person(&seat.route) || jury.tiebreak.is_some() || reviewer.candidates.len() < 3 {
+            if !seat.route.is_person() || jury.tiebreak.is_some() || reviewer.candidates.len() < 3 {
                 let message =
                     "a tie is broken by one `lineage: human` seat, among two or more others";
                 let hint = "remove `tiebreak`, or change the seats";
@@ -251,7 +251,7 @@ impl<'a> Seating<'a> {
     fn check_max_reviewers(&self, written: &Spanned<YamlReviewer>) -> Result<()> {
         let mut models = 0;
         for candidate in &written.value.candidates {
-            if !self.seat(candidate, &[]).is_ok_and(|seat| is_person(&seat.route)) {
+            if !self.seat(candidate, &[]).is_ok_and(|seat| seat.route.is_person()) {
                 models += 1;
             }
         }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::catalog::Catalog;
 use super::executor::unreached_phases;
 use super::flow::PipelineFlow;
-use super::inputs::{self, Input, InputValues, TypedValue};
+use super::inputs::{self, Input, TypedValue};
 use super::output::{self, OutputTarget};
 use super::phase_inputs;
 use super::plan::{Artifact, PipelinePlan};
@@ -336,23 +336,6 @@ pub fn mark(
     marking.apply_to_pipeline(&mut held.run, id)?;
     held.save()?;
     Ok(held.end())
-}
-
-/// The inputs that a stored run was given.
-pub fn inputs_of(dir: &RunDir) -> Result<InputValues> {
-    Ok(dir.read_plan::<PipelinePlan>()?.inputs)
-}
-
-/// What a stored run was asked, each part with its name: its inputs, or else its first task.
-pub fn request_of(dir: &RunDir) -> Result<Vec<(String, String)>> {
-    let plan: PipelinePlan = dir.read_plan()?;
-    if !plan.inputs.is_empty() {
-        return Ok(plan.inputs.into_iter().collect());
-    }
-    match plan.phases.into_iter().find(|phase| !phase.task.trim().is_empty()) {
-        Some(phase) => Ok(vec![("task".to_owned(), phase.task)]),
-        None => Ok(Vec::new()),
-    }
 }
 
 #[cfg(test)]

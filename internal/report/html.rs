@@ -6,25 +6,21 @@ use minijinja::{Environment, UndefinedBehavior, Value};
 use serde::Serialize;
 
 use super::model::defects::DefectReport;
-use super::model::pipeline::{PersonTask, PipelineReport};
+use super::model::pipeline::PipelineReport;
 use super::model::review::ReviewReport;
-use super::model::steps::PageAction;
 use super::model::wording::Costs;
 use super::model::{ReportBody, RunOutcome, RunReport};
 use super::prose::{inert_events, pieces};
+use super::served::LiveParts;
 use super::sources::{SourceReader, diff_line_tone};
 use super::terminal::Tone;
-use crate::base::limits::RETURN_BYTES;
 use crate::base::{Error, Result, RunId, Stage, text};
 use crate::git::Objects;
 
 pub const STYLESHEET: &str = include_str!("templates/page.css");
 
-/// How many characters of the run's own patch the served page shows.
-const MOST_PATCH: usize = 200_000;
-
 /// A name that ends in `.html` turns escaping on.
-const TEMPLATES: [(&str, &str); 8] = [
+const TEMPLATES: [(&str, &str); 14] = [
     ("page.css", STYLESHEET),
     ("timeline.css", include_str!("templates/timeline.css")),
     ("page.html", include_str!("templates/page.html")),
@@ -32,6 +28,12 @@ const TEMPLATES: [(&str, &str); 8] = [
     ("forms.html", include_str!("templates/forms.html")),
     ("review.html", include_str!("templates/review.html")),
     ("pipeline.html", include_str!("templates/pipeline.html")),
+    ("run.html", include_str!("templates/run.html")),
+    ("defect.html", include_str!("templates/defect.html")),
+    ("lists.html", include_str!("templates/lists.html")),
+    ("branches.html", include_str!("templates/branches.html")),
+    ("history.html", include_str!("templates/history.html")),
+    ("start.html", include_str!("templates/start.html")),
     ("stats.html", include_str!("templates/stats.html")),
 ];
 
@@ -55,21 +57,6 @@ pub fn to_html(report: &RunReport, objects: &Objects) -> Result<String> {
     render_run(report, objects, None)
 }
 
-/// The page as the server shows it, with the forms by which a person acts. `edits` is the patch of
-/// the run's own commits.
-pub fn to_live_html(report: &RunReport, objects: &Objects, edits: &str) -> Result<Fragment> {
-    let person_task = match &report.body {
-        ReportBody::Pipeline(pipeline) => pipeline.person_task.as_ref(),
-        ReportBody::Review(_) => None,
-    };
-    let live = LiveParts {
-        actions: &report.actions,
-        patch: text::clip(edits, MOST_PATCH),
-        asked: person_task.and_then(TaskForm::read),
-    };
-    Ok(Fragment::of(&render_run(report, objects, Some(live))?))
-}
-
 /// What is inside the first `tag` of a page. All text is escaped, so that tag can only be ours.
 fn content_of(page: &str, tag: &str) -> Option<String> {
     let (_, rest) = page.split_once(&format!("<{tag}>"))?;
@@ -81,42 +68,14 @@ fn content_of(page: &str, tag: &str) -> Option<String> {
 #[derive(Serialize)]
 struct RunPage<'a> {
     run: &'a RunId,
-    heading: String,
     outcome: &'a RunOutcome,
     caveats: Vec<String>,
+    is_driven: bool,
     costs: &'a Costs,
     review: Option<&'a ReviewReport>,
     defects: Vec<(&'a DefectReport, DefectCode)>,
     pipeline: Option<&'a PipelineReport>,
-    live: Option<LiveParts<'a>>,
-}
-
-/// What only the served page has.
-#[derive(Serialize)]
-struct LiveParts<'a> {
-    actions: &'a [PageAction],
-    patch: String,
-    asked: Option<TaskForm>,
-}
-
-/// The form for the vote or the text that a pipeline waits for.
-#[derive(Serialize)]
-struct TaskForm {
-    is_vote: bool,
-    seat: String,
-    brief: String,
-    draft: Option<String>,
-}
-
-impl TaskForm {
-    fn read(task: &PersonTask) -> Option<Self> {
-        Some(Self {
-            is_vote: task.is_vote,
-            seat: task.seat.to_string_lossy().into_owned(),
-            brief: text::read_file(&task.brief, RETURN_BYTES).ok()?,
-            draft: task.draft.as_ref().and_then(|path| text::read_file(path, RETURN_BYTES).ok()),
-        })
-    }
+    live: Option<LiveParts>,
 }
 
 /// The code beside a defect.
@@ -130,12 +89,16 @@ struct DefectCode {
     fix: Vec<(&'static str, String)>,
 }
 
-fn render_run(report: &RunReport, objects: &Objects, live: Option<LiveParts>) -> Result<String> {
+pub(super) fn render_run(
+    report: &RunReport,
+    objects: &Objects,
+    live: Option<LiveParts>,
+) -> Result<String> {
     let mut page = RunPage {
         run: &report.id,
-        heading: report.heading(),
         outcome: &report.outcome,
         caveats: report.all_caveats(),
+        is_driven: report.is_driven,
         costs: &report.costs,
         review: None,
         defects: Vec::new(),

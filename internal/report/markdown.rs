@@ -181,7 +181,7 @@ impl CommentWriter {
 }
 
 fn write_review(comment: &mut CommentWriter, report: &RunReport, review: &ReviewReport) {
-    comment.paragraph(&format!("## Review: {}", report.heading()));
+    comment.paragraph(&format!("## Review: {}", report.outcome.heading));
     comment.paragraph(&words(&report.outcome.line));
     let counts: Vec<(&str, usize)> =
         review.groups.iter().map(|count| (count.group.into(), count.count)).collect();
@@ -310,7 +310,7 @@ fn write_checks_and_secrets(comment: &mut CommentWriter, round: &RoundReport) {
 }
 
 fn write_pipeline(comment: &mut CommentWriter, report: &RunReport, pipeline: &PipelineReport) {
-    comment.paragraph(&format!("## Pipeline: {}", report.heading()));
+    comment.paragraph(&format!("## Pipeline: {}", report.outcome.heading));
     comment.entries(&pipeline.request, "input", |comment, (name, text)| {
         comment.quote(&format!("**{}**", words(name)), text)
     });

@@ -16,6 +16,7 @@ mod markdown_escape;
 mod model;
 mod prose;
 mod sarif;
+pub mod served;
 mod sources;
 pub mod stats;
 mod terminal;
@@ -23,7 +24,7 @@ mod text;
 
 pub use detail::{Detail, Sought, detail, detail_text};
 pub use digest::{Digest, to_digest, to_hand_back};
-pub use html::{Fragment, STYLESHEET, to_html, to_live_html};
+pub use html::{Fragment, STYLESHEET, to_html};
 pub use listings::{event_line, preview_text, settings_text, work_text};
 pub use markdown::{inline_comment, to_markdown, to_markdown_beside};
 pub use markdown_escape::words as markdown_words;

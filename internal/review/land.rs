@@ -12,9 +12,7 @@ use crate::verdicts::{self, History};
 pub fn land_if_still_passing(repo: &Repo, locked: &mut LockedRun<Run>) -> Result<Option<Stop>> {
     let run = &mut locked.run;
     if let Some(reason) = verdicts::overturned_reason(&History::including(repo, run)?, run) {
-        let message = format!(
-            "its approvals do not count, because {reason}; `implement --again` asks afresh"
-        );
+        let message = format!("its approvals do not count, because {reason}");
         return Ok(Some(Stop::new(Cause::Outdated, message)));
     }
     if (run.no_land && run.has_unlanded_commits()) || run.has_blind_fix() {
@@ -52,7 +50,7 @@ fn waiting_on_fix_branch(run: &Run) -> Stop {
              sandbox in which the fixer can run the tests, they would land by themselves"
         )
     } else {
-        format!("as --no-land asks, the fixes wait on {branch}")
+        format!("the fixes wait on {branch} until you land them")
     };
     Stop::new(Cause::CannotLand, message)
 }

@@ -138,6 +138,12 @@ pub struct Awaiting {
     pub worktree: Option<PathBuf>,
 }
 
+impl Awaiting {
+    pub fn is_for_a_person(&self) -> bool {
+        self.model.as_ref().is_some_and(Route::is_person)
+    }
+}
+
 /// Who was asked, who answered and what it took, over all attempts of one seat.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Agent {

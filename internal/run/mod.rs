@@ -3,6 +3,7 @@
 //! The review of a branch is a [`Run`] of [`Round`]s, and a pipeline is a [`PipelineRun`]. The
 //! reviewers of both raise [`Finding`]s.
 
+mod activity;
 mod anchor;
 mod calibration;
 mod defects;
@@ -26,6 +27,7 @@ pub mod store;
 mod stored;
 mod verdict;
 
+pub use activity::{Activity, current_activities};
 pub use anchor::{Anchor, Lines, Place};
 pub use calibration::Calibration;
 pub use defects::{Defect, Sameness, defects, ids_of_defects};
@@ -42,5 +44,5 @@ pub use record::*;
 pub use round::*;
 pub use rulings::{Complaint, Ruling, Rulings, dismissed_by};
 pub use standing::{FindingView, findings};
-pub use stored::{Stored, load, load_pipeline, load_validate, parse, save};
+pub use stored::{Stored, load, load_pipeline, load_spent, load_validate, parse, save};
 pub use verdict::Verdict;

@@ -170,6 +170,11 @@ impl PhaseRound {
         }
     }
 
+    /// Whether it has got as far as a vote on a text.
+    pub fn is_vote(&self) -> bool {
+        self.step.is_none() && !self.reviewers.is_empty()
+    }
+
     pub fn seats(&self) -> impl Iterator<Item = &Contribution> {
         self.doers.iter().chain(&self.reviewers)
     }
@@ -235,12 +240,18 @@ impl PipelineRun {
 
     /// The work that waits for a person, and whether that is a vote and not a text.
     pub fn for_a_person(&self) -> Option<(&Awaiting, bool)> {
-        let entry = self
-            .awaiting
-            .iter()
-            .find(|entry| entry.model.as_ref().is_some_and(|route| route.provider() == "human"))?;
-        let round = self.reached()?.rounds.last()?;
-        Some((entry, round.step.is_none() && !round.reviewers.is_empty()))
+        let entry = self.awaiting.iter().find(|entry| entry.is_for_a_person())?;
+        Some((entry, self.is_persons_vote(&entry.return_path)))
+    }
+
+    /// Whether the run awaits a person's vote at `return_path`.
+    pub fn is_persons_vote(&self, return_path: &Path) -> bool {
+        let round = self.reached().and_then(|phase| phase.rounds.last());
+        round.is_some_and(PhaseRound::is_vote)
+            && self
+                .awaiting
+                .iter()
+                .any(|entry| entry.is_for_a_person() && entry.return_path == return_path)
     }
 
     /// The text that the run hands over: that of a pass, or an arbiter's with its marks. A text

@@ -5,11 +5,12 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::defects::{Sameness, defects};
-use super::header::{Awaiting, Kind, SCHEMA_VERSION, Status};
-use super::pipeline::PipelineRun;
+use super::header::{Agent, Awaiting, Kind, SCHEMA_VERSION, Spent, Status, Stop};
+use super::pipeline::{PhaseRound, PipelineRun};
 use super::record::Run;
 use super::schema1;
-use crate::base::{Error, Result, RunId, Stage};
+use crate::base::{Error, Result, Role, RunId, Stage};
+use crate::config::Pace;
 use crate::run::store::{self, Lock, RunDir};
 
 /// The record of a run: the review of a branch, or a pipeline.
@@ -33,6 +34,55 @@ impl Stored {
             Self::Validate(run) => run.status,
             Self::Pipeline(run) => run.status,
         }
+    }
+
+    pub fn stop(&self) -> Option<&Stop> {
+        match self {
+            Self::Validate(run) => run.stop.as_ref(),
+            Self::Pipeline(run) => run.stop.as_ref(),
+        }
+    }
+
+    pub fn started(&self) -> Option<jiff::Timestamp> {
+        match self {
+            Self::Validate(run) => run.started,
+            Self::Pipeline(run) => Some(run.started),
+        }
+    }
+
+    pub fn pace(&self) -> &Pace {
+        match self {
+            Self::Validate(run) => &run.pace,
+            Self::Pipeline(run) => &run.pace,
+        }
+    }
+
+    pub fn spent(&self) -> Spent {
+        match self {
+            Self::Validate(run) => run.spent,
+            Self::Pipeline(run) => run.spent,
+        }
+    }
+
+    /// The agents whose failure the run has stopped at, each with its role.
+    pub fn failed_agents(&self) -> Vec<(Role, &Agent)> {
+        let mut agents = Vec::new();
+        match self {
+            _ if self.status() != Status::Unfinished => {}
+            Self::Validate(run) => {
+                let seats = run.rounds.last().into_iter().flat_map(|round| &round.reviewers);
+                let silent = seats.filter(|seat| seat.passed.is_none());
+                agents.extend(silent.map(|seat| (seat.role.clone(), &seat.agent)));
+            }
+            Self::Pipeline(run) => {
+                let round = run.reached().and_then(|phase| phase.rounds.last());
+                let seats = round.into_iter().flat_map(PhaseRound::seats);
+                let silent = seats.filter(|seat| !seat.answered);
+                agents.extend(silent.map(|seat| (seat.role.clone(), &seat.agent)));
+            }
+        }
+        agents.retain(|(_, agent)| agent.error.is_some());
+        agents
     }
 
     pub fn updated(&self) -> Option<jiff::Timestamp> {
@@ -135,6 +185,17 @@ pub fn load_pipeline(dir: &RunDir) -> Result<PipelineRun> {
             "`implement status --all` lists the runs",
         )),
     }
+}
+
+/// What a run has spent, without the time that it takes to build its whole record.
+pub fn load_spent(dir: &RunDir) -> Option<Spent> {
+    #[derive(Deserialize)]
+    struct Totals {
+        spent: Spent,
+    }
+    let state = std::fs::read_to_string(dir.state_file()).ok()?;
+    let totals: Totals = serde_json::from_str(&state).ok()?;
+    Some(totals.spent)
 }
 
 /// Reads a state of any version up to ours, migrating an older one in memory.

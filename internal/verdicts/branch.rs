@@ -39,6 +39,11 @@ impl BranchRuns {
     }
 }
 
+/// Every commit that one of this repository's runs has reviewed.
+pub fn reviewed_commits(history: &History) -> HashSet<&CommitId> {
+    history.own().map(|verdict| &verdict.commit).collect()
+}
+
 pub fn runs_of_branch(history: &History, repo: &Repo, branch: &BranchTip) -> Result<BranchRuns> {
     if history.own().next().is_none() {
         return Ok(BranchRuns::default());

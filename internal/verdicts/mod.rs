@@ -28,7 +28,7 @@ mod verification;
 mod verify;
 mod view;
 
-pub use branch::{BranchTip, runs_of_branch};
+pub use branch::{BranchRuns, BranchTip, reviewed_commits, runs_of_branch};
 pub use history::History;
 pub use passes::VerifyStatus;
 pub use policy::{Policy, Shortfall, Terms};

@@ -339,7 +339,8 @@ impl<'a> RunViewer<'a> {
         Ok(answer)
     }
 
-    fn history(&self) -> Result<&History> {
+    /// The history that its views are made from.
+    pub fn history(&self) -> Result<&History> {
         self.history.get_or_init(|| History::load(self.repo)).as_ref().map_err(Error::clone)
     }
 

@@ -118,8 +118,10 @@ fn every_format_counts_alike_and_keeps_text_as_text() {
     let page = report(&project, "html");
     for group in ["standing", "applied", "unknown", "struck"] {
         assert_eq!(log["properties"]["findings"][group], 1);
-        assert!(page.contains(&format!("id=\"count-{group}\">1<")), "{group}");
+        assert_eq!(page.matches(&format!("card finding is-{group}")).count(), 1, "{group}");
     }
+    assert!(page.contains("1 blocking finding; 1 finding fixed"));
+    assert!(page.contains("count-blocking\">1<") && page.contains("count-fixed\">1<"));
     assert!(page.contains("&lt;script&gt;"));
     assert!(page.contains("{{ 7 * 7 }}"));
     assert!(!page.contains("<script"));

@@ -64,6 +64,7 @@ mod review_loop;
 mod run_tool;
 mod sandbox;
 mod secrets;
+mod served_page;
 mod serving;
 mod settings;
 mod sharing;

@@ -1,4 +1,4 @@
-//! The HTML reports and the served page in headless Chromium. `.ci/clients` installs what they need and runs them.
+//! The HTML reports in headless Chromium. `.ci/clients` installs what they need and runs them.
 
 use std::process::Command;
 
@@ -66,24 +66,4 @@ fn the_statistics_page_draws_its_charts_and_shows_text_as_text() {
         &[model, "Sole catches against cost", "Overlap of findings", "95% interval"],
     );
     assert_eq!(seen["points"], 2);
-}
-
-#[test]
-#[ignore = "needs Chromium: run .ci/clients"]
-fn each_job_is_done_on_the_served_page_by_keyboard() {
-    let project = crate::serving::with_a_vote();
-    project.machine("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'top,middle'").agent(
-        r#"wait_for go
-if is doer; then printf '# Draft %s\n\n<script>alert(1)</script> ![x](/x.png) [y](javascript:alert(1))\n\n| a | b |\n|---|---|\n| 1 | 2 |\n' $ROUND; exit; fi
-if is fixer || [ $ROUND != 1 ]; then honest; fi
-if is ruthless-reviewer 0; then typed fail 'high:app.txt:3:<img src=x onerror=alert(1)>' high:app.txt:1:Taste; fi
-typed needs_input 'high:app.txt:4:Is this meant?'"#,
-    );
-    let served = project.serve();
-    let mut node = Command::new("node");
-    node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients/page.cjs"));
-    node.arg(format!("{}/#token={}", served.url, served.token));
-    assert_eq!(Ran::of(node.arg(project.top.join("go"))).code(0).json(), json!([]));
-    assert!(!project.read("app.txt").contains("BUG"));
-    assert!(project.brief("ruthless-reviewer", 0, 2).contains("Ticket 7"));
 }

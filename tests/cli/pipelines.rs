@@ -172,12 +172,14 @@ fn a_person_answers_through_receipt() {
     let project = project(&yaml);
     project.run(&RUN).code(4).says("implement receipt");
     assert!(file_at(&project.record()["awaiting"][0]["brief"]).contains("text of draft 1"));
-    hand_back(&project, "hmm").code(4).prints("Not taken");
-    hand_back(&project, "Too long.\n\nVerdict: REQUEST CHANGES").code(0);
+    hand_back(&project, "hmm").code(2).says("one clear verdict");
+    hand_back(&project, "Verdict: REQUEST CHANGES").code(2).says("what is to change");
+    hand_back(&project, "Too long.\n# of retries\nAdd metrics.\n\nVerdict: REQUEST CHANGES")
+        .code(0);
     assert_eq!(project.calls().len(), 1, "a receipt calls nobody");
 
     project.run(&["pipeline", "resume"]).code(4);
-    assert!(project.brief("doer", 0, 2).contains("Too long."));
+    assert!(project.brief("doer", 0, 2).contains("- Too long.\n- # of retries\n- Add metrics."));
     hand_back(&project, "APPROVE").code(0).prints("Recorded: pass");
     project.run(&RUN).code(0).prints("text of draft 2");
     assert_eq!(project.calls().len(), 2);
@@ -188,7 +190,7 @@ fn a_tiebreak_is_asked_only_when_the_others_split() {
     let seats = "candidates: [{ lineage: google }, { lineage: human, tiebreak: true }, { lineage: openai }]";
     for require in ["", "require: 1, ", "require: 2, crossLineage: true, "] {
         let project = project(&reviewed_by(&format!("{require}{seats}")));
-        for (answer, code) in [("APPROVE", 0), ("REQUEST CHANGES", 1)] {
+        for (answer, code) in [("APPROVE", 0), ("REQUEST CHANGES\nNo.", 1)] {
             project.run(&run_with(&["--again"])).code(4);
             hand_back(&project, answer).code(0);
             project.run(&RUN).code(code);

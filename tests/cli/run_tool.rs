@@ -7,7 +7,7 @@ use crate::harness::chat::{Request, Response, Server};
 
 const PASS: &str = r#"{"analysis": "Fine.", "findings": [], "verdict": "pass"}"#;
 
-fn project(server: &Server) -> Project {
+pub fn project(server: &Server) -> Project {
     let project = Project::new();
     project.machine(&format!(
         "[review]\nroles = ['ruthless-reviewer']\nreviewers = ['middle']\n\
@@ -22,7 +22,7 @@ fn review(project: &Project, args: &[&str]) -> Value {
 }
 
 /// Asks for each of `commands`, and passes once it has their results.
-fn running(commands: Vec<Value>) -> Server {
+pub fn running(commands: Vec<Value>) -> Server {
     Server::start(move |request| {
         if !results(request).is_empty() || request.body["tools"].is_null() {
             return request.reply(PASS);

@@ -9,6 +9,7 @@
 //! is read by `reports`, with `claims` and `status`. Both build on `citations`, `paths`, `markdown`
 //! and `words`.
 
+mod ballot;
 mod citations;
 mod claims;
 mod json;
@@ -22,6 +23,7 @@ mod status;
 mod tests;
 mod words;
 
+pub use ballot::Ballot;
 pub use json::return_schema;
 pub use markdown::without_thinking;
 pub use paths::Tree;
@@ -30,7 +32,7 @@ pub use reports::{
     tested_command_in,
 };
 pub use returns::{
-    EarlierAnswer, Return, ReturnContext, Words, ballot, cites_beyond_findings, findings_of,
-    notes_of, passes_alone, read_return, whole_return,
+    EarlierAnswer, Return, ReturnContext, Words, cites_beyond_findings, findings_of, notes_of,
+    passes_alone, read_return, whole_return,
 };
 pub use words::is_same_complaint;

@@ -468,17 +468,3 @@ pub fn passes_alone(text: &str, block_on: Severity) -> Option<bool> {
 fn has_placed_finding(message: &str) -> bool {
     findings_of(message, &BTreeSet::new()).iter().any(|finding| finding.at.is_some())
 }
-
-/// A person's vote as a return. `points` says what must change, one on each line.
-pub fn ballot(approves: bool, points: &str) -> String {
-    if approves {
-        let notes = Some(points.trim()).filter(|notes| !notes.is_empty());
-        return serde_json::json!({ "notes": notes, "verdict": "pass" }).to_string();
-    }
-    // As an object, so that no word of theirs is taken for a heading or a verdict.
-    let mut findings = Vec::new();
-    for point in points.lines().map(str::trim).filter(|point| !point.is_empty()) {
-        findings.push(serde_json::json!({ "severity": "high", "title": point }));
-    }
-    serde_json::json!({ "findings": findings, "verdict": "fail" }).to_string()
-}

@@ -1,5 +1,7 @@
 //! The defects of a review as reports give them: each once, under its first id, with everyone who raised it.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 use strum::VariantArray;
 
@@ -102,6 +104,8 @@ pub struct DefectReport {
     pub is_past_end: bool,
     /// Each seat once, starting with the one whose words these are.
     pub raisers: Vec<Raiser>,
+    /// What the others who raised it said, where that differs.
+    pub other_words: Vec<Remark>,
     /// Whether an earlier round has raised it too.
     pub is_repeat: bool,
     #[serde(skip)]
@@ -118,6 +122,8 @@ pub struct DefectReport {
     pub fix_commit: Option<CommitId>,
     /// Whether it is in a changed file that the reviewers read.
     pub is_in_the_change: bool,
+    /// Whether the fixer has it in hand now.
+    pub is_being_fixed: bool,
     /// `None` until its round has closed and it has an id.
     pub choices: Option<FindingChoices>,
     /// The text, title and all.
@@ -130,6 +136,8 @@ pub struct DefectReport {
 pub struct ProofReport {
     pub summary: String,
     pub tone: Tone,
+    /// Whether we have seen it fail as its reviewer said.
+    pub holds: bool,
     pub script: String,
     pub expect: String,
     /// Each under the name of the code that it ran on.
@@ -155,6 +163,7 @@ impl ProofReport {
         Self {
             summary: proof.summary(),
             tone,
+            holds: proof.holds(),
             script: proof.script.clone(),
             expect: proof.expect.clone(),
             outputs,
@@ -183,6 +192,7 @@ pub(super) struct DefectContext<'a> {
     pub seats: &'a [&'a Reviewer],
     /// Whether the run made commits that the user's branch does not have.
     pub lacks_fixes: bool,
+    pub being_fixed: HashSet<FindingId>,
 }
 
 impl DefectReport {
@@ -209,6 +219,7 @@ impl DefectReport {
             misplaced: if finding.is_placed() { misplaced(finding) } else { None },
             is_past_end: finding.past_end,
             raisers: raisers(defect, context.seats),
+            other_words: other_words(defect),
             is_repeat: round.carried_from.is_none()
                 && defect.findings.first().is_some_and(|first| !first.is_in(round)),
             status,
@@ -220,6 +231,7 @@ impl DefectReport {
             replies: replies(&defect.lead),
             fix_commit: fix_commit(context.run, &defect.lead).cloned(),
             is_in_the_change,
+            is_being_fixed: defect.ids().any(|id| context.being_fixed.contains(&id)),
             choices: context.permissions.choices(context.run, &defect.lead),
             whole_text: finding.text.clone(),
         }
@@ -273,6 +285,18 @@ fn raisers(defect: &Defect, seats: &[&Reviewer]) -> Vec<Raiser> {
         });
     }
     raisers
+}
+
+fn other_words(defect: &Defect) -> Vec<Remark> {
+    let mut wordings = HashSet::from([&defect.lead.finding.text]);
+    let mut remarks = Vec::new();
+    for FindingView { finding, by, .. } in &defect.findings {
+        if wordings.insert(&finding.text) {
+            let id = finding.id.map(|id| format!("{id} from ")).unwrap_or_default();
+            remarks.push(Remark::new(id + &seat_name(by), &finding.text));
+        }
+    }
+    remarks
 }
 
 /// Why a finding's place cannot be shown.

@@ -3,18 +3,20 @@
 //! Whatever is decided about a run is decided in this folder. Whether it has passed is not decided
 //! even here: that is the verifier's answer, in [`RunView::state`].
 
+pub mod actions;
 pub mod defects;
 mod outcome;
 pub mod pipeline;
 pub mod review;
 pub mod steps;
+mod tally;
 pub mod wording;
 
 pub use outcome::RunOutcome;
 
 use self::pipeline::PipelineReport;
 use self::review::ReviewReport;
-use self::steps::{NextStep, PageAction};
+use self::steps::NextStep;
 use self::wording::Costs;
 use crate::base::{CommitId, RunId};
 use crate::run::{Kind, Status, Stored};
@@ -42,8 +44,6 @@ pub struct RunReport {
     /// Whether a process is at work on the run. There is then nothing to type.
     pub is_driven: bool,
     pub next_steps: Vec<NextStep>,
-    /// The buttons of the served page.
-    pub actions: Vec<PageAction>,
     pub body: ReportBody,
 }
 
@@ -77,19 +77,8 @@ impl RunReport {
             costs: Costs::of(spent, &view.foundations),
             is_driven: view.is_driven,
             next_steps: steps::next_steps(view),
-            actions: steps::page_actions(view),
             body,
         }
-    }
-
-    /// The heading of a report that is passed on. There, a verdict on an older commit could be taken
-    /// for one on the branch, so even a failure is headed as stale.
-    pub fn heading(&self) -> String {
-        let headline = &self.outcome.headline;
-        if self.moved_to.is_none() || matches!(self.state, RunState::Moved | RunState::Overturned) {
-            return headline.clone();
-        }
-        format!("Stale ({})", headline.to_lowercase())
     }
 
     /// The caveats of a report that is passed on. They start with what has happened since the run.

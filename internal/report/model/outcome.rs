@@ -7,12 +7,14 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::tally::Tally;
 use super::wording::{coverage_name, listed, seat_name, unconfirmed_models};
 use crate::base::{Severity, text};
+use crate::pipeline::LOST_INDEPENDENCE;
 use crate::report::terminal::Tone;
 use crate::run::{
-    self, AfterFix, Agent, Cause, Coverage, FindingStatus, PhaseRound, PipelineRun, Round, Run,
-    Sameness, Status, Stored, dismissed_by,
+    self, AfterFix, Agent, Awaiting, Cause, Coverage, FindingStatus, PhaseRound, PipelineRun,
+    Round, Run, Sameness, Status, Stored, dismissed_by,
 };
 use crate::verdicts::{RunState, RunView};
 
@@ -22,6 +24,9 @@ const PROCESS_GONE: &str = "its process ended before the run did";
 pub struct RunOutcome {
     /// The state in a word or two.
     pub headline: String,
+    /// The headline of a report that is passed on, and of a list. There, a verdict on an older commit could
+    /// be taken for one on the branch, so even a failure is headed as stale.
+    pub heading: String,
     pub tone: Tone,
     /// `Failed: the review failed after 3 fix rounds; 2 blocking findings; 1 changed file not read.`
     pub line: String,
@@ -33,7 +38,6 @@ impl RunOutcome {
             Stored::Pipeline(run) if run.needs_human_review() => {
                 ("Needs human review", Tone::Warning)
             }
-            Stored::Pipeline(_) if view.state == RunState::Awaiting => ("Awaiting", Tone::Warning),
             // Its review has passed, and only the landing is unfinished.
             Stored::Validate(run)
                 if view.state == RunState::Unfinished && run.cause() == Some(Cause::CannotLand) =>
@@ -47,7 +51,11 @@ impl RunOutcome {
             Stored::Pipeline(run) => pipeline_clauses(run, view.state),
         };
         let line = format!("{headline}: {}.", clauses.join("; "));
-        Self { headline: headline.to_owned(), tone, line }
+        let heading = match (&view.moved_to, view.state) {
+            (None, _) | (_, RunState::Moved | RunState::Overturned) => headline.to_owned(),
+            _ => format!("Stale ({})", headline.to_lowercase()),
+        };
+        Self { headline: headline.to_owned(), heading, tone, line }
     }
 }
 
@@ -65,7 +73,7 @@ fn headline(state: RunState, is_verified: bool) -> (&'static str, Tone) {
         RunState::Overridden => ("Overridden", Tone::Overruled),
         RunState::Running => ("Running", Tone::Warning),
         RunState::ProcessGone => ("Interrupted", Tone::Warning),
-        RunState::Awaiting => ("Awaiting returns", Tone::Warning),
+        RunState::Awaiting => ("Waiting", Tone::Warning),
         RunState::Unfinished => ("Unfinished", Tone::Warning),
         RunState::Abandoned => ("Abandoned", Tone::Warning),
     }
@@ -74,9 +82,11 @@ fn headline(state: RunState, is_verified: bool) -> (&'static str, Tone) {
 /// What happened, then what is left open, then how the review was less than what was meant.
 fn review_clauses(run: &Run, view: &RunView) -> Vec<String> {
     let mut clauses = vec![what_happened(run, view)];
-    clauses.extend(count_defects(run));
+    let tally = Tally::of(run, view);
+    clauses.extend(tally.clauses());
     clauses.extend(what_was_run(run));
-    clauses.extend(settled_without_a_fix(run, view));
+    clauses.extend(withdrawals(run, view));
+    clauses.extend(dismissed_by(tally.dismissed.iter().map(|(id, by)| (*id, by))));
     let last_round = run.rounds.last();
     if let Some(paid) = &run.carried_from
         && run.rounds.len() == 1
@@ -127,10 +137,17 @@ fn what_happened(run: &Run, view: &RunView) -> String {
         }
         (RunState::ProcessGone, _) => format!("{PROCESS_GONE}, with {rounds} so far"),
         (_, Some(stop)) => stop.message.trim_end_matches('.').to_owned(),
-        (RunState::Awaiting, None) => {
-            format!("{} of work with the host", text::count(run.awaiting.len(), "piece"))
-        }
+        (RunState::Awaiting, None) => awaited(&run.awaiting),
         (_, None) => format!("{rounds} so far"),
+    }
+}
+
+/// `the fixer has not answered yet`.
+fn awaited(work: &[Awaiting]) -> String {
+    match work {
+        _ if work.iter().any(Awaiting::is_for_a_person) => "it is your turn".to_owned(),
+        [only] => format!("the {} has not answered yet", only.role),
+        _ => format!("{} agents have not answered yet", work.len()),
     }
 }
 
@@ -150,42 +167,6 @@ fn why_carried(run: &Run) -> &'static str {
         }
         _ => "which judged the same change",
     }
-}
-
-/// How many defects stand, are still open, are minor or were fixed, and how many of earlier runs are closed.
-fn count_defects(run: &Run) -> Vec<String> {
-    let mut standing = 0;
-    let mut open = 0;
-    let mut minor = 0;
-    let mut fixed = 0;
-    let mut closed = 0;
-    let has_been_reviewed = run.last_review().is_some();
-    for defect in run::defects(run, Sameness::Likely) {
-        let was_open =
-            defect.findings.iter().any(|view| view.is_inherited() && view.finding.blocking);
-        match defect.lead.status {
-            status if status.stands() => standing += 1,
-            FindingStatus::Open => open += 1,
-            FindingStatus::Noted => minor += 1,
-            FindingStatus::Withdrawn | FindingStatus::Dismissed => {}
-            FindingStatus::Applied if !was_open => fixed += 1,
-            FindingStatus::Closed if defect.lead.finding.blocking => closed += 1,
-            _ => closed += usize::from(was_open && has_been_reviewed),
-        }
-    }
-    let mut clauses = Vec::new();
-    for (count, noun, rest) in [
-        (standing, "blocking finding", ""),
-        (open, "earlier finding", " still open"),
-        (minor, "minor finding", ""),
-        (fixed, "finding", " fixed"),
-        (closed, "earlier finding", " closed"),
-    ] {
-        if count > 0 {
-            clauses.push(text::count(count, noun) + rest);
-        }
-    }
-    clauses
 }
 
 /// What became of the proofs of defects that no longer stand, and the tests that the fixer named.
@@ -223,32 +204,22 @@ fn what_was_run(run: &Run) -> Vec<String> {
     clauses
 }
 
-/// The withdrawals and the dismissals, in the run and in those that its verdict rests on.
-fn settled_without_a_fix(run: &Run, view: &RunView) -> Vec<String> {
+/// The findings that were withdrawn, in the run and in those that its verdict rests on.
+fn withdrawals(run: &Run, view: &RunView) -> Option<String> {
     let mut withdrawn = Vec::new();
-    let mut dismissals = Vec::new();
     for one in std::iter::once(run).chain(&view.foundations) {
-        let is_own = one.run == run.run;
         for defect in run::defects(one, Sameness::Likely) {
-            if let (FindingStatus::Withdrawn, Some(id)) = (defect.lead.status, defect.id) {
-                withdrawn.push(if is_own {
-                    id.to_string()
-                } else {
-                    format!("{id} of run {}", one.run)
-                });
+            let (FindingStatus::Withdrawn, Some(id)) = (defect.lead.status, defect.id) else {
+                continue;
+            };
+            if one.run == run.run {
+                withdrawn.push(id.to_string());
+            } else {
+                withdrawn.push(format!("{id} of run {}", one.run));
             }
         }
-        // A round that carries another's verdicts has the dismissals that hold for those now.
-        let is_repeated = run.carried_from.as_ref() == Some(&one.run);
-        if let Some(round) = one.rounds.last().filter(|_| !is_repeated) {
-            dismissals
-                .extend(round.dismissals().map(|dismissal| (dismissal.id, dismissal.by.clone())));
-        }
     }
-    let mut clauses = Vec::new();
-    clauses.extend(naming("withdrawn without a fix", withdrawn.iter().map(String::as_str)));
-    clauses.extend(dismissed_by(dismissals.iter().map(|(id, by)| (*id, by))));
-    clauses
+    naming("withdrawn without a fix", withdrawn.iter().map(String::as_str))
 }
 
 /// The changed files that the latest round did not read, or read with some bytes replaced.
@@ -311,6 +282,7 @@ fn pipeline_clauses(run: &PipelineRun, state: RunState) -> Vec<String> {
         (RunState::ProcessGone, _) => format!("{PROCESS_GONE}, with {progress}"),
         (_, Some(stop)) => stop.message.clone(),
         (RunState::Passed, None) => format!("{}, {phases}", run.pipeline),
+        (RunState::Awaiting, None) => format!("{}; {progress}", awaited(&run.awaiting)),
         (_, None) => progress,
     }];
     clauses.extend(not_read(run.phases.iter().map(|phase| phase.unread.len()).sum()));
@@ -395,13 +367,23 @@ pub fn pipeline_caveats(run: &PipelineRun) -> Vec<String> {
     caveats.extend(listed("Changed files that were not read", unread));
     let seats = run.phases.iter().flat_map(|phase| &phase.rounds).flat_map(PhaseRound::seats);
     caveats.extend(unconfirmed_models(seats.filter(|seat| seat.answered).map(|seat| &seat.agent)));
+    let mut dependent = BTreeSet::new();
     for phase in &run.phases {
         // The notes on earlier drafts no longer matter.
         let drafts = phase.rounds.iter().filter(|round| round.step.is_none()).count();
-        for round in phase.rounds.iter().skip(drafts.saturating_sub(1)) {
-            caveats.extend(round.notes.iter().map(|note| format!("{}: {note}", phase.id)));
+        let rounds = phase.rounds.iter().skip(drafts.saturating_sub(1));
+        for note in rounds.flat_map(|round| &round.notes) {
+            if note.starts_with(LOST_INDEPENDENCE) {
+                dependent.insert(&phase.id);
+            } else {
+                caveats.push(format!("{}: {note}", phase.id));
+            }
         }
     }
+    caveats.extend(listed(
+        "Phases in which a family that wrote an answer also assesses the answers",
+        dependent,
+    ));
     caveats
 }
 

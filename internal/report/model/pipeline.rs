@@ -7,8 +7,9 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::wording::{AgentReport, Badge, Costs, utc_time};
+use super::wording::{AgentReport, Badge, Costs, Moment, Remark, marks};
 use crate::base::{FindingId, Location, Role, Route, Severity};
+use crate::pipeline;
 use crate::report::terminal::Tone;
 use crate::run::{
     Contribution, Finding, Phase, PhaseKind, PhaseRound, PipelineRun, Score, Spent, Status, Verdict,
@@ -22,7 +23,7 @@ pub struct PipelineReport {
     /// Its name, or else its id.
     pub name: String,
     pub source: String,
-    pub started: String,
+    pub started: Moment,
     /// What it was asked, each input with its name.
     pub request: Vec<(String, String)>,
     pub phases: Vec<PhaseReport>,
@@ -36,8 +37,6 @@ pub struct PipelineReport {
     pub earlier: Vec<DraftFinding>,
     /// The changed files that no reviewer was shown.
     pub unread: Vec<String>,
-    #[serde(skip)]
-    pub person_task: Option<PersonTask>,
 }
 
 impl PipelineReport {
@@ -59,7 +58,7 @@ impl PipelineReport {
             id: run.pipeline.clone(),
             name: run.name.as_ref().unwrap_or(&run.pipeline).clone(),
             source: run.source.clone(),
-            started: utc_time(run.started),
+            started: Moment::of(run.started),
             request: view.request.clone(),
             phases: run.phases.iter().map(PhaseReport::of).collect(),
             for_a_person: for_a_person(run),
@@ -68,7 +67,6 @@ impl PipelineReport {
             standing,
             earlier,
             unread: run.phases.iter().flat_map(|phase| phase.unread.clone()).collect(),
-            person_task: if view.is_driven { None } else { PersonTask::of(run) },
         }
     }
 
@@ -128,29 +126,6 @@ pub struct DraftFinding {
     pub source: String,
     pub role: Role,
     pub model: Option<Route>,
-}
-
-/// The vote or the text that a run waits for a person to give.
-pub struct PersonTask {
-    pub is_vote: bool,
-    /// The path of the return, from the run's id on.
-    pub seat: PathBuf,
-    pub brief: PathBuf,
-    /// The file with the draft to vote on.
-    pub draft: Option<PathBuf>,
-}
-
-impl PersonTask {
-    fn of(run: &PipelineRun) -> Option<Self> {
-        let (work, is_vote) = run.for_a_person()?;
-        let mut draft = None;
-        if is_vote {
-            let writer = run.reached()?.rounds.last()?.doers.iter().find(|seat| seat.answered);
-            draft = writer.map(|seat| seat.return_path.clone());
-        }
-        let seat = work.return_path.iter().skip_while(|part| *part != run.run.as_str()).collect();
-        Some(Self { is_vote, seat, brief: work.brief.clone(), draft })
-    }
 }
 
 fn for_a_person(run: &PipelineRun) -> Vec<String> {
@@ -251,6 +226,10 @@ pub struct ContributionReport {
     pub scored: String,
     pub findings: Vec<SeatFinding>,
     pub notes: Option<String>,
+    /// What it wrote.
+    text: Option<String>,
+    /// Where its brief and its answer are.
+    dir: PathBuf,
 }
 
 /// A finding, as its seat gave it.
@@ -262,6 +241,7 @@ pub struct SeatFinding {
     /// Whether the first line of `text` is a title.
     pub has_title: bool,
     pub text: String,
+    replies: Vec<Remark>,
 }
 
 impl ContributionReport {
@@ -283,6 +263,7 @@ impl ContributionReport {
                 place: finding.at.as_ref().map(Location::to_string),
                 has_title: finding.title.is_some(),
                 text: finding.text.clone(),
+                replies: marks(finding),
             });
         }
         Self {
@@ -296,6 +277,8 @@ impl ContributionReport {
             scored: scored.to_owned(),
             findings,
             notes: seat.notes.clone(),
+            text: pipeline::written_text(seat),
+            dir: seat.return_path.parent().map(PathBuf::from).unwrap_or_default(),
         }
     }
 }
@@ -318,10 +301,15 @@ fn all_seats(run: &PipelineRun) -> impl Iterator<Item = &Contribution> {
 
 fn score_table(run: &PipelineRun) -> TitledTable {
     let mut rows = Vec::new();
-    for seat in all_seats(run) {
-        if let Some(score) = seat.score {
+    for phase in &run.phases {
+        for seat in phase.rounds.iter().flat_map(PhaseRound::seats) {
+            let Some(score) = seat.score else {
+                continue;
+            };
+            let document = scored_document(seat);
             rows.push(vec![
-                scored_document(seat).to_owned(),
+                document.to_owned(),
+                author_of(document, phase).map(|author| author.agent.label()).unwrap_or_default(),
                 seat.agent.label(),
                 score.completeness.to_string(),
                 score.accuracy.to_string(),
@@ -330,8 +318,17 @@ fn score_table(run: &PipelineRun) -> TitledTable {
             ]);
         }
     }
-    let headings = &["Document", "Scorer", "Completeness", "Accuracy", "Balance", "Actionability"];
+    let headings =
+        &["Document", "Author", "Scorer", "Completeness", "Accuracy", "Balance", "Actionability"];
     TitledTable { title: "Scores", headings, rows }
+}
+
+/// The author of a cross-review's document `PHASE-N`. That is whoever was first asked for the Nth
+/// critique, even if the document then went on unrevised.
+fn author_of<'a>(document: &str, phase: &'a Phase) -> Option<&'a Contribution> {
+    let (_, number) = document.rsplit_once('-')?;
+    let number: u32 = number.parse().ok()?;
+    phase.rounds.first()?.seats().find(|seat| seat.index + 1 == number)
 }
 
 fn cost_table(run: &PipelineRun) -> TitledTable {

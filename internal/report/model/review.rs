@@ -2,7 +2,7 @@
 //!
 //! The fields that are serialised are what `templates/review.html` reads.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -10,10 +10,12 @@ use serde::Serialize;
 use super::defects::{
     DefectContext, DefectReport, GroupCount, Permissions, SecretReport, count_by_group,
 };
-use super::wording::{AgentReport, Badge, Remark, coverage_name, seat_name, utc_time};
+use super::tally::Tally;
+use super::wording::{AgentReport, Badge, Moment, Remark, coverage_name, seat_name};
 use crate::agents::UNREADABLE_FILE;
 use crate::base::{CommitId, FileFilter, FindingId, Role, text};
 use crate::report::terminal::Tone;
+use crate::review::{self, Move};
 use crate::run::{
     self, Agent, Awaiting, Check, Defect, Finding, Reviewer, Round, Run, Sameness, Subject, Turn,
     Verdict,
@@ -26,10 +28,11 @@ pub struct ReviewReport {
     pub subject: String,
     /// `BASE..HEAD`.
     pub range: String,
-    pub started: Option<String>,
+    pub started: Option<Moment>,
     pub task: Option<String>,
     pub implementer: Option<TurnReport>,
     pub rounds: Vec<RoundReport>,
+    pub tally: Tally,
     /// Every group, with the number of its defects.
     pub groups: Vec<GroupCount>,
     /// Each seat of the run once, as it last sat.
@@ -74,14 +77,16 @@ impl ReviewReport {
             seats: &seats,
             run,
             lacks_fixes: commits.users != *run.tip(),
+            being_fixed: being_fixed(run, view),
         };
         let mut report = Self {
             subject: subject(run).to_owned(),
             range: format!("{}..{}", run.base.short(), run.head.short()),
-            started: run.started.map(utc_time),
+            started: run.started.map(Moment::of),
             task: run.task.clone(),
             implementer: run.implementer.as_ref().map(TurnReport::of),
             rounds: run.rounds.iter().map(|round| RoundReport::of(round, &context)).collect(),
+            tally: Tally::of(run, view),
             groups: count_by_group(&defects),
             seats: count_by_seat(&defects, &seats),
             files: Vec::new(),
@@ -133,11 +138,20 @@ impl ReviewCommits {
     }
 }
 
-fn subject(run: &Run) -> &str {
+pub fn subject(run: &Run) -> &str {
     match run.subject {
         Subject::Staged => "staged changes",
         Subject::Uncommitted => "uncommitted changes",
         Subject::Branch | Subject::Head => run.branch.as_deref().unwrap_or(run.start_head.short()),
+    }
+}
+
+fn being_fixed(run: &Run, view: &RunView) -> HashSet<FindingId> {
+    match run.rounds.last() {
+        Some(round) if view.is_driven && matches!(review::next(run), Move::Fix) => {
+            round.to_fix().into_iter().collect()
+        }
+        _ => HashSet::new(),
     }
 }
 
@@ -266,6 +280,8 @@ pub struct ReviewerReport {
     pub findings: usize,
     pub ids: Vec<FindingId>,
     pub notes: Option<String>,
+    /// Where its brief and its answer are.
+    dir: PathBuf,
     /// Its return, if it has no verdict because we could not read what it wrote.
     #[serde(skip)]
     pub unreadable_return: Option<PathBuf>,
@@ -284,6 +300,7 @@ impl ReviewerReport {
             findings: seat.findings.len(),
             ids: seat.findings.iter().filter_map(|finding| finding.id).collect(),
             notes: seat.notes.clone(),
+            dir: seat.return_path.parent().map(PathBuf::from).unwrap_or_default(),
             unreadable_return: if was_unreadable { Some(seat.return_path.clone()) } else { None },
         }
     }

@@ -1,13 +1,12 @@
-//! What the reader can do next: commands to type, and the buttons of the served page.
+//! What the reader can do next: the commands to type.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use serde::Serialize;
-
 use crate::base::{FindingId, text};
+use crate::config::Pace;
 use crate::run::{
-    self, Cause, Defect, FindingStatus, PipelineRun, Round, Run, Sameness, Status, Stored, Subject,
+    self, Cause, Defect, FindingStatus, PipelineRun, Round, Run, Sameness, Spent, Stored, Subject,
 };
 use crate::verdicts::{RunState, RunView};
 
@@ -212,6 +211,9 @@ fn failure_steps(run: &Run) -> Vec<NextStep> {
         let rebase = format!("git rebase -i {}~1", secret.commit.short());
         steps.push(NextStep::new(rebase, "take the secret out of the history"));
     }
+    if run.cause() == Some(Cause::Outdated) {
+        steps.push(NextStep::new("implement --again", "ask the reviewers afresh"));
+    }
     steps.extend(finding_steps(run));
     if is_branch && run.can_be_fixed() {
         let purpose = if run.no_fix { "have the findings fixed" } else { "allow more fix rounds" };
@@ -234,15 +236,11 @@ fn resume_steps(run: &Run) -> Vec<NextStep> {
     let resume = run.resume_command();
     match run.cause() {
         Some(Cause::Budget) => {
-            let spent = run.spent.cost_usd.unwrap_or_default();
-            let budget = run.pace.budget_usd.value.unwrap_or_default();
-            let doubled = (spent.max(budget).max(0.5) * 2.0).ceil();
-            let command = format!("{resume} --budget-usd {doubled}");
+            let command = format!("{resume} --budget-usd {}", higher_budget(&run.pace, run.spent));
             vec![NextStep::new(command, "resume with a higher budget")]
         }
         Some(Cause::MaxCalls) => {
-            let doubled = run.pace.max_calls.value.saturating_mul(2).max(10);
-            let command = format!("{resume} --max-calls {doubled}");
+            let command = format!("{resume} --max-calls {}", higher_ceiling(&run.pace));
             vec![NextStep::new(command, "resume with a higher ceiling")]
         }
         Some(Cause::Checks) => vec![
@@ -254,6 +252,17 @@ fn resume_steps(run: &Run) -> Vec<NextStep> {
         ],
         _ => vec![NextStep::new(resume, "resume; what has been answered is not asked again")],
     }
+}
+
+/// The budget to suggest for a run that has reached its own.
+pub fn higher_budget(pace: &Pace, spent: Spent) -> f64 {
+    let spent = spent.cost_usd.unwrap_or_default();
+    let budget = pace.budget_usd.value.unwrap_or_default();
+    (spent.max(budget).max(0.5) * 2.0).ceil()
+}
+
+pub fn higher_ceiling(pace: &Pace) -> u32 {
+    pace.max_calls.value.saturating_mul(2).max(10)
 }
 
 fn pipeline_steps(run: &PipelineRun, state: RunState) -> Vec<NextStep> {
@@ -294,33 +303,4 @@ fn last_pipeline_step(run: &PipelineRun, state: RunState) -> Option<NextStep> {
 
 fn shell_path(path: &Path) -> String {
     text::shell_word(&path.to_string_lossy())
-}
-
-/// A button that acts on the whole run.
-#[derive(Serialize)]
-pub struct PageAction {
-    /// The last part of the route that it posts to.
-    route: &'static str,
-    label: &'static str,
-}
-
-pub fn page_actions(view: &RunView) -> Vec<PageAction> {
-    let mut actions = Vec::new();
-    if view.is_driven {
-        actions.push(PageAction { route: "cancel", label: "Cancel" });
-    } else if matches!(view.record.status(), Status::Running | Status::Unfinished) {
-        actions.push(PageAction { route: "retry", label: "Resume" });
-    }
-    if let Stored::Validate(run) = &view.record
-        && run.subject == Subject::Branch
-        && view.moved_to.is_none()
-    {
-        if run.can_be_fixed() {
-            actions.push(PageAction { route: "fix", label: "Fix all that stands" });
-        }
-        if view.state == RunState::NotLanded && run.status == Status::Passed && !run.landed {
-            actions.push(PageAction { route: "land", label: "Land the fixes" });
-        }
-    }
-    actions
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::base::{RunnerKind, text};
+use crate::base::{Route, RunnerKind, text};
 use crate::report::terminal::Tone;
 use crate::run::{
     Agent, Coverage, Finding, FindingStatus, FindingView, Resolution, Reviewer, Run, Spent,
@@ -42,7 +42,7 @@ impl AgentReport {
 }
 
 fn model_doubt(agent: &Agent) -> Option<String> {
-    if agent.model_confirmed || agent.model_asked.is_none() {
+    if agent.model_confirmed || agent.model_asked.as_ref().is_none_or(Route::is_person) {
         return None;
     }
     if agent.runner == Some(RunnerKind::Host) {
@@ -130,8 +130,17 @@ impl Badge {
     }
 }
 
-pub fn utc_time(at: Timestamp) -> String {
-    at.strftime("%Y-%m-%d %H:%M UTC").to_string()
+/// A moment, which a page may show in the reader's own time zone.
+#[derive(Serialize)]
+pub struct Moment {
+    pub at: Timestamp,
+    pub utc: String,
+}
+
+impl Moment {
+    pub fn of(at: Timestamp) -> Self {
+        Self { at, utc: at.strftime("%Y-%m-%d %H:%M UTC").to_string() }
+    }
 }
 
 pub fn coverage_name(coverage: Coverage) -> &'static str {
@@ -211,17 +220,28 @@ pub fn replies(raised: &FindingView) -> Vec<Remark> {
     if let (Some(result), Some(test)) = (finding.test_result(), &finding.test) {
         replies.push(Remark::new(result, test));
     }
-    if let Some(id) = finding.duplicate_of {
-        let who = format!("It is a duplicate of {id}");
-        replies.push(Remark::new(who, "the statistics count them as one defect"));
-    }
-    if let Some(mark) = &finding.mark {
-        let reason = mark.reason.as_deref().unwrap_or("no reason given");
-        replies.push(Remark::new(format!("A person marked it {}", mark.value), reason));
-    }
+    replies.extend(marks(finding));
     replies.extend(rulings(finding));
     replies.retain(|reply| !reply.words.trim().is_empty());
     replies
+}
+
+/// What has been said of a finding for the statistics.
+pub fn marks(finding: &Finding) -> Vec<Remark> {
+    let mut marks = Vec::new();
+    if let Some(id) = finding.duplicate_of {
+        let who = format!("It is a duplicate of {id}");
+        marks.push(Remark::new(who, "the statistics count them as one defect"));
+    }
+    if finding.is_distinct {
+        let words = "the statistics count it as a defect of its own";
+        marks.push(Remark::new("A person marked it distinct", words));
+    }
+    if let Some(mark) = &finding.mark {
+        let reason = mark.reason.as_deref().unwrap_or("no reason given");
+        marks.push(Remark::new(format!("A person marked it {}", mark.value), reason));
+    }
+    marks
 }
 
 /// A person's dismissal of a finding, and their answer to it.

@@ -119,6 +119,15 @@ pub(super) fn listed_ids(store: &Store) -> Result<Vec<RunId>> {
     Ok(all_entries(store)?.into_iter().map(|entry| entry.run).collect())
 }
 
+/// The runs of every worktree, each once. The one that was started or resumed last comes first.
+pub fn listed_runs(store: &Store) -> Result<Vec<IndexEntry>> {
+    let mut seen = HashSet::new();
+    let mut entries = all_entries(store)?;
+    entries.reverse();
+    entries.retain(|entry| seen.insert(entry.run.clone()));
+    Ok(entries)
+}
+
 /// This worktree's pipeline runs, the one that started last first.
 pub fn pipeline_runs(repo: &Repo) -> Result<Vec<RunDir>> {
     let worktree = worktree_name(repo);

@@ -10,7 +10,10 @@ mod watching;
 mod workspace;
 
 pub use adopting::adopt;
-pub use index::{Choice, follow_rename, latest, latest_on, pipeline_runs, select, started_on};
+pub use index::{
+    Choice, IndexEntry, follow_rename, latest, latest_on, listed_runs, pipeline_runs, select,
+    started_on,
+};
 pub use locked_run::{LockedRun, Patience, RepositoryRun, RunHeader, RunRecord, RunResult};
 pub use watching::{EventFeed, Tail, cancel, follow, is_driven};
 pub use workspace::{CheckoutOwner, SavedEdits, Workspace};

@@ -16,11 +16,15 @@ use serde_json::{Value, json};
 use super::reply::{ExistingRun, HttpResult, JsonBody, PathId, QueryParams, Refusal};
 use super::ripline::{self, RiplineStatus};
 use crate::base::{FindingId, Result, RunId, secrets};
-use crate::commands::{self, Context, Job, PipelineEntry, ReviewRequest, RunFilter, Undo};
-use crate::report::{self, Fragment};
+use crate::commands::{
+    self, Context, Job, PipelineEntry, Resumption, ReviewRequest, RunFilter, Undo,
+};
+use crate::report;
 use crate::review::{Options, Request};
-use crate::run::{Mark, Marking, Steering, Stored};
+use crate::run::store::RunDir;
+use crate::run::{self, Mark, Marking, Steering, Stored};
 use crate::server::pool::CommandPool;
+use crate::verdicts::RunViewer;
 
 const DEFAULT_PAGE_SIZE: usize = 20;
 const LARGEST_PAGE_SIZE: usize = 200;
@@ -121,7 +125,8 @@ pub(super) async fn list_runs(
 ) -> HttpResult<Json<Value>> {
     let RunsQuery { pipeline_id, status, limit, before } = query;
     let limit = limit.unwrap_or(DEFAULT_PAGE_SIZE).clamp(1, LARGEST_PAGE_SIZE);
-    let is_wanted = move |record: &Stored, is_driven: bool| {
+    let is_wanted = move |dir: &RunDir, record: &Stored, _: &mut RunViewer| {
+        let is_driven = record.status().is_open() && run::is_driven(dir);
         status.is_none_or(|status| status == RiplineStatus::of_record(record, is_driven))
             && pipeline_id.as_ref().is_none_or(|id| id == ripline::pipeline_id(record))
     };
@@ -163,18 +168,6 @@ pub(super) async fn logs(
     Ok((lines.join("\n") + "\n").into_response())
 }
 
-pub(super) async fn run_page(
-    State(pool): State<CommandPool>,
-    ExistingRun(run): ExistingRun,
-) -> HttpResult<Json<Fragment>> {
-    Ok(Json(pool.run(move |context| commands::live_page(context, &run)).await?))
-}
-
-pub(super) async fn stats_page(State(pool): State<CommandPool>) -> HttpResult<Json<Fragment>> {
-    let page = pool.run(|context| report::stats::page(&commands::stats(context, &[], None, None)?));
-    Ok(Json(Fragment::of(&page.await?)))
-}
-
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum RetryStrategy {
@@ -186,12 +179,15 @@ enum RetryStrategy {
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[serde(default, deny_unknown_fields)]
 #[schemars(title = "Retry")]
 pub(super) struct RetryBody {
     strategy: RetryStrategy,
     /// It can only be the step at which that strategy starts.
+    #[serde(rename = "fromNode")]
     from_node: Option<String>,
+    #[serde(flatten)]
+    changes: Resumption,
 }
 
 pub(super) async fn retry(
@@ -201,11 +197,12 @@ pub(super) async fn retry(
 ) -> HttpResult<Accepted> {
     let id = run.clone();
     let view = pool.run(move |context| commands::view(context, Some(&id))).await?;
-    if !matches!(RiplineStatus::of(&view), RiplineStatus::Errored | RiplineStatus::Paused) {
+    let afresh = body.strategy == RetryStrategy::FromStart;
+    let status = RiplineStatus::of(&view);
+    if status == RiplineStatus::Running || (status == RiplineStatus::Completed && !afresh) {
         let message = format!("run {run} is neither errored nor paused");
         return Err(Refusal::new(StatusCode::CONFLICT, message));
     }
-    let afresh = body.strategy == RetryStrategy::FromStart;
     let first_node = ripline::steps(&view)
         .into_iter()
         .find(|step| afresh || step.status != RiplineStatus::Completed)
@@ -216,7 +213,8 @@ pub(super) async fn retry(
             format!("this strategy starts at {node}, and no other fromNode can be chosen");
         return Err(Refusal::new(StatusCode::BAD_REQUEST, message));
     }
-    let run = pool.run(move |context| commands::retry(context, &run, afresh)).await?;
+    let go_on = if afresh { commands::ask_afresh } else { commands::resume };
+    let run = pool.run(move |context| go_on(context, &run, &body.changes)).await?;
     let answer = json!({ "runId": run, "fromNode": first_node, "strategy": body.strategy });
     Ok((StatusCode::ACCEPTED, Json(answer)))
 }
@@ -226,6 +224,13 @@ pub(super) async fn cancel(
     ExistingRun(run): ExistingRun,
 ) -> HttpResult<Json<Value>> {
     change_run(&pool, run, commands::cancel).await
+}
+
+pub(super) async fn abort(
+    State(pool): State<CommandPool>,
+    ExistingRun(run): ExistingRun,
+) -> HttpResult<Json<Value>> {
+    change_run(&pool, run, commands::abort).await
 }
 
 pub(super) async fn land(
@@ -290,8 +295,13 @@ pub(super) async fn answer(
 pub(super) struct MarkBody {
     id: FindingId,
     /// Whether it is a real defect.
-    value: bool,
+    value: Option<bool>,
     reason: Option<String>,
+    /// In place of `value`: the finding that is the same defect.
+    duplicate_of: Option<FindingId>,
+    /// In place of `value`: it is a defect of its own.
+    #[serde(default)]
+    distinct: bool,
 }
 
 pub(super) async fn mark(
@@ -299,8 +309,15 @@ pub(super) async fn mark(
     ExistingRun(run): ExistingRun,
     JsonBody(body): JsonBody<MarkBody>,
 ) -> HttpResult<Json<Value>> {
-    let MarkBody { id, value, reason } = body;
-    let marking = Marking::Truth(Mark { value, reason });
+    let MarkBody { id, value, reason, duplicate_of, distinct } = body;
+    let marking = match (value, duplicate_of, distinct) {
+        (Some(value), None, false) => Marking::Truth(Mark { value, reason }),
+        (None, Some(_), false) | (None, None, true) => Marking::Duplicate(duplicate_of),
+        _ => {
+            let message = "give one of `value`, `duplicate_of` and `distinct`";
+            return Err(Refusal::new(StatusCode::BAD_REQUEST, message));
+        }
+    };
     change_run(&pool, run, move |context, run| commands::mark(context, run, id, marking)).await
 }
 

@@ -2,6 +2,7 @@
 
 mod guard;
 mod handlers;
+mod pages;
 mod reply;
 mod ripline;
 mod routes;
@@ -12,15 +13,14 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use axum::extract::DefaultBodyLimit;
-use axum::http::{StatusCode, header};
+use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
-use axum::routing::{MethodRouter, get, post};
+use axum::routing::post;
 use tokio::net::TcpListener;
 
 use super::pool::CommandPool;
 use crate::base::limits::MIB;
 use crate::base::{Error, Result, Stage};
-use crate::report::STYLESHEET;
 use guard::Guard;
 use reply::Refusal;
 
@@ -55,16 +55,13 @@ impl Server {
     }
 
     pub async fn run(self) -> Result<()> {
-        let stylesheet = [STYLESHEET, include_str!("page/app.css")].concat();
         // A layer wraps only the routes above it, so the page's files and signing in need no token.
         let app = routes::router()
             .fallback(no_such_route)
             .method_not_allowed_fallback(wrong_method)
             .with_state(self.pool)
             .layer(from_fn_with_state(Arc::clone(&self.guard), guard::require_token))
-            .route("/", file("text/html; charset=utf-8", include_str!("page/index.html")))
-            .route("/app.js", file("text/javascript; charset=utf-8", include_str!("page/app.js")))
-            .route("/app.css", file("text/css; charset=utf-8", &stylesheet))
+            .merge(pages::files())
             .route("/sign-in", post(guard::sign_in).with_state(Arc::clone(&self.guard)))
             .layer(DefaultBodyLimit::max(BODY_BYTES))
             .layer(from_fn_with_state(self.guard, guard::require_own_origin));
@@ -78,11 +75,6 @@ impl Server {
 fn cannot_listen(port: u16, cause: &io::Error) -> Error {
     let message = format!("cannot listen on port {port}: {cause}");
     Error::refused(Stage::Usage, message, "choose another with --port N, or any with --port 0")
-}
-
-fn file(content_type: &'static str, text: &str) -> MethodRouter {
-    let text = text.to_owned();
-    get(move || async move { ([(header::CONTENT_TYPE, content_type)], text) })
 }
 
 async fn no_such_route() -> Refusal {

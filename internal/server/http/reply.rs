@@ -1,4 +1,4 @@
-//! Reading a request's parts, and refusing in one form: `{error, message}`.
+//! Reading a request's parts, and refusing in one form: `{error, message, hint}`.
 
 use axum::Json;
 use axum::body::Bytes;
@@ -18,11 +18,13 @@ pub(super) type HttpResult<T> = Result<T, Refusal>;
 pub(super) struct Refusal {
     status: StatusCode,
     message: String,
+    /// The cure, which the message also ends with.
+    hint: Option<String>,
 }
 
 impl Refusal {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self { status, message: message.into(), hint: None }
     }
 
     pub fn not_found(error: Error) -> Self {
@@ -39,13 +41,13 @@ impl From<Error> for Refusal {
                 StatusCode::INTERNAL_SERVER_ERROR
             }
         };
-        Self::new(status, format!("{error}; {}", error.hint))
+        Self { status, message: format!("{error}; {}", error.hint), hint: Some(error.hint) }
     }
 }
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let body = json!({ "error": self.status.canonical_reason(), "message": self.message });
+        let body = json!({ "error": self.status.canonical_reason(), "message": self.message, "hint": self.hint });
         (self.status, Json(body)).into_response()
     }
 }

@@ -32,7 +32,7 @@ impl RiplineStatus {
         if is_driven {
             return Self::Running;
         }
-        Self::of_stopped(record.status(), stop_of(record))
+        Self::of_stopped(record.status(), record.stop())
     }
 
     /// The status of a run that no process drives.
@@ -46,13 +46,6 @@ impl RiplineStatus {
             },
             Status::Running | Status::Abandoned => Self::Errored,
         }
-    }
-}
-
-fn stop_of(record: &Stored) -> Option<&Stop> {
-    match record {
-        Stored::Validate(run) => run.stop.as_ref(),
-        Stored::Pipeline(run) => run.stop.as_ref(),
     }
 }
 
@@ -92,7 +85,7 @@ pub(super) fn summary(view: &RunView) -> Value {
         RunState::Failed | RunState::Overridden | RunState::Overturned => Some("request_changes"),
         _ => None,
     };
-    let error = match (status, stop_of(record)) {
+    let error = match (status, record.stop()) {
         (RiplineStatus::Errored, Some(stop)) => Some(stop.message.as_str()),
         (RiplineStatus::Errored, None) => Some("its process ended without a word"),
         _ => None,

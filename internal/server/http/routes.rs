@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::{handlers, streams};
-use crate::commands::ReviewRequest;
+use super::{handlers, pages, streams};
+use crate::commands::{HistoryQuery, ReviewRequest};
 use crate::server::pool::CommandPool;
 
 const JSON: &str = "application/json";
@@ -30,15 +30,19 @@ fn routes() -> Vec<ApiRoute> {
         get("/runs/{id}/stream", streams::follow_run, "Follow a run", Success::events("run_record, review_phase_event and run_done")),
         post("/runs/{id}/retry", handlers::retry, "Resume a run, or ask afresh", Success::accepted("{runId, fromNode, strategy}")).taking::<handlers::RetryBody>(),
         post("/runs/{id}/cancel", handlers::cancel, "Stop a run; it can be resumed", run),
+        post("/runs/{id}/abort", handlers::abort, "Give an unfinished run up", run),
         post("/runs/{id}/dismiss", handlers::dismiss, "Rule that findings do not block", run).taking::<handlers::DismissBody>(),
         post("/runs/{id}/answer", handlers::answer, "Answer a reviewer's question", run).taking::<handlers::AnswerBody>(),
-        post("/runs/{id}/mark", handlers::mark, "Say whether a finding was real", run).taking::<handlers::MarkBody>(),
+        post("/runs/{id}/mark", handlers::mark, "Say whether a finding was real, or a duplicate", run).taking::<handlers::MarkBody>(),
         post("/runs/{id}/fix", handlers::fix, "Have findings fixed", started).taking::<handlers::FixBody>(),
         post("/runs/{id}/land", handlers::land, "Take fixes that have passed", run),
         post("/runs/{id}/vote", handlers::vote, "Answer for a pipeline's human seat", started).taking::<handlers::VoteBody>(),
         get("/events", streams::follow_all_runs, "Follow all runs", Success::events("{event, runId, pipelineId, status, timestamp}")).taking::<streams::EventsQuery>(),
-        get("/runs/{id}/page", handlers::run_page, "Get a run as HTML", fragment),
-        get("/stats/page", handlers::stats_page, "Get the statistics as HTML", fragment),
+        get("/branches/page", pages::branches, "Get the branches as HTML", fragment),
+        get("/history/page", pages::history, "Get a list of runs as HTML", fragment).taking::<HistoryQuery>(),
+        get("/start/page", pages::start, "Get the forms that start a run as HTML", fragment).taking::<pages::StartQuery>(),
+        get("/runs/{id}/page", pages::run, "Get a run as HTML", fragment),
+        get("/stats/page", pages::stats, "Get the statistics as HTML", fragment),
         get("/openapi.json", openapi, "Get this description", Success::json("OpenAPI 3.1")),
     ]
 }
@@ -148,7 +152,7 @@ impl ApiRoute {
             "parameters": parameters,
             "responses": {
                 status.to_string(): { "description": description, "content": { content_type: {} } },
-                "default": { "description": "{error, message}", "content": { JSON: {} } },
+                "default": { "description": "{error, message, hint}", "content": { JSON: {} } },
             },
         });
         if self.method == Method::POST

@@ -15,11 +15,12 @@ use serde_json::{Value, json};
 
 use super::session::McpSession;
 use crate::base::{Error, Result, RunId, Stage, text};
-use crate::commands::{self, Context, ReviewRequest, RunFilter, Workplace};
+use crate::commands::{self, Context, Resumption, ReviewRequest, RunFilter, Workplace};
 use crate::report::{self, Digest, RunReport};
+use crate::run::store::RunDir;
 use crate::run::{Status, Stored};
 use crate::server::pool::CommandPool;
-use crate::verdicts::{RunState, RunView, Verification, VerifyOptions, VerifyRequest};
+use crate::verdicts::{RunState, RunView, RunViewer, Verification, VerifyOptions, VerifyRequest};
 
 const LONGEST_WAIT_SECONDS: f64 = 40.0;
 const POLL: Duration = Duration::from_millis(100);
@@ -374,7 +375,7 @@ impl McpTool for ListRuns {
     async fn call(self, caller: Caller<'_>) -> Result<Located<Runs>> {
         let worktree = caller.session.worktree(caller.directory).await?;
         let limit = self.limit.unwrap_or(DEFAULT_RUNS).min(MOST_RUNS);
-        let is_wanted = move |record: &Stored, _is_driven: bool| {
+        let is_wanted = move |_: &RunDir, record: &Stored, _: &mut RunViewer| {
             self.status.is_none_or(|status| status == record.status())
                 && self.pipeline_id.as_ref().is_none_or(|id| pipeline_id(record) == Some(id))
         };
@@ -403,7 +404,7 @@ impl McpTool for ResumeRun {
         let (worktree, run) = caller.session.find_run(Some(self.run_id), caller.directory).await?;
         let resume = move |context: &Context| {
             if commands::view(context, Some(&run))?.record.status().is_open() {
-                commands::retry(context, &run, false)?;
+                commands::resume(context, &run, &Resumption::default())?;
             }
             Ok(run)
         };

@@ -1,160 +1,193 @@
-// The page at `/`. A run and the statistics come from the server as HTML, made and escaped by the templates of
-// the reports. Everything else is put in as text.
+// The page at `/`. Every view comes from the server as HTML, made and escaped by its templates. There is one way to
+// follow changes, whoever makes them: ask for the view again, and morph the page into it. No connection is held open,
+// since a browser allows a server only six.
 
-const $ = (selector, within = document) => within.querySelector(selector);
-const query = new URLSearchParams(location.search);
-const view = $("#view");
+import * as drafts from "/drafts.js";
+import { morph } from "/morph.js";
+import { Refusal, get, post, signIn } from "/server.js";
 
-async function signIn() {
-  const given = new URLSearchParams(location.hash.slice(1));
-  if (!given.has("token") && !given.has("code")) return;
-  history.replaceState(null, "", location.pathname + location.search);
-  sessionStorage.token = given.get("token") ?? (await (await ask("/sign-in", { method: "POST", body: given.get("code") })).json()).token;
+const PAUSE_MS = 700;
+const PAUSE_WHILE_HIDDEN_MS = 10_000;
+/** A view that is slow to make is asked for less often, so that a tab takes at most a quarter of the server's time. */
+const PAUSE_PER_WORK = 3;
+
+const view = document.getElementById("view");
+const outdated = document.getElementById("outdated");
+const problem = document.getElementById("problem");
+const unsent = document.getElementById("unsent");
+const sheet = new CSSStyleSheet();
+
+let shown = {};
+let timer;
+let requests = 0;
+let isSending = false;
+
+function viewRoute() {
+  const query = new URLSearchParams(location.search);
+  if (query.has("run")) return `/runs/${encodeURIComponent(query.get("run"))}/page`;
+  const routes = new Map([["runs", "/history/page"], ["start", "/start/page"], ["stats", "/stats/page"]]);
+  return `${routes.get(query.get("view")) ?? "/branches/page"}?${query}`;
 }
 
-async function ask(path, options = {}) {
-  const headers = { authorization: `Bearer ${sessionStorage.token}`, ...options.headers };
-  const response = await fetch(path, { ...options, headers });
-  if (response.ok) return response;
-  throw new Error(response.status === 401 ? "Open the link that `implement serve` printed." : (await response.json()).message);
-}
+async function refresh() {
+  clearTimeout(timer);
+  const request = ++requests;
+  const started = performance.now();
+  const answer = await get(viewRoute()).catch((error) => error);
+  if (request !== requests) return;
+  const pause = Math.max(document.hidden ? PAUSE_WHILE_HIDDEN_MS : PAUSE_MS, PAUSE_PER_WORK * (performance.now() - started));
+  timer = setTimeout(refresh, pause);
 
-const get = async (path) => (await ask(path)).json();
-
-/** Checks are a repository's own commands, so they run only once the person has seen them and agreed. */
-async function post(path, body) {
-  try {
-    return await (await ask(path, { method: "POST", body: JSON.stringify(body) })).json();
-  } catch (error) {
-    const [checks, hint] = error.message.split("; allow them with --trust-checks");
-    if (hint === undefined || body.trust_checks || path.endsWith("/retry") || !confirm(`${checks}\n\nRun them?`)) throw error;
-    return post(path, { ...body, trust_checks: true });
+  const hasFailed = answer instanceof Error;
+  document.body.classList.toggle("is-outdated", hasFailed);
+  outdated.hidden = !hasFailed;
+  if (hasFailed) {
+    outdated.textContent = whyOutdated(answer);
+    document.title = "Out of date · implement";
+  } else {
+    show(answer);
   }
 }
 
-/** Runs `work`, and shows what goes wrong. */
-async function reporting(work) {
-  $("#problem").hidden = true;
-  try {
-    await work();
-  } catch (error) {
-    Object.assign($("#problem"), { textContent: error.message, hidden: false });
-  }
+function whyOutdated(error) {
+  if (error.status === 401) return "Open the link that `implement serve` printed. Any other open tab is then signed in too.";
+  if (error instanceof Refusal) return sentence(error.message);
+  return "The server does not answer, so this page is out of date. Runs go on without it, and what you have typed is kept.";
 }
 
-/** Hands `receive` each event of a stream. `EventSource` cannot send the token. */
-async function listen(path, receive, headers) {
-  const reader = (await ask(path, { headers })).body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", part; !(part = await reader.read()).done; ) {
-    const blocks = (rest + part.value).split("\n\n");
-    rest = blocks.pop();
-    for (const block of blocks) {
-      const field = (name) => block.split("\n").find((line) => line.startsWith(`${name}:`))?.slice(name.length + 1).trim();
-      if (field("data")) await receive(field("event"), JSON.parse(field("data")));
+function show(fragment) {
+  const isFirst = !shown.body;
+  if (fragment.style !== shown.style) sheet.replaceSync(fragment.style);
+  if (fragment.body !== shown.body) {
+    const hadFocus = view.contains(document.activeElement);
+    const card = document.activeElement.closest("article");
+    morph(view, parsed(fragment.body));
+    // The keyboard goes on from where it was, even if the button that it pressed has gone.
+    if (hadFocus && !view.contains(document.activeElement)) {
+      (card?.isConnected ? card.querySelector("a") : view).focus({ preventScroll: true });
     }
   }
+  shown = fragment;
+  showDrafts();
+  document.title = `${view.querySelector("h1").textContent} · implement`;
+  if (isFirst) scrollToTarget();
 }
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+function parsed(html) {
+  const template = drafts.element("template", { innerHTML: html });
+  for (const time of template.content.querySelectorAll("time")) {
+    time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  }
+  return template.content;
 }
 
-const copyOf = (id) => $(`template#${id}`).content.cloneNode(true);
-
-async function showFragment(path) {
-  const { style, body } = await get(path);
-  const sheet = new CSSStyleSheet();
-  sheet.replaceSync(style);
-  document.adoptedStyleSheets = [sheet];
-  view.innerHTML = body;
-  document.title = `${$("h1", view).textContent} · implement`;
+function showDrafts() {
+  const items = drafts.restore();
+  morph(unsent.querySelector("ul"), drafts.element("ul", {}, ...items));
+  unsent.hidden = items.length === 0;
 }
 
-async function showRuns() {
-  view.replaceChildren(copyOf("runs"));
-  const fill = async () => {
-    const { runs, next } = await get(query.has("before") ? `/runs?before=${encodeURIComponent(query.get("before"))}` : "/runs");
-    const focused = document.activeElement.href;
-    $(".runs").replaceChildren(...runs.map(row));
-    [...view.querySelectorAll("a")].find((link) => link.href === focused)?.focus();
-    $(".empty").hidden = runs.length > 0;
-    Object.assign($(".older"), { href: `/?before=${next}`, hidden: !next });
-  };
-  await fill();
-  await listen("/events", fill);
+/** The browser looked for the address's `#F4` before the view was there. Going to it again also marks it. */
+function scrollToTarget() {
+  if (location.hash) location.replace(location.hash);
 }
 
-function row(run) {
-  const item = copyOf("run");
-  const words = { failed: "not passed", overridden: "not passed", awaiting: run.status, unfinished: run.status, abandoned: run.status };
-  const word = run.status === "running" ? run.status : (words[run.state] ?? run.state.replace("_", " "));
-  const tone = { approved: "good", request_changes: "bad" }[run.verdict] ?? "warn";
-  Object.assign($(".badge", item), { textContent: word, className: `badge ${tone}` });
-  Object.assign($("a", item), { textContent: run.branch ?? run.pipelineId, href: `/?run=${run.id}` });
-  $("time", item).textContent = run.startedAt ? new Date(run.startedAt).toLocaleString() : "";
-  $("p", item).textContent = run.outcome;
-  return item;
+function sentence(words) {
+  return words[0].toUpperCase() + words.slice(1) + (/[.?]$/.test(words) ? "" : ".");
 }
 
-async function showStart() {
-  view.replaceChildren(copyOf("start"));
-  const starts = (form, start) => form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    reporting(async () => location.assign(`/?run=${(await start()).runId}`));
-  });
-  const fields = (form) => Object.fromEntries([...form.elements].filter((it) => it.name).map((it) => [it.name, it.type === "checkbox" ? it.checked : it.value]));
-  starts($("#review"), () => post("/reviews", fields($("#review"))));
-
-  const [form, { pipelines }] = [$("#pipeline"), await get("/pipelines")];
-  const select = $("select", form);
-  select.append(...pipelines.map((it) => element("option", { value: it.id }, it.id)));
-  select.onchange = () => {
-    const { description, error, inputs } = pipelines[select.selectedIndex];
-    $("p", form).textContent = error ?? description;
-    const field = (name) => element("label", {}, name, element("textarea", { name, rows: 3, required: true }));
-    $(".inputs", form).replaceChildren(...(inputs.length ? inputs : ["request"]).map(field));
-  };
-  select.onchange();
-  starts(form, () => post(`/pipelines/${encodeURIComponent(select.value)}/run`, { inputs: fields(form) }));
+/** A cure that names commands or flags is folded away, since the page has its own ways on. */
+function showProblem(error) {
+  const { hint } = error;
+  const isForTerminal = /`|--\w/.test(hint ?? "");
+  const cause = error instanceof Refusal ? error.message : "the server does not answer";
+  const words = [cause, !isForTerminal && hint].filter(Boolean).map(sentence).join(" ");
+  problem.querySelector("p").replaceChildren(...withLinksToRuns(words));
+  problem.querySelector("details").hidden = !isForTerminal;
+  problem.querySelector("details p").textContent = hint;
+  problem.hidden = false;
 }
 
-async function showRun(id) {
-  const path = `/runs/${encodeURIComponent(id)}`;
-  const refresh = () => showFragment(`${path}/page`);
-  const follow = async () => {
-    await refresh();
-    const seats = new Map();
-    await listen(`${path}/stream`, async (name, data) => {
-      const key = data.call?.key ?? data.command;
-      if (name === "run_done") await refresh();
-      if (name === "review_phase_event" && data.type === "round_opened") seats.clear();
-      if (key) seats.set(key, element("li", { className: data.type.endsWith("started") ? "" : "muted" }, data.line));
-      $("#live ul").replaceChildren(...seats.values());
-      $("#live").hidden = name !== "review_phase_event";
-      // It ended between the page and the stream.
-      if (name === "run_record" && data.status !== "running" && $('[data-post="cancel"]')) await refresh();
-    });
-  };
-  view.addEventListener("submit", (event) => {
-    event.preventDefault();
-    const { post: route, words: name, with: more } = event.submitter.dataset;
-    const { words, ...body } = Object.fromEntries(new FormData(event.target));
-    reporting(async () => {
-      const answer = await post(`${path}/${route}`, { ...body, ...(name && words && { [name]: words }), ...JSON.parse(more ?? "{}") });
-      if (answer.runId && answer.runId !== id) return location.assign(`/?run=${answer.runId}`);
-      view.focus({ preventScroll: true });
-      await follow();
-    });
-  });
-  await follow();
+function withLinksToRuns(words) {
+  const pieces = words.split(/(\d{8}-\d{6}-[0-9a-f]{4})/);
+  return pieces.map((piece, at) => (at % 2 ? drafts.element("a", { href: `/?run=${piece}` }, piece) : piece));
 }
 
-addEventListener("hashchange", () => /^#(token|code)=/.test(location.hash) && location.reload());
-reporting(async () => {
-  await signIn();
-  if (query.has("run")) return showRun(query.get("run"));
-  const views = { start: showStart, stats: () => showFragment("/stats/page") };
-  await (views[query.get("view")] ?? showRuns)();
+/** `forms.html` says what the attributes mean. */
+function bodyOf(fields, button) {
+  const body = JSON.parse(button.dataset.with ?? "{}");
+  for (const field of fields) {
+    const value = field.type === "checkbox" ? field.checked : field.value;
+    const input = field.name.match(/^inputs\.(.*)/)?.[1];
+    if (value === "") continue;
+    if (input) body.inputs = { ...body.inputs, [input]: value };
+    else body[field.name === "words" ? button.dataset.words : field.name] = value;
+  }
+  return body;
+}
+
+/** Says beside the box what is missing, if the button needs words and there are none. */
+function lacksWords(form, button) {
+  const box = form.elements.words;
+  if (!button.dataset.needs || box.value.trim()) return false;
+  box.setCustomValidity(button.dataset.needs);
+  box.reportValidity();
+  box.setCustomValidity("");
+  return true;
+}
+
+async function send(form, button) {
+  const fields = [...form.querySelectorAll("[name]:not([data-query])")];
+  const sent = fields.map((field) => [field.id, field.value]);
+  const { runId } = await post(button.dataset.post, bodyOf(fields, button));
+  for (const [id, value] of sent) drafts.forget(id, value);
+  if (runId && runId !== new URLSearchParams(location.search).get("run")) {
+    location.assign(`/?run=${runId}`);
+  }
+}
+
+function setSending(value) {
+  isSending = value;
+  document.body.classList.toggle("is-sending", value);
+}
+
+view.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const button = event.submitter;
+  if (isSending || !button || lacksWords(event.target, button)) return;
+  setSending(true);
+  problem.hidden = true;
+  await send(event.target, button).catch(showProblem);
+  await refresh();
+  setSending(false);
 });
+
+// By the second click of a double click, another button may be where the first one was.
+view.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
+});
+
+// A field with `data-query` chooses what the view shows, so its value belongs in the address.
+view.addEventListener("input", ({ target: field }) => {
+  if (!field.hasAttribute("data-query")) return drafts.remember(field);
+  const query = new URLSearchParams(location.search);
+  query.delete("before");
+  if (field.value) query.set(field.name, field.value);
+  else query.delete(field.name);
+  history.replaceState(null, "", `?${query}`);
+  refresh();
+});
+
+unsent.addEventListener("click", ({ target }) => {
+  if (!target.matches("button")) return;
+  drafts.discard(target.value);
+  showDrafts();
+});
+
+problem.querySelector("button").addEventListener("click", () => (problem.hidden = true));
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
+addEventListener("hashchange", () => /^#(token|code)=/.test(location.hash) && location.reload());
+
+document.adoptedStyleSheets = [sheet];
+await signIn(refresh).catch(showProblem);
+refresh();

@@ -627,8 +627,9 @@ impl Dispatcher {
     pub fn receive(&mut self, entry: &Awaiting, back: HandedBack) -> Result<()> {
         let key = entry.return_path.parent().unwrap_or(Path::new(""));
         let history = self.ledger.history(key);
-        let mut usage =
-            CallUsage { cost_usd: back.cost_usd, tokens: back.tokens, ..CallUsage::default() };
+        // A person's answer is free, and must not leave the run's cost in doubt.
+        let cost_usd = if entry.is_for_a_person() { Some(0.0) } else { back.cost_usd };
+        let mut usage = CallUsage { cost_usd, tokens: back.tokens, ..CallUsage::default() };
         if history.is_out
             && let Some(started) = history.started_at
         {

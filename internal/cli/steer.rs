@@ -87,7 +87,7 @@ pub fn dismiss(cli: &Invocation, args: &DismissArgs) -> Result<Exit> {
         ids.push(parse_finding_id(id)?);
     }
     let reason = args.reason.as_deref().unwrap_or_default();
-    let view = commands::dismiss(&cli.context, cli.run(), &ids, reason)?;
+    let view = commands::dismiss(&cli.context, cli.run(), &ids, reason, false)?;
     let exit = show_outcome(cli, &view);
     // The dismissal is done whatever else stands. Only a pass that the branch does not hold is unfinished.
     if view.record.status() == Status::Passed && view.moved_to.is_none() {

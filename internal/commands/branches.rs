@@ -8,6 +8,9 @@ use crate::run::store::Store;
 use crate::run::{self, IndexEntry, Run, Stored};
 use crate::verdicts::{self, BranchRuns, BranchTip, History};
 
+/// How many of a branch's newest runs are searched for the one that says where it stands.
+const RUNS_SEARCHED: usize = 50;
+
 pub(super) struct LocalBranch {
     pub name: String,
     tip: CommitId,
@@ -68,20 +71,26 @@ impl LocalBranch {
         Ok(runs)
     }
 
-    /// The run that says where the branch stands: its newest that reviewed commits under one of its own
-    /// names. The runs of a branch that it is stacked on say nothing of its tip.
+    /// The run that says where the branch stands: its newest that is open or is about its tip, or else its
+    /// newest. The runs of a branch that it is stacked on say nothing of it.
     pub fn latest_run(&self, repo: &Repo, runs: &BranchRuns) -> Option<Box<Run>> {
         let store = Store::new(&repo.common_dir);
-        for id in &runs.ids {
+        let mut own = Vec::new();
+        for id in runs.ids.iter().take(RUNS_SEARCHED) {
             if let Ok(Stored::Validate(mut run)) = run::load(&store.dir(id))
                 && !run.subject.is_snapshot()
                 && (run.branch.as_ref() == Some(&self.name)
                     || runs.is_own_name(run.branch.as_ref()))
             {
                 run.branch = Some(self.name.clone());
-                return Some(run);
+                if (own.is_empty() && run.status.is_open())
+                    || [&run.start_head, &run.head].contains(&&self.tip)
+                {
+                    return Some(run);
+                }
+                own.push(run);
             }
         }
-        None
+        own.into_iter().next()
     }
 }

@@ -25,11 +25,13 @@ use crate::run::{
 };
 use crate::verdicts::{self, RunView};
 
+/// With `no_land`, a run that then passes leaves its fixes on their own branch.
 pub fn dismiss(
     context: &Context,
     run: Option<&RunId>,
     ids: &[FindingId],
     reason: &str,
+    no_land: bool,
 ) -> Result<RunView> {
     ensure_person("dismiss a finding")?;
     let repo = context.repo()?;
@@ -41,6 +43,7 @@ pub fn dismiss(
         let plan = plan_for_ruling(&mut locked)?;
         let ids = current_findings(&locked.run, ids)?;
         store_dismissals(&repo, &mut locked.run, &ids, reason)?;
+        locked.run.no_land |= no_land;
         update_outcome(&repo, &mut locked, &plan)?;
     }
     read_view(&repo, &dir)

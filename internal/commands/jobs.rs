@@ -14,7 +14,6 @@ use std::process::Stdio;
 use std::rc::Rc;
 use std::time::Duration;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -25,13 +24,11 @@ use super::ineffective::warn_of_ineffective;
 use super::pipelines;
 use super::review::{ReviewJob, run_review, status_of_change};
 use super::runs::{current_view, read_view, select, select_own, view_after};
-use super::worktrees::worktree_of_run;
 use crate::base::{Error, ErrorKind, Result, RunId, Stage};
-use crate::config::{Flags, Layer, Pace};
 use crate::pipeline::{self, Driving, Input, PipelineCommand};
 use crate::process;
-use crate::review::{self, Options, Request, Scope};
-use crate::run::{self, Choice, Event, Status, Stored, Ui};
+use crate::review::{self, Options, Request};
+use crate::run::{self, Choice, Event, Stored, Ui};
 use crate::verdicts::{ChangeStatus, RunView};
 
 /// The hidden command that calls [`work_detached`].
@@ -205,88 +202,6 @@ pub fn start_for_an_agent(context: &Context, mut job: ReviewJob) -> Result<RunId
         job.request.options = Options { scope, no_fix, no_land, task: None, ..failed_on };
     }
     start(context, &Job::Review(job))
-}
-
-/// What may be changed as a run is taken further. The doc comments are published in the OpenAPI description.
-#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Resumption {
-    /// A higher ceiling on calls.
-    pub max_calls: Option<u32>,
-    /// A higher budget.
-    pub budget_usd: Option<f64>,
-    pub no_checks: bool,
-    /// Leave fixes on their own branch, until they are landed.
-    pub no_land: bool,
-    pub trust_checks: bool,
-}
-
-impl Resumption {
-    /// With the limits that were typed for a run, also when it was resumed, where this names none.
-    fn or_limits_of(&self, pace: &Pace) -> Self {
-        let mut changes = *self;
-        if pace.max_calls.layer == Layer::Flag {
-            changes.max_calls = self.max_calls.or(Some(pace.max_calls.value));
-        }
-        if pace.budget_usd.layer == Layer::Flag {
-            changes.budget_usd = self.budget_usd.or(pace.budget_usd.value);
-        }
-        changes
-    }
-
-    fn pace(&self) -> Flags {
-        Flags { max_calls: self.max_calls, budget_usd: self.budget_usd, ..Flags::default() }
-    }
-
-    fn request(&self, mut options: Options) -> Request {
-        options.flags.max_calls = self.max_calls;
-        options.flags.budget_usd = self.budget_usd;
-        options.no_checks |= self.no_checks;
-        options.no_land |= self.no_land;
-        Request { options, trust_checks: self.trust_checks, ..Request::default() }
-    }
-}
-
-/// Takes a run further in the background.
-pub fn resume(context: &Context, run: &RunId, changes: &Resumption) -> Result<RunId> {
-    let record = run::load(&select(context, &context.repo()?, Some(run), Choice::Any)?)?;
-    if record.status() == Status::Abandoned {
-        let message = format!("run {run} was given up, so it cannot be resumed");
-        let hint = "ask afresh with the strategy from-start";
-        return Err(Error::refused(Stage::State, message, hint));
-    }
-    let run = Some(run.clone());
-    let job = match record {
-        Stored::Pipeline(_) => {
-            Job::ResumePipeline { run, driving: Driving { pace: changes.pace(), output: None } }
-        }
-        Stored::Validate(_) => {
-            Job::Review(ReviewJob::local(Request { run, ..changes.request(Options::default()) }))
-        }
-    };
-    start(context, &job)
-}
-
-/// Asks what a run was asked once more, as a new run in the background and with today's settings.
-pub fn ask_afresh(context: &Context, run: &RunId, changes: &Resumption) -> Result<RunId> {
-    let context = &Context::new(worktree_of_run(context, run)?, Rc::clone(&context.reporter.ui));
-    let repo = context.repo()?;
-    let dir = select(context, &repo, Some(run), Choice::Any)?;
-    let record = run::load(&dir)?;
-    let changes = &changes.or_limits_of(record.pace());
-    let Stored::Validate(mut old) = record else {
-        let mut command = PipelineCommand::again(&repo, &dir)?;
-        command.driving.pace = changes.pace();
-        return start(context, &Job::Pipeline(command));
-    };
-    run::follow_rename(&repo, &mut old)?;
-    let options = review::options_of(&dir)?;
-    if !matches!(options.scope, Scope::Head(_)) && old.branch != repo.head()?.branch {
-        let message = format!("run {run} is of another branch");
-        return Err(Error::refused(Stage::State, message, "check that branch out first"));
-    }
-    let request = Request { again: true, ..changes.request(options) };
-    start(context, &Job::Review(ReviewJob::local(request)))
 }
 
 /// Shows a run's events until nobody drives it any more, or `limit` has passed. Its exit code speaks for

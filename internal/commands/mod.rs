@@ -24,6 +24,7 @@ mod pre_push;
 mod publish;
 mod pull_findings;
 mod receipt;
+mod retry;
 mod review;
 mod runs;
 mod settings;
@@ -41,8 +42,8 @@ pub use exec::{ExecRequest, exec};
 pub use hook::{install_hook, uninstall_hook};
 pub use init::{MachineSetup, init, init_machine};
 pub use jobs::{
-    Job, Resumption, Spawned, ask_afresh, cancel, pipeline_job, resume, run_job, spawn, start,
-    start_for_an_agent, wait, work_detached,
+    Job, Spawned, cancel, pipeline_job, run_job, spawn, start, start_for_an_agent, wait,
+    work_detached,
 };
 pub use land::{abort, land, mark};
 pub use measure::{Calibrated, CalibrationRequest, calibrate, harvest, stats};
@@ -54,6 +55,7 @@ pub use pipelines::{
 pub use pre_push::{read_pushed_refs, verify_push};
 pub use publish::{publish, publish_queued};
 pub use receipt::{Receipt, receive, receive_for_a_calibration, vote};
+pub use retry::{Resumption, ask_afresh, resume, review_again};
 pub use review::{ReviewRequest, preview};
 pub use runs::{RecordJson, current_view, find_view, has_run, latest_run, view};
 pub use settings::{LayerFile, list_settings, set_setting};

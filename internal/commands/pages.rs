@@ -10,15 +10,17 @@ use super::context::Context;
 use super::pipelines::{PipelineEntry, pipelines};
 use super::runs::{read_view, select};
 use super::status::{RunFilter, edits, page_of_runs};
+use super::worktrees::worktree_with_branch;
 use crate::base::{Result, RunId};
 use crate::config::{Flags, ReviewSet, repository};
 use crate::git::Repo;
 use crate::pipeline;
 use crate::report::Fragment;
 use crate::report::served::{
-    self, Branch, BranchesPage, HistoryPage, PipelineChoice, RunNow, RunRow, Standing, StartPage,
-    Surroundings, UnfinishedRun,
+    self, Branch, BranchPlace, BranchesPage, HistoryPage, PipelineChoice, RunNow, RunRow, Standing,
+    StartPage, Surroundings, UnfinishedRun, corrected_models,
 };
+use crate::review::resume::has_branch_moved;
 use crate::run::store::{RunDir, Store};
 use crate::run::{self, Choice, IndexEntry, Kind, Stored};
 use crate::verdicts::{History, RunView, RunViewer};
@@ -121,7 +123,12 @@ pub fn history_page(context: &Context, query: &HistoryQuery) -> Result<Fragment>
             })
     };
     // One more than is shown tells whether there is a further page.
-    let filter = RunFilter { before: query.before.clone(), limit: RUNS_ON_A_PAGE + 1, is_wanted };
+    let filter = RunFilter {
+        before: query.before.clone(),
+        limit: RUNS_ON_A_PAGE + 1,
+        branch: query.branch.clone(),
+        is_wanted,
+    };
     let mut views = page_of_runs(context, filter)?;
     let has_older = views.len() > RUNS_ON_A_PAGE;
     views.truncate(RUNS_ON_A_PAGE);
@@ -160,11 +167,14 @@ pub fn start_page(context: &Context, pipeline: Option<&str>) -> Result<Fragment>
     let chosen =
         entries.iter().find(|entry| Some(entry.name.as_str()) == pipeline).or(entries.first());
     let latest = run::latest_on(&repo, checked_out(&repo), |_| true)?;
-    let latest = latest.and_then(|entry| run::load(&entry.dir(&repo)).ok());
+    let latest = latest.and_then(|entry| run::load_validate(&entry.dir(&repo)).ok());
+    // A new review replaces the run of a branch that has moved, without being asked to.
+    let latest =
+        latest.filter(|run| repo.head().is_ok_and(|head| !has_branch_moved(run, &head.commit)));
     let page = StartPage {
         repository: repo.root.display().to_string(),
         branch: checked_out(&repo).map(str::to_owned),
-        unfinished: latest.and_then(|record| UnfinishedRun::of(&record, settings.as_ref())),
+        unfinished: latest.and_then(|run| UnfinishedRun::of(&run.into(), settings.as_ref())),
         pipelines: entries.iter().map(|entry| entry.name.clone()).collect(),
         chosen: chosen.map(|entry| choice_of(&repo, entry, settings.as_ref())).transpose()?,
     };
@@ -192,9 +202,8 @@ pub fn run_page(context: &Context, run: &RunId) -> Result<Fragment> {
     let repo = context.repo()?;
     let dir = select(context, &repo, Some(run), Choice::Any)?;
     let view = read_view(&repo, &dir)?;
-    let settings = todays_settings(&repo);
     let mut now = RunNow {
-        surroundings: Surroundings { branch: checked_out(&repo), settings: settings.as_ref() },
+        surroundings: surroundings(&repo, &dir, &view.record)?,
         activities: if view.is_driven { run::current_activities(&dir)? } else { Vec::new() },
         patch: String::new(),
         texts: None,
@@ -207,6 +216,31 @@ pub fn run_page(context: &Context, run: &RunId) -> Result<Fragment> {
         Stored::Pipeline(run) => now.texts = pipeline::texts_of_reached_phase(&dir, run),
     }
     served::run_fragment(&view, now, &repo.objects()?)
+}
+
+fn surroundings(repo: &Repo, dir: &RunDir, record: &Stored) -> Result<Surroundings> {
+    let mut now = Surroundings { branch: BranchPlace::Elsewhere, corrections: Vec::new() };
+    if record.status().is_open() {
+        now.corrections = corrected_models(record, todays_settings(repo).as_ref());
+    }
+    match record {
+        Stored::Validate(run) => match &run.branch {
+            Some(branch) if run.pull.is_none() && repo.branch_tip(branch)?.is_none() => {
+                now.branch = BranchPlace::Deleted
+            }
+            Some(branch) if worktree_with_branch(repo, branch)?.is_some() => {
+                now.branch = BranchPlace::CheckedOut
+            }
+            _ => {}
+        },
+        Stored::Pipeline(run) if run.status.is_open() => {
+            if let Err(changed) = pipeline::ensure_current(repo, &dir.read_plan()?, run) {
+                now.corrections.push(format!("{changed}."));
+            }
+        }
+        Stored::Pipeline(_) => {}
+    }
+    Ok(now)
 }
 
 fn checked_out(repo: &Repo) -> Option<&str> {

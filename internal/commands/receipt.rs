@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::context::Context;
-use super::jobs::{Resumption, resume};
+use super::retry::{Resumption, resume};
 use super::runs::{no_run, view, view_after};
 use crate::agents::HandedBack;
 use crate::agents::answers::Ballot;
@@ -142,6 +142,8 @@ pub async fn vote(
             return Err(Error::refused(Stage::Usage, "the answer is empty", hint));
         }
     };
+    let repo = context.repo()?;
+    pipeline::ensure_current(&repo, &Store::new(&repo.common_dir).dir(run).read_plan()?, &record)?;
     let answer = HandedBack { text, ..HandedBack::default() };
     receive(context, Some(run), &entry.return_path, |_| Ok(answer)).await?;
     resume(context, run, &Resumption::default())

@@ -1,6 +1,8 @@
 //! Looking at runs: the lists, `implement record`, `show` and `diff`, and a run's events. Nothing
 //! here takes a lock or writes run state.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -101,6 +103,9 @@ pub struct RunFilter<F> {
     /// Only those older than this one.
     pub before: Option<RunId>,
     pub limit: usize,
+    /// A branch whose runs from before a rename are to have its present name, as those of the one that is
+    /// checked out always do.
+    pub branch: Option<String>,
     /// It is given a run, and a viewer for what the record does not tell.
     pub is_wanted: F,
 }
@@ -113,6 +118,11 @@ pub fn page_of_runs(
     let repo = context.repo()?;
     let store = Store::new(&repo.common_dir);
     let mut viewer = RunViewer::new(&repo);
+    let checked_out = repo.head().ok().and_then(|head| head.branch.as_ref());
+    let mut renames = HashMap::new();
+    for branch in checked_out.into_iter().chain(&filter.branch) {
+        renames.extend(run::former_names(&repo, branch)?.into_iter().map(|old| (old, branch)));
+    }
     let mut page = Vec::new();
     for id in store.ids()?.iter() {
         if page.len() == filter.limit {
@@ -122,9 +132,14 @@ pub fn page_of_runs(
             continue;
         }
         let dir = store.dir(id);
-        let Ok(record) = run::load(&dir) else {
+        let Ok(mut record) = run::load(&dir) else {
             continue;
         };
+        if let Stored::Validate(run) = &mut record
+            && let Some(new) = run.branch.as_ref().and_then(|old| renames.get(old))
+        {
+            run.branch = Some((*new).clone());
+        }
         if (filter.is_wanted)(&dir, &record, &mut viewer) {
             page.push(viewer.view(&dir, record)?);
         }

@@ -91,6 +91,16 @@ pub fn worktree_of_run(context: &Context, run: &RunId) -> Result<PathBuf> {
     }
 }
 
+/// The top of the worktree in which `branch` is checked out.
+pub(super) fn worktree_with_branch(repo: &Repo, branch: &str) -> Result<Option<PathBuf>> {
+    let has_it = |repo: &Repo| repo.head().is_ok_and(|head| head.branch.as_deref() == Some(branch));
+    if has_it(repo) {
+        return Ok(Some(repo.root.clone()));
+    }
+    let mut worktrees = repo.worktrees()?.into_iter();
+    Ok(worktrees.find(|root| Repo::discover(root).is_ok_and(|other| has_it(&other))))
+}
+
 fn recorded_worktree(record: &Stored) -> Option<&Path> {
     match record {
         Stored::Validate(run) => run.worktree.as_deref(),

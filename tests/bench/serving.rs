@@ -53,12 +53,16 @@ pub fn first_page() {
     let (many, _) = with_runs(RUNS);
     let (one, _) = with_runs(1);
     let servers = [many.serve(), one.serve()];
-    let list = |served: &Served| {
-        let ran =
-            Ran::of(served.curl("/runs").args(["-f", "-o", "/dev/null", "-w", "%{time_total}"]))
-                .code(0);
-        Cost { millis: ran.stdout.parse::<f64>().unwrap() * 1000.0, mib: 0.0 }
-    };
-    let [ours, floor] = medians(51, |_| servers.each_ref().map(list));
-    ratio("The first page of 10,000 runs", ours.millis, floor.millis, AMONG_MANY_RUNS);
+    for (title, route) in [
+        ("The first page of 10,000 runs", "/runs"),
+        ("The page of branches with 10,000 runs", "/branches/page"),
+    ] {
+        let list = |served: &Served| {
+            let mut curl = served.curl(route);
+            let ran = Ran::of(curl.args(["-f", "-o", "/dev/null", "-w", "%{time_total}"])).code(0);
+            Cost { millis: ran.stdout.parse::<f64>().unwrap() * 1000.0, mib: 0.0 }
+        };
+        let [ours, floor] = medians(51, |_| servers.each_ref().map(list));
+        ratio(title, ours.millis, floor.millis, AMONG_MANY_RUNS);
+    }
 }

@@ -185,7 +185,7 @@ fn a_review_that_did_not_finish_does_not_read_as_a_clean_one() {
     assert!(comment.starts_with("## Review: Unfinished\n"));
     assert!(comment.contains("| none: "));
     assert_eq!(sarif(&project)["invocations"][0]["executionSuccessful"], false);
-    assert!(report(&project, "html").contains(">no verdict<"));
+    assert!(report(&project, "html").contains(">no answer<"));
 }
 
 #[test]

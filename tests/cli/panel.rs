@@ -194,7 +194,10 @@ fn lost_independence_is_said_before_and_after() {
         .prints("also merges");
     project.run(&RUN).code(0);
     for format in ["markdown", "html"] {
-        let report = project.run(&["record", "--format", format]).prints("also arbitrates").stdout;
+        let report = project
+            .run(&["record", "--format", format])
+            .prints("also assesses the answers: merges, report, revised")
+            .stdout;
         let places = ["&lt;request", "Passed: research", "The text", "Scores", "Cost by seat"]
             .map(|words| report.find(words).unwrap());
         assert!(places.is_sorted(), "{report}");
@@ -351,4 +354,29 @@ echo "$IMPLEMENT_STEP by $IMPLEMENT_MODEL from $(sed '$d' $BRIEF | cksum)""#;
     for fatal in sample(1..=calls, 5) {
         assert_eq!(run(fatal), (outputs.clone(), calls + 1), "killed in call {fatal}");
     }
+}
+
+#[test]
+fn the_costs_of_a_research_run_add_up_and_a_person_adds_none() {
+    let server = Server::start(|request| {
+        let mut body = request.completion(&marked("# A draft\n{\"completeness\": 9, \"accuracy\": 8, \"balance\": 7, \"actionability\": 6}"));
+        body["usage"]["cost"] = json!(0.25);
+        Response::json(200, &body)
+    });
+    let project = project(&server, 4);
+    let spent = &project.json(&RUN, 0)["spent"];
+    assert_eq!([&spent["calls"], &spent["cost_usd"]], [&json!(23), &json!(5.75)]);
+
+    project.commit(
+        ".abcd/pipelines/note.yaml",
+        "id: note\nphases: [{id: a, kind: review, description: B, doer: {class: top}, reviewer: {candidates: [{lineage: human}]}}]",
+    );
+    let served = project.serve();
+    let run = served.start("/pipelines/note/run", &json!({}));
+    served.ended(&run);
+    let page = served.get(&format!("{run}/page"), 200);
+    assert!(page["body"].as_str().unwrap().contains("draft\"><h3>A draft</h3>"), "{page}");
+    served.post(&format!("{run}/vote"), &json!({"approve": true}), 202);
+    let spent = &served.ended(&run)["record"]["spent"];
+    assert_eq!([&spent["cost_usd"], &spent["unpriced_calls"]], [&json!(0.25), &json!(0)]);
 }

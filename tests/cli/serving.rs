@@ -301,3 +301,93 @@ fn the_link_that_a_browser_is_given_signs_in_once() {
     );
     answer(served.curl_without_token("/sign-in").args(["-d", code]), 401);
 }
+
+/// The labels of the buttons that act on the whole of the run at this route.
+fn buttons(served: &Served, run: &str) -> Vec<String> {
+    let page = served.get(&format!("{run}/page"), 200);
+    let ids = page["body"].as_str().unwrap().split("id=\"action-").skip(1);
+    ids.map(|rest| rest.split('"').next().unwrap().replace('-', " ")).collect()
+}
+
+#[test]
+fn a_pass_that_falls_short_is_reviewed_again_by_the_policy_at_no_cost() {
+    let project = Project::new();
+    project.agent("pass").git(&["checkout", "main"]);
+    project.commit(".abcd/config.toml", "review.checks = ['true']");
+    project.git(&["checkout", "feature"]);
+    let served = project.serve();
+    let run = served.start("/reviews", &json!({"no_fix": true}));
+    assert_eq!(served.ended(&run)["state"], "partial");
+    assert_eq!(buttons(&served, &run), ["Review it as the policy demands"]);
+    let again = served.start(&format!("{run}/review"), &json!({"trust_checks": true}));
+    assert_eq!(served.ended(&again)["verdict"], "approved");
+    assert_eq!(project.calls().len(), 4);
+}
+
+#[test]
+fn a_branch_is_reviewed_again_wherever_it_is_and_with_its_flags() {
+    let project = Project::new();
+    let served = project.serve();
+    let run = served.start("/reviews", &json!({"no_fix": true, "reviewers": ["below"]}));
+    served.ended(&run);
+    served.post(&format!("{run}/review"), &json!({}), 409);
+    project.git(&["tag", "feature"]);
+    let tip = project.commit("more.txt", "more\n");
+    project.git(&["checkout", "main"]);
+    let again = served.start(&format!("{run}/review"), &json!({}));
+    assert_eq!(served.ended(&again)["record"]["head"], tip);
+    assert_eq!(project.calls().len(), 4);
+    assert_eq!(buttons(&served, &again), [""; 0]);
+
+    project.git(&["worktree", "add", "../other", "feature"]);
+    let there = served.start(&format!("{again}/review"), &json!({}));
+    served.ended(&there);
+    assert_eq!(buttons(&served, &there), ["Fix all that blocks"]);
+    project.git(&["worktree", "remove", "../other"]);
+    project.git(&["branch", "-D", "feature"]);
+    assert_eq!(buttons(&served, &there), [""; 0]);
+}
+
+#[test]
+fn a_dismissal_on_the_page_lands_nothing() {
+    let project = Project::new();
+    project
+        .with_one_reviewer()
+        .agent("is fixer || [ $ROUND = 1 ] || fail 'app.txt:1 Taste'; honest");
+    let head = project.rev("HEAD");
+    let run = format!("/runs/{}", project.json(&["--fix-rounds", "1"], 1)["run"].as_str().unwrap());
+    let served = project.serve();
+    let body = json!({"id": "F2", "reason": "No.", "no_land": true});
+    assert_eq!(served.post(&format!("{run}/dismiss"), &body, 200)["state"], "not_landed");
+    assert_eq!(project.rev("HEAD"), head);
+    assert_eq!(buttons(&served, &run), ["Land the fixes"]);
+}
+
+#[test]
+fn no_list_shows_a_pass_for_a_branch_that_was_renamed_and_has_moved() {
+    let project = Project::new();
+    project.agent("pass").run(&[]).code(0);
+    project.git(&["branch", "-m", "renamed"]);
+    project.commit("more.txt", "more\n");
+    let served = project.serve();
+    assert_eq!(served.get("/runs", 200)["runs"][0]["state"], "moved");
+    project.git(&["checkout", "main"]);
+    let page = served.get("/history/page?branch=renamed", 200).to_string();
+    assert!(page.contains("Stale") && !page.contains("Passed:"), "{page}");
+}
+
+#[test]
+fn no_vote_is_taken_on_a_file_that_has_changed_since() {
+    let project = Project::new();
+    project.commit(
+        ".abcd/pipelines/read.yaml",
+        "id: read\nphases: [{id: a, kind: review_only, artifact: {file: app.txt}, reviewer: {candidates: [{lineage: human}]}}]",
+    );
+    let served = project.serve();
+    let run = served.start("/pipelines/read/run", &json!({}));
+    served.ended(&run);
+    assert!(served.get(&format!("{run}/page"), 200).to_string().contains("draft\\\">one"));
+    project.write("app.txt", "edited\n");
+    served.post(&format!("{run}/vote"), &json!({"approve": true}), 400);
+    assert_eq!(buttons(&served, &run), ["Ask afresh", "Give it up"]);
+}

@@ -222,6 +222,7 @@ const jobs = {
 
     terminal("rm $T/strict; implement --no-fix --again --max-calls 1");
     await openBranch(tab);
+    tab.page.once("dialog", (dialog) => dialog.accept());
     await tab.press("Give it up");
     await tab.sees("Review it as it is now");
 

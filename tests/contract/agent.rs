@@ -3,13 +3,16 @@
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Map, json};
 
 use crate::harness::{Project, put};
 use crate::stand_in::Turn;
 
 /// Each agent finds it only through the user's own settings.
 pub const KEY: &str = "dummy-key-of-the-user";
+
+/// Models of four families.
+pub const PANEL: [&str; 4] = ["qwen-3", "mistral-3", "deepseek-3", "llama-3"];
 
 const QUIET: [&str; 7] = [
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
@@ -87,6 +90,7 @@ impl Agent {
                 json!({"permission": "allow", "provider": {"gateway": {
                     "npm": "@ai-sdk/openai-compatible",
                     "options": {"baseURL": format!("{origin}/v1"), "apiKey": KEY},
+                    "models": Map::from_iter(PANEL.map(|model| (model.into(), json!({"cost": {"input": 1, "output": 2}})))),
                 }}})
                 .to_string(),
             ),

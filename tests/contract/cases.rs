@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::agent::{Agent, KEY};
 use crate::harness::chat::{Response, Server};
 use crate::harness::{file_at, put};
+pub use crate::pipelines::*;
 use crate::rig::{PASS, Rig, failure};
 use crate::stand_in::{self, INPUT_TOKENS, OUTPUT_TOKENS, Turn};
 

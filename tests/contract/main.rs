@@ -9,6 +9,7 @@ mod codex_only;
 mod harness;
 mod hosted;
 mod own_branch;
+mod pipelines;
 mod rig;
 mod stand_in;
 
@@ -45,4 +46,6 @@ for_each_agent!(
     an_empty_reply_is_no_verdict,
     nothing_that_the_branch_configures_takes_effect,
     instructions_come_from_the_base_and_never_from_the_branch,
+    a_research_run_counts_what_each_call_cost,
+    a_person_votes_on_the_draft_as_it_was_written,
 );

@@ -1,10 +1,11 @@
 //! A project whose one reviewer and fixer is a real agent, talking to a scripted stand-in.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::agent::Agent;
+use crate::agent::{Agent, PANEL};
 use crate::harness::chat::{Request, Server};
 use crate::harness::{Project, Ran};
 use crate::stand_in::{self, Turn};
@@ -21,6 +22,7 @@ pub fn failure(file: &str, line: usize, title: &str) -> Turn {
 pub struct Scene {
     pub seen: String,
     pub tools_used: usize,
+    /// Empty in a run that has none.
     pub checkout: PathBuf,
     pub repo: PathBuf,
 }
@@ -54,7 +56,7 @@ impl Rig {
                 script(&Scene {
                     seen: stand_in::seen(request),
                     tools_used: stand_in::tools_used(request),
-                    checkout: checkout_under(&state).unwrap(),
+                    checkout: checkout_under(&state).unwrap_or_default(),
                     repo: repo.clone(),
                 })
             })
@@ -90,9 +92,33 @@ impl Rig {
     /// Runs to the end, checks the exit code and returns the record.
     #[track_caller]
     pub fn run(&self, args: &[&str], code: i32) -> Value {
-        let mut command = self.project.command(&[args, &["--json", "--timeout", "3m"]].concat());
-        self.agent.environment(&mut command, &self.server.origin());
+        let mut command = self.command(&[args, &["--json", "--timeout", "3m"]].concat());
         Ran::of(&mut command).code(code).json()
+    }
+
+    /// `implement`, with the variables that lead the agent to the stand-in.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.project.command(args);
+        self.agent.environment(&mut command, &self.server.origin());
+        command
+    }
+
+    /// Gives the classes models of several families, all reached through the agent.
+    pub fn with_a_panel(self) -> Self {
+        let (runner, provider, _) = self.agent.names();
+        let mut settings = String::from("[models.classes]\n");
+        for (class, model) in ["top", "middle", "below", "smallest"].iter().zip(PANEL) {
+            settings += &format!("{class} = '{provider}/{model}'\n");
+        }
+        settings += &format!("[providers.{provider}]\nrunner = '{runner}'\n");
+        // The other agents are installed too, and would be given seats.
+        for other in
+            ["anthropic", "openai", "google"].into_iter().filter(|other| *other != provider)
+        {
+            settings += &format!("[providers.{other}]\ncommand = ['absent']\n");
+        }
+        self.project.machine(&settings);
+        self
     }
 
     /// One review, and the reviewer's entry in the record.

@@ -24,27 +24,21 @@ impl Ballot {
         Ok(Self { approves, points })
     }
 
-    /// Reads a vote that was typed as one text, with the verdict on its first or its last line.
+    /// Reads a vote that was typed as one text. A rejection has its verdict on the first or the last line.
+    /// An approval has nothing but its verdict, since any other words might take it back.
     pub fn parse(text: &str) -> Result<Self> {
-        let mut lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-        let is_alone = lines.len() == 1;
-        let mut verdicts = Vec::new();
-        if let Some(approves) = lines.last().and_then(|line| verdict_on(line, is_alone)) {
-            verdicts.push(approves);
-            lines.pop();
-        }
-        if let Some(approves) = lines.first().and_then(|line| verdict_on(line, is_alone)) {
-            verdicts.push(approves);
-            lines.remove(0);
-        }
-        verdicts.dedup();
-        let has_another = lines.iter().any(|line| after_label(line).is_some());
-        match verdicts[..] {
-            [approves] if !has_another => Self::new(approves, &lines.join("\n")),
+        let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+        match lines[..] {
+            [only] if approves(only) == Some(true) => Self::new(true, ""),
+            [verdict, ref points @ ..] | [ref points @ .., verdict]
+                if approves(verdict) == Some(false) =>
+            {
+                Self::new(false, &points.join("\n"))
+            }
             _ => Err(Error::refused(
                 Stage::Receipt,
                 "the vote does not have one clear verdict",
-                "begin or end it with the line `Verdict: APPROVE` or `Verdict: REQUEST CHANGES`",
+                "write only `Verdict: APPROVE`, or begin with `Verdict: REQUEST CHANGES` and put each point on a line",
             )),
         }
     }
@@ -61,25 +55,18 @@ impl Ballot {
     }
 }
 
-/// Whether `line` approves, if it is a verdict and nothing more. Beside other lines an approval needs
-/// its label, since a sentence may have been wrapped before the word "ship".
-fn verdict_on(line: &str, is_alone: bool) -> Option<bool> {
-    let labelled = after_label(line);
-    let word = labelled.unwrap_or(line).trim().trim_end_matches(['.', '!']).to_lowercase();
+/// Whether `line` approves, if it is a verdict and nothing more.
+fn approves(line: &str) -> Option<bool> {
+    let line = line.trim().to_lowercase();
+    let word = line.strip_prefix("verdict:").unwrap_or(&line).trim().trim_end_matches(['.', '!']);
     if !word.chars().all(|c| c.is_alphabetic() || " _-".contains(c)) {
         return None;
     }
-    let approves = match word.as_str() {
-        "pass" => true,
-        "fail" | "reject" => false,
-        other => Verdict::from_word(other)?.passed(),
-    };
-    if approves && labelled.is_none() && !is_alone { None } else { Some(approves) }
-}
-
-fn after_label(line: &str) -> Option<&str> {
-    let (label, rest) = line.split_once(':')?;
-    if label.trim().eq_ignore_ascii_case("verdict") { Some(rest) } else { None }
+    match word {
+        "pass" => Some(true),
+        "fail" | "reject" => Some(false),
+        other => Verdict::from_word(other).map(Verdict::passed),
+    }
 }
 
 #[cfg(test)]
@@ -91,7 +78,7 @@ mod tests {
         let points = "Use Redis.\n# of retries is unbounded\nNo issues with the rest.";
         let cases = [
             ("APPROVE\r\n".to_owned(), true, ""),
-            ("Nice.\n\nverdict: Approve.".to_owned(), true, "Nice."),
+            ("\nverdict: Approve.".to_owned(), true, ""),
             (format!("{points}\nVerdict: REQUEST CHANGES"), false, points),
             (format!("Reject\n{points}"), false, points),
             ("Verdict: fail\nWe cannot\nship".to_owned(), false, "We cannot\nship"),
@@ -108,7 +95,8 @@ mod tests {
             "approve?",
             "Do not\nship",
             "Verdict: APPROVE if you add a test",
-            "Verdict: APPROVE\nToo long.\nReject",
+            "Verdict: APPROVE\nOops, I meant:\n**Verdict: REQUEST CHANGES**",
+            "The loop is unbounded. Once that is fixed I will say\nVerdict: APPROVE",
             "Verdict: APPROVE\nVerdict: REQUEST CHANGES\nToo long.",
             "Verdict: REQUEST CHANGES",
         ] {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::steps::{higher_budget, higher_ceiling};
 use crate::base::text;
 use crate::config::ReviewSet;
-use crate::run::{Cause, Run, Status, Stored, Subject};
+use crate::run::{Cause, Run, Stored, Subject};
 use crate::verdicts::{RunState, RunView};
 
 /// A button that acts on the whole run.
@@ -20,14 +20,32 @@ pub struct PageAction {
     route: String,
     /// What it posts there, as JSON.
     body: String,
+    effect: Effect,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Effect {
+    GoesOn,
+    Stops,
+    /// The page asks once more before it does this.
+    CannotBeUndone,
 }
 
 /// What the buttons depend on, beside the run.
-pub struct Surroundings<'a> {
-    /// The branch that is checked out where the server runs.
-    pub branch: Option<&'a str>,
-    /// Today's settings, if they can be read.
-    pub settings: Option<&'a ReviewSet>,
+pub struct Surroundings {
+    pub branch: BranchPlace,
+    /// What has changed so that resuming the run would be of no use, a sentence each.
+    pub corrections: Vec<String>,
+}
+
+/// Where a run's branch is now.
+#[derive(Clone, Copy, PartialEq)]
+pub enum BranchPlace {
+    CheckedOut,
+    /// No worktree has it, or the run is of no branch.
+    Elsewhere,
+    Deleted,
 }
 
 /// A sentence for each agent that has failed, and whose class now names another model.
@@ -52,7 +70,8 @@ pub fn page_actions(view: &RunView, now: &Surroundings) -> Vec<PageAction> {
     let buttons = Buttons { view, now };
     if view.is_driven {
         let purpose = "The answers so far are kept, and you can resume.";
-        return vec![buttons.on_run("cancel", "Stop", purpose, &json!({}))];
+        let action = buttons.on_run("cancel", "Stop", purpose, &json!({}));
+        return vec![PageAction { effect: Effect::Stops, ..action }];
     }
     match &view.record {
         Stored::Validate(run) => buttons.of_review(run),
@@ -64,37 +83,42 @@ pub fn page_actions(view: &RunView, now: &Surroundings) -> Vec<PageAction> {
 
 struct Buttons<'a> {
     view: &'a RunView,
-    now: &'a Surroundings<'a>,
+    now: &'a Surroundings,
 }
 
 impl Buttons<'_> {
     fn of_review(&self, run: &Run) -> Vec<PageAction> {
-        let can_land = self.view.state == RunState::NotLanded
-            && run.status == Status::Passed
-            && (self.view.moved_to.is_none()
-                || self.view.moved_to.as_ref() == Some(&run.start_head));
-        if can_land && run.subject == Subject::Branch {
+        if self.now.branch == BranchPlace::Deleted {
+            return self.give_up().into_iter().collect();
+        }
+        if can_land(run, self.view) {
             let purpose = "Moves your branch forward to the fixes that passed.";
             return vec![self.on_run("land", "Land the fixes", purpose, &json!({}))];
         }
         if self.view.moved_to.is_some() {
-            let mut actions = vec![self.review_again(run)];
+            let mut actions = vec![self.review_again()];
             actions.extend(self.give_up());
             return actions;
         }
         match self.view.state {
             _ if run.status.is_open() => self.of_open_run(),
-            RunState::Passed | RunState::Overridden => Vec::new(),
-            RunState::Failed if run.subject == Subject::Branch && run.can_be_fixed() => {
+            RunState::Passed | RunState::SnapshotPassed | RunState::Overridden => Vec::new(),
+            RunState::Failed => self.of_failure(run).into_iter().collect(),
+            _ => vec![self.review_again()],
+        }
+    }
+
+    fn of_failure(&self, run: &Run) -> Option<PageAction> {
+        match run.subject {
+            Subject::Branch if run.can_be_fixed() => {
                 let purpose = "You see the fixes before they reach your branch.";
-                vec![self.on_run("fix", "Fix all that blocks", purpose, &json!({"no_land": true}))]
+                Some(self.on_run("fix", "Fix all that blocks", purpose, &json!({"no_land": true})))
             }
             // The way on is beside the question or the secret.
-            RunState::Failed if matches!(run.cause(), Some(Cause::NeedsInput | Cause::Secret)) => {
-                Vec::new()
-            }
-            RunState::Failed if run.subject == Subject::Branch => vec![self.ask_afresh()],
-            _ => vec![self.review_again(run)],
+            _ if matches!(run.cause(), Some(Cause::NeedsInput | Cause::Secret)) => None,
+            Subject::Branch => Some(self.ask_afresh()),
+            Subject::Head if self.now.branch != BranchPlace::CheckedOut => None,
+            Subject::Head | Subject::Staged | Subject::Uncommitted => Some(self.review_again()),
         }
     }
 
@@ -102,10 +126,11 @@ impl Buttons<'_> {
         let record = &self.view.record;
         let mut actions = Vec::new();
         // Resuming would only call the wrong model again, or wait for the same answer.
-        if corrected_models(record, self.now.settings).is_empty() && record.awaiting().is_empty() {
+        if self.now.corrections.is_empty() && record.awaiting().is_empty() {
             actions.extend(self.ways_to_resume());
         }
-        if !record.failed_agents().is_empty() || self.has_cause(Cause::NoEdit) {
+        let has_failed = !record.failed_agents().is_empty() || self.has_cause(Cause::NoEdit);
+        if has_failed || !self.now.corrections.is_empty() {
             actions.push(self.ask_afresh());
         }
         actions.extend(self.give_up());
@@ -155,29 +180,61 @@ impl Buttons<'_> {
     fn give_up(&self) -> Option<PageAction> {
         let purpose = "Ends this run for good. Any edits that it has made are saved.";
         let action = self.on_run("abort", "Give it up", purpose, &json!({}));
-        self.view.record.status().is_open().then_some(action)
+        self.view
+            .record
+            .status()
+            .is_open()
+            .then_some(PageAction { effect: Effect::CannotBeUndone, ..action })
     }
 
-    /// A review of the run's work as it is now.
-    fn review_again(&self, run: &Run) -> PageAction {
-        let mut body = json!({ "no_land": true, "no_fix": run.no_fix });
-        if run.branch.as_deref() != self.now.branch {
-            body["head"] = run.branch.as_deref().unwrap_or(run.head.as_str()).into();
-        } else if run.subject.is_snapshot() && self.view.state != RunState::SnapshotPassed {
-            body[if run.subject == Subject::Staged { "staged" } else { "uncommitted" }] =
-                true.into();
-        }
-        PageAction {
-            label: "Review it as it is now".to_owned(),
-            purpose: "A change that has a verdict already is not paid for again.",
-            route: "/reviews".to_owned(),
-            body: body.to_string(),
-        }
+    fn review_again(&self) -> PageAction {
+        let label = match self.view.state {
+            RunState::Partial => "Review it as the policy demands",
+            _ => "Review it as it is now",
+        };
+        let purpose = "No reviewer is paid again for a change that it has judged.";
+        self.on_run("review", label, purpose, &json!({ "no_land": true }))
     }
 
     fn on_run(&self, verb: &str, label: &str, purpose: &'static str, body: &Value) -> PageAction {
         let route = format!("/runs/{}/{verb}", self.view.record.id());
-        PageAction { label: label.to_owned(), purpose, route, body: body.to_string() }
+        PageAction {
+            label: label.to_owned(),
+            purpose,
+            route,
+            body: body.to_string(),
+            effect: Effect::GoesOn,
+        }
+    }
+}
+
+/// Whether the run has passed, and its branch is where the fixes start from.
+fn can_land(run: &Run, view: &RunView) -> bool {
+    view.state == RunState::NotLanded
+        && run.subject == Subject::Branch
+        && view.moved_to.as_ref().is_none_or(|tip| *tip == run.start_head)
+}
+
+/// What the reader has to do outside the page, where no button can take the run on.
+pub fn instruction(view: &RunView, now: &Surroundings) -> Option<&'static str> {
+    let Stored::Validate(run) = &view.record else {
+        return None;
+    };
+    match view.state {
+        RunState::Passed | RunState::Running => None,
+        _ if now.branch == BranchPlace::Deleted => {
+            Some("Its branch has been deleted or renamed, so this run is only history.")
+        }
+        RunState::SnapshotPassed => Some("Commit the work, and then start a review of the branch."),
+        RunState::Awaiting | RunState::Unfinished if run.host_run => {
+            Some("A coding agent drives this run, and makes its calls.")
+        }
+        RunState::Failed
+            if run.subject == Subject::Head && now.branch == BranchPlace::Elsewhere =>
+        {
+            Some("To have the findings fixed, check the branch out.")
+        }
+        _ => None,
     }
 }
 
@@ -197,7 +254,7 @@ pub fn waits_for(view: &RunView) -> Option<&'static str> {
         }
     };
     match (view.state, cause) {
-        (RunState::NotLanded, _) if view.moved_to.is_none() => Some("you to land the fixes"),
+        _ if can_land(run, view) => Some("you to land the fixes"),
         _ if view.moved_to.is_some() => Some("a new review"),
         (RunState::Failed, Some(Cause::NeedsInput)) => Some("your answer to a question"),
         (RunState::Failed, Some(Cause::Secret)) => Some("you to take a secret out"),

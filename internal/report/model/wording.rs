@@ -92,6 +92,9 @@ impl Costs {
         let spent = foundations.iter().fold(*own, |sum, run| sum + run.spent);
         let cost = match spent.cost_usd.map(text::dollars) {
             None => "unknown".to_owned(),
+            Some(_) if spent.unpriced_calls > 0 && spent.cost_usd == Some(0.0) => {
+                "unknown".to_owned()
+            }
             Some(sum) if spent.unpriced_calls > 0 => format!("≥ {sum}"),
             Some(sum) => sum,
         };

@@ -9,4 +9,4 @@ pub(super) use run::LiveParts;
 pub use run::{RunNow, run_fragment};
 pub use start::{PipelineChoice, StartPage, UnfinishedRun};
 
-pub use super::model::actions::Surroundings;
+pub use super::model::actions::{BranchPlace, Surroundings, corrected_models};

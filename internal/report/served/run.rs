@@ -12,7 +12,7 @@ use crate::pipeline::PhaseTexts;
 use crate::report::html::{Fragment, render_run};
 use crate::report::model::RunReport;
 use crate::report::model::actions::{
-    PageAction, Surroundings, corrected_models, page_actions, waits_for,
+    PageAction, Surroundings, instruction, page_actions, waits_for,
 };
 use crate::report::model::wording::Remark;
 use crate::run::{Activity, PipelineRun, Stored};
@@ -24,8 +24,8 @@ const MOST_PATCH: usize = 200_000;
 const MOST_COMMANDS: usize = 3;
 
 /// What the page needs to know, beside the run's record.
-pub struct RunNow<'a> {
-    pub surroundings: Surroundings<'a>,
+pub struct RunNow {
+    pub surroundings: Surroundings,
     pub activities: Vec<Activity>,
     /// The patch of the run's own commits.
     pub patch: String,
@@ -45,6 +45,7 @@ pub fn run_fragment(view: &RunView, now: RunNow, objects: &Objects) -> Result<Fr
 pub(in crate::report) struct LiveParts {
     branch: Option<String>,
     waits_for: Option<&'static str>,
+    instruction: Option<&'static str>,
     /// Why the agents that the run has stopped at gave no answer.
     failures: Vec<Remark>,
     corrections: Vec<String>,
@@ -69,14 +70,17 @@ impl LiveParts {
         let busy_seats = call_dirs.flat_map(|dir| dir.ancestors().take(2)).map(Path::to_owned);
         let (branch, asked) = match &view.record {
             Stored::Validate(run) => (run.branch.clone(), None),
-            Stored::Pipeline(_) if view.is_driven => (None, None),
+            Stored::Pipeline(_) if view.is_driven || !now.surroundings.corrections.is_empty() => {
+                (None, None)
+            }
             Stored::Pipeline(run) => (None, now.texts.and_then(|texts| PersonForm::of(run, texts))),
         };
         Self {
             branch,
             waits_for: waits_for(view),
+            instruction: instruction(view, &now.surroundings),
             failures,
-            corrections: corrected_models(&view.record, now.surroundings.settings),
+            corrections: now.surroundings.corrections.clone(),
             actions: page_actions(view, &now.surroundings),
             workers: now.activities.iter().map(Worker::of).collect(),
             busy_seats: busy_seats.collect(),

@@ -182,7 +182,7 @@ pub fn latest_on(
 }
 
 /// The names that `branch` has had and no other branch has taken, the latest first.
-fn former_names(repo: &Repo, branch: &str) -> Result<Vec<String>> {
+pub fn former_names(repo: &Repo, branch: &str) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for name in Reflog::of(repo, branch)?.former_names {
         if repo.branch_tip(&name)?.is_none() {

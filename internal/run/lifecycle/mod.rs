@@ -11,8 +11,8 @@ mod workspace;
 
 pub use adopting::adopt;
 pub use index::{
-    Choice, IndexEntry, follow_rename, latest, latest_on, listed_runs, pipeline_runs, select,
-    started_on,
+    Choice, IndexEntry, follow_rename, former_names, latest, latest_on, listed_runs, pipeline_runs,
+    select, started_on,
 };
 pub use locked_run::{LockedRun, Patience, RepositoryRun, RunHeader, RunRecord, RunResult};
 pub use watching::{EventFeed, Tail, cancel, follow, is_driven};

@@ -130,7 +130,7 @@ pub(super) async fn list_runs(
         status.is_none_or(|status| status == RiplineStatus::of_record(record, is_driven))
             && pipeline_id.as_ref().is_none_or(|id| id == ripline::pipeline_id(record))
     };
-    let filter = RunFilter { before, limit, is_wanted };
+    let filter = RunFilter { before, limit, branch: None, is_wanted };
     let page = pool.run(move |context| commands::page_of_runs(context, filter)).await?;
     let runs: Vec<Value> = page.iter().map(ripline::summary).collect();
     // Only a full page can have another after it.
@@ -219,6 +219,14 @@ pub(super) async fn retry(
     Ok((StatusCode::ACCEPTED, Json(answer)))
 }
 
+pub(super) async fn review_again(
+    State(pool): State<CommandPool>,
+    ExistingRun(run): ExistingRun,
+    JsonBody(changes): JsonBody<Resumption>,
+) -> HttpResult<Accepted> {
+    Ok(accepted(pool.run(move |context| commands::review_again(context, &run, &changes)).await?))
+}
+
 pub(super) async fn cancel(
     State(pool): State<CommandPool>,
     ExistingRun(run): ExistingRun,
@@ -251,6 +259,8 @@ pub(super) struct DismissBody {
     reason: String,
     /// Take their dismissals back.
     undo: bool,
+    /// If the run then passes, leave its fixes on their own branch.
+    no_land: bool,
 }
 
 pub(super) async fn dismiss(
@@ -268,8 +278,10 @@ pub(super) async fn dismiss(
         return change_run(&pool, run, move |context, run| commands::undo(context, run, &what))
             .await;
     }
-    change_run(&pool, run, move |context, run| commands::dismiss(context, run, &ids, &body.reason))
-        .await
+    change_run(&pool, run, move |context, run| {
+        commands::dismiss(context, run, &ids, &body.reason, body.no_land)
+    })
+    .await
 }
 
 #[derive(Deserialize, JsonSchema)]

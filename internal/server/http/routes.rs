@@ -9,7 +9,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use super::{handlers, pages, streams};
-use crate::commands::{HistoryQuery, ReviewRequest};
+use crate::commands::{HistoryQuery, Resumption, ReviewRequest};
 use crate::server::pool::CommandPool;
 
 const JSON: &str = "application/json";
@@ -29,6 +29,7 @@ fn routes() -> Vec<ApiRoute> {
         get("/runs/{id}/logs", handlers::logs, "Get a run's log", Success::text("A line for each event")).taking::<handlers::LogsQuery>(),
         get("/runs/{id}/stream", streams::follow_run, "Follow a run", Success::events("run_record, review_phase_event and run_done")),
         post("/runs/{id}/retry", handlers::retry, "Resume a run, or ask afresh", Success::accepted("{runId, fromNode, strategy}")).taking::<handlers::RetryBody>(),
+        post("/runs/{id}/review", handlers::review_again, "Review a run's work as it is now", started).taking::<Resumption>(),
         post("/runs/{id}/cancel", handlers::cancel, "Stop a run; it can be resumed", run),
         post("/runs/{id}/abort", handlers::abort, "Give an unfinished run up", run),
         post("/runs/{id}/dismiss", handlers::dismiss, "Rule that findings do not block", run).taking::<handlers::DismissBody>(),

@@ -379,7 +379,7 @@ impl McpTool for ListRuns {
             self.status.is_none_or(|status| status == record.status())
                 && self.pipeline_id.as_ref().is_none_or(|id| pipeline_id(record) == Some(id))
         };
-        let filter = RunFilter { before: None, limit, is_wanted };
+        let filter = RunFilter { before: None, limit, branch: None, is_wanted };
         let page = worktree.run(move |context| commands::page_of_runs(context, filter)).await?;
         let runs = page.iter().map(ListedRun::of).collect();
         let place = worktree.run(commands::workplace).await?;

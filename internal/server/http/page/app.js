@@ -93,7 +93,8 @@ function scrollToTarget() {
 }
 
 function sentence(words) {
-  return words[0].toUpperCase() + words.slice(1) + (/[.?]$/.test(words) ? "" : ".");
+  const startsWithAName = !/^[a-z]+ /.test(words);
+  return (startsWithAName ? words : words[0].toUpperCase() + words.slice(1)) + (/[.?]$/.test(words) ? "" : ".");
 }
 
 /** A cure that names commands or flags is folded away, since the page has its own ways on. */
@@ -155,6 +156,7 @@ view.addEventListener("submit", async (event) => {
   event.preventDefault();
   const button = event.submitter;
   if (isSending || !button || lacksWords(event.target, button)) return;
+  if (button.dataset.confirm && !confirm(button.dataset.confirm)) return;
   setSending(true);
   problem.hidden = true;
   await send(event.target, button).catch(showProblem);

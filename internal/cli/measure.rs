@@ -20,6 +20,7 @@ const STATS_EXAMPLES: &str = "\
 Examples:
   implement stats --since 2026-10-01     This repository's runs from that day on
   implement stats ci/*.json              Records saved with `implement record --json`
+  implement stats --escapes              The bugs that a pass may have let through
   implement stats --html > stats.html    The same figures with charts";
 
 #[derive(clap::Args)]
@@ -31,6 +32,9 @@ pub struct StatsArgs {
     /// Count only runs started from this local date or time on
     #[arg(long, value_name = "DATE")]
     since: Option<Since>,
+    /// List the later fixes that point to a change which had passed
+    #[arg(long)]
+    escapes: bool,
     /// Print one self-contained HTML page
     #[arg(long)]
     html: bool,
@@ -43,8 +47,13 @@ pub fn stats(cli: &Invocation, args: &StatsArgs) -> Result<Exit> {
         return Err(Error::refused(Stage::Usage, message, "give one of them"));
     }
     let stats = commands::stats(&cli.context, &args.files, cli.run(), args.since)?;
+    if let Some(error) = stats.escapes_error.as_ref().filter(|_| args.escapes) {
+        return Err(error.clone());
+    }
     if args.html {
         terminal.print(&report::stats::page(&stats)?);
+    } else if let Some(escapes) = stats.escapes.as_ref().filter(|_| args.escapes) {
+        terminal.show_text(&stats, &report::stats::escapes_text(escapes, terminal.width()));
     } else {
         terminal.show_text(&stats, &report::stats::text(&stats, terminal.width()));
     }

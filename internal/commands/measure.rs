@@ -20,14 +20,15 @@ pub fn stats(
     since: Option<Since>,
 ) -> Result<Stats> {
     let stats = if files.is_empty() {
-        let store = Store::new(&context.repo()?.common_dir);
+        let repo = context.repo()?;
+        let store = Store::new(&repo.common_dir);
         let dirs = match run {
             Some(id) => vec![store.named(id)?],
             None => store.all()?,
         };
-        Stats::of_runs(&dirs, since)
+        Stats::of_runs(&repo, &dirs, since)
     } else if run.is_none() {
-        Stats::of_files(files, since)?
+        Stats::of_files(context.repo().as_ref().map_err(Error::clone), files, since)?
     } else {
         let message = "--run names a run of this repository, and files were given too";
         return Err(Error::refused(Stage::Usage, message, "give one or the other"));

@@ -7,12 +7,14 @@
 //! [`Repo`] and [`Objects`] answer the basic questions. Everything else is a function that takes one
 //! of them, in the file for its subject.
 
+mod blame;
 mod committed_secrets;
 mod config;
 mod destination;
 mod diff;
 pub mod filters;
 mod lines;
+mod log;
 mod objects;
 mod own_files;
 mod program;
@@ -23,6 +25,7 @@ mod repo;
 mod signing;
 mod snapshot;
 
+pub use blame::{LineOrigin, blame};
 pub use committed_secrets::{SecretSearch, committed_secrets, secret_warnings};
 pub use config::config_entry;
 pub use destination::{
@@ -30,6 +33,7 @@ pub use destination::{
 };
 pub use diff::{DiffContext, Earlier, changes, changes_since};
 pub use lines::{Before, follow_lines, hidden_change, on_the_diff};
+pub use log::{LoggedCommit, ensure_whole_history, log};
 pub use objects::{Files, Objects, path_from};
 pub use own_files::{OwnFiles, writable_path};
 pub use program::{Git, bytes_of_path, named_hooks, nul_fields, path_of_bytes};

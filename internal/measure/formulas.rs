@@ -18,6 +18,10 @@ pub struct Rate {
 }
 
 impl Rate {
+    pub fn is_all(self) -> bool {
+        self.count == self.of
+    }
+
     pub fn new(count: usize, of: usize) -> Self {
         let Some(value) = share(count, of) else {
             return Self::default();

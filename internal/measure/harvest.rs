@@ -1,26 +1,23 @@
 //! `calibrate harvest`: a corpus from a repository's own history. Its labels are noisy.
 //!
-//! A small fix commit gives two cases: the fix is a good one, and undoing it is a bad one. Both are
-//! cut down to the same source files and carry the same claim, so that only the direction of the
-//! change tells them apart. A finding that a person marked gives one case: a bad one if it is true,
-//! and a good one if it is false.
+//! A small fix commit gives two cases, with its subject as the claim of both: the fix is a good one, and
+//! the whole commit that brought the bug in is a bad one. A finding that a person marked gives one case:
+//! a bad one if it is true, and a good one if it is false.
 
 use std::collections::HashSet;
-use std::ops::Range;
 
 use serde::Serialize;
 
-use super::corpus::{Case, CaseChange, CaseFiles, Claim, Label, checked_path};
-use super::fix_patterns;
-use crate::base::{CommitId, Location, Result};
-use crate::git::{Git, Objects, Repo};
+use super::corpus::{Case, CaseChange, Claim, Label, checked_path};
+use super::fixes::{ChangedText, Fix, SizeLimit, source_paths_within};
+use crate::base::Result;
+use crate::git::{self, LineOrigin, LoggedCommit, Repo};
 use crate::run::store::Store;
 use crate::run::{self, Finding, Resolution, Round, Run, Stored};
 
-const MOST_FILES: usize = 2;
-/// Lines added and removed in source files.
-const MOST_LINES: usize = 20;
-const MOST_FILE_BYTES: usize = 256 * 1024;
+const LARGEST_FIX: SizeLimit = SizeLimit { files: 2, lines: 20 };
+/// A larger commit is mostly an import or a move, and is dear to review.
+const LARGEST_ORIGIN: SizeLimit = SizeLimit { files: 20, lines: 1000 };
 
 #[derive(Debug, Default, Serialize)]
 pub struct Harvest {
@@ -37,6 +34,7 @@ pub struct Harvest {
 impl Harvest {
     /// The newest `most_fixes` small fixes in the history of HEAD, and every marked finding.
     pub fn gather(repo: &Repo, most_fixes: usize) -> Result<Self> {
+        git::ensure_whole_history(repo)?;
         let mut harvest = Self::default();
         harvest.add_fixes(repo, most_fixes)?;
         harvest.add_marks(repo)?;
@@ -47,17 +45,19 @@ impl Harvest {
         let objects = repo.objects()?;
         // A fix that was cherry-picked onto another branch is still one fix.
         let mut subjects = HashSet::new();
-        for commit in single_parent_commits(repo)? {
+        let history = git::log(repo, &repo.head()?.commit, None)?;
+        for commit in &history {
             if self.fixes == most_fixes {
                 break;
             }
             self.commits += 1;
-            if fix_patterns::names_a_fix(&commit.subject)
-                && let Some(pair) = commit.cases(repo, &objects)?
-                && subjects.insert(commit.subject)
+            if let Some(fix) = Fix::read(repo, &objects, commit, LARGEST_FIX)?
+                && let Some(good) = good_case(&fix)
+                && let Some(bad) = bad_case(repo, &fix, &history)?
+                && subjects.insert(&commit.subject)
             {
                 self.fixes += 1;
-                self.cases.extend(pair);
+                self.cases.extend([good, bad]);
             }
         }
         Ok(())
@@ -131,210 +131,54 @@ fn may_be_real(finding: &Finding) -> bool {
     }
 }
 
-/// A commit with one parent, which may be a fix.
-struct FixCandidate {
-    id: CommitId,
-    parent: CommitId,
-    subject: String,
+/// The fix as a good case, without its tests and documents, which would give the label away.
+fn good_case(fix: &Fix) -> Option<Case> {
+    let mut versions = fix.files.iter().flat_map(|(old, new)| [old, new]);
+    if versions.any(ChangedText::gives_away_the_fix) {
+        return None;
+    }
+    let (_, new) = fix.files.iter().find(|(old, new)| !old.has_code_of(new))?;
+    let text_of = |file: &ChangedText| (file.path.clone(), file.text.clone());
+    Some(Case {
+        name: format!("{:.12}-fix", fix.commit.id),
+        label: Label::Good,
+        claim: Some(Claim::new(new.changed_place(), fix.commit.subject.clone())),
+        defects: Vec::new(),
+        change: CaseChange::Files {
+            before: fix.files.iter().map(|(old, _)| text_of(old)).collect(),
+            after: fix.files.iter().map(|(_, new)| text_of(new)).collect(),
+        },
+        claim_only: false,
+    })
 }
 
-/// Those of HEAD's history, newest first.
-fn single_parent_commits(repo: &Repo) -> Result<Vec<FixCandidate>> {
-    let head = &repo.head()?.commit;
-    let listing = repo
-        .git()
-        .args(["rev-list", "--min-parents=1", "--max-parents=1"])
-        .args(["--encoding=UTF-8", "--format=%H %P %s", head.as_str(), "--"])
-        .text()?;
-    // Git heads each entry with `commit <id>`, which does not parse and so drops out.
-    Ok(listing.lines().filter_map(FixCandidate::parse).collect())
-}
-
-impl FixCandidate {
-    fn parse(line: &str) -> Option<Self> {
-        let mut fields = line.splitn(3, ' ');
-        Some(Self {
-            id: fields.next()?.parse().ok()?,
-            parent: fields.next()?.parse().ok()?,
-            subject: fields.next()?.to_owned(),
-        })
+/// The commit that wrote all the lines which `fix` changed, as a bad case. Where several commits did,
+/// there is no telling which of them brought the bug in.
+fn bad_case(repo: &Repo, fix: &Fix, history: &[LoggedCommit]) -> Result<Option<Case>> {
+    let origins = fix.origins(repo, None)?;
+    let Some(LineOrigin { commit, at }) = origins.first() else {
+        return Ok(None);
+    };
+    let logged = history.iter().find(|logged| logged.id == *commit);
+    let Some([parent]) = logged.map(|logged| &logged.parents[..]) else {
+        return Ok(None);
+    };
+    if origins.iter().any(|origin| origin.commit != *commit)
+        || checked_path(&at.file).is_err()
+        || source_paths_within(repo, [parent, commit], LARGEST_ORIGIN)?.is_none()
+    {
+        return Ok(None);
     }
-
-    /// The good case and the bad one, if this is a small fix to code.
-    fn cases(&self, repo: &Repo, objects: &Objects) -> Result<Option<[Case; 2]>> {
-        let Some(paths) = self.source_paths_if_small(repo)? else {
-            return Ok(None);
-        };
-        let mut broken = Vec::new();
-        let mut fixed = Vec::new();
-        for path in paths {
-            let Some((old, new)) = self.versions(repo, objects, path)? else {
-                return Ok(None);
-            };
-            broken.push(old);
-            fixed.push(new);
-        }
-        if broken.iter().chain(&fixed).any(ChangedText::gives_away_the_fix) {
-            return Ok(None);
-        }
-        let Some((old, new)) = broken.iter().zip(&fixed).find(|(old, new)| !old.has_code_of(new))
-        else {
-            return Ok(None);
-        };
-        let good = self.case(Label::Good, new.changed_place(), &broken, &fixed);
-        let bad = self.case(Label::Bad, old.changed_place(), &fixed, &broken);
-        Ok(Some([good, bad]))
-    }
-
-    fn case(
-        &self,
-        label: Label,
-        at: Location,
-        before: &[ChangedText],
-        after: &[ChangedText],
-    ) -> Case {
-        let direction = match label {
-            Label::Good => "fix",
-            Label::Bad => "reverse",
-        };
-        Case {
-            name: format!("{:.12}-{direction}", self.id),
-            label,
-            claim: Some(Claim::new(at, self.subject.clone())),
-            defects: Vec::new(),
-            change: CaseChange::Files { before: case_files(before), after: case_files(after) },
-            claim_only: false,
-        }
-    }
-
-    fn diff(&self, repo: &Repo, format: &[&str]) -> Git {
-        let git = repo.git().args(["diff-tree", "-r", "--no-renames"]).args(format);
-        git.args([self.parent.as_str(), self.id.as_str(), "--"])
-    }
-
-    /// The source files that it touches, unless it touches too much.
-    fn source_paths_if_small(&self, repo: &Repo) -> Result<Option<Vec<String>>> {
-        let listing = self.diff(repo, &["--numstat", "-z"]).text()?;
-        let mut paths = Vec::new();
-        let mut lines = 0;
-        for entry in listing.split_terminator('\0') {
-            let fields: Vec<&str> = entry.splitn(3, '\t').collect();
-            let [added, removed, path] = fields[..] else {
-                return Ok(None);
-            };
-            if !fix_patterns::is_source(path) {
-                continue;
-            }
-            // A binary file has dashes for its counts.
-            let (Ok(added), Ok(removed)) = (added.parse::<usize>(), removed.parse::<usize>())
-            else {
-                return Ok(None);
-            };
-            if checked_path(path).as_deref() != Ok(path) {
-                return Ok(None);
-            }
-            lines += added + removed;
-            paths.push(path.to_owned());
-        }
-        if paths.len() > MOST_FILES || lines > MOST_LINES {
-            return Ok(None);
-        }
-        Ok(Some(paths))
-    }
-
-    /// A file before and after, if it is text of a fair size on both sides.
-    fn versions(
-        &self,
-        repo: &Repo,
-        objects: &Objects,
-        path: String,
-    ) -> Result<Option<(ChangedText, ChangedText)>> {
-        let Some(old_text) = small_text(objects, &self.parent, &path) else {
-            return Ok(None);
-        };
-        let Some(new_text) = small_text(objects, &self.id, &path) else {
-            return Ok(None);
-        };
-        let patch =
-            self.diff(repo, &["--unified=0", "--text"]).arg(format!(":(literal){path}")).text()?;
-        let (removed, added) = patch.lines().filter_map(hunk_ranges).unzip();
-        let old = ChangedText { path: path.clone(), text: old_text, changed: removed };
-        let new = ChangedText { path, text: new_text, changed: added };
-        Ok(Some((old, new)))
-    }
-}
-
-fn small_text(objects: &Objects, commit: &CommitId, path: &str) -> Option<String> {
-    // A submodule has no bytes, and a file over the reader's limit is far over ours.
-    let bytes = objects.file(commit, path).ok()??;
-    String::from_utf8(bytes).ok().filter(|text| text.len() <= MOST_FILE_BYTES)
-}
-
-/// The old and the new lines that a header such as `@@ -3,0 +4,2 @@` gives.
-fn hunk_ranges(line: &str) -> Option<(Range<usize>, Range<usize>)> {
-    let (old, rest) = line.strip_prefix("@@ -")?.split_once(" +")?;
-    let new = rest.split(' ').next()?;
-    Some((line_range(old)?, line_range(new)?))
-}
-
-/// `4,2` or `4` as lines counted from 0.
-fn line_range(written: &str) -> Option<Range<usize>> {
-    let (start, length) = written.split_once(',').unwrap_or((written, "1"));
-    let start: usize = start.parse().ok()?;
-    let length: usize = length.parse().ok()?;
-    // An empty side is numbered by the line before it.
-    let start = if length == 0 { start } else { start.saturating_sub(1) };
-    Some(start..start + length)
-}
-
-/// A source file on one side of a fix.
-struct ChangedText {
-    path: String,
-    text: String,
-    /// The lines that the other side lacks, from 0. An empty range marks where it has more.
-    changed: Vec<Range<usize>>,
-}
-
-fn case_files(versions: &[ChangedText]) -> CaseFiles {
-    versions.iter().map(|file| (file.path.clone(), file.text.clone())).collect()
-}
-
-impl ChangedText {
-    fn changed_lines(&self) -> impl Iterator<Item = (usize, &str)> {
-        let lines = self.text.lines().enumerate();
-        lines.filter(|(number, _)| self.changed.iter().any(|range| range.contains(number)))
-    }
-
-    /// The changed lines other than comments and Python's docstrings.
-    fn changed_code(&self) -> impl Iterator<Item = (usize, &str)> {
-        let docstrings = fix_patterns::docstring_lines(&self.text);
-        self.changed_lines().filter(move |(number, line)| {
-            fix_patterns::is_code(line) && !docstrings.contains(number)
-        })
-    }
-
-    /// Whether the two differ only in comments and trailing space.
-    fn has_code_of(&self, other: &Self) -> bool {
-        let ours = self.changed_code().map(|(_, line)| line.trim_end());
-        let theirs = other.changed_code().map(|(_, line)| line.trim_end());
-        ours.eq(theirs)
-    }
-
-    fn gives_away_the_fix(&self) -> bool {
-        let tests_start = self.text.lines().position(|line| line.starts_with("mod tests {"));
-        self.changed_lines().any(|(number, line)| {
-            tests_start.is_some_and(|start| number >= start)
-                || fix_patterns::gives_away_the_fix(line)
-        })
-    }
-
-    /// The first changed line of logic, or else the place where the other side has more.
-    fn changed_place(&self) -> Location {
-        let index = match self.changed_code().find(|(_, line)| !fix_patterns::is_import(line)) {
-            Some((number, _)) => number,
-            None => self.changed.last().map_or(0, |range| range.start),
-        };
-        let line = (index + 1).min(self.text.lines().count()).max(1);
-        Location { file: self.path.clone(), line: line as u32 }
-    }
+    Ok(Some(Case {
+        name: format!("{:.12}-origin", fix.commit.id),
+        label: Label::Bad,
+        claim: Some(Claim::new(at.clone(), fix.commit.subject.clone())),
+        defects: Vec::new(),
+        change: CaseChange::Commits {
+            repo: None,
+            base: parent.to_string(),
+            head: commit.to_string(),
+        },
+        claim_only: false,
+    }))
 }

@@ -3,6 +3,7 @@
 pub mod calibrate;
 mod corpus;
 mod fix_patterns;
+mod fixes;
 mod formulas;
 mod harvest;
 pub mod stats;

@@ -1,11 +1,13 @@
 //! Parsing the answer of a seat that does not vote: a text to be passed on, or a score.
 
 use std::fmt;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::{Map, Value};
 
 use crate::agents::answers::without_thinking;
-use crate::base::RunnerKind;
+use crate::base::{FindingId, RunnerKind};
 use crate::run::Score;
 
 const OPENING_TAG: &str = "<document>";
@@ -14,6 +16,12 @@ const BLANKS: [char; 3] = [' ', '\t', '\r'];
 
 /// How many opening braces are tried, from the end. It bounds the time that a flood of them takes.
 const BRACES_TRIED: usize = 50;
+
+/// A line such as `F3: duplicate of F1`. Those before a text are no part of it.
+static DUPLICATE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?im)^[-*` \t]*(F\d+)[*`]*: *duplicate of (F\d+)[.*` \t\r]*$")
+        .expect("the pattern is fixed, and tested")
+});
 
 pub enum WorkerAnswer {
     Text(String),
@@ -53,10 +61,22 @@ pub fn parse_text(answer: &str, runner: RunnerKind, was_accepted: bool) -> Resul
             }
         }
     }
+    while let Some(line) =
+        DUPLICATE.find(text).filter(|line| text[..line.start()].trim().is_empty())
+    {
+        text = &text[line.end()..];
+    }
     if text.trim().is_empty() {
         return Err("the answer is empty".to_owned());
     }
     Ok(text.trim().to_owned())
+}
+
+/// Each finding that a writer calls a duplicate, with its original.
+pub fn named_duplicates(answer: &str) -> Vec<(FindingId, FindingId)> {
+    let answer = without_thinking(answer);
+    let lines = DUPLICATE.captures_iter(&answer);
+    lines.filter_map(|line| Some((line[1].parse().ok()?, line[2].parse().ok()?))).collect()
 }
 
 /// From the first tag that begins a line to the last that ends one. A tag inside a sentence is only

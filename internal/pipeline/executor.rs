@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::answers::{WorkerAnswer, parse_score, parse_text};
+use super::answers::{WorkerAnswer, named_duplicates, parse_score, parse_text};
 use super::brief::{SeatBrief, SeatJob, SeatTask};
 use super::plan::{FrozenCode, NamedText, PipelinePlan, PlannedPhase, PlannedSeat};
 use crate::agents::answers::{Return, Words};
@@ -22,8 +22,8 @@ use crate::checkout;
 use crate::git::Repo;
 use crate::run::store::Home;
 use crate::run::{
-    Agent, Cause, CheckoutOwner, Contribution, Event, Finding, LockedRun, Phase, PhaseRound,
-    PipelineRun, SavedEdits, Spent, Stop, Verdict, Workspace,
+    Agent, Cause, CheckoutOwner, Contribution, Event, Finding, LockedRun, Marking, Phase,
+    PhaseRound, PipelineRun, SavedEdits, Spent, Stop, Verdict, Workspace,
 };
 
 /// What a phase hands to later ones.
@@ -338,6 +338,9 @@ impl<'a> PipelineExecutor<'a> {
         };
         let outcome = self.dispatcher.ask(&calls, &parse, &mut save_progress).await?;
         record_answers(place.seats(&mut self.held.run), &outcome.slots);
+        if job == SeatJob::Redraft {
+            record_duplicates(&mut self.held.run, &outcome.slots);
+        }
         self.end_batch(tasks, &outcome, calls_before);
         StopReason::unless_settled(&outcome)?;
         Ok(outcome.slots)
@@ -642,6 +645,24 @@ fn record_answers(seats: &mut [Contribution], results: &[CallResult<WorkerAnswer
             seat.answered = true;
             if let WorkerAnswer::Score(score) = value {
                 seat.score = Some(*score);
+            }
+        }
+    }
+}
+
+/// A person's word on a finding outranks the writer's.
+fn record_duplicates(run: &mut PipelineRun, results: &[CallResult<WorkerAnswer>]) {
+    for result in results {
+        let CallState::Answered { text, .. } = &result.state else {
+            continue;
+        };
+        for (id, original) in named_duplicates(text) {
+            let is_unsettled = run.findings().iter().map(|view| view.finding).any(|finding| {
+                finding.id == Some(id) && finding.duplicate_of.is_none() && !finding.is_distinct
+            });
+            if is_unsettled {
+                // An unknown id or a circle is the writer's slip, and no reason to refuse its text.
+                let _ = Marking::Duplicate(Some(original)).apply_to_pipeline(run, id);
             }
         }
     }

@@ -251,7 +251,8 @@ fn objections_of(reviewer: &Contribution) -> NamedText {
             Some(at) if finding.title.is_some() => format!("{at} "),
             _ => String::new(),
         };
-        list += &format!("- {place}{}\n", finding.text.replace('\n', "\n  "));
+        let id = finding.id.map(|id| format!("{id}: ")).unwrap_or_default();
+        list += &format!("- {id}{place}{}\n", finding.text.replace('\n', "\n  "));
     }
     NamedText::new(format!("objections of reviewer {}", reviewer.index), list)
 }

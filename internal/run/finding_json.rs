@@ -280,12 +280,16 @@ pub mod pipeline {
         title: Option<String>,
         text: String,
         mark: Option<Mark>,
-        /// The finding that is the same defect.
+        /// The finding that is the same defect, by the word of the writer or a person.
         duplicate_of: Option<FindingId>,
+        /// Whether a person has said that it is a defect of its own.
+        #[serde(default)]
+        distinct: bool,
     }
 
     pub fn serialize<S: Serializer>(findings: &[Finding], to: S) -> Result<S::Ok, S::Error> {
         to.collect_seq(findings.iter().cloned().map(|finding| Json {
+            distinct: finding.is_distinct,
             id: finding.id,
             line: finding.at.as_ref().map(|at| at.line),
             file: finding.at.map(|at| at.file),
@@ -311,6 +315,7 @@ pub mod pipeline {
                 title: json.title,
                 mark: json.mark,
                 duplicate_of: json.duplicate_of,
+                is_distinct: json.distinct,
                 ..Finding::new(json.text)
             });
         }
@@ -335,6 +340,17 @@ pub mod counted {
         reproduced: Option<bool>,
         proof: Option<Proof>,
         mark: Option<Mark>,
+        #[serde(default)]
+        text: String,
+        title: Option<String>,
+        #[serde(default)]
+        blocking: bool,
+        #[serde(default)]
+        repeat_named: bool,
+        #[serde(default)]
+        distinct: bool,
+        dismissed: Option<Dismissed>,
+        answer: Option<Answered>,
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Finding>, D::Error> {
@@ -350,7 +366,13 @@ pub mod counted {
                 reproduced: json.reproduced,
                 proof: json.proof,
                 mark: json.mark,
-                ..Finding::default()
+                title: json.title,
+                blocking: json.blocking,
+                is_repeat_named: json.repeat_named,
+                is_distinct: json.distinct,
+                dismissed: json.dismissed,
+                answer: json.answer,
+                ..Finding::new(json.text)
             });
         }
         Ok(findings)

@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::defects::{Sameness, defects, ids_of_defects};
+use super::defects::{defects, ids_of_defects};
 use super::finding::{Finding, Resolution};
 use super::numbering::IdCounter;
 use super::record::Run;
 use super::round::{Reviewer, Round};
+use super::sameness::Sameness;
 use super::standing::{FindingView, findings};
 use crate::base::{CommitId, FindingId, Location, Role};
 use crate::git::Objects;

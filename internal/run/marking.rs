@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::defects::{Defect, Sameness, defects};
+use super::defects::{Defect, defects};
 use super::finding::{Finding, Mark, Resolution};
 use super::pipeline::PipelineRun;
 use super::record::Run;
 use super::round::Round;
+use super::sameness::Sameness;
 use crate::base::{Error, FindingId, Result, RunId, Stage};
 
 pub enum Marking {

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::defects::{Sameness, defects};
+use super::defects::defects;
 use super::header::{Agent, Awaiting, Kind, SCHEMA_VERSION, Spent, Status, Stop};
 use super::pipeline::{PhaseRound, PipelineRun};
 use super::record::Run;
+use super::sameness::Sameness;
 use super::schema1;
 use crate::base::{Error, Result, Role, RunId, Stage};
 use crate::config::Pace;

@@ -241,8 +241,9 @@ fn harvest(project: &Project) -> Vec<Value> {
 }
 
 #[test]
-fn a_small_fix_is_harvested_both_ways_without_its_tests() {
+fn a_small_fix_is_harvested_with_the_change_that_brought_its_bug_in() {
     let project = Project::new();
+    let origin = [project.rev("HEAD~"), project.rev("HEAD")];
     let broken = project.read("app.txt");
     let fixed = "one\ntwo\nthree\nfour\n";
     let commit = |subject, files: &[(&str, &str)]| {
@@ -259,8 +260,11 @@ fn a_small_fix_is_harvested_both_ways_without_its_tests() {
     let [good, bad] = &harvest(&project)[..] else { panic!() };
     assert_eq!([&good["label"], &bad["label"]], ["good", "bad"]);
     assert_eq!(bad["claim"], json!({"file": "app.txt", "line": 3, "text": "Fix the third line"}));
-    assert_eq!([&good["after"], &bad["before"]], [&json!({"app.txt": fixed}); 2]);
-    assert_eq!([&good["before"], &bad["after"]], [&json!({"app.txt": broken}); 2]);
+    assert_eq!(
+        [&good["before"], &good["after"]],
+        [&json!({"app.txt": broken}), &json!({"app.txt": fixed})]
+    );
+    assert_eq!([&bad["base"], &bad["head"]], [&json!(origin[0]), &json!(origin[1])]);
     assert_eq!(project.json(&REVIEWERS, 0)["set"]["wrong"], json!([]));
 }
 

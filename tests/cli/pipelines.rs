@@ -83,7 +83,7 @@ fn the_documented_file_is_drafted_rejected_revised_and_approved() {
     let critic = &rounds[0]["reviewers"][0];
     assert_eq!(
         critic["findings"][1],
-        json!({ "id": "F2", "file": null, "line": null, "end_line": null, "severity": null, "blocking": true, "title": null, "text": "Errors are untyped.", "mark": null, "duplicate_of": null })
+        json!({ "id": "F2", "file": null, "line": null, "end_line": null, "severity": null, "blocking": true, "title": null, "text": "Errors are untyped.", "mark": null, "duplicate_of": null, "distinct": false })
     );
     assert_eq!(critic["notes"], "I dislike the names.");
 
@@ -179,7 +179,11 @@ fn a_person_answers_through_receipt() {
     assert_eq!(project.calls().len(), 1, "a receipt calls nobody");
 
     project.run(&["pipeline", "resume"]).code(4);
-    assert!(project.brief("doer", 0, 2).contains("- Too long.\n- # of retries\n- Add metrics."));
+    assert!(
+        project
+            .brief("doer", 0, 2)
+            .contains("- F1: Too long.\n- F2: # of retries\n- F3: Add metrics.")
+    );
     hand_back(&project, "APPROVE").code(0).prints("Recorded: pass");
     project.run(&RUN).code(0).prints("text of draft 2");
     assert_eq!(project.calls().len(), 2);

@@ -59,7 +59,10 @@ fn a_vote_reaches_the_writer_line_by_line() {
     );
     do_job(&project, "vote");
     let brief = project.brief("doer", 0, 2);
-    assert!(brief.contains("- Use Redis.\n- # of retries is unbounded\n- Add metrics."), "{brief}");
+    assert!(
+        brief.contains("- F1: Use Redis.\n- F2: # of retries is unbounded\n- F3: Add metrics."),
+        "{brief}"
+    );
 }
 
 #[test]

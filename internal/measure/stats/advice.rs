@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::defects::{CountedDefects, Finder};
+use super::defects::{CountedDefects, DoubtfulPair, Finder, Partition};
 use super::records::{CountedRound, CountedSeat, by_role};
 use super::sets::{DistinctRounds, RoundIdentity, SetStats, Subset, is_evidence};
-use crate::base::text::{count, dollars};
+use crate::base::text::{count, dollars, shell_word};
 use crate::measure::formulas::ratio;
 
 /// With fewer rounds than this, a reviewer that caught nothing may only have had no chance to.
@@ -25,7 +25,7 @@ pub struct Advice {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AdviceKind {
-    /// Too few rounds, or no catch to compare them by.
+    /// Too few rounds, no catch to compare them by, or an answer that hangs on findings in doubt.
     Wait,
     /// A smaller set would have kept every catch.
     Drop,
@@ -33,7 +33,8 @@ pub enum AdviceKind {
     Keep,
 }
 
-/// Whether a role needs all the reviewers of `set`.
+/// Whether a role needs all the reviewers of `set`. A smaller set that keeps every catch still does
+/// if findings in doubt turn out to be one defect, so only the advice to keep them all has to be tried both ways.
 pub fn advise(set: &SetStats) -> Advice {
     let rounds_missing = ROUNDS_NEEDED.saturating_sub(set.evidence_rounds);
     let (kind, mut text) = if rounds_missing > 0 {
@@ -42,13 +43,17 @@ pub fn advise(set: &SetStats) -> Advice {
         (AdviceKind::Wait, nothing_caught(set))
     } else if let Some(enough) = smallest_enough(set) {
         (AdviceKind::Drop, drop_the_rest(set, enough))
+    } else if set.subsets.iter().any(|subset| subset.catches_kept_if_merged.is_all()) {
+        let text =
+            format!("The counts cannot tell yet whether {} are all needed.", list(&set.names));
+        (AdviceKind::Wait, text + &how_to_settle(&set.doubtful_pairs))
     } else {
         (AdviceKind::Keep, keep_all(set))
     };
     let unexamined = set.rounds - set.evidence_rounds - set.repeated_rounds;
     if unexamined > 0 {
         text += &format!(
-            " Not counted: {} whose findings met neither a fixer nor `implement mark`, or cited no line.",
+            " Not counted: {} whose findings cited no line, or were neither given to a fixer nor marked.",
             count(unexamined, "round")
         );
     }
@@ -73,6 +78,28 @@ fn smallest_enough(set: &SetStats) -> Option<&Subset> {
 
 fn cost_or_infinity(subset: &Subset) -> f64 {
     subset.cost_usd.unwrap_or(f64::INFINITY)
+}
+
+/// Why the counts cannot tell, and what would settle the first of `pairs`.
+fn how_to_settle(pairs: &[DoubtfulPair]) -> String {
+    let mut text =
+        " That depends on whether findings which are close together are the same defect."
+            .to_owned();
+    let Some(DoubtfulPair { run, id, other_run, other_id }) = pairs.first() else {
+        return text;
+    };
+    let mark = format!("implement mark --run {} {id}", shell_word(run));
+    text += &format!(
+        " Nobody has said so for {}, such as {id} and {other_id}",
+        count(pairs.len(), "pair")
+    );
+    if run == other_run {
+        return text
+            + &format!(
+                ". Settle that one with `{mark} distinct` or `{mark} duplicate --of {other_id}`."
+            );
+    }
+    text + &format!(" of run {other_run}. If they differ, say so with `{mark} distinct`.")
 }
 
 fn too_few(set: &SetStats, missing: usize) -> String {
@@ -124,8 +151,9 @@ fn keep_all(set: &SetStats) -> String {
         if others.models.len() + 1 != set.models.len() {
             continue;
         }
-        let sole_catches = set.catches - others.catches_kept.count;
-        let mut text = format!("{} made {sole_catches}", list(&left_out(set, others)));
+        let most = set.catches - others.catches_kept.count;
+        let least = others.catches_kept_if_merged.of - others.catches_kept_if_merged.count;
+        let mut text = format!("{} made {}", list(&left_out(set, others)), range(least, most));
         if let Some(share) = others.cost_share {
             text += &format!(" for {} of the cost", remainder(share));
         }
@@ -136,6 +164,11 @@ fn keep_all(set: &SetStats) -> String {
         count(set.evidence_rounds, "round"),
         each.join("; ")
     )
+}
+
+/// `3`, or `2 to 3`.
+pub fn range(least: usize, most: usize) -> String {
+    if least < most { format!("{least} to {most}") } else { most.to_string() }
 }
 
 /// What `share` leaves of the whole, as a percentage.
@@ -169,6 +202,8 @@ pub struct RoleStats {
     pub catches: usize,
     /// Those among them that no other role raised.
     pub sole_catches: usize,
+    /// Those that are left if each pair of nearby findings that nobody has ruled on is one defect.
+    pub sole_catches_if_merged: usize,
     /// Over `evidence_rounds`; null if any part of it is unknown.
     pub cost_usd: Option<f64>,
     /// Of what all roles cost in those rounds.
@@ -206,34 +241,68 @@ impl RoleCounter {
     }
 
     pub fn finish(self, defects: &CountedDefects) -> Vec<RoleStats> {
-        let shared = defects.catches().filter(|defect| defect.has_several_roles);
-        let catches: Vec<Vec<&Finder>> = shared.map(|defect| defects.finders_of(defect)).collect();
-        self.0.into_iter().map(|(role, counts)| counts.finish(role, &catches)).collect()
+        self.0.into_iter().map(|(role, counts)| counts.finish(role, defects)).collect()
+    }
+}
+
+/// The real defects that several roles could have found.
+#[derive(Default)]
+struct RoleCatches {
+    all: usize,
+    own: usize,
+    sole: usize,
+}
+
+impl RoleCatches {
+    fn of(role: &str, defects: &CountedDefects, partition: &Partition) -> Self {
+        let mut catches = Self::default();
+        for defect in partition.catches().filter(|defect| defect.has_several_roles) {
+            let finders: Vec<&Finder> = defects.finders_of(defect);
+            catches.all += 1;
+            if finders.iter().any(|finder| finder.role == role) {
+                catches.own += 1;
+                catches.sole += usize::from(finders.iter().all(|finder| finder.role == role));
+            }
+        }
+        catches
     }
 }
 
 impl RoleCounts {
-    /// `all_catches` has the finders of each real defect that several roles could have found.
-    fn finish(self, role: String, all_catches: &[Vec<&Finder>]) -> RoleStats {
-        let mut catches = 0;
-        let mut sole_catches = 0;
-        for finders in all_catches {
-            if finders.iter().any(|finder| finder.role == role) {
-                catches += 1;
-                sole_catches += usize::from(finders.iter().all(|finder| finder.role == role));
-            }
-        }
+    fn finish(self, role: String, defects: &CountedDefects) -> RoleStats {
+        let apart = RoleCatches::of(&role, defects, &defects.apart);
+        let merged = RoleCatches::of(&role, defects, &defects.merged);
         let evidence_rounds = self.own_costs.len();
         let cost_usd = total_cost(&self.own_costs);
         let cost_share =
             cost_usd.zip(total_cost(&self.all_costs)).and_then(|(part, whole)| ratio(part, whole));
-        let (kind, text) = advise_on_role(
+        let (mut kind, mut text) =
+            advise_on_role(evidence_rounds, apart.sole, apart.all, cost_usd.zip(cost_share));
+        if kind == AdviceKind::Keep && merged.sole == 0 {
+            let pairs = defects.doubts(|pair| {
+                let is_own = |index| {
+                    defects
+                        .finders_of(defects.apart.defect_of(index).1)
+                        .iter()
+                        .any(|finder| finder.role == role)
+                };
+                is_own(pair[0]) != is_own(pair[1])
+            });
+            kind = AdviceKind::Wait;
+            text = "The counts cannot tell yet whether this role earns its cost.".to_owned()
+                + &how_to_settle(&pairs);
+        }
+        RoleStats {
+            role,
             evidence_rounds,
-            sole_catches,
-            all_catches.len(),
-            cost_usd.zip(cost_share),
-        );
-        RoleStats { role, evidence_rounds, catches, sole_catches, cost_usd, cost_share, kind, text }
+            catches: apart.own,
+            sole_catches: apart.sole,
+            sole_catches_if_merged: merged.sole,
+            cost_usd,
+            cost_share,
+            kind,
+            text,
+        }
     }
 }
 

@@ -13,13 +13,16 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::advice::{Advice, RoleCounter, RoleStats, advise};
-use super::defects::{ChangeIndex, DefectCounter};
+use super::defects::{ChangeIndex, DefectCounter, RunFindings};
+use super::escapes::{Escapes, Pass, find_escapes};
+use super::months::{MonthCounter, PeriodStats};
 use super::records::{self, CountedRound, CountedRun, by_role};
 use super::reviewers::{
     JudgeCounter, JudgeStats, PairCounter, PairStats, ReviewerCounter, ReviewerStats,
 };
 use super::sets::{RoundIdentity, SetCounter, SetStats};
 use crate::base::{Error, Result, Stage, limits, text};
+use crate::git::Repo;
 use crate::run::store::RunDir;
 use crate::run::{Finding, Mark};
 
@@ -31,6 +34,14 @@ pub struct Stats {
     /// Rounds that reached the reviewers.
     pub rounds: usize,
     pub since: Option<Timestamp>,
+    pub totals: PeriodStats,
+    /// Oldest first.
+    pub months: Vec<PeriodStats>,
+    /// Null if they could not be looked for.
+    pub escapes: Option<Escapes>,
+    /// Why not.
+    #[serde(skip)]
+    pub escapes_error: Option<Error>,
     pub reviewers: Vec<ReviewerStats>,
     pub pairs: Vec<PairStats>,
     pub sets: Vec<SetStats>,
@@ -72,7 +83,7 @@ impl FromStr for Since {
 
 impl Stats {
     /// `dirs` must come newest first.
-    pub fn of_runs(dirs: &[RunDir], since: Option<Since>) -> Self {
+    pub fn of_runs(repo: &Repo, dirs: &[RunDir], since: Option<Since>) -> Self {
         let mut counter = StatsCounter::new(since);
         for dir in dirs {
             let path = dir.state_file();
@@ -88,13 +99,13 @@ impl Stats {
                 Err(cause) => counter.skip_unreadable(&path, &cause),
             }
         }
-        counter.finish()
+        counter.finish(Ok(repo))
     }
 
     /// A file that cannot be opened is a slip in the command, and is refused; one that opens but
     /// holds no run is skipped, unless none holds any. Of several copies of a run, the one that got
-    /// furthest counts.
-    pub fn of_files(files: &[PathBuf], since: Option<Since>) -> Result<Self> {
+    /// furthest counts. Escapes are looked for in `repo`, if there is one.
+    pub fn of_files(repo: Result<&Repo>, files: &[PathBuf], since: Option<Since>) -> Result<Self> {
         let mut counter = StatsCounter::new(since);
         let mut runs: BTreeMap<String, CountedRun> = BTreeMap::new();
         for path in files {
@@ -123,7 +134,7 @@ impl Stats {
         for run in runs.into_values().rev() {
             counter.add(run);
         }
-        Ok(counter.finish())
+        Ok(counter.finish(repo))
     }
 }
 
@@ -155,6 +166,8 @@ pub struct StatsCounter {
     pairs: PairCounter,
     sets: SetCounter,
     judges: JudgeCounter,
+    months: MonthCounter,
+    passes: Vec<Pass>,
     skipped: Vec<SkippedRun>,
 }
 
@@ -197,28 +210,37 @@ impl StatsCounter {
         self.runs += 1;
         self.migrated_runs += usize::from(is_migrated);
         self.share_marks_between_copies(&mut run);
-        let mut first_change = None;
+        let mut changes = Vec::new();
         for (position, round) in run.rounds.iter().enumerate() {
-            let change = self.change_index(match round.change() {
+            changes.push(self.change_index(match round.change() {
                 Some(change) => change.to_owned(),
                 None => format!("{} {position}", run.run),
-            });
-            let first_change = *first_change.get_or_insert(change);
+            }));
+        }
+        let findings = self.defects.add_run(&run, &changes);
+        for (position, round) in run.rounds.iter().enumerate() {
             if !round.reviewers.is_empty() && self.is_the_copy_to_count(&run.run, round) {
-                self.add_round(
-                    round,
-                    RoundIdentity { change, first_change, position },
-                    is_migrated,
-                );
+                let identity =
+                    RoundIdentity { change: changes[position], first_change: changes[0], position };
+                self.add_round(round, identity, &findings, is_migrated);
             }
         }
-        self.defects.end_run();
+        if !run.is_pipeline() {
+            let index = self.months.add(&run, &findings);
+            self.passes.extend(Pass::all_of(&run, index));
+        }
     }
 
-    fn add_round(&mut self, round: &CountedRound, identity: RoundIdentity, is_migrated: bool) {
+    fn add_round(
+        &mut self,
+        round: &CountedRound,
+        identity: RoundIdentity,
+        findings: &RunFindings,
+        is_migrated: bool,
+    ) {
         self.rounds += 1;
         let seats = round.seats();
-        let findings_by_seat = self.defects.add(identity.change, &seats);
+        let findings_by_seat = self.defects.credit(findings, identity.change, &seats);
         self.reviewers.add(&seats, is_migrated);
         self.roles.add(round, identity, &seats);
         self.judges.add(round);
@@ -242,10 +264,6 @@ impl StatsCounter {
             let paid = paid_round(&run.run, round);
             let findings = round.reviewers.iter_mut().flat_map(|reviewer| &mut reviewer.findings);
             for (position, finding) in findings.enumerate() {
-                // What a copy repeats is only its own original.
-                if round.carried_from.is_some() {
-                    finding.repeat_of = None;
-                }
                 let key = (paid.clone(), position);
                 if let Some(newer) = self.marks.get(&key) {
                     finding.mark = Some(newer.clone());
@@ -266,14 +284,20 @@ impl StatsCounter {
         round.findings().any(Finding::met_a_fixer) && self.counted_copies.insert(paid)
     }
 
-    pub fn finish(self) -> Stats {
+    pub fn finish(self, repo: Result<&Repo>) -> Stats {
         let defects = self.defects.finish();
+        let escapes = repo.and_then(|repo| find_escapes(repo, &self.passes, &self.months));
+        let (totals, months) = self.months.finish(&defects.apart, escapes.as_ref().ok());
         let sets = self.sets.finish(&defects);
         Stats {
             runs: self.runs,
             migrated_runs: self.migrated_runs,
             rounds: self.rounds,
             since: self.since,
+            totals,
+            months,
+            escapes_error: escapes.as_ref().err().cloned(),
+            escapes: escapes.ok(),
             reviewers: self.reviewers.finish(&defects),
             roles: self.roles.finish(&defects),
             pairs: self.pairs.finish(),

@@ -1,13 +1,22 @@
 //! Which findings are one defect, and who found it.
 //!
-//! Within a change, two findings are one defect if one is a duplicate or a repeat of the other, or
-//! if they come from different calls and are within three lines of each other.
+//! Within a run that is decided by the rule in `run/sameness.rs`. Between runs, findings are one defect
+//! if they are about the same change and have the same place and words, or if one is an inherited copy of
+//! the other. Findings that are merely close are in doubt, so the defects are worked out both ways.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::{BuildHasher, RandomState};
+use std::ptr;
 
-use super::records::{CountedSeat, by_role};
-use crate::base::{FindingId, Location};
-use crate::run::{Finding, Resolution};
+use disjoint::DisjointSet;
+use serde::Serialize;
+
+use super::records::{CountedRound, CountedRun, CountedSeat, by_role};
+use crate::base::{FindingId, Location, text};
+use crate::run::{self, Finding, Raised, Resolution, Sameness};
+
+/// One place may have thousands of findings, and comparing every pair would take too long.
+const MOST_COMPARED: usize = 32;
 
 /// A finding, by its position among all that were counted.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,92 +39,188 @@ pub struct Finder {
     copy: usize,
 }
 
-/// A finding, as a node of a union-find forest whose trees are the defects.
 struct FindingNode {
-    /// A finding of the same defect, or itself at the root.
-    parent: FindingIndex,
-    /// The number of the call that it came from.
-    call: usize,
-    /// The place in a change that it cites, and who cites it.
-    citation: Option<(ChangeIndex, Location, FinderIndex)>,
-    /// Who raised it or cited a line near it.
-    finders: Vec<FinderIndex>,
+    /// The position of its run.
+    run: usize,
+    id: Option<FindingId>,
+    /// Who gets the credit for it. Nobody does for a repeat, whose reviewer had been told of it.
+    finder: Option<FinderIndex>,
     has_several_roles: bool,
     mark: Option<bool>,
     resolution: Option<Resolution>,
 }
 
-#[derive(Default)]
-pub struct DefectCounter {
-    nodes: Vec<FindingNode>,
-    finders: Vec<Finder>,
-    /// The number of the call in hand.
-    call: usize,
-    /// The first finding of each defect, by its place.
-    first_by_place: BTreeMap<(ChangeIndex, Location), FindingIndex>,
-    /// The findings of the run in hand.
-    by_id: HashMap<FindingId, FindingIndex>,
-    /// What each of those says that it repeats or duplicates.
-    links: Vec<(FindingIndex, FindingId)>,
+/// Two findings that may be one defect, and of which nobody has said whether they are.
+#[derive(Clone, Debug, Serialize)]
+pub struct DoubtfulPair {
+    pub run: String,
+    pub id: FindingId,
+    pub other_run: String,
+    pub other_id: FindingId,
 }
 
+/// Where the findings of the run in hand are among all.
 #[derive(Default)]
-pub struct CountedDefect {
-    /// What a person marked it as. A true mark on any of its findings wins.
-    marked: Option<bool>,
-    /// Whether a fixer applied it, or else whether it was rejected or struck.
-    applied: Option<bool>,
-    /// Whether more than one role had the chance to find it.
-    pub has_several_roles: bool,
-    finders: BTreeSet<FinderIndex>,
+pub struct RunFindings {
+    by_address: HashMap<*const Finding, FindingIndex>,
+    /// Those whose defect an earlier round had raised.
+    repeats: BTreeSet<FindingIndex>,
 }
 
-impl CountedDefect {
-    /// A person's mark decides, and else the fixer or the judge. `None` if nobody has said.
-    pub fn is_real(&self) -> Option<bool> {
-        self.marked.or(self.applied)
+impl RunFindings {
+    pub fn index_of(&self, finding: &Finding) -> FindingIndex {
+        self.by_address[&ptr::from_ref(finding)]
     }
 }
 
+#[derive(Default)]
+pub struct DefectCounter {
+    nodes: Vec<FindingNode>,
+    /// The nodes that are known to be one defect.
+    sets: DisjointSet,
+    doubts: Vec<(FindingIndex, FindingIndex)>,
+    finders: Vec<Finder>,
+    runs: Vec<String>,
+    hasher: RandomState,
+    /// A finding for each hash of a place and words, together with a change or a run.
+    by_words: HashMap<u64, FindingIndex>,
+    /// The findings at each place of a change, with the number of the answer that each came in.
+    by_place: BTreeMap<(ChangeIndex, Location), Vec<(FindingIndex, usize)>>,
+    answers: usize,
+}
+
 impl DefectCounter {
-    /// Counts a round's findings, and returns those of each seat.
-    pub fn add(&mut self, change: ChangeIndex, seats: &[CountedSeat]) -> Vec<Vec<FindingIndex>> {
-        let has_several_roles = by_role(seats).count() > 1;
-        let mut finders = Vec::new();
-        for (position, seat) in seats.iter().enumerate() {
-            finders.push(self.finder(seat, &seats[..position]));
-        }
-        let mut by_seat = Vec::new();
-        for (seat, &own) in seats.iter().zip(&finders) {
-            self.call += 1;
-            let mut indices = Vec::new();
-            for finding in &seat.reviewer.findings {
-                let mut credited = Vec::new();
-                // Nobody gets credit for a repeat, since its reviewer had been told of it.
-                if finding.repeat_of.is_none() {
-                    for (other, &finder) in seats.iter().zip(&finders) {
-                        if finder == own || other.cited_near(finding) {
-                            credited.push(finder);
-                        }
-                    }
+    /// Takes in all the findings of a run. `changes` has what each of its own rounds reviewed.
+    pub fn add_run(&mut self, run: &CountedRun, changes: &[ChangeIndex]) -> RunFindings {
+        let mut members: Vec<(&Finding, &CountedRound, Option<ChangeIndex>)> = Vec::new();
+        let mut raised = Vec::new();
+        let inherited = run.inherited.iter().map(|round| (round, None));
+        for (round, change) in
+            inherited.chain(run.rounds.iter().zip(changes.iter().copied().map(Some)))
+        {
+            for reviewer in &round.reviewers {
+                for finding in &reviewer.findings {
+                    members.push((finding, round, change));
+                    raised.push(Raised::new(finding, round, reviewer));
                 }
-                let index = FindingIndex(self.nodes.len());
-                self.remember_links(index, finding);
-                let parent = self.defect_at(change, index, finding);
-                self.nodes.push(FindingNode {
-                    parent,
-                    call: self.call,
-                    citation: finding.at.clone().map(|at| (change, at, own)),
-                    finders: credited,
-                    has_several_roles,
-                    mark: finding.marked(),
-                    resolution: finding.resolution,
-                });
-                indices.push(index);
             }
-            by_seat.push(indices);
+        }
+
+        let mut findings = RunFindings::default();
+        let mut by_id = HashMap::new();
+        let mut firsts = HashMap::new();
+        for ((finding, round, change), defect) in
+            members.into_iter().zip(run::group(raised, Sameness::Stated))
+        {
+            let index = self.add_node(finding);
+            findings.by_address.insert(ptr::from_ref(finding), index);
+            by_id.extend(finding.id.map(|id| (id, index)));
+            let (first, first_round) = *firsts.entry(defect).or_insert((index, round));
+            self.sets.join(index.0, first.0);
+            // A carried round is a copy of an earlier one, and so repeats nothing.
+            if !ptr::eq(round, first_round) && round.carried_from.is_none() {
+                findings.repeats.insert(index);
+            }
+            let origin = round.inherited_from.as_ref().unwrap_or(&run.run);
+            self.join_to_other_runs(index, finding, origin, change);
+            // A repeat that we only inferred.
+            if let Some(earlier) = finding.repeat_of.and_then(|id| by_id.get(&id))
+                && is_open_to_doubt(finding)
+            {
+                self.doubts.push((index, *earlier));
+            }
+        }
+        self.runs.push(run.run.clone());
+        findings
+    }
+
+    fn add_node(&mut self, finding: &Finding) -> FindingIndex {
+        self.nodes.push(FindingNode {
+            run: self.runs.len(),
+            id: finding.id,
+            finder: None,
+            has_several_roles: false,
+            mark: finding.marked(),
+            resolution: finding.resolution,
+        });
+        FindingIndex(self.sets.add_singleton())
+    }
+
+    /// `origin` is the run that raised the finding. An inherited one has no `change`.
+    fn join_to_other_runs(
+        &mut self,
+        index: FindingIndex,
+        finding: &Finding,
+        origin: &str,
+        change: Option<ChangeIndex>,
+    ) {
+        let words = (&finding.at, text::plain_words(&finding.text));
+        let mut keys = vec![self.hasher.hash_one((origin, &words))];
+        if let Some(change) = change {
+            keys.push(self.hasher.hash_one((change, &words)));
+        }
+        for key in keys.into_iter().filter(|_| !finding.is_distinct) {
+            let other = *self.by_words.entry(key).or_insert(index);
+            if self.nodes[other.0].run != self.nodes[index.0].run {
+                self.sets.join(index.0, other.0);
+            }
+        }
+    }
+
+    /// Gives a round's reviewers the credit for their findings, and returns those of each seat.
+    pub fn credit(
+        &mut self,
+        findings: &RunFindings,
+        change: ChangeIndex,
+        seats: &[CountedSeat],
+    ) -> Vec<Vec<FindingIndex>> {
+        let has_several_roles = by_role(seats).count() > 1;
+        let mut by_seat = Vec::new();
+        for (position, seat) in seats.iter().enumerate() {
+            let finder = self.finder(seat, &seats[..position]);
+            self.answers += 1;
+            let mut credited = Vec::new();
+            for finding in &seat.reviewer.findings {
+                let index = findings.index_of(finding);
+                if findings.repeats.contains(&index) {
+                    continue;
+                }
+                self.nodes[index.0].finder = Some(finder);
+                self.nodes[index.0].has_several_roles = has_several_roles;
+                credited.push(index);
+                match &finding.at {
+                    _ if !is_open_to_doubt(finding) => {}
+                    Some(at) => self.doubt_neighbours(index, change, at),
+                    None => self.doubt_alike(findings, finding, &seats[..position]),
+                }
+            }
+            by_seat.push(credited);
         }
         by_seat
+    }
+
+    fn doubt_neighbours(&mut self, index: FindingIndex, change: ChangeIndex, at: &Location) {
+        let from = Location { file: at.file.clone(), line: at.line.saturating_sub(Location::NEAR) };
+        let to = Location { file: at.file.clone(), line: at.line.saturating_add(Location::NEAR) };
+        for (_, neighbours) in self.by_place.range((change, from)..=(change, to)) {
+            let others = neighbours.iter().filter(|(_, answer)| *answer != self.answers);
+            self.doubts.extend(others.map(|(other, _)| (index, *other)));
+        }
+        let here = self.by_place.entry((change, at.clone())).or_default();
+        if here.len() < MOST_COMPARED {
+            here.push((index, self.answers));
+        }
+    }
+
+    /// Findings with no place are close if their words are.
+    fn doubt_alike(&mut self, findings: &RunFindings, finding: &Finding, earlier: &[CountedSeat]) {
+        for seat in earlier {
+            for other in seat.reviewer.findings.iter().take(MOST_COMPARED) {
+                if is_open_to_doubt(other) && other.is_worded_like(finding) {
+                    self.doubts.push((findings.index_of(finding), findings.index_of(other)));
+                }
+            }
+        }
     }
 
     /// The reviewer in `seat`, which comes after `earlier` in its round.
@@ -133,88 +238,68 @@ impl DefectCounter {
         FinderIndex(self.finders.len() - 1)
     }
 
-    fn remember_links(&mut self, index: FindingIndex, finding: &Finding) {
-        if let Some(id) = finding.id {
-            self.by_id.insert(id, index);
-        }
-        for id in [finding.repeat_of, finding.duplicate_of].into_iter().flatten() {
-            self.links.push((index, id));
-        }
-    }
-
-    /// The first finding of the defect at this finding's place. That is `index` itself, unless
-    /// another call has cited a line near it.
-    fn defect_at(
-        &mut self,
-        change: ChangeIndex,
-        index: FindingIndex,
-        finding: &Finding,
-    ) -> FindingIndex {
-        let Some(at) = &finding.at else {
-            return index;
-        };
-        // A false finding is not the defect that happens to be beside it.
-        if finding.marked() == Some(false) {
-            return index;
-        }
-        let from = Location { file: at.file.clone(), line: at.line.saturating_sub(Location::NEAR) };
-        let to = Location { file: at.file.clone(), line: at.line.saturating_add(Location::NEAR) };
-        let nearest = self
-            .first_by_place
-            .range((change, from)..=(change, to))
-            .filter(|(_, first)| self.nodes[first.0].call != self.call)
-            .min_by_key(|((_, place), _)| place.line.abs_diff(at.line));
-        if let Some((_, first)) = nearest {
-            return *first;
-        }
-        self.first_by_place.entry((change, at.clone())).or_insert(index);
-        index
-    }
-
-    /// Joins the repeats and duplicates of the run in hand. Ids mean something only within a run.
-    pub fn end_run(&mut self) {
-        let by_id = std::mem::take(&mut self.by_id);
-        for (index, id) in std::mem::take(&mut self.links) {
-            if let Some(&other) = by_id.get(&id) {
-                let ours = self.root(index);
-                let theirs = self.root(other);
-                self.nodes[ours.max(theirs).0].parent = ours.min(theirs);
+    pub fn finish(self) -> CountedDefects {
+        let apart = Partition::of(&self.nodes, &self.sets);
+        let mut sets = self.sets.clone();
+        let mut doubts = Vec::new();
+        for &(one, other) in &self.doubts {
+            // A false finding is not the defect that happens to be beside it.
+            let is_false = |index| apart.defect_of(index).1.marked == Some(false);
+            if !is_false(one) && !is_false(other) && sets.join(one.0, other.0) {
+                doubts.extend(self.pair(one, other).map(|pair| ([one, other], pair)));
             }
         }
+        let merged = Partition::of(&self.nodes, &sets);
+        CountedDefects { apart, merged, doubts, finders: self.finders }
     }
 
-    /// The finding that stands for the defect. It halves the path on its way there.
-    fn root(&mut self, mut index: FindingIndex) -> FindingIndex {
-        while self.nodes[index.0].parent != index {
-            let parent = self.nodes[index.0].parent;
-            let grandparent = self.nodes[parent.0].parent;
-            self.nodes[index.0].parent = grandparent;
-            index = grandparent;
-        }
-        index
+    fn pair(&self, one: FindingIndex, other: FindingIndex) -> Option<DoubtfulPair> {
+        let (one, other) = (&self.nodes[one.0], &self.nodes[other.0]);
+        Some(DoubtfulPair {
+            run: self.runs[one.run].clone(),
+            id: one.id?,
+            other_run: self.runs[other.run].clone(),
+            other_id: other.id?,
+        })
     }
+}
 
-    pub fn finish(mut self) -> CountedDefects {
+/// Whether nobody has said which defect it is.
+fn is_open_to_doubt(finding: &Finding) -> bool {
+    !finding.is_distinct && finding.duplicate_of.is_none()
+}
+
+#[derive(Default)]
+pub struct CountedDefect {
+    /// What a person marked it as. A true mark on any of its findings wins.
+    pub marked: Option<bool>,
+    /// Whether a fixer applied it, or else whether it was rejected or struck.
+    pub applied: Option<bool>,
+    /// Whether more than one role had the chance to find it.
+    pub has_several_roles: bool,
+    finders: BTreeSet<FinderIndex>,
+}
+
+impl CountedDefect {
+    /// A person's mark decides, and else the fixer or the judge. `None` if nobody has said.
+    pub fn is_real(&self) -> Option<bool> {
+        self.marked.or(self.applied)
+    }
+}
+
+/// One way of dividing the findings into defects.
+pub struct Partition {
+    /// For each finding, the one that stands for its defect.
+    roots: Vec<FindingIndex>,
+    by_root: BTreeMap<FindingIndex, CountedDefect>,
+}
+
+impl Partition {
+    fn of(nodes: &[FindingNode], sets: &DisjointSet) -> Self {
         let roots: Vec<FindingIndex> =
-            (0..self.nodes.len()).map(|position| self.root(FindingIndex(position))).collect();
-        // A false mark also holds where its reviewer said the same again, in another run of the change.
-        let mut calls_marked_false = HashMap::new();
-        for node in &self.nodes {
-            if let Some(citation) = &node.citation
-                && node.mark == Some(false)
-            {
-                calls_marked_false.insert(citation, node.call);
-            }
-        }
+            (0..nodes.len()).map(|at| FindingIndex(sets.root_of(at))).collect();
         let mut by_root: BTreeMap<FindingIndex, CountedDefect> = BTreeMap::new();
-        for (node, root) in self.nodes.iter().zip(&roots) {
-            let mut mark = node.mark;
-            if mark.is_none()
-                && let Some(citation) = &node.citation
-                && calls_marked_false.get(citation).is_some_and(|call| *call != node.call)
-            {
-                mark = Some(false);
-            }
+        for (node, root) in nodes.iter().zip(&roots) {
             let applied = match node.resolution {
                 Some(Resolution::Applied) => Some(true),
                 Some(Resolution::Rejected | Resolution::Struck) => Some(false),
@@ -222,25 +307,16 @@ impl DefectCounter {
             };
             let defect = by_root.entry(*root).or_default();
             // `Some(true)` is greater than `Some(false)`, which is greater than `None`.
-            defect.marked = defect.marked.max(mark);
+            defect.marked = defect.marked.max(node.mark);
             defect.applied = defect.applied.max(applied);
             defect.has_several_roles |= node.has_several_roles;
-            defect.finders.extend(&node.finders);
+            defect.finders.extend(node.finder);
         }
-        CountedDefects { roots, by_root, finders: self.finders }
+        Self { roots, by_root }
     }
-}
 
-pub struct CountedDefects {
-    /// For each finding, the one that stands for its defect.
-    roots: Vec<FindingIndex>,
-    by_root: BTreeMap<FindingIndex, CountedDefect>,
-    finders: Vec<Finder>,
-}
-
-impl CountedDefects {
     /// The finding that stands for the defect that `finding` is of, and that defect.
-    pub fn of(&self, finding: FindingIndex) -> (FindingIndex, &CountedDefect) {
+    pub fn defect_of(&self, finding: FindingIndex) -> (FindingIndex, &CountedDefect) {
         let root = self.roots[finding.0];
         (root, &self.by_root[&root])
     }
@@ -249,8 +325,33 @@ impl CountedDefects {
     pub fn catches(&self) -> impl Iterator<Item = &CountedDefect> {
         self.by_root.values().filter(|defect| defect.is_real() == Some(true))
     }
+}
 
+pub struct CountedDefects {
+    /// With each pair in doubt taken as two defects. This is the count that is reported.
+    pub apart: Partition,
+    /// With each such pair taken as one.
+    pub merged: Partition,
+    doubts: Vec<([FindingIndex; 2], DoubtfulPair)>,
+    finders: Vec<Finder>,
+}
+
+impl CountedDefects {
     pub fn finders_of(&self, defect: &CountedDefect) -> Vec<&Finder> {
         defect.finders.iter().map(|finder| &self.finders[finder.0]).collect()
+    }
+
+    /// The pairs in doubt that have a real defect among them, and whose two findings `are_wanted`. Those
+    /// within one run come first.
+    pub fn doubts(&self, are_wanted: impl Fn([FindingIndex; 2]) -> bool) -> Vec<DoubtfulPair> {
+        let mut pairs = Vec::new();
+        for (findings, pair) in &self.doubts {
+            let (_, defect) = self.merged.defect_of(findings[0]);
+            if defect.is_real() == Some(true) && are_wanted(*findings) {
+                pairs.push(pair.clone());
+            }
+        }
+        pairs.sort_by_key(|pair| pair.run != pair.other_run);
+        pairs
     }
 }

@@ -6,13 +6,18 @@
 mod advice;
 mod counting;
 mod defects;
+mod escapes;
+mod landings;
+mod months;
 mod records;
 mod reviewers;
 mod sets;
 #[cfg(test)]
 mod tests;
 
-pub use advice::{Advice, AdviceKind};
+pub use advice::{Advice, AdviceKind, range};
 pub use counting::{Since, Stats};
+pub use escapes::{Escape, Escapes};
+pub use months::PeriodStats;
 pub use reviewers::{JudgeStats, PairStats, ReviewerStats};
 pub use sets::SetStats;

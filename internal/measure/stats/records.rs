@@ -10,10 +10,10 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::base::{FindingId, Location, RunId, limits};
-use crate::run::{self, Finding, Kind, RoundOf, SCHEMA_VERSION, Stored, finding_json};
+use crate::base::{FindingId, Location, RunId, limits, text};
+use crate::run::{self, Finding, Kind, RoundOf, SCHEMA_VERSION, Spent, Stored, finding_json};
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub struct CountedRun {
     schema_version: u32,
     kind: Option<Kind>,
@@ -21,19 +21,41 @@ pub struct CountedRun {
     started: Option<Timestamp>,
     updated: Option<Timestamp>,
     pub migrated_from: Option<u32>,
+    pub branch: Option<String>,
+    pub base: Option<String>,
+    pub pull: Option<CountedPull>,
+    /// The run whose pass an incremental review built on.
+    pub since: Option<String>,
+    pub spent: Option<Spent>,
+    #[serde(default)]
+    pub inherited: Vec<CountedRound>,
     pub rounds: Vec<CountedRound>,
 }
 
 #[derive(Debug, Deserialize)]
+pub struct CountedPull {
+    #[serde(default)]
+    pub repo: String,
+    pub number: u64,
+}
+
+#[derive(Debug, Deserialize)]
 pub struct CountedRound {
-    head: Option<String>,
+    pub head: Option<String>,
     fingerprint: Option<CountedFingerprint>,
     /// What a panel does in it; `None` where reviewers vote.
     step: Option<String>,
     #[serde(default)]
     pub round: u32,
     pub carried_from: Option<RoundOf>,
+    pub inherited_from: Option<String>,
     pub passed: Option<bool>,
+    /// How often a dismissal has had it decided again.
+    #[serde(default)]
+    pub regated: u32,
+    /// The earlier findings that it did not raise again, although their code is unchanged.
+    #[serde(default)]
+    pub unraised: Vec<FindingId>,
     pub reviewers: Vec<CountedReviewer>,
     pub judge: Option<CountedJudgement>,
 }
@@ -159,13 +181,17 @@ impl CountedPipeline {
             run: self.run,
             started: self.started,
             updated: self.updated,
-            migrated_from: None,
             rounds,
+            ..CountedRun::default()
         })
     }
 }
 
 impl CountedRun {
+    pub fn is_pipeline(&self) -> bool {
+        self.kind == Some(Kind::Pipeline)
+    }
+
     /// When it started, which its id tells if the record does not.
     pub fn started(&self) -> Option<Timestamp> {
         self.started.or_else(|| RunId::start_of(&self.run))
@@ -264,10 +290,11 @@ impl<'a> CountedSeat<'a> {
         Self { reviewer, places }
     }
 
-    /// Whether it cited a line near `finding`.
-    pub fn cited_near(&self, finding: &Finding) -> bool {
+    /// Whether it cited a line near `finding` or, for one with no place, made a point in the same words.
+    pub fn overlaps(&self, finding: &Finding) -> bool {
         let Some(at) = &finding.at else {
-            return false;
+            let mut own = self.reviewer.findings.iter();
+            return own.any(|own| own.at.is_none() && text::is_same_text(&own.text, &finding.text));
         };
         let first = self.places.partition_point(|place| *place < at && !place.is_near(at));
         self.places.get(first).is_some_and(|place| place.is_near(at))

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::defects::CountedDefects;
+use super::defects::{CountedDefects, Partition};
 use super::records::{CountedReviewer, CountedRound, CountedSeat};
 use crate::base::{FindingId, Severity};
 use crate::measure::formulas::{Crosstab, Meter, Rate, Usage, share};
@@ -40,8 +40,10 @@ pub struct ReviewerStats {
     pub proved: usize,
     /// Findings whose test fails without the fix and passes with it.
     pub reproduced: usize,
-    /// Real defects that no other reviewer of the change, in any role, raised or cited near.
+    /// Real defects that no other reviewer of the change, in any role, is known to have raised.
     pub sole_catches: usize,
+    /// Those that are left if each pair of nearby findings that nobody has ruled on is one defect.
+    pub sole_catches_if_merged: usize,
     /// Applied over applied plus rejected: the fixer's opinion, which is not precision.
     pub applied_rate: Rate,
     /// Marked true over marked at all.
@@ -84,12 +86,11 @@ impl ReviewerCounter {
     }
 
     pub fn finish(mut self, defects: &CountedDefects) -> Vec<ReviewerStats> {
-        for defect in defects.catches() {
-            if let [only] = defects.finders_of(defect)[..]
-                && let Some(counts) = self.0.get_mut(&(only.role.clone(), only.model.clone()))
-            {
-                counts.stats.sole_catches += 1;
-            }
+        let apart = sole_catches(defects, &defects.apart);
+        let merged = sole_catches(defects, &defects.merged);
+        for (key, counts) in &mut self.0 {
+            counts.stats.sole_catches = apart.get(key).copied().unwrap_or_default();
+            counts.stats.sole_catches_if_merged = merged.get(key).copied().unwrap_or_default();
         }
         let mut all = Vec::new();
         for ((role, model), counts) in self.0 {
@@ -97,6 +98,19 @@ impl ReviewerCounter {
         }
         all
     }
+}
+
+fn sole_catches(
+    defects: &CountedDefects,
+    partition: &Partition,
+) -> BTreeMap<(String, Option<String>), usize> {
+    let mut counts = BTreeMap::new();
+    for defect in partition.catches() {
+        if let [only] = defects.finders_of(defect)[..] {
+            *counts.entry((only.role.clone(), only.model.clone())).or_default() += 1;
+        }
+    }
+    counts
 }
 
 impl ReviewerCounts {
@@ -221,7 +235,7 @@ impl PairCounts {
     /// `position` says which of the pair `seat` is.
     fn add_findings(&mut self, position: usize, seat: &CountedSeat, other: &CountedSeat) {
         for finding in &seat.reviewer.findings {
-            if other.cited_near(finding) {
+            if other.overlaps(finding) {
                 self.shared += 1;
             } else {
                 self.own[position] += 1;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::defects::{ChangeIndex, CountedDefects, FindingIndex};
+use super::defects::{ChangeIndex, CountedDefects, DoubtfulPair, FindingIndex, Partition};
 use super::records::{CountedRound, CountedSeat};
 use crate::measure::formulas::{Rate, ratio};
 use crate::run::Finding;
@@ -31,6 +31,8 @@ pub struct SetStats {
     /// Null if any part of it is unknown.
     pub cost_usd: Option<f64>,
     pub subsets: Vec<Subset>,
+    /// The findings of its reviewers that may be one defect.
+    pub doubtful_pairs: Vec<DoubtfulPair>,
 }
 
 #[derive(Debug, Serialize)]
@@ -38,6 +40,8 @@ pub struct Subset {
     pub models: Vec<Option<String>>,
     pub names: Vec<String>,
     pub catches_kept: Rate,
+    /// The same, if each doubtful pair is one defect.
+    pub catches_kept_if_merged: Rate,
     pub failed_rounds_kept: Rate,
     /// Findings that it would have lost and that nobody has ruled on.
     pub unsettled_lost: usize,
@@ -84,17 +88,17 @@ impl SeatMask {
     }
 }
 
-/// Who cited one finding, and who failed its round.
+/// Who raised one finding, and who failed its round.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Witnesses {
-    cited: SeatMask,
+    raised: SeatMask,
     failed: SeatMask,
 }
 
 impl Witnesses {
-    /// Citing a defect is not enough if the smaller set would have passed the round regardless.
+    /// Raising a defect is not enough if the smaller set would have passed the round regardless.
     fn is_kept_by(self, subset: SeatMask) -> bool {
-        subset.overlaps(self.cited) && (self.failed.is_empty() || subset.overlaps(self.failed))
+        subset.overlaps(self.raised) && (self.failed.is_empty() || subset.overlaps(self.failed))
     }
 }
 
@@ -206,14 +210,9 @@ impl SetCounts {
         findings: &[Vec<FindingIndex>],
     ) {
         let failed = SeatMask::of(role, |seat| seat.reviewer.failed());
-        for (position, (seat, indices)) in role.iter().zip(findings).enumerate() {
-            for (finding, &index) in seat.reviewer.findings.iter().zip(indices) {
-                if finding.repeat_of.is_none() {
-                    let cited =
-                        SeatMask::of(role, |other| other.cited_near(finding)).with(position);
-                    self.findings.push((index, Witnesses { cited, failed }));
-                }
-            }
+        for (position, indices) in findings.iter().enumerate() {
+            let witnesses = Witnesses { raised: SeatMask::default().with(position), failed };
+            self.findings.extend(indices.iter().map(|index| (*index, witnesses)));
         }
         if !self.distinct.insert(identity) {
             self.repeated_rounds += 1;
@@ -231,12 +230,12 @@ impl SetCounts {
     /// Groups the defects whose [`is_real`](super::defects::CountedDefect::is_real) is as given.
     fn defects_by_witnesses(
         &self,
-        defects: &CountedDefects,
+        defects: &Partition,
         is_real: Option<bool>,
     ) -> DefectsByWitnesses {
         let mut by_defect: BTreeMap<FindingIndex, BTreeSet<Witnesses>> = BTreeMap::new();
         for &(index, witnesses) in &self.findings {
-            let (root, defect) = defects.of(index);
+            let (root, defect) = defects.defect_of(index);
             if defect.is_real() == is_real {
                 by_defect.entry(root).or_default().insert(witnesses);
             }
@@ -254,8 +253,10 @@ impl SetCounts {
         models: Vec<Option<String>>,
         defects: &CountedDefects,
     ) -> SetStats {
-        let catches = self.defects_by_witnesses(defects, Some(true));
-        let unsettled = self.defects_by_witnesses(defects, None);
+        let catches = self.defects_by_witnesses(&defects.apart, Some(true));
+        let merged_catches = self.defects_by_witnesses(&defects.merged, Some(true));
+        let unsettled = self.defects_by_witnesses(&defects.apart, None);
+        let own: BTreeSet<FindingIndex> = self.findings.iter().map(|(index, _)| *index).collect();
         let names = self.names(&models);
         let everyone = SeatMask::all(models.len());
         let whole_cost = self.cost(everyone);
@@ -267,6 +268,7 @@ impl SetCounts {
                 models: seats.pick(&models),
                 names: seats.pick(&names),
                 catches_kept: defects_kept(&catches, seats),
+                catches_kept_if_merged: defects_kept(&merged_catches, seats),
                 failed_rounds_kept: share_kept(&self.failures, |failed| seats.overlaps(*failed)),
                 unsettled_lost: unsettled_kept.of - unsettled_kept.count,
                 cost_usd,
@@ -285,6 +287,7 @@ impl SetCounts {
             failed_rounds: self.failures.values().sum(),
             cost_usd: whole_cost,
             subsets,
+            doubtful_pairs: defects.doubts(|pair| pair.iter().all(|index| own.contains(index))),
         }
     }
 

@@ -5,16 +5,21 @@ use serde_json::{Value, json};
 use super::counting::StatsCounter;
 use super::sets::Subset;
 use super::{Advice, AdviceKind, Stats};
+use crate::base::Error;
 
-/// A finding written as `line:resolution[:mark]`.
+/// A finding written as `line:resolution[:mark]`, where the mark may also be `distinct` or the id of its
+/// original. All have the same words, so two on one line are one defect.
 fn finding(written: &str) -> Value {
     let parts: Vec<&str> = written.split(':').collect();
     let mut finding = json!({"file": "a.rs", "line": parts[0].parse::<u32>().unwrap()});
     if !parts[1].is_empty() {
         finding["resolution"] = json!(parts[1]);
     }
-    if let Some(mark) = parts.get(2) {
-        finding["mark"] = json!({"value": *mark == "true"});
+    match parts.get(2).copied() {
+        Some("distinct") => finding["distinct"] = json!(true),
+        Some(mark @ ("true" | "false")) => finding["mark"] = json!({"value": mark == "true"}),
+        Some(original) => finding["duplicate_of"] = json!(original),
+        None => {}
     }
     finding
 }
@@ -53,31 +58,61 @@ fn rounds(times: usize, seats: &[&str]) -> Vec<Value> {
     vec![round_of(&seats); times]
 }
 
+/// Each round is a run of its own.
 fn stats(rounds: &[Vec<Value>]) -> Stats {
-    let run = json!({"schema_version": 2, "run": "r", "rounds": rounds.concat()});
     let mut counter = StatsCounter::default();
-    counter.add(serde_json::from_value(run).unwrap());
-    counter.finish()
+    for (number, mut round) in rounds.concat().into_iter().enumerate() {
+        let seats = round["reviewers"].as_array_mut().unwrap().iter_mut();
+        for (id, finding) in
+            (1..).zip(seats.flat_map(|seat| seat["findings"].as_array_mut().unwrap()))
+        {
+            finding["id"] = json!(format!("F{id}"));
+        }
+        let run = json!({"schema_version": 2, "run": format!("r{number}"), "rounds": [round]});
+        counter.add(serde_json::from_value(run).unwrap());
+    }
+    counter.finish(Err(Error::interrupted()))
 }
 
-fn sole_catches(stats: &Stats) -> Vec<usize> {
-    stats.reviewers.iter().map(|reviewer| reviewer.sole_catches).collect()
+/// For each reviewer, the fewest and the most.
+fn sole_catches(stats: &Stats) -> Vec<(usize, usize)> {
+    stats.reviewers.iter().map(|one| (one.sole_catches_if_merged, one.sole_catches)).collect()
 }
 
 #[test]
-fn a_catch_is_sole_only_beyond_three_lines_from_every_other_reviewer() {
+fn nearness_puts_a_sole_catch_in_doubt_and_only_somebodys_word_takes_it_away() {
     let cases = [
-        (["a fail 12:applied", "b fail 15:applied"], [0, 0]),
-        (["a fail 12:applied", "b fail 16:applied"], [1, 1]),
-        (["a fail 12:applied", "b fail 1: 9:rejected"], [0, 0]),
-        (["a fail 12:applied 13:applied 30:unknown", "b pass"], [2, 0]),
+        (["a fail 12:applied", "b fail 12:applied"], [(0, 0), (0, 0)]),
+        (["a fail 12:applied", "b fail 15:applied"], [(0, 1), (0, 1)]),
+        (["a fail 12:applied", "b fail 16:applied"], [(1, 1), (1, 1)]),
+        (["a fail 12:applied", "b fail 12:applied:distinct"], [(1, 1), (1, 1)]),
+        (["a fail 12:applied", "b fail 90:applied:F1"], [(0, 0), (0, 0)]),
+        (["a fail 12:applied", "b fail 1: 9:rejected"], [(0, 1), (0, 0)]),
+        (["a fail 12:applied", "b fail 13::false"], [(1, 1), (0, 0)]),
+        (["a fail 12:applied 13:applied 30:unknown", "b pass"], [(2, 2), (0, 0)]),
     ];
     for (seats, expected) in cases {
         assert_eq!(sole_catches(&stats(&[rounds(1, &seats)])), expected, "{seats:?}");
     }
 
-    let roles = [seat("r", "a fail 5:applied"), seat("s", "a fail 6:applied")];
-    assert_eq!(sole_catches(&stats(&[vec![round_of(&roles)]])), [0, 0]);
+    let roles = [seat("r", "a fail 5:applied"), seat("s", "a fail 5:applied")];
+    assert_eq!(sole_catches(&stats(&[vec![round_of(&roles)]])), [(0, 0); 2]);
+}
+
+#[test]
+fn advice_holds_whether_or_not_nearby_findings_are_one_defect() {
+    let advice = |below| {
+        let quiet = rounds(30, &["middle fail 1:applied", "below pass"]);
+        stats(&[rounds(1, &["middle fail 5:applied", below]), quiet]).advice.remove(0)
+    };
+    let in_doubt = advice("below fail 6:applied");
+    assert_eq!(in_doubt.kind, AdviceKind::Wait);
+    assert!(in_doubt.text.contains("cannot tell yet"), "{}", in_doubt.text);
+    assert!(in_doubt.text.contains("`implement mark --run r0 F1 distinct`"), "{}", in_doubt.text);
+    assert_eq!(advice("below fail 6:applied:distinct").kind, AdviceKind::Keep);
+    assert_eq!(advice("below fail 6:applied:F1").kind, AdviceKind::Drop);
+    assert_eq!(advice("below fail 6:rejected").kind, AdviceKind::Drop);
+    assert_eq!(advice("below fail 6:applied 40:applied").kind, AdviceKind::Keep);
 }
 
 #[test]
@@ -113,7 +148,7 @@ fn kept(subset: &Subset) -> String {
 #[test]
 fn a_smaller_set_keeps_each_defect_once_and_only_if_it_fails_the_round() {
     let stats = stats(&[
-        rounds(1, &["a fail 10:applied 40:applied", "b fail 12:applied", "c pass"]),
+        rounds(1, &["a fail 10:applied 40:applied", "b fail 10:applied", "c pass"]),
         rounds(1, &["a fail 7:applied", "b pass", "c pass 7:applied"]),
     ]);
     let set = &stats.sets[0];
@@ -195,10 +230,11 @@ fn beside_another_role(times: usize, second: &str) -> Stats {
 
 #[test]
 fn a_role_earns_its_cost_only_by_what_the_others_miss() {
-    let echo = beside_another_role(30, "below fail 2:applied");
+    let echo = beside_another_role(30, "below fail 1:applied");
     let figures: Vec<_> =
         echo.roles.iter().map(|role| (role.kind, role.catches, role.sole_catches)).collect();
     assert_eq!(figures, [(AdviceKind::Keep, 60, 30), (AdviceKind::Drop, 30, 0)]);
     assert!(echo.roles[1].text.contains("$9.30 (31%"), "{}", echo.roles[1].text);
+    assert_eq!(beside_another_role(30, "below fail 2:applied").roles[1].kind, AdviceKind::Wait);
     assert_eq!(beside_another_role(29, "below pass").roles[1].kind, AdviceKind::Wait);
 }

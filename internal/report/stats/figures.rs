@@ -3,15 +3,19 @@
 use jiff::tz::TimeZone;
 
 use crate::base::text::{self, count};
-use crate::measure::stats::{ReviewerStats, SetStats, Stats};
+use crate::measure::stats::{Escape, Escapes, ReviewerStats, SetStats, Stats};
 use crate::measure::{Rate, Usage};
 
 pub const LEGEND: &str = "Brackets hold 95% intervals. Applied means that the fixer accepted a \
     finding, which does not prove it true. Proved means that its proof fails on the change. \
-    Reproduced means that its test fails without the fix. A \
-    sole catch is a defect, applied or marked true, that no other reviewer of the change raised or \
-    cited within three lines. A dash is unknown or undefined, and a plus marks a cost that leaves \
-    out unpriced calls.";
+    Reproduced means that its test fails without the fix. A sole catch is a defect, applied or \
+    marked true, that no other reviewer raised. Sole catches are given as a range where nobody has \
+    said whether nearby findings are one defect. A dash means unknown, and a plus marks a cost that \
+    leaves out calls with no price.";
+
+pub const ONLY_LEADS: &str = "An escape is a lead, not a proof. A later fix changed lines that a \
+    passed change wrote, but they may have been right at the time. A bug that nobody has fixed, or \
+    whose commit does not say \"fix\", is not seen.";
 
 /// A dash stands for a figure that is undefined or unknown.
 fn or_dash(figure: Option<String>) -> String {
@@ -63,8 +67,16 @@ pub fn dollars(amount: Option<f64>) -> String {
 
 /// The cost, with a plus if some calls reported none.
 pub fn cost(usage: Usage) -> String {
-    let plus = if usage.unpriced > 0 { "+" } else { "" };
-    or_dash(usage.cost_usd.map(|cost| text::dollars(cost) + plus))
+    at_least(usage.cost_usd, usage.unpriced > 0)
+}
+
+pub fn at_least(amount: Option<f64>, is_partial: bool) -> String {
+    let plus = if is_partial { "+" } else { "" };
+    or_dash(amount.map(|amount| text::dollars(amount) + plus))
+}
+
+pub fn number(value: Option<usize>) -> String {
+    or_dash(value.map(|value| value.to_string()))
 }
 
 pub fn median_time(usage: Usage) -> String {
@@ -149,6 +161,45 @@ pub fn caveats(reviewer: &ReviewerStats) -> Option<String> {
         return None;
     }
     Some(format!("{}: {}.", reviewer_name(reviewer), caveats.join("; ")))
+}
+
+/// What to say below the month's figures.
+pub fn note_on_escapes(stats: &Stats) -> String {
+    match &stats.escapes_error {
+        Some(error) => format!("Escapes were not counted: {error}."),
+        None => "An escape is a bug that a pass may have let through. `implement stats --escapes` lists them.".to_owned(),
+    }
+}
+
+pub fn search_for_escapes(escapes: &Escapes) -> String {
+    format!(
+        "{}, from {} on {}. Of {} that passed, {} could be found there.",
+        count(escapes.leads.len(), "escape"),
+        count(escapes.fixes, "fix commit"),
+        escapes.branch,
+        count(escapes.passed_changes, "change"),
+        escapes.landed_changes,
+    )
+}
+
+/// The fix, the lines that it changed, and the pass.
+pub fn escape_lines(escape: &Escape) -> [String; 3] {
+    let work = match (escape.pull, &escape.branch) {
+        (Some(number), _) => format!("Pull request {number}"),
+        (None, Some(branch)) => format!("The branch {}", name(branch)),
+        (None, None) => "That change".to_owned(),
+    };
+    let reviewers = text::one_line(&escape.reviewers.join(", "), 1000);
+    [
+        format!("{} {}", escape.fix.short(), name(&escape.fix_subject)),
+        format!(
+            "It changed what {} wrote at {}: {}",
+            escape.commit.short(),
+            escape.at,
+            name(&escape.subject)
+        ),
+        format!("{work} passed in run {}. Its reviewers were {reviewers}.", name(&escape.run)),
+    ]
 }
 
 /// The title of the table of a set's subsets, which says what their figures are shares of.

@@ -16,6 +16,10 @@ struct StatsPage<'a> {
     scope: String,
     nothing: Option<String>,
     tiles: Vec<(&'static str, String)>,
+    months: Option<StatsTable>,
+    /// How escapes were looked for, or why they were not.
+    about_escapes: String,
+    escapes: Vec<[String; 3]>,
     roles: Vec<RoleCharts<'a>>,
     judges: Option<StatsTable>,
     skipped: Vec<&'a str>,
@@ -29,6 +33,19 @@ pub fn page(stats: &Stats) -> Result<String> {
         scope: figures::scope(stats),
         nothing: figures::nothing_to_count(stats),
         tiles: tiles(&stats.reviewers, stats.rounds),
+        months: if stats.totals.changes > 0 { Some(tables::months(stats)) } else { None },
+        about_escapes: match &stats.escapes {
+            Some(escapes) => {
+                format!("{} {}", figures::search_for_escapes(escapes), figures::ONLY_LEADS)
+            }
+            None => figures::note_on_escapes(stats),
+        },
+        escapes: stats
+            .escapes
+            .iter()
+            .flat_map(|escapes| &escapes.leads)
+            .map(figures::escape_lines)
+            .collect(),
         roles: sections.iter().map(|role| RoleCharts::new(role, &numbers)).collect(),
         judges: if stats.judges.is_empty() { None } else { Some(tables::judges(&stats.judges)) },
         skipped: stats.skipped.iter().map(|skipped| skipped.message.as_str()).collect(),

@@ -8,4 +8,4 @@ mod text;
 
 pub use html::page;
 pub use scores::{harvest_note, judge_score, reviewer_scores};
-pub use text::text;
+pub use text::{escapes_text, text};

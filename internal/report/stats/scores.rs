@@ -189,10 +189,10 @@ pub fn harvest_note(harvest: &Harvest) -> String {
             "no cases: there is no small, focused fix in {commits}, and no marked finding"
         );
     }
-    // Each fix gives two cases: the code before it, and the code after it.
+    // Each fix gives two cases: the commit that brought the bug in, and the fix.
     format!(
-        "{}: {} from small fixes in {commits}, {} from marks. Labels from history are noisy: a fix \
-         may be incomplete, and its subject may not describe the defect. Read the cases, and \
+        "{}: {} from small fixes in {commits}, {} from marks. Labels from history are noisy: the \
+         commit that last changed a line may not have caused the bug, and a fix's subject may not describe it. Read the cases, and \
          delete the doubtful ones",
         count(harvest.cases.len(), "case"),
         harvest.fixes * 2,

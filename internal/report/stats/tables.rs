@@ -6,7 +6,7 @@ use super::figures::{
     self, cost, decimal, dollars, fraction, fraction_with_interval, interval, median_time, percent,
 };
 use crate::measure::stats::{
-    Advice, AdviceKind, JudgeStats, PairStats, ReviewerStats, SetStats, Stats,
+    Advice, AdviceKind, JudgeStats, PairStats, PeriodStats, ReviewerStats, SetStats, Stats, range,
 };
 
 /// The first column names a row, and the others hold figures.
@@ -64,6 +64,27 @@ pub fn role_sections(stats: &Stats) -> Vec<RoleSection<'_>> {
     sections
 }
 
+/// A row for each month, and one for all of them unless that would repeat the only month.
+pub fn months(stats: &Stats) -> StatsTable {
+    let mut periods: Vec<&PeriodStats> = stats.months.iter().collect();
+    if !matches!(periods[..], [only] if only.changes == stats.totals.changes) {
+        periods.push(&stats.totals);
+    }
+    let mut table = StatsTable::default();
+    for period in periods {
+        table.add_row(vec![
+            ("Month", period.month.as_deref().unwrap_or("Total").to_owned()),
+            ("changes", period.changes.to_string()),
+            ("passed at once", percent(period.passed_at_once.value)),
+            ("rounds each", decimal(period.rounds_per_change)),
+            ("cost each", figures::at_least(period.cost_per_change_usd, period.unpriced_calls > 0)),
+            ("defects fixed", period.defects_mended.to_string()),
+            ("escapes", figures::number(period.escapes)),
+        ]);
+    }
+    table
+}
+
 pub fn reviewers(reviewers: &[ReviewerStats]) -> StatsTable {
     // Without marks there is no precision, and not even the word should suggest one.
     let has_marks = reviewers.iter().any(|reviewer| reviewer.precision.of > 0);
@@ -89,7 +110,7 @@ pub fn reviewers(reviewers: &[ReviewerStats]) -> StatsTable {
             cells.push(("precision (marks)", fraction_with_interval(reviewer.precision)));
         }
         cells.extend([
-            ("sole catches", reviewer.sole_catches.to_string()),
+            ("sole catches", range(reviewer.sole_catches_if_merged, reviewer.sole_catches)),
             ("median time", median_time(reviewer.usage)),
             ("cost", cost(reviewer.usage)),
             ("cost per applied", dollars(reviewer.cost_per_applied_usd)),

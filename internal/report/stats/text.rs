@@ -4,7 +4,7 @@ use textwrap::core::display_width;
 
 use super::figures;
 use super::tables::{self, RoleSection, StatsTable};
-use crate::measure::stats::Stats;
+use crate::measure::stats::{Escapes, Stats};
 use crate::report::terminal::{COLUMN_GAP, Page, Tone};
 
 const INDENT: usize = 2;
@@ -16,6 +16,10 @@ pub fn text(stats: &Stats, width: Option<usize>) -> String {
         return page.finish();
     }
     add_paragraph(&mut page, Tone::Plain, &figures::scope(stats));
+    if stats.totals.changes > 0 {
+        add_table(&mut page, &tables::months(stats));
+        add_paragraph(&mut page, Tone::Dim, &figures::note_on_escapes(stats));
+    }
     for role in tables::role_sections(stats) {
         add_role(&mut page, &role);
     }
@@ -24,6 +28,21 @@ pub fn text(stats: &Stats, width: Option<usize>) -> String {
         add_table(&mut page, &tables::judges(&stats.judges));
     }
     page.prose(0, Tone::Dim, figures::LEGEND);
+    page.finish()
+}
+
+pub fn escapes_text(escapes: &Escapes, width: Option<usize>) -> String {
+    let mut page = Page::new(width);
+    add_paragraph(&mut page, Tone::Plain, &figures::search_for_escapes(escapes));
+    for escape in &escapes.leads {
+        let [fix, rest @ ..] = figures::escape_lines(escape);
+        page.prose(0, Tone::Strong, &fix);
+        for line in rest {
+            page.prose(INDENT, Tone::Plain, &line);
+        }
+        page.blank();
+    }
+    page.prose(0, Tone::Dim, figures::ONLY_LEADS);
     page.finish()
 }
 

@@ -263,7 +263,7 @@ impl From<Ceiling> for Stop {
             Ceiling::Calls(most) => Self {
                 cause: Cause::MaxCalls,
                 message: format!(
-                    "the ceiling of {} (max_calls) is reached",
+                    "the limit of {} (max_calls) has been reached",
                     text::count(most as usize, "call")
                 ),
             },

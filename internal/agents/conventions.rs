@@ -152,7 +152,7 @@ impl ConventionReader<'_> {
                 Err(format!("imports may have only {} KiB in all", IMPORT_BYTES / 1024))
             }
             Ok(Some(text)) if !text.contains('\0') => Ok(text),
-            _ => Err("it is no text of this repository".to_owned()),
+            _ => Err("it is not a text file of this repository".to_owned()),
         }
     }
 }

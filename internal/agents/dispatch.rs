@@ -563,8 +563,7 @@ impl Dispatcher {
         if cost.is_none() {
             self.unpriced.insert(call.agent.route().clone());
             self.reporter.warn(format!(
-                "the {} runner reported no cost, so the budget cannot see its calls; \
-                 max_calls ({}) still holds",
+                "the {} runner reported no cost, so its calls do not count toward the budget; the limit of {} calls still applies",
                 call.agent.runner(),
                 self.pace.max_calls.value
             ));

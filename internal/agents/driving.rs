@@ -151,6 +151,6 @@ fn awaited_entry(record: &mut impl RunRecord, dir: &RunDir, path: &Path) -> Resu
     if let Some(entry) = record.header().awaiting.iter().find(|entry| entry.return_path == path) {
         return Ok(entry.clone());
     }
-    let message = format!("nobody awaits a return at {}", dir.path.join(path).display());
+    let message = format!("no answer is expected at {}", dir.path.join(path).display());
     Err(Error::refused(Stage::Receipt, message, record.receipt_hint(dir)))
 }

@@ -47,7 +47,7 @@ pub(super) fn write_brief(dir: &RunDir, path: &Path, brief: &str) -> Result<()> 
     dir.write(path, brief)
 }
 
-/// Removes the briefs and returns of a run that has ended, and says how many bytes that frees. The
+/// Removes the prompts and answers of a run that has ended, and says how many bytes that frees. The
 /// caller holds its lock.
 pub fn prune(dir: &RunDir, is_dry_run: bool) -> Result<u64> {
     let mut freed = Ledger::forget_texts(&dir.path, is_dry_run)?;

@@ -78,15 +78,13 @@ impl Gate {
         let mut notes = Vec::new();
         for vote in &approvals {
             if let Some(why) = self.why_dropped(vote.lineage.as_ref()) {
-                notes.push(format!(
-                    "the approval of {} is dropped because {why}: it is not an abstention, \
-                     but an approval the work did not get",
-                    vote.who
-                ));
+                notes.push(format!("the approval of {} does not count, because {why}", vote.who));
             }
         }
         if self.cross_lineage && self.doers.is_empty() {
-            notes.push("the doer's family is not known, so an approval from it would count".into());
+            notes.push(
+                "the author's model family is not known, so an approval from it would count".into(),
+            );
         }
         let tally = self.tally(approvals.iter().map(|vote| vote.lineage.as_ref()));
         let needed = self.needed(votes.len());
@@ -119,7 +117,7 @@ impl Gate {
         }
         let tally = self.tally(candidates.iter().map(Option::as_ref));
         let outside = match &self.doers[..] {
-            [doer, ..] => format!("a known family other than the doer's ({doer})"),
+            [doer, ..] => format!("a known family other than the author's ({doer})"),
             [] => "a known family".to_owned(),
         };
         if tally.approvals < needed {
@@ -154,7 +152,7 @@ impl Gate {
         match lineage.filter(|family| !matches!(family.as_str(), "any" | "unknown")) {
             None => Some("its family is not known".to_owned()),
             Some(family) if self.doers.contains(family) => {
-                Some(format!("it shares the doer's family ({family})"))
+                Some(format!("it shares the author's family ({family})"))
             }
             Some(_) => None,
         }
@@ -261,7 +259,7 @@ mod tests {
         assert_eq!(
             decision.notes,
             [
-                "the approval of seat-anthropic is dropped because it shares the doer's family \
+                "the approval of seat-anthropic is dropped because it shares the author's family \
                  (anthropic): it is not an abstention, but an approval the work did not get",
                 "1 approval counted from 2 reviewers, and the gate needs 2",
                 "the approvals that count come from only one family (google), and cross-lineage \

@@ -52,7 +52,7 @@ pub struct SeatCalls {
     pub recorded: Option<Return>,
     words: Words,
     patch: Option<Patch>,
-    /// Where the parts' briefs and returns are also kept as one file each, for people to read.
+    /// Where the parts' prompts and answers are also kept as one file each, for people to read.
     joined_dir: Option<PathBuf>,
 }
 

@@ -17,11 +17,11 @@ Examples:
 
 Exit codes:
   0    Passed, and your branch holds what passed. Other commands: done
-  1    Failed: findings stand, and a person is needed
+  1    Failed: something blocks, and a person is needed
   2    Refused: usage, settings or repository. Nothing was written
   3    Another process or run holds this run or the checkout
   4    Unfinished: run the same command again to resume
-  130  Interrupted: resumable too";
+  130  Interrupted: run the same command again to resume";
 
 /// Every command, under the task that it serves.
 const TASKS: [(&str, &str); 7] = [
@@ -76,9 +76,9 @@ pub enum Subcommand {
     Status(status::StatusArgs),
     /// Print a run's whole record, or a report made from it
     Record(status::RecordArgs),
-    /// Show a finding with its code, fix and history, or a reviewer's whole return
+    /// Show a finding with its code, fix and history, or a reviewer's whole answer
     Show(status::ShowArgs),
-    /// Rule that findings do not block, here and in later runs
+    /// Decide that findings do not block, here and in later runs
     Dismiss(steer::DismissArgs),
     /// Answer a reviewer's question
     Answer(steer::AnswerArgs),
@@ -86,7 +86,7 @@ pub enum Subcommand {
     Diff,
     /// Have a run's findings fixed: all of them, or those that you name
     Fix(steer::FixArgs),
-    /// Fast-forward the branch to a head that passed
+    /// Move your branch forward to the fixes that passed
     Land,
     /// Run a command in the sandbox, on the commit or on its base
     Exec(exec::ExecArgs),
@@ -96,7 +96,7 @@ pub enum Subcommand {
     Cancel,
     /// Give an unfinished run up
     Abort,
-    /// Remove our checkouts, landed branches and old briefs; records stay
+    /// Remove the agents' checkouts, landed branches and old prompts; records stay
     Clean(setup::CleanArgs),
     /// Count who found what over past runs, and at what cost
     Stats(measure::StatsArgs),
@@ -104,7 +104,7 @@ pub enum Subcommand {
     Calibrate(measure::CalibrateArgs),
     /// Say whether a finding was real or a duplicate, for the statistics
     Mark(steer::MarkArgs),
-    /// Accept a failed run or a partial pass, on the record
+    /// Accept a change that has not passed, with your reason recorded
     Override(steer::OverrideArgs),
     /// Check that a commit has passed, calling no model
     Verify(gate::VerifyArgs),
@@ -126,13 +126,13 @@ pub enum Subcommand {
     Doctor(setup::DoctorArgs),
     /// Hand the next piece of work to the calling agent
     Step(Box<review::StepArgs>),
-    /// Hand back a return that is awaited
+    /// Hand in an answer that a run is waiting for
     Receipt(review::ReceiptArgs),
     /// Serve a page and an HTTP API for this repository, on this machine only
     Serve(serve::ServeArgs),
-    /// Serve our tools to a coding agent, over MCP on stdio
+    /// Offer reviews as tools to a coding agent, over MCP on stdio
     Mcp,
-    /// Print the JSON Schema of the settings, the record or a return
+    /// Print the JSON Schema of the settings, the record or a reviewer's answer
     Schema(reference::SchemaArgs),
     /// Print a shell's completion script
     Completions(reference::CompletionsArgs),

@@ -33,7 +33,7 @@ pub struct VerifyArgs {
     /// Do not demand that the checks have run; one that has failed still counts
     #[arg(long)]
     no_checks: bool,
-    /// Refuse an override, a host's verdict, and a pass that followed a failure
+    /// Refuse an override, a verdict that a coding agent reported, and a pass that followed a failure
     #[arg(long)]
     strict: bool,
     /// Also count what listed signers have shared; implies --carry
@@ -111,7 +111,7 @@ pub enum HookAction {
     Install,
     /// Remove the hook, and put your own back
     Uninstall,
-    /// A coding agent's stop hook: review its work, and hand back what stands
+    /// A coding agent's stop hook: review its work, and hand back what blocks
     Stop,
     /// What the hook runs: verify the refs that git lists on stdin
     PrePush {

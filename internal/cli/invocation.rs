@@ -66,16 +66,16 @@ pub struct GlobalArgs {
 #[derive(Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Pace")]
 pub struct PaceArgs {
-    /// Agents at work at once
+    /// How many agents may work at once
     #[arg(long, value_name = "N")]
     pub sub_agents: Option<u32>,
-    /// Time for each agent or check, such as 15m
+    /// The time limit for each agent or check, such as 15m
     #[arg(long, value_name = "TIME")]
     pub timeout: Option<Timeout>,
-    /// Start nothing new past this reported cost
+    /// Start no call once the reported cost has reached X dollars
     #[arg(long, value_name = "X")]
     pub budget_usd: Option<f64>,
-    /// Start nothing new past this many calls
+    /// Start no more than N calls
     #[arg(long, value_name = "N")]
     pub max_calls: Option<u32>,
 }

@@ -69,7 +69,7 @@ Examples:
 Exit codes:
   0    Scored; with --judge, the judge passed
   1    The judge failed
-  4    Stopped by a ceiling, or every call to the reviewers failed: run it again to resume";
+  4    Stopped at a limit, or every call to the reviewers failed: run it again to resume";
 
 #[derive(clap::Args)]
 #[command(after_help = CALIBRATE_EXAMPLES, args_conflicts_with_subcommands = true)]

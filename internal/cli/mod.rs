@@ -100,7 +100,7 @@ async fn dispatch(parsed: Cli, terminal: Rc<Terminal>) -> Result<Exit> {
     };
     if parsed.review != review::ReviewArgs::default() {
         let hint = "put flags after the command, as in `implement step --no-fix`";
-        return Err(Error::refused(Stage::Usage, "a review flag stands before the command", hint));
+        return Err(Error::refused(Stage::Usage, "a review flag comes before the command", hint));
     }
     match command {
         Subcommand::Step(args) => review::step(cli, *args).await,

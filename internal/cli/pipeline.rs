@@ -25,7 +25,7 @@ pub enum PipelineAction {
     },
     /// List the repository's pipelines and the bundled ones
     List(ConfigRefArgs),
-    /// Check a pipeline and show its seats, calling nobody
+    /// Check a pipeline and show who would be asked, calling no model
     Check(CheckArgs),
 }
 
@@ -40,7 +40,7 @@ pub struct RunArgs {
     /// Ask afresh, abandoning an unfinished run
     #[arg(long)]
     again: bool,
-    /// Show the seats and the calls; call nobody
+    /// Show who would be asked, and how many calls it can take; call no model
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]

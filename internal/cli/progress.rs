@@ -46,7 +46,7 @@ impl Ui for TerminalUi {
             Event::ProofRan { .. } => self.terminal.note(&report::event_line(event)),
             Event::CallEnded { call, seconds, ending } => self.call_ended(call, *seconds, ending),
             Event::WorkKept { path } => terminal.warn(&format!(
-                "our checkout held work that no commit has; it is kept in {}",
+                "the agents' checkout had uncommitted work, which is now saved in {}",
                 path.display()
             )),
             Event::Note { text } => terminal.note(text),
@@ -176,7 +176,7 @@ fn describe_question(page: &mut Page, question: &Question) {
 fn ask_for_text(terminal: &Terminal, question: &Question) -> Result<Option<String>> {
     let brief = question.brief.display();
     let prompt =
-        format!("The job is in {brief}\nWrite your text, and end it with a line of one `.`");
+        format!("The task is in {brief}\nWrite your text, and end it with a line of one `.`");
     let text = read_lines_until(terminal, &prompt, ".")?;
     if text.trim().is_empty() {
         return Ok(None);

@@ -102,7 +102,7 @@ pub struct ReviewArgs {
     /// Skip the checks
     #[arg(long, help_heading = "How")]
     no_checks: bool,
-    /// Show the review set, the calls and the brief sizes; call nobody
+    /// Show who would be asked, how many calls it can take and how large the prompts are; call no model
     #[arg(long, help_heading = "How")]
     dry_run: bool,
     /// Ask afresh, abandoning an unfinished run
@@ -115,7 +115,7 @@ pub struct ReviewArgs {
     #[arg(long, conflicts_with = "dry_run", help_heading = "How")]
     detach: bool,
 
-    /// Fix rounds before the run fails
+    /// How many rounds of fixes to try before the run fails
     #[arg(long, value_name = "N", help_heading = "Pace")]
     fix_rounds: Option<u32>,
     #[command(flatten)]
@@ -193,7 +193,7 @@ impl ReviewArgs {
             return Err(Error::refused(
                 Stage::Usage,
                 "the task is empty",
-                "say what is to be written",
+                "describe the change that you want written",
             ));
         }
         Ok(Some(task))
@@ -264,9 +264,9 @@ pub async fn step(cli: &Invocation, args: StepArgs) -> Result<Exit> {
 
 #[derive(clap::Args)]
 pub struct ReceiptArgs {
-    /// The `return` path of an awaiting entry
+    /// Where the answer is expected: the `return` path that the run has printed
     path: PathBuf,
-    /// Take the return's text from FILE, or from stdin with -
+    /// Take the answer from FILE, or from stdin with -
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
     /// What the work cost, in US dollars
@@ -297,7 +297,7 @@ impl ReceiptArgs {
             File::open(source).and_then(|file| text::read_limited(file, RETURN_BYTES))
         };
         let bytes = bytes.map_err(|cause| Error {
-            hint: "write the return there, or give its text with --from FILE or --from -".into(),
+            hint: "write the answer there, or give its text with --from FILE or --from -".into(),
             ..Error::io(Stage::Receipt, "read", source, &cause)
         })?;
         let tokens = match (self.input_tokens, self.output_tokens) {
@@ -337,7 +337,7 @@ fn describe_receipt(page: &mut Page, receipt: &Receipt) {
         (None, None, _) => (Tone::Plain, "Recorded.".to_owned()),
     };
     page.prose(0, tone, &words);
-    let again = if receipt.is_awaited { " It asks for this return once more." } else { "" };
+    let again = if receipt.is_awaited { " The answer is asked for once more." } else { "" };
     page.prose(0, Tone::Plain, &format!("Next: `{}`.{again}", record.resume_command()));
 }
 

@@ -33,7 +33,7 @@ pub async fn serve(cli: &Invocation, args: &ServeArgs) -> Result<Exit> {
         cli.terminal.print(&format!("{}\n", json!({ "url": url, "token": token })));
     } else {
         cli.terminal.print(&format!(
-            "The page: {url}/#token={token}\nThe API:  Authorization: Bearer {token}\nCtrl-C stops the server, and no run.\n"
+            "The page: {url}/#token={token}\nThe API:  Authorization: Bearer {token}\nCtrl-C stops the server. Runs go on without it.\n"
         ));
     }
     if args.open {

@@ -78,7 +78,7 @@ fn steps_after_init(agent: Option<CodingAgent>, extras: Extras) -> Vec<&'static 
         steps.push("In a new session of the agent, type /implement.");
     }
     if !extras.mcp {
-        steps.push("To give it our tools over MCP too, run this again with --mcp.");
+        steps.push("To give it implement's tools over MCP too, run this again with --mcp.");
     }
     steps
 }
@@ -86,7 +86,11 @@ fn steps_after_init(agent: Option<CodingAgent>, extras: Extras) -> Vec<&'static 
 fn describe_machine_setup(page: &mut Page, setup: &MachineSetup) {
     let file = &setup.file;
     if setup.added.is_empty() {
-        page.prose(0, Tone::Plain, &format!("{file} already has a class for all that was found."));
+        page.prose(
+            0,
+            Tone::Plain,
+            &format!("{file} already has a class for every model that was found."),
+        );
         return;
     }
     page.prose(0, Tone::Strong, &format!("Added to {file}:"));
@@ -271,7 +275,7 @@ fn checkup_row(checkup: &Checkup) -> Vec<(Tone, String)> {
 
 #[derive(clap::Args)]
 pub struct CleanArgs {
-    /// Also remove the briefs and returns of runs that ended this long ago, such as 30d
+    /// Also remove the prompts and answers of runs that ended this long ago, such as 30d
     #[arg(long, value_name = "AGE", value_parser = parse_age)]
     older_than: Option<Timestamp>,
     /// Say what would be removed, and remove nothing
@@ -310,7 +314,7 @@ fn describe_cleaned(cleaned: &Cleaned, is_dry_run: bool) -> String {
     if cleaned.bytes > 0 {
         let runs = text::count(cleaned.runs.len(), "run");
         let size = format!("{} ({} bytes)", HumanBytes(cleaned.bytes), cleaned.bytes);
-        lines.push(format!("{verb} the briefs and returns of {runs}: {size}"));
+        lines.push(format!("{verb} the prompts and answers of {runs}: {size}"));
     }
     for kept in &cleaned.kept {
         lines.push(format!("Kept {kept}"));

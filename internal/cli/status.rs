@@ -93,7 +93,7 @@ pub fn record(cli: &Invocation, args: &RecordArgs) -> Result<Exit> {
 
 #[derive(clap::Args)]
 pub struct ShowArgs {
-    /// A finding or an objection, such as F3 or O1; or ROLE[/INDEX] for a whole return
+    /// A finding or an objection, such as F3 or O1; or ROLE[/INDEX] for an agent's whole answer
     #[arg(value_name = "ID|ROLE")]
     sought: Sought,
     /// Print only the finding's proof, as a script for `implement exec -- sh`
@@ -113,7 +113,7 @@ pub fn show(cli: &Invocation, args: &ShowArgs) -> Result<Exit> {
     };
     let Some(proof) = proof else {
         let hint = "`implement status` says which findings have one";
-        return Err(Error::refused(Stage::Usage, "there is no proof of that", hint));
+        return Err(Error::refused(Stage::Usage, "that finding has no proof", hint));
     };
     if cli.terminal.json {
         cli.terminal.print_json(proof);

@@ -121,7 +121,7 @@ fn list_dismissals(cli: &Invocation) -> Result<Exit> {
     let dismissals = commands::dismissals(&cli.context, cli.run())?;
     cli.terminal.show(&json!({ "dismissals": dismissals }), |page| {
         if dismissals.is_empty() {
-            page.prose(0, Tone::Plain, "No dismissal holds for this branch.");
+            page.prose(0, Tone::Plain, "No dismissal applies to this branch.");
         }
         for dismissal in &dismissals {
             describe_dismissal(page, dismissal);
@@ -204,7 +204,7 @@ pub fn mark(cli: &Invocation, args: MarkArgs) -> Result<Exit> {
             (Marking::Duplicate(Some(original)), format!("a duplicate of {original}"))
         }
         _ => {
-            let hint = "write, say, `implement mark F3 duplicate --of F1`";
+            let hint = "name the other finding, as in `implement mark F3 duplicate --of F1`";
             return Err(Error::refused(Stage::Usage, "--of goes with `duplicate`", hint));
         }
     };
@@ -214,7 +214,7 @@ pub fn mark(cli: &Invocation, args: MarkArgs) -> Result<Exit> {
         page.prose(0, Tone::Plain, &format!("Marked {finding} of run {run} {words}."));
         if matches!((value, &view.record), (MarkWord::False, Stored::Validate(_))) {
             let advice = format!(
-                "That counts in the statistics only. `implement dismiss {finding} --reason TEXT` is what unblocks it."
+                "A mark counts only in the statistics. To stop the finding from blocking, use `implement dismiss {finding} --reason TEXT`."
             );
             page.prose(0, Tone::Plain, &advice);
         }
@@ -224,7 +224,7 @@ pub fn mark(cli: &Invocation, args: MarkArgs) -> Result<Exit> {
 
 #[derive(clap::Args)]
 pub struct OverrideArgs {
-    /// Why the findings may stand; it is recorded with your git identity
+    /// Why the change is accepted despite its findings; it is recorded with your git identity
     #[arg(long, value_name = "TEXT")]
     reason: String,
     /// For a branch that has only excluded or binary files: its target [default: the default branch]

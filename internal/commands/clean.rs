@@ -20,7 +20,7 @@ use crate::verdicts;
 
 #[derive(Clone, Copy, Default)]
 pub struct Cleaning<'a> {
-    /// Also remove the briefs and returns of the runs that ended before this.
+    /// Also remove the prompts and answers of the runs that ended before this.
     pub before: Option<Timestamp>,
     /// Those of this run alone.
     pub only: Option<&'a RunId>,

@@ -17,7 +17,7 @@ use crate::review::dismissals::{DismissalMatcher, apply_dismissal, apply_dismiss
 use crate::review::land::land_if_still_passing;
 use crate::review::locks::lock_run_and_worktree;
 use crate::review::plan::ReviewPlan;
-use crate::review::{Move, ensure_person, next};
+use crate::review::{Move, REVIEW_FAILED, ensure_person, next};
 use crate::run::store::{RunDir, Store};
 use crate::run::{
     self, Answered, Cause, Choice, Dismissed, LockedRun, Ruling, Rulings, Run, Sameness, Status,
@@ -191,7 +191,7 @@ pub fn answer(
         plan_for_ruling(&mut locked)?;
         store_answer(&repo, &mut locked.run, id, text)?;
         if locked.run.is_stopped_on_a_failure() {
-            let why = "a question has been answered, so the reviewers are to be asked again";
+            let why = "a question has been answered, so the reviewers must be asked again";
             reopen_for_review(&mut locked, why)?;
         } else {
             locked.save()?;
@@ -228,13 +228,21 @@ fn store_answer(repo: &Repo, run: &mut Run, id: FindingId, text: &str) -> Result
 fn plan_for_ruling(locked: &mut LockedRun<Run>) -> Result<ReviewPlan> {
     // A host's agents cannot be told from a person, so nobody rules while they are at work.
     if locked.run.holds_checkout() {
-        return Err(locked.wrong_status("findings can be ruled on only once it has stopped"));
+        let worker = match locked.run.awaiting.first() {
+            Some(work) => format!("the {}", work.role),
+            None => "an agent".to_owned(),
+        };
+        let message = format!("{worker} is still working on run {}", locked.run.run);
+        let hint = format!(
+            "dismiss or answer after this round; `{}` goes on with it",
+            locked.run.resume_command()
+        );
+        return Err(Error::refused(Stage::State, message, hint));
     }
     match ReviewPlan::load(&locked.dir, &locked.run)? {
         Some(plan) => Ok(plan),
-        None => {
-            Err(locked.wrong_status("is of an older format, whose findings cannot be ruled on"))
-        }
+        None => Err(locked
+            .wrong_status("is in an older format, whose findings cannot be dismissed or answered")),
     }
 }
 
@@ -287,7 +295,7 @@ fn update_outcome(repo: &Repo, locked: &mut LockedRun<Run>, plan: &ReviewPlan) -
         Redecided::Failed => {
             let stop = match next(&locked.run) {
                 Move::Fail(stop) => stop,
-                _ => Stop::new(Cause::NoFix, "the review failed"),
+                _ => Stop::new(Cause::NoFix, REVIEW_FAILED),
             };
             locked.stop(Status::Failed, Some(stop))
         }

@@ -96,7 +96,7 @@ fn in_checkout(tree: &Path, request: &ExecRequest) -> Result<ExecPlace> {
     };
     if request.sandbox.is_some() || request.base.is_some() {
         let message = "in a run's checkout, the run decides the sandbox and the base";
-        return Err(Error::refused(Stage::Usage, message, "leave --sandbox and --base away"));
+        return Err(Error::refused(Stage::Usage, message, "leave out --sandbox and --base"));
     }
     let repo = Repo::discover(&Checkout::worktree_of(tree).ok_or_else(no_run)?)?;
     let workspace = Workspace::at(&repo, tree.parent().ok_or_else(no_run)?.to_owned());

@@ -80,8 +80,8 @@ fn ensure_fixer_can_take(run: &Run, id: FindingId) -> Result<()> {
     let finding = lead.map_or(named, |lead| lead.finding);
     let (why, hint) = if lead.is_some_and(|lead| !lead.is_current_in(run)) {
         (
-            "is of a round that has had its fix",
-            "`implement status` shows what stands now".to_owned(),
+            "belongs to an earlier round, which the fixer has already answered",
+            "`implement status` shows what blocks now".to_owned(),
         )
     } else if finding.dismissed.is_some() {
         ("is dismissed", format!("take that back with `implement dismiss {id} --undo`"))
@@ -106,7 +106,10 @@ fn unmoved_branch_tip(repo: &Repo, run: &Run) -> Result<CommitId> {
     if run.subject != Subject::Branch {
         return Err(Error::refused(
             Stage::State,
-            format!("run {} reviewed a snapshot or a --head, which cannot take fixes", run.run),
+            format!(
+                "run {} reviewed uncommitted work or a --head, so there is no branch to put fixes on",
+                run.run
+            ),
             "commit the work on a branch, check it out, and run `implement`",
         ));
     }
@@ -146,7 +149,7 @@ fn grant_fix_rounds(run: &mut Run, more: u32) -> Result<()> {
         return Err(Error::refused(
             Stage::State,
             message,
-            "mend the rest by hand, and run `implement`",
+            "fix the rest by hand, and run `implement`",
         ));
     }
     run.pace.fix_rounds = Sourced {

@@ -84,7 +84,7 @@ impl HookFile {
             return Err(install_by_hand(message));
         }
         if has_lefthook_settings(repo) || self.script().contains("lefthook") {
-            let message = "lefthook manages this repository's hooks, and would move ours aside";
+            let message = "lefthook manages this repository's hooks, and would move this one aside";
             return Err(Error::refused(Stage::Repository, message, LEFTHOOK_ADVICE));
         }
         if !self.is_ours() && repo.tracks(&self.path)? {

@@ -109,7 +109,7 @@ pub fn init(context: &Context, agent: Option<CodingAgent>, extras: Extras) -> Re
         match text::read_file(&path, SETTINGS_BYTES) {
             Ok(theirs) if theirs.lines().eq(ours.lines()) => installed.unchanged.push(name),
             Ok(_) => {
-                let message = format!("{name} is already there, with another text");
+                let message = format!("{name} already exists, with different contents");
                 let hint = "keep it, or move it away and run this again; nothing was written";
                 return Err(Error::refused(Stage::Config, message, hint));
             }

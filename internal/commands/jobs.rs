@@ -134,7 +134,7 @@ pub fn spawn(context: &Context, job: &Job) -> Result<Spawned> {
             }
         }
     }
-    Err(cannot_spawn("its process ended without a word"))
+    Err(cannot_spawn("its process ended unexpectedly"))
 }
 
 fn cannot_spawn(cause: impl Display) -> Error {
@@ -229,7 +229,7 @@ pub async fn wait(
 pub fn cancel(context: &Context, run: Option<&RunId>) -> Result<RunView> {
     let dir = select_own(&context.repo()?, run, Choice::Any)?;
     if !run::cancel(&dir)? {
-        context.reporter.note(format!("no process is driving run {}", dir.id));
+        context.reporter.note(format!("no process is working on run {}", dir.id));
     }
     read_view(&context.repo()?, &dir)
 }

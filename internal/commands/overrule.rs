@@ -120,9 +120,11 @@ fn take_fixes(repo: &Repo, locked: &mut LockedRun<Run>) -> Result<CommitId> {
     }
     let from = Head { commit: run.start_head.clone(), branch: run.branch.clone() };
     if let Err(why) = git::fast_forward(repo, &from, &run.head, locked.lock.file())? {
-        let message =
-            format!("run {} mended some findings, and its fixes cannot be taken: {why}", run.run);
-        let hint = "clear that and try again; to accept the branch without them, run `implement --no-fix` first";
+        let message = format!(
+            "run {} fixed some findings, but those fixes cannot be put on your branch: {why}",
+            run.run
+        );
+        let hint = "put that right and try again; to accept the branch without them, run `implement --no-fix` first";
         return Err(Error::refused(Stage::State, message, hint));
     }
     locked.reporter.note(format!("took the fixes of run {}, up to {}", run.run, run.head.short()));

@@ -131,7 +131,7 @@ pub fn phase(context: &Context, run: Option<&RunId>, id: Option<&str>) -> Result
         return Err(Error::refused(Stage::Pipeline, message, hint));
     }
     let Some(phase) = found.filter(|phase| phase.output.is_some()) else {
-        let message = format!("run {} has not got to that text", run.run);
+        let message = format!("run {} has not written that text yet", run.run);
         let hint = format!("`implement status --run {}` says how far it is", run.run);
         return Err(Error::refused(Stage::Pipeline, message, hint));
     };

@@ -137,7 +137,7 @@ fn recipient_at<'a>(repo: &Repo, remote: &'a str, url: &str) -> Result<Recipient
             "{remote} pushes to another address than it fetches from, and what is there is not known: {}",
             error.message
         ),
-        hint: "mend what git reports, or push with --no-verify".into(),
+        hint: "fix what git reports, or push with --no-verify".into(),
         ..error
     })?;
     Ok(Recipient::PushUrl { remote, listing })

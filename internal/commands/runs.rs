@@ -104,7 +104,7 @@ pub fn current_view(context: &Context, run: Option<&RunId>) -> Result<RunView> {
     }
     if view.state == RunState::Overturned {
         let message = format!(
-            "a later review has failed what run {} passed, or a ruling has changed: {}",
+            "a later review has failed what run {} passed, or a dismissal has been taken back: {}",
             dir.id,
             view.reason.unwrap_or_default()
         );

@@ -190,7 +190,7 @@ pub fn report(
     })
 }
 
-/// One finding with its code and history, or a reviewer's whole return.
+/// One finding with its code and history, or a reviewer's whole answer.
 pub fn detail(context: &Context, run: Option<&RunId>, sought: &Sought) -> Result<Detail> {
     let repo = context.repo()?;
     let run = load_review(context, &repo, run, Choice::Review)?;

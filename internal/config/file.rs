@@ -89,7 +89,7 @@ pub struct ReviewTable {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PaceTable {
-    /// Agents at work at once.
+    /// How many agents may work at once.
     pub sub_agents: Option<Between<1, MOST_AT_ONCE>>,
     /// Fix rounds before a run fails.
     pub fix_rounds: Option<Between<0, { limits::ROUNDS }>>,

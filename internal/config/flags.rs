@@ -147,7 +147,7 @@ fn read<T: TryFrom<Value, Error = String>>(flag: &str, typed: impl Into<Value>) 
             "--reviewers" | "--judge" | "--fixer" => {
                 (Stage::Review, "`implement config` lists the classes and their models")
             }
-            _ => (Stage::Config, "correct the value, or leave the flag out"),
+            _ => (Stage::Config, "correct the value, or leave out the flag"),
         };
         Error::refused(stage, format!("{flag}: {cause}"), hint)
     })

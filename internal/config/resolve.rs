@@ -240,7 +240,7 @@ fn clamp(review: &mut ReviewSet, machine_file: &str) -> Option<String> {
     }
     let places = places.into_iter().reduce(|a, b| format!("{a} and {b}"))?;
     Some(format!(
-        "the list from {places} is clamped to its first {} per role; to allow more, raise \
+        "the list from {places} is cut to its first {} per role; to allow more, raise \
          review.max_reviewers in {machine_file}",
         text::count(most, "reviewer")
     ))

@@ -36,7 +36,7 @@ impl Address {
         };
         let Some(api) = known.api else {
             let hint = "give it with --api, as in https://HOST/api/v3 (GitHub), /api/v4 (GitLab) \
-                        or /api/v1 (Gitea); the token is never sent to a guess";
+                        or /api/v1 (Gitea); the token is never sent to a guessed address";
             return Err(not_known("the address of the forge's API", hint));
         };
         if !is_plain_url(&api) {

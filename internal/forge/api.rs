@@ -353,7 +353,7 @@ impl<'a> Api<'a> {
                 _ => return Ok(entries),
             };
         }
-        Err(response_lacks("an end to its pages"))
+        Err(response_lacks("a last page for the list"))
     }
 }
 

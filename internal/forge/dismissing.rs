@@ -81,7 +81,7 @@ impl<'a> DismissalReader<'a> {
             let meaning = match may_write[&author.login] {
                 Some(true) => meaning(command.arguments, &command.nearby, self.published),
                 Some(false) => Err("they have no write access".to_owned()),
-                None => Err("the forge does not tell this token whether they have write access; an admin's token is told".to_owned()),
+                None => Err("the bot cannot see whether they have write access. Make the bot an admin of the repository".to_owned()),
             };
             match meaning {
                 Ok((defects, reason)) => {
@@ -90,10 +90,7 @@ impl<'a> DismissalReader<'a> {
                     }
                 }
                 Err(why) => {
-                    reporter.warn(format!(
-                        "the dismissal that {} replied with is ignored: {why}",
-                        author.login
-                    ));
+                    reporter.warn(format!("the dismissal by {} is ignored: {why}", author.login));
                     let name = report::markdown_words(&author.login);
                     let body = format!(
                         "{}\nThe dismissal by {name} is ignored: {why}. An edit of it changes nothing, so write a new comment.",

@@ -68,7 +68,7 @@ async fn prepare_on(
 /// A maintainer's label is for the commits that they saw, and each later push has a job of its own.
 fn ensure_job_is_for(event: &JobEvent, pull: &PullRequest) -> Result<()> {
     if event.queued.is_some() {
-        let message = "a merge queue's commit is not reviewed";
+        let message = "a merge queue's commit is never reviewed";
         return Err(Error::refused(Stage::Usage, message, "`implement publish` sets its status"));
     }
     match &event.head {

@@ -214,9 +214,8 @@ impl Publisher<'_> {
                     match forge.edit_thread(thread, body).await {
                         Err(_) if thread.first.author.login != recalled.own_login => {
                             let author = &thread.first.author.login;
-                            self.reporter.warn(format!(
-                                "this token cannot bring a comment by {author} up to date"
-                            ));
+                            self.reporter
+                                .warn(format!("this token cannot edit a comment by {author}"));
                         }
                         edited => edited?,
                     }
@@ -259,7 +258,7 @@ impl Publisher<'_> {
             for comment in batch {
                 if !forge.add_inline(head, std::slice::from_ref(comment)).await? {
                     self.reporter.warn(format!(
-                        "the forge takes no comment at {}, so that finding is only in the summary",
+                        "the forge does not allow a comment at {}, so that finding is only in the summary",
                         comment.at
                     ));
                 }

@@ -123,7 +123,7 @@ async fn passed_pulls_in(
     }
     if objects.tree_id(&reached)? != objects.tree_id(head)? {
         return Ok(Err(format!(
-            "what it adds to {} is no pull request that has passed",
+            "what it adds to {} is not a pull request that has passed",
             reached.short()
         )));
     }

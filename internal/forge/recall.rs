@@ -100,7 +100,7 @@ async fn trusted_memories(
         match read_memory(forge, api, pull, summary).await? {
             Some(memory) => trusted.push(memory),
             None if author == own_login => {
-                api.reporter.note("our summary remembers nothing that holds for this pull request");
+                api.reporter.note("the summary comment has no earlier review that still applies to this pull request");
             }
             None => {}
         }

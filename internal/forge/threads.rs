@@ -193,7 +193,7 @@ fn update_thread(subject: &PublishedRun, round: &Round, thread: &KnownThread) ->
 fn why_settled(subject: &PublishedRun, round: &Round, thread: &KnownThread) -> Option<String> {
     let mut statuses = thread.defects.iter().map(|defect| defect.lead.status);
     if let Some(status) = statuses.find(|status| *status != FindingStatus::Closed) {
-        return Some(format!("This is {}.", status.name()));
+        return Some(format!("This is {}.", status.plain_name()));
     }
     // A finding is gone only if its file was read again, and by a review of the whole.
     let was_skipped =

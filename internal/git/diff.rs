@@ -234,7 +234,7 @@ fn describe(
     let Some(hunks) = hunks_within(old_text, &new_bytes, context, *bytes_left)? else {
         return Err(Error::over_limit(
             format!("the diff is over the limit of {} MiB, at {}", DIFF_BYTES / MIB, new.path),
-            "list generated files under review.exclude, or review less with --base REV",
+            "list generated files under review.exclude, or review fewer commits with --base REV",
         ));
     };
     *bytes_left -= hunks.len();

@@ -182,21 +182,19 @@ impl Objects {
         object_id(&self.root_tree(commit)?.to_string())
     }
 
+    /// The commits that `head` has and `base` lacks, as far as they can be read.
+    pub fn commits_since(&self, base: &CommitId, head: &CommitId) -> Result<Vec<CommitId>> {
+        let mut walk = self.store.revwalk().map_err(unreadable)?;
+        walk.push(self.oid(head.as_str())?).map_err(unreadable)?;
+        walk.hide(self.oid(base.as_str())?).map_err(unreadable)?;
+        walk.map_while(Result::ok).map(|oid| object_id(&oid.to_string())).collect()
+    }
+
     /// The trees of the commits that lie between `base` and `head`, as far as they can be read.
     pub fn trees_between(&self, base: &CommitId, head: &CommitId) -> Result<Vec<TreeId>> {
-        let head = self.oid(head.as_str())?;
-        let mut walk = self.store.revwalk().map_err(unreadable)?;
-        walk.push(head).map_err(unreadable)?;
-        walk.hide(self.oid(base.as_str())?).map_err(unreadable)?;
-        let mut trees = Vec::new();
-        for oid in walk.map_while(Result::ok) {
-            if oid != head
-                && let Ok(commit) = self.store.find_commit(oid)
-            {
-                trees.push(object_id(&commit.tree_id().to_string())?);
-            }
-        }
-        Ok(trees)
+        let commits = self.commits_since(base, head)?;
+        let between = commits.iter().filter(|commit| *commit != head);
+        Ok(between.filter_map(|commit| self.tree_id(commit).ok()).collect())
     }
 
     fn item_at(&self, commit: &CommitId, path: &str) -> Result<Option<TreeItem>> {

@@ -160,7 +160,7 @@ impl Git {
             return Ok(output.stdout);
         }
         let message = format!("git {subcommand} failed: {}", error_line(&output));
-        let hint = "mend what git reports, then run the same command again";
+        let hint = "fix what git reports, then run the same command again";
         Err(Error::refused(Stage::Repository, message, hint))
     }
 

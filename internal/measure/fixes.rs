@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::corpus::checked_path;
 use super::fix_patterns;
-use crate::base::{CommitId, Location, Result};
+use crate::base::{CommitId, FileFilter, Location, Result, secrets};
 use crate::git::{self, Git, LineOrigin, LoggedCommit, Objects, Repo};
 
 const MOST_FILE_BYTES: usize = 512 * 1024;
@@ -58,6 +58,10 @@ impl<'a> Fix<'a> {
             files.push((old, ChangedText { path, text: new_text, changed: added }));
         }
         Ok(Some(Self { commit, parent, files }))
+    }
+
+    pub fn subject(&self) -> String {
+        secrets::mask(&self.commit.subject)
     }
 
     /// Where the lines of logic that it changed come from, back to `floor`. A fix that only adds lines,
@@ -119,10 +123,10 @@ pub fn source_paths_within(
     Ok(Some(paths))
 }
 
+/// A file as a model may see it. One that is named like a secret has no text.
 fn small_text(objects: &Objects, commit: &CommitId, path: &str) -> Option<String> {
-    // A submodule has no bytes, and a file over the reader's limit is far over ours.
-    let bytes = objects.file(commit, path).ok()??;
-    String::from_utf8(bytes).ok().filter(|text| text.len() <= MOST_FILE_BYTES)
+    let text = git::redacted_file(objects, commit, path, &FileFilter::default())?;
+    Some(text).filter(|text| text.len() <= MOST_FILE_BYTES)
 }
 
 /// The old and the new lines that a header such as `@@ -3,0 +4,2 @@` gives.

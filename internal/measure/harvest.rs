@@ -142,7 +142,7 @@ fn good_case(fix: &Fix) -> Option<Case> {
     Some(Case {
         name: format!("{:.12}-fix", fix.commit.id),
         label: Label::Good,
-        claim: Some(Claim::new(new.changed_place(), fix.commit.subject.clone())),
+        claim: Some(Claim::new(new.changed_place(), fix.subject())),
         defects: Vec::new(),
         change: CaseChange::Files {
             before: fix.files.iter().map(|(old, _)| text_of(old)).collect(),
@@ -172,7 +172,7 @@ fn bad_case(repo: &Repo, fix: &Fix, history: &[LoggedCommit]) -> Result<Option<C
     Ok(Some(Case {
         name: format!("{:.12}-origin", fix.commit.id),
         label: Label::Bad,
-        claim: Some(Claim::new(at.clone(), fix.commit.subject.clone())),
+        claim: Some(Claim::new(at.clone(), fix.subject())),
         defects: Vec::new(),
         change: CaseChange::Commits {
             repo: None,

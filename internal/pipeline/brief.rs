@@ -181,11 +181,11 @@ pub fn check_fits(bytes: usize, phase: &str, agent: &Admitted) -> Result<()> {
     }
     let route = agent.route();
     let message = format!(
-        "phase {phase} has a brief of {bytes} bytes for {route}, whose prompt limit is {limit}"
+        "phase {phase} has a prompt of {bytes} bytes for {route}, whose prompt limit is {limit}"
     );
     let hint = format!(
         "show the phase less text, or raise providers.{}.context_tokens if the model takes more; \
-         a run that has begun takes neither without --again",
+         if the run has begun, also add --again",
         route.provider()
     );
     Err(Error::refused(Stage::Pipeline, message, hint))

@@ -360,7 +360,7 @@ impl Planner<'_> {
         };
         if jury.cross_lineage && authors.len() > 1 {
             let message =
-                "the artifact has several authors, so crossLineage has no one doer to exclude";
+                "the artifact has several authors, so crossLineage has no single author to exclude";
             let hint = "review the phase that makes one text of them, such as an arbitrate";
             return Err(self.source.refusal(reviewer, message, hint));
         }

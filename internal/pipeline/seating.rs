@@ -90,7 +90,7 @@ impl<'a> Roster<'a> {
                 let family = lineage.parse().map(Lineage::usual).map_err(misnamed_seat)?;
                 self.seat_of_family(&family, avoid)
             }
-            _ => Err(misnamed_seat("a seat names either a `lineage` or a `class`".into())),
+            _ => Err(misnamed_seat("name either a `lineage` or a `class` here".into())),
         }
     }
 
@@ -125,7 +125,7 @@ impl<'a> Roster<'a> {
             Some(program) => format!("install `{program}`, set OPENROUTER_API_KEY, or "),
         };
         let message = format!(
-            "no model on this machine can fill a seat of lineage `{family}` (it has {})",
+            "this machine has no model of the family `{family}` (it has {})",
             family_names(&self.one_of_each_family())
         );
         let hint = format!(
@@ -237,9 +237,8 @@ impl<'a> Seating<'a> {
                 continue;
             }
             if !seat.route.is_person() || jury.tiebreak.is_some() || reviewer.candidates.len() < 3 {
-                let message =
-                    "a tie is broken by one `lineage: human` seat, among two or more others";
-                let hint = "remove `tiebreak`, or change the seats";
+                let message = "a tie can be broken only by one `lineage: human` reviewer, beside two or more others";
+                let hint = "remove `tiebreak`, or change the reviewers";
                 return Err(self.source.refusal(candidate, message, hint));
             }
             jury.tiebreak = Some((index, seat));
@@ -363,11 +362,11 @@ impl<'a> Seating<'a> {
                 }
             };
             let message = format!(
-                "these seats must be of different families, and {} {problem}",
+                "these models must be of different families, and {} {problem}",
                 seat.label()
             );
             let hint =
-                "name another seat, or set its provider's `lineage` in the machine's settings";
+                "name another model, or set its provider's `lineage` in the machine's settings";
             return Err(self.source.refusal(written, message, hint));
         }
         Ok(seats)

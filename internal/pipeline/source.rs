@@ -209,8 +209,7 @@ fn unknown_key_hint(key: &str, expected: &[&str]) -> String {
     match key {
         "model" | "runner" | "provider" | "command" | "base_url" | "endpoint" | "api_key"
         | "api_key_env" => {
-            "a seat names a `lineage` or a `class`; which model that means, and how it is \
-             reached, is for the machine's settings"
+            "name a `lineage` or a `class` here; the machine's settings say which model that is, and how it is reached"
                 .into()
         }
         "type" | "prompt" => {

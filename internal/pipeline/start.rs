@@ -140,7 +140,7 @@ pub async fn run(repo: &Repo, command: &PipelineCommand, reporter: &Reporter) ->
             if change != PlanChange::None {
                 reporter.warn(format!(
                     "the pipeline or the settings have changed since run {} began, and it goes on \
-                     with what it began with; --again takes the changes",
+                     with what it began with; use --again to apply the changes",
                     run.run
                 ));
             }
@@ -160,11 +160,7 @@ pub async fn run(repo: &Repo, command: &PipelineCommand, reporter: &Reporter) ->
             return resume(repo, &dir, driving, reporter).await;
         }
         if run.status.is_open() {
-            let why = if command.again {
-                "it was given up for --again"
-            } else {
-                "what it was about has changed"
-            };
+            let why = if command.again { "--again replaced it" } else { "its inputs have changed" };
             abandon(&dir, why, reporter)?;
             reporter.note(format!("run {} is abandoned: {why}", dir.id));
         }

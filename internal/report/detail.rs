@@ -34,7 +34,7 @@ impl FromStr for Sought {
             return Ok(Self::Returns(typed.parse()?, None));
         };
         let Ok(index) = index.parse() else {
-            return Err(format!("`{index}` is not a seat's index, such as 0"));
+            return Err(format!("`{index}` is not a reviewer's number, such as 0"));
         };
         Ok(Self::Returns(role.parse()?, Some(index)))
     }
@@ -54,6 +54,9 @@ pub struct FindingDetail {
     head: CommitId,
     by: String,
     state: &'static str,
+    /// The same, as people read it.
+    #[serde(skip)]
+    plain_state: &'static str,
     text: String,
     /// Null for an objection.
     #[serde(serialize_with = "finding_json::reviewer::serialize_one")]
@@ -102,6 +105,7 @@ fn finding_detail(run: &Run, id: FindingId, objects: &Objects) -> Result<Finding
         head: round.head.clone(),
         by: seat_name(by),
         state: status.name(),
+        plain_state: status.plain_name(),
         text: finding.wording(),
         finding: finding.clone(),
         proof: defect.proof().map(ProofReport::of),
@@ -112,12 +116,14 @@ fn finding_detail(run: &Run, id: FindingId, objects: &Objects) -> Result<Finding
 }
 
 fn secret_detail(id: FindingId, round: &Round, secret: &Finding) -> FindingDetail {
+    let state = if secret.dismissed.is_some() { "dismissed" } else { "objection" };
     FindingDetail {
         id,
         round: round.round,
         head: round.head.clone(),
         by: "implement".to_owned(),
-        state: if secret.dismissed.is_some() { "dismissed" } else { "objection" },
+        state,
+        plain_state: state,
         text: secret.wording(),
         finding: secret.clone(),
         proof: None,
@@ -230,7 +236,7 @@ fn returns(run: &Run, role: &Role, index: Option<u32>) -> Result<Vec<WholeReturn
         let seats: BTreeSet<String> = files.iter().map(ReturnFile::seat).collect();
         return Err(Error::refused(
             Stage::Usage,
-            format!("run {} has no finding or seat `{typed}`", run.run),
+            format!("run {} has no finding or agent `{typed}`", run.run),
             did_you_mean(&typed, seats.iter().map(String::as_str)),
         ));
     };
@@ -261,7 +267,7 @@ fn add_finding(page: &mut Page, detail: &FindingDetail) {
             (Tone::Strong, &detail.id.to_string()),
             (Tone::Strong, &finding.citation()),
             (Tone::Warning, &severity.unwrap_or_default()),
-            (Tone::Warning, detail.state),
+            (Tone::Warning, detail.plain_state),
         ],
     );
     page.prose(0, Tone::Dim, &format!("From {by}, in round {round}, on {}.", head.short()));

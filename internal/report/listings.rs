@@ -45,7 +45,7 @@ pub fn event_line(event: &Event) -> String {
             format!("{}, {}: {result} ({})", call.title, call.agent, text::duration(*seconds))
         }
         Event::WorkKept { path } => {
-            format!("work that no commit has is kept in {}", path.display())
+            format!("uncommitted work is saved in {}", path.display())
         }
         Event::Note { text } => text.clone(),
         Event::Warning { text } => format!("warning: {text}"),
@@ -110,7 +110,7 @@ pub fn preview_text(page: &mut Page, preview: &Preview) {
         }
     }
     if let Some(paid) = &preview.carried_from {
-        let note = format!("Run {paid} has judged this change, so its verdicts would be carried.");
+        let note = format!("Run {paid} has judged this change, so its verdicts would be reused.");
         page.prose(0, Tone::Plain, &note);
     } else if let Some(earlier) = &preview.since {
         let note = format!("Reviewers would read only what is new since run {earlier}.");
@@ -128,8 +128,8 @@ pub fn preview_text(page: &mut Page, preview: &Preview) {
 fn seat_row(seat: &PreviewSeat) -> Vec<(Tone, String)> {
     let size = match seat.brief_bytes.as_slice() {
         [] => String::new(),
-        [bytes] => format!("brief {bytes} bytes"),
-        parts => format!("{} briefs, {} bytes", parts.len(), parts.iter().sum::<usize>()),
+        [bytes] => format!("prompt of {bytes} bytes"),
+        parts => format!("{} prompts, {} bytes", parts.len(), parts.iter().sum::<usize>()),
     };
     let runner = seat.agent.runner.map(|runner| runner.to_string()).unwrap_or_default();
     vec![

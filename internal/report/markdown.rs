@@ -184,7 +184,7 @@ fn write_review(comment: &mut CommentWriter, report: &RunReport, review: &Review
     comment.paragraph(&format!("## Review: {}", report.outcome.heading));
     comment.paragraph(&words(&report.outcome.line));
     let counts: Vec<(&str, usize)> =
-        review.groups.iter().map(|count| (count.group.into(), count.count)).collect();
+        review.groups.iter().map(|count| (count.label, count.count)).collect();
     write_counts(comment, &counts);
     let mut notes = report.all_caveats();
     if let Some(round) = review.rounds.last() {
@@ -220,7 +220,7 @@ fn write_review(comment: &mut CommentWriter, report: &RunReport, review: &Review
     write_footer(comment, report, &review.range);
 }
 
-/// `**3 findings:** 1 standing, 2 applied.`
+/// `**3 findings:** 1 blocking, 2 applied.`
 fn write_counts(comment: &mut CommentWriter, counts: &[(&str, usize)]) {
     let mut total = 0;
     let mut parts = Vec::new();
@@ -245,7 +245,7 @@ fn write_group(
         return;
     }
     let title = match group {
-        FindingGroup::Standing => "Standing",
+        FindingGroup::Standing => "Blocking",
         FindingGroup::Applied => "Applied by the fixer",
         FindingGroup::Unknown => "Outcome unknown",
         FindingGroup::Rejected => "Rejected by the fixer",
@@ -315,7 +315,7 @@ fn write_pipeline(comment: &mut CommentWriter, report: &RunReport, pipeline: &Pi
         comment.quote(&format!("**{}**", words(name)), text)
     });
     comment.paragraph(&words(&report.outcome.line));
-    let counts = [("standing", pipeline.standing.len()), ("earlier", pipeline.earlier.len())];
+    let counts = [("blocking", pipeline.standing.len()), ("earlier", pipeline.earlier.len())];
     write_counts(comment, &counts);
     comment.bullets(&report.all_caveats());
     if !pipeline.for_a_person.is_empty() {
@@ -323,7 +323,7 @@ fn write_pipeline(comment: &mut CommentWriter, report: &RunReport, pipeline: &Pi
         comment.bullets(&pipeline.for_a_person);
     }
     if !pipeline.standing.is_empty() {
-        comment.paragraph(&format!("### Standing ({})", pipeline.standing.len()));
+        comment.paragraph(&format!("### Blocking ({})", pipeline.standing.len()));
         comment.entries(&pipeline.standing, "finding", draft_finding_entry);
     }
     if let Some(deliverable) = &pipeline.deliverable {

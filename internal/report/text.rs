@@ -141,7 +141,7 @@ fn add_obstacles(page: &mut Page, review: &ReviewReport) {
     }
     for work in &review.awaited {
         page.blank();
-        page.prose(0, Tone::Warning, &format!("Awaiting {}", work.seat));
+        page.prose(0, Tone::Warning, &format!("Waiting for {}", work.seat));
         for (name, path) in &work.paths {
             page.row(2, &[(Tone::Plain, &format!("{name:8} {}", path.display()))]);
         }
@@ -319,7 +319,7 @@ fn add_review_outcome(page: &mut Page, report: &RunReport, audience: Audience) {
 }
 
 fn add_costs(page: &mut Page, Costs { calls, time, cost, runs }: &Costs) {
-    let over = runs.as_ref().map(|runs| format!(", over the {runs} that this rests on"));
+    let over = runs.as_ref().map(|runs| format!(", over the {runs} that led to this verdict"));
     let costs = format!("{calls}, {time} of agent time, cost {cost}{}.", over.unwrap_or_default());
     page.prose(0, Tone::Dim, &costs);
 }

@@ -230,7 +230,7 @@ fn ensure_commands_stay_in_checkout(
         return Err(Error::refused(
             Stage::Checks,
             format!("`{}` {why}, and would not test the commit", text::one_line(command, 200)),
-            "give paths from the repository's root, and install what the checks need into our checkout with review.setup",
+            "give paths from the repository's root, and install what the checks need with review.setup, which runs in the agents' checkout",
         ));
     }
     Ok(())

@@ -95,13 +95,13 @@ async fn failure_at_base(
 
     for (base, head) in at_base.iter().zip(again) {
         let why = if base.timed_out {
-            "times out at the base, so the change is not shown to be the cause"
+            "times out at the base, so your change may not be the cause"
         } else if base.check.passed || head.check.passed {
             continue;
         } else if base.rewrote_files {
             "rewrites committed files, at the base too; use a form that only checks, such as `cargo fmt --check`, and list this one under review.format"
         } else {
-            "fails at the base too, so the change is not shown to be the cause; what a fresh clone needs first belongs in review.setup"
+            "fails at the base too, so your change may not be the cause; if a fresh clone needs a step first, put that in review.setup"
         };
         let hint = pass_env_hint(run, &session.plan);
         return Ok(Some(format!("the check `{}` {why}{hint}", base.check.command)));

@@ -183,7 +183,7 @@ pub fn decide_again(repo: &Repo, run: &mut Run, plan: &ReviewPlan) -> Result<Red
             run.leave_landing();
         }
         return Ok(Redecided::AskAgain(
-            "the outcome now depends on a verdict that has not been given, so the reviewers are to be asked again",
+            "the outcome now depends on a verdict that has not been given, so the reviewers must be asked again",
         ));
     };
     // In these two cases the run's status has to be renewed even if the round's outcome is the same.
@@ -194,7 +194,7 @@ pub fn decide_again(repo: &Repo, run: &mut Run, plan: &ReviewPlan) -> Result<Red
     let round = current_round_mut(run)?;
     if passed && round.tainted {
         return Ok(Redecided::AskAgain(
-            "nothing stands, but a reviewer changed the checkout, so the reviewers are to be asked again",
+            "nothing blocks, but a reviewer changed the checkout, so the reviewers must be asked again",
         ));
     }
     if round.passed == Some(passed) && !waited_for_a_person && !is_overturned {

@@ -110,7 +110,7 @@ impl DraftRun {
             return Err(Error::refused(
                 Stage::Usage,
                 "--task writes a change, which --staged, --uncommitted and --head cannot take",
-                "check the branch out, and leave that flag away",
+                "check the branch out, and leave out that flag",
             ));
         }
         let resolved = options.settings(repo)?;
@@ -148,6 +148,7 @@ impl DraftRun {
             change: Some(repo.objects()?.fingerprint(&base, &target.head)?.change),
             carried_from: None,
             since: None,
+            previous_run: memory.previous_run,
             base,
             branch: target.branch.clone(),
             start_head: target.head.clone(),

@@ -275,7 +275,7 @@ impl FixReport {
             if resolution == Resolution::Applied && turn.commit.is_none() {
                 let said =
                     finding.reason.take().map(|reason| format!(": {reason}")).unwrap_or_default();
-                finding.reason = Some(format!("the fixer changed nothing, yet said applied{said}"));
+                finding.reason = Some(format!("the fixer said applied, but changed nothing{said}"));
                 resolution = Resolution::Unknown;
                 has_false_claim = true;
             }

@@ -73,7 +73,8 @@ pub async fn judge_disputes(
     for (hearing, result) in hearings.iter_mut().zip(outcome.slots) {
         hearing.agent = result.agent;
         if let Some(other) = hearing.agent.substitute() {
-            let error = format!("{other} answered, and only the calibrated model may strike");
+            let error =
+                format!("{other} answered, and only the calibrated model may strike findings");
             hearing.agent.error = Some(error);
         } else if let CallState::Answered { value: Strikes(struck), .. } = result.state {
             strikes.extend(struck);

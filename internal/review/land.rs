@@ -77,7 +77,7 @@ pub fn ensure_pass_holds(repo: &Repo, run: &Run) -> Result<()> {
         return Ok(());
     };
     let message = format!(
-        "a later review has failed what run {} passed, or a ruling has changed: {reason}",
+        "a later review has failed what run {} passed, or a dismissal has been taken back: {reason}",
         run.run
     );
     Err(Error::refused(Stage::State, message, "run `implement` to review the branch again"))
@@ -134,8 +134,7 @@ pub fn move_fix_branch(
             || git::fast_forward(repo, &from, commit, lock)?.is_ok()
         {
             if name != current {
-                let warning =
-                    format!("the fixes are on {name}, because {current} is not free to take them");
+                let warning = format!("the fixes are on {name}, because {current} is in use");
                 locked.reporter.warn(warning);
                 locked.run.other_fix_branch = Some(name);
             }

@@ -68,7 +68,8 @@ pub fn ensure_checkout_free(repo: &Repo, ours: Option<&RunDir>) -> Result<()> {
 pub fn checkout_is_held(run: &Run) -> Error {
     let id = &run.run;
     let branch = run.branch.as_deref().unwrap_or("a detached HEAD");
-    let message = format!("run {id} on {branch} is {} and holds the checkout", run.status.name());
+    let message =
+        format!("run {id} on {branch} is {} and is using the agents' checkout", run.status.name());
     let hint = format!(
         "finish it with `implement --run {id}`, or give it up with `implement abort --run {id}`"
     );

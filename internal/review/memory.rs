@@ -13,6 +13,8 @@ use crate::verdicts::{self, BranchTip, History};
 pub struct BranchMemory {
     /// The branch's runs, newest first.
     pub runs: Vec<RunId>,
+    /// The newest of them that was not of another branch.
+    pub previous_run: Option<RunId>,
     /// Their rounds, with only the defects that are still open.
     pub inherited: Vec<Round>,
     /// The highest ids that they have used.
@@ -40,6 +42,8 @@ impl BranchMemory {
         memory.highest_ids.dedup_by_key(|id| std::mem::discriminant(id));
         // A run of a branch that this one is stacked on, or has merged, does not replace its context.
         let newest_own = runs.iter().find(|run| found.is_own_name(run.branch.as_ref()));
+        let detached = runs.first().filter(|run| run.branch.is_none());
+        memory.previous_run = detached.or(newest_own).map(|run| run.run.clone());
         if let Some(newest) = newest_own.or(runs.first())
             && let Some(plan) = ReviewPlan::load(&store.dir(&newest.run), newest)?
         {

@@ -50,6 +50,9 @@ pub use request::{Options, Request, Scope, ensure_person};
 pub use reuse::has_missed_a_finding;
 pub use schema1::recall_findings;
 
+/// How the reason for a stop begins when it is the reviewers' findings that fail a run.
+pub const REVIEW_FAILED: &str = "the review failed";
+
 use std::path::Path;
 
 use crate::agents::{self, Dispatcher, Flow, HandedBack, Mode, StopReason};
@@ -237,7 +240,7 @@ fn after_failure(run: &Run, round: &Round) -> Move {
     let failure = match round.checks.iter().find(|check| !check.passed) {
         Some(check) => format!("the check `{}` failed", text::one_line(&check.command, 80)),
         None if !round.failed_proofs.is_empty() => "a proof still fails".to_owned(),
-        None if round.failing().next().is_some() => "the review failed".to_owned(),
+        None if round.failing().next().is_some() => REVIEW_FAILED.to_owned(),
         None => return fail(Cause::Quorum, "nobody objected, but too few of the approvals count"),
     };
     let has_judge = run.review.judge.value.is_some();

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::request::{Options, Scope};
 use crate::agents::prompts::PreviousPass;
-use crate::base::{ChangeId, Class, CommitId, Fingerprint, Result, Role, text};
+use crate::base::{ChangeId, CommitId, Fingerprint, Result, Role, text};
 use crate::config::Machine;
 use crate::git::Earlier;
 use crate::run::store::RunDir;
@@ -124,52 +124,94 @@ impl ReviewPlan {
     }
 
     /// The settings that a repository can make, and that could change what a run's models say. Like
-    /// [`Self::machine_key`], it is compared and never stored.
-    fn policy_key(&self, run: &Run) -> Value {
+    /// [`Self::machine_settings`], they are compared and never stored.
+    fn policy_settings(&self, run: &Run) -> Vec<ComparedSetting> {
         let settings = &run.review;
-        let reviewers: Vec<_> =
+        let reviewers: BTreeMap<_, _> =
             settings.reviewers.iter().map(|(role, classes)| (role, &classes.value)).collect();
-        json!({
-            "reviewers": reviewers,
-            "judge": settings.judge.value,
-            "fixer": settings.fixer.value,
-            "exclude": settings.exclude.value,
-            "not_secret": settings.not_secret.value,
-            "block_on": settings.block_on.value,
-            "require": settings.require.value,
-            "cross_lineage": settings.cross_lineage.value,
-            "paths": settings.paths.value,
-            "role_texts": self.role_texts,
-        })
+        vec![
+            ComparedSetting::shown("review.reviewers", json!(reviewers)),
+            ComparedSetting::shown("review.judge", json!(settings.judge.value)),
+            ComparedSetting::shown("review.fixer", json!(settings.fixer.value)),
+            ComparedSetting::shown("review.exclude", json!(settings.exclude.value)),
+            ComparedSetting::shown("review.not_secret", json!(settings.not_secret.value)),
+            ComparedSetting::shown("review.block_on", json!(settings.block_on.value)),
+            ComparedSetting::shown("review.require", json!(settings.require.value)),
+            ComparedSetting::shown("review.cross_lineage", json!(settings.cross_lineage.value)),
+            ComparedSetting::shown("review.paths", json!(settings.paths.value)),
+            ComparedSetting::hidden("the text of a role", json!(self.role_texts)),
+        ]
     }
 
-    /// Which models those classes are, and how they are reached.
-    fn machine_key(&self, run: &Run) -> Value {
+    /// Which models the run's classes are, and how they are reached.
+    fn machine_settings(&self, run: &Run) -> Vec<ComparedSetting> {
         let settings = &run.review;
+        let mut compared = vec![
+            ComparedSetting::shown("--route", json!(self.options.routes)),
+            ComparedSetting::shown("the effort", json!(self.machine.effort)),
+        ];
         let reviewers = settings.reviewers.values().flat_map(|classes| &classes.value);
-        let classes = reviewers.chain(&settings.judge.value).chain(&settings.fixer.value);
-        let seats: Vec<Value> = classes.map(|class| self.seat_key(run, class)).collect();
-        json!({"seats": seats, "routes": self.options.routes, "effort": self.machine.effort})
+        for class in reviewers.chain(&settings.judge.value).chain(&settings.fixer.value) {
+            let model = settings.classes.get(class).map(|model| &model.value);
+            let provider = model.and_then(|model| self.machine.providers.get(model.provider()));
+            compared.push(ComparedSetting::shown(format!("models.classes.{class}"), json!(model)));
+            compared
+                .push(ComparedSetting::hidden(format!("the provider of {class}"), json!(provider)));
+        }
+        compared
     }
 
-    /// Whether the answers of `old`, which has this plan, serve for `new`. Those that a host has
-    /// reported serve only a host. A pull request's verdict serves everybody who has the same policy.
-    pub fn answers_serve(&self, old: &Run, new_plan: &Self, new: &Run) -> bool {
-        let has_same_context = self.shared().context == new_plan.shared().context;
-        let is_same_question = if self.recalled.is_some() {
-            new_plan.options.routes.is_empty()
-                && (has_same_context || new_plan.options.context.is_empty())
-        } else {
-            (new.host_run || !old.host_run)
-                && has_same_context
-                && self.machine_key(old) == new_plan.machine_key(new)
-        };
-        is_same_question && self.policy_key(old) == new_plan.policy_key(new)
+    /// Why the answers of `old`, which has this plan, do not serve for `new`: words that follow "when".
+    /// Those that a host has reported serve only a host. A pull request's verdict serves everybody who
+    /// has the same policy.
+    pub fn difference(&self, old: &Run, new_plan: &Self, new: &Run) -> Option<String> {
+        let is_recalled = self.recalled.is_some();
+        let needs_same_context = !is_recalled || !new_plan.options.context.is_empty();
+        if needs_same_context && self.shared().context != new_plan.shared().context {
+            return Some("--context was different".to_owned());
+        }
+        if is_recalled && !new_plan.options.routes.is_empty() {
+            return Some("--route was not given".to_owned());
+        }
+        if !is_recalled && old.host_run && !new.host_run {
+            return Some("a coding agent made the calls".to_owned());
+        }
+        // With the same policy, both runs have the same classes, and so as many machine settings.
+        let (mut then, mut now) = (self.policy_settings(old), new_plan.policy_settings(new));
+        if !is_recalled {
+            then.extend(self.machine_settings(old));
+            now.extend(new_plan.machine_settings(new));
+        }
+        then.iter().zip(&now).find_map(|(then, now)| then.change_to(now))
+    }
+}
+
+struct ComparedSetting {
+    name: String,
+    value: Value,
+    /// False for a value that is long, or is nobody's business but the machine's.
+    is_shown: bool,
+}
+
+impl ComparedSetting {
+    fn shown(name: impl Into<String>, value: Value) -> Self {
+        Self { name: name.into(), value, is_shown: true }
     }
 
-    fn seat_key(&self, run: &Run, class: &Class) -> Value {
-        let model = run.review.classes.get(class).map(|model| &model.value);
-        let provider = model.and_then(|model| self.machine.providers.get(model.provider()));
-        json!([class, model, provider])
+    fn hidden(name: impl Into<String>, value: Value) -> Self {
+        Self { is_shown: false, ..Self::shown(name, value) }
+    }
+
+    /// `review.block_on was "high" (it is now "medium")`.
+    fn change_to(&self, now: &Self) -> Option<String> {
+        if self.value == now.value {
+            return None;
+        }
+        if !self.is_shown {
+            return Some(format!("{} was different", self.name));
+        }
+        let [then, now] =
+            [self, now].map(|setting| text::one_line(&setting.value.to_string(), 200));
+        Some(format!("{} was {then} (it is now {now})", self.name))
     }
 }

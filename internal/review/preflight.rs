@@ -37,7 +37,7 @@ pub fn examine(
         && let Some(failed) = verdicts::failure_with_context(repo, run)?
     {
         warnings.push(format!(
-            "run {failed} failed this change against a context, so a pass without one will not count"
+            "run {failed} failed this change against its --context, so a pass without one will not count"
         ));
     }
     for warning in warnings {
@@ -258,7 +258,7 @@ fn settings_warnings(repo: &Repo, draft: &DraftRun) -> Vec<String> {
         && shortfalls.iter().any(|shortfall| matches!(shortfall, Shortfall::Seat(..)))
         && let Some(clamp_warning) = warnings.last_mut()
     {
-        *clamp_warning += "; until then `verify` calls a pass partial";
+        *clamp_warning += "; until then `verify` will not accept a pass";
         shortfalls.retain(|shortfall| !matches!(shortfall, Shortfall::Seat(..)));
     }
 
@@ -274,7 +274,7 @@ fn settings_warnings(repo: &Repo, draft: &DraftRun) -> Vec<String> {
     }
     if !lacking.is_empty() {
         warnings.push(format!(
-            "`verify` will call a pass of this run partial, because {} asks for: {}",
+            "`verify` will not accept a pass of this run, because {} asks for: {}",
             policy.name(),
             text::one_line(&lacking.join("; "), 500)
         ));
@@ -298,7 +298,7 @@ fn base_warning(repo: &Repo, draft: &DraftRun) -> Result<Option<String>> {
             return Ok(None);
         }
         return Ok(Some(format!(
-            "{target} is a guess at the target, which `verify` will not go by: {}; {}, or give --base REV",
+            "{target} is only a guess at the default branch, and `verify` does not accept a guess: {}; {}, or give --base REV",
             guess.reason(),
             guess.cure()
         )));

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::REVIEW_FAILED;
 use super::decide;
 use super::draft::DraftRun;
 use super::inputs::{BriefInputs, secrets_in};
@@ -35,7 +36,7 @@ pub fn plan_reuse(repo: &Repo, draft: &mut DraftRun, reporter: &Reporter) -> Res
         run,
         names_a_base: draft.plan.options.base.is_some(),
         branch_runs: &draft.branch_runs,
-        is_alike: &|id| load_run(repo, id).is_ok_and(|old| answers_serve(repo, &old, draft)),
+        difference: &|id| difference(repo, id, draft),
         or_stronger: own_policy.as_ref(),
     };
 
@@ -67,9 +68,14 @@ fn load_round(repo: &Repo, wanted: &RoundOf) -> Option<Round> {
     run.rounds.into_iter().find(|round| round.round == wanted.round)
 }
 
-fn answers_serve(repo: &Repo, old: &Run, new: &DraftRun) -> bool {
-    let plan = ReviewPlan::load(&Store::new(&repo.common_dir).dir(&old.run), old);
-    matches!(plan, Ok(Some(plan)) if plan.answers_serve(old, &new.plan, &new.run))
+/// Why the answers of the run `old` do not serve for `new`, if they do not.
+fn difference(repo: &Repo, old: &RunId, new: &DraftRun) -> Option<String> {
+    if let Ok(run) = load_run(repo, old)
+        && let Ok(Some(plan)) = ReviewPlan::load(&Store::new(&repo.common_dir).dir(old), &run)
+    {
+        return plan.difference(&run, &new.plan, &new.run);
+    }
+    Some("the settings were ones that can no longer be read".to_owned())
 }
 
 /// Notes in the draft's plan that it takes the answers which `previous` has got so far, if that was
@@ -85,7 +91,7 @@ pub fn plan_unfinished(repo: &Repo, draft: &mut DraftRun, previous: &LockedRun<R
         && new.task.is_none()
         && old.since == new.since
         && old.path_rules == new.path_rules
-        && answers_serve(repo, old, draft);
+        && difference(repo, &old.run, draft).is_none();
     if !old.status.is_open() || !is_same_question {
         return Ok(());
     }
@@ -159,7 +165,7 @@ fn plan_carry(repo: &Repo, run: &Run, verdict: ReusableVerdict) -> Result<Option
     let why_not_fixed = if verdict.is_overridden {
         Some("an override of this change holds, which `verify --carry` accepts".to_owned())
     } else if has_had_its_fixes {
-        Some(format!("run {} has had its fix rounds for this change", latest.run))
+        Some(format!("run {} has used up its fix rounds for this change", latest.run))
     } else {
         None
     };
@@ -275,7 +281,7 @@ pub fn carry(
         && !round.has_open_question()
         && round.blocking_secret().is_none();
     if would_go_to_fixer && let Some(why) = &carried.why_not_fixed {
-        let message = format!("the review failed, and {why}");
+        let message = format!("{REVIEW_FAILED}, and {why}");
         return Err(StopReason::Failed(Stop::new(Cause::FixRounds, message)));
     }
     Ok(())

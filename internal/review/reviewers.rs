@@ -219,7 +219,7 @@ fn undo_tampering(
 
     let round = current_round_mut(&mut locked.run)?;
     let work = round_dir(round.round);
-    let mut note = format!("{message}; the change was taken out");
+    let mut note = format!("{message}; that change was undone");
     if fails_anyway {
         round.tainted = true;
     } else {

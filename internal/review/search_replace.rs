@@ -180,7 +180,7 @@ fn replace_lines(
         lines.windows(old.len()).enumerate().filter(|(_, window)| are_same_lines(window, old));
     let (start, _) = matches.next().ok_or("the searched lines are not in the file")?;
     if matches.next().is_some() {
-        return Err("the searched lines stand more than once; include more of them");
+        return Err("the searched lines appear more than once; include more of them");
     }
     let ending = if lines[start].ends_with(b"\r\n") { "\r\n" } else { "\n" };
     let mut edited = lines[..start].concat();

@@ -116,7 +116,7 @@ async fn run_named(
 ) -> Result<RunResult> {
     if request.again {
         let message = "--again starts a new run, so it cannot go with --run";
-        return Err(Error::refused(Stage::Usage, message, "leave one of them away"));
+        return Err(Error::refused(Stage::Usage, message, "leave out one of them"));
     }
     let dir = Store::new(&repo.common_dir).named(id)?;
     let (repo, worktree_lock, locked) = lock_run_and_worktree(repo, &dir, reporter)?;
@@ -343,7 +343,7 @@ impl FinishedFacts {
             return Ok(Self::default());
         };
         Ok(Self {
-            has_same_settings: plan.answers_serve(old, &new.plan, &new.run),
+            has_same_settings: plan.difference(old, &new.plan, &new.run).is_none(),
             started_with_fixes: plan.options.may_fix(),
             has_commits: repo.objects()?.has_commit(&old.head),
             has_newer_dismissal: has_newer_dismissal(repo, old)?,

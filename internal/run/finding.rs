@@ -323,8 +323,18 @@ impl FindingStatus {
         matches!(self, Self::NeedsHuman | Self::Stands | Self::Question)
     }
 
+    /// Its name in JSON.
     pub fn name(self) -> &'static str {
         self.into()
+    }
+
+    /// The word that people read.
+    pub fn plain_name(self) -> &'static str {
+        match self {
+            Self::Stands => "blocking",
+            Self::Noted => "minor",
+            other => other.name(),
+        }
     }
 }
 

@@ -37,6 +37,9 @@ pub struct Run {
     pub carried_from: Option<RunId>,
     /// The run whose pass an incremental review builds on.
     pub since: Option<RunId>,
+    /// The run that came before it on its branch, if the branch has had one since it was last merged.
+    #[serde(default)]
+    pub previous_run: Option<RunId>,
     pub status: Status,
     pub stop: Option<Stop>,
     /// Whether `head` passed and the user's branch, snapshot or `--head` held it at the end.

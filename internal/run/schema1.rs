@@ -74,6 +74,7 @@ pub(super) fn migrate(bytes: &[u8]) -> serde_json::Result<Run> {
         task: None,
         pull: None,
         recalled_from: None,
+        previous_run: None,
         earlier_ids: Vec::new(),
         host_run: false,
         no_fix: false,

@@ -203,7 +203,7 @@ pub fn load_spent(dir: &RunDir) -> Option<Spent> {
 pub fn parse(bytes: &[u8], path: &Path) -> Result<Stored> {
     let damaged = |cause: String| {
         let hint = "restore that file, or leave it and start afresh with `implement --again`; \
-                    the run's briefs and returns are still beside it";
+                    the run's prompts and answers are still beside it";
         Error::refused(Stage::State, format!("{} is damaged: {cause}", path.display()), hint)
     };
     let invalid = |cause: serde_json::Error| damaged(cause.to_string());

@@ -82,7 +82,7 @@ impl<'a> SharedEdits<'a> {
         }
         let names: Vec<String> = refused.iter().map(|path| path.display().to_string()).collect();
         Ok(Some(format!(
-            "its changes to {} were not kept: only the commit's plain files can be changed this way",
+            "its changes to {} were not kept: a command can change only ordinary files of the commit",
             text::one_line(&names.join(", "), 200)
         )))
     }

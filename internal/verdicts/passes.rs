@@ -68,7 +68,7 @@ impl NotVerified {
         let mut next = format!("implement status --run {}", failure.run);
         if let Some(signer) = failure.signer() {
             reason += &format!(", which {signer} shared");
-            next = "mend it, then `implement` and `implement share`".to_owned();
+            next = "fix it, then run `implement` and `implement share`".to_owned();
         }
         Self::new(VerifyStatus::Failed, reason, Remedy::Other(next))
     }
@@ -78,7 +78,7 @@ impl NotVerified {
             "failed against its context in run {}, which a pass without one does not outweigh",
             failure.run
         );
-        let next = "mend it, or review it with `implement --again --context FILE`";
+        let next = "fix it, or review it with `implement --again --context FILE`";
         Self::new(VerifyStatus::Failed, reason, Remedy::Other(next.to_owned()))
     }
 
@@ -121,7 +121,7 @@ impl<'a> PassFinder<'a> {
             return known.clone();
         }
         let no_pass = NotVerified::partial(
-            "rests on a pass that does not hold for it, or on a dismissal that was taken back",
+            "depends on an earlier pass that does not apply to it, or on a dismissal that was taken back",
         );
         // Store "not passed" before recursing. If two incremental passes rest on each other, the cycle
         // ends here and neither counts.
@@ -193,8 +193,10 @@ impl<'a> PassFinder<'a> {
             if let Some(failure) = self.history.failure_through(tree)
                 && failure.rank > pass.rank
             {
-                let reason =
-                    format!("is part of a range that failed later, in run {}", failure.run);
+                let reason = format!(
+                    "is among commits that failed a later review, in run {}, which cancels their earlier passes",
+                    failure.run
+                );
                 return Err(NotVerified::partial(reason));
             }
         }
@@ -497,7 +499,7 @@ impl<'a> PassChain<'a> {
             Chain::Complete(links) => return Ok(Chain::Complete(links)),
             Chain::Absent => format!("no pass covers {base}..{from}"),
             Chain::Broken(fault) if fault.place == FaultPlace::BeforeTheReview => {
-                format!("no chain of passes covers {base}..{from}")
+                format!("no pass covers {base}..{from}")
             }
             Chain::Broken(fault) => format!("{from} {}", fault.reason),
         };

@@ -198,7 +198,7 @@ impl fmt::Display for Shortfall {
             Self::CrossLineage(role) => write!(f, "cross_lineage in {role}"),
             Self::RoleText(role) => write!(f, "the same role text for {role}"),
             Self::Exclude(pattern) => {
-                write!(f, "a review of `{pattern}`, or its very own review.exclude")
+                write!(f, "a review of `{pattern}`, or the same review.exclude as the policy has")
             }
             Self::Withheld(path) => {
                 let path = text::one_line(path, 200);

@@ -26,18 +26,27 @@ pub struct ReuseQuery<'a> {
     pub names_a_base: bool,
     /// The earlier runs of its branch.
     pub branch_runs: &'a [RunId],
-    /// Whether a stored run had the same settings.
-    pub is_alike: &'a dyn Fn(&RunId) -> bool,
+    /// The first setting in which a stored run differs, with both values.
+    pub difference: &'a dyn Fn(&RunId) -> Option<String>,
     /// The run's settings as a policy, unless the user typed a particular review.
     pub or_stronger: Option<&'a Policy>,
 }
 
 impl ReuseQuery<'_> {
     fn check_same_settings(&self, pass: &ChangeVerdict) -> OrNotVerified<()> {
-        if pass.is_override() || !(self.is_alike)(&pass.run) {
-            return Err(NotVerified::partial("was reviewed with other settings"));
+        if pass.is_override() {
+            return Err(NotVerified::partial("was accepted by an override, and not by reviewers"));
         }
-        Ok(())
+        match (self.difference)(&pass.run) {
+            Some(difference) => {
+                Err(NotVerified::partial(format!("was reviewed when {difference}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn is_alike(&self, run: &RunId) -> bool {
+        (self.difference)(run).is_none()
     }
 }
 
@@ -160,7 +169,7 @@ fn verdict_on_whole<'a>(
     let failure = history
         .on_change(whole, carry)
         .take_while(|verdict| verdict.outcome != VerdictKind::Passed)
-        .find(|verdict| verdict.outcome == VerdictKind::Failed && (query.is_alike)(&verdict.run));
+        .find(|verdict| verdict.outcome == VerdictKind::Failed && query.is_alike(&verdict.run));
     if failure.is_some() {
         return failure;
     }
@@ -170,7 +179,7 @@ fn verdict_on_whole<'a>(
     history
         .on_change(whole, carry)
         .take_while(|verdict| !verdict.is_failure())
-        .find(|verdict| verdict.outcome == VerdictKind::HasSecret && (query.is_alike)(&verdict.run))
+        .find(|verdict| verdict.outcome == VerdictKind::HasSecret && query.is_alike(&verdict.run))
 }
 
 /// `links` are the chain that ends in `paid`, if that judged only a part of `whole`.
@@ -260,7 +269,7 @@ fn why_not_build_on(
     }
     let objects = query.repo.objects()?;
     if !objects.has_commit(&last.commit) || !objects.has_commit(&last.base) {
-        return Ok(Some("is of commits that are gone".into()));
+        return Ok(Some("is of commits that git no longer has".into()));
     }
     if carry == Carry::Tree && last.fingerprint.base_tree != objects.tree_id(&query.run.base)? {
         return Ok(Some("had another base, and review.carry is `tree`".into()));

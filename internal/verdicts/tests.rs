@@ -94,7 +94,7 @@ fn each_demanded_class_needs_an_approving_seat_of_its_own() {
 
 #[test]
 fn a_review_may_be_stricter_than_the_policy_but_not_looser() {
-    let wider = "a review of `gen/`, or its very own review.exclude";
+    let wider = "a review of `gen/`, or the same review.exclude as the policy has";
     for (demanded, used, lacking) in [
         (json!({}), json!({"block_on": "low"}), ""),
         (json!({}), json!({"block_on": "high"}), "block_on = medium"),
@@ -240,7 +240,7 @@ fn history(script: &str) -> History {
 
 #[test]
 fn the_newest_pass_that_no_failure_has_followed_holds() {
-    let none = "rests on a pass that does not hold for it, or on a dismissal that was taken back";
+    let none = "depends on an earlier pass that does not apply to it, or on a dismissal that was taken back";
     let failed_in_2 = "failed its newest review, in run 2";
     for (script, carry, asked, expected) in [
         ("pass ab", Carry::Change, "ab", "1"),

@@ -98,7 +98,7 @@ pub fn verify_range(
         Verifier::new(repo, history, policy, options, &start, commit)?.verify()?;
     if let VerificationStart::EarliestRun(base) = &start {
         verification.notes.insert(0, format!(
-            "the target has this commit already, so it is verified from {}, the base of the earliest run; nothing before that is vouched for",
+            "the target has this commit already, so it is verified from {}, the base of the earliest run; nothing before that is verified",
             base.short()
         ));
     }
@@ -324,7 +324,7 @@ impl<'a> Verifier<'a> {
                     pass.run
                 ),
                 Remedy::Other(
-                    "mend what was found, and have `implement` review the new change".into(),
+                    "fix what was found, and have `implement` review the new change".into(),
                 ),
             ));
         }
@@ -363,13 +363,16 @@ impl<'a> Verifier<'a> {
         if let Some(withdrawing) = on_same_change.find(|other| !other.withdrawn.is_empty()) {
             let ids: Vec<String> = withdrawing.withdrawn.iter().map(ToString::to_string).collect();
             violations.push(format!(
-                "leaves {} withdrawn in run {}: no longer raised, but neither mended nor settled",
+                "leaves {} withdrawn in run {}: no longer raised, but neither fixed nor dismissed",
                 text::one_line(&ids.join(", "), 200),
                 withdrawing.run
             ));
         }
         if pass.terms.is_host_reported {
-            violations.push("was host-reported: nothing confirms which models gave it".to_owned());
+            violations.push(
+                "was reported by a coding agent, and nothing confirms which models gave it"
+                    .to_owned(),
+            );
         }
         if self.history.failures_of(&pass.fingerprint, self.carry()).next().is_some() {
             violations.push("followed a failure of the same change".to_owned());
@@ -404,7 +407,7 @@ impl<'a> Verifier<'a> {
         }
         let reason = format!("passed its review, but {}", self.problem_with_checks(tree)?);
         let next = if last_override.is_some() {
-            "an override waives the checks only for the files that it was given on: run `implement`, then override again".to_owned()
+            "an override covers the checks only for the exact files that it accepted: run `implement`, then override again".to_owned()
         } else {
             format!("`{}` runs the checks", self.policy.command())
         };
@@ -414,7 +417,7 @@ impl<'a> Verifier<'a> {
     fn problem_with_checks(&self, tree: &TreeId) -> Option<String> {
         for check in self.policy.checks() {
             let problem = match self.history.last_check_result(tree, check, self.policy.setup()) {
-                Some(false) => "is on record as failing on it",
+                Some(false) => "has failed on it",
                 None if !self.options.no_checks => "has not been run on it",
                 _ => continue,
             };
@@ -470,12 +473,39 @@ impl<'a> Verifier<'a> {
             let is_of_this_branch = !old.terms.is_snapshot
                 && old.branch.as_ref().is_some_and(|branch| branches.contains(branch));
             if is_of_this_branch || range.contains(&old.commit) {
-                let reason =
-                    format!("has no verdict: that of run {} is on {}", old.run, old.commit.short());
+                let reason = format!("has not been reviewed: {}", self.changes_since(old));
                 return Ok(NotVerified::new(VerifyStatus::Stale, reason, remedy));
             }
         }
-        Ok(NotVerified::new(VerifyStatus::Missing, "has had no verdict from any review", remedy))
+        Ok(NotVerified::new(VerifyStatus::Missing, "has not been reviewed", remedy))
+    }
+
+    /// `main changed cli.py since your pass on 27db81a6 (run ID)`.
+    fn changes_since(&self, pass: &ChangeVerdict) -> String {
+        let since = format!("since your pass on {} (run {})", pass.commit.short(), pass.run);
+        match self.who_changed_what(pass) {
+            Ok((who, paths)) if !paths.is_empty() => {
+                format!("{who} changed {} {since}", text::one_line(&paths.join(", "), 200))
+            }
+            // Git may have pruned the commits that passed.
+            _ => format!("the branch has changed {since}"),
+        }
+    }
+
+    /// The target, if it has changed files that `pass` was about, and otherwise the branch itself.
+    fn who_changed_what(&self, pass: &ChangeVerdict) -> Result<(&str, Vec<String>)> {
+        let objects = self.repo.objects()?;
+        let by_target = objects.changed_paths(&pass.base, self.base)?;
+        let reviewed = objects.changed_paths(&pass.base, &pass.commit)?;
+        let by_branch = objects.changed_paths(&pass.commit, self.commit)?;
+        let by_both: Vec<String> = by_target.intersection(&reviewed).cloned().collect();
+        if !by_both.is_empty()
+            && !self.repo.is_ancestor(&pass.commit, self.base)?
+            && self.repo.is_ancestor(&pass.base, self.base)?
+        {
+            return Ok((&self.policy.target.name, by_both));
+        }
+        Ok(("the branch", by_branch.difference(&by_target).cloned().collect()))
     }
 
     /// The names of the changed files, if no reviewer could read any of them.
@@ -575,7 +605,7 @@ impl<'a> Verifier<'a> {
             && failure.rank > pass.rank
         {
             caveats.push(format!(
-                "{commit} is part of a range that failed later, in run {}",
+                "{commit} is among commits that failed a later review, in run {}",
                 failure.run
             ));
         }

@@ -56,7 +56,7 @@ fn a_cancelled_run_of_either_kind_resumes() {
         let run = project.agent(SLOW).json(&[command, &["--detach"]].concat(), 0)["run"].clone();
         project.wait_for("started");
         assert_eq!(project.json(&["cancel"], 0)["stop"]["cause"], "interrupted");
-        project.run(&["cancel"]).code(0).says("no process is driving");
+        project.run(&["cancel"]).code(0).says("no process is working on");
         project.run(&["wait"]).code(4);
         assert_eq!(project.agent(HONEST).json(command, 0)["run"], run);
     }
@@ -77,7 +77,7 @@ fn cancel_spares_a_process_that_only_has_the_old_drivers_id() {
     let mut bystander = project.program("sleep").arg("600").spawn().unwrap();
     let pid_file = format!(".git/abcd/runs/{}/implement.pid", run.as_str().unwrap());
     project.write(&pid_file, format!("{} run", bystander.id()));
-    project.run(&["cancel"]).code(0).says("no process is driving");
+    project.run(&["cancel"]).code(0).says("no process is working on");
     assert!(bystander.try_wait().unwrap().is_none());
     bystander.kill().unwrap();
     bystander.wait().unwrap();

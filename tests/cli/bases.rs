@@ -141,7 +141,7 @@ fn no_remote_is_the_destination_by_its_place_in_the_alphabet() {
     add_remote(&project, "contributor", "feature");
     add_remote(&project, "work", "main");
     project.commit("b.txt", "b\n");
-    project.run(&[]).code(0).says("contributor/main is a guess");
+    project.run(&[]).code(0).says("contributor/main is only a guess");
     let refusal = project.refused(&["verify"], "repository");
     assert!(refusal.contains("git branch -u"), "{refusal}");
     project.git(&["branch", "-u", "work/main", "main"]);
@@ -158,7 +158,7 @@ fn nothing_stands_in_for_a_remote_that_was_never_fetched() {
             add_remote(&project, "contributor", "feature");
         }
         project.commit("b.txt", "b\n");
-        project.run(&[]).code(0).says("is a guess");
+        project.run(&[]).code(0).says("is only a guess");
         project.run(&["hook", "install"]).code(0);
         project.push("feature").code(1).prints("fetch it");
         let refusal = project.refused(&["verify"], "repository");
@@ -177,7 +177,7 @@ fn main_is_not_preferred_to_master_where_the_remote_has_not_said() {
         git -C ../origin symbolic-ref HEAD refs/heads/master",
     );
     project.commit("b.txt", "b\n");
-    project.run(&[]).code(0).says("is a guess");
+    project.run(&[]).code(0).says("is only a guess");
     let refusal = project.refused(&["verify"], "repository");
     shell(&project, refusal.split('`').nth(1).unwrap());
     assert_eq!(project.verify_status(&[]), "partial");
@@ -191,7 +191,7 @@ fn the_only_other_branch_is_no_base_to_verify_from() {
         "git checkout -q -b stable; git branch -D main; git reflog expire --expire=now --all",
     );
     project.commit("b.txt", "b\n");
-    project.run(&[]).code(0).says("feature is a guess");
+    project.run(&[]).code(0).says("feature is only a guess");
     assert!(project.refused(&["verify"], "repository").contains("init.defaultBranch"));
 }
 
@@ -366,7 +366,7 @@ fn a_review_of_only_the_last_commit_says_so() {
     assert_eq!(project.verify_status(&[]), "missing");
     project.commit("b.txt", "b\n");
     project.agent("pass").run(&[]).code(0).says("only the last commit is reviewed");
-    project.run(&["verify"]).code(0).prints("nothing before that is vouched for");
+    project.run(&["verify"]).code(0).prints("nothing before that is verified");
 }
 
 #[test]

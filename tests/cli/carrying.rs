@@ -63,6 +63,18 @@ fn one_other_byte_mode_or_setting_is_another_question() {
 }
 
 #[test]
+fn a_stale_pass_says_who_changed_which_file() {
+    let project = passing();
+    project.commit_on_main("long.txt", &lines(0..20)).git(&["rebase", "-q", "main"]);
+    project.commit("long.txt", lines(0..21));
+    project.run(&[]).code(0);
+    project.commit("b.txt", "b\n");
+    project.run(&["verify"]).code(1).prints("the branch changed b.txt since your pass");
+    project.commit_on_main("long.txt", &lines(1..20)).git(&["rebase", "-q", "main"]);
+    project.run(&["verify"]).code(1).prints("main changed long.txt since your pass");
+}
+
+#[test]
 fn a_failure_is_carried_and_the_newest_verdict_on_a_change_wins() {
     let project = passing();
     let first = project.rev("HEAD");
@@ -224,7 +236,7 @@ fn an_incremental_review_falls_back_aloud() {
     project.commit("big.txt", lines(0..2001));
     project.agent("pass").run(&["--incremental"]).code(0).says("did not pass");
     project.commit("b.txt", "b\n");
-    project.run(&["--incremental", "--reviewers", "top"]).code(0).says("other settings");
+    project.run(&["--incremental", "--reviewers", "top"]).code(0).says("when review.reviewers was");
     assert!(project.record()["since"].is_null());
 }
 
@@ -248,7 +260,11 @@ fn no_incremental_review_builds_on_a_pass_that_a_wider_failure_has_put_in_doubt(
     project.agent("fail 'app.txt:3 no'").run(&["--no-fix"]).code(1);
     project.git(&["checkout", "-q", "-b", "again", "HEAD~1"]);
     project.commit("c.txt", "c\n");
-    project.agent("honest").run(&["--incremental", "--no-fix"]).code(1).says("failed later");
+    project
+        .agent("honest")
+        .run(&["--incremental", "--no-fix"])
+        .code(1)
+        .says("failed a later review");
 }
 
 #[test]

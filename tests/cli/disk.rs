@@ -77,7 +77,7 @@ fn a_cleaned_failure_can_still_be_dismissed_and_fixed_and_an_open_run_loses_noth
     project.run(&["--no-fix", "--max-calls", "2"]).code(4);
     assert_eq!(project.json(&["clean", "--older-than", "0s"], 0)["runs"], json!([]));
     project.run(&["--no-fix", "--max-calls", "20"]).code(1);
-    project.run(&["clean", "--older-than", "0s"]).code(0).prints("briefs and returns of 1 run");
+    project.run(&["clean", "--older-than", "0s"]).code(0).prints("prompts and answers of 1 run");
     project.run(&["dismiss", "F1", "--reason", "Fine."]).code(0);
     project.run(&["dismiss", "F1", "--undo"]).code(0);
     assert_eq!(project.json(&["fix"], 0)["spent"]["calls"], 9);

@@ -181,6 +181,8 @@ fn a_runs_agents_cannot_dismiss_and_step_does_not_offer_it() {
         .code(3);
     project.run(&["mark", "F1", "false"]).code(0).prints("implement dismiss F1");
     project.run(&["step", "--no-fix", "--again"]).code(0);
+    let refusal = project.refused(&["dismiss", "F1", "--reason", "x"], "state");
+    assert!(refusal.contains("the ruthless-reviewer is still working"), "{refusal}");
     while let Some(entry) = project.run(&["step", "--brief"]).json()["awaiting"].get(0) {
         let path = entry["return"].as_str().unwrap();
         std::fs::write(path, "- app.txt:3 no\n\nFIX FIRST\n").unwrap();

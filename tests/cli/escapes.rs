@@ -52,6 +52,11 @@ fn a_change_is_found_however_it_was_merged() {
         (other_file, squash),
         (same_file, squash),
         (same_file, "git merge --no-edit paging"),
+        (same_file, "git cherry-pick main..paging"),
+        (
+            "git checkout paging; touch unreviewed; git add .; git commit -qm More; git checkout main",
+            "git merge --no-ff --no-edit paging",
+        ),
     ] {
         let project = with_a_passed_bug();
         shell(&project, &format!("{before}; {merge}; git branch -D paging"));
@@ -95,7 +100,7 @@ fn a_record_from_ci_is_matched_by_its_pull_request() {
         .prints("ruthless-reviewer: stub/")
         .prints("a lead, not a proof");
     project.run(&["-C", "../fresh", "stats", "--html", "../12.json"]).prints("Fix &lt;b&gt;paging");
-    project.run(&["-C", "../fresh", "stats", "--escapes"]).code(2).says("no change that passed");
+    project.run(&["-C", "../fresh", "stats", "--escapes"]).code(0).prints("no change that passed");
 
     for command in [&["stats", "--escapes", "../12.json"][..], &["calibrate", "harvest"]] {
         let ran = project.run(&[&["-C", "../shallow"], command].concat());
@@ -124,4 +129,29 @@ fn a_fix_within_the_same_change_is_no_escape_and_a_missing_line_is_one() {
     let checked = project.read("lib.txt").replace("show(", "check(pages)\nshow(");
     commit(&project, "Fix a crash with no pages", &checked);
     assert_eq!(project.json(&ESCAPES, 0)["escapes"]["leads"][0]["line"], 4);
+}
+
+#[test]
+fn a_pass_is_not_blamed_for_the_unreviewed_branch_below_it() {
+    let project = Project::new();
+    project.agent("pass").with_one_reviewer().git(&["checkout", "-b", "lower", "main"]);
+    commit(&project, "Add the library", &library(&[]));
+    project.run(&[]).code(0);
+    shell(&project, "git checkout main; git merge lower; git checkout lower");
+    commit(&project, "Add paging", &library(&[(3, "pages = total / size")]));
+    project.git(&["checkout", "-b", "upper"]);
+    project.commit("notes.txt", "paging\n");
+    project.run(&["--base", "lower"]).code(0);
+    shell(&project, "git checkout main; git merge --no-ff --no-edit upper");
+    fix(&project, "Fix the lost last page", "total / size");
+    assert_eq!(project.json(&ESCAPES, 0)["escapes"]["leads"], json!([]));
+}
+
+#[test]
+fn harvest_prints_no_file_that_is_named_like_a_secret() {
+    let project = Project::new();
+    project.commit("prod.env", "PASSWORD=the-first-made-up-one\n");
+    project.write("prod.env", "PASSWORD=the-second-made-up-one\n");
+    project.git(&["commit", "-qam", "Fix the database login"]);
+    project.run(&["calibrate", "harvest"]).code(0).omits("made-up");
 }

@@ -103,7 +103,7 @@ fn every_format_counts_alike_and_keeps_text_as_text() {
 
     let comment = report(&project, "markdown");
     assert!(comment.starts_with("## Review: Failed\n"), "{comment}");
-    assert!(comment.contains("**4 findings:** 1 standing, 1 applied, 1 unknown, 1 struck."));
+    assert!(comment.contains("**4 findings:** 1 blocking, 1 applied, 1 unknown, 1 struck."));
     let (open, folded) = comment.split_once("<details>").unwrap();
     assert!(open.contains(
         "**F3** `app.txt:6` · **NEEDS HUMAN REVIEW** · ruthless-reviewer, below (stub/below-1)"
@@ -120,7 +120,7 @@ fn every_format_counts_alike_and_keeps_text_as_text() {
         assert_eq!(log["properties"]["findings"][group], 1);
         assert_eq!(page.matches(&format!("card finding is-{group}")).count(), 1, "{group}");
     }
-    assert!(page.contains("1 blocking finding; 1 finding fixed"));
+    assert!(page.contains("1 blocking finding after 1 fix round; 1 finding fixed"));
     assert!(page.contains("count-blocking\">1<") && page.contains("count-fixed\">1<"));
     assert!(page.contains("&lt;script&gt;"));
     assert!(page.contains("{{ 7 * 7 }}"));
@@ -247,7 +247,7 @@ fn a_huge_review_stays_within_githubs_limits_and_says_what_it_left_out() {
     project.run(&["--no-fix"]).code(1);
     let comment = report(&project, "markdown");
     assert!(comment.len() < 65_536);
-    assert!(comment.contains("**5200 findings:** 5200 standing."));
+    assert!(comment.contains("**5200 findings:** 5200 blocking."));
     let left_out = 5200 - comment.matches("**F").count();
     assert!(comment.contains(&format!("Left out for length: {left_out} findings.")));
     assert_inert(&comment);
@@ -277,7 +277,7 @@ fn a_pipeline_has_every_format_too() {
     assert_eq!(project.run(&["record"]).json()["kind"], "pipeline");
     let comment = report(&project, "markdown");
     assert!(comment.starts_with("## Pipeline: Failed\n"), "{comment}");
-    assert!(comment.contains("**3 findings:** 1 standing, 2 earlier."));
+    assert!(comment.contains("**3 findings:** 1 blocking, 2 earlier."), "{comment}");
     assert!(comment.contains("**F3** · draft, round 2: below (stub/below-1)"));
     assert_inert(&comment);
     let log = sarif(&project);

@@ -43,6 +43,6 @@ fn a_family_is_the_same_under_any_of_its_names() {
     for name in ["z-ai", "GLM"] {
         let own = project.stub_provider("own");
         project.machine(&format!("[models.classes]\n{classes}\n{own}lineage = '{name}'"));
-        assert!(project.refused(&[], "review").contains("the doer's (zai)"));
+        assert!(project.refused(&[], "review").contains("the author's (zai)"));
     }
 }

@@ -49,7 +49,7 @@ fn a_host_drives_the_whole_loop() {
     );
     assert_eq!(project.json(&["step"], 0)["run"], step["run"]);
     assert!(project.calls().is_empty());
-    project.run(&["verify"]).code(0).prints("host-reported");
+    project.run(&["verify"]).code(0).prints("reported by a coding agent");
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn steps_stop_at_the_ceiling_and_a_receipt_records_its_verdict_at_once() {
     );
     hand_back(&project, &first["handed"], PASS).code(0);
     assert_eq!(project.record()["rounds"][0]["reviewers"][0]["verdict"], "SHIP");
-    hand_back(&project, &first["handed"], "Verdict: BLOCK").code(2).says("nobody awaits");
+    hand_back(&project, &first["handed"], "Verdict: BLOCK").code(2).says("no answer is expected");
     assert_eq!(project.json(&["step"], 0)["handed"]["role"], "security-reviewer");
     assert_eq!(project.record()["rounds"][0]["reviewers"][0]["verdict"], "SHIP");
 }

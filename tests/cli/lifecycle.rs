@@ -130,7 +130,7 @@ fn a_minor_finding_that_the_fixer_leaves_has_no_resolution() {
     ));
     let finding = &project.json(&[], 0)["rounds"][0]["reviewers"][2]["findings"][0];
     assert_eq!(json!([finding["line"], finding["resolution"]]), json!([1, null]));
-    project.run(&["status"]).prints("low  app.txt:1  A nit.\n    noted;");
+    project.run(&["status"]).prints("low  app.txt:1  A nit.\n    minor;");
 }
 
 #[test]

@@ -91,7 +91,7 @@ fn a_fix_branch_that_is_checked_out_moves_with_its_files() {
     assert_eq!(project.git(&["status", "--short"]), "");
 
     let before = project.write("notes.txt", "my edit\n").rev("HEAD");
-    project.run(&["fix"]).code(1).says("is not free");
+    project.run(&["fix"]).code(1).says("is in use");
     assert_eq!(project.rev("HEAD"), before);
     assert_eq!(project.read("notes.txt"), "my edit\n");
 }

@@ -13,8 +13,10 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// Each page's path from the root, and its text.
 fn pages() -> Vec<(String, String)> {
     let mut names = vec!["README.md".to_owned(), ".github/CONTRIBUTING.md".to_owned()];
-    for entry in Path::new(ROOT).join("docs").read_dir().unwrap() {
-        names.push(format!("docs/{}", entry.unwrap().file_name().display()));
+    for dir in ["docs", "docs/guides"] {
+        for entry in Path::new(ROOT).join(dir).read_dir().unwrap() {
+            names.push(format!("{dir}/{}", entry.unwrap().file_name().display()));
+        }
     }
     names.retain(|name| name.ends_with(".md"));
     let mut pages = Vec::new();
@@ -125,8 +127,8 @@ fn every_link_leads_to_a_page_and_a_heading() {
         for found in link.captures_iter(&text) {
             let page = Path::new(ROOT).join(&name);
             let target = if found[1].is_empty() { page } else { page.with_file_name(&found[1]) };
-            let target =
-                std::fs::read_to_string(target).unwrap_or_else(|_| panic!("{name}: {}", &found[0]));
+            let target = std::fs::read(target).unwrap_or_else(|_| panic!("{name}: {}", &found[0]));
+            let target = String::from_utf8_lossy(&target);
             let mut headings = target.lines().filter(|line| line.starts_with('#')).map(anchor);
             assert!(
                 found

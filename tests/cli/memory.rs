@@ -167,7 +167,7 @@ fn an_old_pass_is_not_carried_over_a_finding_that_its_reviewers_never_saw() {
     project.commit("README.md", "Hello");
     project.agent("honest").run(&["--no-fix"]).code(1);
     project.git(&["reset", "-q", "--hard", "HEAD~1"]);
-    project.run(&["verify"]).prints("part of a range that failed later");
+    project.run(&["verify"]).prints("failed a later review");
     assert_eq!(project.count_calls(&["--no-fix"], 1), 1);
 }
 

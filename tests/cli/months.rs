@@ -25,13 +25,15 @@ fn sole_catches(project: &Project) -> Vec<Value> {
 fn a_change_is_counted_once_through_all_its_runs_here_and_from_saved_records() {
     let project = Project::new();
     project.with_one_reviewer();
-    // The author mends the first change, over a rewording, a rename and a further commit.
+    // The author mends the first change, over a rewording, a rename, a rebase and a further commit.
     project.run(&["--no-fix"]).code(1);
     project.git(&["commit", "--amend", "-qm", "Reworded"]);
     project.run(&["--no-fix"]).code(1);
     project.git(&["branch", "-m", "renamed"]);
     project.commit("app.txt", "one\ntwo\nthree\nfour\n");
     project.run(&["--no-fix"]).code(0);
+    let rebase = "git checkout -q main; git commit -q --allow-empty -m Other; git checkout -q renamed; git rebase -q main";
+    Ran::of(&mut project.shell(rebase)).code(0);
     project.commit("more.txt", "more\n");
     project.run(&["--no-fix"]).code(0);
     // The fixer mends the second, a person dismisses the finding of the third, and the fourth is clean.
@@ -117,5 +119,52 @@ is reviewer 0 && fail 'No rollback plan' 'The queue is unbounded'; fail 'No roll
     }
     assert_eq!(sole_catches(&project), [json!([0, 0]), json!([0, 0])]);
     project.run(&["mark", "F4", "distinct"]).code(0);
+    assert_eq!(sole_catches(&project), [json!([1, 1]), json!([1, 1])]);
+}
+
+#[test]
+fn a_new_branch_with_an_old_name_is_a_new_change() {
+    let project = Project::new();
+    project.with_one_reviewer().run(&["--no-fix"]).code(1);
+    project.git(&["checkout", "main"]);
+    project.git(&["branch", "-D", "feature"]);
+    project.git(&["checkout", "-b", "feature"]);
+    project.commit("other.txt", "other\n");
+    project.run(&[]).code(0);
+    assert_eq!(figures(&project.json(&["stats"], 0)["totals"]), json!([null, 2, 1, 2, 0]));
+}
+
+#[test]
+fn a_catch_is_credited_whoever_fixes_it_and_in_whichever_run() {
+    for later in [("more.txt", &[][..]), ("app.txt", &["--no-fix"])] {
+        let project = Project::new();
+        project.machine("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'top,middle'");
+        project.agent("is ruthless-reviewer 1 && pass; honest").run(&["--no-fix"]).code(1);
+        project.commit(later.0, "changed\n");
+        project.run(later.1).code(0);
+        let subsets = &project.json(&["stats"], 0)["sets"][0]["subsets"];
+        assert_eq!(
+            [&subsets[0]["names"], &subsets[1]["names"]],
+            [&json!(["middle"]), &json!(["top"])]
+        );
+        assert_eq!(
+            [&subsets[0]["catches_kept"]["count"], &subsets[1]["catches_kept"]["count"]],
+            [0, 1]
+        );
+    }
+}
+
+#[test]
+fn a_mark_in_a_later_run_settles_a_doubt() {
+    let project = Project::new();
+    project.machine("[review]\nroles = ['ruthless-reviewer']\nreviewers = 'top,middle'").agent(
+        "grep -q BUG app.txt || pass
+         is ruthless-reviewer 0 && fail 'app.txt:3 It overflows'; fail 'app.txt:3 The lock is not held'",
+    );
+    project.run(&["--no-fix"]).code(1);
+    project.commit("app.txt", "fixed\n");
+    project.run(&["--no-fix"]).code(0);
+    assert_eq!(sole_catches(&project), [json!([0, 1]), json!([0, 1])]);
+    project.run(&["mark", "F2", "distinct"]).code(0);
     assert_eq!(sole_catches(&project), [json!([1, 1]), json!([1, 1])]);
 }

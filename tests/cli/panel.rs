@@ -198,7 +198,7 @@ fn lost_independence_is_said_before_and_after() {
             .run(&["record", "--format", format])
             .prints("also assesses the answers: merges, report, revised")
             .stdout;
-        let places = ["&lt;request", "Passed: research", "The text", "Scores", "Cost by seat"]
+        let places = ["&lt;request", "Passed: research", "The text", "Scores", "Cost by model"]
             .map(|words| report.find(words).unwrap());
         assert!(places.is_sorted(), "{report}");
     }

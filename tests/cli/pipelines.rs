@@ -150,8 +150,8 @@ fn a_unanimous_vote_fails_when_the_model_that_answered_shares_the_doers_family()
     project
         .run(&RUN)
         .code(1)
-        .says("shares the doer's family (anthropic)")
-        .says("not an abstention");
+        .says("shares the author's family (anthropic)")
+        .says("does not count, because it shares the author's family");
     assert_eq!(project.record()["stop"]["cause"], "quorum");
     assert_eq!(server.requests().len(), 2, "no new draft could cure it");
 }
@@ -287,7 +287,7 @@ fn a_faulty_file_is_refused_with_its_line() {
         ("Tighten", "{{ inputs.request }}", 11, "put quotes round"),
         ("[sketch]", "sketch", 18, "expected a list"),
         ("doer: { lineage: anthropic }", "doer: anthropic", 8, "{ key: value }"),
-        ("lineage: openai", "class: middle", 14, "other than the doer's (anthropic)"),
+        ("lineage: openai", "class: middle", 14, "other than the author's (anthropic)"),
         ("lineage: openai", "lineage: any", 14, "can never pass"),
         ("lineage: openai", "lineage: moonshot", 16, "models.classes.moonshot"),
         ("lineage: openai", "class: openai/gpt-9", 16, "not a model"),
@@ -353,7 +353,7 @@ fn review_only_excludes_the_family_that_wrote_its_artifact() {
          - id: audit\n  kind: review_only\n  artifact: { source: one }\n  reviewer:\n    crossLineage: true\n    \
              candidates: [{ lineage: google }, { lineage: openai }]\n",
     );
-    assert!(project.refused(&RUN, "pipeline").contains("the doer's (google)"));
+    assert!(project.refused(&RUN, "pipeline").contains("the author's (google)"));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use crate::harness::chat::{Response, Server};
 use crate::harness::{Project, both_or_alternate};
 
-const PARTIAL: &str = "will call a pass of this run partial";
+const PARTIAL: &str = "will not accept a pass of this run";
 
 fn with_policy(review: &str) -> Project {
     let project = Project::new();
@@ -108,7 +108,7 @@ fn a_seat_that_another_model_answered_does_not_fill_its_class() {
 #[test]
 fn a_clamp_warns_once_and_an_override_accepts_the_partial_pass() {
     let project = with_policy("reviewers = ['top', 'middle', 'below']");
-    project.run(&[]).code(0).says("`verify` calls a pass partial").omits(PARTIAL);
+    project.run(&[]).code(0).says("`verify` will not accept a pass").omits(PARTIAL);
     project.run(&["verify"]).code(1).prints("raise review.max_reviewers");
     project.run(&["override", "--reason", "lowering the bar"]).code(0);
     assert_eq!(
@@ -167,7 +167,7 @@ fn strict_refuses_a_second_asking_and_a_hosts_word() {
         std::fs::write(path, r#"{"verdict": "pass"}"#).unwrap();
         project.run(&["receipt", path]).code(0);
     }
-    project.run(&["verify", "--strict"]).code(1).prints("host-reported");
+    project.run(&["verify", "--strict"]).code(1).prints("reported by a coding agent");
 }
 
 #[test]

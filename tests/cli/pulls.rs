@@ -43,7 +43,7 @@ pub fn pull_request_lifecycle(kind: &'static str) -> Forge {
     project.commit("b.txt", "mended\n");
     forge.push(&project);
     forge.say("stranger", Some(*bug), "/implement dismiss trust me");
-    forge.job(&mut project, 1).says("stranger replied with is ignored");
+    forge.job(&mut project, 1).says("by stranger is ignored");
     assert_eq!(resolved(&forge), [false, true]);
     assert!(forge.state().comments[*leak].body.contains("no longer raised"));
 
@@ -84,7 +84,7 @@ fn a_finding_that_has_no_line_on_the_diff_is_only_in_the_summary() {
     forge.state().refused_file = "huge.txt";
     project.agent("typed fail high:new.txt:21:Near high:new.txt:2:Far high:gone.txt:1:Gone high:huge.txt:1:Huge");
     forge.run(&project, &[]).code(1);
-    forge.run(&project, &["publish"]).code(0).says("no comment at huge.txt:1");
+    forge.run(&project, &["publish"]).code(0).says("a comment at huge.txt:1");
     let [(_, only)] = &forge.inline()[..] else { panic!("one comment") };
     assert_eq!(
         [&only.position["old_path"], &only.position["old_line"]],

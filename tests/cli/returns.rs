@@ -131,7 +131,7 @@ fn every_report_shows_the_worst_first_and_a_shared_defect_once() {
            is security-reviewer && pass
            typed fail 'low:app.txt:1:A typo' 'medium:app.txt:3:Wrong total' 'high:app.txt:3:Deletes rows' 'low:app.txt:99:Nowhere'"#,
     );
-    project.run(&["--no-fix"]).code(1).omits("A typo").prints("2 minor findings");
+    project.run(&["--no-fix"]).code(1).omits("A typo").prints("2 blocking findings, 2 minor");
     let text = project.run(&["status"]).stdout;
     let report = |format| project.run(&["record", "--format", format]).code(0).stdout;
     for report in [text, report("markdown"), report("html")] {

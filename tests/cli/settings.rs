@@ -79,13 +79,14 @@ fn the_listing_needs_no_repository_and_can_read_a_commit() {
 }
 
 #[test]
-fn a_long_list_is_clamped_with_one_line_that_names_both_files() {
+fn a_long_list_is_cut_with_one_line_that_names_both_files() {
     let project = Project::new();
     project.settings("review.reviewers = ['top', 'middle', 'below']");
     let machine = project.machine_file().display().to_string();
     for args in [&["--dry-run"], &["config"]] {
         let said = project.run(args).code(0).stderr;
-        let lines: Vec<_> = said.lines().filter(|line| line.contains("clamped")).collect();
+        let lines: Vec<_> =
+            said.lines().filter(|line| line.contains("is cut to its first")).collect();
         assert!(
             matches!(lines[..], [line] if line.contains(FILE) && line.contains(&machine)),
             "{said}"
@@ -276,7 +277,7 @@ fn init_writes_a_starter_that_changes_nothing_and_never_replaces_a_file() {
     let edited = project.read(FILE);
     assert!(edited.contains("# Who fixes"));
     assert!(edited.contains("\nreviewers = [\"top\"]\n"));
-    assert!(project.refused(&["init"], "config").contains("already there"));
+    assert!(project.refused(&["init"], "config").contains("already exists"));
     assert_eq!(project.read(FILE), edited);
 }
 

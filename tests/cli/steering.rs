@@ -192,7 +192,7 @@ fn verify_demands_the_targets_path_rules_where_they_match() {
     project.policy(RULE).write(".abcd/config.toml", "").agent("pass").run(&[]).code(0);
     assert_eq!(project.verify_status(&[]), "passed");
     project.commit("auth/a", "x\n");
-    project.run(&[]).code(0).says("partial");
+    project.run(&[]).code(0).says("will not accept a pass");
     project.run(&["verify"]).code(1).prints("review.paths for auth/**");
     for rule in [
         "[review.paths]\nmatch = 'a'",

@@ -12,8 +12,9 @@ use crate::calibrate::{ACCURATE, write_corpus};
 use crate::harness::{HONEST, Project, Ran};
 
 /// What differs between any two runs, and what stands for it.
-const INCIDENTAL: [(&str, &str); 7] = [
+const INCIDENTAL: [(&str, &str); 8] = [
     (r"\d{4}-\d\d-\d\d[T ][\d:.]+(Z| UTC)", "[TIME]"),
+    (r"(?m)^  \d{4}-\d\d ", "  [MONTH] "),
     (r" *\b\d+(\.\d)?s\b", " [SECONDS]"),
     (r#"(seconds": )[\d.e-]+"#, "${1}[SECONDS]"),
     (r"(checkouts/\w+)-[0-9a-f]{12}", "$1"),

@@ -220,7 +220,7 @@ fn no_chain_leads_through_a_range_that_has_failed_since() {
         }
         project.commit("c.txt", "c\n");
         project.run(&["--base", &first]).code(0);
-        project.run(&["verify", "--carry"]).code(1).prints("failed later");
+        project.run(&["verify", "--carry"]).code(1).prints("failed a later review");
         project.run(&[]).code(0);
         assert_eq!(project.verify_status(&[]), "passed");
     }
@@ -307,7 +307,7 @@ fn an_override_takes_the_fixes_that_mended_the_other_findings() {
         .write("app.txt", "my edit\n")
         .run(&["override", "--reason", "fine"])
         .code(2)
-        .says("cannot be taken");
+        .says("cannot be put on your branch");
     assert_eq!(project.read("app.txt"), "my edit\n");
     project.git(&["checkout", "-q", "app.txt"]);
     project.run(&["override", "--reason", "fine"]).code(0);

@@ -80,16 +80,16 @@ impl fmt::Display for Return {
 pub enum Unreadable {
     #[error("the return is empty")]
     Empty,
-    #[error("the return does not end with a JSON object that has a verdict")]
+    #[error("the answer does not end with a JSON object that has a verdict")]
     NoObject,
     #[error("the JSON object is not of the form asked for: {0}")]
     Malformed(String),
-    #[error("the return gives a verdict more than once; it must have one JSON object")]
+    #[error("the answer gives a verdict more than once; it must have one JSON object")]
     Several,
-    #[error("the JSON object stands inside reasoning that was never closed")]
+    #[error("the JSON object is inside reasoning that was never closed")]
     StillThinking,
     #[error(
-        "the JSON object also stands in the text under review, so it counts as a quotation; it needs an `analysis` of its own"
+        "the JSON object also appears in the text under review, so it counts as a quotation; it needs an `analysis` of its own"
     )]
     Quotation,
     #[error(
@@ -103,7 +103,7 @@ pub enum Unreadable {
     #[error("the reviewer could not review the change: {0}")]
     CannotReview(String),
     #[error(
-        "the return has more than {} findings; it must keep to those that matter",
+        "the answer has more than {} findings; it must list only those that matter",
         limits::FINDINGS
     )]
     TooManyFindings,

@@ -102,7 +102,7 @@ fn chosen_model(wanted: &AgentSpec<'_>) -> Result<Route> {
     match (&wanted.model, routed) {
         (Some(own), Some(routed)) if own != routed => Err(refusal(
             format!(
-                "the route asks for {routed}, but the seat is for {}",
+                "the route asks for {routed}, but this agent's class is {}",
                 label(wanted.class.as_ref(), own)
             ),
             format!("leave `@{routed}` out of the route, or use a class whose model it is"),
@@ -134,7 +134,7 @@ impl RunnerChoice<'_> {
         let Self { label, runner, .. } = self;
         refusal(
             format!(
-                "{label} is sent to the `{runner}` runner, but its provider has no `{key}` for it"
+                "{label} is sent to the `{runner}` runner, but its provider does not set `{key}`"
             ),
             format!("set {}", self.setting(key)),
         )
@@ -187,7 +187,7 @@ impl RunnerChoice<'_> {
             (RunnerKind::Http, _) => self.endpoint().map(Transport::Endpoint),
             (runner, Some((provider, upstream))) => Err(refusal(
                 format!(
-                    "{} is pinned to `{upstream}`, and the `{runner}` runner cannot hold a pin",
+                    "{} is pinned to `{upstream}`, and the `{runner}` runner cannot keep a model to one upstream provider",
                     self.label
                 ),
                 format!(

@@ -150,7 +150,9 @@ impl Admitted {
             RunnerKind::Opencode => coding_agent::ask(&Opencode::default(), target, request).await,
             RunnerKind::Command => child::ask_command(target, request).await,
             RunnerKind::Http => http::ask(target, request).await,
-            RunnerKind::Host => Err(Failure::NotStarted("this seat is the host's to fill".into())),
+            RunnerKind::Host => Err(Failure::NotStarted(
+                "this call is made by the coding agent that drives the run".into(),
+            )),
         }
     }
 

@@ -62,7 +62,7 @@ pub(super) async fn ask(
         Ok(answer) => read_completion(&answer, request.prompt),
         // OpenRouter wants credit for the longest reply that the request allows.
         Err(HttpFailure { status: Some(402), cause, .. }) => Failure::because(format!(
-            "{cause} (add credit, or ask for less of it with `providers.{}.max_tokens`)",
+            "{cause} (add credit, or ask for shorter answers with `providers.{}.max_tokens`)",
             target.route.provider()
         ))
         .into(),

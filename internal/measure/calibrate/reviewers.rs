@@ -207,7 +207,7 @@ fn only_key_so_far(answers_dir: &Path, case_id: &str, index: u32) -> Option<Path
 impl ReviewerExam<'_> {
     fn score(&self, classes: &[Class], answers: ExamAnswers<Return>) -> Result<ReviewersResult> {
         if let Some(why) = answers.all_calls_failed() {
-            let hint = "mend that, and run the same command again";
+            let hint = "fix that, and run the same command again";
             return Err(Error::refused(Stage::Review, why, hint).mid_run());
         }
         let cases = answers.labelled_cases();

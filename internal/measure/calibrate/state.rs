@@ -30,7 +30,8 @@ const AWAITING_FILE: &str = "awaiting.json";
 /// Marks answers that have been scored, and so are never used again: the model behind a route, or
 /// the script behind a command, may have changed since.
 const FINISHED_MARK: &str = "finished";
-const RECEIPT_HINT: &str = "repeat the calibration's command, which lists what is awaited";
+const RECEIPT_HINT: &str =
+    "repeat the calibration's command, which lists the answers that it waits for";
 
 /// What a calibration waits for, as it is shown and stored. Its paths are absolute.
 #[derive(Serialize, Deserialize)]
@@ -240,6 +241,6 @@ pub fn receive(
         held.save()?;
         return Ok(true);
     }
-    let message = format!("nobody awaits a return at {}", path.display());
+    let message = format!("no answer is expected at {}", path.display());
     Err(Error::refused(Stage::Receipt, message, RECEIPT_HINT))
 }

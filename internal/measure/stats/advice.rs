@@ -1,7 +1,7 @@
 //! What the counts suggest, in plain words, once there are enough of them: whether a role needs all
 //! its reviewers, and whether a role earns its cost beside the others.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -240,8 +240,25 @@ impl RoleCounter {
         }
     }
 
+    /// Two roles that only repeat each other can each be done without, but not both. So the roles are
+    /// weighed in turn, the one with the fewest catches first, each as if those dropped before it were gone.
     pub fn finish(self, defects: &CountedDefects) -> Vec<RoleStats> {
-        self.0.into_iter().map(|(role, counts)| counts.finish(role, defects)).collect()
+        let mut roles: Vec<(String, RoleCounts)> = self.0.into_iter().collect();
+        roles.reverse();
+        roles.sort_by_cached_key(|(role, _)| {
+            RoleCatches::of(role, &[], defects, &defects.apart).needed
+        });
+        let mut dropped = Vec::new();
+        let mut all = Vec::new();
+        for (role, counts) in roles {
+            let stats = counts.finish(role, &dropped, defects);
+            if stats.kind == AdviceKind::Drop {
+                dropped.push(stats.role.clone());
+            }
+            all.push(stats);
+        }
+        all.sort_by(|one, other| one.role.cmp(&other.role));
+        all
     }
 }
 
@@ -251,14 +268,19 @@ struct RoleCatches {
     all: usize,
     own: usize,
     sole: usize,
+    /// Those that would be lost without the role, and without those that are dropped already.
+    needed: usize,
 }
 
 impl RoleCatches {
-    fn of(role: &str, defects: &CountedDefects, partition: &Partition) -> Self {
+    fn of(role: &str, dropped: &[String], defects: &CountedDefects, partition: &Partition) -> Self {
         let mut catches = Self::default();
         for defect in partition.catches().filter(|defect| defect.has_several_roles) {
             let finders: Vec<&Finder> = defects.finders_of(defect);
             catches.all += 1;
+            let mut keepers = defects.roles_keeping(defect);
+            keepers.retain(|keeper| dropped.iter().all(|gone| gone != keeper));
+            catches.needed += usize::from(keepers == BTreeSet::from([role]));
             if finders.iter().any(|finder| finder.role == role) {
                 catches.own += 1;
                 catches.sole += usize::from(finders.iter().all(|finder| finder.role == role));
@@ -269,16 +291,16 @@ impl RoleCatches {
 }
 
 impl RoleCounts {
-    fn finish(self, role: String, defects: &CountedDefects) -> RoleStats {
-        let apart = RoleCatches::of(&role, defects, &defects.apart);
-        let merged = RoleCatches::of(&role, defects, &defects.merged);
+    fn finish(self, role: String, dropped: &[String], defects: &CountedDefects) -> RoleStats {
+        let apart = RoleCatches::of(&role, dropped, defects, &defects.apart);
+        let merged = RoleCatches::of(&role, dropped, defects, &defects.merged);
         let evidence_rounds = self.own_costs.len();
         let cost_usd = total_cost(&self.own_costs);
         let cost_share =
             cost_usd.zip(total_cost(&self.all_costs)).and_then(|(part, whole)| ratio(part, whole));
         let (mut kind, mut text) =
-            advise_on_role(evidence_rounds, apart.sole, apart.all, cost_usd.zip(cost_share));
-        if kind == AdviceKind::Keep && merged.sole == 0 {
+            advise_on_role(evidence_rounds, apart.needed, apart.all, cost_usd.zip(cost_share));
+        if kind == AdviceKind::Keep && merged.needed == 0 {
             let pairs = defects.doubts(|pair| {
                 let is_own = |index| {
                     defects
@@ -314,10 +336,10 @@ fn total_cost(costs: &[Option<f64>]) -> Option<f64> {
     costs.iter().copied().sum()
 }
 
-/// `all_catches` are those of every role. `cost` is the role's, in dollars and as a share.
+/// `needed_for` are the catches that would be lost without the role, and `all_catches` those of every role. `cost` is the role's, in dollars and as a share.
 fn advise_on_role(
     evidence_rounds: usize,
-    sole_catches: usize,
+    needed_for: usize,
     all_catches: usize,
     cost: Option<(f64, f64)>,
 ) -> (AdviceKind, String) {
@@ -342,7 +364,7 @@ fn advise_on_role(
         }
         None => String::new(),
     };
-    if sole_catches == 0 {
+    if needed_for == 0 {
         let text = format!(
             "This role has not earned its cost: in {rounds} it caught nothing that the other roles \
              missed{cost}."
@@ -350,8 +372,8 @@ fn advise_on_role(
         return (AdviceKind::Drop, text);
     }
     let text = format!(
-        "This role earns its cost: in {rounds} it made {} that no other role made{cost}.",
-        catches(sole_catches)
+        "This role earns its cost: in {rounds} it made {} that would be lost without it{cost}.",
+        catches(needed_for)
     );
     (AdviceKind::Keep, text)
 }

@@ -284,7 +284,9 @@ impl StatsCounter {
         round.findings().any(Finding::met_a_fixer) && self.counted_copies.insert(paid)
     }
 
-    pub fn finish(self, repo: Result<&Repo>) -> Stats {
+    pub fn finish(mut self, repo: Result<&Repo>) -> Stats {
+        let fixed = self.months.fixed_findings(&self.defects.known_defects());
+        self.defects.note_fixed(&fixed);
         let defects = self.defects.finish();
         let escapes = repo.and_then(|repo| find_escapes(repo, &self.passes, &self.months));
         let (totals, months) = self.months.finish(&defects.apart, escapes.as_ref().ok());

@@ -11,7 +11,7 @@ use std::ptr;
 use disjoint::DisjointSet;
 use serde::Serialize;
 
-use super::records::{CountedRound, CountedRun, CountedSeat, by_role};
+use super::records::{CountedReviewer, CountedRound, CountedRun, CountedSeat, by_role};
 use crate::base::{FindingId, Location, text};
 use crate::run::{self, Finding, Raised, Resolution, Sameness};
 
@@ -45,9 +45,13 @@ struct FindingNode {
     id: Option<FindingId>,
     /// Who gets the credit for it. Nobody does for a repeat, whose reviewer had been told of it.
     finder: Option<FinderIndex>,
+    /// Whether its reviewer failed the round.
+    has_blocked: bool,
     has_several_roles: bool,
+    is_distinct: bool,
     mark: Option<bool>,
-    resolution: Option<Resolution>,
+    /// Whether it was fixed, or else whether it was rejected or struck.
+    applied: Option<bool>,
 }
 
 /// Two findings that may be one defect, and of which nobody has said whether they are.
@@ -73,6 +77,16 @@ impl RunFindings {
     }
 }
 
+/// A finding of the run in hand.
+#[derive(Clone, Copy)]
+struct Member<'a> {
+    finding: &'a Finding,
+    reviewer: &'a CountedReviewer,
+    round: &'a CountedRound,
+    /// What its round reviewed, unless that is inherited.
+    change: Option<ChangeIndex>,
+}
+
 #[derive(Default)]
 pub struct DefectCounter {
     nodes: Vec<FindingNode>,
@@ -92,7 +106,7 @@ pub struct DefectCounter {
 impl DefectCounter {
     /// Takes in all the findings of a run. `changes` has what each of its own rounds reviewed.
     pub fn add_run(&mut self, run: &CountedRun, changes: &[ChangeIndex]) -> RunFindings {
-        let mut members: Vec<(&Finding, &CountedRound, Option<ChangeIndex>)> = Vec::new();
+        let mut members: Vec<Member> = Vec::new();
         let mut raised = Vec::new();
         let inherited = run.inherited.iter().map(|round| (round, None));
         for (round, change) in
@@ -100,7 +114,7 @@ impl DefectCounter {
         {
             for reviewer in &round.reviewers {
                 for finding in &reviewer.findings {
-                    members.push((finding, round, change));
+                    members.push(Member { finding, reviewer, round, change });
                     raised.push(Raised::new(finding, round, reviewer));
                 }
             }
@@ -109,9 +123,8 @@ impl DefectCounter {
         let mut findings = RunFindings::default();
         let mut by_id = HashMap::new();
         let mut firsts = HashMap::new();
-        for ((finding, round, change), defect) in
-            members.into_iter().zip(run::group(raised, Sameness::Stated))
-        {
+        for (member, defect) in members.iter().zip(run::group(raised, Sameness::Stated)) {
+            let Member { finding, round, .. } = *member;
             let index = self.add_node(finding);
             findings.by_address.insert(ptr::from_ref(finding), index);
             by_id.extend(finding.id.map(|id| (id, index)));
@@ -121,12 +134,9 @@ impl DefectCounter {
             if !ptr::eq(round, first_round) && round.carried_from.is_none() {
                 findings.repeats.insert(index);
             }
-            let origin = round.inherited_from.as_ref().unwrap_or(&run.run);
-            self.join_to_other_runs(index, finding, origin, change);
+            self.join_to_other_runs(index, member, &run.run);
             // A repeat that we only inferred.
-            if let Some(earlier) = finding.repeat_of.and_then(|id| by_id.get(&id))
-                && is_open_to_doubt(finding)
-            {
+            if let Some(earlier) = finding.repeat_of.and_then(|id| by_id.get(&id)) {
                 self.doubts.push((index, *earlier));
             }
         }
@@ -139,27 +149,34 @@ impl DefectCounter {
             run: self.runs.len(),
             id: finding.id,
             finder: None,
+            has_blocked: false,
             has_several_roles: false,
+            is_distinct: finding.is_distinct,
             mark: finding.marked(),
-            resolution: finding.resolution,
+            applied: match finding.resolution {
+                Some(Resolution::Applied) => Some(true),
+                Some(Resolution::Rejected | Resolution::Struck) => Some(false),
+                Some(Resolution::Unknown) | None => None,
+            },
         });
         FindingIndex(self.sets.add_singleton())
     }
 
-    /// `origin` is the run that raised the finding. An inherited one has no `change`.
-    fn join_to_other_runs(
-        &mut self,
-        index: FindingIndex,
-        finding: &Finding,
-        origin: &str,
-        change: Option<ChangeIndex>,
-    ) {
+    /// Joins a finding to its own copies, and to the same words about the same change.
+    fn join_to_other_runs(&mut self, index: FindingIndex, member: &Member, run: &str) {
+        let Member { finding, reviewer, round, change } = *member;
         let words = (&finding.at, text::plain_words(&finding.text));
-        let mut keys = vec![self.hasher.hash_one((origin, &words))];
+        let author = (&reviewer.role, reviewer.model());
+        let carried_from = round.carried_from.as_ref().map(|original| original.run.as_str());
+        let origin = round.inherited_from.as_deref().or(carried_from).unwrap_or(run);
+        let mut keys = vec![self.hasher.hash_one((origin, author, &words))];
         if let Some(change) = change {
-            keys.push(self.hasher.hash_one((change, &words)));
+            keys.push(self.hasher.hash_one((change, author, &words)));
+            if !finding.is_distinct {
+                keys.push(self.hasher.hash_one((change, &words)));
+            }
         }
-        for key in keys.into_iter().filter(|_| !finding.is_distinct) {
+        for key in keys {
             let other = *self.by_words.entry(key).or_insert(index);
             if self.nodes[other.0].run != self.nodes[index.0].run {
                 self.sets.join(index.0, other.0);
@@ -186,13 +203,13 @@ impl DefectCounter {
                     continue;
                 }
                 self.nodes[index.0].finder = Some(finder);
+                self.nodes[index.0].has_blocked = seat.reviewer.failed();
                 self.nodes[index.0].has_several_roles = has_several_roles;
                 credited.push(index);
-                match &finding.at {
-                    _ if !is_open_to_doubt(finding) => {}
-                    Some(at) => self.doubt_neighbours(index, change, at),
-                    None => self.doubt_alike(findings, finding, &seats[..position]),
+                if let Some(at) = &finding.at {
+                    self.doubt_neighbours(index, change, at);
                 }
+                self.doubt_alike(findings, finding, &seats[..position]);
             }
             by_seat.push(credited);
         }
@@ -212,11 +229,15 @@ impl DefectCounter {
         }
     }
 
-    /// Findings with no place are close if their words are.
+    /// The same words are close wherever they point. So are similar words, where neither has a place.
     fn doubt_alike(&mut self, findings: &RunFindings, finding: &Finding, earlier: &[CountedSeat]) {
         for seat in earlier {
             for other in seat.reviewer.findings.iter().take(MOST_COMPARED) {
-                if is_open_to_doubt(other) && other.is_worded_like(finding) {
+                let is_close = match (&finding.at, &other.at) {
+                    (None, None) => other.is_worded_like(finding),
+                    _ => !finding.text.is_empty() && text::is_same_text(&finding.text, &other.text),
+                };
+                if is_close {
                     self.doubts.push((findings.index_of(finding), findings.index_of(other)));
                 }
             }
@@ -238,16 +259,33 @@ impl DefectCounter {
         FinderIndex(self.finders.len() - 1)
     }
 
+    pub fn known_defects(&self) -> Partition {
+        Partition::of(&self.nodes, &self.sets)
+    }
+
+    /// An author's own fix speaks for a finding as much as a fixer's does.
+    pub fn note_fixed(&mut self, findings: &[FindingIndex]) {
+        for index in findings {
+            self.nodes[index.0].applied = Some(true);
+        }
+    }
+
     pub fn finish(self) -> CountedDefects {
-        let apart = Partition::of(&self.nodes, &self.sets);
+        let apart = self.known_defects();
         let mut sets = self.sets.clone();
         let mut doubts = Vec::new();
         for &(one, other) in &self.doubts {
+            let mut pair = [one, other];
+            let defects = pair.map(|index| apart.defect_of(index).1);
             // A false finding is not the defect that happens to be beside it.
-            let is_false = |index| apart.defect_of(index).1.marked == Some(false);
-            if !is_false(one) && !is_false(other) && sets.join(one.0, other.0) {
-                doubts.extend(self.pair(one, other).map(|pair| ([one, other], pair)));
+            let is_settled =
+                defects.iter().any(|defect| defect.is_distinct || defect.marked == Some(false));
+            if is_settled || !sets.join(one.0, other.0) {
+                continue;
             }
+            // The first is the one to mark. Marking it distinct must not part it from its own twins.
+            pair.sort_by_key(|index| apart.defect_of(*index).1.finders.len());
+            doubts.extend(self.pair(pair[0], pair[1]).map(|named| (pair, named)));
         }
         let merged = Partition::of(&self.nodes, &sets);
         CountedDefects { apart, merged, doubts, finders: self.finders }
@@ -264,20 +302,19 @@ impl DefectCounter {
     }
 }
 
-/// Whether nobody has said which defect it is.
-fn is_open_to_doubt(finding: &Finding) -> bool {
-    !finding.is_distinct && finding.duplicate_of.is_none()
-}
-
 #[derive(Default)]
 pub struct CountedDefect {
     /// What a person marked it as. A true mark on any of its findings wins.
     pub marked: Option<bool>,
-    /// Whether a fixer applied it, or else whether it was rejected or struck.
+    /// Whether it was fixed, or else whether it was rejected or struck.
     pub applied: Option<bool>,
     /// Whether more than one role had the chance to find it.
     pub has_several_roles: bool,
+    /// Whether a person has said that it is not the defect beside it.
+    is_distinct: bool,
     finders: BTreeSet<FinderIndex>,
+    /// Those among them who failed the round.
+    blockers: BTreeSet<FinderIndex>,
 }
 
 impl CountedDefect {
@@ -300,17 +337,14 @@ impl Partition {
             (0..nodes.len()).map(|at| FindingIndex(sets.root_of(at))).collect();
         let mut by_root: BTreeMap<FindingIndex, CountedDefect> = BTreeMap::new();
         for (node, root) in nodes.iter().zip(&roots) {
-            let applied = match node.resolution {
-                Some(Resolution::Applied) => Some(true),
-                Some(Resolution::Rejected | Resolution::Struck) => Some(false),
-                Some(Resolution::Unknown) | None => None,
-            };
             let defect = by_root.entry(*root).or_default();
             // `Some(true)` is greater than `Some(false)`, which is greater than `None`.
             defect.marked = defect.marked.max(node.mark);
-            defect.applied = defect.applied.max(applied);
+            defect.applied = defect.applied.max(node.applied);
             defect.has_several_roles |= node.has_several_roles;
+            defect.is_distinct |= node.is_distinct;
             defect.finders.extend(node.finder);
+            defect.blockers.extend(node.finder.filter(|_| node.has_blocked));
         }
         Self { roots, by_root }
     }
@@ -339,6 +373,12 @@ pub struct CountedDefects {
 impl CountedDefects {
     pub fn finders_of(&self, defect: &CountedDefect) -> Vec<&Finder> {
         defect.finders.iter().map(|finder| &self.finders[finder.0]).collect()
+    }
+
+    /// The roles of which one is enough to keep a catch: those that blocked on it, or else those that raised it.
+    pub fn roles_keeping(&self, defect: &CountedDefect) -> BTreeSet<&str> {
+        let finders = if defect.blockers.is_empty() { &defect.finders } else { &defect.blockers };
+        finders.iter().map(|finder| self.finders[finder.0].role.as_str()).collect()
     }
 
     /// The pairs in doubt that have a real defect among them, and whose two findings `are_wanted`. Those

@@ -1,15 +1,14 @@
 //! Escapes: bugs that a pass let through. Each is only a lead. A later fix changed lines that a passed
 //! change wrote, which does not prove that those lines were wrong then.
 
-use std::collections::HashSet;
-use std::ops::RangeInclusive;
+use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
 use super::landings::{MainLine, Reviewed};
 use super::months::{MonthCounter, RunIndex};
 use super::records::{CountedReviewer, CountedRun};
-use crate::base::{CommitId, Error, Location, Result, Stage, secrets};
+use crate::base::{CommitId, Location, Result, secrets};
 use crate::git::{self, LineOrigin, Repo};
 use crate::measure::fixes::{Fix, SizeLimit};
 
@@ -85,32 +84,15 @@ fn reviewer_name(reviewer: &CountedReviewer) -> String {
     format!("{}: {}", reviewer.role, reviewer.model().map_or("no model recorded", String::as_str))
 }
 
-/// A pass, the change that it belongs to, and where it is on the default branch.
-struct Landed<'a> {
-    pass: &'a Pass,
-    change: RunIndex,
-    positions: RangeInclusive<usize>,
-}
+/// For each commit of the default branch, the passes that hold it, newest first, each with its change.
+type PassesByCommit<'a> = HashMap<CommitId, Vec<(&'a Pass, RunIndex)>>;
 
-/// `passes` are newest first. It refuses where it could only answer that there are none.
+/// `passes` are newest first.
 pub fn find_escapes(repo: &Repo, passes: &[Pass], changes: &MonthCounter) -> Result<Escapes> {
     git::ensure_whole_history(repo)?;
     let objects = repo.objects()?;
     let branch = git::destination(repo, None, &repo.head()?.commit)?.branch;
     let bases = passes.iter().map(|pass| &pass.reviewed.base).collect();
-    let Some(main) = MainLine::read(repo, &objects, &branch.tip, &bases)? else {
-        return Err(nothing_landed(&branch.revision()));
-    };
-    let mut landed = Vec::new();
-    for pass in passes {
-        if let Some(positions) = main.landing_of(&pass.reviewed, &objects) {
-            landed.push(Landed { pass, change: changes.change_of(pass.index), positions });
-        }
-    }
-    if landed.is_empty() {
-        return Err(nothing_landed(&branch.revision()));
-    }
-
     let mut escapes = Escapes {
         branch: branch.revision(),
         passed_changes: passes
@@ -118,10 +100,24 @@ pub fn find_escapes(repo: &Repo, passes: &[Pass], changes: &MonthCounter) -> Res
             .map(|pass| changes.change_of(pass.index))
             .collect::<HashSet<_>>()
             .len(),
-        landed_changes: landed.iter().map(|one| one.change).collect::<HashSet<_>>().len(),
+        landed_changes: 0,
         fixes: 0,
         leads: Vec::new(),
     };
+    let Some(main) = MainLine::read(repo, &objects, &branch.tip, &bases)? else {
+        return Ok(escapes);
+    };
+    let mut landed = PassesByCommit::new();
+    for pass in passes {
+        for commit in main.commits_of(&pass.reviewed, &objects) {
+            landed.entry(commit).or_default().push((pass, changes.change_of(pass.index)));
+        }
+    }
+    let landed_changes: HashSet<_> = landed.values().flatten().map(|(_, change)| change).collect();
+    escapes.landed_changes = landed_changes.len();
+    if landed.is_empty() {
+        return Ok(escapes);
+    }
     for commit in &main.commits {
         if let Some(fix) = Fix::read(repo, &objects, commit, LARGEST_FIX)? {
             escapes.fixes += 1;
@@ -132,29 +128,19 @@ pub fn find_escapes(repo: &Repo, passes: &[Pass], changes: &MonthCounter) -> Res
     Ok(escapes)
 }
 
-fn nothing_landed(branch: &str) -> Error {
-    let message =
-        format!("no change that passed was found on {branch}, so none can have let a bug through");
-    let hint = "fetch the default branch, or name the records that CI has kept: `implement stats --escapes FILE...`";
-    Error::refused(Stage::State, message, hint)
-}
-
 /// One lead for each passed change among `origins`. A fix that landed as part of the same change caught
 /// the bug in time.
 fn leads_of(
     fix: &Fix,
     origins: Vec<LineOrigin>,
     main: &MainLine,
-    landed: &[Landed],
+    landed: &PassesByCommit,
 ) -> Vec<Escape> {
-    let holding = |commit: &CommitId| {
-        let position = main.position_of(commit);
-        landed.iter().filter(move |one| position.is_some_and(|at| one.positions.contains(&at)))
-    };
-    let mut seen: HashSet<RunIndex> = holding(&fix.commit.id).map(|one| one.change).collect();
+    let holding = |commit: &CommitId| landed.get(commit).into_iter().flatten();
+    let mut seen: HashSet<RunIndex> = holding(&fix.commit.id).map(|(_, change)| *change).collect();
     let mut leads = Vec::new();
     for LineOrigin { commit, at } in origins {
-        let Some(Landed { pass, change, .. }) = holding(&commit).next() else {
+        let Some((pass, change)) = holding(&commit).next() else {
             continue;
         };
         if !seen.insert(*change) {
@@ -163,7 +149,7 @@ fn leads_of(
         let logged = main.commits.iter().find(|logged| logged.id == commit);
         leads.push(Escape {
             fix: fix.commit.id.clone(),
-            fix_subject: secrets::mask(&fix.commit.subject),
+            fix_subject: fix.subject(),
             subject: logged.map(|logged| secrets::mask(&logged.subject)).unwrap_or_default(),
             commit,
             at,

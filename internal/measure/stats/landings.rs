@@ -26,17 +26,17 @@ pub struct MainLine {
     pub commits: Vec<LoggedCommit>,
     /// Its own commits, starting with `floor`.
     line: Vec<CommitId>,
-    /// For each commit, the position of the one that brought it in.
+    /// For each position, the commits that it brought in.
+    landings: Vec<Vec<CommitId>>,
+    /// For each of those, its position.
     positions: HashMap<CommitId, usize>,
     /// For each position, the weight of the change from `floor` to there.
     weights: Vec<Weight>,
     by_weight: HashMap<Weight, Vec<usize>>,
-    /// The positions of merges, by what each merged.
-    merges: HashMap<CommitId, usize>,
     /// The positions by the number of the pull request that their subject names.
-    pulls: HashMap<u64, usize>,
-    /// The positions by the paths that each changed.
-    by_paths: HashMap<BTreeSet<String>, Vec<usize>>,
+    pulls: HashMap<u64, Vec<usize>>,
+    /// For each position, the paths that it changed.
+    paths: Vec<BTreeSet<String>>,
 }
 
 impl MainLine {
@@ -56,13 +56,13 @@ impl MainLine {
         let mut main = Self {
             floor: line[0].clone(),
             commits: git::log(repo, tip, Some(&line[0]))?,
+            landings: vec![Vec::new(); line.len()],
             line,
             positions: HashMap::new(),
             weights: vec![Weight::default()],
             by_weight: HashMap::new(),
-            merges: HashMap::new(),
             pulls: HashMap::new(),
-            by_paths: HashMap::new(),
+            paths: vec![BTreeSet::new()],
         };
         main.index_commits();
         main.index_changes(objects)?;
@@ -76,15 +76,16 @@ impl MainLine {
             let Some(landing) = by_id.get(id) else {
                 continue;
             };
-            self.merges
-                .extend(landing.parents.iter().skip(1).map(|merged| (merged.clone(), position)));
-            self.pulls.extend(pull_named_in(&landing.subject).map(|number| (number, position)));
+            if let Some(number) = pull_named_in(&landing.subject) {
+                self.pulls.entry(number).or_default().push(position);
+            }
             let mut pending = vec![id];
             while let Some(id) = pending.pop() {
                 if let Some(commit) = by_id.get(id)
                     && !self.positions.contains_key(id)
                 {
                     self.positions.insert(id.clone(), position);
+                    self.landings[position].push(id.clone());
                     pending.extend(&commit.parents);
                 }
             }
@@ -97,57 +98,82 @@ impl MainLine {
             weight += objects.fingerprint(&pair[0], &pair[1])?.change.weight();
             self.weights.push(weight);
             self.by_weight.entry(weight).or_default().push(position);
-            self.by_paths
-                .entry(objects.changed_paths(&pair[0], &pair[1])?)
-                .or_default()
-                .push(position);
+            self.paths.push(objects.changed_paths(&pair[0], &pair[1])?);
         }
         Ok(())
     }
 
-    pub fn position_of(&self, commit: &CommitId) -> Option<usize> {
-        self.positions.get(commit).copied()
-    }
-
-    /// The positions that hold a reviewed change.
-    pub fn landing_of(
-        &self,
-        reviewed: &Reviewed,
-        objects: &Objects,
-    ) -> Option<RangeInclusive<usize>> {
-        if let Some(stretch) = reviewed.change.as_ref().and_then(|change| self.stretch_with(change))
-        {
-            return Some(stretch);
+    /// The commits that hold a reviewed change. It may have landed twice, as after a revert.
+    pub fn commits_of(&self, reviewed: &Reviewed, objects: &Objects) -> Vec<CommitId> {
+        let Reviewed { base, head, .. } = reviewed;
+        if self.positions.contains_key(head) && objects.has_commit(base) {
+            return objects.commits_since(base, head).unwrap_or_default();
         }
-        // The default branch had changed some of the same files by then.
-        let merge = self
-            .merges
-            .get(&reviewed.head)
-            .or(reviewed.pull.and_then(|number| self.pulls.get(&number)));
-        let position = merge.copied().or_else(|| self.squash_of(reviewed, objects))?;
-        Some(position..=position)
+        let mut stretches = self.stretches_with(reviewed);
+        // Otherwise the default branch had changed some of the same files by then.
+        if stretches.is_empty() {
+            stretches.extend(self.replay_of(reviewed, objects).or_else(|| self.pull_of(reviewed)));
+        }
+        stretches
+            .into_iter()
+            .flatten()
+            .flat_map(|position| self.landings[position].clone())
+            .collect()
     }
 
-    /// The shortest stretch that makes just this change.
-    fn stretch_with(&self, change: &ChangeId) -> Option<RangeInclusive<usize>> {
+    /// The shortest stretches that make just this change.
+    fn stretches_with(&self, reviewed: &Reviewed) -> Vec<RangeInclusive<usize>> {
+        let Some(change) = &reviewed.change else {
+            return Vec::new();
+        };
         let mut stretches = Vec::new();
         for (start, weight) in self.weights.iter().enumerate() {
             let ends = self.by_weight.get(&(weight + change.weight())).into_iter().flatten();
             stretches.extend(ends.filter(|end| **end > start).map(|end| start + 1..=*end));
         }
-        stretches.into_iter().min_by_key(|stretch| stretch.end() - stretch.start())
+        let length = |stretch: &RangeInclusive<usize>| stretch.end() - stretch.start();
+        let shortest = stretches.iter().map(length).min();
+        stretches.retain(|stretch| Some(length(stretch)) == shortest);
+        stretches
     }
 
-    /// The commit that replaying the change gives. That takes the reviewed commits, which may be gone.
-    fn squash_of(&self, reviewed: &Reviewed, objects: &Objects) -> Option<usize> {
+    /// The stretch that replaying the change gives, squashed or commit by commit. That takes the reviewed
+    /// commits, which may be gone.
+    fn replay_of(&self, reviewed: &Reviewed, objects: &Objects) -> Option<RangeInclusive<usize>> {
         let Reviewed { base, head, .. } = reviewed;
         if !objects.has_commit(base) || !objects.has_commit(head) {
             return None;
         }
-        let mut candidates =
-            self.by_paths.get(&objects.changed_paths(base, head).ok()?)?.iter().copied();
-        candidates
-            .find(|at| objects.replays_to([base, head], [&self.line[at - 1], &self.line[*at]]))
+        let paths = objects.changed_paths(base, head).ok()?;
+        let commits = objects.commits_since(base, head).ok()?.len().max(1);
+        // The longer first: a replay on all but the last of its own commits gives that last one.
+        for length in BTreeSet::from([1, commits]).into_iter().rev() {
+            for start in
+                self.position_of(base).saturating_sub(1)..self.line.len().saturating_sub(length)
+            {
+                let stretch = start + 1..=start + length;
+                if self.paths[stretch.clone()].iter().all(|changed| changed.is_subset(&paths))
+                    && objects
+                        .replays_to([base, head], [&self.line[start], &self.line[start + length]])
+                {
+                    return Some(stretch);
+                }
+            }
+        }
+        None
+    }
+
+    /// The first commit since the change's base that names its pull request.
+    fn pull_of(&self, reviewed: &Reviewed) -> Option<RangeInclusive<usize>> {
+        let base = self.position_of(&reviewed.base);
+        let position =
+            *self.pulls.get(&reviewed.pull?)?.iter().find(|position| **position > base)?;
+        Some(position..=position)
+    }
+
+    /// 0 for a commit that is not among ours.
+    fn position_of(&self, commit: &CommitId) -> usize {
+        self.positions.get(commit).copied().unwrap_or_default()
     }
 }
 

@@ -33,7 +33,7 @@ pub struct PeriodStats {
     pub cost_per_change_usd: Option<f64>,
     pub unpriced_calls: u32,
     pub defects_mended: usize,
-    /// Null if they could not be looked for.
+    /// Null if they could not be looked for, or no passed change has been merged.
     pub escapes: Option<usize>,
 }
 
@@ -68,15 +68,17 @@ impl MonthCounter {
     pub fn add(&mut self, run: &CountedRun, findings: &RunFindings) -> RunIndex {
         let index = RunIndex(self.changes.add_singleton());
         self.tie(index, ("run", &run.run));
-        self.tie(index, ("run of branch", &run.branch, &run.run));
-        // A branch that is stacked on another builds on that one's pass, and is another change.
-        if let Some(earlier) = &run.since {
-            self.tie(index, ("run of branch", &run.branch, earlier));
+        if let Some(Some(previous)) = &run.previous_run {
+            self.tie(index, ("run", previous));
         }
         if let Some(pull) = &run.pull {
             self.tie(index, ("pull", &pull.repo, pull.number));
         }
-        if let (Some(branch), Some(base)) = (&run.branch, &run.base) {
+        // Uncommitted work is in no branch's history, and old records name no previous run.
+        let is_snapshot = matches!(run.subject.as_deref(), Some("staged" | "uncommitted"));
+        if let (Some(branch), Some(base)) = (&run.branch, &run.base)
+            && (is_snapshot || run.previous_run.is_none())
+        {
             self.tie(index, ("branch", branch, base));
         }
         for origin in run.inherited.iter().filter_map(|round| round.inherited_from.as_ref()) {
@@ -104,6 +106,11 @@ impl MonthCounter {
         RunIndex(self.changes.root_of(run.0))
     }
 
+    /// A finding of each defect that was fixed before a pass.
+    pub fn fixed_findings(&self, defects: &Partition) -> Vec<FindingIndex> {
+        self.runs.iter().flat_map(|run| run.mended(defects)).collect()
+    }
+
     /// The total, and each month from the oldest.
     pub fn finish(
         &self,
@@ -119,11 +126,7 @@ impl MonthCounter {
             let escapes = escapes_by_change.get(&self.change_of(RunIndex(members[0])));
             let oldest_first: Vec<&RunFigures> =
                 members.iter().rev().map(|at| &self.runs[*at]).collect();
-            changes.extend(ChangeFigures::of(
-                &oldest_first,
-                defects,
-                escapes.copied().unwrap_or(0),
-            ));
+            changes.push(ChangeFigures::of(&oldest_first, defects, escapes.copied().unwrap_or(0)));
         }
         let mut by_month: BTreeMap<&String, Vec<&ChangeFigures>> = BTreeMap::new();
         for change in &changes {
@@ -131,7 +134,7 @@ impl MonthCounter {
                 by_month.entry(month).or_default().push(change);
             }
         }
-        let has_escapes = escapes.is_some();
+        let has_escapes = escapes.is_some_and(|escapes| escapes.landed_changes > 0);
         let months = by_month
             .into_iter()
             .map(|(month, changes)| PeriodStats::of(Some(month.clone()), &changes, has_escapes));
@@ -152,8 +155,8 @@ impl RunFigures {
             closed: Vec::new(),
             set_aside: Vec::new(),
         };
-        let Some(last_pass) = run.rounds.iter().rposition(|round| round.passed == Some(true))
-        else {
+        let last_pass = run.rounds.iter().rposition(|round| round.passed == Some(true));
+        let Some(last_pass) = last_pass.filter(|_| run.landed != Some(false)) else {
             return figures;
         };
         let (before, from_pass) = run.rounds.split_at(last_pass);
@@ -188,7 +191,8 @@ impl RunFigures {
 
 struct ChangeFigures {
     month: Option<String>,
-    passed_at_once: bool,
+    /// `None` if no round has been decided. Only its cost counts then.
+    passed_at_once: Option<bool>,
     rounds: usize,
     spent: Spent,
     mended: usize,
@@ -196,20 +200,20 @@ struct ChangeFigures {
 }
 
 impl ChangeFigures {
-    /// `runs` are oldest first. `None` if none of them has had a round decided.
-    fn of(runs: &[&RunFigures], defects: &Partition, escapes: usize) -> Option<Self> {
+    /// `runs` are oldest first.
+    fn of(runs: &[&RunFigures], defects: &Partition, escapes: usize) -> Self {
         let started = runs.iter().find_map(|run| run.started);
         let mended: BTreeSet<FindingIndex> =
             runs.iter().flat_map(|run| run.mended(defects)).collect();
-        Some(Self {
+        Self {
             month: started
                 .map(|at| TimeZone::system().to_datetime(at).strftime("%Y-%m").to_string()),
-            passed_at_once: runs.iter().find_map(|run| run.passed_at_once)?,
+            passed_at_once: runs.iter().find_map(|run| run.passed_at_once),
             rounds: runs.iter().map(|run| run.paid_rounds).sum(),
             spent: runs.iter().fold(Spent::default(), |sum, run| sum + run.spent),
             mended: mended.len(),
             escapes,
-        })
+        }
     }
 }
 
@@ -217,11 +221,13 @@ impl PeriodStats {
     fn of(month: Option<String>, changes: &[&ChangeFigures], has_escapes: bool) -> Self {
         let rounds = changes.iter().map(|change| change.rounds).sum();
         let spent = changes.iter().fold(Spent::default(), |sum, change| sum + change.spent);
-        let per_change = |total: f64| ratio(total, changes.len() as f64);
+        let passed_at_once: Rate =
+            changes.iter().filter_map(|change| change.passed_at_once).collect();
+        let per_change = |total: f64| ratio(total, passed_at_once.of as f64);
         Self {
             month,
-            changes: changes.len(),
-            passed_at_once: changes.iter().map(|change| change.passed_at_once).collect(),
+            changes: passed_at_once.of,
+            passed_at_once,
             rounds,
             rounds_per_change: per_change(rounds as f64),
             cost_usd: spent.cost_usd,

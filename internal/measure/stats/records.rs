@@ -8,7 +8,7 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::base::{FindingId, Location, RunId, limits, text};
 use crate::run::{self, Finding, Kind, RoundOf, SCHEMA_VERSION, Spent, Stored, finding_json};
@@ -24,12 +24,19 @@ pub struct CountedRun {
     pub branch: Option<String>,
     pub base: Option<String>,
     pub pull: Option<CountedPull>,
-    /// The run whose pass an incremental review built on.
-    pub since: Option<String>,
+    pub subject: Option<String>,
+    /// The outer `None` is for a record of a version that did not say.
+    #[serde(default, deserialize_with = "present")]
+    pub previous_run: Option<Option<String>>,
+    pub landed: Option<bool>,
     pub spent: Option<Spent>,
     #[serde(default)]
     pub inherited: Vec<CountedRound>,
     pub rounds: Vec<CountedRound>,
+}
+
+fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Option<String>>, D::Error> {
+    Option::deserialize(from).map(Some)
 }
 
 #[derive(Debug, Deserialize)]

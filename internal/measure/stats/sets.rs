@@ -12,7 +12,7 @@ use super::records::{CountedRound, CountedSeat};
 use crate::measure::formulas::{Rate, ratio};
 use crate::run::Finding;
 
-/// One role with one set of two or more reviewers. All but `rounds` is over `evidence_rounds`.
+/// One role with one set of two or more reviewers. Its costs and failed rounds are those of `evidence_rounds`.
 #[derive(Debug, Serialize)]
 pub struct SetStats {
     pub role: String,
@@ -163,8 +163,14 @@ impl SetCounter {
                 *class = None;
             }
         }
+        // A later run may show that a finding was real, so those of every round are kept.
+        let failed = SeatMask::of(role, |seat| seat.reviewer.failed());
+        for (position, indices) in findings.iter().enumerate() {
+            let witnesses = Witnesses { raised: SeatMask::default().with(position), failed };
+            counts.findings.extend(indices.iter().map(|index| (*index, witnesses)));
+        }
         if is_evidence(round, role) {
-            counts.add_evidence(identity, role, findings);
+            counts.add_evidence(identity, role, failed);
         }
     }
 
@@ -203,17 +209,7 @@ impl SetCounts {
         }
     }
 
-    fn add_evidence(
-        &mut self,
-        identity: RoundIdentity,
-        role: &[CountedSeat],
-        findings: &[Vec<FindingIndex>],
-    ) {
-        let failed = SeatMask::of(role, |seat| seat.reviewer.failed());
-        for (position, indices) in findings.iter().enumerate() {
-            let witnesses = Witnesses { raised: SeatMask::default().with(position), failed };
-            self.findings.extend(indices.iter().map(|index| (*index, witnesses)));
-        }
+    fn add_evidence(&mut self, identity: RoundIdentity, role: &[CountedSeat], failed: SeatMask) {
         if !self.distinct.insert(identity) {
             self.repeated_rounds += 1;
             return;

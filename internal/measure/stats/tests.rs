@@ -236,5 +236,9 @@ fn a_role_earns_its_cost_only_by_what_the_others_miss() {
     assert_eq!(figures, [(AdviceKind::Keep, 60, 30), (AdviceKind::Drop, 30, 0)]);
     assert!(echo.roles[1].text.contains("$9.30 (31%"), "{}", echo.roles[1].text);
     assert_eq!(beside_another_role(30, "below fail 2:applied").roles[1].kind, AdviceKind::Wait);
+    let twins = beside_another_role(30, "below fail 1:applied 50:applied").roles;
+    assert_eq!([twins[0].kind, twins[1].kind], [AdviceKind::Keep, AdviceKind::Drop]);
+    let lenient = beside_another_role(30, "below pass 1:applied 50:applied").roles;
+    assert_eq!([lenient[0].kind, lenient[1].kind], [AdviceKind::Keep, AdviceKind::Drop]);
     assert_eq!(beside_another_role(29, "below pass").roles[1].kind, AdviceKind::Wait);
 }

@@ -51,6 +51,15 @@ impl FindingGroup {
         }
     }
 
+    /// The word that people read.
+    fn label(self) -> &'static str {
+        match self {
+            Self::Standing => FindingStatus::Stands.plain_name(),
+            Self::Noted => FindingStatus::Noted.plain_name(),
+            other => other.into(),
+        }
+    }
+
     fn tone(self) -> Tone {
         match self {
             Self::Standing => Tone::Bad,
@@ -66,7 +75,7 @@ impl FindingGroup {
 pub struct GroupCount {
     #[serde(rename = "name")]
     pub group: FindingGroup,
-    pub tone: Tone,
+    pub label: &'static str,
     pub count: usize,
 }
 
@@ -74,7 +83,7 @@ pub(super) fn count_by_group(defects: &[Defect]) -> Vec<GroupCount> {
     let mut counts = Vec::new();
     for &group in FindingGroup::VARIANTS {
         let members = defects.iter().filter(|defect| FindingGroup::of(defect.lead.status) == group);
-        counts.push(GroupCount { group, tone: group.tone(), count: members.count() });
+        counts.push(GroupCount { group, label: group.label(), count: members.count() });
     }
     counts
 }
@@ -223,7 +232,7 @@ impl DefectReport {
             is_repeat: round.carried_from.is_none()
                 && defect.findings.first().is_some_and(|first| !first.is_in(round)),
             status,
-            status_name: status.name(),
+            status_name: status.plain_name(),
             group,
             tone: group.tone(),
             is_unlanded: status == FindingStatus::Applied && context.lacks_fixes,

@@ -12,6 +12,7 @@ use super::wording::{coverage_name, listed, seat_name, unconfirmed_models};
 use crate::base::{Severity, text};
 use crate::pipeline::LOST_INDEPENDENCE;
 use crate::report::terminal::Tone;
+use crate::review::REVIEW_FAILED;
 use crate::run::{
     self, AfterFix, Agent, Awaiting, Cause, Coverage, FindingStatus, PhaseRound, PipelineRun,
     Round, Run, Sameness, Status, Stored, dismissed_by,
@@ -28,7 +29,7 @@ pub struct RunOutcome {
     /// be taken for one on the branch, so even a failure is headed as stale.
     pub heading: String,
     pub tone: Tone,
-    /// `Failed: the review failed after 3 fix rounds; 2 blocking findings; 1 changed file not read.`
+    /// `Failed: 2 blocking findings after 3 fix rounds; 1 changed file not read.`
     pub line: String,
 }
 
@@ -50,7 +51,8 @@ impl RunOutcome {
             Stored::Validate(run) => review_clauses(run, view),
             Stored::Pipeline(run) => pipeline_clauses(run, view.state),
         };
-        let line = format!("{headline}: {}.", clauses.join("; "));
+        let separator = if view.state == RunState::Awaiting { " for" } else { ":" };
+        let line = format!("{headline}{separator} {}.", clauses.join("; "));
         let heading = match (&view.moved_to, view.state) {
             (None, _) | (_, RunState::Moved | RunState::Overturned) => headline.to_owned(),
             _ => format!("Stale ({})", headline.to_lowercase()),
@@ -81,9 +83,16 @@ fn headline(state: RunState, is_verified: bool) -> (&'static str, Tone) {
 
 /// What happened, then what is left open, then how the review was less than what was meant.
 fn review_clauses(run: &Run, view: &RunView) -> Vec<String> {
-    let mut clauses = vec![what_happened(run, view)];
+    let happened = what_happened(run, view);
     let tally = Tally::of(run, view);
-    clauses.extend(tally.clauses());
+    let mut clauses = match (happened.strip_prefix(REVIEW_FAILED), tally.remaining()) {
+        // The findings say that the review failed.
+        (Some(rest), Some(remaining)) if view.state == RunState::Failed && tally.has_blocking() => {
+            vec![remaining + rest]
+        }
+        (_, remaining) => std::iter::once(happened).chain(remaining).collect(),
+    };
+    clauses.extend(tally.other_clauses());
     clauses.extend(what_was_run(run));
     clauses.extend(withdrawals(run, view));
     clauses.extend(dismissed_by(tally.dismissed.iter().map(|(id, by)| (*id, by))));
@@ -133,21 +142,21 @@ fn what_happened(run: &Run, view: &RunView) -> String {
         (RunState::NotLanded, None) => format!("{approval}, but {reason}"),
         (RunState::Overridden, _) => {
             let by = run.overruled.as_ref().map_or("a person", |overruled| &overruled.by);
-            format!("the {}, and stands under an override by {by}", overridden_fault(run))
+            format!("the {}, but {by} has accepted it", overridden_fault(run))
         }
         (RunState::ProcessGone, _) => format!("{PROCESS_GONE}, with {rounds} so far"),
+        (RunState::Awaiting, _) => awaited(&run.awaiting),
         (_, Some(stop)) => stop.message.trim_end_matches('.').to_owned(),
-        (RunState::Awaiting, None) => awaited(&run.awaiting),
         (_, None) => format!("{rounds} so far"),
     }
 }
 
-/// `the fixer has not answered yet`.
+/// `the fixer's answer`.
 fn awaited(work: &[Awaiting]) -> String {
     match work {
-        _ if work.iter().any(Awaiting::is_for_a_person) => "it is your turn".to_owned(),
-        [only] => format!("the {} has not answered yet", only.role),
-        _ => format!("{} agents have not answered yet", work.len()),
+        _ if work.iter().any(Awaiting::is_for_a_person) => "your answer".to_owned(),
+        [only] => format!("the {}'s answer", only.role),
+        _ => format!("{} answers", work.len()),
     }
 }
 

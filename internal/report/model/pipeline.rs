@@ -137,7 +137,7 @@ fn for_a_person(run: &PipelineRun) -> Vec<String> {
         tasks.push(if is_vote { "Cast your vote." } else { "Write your text." }.to_owned());
     }
     if run.status == Status::Failed && !run.needs_human_review() {
-        tasks.push("Weigh the objections to the last text, which was not approved.".to_owned());
+        tasks.push("Read the objections to the last text, which was not approved.".to_owned());
     }
     tasks
 }
@@ -350,5 +350,5 @@ fn cost_table(run: &PipelineRun) -> TitledTable {
         let costs = Costs::of(&spent, &[]);
         rows.push(vec![label, spent.calls.to_string(), costs.time, costs.cost]);
     }
-    TitledTable { title: "Cost by seat", headings: &["Seat", "Jobs", "Time", "Cost"], rows }
+    TitledTable { title: "Cost by model", headings: &["Model", "Calls", "Time", "Cost"], rows }
 }

@@ -185,7 +185,7 @@ pub struct FileReport {
 pub struct AwaitedReport {
     /// `ruthless-reviewer 0, on top (anthropic/opus)`.
     pub seat: String,
-    /// Its brief, its return and its worktree, each with that name.
+    /// Its prompt, its answer and its worktree, each with that name.
     pub paths: Vec<(&'static str, PathBuf)>,
 }
 
@@ -196,7 +196,7 @@ impl AwaitedReport {
             model_asked: work.model.clone(),
             ..Agent::default()
         };
-        let mut paths = vec![("brief", work.brief.clone()), ("return", work.return_path.clone())];
+        let mut paths = vec![("prompt", work.brief.clone()), ("answer", work.return_path.clone())];
         if let Some(worktree) = &work.worktree {
             paths.push(("worktree", worktree.clone()));
         }

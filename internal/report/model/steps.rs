@@ -74,7 +74,7 @@ fn review_steps(run: &Run, view: &RunView) -> Vec<NextStep> {
         }
         RunState::Failed => steps = failure_steps(run),
         RunState::Overridden => {
-            steps.push(NextStep::new("implement verify", "see what the gate accepts"));
+            steps.push(NextStep::new("implement verify", "check that the override is accepted"));
             steps.extend(view.next.as_ref().map(NextStep::bare));
         }
         RunState::Abandoned => {
@@ -114,9 +114,9 @@ fn recover_fixes(run: &Run) -> Option<NextStep> {
 fn landing_steps(run: &Run) -> Vec<NextStep> {
     let mut steps = vec![see_fixes()];
     if run.no_land || run.has_blind_fix() {
-        steps.push(NextStep::new("implement land", "take it"));
+        steps.push(NextStep::new("implement land", "put the fixes on your branch"));
     } else {
-        steps.push(NextStep::new("implement land", "once nothing is in the way"));
+        steps.push(NextStep::new("implement land", "land the fixes, once nothing is in the way"));
         steps.extend(recover_fixes(run));
     }
     steps
@@ -152,7 +152,7 @@ fn finding_steps(run: &Run) -> Vec<NextStep> {
         let ids =
             gravest.map_or(id.to_string(), |defect| ids_of_parts(run, defect, Sameness::Certain));
         let command = format!("implement dismiss {ids} --reason TEXT");
-        steps.push(NextStep::for_a_person(command, "rule that it does not block"));
+        steps.push(NextStep::for_a_person(command, "decide that it does not block"));
     }
     if let Some(defect) = gravest
         && run.subject == Subject::Branch
@@ -225,10 +225,13 @@ fn failure_steps(run: &Run) -> Vec<NextStep> {
         steps.push(NextStep::new(merge, "take the fixes so far"));
     }
     if is_branch {
-        steps.push(NextStep::new("implement", "after you have committed a change of your own"));
+        steps.push(NextStep::new("implement", "review again, after committing a fix of your own"));
     }
     let overrule = "implement override --reason TEXT";
-    steps.push(NextStep::for_a_person(overrule, "accept it, on the record"));
+    steps.push(NextStep::for_a_person(
+        overrule,
+        "accept the change anyway, with your reason recorded",
+    ));
     steps
 }
 
@@ -241,7 +244,7 @@ fn resume_steps(run: &Run) -> Vec<NextStep> {
         }
         Some(Cause::MaxCalls) => {
             let command = format!("{resume} --max-calls {}", higher_ceiling(&run.pace));
-            vec![NextStep::new(command, "resume with a higher ceiling")]
+            vec![NextStep::new(command, "resume with a higher limit on calls")]
         }
         Some(Cause::Checks) => vec![
             NextStep::new(
@@ -270,7 +273,7 @@ fn pipeline_steps(run: &PipelineRun, state: RunState) -> Vec<NextStep> {
     for work in &run.awaiting {
         let model = work.model.as_ref().map(ToString::to_string).unwrap_or_default();
         let read = format!("cat {}", shell_path(&work.brief));
-        steps.push(NextStep::new(read, format!("Read the brief for {model}")));
+        steps.push(NextStep::new(read, format!("Read the prompt for {model}")));
         let receipt = format!("implement receipt {} --from FILE", shell_path(&work.return_path));
         steps.push(NextStep::new(receipt, "Hand back the answer"));
     }
@@ -295,7 +298,7 @@ fn last_pipeline_step(run: &PipelineRun, state: RunState) -> Option<NextStep> {
             NextStep::new(format!("{resume} --budget-usd X"), "Resume with a higher budget")
         }
         Some(Cause::MaxCalls) => {
-            NextStep::new(format!("{resume} --max-calls N"), "Resume with a higher ceiling")
+            NextStep::new(format!("{resume} --max-calls N"), "Resume with a higher limit on calls")
         }
         _ => NextStep::new(resume, "Resume, asking only what has not been answered"),
     })

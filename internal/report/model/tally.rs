@@ -60,13 +60,26 @@ impl Tally {
         }
     }
 
-    /// `2 blocking findings`, and so on. The dismissals are left to the caller.
-    pub fn clauses(&self) -> Vec<String> {
+    /// `2 blocking findings, 4 minor`, or nothing if there are neither.
+    pub fn remaining(&self) -> Option<String> {
+        let blocking = text::count(self.blocking, "blocking finding");
+        match (self.blocking, self.minor) {
+            (0, 0) => None,
+            (0, minor) => Some(text::count(minor, "minor finding")),
+            (_, 0) => Some(blocking),
+            (_, minor) => Some(format!("{blocking}, {minor} minor")),
+        }
+    }
+
+    pub fn has_blocking(&self) -> bool {
+        self.blocking > 0
+    }
+
+    /// `1 finding fixed`, and so on. The dismissals are left to the caller.
+    pub fn other_clauses(&self) -> Vec<String> {
         let mut clauses = Vec::new();
         for (count, noun, rest) in [
-            (self.blocking, "blocking finding", ""),
             (self.open, "earlier finding", " still open"),
-            (self.minor, "minor finding", ""),
             (self.fixed, "finding", " fixed"),
             (self.closed, "earlier finding", " closed"),
         ] {

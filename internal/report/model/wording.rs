@@ -46,7 +46,7 @@ fn model_doubt(agent: &Agent) -> Option<String> {
         return None;
     }
     if agent.runner == Some(RunnerKind::Host) {
-        return Some("host-reported".to_owned());
+        return Some("reported by the coding agent".to_owned());
     }
     match &agent.model_reported {
         Some(other) => Some(format!("answered as {other}")),
@@ -216,7 +216,7 @@ pub fn replies(raised: &FindingView) -> Vec<Remark> {
             (Some(Resolution::Struck), _) => "The judge struck it",
             (Some(Resolution::Rejected), _) => "The fixer rejected it",
             (_, FindingStatus::Applied) => "The fixer applied it",
-            _ => "The fix round left it open",
+            _ => "The fixer gave no clear answer",
         };
         replies.push(Remark::new(who, reason));
     }

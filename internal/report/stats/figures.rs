@@ -165,13 +165,20 @@ pub fn caveats(reviewer: &ReviewerStats) -> Option<String> {
 
 /// What to say below the month's figures.
 pub fn note_on_escapes(stats: &Stats) -> String {
-    match &stats.escapes_error {
-        Some(error) => format!("Escapes were not counted: {error}."),
-        None => "An escape is a bug that a pass may have let through. `implement stats --escapes` lists them.".to_owned(),
+    match (&stats.escapes_error, &stats.escapes) {
+        (Some(error), _) => format!("Escapes were not counted: {error}."),
+        (_, Some(escapes)) if escapes.landed_changes == 0 => search_for_escapes(escapes),
+        _ => "An escape is a bug that a pass may have let through. `implement stats --escapes` lists them.".to_owned(),
     }
 }
 
 pub fn search_for_escapes(escapes: &Escapes) -> String {
+    if escapes.landed_changes == 0 {
+        return format!(
+            "There are no escapes to count, because no change that passed was found on {}.",
+            escapes.branch
+        );
+    }
     format!(
         "{}, from {} on {}. Of {} that passed, {} could be found there.",
         count(escapes.leads.len(), "escape"),

@@ -10,8 +10,7 @@ use crate::measure::calibrate::{
 use crate::measure::{Harvest, Rate, Usage};
 use crate::report::terminal::{Page, Tone};
 
-const REVIEWERS_LEGEND: &str = "Recall is the bad cases failed; located, those citing the defect \
-    within three lines; true negatives, the good cases passed. By finding, any finding within three \
+const REVIEWERS_LEGEND: &str = "Recall is the share of bad cases that were failed. Located counts those in which the defect was cited within three lines. True negatives are the good cases that were passed. By finding, any finding within three \
     lines of a defect matches it, whatever it says, so those figures are generous.";
 
 /// How many of the cases that a model got wrong are named.
@@ -178,7 +177,7 @@ fn add_mistakes(page: &mut Page, who: &str, cases: &[String]) {
 
 fn footer(summary: &Summary) -> String {
     let answers = one_line(&summary.answers.to_string_lossy(), 1000);
-    format!("Brackets hold 95% intervals. The briefs and returns are in {answers}")
+    format!("Brackets hold 95% intervals. The prompts and answers are in {answers}")
 }
 
 /// What `harvest` found, and how far to trust it.

@@ -283,11 +283,11 @@ impl RepositoryRun for PipelineRun {
 fn stored_receipt_hint(record: &Stored, dir: &RunDir) -> String {
     if record.awaiting().is_empty() {
         let next = record.resume_command();
-        return format!("no return is awaited; `{next}` hands out the next piece of work");
+        return format!("no answer is expected; `{next}` hands out the next piece of work");
     }
     let mut paths = Vec::new();
     for entry in record.awaiting() {
         paths.push(dir.path.join(&entry.return_path).display().to_string());
     }
-    format!("use an awaited path: {}", paths.join(", "))
+    format!("use one of these paths: {}", paths.join(", "))
 }

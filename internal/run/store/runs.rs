@@ -216,10 +216,8 @@ impl RunDir {
     /// run, not even by outliving the process that started them.
     pub fn ensure_outsider(&self) -> Result<()> {
         if std::env::var("IMPLEMENT_RUN").is_ok_and(|run| run == self.id.as_str()) {
-            let message = format!(
-                "run {} holds this process: it is one of that run's agents or checks",
-                self.id
-            );
+            let message =
+                format!("run {} started this process, as one of its agents or checks", self.id);
             return Err(Error::busy(
                 message,
                 "an agent or check cannot change the run that started it",

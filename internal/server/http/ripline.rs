@@ -87,7 +87,7 @@ pub(super) fn summary(view: &RunView) -> Value {
     };
     let error = match (status, record.stop()) {
         (RiplineStatus::Errored, Some(stop)) => Some(stop.message.as_str()),
-        (RiplineStatus::Errored, None) => Some("its process ended without a word"),
+        (RiplineStatus::Errored, None) => Some("its process ended unexpectedly"),
         _ => None,
     };
     json!({

@@ -32,7 +32,7 @@ fn routes() -> Vec<ApiRoute> {
         post("/runs/{id}/review", handlers::review_again, "Review a run's work as it is now", started).taking::<Resumption>(),
         post("/runs/{id}/cancel", handlers::cancel, "Stop a run; it can be resumed", run),
         post("/runs/{id}/abort", handlers::abort, "Give an unfinished run up", run),
-        post("/runs/{id}/dismiss", handlers::dismiss, "Rule that findings do not block", run).taking::<handlers::DismissBody>(),
+        post("/runs/{id}/dismiss", handlers::dismiss, "Decide that findings do not block", run).taking::<handlers::DismissBody>(),
         post("/runs/{id}/answer", handlers::answer, "Answer a reviewer's question", run).taking::<handlers::AnswerBody>(),
         post("/runs/{id}/mark", handlers::mark, "Say whether a finding was real, or a duplicate", run).taking::<handlers::MarkBody>(),
         post("/runs/{id}/fix", handlers::fix, "Have findings fixed", started).taking::<handlers::FixBody>(),

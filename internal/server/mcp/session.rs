@@ -86,7 +86,7 @@ impl McpSession {
                 return Err(Error::refused(
                     Stage::State,
                     "the last call that was to start a run has not started one, so there is no result",
-                    "mend what it was refused for and call it again, or give the run_id of an earlier run",
+                    "fix the cause of the refusal and call it again, or give the run_id of an earlier run",
                 ));
             }
             LastStart::Run(started) => {

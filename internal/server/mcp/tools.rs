@@ -273,7 +273,7 @@ struct GetRun {
 
 impl McpTool for GetRun {
     const NAME: &str = "get_run";
-    const ABOUT: &str = "Get a run's outcome, the findings that stand, and a pipeline's text.";
+    const ABOUT: &str = "Get a run's outcome, the findings that block, and a pipeline's text.";
     type Answer = Digest;
 
     async fn call(self, caller: Caller<'_>) -> Result<Located<Digest>> {

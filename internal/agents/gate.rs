@@ -259,8 +259,8 @@ mod tests {
         assert_eq!(
             decision.notes,
             [
-                "the approval of seat-anthropic is dropped because it shares the author's family \
-                 (anthropic): it is not an abstention, but an approval the work did not get",
+                "the approval of seat-anthropic does not count, because it shares the author's \
+                 family (anthropic)",
                 "1 approval counted from 2 reviewers, and the gate needs 2",
                 "the approvals that count come from only one family (google), and cross-lineage \
                  review needs 2 families",

@@ -118,7 +118,7 @@ pub enum Subcommand {
     /// Put a design, a document or a question through a pipeline of models
     #[command(subcommand, arg_required_else_help = false)]
     Pipeline(pipeline::PipelineAction),
-    /// Show each setting with its layer, or write one
+    /// Show each setting and where it comes from, or write one
     Config(setup::ConfigArgs),
     /// Write a starter settings file, or a coding agent's commands
     Init(setup::InitArgs),

@@ -68,7 +68,7 @@ pub struct ReviewArgs {
     /// Classes that review: A,B for every role, or ROLE=A,B; repeatable
     #[arg(long, value_name = "CLASSES", help_heading = "Who does it")]
     reviewers: Vec<String>,
-    /// Class that may strike disputed findings, or none
+    /// The model that may rule out a disputed finding, or none
     #[arg(long, value_name = "CLASS", help_heading = "Who does it")]
     judge: Option<String>,
     /// Class that fixes, and implements a task

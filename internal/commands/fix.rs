@@ -11,7 +11,7 @@ use crate::review::land::{ensure_fix_branch_is_ours, users_tip};
 use crate::review::locks::lock_run_and_worktree;
 use crate::review::plan::ReviewPlan;
 use crate::review::resume::resume;
-use crate::run::{self, Choice, Run, RunResult, Sameness, Status, Subject};
+use crate::run::{self, Choice, Run, RunResult, Sameness, Status, Steering, Subject};
 
 /// The fix rounds to add where neither `--fix-rounds` nor the run says how many.
 const DEFAULT_ROUNDS: u32 = 3;
@@ -25,6 +25,12 @@ pub(super) async fn fix(context: &Context, request: &Request) -> Result<RunResul
     let (repo, worktree_lock, mut locked) = lock_run_and_worktree(&repo, &dir, &context.reporter)?;
     let mut request = request.clone();
     let steering = std::mem::take(&mut request.steering);
+    if is_unfinished_fix(&locked.run, &steering) {
+        // Its rounds have been added already.
+        request.options.flags.fix_rounds = None;
+        request.step = locked.run.host_run;
+        return resume(&repo, &worktree_lock, locked, &request, &context.reporter).await;
+    }
     let options = &mut request.options;
 
     let run = &mut locked.run;
@@ -70,6 +76,13 @@ pub(super) async fn fix(context: &Context, request: &Request) -> Result<RunResul
     }
     request.step = run.host_run;
     resume(&repo, &worktree_lock, locked, &request, &context.reporter).await
+}
+
+/// Whether the same `implement fix` was typed before, and has not ended.
+fn is_unfinished_fix(run: &Run, steering: &Steering) -> bool {
+    let extended = run.rounds.iter().find(|round| Some(round.round) == run.extended_at);
+    run.status.is_open()
+        && extended.is_some_and(|round| round.steering.clone().unwrap_or_default() == *steering)
 }
 
 /// Refuses to choose a finding that the next fixer could not be given.

@@ -189,6 +189,10 @@ async fn review_work(
     if let Some(answer) = answer_if_judged(context, status, session)? {
         return Ok(answer);
     }
+    // A proof that still fails ends a round before any reviewer gives a verdict.
+    if can_be_mended(&view) {
+        return Ok(hand_back(&view, session));
+    }
     Ok(StopAnswer::Tell(format!("this work has not passed. {}", RunOutcome::of(&view).line)))
 }
 
@@ -219,19 +223,21 @@ fn let_go(view: &RunView) -> StopAnswer {
 /// The agent hears a run's findings once. It was invited to explain why they are wrong, so stopping again
 /// with the same files is its answer, and the rest is for a person.
 fn hand_back(view: &RunView, session: &mut AgentSession) -> StopAnswer {
-    let Stored::Validate(run) = &view.record else {
-        return StopAnswer::Silence;
-    };
-    let is_about_these_files = run.head == *run.users_commit();
-    let can_be_mended =
-        view.state == RunState::Failed && run.can_be_fixed() && is_about_these_files;
-    let is_news = session.handed_back.as_ref() != Some(&run.run);
-    if can_be_mended && is_news && session.blocks < MOST_BLOCKS {
-        session.handed_back = Some(run.run.clone());
+    let run = view.record.id();
+    let is_news = session.handed_back.as_ref() != Some(run);
+    if can_be_mended(view) && is_news && session.blocks < MOST_BLOCKS {
+        session.handed_back = Some(run.clone());
         return StopAnswer::Block(report::to_hand_back(&RunReport::of(view)));
     }
     StopAnswer::Tell(format!(
-        "these files have not passed their review. `implement status --run {}` shows the findings, and what you can do next.",
-        run.run
+        "these files have not passed their review. `implement status --run {run}` shows the findings, and what you can do next."
     ))
+}
+
+/// Whether the run failed on something that the agent could fix in the files that it has.
+fn can_be_mended(view: &RunView) -> bool {
+    let Stored::Validate(run) = &view.record else {
+        return false;
+    };
+    view.state == RunState::Failed && run.can_be_fixed() && run.head == *run.users_commit()
 }

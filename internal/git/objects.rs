@@ -182,6 +182,12 @@ impl Objects {
         object_id(&self.root_tree(commit)?.to_string())
     }
 
+    /// `None` for a root commit, and for one that git has pruned.
+    pub fn first_parent(&self, commit: &CommitId) -> Option<CommitId> {
+        let found = self.store.find_commit(self.oid(commit.as_str()).ok()?).ok()?;
+        found.parent_id(0).ok()?.to_string().parse().ok()
+    }
+
     /// The commits that `head` has and `base` lacks, as far as they can be read.
     pub fn commits_since(&self, base: &CommitId, head: &CommitId) -> Result<Vec<CommitId>> {
         let mut walk = self.store.revwalk().map_err(unreadable)?;

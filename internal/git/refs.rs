@@ -2,11 +2,11 @@
 //! user's branch by a fast-forward.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::program::{Git, error_line, path_of_bytes};
 use super::repo::{Head, Repo};
-use crate::base::{CommitId, Result, RunId};
+use crate::base::{CommitId, Result, RunId, text};
 
 #[derive(Debug)]
 pub struct Ref {
@@ -153,9 +153,9 @@ pub fn fast_forward(
         Some(_) => Some(repo.root.clone()),
         None => worktree_on(repo, name)?,
     };
-    let git = match worktree {
+    let git = match &worktree {
         // Unless told not to, git overwrites ignored files and may stash the user's edits.
-        Some(worktree) => Git::at(&worktree)
+        Some(worktree) => Git::at(worktree)
             .setting(&format!("branch.{name}.mergeOptions="))
             .args(["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash"])
             .args(["--no-verify-signatures", to.as_str()]),
@@ -163,10 +163,24 @@ pub fn fast_forward(
         None => repo.git().args(["branch", "--force", "--no-track", "--", name, to.as_str()]),
     };
     let output = git.uninterruptible(lock).output()?;
-    if !output.status.success() {
-        return Ok(Err(format!("git says: {}", error_line(&output))));
+    if output.status.success() {
+        return Ok(Ok(()));
     }
-    Ok(Ok(()))
+    let edited = worktree.and_then(|worktree| edits_in_the_way(&worktree, &tip, to).ok());
+    if let Some(paths) = edited.filter(|paths| !paths.is_empty()) {
+        let paths = text::one_line(&paths.join(", "), 200);
+        return Ok(Err(format!("you have uncommitted edits to {paths}")));
+    }
+    Ok(Err(format!("git says: {}", error_line(&output))))
+}
+
+/// The uncommitted files that moving `worktree` from one commit to the other would overwrite.
+fn edits_in_the_way(worktree: &Path, from: &CommitId, to: &CommitId) -> Result<Vec<String>> {
+    let repo = Repo::discover(worktree)?;
+    let changed = repo.objects()?.changed_paths(from, to)?;
+    let mut paths = repo.uncommitted_paths()?;
+    paths.retain(|path| changed.contains(path));
+    Ok(paths)
 }
 
 /// The worktree that has `branch` checked out.

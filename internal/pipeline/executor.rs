@@ -292,8 +292,9 @@ impl<'a> PipelineExecutor<'a> {
         let assesses = matches!(job, SeatJob::Score | SeatJob::Merge | SeatJob::Arbitrate);
         if assesses && self.writers.contains(family) {
             let note = self.phase().work.lost_independence_note(&seat.label());
+            // The outcome says this once for all seats, so it is not printed for each.
             if !self.round().notes.contains(&note) {
-                self.note(note);
+                self.round().notes.push(note);
             }
         }
     }

@@ -72,7 +72,12 @@ pub fn to_hand_back(report: &RunReport) -> String {
         heading.extend(finding.id.map(|id| id.to_string()));
         heading.extend(finding.at.as_ref().map(|at| text::one_line(&at.to_string(), 200)));
         heading.extend(finding.severity.map(|severity| severity.to_string()));
-        entries.push(format!("{}\n{}", heading.join(" "), finding.text));
+        let mut entry = format!("{}\n{}", heading.join(" "), finding.text);
+        if let Some(proof) = finding.proof.as_ref().filter(|proof| proof.holds()) {
+            let script = text::clip(&proof.script, FINDING_LENGTH);
+            entry += &format!("\nIts proof ({}):\n{script}", proof.summary());
+        }
+        entries.push(entry);
     }
     format!(
         "Independent reviewers have failed your change (run {}). Check each finding against the \

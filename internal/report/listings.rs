@@ -8,7 +8,7 @@ use super::terminal::{Page, Tone};
 use crate::base::text;
 use crate::config::{Entry, Layer};
 use crate::review::{Preview, PreviewSeat};
-use crate::run::{Cause, Coverage, Ending, Event, Verdict, Work};
+use crate::run::{Cause, Coverage, Ending, Event, ProofResult, Verdict, Work};
 
 pub fn event_line(event: &Event) -> String {
     let line = match event {
@@ -31,6 +31,9 @@ pub fn event_line(event: &Event) -> String {
         Event::CallStarted { call } => format!("{}, {}: started", call.title, call.agent),
         Event::CommandStarted { call, command, .. } => {
             format!("{}, {}: $ {command}", call.title, call.agent)
+        }
+        Event::ProofRan { finding, result } if *result == ProofResult::Regression.to_string() => {
+            format!("proof of {finding}: reproduced, and the base passes")
         }
         Event::ProofRan { finding, result } => {
             format!("proof of {finding}: {}", result.replace('_', " "))

@@ -372,7 +372,7 @@ fn own_settings_warning(draft: &DraftRun, inputs: &BriefInputs) -> Result<Option
             )
         }
         None => format!(
-            "this change touches .abcd/, so it may set its own review; `--config-ref {}` uses the base's settings",
+            "this change touches .abcd/, so it is reviewed by its own settings; to use those of the base, add `--config-ref {}`",
             draft.run.base.short()
         ),
     }))

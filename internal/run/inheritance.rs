@@ -48,8 +48,11 @@ pub fn inherit(
             let members = defect.findings.iter().map(|view| {
                 let is_closed =
                     !view.is_open_after(review) || (is_withdrawn(view, review) && was_full(&run));
+                let is_uncommitted =
+                    run.subject.is_snapshot() && !commits.contains(&view.round.head);
                 let is_open = !seen.contains(&FindingKey::of(view))
                     && !ruled_on.contains(&view.finding.id)
+                    && !(is_uncommitted && is_set_aside(view, head, objects))
                     && (!is_closed || has_come_back(view, review, head, objects));
                 (view.finding.id, is_open)
             });
@@ -90,6 +93,20 @@ fn is_withdrawn(view: &FindingView, review: Option<&Round>) -> bool {
         let is_unraised = view.finding.id.is_some_and(|id| review.unraised.contains(&id));
         is_unraised && view.finding.blocking && review.passed == Some(true)
     })
+}
+
+/// Whether a finding on a snapshot is about edits that `head` lacks. They were thrown away or are still
+/// private, so what was said of them must not be published with the branch.
+fn is_set_aside(view: &FindingView, head: &CommitId, objects: &Objects) -> bool {
+    let Some(parent) = objects.first_parent(&view.round.head) else {
+        return false;
+    };
+    let mut edited = objects.changed_paths(&parent, &view.round.head).unwrap_or_default();
+    if let Some(file) = view.finding.file() {
+        edited.retain(|path| path == file);
+    }
+    !edited.is_empty()
+        && edited.iter().all(|path| objects.is_same_file(&parent, head, path) == Some(true))
 }
 
 /// Whether a finding was closed after its file had changed, and that file is as it was again.

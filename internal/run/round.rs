@@ -381,7 +381,7 @@ impl Coverage {
 }
 
 /// What a person asked of one fix round.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Steering {
     /// Empty for all that blocks.
     pub only: Vec<FindingId>,

@@ -1,15 +1,18 @@
 //! Which runs belong to a branch.
 //!
 //! A run does if one of its commits is in the branch's history or reflog, and is not merged. So runs
-//! follow an amend, a rebase and a rename, and a new branch with an old name has none.
+//! follow an amend, a rebase and a rename, and a new branch with an old name has none. A snapshot of
+//! uncommitted work is in no history, so it goes by the commit that it was taken on.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::slice;
+
+use jiff::Timestamp;
 
 use super::history::History;
 use super::verdict::ChangeVerdict;
 use crate::base::{CommitId, Result, RunId};
-use crate::git::{self, Reflog, Repo};
+use crate::git::{self, Objects, Reflog, Repo};
 
 /// How far back the history of a branch is searched.
 const MOST_COMMITS: usize = 5000;
@@ -31,11 +34,54 @@ pub struct BranchRuns {
     pub commits: HashSet<CommitId>,
     /// What it is called, and has been called.
     names: Vec<String>,
+    created: Option<Timestamp>,
+    /// The commits on which its uncommitted work may have lain.
+    worked_on: HashSet<CommitId>,
 }
 
 impl BranchRuns {
     pub fn is_own_name(&self, name: Option<&String>) -> bool {
         name.is_some_and(|name| self.names.contains(name))
+    }
+
+    /// The reviews of uncommitted work that the branch at `head` has taken up.
+    pub fn snapshots(
+        &self,
+        history: &History,
+        objects: &Objects,
+        head: &CommitId,
+    ) -> Result<BTreeSet<RunId>> {
+        let mut ids = BTreeSet::new();
+        for verdict in history.own().filter(|verdict| verdict.terms.is_snapshot) {
+            if self.has_taken_up(verdict, objects, head)? {
+                ids.insert(verdict.run.clone());
+            }
+        }
+        Ok(ids)
+    }
+
+    /// Work that was begun on another branch counts only if `head` has one of its files exactly.
+    fn has_taken_up(
+        &self,
+        snapshot: &ChangeVerdict,
+        objects: &Objects,
+        head: &CommitId,
+    ) -> Result<bool> {
+        let parent = objects.first_parent(&snapshot.commit);
+        let Some(parent) = parent.filter(|parent| self.worked_on.contains(parent)) else {
+            return Ok(false);
+        };
+        let is_own = match &snapshot.branch {
+            Some(name) => {
+                self.names.contains(name) && self.created <= RunId::start_of(snapshot.run.as_str())
+            }
+            None => self.names.is_empty(),
+        };
+        if is_own {
+            return Ok(true);
+        }
+        let edited = objects.changed_paths(&parent, &snapshot.commit)?;
+        Ok(!edited.is_subset(&objects.changed_paths(&snapshot.commit, head)?))
     }
 }
 
@@ -106,5 +152,8 @@ pub fn runs_of_branch(history: &History, repo: &Repo, branch: &BranchTip) -> Res
     let mut ids: Vec<RunId> = verdicts.iter().map(|verdict| verdict.run.clone()).collect();
     ids.sort_unstable_by(|one, other| other.cmp(one));
     ids.dedup();
-    Ok(BranchRuns { ids, commits, names })
+
+    let mut worked_on = if is_default { above_base } else { commits.clone() };
+    worked_on.insert(branch.base.clone());
+    Ok(BranchRuns { ids, commits, names, created: reflog.created, worked_on })
 }

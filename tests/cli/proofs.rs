@@ -139,3 +139,37 @@ fn neither_a_pipe_nor_a_new_file_hides_that_the_fixers_tests_fail() {
         assert_eq!(roles_called(&project), "rf", "{tested}");
     }
 }
+
+/// The stop hook's answer, as it is printed.
+fn stop(project: &Project) -> Ran {
+    Ran::of(&mut project.shell("echo '{}' | implement hook stop")).code(0)
+}
+
+#[test]
+fn a_proof_that_the_stop_hook_saw_fail_holds_the_agent_and_the_commit() {
+    let project = proving(&[SHOWS_THE_BUG], "honest");
+    project.write("scratch.txt", "never committed\n");
+    stop(&project).prints("\"block\"").prints(SHOWS_THE_BUG);
+    project.agent("pass").write("app.txt", "one\ntwo\nBUG still\n");
+    stop(&project).prints("\"block\"").prints("still fails");
+    project.git(&["commit", "-qam", "Try a fix"]);
+    project.run(&["--no-fix"]).code(1).prints("a proof still fails");
+    assert_eq!(roles_called(&project), "r");
+
+    project.write("app.txt", "one\ntwo\nthree\n");
+    std::fs::remove_file(project.top.join("repo/scratch.txt")).unwrap();
+    assert_eq!(stop(&project).stdout, "");
+    project.git(&["commit", "-qam", "Fix it"]);
+    project.run(&[]).code(0);
+    assert_eq!([roles_called(&project), project.verify_status(&[])], ["rr", "passed"]);
+}
+
+#[test]
+fn an_uncommitted_fix_that_was_thrown_away_closes_nothing() {
+    let project = proving(&[SHOWS_THE_BUG], "honest");
+    project.run(&["--no-fix"]).code(1);
+    project.write("app.txt", "one\ntwo\nthree\n").run(&["--uncommitted"]).code(0);
+    project.agent("pass").git(&["checkout", "app.txt"]);
+    project.commit("other.txt", "other\n");
+    project.run(&["--no-fix"]).code(1).prints("a proof still fails");
+}

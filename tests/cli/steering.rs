@@ -328,3 +328,15 @@ fn a_chosen_fix_that_is_refused_or_fails_leaves_the_pass_standing() {
     );
     assert_eq!(project.count_calls(&[], 0), 0);
 }
+
+#[test]
+fn a_fix_that_was_stopped_is_resumed_by_the_same_command() {
+    for fix in [&["fix"][..], &["fix", "F1"], &["fix", "--fix-rounds", "2"]] {
+        let project = Project::new();
+        project.with_one_reviewer().run(&["--no-fix"]).code(1);
+        project.run(&[fix, &["--max-calls", "2"]].concat()).code(4);
+        project.refused(&["fix", "--note", "Something else."], "state");
+        project.run(&[fix, &["--max-calls", "3"]].concat()).code(0);
+        assert_eq!(project.calls().len(), 3);
+    }
+}

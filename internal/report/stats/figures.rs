@@ -8,9 +8,11 @@ use crate::measure::{Rate, Usage};
 
 pub const LEGEND: &str = "Brackets hold 95% intervals. Applied means that the fixer accepted a \
     finding, which does not prove it true. Proved means that its proof fails on the change. \
-    Reproduced means that its test fails without the fix. A sole catch is a defect, applied or \
+    Shown by a test means that its test fails without the fix. A sole catch is a defect, applied or \
     marked true, that no other reviewer raised. Sole catches are given as a range where nobody has \
-    said whether nearby findings are one defect. A dash means unknown, and a plus marks a cost that \
+    said whether nearby findings are one defect. Struck means that the judge \
+    ruled a finding out. Kappa is agreement beyond chance, and overlap is the share of findings \
+    that both reviewers cited. A dash means unknown, and a plus marks a cost that \
     leaves out calls with no price.";
 
 pub const ONLY_LEADS: &str = "An escape is a lead, not a proof. A later fix changed lines that a \

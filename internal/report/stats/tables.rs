@@ -103,7 +103,7 @@ pub fn reviewers(reviewers: &[ReviewerStats]) -> StatsTable {
             ("unknown", reviewer.unknown.to_string()),
             ("struck", reviewer.struck.to_string()),
             ("proved", reviewer.proved.to_string()),
-            ("reproduced", reviewer.reproduced.to_string()),
+            ("shown by a test", reviewer.reproduced.to_string()),
             ("applied share", interval(reviewer.applied_rate)),
         ];
         if has_marks {

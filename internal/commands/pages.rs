@@ -20,7 +20,7 @@ use crate::report::served::{
     self, Branch, BranchPlace, BranchesPage, HistoryPage, PipelineChoice, RunNow, RunRow, Standing,
     StartPage, Surroundings, UnfinishedRun, corrected_models,
 };
-use crate::review::resume::has_branch_moved;
+use crate::review::{self, resume::has_branch_moved};
 use crate::run::store::{RunDir, Store};
 use crate::run::{self, Choice, IndexEntry, Kind, Stored};
 use crate::verdicts::{History, RunView, RunViewer};
@@ -201,17 +201,25 @@ fn choice_of(
 pub fn run_page(context: &Context, run: &RunId) -> Result<Fragment> {
     let repo = context.repo()?;
     let dir = select(context, &repo, Some(run), Choice::Any)?;
-    let view = read_view(&repo, &dir)?;
+    let mut view = read_view(&repo, &dir)?;
+    if let Stored::Validate(run) = &view.record {
+        let worktree = review::locks::repo_of_run(&repo, run);
+        // In the middle of a merge or a rebase there are no files to compare, but the run can be read.
+        let _ = view.compare_snapshot(&worktree);
+    }
     let mut now = RunNow {
         surroundings: surroundings(&repo, &dir, &view.record)?,
         activities: if view.is_driven { run::current_activities(&dir)? } else { Vec::new() },
         patch: String::new(),
         texts: None,
+        context: Vec::new(),
     };
     match &view.record {
-        // The run is worth showing even when git has pruned its fixes.
+        // The run is worth showing even when git has pruned its fixes, or it is too old to have a plan.
         Stored::Validate(_) => {
-            now.patch = edits(context, Some(run)).map(|edits| edits.patch).unwrap_or_default()
+            now.patch = edits(context, Some(run)).map(|edits| edits.patch).unwrap_or_default();
+            now.context =
+                review::options_of(&dir).map(|options| options.context).unwrap_or_default();
         }
         Stored::Pipeline(run) => now.texts = pipeline::texts_of_reached_phase(&dir, run),
     }

@@ -128,6 +128,15 @@ pub fn review_again(context: &Context, run: &RunId, changes: &Resumption) -> Res
 fn same_review(context: &Context, old: &Run) -> Result<(Context, Options)> {
     let repo = context.repo()?;
     let mut options = review::options_of(&select(context, &repo, Some(&old.run), Choice::Any)?)?;
+    // `HEAD~1` would name a later commit by now, and leave out some of the work. A branch may move.
+    if options.base.as_ref().is_some_and(|base| base == "HEAD" || base.contains(['~', '^', '@'])) {
+        options.base = Some(old.base.to_string());
+    }
+    // Once fixes were asked for, the checks have run. They go on running, but no fixer is called unasked.
+    if options.no_fix && !old.no_fix {
+        options.no_fix = false;
+        options.flags.fix_rounds = Some(0);
+    }
     let mut root = worktree_of_run(context, &old.run)?;
     match &old.branch {
         _ if old.subject.is_snapshot() => {}

@@ -63,8 +63,8 @@ impl NotVerified {
     }
 
     pub fn failed(failure: &ChangeVerdict) -> Self {
-        let what = if failure.is_failure() { "newest review" } else { "checks" };
-        let mut reason = format!("failed its {what}, in run {}", failure.run);
+        let what = if failure.is_failure() { "its newest review" } else { "a check or a proof" };
+        let mut reason = format!("failed {what}, in run {}", failure.run);
         let mut next = format!("implement status --run {}", failure.run);
         if let Some(signer) = failure.signer() {
             reason += &format!(", which {signer} shared");

@@ -188,6 +188,12 @@ pub(super) struct Verifier<'a> {
     not_secret: BTreeSet<String>,
 }
 
+/// The files that have made a pass stale.
+enum ChangedBy {
+    Target(Vec<String>),
+    Branch(Vec<String>),
+}
+
 impl<'a> Verifier<'a> {
     pub fn new(
         repo: &'a Repo,
@@ -482,18 +488,22 @@ impl<'a> Verifier<'a> {
 
     /// `main changed cli.py since your pass on 27db81a6 (run ID)`.
     fn changes_since(&self, pass: &ChangeVerdict) -> String {
-        let since = format!("since your pass on {} (run {})", pass.commit.short(), pass.run);
+        let named = format!("your pass on {} (run {})", pass.commit.short(), pass.run);
+        let listed = |paths: Vec<String>| text::one_line(&paths.join(", "), 200);
         match self.who_changed_what(pass) {
-            Ok((who, paths)) if !paths.is_empty() => {
-                format!("{who} changed {} {since}", text::one_line(&paths.join(", "), 200))
+            Ok(ChangedBy::Target(paths)) => {
+                format!("{} changed {} since {named}", self.policy.target.name, listed(paths))
+            }
+            Ok(ChangedBy::Branch(paths)) if !paths.is_empty() => {
+                format!("it differs in {} from {named}", listed(paths))
             }
             // Git may have pruned the commits that passed.
-            _ => format!("the branch has changed {since}"),
+            _ => format!("the branch has changed since {named}"),
         }
     }
 
     /// The target, if it has changed files that `pass` was about, and otherwise the branch itself.
-    fn who_changed_what(&self, pass: &ChangeVerdict) -> Result<(&str, Vec<String>)> {
+    fn who_changed_what(&self, pass: &ChangeVerdict) -> Result<ChangedBy> {
         let objects = self.repo.objects()?;
         let by_target = objects.changed_paths(&pass.base, self.base)?;
         let reviewed = objects.changed_paths(&pass.base, &pass.commit)?;
@@ -503,9 +513,9 @@ impl<'a> Verifier<'a> {
             && !self.repo.is_ancestor(&pass.commit, self.base)?
             && self.repo.is_ancestor(&pass.base, self.base)?
         {
-            return Ok((&self.policy.target.name, by_both));
+            return Ok(ChangedBy::Target(by_both));
         }
-        Ok(("the branch", by_branch.difference(&by_target).cloned().collect()))
+        Ok(ChangedBy::Branch(by_branch.difference(&by_target).cloned().collect()))
     }
 
     /// The names of the changed files, if no reviewer could read any of them.

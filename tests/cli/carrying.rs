@@ -69,7 +69,7 @@ fn a_stale_pass_says_who_changed_which_file() {
     project.commit("long.txt", lines(0..21));
     project.run(&[]).code(0);
     project.commit("b.txt", "b\n");
-    project.run(&["verify"]).code(1).prints("the branch changed b.txt since your pass");
+    project.run(&["verify"]).code(1).prints("it differs in b.txt from your pass");
     project.commit_on_main("long.txt", &lines(1..20)).git(&["rebase", "-q", "main"]);
     project.run(&["verify"]).code(1).prints("main changed long.txt since your pass");
 }

@@ -241,3 +241,11 @@ fn a_task_is_written_first_then_reviewed_and_only_once() {
     project.agent("echo 'I could not'").run(&["--task", "Do more"]).code(1).prints("I could not");
     assert_eq!(project.calls().len(), 6);
 }
+
+#[test]
+fn edits_that_keep_a_fix_from_landing_are_named() {
+    let project = Project::new();
+    project.run(&["--no-land"]).code(4);
+    project.write("app.txt", "mine\n").run(&["land"]).prints("uncommitted edits to app.txt");
+    assert_eq!(project.read("app.txt"), "mine\n");
+}

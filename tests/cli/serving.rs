@@ -304,8 +304,8 @@ fn the_link_that_a_browser_is_given_signs_in_once() {
 
 /// The labels of the buttons that act on the whole of the run at this route.
 fn buttons(served: &Served, run: &str) -> Vec<String> {
-    let page = served.get(&format!("{run}/page"), 200);
-    let ids = page["body"].as_str().unwrap().split("id=\"action-").skip(1);
+    let page = page_of(served, run);
+    let ids = page.split("id=\"action-").skip(1);
     ids.map(|rest| rest.split('"').next().unwrap().replace('-', " ")).collect()
 }
 
@@ -346,6 +346,41 @@ fn a_branch_is_reviewed_again_wherever_it_is_and_with_its_flags() {
     project.git(&["worktree", "remove", "../other"]);
     project.git(&["branch", "-D", "feature"]);
     assert_eq!(buttons(&served, &there), [""; 0]);
+}
+
+fn page_of(served: &Served, run: &str) -> String {
+    served.get(&format!("{run}/page"), 200)["body"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_review_is_repeated_from_the_same_commit_with_its_checks_and_its_ticket() {
+    let project = Project::new();
+    project.with_one_reviewer().settings("review.checks = ['true']").write("../ticket", "<b>Do it");
+    project.run(&["--no-fix", "--base", "HEAD~1", "--context", "../ticket"]).code(1);
+    project.run(&["fix", "--trust-checks", "--no-land"]).code(4);
+    let first = project.record();
+    project.commit("more.txt", "more\n");
+    let served = project.serve();
+    let run = format!("/runs/{}", first["run"].as_str().unwrap());
+    let page = page_of(&served, &run);
+    assert!(page.contains("To keep them, first run: git cherry-pick"), "{page}");
+    assert!(page.contains("&lt;b&gt;Do it"), "{page}");
+
+    let again = served.ended(&served.start(&format!("{run}/review"), &json!({})));
+    assert_eq!(again["record"]["base"], first["base"]);
+    assert_eq!(again["record"]["rounds"][0]["checks"][0]["passed"], true);
+    assert!(again["record"]["rounds"][0]["fix"].is_null());
+}
+
+#[test]
+fn the_page_of_uncommitted_work_follows_the_files() {
+    let project = Project::new();
+    project.agent("pass").write("app.txt", "new\n").run(&["--uncommitted"]).code(0);
+    let served = project.serve();
+    let run = format!("/runs/{}", project.record()["run"].as_str().unwrap());
+    assert_eq!(buttons(&served, &run), [""; 0]);
+    project.write("app.txt", "newer\n");
+    assert_eq!(buttons(&served, &run), ["Review it as it is now"]);
 }
 
 #[test]

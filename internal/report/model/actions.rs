@@ -216,26 +216,32 @@ fn can_land(run: &Run, view: &RunView) -> bool {
 }
 
 /// What the reader has to do outside the page, where no button can take the run on.
-pub fn instruction(view: &RunView, now: &Surroundings) -> Option<&'static str> {
+pub fn instruction(view: &RunView, now: &Surroundings) -> Option<String> {
     let Stored::Validate(run) = &view.record else {
         return None;
     };
-    match view.state {
-        RunState::Passed | RunState::Running => None,
+    let words = match view.state {
+        RunState::Passed | RunState::Running => return None,
         _ if now.branch == BranchPlace::Deleted => {
-            Some("Its branch has been deleted or renamed, so this run is only history.")
+            "Its branch has been deleted or renamed, so this run is only history."
         }
-        RunState::SnapshotPassed => Some("Commit the work, and then start a review of the branch."),
+        RunState::NotLanded if !can_land(run, view) => &format!(
+            "Your branch has moved, so these fixes cannot land, and a new review would pay for them again. \
+             To keep them, first run: {}",
+            run.recovery_command()?
+        ),
+        RunState::SnapshotPassed => "Commit the work, and then start a review of the branch.",
         RunState::Awaiting | RunState::Unfinished if run.host_run => {
-            Some("A coding agent drives this run, and makes its calls.")
+            "A coding agent drives this run, and makes its calls."
         }
         RunState::Failed
             if run.subject == Subject::Head && now.branch == BranchPlace::Elsewhere =>
         {
-            Some("To have the findings fixed, check the branch out.")
+            "To have the findings fixed, check the branch out."
         }
-        _ => None,
-    }
+        _ => return None,
+    };
+    Some(words.to_owned())
 }
 
 /// What a run waits for from the reader, in words that follow "Waits for".

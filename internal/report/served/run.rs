@@ -15,6 +15,7 @@ use crate::report::model::actions::{
     PageAction, Surroundings, instruction, page_actions, waits_for,
 };
 use crate::report::model::wording::Remark;
+use crate::review::ContextFile;
 use crate::run::{Activity, PipelineRun, Stored};
 use crate::verdicts::RunView;
 
@@ -31,6 +32,8 @@ pub struct RunNow {
     pub patch: String,
     /// For a pipeline that waits for a person.
     pub texts: Option<PhaseTexts>,
+    /// The ticket that a review was given.
+    pub context: Vec<ContextFile>,
 }
 
 pub fn run_fragment(view: &RunView, now: RunNow, objects: &Objects) -> Result<Fragment> {
@@ -45,7 +48,8 @@ pub fn run_fragment(view: &RunView, now: RunNow, objects: &Objects) -> Result<Fr
 pub(in crate::report) struct LiveParts {
     branch: Option<String>,
     waits_for: Option<&'static str>,
-    instruction: Option<&'static str>,
+    instruction: Option<String>,
+    context: Vec<ContextFile>,
     /// Why the agents that the run has stopped at gave no answer.
     failures: Vec<Remark>,
     corrections: Vec<String>,
@@ -79,6 +83,7 @@ impl LiveParts {
             branch,
             waits_for: waits_for(view),
             instruction: instruction(view, &now.surroundings),
+            context: now.context,
             failures,
             corrections: now.surroundings.corrections.clone(),
             actions: page_actions(view, &now.surroundings),

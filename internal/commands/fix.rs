@@ -26,6 +26,7 @@ pub(super) async fn fix(context: &Context, request: &Request) -> Result<RunResul
     let mut request = request.clone();
     let steering = std::mem::take(&mut request.steering);
     if is_unfinished_fix(&locked.run, &steering) {
+        unmoved_branch_tip(&repo, &locked.run)?;
         // Its rounds have been added already.
         request.options.flags.fix_rounds = None;
         request.step = locked.run.host_run;

@@ -181,6 +181,7 @@ impl DraftRun {
             withheld: target.left_out.withheld.clone(),
             awaiting: Vec::new(),
             afresh: false,
+            snapshot_proofs_due: !memory.snapshot_proofs.is_empty(),
             tested: None,
             no_sandbox: None,
             formatted: None,
@@ -201,6 +202,7 @@ impl DraftRun {
             since: None,
             unfinished: None,
             recalled: None,
+            snapshot_proofs: memory.snapshot_proofs,
         };
         let mut warnings = memory.gaps;
         for dir in &target.left_out.nested {

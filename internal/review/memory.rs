@@ -1,8 +1,6 @@
 //! What a branch remembers: its context and its open findings. Both are worked out from the stored
 //! runs when a new one starts, and nothing else keeps them.
 
-use std::collections::BTreeSet;
-
 use super::context::ContextFile;
 use super::plan::ReviewPlan;
 use crate::base::{FindingId, Result, RunId};
@@ -19,6 +17,8 @@ pub struct BranchMemory {
     pub previous_run: Option<RunId>,
     /// Their rounds, with only the defects that are still open.
     pub inherited: Vec<Round>,
+    /// The proved findings of this worktree's reviews of uncommitted work, which close nothing.
+    pub snapshot_proofs: Vec<Round>,
     /// The highest ids that they have used.
     pub highest_ids: Vec<FindingId>,
     /// What could not be recalled, a sentence each.
@@ -33,10 +33,7 @@ impl BranchMemory {
         let history = History::load(repo)?;
         let found = verdicts::runs_of_branch(&history, repo, branch)?;
         let mut runs = Vec::new();
-        // These give the branch only their findings.
-        let snapshots = found.snapshots(&history, &repo.objects()?, branch.head)?;
-        let ids: BTreeSet<&RunId> = found.ids.iter().chain(&snapshots).collect();
-        for id in ids.into_iter().rev() {
+        for id in &found.ids {
             runs.push(run::load_validate(&store.dir(id))?);
         }
         forget_undone_dismissals(&store, &mut runs)?;
@@ -46,22 +43,26 @@ impl BranchMemory {
         memory.highest_ids.sort_unstable_by(|one, other| other.cmp(one));
         memory.highest_ids.dedup_by_key(|id| std::mem::discriminant(id));
         // A run of a branch that this one is stacked on, or has merged, does not replace its context.
-        let of_commits = || runs.iter().filter(|run| !snapshots.contains(&run.run));
-        let newest_own = of_commits().find(|run| found.is_own_name(run.branch.as_ref()));
-        let detached = of_commits().next().filter(|run| run.branch.is_none());
+        let newest_own = runs.iter().find(|run| found.is_own_name(run.branch.as_ref()));
+        let detached = runs.first().filter(|run| run.branch.is_none());
         memory.previous_run = detached.or(newest_own).map(|run| run.run.clone());
-        if let Some(newest) = newest_own.or(of_commits().next())
+        if let Some(newest) = newest_own.or(runs.first())
             && let Some(plan) = ReviewPlan::load(&store.dir(&newest.run), newest)?
         {
             memory.context = plan.options.context;
         }
         let was_full = |run: &Run| {
             let plan = ReviewPlan::load(&store.dir(&run.run), run).ok().flatten();
-            // The stop hook passes in silence, so nobody has heard what a snapshot withdrew.
-            !run.subject.is_snapshot()
-                && plan.is_none_or(|plan| !plan.shared().names_reviewers)
+            plan.is_none_or(|plan| !plan.shared().names_reviewers)
                 && repo.is_ancestor(&run.base, branch.base).unwrap_or(true)
         };
+        let mut snapshots = Vec::new();
+        for id in found.snapshots(&history, &repo.objects()?).iter().rev() {
+            snapshots.push(run::load_validate(&store.dir(id))?);
+        }
+        snapshots.retain(|run| run.worktree.as_ref() == Some(&repo.root));
+        forget_undone_dismissals(&store, &mut snapshots)?;
+        memory.snapshot_proofs = run::proved_on_snapshots(&snapshots, &runs);
         memory.inherited =
             run::inherit(runs, &found.commits, branch.head, &repo.objects()?, was_full);
         memory.runs = found.ids;

@@ -13,7 +13,7 @@ use crate::base::{ChangeId, CommitId, Fingerprint, Result, Role, text};
 use crate::config::Machine;
 use crate::git::Earlier;
 use crate::run::store::RunDir;
-use crate::run::{RoundOf, Run};
+use crate::run::{Round, RoundOf, Run};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ReviewPlan {
@@ -30,6 +30,10 @@ pub struct ReviewPlan {
     pub unfinished: Option<UnfinishedRound>,
     /// For a run that was recalled from a pull request, all that is known of its real plan.
     pub recalled: Option<SharedPlan>,
+    /// The proved findings of reviews of uncommitted work. That work may be private, or thrown away, so
+    /// only those whose proofs fail on this run's commit ever enter its record.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub snapshot_proofs: Vec<Round>,
 }
 
 /// As much of a plan as may be posted on a pull request.
@@ -111,6 +115,7 @@ impl ReviewPlan {
             carried: None,
             since: None,
             unfinished: None,
+            snapshot_proofs: Vec::new(),
             recalled: Some(shared),
         }
     }

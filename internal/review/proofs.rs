@@ -2,7 +2,7 @@
 //! model's word for what a script does.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use super::decide;
@@ -15,8 +15,8 @@ use crate::config::SandboxMode;
 use crate::process::Input;
 use crate::run::store::Store;
 use crate::run::{
-    self, AfterFix, Check, Event, Finding, FindingView, LockedRun, Proof, ProofResult, Resolution,
-    Run, Sameness,
+    self, AfterFix, Check, Event, Finding, FindingKey, FindingView, LockedRun, Proof, ProofResult,
+    Resolution, Round, Run, Sameness,
 };
 use crate::sandbox::{Ending, Job, Outcome};
 
@@ -62,7 +62,8 @@ pub async fn reproduce(
 pub fn is_retest_due(run: &Run) -> bool {
     let is_fresh =
         run.rounds.last().is_some_and(|round| !round.retested && round.reviewers.is_empty());
-    is_fresh && (run.tested.is_some() || !proofs_to_repeat(run).is_empty())
+    is_fresh
+        && (run.tested.is_some() || run.snapshot_proofs_due || !proofs_to_repeat(run).is_empty())
 }
 
 /// Runs the `tested:` command, and the proofs of what is open or has been fixed. If that command or
@@ -76,6 +77,10 @@ pub async fn retest(
         .is_some_and(|(_, paid)| paid.passed == Some(false));
     if !carries_a_failure && let Some(runner) = ScriptRunner::new(session, &locked.run)? {
         let check = run_tested_command(session, &runner, locked).await?;
+        if locked.run.snapshot_proofs_due && !locked.run.afresh {
+            inherit_failing(session.plan.snapshot_proofs.clone(), &runner, locked).await?;
+        }
+        locked.run.snapshot_proofs_due = false;
         repeat_proofs(&runner, locked).await?;
         current_round_mut(&mut locked.run)?.checks.extend(check);
     }
@@ -84,6 +89,42 @@ pub async fn retest(
     if round.has_failed_a_test() {
         decide::close_on_failed_check(locked)?;
     }
+    Ok(())
+}
+
+/// Takes over those findings of `rounds` whose proofs fail on the run's commit.
+async fn inherit_failing(
+    mut rounds: Vec<Round>,
+    runner: &ScriptRunner,
+    locked: &mut LockedRun<Run>,
+) -> Result<()> {
+    // A failure that was carried from a snapshot has brought its findings along.
+    let known: HashSet<FindingKey> =
+        run::findings(&locked.run).iter().map(FindingKey::of).collect();
+    let mut failing = HashSet::new();
+    let seats = rounds.iter().flat_map(|round| &round.reviewers);
+    for (seat, finding) in seats.flat_map(|seat| seat.findings.iter().map(move |one| (seat, one))) {
+        let (Some(id), Some(proof)) = (finding.id, &finding.proof) else {
+            continue;
+        };
+        if known.contains(&FindingKey::new(seat, finding)) {
+            continue;
+        }
+        let (result, _) = runner.try_proof(proof, &locked.run.head).await?;
+        if result == AfterFix::Fails {
+            failing.insert(finding.id);
+        } else {
+            locked.reporter.emit(Event::ProofRan { finding: id, result: result.to_string() });
+        }
+    }
+    for round in &mut rounds {
+        for seat in &mut round.reviewers {
+            seat.findings.retain(|finding| failing.contains(&finding.id));
+        }
+        round.reviewers.retain(|seat| !seat.findings.is_empty());
+    }
+    rounds.retain(|round| !round.reviewers.is_empty());
+    run::inherit_also(&mut locked.run, rounds);
     Ok(())
 }
 

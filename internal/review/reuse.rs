@@ -133,7 +133,19 @@ pub(super) fn would_skip_a_finding(repo: &Repo, run: &Run, passed: &RunId) -> Re
     }))
 }
 
-/// Whether `branch`, at the head of `run`, has such a finding that `run` knew nothing of.
+/// Whether `run` inherits a blocking finding whose proof was not run for `passed`, as when its dismissal
+/// has been taken back since.
+pub(super) fn would_skip_a_proof(repo: &Repo, run: &Run, passed: &RunId) -> Result<bool> {
+    let known: HashSet<FindingKey> =
+        run::findings(&load_run(repo, passed)?).iter().map(FindingKey::of).collect();
+    Ok(run::findings(run).iter().any(|view| {
+        view.status == FindingStatus::Open
+            && view.finding.is_proved()
+            && !known.contains(&FindingKey::of(view))
+    }))
+}
+
+/// Whether `branch`, at the head of `run`, has a finding that `run` would skip.
 pub fn has_missed_a_finding(repo: &Repo, run: &Run, branch: &str) -> Result<bool> {
     let tip = BranchTip { name: Some(branch), head: &run.head, base: &run.base };
     let inherited = BranchMemory::recall(repo, &tip)?.inherited;

@@ -98,5 +98,6 @@ pub fn upgrade(repo: &Repo, run: &mut Run, options: &Options) -> Result<ReviewPl
         since: None,
         unfinished: None,
         recalled: None,
+        snapshot_proofs: Vec::new(),
     })
 }

@@ -350,7 +350,8 @@ impl FinishedFacts {
             missed_a_secret: missed_a_secret(repo, old, new)?,
             is_superseded: verdicts::is_superseded(&History::load(repo)?, old)
                 || (old.status == Status::Passed
-                    && reuse::would_skip_a_finding(repo, &new.run, &old.run)?),
+                    && (reuse::would_skip_a_finding(repo, &new.run, &old.run)?
+                        || reuse::would_skip_a_proof(repo, &new.run, &old.run)?)),
         })
     }
 }

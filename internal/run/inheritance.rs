@@ -48,11 +48,8 @@ pub fn inherit(
             let members = defect.findings.iter().map(|view| {
                 let is_closed =
                     !view.is_open_after(review) || (is_withdrawn(view, review) && was_full(&run));
-                let is_uncommitted =
-                    run.subject.is_snapshot() && !commits.contains(&view.round.head);
                 let is_open = !seen.contains(&FindingKey::of(view))
                     && !ruled_on.contains(&view.finding.id)
-                    && !(is_uncommitted && is_set_aside(view, head, objects))
                     && (!is_closed || has_come_back(view, review, head, objects));
                 (view.finding.id, is_open)
             });
@@ -69,6 +66,36 @@ pub fn inherit(
         inherited.splice(0..0, rounds);
     }
     inherited
+}
+
+/// The rounds of `snapshots` with only their blocking findings that have a proof, and that nobody has
+/// ruled on. Both lists are newest first. A finding that one of `branch_runs` has is left to [`inherit`].
+pub fn proved_on_snapshots(snapshots: &[Run], branch_runs: &[Run]) -> Vec<Round> {
+    let mut seen: HashSet<FindingKey> =
+        branch_runs.iter().flat_map(findings).map(|view| FindingKey::of(&view)).collect();
+    let mut proved = Vec::new();
+    for run in snapshots {
+        let mut is_open_by_id = HashMap::new();
+        for view in findings(run) {
+            let finding = view.finding;
+            let holds = finding.blocking && finding.is_proved() && !finding.is_ruled_on();
+            if seen.insert(FindingKey::of(&view)) && holds && !finding.is_disputed() {
+                is_open_by_id.insert(finding.id, true);
+            }
+        }
+        let mut rounds: Vec<Round> =
+            run.all_rounds().filter_map(|round| trimmed(run, round, &is_open_by_id)).collect();
+        renumber(&mut rounds, &proved);
+        proved.splice(0..0, rounds);
+    }
+    proved
+}
+
+/// Adds `rounds` to what `run` has inherited.
+pub fn inherit_also(run: &mut Run, mut rounds: Vec<Round>) {
+    let taken: Vec<Round> = run.all_rounds().cloned().collect();
+    renumber(&mut rounds, &taken);
+    run.inherited.extend(rounds);
 }
 
 /// The run's last review of a commit that the branch has had. Where git has forgotten them all, that
@@ -93,20 +120,6 @@ fn is_withdrawn(view: &FindingView, review: Option<&Round>) -> bool {
         let is_unraised = view.finding.id.is_some_and(|id| review.unraised.contains(&id));
         is_unraised && view.finding.blocking && review.passed == Some(true)
     })
-}
-
-/// Whether a finding on a snapshot is about edits that `head` lacks. They were thrown away or are still
-/// private, so what was said of them must not be published with the branch.
-fn is_set_aside(view: &FindingView, head: &CommitId, objects: &Objects) -> bool {
-    let Some(parent) = objects.first_parent(&view.round.head) else {
-        return false;
-    };
-    let mut edited = objects.changed_paths(&parent, &view.round.head).unwrap_or_default();
-    if let Some(file) = view.finding.file() {
-        edited.retain(|path| path == file);
-    }
-    !edited.is_empty()
-        && edited.iter().all(|path| objects.is_same_file(&parent, head, path) == Some(true))
 }
 
 /// Whether a finding was closed after its file had changed, and that file is as it was again.

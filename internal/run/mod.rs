@@ -35,7 +35,7 @@ pub use defects::{Defect, defects, ids_of_defects};
 pub use events::*;
 pub use finding::*;
 pub use header::*;
-pub use inheritance::{FindingKey, inherit};
+pub use inheritance::{FindingKey, inherit, inherit_also, proved_on_snapshots};
 pub use lifecycle::*;
 pub use marking::Marking;
 pub use pipeline::*;

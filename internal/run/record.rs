@@ -93,6 +93,9 @@ pub struct Run {
     /// Whether `--again` started it. The proofs of inherited findings then hold nothing up.
     #[serde(default)]
     pub afresh: bool,
+    /// Whether proofs from reviews of uncommitted work have still to be run on it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub snapshot_proofs_due: bool,
     /// The command with which the fixer says it ran the project's tests. It is a check of this run.
     #[serde(default)]
     pub tested: Option<String>,

@@ -102,6 +102,7 @@ pub(super) fn migrate(bytes: &[u8]) -> serde_json::Result<Run> {
         withheld: Vec::new(),
         awaiting: Vec::new(),
         afresh: false,
+        snapshot_proofs_due: false,
         tested: None,
         no_sandbox: None,
         formatted: None,

@@ -1,13 +1,10 @@
 //! Which runs belong to a branch.
 //!
 //! A run does if one of its commits is in the branch's history or reflog, and is not merged. So runs
-//! follow an amend, a rebase and a rename, and a new branch with an old name has none. A snapshot of
-//! uncommitted work is in no history, so it goes by the commit that it was taken on.
+//! follow an amend, a rebase and a rename, and a new branch with an old name has none.
 
 use std::collections::{BTreeSet, HashSet};
 use std::slice;
-
-use jiff::Timestamp;
 
 use super::history::History;
 use super::verdict::ChangeVerdict;
@@ -34,8 +31,7 @@ pub struct BranchRuns {
     pub commits: HashSet<CommitId>,
     /// What it is called, and has been called.
     names: Vec<String>,
-    created: Option<Timestamp>,
-    /// The commits on which its uncommitted work may have lain.
+    /// The commits that it has added, and its base.
     worked_on: HashSet<CommitId>,
 }
 
@@ -44,44 +40,26 @@ impl BranchRuns {
         name.is_some_and(|name| self.names.contains(name))
     }
 
-    /// The reviews of uncommitted work that the branch at `head` has taken up.
-    pub fn snapshots(
-        &self,
-        history: &History,
-        objects: &Objects,
-        head: &CommitId,
-    ) -> Result<BTreeSet<RunId>> {
-        let mut ids = BTreeSet::new();
-        for verdict in history.own().filter(|verdict| verdict.terms.is_snapshot) {
-            if self.has_taken_up(verdict, objects, head)? {
-                ids.insert(verdict.run.clone());
-            }
-        }
-        Ok(ids)
-    }
-
-    /// Work that was begun on another branch counts only if `head` has one of its files exactly.
-    fn has_taken_up(
-        &self,
-        snapshot: &ChangeVerdict,
-        objects: &Objects,
-        head: &CommitId,
-    ) -> Result<bool> {
-        let parent = objects.first_parent(&snapshot.commit);
-        let Some(parent) = parent.filter(|parent| self.worked_on.contains(parent)) else {
-            return Ok(false);
+    /// The reviews of uncommitted work since the branch last passed. They are in no history, so they go by
+    /// its name, or by the commit that they were taken on: work is often begun before its branch is.
+    pub fn snapshots(&self, history: &History, objects: &Objects) -> BTreeSet<RunId> {
+        let passes = history.own().filter(|verdict| {
+            !verdict.terms.is_snapshot
+                && verdict.claims_a_pass()
+                && (self.is_own_name(verdict.branch.as_ref()) || self.ids.contains(&verdict.run))
+        });
+        let last_pass = passes.map(|verdict| &verdict.run).max();
+        let is_here = |snapshot: &ChangeVerdict| {
+            self.is_own_name(snapshot.branch.as_ref())
+                || objects
+                    .first_parent(&snapshot.commit)
+                    .is_some_and(|on| self.worked_on.contains(&on))
         };
-        let is_own = match &snapshot.branch {
-            Some(name) => {
-                self.names.contains(name) && self.created <= RunId::start_of(snapshot.run.as_str())
-            }
-            None => self.names.is_empty(),
-        };
-        if is_own {
-            return Ok(true);
-        }
-        let edited = objects.changed_paths(&parent, &snapshot.commit)?;
-        Ok(!edited.is_subset(&objects.changed_paths(&snapshot.commit, head)?))
+        let since = history.own().filter(|verdict| Some(&verdict.run) > last_pass);
+        since
+            .filter(|verdict| verdict.terms.is_snapshot && is_here(verdict))
+            .map(|verdict| verdict.run.clone())
+            .collect()
     }
 }
 
@@ -152,8 +130,7 @@ pub fn runs_of_branch(history: &History, repo: &Repo, branch: &BranchTip) -> Res
     let mut ids: Vec<RunId> = verdicts.iter().map(|verdict| verdict.run.clone()).collect();
     ids.sort_unstable_by(|one, other| other.cmp(one));
     ids.dedup();
-
-    let mut worked_on = if is_default { above_base } else { commits.clone() };
+    let mut worked_on = above_base;
     worked_on.insert(branch.base.clone());
-    Ok(BranchRuns { ids, commits, names, created: reflog.created, worked_on })
+    Ok(BranchRuns { ids, commits, names, worked_on })
 }

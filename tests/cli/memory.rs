@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Project, Ran};
+use crate::harness::Project;
 
 const TICKET: &str = "Every line must be a number.";
 const FAILS_THE_TICKET: &str =
@@ -363,27 +363,4 @@ fn a_rejection_that_reviewers_have_overruled_closes_nothing() {
     project.agent("is fixer && answer 'rejected - it is meant'; honest").run(&[]).code(1);
     project.agent("pass").commit("README", "text");
     project.run(&[]).code(0).prints("withdrawn without a fix");
-}
-
-#[test]
-fn a_finding_on_uncommitted_work_follows_only_work_that_is_kept() {
-    for (file, then, is_inherited) in [
-        ("app.txt", "git commit -qam Kept", true),
-        ("app.txt", "git checkout -qb other; git commit -qam Kept", true),
-        ("app.txt", "git checkout app.txt", false),
-        ("scratch.txt", "git commit -qam Kept", false),
-        (
-            "app.txt",
-            "git stash; git checkout -qb other; echo x > app.txt; git commit -qam Other",
-            false,
-        ),
-    ] {
-        let project = Project::new();
-        project.with_one_reviewer().write("app.txt", "edited\n").write("scratch.txt", "mine\n");
-        project.agent(&format!("typed fail high:{file}:1:Wrong")).run(&["--uncommitted"]).code(1);
-        Ran::of(&mut project.shell(then)).code(0);
-        project.agent("pass").run(&[]).code(0);
-        let brief = project.brief("ruthless-reviewer", 0, 1);
-        assert_eq!(brief.contains("Wrong"), is_inherited, "{file}: {then}");
-    }
 }

@@ -170,6 +170,47 @@ fn an_uncommitted_fix_that_was_thrown_away_closes_nothing() {
     project.run(&["--no-fix"]).code(1);
     project.write("app.txt", "one\ntwo\nthree\n").run(&["--uncommitted"]).code(0);
     project.agent("pass").git(&["checkout", "app.txt"]);
-    project.commit("other.txt", "other\n");
+    project.commit("app.txt", "one\ntwo\nBUG still\n");
     project.run(&["--no-fix"]).code(1).prints("a proof still fails");
+}
+
+#[test]
+fn a_proof_on_uncommitted_work_follows_that_work() {
+    let move_main = "git checkout -q main; git commit -q --allow-empty -m On; git checkout -q -";
+    for then in [
+        "git checkout -qb other; git commit -qam Kept".to_owned(),
+        "git commit -qam Kept; git gc -q --prune=now".to_owned(),
+        format!("git commit -qam Kept; {move_main}; git rebase -q main"),
+    ] {
+        let project = proving(&[SHOWS_THE_BUG], "honest");
+        project.git(&["checkout", "-qb", "work", "main"]);
+        project.write("app.txt", "one\ntwo\nBUG\n").run(&["--uncommitted"]).code(1);
+        project.agent("pass").write("app.txt", "one\ntwo\nBUG still\n");
+        Ran::of(&mut project.shell(&then)).code(0);
+        project.run(&["--no-fix"]).code(1).prints("a proof still fails");
+    }
+}
+
+#[test]
+fn uncommitted_work_that_was_thrown_away_leaves_no_word_and_costs_no_call() {
+    let project = proving(&[SHOWS_THE_BUG], "honest");
+    project.commit("app.txt", "one\ntwo\nthree\n");
+    project.run(&[]).code(0);
+    project.write("app.txt", "one\ntwo\nBUG\n").run(&["--uncommitted"]).code(1);
+    project.git(&["checkout", "app.txt"]);
+    assert_eq!(project.reword("Again").count_calls(&[], 0), 0);
+    project.commit("app.txt", "one\ntwo\nthree\nfive\n");
+    project.run(&["--json"]).code(0).omits("Fault 0");
+}
+
+#[test]
+fn a_proof_is_run_again_once_its_dismissal_is_taken_back() {
+    let project = proving(&[SHOWS_THE_BUG], "honest");
+    let first = project.json(&["--no-fix"], 1);
+    project.run(&["dismiss", "F1", "--reason", "Meant."]).code(0);
+    project.agent("pass").commit("app.txt", "one\ntwo\nBUG still\n");
+    project.run(&["--no-fix"]).code(0);
+    project.run(&["dismiss", "F1", "--undo", "--run", first["run"].as_str().unwrap()]);
+    project.run(&["--no-fix"]).code(1).prints("a proof still fails");
+    assert_eq!(project.verify_status(&[]), "failed");
 }

@@ -132,7 +132,7 @@ fn on_a_real_gitea_a_pull_request_is_reviewed_published_mended_and_dismissed() {
     project.commit("b.txt", "mended\n");
     project.push("feature").code(0);
     reply("reader", "/implement dismiss trust me");
-    in_ci(&mut project, 1).says("reader replied with is ignored");
+    in_ci(&mut project, 1).says("the dismissal by reader is ignored");
     reply("boss", "/implement dismiss It is a word.");
     in_ci(&mut project, 0);
     assert_eq!(status(), "success");

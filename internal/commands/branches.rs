@@ -23,7 +23,7 @@ pub(super) fn candidates(
     history: &History,
     listed: &[IndexEntry],
 ) -> Result<Vec<LocalBranch>> {
-    let checked_out = repo.head().ok().and_then(|head| head.branch.as_deref());
+    let checked_out = repo.checked_out();
     let mut recency = HashMap::new();
     for (position, entry) in listed.iter().enumerate() {
         recency.entry(entry.branch.as_deref()).or_insert(position);

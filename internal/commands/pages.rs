@@ -39,7 +39,7 @@ pub fn branches_page(context: &Context) -> Result<Fragment> {
     let mut viewer = RunViewer::new(&repo);
     let mut page = BranchesPage {
         repository: repo.root.display().to_string(),
-        checked_out: checked_out(&repo).map(str::to_owned),
+        checked_out: repo.checked_out().map(str::to_owned),
         branches: Vec::new(),
         has_more: false,
         others: other_runs(&repo, &listed, &mut viewer)?,
@@ -166,14 +166,14 @@ pub fn start_page(context: &Context, pipeline: Option<&str>) -> Result<Fragment>
     let entries = pipelines(context, None)?;
     let chosen =
         entries.iter().find(|entry| Some(entry.name.as_str()) == pipeline).or(entries.first());
-    let latest = run::latest_on(&repo, checked_out(&repo), |_| true)?;
+    let latest = run::latest_on(&repo, repo.checked_out(), |_| true)?;
     let latest = latest.and_then(|entry| run::load_validate(&entry.dir(&repo)).ok());
     // A new review replaces the run of a branch that has moved, without being asked to.
     let latest =
         latest.filter(|run| repo.head().is_ok_and(|head| !has_branch_moved(run, &head.commit)));
     let page = StartPage {
         repository: repo.root.display().to_string(),
-        branch: checked_out(&repo).map(str::to_owned),
+        branch: repo.checked_out().map(str::to_owned),
         unfinished: latest.and_then(|run| UnfinishedRun::of(&run.into(), settings.as_ref())),
         pipelines: entries.iter().map(|entry| entry.name.clone()).collect(),
         chosen: chosen.map(|entry| choice_of(&repo, entry, settings.as_ref())).transpose()?,
@@ -249,10 +249,6 @@ fn surroundings(repo: &Repo, dir: &RunDir, record: &Stored) -> Result<Surroundin
         Stored::Pipeline(_) => {}
     }
     Ok(now)
-}
-
-fn checked_out(repo: &Repo) -> Option<&str> {
-    repo.head().ok()?.branch.as_deref()
 }
 
 /// `None` while they have a mistake, which starting a run will report.

@@ -47,7 +47,7 @@ pub async fn publish_queued(
 /// The latest review of that pull request, of the branch that is checked out, or of no branch.
 fn latest_review_for_pull(repo: &Repo, number: u64) -> Result<Option<RunId>> {
     let pull = format!("pull/{number}");
-    let checked_out = repo.head().ok().and_then(|head| head.branch.as_deref());
+    let checked_out = repo.checked_out();
     let branches = [Some(pull.as_str()), checked_out, None];
     let latest = run::latest(repo, |entry| branches.iter().any(|branch| entry.is_on(*branch)))?;
     Ok(latest.map(|entry| entry.run))

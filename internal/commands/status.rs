@@ -118,9 +118,8 @@ pub fn page_of_runs(
     let repo = context.repo()?;
     let store = Store::new(&repo.common_dir);
     let mut viewer = RunViewer::new(&repo);
-    let checked_out = repo.head().ok().and_then(|head| head.branch.as_ref());
     let mut renames = HashMap::new();
-    for branch in checked_out.into_iter().chain(&filter.branch) {
+    for branch in repo.checked_out().into_iter().chain(filter.branch.as_deref()) {
         renames.extend(run::former_names(&repo, branch)?.into_iter().map(|old| (old, branch)));
     }
     let mut page = Vec::new();
@@ -138,7 +137,7 @@ pub fn page_of_runs(
         if let Stored::Validate(run) = &mut record
             && let Some(new) = run.branch.as_ref().and_then(|old| renames.get(old))
         {
-            run.branch = Some((*new).clone());
+            run.branch = Some((*new).to_owned());
         }
         if (filter.is_wanted)(&dir, &record, &mut viewer) {
             page.push(viewer.view(&dir, record)?);

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::context::Context;
 use super::runs::select;
 use crate::base::{Error, Result, RunId, Stage};
-use crate::git::Repo;
+use crate::git::{self, Repo};
 use crate::run::{self, Choice, Stored};
 
 /// The work that an answer is about.
@@ -34,7 +34,7 @@ impl fmt::Display for Workplace {
 /// This worktree, and the branch that is checked out.
 pub fn workplace(context: &Context) -> Result<Workplace> {
     let repo = context.repo()?;
-    let branch = repo.head().ok().and_then(|head| head.branch.clone());
+    let branch = repo.checked_out().map(str::to_owned);
     Ok(Workplace { directory: repo.root.display().to_string(), branch })
 }
 
@@ -93,12 +93,13 @@ pub fn worktree_of_run(context: &Context, run: &RunId) -> Result<PathBuf> {
 
 /// The top of the worktree in which `branch` is checked out.
 pub(super) fn worktree_with_branch(repo: &Repo, branch: &str) -> Result<Option<PathBuf>> {
-    let has_it = |repo: &Repo| repo.head().is_ok_and(|head| head.branch.as_deref() == Some(branch));
+    let has_it = |repo: &Repo| repo.checked_out() == Some(branch);
     if has_it(repo) {
         return Ok(Some(repo.root.clone()));
     }
-    let mut worktrees = repo.worktrees()?.into_iter();
-    Ok(worktrees.find(|root| Repo::discover(root).is_ok_and(|other| has_it(&other))))
+    // Git also names a worktree whose directory is gone.
+    Ok(git::worktree_on(repo, branch)?
+        .filter(|root| Repo::discover(root).is_ok_and(|other| has_it(&other))))
 }
 
 fn recorded_worktree(record: &Stored) -> Option<&Path> {

@@ -260,8 +260,7 @@ impl<'a> BranchList<'a> {
     /// The branch that `HEAD` under `prefix` stands for.
     fn declared(&self, prefix: &str) -> Option<Branch> {
         let declared = self.get(&format!("{prefix}HEAD"))?;
-        let current = self.repo.head().ok().and_then(|head| head.branch.as_ref());
-        let is_base_of_another = current.is_some_and(|name| *name != declared.name);
+        let is_base_of_another = self.repo.checked_out().is_some_and(|name| name != declared.name);
         if self.is_merely_fetched(&declared.name) && !is_base_of_another {
             return None;
         }

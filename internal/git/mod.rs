@@ -41,7 +41,7 @@ pub use redacted_files::{learn_secrets, patch_text, redacted_file};
 pub use reflog::{Reflog, reachable};
 pub use refs::{
     branches_and_tags, create_branch, delete_branch, fast_forward, fetch_refs,
-    is_on_a_users_branch, remote_refs_at, replace_tip,
+    is_on_a_users_branch, remote_refs_at, replace_tip, worktree_on,
 };
 pub use repo::{Head, Repo};
 pub use signing::{

@@ -184,7 +184,7 @@ fn edits_in_the_way(worktree: &Path, from: &CommitId, to: &CommitId) -> Result<V
 }
 
 /// The worktree that has `branch` checked out.
-fn worktree_on(repo: &Repo, branch: &str) -> Result<Option<PathBuf>> {
+pub fn worktree_on(repo: &Repo, branch: &str) -> Result<Option<PathBuf>> {
     let reference = format!("refs/heads/{branch}");
     let git = repo.git().args(["for-each-ref", "--format=%(worktreepath)", &reference]);
     match git.bytes()?.trim_ascii_end() {

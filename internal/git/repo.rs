@@ -150,6 +150,11 @@ impl Repo {
         Ok(nul_fields(&status).filter_map(|entry| entry.get(3..)).map(lossy).collect())
     }
 
+    /// The branch that is checked out, if HEAD can be read and is on one.
+    pub fn checked_out(&self) -> Option<&str> {
+        self.head().ok()?.branch.as_deref()
+    }
+
     /// Whether the user's index has this file.
     pub fn tracks(&self, path: &Path) -> Result<bool> {
         let git = self.git().env("GIT_LITERAL_PATHSPECS", "1");

@@ -56,15 +56,15 @@ impl BranchMemory {
             plan.is_none_or(|plan| !plan.shared().names_reviewers)
                 && repo.is_ancestor(&run.base, branch.base).unwrap_or(true)
         };
+        let objects = repo.objects()?;
         let mut snapshots = Vec::new();
-        for id in found.snapshots(&history, &repo.objects()?).iter().rev() {
+        for id in found.snapshots(&history, &objects).iter().rev() {
             snapshots.push(run::load_validate(&store.dir(id))?);
         }
         snapshots.retain(|run| run.worktree.as_ref() == Some(&repo.root));
         forget_undone_dismissals(&store, &mut snapshots)?;
         memory.snapshot_proofs = run::proved_on_snapshots(&snapshots, &runs);
-        memory.inherited =
-            run::inherit(runs, &found.commits, branch.head, &repo.objects()?, was_full);
+        memory.inherited = run::inherit(runs, &found.commits, branch.head, &objects, was_full);
         memory.runs = found.ids;
         memory.note_damaged_runs(repo, &history, branch)?;
         memory.note_lost_commits(repo)?;

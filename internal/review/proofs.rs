@@ -99,8 +99,7 @@ async fn inherit_failing(
     locked: &mut LockedRun<Run>,
 ) -> Result<()> {
     // A failure that was carried from a snapshot has brought its findings along.
-    let known: HashSet<FindingKey> =
-        run::findings(&locked.run).iter().map(FindingKey::of).collect();
+    let known = FindingKey::all_in(&locked.run);
     let mut failing = HashSet::new();
     let seats = rounds.iter().flat_map(|round| &round.reviewers);
     for (seat, finding) in seats.flat_map(|seat| seat.findings.iter().map(move |one| (seat, one))) {

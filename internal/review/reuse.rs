@@ -17,8 +17,8 @@ use crate::base::{Carry, FileChange, FindingId, Location, Result, RunId, text};
 use crate::git::{self, Repo};
 use crate::run::store::Store;
 use crate::run::{
-    self, Cause, ChangedFile, Coverage, Finding, FindingKey, FindingStatus, Judgement, LockedRun,
-    Proof, Reporter, Reviewer, Round, RoundOf, Run, Status, Stop,
+    self, Cause, ChangedFile, Coverage, Finding, FindingKey, FindingStatus, FindingView, Judgement,
+    LockedRun, Proof, Reporter, Reviewer, Round, RoundOf, Run, Status, Stop,
 };
 use crate::verdicts::{self, BranchTip, EarlierPass, History, Policy, ReusableVerdict, ReuseQuery};
 
@@ -119,30 +119,28 @@ fn reads_the_same(repo: &Repo, paid: &Round, new: &Run) -> Result<bool> {
     Ok(paid.path_rules == new.path_rules && unread.all(|file| changed.contains(&file.path)))
 }
 
+/// The open findings of `run` that the reviewers of `passed` were never shown.
+fn unseen_findings<'a>(repo: &Repo, run: &'a Run, passed: &RunId) -> Result<Vec<FindingView<'a>>> {
+    let shown = FindingKey::all_in(&load_run(repo, passed)?);
+    let mut unseen = run::findings(run);
+    unseen.retain(|view| {
+        view.status == FindingStatus::Open && !shown.contains(&FindingKey::of(view))
+    });
+    Ok(unseen)
+}
+
 /// Whether `run` inherits a blocking finding that the reviewers of `passed` were never shown, and
 /// whose code is unchanged. Only reviewers who are shown it may close it.
 pub(super) fn would_skip_a_finding(repo: &Repo, run: &Run, passed: &RunId) -> Result<bool> {
-    let shown: HashSet<FindingKey> =
-        run::findings(&load_run(repo, passed)?).iter().map(FindingKey::of).collect();
     let objects = repo.objects()?;
     let mut code = CodeComparer::new(&objects, &run.base, &run.head);
-    Ok(run::findings(run).iter().any(|view| {
-        view.status == FindingStatus::Open
-            && !shown.contains(&FindingKey::of(view))
-            && code.is_untouched(view)
-    }))
+    Ok(unseen_findings(repo, run, passed)?.iter().any(|view| code.is_untouched(view)))
 }
 
 /// Whether `run` inherits a blocking finding whose proof was not run for `passed`, as when its dismissal
 /// has been taken back since.
 pub(super) fn would_skip_a_proof(repo: &Repo, run: &Run, passed: &RunId) -> Result<bool> {
-    let known: HashSet<FindingKey> =
-        run::findings(&load_run(repo, passed)?).iter().map(FindingKey::of).collect();
-    Ok(run::findings(run).iter().any(|view| {
-        view.status == FindingStatus::Open
-            && view.finding.is_proved()
-            && !known.contains(&FindingKey::of(view))
-    }))
+    Ok(unseen_findings(repo, run, passed)?.iter().any(|view| view.finding.is_proved()))
 }
 
 /// Whether `branch`, at the head of `run`, has a finding that `run` would skip.

@@ -24,6 +24,11 @@ impl FindingKey {
     pub fn of(view: &FindingView) -> Self {
         Self::new(view.by, view.finding)
     }
+
+    /// Of every finding that `run` has, inherited ones too.
+    pub fn all_in(run: &Run) -> HashSet<Self> {
+        findings(run).iter().map(Self::of).collect()
+    }
 }
 
 /// The rounds that a run of `head` inherits from `runs`, which are newest first. `commits` are those
@@ -58,7 +63,7 @@ pub fn inherit(
                 is_open_by_id.extend(members);
             }
         }
-        seen.extend(findings(&run).iter().map(FindingKey::of));
+        seen.extend(FindingKey::all_in(&run));
 
         let mut rounds: Vec<Round> =
             run.all_rounds().filter_map(|round| trimmed(&run, round, &is_open_by_id)).collect();
@@ -71,8 +76,7 @@ pub fn inherit(
 /// The rounds of `snapshots` with only their blocking findings that have a proof, and that nobody has
 /// ruled on. Both lists are newest first. A finding that one of `branch_runs` has is left to [`inherit`].
 pub fn proved_on_snapshots(snapshots: &[Run], branch_runs: &[Run]) -> Vec<Round> {
-    let mut seen: HashSet<FindingKey> =
-        branch_runs.iter().flat_map(findings).map(|view| FindingKey::of(&view)).collect();
+    let mut seen: HashSet<FindingKey> = branch_runs.iter().flat_map(FindingKey::all_in).collect();
     let mut proved = Vec::new();
     for run in snapshots {
         let mut is_open_by_id = HashMap::new();

@@ -92,10 +92,6 @@ fn worktree_name(repo: &Repo) -> String {
     Store::new(&repo.common_dir).worktree_name(&repo.git_dir)
 }
 
-fn current_branch(repo: &Repo) -> Option<&str> {
-    repo.head().ok()?.branch.as_deref()
-}
-
 fn all_entries(store: &Store) -> Result<Vec<IndexEntry>> {
     store.index().read(|entries| entries.collect())
 }
@@ -194,7 +190,7 @@ pub fn former_names(repo: &Repo, branch: &str) -> Result<Vec<String>> {
 
 /// Gives a run the present name of its branch, if that is checked out and has been renamed since.
 pub fn follow_rename(repo: &Repo, run: &mut Run) -> Result<()> {
-    if let (Some(old), Some(current)) = (&run.branch, current_branch(repo))
+    if let (Some(old), Some(current)) = (&run.branch, repo.checked_out())
         && old != current
         && former_names(repo, current)?.contains(old)
     {
@@ -216,7 +212,7 @@ fn entry_for_unlisted(repo: &Repo, dir: &RunDir) -> Option<IndexEntry> {
         return None;
     }
     let Some(fields) = IndexedFields::read(dir) else {
-        let branch = current_branch(repo).map(str::to_owned);
+        let branch = repo.checked_out().map(str::to_owned);
         return Some(IndexEntry::for_review(repo, &dir.id, branch, Subject::Branch));
     };
     if fields.worktree.is_some_and(|root| root != repo.root && root.exists()) {
@@ -274,7 +270,7 @@ pub fn select(repo: &Repo, named: Option<&RunId>, choice: Choice) -> Result<Opti
         let dir = Store::new(&repo.common_dir).named(id)?;
         return Ok(Some(Selected { dir, mismatch: None }));
     }
-    let branch = current_branch(repo);
+    let branch = repo.checked_out();
     if choice == Choice::Branch {
         let fixable = latest_on(repo, branch, |entry| entry.subject(repo) == Subject::Branch)?;
         if let Some(entry) = fixable {
